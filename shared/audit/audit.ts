@@ -1,0 +1,117 @@
+import { createHash } from "node:crypto";
+import { type Chain, claimPathOf, diskIdOf, namespaceOf, regionOf } from "./chain.ts";
+import { BUNDLED_PRICES, monthlyCost, toCents } from "./cost.ts";
+import { Estate } from "./estate.ts";
+import type { Inventory } from "./inventory.ts";
+import type { AuditOptions } from "./options.ts";
+import { type Finding, isWaste, type Report, type Total, VERDICTS, type Verdict } from "./report.ts";
+import { HAZARD_RULES } from "./rules/index.ts";
+import type { Diagnosis } from "./rules/rule.ts";
+import { wasteIn } from "./waste.ts";
+import { compare, place } from "./words.ts";
+
+export interface Examined {
+  finding: Finding;
+  chain: Chain;
+}
+
+export interface Examination {
+  report: Report;
+  /** The report's findings, each with the objects behind it. */
+  examined: Examined[];
+  chains: readonly Chain[];
+}
+
+/** Judges an inventory. Pure: it reads no clock, file or network. */
+export const audit = (inventory: Inventory, options: AuditOptions): Report => examine(inventory, options).report;
+
+export function examine(inventory: Inventory, options: AuditOptions): Examination {
+  const estate = new Estate(inventory, options);
+  const examined: Examined[] = [];
+  for (const chain of estate.chains) {
+    if (options.ignore?.namespaces?.includes(namespaceOf(chain) ?? "")) continue;
+    for (const rule of ALL_RULES) {
+      const diagnosis = rule(chain, estate);
+      if (diagnosis && !options.ignore?.rules?.includes(diagnosis.rule))
+        examined.push({ chain, finding: toFinding(diagnosis, chain, options) });
+    }
+  }
+  examined.sort((a, b) => byUrgency(a.finding, b.finding));
+
+  const findings = examined.map(({ finding }) => finding);
+  const { gaps } = estate.coverage;
+  const report: Report = {
+    schemaVersion: 1,
+    asOf: options.asOf.toISOString(),
+    coverage: { complete: gaps.length === 0, gaps },
+    pricing: {
+      source: options.prices ? "live" : "bundled",
+      asOf: (options.prices ?? BUNDLED_PRICES).asOf,
+      discountPercent: options.discountPercent ?? 0,
+      unpriced: findings.filter((finding) => isWaste(finding.verdict) && finding.monthlyCost === null).length,
+    },
+    totals: totalsOf(findings),
+    findings,
+  };
+  return { report, examined, chains: estate.chains };
+}
+
+const ALL_RULES = [wasteIn, ...HAZARD_RULES];
+
+type Ranked = Pick<Finding, "id" | "verdict" | "monthlyCost">;
+
+export const byUrgency = (a: Ranked, b: Ranked): number =>
+  VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) ||
+  (b.monthlyCost ?? 0) - (a.monthlyCost ?? 0) ||
+  compare(a.id, b.id);
+
+export const totalOf = (items: readonly { monthlyCost: number | null }[]): Total => ({
+  count: items.length,
+  monthlyCost: toCents(items.reduce((sum, item) => sum + (item.monthlyCost ?? 0), 0)),
+});
+
+export const totalsOf = (findings: readonly Ranked[]): Record<Verdict, Total> =>
+  Object.fromEntries(
+    VERDICTS.map((verdict) => [verdict, totalOf(findings.filter((finding) => finding.verdict === verdict))]),
+  ) as Record<Verdict, Total>;
+
+function toFinding(diagnosis: Diagnosis, chain: Chain, options: AuditOptions): Finding {
+  const { site, claim, volume, disk, snapshot, vanished } = chain;
+  const cluster = site?.name ?? vanished?.cluster ?? null;
+  const objects = [cluster, claim?.uid, (volume ?? vanished)?.uid, volume?.name, diskIdOf(chain), snapshot?.id];
+  return {
+    id: createHash("sha256")
+      .update([diagnosis.rule, ...objects].join("\n"))
+      .digest("hex")
+      .slice(0, 12),
+    rule: diagnosis.rule,
+    verdict: diagnosis.verdict,
+    cluster,
+    claim: claimPathOf(chain) ?? null,
+    volume: (volume ?? vanished)?.name ?? claim?.volumeName ?? null,
+    disk: diskIdOf(chain) ?? null,
+    snapshot: snapshot?.id ?? null,
+    namespace: namespaceOf(chain) ?? null,
+    region: regionOf(chain) ?? null,
+    sizeGiB: (disk ?? snapshot ?? volume ?? claim ?? vanished)?.sizeGiB ?? null,
+    monthlyCost: monthlyCost(chain, options),
+    unusedSince: diagnosis.unusedSince ? new Date(diagnosis.unusedSince).toISOString() : null,
+    cause: diagnosis.cause,
+    summary: diagnosis.summary,
+    evidence: [...diagnosis.evidence, ...whereTheDataIs(chain)],
+    remedy: diagnosis.remedy,
+    prevention: diagnosis.prevention,
+    actions: diagnosis.actions,
+  };
+}
+
+function whereTheDataIs({ volume, disk }: Chain): string[] {
+  if (disk) {
+    const iops = disk.iops && /^(gp3|io)/.test(disk.type) ? `, ${disk.iops} IOPS` : "";
+    const throughput = disk.throughput ? `, ${disk.throughput} MiB/s` : "";
+    return [`Disk ${disk.id} is ${disk.sizeGiB} GiB of ${disk.type}${iops}${throughput}, in ${disk.zone}.`];
+  }
+  if (!volume || volume.backing.type === "other") return [];
+  if (volume.backing.type === "disk") return [`Disk ${volume.backing.id} is not among the disks that were read.`];
+  return [`The data is at ${place(volume.backing)}.`];
+}

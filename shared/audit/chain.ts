@@ -1,0 +1,68 @@
+import type { Backing, Claim, Disk, Pod, RememberedVolume, Snapshot, Volume } from "./inventory.ts";
+import { TAGS } from "./knowledge/tags.ts";
+import { regionOfZone } from "./placement.ts";
+import { isLive, type Site } from "./site.ts";
+import { path, splitPath } from "./words.ts";
+
+/** Workload → pod → claim → volume → disk, with whichever links exist. */
+export interface Chain {
+  site?: Site;
+  /** In any phase. */
+  pods: readonly Pod[];
+  claim?: Claim;
+  volume?: Volume;
+  disk?: Disk;
+  snapshot?: Snapshot;
+  /** A volume that an earlier audit saw and this one does not. */
+  vanished?: RememberedVolume;
+}
+
+export const livePods = (chain: Chain): Pod[] => chain.pods.filter(isLive);
+
+export const isBeingDeleted = ({ claim, volume }: Chain): boolean =>
+  claim?.deletedAt !== undefined || volume?.deletedAt !== undefined;
+
+/** Known from the volume even when the disk itself was not read. */
+export const diskIdOf = ({ disk, volume }: Chain): string | undefined =>
+  disk?.id ?? (volume?.backing.type === "disk" ? volume.backing.id : undefined);
+
+export function regionOf({ disk, snapshot, volume, site }: Chain): string | undefined {
+  if (volume?.backing.type !== "disk") return disk?.region ?? snapshot?.region;
+  return disk?.region ?? regionOfZone(volume.backing.zone) ?? site?.region;
+}
+
+export function claimPathOf({ claim, volume, vanished }: Chain): string | undefined {
+  const named = claim ?? volume?.claimRef;
+  return named ? path(named) : (vanished?.claim ?? undefined);
+}
+
+export function namespaceOf(chain: Chain): string | undefined {
+  const claim = claimPathOf(chain);
+  return claim ? splitPath(claim).namespace : chain.disk?.tags[TAGS.claimNamespace];
+}
+
+/** What a sentence calls the chain. */
+export function subjectOf({ claim, volume, disk, snapshot }: Chain): string {
+  if (claim) return `Claim ${path(claim)}`;
+  if (volume) return `Volume ${volume.name}`;
+  return snapshot ? `Snapshot ${snapshot.id}` : `Disk ${disk?.id}`;
+}
+
+export const changedAt = (volume: Volume): number => volume.deletedAt ?? volume.phaseSince ?? volume.createdAt;
+
+/** Equal for two volumes that reach the same data. */
+export function backingKey(backing: Backing, cluster: string): string | undefined {
+  const tidy = (directory: string): string => directory.split("/").filter(Boolean).join("/");
+  switch (backing.type) {
+    case "disk":
+      return backing.id;
+    case "node-path":
+      return `${cluster} ${backing.node ?? ""} ${tidy(backing.path)}`;
+    case "nfs":
+      return `${backing.server}:${tidy(backing.path)}`;
+    case "csi":
+      return `${backing.driver} ${backing.handle}`;
+    case "other":
+      return undefined;
+  }
+}

@@ -1,0 +1,132 @@
+import { type Chain, diskIdOf, livePods, regionOf } from "./chain.ts";
+import type { Cloud, CloudList, Cluster, ClusterList, Inventory } from "./inventory.ts";
+import { wasMadeForVolume } from "./knowledge/tags.ts";
+import { Multimap } from "./multimap.ts";
+import type { Site } from "./site.ts";
+import { listed } from "./words.ts";
+
+const NO_CLUSTER = "no cluster was audited, so nothing shows which disks are in use; add --cluster-file or --context";
+
+const gapsIn = (cluster: Cluster, counts: (unread: Cluster["unread"][number]) => boolean): string[] =>
+  cluster.unread.filter(counts).map(({ reason }) => `cluster ${cluster.name}: ${reason}`);
+
+/** Knows what was not read, answers what a verdict cannot rest on, and collects the report's gaps. */
+export class Coverage {
+  readonly #clusters: readonly Cluster[];
+  readonly #cloud?: Cloud;
+  readonly #allClusters: boolean;
+  readonly #gaps = new Set<string>();
+  /** By region: signs of a cluster that nobody audited. */
+  readonly #strangers = new Map<string, string>();
+  /** By cluster: its pods mount disks, and the disk list has none of them. */
+  readonly #mismatches = new Map<string, string>();
+  #noDiskBelongs = false;
+
+  constructor({ clusters, cloud }: Inventory, chains: readonly Chain[], allClusters: boolean) {
+    this.#clusters = clusters;
+    this.#cloud = cloud;
+    this.#allClusters = allClusters;
+    this.note(this.failures(undefined));
+    this.note(cloud?.unread.filter(({ why }) => why !== "omitted").map(({ reason }) => reason) ?? []);
+    if (!cloud || cloud.withoutDisks) return;
+    this.#findStrangers(chains);
+    this.#findMismatches(chains);
+    this.note([...this.#strangers.values(), ...this.#mismatches.values()]);
+  }
+
+  get gaps(): string[] {
+    return [...this.#gaps].sort();
+  }
+
+  /** Something in the report depends on these gaps. */
+  note(gaps: readonly string[]): void {
+    for (const gap of gaps) this.#gaps.add(gap);
+  }
+
+  /** For a rule that cannot speak without a list: asking records the gap. */
+  lacks(site: Site, list: ClusterList): boolean {
+    const gaps = this.inCluster(site, [list]);
+    this.note(gaps);
+    return gaps.length > 0;
+  }
+
+  inCluster(site: Site, lists: readonly ClusterList[]): string[] {
+    return gapsIn(site.cluster, ({ list }) => lists.includes(list));
+  }
+
+  inAnyCluster(lists: readonly ClusterList[]): string[] {
+    return this.#clusters.flatMap((cluster) => gapsIn(cluster, ({ list }) => lists.includes(list)));
+  }
+
+  /** Reads that went wrong, as opposed to kinds that a dump left out. With no site, in any cluster. */
+  failures(site: Site | undefined, list?: ClusterList): string[] {
+    return (site ? [site.cluster] : this.#clusters).flatMap((cluster) =>
+      gapsIn(cluster, (unread) => unread.why !== "omitted" && (!list || unread.list === list)),
+    );
+  }
+
+  inCloud(region: string | undefined, lists: readonly CloudList[]): string[] {
+    return (this.#cloud?.unread ?? [])
+      .filter((unread) => lists.includes(unread.list) && (!region || !unread.region || unread.region === region))
+      .map(({ reason }) => reason);
+  }
+
+  /** Why a cluster that was not read might be using something in this region. */
+  unseenUsers(region: string | undefined): string[] {
+    if (this.#clusters.length === 0) return [NO_CLUSTER];
+    const here = (other: string): boolean => !region || other === region;
+    return [
+      ...(this.#allClusters ? [] : this.#unauditedClusters(region, here)),
+      ...[...this.#strangers].filter(([other]) => here(other)).map(([, gap]) => gap),
+      ...(this.#noDiskBelongs ? this.#mismatches.values() : []),
+    ];
+  }
+
+  /** Whether a list that would have held the chain's disk was read whole, without it. */
+  isDiskMissing(chain: Chain): boolean {
+    if (chain.disk || !chain.site || !diskIdOf(chain)) return false;
+    const region = regionOf(chain);
+    return (
+      region !== undefined &&
+      (this.#cloud?.regions.includes(region) ?? false) &&
+      this.inCloud(region, ["disks"]).length === 0 &&
+      !this.#mismatches.has(chain.site.name)
+    );
+  }
+
+  #unauditedClusters(region: string | undefined, here: (region: string) => boolean): string[] {
+    const others = (this.#cloud?.otherClusters ?? []).filter((other) => here(other.region)).map(({ name }) => name);
+    const listedGap = `EKS also lists ${listed(others)}; audit every cluster together, or pass --all-clusters if no other uses these disks`;
+    return [...this.inCloud(region, ["clusters"]), ...(others.length > 0 ? [listedGap] : [])];
+  }
+
+  #findStrangers(chains: readonly Chain[]): void {
+    if (this.#clusters.length === 0 || this.inAnyCluster(["nodes", "volumes"]).length > 0) return;
+    const nodes = new Set<string | null | undefined>(
+      this.#clusters.flatMap((cluster) => cluster.nodes.map((node) => node.instanceId)),
+    );
+    const signs = new Multimap<string>();
+    for (const { disk, volume } of chains) {
+      if (volume || !disk || !wasMadeForVolume(disk.tags)) continue;
+      for (const instance of disk.attachedTo)
+        if (!nodes.has(instance)) signs.add(disk.region, `${disk.id} on ${instance ?? "a managed resource"}`);
+    }
+    for (const [region, disks] of signs.entries())
+      this.#strangers.set(
+        region,
+        `${region}: a cluster that was not audited has disks attached (${listed(disks)}); audit it with the others`,
+      );
+  }
+
+  #findMismatches(chains: readonly Chain[]): void {
+    if (this.inCloud(undefined, ["disks"]).length > 0) return;
+    const mounted = chains.filter((chain) => diskIdOf(chain) && livePods(chain).length > 0);
+    this.#noDiskBelongs = mounted.length > 0 && !mounted.some(({ disk }) => disk);
+    for (const [name, own] of Multimap.of(mounted, ({ site }) => site?.name).entries())
+      if (!own.some(({ disk }) => disk))
+        this.#mismatches.set(
+          name,
+          `cluster ${name}: none of the disks that its pods mount is among the disks read; supply the unfiltered list from its account and region`,
+        );
+  }
+}

@@ -1,0 +1,110 @@
+import { backingKey, type Chain } from "./chain.ts";
+import { Coverage } from "./coverage.ts";
+import type { Claim, Disk, Inventory, Memory, Volume } from "./inventory.ts";
+import { clusterTags, TAGS } from "./knowledge/tags.ts";
+import { Multimap } from "./multimap.ts";
+import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "./options.ts";
+import { Site } from "./site.ts";
+import { path } from "./words.ts";
+
+/** The inventory joined into chains, with the look-ups that cross clusters and cloud. */
+export class Estate {
+  readonly options: AuditOptions;
+  readonly memory?: Memory;
+  readonly sites: Site[];
+  readonly chains: Chain[] = [];
+  readonly coverage: Coverage;
+  /** By disk id: what names it with no volume between, as `Kind namespace/name`. */
+  readonly inlineNamers = new Multimap<string>();
+  /** By disk id or volume handle: the snapshots still being taken of it. */
+  readonly unfinishedSnapshots = new Multimap<string>();
+  readonly disksOfPods = new Set<string>();
+  /** By the volume name in their tags: the disks that some volume names. */
+  readonly claimedDisksByTag = new Multimap<Disk>();
+  /** The audited clusters' names, and the names on the disks that they use. */
+  readonly livingClusterNames = new Set<string>();
+  readonly #disks: Map<string, Disk>;
+  readonly #chainsByBacking = new Multimap<Chain>();
+
+  constructor(inventory: Inventory, options: AuditOptions) {
+    this.options = options;
+    this.memory = inventory.memory;
+    this.sites = inventory.clusters.map((cluster) => new Site(cluster));
+    const disks = inventory.cloud?.disks.filter(({ state }) => state !== "deleting" && state !== "deleted") ?? [];
+    this.#disks = new Map(disks.map((disk) => [disk.id, disk]));
+
+    for (const site of this.sites) {
+      this.#joinCluster(site);
+      this.#indexDirectNamers(site);
+    }
+    this.#joinCloud(inventory);
+    this.#joinVanished();
+    this.coverage = new Coverage(inventory, this.chains, options.allClusters ?? false);
+  }
+
+  /** Whether something that began at `time` has had long enough to finish. */
+  isSettled(time: number): boolean {
+    return this.options.asOf.getTime() - time >= (this.options.minAgeMs ?? DEFAULT_MIN_AGE_MS);
+  }
+
+  /** Every chain on the same data as this one, itself included. */
+  sharers(chain: Chain): readonly Chain[] {
+    const key = chain.volume && chain.site && backingKey(chain.volume.backing, chain.site.name);
+    return key ? this.#chainsByBacking.get(key) : [chain];
+  }
+
+  #joinCluster(site: Site): void {
+    const joined = new Set<Claim>();
+    const podsOf = (claim: Claim | undefined): Chain["pods"] => site.podsByClaim.get(claim && path(claim));
+    this.livingClusterNames.add(site.name);
+
+    for (const volume of site.cluster.volumes) {
+      const claim = boundClaim(site, volume);
+      const disk = volume.backing.type === "disk" ? this.#disks.get(volume.backing.id) : undefined;
+      const chain = { site, volume, claim, disk, pods: podsOf(claim) };
+      this.chains.push(chain);
+      this.#chainsByBacking.add(backingKey(volume.backing, site.name), chain);
+      if (claim) joined.add(claim);
+      if (disk) this.claimedDisksByTag.add(disk.tags[TAGS.volumeName], disk);
+      for (const name of disk ? clusterTags(disk.tags) : []) this.livingClusterNames.add(name);
+    }
+    for (const claim of site.cluster.claims)
+      if (!joined.has(claim)) this.chains.push({ site, claim, pods: podsOf(claim) });
+  }
+
+  #indexDirectNamers({ cluster }: Site): void {
+    for (const pod of cluster.pods) for (const id of pod.disks) this.disksOfPods.add(id);
+    for (const workload of cluster.workloads)
+      for (const id of workload.disks) this.inlineNamers.add(id, `${workload.kind} ${path(workload)}`);
+    for (const { diskId, name } of cluster.attachments) this.inlineNamers.add(diskId, `VolumeAttachment ${name}`);
+    for (const { reading, name } of cluster.snapshotContents)
+      this.unfinishedSnapshots.add(reading, `VolumeSnapshotContent ${name}`);
+  }
+
+  #joinCloud({ cloud, clusters }: Inventory): void {
+    for (const disk of this.#disks.values())
+      if (this.#chainsByBacking.get(disk.id).length === 0) this.chains.push({ disk, pods: [] });
+
+    const named = new Set(clusters.flatMap((c) => c.snapshotContents.flatMap((content) => content.snapshotIds)));
+    for (const snapshot of cloud?.snapshots ?? []) {
+      if (snapshot.state === "pending") this.unfinishedSnapshots.add(snapshot.diskId, `Snapshot ${snapshot.id}`);
+      if (!named.has(snapshot.id)) this.chains.push({ snapshot, pods: [] });
+    }
+  }
+
+  #joinVanished(): void {
+    const sites = new Map(this.sites.map((site) => [site.name, site]));
+    for (const vanished of this.memory?.volumes ?? []) {
+      const stillNamed = this.#chainsByBacking.get(backingKey(vanished.backing, vanished.cluster)).length > 0;
+      if (!stillNamed) this.chains.push({ site: sites.get(vanished.cluster), vanished, pods: [] });
+    }
+  }
+}
+
+/** A later claim of the same name is a stranger to the volume. */
+function boundClaim(site: Site, volume: Volume): Claim | undefined {
+  const claim = site.namesake(volume);
+  if (claim?.volumeName !== volume.name) return undefined;
+  const uid = volume.claimRef?.uid;
+  return claim.phase === "Bound" || (uid && uid === claim.uid) ? claim : undefined;
+}

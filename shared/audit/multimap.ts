@@ -1,0 +1,27 @@
+const NONE: readonly never[] = [];
+
+/** Values grouped under keys, so that a join is a look-up and never a scan. */
+export class Multimap<Value> {
+  readonly #groups = new Map<string, Value[]>();
+
+  static of<Value>(values: Iterable<Value>, keyOf: (value: Value) => string | undefined): Multimap<Value> {
+    const map = new Multimap<Value>();
+    for (const value of values) map.add(keyOf(value), value);
+    return map;
+  }
+
+  add(key: string | undefined, value: Value): void {
+    if (key === undefined) return;
+    const group = this.#groups.get(key);
+    if (group) group.push(value);
+    else this.#groups.set(key, [value]);
+  }
+
+  get(key: string | undefined): readonly Value[] {
+    return (key !== undefined && this.#groups.get(key)) || NONE;
+  }
+
+  entries(): IterableIterator<[string, Value[]]> {
+    return this.#groups.entries();
+  }
+}

@@ -1,0 +1,43 @@
+import type { Node, NodeRequirement, Volume } from "./inventory.ts";
+
+/** Drivers and Kubernetes versions spell the zone label differently. */
+export const ZONE_KEYS: readonly string[] = [
+  "topology.kubernetes.io/zone",
+  "topology.ebs.csi.aws.com/zone",
+  "topology.ebs.csi.eks.amazonaws.com/zone",
+  "failure-domain.beta.kubernetes.io/zone",
+];
+
+/** `us-east-1a`, and a local zone such as `us-west-2-lax-1a`, begin with their region. */
+export const regionOfZone = (zone: string | undefined): string | undefined =>
+  zone?.match(/^[a-z]{2,4}(?:-[a-z]+){1,2}-\d+/)?.[0];
+
+export function fits(node: Node, volume: Volume): boolean {
+  return volume.affinity.length === 0 || volume.affinity.some((term) => term.every((need) => meets(node, need)));
+}
+
+function meets(node: Node, { key, operator, values = [] }: NodeRequirement): boolean {
+  const value = labelOf(node, key);
+  switch (operator) {
+    case "In":
+      return value !== undefined && values.includes(value);
+    case "NotIn":
+      return value === undefined || !values.includes(value);
+    case "Exists":
+      return value !== undefined;
+    case "DoesNotExist":
+      return value === undefined;
+    case "Gt":
+      return Number(value) > Number(values[0]);
+    case "Lt":
+      return Number(value) < Number(values[0]);
+    default:
+      return true;
+  }
+}
+
+function labelOf(node: Node, key: string): string | undefined {
+  if (key === "metadata.name") return node.name;
+  if (!ZONE_KEYS.includes(key)) return node.labels[key];
+  return node.labels[key] ?? ZONE_KEYS.map((alias) => node.labels[alias]).find(Boolean);
+}

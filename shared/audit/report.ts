@@ -1,0 +1,82 @@
+/** In the order that reports show them: data at risk first. */
+export const VERDICTS = ["at-risk", "broken", "leak", "unknown", "idle", "kept"] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
+export const isWaste = (verdict: Verdict): boolean => verdict !== "at-risk" && verdict !== "broken";
+
+export const RULES = [
+  "released-volume",
+  "failed-reclaim",
+  "unclaimed-volume",
+  "abandoned-claim",
+  "scaled-down-claim",
+  "idle-claim",
+  "orphaned-disk",
+  "orphaned-snapshot",
+  "recycle-policy",
+  "policy-mismatch",
+  "misplaced-policy",
+  "terminating-in-use",
+  "shared-disk",
+  "stale-owner",
+  "blocked-rebind",
+  "missing-disk",
+  "stranded-volume",
+  "stale-attachment",
+  "stuck-terminating",
+  "backing-data-left",
+] as const;
+export type RuleName = (typeof RULES)[number];
+
+export const OFFERS = ["delete", "rebind", "protect", "keep"] as const;
+export type Offer = (typeof OFFERS)[number];
+
+export interface Finding {
+  /** The same for the same rule and objects in every audit. */
+  id: string;
+  rule: RuleName;
+  verdict: Verdict;
+  cluster: string | null;
+  /** `namespace/name`. For a Released volume, the claim that it had. */
+  claim: string | null;
+  volume: string | null;
+  disk: string | null;
+  snapshot: string | null;
+  /** The claim's namespace or, for a disk with no volume, the one in its tags. */
+  namespace: string | null;
+  region: string | null;
+  sizeGiB: number | null;
+  /** US dollars, to the cent. Null if any rate is unknown. */
+  monthlyCost: number | null;
+  /** When Kubernetes says that it fell unused, if it says. */
+  unusedSince: string | null;
+  /** A few words, shared by the findings that have the same cause. */
+  cause: string;
+  summary: string;
+  evidence: string[];
+  remedy: string;
+  prevention: string;
+  actions: Offer[];
+}
+
+export interface Total {
+  count: number;
+  /** The sum of the known costs. */
+  monthlyCost: number;
+}
+
+export interface Report {
+  schemaVersion: 1;
+  asOf: string;
+  coverage: { complete: boolean; gaps: string[] };
+  pricing: {
+    source: "bundled" | "live";
+    /** The day that the rates are from. */
+    asOf: string;
+    discountPercent: number;
+    /** How many waste findings have no price. */
+    unpriced: number;
+  };
+  totals: Record<Verdict, Total>;
+  findings: Finding[];
+}

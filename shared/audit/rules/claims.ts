@@ -1,0 +1,106 @@
+import { type Chain, changedAt, livePods } from "../chain.ts";
+import type { Estate } from "../estate.ts";
+import type { Claim, ClusterList } from "../inventory.ts";
+import { originOf } from "../knowledge/origins.ts";
+import { isWanted, type Membership, type Site } from "../site.ts";
+import { compare, day, path, plural } from "../words.ts";
+import { deleteIfItFrees, howToRemove } from "./removal.ts";
+import type { Suspicion, WasteRule } from "./rule.ts";
+
+const COULD_REFER: readonly ClusterList[] = ["claims", "pods", "workloads"];
+
+type Unused = Pick<Suspicion, "verdict" | "evidence" | "actions" | "unusedSince" | "doubts">;
+
+/** What the claim rules share: a Bound claim that no live pod has used for a while. */
+function unusedClaim(chain: Chain, estate: Estate): { site: Site; claim: Claim; unused: Unused } | undefined {
+  const { site, claim, volume } = chain;
+  if (!site || claim?.phase !== "Bound" || livePods(chain).length > 0) return undefined;
+  const unusedSince = claim.usage?.unused ? claim.usage.since : undefined;
+  if (!estate.isSettled(Math.max(unusedSince ?? claim.createdAt, volume ? changedAt(volume) : 0))) return undefined;
+  // Volumes are listed a moment apart from claims, so one may be unseen and nothing amiss.
+  if (!volume && !estate.coverage.lacks(site, "volumes")) return undefined;
+
+  const usage = estate.coverage.lacks(site, "pods") ? "" : ", and no live pod mounts it";
+  const evidence = [`Claim ${path(claim)} was made on ${day(claim.createdAt)}, is Bound${usage}.`];
+  if (unusedSince) evidence.push(`Kubernetes has reported it unused since ${day(unusedSince)}.`);
+  const doubts = estate.coverage.inCluster(site, COULD_REFER);
+  return { site, claim, unused: { verdict: "leak", evidence, actions: deleteIfItFrees(chain), unusedSince, doubts } };
+}
+
+export const abandonedClaim: WasteRule = (chain, estate) => {
+  const found = unusedClaim(chain, estate);
+  if (!found) return undefined;
+  const { cause, story, prevention } = originOf(found.claim);
+  return {
+    ...found.unused,
+    rule: "abandoned-claim",
+    cause,
+    summary: `Claim ${path(found.claim)} is bound, but nothing refers to it: ${story}.`,
+    remedy: `If the data is not needed, ${howToRemove(chain)}.`,
+    prevention,
+  };
+};
+
+export const scaledDownClaim: WasteRule = (chain, estate) => {
+  const found = unusedClaim(chain, estate);
+  if (!found) return undefined;
+  const { site, claim, unused } = found;
+  const members = site.memberships(claim).sort((a, b) => compare(a.workload.name, b.workload.name));
+  if (members.some(isWanted)) return undefined;
+  const member = members.find((candidate) => mayReturn(candidate, site)) ?? members[0];
+  if (!member) return undefined;
+
+  const { workload, set, ordinal } = member;
+  const name = `${workload.kind} ${path(workload)}`;
+  const returning = mayReturn(member, site);
+  const reuse = `A scale-up to replica ${ordinal} would re-use this data; after a delete it would start empty.`;
+  return {
+    ...unused,
+    rule: "scaled-down-claim",
+    verdict: returning ? "idle" : "leak",
+    cause: "StatefulSet scaled down",
+    summary: returning
+      ? `Claim ${path(claim)} is unused, but may be wanted again: ${name} ${returning}.`
+      : `Claim ${path(claim)} was left when ${name} scaled down to ${plural(set.count, "replica")}.`,
+    evidence: [
+      ...unused.evidence,
+      `${name} has ${plural(set.count, "replica")} from ordinal ${set.start}; this claim is for ordinal ${ordinal}.`,
+    ],
+    remedy: returning
+      ? `${reuse} Leave it, unless ${name} will never run that replica again.`
+      : `${reuse} If that is fine, ${howToRemove(chain)}.`,
+    prevention: `Set spec.persistentVolumeClaimRetentionPolicy.whenScaled: Delete on ${name}, if its replicas can rebuild their data.`,
+    doubts: [...unused.doubts, ...estate.coverage.inCluster(site, ["autoscalers"])],
+  };
+};
+
+/** Why the set may run this ordinal again without anyone deciding to scale up. */
+function mayReturn(member: Membership, site: Site): string | undefined {
+  const { set, ordinal } = member;
+  if (set.count === 0) return "is parked at zero replicas";
+  if (ordinal < set.start) return `starts at ordinal ${set.start}, as it does during a migration`;
+  return site
+    .autoscalersOf(member)
+    .filter(({ max }) => ordinal < set.start + max)
+    .map((scaler) => `can be scaled to ${scaler.max} by ${scaler.kind} ${path(scaler)}`)
+    .sort()[0];
+}
+
+/** A Bound volume whose claim was not read: nothing shows whether it is used. */
+export const claimLeftOut: WasteRule = ({ site, claim, volume, disk }, estate) => {
+  if (!site || claim || volume?.phase !== "Bound" || !volume.claimRef) return undefined;
+  if (!estate.coverage.lacks(site, "claims") || !estate.isSettled(changedAt(volume))) return undefined;
+  if (disk?.state === "in-use") return undefined;
+  const unread = `its claim ${path(volume.claimRef)} was not read`;
+  return {
+    rule: "abandoned-claim",
+    verdict: "leak",
+    cause: "Not read",
+    summary: `Volume ${volume.name} is Bound, but ${unread}.`,
+    evidence: [`Volume ${volume.name} is Bound, but ${unread}.`],
+    remedy: "Audit again with every namespace.",
+    prevention: "",
+    actions: [],
+    doubts: estate.coverage.inCluster(site, COULD_REFER),
+  };
+};

@@ -1,0 +1,42 @@
+import { abandonedClaim, claimLeftOut, scaledDownClaim } from "./claims.ts";
+import { orphanedDisk, orphanedSnapshot } from "./orphans.ts";
+import { misplacedPolicy, policyMismatch, recyclePolicy, sharedDisk, terminatingInUse } from "./risks.ts";
+import type { Rule, WasteRule } from "./rule.ts";
+import {
+  backingDataLeft,
+  blockedRebind,
+  missingDisk,
+  staleAttachment,
+  staleOwner,
+  strandedVolume,
+  stuckTerminating,
+} from "./stuck.ts";
+import { failedReclaim, releasedVolume, unclaimedVolume } from "./volumes.ts";
+
+/** The first that speaks is the chain's one waste finding. */
+export const WASTE_RULES: readonly WasteRule[] = [
+  scaledDownClaim,
+  abandonedClaim,
+  claimLeftOut,
+  releasedVolume,
+  failedReclaim,
+  unclaimedVolume,
+  orphanedDisk,
+  orphanedSnapshot,
+];
+
+/** Each that speaks is a finding. */
+export const HAZARD_RULES: readonly Rule[] = [
+  recyclePolicy,
+  policyMismatch,
+  misplacedPolicy,
+  terminatingInUse,
+  sharedDisk,
+  staleOwner,
+  blockedRebind,
+  missingDisk,
+  strandedVolume,
+  staleAttachment,
+  stuckTerminating,
+  backingDataLeft,
+];

@@ -1,0 +1,112 @@
+import { type Chain, claimPathOf, livePods } from "../chain.ts";
+import type { Volume } from "../inventory.ts";
+import { listed, path, place, setPolicy, some } from "../words.ts";
+import type { Diagnosis, Rule } from "./rule.ts";
+
+type Risk = Omit<Diagnosis, "verdict" | "actions" | "remedy"> & { remedy?: string };
+
+const atRisk = (volume: Volume, risk: Risk): Diagnosis => ({
+  ...risk,
+  verdict: "at-risk",
+  actions: ["protect"],
+  evidence: [`Volume ${volume.name} has reclaim policy ${volume.policy}.`, ...risk.evidence],
+  remedy: risk.remedy ?? `Protect it, or run ${setPolicy(volume.name, "Retain")}. Running pods are not disturbed.`,
+});
+
+const deleting = (chain: Chain): string => {
+  const claim = claimPathOf(chain);
+  return claim ? `Deleting claim ${claim}` : "Deleting the claim that binds it";
+};
+
+export const recyclePolicy: Rule = (chain) => {
+  const { site, volume } = chain;
+  if (volume?.policy !== "Recycle") return undefined;
+  const storageClass = site?.classes.get(volume.className ?? "");
+  const misleads = storageClass?.policy === "Retain";
+  return atRisk(volume, {
+    rule: "recycle-policy",
+    cause: "Recycle policy",
+    summary: `${deleting(chain)} would wipe ${place(volume.backing)}, because the volume's policy is Recycle${misleads ? ", whatever its class says" : ""}.`,
+    evidence: [
+      "Recycle removes every file on the volume and then offers it to the next claim.",
+      ...(misleads ? [`Class ${storageClass.name} says Retain, but only the volume's own policy counts.`] : []),
+    ],
+    prevention: "Write spec.persistentVolumeReclaimPolicy: Retain in the volume's manifest. Recycle is deprecated.",
+  });
+};
+
+export const policyMismatch: Rule = (chain) => {
+  const { site, volume } = chain;
+  if (volume?.policy !== "Delete") return undefined;
+  const storageClass = site?.classes.get(volume.className ?? "");
+  if (storageClass?.policy !== "Retain") return undefined;
+  return atRisk(volume, {
+    rule: "policy-mismatch",
+    cause: "Class says Retain, volume says Delete",
+    summary: `${deleting(chain)} would destroy its data: class ${storageClass.name} says Retain, but the volume says Delete, and the volume decides.`,
+    evidence: [
+      `A class's policy is copied only when a volume is made. Either ${volume.provisioner ?? "its author"} ignored it, or the class was replaced later.`,
+    ],
+    prevention: `Make a test claim in class ${storageClass.name} and check its volume's persistentVolumeReclaimPolicy. If that is Delete, upgrade or replace the provisioner; if not, only older volumes need the patch.`,
+  });
+};
+
+export const misplacedPolicy: Rule = (chain) => {
+  const { site, claim, volume } = chain;
+  if (!site || !claim || volume?.policy !== "Delete") return undefined;
+  const places = site
+    .memberships(claim)
+    .filter(({ template }) => template.ignoredRetain)
+    .map(({ workload, template }) => {
+      return `${template.ignoredRetain} in the volumeClaimTemplates of ${workload.kind} ${path(workload)}`;
+    });
+  if (claim.ignoredRetain) places.push(`${claim.ignoredRetain} in claim ${path(claim)}`);
+  if (places.length === 0) return undefined;
+  return atRisk(volume, {
+    rule: "misplaced-policy",
+    cause: "Retain written where it is ignored",
+    summary: `${deleting(chain)} would destroy its data: Retain was written on the claim or its template, where Kubernetes ignores it.`,
+    evidence: [`The applied manifest sets Retain at ${listed(places)}. Claims have no such field, so it was dropped.`],
+    prevention:
+      "Remove that field, and set storageClassName to a class with reclaimPolicy: Retain. Apply with --validate=strict, which refuses unknown fields.",
+  });
+};
+
+export const terminatingInUse: Rule = (chain, estate) => {
+  const { claim, volume } = chain;
+  const deletedAt = claim?.deletedAt ?? volume?.deletedAt;
+  if (!volume || deletedAt === undefined) return undefined;
+  // Pods that are going too are an ordinary teardown, unless they linger.
+  const users = livePods(chain).filter((pod) => pod.deletedAt === undefined || estate.isSettled(deletedAt));
+  if (users.length === 0) return undefined;
+  const what = claim?.deletedAt === undefined ? `Volume ${volume.name}` : `Claim ${path(claim)}`;
+  const loss = volume.policy === "Retain" ? "the workload loses its storage" : "the data is destroyed";
+  const when = claim?.deletedAt === undefined ? "its claim goes" : "that pod stops";
+  return atRisk(volume, {
+    rule: "terminating-in-use",
+    cause: "Deleted while in use",
+    summary: `${what} was deleted while a pod uses it, and ${loss} as soon as ${when}.`,
+    evidence: [`Only a finalizer holds it, for ${listed(users.map((pod) => `Pod ${path(pod)}`))}.`],
+    remedy:
+      "Protect it before any pod restarts: that sets Retain, saves the manifests and marks the disk. A delete cannot be called off, so once the object has gone, restore from that action.",
+    prevention:
+      "Use a Retain class for data that matters, and keep its claim from being pruned: helm.sh/resource-policy: keep, or Argo CD's Delete=false.",
+  });
+};
+
+export const sharedDisk: Rule = (chain, estate) => {
+  const { volume } = chain;
+  if (volume?.policy !== "Delete") return undefined;
+  // A path made by hand has no provisioner to destroy it.
+  if (!volume.provisioner && volume.backing.type !== "disk" && volume.backing.type !== "csi") return undefined;
+  const others = estate.sharers(chain).filter((other) => other !== chain);
+  if (others.length === 0) return undefined;
+  const names = others.map((other) => `PersistentVolume ${other.volume?.name} in cluster ${other.site?.name}`);
+  return atRisk(volume, {
+    rule: "shared-disk",
+    cause: "One disk, several volumes",
+    summary: `${deleting(chain)} would destroy ${place(volume.backing)}, which another volume names too.`,
+    evidence: [`It is also named by ${some(names, 10).join(", ")}.`],
+    prevention: "Set Retain on both sides before a disk is imported or migrated, and remove the old volume afterwards.",
+  });
+};

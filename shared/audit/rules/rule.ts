@@ -1,0 +1,19 @@
+import type { Chain } from "../chain.ts";
+import type { Estate } from "../estate.ts";
+import type { Finding } from "../report.ts";
+
+/** What a rule has to say about one chain. */
+export type Diagnosis = Pick<
+  Finding,
+  "rule" | "verdict" | "cause" | "summary" | "evidence" | "remedy" | "prevention" | "actions"
+> & { unusedSince?: number };
+
+export type Rule = (chain: Chain, estate: Estate) => Diagnosis | undefined;
+
+/** A waste rule's diagnosis, before marks, referrers and coverage have had their say. */
+export type Suspicion = Diagnosis & {
+  /** The gaps that stand between it and the verdict `leak`. */
+  doubts: string[];
+};
+
+export type WasteRule = (chain: Chain, estate: Estate) => Suspicion | undefined;

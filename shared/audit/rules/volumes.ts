@@ -1,0 +1,95 @@
+import { type Chain, changedAt } from "../chain.ts";
+import type { Estate } from "../estate.ts";
+import type { Volume } from "../inventory.ts";
+import type { Site } from "../site.ts";
+import { command, day, path, place } from "../words.ts";
+import { deleteIfItFrees, howToRemove } from "./removal.ts";
+import type { WasteRule } from "./rule.ts";
+
+function unbound(chain: Chain, estate: Estate): { site: Site; volume: Volume; evidence: string[] } | undefined {
+  const { site, volume, claim } = chain;
+  if (!site || !volume || claim || !estate.isSettled(changedAt(volume))) return undefined;
+  if (volume.phase === "Bound") return undefined;
+  const since = volume.phaseSince ? ` since ${day(volume.phaseSince)}` : "";
+  const evidence = [`Volume ${volume.name} has been ${volume.phase}${since}, with reclaim policy ${volume.policy}.`];
+  if (volume.message) evidence.push(`Its status says: ${volume.message}`);
+  const successor = site.successor(volume);
+  if (successor)
+    evidence.push(
+      `Claim ${formerClaim(volume)} was made again, on the fresh volume ${successor.name}. This old volume may hold the only copy of the data.`,
+    );
+  return { site, volume, evidence };
+}
+
+const formerClaim = ({ claimRef }: Volume): string => (claimRef ? path(claimRef) : "(unrecorded)");
+
+export const releasedVolume: WasteRule = (chain, estate) => {
+  const found = unbound(chain, estate);
+  if (found?.volume.phase !== "Released" || found.volume.policy !== "Retain") return undefined;
+  const { site, volume, evidence } = found;
+  const claim = formerClaim(volume);
+  const successor = site.successor(volume);
+  return {
+    rule: "released-volume",
+    verdict: "leak",
+    cause: successor ? "Reinstalled on a fresh volume" : "Retained after its claim",
+    summary: successor
+      ? `Claim ${claim} was made again on a fresh volume, and Retain kept the old one, which may hold the only copy of its data.`
+      : `Claim ${claim} was deleted, and Retain kept its volume and the data at ${place(volume.backing)}.`,
+    evidence,
+    remedy: `To use the data again, rebind the volume to ${claim}. If nobody needs it, ${howToRemove(chain)}.`,
+    prevention:
+      volume.provisioner && volume.className
+        ? `Use a class with reclaimPolicy: Delete for data that need not outlive its claim, and keep ${volume.className} for data that must. A class's policy cannot be edited: make a new class.`
+        : "Remove the volume and its data in the same step that removes the claim, or rebind it when the app returns.",
+    actions: [...deleteIfItFrees(chain), "rebind"],
+    unusedSince: volume.phaseSince,
+    doubts: estate.coverage.inCluster(site, ["claims"]),
+  };
+};
+
+export const failedReclaim: WasteRule = (chain, estate) => {
+  const found = unbound(chain, estate);
+  if (!found) return undefined;
+  const { site, volume, evidence } = found;
+  if (volume.phase !== "Failed" && !(volume.phase === "Released" && volume.policy === "Delete")) return undefined;
+  const driver = volume.provisioner ?? "its driver";
+  const events = command`kubectl describe pv ${volume.name}`;
+  return {
+    rule: "failed-reclaim",
+    verdict: "leak",
+    cause: "Reclaim failed",
+    summary: `Claim ${formerClaim(volume)} was deleted, but policy ${volume.policy} was never carried out: ${
+      volume.phase === "Failed" ? "no driver could reclaim the volume" : `${driver} is absent, refused or blocked`
+    }.`,
+    evidence,
+    remedy: `The reclaim may still succeed at any moment, so protect the volume first if the data matters. See ${events} for the reason. ${
+      chain.disk ? `To free the disk, ${howToRemove(chain)}.` : `Mend ${driver}, and it will remove the data.`
+    }`,
+    prevention: `Keep ${driver} running, and allowed to delete, until the last claim is gone. Give volumes made by hand the policy Retain.`,
+    actions: [...(chain.disk ? deleteIfItFrees(chain) : []), "protect"],
+    unusedSince: volume.phaseSince,
+    doubts: estate.coverage.inCluster(site, ["claims"]),
+  };
+};
+
+export const unclaimedVolume: WasteRule = (chain, estate) => {
+  const found = unbound(chain, estate);
+  if (found?.volume.phase !== "Available") return undefined;
+  const { volume, evidence } = found;
+  const reservedFor = volume.claimRef && path(volume.claimRef);
+  return {
+    rule: "unclaimed-volume",
+    verdict: reservedFor ? "kept" : "idle",
+    cause: reservedFor ? "Reserved for a claim" : "Never claimed",
+    summary: reservedFor
+      ? `Volume ${volume.name} is reserved for claim ${reservedFor}, which has not bound it yet.`
+      : `Volume ${volume.name} is Available, and any claim that fits may take it.`,
+    evidence,
+    remedy: `Make the claim that it is meant for. If none will come, remove the volume and the data at ${place(volume.backing)}.`,
+    prevention: "Make volumes together with their claims, or let a storage class make them on demand.",
+    actions: [],
+    unusedSince: volume.phaseSince,
+    doubts: [],
+  };
+};

@@ -1,0 +1,118 @@
+import type {
+  Attachment,
+  Autoscaler,
+  Claim,
+  Cluster,
+  Namespace,
+  Node,
+  Pod,
+  Replicas,
+  StorageClass,
+  Volume,
+  Workload,
+} from "./inventory.ts";
+import { Multimap } from "./multimap.ts";
+import { path } from "./words.ts";
+
+/** A StatefulSet whose naming scheme a claim fits. */
+export interface Membership {
+  workload: Workload;
+  set: Replicas;
+  template: Replicas["templates"][number];
+  ordinal: number;
+}
+
+export const isLive = (pod: Pod): boolean => pod.phase !== "Succeeded" && pod.phase !== "Failed";
+
+export const isWanted = ({ set, ordinal }: Membership): boolean =>
+  ordinal >= set.start && ordinal < set.start + set.count;
+
+const byName = <Item extends { name: string }>(items: readonly Item[]): Map<string, Item> =>
+  new Map(items.map((item) => [item.name, item]));
+
+/** One cluster, indexed. Keys of claims are `namespace/name`. */
+export class Site {
+  readonly name: string;
+  readonly cluster: Cluster;
+  readonly claims: Map<string, Claim>;
+  readonly volumes: Map<string, Volume>;
+  readonly classes: Map<string, StorageClass>;
+  readonly nodes: Map<string, Node>;
+  readonly namespaces: Map<string, Namespace>;
+  readonly podsByClaim = new Multimap<Pod>();
+  readonly clonesByClaim: Multimap<Claim>;
+  readonly attachmentsByVolume: Multimap<Attachment>;
+  /** The region of its nodes, if they agree on one. */
+  readonly region?: string;
+  readonly #workloadsByClaim = new Multimap<Workload>();
+  readonly #setsByPrefix = new Multimap<Omit<Membership, "ordinal">>();
+  readonly #pendingByVolume: Multimap<Claim>;
+  readonly #autoscalersByTarget: Multimap<Autoscaler>;
+
+  constructor(cluster: Cluster) {
+    this.name = cluster.name;
+    this.cluster = cluster;
+    this.claims = new Map(cluster.claims.map((claim) => [path(claim), claim]));
+    this.volumes = byName(cluster.volumes);
+    this.classes = byName(cluster.classes);
+    this.nodes = byName(cluster.nodes);
+    this.namespaces = byName(cluster.namespaces);
+    this.clonesByClaim = Multimap.of(cluster.claims, ({ source }) => source && path(source));
+    this.attachmentsByVolume = Multimap.of(cluster.attachments, ({ volumeName }) => volumeName);
+    this.#pendingByVolume = Multimap.of(cluster.claims, (claim) =>
+      claim.phase === "Pending" ? claim.volumeName : undefined,
+    );
+    this.#autoscalersByTarget = Multimap.of(
+      cluster.autoscalers,
+      ({ namespace, target }) => `${namespace}/${target.kind}/${target.name}`,
+    );
+    for (const pod of cluster.pods)
+      for (const name of pod.claims) this.podsByClaim.add(`${pod.namespace}/${name}`, pod);
+    for (const workload of cluster.workloads) this.#index(workload);
+    const regions = new Set(cluster.nodes.flatMap((node) => node.region ?? []));
+    if (regions.size === 1) [this.region] = regions;
+  }
+
+  #index(workload: Workload): void {
+    const { namespace, name, set } = workload;
+    for (const claim of workload.claims) this.#workloadsByClaim.add(`${namespace}/${claim}`, workload);
+    if (!set) return;
+    for (const template of set.templates)
+      this.#setsByPrefix.add(`${namespace}/${template.name}-${name}`, { workload, set, template });
+  }
+
+  workloadsNaming(claim: Claim): Workload[] {
+    return [...this.#workloadsByClaim.get(path(claim)), ...this.#workloadsByClaim.get(`/${claim.name}`)];
+  }
+
+  /** Template and set names may hold dashes, so more than one set can fit `<template>-<set>-<ordinal>`. */
+  memberships(claim: Claim): Membership[] {
+    const [, prefix, ordinal] = claim.name.match(/^(.+)-(0|[1-9]\d*)$/) ?? [];
+    if (!prefix) return [];
+    return this.#setsByPrefix.get(`${claim.namespace}/${prefix}`).map((set) => ({ ...set, ordinal: Number(ordinal) }));
+  }
+
+  /** An autoscaler may drive the set itself, or the operator's object that owns it. */
+  autoscalersOf({ workload, set }: Membership): Autoscaler[] {
+    return [workload, ...(set.owner ? [set.owner] : [])].flatMap(({ kind, name }) =>
+      this.#autoscalersByTarget.get(`${workload.namespace}/${kind}/${name}`),
+    );
+  }
+
+  /** The claim that now has the name which this volume remembers. */
+  namesake(volume: Volume): Claim | undefined {
+    return volume.claimRef && this.claims.get(path(volume.claimRef));
+  }
+
+  claimsWaitingFor(volume: Volume): Claim[] {
+    const namesake = this.namesake(volume);
+    const waitsByName = namesake?.phase === "Pending" && !namesake.volumeName;
+    return [...this.#pendingByVolume.get(volume.name), ...(waitsByName ? [namesake] : [])];
+  }
+
+  /** The fresh volume that this one's claim was given when it was made again. */
+  successor(volume: Volume): Volume | undefined {
+    const name = this.namesake(volume)?.volumeName;
+    return name && name !== volume.name ? this.volumes.get(name) : undefined;
+  }
+}

@@ -1,0 +1,56 @@
+import type { Backing, Named } from "./inventory.ts";
+
+export const path = ({ namespace, name }: Named): string => (namespace ? `${namespace}/${name}` : name);
+
+export function splitPath(text: string): Named {
+  const slash = text.indexOf("/");
+  return { namespace: text.slice(0, Math.max(slash, 0)), name: text.slice(slash + 1) };
+}
+
+/** Findings give dates, never ages, so that an unchanged estate gives unchanged text. */
+export const day = (time: number | string): string => new Date(time).toISOString().slice(0, 10);
+
+export const plural = (count: number, noun: string): string =>
+  `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+
+export const sentence = (text: string): string =>
+  `${text.charAt(0).toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
+
+/** Sorted and cut short, so that text depends neither on input order nor on the size of the estate. */
+export function some(items: readonly string[], most: number): string[] {
+  const sorted = [...new Set(items)].sort();
+  return sorted.length <= most ? sorted : [...sorted.slice(0, most), `${sorted.length - most} more`];
+}
+
+export function listed(items: readonly string[]): string {
+  const shown = some(items, 5);
+  return shown.length < 2 ? shown.join("") : `${shown.slice(0, -1).join(", ")} and ${shown.at(-1)}`;
+}
+
+// A backtick would end the span that marks a command, so it is written as an octal escape.
+const quote = (word: string): string =>
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''").replaceAll("`", "'$'\\140''")}'`;
+
+/** A command to suggest, in backticks. Each value is one shell word, whatever it holds. */
+export const command = (parts: TemplateStringsArray, ...values: string[]): string =>
+  `\`${String.raw({ raw: parts }, ...values.map(quote))}\``;
+
+export const setPolicy = (volume: string, policy: string): string =>
+  command`kubectl patch pv ${volume} -p ${JSON.stringify({ spec: { persistentVolumeReclaimPolicy: policy } })}`;
+
+export function place(backing: Backing): string {
+  switch (backing.type) {
+    case "disk":
+      return `disk ${backing.id}`;
+    case "node-path":
+      return `${backing.path} on ${backing.node ? `node ${backing.node}` : "whichever node ran its pod"}`;
+    case "nfs":
+      return `NFS export ${backing.server}:${backing.path}`;
+    case "csi":
+      return `${backing.handle} (driver ${backing.driver})`;
+    case "other":
+      return "the storage that the volume's spec names";
+  }
+}
+
+export const compare = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
