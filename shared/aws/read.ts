@@ -1,0 +1,66 @@
+import { EC2Client, paginateDescribeSnapshots, paginateDescribeVolumes } from "@aws-sdk/client-ec2";
+import type { Cloud, CloudList, Disk, Snapshot } from "../audit/inventory.ts";
+import { toDisk, toSnapshot } from "./ebs.ts";
+import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
+
+const PERMISSIONS: Record<CloudList, string> = {
+  disks: "ec2:DescribeVolumes",
+  snapshots: "ec2:DescribeSnapshots",
+  clusters: "eks:ListClusters and eks:DescribeCluster",
+};
+
+export const failedRead = (list: CloudList, region: string, error: unknown): Cloud["unread"][number] => ({
+  list,
+  region,
+  why: "failed",
+  reason: `${region}: listing ${list === "clusters" ? "EKS clusters" : list} failed (${whyAwsFailed(error, PERMISSIONS[list])})`,
+});
+
+/** Never throws: a list that fails part-way is unread, not short. */
+export async function readRegion(region: string, session: AwsSession, onObject?: () => void): Promise<Cloud> {
+  const client = new EC2Client(clientConfig(region, session));
+  const call = { abortSignal: session.signal };
+  const unread: Cloud["unread"] = [];
+
+  async function collect<Page, Item>(
+    list: CloudList,
+    pages: AsyncIterable<Page>,
+    itemsOf: (page: Page) => Item[],
+  ): Promise<Item[]> {
+    const items: Item[] = [];
+    try {
+      for await (const page of pages)
+        for (const item of itemsOf(page)) {
+          items.push(item);
+          onObject?.();
+        }
+      return items;
+    } catch (error) {
+      unread.push(failedRead(list, region, error));
+      return [];
+    }
+  }
+
+  const [disks, snapshots] = await Promise.all([
+    collect(
+      "disks",
+      paginateDescribeVolumes({ client, pageSize: 500 }, { IncludeManagedResources: true }, call),
+      (page): Disk[] => {
+        if (!page.Volumes) throw new Error("the answer is not a list of disks");
+        return page.Volumes.map((volume) => toDisk(volume, region));
+      },
+    ),
+    collect(
+      "snapshots",
+      paginateDescribeSnapshots({ client, pageSize: 1000 }, { OwnerIds: ["self"] }, call),
+      (page): Snapshot[] => (page.Snapshots ?? []).map((snapshot) => toSnapshot(snapshot, region)),
+    ),
+  ]);
+  client.destroy();
+  return { regions: [region], disks: onceEach(disks), snapshots: onceEach(snapshots), otherClusters: [], unread };
+}
+
+/** EC2's pages are no snapshot in time, so one item may come twice. */
+const onceEach = <Item extends { id: string }>(items: Item[]): Item[] => [
+  ...new Map(items.map((item) => [item.id, item])).values(),
+];

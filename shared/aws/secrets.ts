@@ -1,0 +1,35 @@
+import { SecretsProvider } from "@aws-lambda-powertools/parameters/secrets";
+import { SSMProvider } from "@aws-lambda-powertools/parameters/ssm";
+import { InputError } from "../errors.ts";
+import { clientConfig, isNamed, whyAwsFailed } from "./session.ts";
+
+/** Short, so that a rotated key is in use everywhere within a minute. */
+const CACHE_SECONDS = 60;
+
+/** Reads `ssm:/path` and `secretsmanager:name` references. */
+export class Secrets {
+  readonly #ssm: SSMProvider;
+  readonly #secretsManager: SecretsProvider;
+
+  constructor(region: string) {
+    this.#ssm = new SSMProvider({ clientConfig: clientConfig(region) });
+    this.#secretsManager = new SecretsProvider({ clientConfig: clientConfig(region) });
+  }
+
+  async read(reference: string): Promise<string> {
+    const name = reference.slice(reference.indexOf(":") + 1);
+    const inSsm = reference.startsWith("ssm:");
+    const fail = (why: string): InputError => new InputError(`the secret ${reference} could not be read: ${why}`);
+    const value = await (inSsm
+      ? this.#ssm.get(name, { decrypt: true, maxAge: CACHE_SECONDS })
+      : this.#secretsManager.get(name, { maxAge: CACHE_SECONDS })
+    ).catch((error: Error) => {
+      const cause = error.cause ?? error;
+      if (isNamed(cause, "ParameterNotFound", "ResourceNotFoundException"))
+        throw fail("it does not exist in the stack's region");
+      throw fail(whyAwsFailed(cause, inSsm ? "ssm:GetParameter" : "secretsmanager:GetSecretValue"));
+    });
+    if (typeof value !== "string" || !value.trim()) throw fail("it holds no text");
+    return value.trim();
+  }
+}

@@ -1,0 +1,58 @@
+import type { STSClientConfig } from "@aws-sdk/client-sts";
+import { messageOf } from "../errors.ts";
+
+/** Whose credentials to call AWS with, and how long to wait. */
+export interface AwsSession {
+  /** Absent for the process's own. */
+  credentials?: STSClientConfig["credentials"];
+  signal?: AbortSignal;
+  timeoutMs?: number;
+}
+
+type ClientConfig = Pick<STSClientConfig, "credentials" | "region" | "maxAttempts" | "requestHandler">;
+
+/** The SDK waits for ever by default. */
+export function clientConfig(region: string | undefined, session: AwsSession = {}): ClientConfig {
+  const { credentials, timeoutMs = 20_000 } = session;
+  return {
+    region,
+    credentials,
+    maxAttempts: 5,
+    requestHandler: {
+      connectionTimeout: 5_000,
+      requestTimeout: timeoutMs,
+      socketTimeout: timeoutMs,
+      throwOnRequestTimeout: true,
+    },
+  };
+}
+
+export const isNamed = (error: unknown, ...names: string[]): boolean =>
+  error instanceof Error && names.includes(error.name);
+
+export const isDenied = (error: unknown): boolean =>
+  isNamed(error, "UnauthorizedOperation", "AccessDenied", "AccessDeniedException", "AuthorizationErrorException");
+
+/** The cause and the fix, without the request ids and encoded blobs that would make each failure look new. */
+export function whyAwsFailed(error: unknown, permission: string): string {
+  if (isNamed(error, "CredentialsProviderError"))
+    return "no AWS credentials were found; set AWS_PROFILE or sign in, or pass --no-cloud";
+  if (
+    isNamed(
+      error,
+      "AuthFailure",
+      "ExpiredToken",
+      "ExpiredTokenException",
+      "RequestExpired",
+      "InvalidClientTokenId",
+      "UnrecognizedClientException",
+    )
+  )
+    return "AWS refused the credentials; sign in again";
+  if (isNamed(error, "AbortError")) return "time ran out";
+  if (isDenied(error))
+    return /sts:AssumeRole/.test(messageOf(error))
+      ? "the account's role could not be assumed; check its trust policy and external id"
+      : `access was denied; allow ${permission}`;
+  return messageOf(error).split("\n")[0] || (error as { code?: string }).code || "no answer";
+}

@@ -1,0 +1,24 @@
+export const SECOND = 1000;
+export const MINUTE = 60 * SECOND;
+export const HOUR = 60 * MINUTE;
+export const DAY = 24 * HOUR;
+
+const UNITS = { d: DAY, h: HOUR, m: MINUTE, s: SECOND };
+
+/** As Go and kubectl write them, with days: `90s`, `1h30m`, `7d`. A bare number other than 0 is ambiguous. */
+export const DURATION = /^(?:0|(?:\d{1,6}(?:\.\d{1,3})?[dhms]){1,4})$/;
+export const DURATION_HINT = "expected a duration such as 90s, 15m, 1h or 7d";
+
+export function parseDuration(text: string): number | undefined {
+  if (!DURATION.test(text)) return undefined;
+  const parts = [...text.matchAll(/([\d.]+)([dhms])/g)];
+  return Math.round(parts.reduce((sum, [, count, unit]) => sum + Number(count) * UNITS[unit as keyof typeof UNITS], 0));
+}
+
+const NAMES = { day: DAY, hour: HOUR, minute: MINUTE, second: SECOND };
+
+/** In the largest unit that divides it. */
+export function formatDuration(ms: number): string {
+  const [name, unit] = Object.entries(NAMES).find(([, size]) => ms >= size && ms % size === 0) ?? ["second", SECOND];
+  return `${ms / unit} ${name}${ms === unit ? "" : "s"}`;
+}

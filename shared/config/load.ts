@@ -1,0 +1,29 @@
+import type * as z from "zod";
+import { badFile, readDocuments } from "../files/documents.ts";
+import { type Config, configSchema } from "./schema.ts";
+
+export async function loadConfig(file: string): Promise<Config> {
+  const [document = {}, ...more] = await readDocuments(file);
+  if (more.length > 0) throw badFile(file, "a config is one document, and this has several.");
+  const result = configSchema.safeParse(document);
+  if (result.success) return result.data;
+  throw badFile(file, `${result.error.issues.flatMap(describe).join("; ")}. See docs/configuration.md.`);
+}
+
+/** A config that only tunes the command line has no accounts; a stack needs some. */
+export async function loadStackConfig(file: string): Promise<Config> {
+  const config = await loadConfig(file);
+  if (config.accounts.length === 0) throw badFile(file, "accounts: expected at least one. See examples/minimal.yaml.");
+  return config;
+}
+
+const dotted = (path: readonly PropertyKey[]): string =>
+  path
+    .map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`))
+    .join("")
+    .replace(/^\./, "");
+
+const describe = (issue: z.core.$ZodIssue): string[] =>
+  issue.code === "unrecognized_keys"
+    ? issue.keys.map((key) => `${dotted([...issue.path, key])}: there is no such key`)
+    : [`${dotted(issue.path) || "the top level"}: ${issue.message.replace(/^Invalid \w+: /, "")}`];

@@ -1,0 +1,187 @@
+import * as z from "zod";
+import { RULES } from "../audit/report.ts";
+import { DURATION, DURATION_HINT, parseDuration } from "./duration.ts";
+
+const duration = (fallback: string) =>
+  z
+    .union([z.string(), z.literal(0)], DURATION_HINT)
+    .refine((value) => DURATION.test(String(value)), DURATION_HINT)
+    .transform((value) => parseDuration(String(value)) ?? 0)
+    .prefault(fallback);
+
+const positive = (ms: number): boolean => ms > 0;
+const name = z.string().min(1);
+const region = z.string().regex(/^[a-z]{2,4}(-[a-z]+){1,2}-\d+$/, "expected a region such as eu-west-1");
+const topic = z.string().regex(/^arn:aws[\w-]*:sns:[\w-]+:\d{12}:[\w-]+$/, "expected the ARN of a standard SNS topic");
+const pairs = z.record(name, z.union([z.string(), z.number(), z.boolean()]).transform(String));
+
+const secret = z
+  .string()
+  .regex(
+    /^(ssm:\/[\w./-]+|secretsmanager:[\w/+=.@-]+)$/,
+    "expected ssm:/path or secretsmanager:name; the secret itself never goes in this file",
+  );
+
+const isLoopback = (url: URL): boolean => ["127.0.0.1", "localhost", "[::1]"].includes(url.hostname);
+const url = (test: (url: URL) => boolean, hint: string) =>
+  z.string().refine((text) => URL.canParse(text) && !new URL(text).username && test(new URL(text)), hint);
+const httpsUrl = url(
+  (it) => it.protocol === "https:" || (it.protocol === "http:" && isLoopback(it)),
+  "expected an https:// URL",
+);
+
+const cluster = z.strictObject({
+  name: name.describe("An EKS cluster's name or, with kubeconfig, any name."),
+  region: region.optional().describe("Needed where the account has several regions."),
+  kubeconfig: secret.optional().describe("For a cluster that is not on EKS."),
+  actorKubeconfig: secret.optional().describe("Credentials that may write, read only by the act function."),
+  context: name.optional(),
+  endpoint: httpsUrl.optional().describe("Reach the API server here instead."),
+  proxy: url(
+    (it) => /^(https?|socks5h?):$/.test(it.protocol),
+    "expected a proxy URL with no password in it",
+  ).optional(),
+});
+
+const account = z.strictObject({
+  id: z.string('expected 12 digits in quotes, as "111122223333"').regex(/^\d{12}$/, "expected 12 digits"),
+  regions: z.array(region).min(1),
+  externalId: z
+    .string()
+    .regex(/^[\w+=,.@:/-]{2,1224}$/, "expected letters, digits and +=,.@:/-")
+    .optional()
+    .describe("Set on every account but the stack's own: its roles are then assumed."),
+  discover: z.boolean().default(true).describe("Audit every EKS cluster that is found."),
+  allClusters: z.boolean().default(false).describe("No cluster but the audited ones uses these disks."),
+  clusters: z.array(cluster).default([]),
+});
+
+const audit = z.strictObject({
+  minAge: duration("1h"),
+  workloadKinds: z
+    .array(z.strictObject({ group: name, kind: name, plural: z.string().regex(/^[a-z0-9-]+$/) }))
+    .default([]),
+  keepMarks: z.array(z.strictObject({ key: name, value: z.string().optional() })).default([]),
+  ignore: z
+    .strictObject({ namespaces: z.array(name).default([]), rules: z.array(z.enum(RULES)).default([]) })
+    .prefault({}),
+  livePrices: z.boolean().default(true),
+  discountPercent: z.number().min(0).lt(100).default(0),
+  classRates: z.record(name, z.number().positive()).default({}),
+});
+
+const route = z
+  .strictObject({
+    name: name.refine((text) => text !== "default", "default is the name of the route under alerts itself"),
+    match: z
+      .strictObject({
+        clusters: z.array(name).optional(),
+        namespaces: z.array(name).optional(),
+        labels: pairs.optional(),
+        tags: pairs.optional(),
+      })
+      .refine((match) => Object.keys(match).length > 0, "expected clusters, namespaces, labels or tags"),
+    slack: secret.optional(),
+    sns: topic.optional(),
+  })
+  .refine(({ slack, sns }) => slack ?? sns, "expected slack or sns");
+
+const people = z
+  .strictObject({ groups: z.array(name).default([]), emails: z.array(z.email()).default([]) })
+  .prefault({});
+
+const access = z.discriminatedUnion("mode", [
+  z.strictObject({ mode: z.literal("links") }),
+  z.strictObject({
+    mode: z.literal("oidc"),
+    issuer: httpsUrl,
+    clientId: name,
+    clientSecret: secret,
+    scope: name.default("openid email profile"),
+    groupsClaim: name.default("groups"),
+    viewers: people,
+    approvers: people,
+  }),
+]);
+
+const shape = z.strictObject({
+  $schema: z.string().optional(),
+  stack: z
+    .strictObject({
+      name: z
+        .string()
+        .regex(/^[a-z][a-z0-9-]{0,39}$/, "expected lower-case letters, digits and dashes")
+        .default("pv-auditor"),
+      region: region.optional().describe("Default: the first region of the stack's own account."),
+      vpc: z.strictObject({ subnetIds: z.array(name).min(1), securityGroupIds: z.array(name).min(1) }).optional(),
+      memoryMiB: z.int().min(512).max(10_240).default(1024),
+      concurrentAudits: z.int().min(2).max(1000).default(5),
+      logRetentionDays: z.literal([7, 14, 30, 60, 90, 180, 365, 731]).default(30),
+      silenceAlarmHours: z.int().min(1).max(168).default(26),
+    })
+    .prefault({}),
+  schedule: z
+    .string()
+    .regex(
+      /^(cron\(\S+( \S+){5}\)|rate\(\d+ (minute|hour|day)s?\))$/,
+      "expected rate(6 hours) or cron(0 6 * * ? *), which has six fields",
+    )
+    .default("cron(0 6 * * ? *)"),
+  accounts: z.array(account).default([]),
+  audit: audit.prefault({}),
+  alerts: z
+    .strictObject({
+      slack: secret.optional(),
+      sns: topic.optional().describe("Default: a topic that the stack makes."),
+      emails: z.array(z.email()).default([]).describe("Subscribed to the stack's alert and alarm topics."),
+      linkExpiry: duration("7d").refine(positive, "expected more than 0"),
+      routes: z.array(route).default([]),
+    })
+    .prefault({}),
+  events: z.strictObject({ interval: duration("15m"), webhookSecret: secret.optional() }).prefault({}),
+  access: access.optional(),
+  actions: z
+    .strictObject({
+      enabled: z.boolean().default(false),
+      gracePeriod: duration("7d"),
+      hold: duration("10m"),
+      approvalExpiry: duration("7d"),
+      snapshotRetention: duration("30d").refine(positive, "expected more than 0"),
+      dailyDeletes: z.int().positive().default(500),
+      dailyGiB: z.int().positive().default(50_000),
+      concurrency: z.int().min(1).max(32).default(8),
+    })
+    .prefault({}),
+});
+
+export const configSchema = shape.check(({ value, issues }) => {
+  for (const [path, message] of contradictions(value)) issues.push({ code: "custom", path, message, input: value });
+});
+
+export type Config = z.output<typeof shape>;
+export type Account = Config["accounts"][number];
+export type Route = Config["alerts"]["routes"][number];
+export type OidcAccess = Extract<Config["access"], { mode: "oidc" }>;
+
+const repeated = (items: readonly string[]): string | undefined =>
+  items.find((item, index) => items.indexOf(item) < index);
+
+function* contradictions({ accounts, alerts, access, actions }: Config): Generator<[(string | number)[], string]> {
+  if (actions.enabled && !access)
+    yield [["access"], "with actions on, choose who may approve: mode oidc or mode links"];
+  if (actions.approvalExpiry <= actions.hold) yield [["actions", "approvalExpiry"], "expected more than actions.hold"];
+  if (accounts.filter(({ externalId }) => !externalId).length > 1)
+    yield [["accounts"], "every account but the stack's own needs an externalId"];
+  const scope = repeated(accounts.flatMap(({ id, regions }) => regions.map((region) => `${id} in ${region}`)));
+  if (scope) yield [["accounts"], `${scope} is listed twice`];
+  const route = repeated(alerts.routes.map(({ name }) => name));
+  if (route) yield [["alerts", "routes"], `two routes are named ${route}`];
+
+  for (const [at, { regions, clusters }] of accounts.entries()) {
+    const twice = repeated(clusters.map(({ name, region }) => `${name} in ${region ?? regions[0]}`));
+    if (twice) yield [["accounts", at, "clusters"], `${twice} is listed twice`];
+    for (const [index, { region }] of clusters.entries())
+      if (region ? !regions.includes(region) : regions.length > 1)
+        yield [["accounts", at, "clusters", index, "region"], `expected one of ${regions.join(", ")}`];
+  }
+}

@@ -1,0 +1,32 @@
+import type { AuditOptions } from "../audit/options.ts";
+import type { Account, Config } from "./schema.ts";
+
+/** One account and region, with all its clusters: the unit of an audit. */
+export interface Scope {
+  /** `<account>:<region>` */
+  id: string;
+  account: Account;
+  region: string;
+}
+
+export const scopesOf = ({ accounts }: Config): Scope[] =>
+  accounts.flatMap((account) => account.regions.map((region) => ({ id: `${account.id}:${region}`, account, region })));
+
+export function stackRegion({ stack, accounts }: Config): string {
+  const home = accounts.find(({ externalId }) => !externalId) ?? accounts[0];
+  return stack.region ?? home?.regions[0] ?? "";
+}
+
+export const partitionOf = (region: string): string =>
+  region.startsWith("cn-") ? "aws-cn" : region.startsWith("us-gov-") ? "aws-us-gov" : "aws";
+
+export type Duty = "reader" | "actor";
+
+/** The role that infra/member-account.yaml makes. */
+export const memberRoleArn = (config: Config, accountId: string, duty: Duty): string =>
+  `arn:${partitionOf(stackRegion(config))}:iam::${accountId}:role/${config.stack.name}-${duty}`;
+
+export function auditOptionsOf({ audit }: Config): Omit<AuditOptions, "asOf"> {
+  const { minAge, keepMarks, ignore, discountPercent, classRates } = audit;
+  return { minAgeMs: minAge, keepMarks, ignore, discountPercent, classRates };
+}

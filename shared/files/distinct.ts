@@ -1,0 +1,26 @@
+import { isDeepStrictEqual } from "node:util";
+import { InputError, messageOf } from "../errors.ts";
+import { badFile, nameOfFile } from "./documents.ts";
+
+/** Dumps may overlap. A repeat counts once; two versions of one object would make the report depend on their order. */
+export class Distinct {
+  readonly #seen = new Map<string, { file: string; item: unknown }>();
+
+  /** The reduced object, unless it was seen before. */
+  admit<Item>(file: string, label: string, reduce: () => Item): Item | undefined {
+    let item: Item;
+    try {
+      item = reduce();
+    } catch (error) {
+      const cause = error instanceof TypeError ? "a field is missing or has the wrong type" : messageOf(error);
+      throw badFile(file, `${label} cannot be read: ${cause}. Is the file cut off, or a manifest rather than a dump?`);
+    }
+    const earlier = this.#seen.get(label);
+    if (earlier && !isDeepStrictEqual(earlier.item, item))
+      throw new InputError(
+        `${label} differs between ${nameOfFile(earlier.file)} and ${nameOfFile(file)}. Use dumps from one moment, and give each cluster its own NAME=.`,
+      );
+    this.#seen.set(label, { file, item });
+    return earlier ? undefined : item;
+  }
+}

@@ -1,0 +1,51 @@
+import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
+import type { Backing, NodeRequirement } from "../audit/inventory.ts";
+import { ZONE_KEYS } from "../audit/placement.ts";
+
+const DISK_ID = /^(?:aws:\/\/([^/]*)\/)?(vol-[0-9a-z]+)$/;
+const SELECTED_NODE = "local.path.provisioner/selected-node";
+
+/** Reads `vol-x`, `aws:///vol-x` and `aws://<zone>/vol-x`. */
+export function parseDiskId(text: string | undefined): { id: string; zone?: string } | undefined {
+  const [, zone, id] = text?.trim().match(DISK_ID) ?? [];
+  return id ? { id, zone: zone || undefined } : undefined;
+}
+
+type Source = Pick<V1PersistentVolumeSpec, "awsElasticBlockStore" | "csi">;
+
+/** Any driver counts if its handle is a disk id: missing a volume here would make its disk an orphan. */
+export const diskOf = (source: Source | undefined): ReturnType<typeof parseDiskId> =>
+  parseDiskId(
+    source?.awsElasticBlockStore?.volumeID ??
+      (source?.csi && isEbsLike(source.csi) ? source.csi.volumeHandle : undefined),
+  );
+
+const isEbsLike = ({ driver, volumeHandle }: { driver: string; volumeHandle: string }): boolean =>
+  /(^|\.)ebs\./.test(driver) || /^vol-([0-9a-f]{8}|[0-9a-f]{17})$/.test(volumeHandle);
+
+export function backingOf(
+  spec: V1PersistentVolumeSpec,
+  affinity: readonly (readonly NodeRequirement[])[],
+  marks: Record<string, string>,
+): Backing {
+  const pinnedTo = (keys: readonly string[]): string | undefined =>
+    affinity.flat().find(({ key, operator }) => operator === "In" && keys.includes(key))?.values?.[0] ??
+    keys.map((key) => marks[key]).find(Boolean);
+
+  const disk = diskOf(spec);
+  if (disk) return { type: "disk", id: disk.id, zone: disk.zone ?? pinnedTo(ZONE_KEYS) };
+  const directory = spec.hostPath ?? spec.local;
+  if (directory)
+    return {
+      type: "node-path",
+      node: pinnedTo(["kubernetes.io/hostname", "metadata.name", SELECTED_NODE]),
+      path: directory.path,
+    };
+  if (spec.nfs) return { type: "nfs", server: spec.nfs.server, path: spec.nfs.path };
+  if (!spec.csi) return { type: "other" };
+  const { driver, volumeHandle, volumeAttributes: nfs } = spec.csi;
+  if (driver === "nfs.csi.k8s.io" && nfs?.server && nfs.share)
+    return { type: "nfs", server: nfs.server, path: [nfs.share, nfs.subdir ?? nfs.subDir].filter(Boolean).join("/") };
+  // Such a handle names a device on whichever node mounts it, so equal handles are not shared data.
+  return volumeHandle.startsWith("local-ebs://") ? { type: "other" } : { type: "csi", driver, handle: volumeHandle };
+}

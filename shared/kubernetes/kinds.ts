@@ -1,0 +1,108 @@
+import type { Cluster, ClusterList, ClusterLists } from "../audit/inventory.ts";
+import type { Manifest } from "./metadata.ts";
+import { toAttachment, toClaim, toClass, toNamespace, toNode, toSnapshotContent, toVolume } from "./storage.ts";
+import { toAutoscaler, toPod, toRunningRestore, toWorkload } from "./workloads.ts";
+
+export interface Resource {
+  group: string;
+  kind: string;
+  plural: string;
+}
+
+export interface Kind extends Resource {
+  list: ClusterList;
+  /** Absent on a custom resource, whose versions are discovered and which may not be installed. */
+  version?: string;
+}
+
+const builtIn = (apiVersion: string, list: ClusterList, kind: string, plural = `${kind.toLowerCase()}s`): Kind => {
+  const [version = "", group = ""] = apiVersion.split("/").reverse();
+  return { group, version, list, kind, plural };
+};
+
+const custom = (group: string, list: ClusterList, ...kinds: string[]): Kind[] =>
+  kinds.map((kind) => ({ group, list, kind, plural: `${kind.toLowerCase()}s` }));
+
+/** Everything that an audit reads. The largest lists come first, so that a live read starts them first. */
+export const KINDS: readonly Kind[] = [
+  builtIn("v1", "pods", "Pod"),
+  builtIn("v1", "volumes", "PersistentVolume"),
+  builtIn("v1", "claims", "PersistentVolumeClaim"),
+  builtIn("v1", "nodes", "Node"),
+  builtIn("v1", "namespaces", "Namespace"),
+  builtIn("storage.k8s.io/v1", "classes", "StorageClass", "storageclasses"),
+  builtIn("storage.k8s.io/v1", "attachments", "VolumeAttachment"),
+  builtIn("apps/v1", "workloads", "StatefulSet"),
+  builtIn("apps/v1", "workloads", "Deployment"),
+  builtIn("apps/v1", "workloads", "DaemonSet"),
+  builtIn("apps/v1", "workloads", "ReplicaSet"),
+  builtIn("batch/v1", "workloads", "Job"),
+  builtIn("batch/v1", "workloads", "CronJob"),
+  builtIn("autoscaling/v2", "autoscalers", "HorizontalPodAutoscaler"),
+  ...custom("snapshot.storage.k8s.io", "snapshotContents", "VolumeSnapshotContent"),
+  ...custom(
+    "argoproj.io",
+    "workloads",
+    "Rollout",
+    "Workflow",
+    "WorkflowTemplate",
+    "ClusterWorkflowTemplate",
+    "CronWorkflow",
+  ),
+  ...custom("kubevirt.io", "workloads", "VirtualMachine", "VirtualMachineInstance"),
+  ...custom("kubeflow.org", "workloads", "Notebook", "PyTorchJob", "TFJob", "MPIJob", "XGBoostJob", "PaddleJob"),
+  ...custom("apps.kruise.io", "workloads", "StatefulSet", "CloneSet"),
+  ...custom("keda.sh", "workloads", "ScaledJob"),
+  ...custom("keda.sh", "autoscalers", "ScaledObject"),
+  ...custom("velero.io", "restores", "Restore"),
+];
+
+export const kindsWith = (workloadKinds: readonly Resource[] = []): Kind[] => [
+  ...KINDS,
+  ...workloadKinds
+    .filter(({ group, kind }) => !KINDS.some((known) => known.group === group && known.kind === kind))
+    .map((resource): Kind => ({ ...resource, list: "workloads" })),
+];
+
+type Reducers = { [List in ClusterList]: (object: never, kind: string) => ClusterLists[List][number] | undefined };
+
+const REDUCERS: Reducers = {
+  volumes: toVolume,
+  claims: toClaim,
+  classes: toClass,
+  pods: toPod,
+  nodes: toNode,
+  namespaces: toNamespace,
+  workloads: toWorkload,
+  autoscalers: toAutoscaler,
+  attachments: toAttachment,
+  snapshotContents: toSnapshotContent,
+  restores: toRunningRestore,
+};
+
+export type Reduced = ClusterLists[ClusterList][number];
+
+/** Cuts an object down to the inventory's fields. Undefined if it has no bearing on storage. */
+export const reduce = ({ list, kind }: Kind, object: Manifest): Reduced | undefined =>
+  REDUCERS[list](object as never, kind);
+
+export function addTo(cluster: Cluster, { list }: Kind, item: Reduced): void {
+  (cluster[list] as Reduced[]).push(item);
+}
+
+export const emptyCluster = (name: string): Cluster => ({
+  name,
+  runsVelero: false,
+  unread: [],
+  volumes: [],
+  claims: [],
+  classes: [],
+  pods: [],
+  nodes: [],
+  namespaces: [],
+  workloads: [],
+  autoscalers: [],
+  attachments: [],
+  snapshotContents: [],
+  restores: [],
+});

@@ -1,0 +1,117 @@
+import type {
+  V1Namespace,
+  V1Node,
+  V1PersistentVolume,
+  V1PersistentVolumeClaim,
+  V1StorageClass,
+  V1VolumeAttachment,
+} from "@kubernetes/client-node";
+import type { Attachment, Claim, Namespace, Node, SnapshotContent, StorageClass, Volume } from "../audit/inventory.ts";
+import { regionOfZone } from "../audit/placement.ts";
+import { backingOf, diskOf } from "./backing.ts";
+import {
+  appliedWithRetain,
+  labelsOf,
+  type Manifest,
+  metadataOf,
+  nameOf,
+  optionalTime,
+  retainField,
+  timeOf,
+} from "./metadata.ts";
+import { quantityInGiB } from "./quantity.ts";
+
+const BETA_CLASS = "volume.beta.kubernetes.io/storage-class";
+
+export function toVolume(object: V1PersistentVolume): Volume {
+  const { spec, status } = object;
+  const metadata = metadataOf(object);
+  if (!spec) throw new Error("it has no spec");
+  const affinity =
+    spec.nodeAffinity?.required?.nodeSelectorTerms.map((term) => [
+      ...(term.matchExpressions ?? []),
+      ...(term.matchFields ?? []),
+    ]) ?? [];
+  const ref = spec.claimRef;
+  return {
+    ...metadata,
+    phase: status?.phase ?? "Pending",
+    phaseSince: optionalTime(status?.lastPhaseTransitionTime, "status.lastPhaseTransitionTime"),
+    message: status?.message,
+    policy: spec.persistentVolumeReclaimPolicy ?? "Retain",
+    className: spec.storageClassName || metadata.annotations[BETA_CLASS],
+    sizeGiB: quantityInGiB(spec.capacity?.storage),
+    backing: backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels }),
+    provisioner: metadata.annotations["pv.kubernetes.io/provisioned-by"],
+    claimRef: ref?.name ? { namespace: String(ref.namespace ?? ""), name: String(ref.name), uid: ref.uid } : undefined,
+    affinity,
+  };
+}
+
+export function toClaim(object: V1PersistentVolumeClaim): Claim {
+  const { spec, status } = object;
+  const { namespace } = nameOf(object);
+  const unused = status?.conditions?.find(({ type, status }) => type === "Unused" && status !== "Unknown");
+  const source = spec?.dataSourceRef ?? spec?.dataSource;
+  return {
+    ...metadataOf(object),
+    namespace,
+    phase: status?.phase ?? "Pending",
+    volumeName: spec?.volumeName || undefined,
+    className: spec?.storageClassName,
+    sizeGiB: quantityInGiB(spec?.resources?.requests?.storage),
+    usage: unused && {
+      unused: String(unused.status).toLowerCase() === "true",
+      since: timeOf(unused.lastTransitionTime, "lastTransitionTime in its Unused condition"),
+    },
+    source:
+      source?.kind === "PersistentVolumeClaim"
+        ? { namespace: spec?.dataSourceRef?.namespace ?? namespace, name: source.name }
+        : undefined,
+    ignoredRetain: retainField(appliedWithRetain(object)),
+  };
+}
+
+export const toClass = (object: V1StorageClass): StorageClass => ({
+  name: nameOf(object).name,
+  policy: object.reclaimPolicy ?? "Delete",
+});
+
+export const toNamespace = (object: V1Namespace): Namespace => ({
+  name: nameOf(object).name,
+  uid: object.metadata?.uid ?? "",
+  labels: labelsOf(object.metadata?.labels),
+  annotations: labelsOf(object.metadata?.annotations),
+});
+
+export function toNode(object: V1Node): Node {
+  const labels = labelsOf(object.metadata?.labels);
+  const [, zone, instanceId] = object.spec?.providerID?.match(/^aws:\/\/\/?([^/]*)\/(?:.*\/)?([^/]+)$/) ?? [];
+  return {
+    name: nameOf(object).name,
+    uid: object.metadata?.uid ?? "",
+    labels,
+    instanceId,
+    region: instanceId && (regionOfZone(zone) ?? labels["topology.kubernetes.io/region"]),
+  };
+}
+
+export const toAttachment = (object: V1VolumeAttachment): Attachment => ({
+  name: nameOf(object).name,
+  createdAt: metadataOf(object).createdAt,
+  node: object.spec.nodeName,
+  attached: object.status?.attached ?? false,
+  volumeName: object.spec.source.persistentVolumeName,
+  diskId: diskOf(object.spec.source.inlineVolumeSpec)?.id,
+});
+
+interface VolumeSnapshotContent extends Manifest {
+  spec?: { source?: { snapshotHandle?: string; volumeHandle?: string } };
+  status?: { snapshotHandle?: string; readyToUse?: boolean };
+}
+
+export const toSnapshotContent = (object: VolumeSnapshotContent): SnapshotContent => ({
+  name: nameOf(object).name,
+  snapshotIds: [object.status?.snapshotHandle ?? [], object.spec?.source?.snapshotHandle ?? []].flat(),
+  reading: object.status?.readyToUse ? undefined : object.spec?.source?.volumeHandle,
+});

@@ -1,0 +1,101 @@
+import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import type { Autoscaler, Mounter, Named, Pod, Replicas, Workload } from "../audit/inventory.ts";
+import { diskOf, parseDiskId } from "./backing.ts";
+import { appliedWithRetain, type Manifest, nameOf, optionalTime, ownersOf, retainField, timeOf } from "./metadata.ts";
+
+/** Most pods mount no storage, and are dropped here. */
+export function toPod(object: V1Pod): Pod | undefined {
+  const named = nameOf(object);
+  const claims: string[] = [];
+  const disks: string[] = [];
+  for (const volume of object.spec?.volumes ?? []) {
+    if (volume.persistentVolumeClaim) claims.push(String(volume.persistentVolumeClaim.claimName));
+    if (volume.ephemeral) claims.push(`${named.name}-${volume.name}`);
+    const disk = diskOf({ awsElasticBlockStore: volume.awsElasticBlockStore });
+    if (disk) disks.push(disk.id);
+  }
+  if (claims.length + disks.length === 0) return undefined;
+  return {
+    ...named,
+    claims: [...new Set(claims)],
+    disks,
+    phase: object.status?.phase ?? "Pending",
+    node: object.spec?.nodeName,
+    createdAt: timeOf(object.metadata?.creationTimestamp, "metadata.creationTimestamp"),
+    deletedAt: optionalTime(object.metadata?.deletionTimestamp, "metadata.deletionTimestamp"),
+    owner: ownersOf(object)[0],
+  };
+}
+
+export function toWorkload(object: Manifest, kind: string): Workload | undefined {
+  // A Deployment keeps old ReplicaSets for rollback; only its own template says what it wants.
+  if (kind === "ReplicaSet" && ownersOf(object).some((owner) => owner.kind === "Deployment")) return undefined;
+  const { claims, disks } = storageNamedIn(object);
+  const set = kind === "StatefulSet" ? replicasOf(object) : undefined;
+  if (!set && claims.length + disks.length === 0) return undefined;
+  return { ...nameOf(object), kind, claims, disks, set };
+}
+
+/** At any depth, since each kind nests its pod template in its own way. */
+function storageNamedIn(object: Manifest): Pick<Mounter, "claims" | "disks"> {
+  const claims = new Set<string>();
+  const disks = new Set<string>();
+  const visit = (node: unknown, parent: string): void => {
+    if (typeof node !== "object" || node === null) return;
+    for (const [key, value] of Object.entries(node)) {
+      // A KubeVirt DataVolume shares its name with its claim.
+      const namesClaim = key === "claimName" || (parent === "dataVolume" && key === "name");
+      const disk = parent === "awsElasticBlockStore" && key === "volumeID" && parseDiskId(String(value));
+      if (namesClaim) claims.add(String(value));
+      else if (disk) disks.add(disk.id);
+      else if (key !== "managedFields" && key !== "annotations") visit(value, key);
+    }
+  };
+  visit(object, "");
+  return { claims: [...claims], disks: [...disks] };
+}
+
+function replicasOf(object: V1StatefulSet): Replicas | undefined {
+  const { spec } = object;
+  if (!spec?.volumeClaimTemplates?.length) return undefined;
+  const applied = [appliedWithRetain(object)?.spec?.volumeClaimTemplates ?? []].flat() as (Manifest | null)[];
+  return {
+    start: Number(spec.ordinals?.start ?? 0),
+    count: Number(spec.replicas ?? 1),
+    owner: ownersOf(object)[0],
+    templates: spec.volumeClaimTemplates.map((template) => {
+      const { name } = nameOf(template);
+      return { name, ignoredRetain: retainField(applied.find((other) => other?.metadata?.name === name)) };
+    }),
+  };
+}
+
+interface Scaler extends Manifest {
+  spec?: { scaleTargetRef?: { kind?: string; name?: string }; maxReplicas?: number; maxReplicaCount?: number };
+}
+
+const KEDA_DEFAULTS = { kind: "Deployment", max: 100 };
+
+export const toAutoscaler = (object: Scaler, kind: string): Autoscaler => ({
+  ...nameOf(object),
+  kind,
+  target: {
+    kind: object.spec?.scaleTargetRef?.kind ?? KEDA_DEFAULTS.kind,
+    name: object.spec?.scaleTargetRef?.name ?? "",
+  },
+  max: object.spec?.maxReplicas ?? object.spec?.maxReplicaCount ?? KEDA_DEFAULTS.max,
+});
+
+const RESTORE_ENDED = ["Completed", "PartiallyFailed", "Failed", "FailedValidation"];
+
+export const toRunningRestore = (object: Manifest & { status?: { phase?: string } }): Named | undefined =>
+  RESTORE_ENDED.includes(object.status?.phase ?? "") ? undefined : nameOf(object);
+
+export function showsVelero({ apiVersion, metadata, spec }: V1Pod): boolean {
+  const labels = metadata?.labels;
+  return (
+    [metadata?.name, metadata?.namespace, labels?.["app.kubernetes.io/name"], labels?.component].includes("velero") ||
+    (apiVersion?.startsWith("velero.io/") ?? false) ||
+    (spec?.containers?.some(({ image }) => /(^|\/)velero([:@]|$)/.test(image ?? "")) ?? false)
+  );
+}
