@@ -1,0 +1,49 @@
+import { totalOf } from "../audit/audit.ts";
+import { toCents } from "../audit/cost.ts";
+import { Multimap } from "../audit/multimap.ts";
+import type { Finding, Total } from "../audit/report.ts";
+import { compare } from "../audit/words.ts";
+
+export const FACETS = ["cluster", "namespace", "cause"] as const;
+export type Facet = (typeof FACETS)[number];
+
+export interface Slice extends Total {
+  /** Empty where the findings have none, as a disk with no cluster. */
+  name: string;
+}
+
+export type Breakdown = Record<Facet, Slice[]>;
+
+const dearestFirst = (a: Slice, b: Slice): number =>
+  b.monthlyCost - a.monthlyCost || b.count - a.count || compare(a.name, b.name);
+
+const byFacet = (slices: (facet: Facet) => Slice[]): Breakdown =>
+  Object.fromEntries(FACETS.map((facet) => [facet, slices(facet).sort(dearestFirst)])) as Breakdown;
+
+export function leaksBy(findings: readonly Pick<Finding, Facet | "verdict" | "monthlyCost">[]): Breakdown {
+  const leaks = findings.filter(({ verdict }) => verdict === "leak");
+  return byFacet((facet) =>
+    [...Multimap.of(leaks, (leak) => leak[facet] ?? "").entries()].map(([name, group]) => ({
+      name,
+      ...totalOf(group),
+    })),
+  );
+}
+
+export const sumOf = (totals: readonly Total[]): Total => ({
+  count: totals.reduce((sum, { count }) => sum + count, 0),
+  monthlyCost: toCents(totals.reduce((sum, { monthlyCost }) => sum + monthlyCost, 0)),
+});
+
+export const merged = (breakdowns: readonly Breakdown[]): Breakdown =>
+  byFacet((facet) =>
+    [
+      ...Multimap.of(
+        breakdowns.flatMap((it) => it[facet]),
+        ({ name }) => name,
+      ).entries(),
+    ].map(([name, group]) => ({
+      name,
+      ...sumOf(group),
+    })),
+  );

@@ -1,0 +1,37 @@
+import { stringify } from "csv-stringify/sync";
+import type { Finding } from "../audit/report.ts";
+import { printable } from "./text.ts";
+
+export const CSV_COLUMNS = [
+  "id",
+  "rule",
+  "verdict",
+  "cluster",
+  "namespace",
+  "claim",
+  "volume",
+  "disk",
+  "snapshot",
+  "region",
+  "sizeGiB",
+  "monthlyCost",
+  "cause",
+  "summary",
+  "evidence",
+  "remedy",
+  "prevention",
+  "actions",
+] as const satisfies readonly (keyof Finding)[];
+
+/** Every text cell is quoted, for spreadsheets that split on semicolons, and none can start a formula. */
+export const toCsv = (rows: readonly object[], columns: readonly string[] = CSV_COLUMNS): string =>
+  stringify([...rows], {
+    header: true,
+    columns: [...columns],
+    escape_formulas: true,
+    quoted_match: /[^\w./-]/,
+    cast: {
+      string: (text) => printable(text).trimStart(),
+      object: (list) => printable(Object.values(list).join(" ")),
+    },
+  });

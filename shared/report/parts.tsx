@@ -1,0 +1,92 @@
+import type { Child } from "hono/jsx";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { Finding, Verdict } from "../audit/report.ts";
+import { plural } from "../audit/words.ts";
+import { type Breakdown, FACETS, type Facet, type Slice, sumOf } from "./breakdown.ts";
+import { aroundCommands, dollars, VERDICT_LABELS } from "./text.ts";
+
+// What the HTML report and the web pages both show.
+
+export const Badge = ({ verdict }: { verdict: Verdict }): JSX.Element => (
+  <span class={`badge ${verdict}`}>{VERDICT_LABELS[verdict].one}</span>
+);
+
+export const Prose = ({ text }: { text: string }): JSX.Element => (
+  <p>{aroundCommands(text).map((part, index) => (index % 2 === 1 ? <code>{part}</code> : part))}</p>
+);
+
+export const Tile = (props: { label: string; value: string; tone?: string; children?: Child }): JSX.Element => (
+  <div class={`card tile ${props.tone ?? ""}`}>
+    <p class="label">{props.label}</p>
+    <p class="figure">{props.value}</p>
+    <p class="quiet">{props.children}</p>
+  </div>
+);
+
+export const Explanation = ({ finding }: { finding: Finding }): JSX.Element => (
+  <dl class="explanation">
+    <dt>Evidence</dt>
+    <dd>
+      <ul>
+        {finding.evidence.map((fact) => (
+          <li>{fact}</li>
+        ))}
+      </ul>
+    </dd>
+    <dt>Remedy</dt>
+    <dd>
+      <Prose text={finding.remedy} />
+    </dd>
+    {finding.prevention && (
+      <>
+        <dt>Prevention</dt>
+        <dd>
+          <Prose text={finding.prevention} />
+        </dd>
+      </>
+    )}
+  </dl>
+);
+
+const BARS_SHOWN = 6;
+
+type LinkTo = (facet: Facet, name: string) => string;
+
+export const Charts = ({ breakdown, linkTo }: { breakdown: Breakdown; linkTo?: LinkTo }): JSX.Element => (
+  <div class="grid charts">
+    {FACETS.map((facet) => (
+      <section class="card">
+        <h2>Leaks by {facet}</h2>
+        <Bars facet={facet} slices={breakdown[facet]} linkTo={linkTo} />
+      </section>
+    ))}
+  </div>
+);
+
+function Bars({ facet, slices, linkTo }: { facet: Facet; slices: Slice[]; linkTo?: LinkTo }): JSX.Element {
+  if (slices.length === 0) return <p class="quiet">No leaks.</p>;
+  const rest = slices.slice(BARS_SHOWN);
+  const bars = slices.slice(0, BARS_SHOWN).map((slice) => ({
+    ...slice,
+    label: slice.name || `No ${facet}`,
+    href: slice.name && linkTo?.(facet, slice.name),
+  }));
+  if (rest.length > 0) bars.push({ ...sumOf(rest), name: "", label: plural(rest.length, "other"), href: undefined });
+  const most = Math.max(...bars.map(({ monthlyCost }) => monthlyCost), 0.01);
+  return (
+    <ul class="bars">
+      {bars.map(({ label, href, monthlyCost, count }) => (
+        <li>
+          <span>
+            {href ? <a href={href}>{label}</a> : label} <span class="quiet">({count})</span>
+          </span>
+          <span class="number">{monthlyCost > 0 ? dollars(monthlyCost) : "no price"}</span>
+          <svg height="6" width="100%" aria-hidden="true">
+            <rect class="track" height="6" rx="3" width="100%" />
+            <rect height="6" rx="3" width={`${((100 * monthlyCost) / most).toFixed(1)}%`} />
+          </svg>
+        </li>
+      ))}
+    </ul>
+  );
+}

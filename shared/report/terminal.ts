@@ -1,0 +1,50 @@
+import { styleText } from "node:util";
+import wrapAnsi from "wrap-ansi";
+import { aroundCommands, printable } from "./text.ts";
+
+export type Style = Parameters<typeof styleText>[0];
+
+export interface Screen {
+  width: number;
+  colour: boolean;
+}
+
+export const paint = ({ colour }: Screen, style: Style, text: string): string =>
+  colour ? styleText(style, text, { validateStream: false }) : text;
+
+/** `text` after `lead`, with later lines indented to match. */
+export function hanging(screen: Screen, lead: string, text: string, style?: Style): string[] {
+  const lines = wrap(printable(text), screen.width - lead.length);
+  return lines.map(
+    (line, index) => (index === 0 ? lead : " ".repeat(lead.length)) + (style ? paint(screen, style, line) : line),
+  );
+}
+
+const wrap = (text: string, width: number): string[] =>
+  text.length <= width && /^[ -~]*$/.test(text)
+    ? [text]
+    : wrapAnsi(text, Math.max(width, 20), { hard: true }).split("\n");
+
+/** Like `hanging`, but each command stands on lines of its own, ready to be pasted. */
+export function withCommands(screen: Screen, lead: string, text: string): string[] {
+  const indent = " ".repeat(lead.length);
+  return aroundCommands(text).flatMap((part, index) => {
+    if (index % 2 === 1)
+      return pasteable(printable(part), screen.width - lead.length - 2).map(
+        (line) => `${indent}  ${paint(screen, "cyan", line)}`,
+      );
+    const prose = part.replace(/^[.,;]?\s*/, "").trimEnd();
+    return prose ? hanging(screen, index === 0 ? lead : indent, prose) : [];
+  });
+}
+
+/** Broken only between shell words, even where a word is wider than the screen. */
+function pasteable(command: string, width: number): string[] {
+  const lines: string[] = [];
+  for (const word of command.match(/(?:'[^']*'|\\.|[^\s'\\])+/g) ?? []) {
+    const last = lines.at(-1);
+    if (last !== undefined && last.length + word.length + 3 <= width) lines[lines.length - 1] = `${last} ${word}`;
+    else lines.push(last === undefined ? word : `  ${word}`);
+  }
+  return lines.map((line, index) => (index < lines.length - 1 ? `${line} \\` : line));
+}

@@ -1,0 +1,59 @@
+import type { Finding, Report, Verdict } from "../audit/report.ts";
+import { plural } from "../audit/words.ts";
+
+/** Controls, line separators and the marks that reorder text. */
+const INVISIBLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Other people's text, made safe to print on one line. */
+export const printable = (text: string): string => text.replace(INVISIBLE, escaped);
+
+export const toJson = (value: unknown): string =>
+  `${JSON.stringify(value, null, 2).replace(INVISIBLE, (character) => (character === "\n" ? character : escaped(character)))}\n`;
+
+const grouped = (digits: string): string => digits.replace(/\B(?=(\d{3})+(?!\d))/g, ",");
+
+export const dollars = (amount: number): string => `${amount < 0 ? "-" : ""}$${grouped(Math.abs(amount).toFixed(2))}`;
+
+export const price = (amount: number | null): string => (amount === null ? "no price" : dollars(amount));
+
+export const monthly = (amount: number | null): string => (amount === null ? "no price" : `${dollars(amount)} a month`);
+
+export function size(gib: number | null): string {
+  if (gib === null) return "";
+  return gib < 1 ? `${Math.round(gib * 1024)} MiB` : `${grouped(String(Math.round(gib * 10) / 10))} GiB`;
+}
+
+export const moment = (time: number | string): string =>
+  `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
+
+export const clipped = (text: string, most: number): string =>
+  text.length <= most ? text : `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+
+export const VERDICT_LABELS: Record<Verdict, { one: string; heading: string; meaning: string }> = {
+  "at-risk": { one: "At risk", heading: "Data at risk", meaning: "live data that a routine step would destroy" },
+  broken: { one: "Broken", heading: "Broken", meaning: "states that will not mend themselves" },
+  leak: { one: "Leak", heading: "Leaks", meaning: "nothing refers to these" },
+  unknown: { one: "Unknown", heading: "Unknown", meaning: "look unused, but not everything was read" },
+  idle: { one: "Idle", heading: "Idle", meaning: "unused now, but something may come back" },
+  kept: { one: "Kept", heading: "Kept", meaning: "unused, and marked to be kept" },
+};
+
+export type Names = Pick<Finding, "cluster" | "claim" | "volume" | "disk" | "snapshot">;
+
+/** The name that a person knows it by. */
+export const titleOf = ({ claim, volume, disk, snapshot }: Names): string => claim ?? volume ?? disk ?? snapshot ?? "";
+
+export const placedTitle = (names: Names): string => `${titleOf(names)}${names.cluster ? ` in ${names.cluster}` : ""}`;
+
+export function pricingNote({ source, asOf, discountPercent, unpriced }: Report["pricing"]): string {
+  const rates =
+    source === "live" ? `AWS list prices, looked up on ${asOf}` : `AWS list prices, from the bundled table of ${asOf}`;
+  const discount = discountPercent > 0 ? `, less ${discountPercent}%` : "";
+  const missing = unpriced > 0 ? ` ${plural(unpriced, "finding")} ${unpriced === 1 ? "has" : "have"} no price.` : "";
+  return `Costs are ${rates}${discount}.${missing}`;
+}
+
+/** Splits prose at its backticks: the odd parts are commands. */
+export const aroundCommands = (text: string): string[] => text.split(/`((?:kubectl|aws|pv-auditor) [^`]*)`/);
