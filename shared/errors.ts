@@ -4,3 +4,18 @@ export class InputError extends Error {
 }
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
+
+/** An API said no, and would again: a permission, an admission policy or an invalid request. */
+export class RefusedError extends Error {
+  override name = "RefusedError";
+}
+
+/** An API turned the call away for now, and did nothing. */
+export class BusyError extends Error {
+  override name = "BusyError";
+}
+
+/** A record was saved by someone else since it was read. */
+export class OvertakenError extends Error {
+  override name = "OvertakenError";
+}

@@ -3,6 +3,7 @@ import type {
   Autoscaler,
   Claim,
   Cluster,
+  Named,
   Namespace,
   Node,
   Pod,
@@ -81,15 +82,26 @@ export class Site {
       this.#setsByPrefix.add(`${namespace}/${template.name}-${name}`, { workload, set, template });
   }
 
-  workloadsNaming(claim: Claim): Workload[] {
+  workloadsNaming(claim: Named): Workload[] {
     return [...this.#workloadsByClaim.get(path(claim)), ...this.#workloadsByClaim.get(`/${claim.name}`)];
   }
 
   /** Template and set names may hold dashes, so more than one set can fit `<template>-<set>-<ordinal>`. */
-  memberships(claim: Claim): Membership[] {
+  memberships(claim: Named): Membership[] {
     const [, prefix, ordinal] = claim.name.match(/^(.+)-(0|[1-9]\d*)$/) ?? [];
     if (!prefix) return [];
     return this.#setsByPrefix.get(`${claim.namespace}/${prefix}`).map((set) => ({ ...set, ordinal: Number(ordinal) }));
+  }
+
+  /** Whatever wants a claim of this name, whether or not one exists, as `Kind namespace/name`. */
+  usersOf(claim: Named): string[] {
+    const sets = this.memberships(claim)
+      .filter(isWanted)
+      .map(({ workload }) => workload);
+    return [
+      ...this.podsByClaim.get(path(claim)).map((pod) => `Pod ${path(pod)}`),
+      ...[...this.workloadsNaming(claim), ...sets].map((workload) => `${workload.kind} ${path(workload)}`),
+    ];
   }
 
   /** An autoscaler may drive the set itself, or the operator's object that owns it. */

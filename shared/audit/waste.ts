@@ -12,6 +12,10 @@ import { compare, listed, path, sentence, some } from "./words.ts";
 /** Whatever the rule, these can hold a mark or a referrer. */
 const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachments"];
 const MOST_REFERRERS_SHOWN = 50;
+const WITHHELD = "Delete is withheld for now";
+
+export const whyNotOffered = ({ evidence, summary }: Pick<Diagnosis, "evidence" | "summary">): string =>
+  evidence.find((fact) => fact.startsWith(WITHHELD)) ?? summary;
 
 /** The chain's waste finding, if it has one. Data under several volumes gets one between them. */
 export function wasteIn(chain: Chain, estate: Estate): Diagnosis | undefined {
@@ -104,16 +108,23 @@ function confirmed(suspicion: Suspicion, chain: Chain, estate: Estate): Diagnosi
     chain.volume && diskIdOf(chain)
       ? [...coverage.unseenUsers(regionOf(chain)), ...coverage.inAnyCluster(["volumes", "pods", "workloads"])]
       : [];
-  const obstacles = suspicion.actions.includes("delete") ? obstaclesToDelete(estate) : [];
+  const obstacles = suspicion.actions.includes("delete") ? [...stillWanted(chain), ...obstaclesToDelete(estate)] : [];
   return {
     ...suspicion,
     evidence: [
       ...suspicion.evidence,
       ...some(caveats, 10).map((gap) => `Judged by the clusters that were read, despite this gap: ${gap}.`),
-      ...(obstacles.length > 0 ? [`Delete is withheld for now: ${listed(obstacles)}.`] : []),
+      ...(obstacles.length > 0 ? [`${WITHHELD}: ${listed(obstacles)}.`] : []),
     ],
     actions: [...suspicion.actions.filter((action) => action !== "delete" || obstacles.length === 0), "keep"],
   };
+}
+
+/** A workload that outlives its claim suggests that the claim was deleted by mistake. */
+function stillWanted({ site, volume }: Chain): string[] {
+  if (!site || !volume?.claimRef || site.namesake(volume)) return [];
+  const claim = path(volume.claimRef);
+  return site.usersOf(volume.claimRef).map((user) => `${user} still wants a claim named ${claim}`);
 }
 
 /** An unread volume may name the same data, and a restore makes claims long before the workloads that use them. */

@@ -13,8 +13,9 @@ export const day = (time: number | string): string => new Date(time).toISOString
 export const plural = (count: number, noun: string): string =>
   `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
 
-export const sentence = (text: string): string =>
-  `${text.charAt(0).toUpperCase()}${text.slice(1)}${text.endsWith(".") ? "" : "."}`;
+export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+export const sentence = (text: string): string => capitalised(text.endsWith(".") ? text : `${text}.`);
 
 /** Sorted and cut short, so that text depends neither on input order nor on the size of the estate. */
 export function some(items: readonly string[], most: number): string[] {
@@ -54,3 +55,6 @@ export function place(backing: Backing): string {
 }
 
 export const compare = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
+
+export const isClaimPath = (text: string): boolean =>
+  /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\/[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(text);

@@ -1,0 +1,102 @@
+import type { DiskRecipe } from "../aws/disks.ts";
+import type { LiveClaim, LiveVolume } from "../kubernetes/objects.ts";
+import type { Plan } from "./plan.ts";
+
+export const ACTION_FORMAT = 1;
+
+export type ActionState = "holding" | "running" | "done" | "stopped" | "cancelled";
+
+/** The saved record of one approved plan: a table item in a deployment, a receipt on the command line. */
+export interface Action {
+  format: typeof ACTION_FORMAT;
+  id: string;
+  /** Raised by every save, which is conditional on it. */
+  revision: number;
+  plan: Plan;
+  approval: Approval;
+  batch?: string;
+  /** Who hears how it ended. */
+  route?: string;
+  state: ActionState;
+  /** The step to run next, or the one that it stopped at. */
+  step: string;
+  /** When a runner should look at it next. Absent once there is nothing more to do. */
+  dueAt?: number;
+  waiting?: { since: number; reason: string; failures: number };
+  /** A write that was begun and is not yet known to have happened. */
+  attempt?: { at: number; change: string };
+  cancelledBy?: string;
+  saved: Saved;
+  trail: TrailEntry[];
+  endedAt?: number;
+  /** Why it stopped, or what the person should know now that it is done. */
+  outcome?: string;
+  afterwards?: Afterwards;
+}
+
+export interface Approval {
+  by: string;
+  at: number;
+  /** The end of the hold. */
+  startsAt: number;
+  /** A deployment's signature over the above, the id and the plan. */
+  token?: string;
+}
+
+/** What the steps found out, for later steps and for a restore. */
+export interface Saved {
+  /** Each cluster's kube-system uid, so that another cluster of the same name is noticed. */
+  clusters?: Record<string, string>;
+  volume?: LiveVolume["manifest"];
+  claim?: LiveClaim["manifest"];
+  disk?: DiskRecipe;
+  /** A claim that had the old name before the action began, and a volume of its own. */
+  bystanderUid?: string;
+  snapshotId?: string;
+  /** On a restore: what it made or found to re-use. */
+  restored?: { diskId?: string; volumeName?: string };
+}
+
+export interface Afterwards {
+  announced?: boolean;
+  snapshotExpiresAt?: number;
+  warnedAt?: number;
+  snapshotGoneAt?: number;
+}
+
+export interface TrailEntry {
+  at: number;
+  /** `change` is a write to a cluster or an account. */
+  type: "approval" | "step" | "change" | "end" | "note";
+  text: string;
+}
+
+export const hasEnded = ({ state }: Pick<Action, "state">): boolean => state !== "holding" && state !== "running";
+
+export const changesOf = ({ trail, attempt }: Action): string[] => [
+  ...trail.filter(({ type }) => type === "change").map(({ text }) => text),
+  ...(attempt ? [`Perhaps, as no answer came: ${attempt.change}`] : []),
+];
+
+export const isRestorable = (action: Action): boolean =>
+  hasEnded(action) &&
+  !action.afterwards?.snapshotGoneAt &&
+  (action.plan.kind === "delete" ? changesOf(action).length > 0 : action.plan.kind === "protect") &&
+  // A volume that its provisioner removed has no snapshot.
+  Boolean(action.saved.disk ?? (action.saved.volume && action.state !== "done"));
+
+export const restorePlan = ({ id, plan }: Pick<Action, "id" | "plan">, as?: string): Plan => ({
+  ...plan,
+  kind: "restore",
+  undoes: id,
+  as,
+});
+
+/** Where actions are kept. */
+export interface Journal {
+  load(id: string): Promise<Action | undefined>;
+  /** Raises `action.revision`, or throws OvertakenError if the stored one differs. */
+  save(action: Action): Promise<void>;
+  /** Takes these keys, unless another that has not ended holds one; then gives that one's id. */
+  lock(keys: readonly string[], holder: string): Promise<string | undefined>;
+}

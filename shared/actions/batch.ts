@@ -1,0 +1,65 @@
+import { randomBytes } from "node:crypto";
+import { totalOf } from "../audit/audit.ts";
+import { capitalised, plural } from "../audit/words.ts";
+import { DAY } from "../config/duration.ts";
+import type { ActionState, Approval } from "./action.ts";
+import { digestOf, type Plan, planDigest } from "./plan.ts";
+
+export const MOST_IN_A_BATCH = 10_000;
+export const DRAFT_GOOD_FOR_MS = DAY;
+
+/** A frozen list of plans. One approval covers exactly that list, and each plan becomes an action of its own. */
+export interface Batch {
+  id: string;
+  kind: Plan["kind"];
+  /** How the list was chosen, in words. */
+  about: string;
+  frozenAt: number;
+  digest: string;
+  count: number;
+  sizeGiB: number;
+  monthlyCost: number;
+  approval?: Approval;
+  cancelledBy?: string;
+  /** Set once every plan has its action, and once a cancel has reached them all. */
+  started?: boolean;
+  cancelPassedOn?: boolean;
+  result?: Tally;
+}
+
+export type Tally = Record<ActionState, number>;
+
+export const listDigest = (plans: readonly Plan[]): string => digestOf(plans.map(planDigest));
+
+export const draftOf = (id: string, kind: Plan["kind"], about: string, plans: readonly Plan[], now: number): Batch => ({
+  id,
+  kind,
+  about,
+  frozenAt: now,
+  digest: listDigest(plans),
+  sizeGiB: plans.reduce((sum, { sizeGiB }) => sum + (sizeGiB ?? 0), 0),
+  ...totalOf(plans),
+});
+
+export const itemId = (batch: Batch, index: number): string => `${batch.id}-${String(index).padStart(5, "0")}`;
+
+export function tallyOf(items: readonly { state: ActionState }[]): Tally {
+  const tally = { holding: 0, running: 0, done: 0, stopped: 0, cancelled: 0 };
+  for (const { state } of items) tally[state]++;
+  return tally;
+}
+
+export const describeTally = (tally: Tally): string =>
+  Object.entries(tally)
+    .filter(([, count]) => count > 0)
+    .map(([state, count]) => `${count.toLocaleString("en-US")} ${state}`)
+    .join(", ");
+
+export const newBatchId = (): string => `batch-${randomBytes(8).toString("hex")}`;
+
+export const isBatchId = (id: string): boolean => /^batch-[0-9a-f]+$/.test(id);
+
+export const batchTitle = ({ kind, count }: Batch): string => `${capitalised(kind)} ${plural(count, "item")}`;
+
+export const batchState = (result: Tally | undefined): ActionState =>
+  !result ? "running" : result.stopped > 0 ? "stopped" : result.cancelled > 0 ? "cancelled" : "done";

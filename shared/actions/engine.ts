@@ -1,0 +1,196 @@
+import pMap from "p-map";
+import { sentence } from "../audit/words.ts";
+import { formatDuration, MINUTE, SECOND } from "../config/duration.ts";
+import { BusyError, messageOf, OvertakenError, RefusedError } from "../errors.ts";
+import { type Action, type ActionState, hasEnded, type Journal } from "./action.ts";
+import { end } from "./lifecycle.ts";
+import { locksOf, type Plan } from "./plan.ts";
+import { stepsOf } from "./steps/index.ts";
+import { type Step, type StepContext, Stop, type Wait } from "./steps/step.ts";
+import { forOneRound, onceEach, type World } from "./world.ts";
+
+/** What a deployment adds to the steps' own checks. On the command line a person is present instead. */
+export interface Guards {
+  /** Asked before each step. May throw Stop, or set `cancelledBy`. */
+  admit(action: Action): Promise<Wait | undefined>;
+  takeAllowance(plan: Plan): Promise<Wait | undefined>;
+}
+
+export interface Runner {
+  journal: Journal;
+  worldOf(scope: string): Promise<World>;
+  now(): number;
+  guards?: Guards;
+  concurrency: number;
+  /** Replaces every step's own deadline. */
+  deadlineMs?: number;
+  /** Checked between steps: a Lambda leaves the rest to the next run. */
+  shouldYield?(): boolean;
+}
+
+const DEFAULT_DEADLINE_MS = 10 * MINUTE;
+const MOST_FAILURES = 6;
+const POLL_MS = { least: 200, most: 30 * SECOND };
+
+/** Takes each due action as far as it can go on one read of its scope. Gives back all, as they now stand. */
+export function runRound(actions: readonly Action[], runner: Runner): Promise<Action[]> {
+  const worldOf = onceEach(async (scope) => forOneRound(await runner.worldOf(scope), runner.now));
+  const run = async (action: Action): Promise<Action> => {
+    if (hasEnded(action) || (action.dueAt ?? 0) > runner.now()) return action;
+    try {
+      await new Run(action, { ...runner, worldOf }).advance();
+      return action;
+    } catch (error) {
+      if (!(error instanceof OvertakenError)) throw error;
+      return (await runner.journal.load(action.id)) ?? action;
+    }
+  };
+  return pMap(actions, run, { concurrency: runner.concurrency });
+}
+
+/** A failure of the journal itself: nothing can be recorded, so nothing more may be done. */
+class Unrecorded extends Error {}
+
+class Run {
+  readonly #action: Action;
+  readonly #runner: Runner;
+
+  constructor(action: Action, runner: Runner) {
+    this.#action = action;
+    this.#runner = runner;
+  }
+
+  async advance(): Promise<void> {
+    const steps = stepsOf(this.#action.plan);
+    const from = steps.findIndex(({ name }) => name === this.#action.step);
+    if (from < 0) return this.#end("stopped", `this version does not know its step ${this.#action.step}`);
+
+    for (const [index, step] of steps.entries()) {
+      if (index < from) continue;
+      // The shared read must begin after this action's last write, so it waits for the next round.
+      if ((step.readsScope && index > from) || this.#runner.shouldYield?.()) return;
+      if (!(await this.#complete(step))) return;
+      this.#note("step", String(step.describe(this.#action.plan)));
+      const next = steps[index + 1];
+      if (!next) return this.#end("done", this.#action.outcome);
+      Object.assign(this.#action, { step: next.name, waiting: undefined, dueAt: this.#runner.now() });
+      await this.#runner.journal.save(this.#action);
+    }
+  }
+
+  /** False if the action must wait, or has ended. */
+  async #complete(step: Step): Promise<boolean> {
+    let wait: Wait | undefined;
+    let failures = 0;
+    try {
+      wait = (step.watchesOnly ? undefined : await this.#admit()) ?? (await step.run(await this.#context()));
+    } catch (error) {
+      if (error instanceof Unrecorded) throw error.cause;
+      if (error instanceof Stop || error instanceof RefusedError)
+        return this.#stop(step, error.message).then(() => false);
+      wait = { for: `another try (${messageOf(error)})` };
+      if (!(error instanceof BusyError)) failures = (this.#action.waiting?.failures ?? 0) + 1;
+    }
+    if (wait) await this.#wait(step, wait, failures);
+    // A write whose answer was lost has now been seen to have happened.
+    else if (this.#action.attempt) this.#confirmAttempt();
+    return !wait;
+  }
+
+  async #admit(): Promise<Wait | undefined> {
+    const action = this.#action;
+    const { guards, journal, now } = this.#runner;
+    const wait = await guards?.admit(action);
+    if (action.cancelledBy) throw new Stop(`it was cancelled by ${action.cancelledBy}`);
+    if (wait || action.state === "running") return wait;
+    const holder = await journal.lock(locksOf(action.plan), action.id);
+    if (holder) throw new Stop(`action ${holder} is already working on this volume`);
+    if (now() < action.approval.startsAt) return { for: "the hold to end", until: action.approval.startsAt };
+    action.state = "running";
+    return undefined;
+  }
+
+  async #context(): Promise<StepContext> {
+    const action = this.#action;
+    const { plan, saved } = action;
+    const { target } = plan;
+    const { journal, guards, now, worldOf } = this.#runner;
+    const world = await worldOf(plan.scope);
+    return {
+      action,
+      plan,
+      target,
+      saved,
+      world,
+      now,
+      cluster: () => world.cluster(target.cluster ?? ""),
+      disks: () => world.region((target.disk ?? target.snapshot)?.region ?? ""),
+      write: (change, perform) => this.#write(change, perform),
+      undone: () => journal.load(plan.undoes ?? ""),
+      takeAllowance: async () => guards?.takeAllowance(plan),
+    };
+  }
+
+  async #write<Result>(change: string, perform: () => Promise<Result>): Promise<Result> {
+    const earlier = this.#action.attempt;
+    this.#action.attempt = { at: this.#runner.now(), change };
+    await this.#save();
+    try {
+      const result = await perform();
+      this.#confirmAttempt();
+      return result;
+    } catch (error) {
+      if (error instanceof BusyError || error instanceof RefusedError || error instanceof Stop)
+        this.#action.attempt = earlier;
+      throw error;
+    }
+  }
+
+  #confirmAttempt(): void {
+    this.#note("change", this.#action.attempt?.change ?? "");
+    this.#action.attempt = undefined;
+  }
+
+  async #wait(step: Step, wait: Wait, failures: number): Promise<void> {
+    const action = this.#action;
+    const now = this.#runner.now();
+    const since = wait.until ? now : (action.waiting?.since ?? now);
+    const deadline = this.#runner.deadlineMs ?? step.deadlineMs ?? DEFAULT_DEADLINE_MS;
+    if (failures >= MOST_FAILURES) return this.#stop(step, `it failed ${failures} times while waiting for ${wait.for}`);
+    if (now - since > deadline) return this.#stop(step, `it waited ${formatDuration(deadline)} for ${wait.for}`);
+
+    const pause = failures > 0 ? SECOND * 2 ** (failures - 1) : (now - since) / 4;
+    // The deadline runs from the end of a hold or a pause.
+    action.waiting = { since: wait.until ?? since, reason: wait.for, failures };
+    action.dueAt = wait.until ?? Math.ceil(now + Math.min(Math.max(pause, POLL_MS.least), POLL_MS.most));
+    await this.#runner.journal.save(action);
+  }
+
+  async #stop(step: Step, reason: string): Promise<void> {
+    let unsafe = "";
+    try {
+      if (step.retreat) await step.retreat(await this.#context());
+    } catch (error) {
+      if (error instanceof Unrecorded) throw error.cause;
+      unsafe = ` The volume could not be set back to Retain (${messageOf(error)}): do that now.`;
+    }
+    const why = sentence(reason) + unsafe;
+    return this.#end(this.#action.cancelledBy && !step.watchesOnly ? "cancelled" : "stopped", why);
+  }
+
+  async #end(state: ActionState, outcome: string | undefined): Promise<void> {
+    end(this.#action, state, outcome, this.#runner.now());
+    await this.#runner.journal.save(this.#action);
+  }
+
+  #note(type: Action["trail"][number]["type"], text: string): void {
+    this.#action.trail.push({ at: this.#runner.now(), type, text });
+  }
+
+  /** For use inside a step, where any other error would be taken for the world's and retried. */
+  async #save(): Promise<void> {
+    await this.#runner.journal.save(this.#action).catch((cause) => {
+      throw new Unrecorded(messageOf(cause), { cause });
+    });
+  }
+}

@@ -1,0 +1,39 @@
+import type { Snapshot } from "../audit/inventory.ts";
+import { marksOn } from "../audit/keepers.ts";
+import type { Action } from "./action.ts";
+import { ACTION_TAG } from "./steps/snapshot.ts";
+import type { World } from "./world.ts";
+
+export interface Expiry {
+  /** The action's own snapshots that may go. */
+  due: Snapshot[];
+  /** Why one of them must stay. */
+  spared?: string;
+}
+
+/** Looks at an ended delete's safety snapshots. Only one that carries this action's tag is ever among them. */
+export async function expiryOf(action: Action, world: World): Promise<Expiry> {
+  const { disk } = action.plan.target;
+  if (!disk) return { due: [] };
+  const region = world.region(disk.region);
+  const own = (await region.snapshotsTagged(ACTION_TAG, action.id)).filter(({ diskId }) => diskId === disk.id);
+  const [mark] = own.flatMap((snapshot) => marksOn({ namespaces: [], snapshot }, world.keepMarks));
+  if (mark) return { due: [], spared: mark };
+  // Nobody approved the loss of a disk that went some other way.
+  if (own.length > 0 && action.state !== "done" && !(await region.disk(disk.id)))
+    return { due: [], spared: "the delete did not finish, and its disk is gone" };
+  return { due: own };
+}
+
+export async function deleteSnapshots(
+  action: Action,
+  snapshots: readonly Snapshot[],
+  world: World,
+  now: number,
+): Promise<void> {
+  for (const { id, region = "" } of snapshots) {
+    await world.region(region).deleteSnapshot(id);
+    action.trail.push({ at: now, type: "note", text: `Safety snapshot ${id} expired, and was deleted` });
+  }
+  action.afterwards = { ...action.afterwards, snapshotGoneAt: now };
+}

@@ -1,0 +1,80 @@
+import { createHash } from "node:crypto";
+import type { Examined } from "../audit/audit.ts";
+import type { Named } from "../audit/inventory.ts";
+import type { Offer, RuleName } from "../audit/report.ts";
+import { splitPath } from "../audit/words.ts";
+import { placedTitle } from "../report/text.ts";
+
+/** The exact objects that an action may touch. A later object of the same name is not among them. */
+export interface Target {
+  cluster?: string;
+  claim?: Named & { uid: string };
+  /** The claim's name, whether the claim still exists or not. */
+  claimName?: Named;
+  volume?: { name: string; uid: string };
+  /** The fresh volume that the claim's name is bound to now. */
+  successor?: { name: string; uid: string };
+  disk?: { id: string; region: string };
+  snapshot?: { id: string; region: string };
+}
+
+/** What a finding's plans have in common. */
+export interface Subject {
+  scope: string;
+  findingId: string;
+  rule: RuleName;
+  title: string;
+  target: Target;
+  sizeGiB: number | null;
+  monthlyCost: number | null;
+}
+
+/** What a person approves. */
+export interface Plan extends Subject {
+  kind: Offer | "restore";
+  /** On a restore: the action to undo, and the `namespace/name` to give the claim, if not its own. */
+  undoes?: string;
+  as?: string;
+}
+
+export function subjectOf(scope: string, { finding, chain }: Examined): Subject {
+  const { site, claim, volume, disk, snapshot } = chain;
+  const successor = volume && !claim ? site?.successor(volume) : undefined;
+  return {
+    scope,
+    findingId: finding.id,
+    rule: finding.rule,
+    title: placedTitle(finding),
+    sizeGiB: finding.sizeGiB,
+    monthlyCost: finding.monthlyCost,
+    target: {
+      cluster: site?.name,
+      claim: claim && { namespace: claim.namespace, name: claim.name, uid: claim.uid },
+      claimName: finding.claim ? splitPath(finding.claim) : undefined,
+      volume: volume && { name: volume.name, uid: volume.uid },
+      successor: successor && { name: successor.name, uid: successor.uid },
+      disk: disk && { id: disk.id, region: disk.region },
+      snapshot: snapshot?.region ? { id: snapshot.id, region: snapshot.region } : undefined,
+    },
+  };
+}
+
+export const digestOf = (...parts: unknown[]): string =>
+  createHash("sha256").update(JSON.stringify(parts, inKeyOrder)).digest("hex").slice(0, 32);
+
+const inKeyOrder = (_key: string, value: unknown): unknown =>
+  value && typeof value === "object" && !Array.isArray(value)
+    ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
+    : value;
+
+/** A change of price is no change of plan. */
+export const planDigest = (plan: Plan): string => digestOf({ ...plan, monthlyCost: undefined });
+
+/** A delete that the volume's provisioner carries out, with no snapshot and so no way back. */
+export const isFinal = ({ kind, target }: Pick<Plan, "kind" | "target">): boolean => kind === "delete" && !target.disk;
+
+export const objectsOf = ({ target }: Pick<Plan, "target">): string[] =>
+  [target.disk?.id, target.volume?.uid].filter((key) => key !== undefined);
+
+/** What an action holds while it runs. Keep holds nothing, so that it can always get in a delete's way. */
+export const locksOf = (plan: Plan): string[] => (plan.kind === "keep" ? [] : objectsOf(plan));

@@ -1,0 +1,76 @@
+import { command, path } from "../../audit/words.ts";
+import { pinnedVolume, retain, type Step, Stop } from "./step.ts";
+
+const rebind: Step = {
+  name: "rebind",
+  describe: ({ target }) =>
+    !target.successor &&
+    `In one patch: set volume ${target.volume?.name} to Retain, drop stale owners, and reserve it for claim ${target.claimName && path(target.claimName)}`,
+  async run(context) {
+    const { action, target, cluster } = context;
+    const volume = await pinnedVolume(context);
+    const { claimRef } = volume;
+    // Any other claim would be handed a stranger's data.
+    if (!claimRef || !target.claimName || path(claimRef) !== path(target.claimName))
+      throw new Stop(`volume ${volume.name} no longer remembers the same claim`);
+    const [namespace, waiting] = await Promise.all([
+      cluster().namespace(claimRef.namespace),
+      cluster().claim(claimRef),
+    ]);
+    action.outcome = `Volume ${volume.name} is reserved for claim ${path(claimRef)}.`;
+    if (!claimRef.uid || claimRef.uid === waiting?.uid) return undefined;
+
+    if (!namespace || namespace.terminating)
+      throw new Stop(`namespace ${claimRef.namespace} is gone. Make it, and rebind again`);
+    if (waiting?.volumeName && waiting.volumeName !== volume.name)
+      throw new Stop(`claim ${path(waiting)} has since taken volume ${waiting.volumeName}. Audit again`);
+    if (Number(waiting?.sizeGiB) > Number(volume.sizeGiB))
+      throw new Stop(
+        `claim ${path(claimRef)} asks for ${waiting?.sizeGiB} GiB, and the volume has only ${volume.sizeGiB}`,
+      );
+
+    const dropOwners: string[] = [];
+    for (const owner of volume.owners)
+      if (owner.kind !== "Node" || !(await cluster().hasNode(owner.name))) dropOwners.push(owner.uid);
+    const change = { policy: "Retain", dropOwners, claimRef: { ...claimRef, uid: null } } as const;
+    await cluster().changeVolume(volume, change, { dryRun: true });
+    await context.write(`Reserved volume ${volume.name} for claim ${path(claimRef)}`, () =>
+      cluster().changeVolume(volume, change),
+    );
+    return undefined;
+  },
+};
+
+const awaitBinding: Step = {
+  name: "await-binding",
+  describe: ({ target }) => !target.successor && "If that claim is waiting, wait until it is Bound",
+  watchesOnly: true,
+  async run({ action, target, cluster }) {
+    const claim = target.claimName && (await cluster().claim(target.claimName));
+    if (!claim) return undefined;
+    if (claim.volumeName && claim.volumeName !== target.volume?.name)
+      throw new Stop(`claim ${path(claim)} took volume ${claim.volumeName} instead`);
+    if (claim.phase !== "Bound")
+      return { for: `claim ${path(claim)} to be Bound; its class and access modes must fit the volume's` };
+    action.outcome = `Claim ${path(claim)} is Bound to its old data.`;
+    return undefined;
+  },
+};
+
+const protectSuccessor: Step = {
+  name: "protect-successor",
+  describe: ({ target }) =>
+    target.successor &&
+    `The claim is bound to the fresh volume ${target.successor.name}: set that to Retain, and give the steps to swap`,
+  async run(context) {
+    const { action, target } = context;
+    const fresh = await pinnedVolume(context, target.successor);
+    await retain(context, fresh);
+    const { namespace = "", name = "" } = target.claimName ?? {};
+    const reserve = command`kubectl patch pv ${target.volume?.name ?? ""} -p ${'{"spec":{"claimRef":{"uid":null}}}'}`;
+    action.outcome = `The fresh volume ${fresh.name} is now safe to release. To swap, stop the workload and run ${command`kubectl delete pvc -n ${namespace} ${name}`}, then ${reserve}, then make the claim again and start the workload.`;
+    return undefined;
+  },
+};
+
+export const REBIND_STEPS: readonly Step[] = [rebind, awaitBinding, protectSuccessor];

@@ -1,0 +1,122 @@
+import { MINUTE } from "../../config/duration.ts";
+import { safetySnapshot } from "./snapshot.ts";
+import { retain, type Step, type StepContext, Stop } from "./step.ts";
+import { present, retained, stillUnshared, stillUnused, stillUnwanted, type Unwanted } from "./unwanted.ts";
+
+// The second half of a delete: the writes that destroy something.
+
+/** The slow reads come first, so that the objects themselves are read last, just before the write. */
+async function lastLook(context: StepContext): Promise<Unwanted> {
+  await context.world.survey();
+  await stillUnused(context);
+  if (context.target.disk && (await safetySnapshot(context))?.state !== "completed")
+    throw new Stop(`snapshot ${context.saved.snapshotId} has disappeared`);
+  const found = await stillUnwanted(context);
+  if (found.claim || found.volume?.phase === "Bound") throw new Stop("the volume is bound again");
+  await stillUnshared(context, found.volume);
+  return found;
+}
+
+const deleteVolume: Step = {
+  name: "delete-volume",
+  describe: ({ target }) =>
+    target.disk && target.volume && `Check that nothing has come back for it, and delete volume ${target.volume.name}`,
+  readsScope: true,
+  async run(context) {
+    const { volume } = await lastLook(context);
+    if (!volume || volume.deletedAt !== undefined) return undefined;
+    await context.write(`Deleted volume ${volume.name}`, () => context.cluster().delete(retained(volume)));
+    return undefined;
+  },
+};
+
+const awaitVolumeGone: Step = {
+  name: "await-volume-gone",
+  describe: ({ target }) => target.disk && target.volume && "Wait until the volume is really gone",
+  async run(context) {
+    const { volume } = await stillUnwanted(context);
+    return volume && { for: `volume ${volume.name} to go; it is held by ${volume.finalizers.join(", ")}` };
+  },
+};
+
+const deleteDisk: Step = {
+  name: "delete-disk",
+  describe: ({ target }) =>
+    target.disk && `Check that it is detached, unmarked and named by no volume, and delete disk ${target.disk.id}`,
+  readsScope: true,
+  async run(context) {
+    const { action, target, saved, disks } = context;
+    if (action.attempt && target.disk) {
+      const state = (await disks().disk(target.disk.id))?.state ?? "deleting";
+      if (state === "deleting") return undefined;
+    }
+    const found = await lastLook(context);
+    if (found.volume) throw new Stop(`volume ${found.volume.name} still exists`);
+    const disk = present(found.disk, "the disk");
+    if (disk.sizeGiB !== saved.disk?.Size) throw new Stop(`disk ${disk.id} was resized after its snapshot`);
+    await context.write(`Deleted disk ${disk.id}`, () => disks().deleteDisk(disk.id));
+    return undefined;
+  },
+};
+
+const confirm: Step = {
+  name: "confirm",
+  describe: ({ target }) => target.disk && "Confirm that the disk is gone",
+  deadlineMs: 60 * MINUTE,
+  watchesOnly: true,
+  async run({ action, target, saved, disks }) {
+    const disk = target.disk && (await disks().disk(target.disk.id));
+    if (disk) return { for: `EC2 to finish deleting ${disk.id}` };
+    action.outcome = `Snapshot ${saved.snapshotId} holds the data.`;
+    return undefined;
+  },
+};
+
+async function backToRetain(context: StepContext): Promise<void> {
+  const volume = context.target.volume && (await context.cluster().volume(context.target.volume.name));
+  if (volume && volume.uid === context.target.volume?.uid) await retain(context, volume);
+}
+
+const handOver: Step = {
+  name: "hand-over",
+  describe: ({ target }) =>
+    !target.disk &&
+    "Set the volume to Delete, for its provisioner to remove the data. There is NO snapshot and no way back",
+  readsScope: true,
+  retreat: backToRetain,
+  async run(context) {
+    const { action, saved } = context;
+    const { volume } = await lastLook(context);
+    if (action.attempt && volume?.policy !== "Retain") return undefined;
+    const { name, claimRef } = retained(volume);
+    const uid = saved.volume?.spec?.claimRef?.uid;
+    if (!claimRef || !uid) throw new Stop(`volume ${name} never had a claim, so its provisioner would not remove it`);
+    // With the old uid back it is Released again, which is what a provisioner acts on.
+    await context.write(`Set volume ${name} to Delete`, () =>
+      context.cluster().changeVolume(retained(volume), { policy: "Delete", claimRef: { ...claimRef, uid } }),
+    );
+    return undefined;
+  },
+};
+
+const awaitProvisioner: Step = {
+  name: "await-provisioner",
+  describe: ({ target }) => !target.disk && "Wait for the provisioner; if it does not act, go back to Retain",
+  watchesOnly: true,
+  retreat: backToRetain,
+  async run({ target, cluster }) {
+    const volume = target.volume && (await cluster().volume(target.volume.name));
+    if (!volume || volume.uid !== target.volume?.uid) return undefined;
+    if (volume.policy !== "Delete") throw new Stop(`something set volume ${volume.name} back to ${volume.policy}`);
+    return { for: `${volume.provisioner} to remove volume ${volume.name}` };
+  },
+};
+
+export const REMOVE_STEPS: readonly Step[] = [
+  deleteVolume,
+  awaitVolumeGone,
+  deleteDisk,
+  confirm,
+  handOver,
+  awaitProvisioner,
+];

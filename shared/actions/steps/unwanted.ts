@@ -1,0 +1,77 @@
+import { backingKey } from "../../audit/chain.ts";
+import { marksOn } from "../../audit/keepers.ts";
+import { listed, path } from "../../audit/words.ts";
+import type { LiveDisk } from "../../aws/disks.ts";
+import type { LiveClaim, LiveVolume } from "../../kubernetes/objects.ts";
+import { type StepContext, Stop } from "./step.ts";
+
+// The checks that stand before every write of a delete.
+
+export interface Unwanted {
+  /** Each is absent if the plan has none, or if it is gone. */
+  claim?: LiveClaim;
+  volume?: LiveVolume;
+  disk?: LiveDisk;
+}
+
+/** Reads the plan's own objects, and stops at any sign that someone wants the data. */
+export async function stillUnwanted(context: StepContext): Promise<Unwanted> {
+  const { target, saved, world, cluster, disks } = context;
+  const [volume, namesake, namespace, disk] = await Promise.all([
+    target.volume && cluster().volume(target.volume.name),
+    target.claimName && cluster().claim(target.claimName),
+    target.claimName && cluster().namespace(target.claimName.namespace),
+    target.disk && disks().disk(target.disk.id),
+  ]);
+  const claim = namesake?.uid === target.claim?.uid ? namesake : undefined;
+
+  if (volume && volume.uid !== target.volume?.uid)
+    throw new Stop(`volume ${volume.name} was replaced by another of the same name`);
+  if (namesake && !claim && namesake.uid !== saved.bystanderUid)
+    throw new Stop(`a new claim named ${path(namesake)} has appeared`);
+  if (volume && !isStillFor(volume, context)) throw new Stop(`volume ${volume.name} has been offered to another claim`);
+  if (disk && (disk.attachedTo.length > 0 || disk.state === "in-use"))
+    throw new Stop(`disk ${disk.id} is now attached to ${disk.attachedTo[0] ?? "something"}`);
+  const [mark] = marksOn({ namespaces: namespace ? [namespace] : [], claim, volume, disk }, world.keepMarks);
+  if (mark) throw new Stop(mark);
+  return { claim, volume, disk };
+}
+
+function isStillFor({ claimRef }: LiveVolume, { target, saved }: StepContext): boolean {
+  if (!claimRef || !target.claimName) return !claimRef && !target.claimName;
+  const firstUid = saved.volume ? saved.volume.spec?.claimRef?.uid : claimRef.uid;
+  return path(claimRef) === path(target.claimName) && (!claimRef.uid || claimRef.uid === firstUid);
+}
+
+/** A new pod does not change its claim's resourceVersion, so no precondition can stand in for this. */
+export async function stillUnused({ target, saved, cluster }: StepContext): Promise<void> {
+  if (!target.claimName || saved.bystanderUid) return;
+  const users = await cluster().usersOf(target.claimName);
+  if (users.length > 0) throw new Stop(`${listed(users)} now wants claim ${path(target.claimName)}`);
+}
+
+/** No other volume in any cluster of the scope reaches the data, and they are the clusters that were audited. */
+export async function stillUnshared({ target, saved, world }: StepContext, volume?: LiveVolume): Promise<void> {
+  const { volumesByBacking, clusterUids, runningRestores } = await world.survey();
+  for (const [name, uid] of Object.entries(saved.clusters ?? {}))
+    if (clusterUids[name] !== uid) throw new Stop(`cluster ${name} is gone, or is not the one that was audited`);
+  if (runningRestores.length > 0) throw new Stop(`Velero is restoring (${listed(runningRestores)})`);
+
+  const key = target.disk?.id ?? (volume && backingKey(volume.backing, target.cluster ?? ""));
+  const other = volumesByBacking
+    .get(key)
+    .find((found) => found.volume.uid !== volume?.uid || found.cluster !== target.cluster);
+  if (other) throw new Stop(`volume ${other.volume.name} in cluster ${other.cluster} names the same storage`);
+}
+
+export function present<Thing>(thing: Thing | undefined, what: string): Thing {
+  if (thing === undefined) throw new Stop(`${what} was removed by something else`);
+  return thing;
+}
+
+/** With any other policy, what happens to the data is up to a provisioner. */
+export function retained(volume: LiveVolume | undefined): LiveVolume {
+  const { name, policy } = present(volume, "the volume");
+  if (policy !== "Retain") throw new Stop(`something set volume ${name} back to ${policy}`);
+  return present(volume, "the volume");
+}

@@ -1,0 +1,71 @@
+import type { V1PersistentVolume, V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import type { Named } from "../audit/inventory.ts";
+import { parseDiskId } from "./backing.ts";
+import { LAST_APPLIED, type Manifest } from "./metadata.ts";
+import { quantityInGiB } from "./quantity.ts";
+
+// Restored objects are built from an allow-list: a claim that kept `bind-completed` would come back Lost.
+
+const CONTROLLERS_OWN =
+  /^(pv\.kubernetes\.io\/(bind-completed|bound-by-controller)|volume\.(beta\.)?kubernetes\.io\/(storage-provisioner|storage-resizer|selected-node))$/;
+
+const annotationsOf = ({ metadata }: Manifest): Record<string, string> =>
+  Object.fromEntries(
+    Object.entries(metadata?.annotations ?? {}).filter(([key]) => key !== LAST_APPLIED && !CONTROLLERS_OWN.test(key)),
+  );
+
+/** What is worth keeping of an object in a record of limited size. */
+export function forKeeping<Kept extends Manifest>(object: Kept): Kept {
+  const { managedFields: _, annotations = {}, ...metadata } = object.metadata ?? {};
+  const { [LAST_APPLIED]: _applied, ...rest } = annotations;
+  return { ...object, metadata: { ...metadata, annotations: rest } };
+}
+
+export function restoredVolume(
+  old: V1PersistentVolume,
+  name: string,
+  diskId: string,
+  claim: Named | undefined,
+): V1PersistentVolume {
+  const { csi, awsElasticBlockStore: inTree, ...spec } = old.spec ?? {};
+  const oldId = parseDiskId(inTree?.volumeID)?.id ?? "";
+  return {
+    apiVersion: "v1",
+    kind: "PersistentVolume",
+    metadata: { name, labels: old.metadata?.labels, annotations: annotationsOf(old) },
+    spec: {
+      ...spec,
+      csi: csi && { ...csi, volumeHandle: diskId },
+      awsElasticBlockStore: inTree && { ...inTree, volumeID: inTree.volumeID.replace(oldId, diskId) },
+      persistentVolumeReclaimPolicy: "Retain",
+      claimRef: claim && { apiVersion: "v1", kind: "PersistentVolumeClaim", ...claim },
+    },
+  };
+}
+
+/** Under another name it has no labels, or the old one's operator would take it for its own. */
+export function restoredClaim(
+  old: V1PersistentVolumeClaim | undefined,
+  volume: V1PersistentVolume,
+  { namespace, name }: Named,
+): V1PersistentVolumeClaim {
+  const same = old?.metadata?.namespace === namespace && old.metadata.name === name;
+  const requested = old?.spec?.resources?.requests?.storage;
+  const capacity = volume.spec?.capacity?.storage ?? "";
+  // A resize that never finished leaves a request that the volume cannot meet.
+  const storage =
+    requested && Number(quantityInGiB(requested)) <= Number(quantityInGiB(capacity)) ? requested : capacity;
+  return {
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { namespace, name, ...(same && { labels: old.metadata?.labels, annotations: annotationsOf(old) }) },
+    spec: {
+      accessModes: old?.spec?.accessModes ?? volume.spec?.accessModes,
+      resources: { requests: { storage } },
+      storageClassName: volume.spec?.storageClassName ?? "",
+      volumeAttributesClassName: volume.spec?.volumeAttributesClassName,
+      volumeMode: volume.spec?.volumeMode,
+      volumeName: volume.metadata?.name,
+    },
+  };
+}

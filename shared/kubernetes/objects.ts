@@ -1,0 +1,144 @@
+import type { V1Namespace, V1PersistentVolume, V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import type { Method } from "got";
+import type { Claim, Named, Namespace, Volume } from "../audit/inventory.ts";
+import { KEEP } from "../audit/knowledge/marks.ts";
+import { Site } from "../audit/site.ts";
+import { BusyError, messageOf, RefusedError } from "../errors.ts";
+import { hasStatus, type KubernetesApi } from "./api.ts";
+import { emptyCluster } from "./kinds.ts";
+import { forKeeping, restoredClaim, restoredVolume } from "./manifests.ts";
+import type { Manifest } from "./metadata.ts";
+import { toClaim, toNamespace, toVolume } from "./storage.ts";
+import { toPod, toRunningRestore, toWorkload } from "./workloads.ts";
+
+/** An object as just read. A write through it fails if the object has changed since. */
+export type LiveVolume = Volume & { manifest: V1PersistentVolume };
+export type LiveClaim = Claim & { manifest: V1PersistentVolumeClaim };
+
+export interface VolumeChange {
+  policy?: "Retain" | "Delete";
+  /** A null uid leaves the volume reserved for whichever claim has that name. */
+  claimRef?: Named & { uid: string | null };
+  dropOwners?: readonly string[];
+}
+
+export interface WriteOptions {
+  dryRun?: boolean;
+}
+
+const encode = encodeURIComponent;
+const VOLUMES = "/api/v1/persistentvolumes";
+const claimsIn = (namespace: string): string => `/api/v1/namespaces/${encode(namespace)}/persistentvolumeclaims`;
+
+const addressOf = (object: LiveVolume | LiveClaim): string =>
+  `${"namespace" in object ? claimsIn(object.namespace) : VOLUMES}/${encode(object.name)}`;
+
+const pinOf = ({ manifest }: LiveVolume | LiveClaim): object => ({
+  uid: manifest.metadata?.uid,
+  resourceVersion: manifest.metadata?.resourceVersion,
+});
+
+/** The single objects that actions read and write in one cluster. */
+export class ClusterObjects {
+  readonly #api: KubernetesApi;
+
+  constructor(api: KubernetesApi) {
+    this.#api = api;
+  }
+
+  async volume(name: string): Promise<LiveVolume | undefined> {
+    const found = await this.#api.find<V1PersistentVolume>(`${VOLUMES}/${encode(name)}`);
+    return found && { ...toVolume(found), manifest: forKeeping(found) };
+  }
+
+  async claim({ namespace, name }: Named): Promise<LiveClaim | undefined> {
+    const found = await this.#api.find<V1PersistentVolumeClaim>(`${claimsIn(namespace)}/${encode(name)}`);
+    return found && { ...toClaim(found), manifest: forKeeping(found) };
+  }
+
+  async namespace(name: string): Promise<(Namespace & { terminating: boolean }) | undefined> {
+    const found = await this.#api.find<V1Namespace>(`/api/v1/namespaces/${encode(name)}`);
+    return found && { ...toNamespace(found), terminating: Boolean(found.metadata?.deletionTimestamp) };
+  }
+
+  async hasNode(name: string): Promise<boolean> {
+    return (await this.#api.find(`/api/v1/nodes/${encode(name)}`)) !== undefined;
+  }
+
+  volumes(): Promise<Volume[]> {
+    return this.#api.list(VOLUMES, toVolume);
+  }
+
+  runningRestores(): Promise<Named[]> {
+    return this.#api.list("/apis/velero.io/v1/restores", toRunningRestore).catch((error) => {
+      // Authorization comes first, so a cluster with no Velero may answer 403; the audit has told them apart.
+      if (hasStatus(error, 403, 404)) return [];
+      throw error;
+    });
+  }
+
+  /** The pods, in any phase, and the StatefulSets that want a claim of this name. */
+  async usersOf(claim: Named): Promise<string[]> {
+    const inNamespace = `namespaces/${encode(claim.namespace)}`;
+    const [pods, workloads] = await Promise.all([
+      this.#api.list(`/api/v1/${inNamespace}/pods`, toPod),
+      this.#api.list(`/apis/apps/v1/${inNamespace}/statefulsets`, (set: Manifest) => toWorkload(set, "StatefulSet")),
+    ]);
+    return new Site({ ...emptyCluster(""), pods, workloads }).usersOf(claim);
+  }
+
+  changeVolume(volume: LiveVolume, change: VolumeChange, options?: WriteOptions): Promise<void> {
+    const { policy, claimRef, dropOwners } = change;
+    const owners =
+      dropOwners && volume.manifest.metadata?.ownerReferences?.filter(({ uid }) => !dropOwners.includes(uid));
+    return this.#write("PATCH", addressOf(volume), options, {
+      metadata: { ...pinOf(volume), ownerReferences: owners },
+      spec: { persistentVolumeReclaimPolicy: policy, claimRef: claimRef && { ...claimRef, resourceVersion: null } },
+    });
+  }
+
+  markKept(object: LiveVolume | LiveClaim, options?: WriteOptions): Promise<void> {
+    return this.#write("PATCH", addressOf(object), options, {
+      metadata: { ...pinOf(object), labels: { [KEEP]: "true" } },
+    });
+  }
+
+  delete(object: LiveVolume | LiveClaim, options?: WriteOptions): Promise<void> {
+    // With a body, the server reads a delete's options from there alone.
+    return this.#write("DELETE", addressOf(object), options, {
+      apiVersion: "v1",
+      kind: "DeleteOptions",
+      preconditions: pinOf(object),
+      dryRun: options?.dryRun ? ["All"] : undefined,
+    });
+  }
+
+  restoreVolume(
+    old: V1PersistentVolume,
+    name: string,
+    diskId: string,
+    claim: Named | undefined,
+    options?: WriteOptions,
+  ): Promise<void> {
+    return this.#write("POST", VOLUMES, options, restoredVolume(old, name, diskId, claim));
+  }
+
+  restoreClaim(
+    old: V1PersistentVolumeClaim | undefined,
+    volume: V1PersistentVolume,
+    as: Named,
+    options?: WriteOptions,
+  ): Promise<void> {
+    return this.#write("POST", claimsIn(as.namespace), options, restoredClaim(old, volume, as));
+  }
+
+  async #write(method: Method, address: string, options: WriteOptions | undefined, body: object): Promise<void> {
+    try {
+      await this.#api.call(method, options?.dryRun ? `${address}?dryRun=All` : address, body);
+    } catch (error) {
+      if (hasStatus(error, 400, 403, 422)) throw new RefusedError(messageOf(error));
+      if (hasStatus(error, 404, 409, 429)) throw new BusyError(messageOf(error));
+      throw error;
+    }
+  }
+}

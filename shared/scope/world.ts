@@ -1,0 +1,73 @@
+import type { FreshAudit, Survey, World } from "../actions/world.ts";
+import { examine } from "../audit/audit.ts";
+import { backingKey } from "../audit/chain.ts";
+import type { Memory } from "../audit/inventory.ts";
+import { Multimap } from "../audit/multimap.ts";
+import type { AuditOptions } from "../audit/options.ts";
+import { path } from "../audit/words.ts";
+import { RegionDisks } from "../aws/disks.ts";
+import { messageOf } from "../errors.ts";
+import { ClusterObjects } from "../kubernetes/objects.ts";
+import { failuresIn, readInventory } from "./inventory.ts";
+import type { Reach } from "./reach.ts";
+
+/** It is made with the cluster and never deleted, so its uid tells one cluster from another. */
+const LANDMARK = "kube-system";
+
+type Options = Omit<AuditOptions, "asOf">;
+
+export function worldOf(reach: Reach, options: Options, now: () => number, memory?: () => Promise<Memory>): World {
+  const regions = new Map<string, RegionDisks>();
+  const cluster = (name: string): ClusterObjects => {
+    const door = reach.clusters.find((candidate) => candidate.name === name);
+    if (!door?.api) throw new Error(`cluster ${name}: ${door?.failure ?? "it is not in this scope"}`);
+    return new ClusterObjects(door.api);
+  };
+
+  async function audit(): Promise<FreshAudit> {
+    const inventory = { ...(await readInventory(reach)), memory: await memory?.() };
+    const { examined } = examine(inventory, { ...options, asOf: new Date(now()) });
+    return {
+      findings: new Map(examined.map((entry) => [entry.finding.id, entry])),
+      failures: failuresIn(inventory),
+      clusterUids: Object.fromEntries(
+        inventory.clusters.map(({ name, namespaces }) => [
+          name,
+          namespaces.find((it) => it.name === LANDMARK)?.uid ?? "",
+        ]),
+      ),
+    };
+  }
+
+  async function survey(): Promise<Survey> {
+    const result: Survey = { volumesByBacking: new Multimap(), clusterUids: {}, runningRestores: [] };
+    const look = async (name: string): Promise<void> => {
+      const objects = cluster(name);
+      const [volumes, landmark, restores] = await Promise.all([
+        objects.volumes(),
+        objects.namespace(LANDMARK),
+        objects.runningRestores(),
+      ]).catch((error) => {
+        throw new Error(`cluster ${name}: ${messageOf(error)}`);
+      });
+      for (const volume of volumes)
+        result.volumesByBacking.add(backingKey(volume.backing, name), { cluster: name, volume });
+      result.clusterUids[name] = landmark?.uid ?? "";
+      result.runningRestores.push(...restores.map((restore) => `${path(restore)} in cluster ${name}`));
+    };
+    await Promise.all(reach.clusters.map(({ name }) => look(name)));
+    return result;
+  }
+
+  return {
+    cluster,
+    region(name) {
+      const disks = regions.get(name) ?? new RegionDisks(name, reach.aws);
+      regions.set(name, disks);
+      return disks;
+    },
+    keepMarks: options.keepMarks,
+    audit,
+    survey,
+  };
+}
