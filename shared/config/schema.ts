@@ -114,6 +114,7 @@ const shape = z.strictObject({
         .default("pv-auditor"),
       region: region.optional().describe("Default: the first region of the stack's own account."),
       vpc: z.strictObject({ subnetIds: z.array(name).min(1), securityGroupIds: z.array(name).min(1) }).optional(),
+      existingTable: z.boolean().default(false).describe("Use the table that an earlier stack of this name left."),
       memoryMiB: z.int().min(512).max(10_240).default(1024),
       concurrentAudits: z.int().min(2).max(1000).default(5),
       logRetentionDays: z.literal([7, 14, 30, 60, 90, 180, 365, 731]).default(30),

@@ -30,3 +30,8 @@ export function auditOptionsOf({ audit }: Config): Omit<AuditOptions, "asOf"> {
   const { minAge, keepMarks, ignore, discountPercent, classRates } = audit;
   return { minAgeMs: minAge, keepMarks, ignore, discountPercent, classRates };
 }
+
+// The stack names what it makes after itself, so that the command line can find it from the config alone.
+export const signingKeyName = ({ stack }: Config): string => `${stack.name}/signing-key`;
+export const webUrlParameter = ({ stack }: Config): string => `/${stack.name}/web-url`;
+export const alertTopicName = ({ stack }: Config): string => `${stack.name}-alerts`;

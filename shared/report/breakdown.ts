@@ -47,3 +47,18 @@ export const merged = (breakdowns: readonly Breakdown[]): Breakdown =>
       ...sumOf(group),
     })),
   );
+
+const SLICES_KEPT = 25;
+
+/** Stands for all the slices that were too small to keep. */
+export const THE_REST = "…";
+
+/** Small enough to store for every scope, with the sums unchanged. */
+export const abridged = (breakdown: Breakdown): Breakdown =>
+  byFacet((facet) => {
+    const rest = breakdown[facet].slice(SLICES_KEPT);
+    return [
+      ...breakdown[facet].slice(0, SLICES_KEPT),
+      ...(rest.length > 0 ? [{ name: THE_REST, ...sumOf(rest) }] : []),
+    ];
+  });

@@ -1,8 +1,7 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Finding, Verdict } from "../audit/report.ts";
-import { plural } from "../audit/words.ts";
-import { type Breakdown, FACETS, type Facet, type Slice, sumOf } from "./breakdown.ts";
+import { type Breakdown, FACETS, type Facet, type Slice, sumOf, THE_REST } from "./breakdown.ts";
 import { aroundCommands, dollars, VERDICT_LABELS } from "./text.ts";
 
 // What the HTML report and the web pages both show.
@@ -65,13 +64,14 @@ export const Charts = ({ breakdown, linkTo }: { breakdown: Breakdown; linkTo?: L
 
 function Bars({ facet, slices, linkTo }: { facet: Facet; slices: Slice[]; linkTo?: LinkTo }): JSX.Element {
   if (slices.length === 0) return <p class="quiet">No leaks.</p>;
-  const rest = slices.slice(BARS_SHOWN);
-  const bars = slices.slice(0, BARS_SHOWN).map((slice) => ({
+  const shown = slices.filter(({ name }) => name !== THE_REST).slice(0, BARS_SHOWN);
+  const rest = slices.filter((slice) => !shown.includes(slice));
+  const bars = shown.map((slice) => ({
     ...slice,
     label: slice.name || `No ${facet}`,
     href: slice.name && linkTo?.(facet, slice.name),
   }));
-  if (rest.length > 0) bars.push({ ...sumOf(rest), name: "", label: plural(rest.length, "other"), href: undefined });
+  if (rest.length > 0) bars.push({ ...sumOf(rest), name: "", label: "All others", href: undefined });
   const most = Math.max(...bars.map(({ monthlyCost }) => monthlyCost), 0.01);
   return (
     <ul class="bars">

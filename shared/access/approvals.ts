@@ -1,0 +1,39 @@
+import type { Approval } from "../actions/action.ts";
+import type { Plan } from "../actions/plan.ts";
+import { Stop } from "../actions/steps/step.ts";
+import type { Config } from "../config/schema.ts";
+import { TokenError, type Tokens } from "./tokens.ts";
+
+/** An action or a batch, by its id and the digest of what it will do. */
+export interface Approvable {
+  id: string;
+  digest: string;
+}
+
+/** Only a delete has a hold: the other actions make data safer, and may be urgent. */
+export function approvalNow(kind: Plan["kind"], by: string, { hold }: Config["actions"], now: number): Approval {
+  return { by, at: now, startsAt: now + (kind === "delete" ? hold : 0) };
+}
+
+export async function signed(
+  approval: Approval,
+  { id, digest }: Approvable,
+  tokens: Tokens,
+  expiresAt: number,
+): Promise<Approval> {
+  const { by, startsAt } = approval;
+  return { ...approval, token: await tokens.sign("approval", { id, plan: digest, by, startsAt }, expiresAt) };
+}
+
+/** Gives the time at which the approval expires, or stops. */
+export async function verifyApproval(approval: Approval, { id, digest }: Approvable, tokens: Tokens): Promise<number> {
+  const grant = await tokens.verify("approval", approval.token ?? "").catch((error) => {
+    if (!(error instanceof TokenError)) throw error;
+    throw new Stop(
+      error.expired ? "its approval expired before it could finish" : "its approval is not validly signed",
+    );
+  });
+  if (grant.id !== id || grant.plan !== digest || grant.by !== approval.by || grant.startsAt !== approval.startsAt)
+    throw new Stop("its record does not match what was approved");
+  return grant.expiresAt;
+}

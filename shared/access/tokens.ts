@@ -1,0 +1,79 @@
+import { errors, jwtVerify, SignJWT } from "jose";
+import type { Offer } from "../audit/report.ts";
+
+/** What each kind of token says. One kind is never accepted as another. */
+export interface Grants {
+  /** In an alert: one plan on one finding, once. `view` has nothing to approve. */
+  link: { scope: string; key: string; kind: Offer | "snooze" | "dismiss" | "view"; plan: string; jti: string };
+  /** The page of one action, with its cancel and its undo. */
+  action: { id: string };
+  dashboard: { name: string; approver: boolean };
+  session: { name: string; jti: string; approver?: boolean; email?: string; groups?: string[] };
+  "sign-in": { state: string; nonce: string; verifier: string; next: string };
+  /** What `act` trusts instead of the table. */
+  approval: { id: string; plan: string; by: string; startsAt: number };
+}
+
+export class TokenError extends Error {
+  override name = "TokenError";
+  readonly expired: boolean;
+
+  constructor(expired: boolean) {
+    super(expired ? "it has expired" : "its signature does not match");
+    this.expired = expired;
+  }
+}
+
+export type Verified<Kind extends keyof Grants> = Grants[Kind] & { expiresAt: number };
+
+const SHORTEST_KEY = 32;
+
+export class Tokens {
+  readonly #secret: () => Promise<string>;
+  readonly #now: () => number;
+
+  /** The secret is one or more keys with spaces between. The first signs and all verify, which is how one is rotated. */
+  constructor(secret: () => Promise<string>, now: () => number) {
+    this.#secret = secret;
+    this.#now = now;
+  }
+
+  async sign<Kind extends keyof Grants>(kind: Kind, grant: Grants[Kind], expiresAt: number): Promise<string> {
+    const [key] = await this.#keys();
+    return new SignJWT({ ...grant })
+      .setProtectedHeader({ alg: "HS256" })
+      .setAudience(kind)
+      .setExpirationTime(Math.floor(expiresAt / 1000))
+      .sign(key as Uint8Array);
+  }
+
+  async verify<Kind extends keyof Grants>(kind: Kind, token: string): Promise<Verified<Kind>> {
+    // Base64 has spare bits, so a token can be altered and still verify.
+    const signature = token.slice(token.lastIndexOf(".") + 1);
+    if (Buffer.from(signature, "base64url").toString("base64url") !== signature) throw new TokenError(false);
+
+    const options = {
+      algorithms: ["HS256"],
+      audience: kind,
+      requiredClaims: ["exp"],
+      currentDate: new Date(this.#now()),
+    };
+    for (const key of await this.#keys()) {
+      try {
+        const { payload } = await jwtVerify<Grants[Kind]>(token, key, options);
+        return { ...payload, expiresAt: Number(payload.exp) * 1000 };
+      } catch (error) {
+        if (!(error instanceof errors.JWSSignatureVerificationFailed))
+          throw new TokenError(error instanceof errors.JWTExpired);
+      }
+    }
+    throw new TokenError(false);
+  }
+
+  async #keys(): Promise<Uint8Array[]> {
+    const keys = (await this.#secret()).split(/\s+/);
+    if (keys.some((key) => key.length < SHORTEST_KEY))
+      throw new Error(`every signing key needs ${SHORTEST_KEY} characters or more`);
+    return keys.map((key) => Buffer.from(key));
+  }
+}

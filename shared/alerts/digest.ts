@@ -1,0 +1,95 @@
+import { digestOf } from "../actions/plan.ts";
+import { byUrgency, totalsOf } from "../audit/audit.ts";
+import { Multimap } from "../audit/multimap.ts";
+import { isWaste } from "../audit/report.ts";
+import { some } from "../audit/words.ts";
+import { needsAPerson } from "../history/reconcile.ts";
+import { type FindingRecord, type News, type Quiet, rowOf } from "../history/record.ts";
+import { DEFAULT_ROUTE } from "../history/routing.ts";
+import type { Savings } from "../history/savings.ts";
+import { clipped } from "../report/text.ts";
+import type { Digest, DigestItem } from "./message.ts";
+
+/** With its links, this many fit SNS's 256 KB, whatever their names. */
+const MOST_ITEMS = 20;
+const MOST_GAPS = 10;
+
+export interface Occasion {
+  type: Digest["type"];
+  scope: string;
+  audit: number;
+  now: number;
+  gaps: { before: readonly string[]; now: readonly string[] };
+  quiet: ReadonlyMap<string, Quiet>;
+  savings: Savings;
+}
+
+/** One digest for each route that has something to hear. Coverage and savings are the default route's business. */
+export function digestsOf(records: readonly FindingRecord[], occasion: Occasion): Digest[] {
+  const byRoute = Multimap.of(records, ({ route }) => route);
+  const routes = new Set([DEFAULT_ROUTE, ...records.map(({ route }) => route)]);
+  return [...routes].flatMap((route) => digestFor(route, byRoute.get(route), occasion) ?? []);
+}
+
+function digestFor(route: string, records: readonly FindingRecord[], occasion: Occasion): Digest | undefined {
+  const { type, scope, audit, now, quiet } = occasion;
+  const isDefault = route === DEFAULT_ROUTE;
+  const open = records.filter(({ resolvedAt }) => !resolvedAt);
+  const stands = ({ key, finding, resolvedAt }: FindingRecord): boolean =>
+    type !== "news" && !resolvedAt && needsAPerson(finding.verdict) && (quiet.get(key)?.until ?? 0) <= now;
+  const items = records
+    .filter((record) => record.news?.audit === audit || stands(record))
+    .map((record): DigestItem => ({ news: record.news?.audit === audit ? record.news.kind : null, row: rowOf(record) }))
+    .sort((a, b) => byUrgency(a.row, b.row));
+
+  const { before, now: standing } = isDefault ? occasion.gaps : { before: [], now: [] };
+  const brief = (gaps: readonly string[]): string[] =>
+    some(
+      gaps.map((gap) => clipped(gap, 280)),
+      MOST_GAPS,
+    );
+  const gaps = {
+    opened: brief(standing.filter((gap) => !before.includes(gap))),
+    closed: brief(before.filter((gap) => !standing.includes(gap))),
+    standing: brief(standing),
+  };
+  const hasNews = items.length + gaps.opened.length + gaps.closed.length > 0;
+  if (!hasNews && !(isDefault && type !== "news")) return undefined;
+
+  const count = (kind: News): number => items.filter(({ news }) => news === kind).length;
+  const shown = mostPressing(items, MOST_ITEMS);
+  return {
+    // The content is part of the id, so that a retry which knows more is not taken for a repeat.
+    id: digestOf(
+      scope,
+      audit,
+      route,
+      items.map(({ news, row }) => [news, row.key]),
+      gaps,
+    ),
+    type,
+    at: now,
+    route,
+    scope,
+    totals: totalsOf(open.map(({ finding }) => finding)),
+    news: { new: count("new"), deletable: count("deletable"), resolved: count("resolved") },
+    items: shown.map(({ news, row }) => ({ news, row: { ...row, summary: clipped(row.summary, 400) } })),
+    omitted: items.length - shown.length,
+    gaps,
+    savings: isDefault && type === "weekly" ? occasion.savings : undefined,
+  };
+}
+
+/** Hazards, then leaks, then what was resolved. Each kind has a share, so that one cannot crowd out another. */
+export function mostPressing<Item extends DigestItem>(items: readonly Item[], most: number): Item[] {
+  const groupOf = ({ news, row }: Item): number => (news === "resolved" ? 2 : isWaste(row.verdict) ? 1 : 0);
+  const groups = [0, 1, 2].map((group) => items.filter((item) => groupOf(item) === group));
+  const shares = [0.4, 0.5, 0.1].map((share, group) => Math.min(groups[group]?.length ?? 0, Math.floor(share * most)));
+  let spare = most - shares.reduce((sum, share) => sum + share);
+  return groups.flatMap((group, index) => {
+    const share = shares[index] ?? 0;
+    const extra = Math.min(spare, group.length - share);
+    spare -= extra;
+    return group.slice(0, share + extra);
+  });
+}

@@ -1,0 +1,78 @@
+import type { Grants } from "../access/tokens.ts";
+import { isBatchId } from "../actions/batch.ts";
+import { digestOf, planDigest, type Subject } from "../actions/plan.ts";
+import type { Deployment } from "../deployment.ts";
+import { deleteOpensAt, type FindingRow, offersOf } from "../history/record.ts";
+import { type DigestItem, isDigest, type Message } from "./message.ts";
+
+export interface LinkedItem extends DigestItem {
+  links: { review?: string; keep?: string; snooze?: string };
+  /** Set while the grace period runs. */
+  deleteOpensAt?: number;
+}
+
+/** A message with its links signed, ready for any channel. */
+export interface Linked {
+  message: Message;
+  items: LinkedItem[];
+  /** An action's own page, or the dashboard where people sign in to it. */
+  page?: { label: string; url: string };
+}
+
+type LinkKind = Grants["link"]["kind"];
+type Signer = Pick<Deployment, "config" | "tokens" | "webUrl" | "now">;
+
+/** What a link is bound to. Those that approve no action are bound to the finding's objects all the same. */
+export const linkDigest = (subject: Subject, kind: LinkKind): string =>
+  kind === "snooze" || kind === "dismiss" || kind === "view"
+    ? digestOf(subject.target, kind)
+    : planDigest({ ...subject, kind });
+
+export async function withLinks(message: Message, signer: Signer): Promise<Linked> {
+  const { config, webUrl, tokens, now } = signer;
+  const signsIn = config.access?.mode === "oidc";
+  if (isDigest(message)) {
+    const items = await Promise.all(message.items.map((item) => linkItem(item, message.id, signer)));
+    return { message, items, page: signsIn ? { label: "Open the dashboard", url: `${webUrl}/` } : undefined };
+  }
+  const id = message.action?.id;
+  if (!id) return { message, items: [] };
+  if (isBatchId(id)) return { message, items: [], page: { label: "Open the batch", url: `${webUrl}/batches/${id}` } };
+  // It leads to the restore, so it lasts as long as the snapshot.
+  const expiresAt = now() + Math.max(config.alerts.linkExpiry, config.actions.snapshotRetention);
+  const url = signsIn ? `${webUrl}/actions/${id}` : `${webUrl}/a/${await tokens.sign("action", { id }, expiresAt)}`;
+  return { message, items: [], page: { label: "Open the action", url } };
+}
+
+async function linkItem(
+  item: DigestItem,
+  messageId: string,
+  { config, tokens, webUrl, now }: Signer,
+): Promise<LinkedItem> {
+  const { row, news } = item;
+  if (news === "resolved") return { ...item, links: {} };
+  const link = async (kind: LinkKind): Promise<string> => {
+    // Every channel's copy has the same id, so that using one uses them all.
+    const jti = digestOf(messageId, row.key, kind).slice(0, 16);
+    const grant = { scope: row.subject.scope, key: row.key, kind, plan: linkDigest(row.subject, kind), jti };
+    return `${webUrl}/l/${await tokens.sign("link", grant, now() + config.alerts.linkExpiry)}`;
+  };
+  const opensAt = deleteOpensAt(row, config.actions);
+  const canKeep = offersOf(row, config.actions, now()).includes("keep");
+  return {
+    ...item,
+    links: {
+      review: await link(mainKind(row, config.actions)),
+      keep: canKeep ? await link("keep") : undefined,
+      snooze: await link("snooze"),
+    },
+    deleteOpensAt: opensAt !== undefined && opensAt > now() ? opensAt : undefined,
+  };
+}
+
+/** A delete still in its grace period counts: its page says when it opens. */
+function mainKind(row: FindingRow, policy: Signer["config"]["actions"]): LinkKind {
+  if (row.rule === "backing-data-left") return "dismiss";
+  if (deleteOpensAt(row, policy) !== undefined) return "delete";
+  return (policy.enabled && row.actions.find((offer) => offer === "protect" || offer === "rebind")) || "view";
+}

@@ -1,0 +1,55 @@
+import type { ActionState } from "../actions/action.ts";
+import type { Plan } from "../actions/plan.ts";
+import type { Total, Verdict } from "../audit/report.ts";
+import type { FindingRow, News } from "../history/record.ts";
+import type { Savings } from "../history/savings.ts";
+
+// Messages as data. They hold no links, which are signed only as a message is sent.
+
+interface Common {
+  /** The same on every channel, and on a repeat. */
+  id: string;
+  at: number;
+  route: string;
+  scope: string | null;
+}
+
+export interface DigestItem {
+  /** Null for one that only stands. */
+  news: News | null;
+  row: FindingRow;
+}
+
+/** `summary` is a scope's first audit; `news` is what has changed; `weekly` is what stands. */
+export interface Digest extends Common {
+  type: "summary" | "news" | "weekly";
+  totals: Record<Verdict, Total>;
+  news: Record<News, number>;
+  /** The most pressing. `omitted` counts the rest. */
+  items: DigestItem[];
+  omitted: number;
+  gaps: { opened: string[]; closed: string[]; standing: string[] };
+  savings?: Savings;
+}
+
+export interface Notice extends Common {
+  type: "action" | "batch" | "expiry" | "test";
+  title: string;
+  lines: string[];
+  urgent: boolean;
+  action?: { id: string; kind: Plan["kind"]; state: ActionState; approvedBy: string; snapshot: string | null };
+}
+
+export type Message = Digest | Notice;
+
+export const isDigest = (message: Message): message is Digest => "items" in message;
+
+export const CHANNELS = ["slack", "sns-text", "sns-json"] as const;
+export type Channel = (typeof CHANNELS)[number];
+
+/** One message for one channel of its route. */
+export interface Letter {
+  id: string;
+  channel: Channel;
+  message: Message;
+}

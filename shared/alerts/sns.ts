@@ -1,0 +1,94 @@
+import { GetTopicAttributesCommand, PublishCommand, type PublishInput, SNSClient } from "@aws-sdk/client-sns";
+import { clientConfig, whyAwsFailed } from "../aws/session.ts";
+import { clipped, printable } from "../report/text.ts";
+import type { Linked, LinkedItem } from "./linked.ts";
+import { toMail } from "./mail.ts";
+import { isDigest } from "./message.ts";
+import { headline, isUrgent } from "./wording.ts";
+
+const SUBJECT_LIMIT = 99;
+
+const iso = (time: number | undefined): string | null => (time === undefined ? null : new Date(time).toISOString());
+
+function itemJson({ news, row, links, deleteOpensAt }: LinkedItem): object {
+  const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, sizeGiB, monthlyCost, cause, summary } =
+    row;
+  const finding = {
+    id,
+    rule,
+    verdict,
+    cluster,
+    namespace,
+    claim,
+    volume,
+    disk,
+    snapshot,
+    sizeGiB,
+    monthlyCost,
+    cause,
+    summary,
+  };
+  return { news, ...finding, firstSeen: iso(row.firstSeenAt), deleteOpensAt: iso(deleteOpensAt), links };
+}
+
+/** What queues and functions receive. Fields are added to, never renamed or removed. */
+function toJson({ message, items, page }: Linked): object {
+  const { id, type, route, scope, at } = message;
+  const common = {
+    schemaVersion: 1,
+    id,
+    type,
+    at: iso(at),
+    scope,
+    route,
+    urgent: isUrgent(message),
+    title: headline(message),
+    link: page?.url ?? null,
+  };
+  if (!isDigest(message)) return { ...common, lines: message.lines, action: message.action ?? null };
+  const { totals, news, omitted, gaps, savings = null } = message;
+  return { ...common, totals, news, findings: items.map(itemJson), omitted, gaps, savings };
+}
+
+/**
+ * Text and JSON go out as two messages, told apart by the `format` attribute. One message with a body for each
+ * protocol would be neater, but SNS drops the attributes of such a message.
+ */
+export function toSns(linked: Linked, format: "text" | "json"): Omit<PublishInput, "TopicArn"> {
+  const { message } = linked;
+  const attributes = {
+    format,
+    type: message.type,
+    route: message.route,
+    scope: message.scope ?? "all",
+    urgent: String(isUrgent(message)),
+  };
+  return {
+    Subject: clipped(printable(headline(message)), SUBJECT_LIMIT),
+    Message: format === "text" ? toMail(linked) : JSON.stringify(toJson(linked)),
+    MessageAttributes: Object.fromEntries(
+      Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: "String", StringValue }]),
+    ),
+  };
+}
+
+const clientFor = (topicArn: string): SNSClient =>
+  new SNSClient(clientConfig(topicArn.split(":")[3], { timeoutMs: 5000 }));
+
+const explained =
+  (permission: string) =>
+  (error: unknown): never => {
+    throw new Error(whyAwsFailed(error, permission));
+  };
+
+export async function publish(TopicArn: string, input: Omit<PublishInput, "TopicArn">): Promise<void> {
+  await clientFor(TopicArn)
+    .send(new PublishCommand({ ...input, TopicArn }))
+    .catch(explained("sns:Publish"));
+}
+
+export async function subscriberCount(TopicArn: string): Promise<number> {
+  const command = new GetTopicAttributesCommand({ TopicArn });
+  const { Attributes } = await clientFor(TopicArn).send(command).catch(explained("sns:GetTopicAttributes"));
+  return Number(Attributes?.SubscriptionsConfirmed ?? 0);
+}

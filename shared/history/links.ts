@@ -1,0 +1,99 @@
+import type { Examined } from "../audit/audit.ts";
+import { livePods } from "../audit/chain.ts";
+import type { RuleName } from "../audit/report.ts";
+import { listed, path, place } from "../audit/words.ts";
+
+/** One link of a chain, as a page draws it. */
+export interface Link {
+  part: "workload" | "pod" | "claim" | "volume" | "disk" | "snapshot";
+  /** Absent where there is no such object. */
+  name?: string;
+  note: string;
+  exists: boolean;
+  /** This is where the chain breaks. */
+  atFault: boolean;
+}
+
+/** By default a chain breaks at the missing link just before its first object. */
+const FAULTS: Partial<Record<RuleName, Link["part"]>> = {
+  "recycle-policy": "volume",
+  "policy-mismatch": "volume",
+  "misplaced-policy": "volume",
+  "stale-owner": "volume",
+  "blocked-rebind": "volume",
+  "failed-reclaim": "volume",
+  "stale-attachment": "volume",
+  "abandoned-claim": "workload",
+  "shared-disk": "disk",
+  "missing-disk": "disk",
+  "stranded-volume": "pod",
+};
+
+type Drawn = Omit<Link, "atFault">;
+
+const absent = (part: Link["part"], note = "none", name?: string | null): Drawn => ({
+  part,
+  note,
+  name: name ?? undefined,
+  exists: false,
+});
+const there = (part: Link["part"], name: string, note: string): Drawn => ({ part, name, note, exists: true });
+
+export function linksOf(examined: Examined): Link[] {
+  const { chain, finding } = examined;
+  const links = chain.snapshot
+    ? [absent("volume", "no content object"), there("snapshot", chain.snapshot.id, chain.snapshot.state)]
+    : [...upperLinks(examined), ...lowerLinks(examined)];
+  const deleting = chain.claim?.deletedAt ? "claim" : chain.volume?.deletedAt ? "volume" : undefined;
+  const gap = links.findLast((link, index) => !link.exists && links[index + 1]?.exists)?.part;
+  const fault = FAULTS[finding.rule] ?? deleting ?? gap;
+  return links.map((link) => ({ ...link, atFault: link.part === fault }));
+}
+
+function upperLinks({ chain, finding }: Examined): Drawn[] {
+  const { site, claim, volume, pods } = chain;
+  const workloads =
+    site && claim ? [...site.workloadsNaming(claim), ...site.memberships(claim).map(({ workload }) => workload)] : [];
+  const owners = [
+    ...workloads,
+    ...(workloads.length > 0 ? [] : pods.flatMap(({ owner }) => owner ?? [])),
+    ...(claim?.owners ?? []),
+  ];
+  const shown = livePods(chain).length > 0 ? livePods(chain) : pods;
+  const namesake = volume && !claim ? site?.namesake(volume) : undefined;
+  const formerNote = namesake
+    ? `made again, ${namesake.phase}`
+    : volume?.phase === "Available"
+      ? "not made yet"
+      : "deleted";
+  return [
+    owners.length > 0
+      ? there("workload", listed(owners.map(({ name }) => name)), listed(owners.map(({ kind }) => kind)))
+      : absent("workload"),
+    shown.length > 0
+      ? there("pod", listed(shown.map(({ name }) => name)), listed(shown.map(({ phase }) => phase)))
+      : absent("pod"),
+    claim
+      ? there("claim", path(claim), claim.deletedAt ? "being deleted" : claim.phase)
+      : absent("claim", finding.claim ? formerNote : "none", finding.claim),
+  ];
+}
+
+function lowerLinks({ chain, finding }: Examined): Drawn[] {
+  const { volume, disk, vanished } = chain;
+  const backing = (volume ?? vanished)?.backing;
+  const volumeLink = volume
+    ? there("volume", volume.name, `${volume.deletedAt ? "being deleted" : volume.phase}, ${volume.policy}`)
+    : absent("volume", vanished ? "deleted" : "none", finding.volume);
+  if (disk)
+    return [
+      volumeLink,
+      there(
+        "disk",
+        disk.id,
+        `${disk.sizeGiB} GiB ${disk.type}, ${disk.attachedTo.length > 0 ? "attached" : "detached"}`,
+      ),
+    ];
+  if (backing && backing.type !== "disk") return [volumeLink, there("disk", place(backing), "not a cloud disk")];
+  return [volumeLink, absent("disk", finding.rule === "missing-disk" ? "deleted" : "not read", finding.disk)];
+}

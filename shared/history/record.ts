@@ -1,0 +1,67 @@
+import { isFinal, type Subject } from "../actions/plan.ts";
+import { toCents } from "../audit/cost.ts";
+import type { Finding, Offer, Verdict } from "../audit/report.ts";
+import { DAY } from "../config/duration.ts";
+import type { Config } from "../config/schema.ts";
+import type { Link } from "./links.ts";
+
+export type News = "new" | "deletable" | "resolved";
+
+/** A finding over time. */
+export interface FindingRecord {
+  /** Built on the disk id or volume uid, so that its history outlasts a change of rule. */
+  key: string;
+  finding: Finding;
+  subject: Subject;
+  chain: Link[];
+  route: string;
+  firstSeenAt: number;
+  /** Where the grace period runs from. */
+  leakSince?: number;
+  resolvedAt?: number;
+  /** What people last heard of it. */
+  told?: { verdict: Verdict; deletable: boolean };
+  /** Saved before it is sent, so that an audit which dies in between loses nothing. */
+  news?: { audit: number; kind: News };
+}
+
+/** A snooze or, with no `until`, a dismissal. */
+export interface Quiet {
+  key: string;
+  by: string;
+  at: number;
+  until?: number;
+}
+
+/** As much of a record as a list or an alert shows. */
+export type FindingRow = Omit<Finding, "evidence" | "remedy" | "prevention"> &
+  Pick<FindingRecord, "key" | "subject" | "firstSeenAt" | "leakSince">;
+
+export function rowOf({ finding, key, subject, firstSeenAt, leakSince }: FindingRecord): FindingRow {
+  const { evidence: _evidence, remedy: _remedy, prevention: _prevention, ...brief } = finding;
+  return { ...brief, key, subject, firstSeenAt, leakSince };
+}
+
+type Policy = Config["actions"];
+
+/** Undefined where a deployment never offers delete: a delete with no snapshot is for the command line only. */
+export function deleteOpensAt({ actions, subject, leakSince }: FindingRow, policy: Policy): number | undefined {
+  const offered = policy.enabled && actions.includes("delete") && !isFinal({ ...subject, kind: "delete" });
+  return offered && leakSince !== undefined ? leakSince + policy.gracePeriod : undefined;
+}
+
+/** What may be approved now. */
+export function offersOf(row: FindingRow, policy: Policy, now: number): Offer[] {
+  if (!policy.enabled) return [];
+  return row.actions.filter(
+    (offer) => offer !== "delete" || now >= (deleteOpensAt(row, policy) ?? Number.POSITIVE_INFINITY),
+  );
+}
+
+/** AWS bills by a month of 730 hours. */
+export const MONTH = (365 * DAY) / 12;
+
+export function costSoFar({ monthlyCost, unusedSince, firstSeenAt }: FindingRow, now: number): number | null {
+  const since = unusedSince ? Date.parse(unusedSince) : firstSeenAt;
+  return monthlyCost === null ? null : toCents((monthlyCost * Math.max(0, now - since)) / MONTH);
+}

@@ -1,0 +1,65 @@
+import { type Batch, DRAFT_GOOD_FOR_MS } from "../actions/batch.ts";
+import type { Plan } from "../actions/plan.ts";
+import { DAY } from "../config/duration.ts";
+import type { Extras, Key, Table } from "./table.ts";
+import { trailOrder } from "./trail.ts";
+
+const PLANS_AN_ITEM = 100;
+
+const keyOf = (id: string): Key => ({ pk: `batch#${id}`, sk: "batch" });
+
+function extrasOf(batch: Batch): Extras {
+  const { id, approval, frozenAt, result } = batch;
+  if (!approval) return { expiresAt: frozenAt + DRAFT_GOOD_FOR_MS };
+  return {
+    listed: {
+      list: "trail",
+      order: trailOrder(approval.at, id),
+      row: { type: "batch", batch: { ...batch, approval: { ...approval, token: undefined } } },
+    },
+    queued: result ? undefined : { queue: "batches", dueAt: approval.at },
+  };
+}
+
+export class BatchStore {
+  readonly #table: Table;
+
+  constructor(table: Table) {
+    this.#table = table;
+  }
+
+  /** The list is needed only until it has become actions, which hold their own plans. */
+  async freeze(batch: Batch, plans: readonly Plan[], approvalExpiryMs: number): Promise<void> {
+    const expiresAt = batch.frozenAt + DRAFT_GOOD_FOR_MS + approvalExpiryMs + DAY;
+    await this.#table.putAll(
+      Array.from({ length: Math.ceil(plans.length / PLANS_AN_ITEM) }, (_, index) => ({
+        key: { pk: `plans#${batch.id}`, sk: String(index).padStart(4, "0") },
+        data: plans.slice(index * PLANS_AN_ITEM, (index + 1) * PLANS_AN_ITEM),
+        expiresAt,
+      })),
+    );
+    await this.#table.replace({ key: keyOf(batch.id), data: batch, ...extrasOf(batch) }, 0);
+  }
+
+  get(id: string): Promise<Batch | undefined> {
+    return this.#table.get(keyOf(id));
+  }
+
+  async plans(id: string): Promise<Plan[]> {
+    return (await this.#table.all<Plan[]>(`plans#${id}`)).flat();
+  }
+
+  /** Undefined if `decide` gave no change. */
+  change(id: string, decide: (batch: Batch) => Partial<Batch> | undefined): Promise<Batch | undefined> {
+    return this.#table.change<Batch>(keyOf(id), (batch) => {
+      const change = batch && decide(batch);
+      return change && { data: { ...batch, ...change }, ...extrasOf({ ...batch, ...change }) };
+    });
+  }
+
+  async underWay(): Promise<Batch[]> {
+    const keys = await this.#table.due("batches", Number.MAX_SAFE_INTEGER);
+    const batches = await Promise.all(keys.map((key) => this.#table.get<Batch>(key)));
+    return batches.filter((batch): batch is Batch => batch !== undefined && !batch.result);
+  }
+}

@@ -1,0 +1,73 @@
+import { randomUUID } from "node:crypto";
+import { day } from "../audit/words.ts";
+import { DAY } from "../config/duration.ts";
+import type { Table } from "./table.ts";
+
+export interface Pause {
+  paused: boolean;
+  by: string;
+  at: number;
+}
+
+interface Lease {
+  holder: string;
+  until: number;
+}
+
+/** The small items that say who may go ahead: the pause switch, daily caps, leases and things used once. */
+export class Controls {
+  readonly #table: Table;
+  readonly #now: () => number;
+
+  constructor(table: Table, now: () => number) {
+    this.#table = table;
+    this.#now = now;
+  }
+
+  async pause(): Promise<Pause | undefined> {
+    const pause = await this.#table.get<Pause>({ pk: "switches", sk: "pause" });
+    return pause?.paused ? pause : undefined;
+  }
+
+  setPaused(paused: boolean, by: string): Promise<void> {
+    return this.#table.put({ key: { pk: "switches", sk: "pause" }, data: { paused, by, at: this.#now() } });
+  }
+
+  /** A retry may count one delete twice, which errs on the safe side. */
+  takeAllowance(gib: number, caps: { dailyDeletes: number; dailyGiB: number }): Promise<boolean> {
+    const counters = { deletes: { add: 1, limit: caps.dailyDeletes }, gib: { add: gib, limit: caps.dailyGiB } };
+    return this.#table.addWithin({ pk: "allowance", sk: day(this.#now()) }, counters, this.#now() + 7 * DAY);
+  }
+
+  /** Runs `work` unless another holds the lease. One that crashes loses it at `until`. */
+  async withLease<Result>(name: string, until: number, work: () => Promise<Result>): Promise<Result | "busy"> {
+    const key = { pk: `lease#${name}`, sk: "lease" };
+    const holder = randomUUID();
+    const set = (time: number): { data: Lease; expiresAt: number } => ({
+      data: { holder, until: time },
+      expiresAt: until + DAY,
+    });
+    const taken = await this.#table.change<Lease>(key, (lease) =>
+      lease && lease.holder !== holder && lease.until > this.#now() ? undefined : set(until),
+    );
+    if (!taken) return "busy";
+    try {
+      return await work();
+    } finally {
+      await this.#table.change<Lease>(key, (lease) => (lease?.holder === holder ? set(0) : undefined));
+    }
+  }
+
+  /** True the first time only. */
+  spend(id: string, rememberUntil: number): Promise<boolean> {
+    return this.#table.create({
+      key: { pk: `spent#${id}`, sk: "spent" },
+      data: { at: this.#now() },
+      expiresAt: rememberUntil,
+    });
+  }
+
+  async isSpent(id: string): Promise<boolean> {
+    return (await this.#table.get({ pk: `spent#${id}`, sk: "spent" })) !== undefined;
+  }
+}

@@ -1,0 +1,41 @@
+import { createHash } from "node:crypto";
+import { Multimap } from "../audit/multimap.ts";
+import { compare } from "../audit/words.ts";
+import type { Sighting } from "../history/sightings.ts";
+import type { Table } from "./table.ts";
+
+/** An item holds 400 KB, so this many hold about 400,000 sightings, and a change rewrites a small share of them. */
+const BUCKETS = 128;
+
+interface Bucket {
+  name: string;
+  sightings: Sighting[];
+}
+
+function bucketsOf(sightings: readonly Sighting[]): Multimap<Sighting> {
+  const sorted = [...sightings].sort((a, b) => compare(a.key, b.key));
+  return Multimap.of(sorted, ({ key }) => String(createHash("sha256").update(key).digest().readUInt8(0) % BUCKETS));
+}
+
+/** What earlier audits saw of each disk and volume, packed many to an item. */
+export class MemoryStore {
+  readonly #table: Table;
+
+  constructor(table: Table) {
+    this.#table = table;
+  }
+
+  async load(scope: string): Promise<Sighting[]> {
+    return (await this.#table.all<Bucket>(`memory#${scope}`)).flatMap(({ sightings }) => sightings);
+  }
+
+  save(scope: string, before: readonly Sighting[], after: readonly Sighting[]): Promise<void> {
+    const [old, fresh] = [bucketsOf(before), bucketsOf(after)];
+    const changed = Array.from({ length: BUCKETS }, (_, index) => String(index)).filter(
+      (name) => JSON.stringify(old.get(name)) !== JSON.stringify(fresh.get(name)),
+    );
+    return this.#table.putAll(
+      changed.map((name) => ({ key: { pk: `memory#${scope}`, sk: name }, data: { name, sightings: fresh.get(name) } })),
+    );
+  }
+}

@@ -1,0 +1,86 @@
+import type { Report } from "../audit/report.ts";
+import type { PriceCache } from "../aws/pricing.ts";
+import type { Saving, Savings } from "../history/savings.ts";
+import type { Breakdown } from "../report/breakdown.ts";
+import type { Table } from "./table.ts";
+
+/** Where a scope stood after its last audit: all that the dashboard needs of it. */
+export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
+  scope: string;
+  /** How many audits have finished. */
+  audits: number;
+  /** When the last one began to read. */
+  auditedAt: number;
+  weeklyAt: number;
+  clusters: string[];
+  gaps: string[];
+  leaks: Breakdown;
+  savings: Savings;
+  /** Leaked dollars a month, by day. */
+  trend: Record<string, number>;
+}
+
+/** When events next want a scope audited. */
+export interface DueMark {
+  scope: string;
+  /** For the earliest event not yet served, and for the latest. */
+  first?: number;
+  last?: number;
+  servedAt?: number;
+}
+
+export class ScopeStore {
+  readonly #table: Table;
+
+  constructor(table: Table) {
+    this.#table = table;
+  }
+
+  get(scope: string): Promise<ScopeState | undefined> {
+    return this.#table.get({ pk: "scopes", sk: scope });
+  }
+
+  all(): Promise<ScopeState[]> {
+    return this.#table.all("scopes");
+  }
+
+  save(state: ScopeState): Promise<void> {
+    return this.#table.put({ key: { pk: "scopes", sk: state.scope }, data: state });
+  }
+
+  dueMarks(): Promise<DueMark[]> {
+    return this.#table.all("due");
+  }
+
+  async changeDueMark(scope: string, decide: (mark: DueMark) => DueMark | undefined): Promise<void> {
+    await this.#table.change<DueMark>({ pk: "due", sk: scope }, (mark) => {
+      const data = decide(mark ?? { scope });
+      return data && { data };
+    });
+  }
+
+  /** Most events of a storm fall within what is marked already, and write nothing. */
+  markDue(scope: string, at: number): Promise<void> {
+    return this.changeDueMark(scope, ({ first = Number.POSITIVE_INFINITY, last = 0, ...mark }) =>
+      first <= at && at <= last ? undefined : { ...mark, first: Math.min(first, at), last: Math.max(last, at) },
+    );
+  }
+
+  savings(scope: string): Promise<Saving[]> {
+    return this.#table.all(`savings#${scope}`);
+  }
+
+  async changeSaving(scope: string, actionId: string, decide: (saving?: Saving) => Saving | undefined): Promise<void> {
+    await this.#table.change<Saving>({ pk: `savings#${scope}`, sk: actionId }, (saving) => {
+      const data = decide(saving);
+      return data && { data };
+    });
+  }
+
+  get prices(): PriceCache {
+    return {
+      get: (region) => this.#table.get({ pk: "prices", sk: region }),
+      set: (region, data) => this.#table.put({ key: { pk: "prices", sk: region }, data }),
+    };
+  }
+}
