@@ -1,0 +1,175 @@
+import type { JSX } from "hono/jsx/jsx-runtime";
+import { type Action, changesOf, hasEnded, isRestorable, restorePlan } from "../../actions/action.ts";
+import { describePlan, stepsOf } from "../../actions/steps/index.ts";
+import { capitalised, day } from "../../audit/words.ts";
+import { Prose } from "../../report/parts.tsx";
+import { moment, price, size } from "../../report/text.ts";
+import type { Visitor } from "../context.ts";
+import type { ActionView } from "../views.ts";
+import { WORDS } from "./choices.tsx";
+import { Facts, Form, Layout, Live, STATE_LABELS, StateBadge } from "./layout.tsx";
+
+interface Props extends ActionView {
+  postTo: string;
+  visitor?: Visitor;
+  restoreHref?: string;
+}
+
+export function ActionPage(props: Props): JSX.Element {
+  const { action, visitor, pause } = props;
+  const { plan, approval, state, revision, afterwards } = action;
+  const title = `${capitalised(plan.kind)} ${plan.title}`;
+  const settled = hasEnded(action) && afterwards;
+  return (
+    <Layout title={title} visitor={visitor} section="Trail">
+      <Live version={settled ? undefined : `${revision} ${Boolean(pause)}`} says={STATE_LABELS[state]} everyMs={1500}>
+        <header class="stack">
+          <p class="quiet">
+            <StateBadge state={state} /> {action.id}
+            {visitor && action.batch && (
+              <>
+                {" · "}
+                <a href={`/batches/${action.batch}`}>part of a batch</a>
+              </>
+            )}
+          </p>
+          <h1>{title}</h1>
+          <Facts
+            facts={{
+              "Approved by": approval.by,
+              At: moment(approval.at),
+              Size: size(plan.sizeGiB),
+              "A month": price(plan.monthlyCost),
+              "Snapshot kept until":
+                !afterwards?.snapshotGoneAt &&
+                afterwards?.snapshotExpiresAt !== undefined &&
+                day(afterwards.snapshotExpiresAt),
+            }}
+          />
+        </header>
+        <Status {...props} />
+        <div class="split">
+          <section class="card">
+            <h2>Steps</h2>
+            <Progress action={action} />
+          </section>
+          <div class="stack">
+            {isRestorable(action) && <RestoreCard {...props} />}
+            <section class="card">
+              <h2>Trail</h2>
+              <ol class="log">
+                {action.trail
+                  .filter(({ type }) => type !== "step")
+                  .map(({ at, text }) => (
+                    <li>
+                      <time>{moment(at)}</time>
+                      {text}
+                    </li>
+                  ))}
+              </ol>
+            </section>
+          </div>
+        </div>
+      </Live>
+    </Layout>
+  );
+}
+
+function Status({ action, pause, postTo, visitor }: Props): JSX.Element {
+  const { state, outcome, waiting, approval, cancelledBy } = action;
+  if (hasEnded(action)) {
+    const changes = changesOf(action);
+    return (
+      <section class={`notice stack ${state}`}>
+        <Prose text={outcome ?? "It is done."} />
+        {state !== "done" && <p>{changes.length > 0 ? "Already changed:" : "Nothing was changed."}</p>}
+        {state !== "done" && changes.length > 0 && (
+          <ul>
+            {changes.map((change) => (
+              <li>{change}</li>
+            ))}
+          </ul>
+        )}
+      </section>
+    );
+  }
+  const holding = `Nothing has been changed yet. It starts within a minute${approval.startsAt > approval.at ? ` of ${moment(approval.startsAt)}` : ""}.`;
+  const text = pause
+    ? `All actions are paused, by ${pause.by}.`
+    : state === "holding"
+      ? holding
+      : waiting
+        ? `Waiting for ${waiting.reason}.`
+        : "It is under way.";
+  return (
+    <section class={`notice heading ${state}`}>
+      <p>{cancelledBy ? `It will stop before its next step, as ${cancelledBy} asked.` : text}</p>
+      {!cancelledBy && (visitor?.approver ?? true) && (
+        <Form action={`${postTo}/cancel`} visitor={visitor}>
+          <button type="submit" id="cancel">
+            Cancel
+          </button>
+        </Form>
+      )}
+    </section>
+  );
+}
+
+const MARKS = { done: ["✓", "Done"], running: ["•", "Now"], stopped: ["!", "Stopped here"] } as const;
+
+function Progress({ action }: { action: Action }): JSX.Element {
+  const { plan, state, step } = action;
+  const at = state === "done" ? Number.POSITIVE_INFINITY : stepsOf(plan).findIndex(({ name }) => name === step);
+  return (
+    <ol class="progress">
+      {describePlan(plan).map((text, index) => {
+        const here = state === "running" || state === "stopped" ? state : undefined;
+        const status = index < at ? "done" : index === at ? here : undefined;
+        const [mark, label] = status ? MARKS[status] : ["", "Not begun"];
+        return (
+          <li class={status}>
+            <span class="mark" role="img" aria-label={label}>
+              {mark}
+            </span>
+            <span>{text}</span>
+          </li>
+        );
+      })}
+    </ol>
+  );
+}
+
+function RestoreCard({ action, restore, restoreHref, postTo, visitor }: Props): JSX.Element {
+  const mayAct = (visitor?.approver ?? true) && (!restore || hasEnded(restore));
+  return (
+    <section class="card stack">
+      <h2>
+        Restore <span class="quiet">{WORDS.restore.gist}</span>
+      </h2>
+      {restore && (
+        <p>
+          <StateBadge state={restore.state} />{" "}
+          <a href={restoreHref}>A restore was approved on {day(restore.approval.at)}</a>
+        </p>
+      )}
+      <ol class="steps">
+        {describePlan(restorePlan(action)).map((step) => (
+          <li>{step}</li>
+        ))}
+      </ol>
+      {mayAct && (
+        <Form action={`${postTo}/restore`} visitor={visitor}>
+          {visitor && action.plan.target.volume && (
+            <label>
+              Under another name (optional)
+              <input name="as" id="as" placeholder="namespace/name" autocomplete="off" />
+            </label>
+          )}
+          <button type="submit" id="restore" class="primary">
+            Approve: restore
+          </button>
+        </Form>
+      )}
+    </section>
+  );
+}

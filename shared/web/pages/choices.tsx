@@ -1,0 +1,148 @@
+import type { JSX } from "hono/jsx/jsx-runtime";
+import { isFinal, type Plan, planDigest } from "../../actions/plan.ts";
+import { describePlan } from "../../actions/steps/index.ts";
+import type { Offer } from "../../audit/report.ts";
+import { formatDuration } from "../../config/duration.ts";
+import type { Config } from "../../config/schema.ts";
+import { deleteOpensAt, offersOf, rowOf } from "../../history/record.ts";
+import { moment } from "../../report/text.ts";
+import { SNOOZE_DAYS } from "../approve.ts";
+import type { Visitor } from "../context.ts";
+import type { FindingView } from "../views.ts";
+import { Form } from "./layout.tsx";
+
+export interface ChoiceProps extends FindingView {
+  postTo: string;
+  visitor?: Visitor;
+  /** The one thing that a link grants. */
+  only?: string;
+  /** Another action has the volume. */
+  busy?: boolean;
+}
+
+export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: string }> = {
+  delete: { verb: "Snapshot and delete", gist: "Frees the storage, with a way back.", look: "danger" },
+  protect: {
+    verb: "Protect",
+    gist: "Makes the data outlive its claim. Running pods are not disturbed.",
+    look: "primary",
+  },
+  rebind: { verb: "Rebind", gist: "Gives the data back to a claim of the old name.", look: "" },
+  keep: { verb: "Keep", gist: "Marks it as wanted, so that it is never called a leak.", look: "" },
+  restore: { verb: "Restore", gist: "Puts back what was removed. It never overwrites.", look: "primary" },
+};
+
+export function Steps({ plan, policy }: { plan: Plan; policy: Config["actions"] }): JSX.Element {
+  const isDelete = plan.kind === "delete";
+  return (
+    <ol class="steps">
+      {isDelete && policy.hold > 0 && <li>Hold for {formatDuration(policy.hold)}, during which it can be cancelled</li>}
+      {describePlan(plan).map((step) => (
+        <li>{step}</li>
+      ))}
+      {isDelete && (
+        <li>Keep the snapshot for {formatDuration(policy.snapshotRetention)}, during which it can be restored</li>
+      )}
+    </ol>
+  );
+}
+
+/** What may be done about a finding, each with the exact steps that approval sets off. */
+export function Choices(props: ChoiceProps): JSX.Element {
+  const { record, policy, only, visitor, busy } = props;
+  const granted = (kind: string): boolean => !only || only === kind;
+  const offers = record.finding.actions.filter(
+    (offer) => policy.enabled && granted(offer) && (!busy || offer === "keep"),
+  );
+  const mayAct = visitor?.approver ?? true;
+  const cards = [
+    ...offers.map((offer, index) => <OfferCard {...props} offer={offer} open={index === 0} />),
+    mayAct && granted("dismiss") && record.finding.rule === "backing-data-left" && <DismissCard {...props} />,
+    mayAct && granted("snooze") && <SnoozeCard {...props} />,
+  ].filter(Boolean);
+  return (
+    <div class="stack">
+      {!mayAct && <p class="notice idle">You can look, but only an approver can act.</p>}
+      {!policy.enabled && (
+        <p class="notice idle">This deployment only reports. Follow the remedy, or use pv-auditor fix.</p>
+      )}
+      {policy.enabled && cards.length === 0 && <p class="notice idle">There is nothing to approve here now.</p>}
+      {cards}
+    </div>
+  );
+}
+
+function OfferCard({
+  record,
+  policy,
+  now,
+  visitor,
+  postTo,
+  offer,
+  open,
+}: ChoiceProps & { offer: Offer; open: boolean }): JSX.Element {
+  const plan = { ...record.subject, kind: offer };
+  const { verb, gist, look } = WORDS[offer];
+  if (isFinal(plan))
+    return (
+      <section class="card stack" id={offer}>
+        <h2>Delete</h2>
+        <p>
+          This storage cannot be snapshotted, so it is deleted only from the command line, with its name typed:{" "}
+          <code>pv-auditor fix --action delete</code>
+        </p>
+      </section>
+    );
+  const row = rowOf(record);
+  const ready = offersOf(row, policy, now).includes(offer);
+  return (
+    <section class="card stack" id={offer}>
+      <h2>
+        {verb} <span class="quiet">{gist}</span>
+      </h2>
+      <details open={open}>
+        <summary>The exact steps</summary>
+        <Steps plan={plan} policy={policy} />
+      </details>
+      {!ready && (
+        <p class="notice holding">
+          It is in its grace period. Delete opens on {moment(deleteOpensAt(row, policy) ?? now)}.
+        </p>
+      )}
+      {ready && (visitor?.approver ?? true) && (
+        <Form action={postTo} visitor={visitor} fields={{ kind: offer, plan: planDigest(plan) }}>
+          <button type="submit" class={look}>
+            Approve: {verb.toLowerCase()}
+          </button>
+        </Form>
+      )}
+    </section>
+  );
+}
+
+const SnoozeCard = ({ postTo, visitor }: ChoiceProps): JSX.Element => (
+  <section class="card stack" id="snooze">
+    <h2>
+      Snooze <span class="quiet">Quiets its alerts, and changes nothing else.</span>
+    </h2>
+    <Form action={postTo} visitor={visitor} fields={{ kind: "snooze" }}>
+      <select name="days" aria-label="For how long">
+        {SNOOZE_DAYS.map((days) => (
+          <option value={days}>For {days} days</option>
+        ))}
+      </select>
+      <button type="submit">Snooze</button>
+    </Form>
+  </section>
+);
+
+const DismissCard = ({ postTo, visitor }: ChoiceProps): JSX.Element => (
+  <section class="card stack" id="dismiss">
+    <h2>
+      Dismiss <span class="quiet">Forgets this finding, once you have checked the path.</span>
+    </h2>
+    <Form action={postTo} visitor={visitor} fields={{ kind: "dismiss" }}>
+      <button type="submit">Dismiss</button>
+    </Form>
+  </section>
+);

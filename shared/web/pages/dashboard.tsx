@@ -1,0 +1,136 @@
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { Verdict } from "../../audit/report.ts";
+import { plural } from "../../audit/words.ts";
+import type { FindingRow } from "../../history/record.ts";
+import { allSavings } from "../../history/savings.ts";
+import { merged, sumOf } from "../../report/breakdown.ts";
+import { Charts, Tile } from "../../report/parts.tsx";
+import { dollars, moment, pricingNote } from "../../report/text.ts";
+import type { Pause } from "../../store/controls.ts";
+import type { Visitor } from "../context.ts";
+import { withQuery } from "../paths.ts";
+import type { ScopeView } from "../views.ts";
+import { FindingRows } from "./findings.tsx";
+import { Form, Layout } from "./layout.tsx";
+import { Trend } from "./trend.tsx";
+
+interface Props {
+  visitor: Visitor;
+  scopes: ScopeView[];
+  pause?: Pause;
+  actionsOn: boolean;
+  atRisk: FindingRow[];
+  leaks: FindingRow[];
+}
+
+export function DashboardPage({ visitor, scopes, pause, actionsOn, atRisk, leaks }: Props): JSX.Element {
+  const states = scopes.flatMap(({ state }) => state ?? []);
+  const total = (verdict: Verdict) => sumOf(states.map(({ totals }) => totals[verdict]));
+  const savings = allSavings(states.map((state) => state.savings));
+  const complete = states.filter(({ gaps }) => gaps.length === 0).length;
+  const unpriced = states.reduce((sum, { pricing }) => sum + pricing.unpriced, 0);
+  return (
+    <Layout title="Overview" visitor={visitor} section="Overview">
+      <header class="heading">
+        <h1>Overview</h1>
+        {!actionsOn && <p class="quiet">Report only: actions are off.</p>}
+        {actionsOn && visitor.approver && (
+          <Form action="/pause" visitor={visitor} fields={{ paused: String(!pause) }}>
+            <button type="submit">{pause ? "Resume actions" : "Pause all actions"}</button>
+          </Form>
+        )}
+      </header>
+      {pause && (
+        <p class="notice holding">
+          All actions are paused, by {pause.by}, since {moment(pause.at)}.
+        </p>
+      )}
+      <div class="grid">
+        <Tile label="Leaking each month" value={dollars(total("leak").monthlyCost)} tone="leak">
+          {plural(total("leak").count, "leak")}
+        </Tile>
+        <Tile label="Saved so far" value={dollars(savings.soFar)} tone={savings.soFar > 0 ? "done" : ""}>
+          {dollars(savings.monthly)} a month, net of snapshots
+        </Tile>
+        <Tile
+          label="Data at risk"
+          value={String(total("at-risk").count)}
+          tone={total("at-risk").count > 0 ? "at-risk" : ""}
+        >
+          and <a href={withQuery("/findings", { verdict: "broken" })}>{total("broken").count} broken</a>
+        </Tile>
+        <Tile
+          label="Scopes fully read"
+          value={`${complete} of ${scopes.length}`}
+          tone={complete < scopes.length ? "unknown" : ""}
+        >
+          <a href={withQuery("/findings", { verdict: "unknown" })}>{total("unknown").count} unknown</a>
+        </Tile>
+      </div>
+      <Trend trends={states.map(({ trend }) => trend)} />
+      <div class="split">
+        <Top title="Data at risk" verdict="at-risk" rows={atRisk} count={total("at-risk").count} />
+        <Top title="Dearest leaks" verdict="leak" rows={leaks} count={total("leak").count} />
+      </div>
+      <Charts
+        breakdown={merged(states.map((state) => state.leaks))}
+        linkTo={(facet, name) => withQuery("/findings", { verdict: "leak", [facet]: name })}
+      />
+      <Coverage scopes={scopes} />
+      {states[0] && <p class="quiet">{pricingNote({ ...states[0].pricing, unpriced })}</p>}
+    </Layout>
+  );
+}
+
+const Top = ({
+  title,
+  verdict,
+  rows,
+  count,
+}: {
+  title: string;
+  verdict: Verdict;
+  rows: FindingRow[];
+  count: number;
+}): JSX.Element => (
+  <section class="card">
+    <h2 class="heading">
+      {title}
+      {count > 0 && (
+        <a class="quiet" href={withQuery("/findings", { verdict })}>
+          See all {count.toLocaleString("en-US")}
+        </a>
+      )}
+    </h2>
+    {rows.length > 0 ? <FindingRows rows={rows} brief /> : <p class="quiet">None.</p>}
+  </section>
+);
+
+function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
+  const trouble = ({ state }: ScopeView): number => (state ? state.gaps.length : 1);
+  return (
+    <section class="card">
+      <h2>Coverage</h2>
+      <ul class="rows">
+        {scopes
+          .toSorted((a, b) => trouble(b) - trouble(a))
+          .map(({ id, state }) => (
+            <li class="row">
+              <p class="name">{id.replace(":", " · ")}</p>
+              <span class={`badge ${state?.gaps.length === 0 ? "done" : "unknown"}`}>
+                {state ? (state.gaps.length === 0 ? "Complete" : plural(state.gaps.length, "gap")) : "Not audited yet"}
+              </span>
+              {state && (
+                <p class="quiet wide">
+                  {state.clusters.join(", ") || "No clusters"} · audited {moment(state.auditedAt)}
+                </p>
+              )}
+              {state?.gaps.map((gap) => (
+                <p class="wide">{gap}</p>
+              ))}
+            </li>
+          ))}
+      </ul>
+    </section>
+  );
+}

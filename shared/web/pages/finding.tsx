@@ -1,0 +1,73 @@
+import type { JSX } from "hono/jsx/jsx-runtime";
+import { hasEnded } from "../../actions/action.ts";
+import { capitalised, day, sentence } from "../../audit/words.ts";
+import type { Link } from "../../history/links.ts";
+import { costSoFar, rowOf } from "../../history/record.ts";
+import { Badge, Explanation } from "../../report/parts.tsx";
+import { dollars, price, size, titleOf } from "../../report/text.ts";
+import { type ChoiceProps, Choices } from "./choices.tsx";
+import { Facts, Layout, STATE_LABELS } from "./layout.tsx";
+
+export function FindingPage(props: ChoiceProps): JSX.Element {
+  const { record, visitor, latest, quiet, now } = props;
+  const { finding, firstSeenAt, resolvedAt, subject } = record;
+  const spent = finding.verdict === "at-risk" ? null : costSoFar(rowOf(record), resolvedAt ?? now);
+  // Until the next audit, a finding outlives the delete that ended it.
+  const busy = latest && (!hasEnded(latest) || (latest.state === "done" && latest.plan.kind === "delete"));
+  return (
+    <Layout title={titleOf(finding)} visitor={visitor} section="Findings">
+      <header class="stack">
+        <p class="quiet">
+          <Badge verdict={finding.verdict} />{" "}
+          {[finding.rule, finding.cluster, subject.scope].filter(Boolean).join(" · ")}
+        </p>
+        <h1>{titleOf(finding)}</h1>
+        <p class="lead">{finding.summary}</p>
+        <Facts
+          facts={{
+            "A month": price(finding.monthlyCost),
+            Size: size(finding.sizeGiB),
+            "Unused since": finding.unusedSince && day(finding.unusedSince),
+            "First seen": day(firstSeenAt),
+            "Cost so far": spent !== null && dollars(spent),
+          }}
+        />
+      </header>
+      {resolvedAt && <p class="notice done">Resolved on {day(resolvedAt)}. This is how it last stood.</p>}
+      {quiet && (quiet.until ?? Number.POSITIVE_INFINITY) > now && (
+        <p class="notice idle">
+          {quiet.until ? `Snoozed until ${day(quiet.until)} by ${quiet.by}.` : `Dismissed by ${quiet.by}.`}
+        </p>
+      )}
+      {latest && (
+        <p class={`notice ${latest.state}`}>
+          {sentence(
+            `${latest.plan.kind} approved by ${latest.approval.by} on ${day(latest.approval.at)}: ${STATE_LABELS[latest.state].toLowerCase()}`,
+          )}{" "}
+          {visitor && <a href={`/actions/${latest.id}`}>Open the action</a>}
+        </p>
+      )}
+      <ChainDrawing links={record.chain} />
+      <div class={resolvedAt ? "stack" : "split"}>
+        {!resolvedAt && <Choices {...props} busy={busy} />}
+        <section class="card">
+          <h2>Why</h2>
+          <Explanation finding={finding} />
+        </section>
+      </div>
+    </Layout>
+  );
+}
+
+const ChainDrawing = ({ links }: { links: readonly Link[] }): JSX.Element => (
+  <ol class="chain" aria-label="The chain, from workload to disk">
+    {links.map(({ part, name, note, exists, atFault }) => (
+      <li class={[!exists && "absent", atFault && "at-fault"].filter(Boolean).join(" ")}>
+        <p class="label">{capitalised(part)}</p>
+        {name && <p class="name">{name}</p>}
+        <p>{note}</p>
+        {atFault && <p class="flag">{exists ? "The fault is here" : "The chain breaks here"}</p>}
+      </li>
+    ))}
+  </ol>
+);

@@ -1,0 +1,142 @@
+import { randomUUID } from "node:crypto";
+import { html } from "hono/html";
+import type { Child } from "hono/jsx";
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { ContentfulStatusCode } from "hono/utils/http-status";
+import type { ActionState } from "../../actions/action.ts";
+import type { Visitor, Web } from "../context.ts";
+
+export const render = (c: Web, page: JSX.Element, status: ContentfulStatusCode = 200): Response | Promise<Response> =>
+  c.html(html`<!doctype html>${page}`, status);
+
+const SECTIONS = { Overview: "/", Findings: "/findings", Trail: "/trail" };
+
+interface LayoutProps {
+  title: string;
+  /** Absent on a page that a link opens, which has no way into the rest. */
+  visitor?: Visitor;
+  section?: keyof typeof SECTIONS;
+  narrow?: boolean;
+  children: Child;
+}
+
+export const Layout = ({ title, visitor, section, narrow, children }: LayoutProps): JSX.Element => (
+  <html lang="en">
+    <head>
+      <meta charset="utf-8" />
+      <meta name="viewport" content="width=device-width, initial-scale=1" />
+      <title>{title} · pv-auditor</title>
+      <link rel="icon" href="/assets/icon.svg" />
+      <link rel="stylesheet" href="/assets/style.css" />
+      <script defer src="/assets/live.js" />
+    </head>
+    <body>
+      <header class="bar">
+        <div>
+          <span class="brand">
+            <img src="/assets/icon.svg" alt="" width="22" height="22" />
+            pv-auditor
+          </span>
+          {visitor && (
+            <>
+              <nav aria-label="Sections">
+                {Object.entries(SECTIONS).map(([name, href]) => (
+                  <a href={href} aria-current={name === section ? "page" : undefined}>
+                    {name}
+                  </a>
+                ))}
+              </nav>
+              <Form action="/auth/sign-out" visitor={visitor} class="who">
+                <span class="quiet">{visitor.approver ? visitor.name : `Viewer: ${visitor.name}`}</span>
+                <button type="submit" class="plain">
+                  Sign out
+                </button>
+              </Form>
+            </>
+          )}
+        </div>
+      </header>
+      <main class={narrow ? "narrow" : undefined}>{children}</main>
+    </body>
+  </html>
+);
+
+interface FormProps {
+  action: string;
+  visitor?: Visitor;
+  fields?: object;
+  class?: string;
+  children: Child;
+}
+
+/** `once` makes a second submission of the same form a repeat, not a second approval. */
+export const Form = ({ action, visitor, fields, children, ...rest }: FormProps): JSX.Element => (
+  <form method="post" action={action} class={rest.class ?? "controls"}>
+    {Object.entries({ ...fields, formKey: visitor?.formKey, once: randomUUID() }).map(
+      ([name, value]) => value && <input type="hidden" name={name} value={value} />,
+    )}
+    {children}
+  </form>
+);
+
+export const PlainPage = (props: {
+  title: string;
+  text: string;
+  next?: { label: string; href: string };
+}): JSX.Element => (
+  <Layout title={props.title} narrow>
+    <section class="card stack">
+      <h1>{props.title}</h1>
+      <p>{props.text}</p>
+      {props.next && (
+        <p>
+          <a href={props.next.href}>{props.next.label}</a>
+        </p>
+      )}
+    </section>
+  </Layout>
+);
+
+export const STATE_LABELS: Record<ActionState, string> = {
+  holding: "On hold",
+  running: "Running",
+  done: "Done",
+  stopped: "Needs a person",
+  cancelled: "Cancelled",
+};
+
+export const StateBadge = ({ state }: { state: ActionState }): JSX.Element => (
+  <span class={`badge ${state}`}>{STATE_LABELS[state]}</span>
+);
+
+export const Facts = ({ facts }: { facts: Record<string, string | null | undefined | false> }): JSX.Element => (
+  <dl class="facts">
+    {Object.entries(facts).map(
+      ([name, value]) =>
+        value && (
+          <div>
+            <dt>{name}</dt>
+            <dd>{value}</dd>
+          </div>
+        ),
+    )}
+  </dl>
+);
+
+interface LiveProps {
+  /** Changes whenever what is shown does. Absent once nothing more will. */
+  version?: string;
+  /** Read out to those who cannot see the change. */
+  says: string;
+  everyMs: number;
+  children: Child;
+}
+
+export const Live = ({ version, says, everyMs, children }: LiveProps): JSX.Element => (
+  <>
+    <div id="live" class="live" data-live={version} data-says={says} data-every={everyMs}>
+      {children}
+    </div>
+    <p id="announcer" class="offscreen" role="status" />
+  </>
+);

@@ -1,0 +1,35 @@
+import { Hono } from "hono";
+import { firstPage } from "../../store/table.ts";
+import { type Env, formOf } from "../context.ts";
+import { DashboardPage } from "../pages/dashboard.tsx";
+import { render } from "../pages/layout.tsx";
+import { approversOnly } from "../session.ts";
+import { openFindings, scopeViews } from "../views.ts";
+
+const FINDINGS_SHOWN = 4;
+
+export const dashboard = new Hono<Env>()
+  .get("/", async (c) => {
+    const { deployment, visitor } = c.var;
+    const top = async (verdict: "at-risk" | "leak") =>
+      (await firstPage(openFindings(deployment, { verdict }, undefined, FINDINGS_SHOWN + 1), FINDINGS_SHOWN)).rows;
+    const [scopes, pause, atRisk, leaks] = await Promise.all([
+      scopeViews(deployment),
+      deployment.store.controls.pause(),
+      top("at-risk"),
+      top("leak"),
+    ]);
+    const { enabled } = deployment.config.actions;
+    return render(c, <DashboardPage {...{ visitor, scopes, pause, atRisk, leaks }} actionsOn={enabled} />);
+  })
+
+  .post("/pause", approversOnly, async (c) => {
+    const {
+      deployment: { store, now },
+      visitor,
+    } = c.var;
+    const paused = (await formOf(c)).paused === "true";
+    await store.controls.setPaused(paused, visitor.name);
+    await store.trail.note(visitor.name, now(), paused ? "Paused all actions" : "Resumed actions");
+    return c.redirect("/", 303);
+  });

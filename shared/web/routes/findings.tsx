@@ -1,0 +1,76 @@
+import { Hono } from "hono";
+import { VERDICTS } from "../../audit/report.ts";
+import type { FindingRecord } from "../../history/record.ts";
+import { merged } from "../../report/breakdown.ts";
+import { CSV_COLUMNS, toCsv } from "../../report/csv.ts";
+import { firstPage } from "../../store/table.ts";
+import { approveOffer, quieten } from "../approve.ts";
+import { type Env, formOf, notFound, Refusal, type Web } from "../context.ts";
+import { FindingPage } from "../pages/finding.tsx";
+import { FindingsPage } from "../pages/findings.tsx";
+import { render } from "../pages/layout.tsx";
+import { findingPath, fromAfter } from "../paths.ts";
+import { approversOnly } from "../session.ts";
+import { filterOf, findingView, openFindings, scopeViews } from "../views.ts";
+
+const PAGE_SIZE = 50;
+/** Lambda answers with at most 6 MB. */
+const EXPORT_LIMIT = { rows: 12_000, bytes: 5.5e6 };
+const EXPORT_COLUMNS = CSV_COLUMNS.filter((column) => !["evidence", "remedy", "prevention"].includes(column));
+
+async function recordAt(c: Web): Promise<FindingRecord> {
+  const record = await c.var.deployment.store.findings.get(c.req.param("scope") ?? "", c.req.param("key") ?? "");
+  if (!record) throw notFound("finding");
+  return record;
+}
+
+export const findings = new Hono<Env>()
+  .get("/findings", async (c) => {
+    const { deployment, visitor } = c.var;
+    const filter = filterOf(c.req.query());
+    const after = fromAfter(c.req.query("after"), filter.verdict && `${VERDICTS.indexOf(filter.verdict)}#`);
+    const [page, scopes] = await Promise.all([
+      firstPage(openFindings(deployment, filter, after, PAGE_SIZE + 1), PAGE_SIZE),
+      scopeViews(deployment),
+    ]);
+    const states = scopes.flatMap(({ state }) => state ?? []);
+    const suggestions = {
+      ...merged(states.map(({ leaks }) => leaks)),
+      cluster: states.flatMap(({ clusters }) => clusters.map((name) => ({ name }))),
+    };
+    const canBatch = visitor.approver && deployment.config.actions.enabled;
+    return render(c, <FindingsPage {...{ visitor, filter, page, suggestions, canBatch }} isFirstPage={!after} />);
+  })
+
+  .get("/findings.csv", async (c) => {
+    const { rows, next } = await firstPage(openFindings(c.var.deployment, filterOf(c.req.query())), EXPORT_LIMIT.rows);
+    const csv = toCsv(rows, EXPORT_COLUMNS);
+    if (next || Buffer.byteLength(csv) > EXPORT_LIMIT.bytes)
+      throw new Refusal(
+        413,
+        "That is too many to export here",
+        "Narrow the filter, or run pv-auditor audit --format csv.",
+      );
+    return c.body(csv, 200, {
+      "Content-Type": "text/csv; charset=utf-8",
+      "Content-Disposition": 'attachment; filename="findings.csv"',
+    });
+  })
+
+  .get("/findings/:scope/:key", async (c) => {
+    const view = await findingView(await recordAt(c), c.var.deployment);
+    const postTo = findingPath(view.record.subject.scope, view.record.key);
+    return render(c, <FindingPage {...view} visitor={c.var.visitor} postTo={postTo} />);
+  })
+
+  .post("/findings/:scope/:key", approversOnly, async (c) => {
+    const { deployment, visitor } = c.var;
+    const record = await recordAt(c);
+    const { kind = "", plan = "", once = "", days } = await formOf(c);
+    if (kind === "snooze" || kind === "dismiss") {
+      await quieten(record, { kind, days, by: visitor.name }, deployment);
+      return c.redirect(findingPath(record.subject.scope, record.key), 303);
+    }
+    const action = await approveOffer(record, { kind, plan, once: once + plan, by: visitor.name }, deployment);
+    return c.redirect(`/actions/${action.id}`, 303);
+  });
