@@ -1,0 +1,22 @@
+import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
+import { messageOf } from "../shared/errors.ts";
+import { serveAuditRequest } from "../shared/jobs/audit.ts";
+import { checkUp, type DoctorEvent } from "../shared/jobs/doctor.ts";
+import { lambda } from "./lambda.ts";
+
+export const handler = lambda("audit", async (event: SQSEvent | DoctorEvent, { deployment, record, timeLeftMs }) => {
+  if ("doctor" in event) return checkUp(deployment, "reader", event.doctor.send);
+
+  const response: SQSBatchResponse = { batchItemFailures: [] };
+  for (const { messageId, body } of event.Records) {
+    try {
+      const result = await serveAuditRequest(body, deployment, timeLeftMs());
+      if (result !== "skipped") record({ FailedAudits: Math.sign(result.failedReads) });
+    } catch (error) {
+      deployment.log.error("audit failed", { messageId, reason: messageOf(error) });
+      record({ FailedAudits: 1 });
+      response.batchItemFailures.push({ itemIdentifier: messageId });
+    }
+  }
+  return response;
+});

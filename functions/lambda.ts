@@ -1,0 +1,51 @@
+import { Logger } from "@aws-lambda-powertools/logger";
+import { injectLambdaContext } from "@aws-lambda-powertools/logger/middleware";
+import { Metrics } from "@aws-lambda-powertools/metrics";
+import middy from "@middy/core";
+import type { Context } from "aws-lambda";
+import { loadStackConfig } from "../shared/config/load.ts";
+import { type Deployment, deploymentOf } from "../shared/deployment.ts";
+
+export interface Invocation {
+  deployment: Deployment;
+  timeLeftMs(): number;
+  /** Publishes metrics, through the log. */
+  record(values: object): void;
+}
+
+export type Handler<Event, Result> = (event: Event, context: Context) => Promise<Result>;
+
+function setting(name: string): string {
+  const value = process.env[name];
+  if (!value) throw new Error(`the environment has no ${name}; the stack sets it`);
+  return value;
+}
+
+/** Wraps a job in what every function needs: the deployment, loaded once, and structured logs. Events are never logged. */
+export function lambda<Event, Result>(
+  name: string,
+  job: (event: Event, invocation: Invocation) => Promise<Result>,
+): Handler<Event, Result> {
+  const logger = new Logger({ serviceName: name });
+  let loaded: { file: string; deployment: Deployment } | undefined;
+
+  async function run(event: Event, context: Context): Promise<Result> {
+    const file = setting("PV_AUDITOR_CONFIG");
+    if (loaded?.file !== file) {
+      const addresses = { queueUrl: setting("QUEUE_URL"), topicArn: setting("TOPIC_ARN"), webUrl: setting("WEB_URL") };
+      loaded = { file, deployment: deploymentOf(await loadStackConfig(file), addresses, logger) };
+    }
+    const { deployment } = loaded;
+    const record = (values: object): void => {
+      const metrics = new Metrics({ namespace: "pv-auditor", serviceName: deployment.config.stack.name });
+      for (const [metric, value] of Object.entries(values)) metrics.addMetric(metric, "None", value);
+      metrics.publishStoredMetrics();
+    };
+    return job(event, { deployment, record, timeLeftMs: () => context.getRemainingTimeInMillis() });
+  }
+
+  // Jobs budget their own time, so middy's early time-out is off.
+  return middy<Event, Result>(run, { timeoutEarlyInMillis: 0 })
+    .use(injectLambdaContext(logger, { logEvent: false }))
+    .onError(({ error }) => logger.error("failed", { reason: error?.message }));
+}

@@ -1,0 +1,64 @@
+import pMap from "p-map";
+import { signed, verifyApproval } from "../access/approvals.ts";
+import { type Approval, hasEnded } from "../actions/action.ts";
+import { type Batch, itemId, listDigest, type Tally, tallyOf } from "../actions/batch.ts";
+import { begin, cancel } from "../actions/lifecycle.ts";
+import { planDigest } from "../actions/plan.ts";
+import { Stop } from "../actions/steps/step.ts";
+import { post } from "../alerts/deliver.ts";
+import { batchNotice } from "../alerts/notices.ts";
+import type { Deployment } from "../deployment.ts";
+import { OvertakenError } from "../errors.ts";
+
+const AT_ONCE = { concurrency: 8 };
+
+/** Turns approved batches into actions, passes on cancels, and announces each batch once, when its last item ends. */
+export async function tendBatches(deployment: Deployment): Promise<void> {
+  const { store, now } = deployment;
+  for (const batch of await store.batches.underWay()) {
+    if (!batch.approval) continue;
+    if (!batch.started) await start(batch, batch.approval, deployment);
+
+    const items = await store.actions.inBatch(batch.id);
+    const open = items.filter((item) => !hasEnded(item));
+    const { cancelledBy } = batch;
+    if (items.length < batch.count) continue;
+    if (open.length === 0) await finish(batch, tallyOf(items), deployment);
+    else if (cancelledBy && !batch.cancelPassedOn) {
+      await pMap(open, ({ id }) => store.actions.edit(id, (action) => cancel(action, cancelledBy, now())), AT_ONCE);
+      await store.batches.change(batch.id, () => ({ cancelPassedOn: true }));
+    }
+  }
+}
+
+async function start(batch: Batch, approval: Approval, deployment: Deployment): Promise<void> {
+  const { store, tokens, log } = deployment;
+  const plans = await store.batches.plans(batch.id);
+  let expiresAt: number;
+  try {
+    expiresAt = await verifyApproval(approval, { id: batch.id, digest: listDigest(plans) }, tokens);
+  } catch (error) {
+    if (!(error instanceof Stop)) throw error;
+    log.warn("batch refused", { batch: batch.id, reason: error.message });
+    return finish(
+      { ...batch, about: `${batch.about} (never started: ${error.message})` },
+      { ...tallyOf([]), stopped: batch.count },
+      deployment,
+    );
+  }
+  const create = async (plan: (typeof plans)[number], index: number): Promise<void> => {
+    const id = itemId(batch, index);
+    const own = await signed(approval, { id, digest: planDigest(plan) }, tokens, expiresAt);
+    await store.actions.save(begin(id, plan, own, batch.id)).catch((error) => {
+      // An earlier run got this far.
+      if (!(error instanceof OvertakenError)) throw error;
+    });
+  };
+  await pMap(plans, create, AT_ONCE);
+  await store.batches.change(batch.id, () => ({ started: true }));
+}
+
+async function finish(batch: Batch, result: Tally, deployment: Deployment): Promise<void> {
+  await post(batchNotice(batch, result, deployment.now()), deployment);
+  await deployment.store.batches.change(batch.id, () => ({ result, about: batch.about }));
+}
