@@ -1,0 +1,72 @@
+import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
+import { plural } from "../../shared/audit/words.ts";
+import { clientConfig, whyAwsFailed } from "../../shared/aws/session.ts";
+import { loadStackConfig } from "../../shared/config/load.ts";
+import type { Config } from "../../shared/config/schema.ts";
+import { alertTopicName, partitionOf, scopesOf, stackRegion } from "../../shared/config/scopes.ts";
+import { deploymentOf } from "../../shared/deployment.ts";
+import { InputError, messageOf } from "../../shared/errors.ts";
+import { type CheckUp, checkUp, type DoctorEvent, identityOf } from "../../shared/jobs/doctor.ts";
+import { hanging, paint } from "../../shared/report/terminal.ts";
+import { EXIT, screenOf } from "../output.ts";
+
+interface DoctorFlags {
+  config: string;
+  deployed?: boolean;
+  send?: boolean;
+}
+
+export async function doctorCommand({ config: file, deployed, send = false }: DoctorFlags): Promise<void> {
+  const config = await loadStackConfig(file);
+  const results = await (deployed ? fromInside(config, send) : fromHere(config, send)).catch((error) => {
+    throw new InputError(`${file} is valid, but nothing more could be tested: ${messageOf(error)}.`);
+  });
+
+  const screen = screenOf(process.stdout);
+  const lines = hanging(
+    screen,
+    "",
+    `${file} is valid: ${plural(scopesOf(config).length, "scope")}, actions ${config.actions.enabled ? "on" : "off"}.`,
+  );
+  for (const { identity, duty, checks } of results) {
+    lines.push("", ...hanging(screen, "", `Tested as ${identity}, for the ${duty}'s work`, "bold"));
+    for (const { subject, ok, detail } of checks) {
+      const [first = "", ...rest] = hanging(screen, " ".repeat(8), `${subject}: ${detail}`);
+      lines.push(`  ${paint(screen, ok ? "green" : "red", ok ? "ok  " : "FAIL")}  ${first.trimStart()}`, ...rest);
+    }
+  }
+  const failed = results.flatMap(({ checks }) => checks).filter(({ ok }) => !ok).length;
+  lines.push("", failed > 0 ? `${plural(failed, "check")} failed.` : "Every check passed.");
+  if (!deployed) lines.push("That was your identity and network. Add --deployed to test the stack's own.");
+  console.log(lines.join("\n"));
+  if (failed > 0) process.exitCode = EXIT.matchedOrStopped;
+}
+
+async function fromHere(config: Config, send: boolean): Promise<CheckUp[]> {
+  const region = stackRegion(config);
+  const { account } = await identityOf(region);
+  const topicArn = `arn:${partitionOf(region)}:sns:${region}:${account}:${alertTopicName(config)}`;
+  const deployment = deploymentOf(config, { topicArn, queueUrl: "", webUrl: "" }, console);
+  const reader = await checkUp(deployment, "reader", send);
+  return config.actions.enabled ? [reader, await checkUp(deployment, "actor", false)] : [reader];
+}
+
+function fromInside(config: Config, send: boolean): Promise<CheckUp[]> {
+  const lambda = new LambdaClient({ ...clientConfig(stackRegion(config), { timeoutMs: 300_000 }), maxAttempts: 1 });
+  const ask = async (name: string): Promise<CheckUp> => {
+    const FunctionName = `${config.stack.name}-${name}`;
+    const command = new InvokeCommand({
+      FunctionName,
+      Payload: JSON.stringify({ doctor: { send } } satisfies DoctorEvent),
+    });
+    const { Payload, FunctionError } = await lambda.send(command).catch((error) => {
+      throw new Error(
+        `${FunctionName} could not be invoked (${whyAwsFailed(error, "lambda:InvokeFunction")}); is the stack deployed?`,
+      );
+    });
+    const answer = JSON.parse(Payload?.transformToString() ?? "{}");
+    if (FunctionError) throw new Error(`${FunctionName} failed: ${answer.errorMessage}`);
+    return answer;
+  };
+  return Promise.all((config.actions.enabled ? ["audit", "act"] : ["audit"]).map(ask));
+}

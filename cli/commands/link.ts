@@ -1,0 +1,24 @@
+import { loadStackConfig } from "../../shared/config/load.ts";
+import { webUrlParameter } from "../../shared/config/scopes.ts";
+import { deploymentOf } from "../../shared/deployment.ts";
+import { InputError, messageOf } from "../../shared/errors.ts";
+import { identityOf } from "../../shared/jobs/doctor.ts";
+import { moment } from "../../shared/report/text.ts";
+import { say } from "../output.ts";
+
+export async function linkCommand(flags: { config: string; viewer?: boolean; expires: number }): Promise<void> {
+  const config = await loadStackConfig(flags.config);
+  const { region, secrets, tokens } = deploymentOf(config, { topicArn: "", queueUrl: "", webUrl: "" }, console);
+  const webUrl = await secrets.read(`ssm:${webUrlParameter(config)}`).catch((error) => {
+    throw new InputError(`${messageOf(error)}. Is the stack deployed?`);
+  });
+  if (config.access?.mode === "oidc") return console.log(`${webUrl}/`);
+
+  const expiresAt = Date.now() + flags.expires;
+  const { arn } = await identityOf(region);
+  const grant = { name: `the holder of a link made by ${arn}`, approver: !flags.viewer };
+  console.log(`${webUrl}/d/${await tokens.sign("dashboard", grant, expiresAt)}`);
+  say(
+    `Whoever has this link can ${flags.viewer ? "see every finding" : "approve any action"} until ${moment(expiresAt)}.`,
+  );
+}

@@ -1,0 +1,48 @@
+import { existsSync } from "node:fs";
+import { parse } from "node:path";
+import type { Cluster, Inventory } from "../shared/audit/inventory.ts";
+import { Multimap } from "../shared/audit/multimap.ts";
+import { InputError } from "../shared/errors.ts";
+import { readCloudFiles } from "../shared/files/cloud.ts";
+import { readClusterFiles } from "../shared/files/cluster.ts";
+import { kindsWith } from "../shared/kubernetes/kinds.ts";
+import type { LiveFlags, Settings } from "./settings.ts";
+
+export interface FileFlags {
+  clusterFile?: string[];
+  volumesFile?: string[];
+  snapshotsFile?: string[];
+}
+
+export async function readFiles(flags: FileFlags & LiveFlags, { workloadKinds }: Settings): Promise<Inventory> {
+  const { clusterFile = [], volumesFile: volumes = [], snapshotsFile: snapshots = [] } = flags;
+  if (flags.context || flags.region)
+    throw new InputError(
+      "--context and --region are for a live audit, and with files nothing is read from the network.",
+    );
+  if (!flags.cloud && volumes.length + snapshots.length > 0)
+    throw new InputError("--no-cloud contradicts --volumes-file and --snapshots-file. Leave one out.");
+  const dumps = clusterFile.map(nameAndFile);
+  if ([...dumps.map(({ file }) => file), ...volumes, ...snapshots].filter((file) => file === "-").length > 1)
+    throw new InputError("standard input can be read only once. Save the others to files.");
+
+  const clusters: Cluster[] = [];
+  for (const [name, own] of Multimap.of(dumps, (dump) => dump.name).entries())
+    clusters.push(
+      await readClusterFiles(
+        name,
+        own.map(({ file }) => file),
+        kindsWith(workloadKinds),
+      ),
+    );
+  const cloud =
+    volumes.length + snapshots.length > 0 ? await readCloudFiles({ volumes, snapshots }, clusters) : undefined;
+  return { clusters, cloud };
+}
+
+/** A file's own name may hold `=`, so one that exists is taken whole. */
+function nameAndFile(argument: string): { name: string; file: string } {
+  const equals = argument.indexOf("=");
+  if (equals > 0 && !existsSync(argument)) return { name: argument.slice(0, equals), file: argument.slice(equals + 1) };
+  return { name: argument === "-" ? "stdin" : parse(argument).name, file: argument };
+}

@@ -1,0 +1,47 @@
+import { InvalidArgumentError } from "commander";
+import { regionOfZone } from "../shared/audit/placement.ts";
+import { VERDICTS, type Verdict } from "../shared/audit/report.ts";
+import { isClaimPath, sentence } from "../shared/audit/words.ts";
+import { DURATION_HINT, parseDuration } from "../shared/config/duration.ts";
+
+// Parsers for the values of flags.
+
+export const repeatable =
+  <Value>(parse: (text: string) => Value) =>
+  (text: string, earlier: Value[] = []): Value[] => [...earlier, parse(text)];
+
+function refuse(hint: string): never {
+  throw new InvalidArgumentError(sentence(hint));
+}
+
+export const duration = (text: string): number => parseDuration(text) ?? refuse(DURATION_HINT);
+
+export const region = (text: string): string =>
+  regionOfZone(text) === text ? text : refuse("expected a region such as eu-west-1");
+
+/** ISO 8601 only, since 01/02/2026 is two different days. With no offset it is UTC. */
+export function time(text: string): Date {
+  const [, date, clock = "00:00", offset = "Z"] =
+    text.match(/^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(Z|[+-]\d\d:?\d\d)?)?$/) ?? [];
+  const parsed = new Date(`${date}T${clock}${offset}`);
+  const isRealDay = !Number.isNaN(parsed.getTime()) && new Date(`${date}T00:00Z`).toISOString().startsWith(`${date}`);
+  return isRealDay ? parsed : refuse("expected a time such as 2026-12-01 or 2026-12-01T08:00:00Z");
+}
+
+export const verdicts = (text: string, earlier: Verdict[] = []): Verdict[] => [
+  ...earlier,
+  ...text
+    .split(",")
+    .map((word) => VERDICTS.find((verdict) => verdict === word.trim()) ?? refuse(`expected ${VERDICTS.join(", ")}`)),
+];
+
+export const claimPath = (text: string): string =>
+  isClaimPath(text) ? text : refuse("expected NAMESPACE/NAME, in lower-case letters, digits and dashes");
+
+const FILTER_KEYS = ["rule", "verdict", "cluster", "namespace", "cause"] as const;
+export type Condition = [key: (typeof FILTER_KEYS)[number], value: string];
+
+export function condition(text: string): Condition {
+  const key = FILTER_KEYS.find((candidate) => text.startsWith(`${candidate}=`));
+  return key ? [key, text.slice(key.length + 1)] : refuse(`expected KEY=VALUE, with one of ${FILTER_KEYS.join(", ")}`);
+}

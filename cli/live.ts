@@ -1,0 +1,62 @@
+import { mkdir, readFile, writeFile } from "node:fs/promises";
+import { homedir } from "node:os";
+import { join } from "node:path";
+import type { Prices } from "../shared/audit/cost.ts";
+import type { Cluster, Inventory } from "../shared/audit/inventory.ts";
+import type { PriceCache } from "../shared/aws/pricing.ts";
+import { InputError } from "../shared/errors.ts";
+import { kindsWith } from "../shared/kubernetes/kinds.ts";
+import { failuresIn, readInventory } from "../shared/scope/inventory.ts";
+import { type LocalScope, localReach, readWhereClustersAre } from "../shared/scope/local.ts";
+import { withProgress } from "./output.ts";
+import type { LiveFlags, Settings } from "./settings.ts";
+
+export interface LiveRead {
+  inventory: Inventory;
+  failures: string[];
+  prices?: Prices;
+  /** With the defaults filled in. */
+  scope: LocalScope;
+}
+
+export async function readLive(flags: LiveFlags, settings: Settings): Promise<LiveRead> {
+  if (!flags.cloud && flags.region) throw new InputError("--no-cloud contradicts --region. Leave one out.");
+  const regions = flags.cloud ? flags.region && [...new Set(flags.region)] : [];
+  const scope = { contexts: flags.context ?? [], regions, allClusters: flags.allClusters ?? false };
+  const reach = localReach(scope, { kinds: kindsWith(settings.workloadKinds), timeoutMs: settings.timeoutMs });
+  const inventory = await withProgress((progress) => (regions ? readInventory : readWhereClustersAre)(reach, progress));
+
+  const failures = failuresIn(inventory);
+  const noDisks = reach.regions.every((name) =>
+    inventory.cloud?.unread.some(({ list, region }) => list === "disks" && region === name),
+  );
+  if (noDisks && inventory.clusters.every(isWhollyUnread))
+    throw new InputError(`nothing could be read. ${failures[0]}.`);
+
+  const priced = settings.livePrices && !noDisks;
+  return {
+    inventory,
+    failures,
+    prices: priced
+      ? await (await import("../shared/aws/pricing.ts")).livePrices(reach.regions, reach.aws, fileCache)
+      : undefined,
+    scope: { ...scope, contexts: reach.clusters.map(({ name }) => name), regions: reach.regions },
+  };
+}
+
+const isWhollyUnread = ({ unread }: Cluster): boolean =>
+  ["volumes", "claims"].every((wanted) => unread.some(({ list }) => list === wanted));
+
+const cacheFolder = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "pv-auditor");
+
+/** A cache that cannot be read or written only costs a look-up. */
+const fileCache: PriceCache = {
+  get: (region) =>
+    readFile(join(cacheFolder, `prices-${region}.json`), "utf8")
+      .then(JSON.parse)
+      .catch(() => undefined),
+  set: (region, prices) =>
+    mkdir(cacheFolder, { recursive: true })
+      .then(() => writeFile(join(cacheFolder, `prices-${region}.json`), JSON.stringify(prices)))
+      .catch(() => undefined),
+};

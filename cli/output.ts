@@ -1,0 +1,48 @@
+import type { Screen } from "../shared/report/terminal.ts";
+import { printable } from "../shared/report/text.ts";
+
+export const EXIT = { done: 0, matchedOrStopped: 1, badInput: 2, readFailed: 3 } as const;
+
+const WIDEST = 100;
+const NARROWEST = 80;
+
+export function screenOf(stream: NodeJS.WriteStream): Screen {
+  const { NO_COLOR, FORCE_COLOR, TERM } = process.env;
+  const wanted = FORCE_COLOR ? FORCE_COLOR !== "0" : stream.isTTY && TERM !== "dumb";
+  return { width: Math.max(NARROWEST, Math.min(WIDEST, stream.columns || WIDEST)), colour: !NO_COLOR && !!wanted };
+}
+
+/** Only a report goes to stdout. */
+export function say(...lines: string[]): void {
+  process.stderr.write(`${lines.join("\n")}\n`);
+}
+
+export function complain(message: string): void {
+  say(`pv-auditor: ${printable(message)}`);
+}
+
+const REDRAW_MS = 100;
+
+/** Runs `work` under a line that counts what it reads. Pipes and logs get no such line. */
+export async function withProgress<Result>(
+  work: (progress: (what: string) => void) => Promise<Result>,
+): Promise<Result> {
+  if (!process.stderr.isTTY) return work(() => {});
+  const started = Date.now();
+  let objects = 0;
+  let reading = "";
+  const timer = setInterval(() => {
+    const seconds = Math.floor((Date.now() - started) / 1000);
+    const line = reading ? `Reading ${printable(reading)}: ${objects.toLocaleString("en-US")} objects` : "Connecting";
+    process.stderr.write(`\r\x1b[K${line.slice(0, NARROWEST - 10)} (${seconds}s)`);
+  }, REDRAW_MS);
+  try {
+    return await work((what) => {
+      objects++;
+      reading = what;
+    });
+  } finally {
+    clearInterval(timer);
+    process.stderr.write("\r\x1b[K");
+  }
+}

@@ -1,0 +1,136 @@
+import { Command, Option } from "commander";
+import manifest from "../package.json" with { type: "json" };
+import { OFFERS } from "../shared/audit/report.ts";
+import * as parse from "./flags.ts";
+
+// Each command's code loads only when it runs, which keeps --help and audits of files quick.
+
+export const program = new Command("pv-auditor")
+  .description("Finds Kubernetes storage that leaks or is about to lose data.")
+  .version(manifest.version)
+  .configureHelp({ helpWidth: 100 })
+  .exitOverride()
+  .addHelpText(
+    "after",
+    `
+Examples:
+  pv-auditor audit                                  audit the current context and its disks
+  pv-auditor audit --cluster-file prod.json         audit a dump, with no network
+  pv-auditor fix 3f1c0a9b2d4e --action delete       snapshot, then delete, after asking`,
+  );
+
+const withLiveFlags = (command: Command): Command =>
+  command
+    .option("--context <name>", "a kubeconfig context; repeatable (default: the current one)", parse.repeatable(String))
+    .option(
+      "--region <region>",
+      "where to read disks; repeatable (default: where the nodes are)",
+      parse.repeatable(parse.region),
+    )
+    .option("--no-cloud", "read clusters only")
+    .option("--all-clusters", "promise that no other cluster uses these disks")
+    .option("--min-age <duration>", "anything younger is still in flight (default: 1h)", parse.duration)
+    .option("--config <file>", "apply the audit section of a config")
+    .option("--timeout <duration>", "how long a request may stay silent (default: 20s)", parse.duration);
+
+const withPromptFlags = (command: Command): Command =>
+  command
+    .option("--dry-run", "print the plan and change nothing")
+    .option("--yes", "do not ask")
+    .option("--deadline <duration>", "the longest that any one step may wait (default: its own)", parse.duration);
+
+withLiveFlags(program.command("audit").description("Report what leaks or is at risk. Changes nothing."))
+  .option("--cluster-file <[name=]file>", "kubectl's JSON or YAML; repeatable; - is stdin", parse.repeatable(String))
+  .option("--volumes-file <file>", "aws ec2 describe-volumes; repeatable", parse.repeatable(String))
+  .option(
+    "--snapshots-file <file>",
+    "aws ec2 describe-snapshots --owner-ids self; repeatable",
+    parse.repeatable(String),
+  )
+  .option("--as-of <time>", "the time that ages are counted to (default: now)", parse.time)
+  .addOption(
+    new Option("--format <format>", "the report's format").choices(["table", "json", "csv", "html"]).default("table"),
+  )
+  .option("--details", "show evidence, remedy and prevention in the table")
+  .option("--fail-on <verdicts>", "exit 1 if a finding has one of these, as leak,at-risk", parse.verdicts)
+  .addHelpText(
+    "after",
+    `
+Examples:
+  pv-auditor audit --context prod --context staging --details
+  pv-auditor audit --format html > report.html
+  pv-auditor audit --min-age 0 --fail-on leak,at-risk
+
+  kubectl get pv,pvc,sc,pods,nodes,ns,sts,deploy,ds,rs,jobs,cronjobs,hpa,volumeattachments \\
+    -A -o json > prod.json
+  aws ec2 describe-volumes > volumes.json
+  pv-auditor audit --cluster-file prod.json --volumes-file volumes.json --all-clusters
+
+Exit status: 0 done, 1 --fail-on matched, 2 bad input or nothing read, 3 a live read failed.`,
+  )
+  .action(async (flags) => (await import("./commands/audit.ts")).auditCommand(flags));
+
+const RECEIPTS = "pv-auditor-receipts";
+
+withPromptFlags(
+  withLiveFlags(program.command("fix").description("Act on findings, after showing the plan and asking.")),
+)
+  .argument("[finding-id...]", "ids from a live audit with the same flags")
+  .addOption(new Option("--action <action>", "what to do").choices(OFFERS).makeOptionMandatory())
+  .option(
+    "--where <key=value>",
+    "every finding that matches and offers the action; repeatable",
+    parse.repeatable(parse.condition),
+  )
+  .option("--confirm <volume>", "name a volume to be deleted with no snapshot; repeatable", parse.repeatable(String))
+  .option("--receipts <dir>", "where each action's record is saved", RECEIPTS)
+  .addHelpText(
+    "after",
+    `
+Examples:
+  pv-auditor fix 3f1c0a9b2d4e --action delete --dry-run
+  pv-auditor fix --where rule=orphaned-disk --action delete --all-clusters
+  pv-auditor fix --where verdict=at-risk --action protect --yes
+
+Run the same command again to resume one that was interrupted.`,
+  )
+  .action(async (ids, flags) => (await import("./commands/fix.ts")).fixCommand(ids, flags));
+
+withPromptFlags(program.command("restore").description("Put back what a delete removed."))
+  .argument("<receipt...>", "the files that fix saved")
+  .option("--as <namespace/name>", "restore the claim under another name", parse.claimPath)
+  .addHelpText("after", `\nExample:\n  pv-auditor restore ${RECEIPTS}/delete-5e0c1b7a9d3f2468.json --as shop/data-copy`)
+  .action(async (receipts, flags) => (await import("./commands/restore.ts")).restoreCommand(receipts, flags));
+
+withPromptFlags(program.command("resume").description("Finish actions that were interrupted."))
+  .argument("<receipt...>", "the files that fix or restore saved")
+  .action(async (receipts, flags) => (await import("./commands/resume.ts")).resumeCommand(receipts, flags));
+
+withPromptFlags(program.command("expire").description("Delete the safety snapshots of old receipts."))
+  .option("--receipts <dir>", "where the receipts are", RECEIPTS)
+  .addOption(
+    new Option("--older-than <duration>", "since the delete ended")
+      .argParser(parse.duration)
+      .default(parse.duration("30d"), "30d"),
+  )
+  .action(async (flags) => (await import("./commands/expire.ts")).expireCommand(flags));
+
+program
+  .command("doctor")
+  .description("Test a deployment's config, clusters, IAM and channels.")
+  .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
+  .option("--deployed", "test from inside the stack's functions, with their roles and network")
+  .option("--send", "send a test message to each channel")
+  .action(async (flags) => (await import("./commands/doctor.ts")).doctorCommand(flags));
+
+program
+  .command("link")
+  .description("Print a link to a deployment's dashboard.")
+  .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
+  .option("--viewer", "look, but not approve")
+  .addOption(
+    new Option("--expires <duration>", "how long it works")
+      .argParser(parse.duration)
+      .default(parse.duration("8h"), "8h"),
+  )
+  .action(async (flags) => (await import("./commands/link.ts")).linkCommand(flags));

@@ -1,0 +1,125 @@
+import { mkdir, readdir, readFile } from "node:fs/promises";
+import { join } from "node:path";
+import { lock } from "proper-lockfile";
+import writeFileAtomic from "write-file-atomic";
+import { ACTION_FORMAT, type Action, hasEnded, type Journal } from "../shared/actions/action.ts";
+import { locksOf } from "../shared/actions/plan.ts";
+import { Multimap } from "../shared/audit/multimap.ts";
+import { InputError, messageOf } from "../shared/errors.ts";
+import { badFile, isRecord, readDocuments } from "../shared/files/documents.ts";
+import type { LocalScope } from "../shared/scope/local.ts";
+import type { Settings } from "./settings.ts";
+
+/** An action's record, with what a later run needs to find the same clusters and judge them the same way. */
+export interface Receipt extends Action {
+  local: { scope: LocalScope; settings: Settings };
+  /** The filter that chose it, by which the same command finds it again. */
+  selectedBy?: string;
+}
+
+const isReceipt = (value: unknown): value is Receipt =>
+  isRecord(value) &&
+  /^[\w-]+$/.test(String(value.id)) &&
+  isRecord(value.plan) &&
+  isRecord(value.plan.target) &&
+  isRecord(value.local) &&
+  isRecord(value.saved) &&
+  Array.isArray(value.trail);
+
+export async function readReceipt(file: string): Promise<Receipt> {
+  const [document] = await readDocuments(file);
+  if (isRecord(document) && Number(document.format) > ACTION_FORMAT)
+    throw badFile(file, `it has format ${document.format}, from a later pv-auditor. Upgrade to use it.`);
+  if (!isReceipt(document)) throw badFile(file, "it is not a receipt. Give a .json file that pv-auditor fix saved.");
+  return document;
+}
+
+/** A run that was killed loses its lock after this long. */
+const STALE_LOCK_MS = 5000;
+
+/** A folder of receipts. One process has it at a time, which is what makes its saves and locks safe. */
+export class Receipts implements Journal {
+  readonly #folder: string;
+  readonly #files = new Map<string, string>();
+  readonly #receipts = new Map<string, Receipt>();
+  readonly #holders = new Multimap<string>();
+
+  private constructor(folder: string) {
+    this.#folder = folder;
+  }
+
+  /** For looking only. */
+  static async read(folder: string): Promise<Receipts> {
+    const receipts = new Receipts(folder);
+    const names = await readdir(folder).catch(() => []);
+    for (const name of names.filter((it) => it.endsWith(".json")).sort()) {
+      // Other JSON may share the folder; a receipt that is named on the command line gets a proper error.
+      const parsed = await readFile(join(folder, name), "utf8")
+        .then(JSON.parse)
+        .catch(() => undefined);
+      if (isReceipt(parsed) && parsed.format === ACTION_FORMAT) receipts.adopt(parsed, join(folder, name));
+    }
+    return receipts;
+  }
+
+  static async using<Result>(folder: string, work: (receipts: Receipts) => Promise<Result>): Promise<Result> {
+    const release = await mkdir(folder, { recursive: true })
+      .then(() =>
+        lock(folder, {
+          lockfilePath: join(folder, ".lock"),
+          stale: STALE_LOCK_MS,
+          retries: { retries: 16, factor: 1, minTimeout: STALE_LOCK_MS / 10 },
+        }),
+      )
+      .catch((error) => {
+        const why = error.code === "ELOCKED" ? "another pv-auditor is using it" : messageOf(error);
+        throw new InputError(`receipts cannot be saved in ${folder}: ${why}. Nothing was changed.`);
+      });
+    try {
+      return await work(await Receipts.read(folder));
+    } finally {
+      await release();
+    }
+  }
+
+  get all(): Receipt[] {
+    return [...this.#receipts.values()];
+  }
+
+  fileOf({ id }: Action): string {
+    return this.#files.get(id) ?? join(this.#folder, `${id}.json`);
+  }
+
+  /** Takes in a receipt from wherever it lies, unless the folder has a later copy. */
+  adopt(receipt: Receipt, file: string): Receipt {
+    const known = this.#receipts.get(receipt.id);
+    if (known && known.revision >= receipt.revision) return known;
+    this.#receipts.set(receipt.id, receipt);
+    this.#files.set(receipt.id, file);
+    if (receipt.state === "running") for (const key of locksOf(receipt.plan)) this.#holders.add(key, receipt.id);
+    return receipt;
+  }
+
+  async load(id: string): Promise<Receipt | undefined> {
+    return this.#receipts.get(id);
+  }
+
+  async save(action: Action): Promise<void> {
+    action.revision++;
+    this.#receipts.set(action.id, action as Receipt);
+    await writeFileAtomic(this.fileOf(action), `${JSON.stringify(action, null, 2)}\n`, { mode: 0o600 }).catch(
+      (error) => {
+        throw new InputError(
+          `the receipt ${this.fileOf(action)} cannot be saved: ${messageOf(error)}. Mend that, and run this again.`,
+        );
+      },
+    );
+  }
+
+  async lock(keys: readonly string[], holder: string): Promise<string | undefined> {
+    const isActive = (id: string): boolean => id !== holder && !hasEnded(this.#receipts.get(id) ?? { state: "done" });
+    const rival = keys.flatMap((key) => this.#holders.get(key)).find(isActive);
+    if (!rival) for (const key of keys) this.#holders.add(key, holder);
+    return rival;
+  }
+}

@@ -1,0 +1,33 @@
+import type { AuditOptions } from "../shared/audit/options.ts";
+import { auditOptionsOf } from "../shared/config/scopes.ts";
+import type { Resource } from "../shared/kubernetes/kinds.ts";
+
+/** The flags that say what to read, and how to judge it. */
+export interface LiveFlags {
+  context?: string[];
+  region?: string[];
+  cloud: boolean;
+  allClusters?: boolean;
+  minAge?: number;
+  config?: string;
+  timeout?: number;
+}
+
+export interface Settings {
+  options: Omit<AuditOptions, "asOf">;
+  workloadKinds: Resource[];
+  livePrices: boolean;
+  timeoutMs?: number;
+}
+
+/** A flag wins over the config. */
+export async function settingsOf(flags: LiveFlags): Promise<Settings> {
+  const config = flags.config ? await (await import("../shared/config/load.ts")).loadConfig(flags.config) : undefined;
+  const configured = config ? auditOptionsOf(config) : {};
+  return {
+    options: { ...configured, minAgeMs: flags.minAge ?? configured.minAgeMs, allClusters: flags.allClusters ?? false },
+    workloadKinds: config?.audit.workloadKinds ?? [],
+    livePrices: config?.audit.livePrices ?? true,
+    timeoutMs: flags.timeout || undefined,
+  };
+}
