@@ -1,0 +1,91 @@
+import { planDigest } from "../shared/actions/plan.ts";
+import { DAY } from "../shared/config/duration.ts";
+import { act } from "../shared/jobs/act.ts";
+import { serveAuditRequest } from "../shared/jobs/audit.ts";
+import { approveOffer } from "../shared/web/approve.ts";
+import { Sandbox, SCOPE } from "./sandbox.ts";
+import { Scene } from "./scene.ts";
+
+const HISTORY_DAYS = 28;
+const TIME_LIMIT_MS = 60_000;
+
+const configWith = (hold: string): object => ({
+  audit: { livePrices: false },
+  events: { interval: 0 },
+  access: { mode: "links" },
+  actions: { enabled: true, gracePeriod: 0, hold },
+});
+
+const helm = (release: string): object => ({
+  labels: { "app.kubernetes.io/managed-by": "Helm", "app.kubernetes.io/instance": release },
+});
+
+function healthyEstate(prod: Scene, staging: Scene): void {
+  prod.statefulSet("shop/orders-db", 2);
+  for (const ordinal of [0, 1]) prod.mounted(`shop/data-orders-db-${ordinal}`, { gib: 500, policy: "Retain" });
+  prod.mounted("web/uploads", { gib: 200 });
+  prod.bound("reports/scratch", { gib: 150 });
+  prod.workload("CronJob", "reports/month-end", ["scratch"]);
+  staging.mounted("shop/data-orders-db-0", { gib: 50 });
+  staging.bound("analytics/warehouse-1", { gib: 400, claim: { labels: { "cnpg.io/cluster": "warehouse" } } });
+}
+
+/** What went wrong, by how many days ago. */
+const MISHAPS: Record<number, (prod: Scene, staging: Scene) => void> = {
+  28(prod, staging) {
+    prod.released("payments/data-ledger-0", { gib: 750 });
+    staging.orphan("load-test/data-cassandra-0", { gib: 1200, type: "gp2" });
+  },
+  24(prod) {
+    const tags = { "kubernetes.io/cluster/ci-417": "owned" };
+    prod.orphan("monitoring/prometheus-db-0", { gib: 500, iops: 9000, throughput: 500, tags });
+  },
+  19(prod) {
+    const labels = { "clickhouse.altinity.com/app": "chop", "clickhouse.altinity.com/chi": "events" };
+    prod.bound("analytics/data-chi-events-0-0-0", { gib: 2000, iops: 6000, claim: { labels } });
+  },
+  9(_, staging) {
+    staging.bound("search/data-opensearch-0", { gib: 300, claim: helm("opensearch") });
+  },
+  5(prod) {
+    prod.statefulSet("streaming/kafka", 1);
+    prod.mounted("streaming/data-kafka-0", { gib: 250 });
+    prod.bound("streaming/data-kafka-1", { gib: 250 });
+  },
+  2(prod) {
+    prod.add("storage.k8s.io/v1", "StorageClass", "gp3-retain", { reclaimPolicy: "Retain" });
+    prod.mounted("payments/invoices", { gib: 100, className: "gp3-retain" });
+  },
+};
+
+const CLEANED_UP_DAYS_AGO = 13;
+
+/** A made-up estate, with four weeks of real audits behind it. The last of them sends a weekly digest. */
+export async function startSample(port?: number): Promise<Sandbox> {
+  const scenes = [new Scene("prod"), new Scene("staging")] as const;
+  healthyEstate(...scenes);
+  const sandbox = await Sandbox.start(scenes, configWith("0"), port);
+
+  let daysAgo = HISTORY_DAYS;
+  const past = await sandbox.deployment(() => Date.now() - daysAgo * DAY);
+  for (; daysAgo > 0; daysAgo--) {
+    for (const scene of scenes) scene.at = new Date(past.now() - DAY / 2);
+    MISHAPS[daysAgo]?.(...scenes);
+    for (const scene of scenes) await sandbox.show(scene);
+    if (daysAgo === CLEANED_UP_DAYS_AGO) {
+      const record = (await past.store.findings.inScope(SCOPE)).find(
+        ({ finding }) => finding.namespace === "load-test",
+      );
+      const plan = record && planDigest({ ...record.subject, kind: "delete" });
+      if (plan) await approveOffer(record, { kind: "delete", plan, once: "sample", by: "the sample's history" }, past);
+      await act(past, TIME_LIMIT_MS);
+    }
+    await serveAuditRequest(JSON.stringify({ scope: SCOPE, requestedAt: past.now() }), past, TIME_LIMIT_MS);
+  }
+
+  sandbox.aws.published = [];
+  sandbox.aws.ec2().snapshotMs = 3000;
+  await sandbox.configure(configWith("5s"));
+  await sandbox.audit();
+  return sandbox;
+}

@@ -1,0 +1,160 @@
+import { randomBytes, randomUUID } from "node:crypto";
+import { mkdtemp, rm, writeFile } from "node:fs/promises";
+import type { Server } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from "@aws-sdk/client-dynamodb";
+import type { Context, SQSBatchResponse } from "aws-lambda";
+import dynalite from "dynalite";
+import { loadStackConfig } from "../shared/config/load.ts";
+import { type Addresses, type Deployment, deploymentOf } from "../shared/deployment.ts";
+import { diskOf } from "../shared/kubernetes/backing.ts";
+import { LAYOUT } from "../shared/store/layout.ts";
+import { awsEnvironment, enterEnvironment } from "./environment.ts";
+import type { Scene } from "./scene.ts";
+import { AwsStandIn, HOME_ACCOUNT } from "./stand-ins/aws.ts";
+import { GatewayStandIn } from "./stand-ins/gateway.ts";
+import { KubernetesStandIn } from "./stand-ins/kubernetes.ts";
+import { close, listen } from "./stand-ins/server.ts";
+import { SlackStandIn } from "./stand-ins/slack.ts";
+
+export const SCOPE = `${HOME_ACCOUNT}:us-east-1`;
+
+const HANDLERS = {
+  schedule: () => import("../functions/schedule.ts"),
+  events: () => import("../functions/events.ts"),
+  audit: () => import("../functions/audit.ts"),
+  web: () => import("../functions/web.ts"),
+  act: () => import("../functions/act.ts"),
+};
+
+export type FunctionName = keyof typeof HANDLERS;
+
+const SILENT = { info() {}, warn() {}, error() {} };
+
+/** The whole stack in one process: the real handlers, on dynalite and the stand-ins. One runs at a time. */
+export class Sandbox {
+  readonly aws = new AwsStandIn();
+  readonly slack = new SlackStandIn();
+  readonly web = new GatewayStandIn((name, event) => this.invoke(name, event));
+  readonly clusters = new Map<string, KubernetesStandIn>();
+  folder = "";
+  configFile = "";
+  readonly #dynalite: Server = dynalite({ createTableMs: 0 });
+
+  /** `config` is merged over the top-level keys of a config for one scope with a Slack webhook. */
+  static async start(scenes: readonly Scene[], config: object = {}, port?: number): Promise<Sandbox> {
+    const sandbox = new Sandbox();
+    const { aws, slack, web } = sandbox;
+    await Promise.all([aws.start(), slack.start(), web.start(port)]);
+    sandbox.folder = await mkdtemp(join(tmpdir(), "pv-auditor-"));
+    aws.upstreams.set("dynamodb", await listen(sandbox.#dynalite));
+    aws.secrets.set("pv-auditor/signing-key", randomBytes(32).toString("hex"));
+    aws.secrets.set("/pv-auditor/web-url", web.url);
+    aws.secrets.set("/pv-auditor/slack", `${slack.url}/default`);
+    aws.onInvoke = (name, event) => sandbox.invoke(name.replace("pv-auditor-", "") as FunctionName, event);
+
+    const { queueUrl, topicArn, webUrl } = sandbox.addresses;
+    enterEnvironment({
+      ...awsEnvironment(aws.url),
+      QUEUE_URL: queueUrl,
+      TOPIC_ARN: topicArn,
+      WEB_URL: webUrl,
+      POWERTOOLS_METRICS_DISABLED: "true",
+    });
+    process.env.POWERTOOLS_LOG_LEVEL ??= "SILENT";
+    await createTable(new DynamoDBClient({ endpoint: aws.upstreams.get("dynamodb") }));
+    await sandbox.configure(config);
+    for (const scene of scenes) await sandbox.show(scene);
+    return sandbox;
+  }
+
+  get addresses(): Addresses {
+    return {
+      queueUrl: `${this.aws.url}/${HOME_ACCOUNT}/pv-auditor-audits`,
+      topicArn: `arn:aws:sns:us-east-1:${HOME_ACCOUNT}:pv-auditor-alerts`,
+      webUrl: this.web.url,
+    };
+  }
+
+  /** As a new deploy would: the table stays. */
+  async configure(config: object): Promise<void> {
+    const defaults = {
+      accounts: [{ id: HOME_ACCOUNT, regions: ["us-east-1"] }],
+      alerts: { slack: "ssm:/pv-auditor/slack" },
+    };
+    this.configFile = join(this.folder, `config-${randomUUID()}.json`);
+    await writeFile(this.configFile, JSON.stringify({ ...defaults, ...config }));
+    process.env.PV_AUDITOR_CONFIG = this.configFile;
+  }
+
+  /** Adds a scene's objects and disks, starting its cluster if that is new. */
+  async show(scene: Scene, scope = SCOPE): Promise<KubernetesStandIn> {
+    let cluster = this.clusters.get(scene.name);
+    if (!cluster) {
+      cluster = await new KubernetesStandIn().start();
+      cluster.state.provisioner = ({ spec }) => this.aws.ec2(scope).volumes.delete(diskOf(spec)?.id ?? "");
+      this.clusters.set(scene.name, cluster);
+      this.aws.eks.push({ scope, name: scene.name, endpoint: cluster.url });
+    }
+    cluster.state.load(scene.objects.splice(0));
+    this.aws.ec2(scope).load({ disks: scene.disks.splice(0), snapshots: scene.snapshots.splice(0) });
+    return cluster;
+  }
+
+  /** What the functions see, for calling their jobs directly or on another clock. */
+  async deployment(now?: () => number): Promise<Deployment> {
+    return deploymentOf(await loadStackConfig(this.configFile), this.addresses, SILENT, now);
+  }
+
+  async invoke<Result>(name: FunctionName, event: object, timeoutMs = 900_000): Promise<Result> {
+    const { handler } = await HANDLERS[name]();
+    const endsAt = performance.now() + timeoutMs;
+    const context = {
+      functionName: name,
+      awsRequestId: randomUUID(),
+      getRemainingTimeInMillis: () => endsAt - performance.now(),
+    };
+    return (await handler(event as never, context as Context)) as Result;
+  }
+
+  /** Hands each queued message to `audit`, as Lambda's poller does. Gives the bodies of those that failed. */
+  async drainQueue(timeoutMs?: number): Promise<string[]> {
+    const failed: string[] = [];
+    for (const body of this.aws.queue.splice(0)) {
+      const { batchItemFailures } = await this.invoke<SQSBatchResponse>(
+        "audit",
+        { Records: [{ messageId: randomUUID(), body }] },
+        timeoutMs,
+      );
+      if (batchItemFailures.length > 0) failed.push(body);
+    }
+    return failed;
+  }
+
+  /** The schedule fires, and every scope is audited. */
+  async audit(): Promise<string[]> {
+    await this.invoke("schedule", {});
+    return this.drainQueue();
+  }
+
+  /** All that happens each minute in a deployment. */
+  async tick(): Promise<void> {
+    await this.invoke("act", {});
+    await this.invoke("schedule", { job: "due" });
+    await this.drainQueue();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([this.aws, this.slack, this.web, ...this.clusters.values()].map((server) => server.stop()));
+    this.#dynalite.closeAllConnections();
+    await close(this.#dynalite);
+    await rm(this.folder, { recursive: true });
+  }
+}
+
+export async function createTable(client: DynamoDBClient): Promise<void> {
+  await client.send(new CreateTableCommand({ ...LAYOUT, TableName: "pv-auditor" }));
+  await waitUntilTableExists({ client, maxWaitTime: 10, minDelay: 0.01, maxDelay: 0.1 }, { TableName: "pv-auditor" });
+  client.destroy();
+}

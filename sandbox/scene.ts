@@ -1,0 +1,238 @@
+import { createHash } from "node:crypto";
+import type { Snapshot, Volume, VolumeType } from "@aws-sdk/client-ec2";
+import type { V1PersistentVolume, V1PersistentVolumeClaim } from "@kubernetes/client-node";
+import { splitPath } from "../shared/audit/words.ts";
+import { toTags } from "../shared/aws/ebs.ts";
+import { DAY } from "../shared/config/duration.ts";
+import type { Manifest } from "../shared/kubernetes/metadata.ts";
+
+export interface DiskOptions {
+  gib?: number;
+  type?: string;
+  iops?: number;
+  throughput?: number;
+  tags?: Record<string, string>;
+  attachedTo?: string;
+}
+
+export interface ChainOptions extends DiskOptions {
+  policy?: string;
+  className?: string;
+  /** Merged into the claim's and the volume's metadata. */
+  claim?: object;
+  volume?: object;
+  /** In place of an EBS disk, as `{ nfs: … }`. */
+  source?: object;
+  /** Null for a volume made by hand. */
+  provisioner?: string | null;
+}
+
+export interface Made {
+  claim: V1PersistentVolumeClaim;
+  volume: V1PersistentVolume;
+  disk: Volume;
+  name: string;
+  id: string;
+}
+
+const hex = (seed: string): string => createHash("sha256").update(seed).digest("hex");
+
+/** Builds one cluster and its disks, as the APIs would give them. The same calls give the same ids. */
+export class Scene {
+  readonly name: string;
+  readonly zone: string;
+  readonly instanceId: string;
+  objects: Manifest[] = [];
+  disks: Volume[] = [];
+  snapshots: Snapshot[] = [];
+  /** When whatever is made next came to be. */
+  at: Date;
+  readonly #namespaces = new Set<string>();
+  #made = 0;
+
+  constructor(name = "prod", at = new Date(Date.now() - 60 * DAY), zone = "us-east-1a") {
+    this.name = name;
+    this.at = at;
+    this.zone = zone;
+    this.instanceId = `i-0${hex(name).slice(0, 16)}`;
+    const labels = { "kubernetes.io/hostname": "node-1", "topology.kubernetes.io/zone": zone };
+    this.add("v1", "Node", "node-1", {
+      metadata: { labels },
+      spec: { providerID: `aws:///${zone}/${this.instanceId}` },
+    });
+    this.add("storage.k8s.io/v1", "StorageClass", "gp3", { provisioner: "ebs.csi.aws.com", reclaimPolicy: "Delete" });
+    this.pod("kube-system/coredns", []);
+  }
+
+  #uid(): string {
+    return hex(`${this.name} ${this.#made++}`).replace(/(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
+  }
+
+  /** `path` is `namespace/name`, or a name alone. A namespace is made when it is first named. */
+  add<Kind extends Manifest>(
+    apiVersion: string,
+    kind: string,
+    path: string,
+    rest: { metadata?: object; [field: string]: unknown } = {},
+  ): Kind {
+    const { namespace, name } = splitPath(path);
+    if (namespace && !this.#namespaces.has(namespace)) this.namespace(namespace);
+    const metadata = {
+      name,
+      namespace: namespace || undefined,
+      uid: this.#uid(),
+      creationTimestamp: this.at.toISOString(),
+      ...rest.metadata,
+    };
+    const object = { apiVersion, kind, ...rest, metadata } as unknown as Kind;
+    this.objects.push(object);
+    return object;
+  }
+
+  namespace(name: string, metadata: object = {}): Manifest {
+    this.#namespaces.add(name);
+    return this.add("v1", "Namespace", name, { metadata });
+  }
+
+  pod(path: string, claims: readonly string[], phase = "Running", metadata: object = {}): Manifest {
+    return this.add("v1", "Pod", path, {
+      metadata,
+      spec: { ...podSpec(claims), nodeName: "node-1" },
+      status: { phase },
+    });
+  }
+
+  workload(kind: string, path: string, claims: readonly string[], metadata: object = {}): Manifest {
+    const template = { spec: podSpec(claims) };
+    const spec = kind === "CronJob" ? { jobTemplate: { spec: { template } } } : { template };
+    return this.add(kind.endsWith("Job") ? "batch/v1" : "apps/v1", kind, path, { metadata, spec });
+  }
+
+  /** Its claims are `data-<name>-<ordinal>`. */
+  statefulSet(path: string, replicas: number, spec: object = {}, metadata: object = {}): Manifest {
+    const volumeClaimTemplates = [{ metadata: { name: "data" } }];
+    return this.add("apps/v1", "StatefulSet", path, { metadata, spec: { replicas, volumeClaimTemplates, ...spec } });
+  }
+
+  disk({
+    gib = 100,
+    type = "gp3",
+    iops,
+    throughput,
+    tags = {},
+    attachedTo,
+  }: DiskOptions = {}): Volume & { VolumeId: string } {
+    const disk = {
+      VolumeId: `vol-0${hex(this.#uid()).slice(0, 16)}`,
+      AvailabilityZone: this.zone,
+      CreateTime: this.at,
+      Size: gib,
+      VolumeType: type as VolumeType,
+      Iops: iops ?? (type === "gp3" ? 3000 : undefined),
+      Throughput: throughput ?? (type === "gp3" ? 125 : undefined),
+      State: attachedTo ? ("in-use" as const) : ("available" as const),
+      Attachments: attachedTo ? [{ InstanceId: attachedTo, State: "attached" as const }] : [],
+      Tags: toTags(tags),
+    };
+    this.disks.push(disk);
+    return disk;
+  }
+
+  /** A disk with the driver's tags and no volume. */
+  orphan(claim: string, options: DiskOptions = {}): Volume & { VolumeId: string } {
+    return this.disk({ ...options, tags: { ...driverTags(claim, `pvc-${this.#uid()}`), ...options.tags } });
+  }
+
+  snapshot(tags: Record<string, string>, rest: Snapshot = {}): Snapshot {
+    const SnapshotId = `snap-0${hex(this.#uid()).slice(0, 16)}`;
+    const snapshot: Snapshot = {
+      SnapshotId,
+      VolumeId: "vol-ffffffff",
+      VolumeSize: 100,
+      State: "completed",
+      StartTime: this.at,
+      Tags: toTags(tags),
+      ...rest,
+    };
+    this.snapshots.push(snapshot);
+    return snapshot;
+  }
+
+  /** A claim, its volume and its disk, with no pod. */
+  bound(path: string, options: ChainOptions = {}): Made {
+    const { gib = 100, policy = "Delete", className = "gp3", source, provisioner = "ebs.csi.aws.com" } = options;
+    const uid = this.#uid();
+    const name = `pvc-${uid}`;
+    const disk = this.disk({ ...options, tags: { ...driverTags(path, name), ...options.tags } });
+    if (source) this.disks.pop();
+    const shared = { accessModes: ["ReadWriteOnce"], storageClassName: className };
+    const zone = { key: "topology.kubernetes.io/zone", operator: "In", values: [this.zone] };
+    const claim = this.add<V1PersistentVolumeClaim>("v1", "PersistentVolumeClaim", path, {
+      metadata: { uid, finalizers: ["kubernetes.io/pvc-protection"], ...options.claim },
+      spec: { ...shared, resources: { requests: { storage: `${gib}Gi` } }, volumeName: name },
+      status: { phase: "Bound" },
+    });
+    const volume = this.add<V1PersistentVolume>("v1", "PersistentVolume", name, {
+      metadata: {
+        annotations: provisioner ? { "pv.kubernetes.io/provisioned-by": provisioner } : {},
+        finalizers: ["kubernetes.io/pv-protection"],
+        ...options.volume,
+      },
+      spec: {
+        ...shared,
+        capacity: { storage: `${gib}Gi` },
+        persistentVolumeReclaimPolicy: policy,
+        claimRef: { ...splitPath(path), uid },
+        ...(source ?? {
+          csi: { driver: "ebs.csi.aws.com", volumeHandle: disk.VolumeId },
+          nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [zone] }] } },
+        }),
+      },
+      status: { phase: "Bound", lastPhaseTransitionTime: this.at.toISOString() },
+    });
+    return { claim, volume, disk, name, id: disk.VolumeId };
+  }
+
+  mounted(path: string, options: ChainOptions = {}): Made {
+    this.pod(`${path}-pod`, [splitPath(path).name]);
+    return this.bound(path, { attachedTo: this.instanceId, ...options });
+  }
+
+  /** A volume whose claim has been deleted. */
+  released(path: string, options: ChainOptions = {}): Made {
+    const made = this.bound(path, { policy: "Retain", ...options });
+    this.drop(made.claim);
+    Object.assign(made.volume.status ?? {}, { phase: "Released" });
+    return made;
+  }
+
+  drop(object: Manifest): void {
+    this.objects.splice(this.objects.lastIndexOf(object), 1);
+  }
+}
+
+/** The options for a volume of the local-path provisioner. */
+export const localPath = (path: string, node = "node-1"): ChainOptions => ({
+  provisioner: "rancher.io/local-path",
+  className: "local-path",
+  source: {
+    hostPath: { path },
+    nodeAffinity: {
+      required: {
+        nodeSelectorTerms: [{ matchExpressions: [{ key: "kubernetes.io/hostname", operator: "In", values: [node] }] }],
+      },
+    },
+  },
+});
+
+const podSpec = (claims: readonly string[]): object => ({
+  containers: [{ name: "main", image: "app:1" }],
+  volumes: claims.map((claimName, index) => ({ name: `v${index}`, persistentVolumeClaim: { claimName } })),
+});
+
+export const driverTags = (claim: string, volume: string): Record<string, string> => ({
+  "ebs.csi.aws.com/cluster": "true",
+  CSIVolumeName: volume,
+  "kubernetes.io/created-for/pvc/namespace": splitPath(claim).namespace,
+  "kubernetes.io/created-for/pvc/name": splitPath(claim).name,
+});

@@ -1,0 +1,174 @@
+import { createHash, randomUUID } from "node:crypto";
+import { Ec2 } from "./ec2.ts";
+import { AwsError, numbered, type Params, xmlReply } from "./query.ts";
+import { forward, json, type Reply, type Request, StandIn } from "./server.ts";
+
+export const HOME_ACCOUNT = "111122223333";
+
+export interface AwsCall extends Request {
+  service: string;
+  action: string;
+  region: string;
+  account: string;
+  /** The role that was assumed, or else the access key. */
+  principal: string;
+  params: Params;
+  /** A write to EC2 that is not a dry run. */
+  changes: boolean;
+}
+
+export interface Published {
+  topic: string;
+  subject: string;
+  message: string;
+  attributes: Params;
+}
+
+const XML_SERVICES = ["ec2", "sns", "sts"];
+const SNS_LIMIT = 262_144;
+
+export function awsFailure(service: string, { code, message, status }: AwsError): Reply {
+  const error = { Code: code, Message: message };
+  if (service === "ec2") return xmlReply({ Response: { Errors: { Error: error } } }, status);
+  if (XML_SERVICES.includes(service)) return xmlReply({ ErrorResponse: { Error: error } }, status);
+  return json(status, { __type: code, message }, { "x-amzn-errortype": code });
+}
+
+/** One endpoint for every AWS service that pv-auditor calls, told apart by what each request is signed for. */
+export class AwsStandIn extends StandIn<AwsCall> {
+  /** Services that another server on loopback answers, such as dynalite or moto. */
+  readonly upstreams = new Map<string, string>();
+  /** SSM parameters and Secrets Manager secrets, by name. */
+  readonly secrets = new Map<string, string>();
+  readonly keyStates = new Map<string, string>();
+  readonly roles = new Map<string, string>();
+  eks: { scope: string; name: string; endpoint: string; ca?: string }[] = [];
+  priceList: object[] = [];
+  queue: string[] = [];
+  published: Published[] = [];
+  onInvoke?: (functionName: string, event: object) => Promise<unknown>;
+  readonly #ec2 = new Map<string, Ec2>();
+
+  ec2(scope = `${HOME_ACCOUNT}:us-east-1`): Ec2 {
+    const ec2 = this.#ec2.get(scope) ?? new Ec2();
+    this.#ec2.set(scope, ec2);
+    return ec2;
+  }
+
+  protected parse(request: Request): AwsCall {
+    const { headers, body, url } = request;
+    const [, key = "", region = "", service = ""] =
+      headers.authorization?.match(/Credential=([^/]+)\/\d+\/([^/]+)\/([^/]+)/) ?? [];
+    const params: Params = XML_SERVICES.includes(service)
+      ? Object.fromEntries(new URLSearchParams(body))
+      : JSON.parse(body || "{}");
+    const byPath = service === "lambda" ? "Invoke" : url.pathname === "/clusters" ? "ListClusters" : "DescribeCluster";
+    const action = params.Action ?? String(headers["x-amz-target"] ?? byPath).replace(/.*\./, "");
+    const role = this.roles.get(key);
+    const changes = service === "ec2" && !action.startsWith("Describe") && params.DryRun !== "true";
+    return {
+      ...request,
+      service,
+      action,
+      region,
+      params,
+      changes,
+      principal: role ?? key,
+      account: role?.split(":")[4] ?? HOME_ACCOUNT,
+    };
+  }
+
+  protected async answer(call: AwsCall): Promise<Reply> {
+    const upstream = this.upstreams.get(call.service);
+    const reply = upstream ? await forward(call, upstream) : await this.#reply(call);
+    const [, key] = (call.action === "AssumeRole" && reply.body.match(/<AccessKeyId>(.+?)</)) || [];
+    if (key) this.roles.set(key, call.params.RoleArn ?? "");
+    return reply;
+  }
+
+  async #reply(call: AwsCall): Promise<Reply> {
+    const { service, action, account, region, params } = call;
+    try {
+      if (service === "ec2")
+        return xmlReply({ [`${action}Response`]: this.ec2(`${account}:${region}`).answer(action, params) });
+      const result = await this.#result(call);
+      return XML_SERVICES.includes(service)
+        ? xmlReply({ [`${action}Response`]: { [`${action}Result`]: result } })
+        : json(200, result);
+    } catch (error) {
+      if (error instanceof AwsError) return awsFailure(service, error);
+      throw error;
+    }
+  }
+
+  #result({ action, account, region, principal, params, body, url }: AwsCall): unknown {
+    const clusters = this.eks.filter(({ scope }) => scope === `${account}:${region}`);
+    switch (action) {
+      case "GetCallerIdentity":
+        return {
+          Account: account,
+          Arn: principal.startsWith("arn:") ? principal : `arn:aws:iam::${account}:user/${principal}`,
+        };
+      case "AssumeRole":
+        return {
+          Credentials: { AccessKeyId: `ASIA${randomUUID()}`, SecretAccessKey: "stand-in", SessionToken: "stand-in" },
+        };
+      case "ListClusters":
+        return { clusters: clusters.map(({ name }) => name) };
+      case "DescribeCluster": {
+        const { name, endpoint, ca } =
+          clusters.find((it) => url.pathname === `/clusters/${it.name}`) ?? raise("ResourceNotFoundException", 404);
+        return {
+          cluster: {
+            name,
+            endpoint,
+            arn: `arn:aws:eks:${region}:${account}:cluster/${name}`,
+            certificateAuthority: { data: ca },
+          },
+        };
+      }
+      case "GetParameter":
+        return { Parameter: { Value: this.secrets.get(params.Name ?? "") ?? raise("ParameterNotFound") } };
+      case "GetSecretValue":
+        return { SecretString: this.secrets.get(params.SecretId ?? "") ?? raise("ResourceNotFoundException") };
+      case "DescribeKey":
+        return { KeyMetadata: { KeyId: params.KeyId, KeyState: this.keyStates.get(params.KeyId ?? "") ?? "Enabled" } };
+      case "GetProducts":
+        return { PriceList: this.priceList.map((product) => JSON.stringify(product)) };
+      case "SendMessageBatch":
+        return { Successful: this.#enqueue(JSON.parse(body).Entries) };
+      case "Publish":
+        return this.#publish(params);
+      case "GetTopicAttributes":
+        return { Attributes: { entry: { key: "SubscriptionsConfirmed", value: 1 } } };
+      case "Invoke":
+        return this.onInvoke?.(url.pathname.split("/")[3] ?? "", params) ?? raise("ResourceNotFoundException", 404);
+      default:
+        return raise("InvalidAction");
+    }
+  }
+
+  #enqueue(entries: { Id: string; MessageBody: string }[]): object[] {
+    if (entries.length > 10) raise("TooManyEntriesInBatchRequest");
+    return entries.map(({ Id, MessageBody }) => {
+      this.queue.push(MessageBody);
+      return { Id, MessageId: randomUUID(), MD5OfMessageBody: createHash("md5").update(MessageBody).digest("hex") };
+    });
+  }
+
+  #publish(params: Params): object {
+    const { TopicArn: topic = "", Subject: subject = "", Message: message = "" } = params;
+    if (subject.length >= 100 || /\p{Cc}/u.test(subject) || Buffer.byteLength(message) > SNS_LIMIT)
+      raise("InvalidParameter");
+    const attributes = numbered(params, "MessageAttributes.entry").map((entry) => [
+      params[`${entry}.Name`],
+      params[`${entry}.Value.StringValue`],
+    ]);
+    this.published.push({ topic, subject, message, attributes: Object.fromEntries(attributes) });
+    return { MessageId: randomUUID() };
+  }
+}
+
+function raise(code: string, status?: number): never {
+  throw new AwsError(code, code, status);
+}

@@ -1,0 +1,112 @@
+import { randomUUID } from "node:crypto";
+import type { V1PersistentVolume, V1PersistentVolumeClaim, V1Pod } from "@kubernetes/client-node";
+import { kindsWith } from "../../shared/kubernetes/kinds.ts";
+import type { Manifest } from "../../shared/kubernetes/metadata.ts";
+
+export const VOLUMES = "/persistentvolumes";
+export const CLAIMS = "/persistentvolumeclaims";
+export const PODS = "/pods";
+
+const PROTECTIONS = ["kubernetes.io/pv-protection", "kubernetes.io/pvc-protection"];
+
+const keyOf = ({ metadata }: Manifest): string => `${metadata?.namespace ?? ""}/${metadata?.name}`;
+
+/** `<group>/<plural>` */
+export function collectionOf({ apiVersion = "", kind = "" }: Manifest): string {
+  const group = apiVersion.includes("/") ? apiVersion.split("/")[0] : "";
+  const known = kindsWith().find((candidate) => candidate.kind === kind);
+  return `${group}/${known?.plural ?? `${kind.toLowerCase()}s`}`;
+}
+
+/** A cluster's objects, with the binder and the protection finalizers acting at once. */
+export class ClusterState {
+  /** Plays the provisioner, which destroys a Released volume whose policy is Delete. Without one, such volumes stay. */
+  provisioner?: (volume: V1PersistentVolume) => void;
+  readonly collections = new Map<string, Map<string, Manifest>>();
+  #version = 1;
+
+  all<Kind extends Manifest>(collection: string): Map<string, Kind> {
+    const objects = this.collections.get(collection) ?? new Map();
+    this.collections.set(collection, objects);
+    return objects as Map<string, Kind>;
+  }
+
+  volume(name: string): V1PersistentVolume | undefined {
+    return this.all<V1PersistentVolume>(VOLUMES).get(`/${name}`);
+  }
+
+  /** By `namespace/name`. */
+  claim(path: string): V1PersistentVolumeClaim | undefined {
+    return this.all<V1PersistentVolumeClaim>(CLAIMS).get(path);
+  }
+
+  /** Stores objects as they are, with no controller looking. */
+  load(objects: readonly Manifest[]): void {
+    for (const object of objects) this.#store(structuredClone(object));
+  }
+
+  /** Creates or replaces an object, and lets the controllers react. */
+  apply(object: Manifest): void {
+    const stored = this.#store(structuredClone(object));
+    if (stored.kind === "PersistentVolume") this.#syncVolume(stored);
+    if (stored.kind === "PersistentVolumeClaim") this.#syncClaim(stored);
+  }
+
+  remove(object: Manifest): void {
+    const stored = this.all(collectionOf(object)).get(keyOf(object));
+    if (!stored?.metadata) return;
+    if (this.#isHeld(stored)) {
+      Object.assign(stored.metadata, {
+        deletionTimestamp: stored.metadata.deletionTimestamp ?? new Date().toISOString(),
+      });
+      this.#store(stored);
+      return;
+    }
+    this.all(collectionOf(stored)).delete(keyOf(stored));
+    const volume = this.volume((stored as V1PersistentVolumeClaim).spec?.volumeName ?? "");
+    if (volume) this.#syncVolume(volume);
+    if (stored.kind === "Pod")
+      for (const claim of this.all(CLAIMS).values()) if (claim.metadata?.deletionTimestamp) this.remove(claim);
+  }
+
+  #isHeld(object: Manifest): boolean {
+    const { finalizers = [], namespace, name } = object.metadata ?? {};
+    if (finalizers.some((finalizer) => !PROTECTIONS.includes(finalizer))) return true;
+    if (object.kind === "PersistentVolume") return (object as V1PersistentVolume).status?.phase === "Bound";
+    const uses = ({ metadata, spec }: V1Pod): boolean =>
+      metadata?.namespace === namespace &&
+      Boolean(spec?.nodeName && spec.volumes?.some((it) => it.persistentVolumeClaim?.claimName === name));
+    return object.kind === "PersistentVolumeClaim" && [...this.all<V1Pod>(PODS).values()].some(uses);
+  }
+
+  #store<Kind extends Manifest>(object: Kind): Kind {
+    const fresh = { uid: randomUUID(), creationTimestamp: new Date().toISOString() };
+    Object.assign(object, { metadata: { ...fresh, ...object.metadata, resourceVersion: String(this.#version++) } });
+    this.all(collectionOf(object)).set(keyOf(object), object);
+    return object;
+  }
+
+  #syncClaim(claim: V1PersistentVolumeClaim): void {
+    claim.status ??= { phase: "Pending" };
+    if (claim.status.phase !== "Pending") return;
+    for (const volume of this.all<V1PersistentVolume>(VOLUMES).values())
+      if (keyOf({ metadata: volume.spec?.claimRef }) === keyOf(claim)) this.#syncVolume(volume);
+  }
+
+  #syncVolume(volume: V1PersistentVolume): void {
+    const { claimRef, persistentVolumeReclaimPolicy } = volume.spec ?? {};
+    const name = volume.metadata?.name;
+    const claim = this.claim(keyOf({ metadata: claimRef }));
+    if (claimRef && !claimRef.uid && claim?.status?.phase === "Pending" && (claim.spec?.volumeName ?? name) === name) {
+      claimRef.uid = claim.metadata?.uid;
+      this.#store(Object.assign(claim, { spec: { ...claim.spec, volumeName: name }, status: { phase: "Bound" } }));
+    }
+    const phase = !claimRef?.uid ? "Available" : claimRef.uid === claim?.metadata?.uid ? "Bound" : "Released";
+    if (phase !== volume.status?.phase && !(phase === "Released" && volume.status?.phase === "Failed"))
+      this.#store(Object.assign(volume, { status: { phase, lastPhaseTransitionTime: new Date().toISOString() } }));
+
+    const reclaims = phase === "Released" && persistentVolumeReclaimPolicy === "Delete" && this.provisioner;
+    if (reclaims) this.provisioner?.(volume);
+    if (reclaims || volume.metadata?.deletionTimestamp) this.remove(volume);
+  }
+}

@@ -1,0 +1,155 @@
+import { randomBytes } from "node:crypto";
+import type { Snapshot, Tag, Volume, VolumeType } from "@aws-sdk/client-ec2";
+import { AwsError, numbered, type Params, tagsIn, valuesOf } from "./query.ts";
+
+const newId = (prefix: string): string => `${prefix}-0${randomBytes(8).toString("hex")}`;
+
+const tagSet = (tags: Tag[] = []): object[] => tags.map(({ Key, Value }) => ({ key: Key, value: Value }));
+
+const volumeXml = (it: Volume): object => ({
+  volumeId: it.VolumeId,
+  size: it.Size,
+  snapshotId: it.SnapshotId,
+  availabilityZone: it.AvailabilityZone,
+  status: it.State,
+  createTime: it.CreateTime,
+  attachmentSet: it.Attachments?.map(({ InstanceId, State }) => ({ instanceId: InstanceId, status: State })),
+  tagSet: tagSet(it.Tags),
+  volumeType: it.VolumeType,
+  iops: it.Iops,
+  throughput: it.Throughput,
+  encrypted: it.Encrypted,
+  kmsKeyId: it.KmsKeyId,
+  multiAttachEnabled: it.MultiAttachEnabled,
+});
+
+const snapshotXml = (it: Snapshot): object => ({
+  snapshotId: it.SnapshotId,
+  volumeId: it.VolumeId,
+  status: it.State,
+  startTime: it.StartTime,
+  volumeSize: it.VolumeSize,
+  tagSet: tagSet(it.Tags),
+});
+
+/** One region's EBS, with what moto lacks: paging, client tokens, and snapshots that take time. */
+export class Ec2 {
+  readonly volumes = new Map<string, Volume>();
+  readonly snapshots = new Map<string, Snapshot>();
+  snapshotMs = 0;
+  pageSize = Number.POSITIVE_INFINITY;
+  /** Told of each change, in words. */
+  onChange?: (change: string) => void;
+  readonly #byToken = new Map<string, Volume>();
+  readonly #completesAt = new Map<Snapshot, number>();
+
+  load({ disks, snapshots = [] }: { disks: readonly Volume[]; snapshots?: readonly Snapshot[] }): void {
+    for (const disk of disks) this.volumes.set(disk.VolumeId ?? "", structuredClone(disk));
+    for (const snapshot of snapshots) this.snapshots.set(snapshot.SnapshotId ?? "", structuredClone(snapshot));
+  }
+
+  answer(action: string, params: Params): object {
+    if (params.DryRun === "true")
+      throw new AwsError("DryRunOperation", "Request would have succeeded, but DryRun flag is set.", 412);
+    for (const [snapshot, at] of this.#completesAt) {
+      if (at > Date.now()) continue;
+      if (snapshot.State === "pending") snapshot.State = "completed";
+      this.#completesAt.delete(snapshot);
+    }
+    switch (action) {
+      case "DescribeVolumes":
+        return this.#page("volumeSet", this.#select(this.volumes, "Volume", params), params, volumeXml);
+      case "DescribeSnapshots":
+        return this.#page("snapshotSet", this.#select(this.snapshots, "Snapshot", params), params, snapshotXml);
+      case "CreateSnapshot":
+        return snapshotXml(this.#createSnapshot(params));
+      case "CreateVolume":
+        return volumeXml(this.#createVolume(params));
+      case "DeleteVolume":
+        if (found(this.volumes, "Volume", params.VolumeId).State !== "available") throw new AwsError("VolumeInUse");
+        this.onChange?.(`disk ${params.VolumeId} deleted`);
+        return { return: this.volumes.delete(params.VolumeId ?? "") };
+      case "DeleteSnapshot":
+        found(this.snapshots, "Snapshot", params.SnapshotId);
+        return { return: this.snapshots.delete(params.SnapshotId ?? "") };
+      case "CreateTags":
+        for (const id of valuesOf(params, "ResourceId")) {
+          const tagged = this.snapshots.get(id) ?? found(this.volumes, "Volume", id);
+          tagged.Tags = [...(tagged.Tags ?? []), ...tagsIn(params)];
+        }
+        return { return: true };
+      default:
+        throw new AwsError("InvalidAction", action);
+    }
+  }
+
+  #select<Item extends Volume | Snapshot>(items: Map<string, Item>, noun: string, params: Params): Item[] {
+    const ids = valuesOf(params, `${noun}Id`);
+    const filters = numbered(params, "Filter").map((filter) => ({
+      name: params[`${filter}.Name`],
+      values: valuesOf(params, `${filter}.Value`),
+    }));
+    return (ids.length > 0 ? ids.map((id) => found(items, noun, id)) : [...items.values()]).filter((item) =>
+      filters.every(({ name, values }) =>
+        values.includes(
+          (name === "snapshot-id" ? item.SnapshotId : item.Tags?.find(({ Key }) => `tag:${Key}` === name)?.Value) ?? "",
+        ),
+      ),
+    );
+  }
+
+  #page<Item>(set: string, items: Item[], params: Params, toXml: (item: Item) => object): object {
+    const from = Number(params.NextToken ?? 0);
+    const to = params.MaxResults ? from + Math.min(Number(params.MaxResults), this.pageSize) : items.length;
+    return { [set]: items.slice(from, to).map(toXml), nextToken: to < items.length ? to : undefined };
+  }
+
+  #createSnapshot(params: Params): Snapshot {
+    const { VolumeId, Size } = found(this.volumes, "Volume", params.VolumeId);
+    const SnapshotId = newId("snap");
+    const snapshot: Snapshot = {
+      SnapshotId,
+      VolumeId,
+      VolumeSize: Size,
+      State: "pending",
+      StartTime: new Date(),
+      Tags: tagsIn(params),
+    };
+    this.snapshots.set(SnapshotId, snapshot);
+    this.#completesAt.set(snapshot, Date.now() + this.snapshotMs);
+    this.onChange?.(`snapshot ${SnapshotId} of disk ${VolumeId} started`);
+    return snapshot;
+  }
+
+  #createVolume(params: Params): Volume {
+    const { ClientToken = newId("token"), SnapshotId, AvailabilityZone, KmsKeyId, VolumeType = "gp2" } = params;
+    const earlier = this.#byToken.get(ClientToken);
+    if (earlier) return earlier;
+    if (found(this.snapshots, "Snapshot", SnapshotId).State !== "completed") throw new AwsError("IncorrectState");
+    if (params.Iops && !/^(gp3|io)/.test(VolumeType))
+      throw new AwsError("InvalidParameterCombination", `iops is not supported for ${VolumeType}`);
+    const VolumeId = newId("vol");
+    const volume: Volume = {
+      ...{ VolumeId, SnapshotId, AvailabilityZone, KmsKeyId },
+      VolumeType: VolumeType as VolumeType,
+      Size: Number(params.Size),
+      Iops: Number(params.Iops) || undefined,
+      Throughput: Number(params.Throughput) || undefined,
+      Encrypted: params.Encrypted === "true",
+      State: "available",
+      CreateTime: new Date(),
+      Attachments: [],
+      Tags: tagsIn(params),
+    };
+    this.volumes.set(VolumeId, volume);
+    this.#byToken.set(ClientToken, volume);
+    this.onChange?.(`disk ${VolumeId} made from snapshot ${SnapshotId}`);
+    return volume;
+  }
+}
+
+function found<Item>(items: Map<string, Item>, noun: string, id = ""): Item {
+  const item = items.get(id);
+  if (!item) throw new AwsError(`Invalid${noun}.NotFound`, `The ${noun.toLowerCase()} '${id}' does not exist.`);
+  return item;
+}

@@ -1,0 +1,106 @@
+import mergePatch from "json-merge-patch";
+import type { Manifest } from "../../shared/kubernetes/metadata.ts";
+import { ClusterState } from "./cluster.ts";
+import { json, type Reply, type Request, StandIn } from "./server.ts";
+
+export interface KubernetesCall extends Request {
+  /** `<group>/<plural>`; empty for discovery. */
+  collection: string;
+  namespace?: string;
+  name?: string;
+  /** A write that is not a dry run. */
+  changes: boolean;
+}
+
+const ADDRESS = /^\/(?:api|apis\/([^/]+))\/[^/]+(?:\/namespaces\/([^/]+)(?=\/))?\/([^/]+)(?:\/([^/]+))?$/;
+const BUILT_IN = ["", "apps", "batch", "autoscaling", "storage.k8s.io"];
+
+export const failure = (code: number, message: string, headers?: Reply["headers"]): Reply =>
+  json(code, { kind: "Status", apiVersion: "v1", status: "Failure", code, message }, headers);
+
+/** The part of the Kubernetes API that pv-auditor uses: paged lists, merge patches, preconditions and dry runs. */
+export class KubernetesStandIn extends StandIn<KubernetesCall> {
+  state = new ClusterState();
+  pageSize = Number.POSITIVE_INFINITY;
+  /** `<verb> <plural>`, for access reviews. */
+  denied: string[] = [];
+  /** Each list is one view, however long it takes to page through. */
+  readonly #views = new Map<string, Manifest[]>();
+  #viewsMade = 0;
+
+  protected parse(request: Request): KubernetesCall {
+    const [, group = "", namespace, plural, name] = decodeURIComponent(request.url.pathname).match(ADDRESS) ?? [];
+    const isDryRun = request.url.searchParams.has("dryRun");
+    const changes = request.method !== "GET" && !isDryRun && !plural?.startsWith("selfsubject");
+    return { ...request, collection: plural ? `${group}/${plural}` : "", namespace, name, changes };
+  }
+
+  protected answer(call: KubernetesCall): Reply {
+    const { collection, method, name, headers } = call;
+    if (!headers.authorization) return failure(401, "Unauthorized");
+    if (!collection) return this.#discovery();
+    if (collection.endsWith("/selfsubjectreviews"))
+      return json(201, { status: { userInfo: { username: "pv-auditor" } } });
+    if (collection.endsWith("/selfsubjectaccessreviews")) {
+      const { verb, resource } = JSON.parse(call.body).spec.resourceAttributes;
+      return json(201, { status: { allowed: !this.denied.includes(`${verb} ${resource}`) } });
+    }
+    if (!BUILT_IN.includes(collection.split("/")[0] ?? "") && !this.state.collections.has(collection))
+      return failure(404, "the server could not find the requested resource");
+    if (method === "POST") return this.#create(call);
+    return name ? this.#onObject(call) : this.#list(call);
+  }
+
+  #discovery(): Reply {
+    const groups = new Set([...BUILT_IN, ...[...this.state.collections.keys()].map((key) => key.split("/")[0])]);
+    return json(200, {
+      kind: "APIGroupList",
+      groups: [...groups].filter(Boolean).map((name) => ({ name, versions: [{ version: "v1" }] })),
+    });
+  }
+
+  #list({ collection, namespace, url }: KubernetesCall): Reply {
+    const [view = String(this.#viewsMade++), from = "0"] = url.searchParams.get("continue")?.split(":") ?? [];
+    const objects =
+      this.#views.get(view) ??
+      [...this.state.all(collection).values()].filter(
+        ({ metadata }) => !namespace || metadata?.namespace === namespace,
+      );
+    const to = Number(from) + Math.min(Number(url.searchParams.get("limit") ?? objects.length), this.pageSize);
+    if (to < objects.length) this.#views.set(view, objects);
+    else this.#views.delete(view);
+    // As on a real server, a list's items carry no kind.
+    const items = objects.slice(Number(from), to).map(({ kind: _kind, apiVersion: _version, ...item }) => item);
+    return json(200, {
+      kind: "List",
+      metadata: { continue: to < objects.length ? `${view}:${to}` : undefined },
+      items,
+    });
+  }
+
+  #create({ collection, namespace = "", body, changes }: KubernetesCall): Reply {
+    const object: Manifest = JSON.parse(body);
+    if (namespace && !this.state.all("/namespaces").has(`/${namespace}`))
+      return failure(404, `namespaces "${namespace}" not found`);
+    if (this.state.all(collection).has(`${namespace}/${object.metadata?.name}`))
+      return failure(409, `"${object.metadata?.name}" already exists`);
+    if (changes) this.state.apply(object);
+    return json(201, object);
+  }
+
+  #onObject({ collection, namespace = "", name, method, body, changes }: KubernetesCall): Reply {
+    const object = this.state.all(collection).get(`${namespace}/${name}`);
+    if (!object) return failure(404, `"${name}" not found`);
+    if (method === "GET") return json(200, object);
+
+    const sent = JSON.parse(body);
+    const expected = (method === "DELETE" ? sent.preconditions : sent.metadata) ?? {};
+    for (const field of ["uid", "resourceVersion"] as const)
+      if (expected[field] && expected[field] !== object.metadata?.[field])
+        return failure(409, "the object has been modified");
+    // A real server reads a delete's options from its body alone.
+    if (method === "DELETE" && !sent.dryRun) this.state.remove(object);
+    if (method === "PATCH" && changes) this.state.apply(mergePatch.apply(structuredClone(object), sent));
+    return json(200, object);
+  }
+}

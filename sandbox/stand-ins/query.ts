@@ -1,0 +1,49 @@
+import type { Reply } from "./server.ts";
+
+// AWS's query protocol: flat form fields in, XML out.
+
+export type Params = Record<string, string | undefined>;
+
+export class AwsError extends Error {
+  readonly code: string;
+  readonly status: number;
+
+  constructor(code: string, message = code, status = 400) {
+    super(message);
+    this.code = code;
+    this.status = status;
+  }
+}
+
+/** `Name.1`, `Name.2` … as the prefixes that are present. */
+export function numbered(params: Params, name: string): string[] {
+  const keys = Object.keys(params);
+  const prefixes: string[] = [];
+  for (let at = 1; keys.some((key) => key === `${name}.${at}` || key.startsWith(`${name}.${at}.`)); at++)
+    prefixes.push(`${name}.${at}`);
+  return prefixes;
+}
+
+export const valuesOf = (params: Params, name: string): string[] =>
+  numbered(params, name).map((key) => params[key] ?? "");
+
+export const tagsIn = (params: Params): { Key: string; Value: string }[] =>
+  [...numbered(params, "Tag"), ...numbered(params, "TagSpecification.1.Tag")].map((tag) => ({
+    Key: params[`${tag}.Key`] ?? "",
+    Value: params[`${tag}.Value`] ?? "",
+  }));
+
+function xml(value: unknown): string {
+  if (Array.isArray(value)) return value.map((item) => `<item>${xml(item)}</item>`).join("");
+  if (value instanceof Date) return value.toISOString();
+  if (typeof value !== "object") return String(value).replace(/[<>&]/g, (character) => `&#${character.charCodeAt(0)};`);
+  return Object.entries(value ?? {})
+    .map(([name, child]) => (child === undefined ? "" : `<${name}>${xml(child)}</${name}>`))
+    .join("");
+}
+
+export const xmlReply = (value: object, status = 200): Reply => ({
+  status,
+  body: xml(value),
+  headers: { "content-type": "text/xml" },
+});

@@ -1,0 +1,61 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { screenOf } from "../cli/output.ts";
+import { DAY } from "../shared/config/duration.ts";
+import { messageOf } from "../shared/errors.ts";
+import { hanging, paint } from "../shared/report/terminal.ts";
+import { startSample } from "./sample.ts";
+
+// `npm start`
+
+const screen = screenOf(process.stdout);
+const prose = (text: string): string => hanging(screen, "", text).join("\n");
+
+console.log(paint(screen, "bold", "pv-auditor, on a SAMPLE estate"));
+console.log(
+  prose(
+    "The clusters and disks below are made up, and run on this machine. No real cluster or AWS account is read or changed. Playing four weeks of audits…",
+  ),
+);
+
+const sandbox = await startSample(Number(process.env.PORT) || undefined).catch((error) => {
+  console.error(`The sample could not start: ${messageOf(error)}`);
+  process.exit(1);
+});
+
+/** As mail would show it, less the Keep and Snooze links. Links are never wrapped, so that they can be clicked. */
+function printAlerts(): void {
+  for (const { message, attributes } of sandbox.aws.published.splice(0)) {
+    if (attributes.format !== "text") continue;
+    const [headline = "", ...lines] = message.split("\n").filter((line) => !/^ {2}(Keep|Snooze): /.test(line));
+    console.log(`\n${paint(screen, ["bold", "yellow"], `ALERT  ${headline}`)}`);
+    for (const line of lines)
+      console.log(
+        line.includes("http://")
+          ? line.replace(/http:\S+/, (url) => paint(screen, "cyan", url))
+          : hanging(screen, line.startsWith(" ") ? "  " : "", line.trim()).join("\n"),
+      );
+  }
+}
+
+printAlerts();
+const { tokens } = await sandbox.deployment();
+const dashboard = await tokens.sign("dashboard", { name: "the sample's visitor", approver: true }, Date.now() + DAY);
+console.log(`
+${paint(screen, "bold", "Try it")}
+${prose("Open a leak's Review link and approve. After a hold of 5 seconds, the disk is snapshotted and deleted, here and on the page. Then restore it.")}
+
+Dashboard: ${paint(screen, "cyan", `${sandbox.web.url}/d/${dashboard}`)}
+
+To audit a real cluster, read-only:  npm run build && node dist/cli/pv-auditor.js audit
+Ctrl-C stops the sample.`);
+
+sandbox.aws.ec2().onChange = (change) => console.log(paint(screen, "dim", `EC2: ${change}`));
+const interrupted = new AbortController();
+for (const signal of ["SIGINT", "SIGTERM"]) process.once(signal, () => interrupted.abort());
+while (!interrupted.signal.aborted) {
+  await sandbox.tick();
+  printAlerts();
+  sandbox.aws.calls = [];
+  await sleep(500);
+}
+await sandbox.stop();

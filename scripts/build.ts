@@ -1,0 +1,63 @@
+import { execFileSync } from "node:child_process";
+import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { type BuildOptions, build, type Metafile } from "esbuild";
+
+// `npm run build`: the command line, the library and each function, into dist/.
+
+const FUNCTIONS = ["schedule", "events", "audit", "web", "act"];
+
+const common: BuildOptions = {
+  bundle: true,
+  platform: "node",
+  format: "esm",
+  target: "node20.19",
+  // The AWS SDK's ES modules shake down to the few commands that are used.
+  mainFields: ["module", "main"],
+  // Names stay, because errors are told apart by them and stack traces are read by people.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  legalComments: "none",
+  logLevel: "warning",
+  banner: {
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+  },
+};
+
+rmSync("dist", { recursive: true, force: true });
+const [cli] = await Promise.all([
+  build({
+    ...common,
+    entryPoints: { "pv-auditor": "cli/main.ts" },
+    outdir: "dist/cli",
+    splitting: true,
+    metafile: true,
+  }),
+  build({
+    bundle: true,
+    platform: "node",
+    format: "esm",
+    entryPoints: ["shared/index.ts"],
+    outfile: "dist/lib/index.js",
+  }),
+  ...FUNCTIONS.map((name) =>
+    build({ ...common, entryPoints: [`functions/${name}.ts`], outfile: `dist/functions/${name}/index.mjs` }),
+  ),
+]);
+execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.lib.json"], { stdio: "inherit" });
+writeFileSync("dist/cli/THIRD-PARTY-LICENSES.txt", licencesOf(cli.metafile as Metafile));
+
+/** The package has no dependencies of its own, so it carries the notices of what was bundled. */
+function licencesOf({ inputs }: Metafile): string {
+  const folders = new Set(
+    Object.keys(inputs).flatMap((file) => file.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []),
+  );
+  const namesByText = new Map<string, string[]>();
+  for (const folder of [...folders].sort()) {
+    const { name, version, license } = JSON.parse(readFileSync(join(folder, "package.json"), "utf8"));
+    const file = readdirSync(folder).find((candidate) => /^licen[cs]e/i.test(candidate));
+    const text = file ? readFileSync(join(folder, file), "utf8") : `Licence: ${license}\n`;
+    namesByText.set(text, [...(namesByText.get(text) ?? []), `${name} ${version}`]);
+  }
+  return [...namesByText].map(([text, names]) => `${names.join("\n")}\n\n${text}`).join(`\n${"-".repeat(80)}\n`);
+}
