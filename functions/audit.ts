@@ -11,7 +11,8 @@ export const handler = lambda("audit", async (event: SQSEvent | DoctorEvent, { d
   for (const { messageId, body } of event.Records) {
     try {
       const result = await serveAuditRequest(body, deployment, timeLeftMs());
-      if (result !== "skipped") record({ FailedAudits: Math.sign(result.failedReads) });
+      if (result === "busy") response.batchItemFailures.push({ itemIdentifier: messageId });
+      else if (result !== "skipped") record({ FailedAudits: Math.sign(result.failedReads) });
     } catch (error) {
       deployment.log.error("audit failed", { messageId, reason: messageOf(error) });
       record({ FailedAudits: 1 });

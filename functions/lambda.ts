@@ -4,6 +4,7 @@ import { Metrics } from "@aws-lambda-powertools/metrics";
 import middy from "@middy/core";
 import type { Context } from "aws-lambda";
 import { loadStackConfig } from "../shared/config/load.ts";
+import { requireHomeAccount } from "../shared/config/scopes.ts";
 import { type Deployment, deploymentOf } from "../shared/deployment.ts";
 
 export interface Invocation {
@@ -33,7 +34,9 @@ export function lambda<Event, Result>(
     const file = setting("PV_AUDITOR_CONFIG");
     if (loaded?.file !== file) {
       const addresses = { queueUrl: setting("QUEUE_URL"), topicArn: setting("TOPIC_ARN"), webUrl: setting("WEB_URL") };
-      loaded = { file, deployment: deploymentOf(await loadStackConfig(file), addresses, logger) };
+      const config = await loadStackConfig(file);
+      requireHomeAccount(config, addresses.topicArn.split(":")[4]);
+      loaded = { file, deployment: deploymentOf(config, addresses, logger) };
     }
     const { deployment } = loaded;
     const record = (values: object): void => {

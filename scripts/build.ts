@@ -2,10 +2,9 @@ import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { type BuildOptions, build, type Metafile } from "esbuild";
+import { FUNCTIONS } from "../infra/roles.ts";
 
 // `npm run build`: the command line, the library and each function, into dist/.
-
-const FUNCTIONS = ["schedule", "events", "audit", "web", "act"];
 
 const common: BuildOptions = {
   bundle: true,

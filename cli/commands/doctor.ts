@@ -1,12 +1,13 @@
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
 import { plural } from "../../shared/audit/words.ts";
 import { clientConfig, whyAwsFailed } from "../../shared/aws/session.ts";
+import { identityOf } from "../../shared/aws/sts.ts";
 import { loadStackConfig } from "../../shared/config/load.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { alertTopicName, partitionOf, scopesOf, stackRegion } from "../../shared/config/scopes.ts";
 import { deploymentOf } from "../../shared/deployment.ts";
 import { InputError, messageOf } from "../../shared/errors.ts";
-import { type CheckUp, checkUp, type DoctorEvent, identityOf } from "../../shared/jobs/doctor.ts";
+import { type CheckUp, checkUp, type DoctorEvent } from "../../shared/jobs/doctor.ts";
 import { hanging, paint } from "../../shared/report/terminal.ts";
 import { EXIT, screenOf } from "../output.ts";
 

@@ -1,8 +1,8 @@
+import { identityOf } from "../../shared/aws/sts.ts";
 import { loadStackConfig } from "../../shared/config/load.ts";
 import { webUrlParameter } from "../../shared/config/scopes.ts";
 import { deploymentOf } from "../../shared/deployment.ts";
 import { InputError, messageOf } from "../../shared/errors.ts";
-import { identityOf } from "../../shared/jobs/doctor.ts";
 import { moment } from "../../shared/report/text.ts";
 import { say } from "../output.ts";
 

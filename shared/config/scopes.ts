@@ -1,4 +1,5 @@
 import type { AuditOptions } from "../audit/options.ts";
+import { InputError } from "../errors.ts";
 import type { Account, Config } from "./schema.ts";
 
 /** One account and region, with all its clusters: the unit of an audit. */
@@ -35,3 +36,12 @@ export function auditOptionsOf({ audit }: Config): Omit<AuditOptions, "asOf"> {
 export const signingKeyName = ({ stack }: Config): string => `${stack.name}/signing-key`;
 export const webUrlParameter = ({ stack }: Config): string => `/${stack.name}/web-url`;
 export const alertTopicName = ({ stack }: Config): string => `${stack.name}-alerts`;
+
+/** Anywhere else, the stack would audit one account under another's name. */
+export function requireHomeAccount({ accounts }: Config, actual: string | undefined): void {
+  const home = accounts.find(({ externalId }) => !externalId);
+  if (home && home.id !== actual)
+    throw new InputError(
+      `account ${home.id} has no externalId in the config, so the stack belongs there, not in ${actual}.`,
+    );
+}

@@ -24,9 +24,9 @@ const LEAST_TIME_MS = 3 * SECOND;
 /** Reading stops when this share of the time is used, so that what was read can still be saved and told. */
 const READING_SHARE = 0.6;
 
-export type AuditResult = { failedReads: number } | "skipped";
+export type AuditResult = { failedReads: number } | "skipped" | "busy";
 
-/** Serves one message from the queue. Throws if it should come again. */
+/** Serves one message from the queue. It should come again if this throws, or is `busy` with another audit of the scope. */
 export async function serveAuditRequest(
   body: string,
   deployment: Deployment,
@@ -46,8 +46,7 @@ export async function serveAuditRequest(
     if (before && before.auditedAt >= request.requestedAt) return "skipped";
     return auditScope(scope, before, deployment, AbortSignal.timeout(Math.floor(timeLeftMs * READING_SHARE)));
   });
-  if (result === "busy") throw new Error(`another audit of ${scope.id} is running`);
-  await deliver(deployment);
+  if (result !== "busy") await deliver(deployment);
   return result;
 }
 

@@ -1,4 +1,3 @@
-import { GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
 import pMap from "p-map";
 import { channelsOf, send } from "../alerts/deliver.ts";
 import type { Channel } from "../alerts/message.ts";
@@ -7,7 +6,7 @@ import { postToSlack, SlackError } from "../alerts/slack.ts";
 import { subscriberCount } from "../alerts/sns.ts";
 import { listed, plural } from "../audit/words.ts";
 import { probeEc2 } from "../aws/probe.ts";
-import { type AwsSession, clientConfig, whyAwsFailed } from "../aws/session.ts";
+import { identityOf } from "../aws/sts.ts";
 import { type Duty, type Scope, scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
 import { messageOf } from "../errors.ts";
@@ -40,14 +39,6 @@ const check = (subject: string, test: () => Promise<string>): Promise<Check> =>
     (detail) => ({ subject, ok: true, detail }),
     (error) => ({ subject, ok: false, detail: messageOf(error) }),
   );
-
-export async function identityOf(region: string, session: AwsSession = {}): Promise<{ arn: string; account: string }> {
-  const sts = new STSClient(clientConfig(region, session));
-  const { Arn = "", Account = "" } = await sts.send(new GetCallerIdentityCommand({})).catch((error) => {
-    throw new Error(whyAwsFailed(error, "sts:AssumeRole").replace(", or pass --no-cloud", ""));
-  });
-  return { arn: Arn, account: Account };
-}
 
 /** Changes nothing, unless `sendTests` asks for a message to each channel. */
 export async function checkUp(deployment: Deployment, duty: Duty, sendTests: boolean): Promise<CheckUp> {

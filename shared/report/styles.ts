@@ -2,7 +2,7 @@
 export const STYLES = `
 :root {
   color-scheme: light dark;
-  --page: #f6f7f9; --card: #fff; --line: #dde1e7; --wash: #eef0f4;
+  --page: #f6f7f9; --card: #fff; --line: #dde1e7; --faint: #aab2be; --wash: #eef0f4;
   --ink: #171b22; --quiet: #58616e; --accent: #2450c8; --on-accent: #fff;
   --red: #b3261e; --red-wash: #fdeceb; --amber: #8a4d00; --amber-wash: #fff2dc; --bar: #dd8a1b;
   --violet: #6b35b5; --violet-wash: #f2ebfc; --blue: #0b5e85; --blue-wash: #e3f2fa;
@@ -10,7 +10,7 @@ export const STYLES = `
 }
 @media (prefers-color-scheme: dark) {
   :root {
-    --page: #101318; --card: #191d24; --line: #313843; --wash: #242a33;
+    --page: #101318; --card: #191d24; --line: #313843; --faint: #535d6b; --wash: #242a33;
     --ink: #e9ecf1; --quiet: #a3adba; --accent: #93b0ff; --on-accent: #101318;
     --red: #ff9d94; --red-wash: #3b1c1a; --amber: #f6bf6b; --amber-wash: #372910; --bar: #e39c3a;
     --violet: #cdb0fa; --violet-wash: #2c2142; --blue: #86cdf0; --blue-wash: #122e3d;
@@ -47,6 +47,7 @@ code { font: 13px/1.5 ui-monospace, Menlo, Consolas, monospace; background: var(
 .idle, .cancelled { --tone: var(--quiet); --tint: var(--wash); }
 .tile .figure { color: var(--tone, var(--ink)); }
 .badge { color: var(--tone); background: var(--tint); font-size: 12.5px; font-weight: 600; padding: 2px 9px; border-radius: 99px; white-space: nowrap; }
+p > .badge { margin-right: 4px; }
 .notice { background: var(--tint); border-left: 4px solid var(--tone); border-radius: 8px; padding: 12px 16px; }
 .notice ul, .explanation ul { padding-left: 18px; }
 .bars { list-style: none; padding: 0; display: grid; gap: 10px; font-size: 14px; }

@@ -1,8 +1,8 @@
-import { assumeRole } from "../aws/assume.ts";
 import { type EksCluster, eksToken, listEksClusters } from "../aws/eks.ts";
 import { failedRead } from "../aws/read.ts";
 import type { Secrets } from "../aws/secrets.ts";
 import type { AwsSession } from "../aws/session.ts";
+import { assumeRole } from "../aws/sts.ts";
 import type { Account, Config } from "../config/schema.ts";
 import { type Duty, memberRoleArn, type Scope } from "../config/scopes.ts";
 import { messageOf } from "../errors.ts";

@@ -28,13 +28,14 @@ button.plain { border: 0; box-shadow: none; padding: 0; color: var(--accent); fo
 .controls label { display: grid; gap: 2px; font-size: 13px; color: var(--quiet); flex: 1 1 140px; min-width: 0; }
 .controls label.tight { flex: 0 1 auto; }
 .controls label > * { font-size: 15px; width: 100%; }
-.steps { padding-left: 22px; display: grid; gap: 5px; font-size: 14px; }
+.stack > h2 > .quiet { display: block; }
+.steps { padding-left: 26px; display: grid; gap: 5px; font-size: 14px; }
 .steps ::marker { color: var(--quiet); }
 .chain { list-style: none; padding: 0; display: grid; grid-auto-flow: column; grid-auto-columns: minmax(0, 1fr); gap: 26px; }
 .chain li { position: relative; background: var(--card); border: 1.5px solid var(--quiet); border-radius: 10px; padding: 10px 12px; font-size: 13.5px; }
 .chain li + li::before { content: ""; position: absolute; top: 50%; right: calc(100% + 1.5px); width: 26px; border-top: 2px solid var(--quiet); }
-.chain .absent { border: 1.5px dashed var(--line); background: none; color: var(--quiet); }
-.chain li.absent::before, .chain .absent + li::before { border-top: 2px dotted var(--line); }
+.chain .absent { border: 1.5px dashed var(--faint); background: none; color: var(--quiet); }
+.chain li.absent::before, .chain .absent + li::before { border-top: 2px dotted var(--faint); }
 .chain .absent .name { text-decoration: line-through; }
 .chain .name { font-weight: 600; }
 .chain .at-fault { border-color: var(--red); background: var(--red-wash); color: var(--ink); }
@@ -50,6 +51,7 @@ progress { width: 100%; height: 10px; accent-color: var(--accent); }
 .trend { width: 100%; height: 150px; display: block; }
 .trend .area { fill: var(--amber-wash); }
 .trend .line { fill: none; stroke: var(--bar); stroke-width: 2.5; stroke-linejoin: round; vector-effect: non-scaling-stroke; }
+.more { margin-top: 12px; }
 .ends { display: flex; justify-content: space-between; gap: 12px; margin-top: 6px; }
 .card > .rows:first-child > li:first-child { border-top: 0; padding-top: 0; }
 .rows a.name { color: inherit; text-decoration-color: var(--line); }
@@ -65,7 +67,7 @@ progress { width: 100%; height: 10px; accent-color: var(--accent); }
   .chain li { display: grid; grid-template-columns: 72px minmax(0, 1fr); padding: 6px 12px; }
   .chain li > :not(.label) { grid-column: 2; }
   .chain li + li::before { top: auto; bottom: calc(100% + 1.5px); right: auto; left: 28px; width: 0; height: 12px; border-top: 0; border-left: 2px solid var(--quiet); }
-  .chain li.absent::before, .chain .absent + li::before { border-top: 0; border-left: 2px dotted var(--line); }
+  .chain li.absent::before, .chain .absent + li::before { border-top: 0; border-left: 2px dotted var(--faint); }
 }
 `;
 

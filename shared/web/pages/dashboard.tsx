@@ -14,6 +14,8 @@ import { FindingRows } from "./findings.tsx";
 import { Form, Layout } from "./layout.tsx";
 import { Trend } from "./trend.tsx";
 
+const SCOPES_SHOWN = 3;
+
 interface Props {
   visitor: Visitor;
   scopes: ScopeView[];
@@ -69,14 +71,16 @@ export function DashboardPage({ visitor, scopes, pause, actionsOn, atRisk, leaks
       </div>
       <Trend trends={states.map(({ trend }) => trend)} />
       <div class="split">
-        <Top title="Data at risk" verdict="at-risk" rows={atRisk} count={total("at-risk").count} />
+        <div class="stack">
+          <Top title="Data at risk" verdict="at-risk" rows={atRisk} count={total("at-risk").count} />
+          <Coverage scopes={scopes} />
+        </div>
         <Top title="Dearest leaks" verdict="leak" rows={leaks} count={total("leak").count} />
       </div>
       <Charts
         breakdown={merged(states.map((state) => state.leaks))}
         linkTo={(facet, name) => withQuery("/findings", { verdict: "leak", [facet]: name })}
       />
-      <Coverage scopes={scopes} />
       {states[0] && <p class="quiet">{pricingNote({ ...states[0].pricing, unpriced })}</p>}
     </Layout>
   );
@@ -106,31 +110,42 @@ const Top = ({
   </section>
 );
 
+/** Those with gaps come first, and a long list folds away. */
 function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
   const trouble = ({ state }: ScopeView): number => (state ? state.gaps.length : 1);
+  const sorted = scopes.toSorted((a, b) => trouble(b) - trouble(a));
+  const rest = sorted.slice(SCOPES_SHOWN);
   return (
     <section class="card">
       <h2>Coverage</h2>
-      <ul class="rows">
-        {scopes
-          .toSorted((a, b) => trouble(b) - trouble(a))
-          .map(({ id, state }) => (
-            <li class="row">
-              <p class="name">{id.replace(":", " · ")}</p>
-              <span class={`badge ${state?.gaps.length === 0 ? "done" : "unknown"}`}>
-                {state ? (state.gaps.length === 0 ? "Complete" : plural(state.gaps.length, "gap")) : "Not audited yet"}
-              </span>
-              {state && (
-                <p class="quiet wide">
-                  {state.clusters.join(", ") || "No clusters"} · audited {moment(state.auditedAt)}
-                </p>
-              )}
-              {state?.gaps.map((gap) => (
-                <p class="wide">{gap}</p>
-              ))}
-            </li>
-          ))}
-      </ul>
+      <ScopeRows scopes={sorted.slice(0, SCOPES_SHOWN)} />
+      {rest.length > 0 && (
+        <details class="more">
+          <summary>{plural(rest.length, "more scope")}</summary>
+          <ScopeRows scopes={rest} />
+        </details>
+      )}
     </section>
   );
 }
+
+const ScopeRows = ({ scopes }: { scopes: ScopeView[] }): JSX.Element => (
+  <ul class="rows">
+    {scopes.map(({ id, state }) => (
+      <li class="row">
+        <p class="name">{id.replace(":", " · ")}</p>
+        <span class={`badge ${state?.gaps.length === 0 ? "done" : "unknown"}`}>
+          {state ? (state.gaps.length === 0 ? "Complete" : plural(state.gaps.length, "gap")) : "Not audited yet"}
+        </span>
+        {state && (
+          <p class="quiet wide">
+            {state.clusters.join(", ") || "No clusters"} · audited {moment(state.auditedAt)}
+          </p>
+        )}
+        {state?.gaps.map((gap) => (
+          <p class="wide">{gap}</p>
+        ))}
+      </li>
+    ))}
+  </ul>
+);

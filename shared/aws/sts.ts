@@ -1,5 +1,6 @@
-import { AssumeRoleCommand, STSClient } from "@aws-sdk/client-sts";
-import { type AwsSession, clientConfig } from "./session.ts";
+import { AssumeRoleCommand, GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
+import { InputError } from "../errors.ts";
+import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
 
 interface Credentials {
   accessKeyId: string;
@@ -36,4 +37,12 @@ export function assumeRole(
       return current.credentials;
     },
   };
+}
+
+export async function identityOf(region: string, session: AwsSession = {}): Promise<{ arn: string; account: string }> {
+  const sts = new STSClient(clientConfig(region, session));
+  const { Arn = "", Account = "" } = await sts.send(new GetCallerIdentityCommand({})).catch((error) => {
+    throw new InputError(whyAwsFailed(error, "sts:AssumeRole").replace(", or pass --no-cloud", ""));
+  });
+  return { arn: Arn, account: Account };
 }

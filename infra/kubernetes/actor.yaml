@@ -1,0 +1,82 @@
+# Apply this, beside reader.yaml, only where actions are on. The right to create volumes could otherwise mount a
+# node's own disk, so the admission policy comes first and is part of the grant. It needs Kubernetes 1.30.
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: pv-auditor-actor
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        operations: [CREATE, UPDATE, DELETE]
+        resources: [persistentvolumes, persistentvolumeclaims]
+  matchConditions:
+    - name: is-the-actor
+      expression: "'pv-auditor-actor' in request.userInfo.groups"
+  variables:
+    - name: isVolume
+      expression: request.resource.resource == 'persistentvolumes'
+    - name: wasKept
+      expression: >-
+        oldObject != null && ('pv-auditor/keep' in oldObject.metadata.?labels.orValue({}) ||
+        'pv-auditor/keep' in oldObject.metadata.?annotations.orValue({}))
+    - name: isKept
+      expression: >-
+        object != null && ('pv-auditor/keep' in object.metadata.?labels.orValue({}) ||
+        'pv-auditor/keep' in object.metadata.?annotations.orValue({}))
+    - name: namespaceIsKept
+      expression: >-
+        !variables.isVolume && ('pv-auditor/keep' in namespaceObject.metadata.?labels.orValue({}) ||
+        'pv-auditor/keep' in namespaceObject.metadata.?annotations.orValue({}))
+  validations:
+    - message: pv-auditor may create only EBS volumes, with policy Retain
+      expression: >-
+        !variables.isVolume || request.operation != 'CREATE' ||
+        (object.spec.persistentVolumeReclaimPolicy == 'Retain' && (has(object.spec.awsElasticBlockStore) ||
+        (has(object.spec.csi) && object.spec.csi.driver in ['ebs.csi.aws.com', 'ebs.csi.eks.amazonaws.com'])))
+    - message: pv-auditor may not delete what is marked pv-auditor/keep
+      expression: request.operation != 'DELETE' || !(variables.wasKept || variables.namespaceIsKept)
+    - message: pv-auditor may not remove the mark pv-auditor/keep
+      expression: request.operation != 'UPDATE' || !variables.wasKept || variables.isKept
+    - message: pv-auditor may delete a volume only while its policy is Retain
+      expression: >-
+        !variables.isVolume || request.operation != 'DELETE' || request.dryRun ||
+        oldObject.spec.persistentVolumeReclaimPolicy == 'Retain'
+    - message: pv-auditor may change a reclaim policy only to Retain
+      expression: >-
+        !variables.isVolume || request.operation != 'UPDATE' ||
+        object.spec.persistentVolumeReclaimPolicy in ['Retain', oldObject.spec.persistentVolumeReclaimPolicy]
+    - message: pv-auditor may not change finalizers
+      expression: >-
+        request.operation != 'UPDATE' ||
+        object.metadata.?finalizers.orValue([]) == oldObject.metadata.?finalizers.orValue([])
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: pv-auditor-actor
+spec:
+  policyName: pv-auditor-actor
+  validationActions: [Deny]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: pv-auditor-actor
+rules:
+  - apiGroups: [""]
+    resources: [persistentvolumes, persistentvolumeclaims]
+    verbs: [get, create, patch, delete]
+  - apiGroups: [""]
+    resources: [namespaces, nodes]
+    verbs: [get]
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: pv-auditor-actor
+roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: pv-auditor-actor }
+subjects:
+  - { apiGroup: rbac.authorization.k8s.io, kind: Group, name: pv-auditor-actor }

@@ -1,0 +1,43 @@
+import { spawnSync } from "node:child_process";
+import { existsSync, mkdirSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
+import { parseArgs } from "node:util";
+import { identityOf } from "../shared/aws/sts.ts";
+import { loadStackConfig } from "../shared/config/load.ts";
+import { requireHomeAccount, stackRegion } from "../shared/config/scopes.ts";
+import { InputError } from "../shared/errors.ts";
+import { readDocuments } from "../shared/files/documents.ts";
+import { settingsOf } from "./template.ts";
+
+// `npm run package`, `deploy` and `remove`: checks the config, writes .build/, and hands over to the framework.
+
+const OWN_CONFIG = "pv-auditor.yaml";
+const EXAMPLE = "examples/minimal.yaml";
+
+const { positionals, values } = parseArgs({
+  allowPositionals: true,
+  options: { config: { type: "string" }, out: { type: "string" } },
+});
+const [command = "package"] = positionals;
+const useExample = command === "package" && !values.config && !existsSync(OWN_CONFIG);
+if (useExample) console.error(`There is no ${OWN_CONFIG}, so this packages ${EXAMPLE}.`);
+const file = values.config ?? (useExample ? EXAMPLE : OWN_CONFIG);
+
+try {
+  const config = await loadStackConfig(file);
+  if (command !== "package") requireHomeAccount(config, (await identityOf(stackRegion(config))).account);
+  mkdirSync(".build", { recursive: true });
+  // As written, so that the functions apply the same defaults and checks.
+  writeFileSync(".build/config.json", JSON.stringify((await readDocuments(file))[0]));
+  writeFileSync(".build/settings.json", JSON.stringify(settingsOf(config), null, 2));
+} catch (error) {
+  if (!(error instanceof InputError)) throw error;
+  console.error(`pv-auditor: ${error.message}${existsSync(file) ? "" : ` Start from a copy of ${EXAMPLE}.`}`);
+  process.exit(2);
+}
+
+const framework = createRequire(import.meta.url).resolve("osls/bin/serverless.js");
+const { status } = spawnSync(process.execPath, [framework, command, ...(values.out ? ["--package", values.out] : [])], {
+  stdio: "inherit",
+});
+process.exit(status ?? 1);

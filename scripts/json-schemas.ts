@@ -1,0 +1,51 @@
+import * as z from "zod";
+import { OFFERS, type Report, VERDICTS } from "../shared/audit/report.ts";
+import { configSchema } from "../shared/config/schema.ts";
+
+const text = z.string();
+const maybe = z.string().nullable();
+
+/** The core imports nothing, so its report is described here, and the compiler holds the two together. */
+const report = z.object({
+  schemaVersion: z.literal(1),
+  asOf: z.iso.datetime(),
+  coverage: z.object({ complete: z.boolean(), gaps: z.array(text) }),
+  pricing: z.object({
+    source: z.enum(["bundled", "live"]),
+    asOf: z.iso.date(),
+    discountPercent: z.number(),
+    unpriced: z.int(),
+  }),
+  totals: z.record(z.enum(VERDICTS), z.object({ count: z.int(), monthlyCost: z.number() })),
+  findings: z.array(
+    z.object({
+      id: text,
+      rule: text.describe("See docs/rules.md. Later releases add rules.") as z.ZodType<
+        Report["findings"][number]["rule"]
+      >,
+      verdict: z.enum(VERDICTS),
+      cluster: maybe,
+      claim: maybe,
+      volume: maybe,
+      disk: maybe,
+      snapshot: maybe,
+      namespace: maybe,
+      region: maybe,
+      sizeGiB: z.number().nullable(),
+      monthlyCost: z.number().positive().nullable().describe("US dollars. Null if any rate is unknown."),
+      unusedSince: z.iso.datetime().nullable(),
+      cause: text,
+      summary: text,
+      evidence: z.array(text),
+      remedy: text,
+      prevention: text,
+      actions: z.array(z.enum(OFFERS)),
+    }),
+  ),
+}) satisfies z.ZodType<Report>;
+
+// As input, objects allow fields that a later release may add, and durations are still text.
+export const SCHEMAS = {
+  report: z.toJSONSchema(report.meta({ title: "pv-auditor report" }), { io: "input" }),
+  config: z.toJSONSchema(configSchema.meta({ title: "pv-auditor config" }), { io: "input" }),
+};
