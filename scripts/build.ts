@@ -1,12 +1,31 @@
 import { execFileSync } from "node:child_process";
 import { readdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { type BuildOptions, build, type Metafile } from "esbuild";
+import { type BuildOptions, build, type Metafile, type Plugin } from "esbuild";
 import { FUNCTIONS } from "../infra/roles.ts";
 
 // `npm run build`: the command line, the library and each function, into dist/.
 
+/**
+ * KubeConfig imports every generated API, and node-fetch, for methods that we never call. Leaving them out
+ * halves the time that a live audit takes to start.
+ */
+const withoutGeneratedClients: Plugin = {
+  name: "without-generated-clients",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^(\.\/gen\/index\.js|node-fetch)$/ }, ({ importer, path }) =>
+      /client-node[\\/]dist[\\/]config\.js$/.test(importer) ? { path, namespace: "unused" } : undefined,
+    );
+    bundler.onLoad({ filter: /./, namespace: "unused" }, () => ({
+      contents: "export let Headers, createConfiguration, ServerConfiguration;",
+    }));
+  },
+};
+
 const common: BuildOptions = {
+  plugins: [withoutGeneratedClients],
+  // write-file-atomic mixes this into its temporary names.
+  define: { __filename: "import.meta.url" },
   bundle: true,
   platform: "node",
   format: "esm",

@@ -47,7 +47,8 @@ spec:
     - message: pv-auditor may change a reclaim policy only to Retain
       expression: >-
         !variables.isVolume || request.operation != 'UPDATE' ||
-        object.spec.persistentVolumeReclaimPolicy in ['Retain', oldObject.spec.persistentVolumeReclaimPolicy]
+        object.spec.persistentVolumeReclaimPolicy == 'Retain' ||
+        object.spec.persistentVolumeReclaimPolicy == oldObject.spec.persistentVolumeReclaimPolicy
     - message: pv-auditor may not change finalizers
       expression: >-
         request.operation != 'UPDATE' ||

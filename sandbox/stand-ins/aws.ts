@@ -3,7 +3,8 @@ import { Ec2 } from "./ec2.ts";
 import { AwsError, numbered, type Params, xmlReply } from "./query.ts";
 import { forward, json, type Reply, type Request, StandIn } from "./server.ts";
 
-export const HOME_ACCOUNT = "111122223333";
+/** moto's default too. */
+export const HOME_ACCOUNT = "123456789012";
 
 export interface AwsCall extends Request {
   service: string;

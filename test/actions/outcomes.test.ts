@@ -1,0 +1,217 @@
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { localPath } from "../../sandbox/scene.ts";
+import { awsFailure } from "../../sandbox/stand-ins/aws.ts";
+import { AwsError } from "../../sandbox/stand-ins/query.ts";
+import { isRestorable } from "../../shared/actions/action.ts";
+import { stepsOf } from "../../shared/actions/steps/index.ts";
+import { startRig } from "../support/rig.ts";
+
+let rig;
+beforeAll(async () => {
+  rig = await startRig();
+});
+afterAll(() => rig.stop());
+
+const diskBehind = (path) =>
+  rig.ec2.volumes.get(rig.prod.state.volume(rig.prod.state.claim(path).spec.volumeName).spec.csi.volumeHandle);
+const deny = (action) => (call, proceed) =>
+  call.action === action ? awsFailure("ec2", new AwsError("UnauthorizedOperation", "no", 403)) : proceed();
+const dropNamespace = (name) => rig.prod.state.all("/namespaces").delete(`/${name}`);
+
+describe("a delete stops, having changed nothing,", () => {
+  test.each(["CreateSnapshot", "DeleteVolume"])("if its dry run of %s is denied", async (action) => {
+    rig.reset((s) => s.bound("shop/data"));
+    rig.aws.intercept = deny(action);
+
+    expect((await rig.act("delete")).outcome).toContain(`allow ec2:${action}`);
+    expect(rig.writes()).toEqual([]);
+  });
+
+  test("if the disk's key could not decrypt its snapshot", async () => {
+    rig.reset((s) => Object.assign(s.bound("shop/data").disk, { KmsKeyId: "key-1" }));
+    rig.aws.keyStates.set("key-1", "PendingDeletion");
+    const action = await rig.act("delete");
+
+    expect([action.outcome, isRestorable(action), rig.writes()]).toEqual([
+      expect.stringContaining("KMS key is PendingDeletion"),
+      false,
+      [],
+    ]);
+  });
+});
+
+describe("a delete stops, with the data in place,", () => {
+  test("if its restore would be denied", async () => {
+    const { id } = rig.reset((s) => s.bound("shop/data"));
+    rig.aws.intercept = deny("CreateVolume");
+    expect([(await rig.act("delete")).step, rig.ec2.volumes.has(id)]).toEqual(["await-snapshot", true]);
+  });
+
+  test("if the snapshot never completes", async () => {
+    const { id } = rig.reset((s) => s.bound("shop/data"));
+    rig.ec2.snapshotMs = 1e9;
+    expect([(await rig.act("delete")).outcome, rig.ec2.volumes.has(id)]).toEqual([
+      expect.stringContaining("waited 2 days for snapshot"),
+      true,
+    ]);
+  });
+
+  test("if a finalizer holds the volume, which it never clears", async () => {
+    const { id, name } = rig.reset((s) => s.released("shop/data", { volume: { finalizers: ["attacher"] } }));
+
+    expect((await rig.act("delete")).outcome).toContain("held by attacher");
+    expect([rig.prod.state.volume(name).metadata.finalizers, rig.ec2.volumes.has(id)]).toEqual([["attacher"], true]);
+  });
+
+  test("and back at Retain, if no provisioner takes the volume", async () => {
+    const { name } = rig.reset((s) => s.bound("shop/data", localPath("/data")));
+    rig.prod.state.provisioner = undefined;
+    const action = await rig.act("delete");
+
+    expect([action.state, rig.prod.state.volume(name).spec.persistentVolumeReclaimPolicy]).toEqual([
+      "stopped",
+      "Retain",
+    ]);
+    expect([(await rig.restore(action)).state, rig.prod.state.claim("shop/data").spec.volumeName]).toEqual([
+      "done",
+      name,
+    ]);
+  });
+});
+
+test("deleting an old volume leaves alone the claim that was made again, and its pod", async () => {
+  const [old, fresh] = rig.reset((s) => [s.released("shop/data"), s.mounted("shop/data")]);
+
+  expect((await rig.act("delete")).state).toBe("done");
+  expect([rig.ec2.volumes.has(old.id), diskBehind("shop/data").VolumeId]).toEqual([false, fresh.id]);
+});
+
+describe("a restore", () => {
+  test("restates the disk, and builds the claim from an allow-list", async () => {
+    const annotations = { team: "shop", "pv.kubernetes.io/bind-completed": "yes" };
+    const { disk } = rig.reset((s) =>
+      s.bound("shop/data", { iops: 5000, throughput: 300, tags: { "aws:owner": "x" }, claim: { annotations } }),
+    );
+    Object.assign(rig.ec2.volumes.get(disk.VolumeId), { Encrypted: true, KmsKeyId: "key-1" });
+    await rig.restore(await rig.act("delete"));
+
+    expect(diskBehind("shop/data")).toMatchObject({
+      VolumeType: "gp3",
+      Iops: 5000,
+      Throughput: 300,
+      KmsKeyId: "key-1",
+      Tags: disk.Tags.slice(0, -1),
+    });
+    expect(rig.prod.state.claim("shop/data").metadata.annotations).toEqual({ team: "shop" });
+  });
+
+  test("does not tell gp2 its IOPS, and rewrites an in-tree id", async () => {
+    const { name } = rig.reset((s) => {
+      const { VolumeId } = s.orphan("shop/data", { type: "gp2", iops: 300 });
+      return s.bound("shop/data", { source: { awsElasticBlockStore: { volumeID: `aws://us-east-1a/${VolumeId}` } } });
+    });
+    const { saved } = await rig.restore(await rig.act("delete"));
+    expect(rig.prod.state.volume(name).spec.awsElasticBlockStore.volumeID).toBe(
+      `aws://us-east-1a/${saved.restored.diskId}`,
+    );
+  });
+
+  test("after a delete that stopped before any step re-uses what is left", async () => {
+    for (let at = 3, name = ""; name !== "delete-disk"; at++) {
+      const { id } = rig.reset((s) => s.bound("shop/data"));
+      const actionId = await rig.approve("delete");
+      name = stepsOf((await rig.journal.load(actionId)).plan)[at].name;
+      rig.afterSave = ({ step }) =>
+        step === name && rig.ec2.volumes.get(id).Tags.push({ Key: "pv-auditor/keep", Value: "" });
+      const { state } = await rig.restore(await rig.finish(actionId));
+
+      expect([name, state, diskBehind("shop/data").VolumeId, rig.ec2.volumes.size]).toEqual([name, "done", id, 2]);
+    }
+  });
+
+  test("never overwrites a claim that has the name, and works under another", async () => {
+    rig.reset((s) => s.bound("shop/data", { claim: { labels: { app: "db" } } }));
+    const deleted = await rig.act("delete");
+    const newcomer = rig.scene.bound("shop/data");
+    rig.prod.state.load(rig.scene.objects);
+    const before = rig.writes().length;
+
+    expect((await rig.restore(deleted)).outcome).toContain("Restore it under another name");
+    expect(rig.writes()).toHaveLength(before);
+    expect((await rig.restore(deleted, "web/copy")).state).toBe("done");
+    expect([
+      rig.prod.state.claim("shop/data").spec.volumeName,
+      rig.prod.state.claim("web/copy").metadata.labels,
+    ]).toEqual([newcomer.name, undefined]);
+  });
+
+  test("stops at the disk where the namespace is gone, and the next re-uses that disk", async () => {
+    rig.reset((s) => s.bound("shop/data"));
+    const deleted = await rig.act("delete");
+    dropNamespace("shop");
+    const first = await rig.restore(deleted);
+    await rig.restore(deleted, "web/data");
+
+    expect(first.outcome).toContain(
+      `Namespace shop is gone, so the restore ends at disk ${diskBehind("web/data").VolumeId}`,
+    );
+    expect(rig.ec2.volumes.size).toBe(2);
+  });
+
+  test("of a Released volume reserves it for the old claim", async () => {
+    const { name } = rig.reset((s) => s.released("shop/data"));
+    await rig.restore(await rig.act("delete"));
+    expect(rig.prod.state.volume(name)).toMatchObject({
+      spec: { claimRef: { name: "data" }, persistentVolumeReclaimPolicy: "Retain" },
+      status: { phase: "Available" },
+    });
+  });
+
+  test("says so when the snapshot is gone", async () => {
+    rig.reset((s) => s.orphan("shop/data"));
+    const deleted = await rig.act("delete");
+    rig.ec2.snapshots.clear();
+    expect((await rig.restore(deleted)).outcome).toContain("no longer exists");
+  });
+});
+
+describe("a rebind", () => {
+  const waiting = (s, storage) =>
+    s.add("v1", "PersistentVolumeClaim", "shop/data", {
+      spec: { resources: { requests: { storage } } },
+      status: { phase: "Pending" },
+    });
+
+  test("drops stale owners but not a living node, in one patch", async () => {
+    const ownerReferences = [
+      { kind: "Node", name: "node-1", uid: "1" },
+      { kind: "App", name: "gone", uid: "2" },
+    ];
+    const { name } = rig.reset((s) => s.released("shop/data", { volume: { ownerReferences } }));
+    await rig.act("rebind");
+
+    expect([rig.prod.state.volume(name).metadata.ownerReferences, rig.writes().length]).toEqual([
+      ownerReferences.slice(0, 1),
+      1,
+    ]);
+  });
+
+  test.each([
+    ["asks for 200 GiB", (s) => waiting(s, "200Gi"), () => {}],
+    ["Namespace shop is gone", () => {}, () => dropNamespace("shop")],
+  ])("is refused: %s", async (reason, arrange, then) => {
+    rig.reset((s) => [s.released("shop/data"), arrange(s)]);
+    then();
+    expect([(await rig.act("rebind")).outcome, rig.writes()]).toEqual([expect.stringContaining(reason), []]);
+  });
+
+  test("protects the fresh volume where the name is bound to one, and gives the steps to swap", async () => {
+    const [old, fresh] = rig.reset((s) => [s.released("shop/data"), s.mounted("shop/data")]);
+
+    expect((await rig.act("rebind")).outcome).toContain(`kubectl patch pv ${old.name}`);
+    expect([
+      rig.prod.state.volume(fresh.name).spec.persistentVolumeReclaimPolicy,
+      rig.prod.state.volume(old.name).status.phase,
+    ]).toEqual(["Retain", "Released"]);
+  });
+});

@@ -1,0 +1,36 @@
+import { expect, test } from "vitest";
+import { localPath } from "../../sandbox/scene.ts";
+import { findingsOf } from "../support/judge.ts";
+
+const costOf = (disk, options = {}, zone = "us-east-1a") =>
+  findingsOf((s) => Object.assign(s, { zone }).orphan("shop/a", disk), options)[0].monthlyCost;
+
+test.each([
+  [{ type: "gp3", gib: 100 }, 8],
+  [{ type: "gp3", gib: 500, iops: 16_000, throughput: 1000 }, 40 + 65 + 35],
+  [{ type: "gp2", gib: 100, iops: 300 }, 10],
+  [{ type: "io1", gib: 100, iops: 1000 }, 12.5 + 65],
+  [{ type: "io2", gib: 1000, iops: 70_000 }, 125 + 2080 + 1456 + 191.1],
+  [{ type: "st1", gib: 500 }, 22.5],
+  [{ type: "sc1", gib: 125 }, 1.88],
+  [{ type: "gp3a", gib: 100 }, null],
+  [{ type: "io1", gib: 100 }, null],
+])("%j costs %s a month in us-east-1", (disk, cost) => {
+  expect(costOf(disk)).toBe(cost);
+});
+
+test("a rate that is missing makes the price unknown only where it is needed", () => {
+  expect(costOf({ gib: 100 }, {}, "ap-east-2a")).toBe(8.64);
+  expect(costOf({ gib: 100, iops: 4000 }, {}, "ap-east-2a")).toBeNull();
+  expect(costOf({ gib: 100 }, {}, "cn-north-1a")).toBeNull();
+});
+
+test("live rates stand over the bundled ones, and a discount applies to both", () => {
+  const prices = { asOf: "2026-11-30", regions: { "us-east-1": { gp3: { gibMonth: 0.1 } } } };
+  expect(costOf({ gib: 100, iops: 4000 }, { prices, discountPercent: 20 })).toBe(12);
+});
+
+test("other storage has a price only through its class's rate", () => {
+  const cost = (classRates) => findingsOf((s) => s.released("shop/a", localPath("/a")), { classRates })[0].monthlyCost;
+  expect([cost({}), cost({ "local-path": 0.03 })]).toEqual([null, 3]);
+});

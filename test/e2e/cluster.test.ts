@@ -1,0 +1,382 @@
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { awsEnvironment } from "../../sandbox/environment.ts";
+import { localPath, Scene } from "../../sandbox/scene.ts";
+import { AwsStandIn, HOME_ACCOUNT } from "../../sandbox/stand-ins/aws.ts";
+import { eksToken } from "../../shared/aws/eks.ts";
+import { WHOLE_DUMP } from "../../shared/files/cluster.ts";
+import { run, workspace } from "../support/run.ts";
+import { startControlPlane } from "./support/control-plane.ts";
+import { realStatefulSet, startMoto } from "./support/moto.ts";
+import { eventually, tool } from "./support/tools.ts";
+
+// The command line against a real control plane and moto. Each test has a namespace of its own.
+
+let plane;
+let moto;
+let aws;
+let account;
+const scene = new Scene("lab");
+
+beforeAll(async () => {
+  [plane, moto, aws] = await Promise.all([startControlPlane("lab"), startMoto(), new AwsStandIn().start()]);
+  for (const service of ["ec2", "kms", "eks"]) aws.upstreams.set(service, moto.endpoint);
+  account = await moto.account(HOME_ACCOUNT);
+  await play();
+});
+
+afterAll(async () => {
+  for (const running of [plane, moto, aws]) await running?.stop();
+});
+
+const play = () => account.play(scene, plane);
+const as = (user) => workspace({ ...awsEnvironment(aws.url), KUBECONFIG: plane.kubeconfig(user) });
+const textOf = ({ summary, evidence, remedy, prevention }) => [summary, ...evidence, remedy, prevention].join("\n");
+const policyOf = async ({ volume }) => (await plane.get(volume)).spec.persistentVolumeReclaimPolicy;
+
+async function findingsIn(namespace) {
+  const { findings } = await as("reader").report("--min-age", "0");
+  return Object.fromEntries(
+    findings.filter((finding) => finding.namespace === namespace).map((finding) => [finding.rule, finding]),
+  );
+}
+
+async function release({ claim, volume }) {
+  await plane.remove(claim);
+  await plane.phaseIs(volume, "Released");
+}
+
+const fix = (shell, { id }, action, ...flags) =>
+  shell.cli(["fix", id, "--action", action, "--min-age", "0", "--yes", ...flags]);
+const pending = ({ claim }) => ({ ...claim, spec: { ...claim.spec, volumeName: undefined } });
+
+describe("the five stories", () => {
+  test("a Released bucket with a dead owner is diagnosed, and rebind lets the reinstall bind", async () => {
+    const owner = {
+      apiVersion: "core.oam.dev/v1alpha2",
+      kind: "ApplicationContext",
+      name: "media",
+      uid: "e84d8e44-97b2-4bed-ad0a-7f0a692c6459",
+    };
+    const source = { csi: { driver: "gcs.csi.ofek.dev", volumeHandle: "media-bucket" } };
+    const bucket = scene.bound("media/bucket", {
+      policy: "Retain",
+      provisioner: null,
+      source,
+      volume: { ownerReferences: [owner] },
+    });
+    await play();
+    await release(bucket);
+    const before = await findingsIn("media");
+    expect(before["released-volume"]).toMatchObject({
+      verdict: "leak",
+      actions: ["rebind", "keep"],
+      monthlyCost: null,
+    });
+    expect(before["stale-owner"].summary).toMatch(/ApplicationContext media.*reinstall can neither adopt nor bind/);
+
+    await plane.create(pending(bucket));
+    const waiting = await findingsIn("media");
+    expect([waiting["blocked-rebind"].verdict, waiting["released-volume"].verdict]).toEqual(["broken", "idle"]);
+    expect(await fix(as("actor"), waiting["blocked-rebind"], "rebind")).toMatchObject({ status: 0 });
+
+    expect(await plane.get(bucket.claim)).toMatchObject({
+      spec: { volumeName: bucket.name },
+      status: { phase: "Bound" },
+    });
+    expect((await plane.get(bucket.volume)).metadata.ownerReferences).toBeUndefined();
+  });
+
+  test("a retained local path is located, and a delete leaves it to the provisioner, which removes a real directory", async () => {
+    const shell = as("admin");
+    const directory = join(shell.folder, "store_data-kafka-0");
+    mkdirSync(directory);
+    writeFileSync(join(directory, "log"), "data");
+    const local = scene.bound("store/data-kafka-0", { ...localPath(directory), policy: "Retain" });
+    await play();
+    await release(local);
+    const finding = (await findingsIn("store"))["released-volume"];
+    for (const words of [directory, "node-1", "races the provisioner"]) expect(textOf(finding)).toContain(words);
+
+    expect(await fix(shell, finding, "delete")).toMatchObject({ status: 1 });
+    const unanswered = await fix(shell, finding, "delete", "--confirm", local.name, "--deadline", "1s");
+    expect([unanswered.status, await policyOf(local), existsSync(directory)]).toEqual([1, "Retain", true]);
+
+    const provisioner = eventually(async () => {
+      const { spec, status } = await plane.get(local.volume);
+      if (status.phase !== "Released" || spec.persistentVolumeReclaimPolicy !== "Delete") return false;
+      rmSync(spec.hostPath.path, { recursive: true });
+      return plane.remove(local.volume);
+    });
+    expect(
+      await fix(shell, (await findingsIn("store"))["released-volume"], "delete", "--confirm", local.name),
+    ).toMatchObject({ status: 0 });
+    await provisioner;
+    expect([existsSync(directory), await plane.get(local.volume)]).toEqual([false, undefined]);
+  });
+
+  test("a deleted ClickHouse installation's claim is traced to the operator's StatefulSets", async () => {
+    const labels = {
+      "clickhouse.altinity.com/app": "chop",
+      "clickhouse.altinity.com/chi": "events",
+      "clickhouse.altinity.com/reclaimPolicy": "Delete",
+    };
+    scene.bound("olap/data-chi-events-0-0-0", { gib: 50, claim: { labels } });
+    const set = realStatefulSet(scene, "olap/chi-events-0-0", 1);
+    await play();
+    await eventually(async () => Object.keys(await findingsIn("olap")).length === 0);
+    await plane.remove(set);
+
+    const finding = await eventually(async () => (await findingsIn("olap"))["abandoned-claim"]);
+    expect(finding).toMatchObject({ verdict: "leak", monthlyCost: 4, cause: "Left by ClickHouse operator" });
+    expect(finding.summary).toContain("installation events is gone, and its StatefulSets retained their claims");
+    expect(finding.prevention).toContain("storageManagement.provisioner: Operator");
+  });
+
+  test("an NFS volume with Recycle is at risk, whatever its class says", async () => {
+    scene.add("storage.k8s.io/v1", "StorageClass", "nfs", {
+      provisioner: "kubernetes.io/no-provisioner",
+      reclaimPolicy: "Retain",
+    });
+    scene.mounted("files/share", {
+      policy: "Recycle",
+      className: "nfs",
+      provisioner: null,
+      source: { nfs: { server: "nas.example", path: "/tank/share" } },
+    });
+    await play();
+
+    const { "recycle-policy": finding, ...others } = await findingsIn("files");
+    expect(finding.summary).toBe(
+      "Deleting claim files/share would wipe NFS export nas.example:/tank/share, because the volume's policy is Recycle, whatever its class says.",
+    );
+    expect(others).toEqual({});
+  });
+
+  test("a Retain that never reached the volume is found both ways, and protect makes the volume survive its claim", async () => {
+    scene.add("storage.k8s.io/v1", "StorageClass", "persist", {
+      provisioner: "k8s.io/minikube-hostpath",
+      reclaimPolicy: "Retain",
+    });
+    const ignored = scene.mounted("policy/db", { className: "persist" });
+    scene.bound("policy/data-pg-0");
+    const set = realStatefulSet(scene, "policy/pg", 1);
+    scene.drop(set);
+    await play();
+    set.spec.volumeClaimTemplates[0].spec.persistentVolumeReclaimPolicy = "Retain";
+    const input = JSON.stringify({ ...set, metadata: { namespace: "policy", name: "pg" } });
+    expect(
+      await run(
+        tool("kubectl"),
+        [
+          "--kubeconfig",
+          plane.kubeconfig("admin"),
+          "--cache-dir",
+          as("admin").folder,
+          "apply",
+          "--validate=false",
+          "-f",
+          "-",
+        ],
+        { input },
+      ),
+    ).toMatchObject({ status: 0 });
+
+    const findings = await findingsIn("policy");
+    expect(findings["policy-mismatch"]).toMatchObject({ claim: "policy/db", verdict: "at-risk" });
+    expect(textOf(findings["misplaced-policy"])).toContain("volumeClaimTemplates of StatefulSet policy/pg");
+
+    expect(await fix(as("actor"), findings["policy-mismatch"], "protect")).toMatchObject({ status: 0 });
+    await plane.remove({ apiVersion: "v1", kind: "Pod", metadata: { namespace: "policy", name: "db-pod" } });
+    await release(ignored);
+    expect(await policyOf(ignored)).toBe("Retain");
+  });
+});
+
+describe("delete and restore", () => {
+  test("a delete is undone under the old name, and under another once that is taken", async () => {
+    const shell = as("actor");
+    const made = scene.bound("undo/data", { type: "io2", iops: 5000, tags: { team: "undo" } });
+    await play();
+    expect(await fix(shell, (await findingsIn("undo"))["abandoned-claim"], "delete")).toMatchObject({ status: 0 });
+    const [{ file }] = shell.receipts();
+    expect([await plane.get(made.claim), await account.disk(made.disk.VolumeId)]).toEqual([undefined, undefined]);
+
+    expect(await shell.cli(["restore", file, "--yes"])).toMatchObject({ status: 0 });
+    expect(await shell.cli(["restore", file, "--yes", "--as", "undo/copy"])).toMatchObject({ status: 0 });
+
+    const disks = new Set();
+    for (const name of ["data", "copy"]) {
+      const { spec, status } = await plane.get({ ...made.claim, metadata: { namespace: "undo", name } });
+      const { volumeHandle } = (await plane.get({ ...made.volume, metadata: { name: spec.volumeName } })).spec.csi;
+      expect(status.phase).toBe("Bound");
+      expect(await account.disk(volumeHandle)).toMatchObject({ VolumeType: "io2", Iops: 5000, Tags: made.disk.Tags });
+      disks.add(volumeHandle);
+    }
+    expect(disks.size).toBe(2);
+  });
+
+  test.each(["CreateSnapshot", "DeleteVolume"])(
+    "a delete that is killed at %s restores onto the same disk",
+    async (action) => {
+      const shell = as("actor");
+      const namespace = action.toLowerCase();
+      const made = scene.bound(`${namespace}/data`);
+      await play();
+      const { id } = (await findingsIn(namespace))["abandoned-claim"];
+      const onSpawn = (child) => {
+        aws.intercept = (call, proceed) =>
+          call.changes && call.action === action && child.kill("SIGKILL") ? "reset" : proceed();
+      };
+      await shell.cli(["fix", id, "--action", "delete", "--min-age", "0", "--yes"], { onSpawn });
+      aws.intercept = undefined;
+      expect(await plane.get(made.claim)).toBeUndefined();
+
+      expect(await shell.cli(["restore", shell.receipts()[0].file, "--yes"])).toMatchObject({ status: 0 });
+      expect((await plane.get(made.claim)).status.phase).toBe("Bound");
+      expect((await plane.get(made.volume)).spec.csi.volumeHandle).toBe(made.disk.VolumeId);
+    },
+  );
+
+  test("a StatefulSet that scales up during the snapshot gets its old data, and the delete stops", async () => {
+    const made = scene.bound("race/data-db-1");
+    scene.bound("race/data-db-0");
+    const set = realStatefulSet(scene, "race/db", 1);
+    set.spec.volumeClaimTemplates[0].spec.storageClassName = "gp3";
+    await play();
+    const finding = (await findingsIn("race"))["scaled-down-claim"];
+    aws.intercept = async (call, proceed) => {
+      if (call.changes && call.action === "CreateSnapshot") {
+        await plane.patch(set, { spec: { replicas: 2 } });
+        await plane.phaseIs(made.claim, "Bound");
+      }
+      return proceed();
+    };
+    const { status, stderr } = await fix(as("actor"), finding, "delete", "--timeout", "60s");
+    aws.intercept = undefined;
+
+    expect(stderr).toContain("A new claim named race/data-db-1 has appeared");
+    expect(status).toBe(1);
+    expect((await plane.get(made.claim)).spec.volumeName).toBe(made.name);
+    expect(await account.disk(made.disk.VolumeId)).toBeDefined();
+  });
+
+  test("a claim deleted under its pod is protected, and restored once it has gone", async () => {
+    const shell = as("actor");
+    const made = scene.mounted("oops/orders");
+    await play();
+    await plane.remove(made.claim);
+    expect(await fix(shell, (await findingsIn("oops"))["terminating-in-use"], "protect")).toMatchObject({ status: 0 });
+    await plane.remove({ apiVersion: "v1", kind: "Pod", metadata: { namespace: "oops", name: "orders-pod" } });
+    await plane.isGone(made.claim);
+
+    expect(await shell.cli(["restore", shell.receipts()[0].file, "--yes"])).toMatchObject({ status: 0 });
+    expect(await plane.get(made.claim)).toMatchObject({ spec: { volumeName: made.name }, status: { phase: "Bound" } });
+  });
+});
+
+describe("the shipped RBAC and admission policy", () => {
+  test("the reader's delete stops at its dry run, having changed nothing", async () => {
+    const made = scene.bound("rbac/data");
+    await play();
+    const { status, stderr } = await fix(
+      as("reader"),
+      (await findingsIn("rbac"))["abandoned-claim"],
+      "delete",
+      "--deadline",
+      "1s",
+    );
+
+    expect(status).toBe(1);
+    expect(stderr).toMatch(/forbidden.*Nothing was changed/s);
+    expect([await policyOf(made), await account.snapshotsOf(made.disk.VolumeId)]).toEqual(["Delete", []]);
+  });
+
+  test("an identity with no rights reads nothing, and is told so", async () => {
+    const { status, stderr } = await as("nobody").cli(["audit"]);
+
+    expect(status).toBe(2);
+    expect(stderr).toMatch(/nothing could be read.*was forbidden/);
+  });
+
+  test("the actor cannot make a host path, delete what is kept, or undo a protection", async () => {
+    const keep = { labels: { "pv-auditor/keep": "" } };
+    scene.namespace("vault", keep);
+    const [kept, , plain] = [
+      scene.bound("guard/kept", { claim: keep, policy: "Retain" }),
+      scene.bound("vault/data"),
+      scene.bound("guard/plain"),
+    ];
+    await play();
+    const call = (...request) =>
+      plane
+        .as("actor")
+        .call(...request)
+        .then(
+          () => "allowed",
+          (error) => error.message,
+        );
+    const volumes = "/api/v1/persistentvolumes";
+    const claims = (namespace) => `/api/v1/namespaces/${namespace}/persistentvolumeclaims`;
+    const spec = { capacity: { storage: "1Gi" }, accessModes: ["ReadWriteOnce"], hostPath: { path: "/" } };
+
+    expect(
+      await call("POST", volumes, { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "root" }, spec }),
+    ).toContain("only EBS volumes");
+    expect(await call("DELETE", `${claims("guard")}/kept`)).toContain("may not delete what is marked");
+    expect(await call("DELETE", `${claims("vault")}/data`)).toContain("may not delete what is marked");
+    expect(await call("PATCH", `${claims("guard")}/kept`, { metadata: { labels: null } })).toContain(
+      "may not remove the mark",
+    );
+    expect(await call("PATCH", `${claims("guard")}/plain`, { metadata: { finalizers: null } })).toContain(
+      "may not change finalizers",
+    );
+    expect(
+      await call("PATCH", `${volumes}/${kept.name}`, { spec: { persistentVolumeReclaimPolicy: "Delete" } }),
+    ).toContain("only to Retain");
+    expect(await call("DELETE", `${volumes}/${plain.name}`)).toContain("only while its policy is Retain");
+    expect(await call("GET", "/api/v1/secrets")).toContain("forbidden");
+  });
+});
+
+describe("beside kubectl and the AWS CLI", () => {
+  test("their JSON and YAML dumps give the same findings as a live audit", async () => {
+    const shell = as("admin");
+    const env = { ...awsEnvironment(aws.url), KUBECONFIG: plane.kubeconfig("admin"), HOME: shell.folder };
+    const flags = ["--all-clusters", "--min-age", "0", "--as-of", new Date(Date.now() + 60_000).toISOString()];
+    const live = await shell.report(...flags);
+    expect(live.findings.length).toBeGreaterThan(5);
+
+    for (const format of ["json", "yaml"]) {
+      const cluster = shell.write(
+        `lab.${format}`,
+        (await run(tool("kubectl"), [...WHOLE_DUMP.split(" ").slice(1, -1), format], { env })).stdout,
+      );
+      const volumes = shell.write(
+        "volumes",
+        (await run(tool("aws"), ["ec2", "describe-volumes", "--output", format], { env })).stdout,
+      );
+      expect((await shell.report("--cluster-file", cluster, "--volumes-file", volumes, ...flags)).findings).toEqual(
+        live.findings,
+      );
+    }
+  });
+
+  test("an EKS token is signed exactly as the AWS CLI signs one", async () => {
+    const { AWS_ENDPOINT_URL: _, ...env } = awsEnvironment("");
+    // Signing is local: the CLI makes no request.
+    const { stdout } = await run(tool("aws"), ["eks", "get-token", "--cluster-name", "prod"], {
+      env: { ...env, AWS_ENDPOINT_URL: undefined },
+    });
+    const parsed = (token) => new URL(Buffer.from(token.replace("k8s-aws-v1.", ""), "base64url").toString());
+    const theirs = parsed(JSON.parse(stdout).status.token);
+    const at = new Date(theirs.searchParams.get("X-Amz-Date").replace(/(....)(..)(..)T(..)(..)/, "$1-$2-$3T$4:$5:"));
+    const ours = parsed(await eksToken("prod", "us-east-1", {}, at));
+
+    expect([ours.host, Object.fromEntries(ours.searchParams)]).toEqual([
+      theirs.host,
+      Object.fromEntries(theirs.searchParams),
+    ]);
+  });
+});

@@ -1,0 +1,120 @@
+import { generateKeyPairSync, randomUUID } from "node:crypto";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { loadAll } from "js-yaml";
+import { kubeconfigFor } from "../../../sandbox/environment.ts";
+import { collectionOf } from "../../../sandbox/stand-ins/cluster.ts";
+import { KubernetesApi } from "../../../shared/kubernetes/api.ts";
+import { openContext, parseKubeconfig } from "../../../shared/kubernetes/kubeconfig.ts";
+import { daemon, eventually, freePort } from "./tools.ts";
+
+const CONTROLLERS = "persistentvolume-binder,pv-protection,pvc-protection,statefulset,garbagecollector,namespace";
+const GROUPS = { admin: "system:masters", reader: "pv-auditor-reader", actor: "pv-auditor-actor", nobody: "nobody" };
+const PLURALS = { ValidatingAdmissionPolicy: "validatingadmissionpolicies" };
+
+function addressOf(object) {
+  const { apiVersion, kind, metadata } = object;
+  const plural = PLURALS[kind] ?? collectionOf(object).split("/")[1];
+  return `${apiVersion === "v1" ? "/api/v1" : `/apis/${apiVersion}`}${metadata.namespace ? `/namespaces/${metadata.namespace}` : ""}/${plural}`;
+}
+
+/** A real etcd, API server and controller manager on loopback, with the shipped RBAC and admission policy. */
+export async function startControlPlane(name, { tokenWebhook = "", controllers = true } = {}) {
+  const folder = mkdtempSync(join(tmpdir(), "control-plane-"));
+  const file = (base, content) => {
+    writeFileSync(join(folder, base), content);
+    return join(folder, base);
+  };
+  const tokens = Object.fromEntries(Object.keys(GROUPS).map((user) => [user, randomUUID()]));
+  const key = file(
+    "sa.key",
+    generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ type: "pkcs1", format: "pem" }),
+  );
+  const [etcdPort, peerPort, port] = [await freePort(), await freePort(), await freePort()];
+  const [etcd, url] = [`http://127.0.0.1:${etcdPort}`, `https://127.0.0.1:${port}`];
+
+  const stops = [
+    daemon(folder, "etcd", [
+      ...[`--data-dir=${folder}/etcd`, "--unsafe-no-fsync", `--listen-peer-urls=http://127.0.0.1:${peerPort}`],
+      ...[`--listen-client-urls=${etcd}`, `--advertise-client-urls=${etcd}`],
+    ]),
+    daemon(folder, "kube-apiserver", [
+      ...[`--etcd-servers=${etcd}`, `--cert-dir=${folder}`, `--secure-port=${port}`, "--bind-address=127.0.0.1"],
+      ...[
+        "--advertise-address=127.0.0.1",
+        "--endpoint-reconciler-type=none",
+        "--service-cluster-ip-range=10.96.0.0/24",
+      ],
+      ...["--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount", "--service-account-issuer=test"],
+      ...[`--service-account-key-file=${key}`, `--service-account-signing-key-file=${key}`],
+      `--token-auth-file=${file(
+        "tokens.csv",
+        Object.entries(GROUPS)
+          .map(([user, group]) => `${tokens[user]},${user},${user},${group}`)
+          .join("\n"),
+      )}`,
+      ...(tokenWebhook
+        ? [
+            `--authentication-token-webhook-config-file=${file("webhook", kubeconfigFor({ webhook: { url: tokenWebhook } }))}`,
+            "--authentication-token-webhook-version=v1",
+          ]
+        : []),
+    ]),
+  ];
+  const ca = await eventually(() => readFileSync(join(folder, "apiserver.crt")).toString("base64"));
+  const kubeconfigText = (user) => kubeconfigFor({ [name]: { url, ca } }, tokens[user]);
+  const as = (user) => new KubernetesApi(openContext(parseKubeconfig(kubeconfigText(user), user)).access);
+  const api = as("admin");
+  await eventually(() => api.call("GET", "/api/v1/namespaces/kube-system"), 120);
+
+  const plane = {
+    name,
+    url,
+    ca,
+    as,
+    kubeconfigText,
+    kubeconfig: (user) => file(`${user}.kubeconfig`, kubeconfigText(user)),
+    get: (object) => api.find(`${addressOf(object)}/${object.metadata.name}`),
+    remove: (object) => api.call("DELETE", `${addressOf(object)}/${object.metadata.name}`, { gracePeriodSeconds: 0 }),
+    patch: (object, patch, subresource = "") =>
+      api.call("PATCH", `${addressOf(object)}/${object.metadata.name}${subresource}`, patch),
+    phaseIs: (object, phase) => eventually(async () => (await plane.get(object))?.status?.phase === phase),
+    isGone: (object) => eventually(async () => !(await plane.get(object))),
+
+    /** Takes a Scene's objects too: what the server would set itself is left out. */
+    async create(...objects) {
+      for (const {
+        status: _status,
+        metadata: { uid: _uid, creationTimestamp: _time, ...metadata },
+        ...object
+      } of objects) {
+        const spec = object.spec?.claimRef
+          ? { ...object.spec, claimRef: { ...object.spec.claimRef, uid: undefined } }
+          : object.spec;
+        await api.call("POST", addressOf({ ...object, metadata }), { ...object, metadata, spec }).catch((error) => {
+          if (object.kind !== "Namespace" || error.status !== 409) throw error;
+        });
+      }
+    },
+
+    stop() {
+      for (const stop of stops) stop();
+      rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
+    },
+  };
+
+  for (const manifest of ["reader", "actor"])
+    await plane.create(...loadAll(readFileSync(`infra/kubernetes/${manifest}.yaml`, "utf8")));
+  if (controllers)
+    stops.push(
+      daemon(folder, "kube-controller-manager", [
+        `--kubeconfig=${plane.kubeconfig("admin")}`,
+        "--leader-elect=false",
+        "--secure-port=0",
+        "--pvclaimbinder-sync-period=1s",
+        `--controllers=${CONTROLLERS}`,
+      ]),
+    );
+  return plane;
+}

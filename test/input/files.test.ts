@@ -1,0 +1,232 @@
+import { truncateSync } from "node:fs";
+import { dump } from "js-yaml";
+import { describe, expect, test } from "vitest";
+import { readCloudFiles } from "../../shared/files/cloud.ts";
+import { readClusterFiles } from "../../shared/files/cluster.ts";
+import { dumpOf, judge, newScene, verdicts } from "../support/judge.ts";
+import { workspace } from "../support/run.ts";
+
+function estate() {
+  const scene = newScene();
+  scene.mounted("web/uploads");
+  scene.released("shop/ledger", { gib: 200 });
+  scene.bound("shop/left", { gib: 50 });
+  scene.orphan("café/данные");
+  return scene;
+}
+
+const scene = estate();
+const list = dumpOf(scene);
+const volumes = JSON.parse(JSON.stringify({ Volumes: scene.disks }));
+const pretty = (value) => JSON.stringify(value, null, 4);
+const yaml = (value) => dump(JSON.parse(JSON.stringify(value)), { sortKeys: true });
+const utf16 = (text) => Buffer.from(`\ufeff${text}`, "utf16le");
+
+async function reportOf(clusterFiles, volumeFiles = [volumes], snapshotFiles = []) {
+  const { write } = workspace();
+  const saved = (prefix, contents) => contents.map((content, index) => write(`${prefix}-${index}.txt`, content));
+  const cluster = await readClusterFiles("prod", saved("cluster", clusterFiles));
+  const cloud = await readCloudFiles(
+    { volumes: saved("volumes", volumeFiles), snapshots: saved("snapshots", snapshotFiles) },
+    [cluster],
+  );
+  return judge({ clusters: [cluster], cloud }, { allClusters: true });
+}
+
+const rawLists = [...new Set(scene.objects.map(({ kind }) => kind))].map((kind) => {
+  const objects = scene.objects.filter((object) => object.kind === kind);
+  return {
+    kind: `${kind}List`,
+    apiVersion: objects[0].apiVersion,
+    metadata: {},
+    items: objects.map(({ kind: _kind, apiVersion: _version, ...item }) => item),
+  };
+});
+
+const SAVED = {
+  "as YAML": yaml,
+  "with CRLF": (value) => yaml(value).replaceAll("\n", "\r\n"),
+  "with a byte-order mark": (value) => `\ufeff${pretty(value)}`,
+  "by PowerShell, as UTF-16": (value) => utf16(pretty(value).replaceAll("\n", "\r\n")),
+  "as big-endian UTF-16 YAML": (value) => utf16(yaml(value)).swap16(),
+};
+
+describe("gives the same report as a clean dump", () => {
+  test("which has three leaks and no gap", async () => {
+    expect(await reportOf([list])).toMatchObject({
+      totals: { leak: { count: 3, monthlyCost: 28 } },
+      coverage: { complete: true },
+    });
+  });
+
+  test.each(Object.entries(SAVED))("saved %s", async (_, save) => {
+    expect(await reportOf([save(list)], [save(volumes)])).toEqual(await reportOf([list]));
+  });
+
+  test.each([
+    ["a file for each object", scene.objects],
+    ["several YAML documents, some empty", [`---\n${scene.objects.map(yaml).join("---\n")}---\n# the end\n`]],
+    ["one command's JSON appended to another's", [scene.objects.map(pretty).join("\n")]],
+    ["a bare array", [scene.objects]],
+    ["raw API lists whose items have no kind", rawLists],
+    ["files that overlap", [list, dumpOf({ objects: scene.objects.slice(2) })]],
+    [
+      "an empty list beside the rest",
+      [list, { kind: "List", items: [] }, { kind: "JobList", apiVersion: "batch/v1", items: null }],
+    ],
+    [
+      "unknown kinds and fields",
+      [
+        dumpOf({
+          objects: [
+            ...scene.objects.map((object) => ({ ...object, future: [1] })),
+            { apiVersion: "x.io/v1", kind: "Pod", spec: { claimName: "left" } },
+          ],
+        }),
+      ],
+    ],
+  ])("from %s", async (_, files) => {
+    expect(await reportOf(files)).toEqual(await reportOf([list]));
+  });
+
+  test.each([
+    ["--query Volumes", [volumes.Volumes]],
+    [
+      "yaml-stream pages",
+      [yaml([{ Volumes: volumes.Volumes.slice(0, 2), NextToken: "x" }, { Volumes: volumes.Volumes.slice(2) }])],
+    ],
+    ["the same file twice", [volumes, volumes]],
+  ])("with disks from %s", async (_, files) => {
+    expect(await reportOf([list], files)).toEqual(await reportOf([list]));
+  });
+
+  test("through the command line, from standard input and under any file name", async () => {
+    const { cli, write } = workspace();
+    const flags = [
+      "--volumes-file",
+      write("my disks (1)", volumes),
+      "--all-clusters",
+      "--as-of",
+      "2026-12-01",
+      "--format",
+      "json",
+    ];
+    const clean = await reportOf([list]);
+
+    expect(
+      JSON.parse((await cli(["audit", "--cluster-file", "prod=-", ...flags], { input: yaml(list) })).stdout),
+    ).toEqual(clean);
+    expect(JSON.parse((await cli(["audit", "--cluster-file", write("prod.v2", list), ...flags])).stdout)).toEqual(
+      clean,
+    );
+    expect(
+      JSON.parse((await cli(["audit", "--cluster-file", write("env=a.json", list), ...flags])).stdout).findings[0]
+        .cluster,
+    ).toBe("env=a");
+  });
+});
+
+describe("what a dump leaves out is unknown, never a leak", () => {
+  const without = (test) => dumpOf({ objects: scene.objects.filter((object) => !test(object)) });
+  const ownedPod = {
+    ...scene.objects.find(({ kind }) => kind === "Pod"),
+    metadata: { namespace: "a", name: "b", ownerReferences: [{ apiVersion: "apps/v1", kind: "ReplicaSet" }] },
+  };
+
+  test.each([
+    ["no pods", [without(({ kind }) => kind === "Pod")], [volumes], ["released-volume"]],
+    ["no nodes", [without(({ kind }) => kind === "Node")], [volumes], ["released-volume", "abandoned-claim"]],
+    ["leaves out replicasets", [list, ownedPod], [volumes], ["released-volume"]],
+    ["namespaces were left out", [without(({ metadata }) => metadata.namespace === "web")], [volumes], []],
+    ["volumes were left out", [without(({ kind }) => kind === "PersistentVolume")], [volumes], []],
+    [
+      "continue token",
+      rawLists.map((raw) => (raw.kind === "PodList" ? { ...raw, metadata: { continue: "x" } } : raw)),
+      [volumes],
+      ["released-volume"],
+    ],
+    ["NextToken", [list], [{ ...volumes, NextToken: "x" }], ["released-volume", "abandoned-claim"]],
+  ])("%s", async (gap, clusterFiles, volumeFiles, leaks) => {
+    const { findings, coverage } = await reportOf(clusterFiles, volumeFiles);
+
+    expect(coverage.gaps).toContainEqual(expect.stringContaining(gap));
+    expect(findings.filter(({ verdict }) => verdict === "leak").map(({ rule }) => rule)).toEqual(leaks);
+  });
+
+  test("no snapshot contents", async () => {
+    const Snapshots = [newScene().snapshot({ CSIVolumeSnapshotName: "a" })];
+    const { findings, coverage } = await reportOf([list], [volumes], [{ Snapshots }]);
+
+    expect(findings.find(({ snapshot }) => snapshot)).toMatchObject({ verdict: "unknown", monthlyCost: 5 });
+    expect(coverage.gaps).toEqual([expect.stringContaining("no volumesnapshotcontents")]);
+  });
+
+  test("but it is no gap where no finding depends on it", async () => {
+    const released = scene.objects.find(({ status }) => status?.phase === "Released");
+    const { findings, coverage } = await reportOf([released], []);
+    expect([verdicts(findings), coverage.complete]).toEqual([["leak released-volume"], true]);
+  });
+});
+
+describe("is refused, naming the file and the cause", () => {
+  const bomb = [
+    "a0: &a0 [x, x, x, x, x, x, x, x, x]",
+    ...Array.from({ length: 12 }, (_, at) => `a${at + 1}: &a${at + 1} [${Array(9).fill(`*a${at}`)}]`),
+  ].join("\n");
+  const volume = scene.objects.find(({ kind }) => kind === "PersistentVolume");
+
+  test.each([
+    ["empty", " \n"],
+    ["empty", "# nothing\n"],
+    ["cut off", pretty(list).slice(0, 3000)],
+    ["cut off", yaml(list).split("\n").slice(0, 60).join("\n")],
+    ["not valid JSON near line 2", '{\n"kind": "List",, }'],
+    ["a table", "NAME    CAPACITY   STATUS\npvc-1   1Gi        Bound\n"],
+    ["Give it to --volumes-file", volumes],
+    ["a kubeconfig", { kind: "Config", contexts: [] }],
+    ["does not hold Kubernetes objects", "error: You must be logged in to the server"],
+    ["a Status from the API server", { kind: "Status", code: 403 }],
+    ["creationTimestamp is not a time", { ...volume, metadata: { name: "a", creationTimestamp: "yesterday" } }],
+    ["the wrong type", { ...volume, metadata: { ...volume.metadata, finalizers: 7 } }],
+    ["nested deeper than the limit", `${"[".repeat(5000)}${"]".repeat(5000)}`],
+    ["aliases expand past the limit", bomb],
+    ["nested deeper than the limit", "a: &a [*a]"],
+  ])("a cluster file: %s", async (cause, content) => {
+    await expect(reportOf([content])).rejects.toMatchObject({
+      name: "InputError",
+      message: expect.stringMatching(new RegExp(`cluster-0.txt: .*${cause}`)),
+    });
+  });
+
+  test.each([
+    ["Give it to --cluster-file", list],
+    ["Give it to --snapshots-file", { Snapshots: [] }],
+    ["no list of Volumes", { Reservations: [] }],
+    ["it has no VolumeType", { Volumes: [{ ...volumes.Volumes[0], VolumeType: undefined }] }],
+    ["a table", "VOLUMES\tus-east-1a\t2026-01-01\n"],
+  ])("a volumes file: %s", async (cause, content) => {
+    await expect(reportOf([list], [content])).rejects.toThrow(new RegExp(`volumes-0.txt: .*${cause}`));
+  });
+
+  test("two versions of one object", async () => {
+    await expect(reportOf([list, { ...volume, status: { phase: "Released" } }])).rejects.toThrow(
+      /differs between .*cluster-0.txt and .*cluster-1.txt/,
+    );
+  });
+
+  test("on the command line, with exit status 2 and one line", async () => {
+    const { cli, write } = workspace();
+    truncateSync(write("huge.json", "{"), 501 * 2 ** 20);
+
+    for (const [file, cause] of [
+      ["huge.json", "it is over the limit of 500 MiB"],
+      ["absent.json", "there is no such file"],
+      [".", "it is a folder"],
+    ])
+      expect(await cli(["audit", "--cluster-file", file])).toEqual({
+        status: 2,
+        stdout: "",
+        stderr: expect.stringMatching(new RegExp(`^pv-auditor: ${file}: ${cause}.*\n$`)),
+      });
+  });
+});

@@ -1,0 +1,141 @@
+import { runSimulation } from "@cloud-copilot/iam-simulate";
+import { HOME_ACCOUNT } from "../../sandbox/stand-ins/aws.ts";
+import { tagsIn } from "../../sandbox/stand-ins/query.ts";
+
+const pairs = (prefix, tags) => Object.fromEntries(tags.map(({ Key, Value }) => [`${prefix}/${Key}`, Value]));
+
+/** Watches an AwsStandIn, and turns each call into the authorizations that AWS would make for it. */
+export function recordAuthorizations(aws, whoIsCalling) {
+  const tagsById = new Map();
+  const seen = new Map();
+  aws.intercept = async (call, proceed) => {
+    const role = whoIsCalling(call);
+    for (const request of role ? authorizationsFor(call, (id) => tagsById.get(id) ?? []) : []) {
+      const entry = { role, account: call.account, ...request };
+      // Ids differ from call to call, and policies do not.
+      seen.set(JSON.stringify(entry).replace(/[0-9a-f-]{13,}/g, ""), entry);
+    }
+    const reply = await proceed();
+    const made = { CreateSnapshot: /<snapshotId>(.+?)</, CreateVolume: /<volumeId>(.+?)</ }[call.action];
+    const id = call.changes && (call.params["ResourceId.1"] ?? (made && reply.body.match(made)?.[1]));
+    if (id) tagsById.set(id, [...(tagsById.get(id) ?? []), ...tagsIn(call.params)]);
+    return reply;
+  };
+  return () => [...seen.values()];
+}
+
+function authorizationsFor({ service, action, params, region, account, url }, tagsOf) {
+  const arn = (resource, owner = account) => `arn:aws:${service}:${region}:${owner}:${resource}`;
+  const on = (resource, context = {}, name = action) => ({ action: `${service}:${name}`, resource, context });
+  const ebs = (id) => (id.startsWith("snap") ? arn(`snapshot/${id}`, "") : arn(`volume/${id}`));
+  const existing = (id, context = {}) => on(ebs(id), { ...pairs("aws:ResourceTag", tagsOf(id)), ...context });
+  const tags = service === "ec2" ? tagsIn(params) : [];
+  const tagging = {
+    ...pairs("aws:RequestTag", tags),
+    ...(tags.length > 0 && { "aws:TagKeys": tags.map(({ Key }) => Key) }),
+  };
+  const creating = (id) => [
+    on(ebs(id), tagging),
+    ...(tags.length > 0 ? [on(ebs(id), { ...tagging, "ec2:CreateAction": action }, "CreateTags")] : []),
+  ];
+
+  if (service === "dynamodb") {
+    const [[batchTable, requests] = []] = Object.entries(params.RequestItems ?? {});
+    const items = requests?.map(({ PutRequest }) => PutRequest.Item) ?? [params.Item ?? params.Key].filter(Boolean);
+    const table = `table/${batchTable ?? params.TableName}${params.IndexName ? `/index/${params.IndexName}` : ""}`;
+    return [
+      on(arn(table), items.length > 0 ? { "dynamodb:LeadingKeys": [...new Set(items.map(({ pk }) => pk.S))] } : {}),
+    ];
+  }
+  switch (action) {
+    case "GetCallerIdentity":
+      return [];
+    case "CreateSnapshot":
+      return [existing(params.VolumeId), ...creating("snap-new")];
+    case "CreateVolume":
+      return [existing(params.SnapshotId), ...creating("vol-new")];
+    case "DeleteVolume":
+    case "DeleteSnapshot":
+      return [existing(params.VolumeId ?? params.SnapshotId)];
+    case "CreateTags":
+      return [existing(params["ResourceId.1"], tagging)];
+    case "AssumeRole":
+      return [on(params.RoleArn, { "sts:ExternalId": params.ExternalId })];
+    case "DescribeCluster":
+      return [on(arn(`cluster/${url.pathname.split("/").at(-1)}`))];
+    case "DescribeKey":
+      return [on(params.KeyId)];
+    case "GetParameter":
+      return [on(arn(`parameter${params.Name}`))];
+    case "GetSecretValue":
+      return [on(arn(`secret:${params.SecretId}-AbCdEf`))];
+    case "SendMessageBatch":
+      return [on(arn(params.QueueUrl.split("/").at(-1)), {}, "SendMessage")];
+    case "Publish":
+    case "GetTopicAttributes":
+      return [on(params.TopicArn)];
+    default:
+      return [on("*")];
+  }
+}
+
+/** Fills in a template's references, as CloudFormation would. */
+export function resolved(template, parameters = {}) {
+  const values = { "AWS::Partition": "aws", "AWS::Region": "us-east-1", "AWS::AccountId": HOME_ACCOUNT, ...parameters };
+  return JSON.parse(JSON.stringify(template), (_key, value) => {
+    if (typeof value?.["Fn::Sub"] === "string")
+      return value["Fn::Sub"].replace(/\$\{(.+?)\}/g, (_match, name) => values[name]);
+    if (value?.Ref in values) return values[value.Ref];
+    if (String(value?.["Fn::GetAtt"]) === "Queue,Arn") return `arn:aws:sqs:us-east-1:${HOME_ACCOUNT}:pv-auditor-audits`;
+    return value;
+  });
+}
+
+/** Every role of a packaged stack and of the member template, by name, with its policies and its trust. */
+export function rolesIn(...templates) {
+  const roles = templates.flatMap(({ Resources }) =>
+    Object.values(Resources)
+      .filter(({ Type }) => Type === "AWS::IAM::Role")
+      .map(({ Properties: { RoleName, Policies = [], ManagedPolicyArns = [], AssumeRolePolicyDocument } }) => {
+        const documents = [...Policies, ...ManagedPolicyArns.map(({ Ref }) => Resources[Ref].Properties)];
+        return [
+          RoleName,
+          { policies: documents.map(({ PolicyDocument }) => PolicyDocument), trust: AssumeRolePolicyDocument },
+        ];
+      }),
+  );
+  return Object.fromEntries(roles);
+}
+
+export async function isAllowed(roles, { role, action, resource, context = {}, account = HOME_ACCOUNT }) {
+  const principal = `arn:aws:iam::${account}:role/${role}`;
+  // A key policy lets its own account's IAM decide, as the default one does.
+  const keyPolicy = {
+    Version: "2012-10-17",
+    Statement: [
+      { Effect: "Allow", Principal: { AWS: `arn:aws:iam::${account}:root` }, Action: "kms:*", Resource: "*" },
+    ],
+  };
+  const result = await runSimulation(
+    {
+      request: {
+        principal,
+        action,
+        resource: { resource, accountId: resource.split(":")[4] || account },
+        contextVariables: { "aws:PrincipalArn": principal, ...context },
+      },
+      identityPolicies: roles[role].policies.map((policy, index) => ({ name: String(index), policy })),
+      resourcePolicy:
+        action === "sts:AssumeRole"
+          ? roles[resource.split("/")[1]]?.trust
+          : action.startsWith("kms:")
+            ? keyPolicy
+            : undefined,
+      serviceControlPolicies: [],
+      resourceControlPolicies: [],
+    },
+    {},
+  );
+  if (result.resultType === "error") throw new Error(`${action} on ${resource}: ${JSON.stringify(result.errors)}`);
+  return result.overallResult === "Allowed";
+}

@@ -1,0 +1,58 @@
+import { Scene } from "../../sandbox/scene.ts";
+import { audit } from "../../shared/audit/audit.ts";
+import { toDisk, toSnapshot } from "../../shared/aws/ebs.ts";
+import { addTo, emptyCluster, KINDS, reduce } from "../../shared/kubernetes/kinds.ts";
+
+export const AS_OF = new Date("2026-12-01T00:00:00Z");
+export const LONG_AGO = new Date("2026-08-01T00:00:00Z");
+export const MINUTES_AGO = new Date("2026-11-30T23:57:00Z");
+
+export const newScene = (name = "prod") => new Scene(name, LONG_AGO);
+
+/** As a live read that went well would give it. */
+export function inventoryOf(...scenes) {
+  const clusters = scenes.map(({ name, objects }) => {
+    const cluster = emptyCluster(name);
+    for (const object of objects) {
+      const kind = KINDS.find((candidate) => candidate.kind === object.kind);
+      const item = reduce(kind, object);
+      if (item) addTo(cluster, kind, item);
+    }
+    return cluster;
+  });
+  const disks = scenes.flatMap((scene) => scene.disks.map((disk) => toDisk(disk)));
+  const snapshots = scenes.flatMap((scene) => scene.snapshots.map((snapshot) => toSnapshot(snapshot, "us-east-1")));
+  return { clusters, cloud: { regions: ["us-east-1"], disks, snapshots, otherClusters: [], unread: [] } };
+}
+
+export const judge = (inventory, options = {}) => audit(inventory, { asOf: AS_OF, ...options });
+
+/** The findings of one cluster that `arrange` sets up. */
+export function findingsOf(arrange, options = {}) {
+  const scene = newScene();
+  arrange(scene);
+  return judge(inventoryOf(scene), options).findings;
+}
+
+export const verdicts = (findings) => findings.map(({ rule, verdict }) => `${verdict} ${rule}`);
+
+export const textOf = ({ summary, evidence, remedy, prevention }) =>
+  [summary, ...evidence, remedy, prevention].join("\n");
+
+/** The list comes back empty, as after a failed read. */
+export function withUnread(inventory, list, at = 0) {
+  const copy = structuredClone(inventory);
+  const holder = list in copy.clusters[at] ? copy.clusters[at] : copy.cloud;
+  holder[list === "clusters" ? "otherClusters" : list] = [];
+  holder.unread.push({ list, why: "failed", reason: `listing ${list} failed` });
+  return copy;
+}
+
+export const dumpOf = ({ objects }) => ({
+  apiVersion: "v1",
+  items: objects,
+  kind: "List",
+  metadata: { resourceVersion: "" },
+});
+
+export const KEEP_LABEL = { labels: { "pv-auditor/keep": "" } };

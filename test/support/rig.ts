@@ -1,0 +1,114 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { awsEnvironment, enterEnvironment, kubeconfigFor } from "../../sandbox/environment.ts";
+import { Scene } from "../../sandbox/scene.ts";
+import { AwsStandIn } from "../../sandbox/stand-ins/aws.ts";
+import { ClusterState } from "../../sandbox/stand-ins/cluster.ts";
+import { KubernetesStandIn } from "../../sandbox/stand-ins/kubernetes.ts";
+import { hasEnded, restorePlan } from "../../shared/actions/action.ts";
+import { runRound } from "../../shared/actions/engine.ts";
+import { begin } from "../../shared/actions/lifecycle.ts";
+import { subjectOf } from "../../shared/actions/plan.ts";
+import { OvertakenError } from "../../shared/errors.ts";
+import { KubernetesApi } from "../../shared/kubernetes/api.ts";
+import { diskOf } from "../../shared/kubernetes/backing.ts";
+import { KINDS } from "../../shared/kubernetes/kinds.ts";
+import { openContext, parseKubeconfig } from "../../shared/kubernetes/kubeconfig.ts";
+import { worldOf } from "../../shared/scope/world.ts";
+
+/** The engine and the real clients, on two stand-in clusters and EC2, with a clock that skips every wait. */
+export async function startRig() {
+  const [aws, prod, staging] = await Promise.all([
+    new AwsStandIn().start(),
+    new KubernetesStandIn().start(),
+    new KubernetesStandIn().start(),
+  ]);
+  enterEnvironment(awsEnvironment(aws.url));
+  const kubeconfig = parseKubeconfig(kubeconfigFor({ prod, staging }), "test");
+  const clusters = ["prod", "staging"].map((name) => ({
+    name,
+    api: new KubernetesApi(openContext(kubeconfig, name).access),
+  }));
+  // Fewer lists make each of several hundred runs quicker.
+  const kinds = KINDS.filter(({ list, kind }) => list !== "workloads" || kind === "StatefulSet");
+  const reach = {
+    clusters,
+    kinds,
+    aws: {},
+    regions: ["us-east-1"],
+    others: async () => ({ otherClusters: [], unread: [] }),
+  };
+  const ec2 = aws.ec2();
+  const saved = new Map();
+  let skipped = 0;
+  const now = () => Date.now() + skipped;
+  const world = worldOf(reach, {}, now);
+
+  const journal = {
+    load: async (id) => saved.has(id) && JSON.parse(saved.get(id)),
+    lock: async () => undefined,
+    async save(action) {
+      await rig.beforeSave?.(action);
+      if (JSON.parse(saved.get(action.id) ?? '{"revision":0}').revision !== action.revision) throw new OvertakenError();
+      saved.set(action.id, JSON.stringify({ ...action, revision: ++action.revision }));
+      await rig.afterSave?.(action);
+    },
+  };
+
+  const rig = {
+    ...{ aws, ec2, prod, staging, world, journal },
+    /** What the provisioner destroyed. */
+    destroyed: [],
+
+    /** Starts afresh, from what `arrange` builds. Gives what it gives. */
+    reset(arrange) {
+      Object.assign(rig, { beforeSave: undefined, afterSave: undefined, destroyed: [], scene: new Scene("prod") });
+      for (const collection of [ec2.volumes, ec2.snapshots, aws.keyStates]) collection.clear();
+      ec2.snapshotMs = 0;
+      for (const server of [aws, prod, staging]) Object.assign(server, { calls: [], intercept: undefined });
+      for (const cluster of [prod, staging]) cluster.state = new ClusterState();
+      prod.state.provisioner = ({ metadata, spec }) => {
+        rig.destroyed.push(metadata.name);
+        ec2.volumes.delete(diskOf(spec)?.id);
+      };
+      staging.state.load(new Scene("staging").objects);
+      rig.scene.mounted("web/uploads");
+      const made = arrange(rig.scene);
+      prod.state.load(rig.scene.objects.splice(0));
+      ec2.load(rig.scene);
+      return made;
+    },
+
+    async approvePlan(plan) {
+      const action = begin(`${plan.kind}-${saved.size}`, plan, { by: "the test", at: now(), startsAt: now() });
+      await journal.save(action);
+      return action.id;
+    },
+
+    async approve(kind) {
+      const examined = [...(await world.audit()).findings.values()].find(({ finding }) =>
+        finding.actions.includes(kind),
+      );
+      return rig.approvePlan({ ...subjectOf("scope", examined), kind });
+    },
+
+    /** Runs to the end, as successive runners would. Beside another runner, time must not jump past its requests. */
+    async finish(id, { realTime = false } = {}) {
+      for (let round = 0; round < 500; round++) {
+        const action = await journal.load(id);
+        if (hasEnded(action)) return action;
+        // Long waits are skipped ever faster.
+        if (realTime) await sleep(Math.max(0, action.dueAt - now()));
+        else if (action.dueAt > now())
+          skipped += (action.dueAt - now()) * (action.waiting?.failures ? 1 : 1 + round ** 3);
+        await runRound([action], { journal, worldOf: async () => world, now, concurrency: 1 });
+      }
+      throw new Error(`${id} never ended`);
+    },
+
+    act: async (kind) => rig.finish(await rig.approve(kind)),
+    restore: async (action, as = undefined) => rig.finish(await rig.approvePlan(restorePlan(action, as))),
+    writes: () => [...aws.calls, ...prod.calls, ...staging.calls].filter(({ changes }) => changes),
+    stop: () => Promise.all([aws, prod, staging].map((server) => server.stop())),
+  };
+  return rig;
+}

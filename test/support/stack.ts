@@ -1,0 +1,114 @@
+import { writeFileSync } from "node:fs";
+import { join } from "node:path";
+import { onTestFinished, vi } from "vitest";
+import { kubeconfigFor } from "../../sandbox/environment.ts";
+import { Sandbox, SCOPE } from "../../sandbox/sandbox.ts";
+import { Scene } from "../../sandbox/scene.ts";
+import { workspace } from "./run.ts";
+
+export const ACTIONS_ON = { access: { mode: "links" }, actions: { enabled: true, gracePeriod: 0, hold: 0 } };
+export const actionsOn = (actions) => ({ ...ACTIONS_ON, actions: { ...ACTIONS_ON.actions, ...actions } });
+
+/** A sandbox for one test, with a cluster that `arrange` fills, and a clock that can be moved on. */
+export async function stackWith(arrange, config = {}) {
+  vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true, advanceTimeDelta: 1 });
+  const scene = new Scene("prod");
+  scene.mounted("web/uploads");
+  const made = arrange(scene);
+  const sandbox = await Sandbox.start([scene], config);
+  onTestFinished(async () => {
+    vi.useRealTimers();
+    await sandbox.stop();
+  });
+  const { aws, web } = sandbox;
+  const { store, tokens } = await sandbox.deployment();
+  const cluster = sandbox.clusters.get("prod");
+
+  const stack = {
+    ...{ sandbox, scene, made, aws, store, tokens, cluster, slack: sandbox.slack, ec2: aws.ec2() },
+    skip: (ms) => vi.setSystemTime(Date.now() + ms),
+    /** The JSON alerts since this was last asked. */
+    alerts: () =>
+      aws.published
+        .splice(0)
+        .filter(({ attributes }) => attributes.format === "json")
+        .map(({ message, topic }) => ({ ...JSON.parse(message), topic })),
+    async audit() {
+      stack.skip(1000);
+      await sandbox.audit();
+      return stack.alerts();
+    },
+    async act() {
+      await sandbox.invoke("act", {});
+      return stack.alerts();
+    },
+    /** Builds more of the scene, and shows it to the stand-ins. */
+    async add(more) {
+      const added = more(scene);
+      await sandbox.show(scene);
+      return added;
+    },
+    records: () => store.findings.inScope(SCOPE),
+    changes: () => [...aws.calls, ...cluster.calls].filter(({ changes }) => changes),
+    tableWrites: () => aws.calls.filter(({ action }) => /^(Put|Update|Delete|BatchWrite)Item$/.test(action)),
+    browser: () => browserAt(web.url),
+    async signIn(approver = true) {
+      const browser = browserAt(web.url);
+      await browser.open(`/d/${await tokens.sign("dashboard", { name: "a tester", approver }, Date.now() + 1e10)}`);
+      return browser;
+    },
+    /** Opens an alert's link and approves. Gives the action's page. */
+    approve: async (link) => (await stack.browser().open(link)).submit(/^Approve/),
+    shell() {
+      const KUBECONFIG = join(sandbox.folder, "kubeconfig");
+      writeFileSync(KUBECONFIG, kubeconfigFor(Object.fromEntries(sandbox.clusters)));
+      return workspace({ KUBECONFIG });
+    },
+  };
+  return stack;
+}
+
+const unescaped = (html) =>
+  html.replace(/&(amp|lt|gt|quot|#39);/g, (_, name) => ({ amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'" })[name]);
+
+/** Just enough of a browser: cookies, redirects and forms. */
+function browserAt(origin) {
+  const cookies = new Map();
+  async function open(address, { method = "GET", body = undefined, headers = {} } = {}) {
+    const url = new URL(address, origin).href;
+    const cookie = [...cookies].map((pair) => pair.join("=")).join("; ");
+    const response = await fetch(url, { method, body, redirect: "manual", headers: { cookie, ...headers } });
+    for (const line of response.headers.getSetCookie()) cookies.set(...line.split(";")[0].split("="));
+    if (response.headers.has("location")) return open(response.headers.get("location"));
+
+    const html = await response.text();
+    const forms = [...html.matchAll(/<form method="post" action="(.*?)"(.*?)<button.*?>(.*?)<\/button>/gs)].map(
+      ([, action, inner, label]) => ({
+        action: unescaped(action),
+        label,
+        fields: Object.fromEntries(
+          [...inner.matchAll(/type="hidden" name="(.*?)" value="(.*?)"/g)].map(([, name, value]) => [
+            name,
+            unescaped(value),
+          ]),
+        ),
+      }),
+    );
+    return {
+      ...{ url, html, forms, status: response.status, headers: response.headers },
+      text: unescaped(html.replace(/<[^>]+>/g, " ").replace(/\s+/g, " ")),
+      href: (label) => unescaped(html.match(new RegExp(`href="([^"]*)"[^>]*>${label}<`))?.[1] ?? ""),
+      reload: () => open(url),
+      submit(label, fields = {}, extraHeaders = {}) {
+        const form = forms.find((candidate) => candidate.label.match(label));
+        if (!form) throw new Error(`no form ${label} among: ${forms.map((it) => it.label)}`);
+        return open(form.action, {
+          method: "POST",
+          body: new URLSearchParams({ ...form.fields, ...fields }),
+          headers: { origin, ...extraHeaders },
+        });
+      },
+    };
+  }
+  return { open };
+}

@@ -1,0 +1,142 @@
+import { expect, test } from "vitest";
+import { localPath } from "../../sandbox/scene.ts";
+import { DAY, MINUTE } from "../../shared/config/duration.ts";
+import { ACTIONS_ON, actionsOn, stackWith } from "../support/stack.ts";
+
+async function alerted(config = ACTIONS_ON, arrange = (s) => [s.bound("shop/a", { gib: 200 }), s.bound("shop/b")]) {
+  const stack = await stackWith(arrange, config);
+  const [{ findings }] = await stack.audit();
+  stack.aws.calls = [];
+  const browser = stack.browser();
+  return {
+    ...stack,
+    ...findings[0].links,
+    findings,
+    open: browser.open,
+    post: (url, fields = {}, headers = {}) =>
+      browser.open(url, { method: "POST", body: new URLSearchParams(fields), headers }),
+    expectNoChange: () => expect([stack.tableWrites(), stack.changes()]).toEqual([[], []]),
+  };
+}
+
+const refusal = (status, words) => ({ status, text: expect.stringContaining(words), forms: [] });
+const partsOf = (link) => link.split("/l/")[1].split(".");
+
+test("a link shows its one plan, and prefetching it changes nothing and uses nothing up", async () => {
+  const stack = await alerted();
+  for (const link of [stack.review, stack.keep, stack.snooze])
+    for (const method of ["GET", "HEAD"]) await stack.open(link, { method });
+  const page = await stack.open(stack.review);
+
+  stack.expectNoChange();
+  expect(page.forms.map(({ label }) => label)).toEqual(["Approve: snapshot and delete"]);
+  expect(page.text).toMatch(new RegExp(`Delete claim shop/a.*Snapshot disk ${stack.made[0].id}`));
+  expect(Object.fromEntries(page.headers)).toMatchObject({
+    "cache-control": "no-store",
+    "referrer-policy": "same-origin",
+    "content-security-policy": expect.stringMatching(/^default-src 'none'; (?!.*unsafe)/),
+  });
+});
+
+test("a link approves once, however many posts race", async () => {
+  const stack = await alerted();
+  const pages = await Promise.all(Array.from({ length: 5 }, () => stack.post(stack.review)));
+  expect(pages.map(({ status }) => status).sort()).toEqual([200, 409, 409, 409, 409]);
+  expect(await stack.store.actions.due(Date.now())).toHaveLength(1);
+
+  await pages.find(({ status }) => status === 200).submit("Cancel");
+  stack.aws.calls = [];
+  for (const page of [await stack.open(stack.review), await stack.post(stack.review)])
+    expect(page).toMatchObject(refusal(409, "This link has been used"));
+  stack.expectNoChange();
+});
+
+test("an altered, forged or borrowed token changes nothing", async () => {
+  const stack = await alerted();
+  const [header, payload, signature] = partsOf(stack.review);
+  const claims = JSON.parse(Buffer.from(payload, "base64url").toString());
+  const encoded = (value) => Buffer.from(JSON.stringify(value)).toString("base64url");
+  const tokens = [
+    [header, partsOf(stack.findings[1].links.review)[1], signature].join("."),
+    [header, encoded({ ...claims, exp: claims.exp * 2 }), signature].join("."),
+    [encoded({ alg: "none" }), payload, ""].join("."),
+    [header, payload, signature.slice(0, -1) + String.fromCharCode(signature.charCodeAt(42) + 1)].join("."),
+    [header, payload].join("."),
+    await stack.tokens.sign("action", claims, Date.now() + DAY),
+  ];
+
+  for (const token of tokens)
+    expect(await stack.post(`/l/${token}`)).toMatchObject(refusal(403, "This link is not valid"));
+  for (const path of ["a", "d"]) expect((await stack.open(stack.review.replace("/l/", `/${path}/`))).status).toBe(403);
+  stack.expectNoChange();
+});
+
+test("an expired link says so", async () => {
+  const stack = await alerted();
+  stack.skip(7 * DAY + MINUTE);
+  for (const page of [await stack.open(stack.review), await stack.post(stack.review)])
+    expect(page).toMatchObject(refusal(410, "This link has expired"));
+  stack.expectNoChange();
+});
+
+test("a link grants no other plan, and no other page", async () => {
+  const stack = await alerted();
+  const { fields } = (await stack.open(stack.review)).forms[0];
+  for (const link of [stack.keep, stack.snooze])
+    expect(await stack.post(link, fields)).toMatchObject(refusal(403, "does not grant that"));
+  for (const path of ["/", "/findings", "/findings.csv", "/trail", "/actions/x", "/batches/x", "/nowhere"])
+    expect(await stack.open(path)).toMatchObject(refusal(401, "needs a dashboard link"));
+  for (const path of ["/pause", "/batches", "/actions/x/restore"]) expect((await stack.post(path)).status).toBe(401);
+  stack.expectNoChange();
+});
+
+test("a link is void once its objects are other objects, or in use again", async () => {
+  const stack = await alerted();
+  const { claim, volume } = stack.made[0];
+  claim.metadata.uid = "a-new-claim";
+  volume.spec.claimRef.uid = "a-new-claim";
+  stack.cluster.state.load([claim, volume]);
+  await stack.add((s) => s.pod("shop/back", ["b"]));
+  await stack.audit();
+  stack.aws.calls = [];
+
+  expect(await stack.post(stack.review)).toMatchObject(refusal(409, "This finding has changed"));
+  expect(await stack.post(stack.findings[1].links.review)).toMatchObject(refusal(410, "This finding is resolved"));
+  stack.expectNoChange();
+});
+
+test.each([
+  ["in the grace period", actionsOn({ gracePeriod: "7d" }), undefined, "Delete opens on"],
+  ["with actions off", {}, undefined, "This deployment only reports"],
+  [
+    "where there would be no snapshot",
+    ACTIONS_ON,
+    (s) => s.bound("shop/a", localPath("/a")),
+    "There is nothing to approve",
+  ],
+])("there is no approving a delete %s", async (_, config, arrange, words) => {
+  const stack = await alerted(config, arrange);
+  expect(await stack.open(stack.review)).toMatchObject(refusal(200, words));
+  expect((await stack.post(stack.review, { kind: "delete" })).status).toBeGreaterThanOrEqual(400);
+  stack.expectNoChange();
+});
+
+test("a post from another site changes nothing", async () => {
+  const stack = await alerted();
+  for (const headers of [{ origin: "https://evil.example" }, { origin: "null" }, { "sec-fetch-site": "cross-site" }])
+    expect(await stack.post(stack.review, {}, headers)).toMatchObject(refusal(403, "another site"));
+  stack.expectNoChange();
+});
+
+test("the signing key can be rotated: old links work beside the new key, and end when theirs is dropped", async () => {
+  const stack = await alerted();
+  const statusUnder = async (keys) => {
+    stack.aws.secrets.set("pv-auditor/signing-key", keys);
+    stack.skip(2 * MINUTE);
+    return (await stack.open(stack.review)).status;
+  };
+  const [old, fresh] = [stack.aws.secrets.get("pv-auditor/signing-key"), "n".repeat(40)];
+  expect([await statusUnder(`${fresh} ${old}`), await statusUnder(fresh), await statusUnder("short")]).toEqual([
+    200, 403, 500,
+  ]);
+});
