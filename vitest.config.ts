@@ -1,6 +1,8 @@
 import { defineConfig } from "vitest/config";
 
-const shared = { setupFiles: ["test/support/isolate.ts"], globalSetup: ["test/support/build.ts"] };
+const setupFiles = ["test/support/isolate.ts"];
+const globalSetup = ["test/support/build.ts"];
+const patient = { testTimeout: 420_000, hookTimeout: 180_000 };
 
 export default defineConfig({
   test: {
@@ -8,22 +10,24 @@ export default defineConfig({
     projects: [
       {
         test: {
-          ...shared,
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/e2e/**"],
+          exclude: ["test/{e2e,exhaustive}/**"],
+          setupFiles,
+          globalSetup,
+          isolate: false,
           testTimeout: 60_000,
-          hookTimeout: 30_000,
         },
       },
+      { test: { name: "exhaustive", include: ["test/exhaustive/*.test.ts"], setupFiles, ...patient } },
       {
         test: {
-          ...shared,
           name: "e2e",
           include: ["test/e2e/*.test.ts"],
+          setupFiles,
+          globalSetup,
           fileParallelism: false,
-          testTimeout: 300_000,
-          hookTimeout: 180_000,
+          ...patient,
         },
       },
     ],

@@ -129,7 +129,16 @@ function epilogue(action: Action, file: string): string[] {
   ]);
   if (outcome)
     lines.push(
-      ...withCommands(screen, "  ", outcome.replace(/under another name/, "under another name (--as NAMESPACE/NAME)")),
+      ...withCommands(
+        screen,
+        "  ",
+        outcome
+          .replace("under another name", "under another name (--as NAMESPACE/NAME)")
+          .replace(
+            "working on this volume.",
+            "working on this volume. Give its receipt to resume, or to restore to call it off.",
+          ),
+      ),
     );
   if (state !== "done")
     lines.push(

@@ -7,7 +7,7 @@ import type { PriceCache } from "../shared/aws/pricing.ts";
 import { InputError } from "../shared/errors.ts";
 import { kindsWith } from "../shared/kubernetes/kinds.ts";
 import { failuresIn, readInventory } from "../shared/scope/inventory.ts";
-import { type LocalScope, localReach, readWhereClustersAre } from "../shared/scope/local.ts";
+import { type LocalScope, localReach, readWhereClustersAre, withoutRepeats } from "../shared/scope/local.ts";
 import { withProgress } from "./output.ts";
 import type { LiveFlags, Settings } from "./settings.ts";
 
@@ -24,6 +24,7 @@ export async function readLive(flags: LiveFlags, settings: Settings): Promise<Li
   const regions = flags.cloud ? flags.region && [...new Set(flags.region)] : [];
   const scope = { contexts: flags.context ?? [], regions, allClusters: flags.allClusters ?? false };
   const reach = localReach(scope, { kinds: kindsWith(settings.workloadKinds), timeoutMs: settings.timeoutMs });
+  reach.clusters = await withoutRepeats(reach.clusters);
   const inventory = await withProgress((progress) => (regions ? readInventory : readWhereClustersAre)(reach, progress));
 
   const failures = failuresIn(inventory);

@@ -42,28 +42,38 @@ const common: BuildOptions = {
   },
 };
 
-rmSync("dist", { recursive: true, force: true });
-const [cli] = await Promise.all([
-  build({
+// The quick tests need only the command line.
+const onlyCli = process.argv.includes("--only-cli");
+
+rmSync(onlyCli ? "dist/cli" : "dist", { recursive: true, force: true });
+await Promise.all([buildCli(), ...(onlyCli ? [] : [buildLibrary(), buildFunctions()])]);
+
+async function buildCli(): Promise<void> {
+  const { metafile } = await build({
     ...common,
     entryPoints: { "pv-auditor": "cli/main.ts" },
     outdir: "dist/cli",
     splitting: true,
     metafile: true,
-  }),
-  build({
+  });
+  writeFileSync("dist/cli/THIRD-PARTY-LICENSES.txt", licencesOf(metafile));
+}
+
+async function buildLibrary(): Promise<void> {
+  await build({
     bundle: true,
     platform: "node",
     format: "esm",
     entryPoints: ["shared/index.ts"],
     outfile: "dist/lib/index.js",
-  }),
-  ...FUNCTIONS.map((name) =>
-    build({ ...common, entryPoints: [`functions/${name}.ts`], outfile: `dist/functions/${name}/index.mjs` }),
-  ),
-]);
-execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.lib.json"], { stdio: "inherit" });
-writeFileSync("dist/cli/THIRD-PARTY-LICENSES.txt", licencesOf(cli.metafile as Metafile));
+  });
+  execFileSync(process.execPath, ["node_modules/typescript/bin/tsc", "-p", "tsconfig.lib.json"], { stdio: "inherit" });
+}
+
+async function buildFunctions(): Promise<void> {
+  const entryPoints = Object.fromEntries(FUNCTIONS.map((name) => [`${name}/index`, `functions/${name}.ts`]));
+  await build({ ...common, entryPoints, outdir: "dist/functions", outExtension: { ".js": ".mjs" } });
+}
 
 /** The package has no dependencies of its own, so it carries the notices of what was bundled. */
 function licencesOf({ inputs }: Metafile): string {

@@ -1,9 +1,9 @@
-import { hasEnded, isRestorable, restorePlan } from "../../shared/actions/action.ts";
+import { changesOf, hasEnded, isRestorable, restorePlan } from "../../shared/actions/action.ts";
 import { end } from "../../shared/actions/lifecycle.ts";
 import { command } from "../../shared/audit/words.ts";
 import { InputError } from "../../shared/errors.ts";
 import { type ActFlags, carryOut, newReceipt, withNamedReceipts } from "../acting.ts";
-import { complain, EXIT } from "../output.ts";
+import { complain, EXIT, say } from "../output.ts";
 import type { Receipt } from "../receipts.ts";
 
 export async function restoreCommand(files: string[], flags: ActFlags & { as?: string }): Promise<void> {
@@ -16,6 +16,13 @@ export async function restoreCommand(files: string[], flags: ActFlags & { as?: s
       const source = hasEnded(receipt) ? receipt : structuredClone(receipt);
       if (source !== receipt) end(source, "stopped", "It was interrupted, and then restored.", Date.now());
       const refusal = whyNot(source, flags.as);
+      if (source !== receipt && changesOf(source).length === 0) {
+        if (!flags.dryRun) await receipts.save(source);
+        say(
+          `${receipts.fileOf(receipt)} had changed nothing yet, and ${flags.dryRun ? "would be" : "is now"} called off.`,
+        );
+        continue;
+      }
       if (refusal) {
         complain(`${receipts.fileOf(receipt)}: ${refusal}`);
         process.exitCode = EXIT.matchedOrStopped;

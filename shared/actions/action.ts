@@ -1,6 +1,6 @@
 import type { DiskRecipe } from "../aws/disks.ts";
 import type { LiveClaim, LiveVolume } from "../kubernetes/objects.ts";
-import type { Plan } from "./plan.ts";
+import { isFinal, type Plan } from "./plan.ts";
 
 export const ACTION_FORMAT = 1;
 
@@ -53,6 +53,8 @@ export interface Saved {
   /** A claim that had the old name before the action began, and a volume of its own. */
   bystanderUid?: string;
   snapshotId?: string;
+  /** From the snapshot on: when the disk was last seen detached. */
+  watchedAt?: number;
   /** On a restore: what it made or found to re-use. */
   restored?: { diskId?: string; volumeName?: string };
 }
@@ -78,12 +80,13 @@ export const changesOf = ({ trail, attempt }: Action): string[] => [
   ...(attempt ? [`Perhaps, as no answer came: ${attempt.change}`] : []),
 ];
 
-export const isRestorable = (action: Action): boolean =>
-  hasEnded(action) &&
-  !action.afterwards?.snapshotGoneAt &&
-  (action.plan.kind === "delete" ? changesOf(action).length > 0 : action.plan.kind === "protect") &&
+export function isRestorable(action: Action): boolean {
+  const { plan, saved, state, afterwards } = action;
+  if (!hasEnded(action) || afterwards?.snapshotGoneAt) return false;
+  if (plan.kind === "protect") return saved.volume !== undefined;
   // A volume that its provisioner removed has no snapshot.
-  Boolean(action.saved.disk ?? (action.saved.volume && action.state !== "done"));
+  return plan.kind === "delete" && changesOf(action).length > 0 && !(isFinal(plan) && state === "done");
+}
 
 export const restorePlan = ({ id, plan }: Pick<Action, "id" | "plan">, as?: string): Plan => ({
   ...plan,

@@ -1,6 +1,6 @@
 import type { Examined } from "../audit/audit.ts";
+import type { Backings } from "../audit/backings.ts";
 import type { Volume } from "../audit/inventory.ts";
-import type { Multimap } from "../audit/multimap.ts";
 import type { AuditOptions } from "../audit/options.ts";
 import type { RegionDisks } from "../aws/disks.ts";
 import type { ClusterObjects } from "../kubernetes/objects.ts";
@@ -23,7 +23,7 @@ export interface FreshAudit {
 
 /** The little that the last checks need of a whole scope. */
 export interface Survey {
-  volumesByBacking: Multimap<{ cluster: string; volume: Volume }>;
+  volumes: Backings<{ cluster: string; volume: Volume }>;
   clusterUids: Record<string, string>;
   runningRestores: string[];
 }

@@ -76,9 +76,16 @@ export const totalsOf = (findings: readonly Ranked[]): Record<Verdict, Total> =>
   ) as Record<Verdict, Total>;
 
 function toFinding(diagnosis: Diagnosis, chain: Chain, options: AuditOptions): Finding {
-  const { site, claim, volume, disk, snapshot, vanished } = chain;
+  const { site, claim, volume, disk, snapshot, vanished, attachment } = chain;
   const cluster = site?.name ?? vanished?.cluster ?? null;
-  const objects = [cluster, claim?.uid, (volume ?? vanished)?.uid, volume?.name, diskIdOf(chain), snapshot?.id];
+  const objects = [
+    cluster,
+    claim?.uid,
+    (volume ?? vanished)?.uid,
+    volume?.name,
+    diskIdOf(chain),
+    snapshot?.id ?? attachment?.name,
+  ];
   return {
     id: createHash("sha256")
       .update([diagnosis.rule, ...objects].join("\n"))
@@ -88,8 +95,8 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, options: AuditOptions): F
     verdict: diagnosis.verdict,
     cluster,
     claim: claimPathOf(chain) ?? null,
-    volume: (volume ?? vanished)?.name ?? claim?.volumeName ?? null,
-    disk: diskIdOf(chain) ?? null,
+    volume: (volume ?? vanished)?.name ?? (claim ?? attachment)?.volumeName ?? null,
+    disk: diskIdOf(chain) ?? attachment?.diskId ?? null,
     snapshot: snapshot?.id ?? null,
     namespace: namespaceOf(chain) ?? null,
     region: regionOf(chain) ?? null,

@@ -1,4 +1,4 @@
-import type { Backing, Claim, Disk, Pod, RememberedVolume, Snapshot, Volume } from "./inventory.ts";
+import type { Attachment, Claim, Disk, Pod, RememberedVolume, Snapshot, Volume } from "./inventory.ts";
 import { TAGS } from "./knowledge/tags.ts";
 import { regionOfZone } from "./placement.ts";
 import { isLive, type Site } from "./site.ts";
@@ -15,6 +15,8 @@ export interface Chain {
   snapshot?: Snapshot;
   /** A volume that an earlier audit saw and this one does not. */
   vanished?: RememberedVolume;
+  /** An attachment whose volume does not exist. */
+  attachment?: Attachment;
 }
 
 export const livePods = (chain: Chain): Pod[] => chain.pods.filter(isLive);
@@ -49,20 +51,3 @@ export function subjectOf({ claim, volume, disk, snapshot }: Chain): string {
 }
 
 export const changedAt = (volume: Volume): number => volume.deletedAt ?? volume.phaseSince ?? volume.createdAt;
-
-/** Equal for two volumes that reach the same data. */
-export function backingKey(backing: Backing, cluster: string): string | undefined {
-  const tidy = (directory: string): string => directory.split("/").filter(Boolean).join("/");
-  switch (backing.type) {
-    case "disk":
-      return backing.id;
-    case "node-path":
-      return `${cluster} ${backing.node ?? ""} ${tidy(backing.path)}`;
-    case "nfs":
-      return `${backing.server}:${tidy(backing.path)}`;
-    case "csi":
-      return `${backing.driver} ${backing.handle}`;
-    case "other":
-      return undefined;
-  }
-}

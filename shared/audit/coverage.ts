@@ -2,7 +2,7 @@ import { type Chain, diskIdOf, livePods, regionOf } from "./chain.ts";
 import type { Cloud, CloudList, Cluster, ClusterList, Inventory } from "./inventory.ts";
 import { wasMadeForVolume } from "./knowledge/tags.ts";
 import { Multimap } from "./multimap.ts";
-import type { Site } from "./site.ts";
+import { isLive, type Site } from "./site.ts";
 import { listed } from "./words.ts";
 
 const NO_CLUSTER = "no cluster was audited, so nothing shows which disks are in use; add --cluster-file or --context";
@@ -20,7 +20,6 @@ export class Coverage {
   readonly #strangers = new Map<string, string>();
   /** By cluster: its pods mount disks, and the disk list has none of them. */
   readonly #mismatches = new Map<string, string>();
-  #noDiskBelongs = false;
 
   constructor({ clusters, cloud }: Inventory, chains: readonly Chain[], allClusters: boolean) {
     this.#clusters = clusters;
@@ -59,9 +58,9 @@ export class Coverage {
   }
 
   /** Reads that went wrong, as opposed to kinds that a dump left out. With no site, in any cluster. */
-  failures(site: Site | undefined, list?: ClusterList): string[] {
+  failures(site: Site | undefined, lists?: readonly ClusterList[]): string[] {
     return (site ? [site.cluster] : this.#clusters).flatMap((cluster) =>
-      gapsIn(cluster, (unread) => unread.why !== "omitted" && (!list || unread.list === list)),
+      gapsIn(cluster, (unread) => unread.why !== "omitted" && (lists?.includes(unread.list) ?? true)),
     );
   }
 
@@ -78,7 +77,7 @@ export class Coverage {
     return [
       ...(this.#allClusters ? [] : this.#unauditedClusters(region, here)),
       ...[...this.#strangers].filter(([other]) => here(other)).map(([, gap]) => gap),
-      ...(this.#noDiskBelongs ? this.#mismatches.values() : []),
+      ...this.#mismatches.values(),
     ];
   }
 
@@ -120,10 +119,22 @@ export class Coverage {
 
   #findMismatches(chains: readonly Chain[]): void {
     if (this.inCloud(undefined, ["disks"]).length > 0) return;
-    const mounted = chains.filter((chain) => diskIdOf(chain) && livePods(chain).length > 0);
-    this.#noDiskBelongs = mounted.length > 0 && !mounted.some(({ disk }) => disk);
-    for (const [name, own] of Multimap.of(mounted, ({ site }) => site?.name).entries())
-      if (!own.some(({ disk }) => disk))
+    const read = new Set(this.#cloud?.disks.map(({ id }) => id));
+    const mounts = [
+      ...chains.flatMap((chain) =>
+        livePods(chain).length > 0 ? { cluster: chain.site?.name, id: diskIdOf(chain), region: regionOf(chain) } : [],
+      ),
+      ...this.#clusters.flatMap(({ name, pods }) =>
+        pods.filter(isLive).flatMap(({ disks }) => disks.map((id) => ({ cluster: name, id, region: undefined }))),
+      ),
+    ].filter(({ id }) => id);
+    const isRead = ({ id = "" }: { id?: string }): boolean => read.has(id);
+    // Once some cluster's disks are there, another's may simply be in a region that was not asked for.
+    const expected = mounts.some(isRead)
+      ? mounts.filter(({ region }) => !region || this.#cloud?.regions.includes(region))
+      : mounts;
+    for (const [name, own] of Multimap.of(expected, ({ cluster }) => cluster).entries())
+      if (!own.some(isRead))
         this.#mismatches.set(
           name,
           `cluster ${name}: none of the disks that its pods mount is among the disks read; supply the unfiltered list from its account and region`,

@@ -1,6 +1,7 @@
-import { backingKey, type Chain } from "./chain.ts";
+import { Backings } from "./backings.ts";
+import type { Chain } from "./chain.ts";
 import { Coverage } from "./coverage.ts";
-import type { Claim, Disk, Inventory, Memory, Volume } from "./inventory.ts";
+import type { Claim, Disk, Inventory, Memory, Pod, Volume } from "./inventory.ts";
 import { clusterTags, TAGS } from "./knowledge/tags.ts";
 import { Multimap } from "./multimap.ts";
 import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "./options.ts";
@@ -18,13 +19,13 @@ export class Estate {
   readonly inlineNamers = new Multimap<string>();
   /** By disk id or volume handle: the snapshots still being taken of it. */
   readonly unfinishedSnapshots = new Multimap<string>();
-  readonly disksOfPods = new Set<string>();
+  readonly podsByDisk = new Multimap<Pod>();
   /** By the volume name in their tags: the disks that some volume names. */
   readonly claimedDisksByTag = new Multimap<Disk>();
   /** The audited clusters' names, and the names on the disks that they use. */
   readonly livingClusterNames = new Set<string>();
   readonly #disks: Map<string, Disk>;
-  readonly #chainsByBacking = new Multimap<Chain>();
+  readonly #backings = new Backings<Chain>();
 
   constructor(inventory: Inventory, options: AuditOptions) {
     this.options = options;
@@ -49,8 +50,9 @@ export class Estate {
 
   /** Every chain on the same data as this one, itself included. */
   sharers(chain: Chain): readonly Chain[] {
-    const key = chain.volume && chain.site && backingKey(chain.volume.backing, chain.site.name);
-    return key ? this.#chainsByBacking.get(key) : [chain];
+    const { site, volume } = chain;
+    const sharers = site && volume ? this.#backings.sharing(volume.backing, site.name) : [];
+    return sharers.length > 0 ? sharers : [chain];
   }
 
   #joinCluster(site: Site): void {
@@ -63,17 +65,19 @@ export class Estate {
       const disk = volume.backing.type === "disk" ? this.#disks.get(volume.backing.id) : undefined;
       const chain = { site, volume, claim, disk, pods: podsOf(claim) };
       this.chains.push(chain);
-      this.#chainsByBacking.add(backingKey(volume.backing, site.name), chain);
+      this.#backings.add(volume.backing, site.name, chain);
       if (claim) joined.add(claim);
       if (disk) this.claimedDisksByTag.add(disk.tags[TAGS.volumeName], disk);
       for (const name of disk ? clusterTags(disk.tags) : []) this.livingClusterNames.add(name);
     }
     for (const claim of site.cluster.claims)
       if (!joined.has(claim)) this.chains.push({ site, claim, pods: podsOf(claim) });
+    for (const attachment of site.cluster.attachments)
+      if (!site.volumes.has(attachment.volumeName ?? "")) this.chains.push({ site, attachment, pods: [] });
   }
 
   #indexDirectNamers({ cluster }: Site): void {
-    for (const pod of cluster.pods) for (const id of pod.disks) this.disksOfPods.add(id);
+    for (const pod of cluster.pods) for (const id of pod.disks) this.podsByDisk.add(id, pod);
     for (const workload of cluster.workloads)
       for (const id of workload.disks) this.inlineNamers.add(id, `${workload.kind} ${path(workload)}`);
     for (const { diskId, name } of cluster.attachments) this.inlineNamers.add(diskId, `VolumeAttachment ${name}`);
@@ -83,7 +87,7 @@ export class Estate {
 
   #joinCloud({ cloud, clusters }: Inventory): void {
     for (const disk of this.#disks.values())
-      if (this.#chainsByBacking.get(disk.id).length === 0) this.chains.push({ disk, pods: [] });
+      if (this.#backings.onDisk(disk.id).length === 0) this.chains.push({ disk, pods: [] });
 
     const named = new Set(clusters.flatMap((c) => c.snapshotContents.flatMap((content) => content.snapshotIds)));
     for (const snapshot of cloud?.snapshots ?? []) {
@@ -95,7 +99,7 @@ export class Estate {
   #joinVanished(): void {
     const sites = new Map(this.sites.map((site) => [site.name, site]));
     for (const vanished of this.memory?.volumes ?? []) {
-      const stillNamed = this.#chainsByBacking.get(backingKey(vanished.backing, vanished.cluster)).length > 0;
+      const stillNamed = this.#backings.sharing(vanished.backing, vanished.cluster).length > 0;
       if (!stillNamed) this.chains.push({ site: sites.get(vanished.cluster), vanished, pods: [] });
     }
   }

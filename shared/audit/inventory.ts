@@ -68,6 +68,7 @@ export type Backing =
   | { type: "disk"; id: string; zone?: string }
   | { type: "node-path"; node?: string; path: string }
   | { type: "nfs"; server: string; path: string }
+  /** Any other driver's, CSI or built in. */
   | { type: "csi"; driver: string; handle: string }
   | { type: "other" };
 

@@ -14,7 +14,7 @@ export function referrersOf(chain: Chain, estate: Estate): string[] {
   return [
     ...chain.pods.map((pod) => `Pod ${path(pod)} (${pod.phase}) names it`),
     ...(site && claim ? ofClaim(claim, site) : []),
-    ...(site && volume ? ofVolume(volume, site) : []),
+    ...(site && volume ? ofVolume(volume, claim, site) : []),
     ...ofStorage(chain, estate),
   ];
 }
@@ -32,8 +32,13 @@ function* ofClaim(claim: Claim, site: Site): Generator<string> {
   yield* syncers(claim);
 }
 
-function* ofVolume(volume: Volume, site: Site): Generator<string> {
-  for (const claim of site.claimsWaitingFor(volume)) yield `PersistentVolumeClaim ${path(claim)} is waiting for it`;
+function* ofVolume(volume: Volume, bound: Claim | undefined, site: Site): Generator<string> {
+  for (const claim of site.claimsFor(volume))
+    if (claim !== bound) yield `PersistentVolumeClaim ${path(claim)} (${claim.phase}) is waiting for it`;
+  // A workload that outlives its claim suggests that the claim was deleted by mistake.
+  if (volume.claimRef && !site.namesake(volume))
+    for (const user of site.usersOf(volume.claimRef))
+      yield `${user} still wants a claim named ${path(volume.claimRef)}`;
   const nodesKnown = !site.cluster.unread.some(({ list }) => list === "nodes");
   for (const { name, node, attached } of site.attachmentsByVolume.get(volume.name))
     if (attached && (!nodesKnown || site.nodes.has(node))) yield `VolumeAttachment ${name} holds it on node ${node}`;
@@ -53,7 +58,7 @@ function* ofStorage(chain: Chain, estate: Estate): Generator<string> {
   const handle = volume?.backing.type === "csi" ? volume.backing.handle : diskIdOf(chain);
   for (const snapshot of estate.unfinishedSnapshots.get(handle)) yield `${snapshot} of it is not finished`;
   for (const namer of estate.inlineNamers.get(handle)) yield `${namer} names its disk directly`;
-  if (handle && estate.disksOfPods.has(handle)) yield "a pod names its disk directly";
+  for (const pod of estate.podsByDisk.get(handle)) yield `Pod ${path(pod)} names its disk directly`;
   for (const instance of disk?.attachedTo ?? []) yield `its disk is attached to ${instance ?? "a managed resource"}`;
   if (disk?.state === "in-use" && disk.attachedTo.length === 0) yield "its disk is attached";
   if (disk && !volume) yield* awaitedBy(disk.tags, estate);

@@ -47,7 +47,7 @@ export class Site {
   readonly region?: string;
   readonly #workloadsByClaim = new Multimap<Workload>();
   readonly #setsByPrefix = new Multimap<Omit<Membership, "ordinal">>();
-  readonly #pendingByVolume: Multimap<Claim>;
+  readonly #claimsByVolume: Multimap<Claim>;
   readonly #autoscalersByTarget: Multimap<Autoscaler>;
 
   constructor(cluster: Cluster) {
@@ -60,9 +60,7 @@ export class Site {
     this.namespaces = byName(cluster.namespaces);
     this.clonesByClaim = Multimap.of(cluster.claims, ({ source }) => source && path(source));
     this.attachmentsByVolume = Multimap.of(cluster.attachments, ({ volumeName }) => volumeName);
-    this.#pendingByVolume = Multimap.of(cluster.claims, (claim) =>
-      claim.phase === "Pending" ? claim.volumeName : undefined,
-    );
+    this.#claimsByVolume = Multimap.of(cluster.claims, ({ volumeName }) => volumeName);
     this.#autoscalersByTarget = Multimap.of(
       cluster.autoscalers,
       ({ namespace, target }) => `${namespace}/${target.kind}/${target.name}`,
@@ -116,10 +114,11 @@ export class Site {
     return volume.claimRef && this.claims.get(path(volume.claimRef));
   }
 
-  claimsWaitingFor(volume: Volume): Claim[] {
+  /** Those that name the volume, in any phase, and a Pending one with the name that it remembers. */
+  claimsFor(volume: Volume): Claim[] {
     const namesake = this.namesake(volume);
     const waitsByName = namesake?.phase === "Pending" && !namesake.volumeName;
-    return [...this.#pendingByVolume.get(volume.name), ...(waitsByName ? [namesake] : [])];
+    return [...this.#claimsByVolume.get(volume.name), ...(waitsByName ? [namesake] : [])];
   }
 
   /** The fresh volume that this one's claim was given when it was made again. */

@@ -11,6 +11,8 @@ import { compare, listed, path, sentence, some } from "./words.ts";
 
 /** Whatever the rule, these can hold a mark or a referrer. */
 const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachments"];
+/** These seldom refer to a volume with no claim, so a dump may leave them out; a read of them may not fail. */
+const NEEDED_UNLESS_OMITTED: readonly ClusterList[] = ["pods", "workloads", "snapshotContents"];
 const MOST_REFERRERS_SHOWN = 50;
 const WITHHELD = "Delete is withheld for now";
 
@@ -95,8 +97,9 @@ function doubtsOfAnyLeak(chain: Chain, { coverage }: Estate): string[] {
   const { site, disk } = chain;
   return [
     ...(site ? coverage.inCluster(site, ALWAYS_NEEDED) : coverage.inAnyCluster(ALWAYS_NEEDED)),
-    // They show an unfinished snapshot. Most dumps have none because the CRD is absent, so only a failure counts.
-    ...coverage.failures(site, "snapshotContents"),
+    ...coverage.failures(site, NEEDED_UNLESS_OMITTED),
+    // The nodes would have given the region, and so shown whether the disk exists at all.
+    ...(diskIdOf(chain) && !regionOf(chain) ? coverage.failures(site, ["nodes"]) : []),
     ...(diskIdOf(chain) ? coverage.inCloud(regionOf(chain), disk ? ["snapshots"] : ["snapshots", "disks"]) : []),
   ];
 }
@@ -108,23 +111,16 @@ function confirmed(suspicion: Suspicion, chain: Chain, estate: Estate): Diagnosi
     chain.volume && diskIdOf(chain)
       ? [...coverage.unseenUsers(regionOf(chain)), ...coverage.inAnyCluster(["volumes", "pods", "workloads"])]
       : [];
-  const obstacles = suspicion.actions.includes("delete") ? [...stillWanted(chain), ...obstaclesToDelete(estate)] : [];
+  const obstacles = suspicion.actions.includes("delete") ? obstaclesToDelete(estate) : [];
   return {
     ...suspicion,
     evidence: [
       ...suspicion.evidence,
-      ...some(caveats, 10).map((gap) => `Judged by the clusters that were read, despite this gap: ${gap}.`),
+      ...some(caveats, 10).map((gap) => `Judged by the clusters and lists that were read; ${gap}.`),
       ...(obstacles.length > 0 ? [`${WITHHELD}: ${listed(obstacles)}.`] : []),
     ],
     actions: [...suspicion.actions.filter((action) => action !== "delete" || obstacles.length === 0), "keep"],
   };
-}
-
-/** A workload that outlives its claim suggests that the claim was deleted by mistake. */
-function stillWanted({ site, volume }: Chain): string[] {
-  if (!site || !volume?.claimRef || site.namesake(volume)) return [];
-  const claim = path(volume.claimRef);
-  return site.usersOf(volume.claimRef).map((user) => `${user} still wants a claim named ${claim}`);
 }
 
 /** An unread volume may name the same data, and a restore makes claims long before the workloads that use them. */
@@ -133,4 +129,5 @@ const obstaclesToDelete = ({ sites, coverage }: Estate): string[] => [
     cluster.restores.map((restore) => `Velero Restore ${path(restore)} is running in cluster ${cluster.name}`),
   ),
   ...coverage.inAnyCluster(["volumes", "restores"]),
+  ...coverage.failures(undefined, ["pods", "workloads"]),
 ];

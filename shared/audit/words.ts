@@ -30,7 +30,7 @@ export function listed(items: readonly string[]): string {
 
 // A backtick would end the span that marks a command, so it is written as an octal escape.
 const quote = (word: string): string =>
-  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''").replaceAll("`", "'$'\\140''")}'`;
+  /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''").replaceAll("`", () => "'$'\\140''")}'`;
 
 /** A command to suggest, in backticks. Each value is one shell word, whatever it holds. */
 export const command = (parts: TemplateStringsArray, ...values: string[]): string =>

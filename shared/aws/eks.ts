@@ -33,7 +33,12 @@ export async function listEksClusters(region: string, session: AwsSession): Prom
 }
 
 /** A presigned GetCallerIdentity, which the cluster sends to STS to learn who we are. It lasts 15 minutes. */
-export async function eksToken(cluster: string, region: string, session: AwsSession, at = new Date()): Promise<string> {
+export async function eksToken(
+  cluster: string,
+  region: string,
+  session: AwsSession,
+  at = new Date(Date.now()),
+): Promise<string> {
   const { credentials, sha256 } = new STSClient(clientConfig(region, session)).config;
   const hostname = `sts.${region}.amazonaws.com${region.startsWith("cn-") ? ".cn" : ""}`;
   const { query } = await new SignatureV4({ service: "sts", region, credentials, sha256 }).presign(

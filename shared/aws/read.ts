@@ -1,7 +1,7 @@
 import { EC2Client, paginateDescribeSnapshots, paginateDescribeVolumes } from "@aws-sdk/client-ec2";
 import type { Cloud, CloudList, Disk, Snapshot } from "../audit/inventory.ts";
 import { toDisk, toSnapshot } from "./ebs.ts";
-import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
+import { type AwsSession, clientConfig, lacksCredentials, whyAwsFailed } from "./session.ts";
 
 const PERMISSIONS: Record<CloudList, string> = {
   disks: "ec2:DescribeVolumes",
@@ -9,12 +9,14 @@ const PERMISSIONS: Record<CloudList, string> = {
   clusters: "eks:ListClusters and eks:DescribeCluster",
 };
 
-export const failedRead = (list: CloudList, region: string, error: unknown): Cloud["unread"][number] => ({
-  list,
-  region,
-  why: "failed",
-  reason: `${region}: listing ${list === "clusters" ? "EKS clusters" : list} failed (${whyAwsFailed(error, PERMISSIONS[list])})`,
-});
+export function failedRead(list: CloudList, region: string, error: unknown): Cloud["unread"][number] {
+  const why = whyAwsFailed(error, PERMISSIONS[list]);
+  // Without credentials every list fails alike, and one message is enough.
+  const what = lacksCredentials(error)
+    ? "AWS could not be read"
+    : `listing ${list === "clusters" ? "EKS clusters" : list} failed`;
+  return { list, region, why: "failed", reason: `${region}: ${what} (${why})` };
+}
 
 /** Never throws: a list that fails part-way is unread, not short. */
 export async function readRegion(region: string, session: AwsSession, onObject?: () => void): Promise<Cloud> {

@@ -33,22 +33,22 @@ export const isNamed = (error: unknown, ...names: string[]): boolean =>
 export const isDenied = (error: unknown): boolean =>
   isNamed(error, "UnauthorizedOperation", "AccessDenied", "AccessDeniedException", "AuthorizationErrorException");
 
+const REFUSED_CREDENTIALS = [
+  "AuthFailure",
+  "ExpiredToken",
+  "ExpiredTokenException",
+  "RequestExpired",
+  "InvalidClientTokenId",
+  "UnrecognizedClientException",
+];
+
+export const lacksCredentials = (error: unknown): boolean =>
+  isNamed(error, "CredentialsProviderError", ...REFUSED_CREDENTIALS);
+
 /** The cause and the fix, without the request ids and encoded blobs that would make each failure look new. */
 export function whyAwsFailed(error: unknown, permission: string): string {
-  if (isNamed(error, "CredentialsProviderError"))
-    return "no AWS credentials were found; set AWS_PROFILE or sign in, or pass --no-cloud";
-  if (
-    isNamed(
-      error,
-      "AuthFailure",
-      "ExpiredToken",
-      "ExpiredTokenException",
-      "RequestExpired",
-      "InvalidClientTokenId",
-      "UnrecognizedClientException",
-    )
-  )
-    return "AWS refused the credentials; sign in again";
+  if (isNamed(error, ...REFUSED_CREDENTIALS)) return "AWS refused the credentials; sign in again";
+  if (lacksCredentials(error)) return "no AWS credentials were found; set AWS_PROFILE or sign in, or pass --no-cloud";
   if (isNamed(error, "AbortError")) return "time ran out";
   if (isDenied(error))
     return /sts:AssumeRole/.test(messageOf(error))

@@ -42,10 +42,33 @@ export function backingOf(
       path: directory.path,
     };
   if (spec.nfs) return { type: "nfs", server: spec.nfs.server, path: spec.nfs.path };
-  if (!spec.csi) return { type: "other" };
+  if (!spec.csi) return inTree(spec);
   const { driver, volumeHandle, volumeAttributes: nfs } = spec.csi;
   if (driver === "nfs.csi.k8s.io" && nfs?.server && nfs.share)
     return { type: "nfs", server: nfs.server, path: [nfs.share, nfs.subdir ?? nfs.subDir].filter(Boolean).join("/") };
   // Such a handle names a device on whichever node mounts it, so equal handles are not shared data.
   return volumeHandle.startsWith("local-ebs://") ? { type: "other" } : { type: "csi", driver, handle: volumeHandle };
+}
+
+/** The fields by which each older kind of volume names its data. */
+const IDENTIFYING = {
+  gcePersistentDisk: ["pdName"],
+  azureDisk: ["diskURI"],
+  azureFile: ["shareName"],
+  cinder: ["volumeID"],
+  vsphereVolume: ["volumePath"],
+  portworxVolume: ["volumeID"],
+  rbd: ["pool", "image"],
+  cephfs: ["path"],
+  glusterfs: ["path"],
+  iscsi: ["iqn", "lun"],
+  fc: ["targetWWNs", "wwids", "lun"],
+} as const;
+
+function inTree(spec: V1PersistentVolumeSpec): Backing {
+  for (const [driver, fields] of Object.entries(IDENTIFYING)) {
+    const source = spec[driver as keyof typeof IDENTIFYING] as Record<string, unknown> | undefined;
+    if (source) return { type: "csi", driver, handle: fields.flatMap((field) => source[field] ?? []).join("/") };
+  }
+  return { type: "other" };
 }

@@ -21,6 +21,7 @@ export function forKeeping<Kept extends Manifest>(object: Kept): Kept {
   return { ...object, metadata: { ...metadata, annotations: rest } };
 }
 
+/** With no `diskId`, it names the same storage as before. */
 export function restoredVolume(
   old: V1PersistentVolume,
   name: string,
@@ -35,8 +36,8 @@ export function restoredVolume(
     metadata: { name, labels: old.metadata?.labels, annotations: annotationsOf(old) },
     spec: {
       ...spec,
-      csi: csi && { ...csi, volumeHandle: diskId },
-      awsElasticBlockStore: inTree && { ...inTree, volumeID: inTree.volumeID.replace(oldId, diskId) },
+      csi: csi && { ...csi, volumeHandle: diskId || csi.volumeHandle },
+      awsElasticBlockStore: inTree && { ...inTree, volumeID: inTree.volumeID.replace(oldId, diskId || oldId) },
       persistentVolumeReclaimPolicy: "Retain",
       claimRef: claim && { apiVersion: "v1", kind: "PersistentVolumeClaim", ...claim },
     },

@@ -84,6 +84,12 @@ export const toNamespace = (object: V1Namespace): Namespace => ({
   annotations: labelsOf(object.metadata?.annotations),
 });
 
+/** It is made with the cluster and never deleted, so its uid tells one cluster from another. */
+export const LANDMARK = "kube-system";
+
+export const clusterUid = (namespaces: readonly Namespace[]): string =>
+  namespaces.find(({ name }) => name === LANDMARK)?.uid ?? "";
+
 export function toNode(object: V1Node): Node {
   const labels = labelsOf(object.metadata?.labels);
   const [, zone, instanceId] = object.spec?.providerID?.match(/^aws:\/\/\/?([^/]*)\/(?:.*\/)?([^/]+)$/) ?? [];

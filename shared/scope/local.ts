@@ -6,7 +6,7 @@ import { KubernetesApi } from "../kubernetes/api.ts";
 import type { Kind } from "../kubernetes/kinds.ts";
 import { type Context, localKubeconfig, openContext } from "../kubernetes/kubeconfig.ts";
 import { whyUnreachable } from "../kubernetes/read.ts";
-import { toNode, toVolume } from "../kubernetes/storage.ts";
+import { clusterUid, toNamespace, toNode, toVolume } from "../kubernetes/storage.ts";
 import { type Progress, readInventory } from "./inventory.ts";
 import type { Door, Reach } from "./reach.ts";
 
@@ -27,11 +27,7 @@ export interface LocalOptions {
 export function localReach(scope: LocalScope, { kinds, timeoutMs }: LocalOptions): Reach {
   const kubeconfig = localKubeconfig();
   const wanted = scope.contexts.length > 0 ? scope.contexts : [undefined];
-  const opened = wanted.map((name) => openContext(kubeconfig, name));
-  // Two contexts for one cluster would make every disk look shared.
-  const contexts = opened.filter(
-    (it, at) => opened.findIndex(({ access }) => access.server === it.access.server) === at,
-  );
+  const contexts = [...new Set(wanted)].map((name) => openContext(kubeconfig, name));
   const aws = { timeoutMs };
   return {
     clusters: contexts.map(({ name, access }) => ({ name, api: new KubernetesApi(access, { timeoutMs }) })),
@@ -41,6 +37,17 @@ export function localReach(scope: LocalScope, { kinds, timeoutMs }: LocalOptions
     others: async (region) =>
       scope.allClusters ? { otherClusters: [], unread: [] } : othersOnEks(region, aws, contexts),
   };
+}
+
+/** Two contexts for one cluster would make every disk look shared. One address alone may be a proxy for several. */
+export async function withoutRepeats(doors: readonly Door[]): Promise<Door[]> {
+  const identify = async ({ api, name }: Door): Promise<string> => {
+    if (!api || !doors.some((other) => other.name !== name && other.api?.server === api.server)) return name;
+    const namespaces = await api.list("/api/v1/namespaces", toNamespace).catch(() => []);
+    return `${api.server} ${clusterUid(namespaces) || name}`;
+  };
+  const identities = await Promise.all(doors.map(identify));
+  return doors.filter((_, at) => identities.indexOf(identities[at] ?? "") === at);
 }
 
 /** A name proves nothing, since anyone may call a context `prod`; the endpoint or the ARN does. */

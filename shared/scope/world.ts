@@ -1,18 +1,16 @@
 import type { FreshAudit, Survey, World } from "../actions/world.ts";
 import { examine } from "../audit/audit.ts";
-import { backingKey } from "../audit/chain.ts";
+import { Backings } from "../audit/backings.ts";
 import type { Memory } from "../audit/inventory.ts";
-import { Multimap } from "../audit/multimap.ts";
+
 import type { AuditOptions } from "../audit/options.ts";
 import { path } from "../audit/words.ts";
 import { RegionDisks } from "../aws/disks.ts";
 import { messageOf } from "../errors.ts";
 import { ClusterObjects } from "../kubernetes/objects.ts";
+import { clusterUid, LANDMARK } from "../kubernetes/storage.ts";
 import { failuresIn, readInventory } from "./inventory.ts";
 import type { Reach } from "./reach.ts";
-
-/** It is made with the cluster and never deleted, so its uid tells one cluster from another. */
-const LANDMARK = "kube-system";
 
 type Options = Omit<AuditOptions, "asOf">;
 
@@ -30,17 +28,12 @@ export function worldOf(reach: Reach, options: Options, now: () => number, memor
     return {
       findings: new Map(examined.map((entry) => [entry.finding.id, entry])),
       failures: failuresIn(inventory),
-      clusterUids: Object.fromEntries(
-        inventory.clusters.map(({ name, namespaces }) => [
-          name,
-          namespaces.find((it) => it.name === LANDMARK)?.uid ?? "",
-        ]),
-      ),
+      clusterUids: Object.fromEntries(inventory.clusters.map(({ name, namespaces }) => [name, clusterUid(namespaces)])),
     };
   }
 
   async function survey(): Promise<Survey> {
-    const result: Survey = { volumesByBacking: new Multimap(), clusterUids: {}, runningRestores: [] };
+    const result: Survey = { volumes: new Backings(), clusterUids: {}, runningRestores: [] };
     const look = async (name: string): Promise<void> => {
       const objects = cluster(name);
       const [volumes, landmark, restores] = await Promise.all([
@@ -50,8 +43,7 @@ export function worldOf(reach: Reach, options: Options, now: () => number, memor
       ]).catch((error) => {
         throw new Error(`cluster ${name}: ${messageOf(error)}`);
       });
-      for (const volume of volumes)
-        result.volumesByBacking.add(backingKey(volume.backing, name), { cluster: name, volume });
+      for (const volume of volumes) result.volumes.add(volume.backing, name, { cluster: name, volume });
       result.clusterUids[name] = landmark?.uid ?? "";
       result.runningRestores.push(...restores.map((restore) => `${path(restore)} in cluster ${name}`));
     };

@@ -167,6 +167,18 @@ describe("a restore", () => {
     });
   });
 
+  test("after a protect makes a volume that was being deleted again, on the same storage", async () => {
+    const source = { csi: { driver: "other", volumeHandle: "share-1" } };
+    const deleted = { deletionTimestamp: new Date().toISOString() };
+    const { name, claim } = rig.reset((s) => s.mounted("shop/data", { source, claim: deleted, volume: deleted }));
+    const action = await rig.act("protect");
+    rig.prod.state.remove({ ...claim, kind: "Pod", metadata: { namespace: "shop", name: "data-pod" } });
+    expect([rig.prod.state.volume(name), isRestorable(action)]).toEqual([undefined, true]);
+
+    expect((await rig.restore(action)).state).toBe("done");
+    expect([rig.prod.state.volume(name).spec.csi, rig.destroyed]).toEqual([source.csi, []]);
+  });
+
   test("says so when the snapshot is gone", async () => {
     rig.reset((s) => s.orphan("shop/data"));
     const deleted = await rig.act("delete");

@@ -16,8 +16,8 @@ const byRule = ({ findings }) =>
   );
 
 test.each([
-  ["pods", "unknown", "unknown", "leak"],
-  ["workloads", "unknown", "unknown", "leak"],
+  ["pods", "unknown", "unknown", "unknown"],
+  ["workloads", "unknown", "unknown", "unknown"],
   ["namespaces", "unknown", "unknown", "unknown"],
   ["nodes", "unknown", "leak", "leak"],
   ["classes", "leak", "leak", "leak"],
@@ -67,6 +67,13 @@ test("disks from another account are a gap, with no orphan, no missing disk and 
   expect(verdicts(findings).sort()).toEqual(["leak abandoned-claim", "leak released-volume", "unknown orphaned-disk"]);
   expect(findings.flatMap(({ actions }) => actions)).not.toContain("delete");
   expect(coverage.gaps).toEqual([expect.stringContaining("none of the disks that its pods mount")]);
+});
+
+test("a disk that a pod mounts inline also shows whether the list belongs", () => {
+  const scene = newScene();
+  scene.orphan("shop/a");
+  scene.pod("shop/legacy", []).spec.volumes.push({ awsElasticBlockStore: { volumeID: "vol-0123abcd" } });
+  expect(verdicts(judge(inventoryOf(scene)).findings)).toEqual(["unknown orphaned-disk"]);
 });
 
 test("a disk in a region that was not read is not missing", () => {

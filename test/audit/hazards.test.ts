@@ -74,6 +74,7 @@ test.each([
   ["broken missing-disk", "Recycle Bin", [], (s) => [s.mounted("web/other"), s.bound("shop/a"), s.disks.pop()]],
   ["broken stranded-volume", "us-east-1d", [], (s) => pendingIn(s, "us-east-1d")],
   ["broken stale-attachment", "node-9", [], (s) => attach(s, s.mounted("shop/a"), "node-9")],
+  ["broken stale-attachment", "pvc-gone", [], (s) => attach(s, { name: "pvc-gone" }, "node-9")],
   [
     "broken stuck-terminating",
     "external-attacher/ebs",

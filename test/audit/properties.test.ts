@@ -16,8 +16,8 @@ const SUBJECTS = {
   snapshot: (s, path) => ({ snapshot: s.snapshot({ CSIVolumeSnapshotName: path }).SnapshotId }),
 };
 
-const alias = (scene, id) =>
-  id && scene.released("imports/alias", { source: { csi: { driver: "ebs.csi.aws.com", volumeHandle: id } } });
+const alias = (scene, { id, name }) =>
+  id && name && scene.released("imports/alias", { source: { csi: { driver: "ebs.csi.aws.com", volumeHandle: id } } });
 
 /** Each takes the subject's own scene, the subject, and the other cluster's scene. */
 const REFERRERS = {
@@ -52,8 +52,8 @@ const REFERRERS = {
     }),
   inline: (s, { index, id }) =>
     s.pod(`ns${index}/inline`, []).spec.volumes.push({ awsElasticBlockStore: { volumeID: id } }),
-  alias: (s, { id }) => alias(s, id),
-  aliasElsewhere: (_, { id }, other) => alias(other, id),
+  alias,
+  aliasElsewhere: (_, made, other) => alias(other, made),
 };
 
 const referrer = fc.constantFrom(...Object.keys(REFERRERS));

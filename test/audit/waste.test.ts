@@ -64,10 +64,41 @@ describe("volumes", () => {
     expect(finding.evidence.join()).toMatch(new RegExp(`${fresh.name}.*only copy`));
   });
 
-  test("delete is withheld while a workload still wants the deleted claim", () => {
-    const [finding] = findingsOf((s) => [s.released("shop/db"), s.workload("Deployment", "shop/app", ["db"])]);
-    expect(finding.actions).not.toContain("delete");
-    expect(textOf(finding)).toContain("Deployment shop/app still wants a claim named shop/db");
+  test.each([
+    ["Deployment shop/app still wants a claim named shop/db", (s) => s.workload("Deployment", "shop/app", ["db"])],
+    [
+      "PersistentVolumeClaim shop/db (Lost)",
+      (s, { name }) =>
+        s.add("v1", "PersistentVolumeClaim", "shop/db", { spec: { volumeName: name }, status: { phase: "Lost" } }),
+    ],
+  ])("a Released volume is idle, given %s", (referrer, refer) => {
+    expect(findingsOf((s) => refer(s, s.released("shop/db")))).toMatchObject([
+      { verdict: "idle", summary: expect.stringContaining(referrer) },
+    ]);
+  });
+
+  test.each([
+    ["the same path, pinned to no node", localPath("/data/a").source, { hostPath: { path: "/data/a" } }, "idle"],
+    ["a path beneath it", { nfs: { server: "nas", path: "/a" } }, { nfs: { server: "nas", path: "/a/b" } }, "idle"],
+    ["the export above it", { nfs: { server: "nas", path: "/a/b" } }, { nfs: { server: "nas", path: "/a" } }, "leak"],
+    [
+      "a path that only begins alike",
+      { nfs: { server: "nas", path: "/a" } },
+      { nfs: { server: "nas", path: "/ab" } },
+      "leak",
+    ],
+    [
+      "the same in-tree disk",
+      { gcePersistentDisk: { pdName: "a" } },
+      { gcePersistentDisk: { pdName: "a", readOnly: true } },
+      "idle",
+    ],
+  ])("a Released volume beside one that is mounted on %s", (_, released, mounted, verdict) => {
+    const findings = findingsOf((s) => [
+      s.released("shop/a", { source: released }),
+      s.mounted("shop/b", { source: mounted, policy: "Retain" }),
+    ]);
+    expect(verdicts(findings)).toEqual([`${verdict} released-volume`]);
   });
 
   test.each([

@@ -61,7 +61,7 @@ test.each([
         Object.assign(approval, { token: stack.findings[0].links.review.split("/l/")[1] }),
       ),
   ],
-  ["no longer offers delete", (stack) => stack.add((s) => s.workload("CronJob", "shop/nightly", ["a"]))],
+  ["no longer finds this leak", (stack) => stack.add((s) => s.workload("CronJob", "shop/nightly", ["a"]))],
   ["Velero Restore velero/all is running", (stack) => stack.add((s) => s.add("velero.io/v1", "Restore", "velero/all"))],
   ["larger than actions.dailyGiB", (stack) => stack.sandbox.configure(actionsOn({ dailyGiB: 99 }))],
 ])("it stops, changing nothing: %s", async (reason, meanwhile) => {

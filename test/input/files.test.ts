@@ -143,7 +143,7 @@ describe("what a dump leaves out is unknown, never a leak", () => {
       "continue token",
       rawLists.map((raw) => (raw.kind === "PodList" ? { ...raw, metadata: { continue: "x" } } : raw)),
       [volumes],
-      ["released-volume"],
+      [],
     ],
     ["NextToken", [list], [{ ...volumes, NextToken: "x" }], ["released-volume", "abandoned-claim"]],
   ])("%s", async (gap, clusterFiles, volumeFiles, leaks) => {

@@ -1,6 +1,8 @@
 import { execFileSync } from "node:child_process";
 
-/** Tests run the command line as users do: built. */
-export default function build() {
-  execFileSync(process.execPath, ["--import", "tsx", "scripts/build.ts"], { stdio: "inherit" });
+/** Tests run the product as users do: built. */
+export default function build({ name }) {
+  execFileSync(process.execPath, ["--import", "tsx", "scripts/build.ts", ...(name === "unit" ? ["--only-cli"] : [])], {
+    stdio: "inherit",
+  });
 }

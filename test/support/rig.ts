@@ -8,6 +8,7 @@ import { hasEnded, restorePlan } from "../../shared/actions/action.ts";
 import { runRound } from "../../shared/actions/engine.ts";
 import { begin } from "../../shared/actions/lifecycle.ts";
 import { subjectOf } from "../../shared/actions/plan.ts";
+import { HOUR } from "../../shared/config/duration.ts";
 import { OvertakenError } from "../../shared/errors.ts";
 import { KubernetesApi } from "../../shared/kubernetes/api.ts";
 import { diskOf } from "../../shared/kubernetes/backing.ts";
@@ -99,12 +100,15 @@ export async function startRig() {
         // Long waits are skipped ever faster.
         if (realTime) await sleep(Math.max(0, action.dueAt - now()));
         else if (action.dueAt > now())
-          skipped += (action.dueAt - now()) * (action.waiting?.failures ? 1 : 1 + round ** 3);
+          skipped += Math.min(HOUR, (action.dueAt - now()) * (action.waiting?.failures ? 1 : 1 + round ** 3));
         await runRound([action], { journal, worldOf: async () => world, now, concurrency: 1 });
       }
       throw new Error(`${id} never ended`);
     },
 
+    skip(ms) {
+      skipped += ms;
+    },
     act: async (kind) => rig.finish(await rig.approve(kind)),
     restore: async (action, as = undefined) => rig.finish(await rig.approvePlan(restorePlan(action, as))),
     writes: () => [...aws.calls, ...prod.calls, ...staging.calls].filter(({ changes }) => changes),

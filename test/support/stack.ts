@@ -1,6 +1,6 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { onTestFinished, vi } from "vitest";
+import { onTestFinished } from "vitest";
 import { kubeconfigFor } from "../../sandbox/environment.ts";
 import { Sandbox, SCOPE } from "../../sandbox/sandbox.ts";
 import { Scene } from "../../sandbox/scene.ts";
@@ -11,13 +11,15 @@ export const actionsOn = (actions) => ({ ...ACTIONS_ON, actions: { ...ACTIONS_ON
 
 /** A sandbox for one test, with a cluster that `arrange` fills, and a clock that can be moved on. */
 export async function stackWith(arrange, config = {}) {
-  vi.useFakeTimers({ toFake: ["Date"], shouldAdvanceTime: true, advanceTimeDelta: 1 });
+  const realNow = Date.now;
+  let skipped = 0;
+  Date.now = () => realNow() + skipped;
   const scene = new Scene("prod");
   scene.mounted("web/uploads");
   const made = arrange(scene);
   const sandbox = await Sandbox.start([scene], config);
   onTestFinished(async () => {
-    vi.useRealTimers();
+    Date.now = realNow;
     await sandbox.stop();
   });
   const { aws, web } = sandbox;
@@ -26,7 +28,9 @@ export async function stackWith(arrange, config = {}) {
 
   const stack = {
     ...{ sandbox, scene, made, aws, store, tokens, cluster, slack: sandbox.slack, ec2: aws.ec2() },
-    skip: (ms) => vi.setSystemTime(Date.now() + ms),
+    skip(ms) {
+      skipped += ms;
+    },
     /** The JSON alerts since this was last asked. */
     alerts: () =>
       aws.published

@@ -21,9 +21,9 @@ const recheck: Step = {
     }
     if (planDigest({ ...subjectOf(plan.scope, fresh), kind: "delete" }) !== planDigest(plan))
       throw new Stop("its objects have changed since the plan was approved");
-    const { site, volume, claim } = fresh.chain;
+    const { site, volume } = fresh.chain;
     saved.clusters = clusterUids;
-    saved.bystanderUid = volume && !claim ? site?.namesake(volume)?.uid : undefined;
+    saved.bystanderUid = volume && site?.successor(volume) && site.namesake(volume)?.uid;
     return takeAllowance();
   },
 };

@@ -18,7 +18,7 @@ async function volumesOn(
   { world }: StepContext,
   diskId: string,
 ): Promise<readonly { cluster: string; volume: Volume }[]> {
-  return (await world.survey()).volumesByBacking.get(diskId);
+  return (await world.survey()).volumes.onDisk(diskId);
 }
 
 /** The volume that this restore will use, if one exists already. */
@@ -42,7 +42,8 @@ const takeStock: Step = {
       : { volumeName: target.volume?.name };
 
     const inHand = await volumeInHand(context);
-    if (!target.disk && inHand?.uid !== target.volume?.uid)
+    // After a protect the data outlives its volume; after a delete with no snapshot it does not.
+    if (!target.disk && inHand?.uid !== target.volume?.uid && (inHand || undone.plan.kind === "delete"))
       throw new Stop("the volume is gone, and it had no snapshot");
     const wanted = nameFor(plan);
     if (!wanted || !target.volume) return undefined;
@@ -165,10 +166,11 @@ const createVolume: Step = {
 
 /** Takes the old name if it is free. Gives the volume if an earlier try has made it. */
 async function nameVolume(
-  { action, target, saved, cluster }: StepContext,
+  { action, target, saved, cluster, undone }: StepContext,
   diskId: string,
 ): Promise<LiveVolume | undefined> {
-  if (!diskId) throw new Stop("the volume is gone, and it had no snapshot");
+  if (!diskId && (await undone())?.plan.kind === "delete") throw new Stop("the volume is gone, and it had no snapshot");
+  if (!diskId) return undefined;
   const oldName = target.volume?.name ?? "";
   const holder = await cluster().volume(oldName);
   const isFree = !holder || (holder.backing.type === "disk" && holder.backing.id === diskId);

@@ -50,6 +50,7 @@ const takeSnapshot: Step = {
     const taken = (await disks().snapshotsTagged(ACTION_TAG, action.id)).find(({ diskId }) => diskId === disk.id);
     if (!taken && action.attempt && now() < action.attempt.at + SETTLE_MS)
       return { for: "an earlier request's snapshot to show up" };
+    saved.watchedAt = now();
     saved.snapshotId =
       taken?.id ??
       (await context.write(`Took a snapshot of disk ${disk.id}`, () =>

@@ -1,11 +1,16 @@
-import { backingKey } from "../../audit/chain.ts";
+import type { Namespace } from "../../audit/inventory.ts";
 import { marksOn } from "../../audit/keepers.ts";
-import { listed, path } from "../../audit/words.ts";
+import { TAGS } from "../../audit/knowledge/tags.ts";
+import { isClaimPath, listed, path } from "../../audit/words.ts";
 import type { LiveDisk } from "../../aws/disks.ts";
+import { HOUR } from "../../config/duration.ts";
 import type { LiveClaim, LiveVolume } from "../../kubernetes/objects.ts";
 import { type StepContext, Stop } from "./step.ts";
 
 // The checks that stand before every write of a delete.
+
+/** EC2 does not say when a disk was last attached, so only looking often shows that it has not been. */
+const LONGEST_UNWATCHED_MS = 2 * HOUR;
 
 export interface Unwanted {
   /** Each is absent if the plan has none, or if it is gone. */
@@ -16,7 +21,7 @@ export interface Unwanted {
 
 /** Reads the plan's own objects, and stops at any sign that someone wants the data. */
 export async function stillUnwanted(context: StepContext): Promise<Unwanted> {
-  const { target, saved, world, cluster, disks } = context;
+  const { target, saved, world, cluster, disks, now } = context;
   const [volume, namesake, namespace, disk] = await Promise.all([
     target.volume && cluster().volume(target.volume.name),
     target.claimName && cluster().claim(target.claimName),
@@ -32,9 +37,25 @@ export async function stillUnwanted(context: StepContext): Promise<Unwanted> {
   if (volume && !isStillFor(volume, context)) throw new Stop(`volume ${volume.name} has been offered to another claim`);
   if (disk && (disk.attachedTo.length > 0 || disk.state === "in-use"))
     throw new Stop(`disk ${disk.id} is now attached to ${disk.attachedTo[0] ?? "something"}`);
-  const [mark] = marksOn({ namespaces: namespace ? [namespace] : [], claim, volume, disk }, world.keepMarks);
+  const namespaces = namespace ? [namespace] : target.volume ? [] : await formerNamespaces(context, disk);
+  const [mark] = marksOn({ namespaces, claim, volume, disk }, world.keepMarks);
   if (mark) throw new Stop(mark);
+  if (saved.watchedAt) {
+    if (now() - saved.watchedAt > LONGEST_UNWATCHED_MS)
+      throw new Stop("nothing watched the disk for hours after its snapshot, so it may have been written to since");
+    saved.watchedAt = now();
+  }
   return { claim, volume, disk };
+}
+
+/** An orphan's tags name a namespace, but no cluster that can be trusted. */
+async function formerNamespaces({ saved, world }: StepContext, disk: LiveDisk | undefined): Promise<Namespace[]> {
+  const name = disk?.tags[TAGS.claimNamespace];
+  if (!name || !isClaimPath(`${name}/any`)) return [];
+  const found = await Promise.all(
+    Object.keys(saved.clusters ?? {}).map((cluster) => world.cluster(cluster).namespace(name)),
+  );
+  return found.filter((namespace) => namespace !== undefined);
 }
 
 function isStillFor({ claimRef }: LiveVolume, { target, saved }: StepContext): boolean {
@@ -52,15 +73,15 @@ export async function stillUnused({ target, saved, cluster }: StepContext): Prom
 
 /** No other volume in any cluster of the scope reaches the data, and they are the clusters that were audited. */
 export async function stillUnshared({ target, saved, world }: StepContext, volume?: LiveVolume): Promise<void> {
-  const { volumesByBacking, clusterUids, runningRestores } = await world.survey();
+  const { volumes, clusterUids, runningRestores } = await world.survey();
   for (const [name, uid] of Object.entries(saved.clusters ?? {}))
     if (clusterUids[name] !== uid) throw new Stop(`cluster ${name} is gone, or is not the one that was audited`);
   if (runningRestores.length > 0) throw new Stop(`Velero is restoring (${listed(runningRestores)})`);
 
-  const key = target.disk?.id ?? (volume && backingKey(volume.backing, target.cluster ?? ""));
-  const other = volumesByBacking
-    .get(key)
-    .find((found) => found.volume.uid !== volume?.uid || found.cluster !== target.cluster);
+  const sharers = volume
+    ? volumes.sharing(volume.backing, target.cluster ?? "")
+    : volumes.onDisk(target.disk?.id ?? "");
+  const other = sharers.find((found) => found.volume.uid !== volume?.uid || found.cluster !== target.cluster);
   if (other) throw new Stop(`volume ${other.volume.name} in cluster ${other.cluster} names the same storage`);
 }
 

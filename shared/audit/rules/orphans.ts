@@ -12,7 +12,7 @@ export const orphanedDisk: WasteRule = (chain, estate) => {
   const { disk, volume } = chain;
   if (!disk || volume || disk.attachedTo.length > 0 || disk.state === "in-use" || disk.state === "creating")
     return undefined;
-  if (estate.disksOfPods.has(disk.id) || !estate.isSettled(disk.createdAt)) return undefined;
+  if (estate.podsByDisk.get(disk.id).length > 0 || !estate.isSettled(disk.createdAt)) return undefined;
   if (!wasMadeForVolume(disk.tags) && !nodeMaker(disk.tags) && !estate.memory?.owners.has(disk.id)) return undefined;
 
   const { cause, story, prevention } = whyOrphaned(disk, estate);

@@ -73,15 +73,16 @@ export const misplacedPolicy: Rule = (chain) => {
 };
 
 export const terminatingInUse: Rule = (chain, estate) => {
-  const { claim, volume } = chain;
+  const { site, claim, volume } = chain;
   const deletedAt = claim?.deletedAt ?? volume?.deletedAt;
-  if (!volume || deletedAt === undefined) return undefined;
+  if (!site || !claim || deletedAt === undefined || estate.coverage.lacks(site, volume ? "pods" : "volumes") || !volume)
+    return undefined;
   // Pods that are going too are an ordinary teardown, unless they linger.
   const users = livePods(chain).filter((pod) => pod.deletedAt === undefined || estate.isSettled(deletedAt));
   if (users.length === 0) return undefined;
-  const what = claim?.deletedAt === undefined ? `Volume ${volume.name}` : `Claim ${path(claim)}`;
+  const what = claim.deletedAt === undefined ? `Volume ${volume.name}` : `Claim ${path(claim)}`;
   const loss = volume.policy === "Retain" ? "the workload loses its storage" : "the data is destroyed";
-  const when = claim?.deletedAt === undefined ? "its claim goes" : "that pod stops";
+  const when = claim.deletedAt === undefined ? "its claim goes" : "that pod stops";
   return atRisk(volume, {
     rule: "terminating-in-use",
     cause: "Deleted while in use",

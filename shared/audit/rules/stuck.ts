@@ -40,7 +40,9 @@ export const staleOwner: Rule = ({ site, volume }, estate) => {
 
 export const blockedRebind: Rule = ({ site, volume }, estate) => {
   if (!site || volume?.phase !== "Released" || !estate.isSettled(changedAt(volume))) return undefined;
-  const waiting = site.claimsWaitingFor(volume).filter((claim) => estate.isSettled(claim.createdAt));
+  const waiting = site
+    .claimsFor(volume)
+    .filter((claim) => claim.phase === "Pending" && estate.isSettled(claim.createdAt));
   if (waiting.length === 0) return undefined;
   const old = volume.claimRef ? path(volume.claimRef) : "another claim";
   const sameName = waiting.some((claim) => path(claim) === old);
@@ -97,17 +99,17 @@ export const strandedVolume: Rule = ({ site, volume, pods }, estate) => {
   });
 };
 
-export const staleAttachment: Rule = ({ site, volume }, estate) => {
-  if (!site || !volume) return undefined;
-  const stale = site.attachmentsByVolume
-    .get(volume.name)
-    .filter(({ node, createdAt }) => !site.nodes.has(node) && estate.isSettled(createdAt));
+export const staleAttachment: Rule = ({ site, volume, attachment }, estate) => {
+  if (!site) return undefined;
+  const stale = (attachment ? [attachment] : site.attachmentsByVolume.get(volume?.name)).filter(
+    ({ node, createdAt }) => !site.nodes.has(node) && estate.isSettled(createdAt),
+  );
   if (stale.length === 0 || estate.coverage.lacks(site, "nodes")) return undefined;
   const first = stale.map(({ name }) => name).sort()[0] ?? "";
   return broken({
     rule: "stale-attachment",
     cause: "Attached to a node that is gone",
-    summary: `Volume ${volume.name} is still attached to ${listed(stale.map(({ node }) => node))}, a node that is gone, so it can be neither mounted elsewhere nor deleted.`,
+    summary: `Volume ${stale[0]?.volumeName ?? stale[0]?.diskId ?? first} is still attached to ${listed(stale.map(({ node }) => node))}, a node that is gone, so it can be neither mounted elsewhere nor deleted.`,
     evidence: stale
       .map(({ name, node }) => `VolumeAttachment ${name} names node ${node}, which does not exist.`)
       .sort(),

@@ -129,3 +129,20 @@ test("a cluster that is swapped for another of the same name stops the delete of
   expect((await rig.act("delete")).outcome).toContain("not the one that was audited");
   expect(rig.ec2.volumes.has(VolumeId)).toBe(true);
 });
+
+test.each([
+  [
+    "its old namespace is marked keep",
+    "is marked",
+    () => rig.staging.state.load([new Scene("x").namespace("shop", KEEP_LABEL)]),
+  ],
+  ["it goes unwatched for hours", "may have been written to", () => rig.skip(3 * 3_600_000)],
+])("an orphan survives if, after its snapshot, %s", async (_, reason, change) => {
+  const { VolumeId } = rig.reset((s) => s.orphan("shop/data"));
+  rig.afterSave = ({ step }) => step === "await-snapshot" && change();
+
+  expect([(await rig.act("delete")).outcome, rig.ec2.volumes.has(VolumeId)]).toEqual([
+    expect.stringContaining(reason),
+    true,
+  ]);
+});

@@ -1,0 +1,70 @@
+import { execFileSync } from "node:child_process";
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { gzipSync } from "node:zlib";
+import { FUNCTIONS } from "../infra/roles.ts";
+import { Scene } from "../sandbox/scene.ts";
+import { tool } from "../test/e2e/support/tools.ts";
+import { dumpOf, inventoryOf } from "../test/support/judge.ts";
+import { CLI } from "../test/support/run.ts";
+import { estateOf } from "./estate.ts";
+import { inTurns, median, report, seconds, timeProcess } from "./measure.ts";
+
+/** Each set has ten claims: nine wanted and mounted, and one left by a scale-down. */
+export async function pure() {
+  const { audit } = await import("../dist/lib/index.js");
+  const scene = new Scene();
+  for (let set = 0; set < 10_000; set++) {
+    scene.statefulSet(`shop/db-${set}`, 9);
+    for (let ordinal = 0; ordinal < 10; ordinal++)
+      scene[ordinal < 9 ? "mounted" : "bound"](`shop/data-db-${set}-${ordinal}`);
+  }
+  const inventory = inventoryOf(scene);
+  Object.assign(scene, { objects: [], disks: [] });
+  const times = [];
+  for (let round = 0; round < 3; round++)
+    times.push(
+      await seconds(() => {
+        if (audit(inventory, { asOf: new Date() }).totals.leak.count !== 10_000) throw new Error("the audit is wrong");
+      }),
+    );
+  report(
+    "the pure audit of 100,000 chains and 10,000 StatefulSets",
+    `${median(times).toFixed(2)} s`,
+    median(times) <= 2,
+  );
+}
+
+export async function startup() {
+  const folder = mkdtempSync(join(tmpdir(), "bench-"));
+  const file = join(folder, "prod.json");
+  writeFileSync(file, JSON.stringify(dumpOf(estateOf(20))));
+  const commands = {
+    "node -e 0": ["-e", "0"],
+    "--help": [CLI, "--help"],
+    "an audit of a small file": [CLI, "audit", "--cluster-file", file],
+  };
+  const results = await inTurns(
+    21,
+    Object.values(commands).map((args) => () => timeProcess(process.execPath, args)),
+  );
+  for (const [at, name] of Object.keys(commands).entries()) {
+    const ratio = results[at].time / results[0].time;
+    report(name, `${(results[at].time * 1000).toFixed(0)} ms, ${ratio.toFixed(1)}×`, ratio <= 4);
+  }
+  rmSync(folder, { recursive: true });
+}
+
+export function bundles() {
+  for (const name of FUNCTIONS) {
+    const file = `./dist/functions/${name}/index.mjs`;
+    const code = readFileSync(file);
+    const script = `const from = performance.now(); await import("${file}"); process.stdout.write(String(performance.now() - from))`;
+    const load = median(
+      Array.from({ length: 5 }, () => Number(execFileSync(tool("node"), ["--input-type=module", "-e", script]))),
+    );
+    const mib = (bytes) => (bytes.length / 2 ** 20).toFixed(1);
+    report(`the ${name} bundle`, `${mib(code)} MiB, ${mib(gzipSync(code))} MiB zipped, loads in ${load.toFixed(0)} ms`);
+  }
+}

@@ -1,0 +1,53 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { closeSync, openSync, readFileSync } from "node:fs";
+import { devNull } from "node:os";
+
+export const median = (values) => values.toSorted((a, b) => a - b)[Math.floor(values.length / 2)];
+
+export async function seconds(work) {
+  const started = performance.now();
+  await work();
+  return (performance.now() - started) / 1000;
+}
+
+/** The kernel's high-water mark of resident memory. */
+export function peakMiB(pid) {
+  try {
+    return Number(readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/)?.[1] ?? 0) / 1024;
+  } catch {
+    return 0;
+  }
+}
+
+export async function timeProcess(program, args, { env = {}, output = devNull } = {}) {
+  const out = openSync(output, "w");
+  let mib = 0;
+  const time = await seconds(async () => {
+    const child = spawn(program, args, { env: { ...process.env, ...env }, stdio: ["ignore", out, "inherit"] });
+    const watcher = setInterval(() => {
+      mib = Math.max(mib, peakMiB(child.pid));
+    }, 20);
+    const [status] = await once(child, "exit");
+    clearInterval(watcher);
+    if (status !== 0) throw new Error(`${program} exited with ${status}`);
+  });
+  closeSync(out);
+  return { time, mib };
+}
+
+/** Runs each in turn, `rounds` times, so that all meet the same noise. Gives each one's median time and highest peak. */
+export async function inTurns(rounds, contenders) {
+  const results = contenders.map(() => []);
+  for (let round = 0; round < rounds; round++)
+    for (const [at, run] of contenders.entries()) results[at].push(await run());
+  return results.map((runs) => ({
+    time: median(runs.map(({ time }) => time)),
+    mib: Math.max(...runs.map(({ mib }) => mib)),
+  }));
+}
+
+export function report(measure, figure, isMet = true) {
+  console.log(`${isMet ? "ok    " : "MISSED"}  ${measure}: ${figure}`);
+  if (!isMet) process.exitCode = 1;
+}

@@ -1,0 +1,69 @@
+import { expect, test } from "vitest";
+import { awsFailure } from "../../sandbox/stand-ins/aws.ts";
+import { AwsError } from "../../sandbox/stand-ins/query.ts";
+import { CLI, run } from "../support/run.ts";
+import { ACTIONS_ON, stackWith } from "../support/stack.ts";
+
+test("doctor names the identity and, for each failure, the fix; it changes and posts nothing unless asked", async () => {
+  const stack = await stackWith((s) => s.orphan("shop/a"), ACTIONS_ON);
+  const doctor = (...flags) => stack.shell().cli(["doctor", "--config", stack.sandbox.configFile, ...flags]);
+  expect(await doctor()).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/Tested as arn:aws:iam::\d+:user\/sandbox.*Every check passed/s),
+  });
+  expect([stack.changes(), stack.slack.received, stack.aws.published]).toEqual([[], [], []]);
+  await doctor("--send");
+  expect([stack.slack.received.length, stack.aws.published.length]).toEqual([1, 1]);
+
+  stack.cluster.denied = ["delete persistentvolumes"];
+  stack.slack.intercept = () => ({ status: 404, body: "no_service" });
+  stack.aws.intercept = (call, proceed) =>
+    call.action === "DescribeSnapshots"
+      ? awsFailure("ec2", new AwsError("UnauthorizedOperation", "no", 403))
+      : proceed();
+  const { status, stdout } = await doctor();
+  expect(status).toBe(1);
+  for (const fix of [
+    "allow ec2:DescribeSnapshots",
+    "may not delete persistentvolumes; apply infra/kubernetes/actor.yaml",
+    "Slack answered 404; put a working webhook",
+  ])
+    expect(stdout.replace(/\s+/g, " ")).toContain(fix);
+  expect(stdout).not.toContain(stack.slack.url);
+});
+
+test("link prints a dashboard link that expires", async () => {
+  const stack = await stackWith(() => {});
+  const { stdout } = await stack
+    .shell()
+    .cli(["link", "--config", stack.sandbox.configFile, "--viewer", "--expires", "1h"]);
+  const browser = stack.browser();
+  expect((await browser.open(stdout.trim())).text).toContain("Viewer: the holder of a link made by arn:aws:iam");
+
+  stack.skip(3_700_000);
+  expect([(await browser.open("/")).status, (await browser.open(stdout.trim())).status]).toEqual([401, 410]);
+});
+
+test("the uninstall gate fails on a new leak, and not on one that was there before", async () => {
+  const stack = await stackWith((s) => [
+    s.orphan("old/leak"),
+    s.bound("shop/data"),
+    s.workload("Deployment", "shop/app", ["data"]),
+  ]);
+  const { folder, write } = stack.shell();
+  await run("chmod", ["+x", write("pv-auditor", `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`)]);
+  const env = {
+    PATH: `${folder}:${process.env.PATH}`,
+    HOME: folder,
+    KUBECONFIG: `${stack.sandbox.folder}/kubeconfig`,
+    SETTLE_SECONDS: "0",
+  };
+  const gate = (script) => run("examples/uninstall-gate.sh", [process.execPath, "-e", script], { env });
+  const uninstall = `fetch("${stack.cluster.url}/apis/apps/v1/namespaces/shop/deployments/app", { method: "DELETE", body: "{}", headers: { authorization: "test" } })`;
+
+  expect(await gate("")).toMatchObject({ status: 0 });
+  expect(await gate(uninstall)).toMatchObject({
+    status: 1,
+    stderr: expect.stringMatching(/behind:\n\w+ abandoned-claim shop\/data \S+ \S+\n$/),
+  });
+});
