@@ -40,6 +40,8 @@ export async function startup() {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const file = join(folder, "prod.json");
   writeFileSync(file, JSON.stringify(dumpOf(estateOf(20))));
+  // Extra certificates would slow every start alike, and so flatter the ratio.
+  const env = { NODE_EXTRA_CA_CERTS: undefined };
   const commands = {
     "node -e 0": ["-e", "0"],
     "--help": [CLI, "--help"],
@@ -47,7 +49,7 @@ export async function startup() {
   };
   const results = await inTurns(
     21,
-    Object.values(commands).map((args) => () => timeProcess(process.execPath, args)),
+    Object.values(commands).map((args) => () => timeProcess(process.execPath, args, { env })),
   );
   for (const [at, name] of Object.keys(commands).entries()) {
     const ratio = results[at].time / results[0].time;

@@ -1,3 +1,4 @@
+import { grouped } from "../shared/audit/words.ts";
 import type { Screen } from "../shared/report/terminal.ts";
 import { printable } from "../shared/report/text.ts";
 
@@ -33,7 +34,7 @@ export async function withProgress<Result>(
   let reading = "";
   const timer = setInterval(() => {
     const seconds = Math.floor((Date.now() - started) / 1000);
-    const line = reading ? `Reading ${printable(reading)}: ${objects.toLocaleString("en-US")} objects` : "Connecting";
+    const line = reading ? `Reading ${printable(reading)}: ${grouped(objects)} objects` : "Connecting";
     process.stderr.write(`\r\x1b[K${line.slice(0, NARROWEST - 10)} (${seconds}s)`);
   }, REDRAW_MS);
   try {

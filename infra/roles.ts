@@ -22,7 +22,7 @@ const allow = (Action: string | string[], Resource: unknown[], Condition?: objec
   Resource.length > 0 ? [{ Effect: "Allow", Action, Resource, Condition }] : [];
 
 /** The partition keys that each function may write. */
-const WRITES: Record<FunctionName, { actions: string[]; keys: string[] }> = {
+export const WRITES: Record<FunctionName, { actions: string[]; keys: string[] }> = {
   schedule: { actions: ["PutItem"], keys: ["due"] },
   events: { actions: ["PutItem"], keys: ["due", "spent#*"] },
   audit: {

@@ -1,6 +1,6 @@
 import { randomBytes } from "node:crypto";
 import { totalOf } from "../audit/audit.ts";
-import { capitalised, plural } from "../audit/words.ts";
+import { capitalised, grouped, plural } from "../audit/words.ts";
 import { DAY } from "../config/duration.ts";
 import type { ActionState, Approval } from "./action.ts";
 import { digestOf, type Plan, planDigest } from "./plan.ts";
@@ -52,7 +52,7 @@ export function tallyOf(items: readonly { state: ActionState }[]): Tally {
 export const describeTally = (tally: Tally): string =>
   Object.entries(tally)
     .filter(([, count]) => count > 0)
-    .map(([state, count]) => `${count.toLocaleString("en-US")} ${state}`)
+    .map(([state, count]) => `${grouped(count)} ${state}`)
     .join(", ");
 
 export const newBatchId = (): string => `batch-${randomBytes(8).toString("hex")}`;

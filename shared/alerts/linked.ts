@@ -1,7 +1,7 @@
-import type { Grants } from "../access/tokens.ts";
+import type { Grants, Tokens } from "../access/tokens.ts";
 import { isBatchId } from "../actions/batch.ts";
 import { digestOf, planDigest, type Subject } from "../actions/plan.ts";
-import type { Deployment } from "../deployment.ts";
+import type { Config } from "../config/schema.ts";
 import { deleteOpensAt, type FindingRow, offersOf } from "../history/record.ts";
 import { type DigestItem, isDigest, type Message } from "./message.ts";
 
@@ -20,7 +20,13 @@ export interface Linked {
 }
 
 type LinkKind = Grants["link"]["kind"];
-type Signer = Pick<Deployment, "config" | "tokens" | "webUrl" | "now">;
+
+interface Signer {
+  config: Config;
+  tokens: Tokens;
+  webUrl: string;
+  now(): number;
+}
 
 /** What a link is bound to. Those that approve no action are bound to the finding's objects all the same. */
 export const linkDigest = (subject: Subject, kind: LinkKind): string =>
@@ -71,7 +77,7 @@ async function linkItem(
 }
 
 /** A delete still in its grace period counts: its page says when it opens. */
-function mainKind(row: FindingRow, policy: Signer["config"]["actions"]): LinkKind {
+function mainKind(row: FindingRow, policy: Config["actions"]): LinkKind {
   if (row.rule === "backing-data-left") return "dismiss";
   if (deleteOpensAt(row, policy) !== undefined) return "delete";
   return (policy.enabled && row.actions.find((offer) => offer === "protect" || offer === "rebind")) || "view";

@@ -1,4 +1,4 @@
-import { day, plural } from "../audit/words.ts";
+import { day, grouped, plural } from "../audit/words.ts";
 import { dollars, monthly, size, VERDICT_LABELS } from "../report/text.ts";
 import type { LinkedItem } from "./linked.ts";
 import { type Digest, isDigest, type Message } from "./message.ts";
@@ -13,8 +13,8 @@ export const isUrgent = (message: Message): boolean =>
 function standing({ totals }: Digest): string {
   const { leak, broken, "at-risk": atRisk } = totals;
   const parts = [
-    atRisk.count > 0 && `${atRisk.count.toLocaleString("en-US")} at risk`,
-    broken.count > 0 && `${broken.count.toLocaleString("en-US")} broken`,
+    atRisk.count > 0 && `${grouped(atRisk.count)} at risk`,
+    broken.count > 0 && `${grouped(broken.count)} broken`,
     leak.count === 0
       ? "no leaks"
       : `${plural(leak.count, "leak")}${leak.monthlyCost > 0 ? `, ${dollars(leak.monthlyCost)} a month` : ""}`,
@@ -62,7 +62,7 @@ export function itemFacts({ news, row, deleteOpensAt }: LinkedItem, digest: Dige
 
 export function closingLines({ type, gaps, savings }: Digest, omitted: number): string[] {
   return [
-    ...(omitted > 0 ? [`${omitted.toLocaleString("en-US")} more are on the dashboard.`] : []),
+    ...(omitted > 0 ? [`${grouped(omitted)} more are on the dashboard.`] : []),
     ...(type === "news" ? gaps.opened : gaps.standing).map((gap) => `Coverage gap: ${gap}`),
     ...gaps.closed.map((gap) => `Coverage gap closed: ${gap}`),
     ...(savings && savings.disks > 0

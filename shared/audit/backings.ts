@@ -49,6 +49,7 @@ export class Backings<Value> {
 
   /** Those on the same data, or on a path beneath it. */
   sharing(backing: Backing, cluster: string): readonly Value[] {
+    if (backing.type === "disk") return this.onDisk(backing.id);
     return keysOf(backing, cluster).sought.flatMap((key) => this.#byKey.get(key));
   }
 

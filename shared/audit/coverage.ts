@@ -1,5 +1,5 @@
-import { type Chain, diskIdOf, livePods, regionOf } from "./chain.ts";
-import type { Cloud, CloudList, Cluster, ClusterList, Inventory } from "./inventory.ts";
+import { type Chain, diskIdOf, regionOf } from "./chain.ts";
+import type { Cloud, CloudList, Cluster, ClusterList, Disk, Inventory } from "./inventory.ts";
 import { wasMadeForVolume } from "./knowledge/tags.ts";
 import { Multimap } from "./multimap.ts";
 import { isLive, type Site } from "./site.ts";
@@ -21,7 +21,12 @@ export class Coverage {
   /** By cluster: its pods mount disks, and the disk list has none of them. */
   readonly #mismatches = new Map<string, string>();
 
-  constructor({ clusters, cloud }: Inventory, chains: readonly Chain[], allClusters: boolean) {
+  constructor(
+    { clusters, cloud }: Inventory,
+    chains: readonly Chain[],
+    disks: ReadonlyMap<string, Disk>,
+    allClusters: boolean,
+  ) {
     this.#clusters = clusters;
     this.#cloud = cloud;
     this.#allClusters = allClusters;
@@ -29,7 +34,7 @@ export class Coverage {
     this.note(cloud?.unread.filter(({ why }) => why !== "omitted").map(({ reason }) => reason) ?? []);
     if (!cloud || cloud.withoutDisks) return;
     this.#findStrangers(chains);
-    this.#findMismatches(chains);
+    this.#findMismatches(chains, disks);
     this.note([...this.#strangers.values(), ...this.#mismatches.values()]);
   }
 
@@ -117,24 +122,25 @@ export class Coverage {
       );
   }
 
-  #findMismatches(chains: readonly Chain[]): void {
+  #findMismatches(chains: readonly Chain[], disks: ReadonlyMap<string, Disk>): void {
     if (this.inCloud(undefined, ["disks"]).length > 0) return;
-    const read = new Set(this.#cloud?.disks.map(({ id }) => id));
-    const mounts = [
-      ...chains.flatMap((chain) =>
-        livePods(chain).length > 0 ? { cluster: chain.site?.name, id: diskIdOf(chain), region: regionOf(chain) } : [],
-      ),
-      ...this.#clusters.flatMap(({ name, pods }) =>
-        pods.filter(isLive).flatMap(({ disks }) => disks.map((id) => ({ cluster: name, id, region: undefined }))),
-      ),
-    ].filter(({ id }) => id);
-    const isRead = ({ id = "" }: { id?: string }): boolean => read.has(id);
+    const matched = new Set<string>();
+    const regionsOfUnmatched = new Multimap<string | undefined>();
+    const mounts = (cluster: string, isRead: boolean, region?: string): void => {
+      if (isRead) matched.add(cluster);
+      else regionsOfUnmatched.add(cluster, region);
+    };
+    for (const chain of chains)
+      if (chain.site && diskIdOf(chain) && chain.pods.some(isLive))
+        mounts(chain.site.name, Boolean(chain.disk), regionOf(chain));
+    for (const { name, pods } of this.#clusters)
+      for (const pod of pods) for (const id of pod.disks) if (isLive(pod)) mounts(name, disks.has(id));
+
     // Once some cluster's disks are there, another's may simply be in a region that was not asked for.
-    const expected = mounts.some(isRead)
-      ? mounts.filter(({ region }) => !region || this.#cloud?.regions.includes(region))
-      : mounts;
-    for (const [name, own] of Multimap.of(expected, ({ cluster }) => cluster).entries())
-      if (!own.some(isRead))
+    const wasExpected = (region: string | undefined): boolean =>
+      matched.size === 0 || !region || Boolean(this.#cloud?.regions.includes(region));
+    for (const [name, regions] of regionsOfUnmatched.entries())
+      if (!matched.has(name) && regions.some(wasExpected))
         this.#mismatches.set(
           name,
           `cluster ${name}: none of the disks that its pods mount is among the disks read; supply the unfiltered list from its account and region`,

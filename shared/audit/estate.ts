@@ -8,6 +8,13 @@ import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "./options.ts";
 import { Site } from "./site.ts";
 import { path } from "./words.ts";
 
+/** What the tags say, on the disks that some volume names. */
+interface TagsInUse {
+  disksByVolumeName: Multimap<Disk>;
+  /** With the audited clusters' own names. */
+  clusters: ReadonlySet<string>;
+}
+
 /** The inventory joined into chains, with the look-ups that cross clusters and cloud. */
 export class Estate {
   readonly options: AuditOptions;
@@ -20,19 +27,16 @@ export class Estate {
   /** By disk id or volume handle: the snapshots still being taken of it. */
   readonly unfinishedSnapshots = new Multimap<string>();
   readonly podsByDisk = new Multimap<Pod>();
-  /** By the volume name in their tags: the disks that some volume names. */
-  readonly claimedDisksByTag = new Multimap<Disk>();
-  /** The audited clusters' names, and the names on the disks that they use. */
-  readonly livingClusterNames = new Set<string>();
-  readonly #disks: Map<string, Disk>;
+  readonly #disks = new Map<string, Disk>();
   readonly #backings = new Backings<Chain>();
+  #tagsInUse?: TagsInUse;
 
   constructor(inventory: Inventory, options: AuditOptions) {
     this.options = options;
     this.memory = inventory.memory;
     this.sites = inventory.clusters.map((cluster) => new Site(cluster));
-    const disks = inventory.cloud?.disks.filter(({ state }) => state !== "deleting" && state !== "deleted") ?? [];
-    this.#disks = new Map(disks.map((disk) => [disk.id, disk]));
+    for (const disk of inventory.cloud?.disks ?? [])
+      if (disk.state !== "deleting" && disk.state !== "deleted") this.#disks.set(disk.id, disk);
 
     for (const site of this.sites) {
       this.#joinCluster(site);
@@ -40,12 +44,24 @@ export class Estate {
     }
     this.#joinCloud(inventory);
     this.#joinVanished();
-    this.coverage = new Coverage(inventory, this.chains, options.allClusters ?? false);
+    this.coverage = new Coverage(inventory, this.chains, this.#disks, options.allClusters ?? false);
   }
 
   /** Whether something that began at `time` has had long enough to finish. */
   isSettled(time: number): boolean {
     return this.options.asOf.getTime() - time >= (this.options.minAgeMs ?? DEFAULT_MIN_AGE_MS);
+  }
+
+  /** Only an orphan's cause needs this, so it is worked out when first asked for. */
+  get tagsInUse(): TagsInUse {
+    if (!this.#tagsInUse) {
+      const disks = this.chains.flatMap(({ volume, disk }) => (volume && disk) || []);
+      this.#tagsInUse = {
+        disksByVolumeName: Multimap.of(disks, ({ tags }) => tags[TAGS.volumeName]),
+        clusters: new Set([...this.sites.map(({ name }) => name), ...disks.flatMap(({ tags }) => clusterTags(tags))]),
+      };
+    }
+    return this.#tagsInUse;
   }
 
   /** Every chain on the same data as this one, itself included. */
@@ -57,21 +73,17 @@ export class Estate {
 
   #joinCluster(site: Site): void {
     const joined = new Set<Claim>();
-    const podsOf = (claim: Claim | undefined): Chain["pods"] => site.podsByClaim.get(claim && path(claim));
-    this.livingClusterNames.add(site.name);
 
     for (const volume of site.cluster.volumes) {
       const claim = boundClaim(site, volume);
       const disk = volume.backing.type === "disk" ? this.#disks.get(volume.backing.id) : undefined;
-      const chain = { site, volume, claim, disk, pods: podsOf(claim) };
+      const chain = { site, volume, claim, disk, pods: site.podsByClaim.get(claim) };
       this.chains.push(chain);
       this.#backings.add(volume.backing, site.name, chain);
       if (claim) joined.add(claim);
-      if (disk) this.claimedDisksByTag.add(disk.tags[TAGS.volumeName], disk);
-      for (const name of disk ? clusterTags(disk.tags) : []) this.livingClusterNames.add(name);
     }
     for (const claim of site.cluster.claims)
-      if (!joined.has(claim)) this.chains.push({ site, claim, pods: podsOf(claim) });
+      if (!joined.has(claim)) this.chains.push({ site, claim, pods: site.podsByClaim.get(claim) });
     for (const attachment of site.cluster.attachments)
       if (!site.volumes.has(attachment.volumeName ?? "")) this.chains.push({ site, attachment, pods: [] });
   }

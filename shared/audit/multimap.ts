@@ -25,3 +25,21 @@ export class Multimap<Value> {
     return this.#groups.entries();
   }
 }
+
+/** The same under a namespace and a name. Joining the two for every look-up would double the time of an audit. */
+export class ByName<Value> {
+  readonly #namespaces = new Map<string, Multimap<Value>>();
+
+  add(namespace: string, name: string, value: Value): void {
+    let names = this.#namespaces.get(namespace);
+    if (!names) {
+      names = new Multimap();
+      this.#namespaces.set(namespace, names);
+    }
+    names.add(name, value);
+  }
+
+  get(named: { namespace: string; name: string } | undefined): readonly Value[] {
+    return (named && this.#namespaces.get(named.namespace)?.get(named.name)) || NONE;
+  }
+}

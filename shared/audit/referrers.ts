@@ -24,7 +24,7 @@ function* ofClaim(claim: Claim, site: Site): Generator<string> {
   for (const member of site.memberships(claim))
     if (isWanted(member))
       yield `${member.workload.kind} ${path(member.workload)} needs it for replica ${member.ordinal}`;
-  for (const clone of site.clonesByClaim.get(path(claim)))
+  for (const clone of site.clonesByClaim.get(claim))
     yield `PersistentVolumeClaim ${path(clone)} has it as its data source`;
   for (const owner of claim.owners) yield `${owner.kind} ${claim.namespace}/${owner.name} owns it`;
   if (claim.finalizers.includes(SNAPSHOT_SOURCE_FINALIZER)) yield "a VolumeSnapshot of it is not finished";
@@ -67,7 +67,7 @@ function* ofStorage(chain: Chain, estate: Estate): Generator<string> {
 /** A provisioner that made the disk and has not yet written its volume will pick it up again. */
 function* awaitedBy(tags: Metadata["labels"], estate: Estate): Generator<string> {
   for (const site of estate.sites) {
-    const claim = site.claims.get(`${tags[TAGS.claimNamespace]}/${tags[TAGS.claimName]}`);
+    const claim = site.claim({ namespace: tags[TAGS.claimNamespace] ?? "", name: tags[TAGS.claimName] ?? "" });
     if (claim?.phase === "Pending" && tags[TAGS.volumeName] === `pvc-${claim.uid}`)
       yield `PersistentVolumeClaim ${path(claim)} is still waiting for it`;
   }

@@ -12,7 +12,7 @@ import type {
   Volume,
   Workload,
 } from "./inventory.ts";
-import { Multimap } from "./multimap.ts";
+import { ByName, Multimap } from "./multimap.ts";
 import { path } from "./words.ts";
 
 /** A StatefulSet whose naming scheme a claim fits. */
@@ -28,45 +28,55 @@ export const isLive = (pod: Pod): boolean => pod.phase !== "Succeeded" && pod.ph
 export const isWanted = ({ set, ordinal }: Membership): boolean =>
   ordinal >= set.start && ordinal < set.start + set.count;
 
-const byName = <Item extends { name: string }>(items: readonly Item[]): Map<string, Item> =>
-  new Map(items.map((item) => [item.name, item]));
+function byName<Item extends { name: string }>(items: readonly Item[]): Map<string, Item> {
+  const map = new Map<string, Item>();
+  for (const item of items) map.set(item.name, item);
+  return map;
+}
 
-/** One cluster, indexed. Keys of claims are `namespace/name`. */
+/** One cluster, indexed. */
 export class Site {
   readonly name: string;
   readonly cluster: Cluster;
-  readonly claims: Map<string, Claim>;
+
   readonly volumes: Map<string, Volume>;
   readonly classes: Map<string, StorageClass>;
   readonly nodes: Map<string, Node>;
   readonly namespaces: Map<string, Namespace>;
-  readonly podsByClaim = new Multimap<Pod>();
-  readonly clonesByClaim: Multimap<Claim>;
+  readonly podsByClaim = new ByName<Pod>();
+  readonly clonesByClaim = new ByName<Claim>();
   readonly attachmentsByVolume: Multimap<Attachment>;
   /** The region of its nodes, if they agree on one. */
   readonly region?: string;
-  readonly #workloadsByClaim = new Multimap<Workload>();
-  readonly #setsByPrefix = new Multimap<Omit<Membership, "ordinal">>();
-  readonly #claimsByVolume: Multimap<Claim>;
+  /** Whether any claim template was applied with a Retain that Kubernetes dropped. */
+  readonly hasIgnoredRetain: boolean;
+  readonly #claims = new ByName<Claim>();
+  readonly #workloadsByClaim = new ByName<Workload>();
+  readonly #setsByPrefix = new ByName<Omit<Membership, "ordinal">>();
+  readonly #claimsByVolume = new Multimap<Claim>();
   readonly #autoscalersByTarget: Multimap<Autoscaler>;
 
   constructor(cluster: Cluster) {
     this.name = cluster.name;
     this.cluster = cluster;
-    this.claims = new Map(cluster.claims.map((claim) => [path(claim), claim]));
+
     this.volumes = byName(cluster.volumes);
     this.classes = byName(cluster.classes);
     this.nodes = byName(cluster.nodes);
     this.namespaces = byName(cluster.namespaces);
-    this.clonesByClaim = Multimap.of(cluster.claims, ({ source }) => source && path(source));
+
     this.attachmentsByVolume = Multimap.of(cluster.attachments, ({ volumeName }) => volumeName);
-    this.#claimsByVolume = Multimap.of(cluster.claims, ({ volumeName }) => volumeName);
+    this.hasIgnoredRetain = cluster.workloads.some(({ set }) => set?.templates.some((it) => it.ignoredRetain));
+    for (const claim of cluster.claims) {
+      this.#claims.add(claim.namespace, claim.name, claim);
+      this.#claimsByVolume.add(claim.volumeName, claim);
+      if (claim.source) this.clonesByClaim.add(claim.source.namespace, claim.source.name, claim);
+    }
     this.#autoscalersByTarget = Multimap.of(
       cluster.autoscalers,
       ({ namespace, target }) => `${namespace}/${target.kind}/${target.name}`,
     );
-    for (const pod of cluster.pods)
-      for (const name of pod.claims) this.podsByClaim.add(`${pod.namespace}/${name}`, pod);
+    for (const pod of cluster.pods) for (const name of pod.claims) this.podsByClaim.add(pod.namespace, name, pod);
     for (const workload of cluster.workloads) this.#index(workload);
     const regions = new Set(cluster.nodes.flatMap((node) => node.region ?? []));
     if (regions.size === 1) [this.region] = regions;
@@ -74,21 +84,27 @@ export class Site {
 
   #index(workload: Workload): void {
     const { namespace, name, set } = workload;
-    for (const claim of workload.claims) this.#workloadsByClaim.add(`${namespace}/${claim}`, workload);
+    for (const claim of workload.claims) this.#workloadsByClaim.add(namespace, claim, workload);
     if (!set) return;
     for (const template of set.templates)
-      this.#setsByPrefix.add(`${namespace}/${template.name}-${name}`, { workload, set, template });
+      this.#setsByPrefix.add(namespace, `${template.name}-${name}`, { workload, set, template });
+  }
+
+  claim(named: Named | undefined): Claim | undefined {
+    return this.#claims.get(named)[0];
   }
 
   workloadsNaming(claim: Named): Workload[] {
-    return [...this.#workloadsByClaim.get(path(claim)), ...this.#workloadsByClaim.get(`/${claim.name}`)];
+    return [...this.#workloadsByClaim.get(claim), ...this.#workloadsByClaim.get({ namespace: "", name: claim.name })];
   }
 
   /** Template and set names may hold dashes, so more than one set can fit `<template>-<set>-<ordinal>`. */
   memberships(claim: Named): Membership[] {
     const [, prefix, ordinal] = claim.name.match(/^(.+)-(0|[1-9]\d*)$/) ?? [];
     if (!prefix) return [];
-    return this.#setsByPrefix.get(`${claim.namespace}/${prefix}`).map((set) => ({ ...set, ordinal: Number(ordinal) }));
+    return this.#setsByPrefix
+      .get({ namespace: claim.namespace, name: prefix })
+      .map(({ workload, set, template }) => ({ workload, set, template, ordinal: Number(ordinal) }));
   }
 
   /** Whatever wants a claim of this name, whether or not one exists, as `Kind namespace/name`. */
@@ -97,7 +113,7 @@ export class Site {
       .filter(isWanted)
       .map(({ workload }) => workload);
     return [
-      ...this.podsByClaim.get(path(claim)).map((pod) => `Pod ${path(pod)}`),
+      ...this.podsByClaim.get(claim).map((pod) => `Pod ${path(pod)}`),
       ...[...this.workloadsNaming(claim), ...sets].map((workload) => `${workload.kind} ${path(workload)}`),
     ];
   }
@@ -111,7 +127,7 @@ export class Site {
 
   /** The claim that now has the name which this volume remembers. */
   namesake(volume: Volume): Claim | undefined {
-    return volume.claimRef && this.claims.get(path(volume.claimRef));
+    return this.claim(volume.claimRef);
   }
 
   /** Those that name the volume, in any phase, and a Pending one with the name that it remembers. */

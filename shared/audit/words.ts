@@ -10,8 +10,9 @@ export function splitPath(text: string): Named {
 /** Findings give dates, never ages, so that an unchanged estate gives unchanged text. */
 export const day = (time: number | string): string => new Date(time).toISOString().slice(0, 10);
 
-export const plural = (count: number, noun: string): string =>
-  `${count.toLocaleString("en-US")} ${noun}${count === 1 ? "" : "s"}`;
+export const grouped = (digits: string | number): string => String(digits).replace(/\B(?=(\d{3})+(?!\d))/g, ",");
+
+export const plural = (count: number, noun: string): string => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 

@@ -4,7 +4,6 @@ import { type Action, hasEnded } from "../actions/action.ts";
 import { runRound } from "../actions/engine.ts";
 import { Stop } from "../actions/steps/step.ts";
 import { onceEach, type World } from "../actions/world.ts";
-import { deliver } from "../alerts/deliver.ts";
 import { SECOND } from "../config/duration.ts";
 import { auditOptionsOf, scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
@@ -14,6 +13,7 @@ import { deployedReach } from "../scope/deployed.ts";
 import { worldOf } from "../scope/world.ts";
 import { followUp } from "./afterwards.ts";
 import { tendBatches } from "./batches.ts";
+import { deliver } from "./deliver.ts";
 import { guardsOf } from "./guards.ts";
 
 /** A wait longer than this is left to the next run, a minute later. */

@@ -2,12 +2,12 @@ import { type Action, changesOf } from "../actions/action.ts";
 import { deleteSnapshots, expiryOf } from "../actions/expiry.ts";
 import { objectsOf } from "../actions/plan.ts";
 import type { World } from "../actions/world.ts";
-import { post } from "../alerts/deliver.ts";
 import { actionNotice, expiryNotice } from "../alerts/notices.ts";
 import { snapshotCost } from "../audit/cost.ts";
 import { DAY, HOUR, MINUTE } from "../config/duration.ts";
 import type { Deployment } from "../deployment.ts";
 import { messageOf } from "../errors.ts";
+import { post } from "./deliver.ts";
 
 const WARNING_MS = 3 * DAY;
 const LOOK_AGAIN_MS = { spared: 7 * DAY, restoring: DAY, failed: HOUR };

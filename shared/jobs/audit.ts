@@ -1,4 +1,3 @@
-import { deliver, post } from "../alerts/deliver.ts";
 import { digestsOf } from "../alerts/digest.ts";
 import { examine, totalsOf } from "../audit/audit.ts";
 import type { Report } from "../audit/report.ts";
@@ -15,6 +14,7 @@ import { abridged, leaksBy } from "../report/breakdown.ts";
 import { deployedReach } from "../scope/deployed.ts";
 import { failuresIn, readInventory } from "../scope/inventory.ts";
 import type { ScopeState } from "../store/scopes.ts";
+import { deliver, post } from "./deliver.ts";
 import { auditRequest } from "./request.ts";
 
 /** A little under a week, so that a daily audit which runs a moment early does not slip a day. */

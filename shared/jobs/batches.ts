@@ -5,10 +5,10 @@ import { type Batch, itemId, listDigest, type Tally, tallyOf } from "../actions/
 import { begin, cancel } from "../actions/lifecycle.ts";
 import { planDigest } from "../actions/plan.ts";
 import { Stop } from "../actions/steps/step.ts";
-import { post } from "../alerts/deliver.ts";
 import { batchNotice } from "../alerts/notices.ts";
 import type { Deployment } from "../deployment.ts";
 import { OvertakenError } from "../errors.ts";
+import { post } from "./deliver.ts";
 
 const AT_ONCE = { concurrency: 8 };
 

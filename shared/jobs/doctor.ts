@@ -1,5 +1,4 @@
 import pMap from "p-map";
-import { channelsOf, send } from "../alerts/deliver.ts";
 import type { Channel } from "../alerts/message.ts";
 import { testNotice } from "../alerts/notices.ts";
 import { postToSlack, SlackError } from "../alerts/slack.ts";
@@ -15,6 +14,7 @@ import { deniedTo, whoAmI } from "../kubernetes/permissions.ts";
 import { servedVersions, whyUnreachable } from "../kubernetes/read.ts";
 import { deployedReach } from "../scope/deployed.ts";
 import type { Door, Reach } from "../scope/reach.ts";
+import { channelsOf, send } from "./deliver.ts";
 
 export interface Check {
   subject: string;

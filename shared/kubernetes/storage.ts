@@ -33,8 +33,8 @@ export function toVolume(object: V1PersistentVolume): Volume {
       ...(term.matchFields ?? []),
     ]) ?? [];
   const ref = spec.claimRef;
-  return {
-    ...metadata,
+  // Assigned, not spread: V8 keeps a spread of this many fields in a slow, large form.
+  return Object.assign(metadata, {
     phase: status?.phase ?? "Pending",
     phaseSince: optionalTime(status?.lastPhaseTransitionTime, "status.lastPhaseTransitionTime"),
     message: status?.message,
@@ -45,7 +45,7 @@ export function toVolume(object: V1PersistentVolume): Volume {
     provisioner: metadata.annotations["pv.kubernetes.io/provisioned-by"],
     claimRef: ref?.name ? { namespace: String(ref.namespace ?? ""), name: String(ref.name), uid: ref.uid } : undefined,
     affinity,
-  };
+  });
 }
 
 export function toClaim(object: V1PersistentVolumeClaim): Claim {
@@ -53,8 +53,7 @@ export function toClaim(object: V1PersistentVolumeClaim): Claim {
   const { namespace } = nameOf(object);
   const unused = status?.conditions?.find(({ type, status }) => type === "Unused" && status !== "Unknown");
   const source = spec?.dataSourceRef ?? spec?.dataSource;
-  return {
-    ...metadataOf(object),
+  return Object.assign(metadataOf(object), {
     namespace,
     phase: status?.phase ?? "Pending",
     volumeName: spec?.volumeName || undefined,
@@ -69,7 +68,7 @@ export function toClaim(object: V1PersistentVolumeClaim): Claim {
         ? { namespace: spec?.dataSourceRef?.namespace ?? namespace, name: source.name }
         : undefined,
     ignoredRetain: retainField(appliedWithRetain(object)),
-  };
+  });
 }
 
 export const toClass = (object: V1StorageClass): StorageClass => ({

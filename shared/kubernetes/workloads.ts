@@ -16,7 +16,8 @@ export function toPod(object: V1Pod): Pod | undefined {
   }
   if (claims.length + disks.length === 0) return undefined;
   return {
-    ...named,
+    namespace: named.namespace,
+    name: named.name,
     claims: [...new Set(claims)],
     disks,
     phase: object.status?.phase ?? "Pending",

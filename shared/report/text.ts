@@ -1,5 +1,5 @@
 import type { Finding, Report, Verdict } from "../audit/report.ts";
-import { plural } from "../audit/words.ts";
+import { grouped, plural } from "../audit/words.ts";
 
 /** Controls, line separators and the marks that reorder text. */
 const INVISIBLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
@@ -12,8 +12,6 @@ export const printable = (text: string): string => text.replace(INVISIBLE, escap
 export const toJson = (value: unknown): string =>
   `${JSON.stringify(value, null, 2).replace(INVISIBLE, (character) => (character === "\n" ? character : escaped(character)))}\n`;
 
-const grouped = (digits: string): string => digits.replace(/\B(?=(\d{3})+(?!\d))/g, ",");
-
 export const dollars = (amount: number): string => `${amount < 0 ? "-" : ""}$${grouped(Math.abs(amount).toFixed(2))}`;
 
 export const price = (amount: number | null): string => (amount === null ? "no price" : dollars(amount));
@@ -22,7 +20,7 @@ export const monthly = (amount: number | null): string => (amount === null ? "no
 
 export function size(gib: number | null): string {
   if (gib === null) return "";
-  return gib < 1 ? `${Math.round(gib * 1024)} MiB` : `${grouped(String(Math.round(gib * 10) / 10))} GiB`;
+  return gib < 1 ? `${Math.round(gib * 1024)} MiB` : `${grouped(Math.round(gib * 10) / 10)} GiB`;
 }
 
 export const moment = (time: number | string): string =>

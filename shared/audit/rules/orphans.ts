@@ -43,7 +43,7 @@ function whose(disk: Disk, { memory }: Estate): string {
 }
 
 const twinsOf = (disk: Disk, estate: Estate): string[] =>
-  estate.claimedDisksByTag.get(disk.tags[TAGS.volumeName]).map(({ id }) => id);
+  estate.tagsInUse.disksByVolumeName.get(disk.tags[TAGS.volumeName]).map(({ id }) => id);
 
 function* provenance(disk: Disk, estate: Estate): Generator<string> {
   yield `It was made on ${day(disk.createdAt)}, and no volume or pod that was read names it.`;
@@ -74,7 +74,7 @@ function whyOrphaned(disk: Disk, estate: Estate): Origin {
   const maker = wasMadeForVolume(disk.tags) ? undefined : nodeMaker(disk.tags);
   const remembered = estate.memory?.owners.get(disk.id)?.cluster;
   const clusters = remembered ? [remembered] : clusterTags(disk.tags);
-  const clusterIsGone = clusters.length > 0 && !clusters.some((name) => estate.livingClusterNames.has(name));
+  const clusterIsGone = clusters.length > 0 && !clusters.some((name) => estate.tagsInUse.clusters.has(name));
   if (maker)
     return {
       cause: "Node's disk left",

@@ -53,7 +53,8 @@ export const policyMismatch: Rule = (chain) => {
 
 export const misplacedPolicy: Rule = (chain) => {
   const { site, claim, volume } = chain;
-  if (!site || !claim || volume?.policy !== "Delete") return undefined;
+  if (!site || !claim || volume?.policy !== "Delete" || !(site.hasIgnoredRetain || claim.ignoredRetain))
+    return undefined;
   const places = site
     .memberships(claim)
     .filter(({ template }) => template.ignoredRetain)

@@ -1,6 +1,6 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Verdict } from "../../audit/report.ts";
-import { plural } from "../../audit/words.ts";
+import { grouped, plural } from "../../audit/words.ts";
 import type { FindingRow } from "../../history/record.ts";
 import { allSavings } from "../../history/savings.ts";
 import { merged, sumOf } from "../../report/breakdown.ts";
@@ -102,7 +102,7 @@ const Top = ({
       {title}
       {count > 0 && (
         <a class="quiet" href={withQuery("/findings", { verdict })}>
-          See all {count.toLocaleString("en-US")}
+          See all {grouped(count)}
         </a>
       )}
     </h2>

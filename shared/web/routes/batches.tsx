@@ -4,6 +4,7 @@ import { restorePlan } from "../../actions/action.ts";
 import { type Batch, DRAFT_GOOD_FOR_MS, draftOf, MOST_IN_A_BATCH, newBatchId } from "../../actions/batch.ts";
 import type { Plan } from "../../actions/plan.ts";
 import { OFFERS, type Offer } from "../../audit/report.ts";
+import { grouped } from "../../audit/words.ts";
 import { offersOf, type Quiet } from "../../history/record.ts";
 import type { FindingFilter } from "../../store/findings.ts";
 import { alreadyUsed, requireActionsOn } from "../approve.ts";
@@ -38,7 +39,7 @@ async function plansMatching(c: Web, filter: FindingFilter, kind: Offer): Promis
       throw new Refusal(
         413,
         "That is too many for one batch",
-        `The limit is ${MOST_IN_A_BATCH.toLocaleString("en-US")}. Narrow the filter.`,
+        `The limit is ${grouped(MOST_IN_A_BATCH)}. Narrow the filter.`,
       );
   }
   return [...plans.values()];

@@ -1,12 +1,12 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import { withLinks } from "../alerts/linked.ts";
+import { CHANNELS, type Channel, type Letter, type Message } from "../alerts/message.ts";
+import { postToSlack, SlackError, toSlack } from "../alerts/slack.ts";
+import { publish, toSns } from "../alerts/sns.ts";
 import { Multimap } from "../audit/multimap.ts";
 import { MINUTE, SECOND } from "../config/duration.ts";
 import type { Deployment } from "../deployment.ts";
 import { messageOf } from "../errors.ts";
-import { withLinks } from "./linked.ts";
-import { CHANNELS, type Channel, type Letter, type Message } from "./message.ts";
-import { postToSlack, SlackError, toSlack } from "./slack.ts";
-import { publish, toSns } from "./sns.ts";
 
 export type Channels = Record<Channel, string | undefined>;
 

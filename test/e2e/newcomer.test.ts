@@ -1,0 +1,76 @@
+import { spawn } from "node:child_process";
+import { once } from "node:events";
+import { mkdirSync } from "node:fs";
+import { join, resolve } from "node:path";
+import { expect, onTestFinished, test } from "vitest";
+import manifest from "../../package.json" with { type: "json" };
+import { dumpOf, newScene } from "../support/judge.ts";
+import { run } from "../support/run.ts";
+import { stackWith } from "../support/stack.ts";
+import { launch } from "./support/browser.ts";
+import { eventually } from "./support/tools.ts";
+
+test("npm start prints an alert, and approving its link snapshots and deletes a sample disk", async () => {
+  const sample = spawn("npm", ["start"], { detached: true, env: { ...process.env, NO_COLOR: "1" } });
+  const browser = await launch();
+  onTestFinished(async () => {
+    process.kill(-sample.pid, "SIGINT");
+    await Promise.all([browser.close(), once(sample, "close")]);
+  });
+  let output = "";
+  sample.stdout.on("data", (chunk) => {
+    output += chunk;
+  });
+  await eventually(() => output.includes("Ctrl-C"));
+  expect(output).toMatch(/SAMPLE estate.*5 leaks, \$364\.00 a month.*Dashboard: http.*To audit a real cluster/s);
+
+  const page = await browser.newPage();
+  await page.goto(output.match(/Leak · .*?Review: (\S+)/s)[1]);
+  await page.getByRole("button", { name: "Approve: snapshot and delete" }).click();
+  await page.getByRole("button", { name: "Approve: restore" }).waitFor();
+  await eventually(() => /EC2: snapshot .* started.*EC2: disk .* deleted.*ALERT {2}Deleted/s.test(output));
+
+  await page.goto(output.match(/Dashboard: (\S+)/)[1]);
+  expect(await page.locator(".trend polyline").getAttribute("points")).toMatch(/^(\S+ ){27,}\S+$/);
+});
+
+test("the tarball holds only what users need, and installs into an empty folder as a command and a library", async () => {
+  const stack = await stackWith((s) => s.released("shop/live"));
+  const { folder, write } = stack.shell();
+  const [{ filename, files }] = JSON.parse(
+    (await run("npm", ["pack", "--json", "--ignore-scripts", "--pack-destination", folder])).stdout,
+  );
+  expect(
+    files
+      .map(({ path }) => path)
+      .filter((path) => !/^(dist\/(cli|lib)|schemas)\//.test(path))
+      .sort(),
+  ).toEqual(["LICENSE", "README.md", "package.json"]);
+
+  const cwd = join(folder, "empty");
+  mkdirSync(cwd);
+  expect(await run("npm", ["install", "--offline", "--prefix", cwd, join(folder, filename)], { cwd })).toMatchObject({
+    status: 0,
+  });
+  const env = { KUBECONFIG: join(stack.sandbox.folder, "kubeconfig"), XDG_CACHE_HOME: folder };
+  const installed = async (...args) =>
+    (await run(join(cwd, "node_modules/.bin/pv-auditor"), args, { cwd, env })).stdout;
+  const scene = newScene();
+  scene.released("shop/dumped");
+
+  expect(await installed("--version")).toBe(`${manifest.version}\n`);
+  expect(await installed("audit", "--help")).toContain("Examples:");
+  expect(await installed("audit")).toContain("shop/live in prod");
+  expect(await installed("audit", "--cluster-file", write("old.json", dumpOf(scene)))).toContain("shop/dumped in old");
+
+  write(
+    "empty/use.mts",
+    'import { audit, type Report } from "pv-auditor";\nconst report: Report = audit({ clusters: [] }, { asOf: new Date(0) });\nconsole.log(report.asOf);',
+  );
+  expect(
+    await run(resolve("node_modules/.bin/tsc"), ["--strict", "--module", "nodenext", "--target", "es2022", "use.mts"], {
+      cwd,
+    }),
+  ).toMatchObject({ status: 0, stdout: "" });
+  expect((await run(process.execPath, ["use.mjs"], { cwd })).stdout).toBe("1970-01-01T00:00:00.000Z\n");
+});

@@ -1,0 +1,167 @@
+import { createServer } from "node:http";
+import { text } from "node:stream/consumers";
+import Provider from "oidc-provider";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { close, listen } from "../../sandbox/stand-ins/server.ts";
+import { dumpOf, newScene } from "../support/judge.ts";
+import { workspace } from "../support/run.ts";
+import { stackWith } from "../support/stack.ts";
+import { faultsOf, launch } from "./support/browser.ts";
+
+const ACCOUNTS = {
+  approver: { email: "approver@example.com", email_verified: true, groups: ["platform"] },
+  oncall: { email: "OnCall@example.com", email_verified: true },
+  viewer: { email: "viewer@example.com", email_verified: true, groups: ["engineering"] },
+  unverified: { email: "oncall@example.com", email_verified: false },
+};
+
+let browser;
+beforeAll(async () => {
+  browser = await launch();
+});
+afterAll(() => browser.close());
+
+/** A real OpenID provider, with a sign-in page that asks only who you are. */
+async function startProvider(redirect) {
+  const server = createServer();
+  const issuer = await listen(server);
+  onTestFinished(() => close(server));
+  const provider = new Provider(issuer, {
+    clients: [{ client_id: "pv-auditor", client_secret: "the-client-secret", redirect_uris: [redirect] }],
+    claims: { email: ["email", "email_verified"], profile: ["groups"] },
+    cookies: { keys: ["test"] },
+    features: { devInteractions: { enabled: false } },
+    ttl: Object.fromEntries(["AccessToken", "Grant", "IdToken", "Interaction", "Session"].map((name) => [name, 600])),
+    findAccount: (_, accountId) => ({ accountId, claims: () => ({ sub: accountId, ...ACCOUNTS[accountId] }) }),
+  });
+  server.on("request", async (request, response) => {
+    if (!request.url.startsWith("/interaction/")) return provider.callback()(request, response);
+    if (request.method === "GET")
+      return response.setHeader("content-type", "text/html").end('<form method="post"><input name="account"></form>');
+    const accountId = new URLSearchParams(await text(request)).get("account");
+    const grant = new provider.Grant({ accountId, clientId: "pv-auditor" });
+    grant.addOIDCScope("openid email profile");
+    await provider.interactionFinished(request, response, {
+      login: { accountId },
+      consent: { grantId: await grant.save() },
+    });
+  });
+  return issuer;
+}
+
+async function withSignIn() {
+  const stack = await stackWith((s) => [
+    s.bound("shop/ledger", { gib: 500 }),
+    s.orphan("ci/a", { tags: { KubernetesCluster: `<img src=x onerror="document.title='run'">${"long".repeat(50)}` } }),
+    s.released("ci/b"),
+    s.mounted("shop/risky", { policy: "Recycle" }),
+  ]);
+  const issuer = await startProvider(`${stack.sandbox.web.url}/auth/callback`);
+  stack.aws.secrets.set("/oidc", "the-client-secret");
+  const people = {
+    viewers: { groups: ["engineering"] },
+    approvers: { groups: ["platform"], emails: ["oncall@example.com"] },
+  };
+  await stack.sandbox.configure({
+    access: { mode: "oidc", issuer, clientId: "pv-auditor", clientSecret: "ssm:/oidc", ...people },
+    actions: { enabled: true, gracePeriod: 0, hold: 0 },
+  });
+  await stack.audit();
+  stack.skip(7 * 86_400_000);
+  const [alert] = await stack.audit();
+
+  async function visit(url, account) {
+    const context = await browser.newContext({ baseURL: stack.sandbox.web.url });
+    onTestFinished(() => context.close());
+    const page = await context.newPage();
+    await page.goto(url);
+    await page.locator("input").fill(account);
+    await page.keyboard.press("Enter");
+    await page.locator("h1").waitFor();
+    return page;
+  }
+  return { ...stack, alert, visit, review: alert.findings.find(({ claim }) => claim === "shop/ledger").links.review };
+}
+
+const press = (page, name) => page.getByRole("button", { name }).click();
+const expectSound = async (page) => expect(await faultsOf(page), page.url()).toEqual([]);
+
+test("alert → sign-in → approve by keyboard → live progress → restore, with the approver in the trail", async () => {
+  const stack = await withSignIn();
+  const page = await stack.visit(stack.review, "approver");
+  expect(await page.locator("h1").innerText()).toBe("shop/ledger");
+  await expectSound(page);
+
+  while (!(await page.evaluate("document.activeElement.textContent")).startsWith("Approve: snapshot"))
+    await page.keyboard.press("Tab");
+  await page.keyboard.press("Enter");
+  await page.getByText("Nothing has been changed yet").waitFor();
+  await expectSound(page);
+  await stack.act();
+  await page.getByText("holds the data.", { exact: false }).first().waitFor();
+  expect(stack.ec2.volumes.has(stack.made[0].id)).toBe(false);
+  await expectSound(page);
+
+  await press(page, "Approve: restore");
+  await page.getByRole("heading", { name: "Restore shop/ledger" }).waitFor();
+  await stack.act();
+  await page.locator(".notice", { hasText: "Claim shop/ledger is Bound" }).waitFor();
+  await page.getByRole("link", { name: "Trail" }).click();
+  await page.getByText("approver@example.com ·").nth(1).waitFor();
+  await expectSound(page);
+});
+
+test("a batch from a filter, approved by address", async () => {
+  const stack = await withSignIn();
+  const page = await stack.visit(stack.alert.link, "oncall");
+  await expectSound(page);
+  await page.getByRole("link", { name: "ci", exact: true }).click();
+  await page.getByText("<img src=x").waitFor();
+  await expectSound(page);
+
+  await press(page, "Review batch");
+  await page.getByRole("heading", { name: "Delete 2 items" }).waitFor();
+  await expectSound(page);
+  await press(page, "Approve: snapshot and delete 2 items");
+  await page.getByRole("button", { name: "Cancel the rest" }).waitFor();
+  await stack.act();
+  await page.getByText("2 done.").waitFor();
+  await expectSound(page);
+  expect([stack.ec2.snapshots.size, stack.ec2.volumes.has(stack.made[0].id)]).toEqual([2, true]);
+});
+
+test("a viewer is refused, and so are a bare link and an unverified address", async () => {
+  const stack = await withSignIn();
+  const approverFields = await (await stack.visit(stack.review, "approver")).evaluate(
+    "Object.fromEntries(new FormData(document.querySelector('#delete form')))",
+  );
+  const viewer = await stack.visit(stack.review, "viewer");
+  await viewer.getByText("only an approver can act").waitFor();
+  expect(await viewer.getByRole("button", { name: /Approve|Snooze/ }).count()).toBe(0);
+
+  const formKey = await viewer.locator("[name=formKey]").inputValue();
+  const refused = await viewer.request.post(viewer.url(), { form: { ...approverFields, formKey } });
+  expect([refused.status(), await refused.text()]).toEqual([403, expect.stringContaining("Only an approver")]);
+  expect((await fetch(stack.review, { method: "POST" })).status).toBe(403);
+  const stranger = await stack.visit("/auth/sign-in?next=//127.0.0.1:1/", "unverified");
+  expect([await stranger.locator("h1").innerText(), stranger.url()]).toEqual([
+    "You have no access",
+    `${stack.sandbox.web.url}/`,
+  ]);
+  await expectSound(stranger);
+  expect([await stack.act(), stack.changes()]).toEqual([[], []]);
+});
+
+test("the HTML report is sound too", async () => {
+  const scene = newScene();
+  scene.mounted("shop/risky", { policy: "Recycle" });
+  scene.released("shop/a");
+  const { cli, write } = workspace();
+  const page = await browser.newPage();
+  await page.setContent(
+    (await cli(["audit", "--cluster-file", write("prod.json", dumpOf(scene)), "--format", "html"])).stdout,
+  );
+  await page.getByText("Evidence and remedy").first().click();
+
+  expect(await faultsOf(page)).toEqual([]);
+});

@@ -1,0 +1,111 @@
+import { readFileSync } from "node:fs";
+import { loadAll } from "js-yaml";
+import { expect, test } from "vitest";
+import * as z from "zod";
+import { EXIT } from "../../cli/output.ts";
+import { program } from "../../cli/program.ts";
+import { SCHEMAS } from "../../scripts/json-schemas.ts";
+import { VERDICTS } from "../../shared/audit/report.ts";
+import * as library from "../../shared/index.ts";
+import { EVENT_PATTERNS } from "../../shared/jobs/events.ts";
+import { KINDS } from "../../shared/kubernetes/kinds.ts";
+import { CSV_COLUMNS } from "../../shared/report/csv.ts";
+import { app } from "../../shared/web/app.tsx";
+import { inventoryOf, judge, newScene } from "../support/judge.ts";
+import { ACTIONS_ON, stackWith } from "../support/stack.ts";
+
+const read = (file) => readFileSync(file, "utf8");
+const yaml = (file) => loadAll(read(file));
+
+/** `a.b`, `a.c[].d`: every field of a value. */
+const fieldsOf = (value, prefix = "") =>
+  Array.isArray(value)
+    ? value.flatMap((item) => fieldsOf(item, `${prefix}[]`))
+    : Object.entries(typeof value === "object" ? (value ?? {}) : {}).flatMap(([key, child]) => [
+        `${prefix}.${key}`,
+        ...fieldsOf(child, `${prefix}.${key}`),
+      ]);
+
+const keysOf = (schema, prefix = "") => [
+  ...Object.entries(schema.properties ?? {}).flatMap(([key, child]) => [
+    `${prefix}.${key}`,
+    ...keysOf(child, `${prefix}.${key}`),
+  ]),
+  ...(schema.items ? keysOf(schema.items, `${prefix}[]`) : []),
+  ...(schema.oneOf ?? schema.anyOf ?? []).flatMap((choice) => keysOf(choice, prefix)),
+];
+
+const flags = program.commands.flatMap((command) => command.options.map(({ long }) => `${command.name()} ${long}`));
+const configKeys = keysOf(SCHEMAS.config).map((key) => key.slice(1));
+
+test("the public surface is as promised: lines may be added to this file, and never changed or removed", async () => {
+  const stack = await stackWith((s) => s.bound("shop/a"), ACTIONS_ON);
+  await stack.sandbox.audit();
+  const attributes = Object.keys(stack.aws.published[0].attributes);
+  const [digest] = stack.alerts();
+  await stack.approve(digest.findings[0].links.review);
+  const [notice] = await stack.act();
+  stack.skip(7 * 86_400_000);
+  const [weekly] = await stack.audit();
+
+  const surface = {
+    flag: flags,
+    exit: Object.entries(EXIT).map(([name, status]) => `${status} ${name}`),
+    rule: library.RULES,
+    verdict: VERDICTS,
+    report: keysOf(SCHEMAS.report),
+    csv: CSV_COLUMNS.map((column, at) => `${String(at + 1).padStart(2, "0")} ${column}`),
+    config: configKeys,
+    route: app(undefined)
+      .routes.filter(({ method }) => method !== "ALL")
+      .map(({ method, path }) => `${method} ${path}`),
+    message: [digest, weekly, notice].flatMap(({ topic: _, ...message }) => fieldsOf(message)),
+    attribute: attributes,
+    export: Object.keys(library),
+  };
+  const lines = Object.entries(surface).flatMap(([kind, names]) =>
+    [...new Set(names)].sort().map((name) => `${kind} ${name}\n`),
+  );
+  await expect(lines.join("")).toMatchFileSnapshot("../stored/surface.txt");
+});
+
+test("the shipped schemas are those of the code, and a report and the examples fit them", () => {
+  for (const [name, schema] of Object.entries(SCHEMAS))
+    expect(JSON.parse(read(`schemas/${name}.schema.json`)), "npm run schemas").toEqual(schema);
+
+  const scene = newScene();
+  scene.released("shop/a");
+  scene.orphan("shop/b", { type: "gp9" });
+  const report = judge(inventoryOf(scene));
+  expect(z.fromJSONSchema(SCHEMAS.report).parse(report)).toEqual(report);
+  expect(keysOf(SCHEMAS.report)).toEqual(expect.arrayContaining(fieldsOf({ ...report, totals: {} })));
+  for (const example of ["minimal", "multi-account"])
+    z.fromJSONSchema(SCHEMAS.config).parse(yaml(`examples/${example}.yaml`)[0]);
+});
+
+test("the docs name every rule, flag and config key", () => {
+  const missing = (names, file) => [...new Set(names)].filter((name) => !read(file).includes(name));
+
+  expect(missing(library.RULES, "docs/rules.md")).toEqual([]);
+  expect(
+    missing(
+      flags.map((flag) => flag.split(" ")[1]),
+      "docs/command-line.md",
+    ),
+  ).toEqual([]);
+  expect(
+    missing(
+      configKeys.map((key) => key.split(".").at(-1)),
+      "docs/configuration.md",
+    ),
+  ).toEqual([]);
+});
+
+test("the reader's role lists exactly what an audit reads, and the forwarder exactly the events that matter", () => {
+  const granted = yaml("infra/kubernetes/reader.yaml")[0].rules.flatMap(({ apiGroups, resources, verbs }) =>
+    resources.map((resource) => `${verbs} ${apiGroups}/${resource}`),
+  );
+
+  expect(granted.sort()).toEqual(KINDS.map(({ group, plural }) => `list ${group}/${plural}`).sort());
+  expect(yaml("infra/forward-events.yaml")[0].Resources.Rule.Properties.EventPattern.$or).toEqual(EVENT_PATTERNS);
+});
