@@ -1,6 +1,7 @@
 import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
+import { setFlagsFromString } from "node:v8";
 import type { Prices } from "../shared/audit/cost.ts";
 import type { Cluster, Inventory } from "../shared/audit/inventory.ts";
 import type { PriceCache } from "../shared/aws/pricing.ts";
@@ -21,6 +22,8 @@ export interface LiveRead {
 
 export async function readLive(flags: LiveFlags, settings: Settings): Promise<LiveRead> {
   if (!flags.cloud && flags.region) throw new InputError("--no-cloud contradicts --region. Leave one out.");
+  // On a large machine V8 lets dead pages pile up to four times the live heap; this nearly halves the peak.
+  setFlagsFromString("--heap-growing-percent=50");
   const regions = flags.cloud ? flags.region && [...new Set(flags.region)] : [];
   const scope = { contexts: flags.context ?? [], regions, allClusters: flags.allClusters ?? false };
   const reach = localReach(scope, { kinds: kindsWith(settings.workloadKinds), timeoutMs: settings.timeoutMs });

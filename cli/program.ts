@@ -34,10 +34,14 @@ const withLiveFlags = (command: Command): Command =>
     .option("--timeout <duration>", "how long a request may stay silent (default: 20s)", parse.duration);
 
 const withPromptFlags = (command: Command): Command =>
-  command
-    .option("--dry-run", "print the plan and change nothing")
-    .option("--yes", "do not ask")
-    .option("--deadline <duration>", "the longest that any one step may wait (default: its own)", parse.duration);
+  command.option("--dry-run", "print the plan and change nothing").option("--yes", "do not ask");
+
+const withActionFlags = (command: Command): Command =>
+  withPromptFlags(command).option(
+    "--deadline <duration>",
+    "the longest that any one step may wait (default: its own)",
+    parse.duration,
+  );
 
 withLiveFlags(program.command("audit").description("Report what leaks or is at risk. Changes nothing."))
   .option("--cluster-file <[name=]file>", "kubectl's JSON or YAML; repeatable; - is stdin", parse.repeatable(String))
@@ -72,7 +76,7 @@ Exit status: 0 done, 1 --fail-on matched, 2 bad input or nothing read, 3 a live 
 
 const RECEIPTS = "pv-auditor-receipts";
 
-withPromptFlags(
+withActionFlags(
   withLiveFlags(program.command("fix").description("Act on findings, after showing the plan and asking.")),
 )
   .argument("[finding-id...]", "ids from a live audit with the same flags")
@@ -96,13 +100,13 @@ Run the same command again to resume one that was interrupted.`,
   )
   .action(async (ids, flags) => (await import("./commands/fix.ts")).fixCommand(ids, flags));
 
-withPromptFlags(program.command("restore").description("Put back what a delete removed."))
+withActionFlags(program.command("restore").description("Put back what a delete removed."))
   .argument("<receipt...>", "the files that fix saved")
   .option("--as <namespace/name>", "restore the claim under another name", parse.claimPath)
   .addHelpText("after", `\nExample:\n  pv-auditor restore ${RECEIPTS}/delete-5e0c1b7a9d3f2468.json --as shop/data-copy`)
   .action(async (receipts, flags) => (await import("./commands/restore.ts")).restoreCommand(receipts, flags));
 
-withPromptFlags(program.command("resume").description("Finish actions that were interrupted."))
+withActionFlags(program.command("resume").description("Finish actions that were interrupted."))
   .argument("<receipt...>", "the files that fix or restore saved")
   .action(async (receipts, flags) => (await import("./commands/resume.ts")).resumeCommand(receipts, flags));
 

@@ -93,15 +93,19 @@ function memberPolicy(name: "ReadPolicy" | "ActPolicy"): Statement[] {
   return template.Resources[name].Properties.PolicyDocument.Statement;
 }
 
+/** A role's policy holds 10,240 characters. Past this, only the other accounts' own trust limits where it may go. */
+const MOST_ACCOUNTS_NAMED = 80;
+
 function reach(config: Config, duty: Duty): Statement[] {
   const members = config.accounts.filter(({ externalId }) => externalId);
   const auditsHome = members.length < config.accounts.length;
+  const accountIds = members.length > MOST_ACCOUNTS_NAMED ? ["*"] : members.map(({ id }) => id);
   const clusters = config.accounts.flatMap((account) => account.clusters);
   return [
     ...(auditsHome ? [...memberPolicy("ReadPolicy"), ...(duty === "actor" ? memberPolicy("ActPolicy") : [])] : []),
     ...allow(
       "sts:AssumeRole",
-      members.map(({ id }) => memberRoleArn(config, id, duty)),
+      accountIds.map((id) => memberRoleArn(config, id, duty)),
     ),
     ...secrets(clusters.map(({ kubeconfig, actorKubeconfig }) => (duty === "actor" && actorKubeconfig) || kubeconfig)),
   ];

@@ -35,9 +35,7 @@ export async function requestDueAudits(deployment: Deployment): Promise<string[]
   const now = deployment.now();
   const marks = new Map((await store.scopes.dueMarks()).map((mark) => [mark.scope, mark]));
   const isDue = ({ first, servedAt }: Partial<DueMark> = {}): boolean =>
-    servedAt === undefined
-      ? (first ?? 0) <= now
-      : first !== undefined && first <= now && servedAt + config.events.interval <= now;
+    servedAt === undefined || (first !== undefined && first <= now && servedAt + config.events.interval <= now);
   const scopes = scopesOf(config)
     .map(({ id }) => id)
     .filter((id) => isDue(marks.get(id)));

@@ -35,7 +35,8 @@ interface Page<Item> {
   metadata?: { continue?: string };
 }
 
-const PAGE_SIZE = 500;
+/** Larger pages are no faster, and several are in memory at once. */
+const PAGE_SIZE = 250;
 const RESTARTS_AFTER_EXPIRY = 2;
 
 /** The Kubernetes REST API, as plain JSON. The typed client's list calls would keep every object whole. */
