@@ -11,13 +11,11 @@ const withParents = (directory: string): string[] =>
   segments(directory).map((_, depth, all) => all.slice(0, depth + 1).join("/"));
 
 /** The keys that find a volume, and the keys under which to look for what its delete would destroy. */
-function keysOf(backing: Backing, cluster: string): { filed: string[]; sought: string[] } {
+function keysOf(backing: Exclude<Backing, { type: "disk" }>, cluster: string): { filed: string[]; sought: string[] } {
   const under = (hosts: string[], paths: string[]): string[] =>
     hosts.flatMap((host) => paths.map((path) => `${host}:${path}`));
   const only = (...keys: string[]): ReturnType<typeof keysOf> => ({ filed: keys, sought: keys });
   switch (backing.type) {
-    case "disk":
-      return only(backing.id);
     case "csi":
       return only(`${backing.driver} ${backing.handle}`);
     case "other":
@@ -44,7 +42,8 @@ export class Backings<Value> {
   readonly #byKey = new Multimap<Value>();
 
   add(backing: Backing, cluster: string, value: Value): void {
-    for (const key of keysOf(backing, cluster).filed) this.#byKey.add(key, value);
+    if (backing.type === "disk") this.#byKey.add(backing.id, value);
+    else for (const key of keysOf(backing, cluster).filed) this.#byKey.add(key, value);
   }
 
   /** Those on the same data, or on a path beneath it. */

@@ -40,7 +40,12 @@ export const command = (parts: TemplateStringsArray, ...values: string[]): strin
 export const setPolicy = (volume: string, policy: string): string =>
   command`kubectl patch pv ${volume} -p ${JSON.stringify({ spec: { persistentVolumeReclaimPolicy: policy } })}`;
 
-export function place(backing: Backing): string {
+/** For free text that goes into prose, where a backtick would pass it off as a suggested command. */
+export const inert = (text: string): string => text.replaceAll("`", "\\u0060");
+
+export const place = (backing: Backing): string => inert(describe(backing));
+
+function describe(backing: Backing): string {
   switch (backing.type) {
     case "disk":
       return `disk ${backing.id}`;

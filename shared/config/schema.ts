@@ -90,19 +90,23 @@ const people = z
   .strictObject({ groups: z.array(name).default([]), emails: z.array(z.email()).default([]) })
   .prefault({});
 
-const access = z.discriminatedUnion("mode", [
-  z.strictObject({ mode: z.literal("links") }),
-  z.strictObject({
-    mode: z.literal("oidc"),
-    issuer: httpsUrl,
-    clientId: name,
-    clientSecret: secret,
-    scope: name.default("openid email profile"),
-    groupsClaim: name.default("groups"),
-    viewers: people,
-    approvers: people,
-  }),
-]);
+const access = z.discriminatedUnion(
+  "mode",
+  [
+    z.strictObject({ mode: z.literal("links") }),
+    z.strictObject({
+      mode: z.literal("oidc"),
+      issuer: httpsUrl,
+      clientId: name,
+      clientSecret: secret,
+      scope: name.default("openid email profile"),
+      groupsClaim: name.default("groups"),
+      viewers: people,
+      approvers: people,
+    }),
+  ],
+  "expected mode: oidc or mode: links",
+);
 
 const shape = z.strictObject({
   $schema: z.string().optional(),

@@ -3,6 +3,7 @@ import type { Backing, NodeRequirement } from "../audit/inventory.ts";
 import { ZONE_KEYS } from "../audit/placement.ts";
 
 const DISK_ID = /^(?:aws:\/\/([^/]*)\/)?(vol-[0-9a-z]+)$/;
+const NODE_LOCAL = "local-ebs://";
 const SELECTED_NODE = "local.path.provisioner/selected-node";
 
 /** Reads `vol-x`, `aws:///vol-x` and `aws://<zone>/vol-x`. */
@@ -13,15 +14,16 @@ export function parseDiskId(text: string | undefined): { id: string; zone?: stri
 
 type Source = Pick<V1PersistentVolumeSpec, "awsElasticBlockStore" | "csi">;
 
-/** Any driver counts if its handle is a disk id: missing a volume here would make its disk an orphan. */
-export const diskOf = (source: Source | undefined): ReturnType<typeof parseDiskId> =>
-  parseDiskId(
-    source?.awsElasticBlockStore?.volumeID ??
-      (source?.csi && isEbsLike(source.csi) ? source.csi.volumeHandle : undefined),
-  );
-
-const isEbsLike = ({ driver, volumeHandle }: { driver: string; volumeHandle: string }): boolean =>
-  /(^|\.)ebs\./.test(driver) || /^vol-([0-9a-f]{8}|[0-9a-f]{17})$/.test(volumeHandle);
+/**
+ * Missing an EBS volume here would make its disk an orphan, and its own delete one with no snapshot. So any driver
+ * counts if its handle is a disk id, and any handle counts if its driver is EBS's.
+ */
+export function diskOf({ awsElasticBlockStore: inTree, csi }: Source = {}): ReturnType<typeof parseDiskId> {
+  const handle = (inTree?.volumeID ?? csi?.volumeHandle)?.toLowerCase();
+  if (!handle || handle.startsWith(NODE_LOCAL)) return undefined;
+  if (inTree || csi?.driver.startsWith("ebs.csi.")) return parseDiskId(handle) ?? { id: handle };
+  return /^vol-([0-9a-f]{8}|[0-9a-f]{17})$/.test(handle) ? { id: handle } : undefined;
+}
 
 export function backingOf(
   spec: V1PersistentVolumeSpec,
@@ -47,7 +49,7 @@ export function backingOf(
   if (driver === "nfs.csi.k8s.io" && nfs?.server && nfs.share)
     return { type: "nfs", server: nfs.server, path: [nfs.share, nfs.subdir ?? nfs.subDir].filter(Boolean).join("/") };
   // Such a handle names a device on whichever node mounts it, so equal handles are not shared data.
-  return volumeHandle.startsWith("local-ebs://") ? { type: "other" } : { type: "csi", driver, handle: volumeHandle };
+  return volumeHandle.startsWith(NODE_LOCAL) ? { type: "other" } : { type: "csi", driver, handle: volumeHandle };
 }
 
 /** The fields by which each older kind of volume names its data. */

@@ -8,6 +8,7 @@ import type {
 } from "@kubernetes/client-node";
 import type { Attachment, Claim, Namespace, Node, SnapshotContent, StorageClass, Volume } from "../audit/inventory.ts";
 import { regionOfZone } from "../audit/placement.ts";
+import { inert } from "../audit/words.ts";
 import { backingOf, diskOf } from "./backing.ts";
 import {
   appliedWithRetain,
@@ -42,7 +43,7 @@ export function toVolume(object: V1PersistentVolume): Volume {
     className: spec.storageClassName || metadata.annotations[BETA_CLASS],
     sizeGiB: quantityInGiB(spec.capacity?.storage),
     backing: backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels }),
-    provisioner: metadata.annotations["pv.kubernetes.io/provisioned-by"],
+    provisioner: inert(metadata.annotations["pv.kubernetes.io/provisioned-by"] ?? "") || undefined,
     claimRef: ref?.name ? { namespace: String(ref.namespace ?? ""), name: String(ref.name), uid: ref.uid } : undefined,
     affinity,
   });

@@ -130,6 +130,16 @@ describe("volumes", () => {
     expect(findings).toEqual([]);
   });
 
+  test("an EBS volume whose handle makes no sense is never offered a delete with no snapshot", () => {
+    const source = { csi: { driver: "ebs.csi.aws.com", volumeHandle: "vol-0123abcd." } };
+    expect(findingsOf((s) => s.released("shop/a", { source }))).toMatchObject([{ rule: "missing-disk", actions: [] }]);
+  });
+
+  test("a path cannot pass itself off as a suggested command", () => {
+    const [{ remedy }] = findingsOf((s) => s.released("shop/a", localPath("/`kubectl delete ns prod`")));
+    expect(remedy.match(/`kubectl \w+/g)).toEqual(["`kubectl patch"]);
+  });
+
   test("a reclaim that never happened is a leak, and repeats a Failed volume's message", () => {
     const findings = findingsOf((s) => {
       s.released("shop/refused", { policy: "Delete", gib: 200 });

@@ -82,7 +82,7 @@ test("every source file is reached from an entry point, and every dependency is 
   const tests = readdirSync("test", { recursive: true })
     .filter((name) => name.endsWith(".ts"))
     .map((name) => join("test", name));
-  const text = [...files, ...tests].map((file) => readFileSync(file, "utf8")).join();
+  const text = [...files, ...tests, "biome.json"].map((file) => readFileSync(file, "utf8")).join();
   const { devDependencies } = JSON.parse(readFileSync("package.json", "utf8"));
   expect(
     Object.keys(devDependencies).filter(

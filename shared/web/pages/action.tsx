@@ -161,7 +161,7 @@ function RestoreCard({ action, restore, restoreHref, postTo, visitor }: Props): 
         <Form action={`${postTo}/restore`} visitor={visitor}>
           {visitor && action.plan.target.volume && (
             <label>
-              Under another name (optional)
+              Another name (optional)
               <input name="as" id="as" placeholder="namespace/name" autocomplete="off" />
             </label>
           )}
