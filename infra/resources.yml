@@ -5,8 +5,8 @@ Resources:
     Properties:
       QueueName: ${self:custom.built.name}-audits
       SqsManagedSseEnabled: true
-      # Six times the audit function's time-out, as Lambda advises.
-      VisibilityTimeout: 5400
+      # Just over the audit function's time-out, since this is also how long a failed audit waits for its retry.
+      VisibilityTimeout: 960
       RedrivePolicy:
         deadLetterTargetArn: !GetAtt DeadLetters.Arn
         maxReceiveCount: 5

@@ -53,11 +53,17 @@ function table({ stack }: Config): object {
 }
 
 function subscriptions({ alerts }: Config): object {
-  const subscription = (topic: string, Endpoint: string, FilterPolicy?: object): [string, object] => [
+  const topics = {
+    AlertTopic: alerts.sns
+      ? { TopicArn: alerts.sns, Region: alerts.sns.split(":")[3] }
+      : { TopicArn: { Ref: "AlertTopic" } },
+    AlarmTopic: { TopicArn: { Ref: "AlarmTopic" } },
+  };
+  const subscription = (topic: keyof typeof topics, Endpoint: string, FilterPolicy?: object): [string, object] => [
     `${topic}To${digestOf(Endpoint).slice(0, 8)}`,
     {
       Type: "AWS::SNS::Subscription",
-      Properties: { TopicArn: { Ref: topic }, Protocol: "email", Endpoint, FilterPolicy },
+      Properties: { ...topics[topic], Protocol: "email", Endpoint, FilterPolicy },
     },
   ];
   return Object.fromEntries(

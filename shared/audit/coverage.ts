@@ -86,6 +86,14 @@ export class Coverage {
     ];
   }
 
+  /** Whether a cluster that is not among the audited ones may exist all the same. */
+  mayExist(cluster: string): boolean {
+    return (
+      this.inCloud(undefined, ["clusters"]).length > 0 ||
+      Boolean(this.#cloud?.otherClusters.some(({ name }) => name === cluster))
+    );
+  }
+
   /** Whether a list that would have held the chain's disk was read whole, without it. */
   isDiskMissing(chain: Chain): boolean {
     if (chain.disk || !chain.site || !diskIdOf(chain)) return false;

@@ -138,7 +138,7 @@ const shape = z.strictObject({
     .strictObject({
       slack: secret.optional(),
       sns: topic.optional().describe("Default: a topic that the stack makes."),
-      emails: z.array(z.email()).default([]).describe("Subscribed to the stack's alert and alarm topics."),
+      emails: z.array(z.email()).default([]).describe("Subscribed to the default route's topic, and to alarms."),
       linkExpiry: duration("7d").refine(positive, "expected more than 0"),
       routes: z.array(route).default([]),
     })

@@ -1,11 +1,11 @@
 import { subjectOf } from "../actions/plan.ts";
 import type { Examined } from "../audit/audit.ts";
-import type { Inventory } from "../audit/inventory.ts";
+import type { CloudList, Inventory } from "../audit/inventory.ts";
 import { type Finding, isWaste, type Verdict } from "../audit/report.ts";
 import type { Config } from "../config/schema.ts";
 import { linksOf } from "./links.ts";
 import { type FindingRecord, type News, offersOf, type Quiet, rowOf } from "./record.ts";
-import { routeOf } from "./routing.ts";
+import { router } from "./routing.ts";
 
 export interface Sitting {
   scope: string;
@@ -35,24 +35,29 @@ export function reconcile(
 ): FindingRecord[] {
   const unseen = new Map(before.map((record) => [record.key, record]));
   const seen = new Map<string, FindingRecord>();
+  const routeOf = router(sitting.config.alerts.routes, sitting.inventory);
   for (const entry of examined) {
     const key = keyOf(entry);
     // A cluster restored from another's backup can share its uids.
     const unique = seen.has(key) ? `${key}.${entry.finding.id}` : key;
-    seen.set(unique, sighted(unique, entry, unseen.get(unique), sitting));
+    const earlier = unseen.get(unique);
+    seen.set(unique, { ...sighted(unique, entry, earlier, sitting), route: routeOf(entry, earlier?.route) });
     unseen.delete(unique);
   }
+  const isInDoubt = couldBeMissed(sitting.inventory);
   const missed = [...unseen.values()].map((record) => {
     if (record.resolvedAt) return record;
-    return couldBeMissed(record.finding, sitting.inventory)
-      ? unconfirmed(record)
-      : { ...record, resolvedAt: sitting.now };
+    return isInDoubt(record.finding) ? unconfirmed(record) : { ...record, resolvedAt: sitting.now };
   });
   return [...seen.values(), ...missed].map((record) => withNews(record, sitting));
 }
 
-function sighted(key: string, entry: Examined, earlier: FindingRecord | undefined, sitting: Sitting): FindingRecord {
-  const { scope, now, config, inventory } = sitting;
+function sighted(
+  key: string,
+  entry: Examined,
+  earlier: FindingRecord | undefined,
+  { scope, now }: Sitting,
+): Omit<FindingRecord, "route"> {
   const { finding } = entry;
   const open = earlier?.resolvedAt ? undefined : earlier;
   const unusedSince = finding.unusedSince ? Date.parse(finding.unusedSince) : undefined;
@@ -63,7 +68,7 @@ function sighted(key: string, entry: Examined, earlier: FindingRecord | undefine
     finding,
     subject: subjectOf(scope, entry),
     chain: linksOf(entry),
-    route: routeOf(entry, config.alerts.routes, inventory.memory?.owners.get(finding.disk ?? "")?.cluster),
+
     firstSeenAt: open?.firstSeenAt ?? now,
     leakSince: finding.verdict === "leak" ? leakSince : undefined,
     told: earlier?.told,
@@ -72,16 +77,20 @@ function sighted(key: string, entry: Examined, earlier: FindingRecord | undefine
 }
 
 /** Not seeing a finding means nothing if what would show it was not read. */
-function couldBeMissed({ cluster, disk, snapshot }: Finding, { clusters, cloud }: Inventory): boolean {
-  const inCloud = Boolean(disk ?? snapshot);
-  const audited = clusters.some(({ name }) => name === cluster);
-  return (
-    clusters.some(({ name, unread }) => unread.length > 0 && (inCloud || name === cluster)) ||
-    (cloud?.unread.some(({ list }) => (list === "clusters" ? cluster !== null && !audited : inCloud)) ?? false)
-  );
+function couldBeMissed({ clusters, cloud }: Inventory): (finding: Finding) => boolean {
+  const isUnread = (...lists: CloudList[]): boolean => cloud?.unread.some(({ list }) => lists.includes(list)) ?? false;
+  const disks = new Set(cloud?.disks.map(({ id }) => id));
+  return ({ rule, verdict, cluster, disk, snapshot }) => {
+    if ((disk ?? snapshot) && isUnread("disks", "snapshots")) return true;
+    // A disk that is gone costs nothing, whatever else could not be read.
+    if (cluster === null || (disk && isWaste(verdict) && !disks.has(disk))) return false;
+    if (!clusters.some(({ name }) => name === cluster))
+      return isUnread("clusters") || (cloud?.otherClusters.some(({ name }) => name === cluster) ?? false);
+    return clusters.some(({ name, unread }) => unread.length > 0 && (name === cluster || rule === "shared-disk"));
+  };
 }
 
-const UNCONFIRMED = "The last audit could not check this, because a read failed.";
+const UNCONFIRMED = "The last audit could not check this, because something was not read.";
 
 function unconfirmed(record: FindingRecord): FindingRecord {
   const { finding } = record;

@@ -1,5 +1,5 @@
 import type { Examined } from "../audit/audit.ts";
-import type { Labels } from "../audit/inventory.ts";
+import type { Inventory, Labels } from "../audit/inventory.ts";
 import type { Route } from "../config/schema.ts";
 
 export const DEFAULT_ROUTE = "default";
@@ -10,17 +10,27 @@ const has = (labels: Labels, wanted: Labels = {}): boolean =>
 const among = (name: string | null | undefined, wanted?: readonly string[]): boolean =>
   !wanted || wanted.includes(name ?? "");
 
-/** The first route whose every condition holds. `lastCluster` is for a disk that has lost its volume. */
-export function routeOf({ finding, chain }: Examined, routes: readonly Route[], lastCluster?: string): string {
-  if (routes.length === 0) return DEFAULT_ROUTE;
-  const { site, claim, volume, disk, snapshot } = chain;
-  const labels = { ...site?.namespaces.get(finding.namespace ?? "")?.labels, ...volume?.labels, ...claim?.labels };
-  const route = routes.find(
-    ({ match }) =>
-      among(finding.cluster ?? lastCluster, match.clusters) &&
-      among(finding.namespace, match.namespaces) &&
-      has(labels, match.labels) &&
-      has((disk ?? snapshot)?.tags ?? {}, match.tags),
+/** Gives the first route whose every condition holds. A disk that loses its volume stays with the team that had it. */
+export function router(
+  routes: readonly Route[],
+  { clusters, memory }: Inventory,
+): (examined: Examined, earlier?: string) => string {
+  const namespaceLabels = new Map(
+    clusters.flatMap(({ name, namespaces }) =>
+      namespaces.map((namespace) => [`${name} ${namespace.name}`, namespace.labels]),
+    ),
   );
-  return route?.name ?? DEFAULT_ROUTE;
+  return ({ finding, chain: { claim, volume, disk, snapshot } }, earlier) => {
+    const cluster = finding.cluster ?? memory?.owners.get(finding.disk ?? "")?.cluster;
+    const labels = { ...namespaceLabels.get(`${cluster} ${finding.namespace}`), ...volume?.labels, ...claim?.labels };
+    const route = routes.find(
+      ({ name, match }) =>
+        (!volume && name === earlier) ||
+        (among(cluster, match.clusters) &&
+          among(finding.namespace, match.namespaces) &&
+          has(labels, match.labels) &&
+          has((disk ?? snapshot)?.tags ?? {}, match.tags)),
+    );
+    return route?.name ?? DEFAULT_ROUTE;
+  };
 }

@@ -243,3 +243,39 @@ test("a retained local volume that vanishes leaves a finding, with node and path
   await (await stack.browser().open(left[0].links.review)).submit("Dismiss");
   expect([await stack.audit(), await open()]).toEqual([[], []]);
 });
+
+test("one cluster that cannot be read keeps no other's findings from resolving", async () => {
+  const stack = await stackWith((s) => [s.mounted("shop/a", { policy: "Recycle" }), s.orphan("shop/b")]);
+  const lab = await stack.sandbox.show(new Scene("lab"));
+  await stack.audit();
+  lab.intercept = () => failure(401, "Unauthorized");
+  stack.cluster.state.volume(stack.made[0].name).spec.persistentVolumeReclaimPolicy = "Retain";
+  stack.ec2.volumes.delete(stack.made[1].VolumeId);
+
+  expect(titles(await stack.audit())).toEqual(["Storage news: 2 resolved, a coverage gap opened"]);
+});
+
+test("a cluster that still exists but is no longer audited resolves nothing, and has lost no volume", async () => {
+  const stack = await stackWith((s) => [
+    s.mounted("shop/a", { policy: "Recycle" }),
+    s.mounted("shop/b", { ...localPath("/b"), policy: "Retain" }),
+  ]);
+  await stack.audit();
+  await stack.sandbox.configure({ accounts: [{ id: HOME_ACCOUNT, regions: ["us-east-1"], discover: false }] });
+
+  expect((await stack.audit()).flatMap(({ findings }) => findings)).toEqual([]);
+});
+
+test("an orphan goes to the team whose namespace it was in", async () => {
+  const routes = [
+    { name: "pay", match: { labels: { team: "pay" } }, sns: `arn:aws:sns:us-east-1:${HOME_ACCOUNT}:pay` },
+  ];
+  const stack = await stackWith(
+    (s) => [s.namespace("pay", { labels: { team: "pay" } }), s.bound("pay/a"), s.pod("pay/app", ["a"])][1],
+    { alerts: { routes } },
+  );
+  await stack.audit();
+  stack.cluster.state.all("/persistentvolumes").delete(`/${stack.made.name}`);
+
+  expect(await stack.audit()).toMatchObject([{ route: "pay", findings: [{ rule: "orphaned-disk" }] }]);
+});

@@ -69,3 +69,11 @@ test("a batch leaves out what is in its grace period or snoozed", async () => {
   await (await stack.browser.open(list.href("ci/c"))).submit("Snooze");
   expect((await list.submit("Review batch", { kind: "delete" })).text).toContain("There is nothing to delete");
 });
+
+test("a draft cannot be approved once one of its findings is snoozed", async () => {
+  const stack = await frozen();
+  await (await stack.browser.open((await stack.browser.open("/findings")).href("ci/c"))).submit("Snooze");
+
+  expect((await stack.page.submit(/^Approve/)).text).toContain("1 item can no longer be deleted");
+  expect([await stack.act(), stack.changes()]).toEqual([[], []]);
+});

@@ -140,3 +140,17 @@ test("the signing key can be rotated: old links work beside the new key, and end
     200, 403, 500,
   ]);
 });
+
+test("an action's link restores once", async () => {
+  const stack = await alerted();
+  const running = await stack.approve(stack.review);
+  await stack.act();
+  const done = await running.reload();
+  await done.submit("Approve: restore");
+  await stack.act();
+
+  expect([(await done.reload()).forms, (await done.submit("Approve: restore", { once: "again" })).status]).toEqual([
+    [],
+    409,
+  ]);
+});

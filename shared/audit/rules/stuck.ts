@@ -144,8 +144,7 @@ export const stuckTerminating: Rule = (chain, estate) => {
 
 export const backingDataLeft: Rule = ({ site, vanished }, estate) => {
   if (!vanished || (site && estate.coverage.lacks(site, "volumes"))) return undefined;
-  // A cluster can drop out of an audit because the list of clusters failed.
-  if (!site && estate.coverage.inCloud(undefined, ["clusters"]).length > 0) return undefined;
+  if (!site && estate.coverage.mayExist(vanished.cluster)) return undefined;
   const where = place(vanished.backing);
   return broken({
     rule: "backing-data-left",

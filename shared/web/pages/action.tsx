@@ -140,7 +140,8 @@ function Progress({ action }: { action: Action }): JSX.Element {
 }
 
 function RestoreCard({ action, restore, restoreHref, postTo, visitor }: Props): JSX.Element {
-  const mayAct = (visitor?.approver ?? true) && (!restore || hasEnded(restore));
+  // A link restores once; an approver may want another copy.
+  const mayAct = (visitor ? visitor.approver : restore?.state !== "done") && (!restore || hasEnded(restore));
   return (
     <section class="card stack">
       <h2>

@@ -2,9 +2,9 @@ import { Hono } from "hono";
 import { approvalNow, signed } from "../../access/approvals.ts";
 import { restorePlan } from "../../actions/action.ts";
 import { type Batch, DRAFT_GOOD_FOR_MS, draftOf, MOST_IN_A_BATCH, newBatchId } from "../../actions/batch.ts";
-import type { Plan } from "../../actions/plan.ts";
+import { type Plan, planDigest } from "../../actions/plan.ts";
 import { OFFERS, type Offer } from "../../audit/report.ts";
-import { grouped } from "../../audit/words.ts";
+import { grouped, plural } from "../../audit/words.ts";
 import { offersOf, type Quiet } from "../../history/record.ts";
 import type { FindingFilter } from "../../store/findings.ts";
 import { alreadyUsed, requireActionsOn } from "../approve.ts";
@@ -22,19 +22,23 @@ async function batchAt(c: Web): Promise<Batch> {
   return batch;
 }
 
-/** A snoozed finding is left out: someone has asked for time. */
-async function plansMatching(c: Web, filter: FindingFilter, kind: Offer): Promise<Plan[]> {
-  const { deployment } = c.var;
+/** The plans that may be approved now. A snoozed finding is left out: someone has asked for time. */
+async function* eligible({ var: { deployment } }: Web, filter: FindingFilter, kind: Offer): AsyncGenerator<Plan> {
   const { config, store, now } = deployment;
   const snoozes = new Map<string, Map<string, Quiet>>();
-  const plans = new Map<string, Plan>();
   for await (const { row } of openFindings(deployment, filter)) {
     if (!offersOf(row, config.actions, now()).includes(kind)) continue;
-    const { scope, target, findingId } = row.subject;
+    const { scope } = row.subject;
     if (!snoozes.has(scope)) snoozes.set(scope, await store.findings.quietInScope(scope));
-    if ((snoozes.get(scope)?.get(row.key)?.until ?? 0) > now()) continue;
+    if ((snoozes.get(scope)?.get(row.key)?.until ?? 0) <= now()) yield { ...row.subject, kind };
+  }
+}
+
+async function plansMatching(c: Web, filter: FindingFilter, kind: Offer): Promise<Plan[]> {
+  const plans = new Map<string, Plan>();
+  for await (const plan of eligible(c, filter, kind)) {
     // Two findings on one volume need only one action.
-    plans.set(`${scope} ${target.volume?.uid ?? findingId}`, { ...row.subject, kind });
+    plans.set(`${plan.scope} ${plan.target.volume?.uid ?? plan.findingId}`, plan);
     if (plans.size > MOST_IN_A_BATCH)
       throw new Refusal(
         413,
@@ -43,6 +47,19 @@ async function plansMatching(c: Web, filter: FindingFilter, kind: Offer): Promis
       );
   }
   return [...plans.values()];
+}
+
+/** A draft may be a day old, and one of its findings snoozed or back in its grace period since. */
+async function requireStillDeletable(c: Web, id: string): Promise<void> {
+  const unseen = new Set((await c.var.deployment.store.batches.plans(id)).map(planDigest));
+  for await (const plan of eligible(c, { verdict: "leak" }, "delete")) unseen.delete(planDigest(plan));
+  if (unseen.size > 0)
+    throw new Refusal(
+      409,
+      "This list is out of date",
+      `${plural(unseen.size, "item")} can no longer be deleted. Nothing was changed.`,
+      { label: "Make a new list", href: "/findings" },
+    );
 }
 
 async function freeze(c: Web, kind: Plan["kind"], about: string, plans: readonly Plan[]): Promise<Response> {
@@ -88,9 +105,11 @@ export const batches = new Hono<Env>()
     const { deployment, visitor } = c.var;
     const { config, store, tokens, now } = deployment;
     requireActionsOn(deployment);
-    const { id, kind, digest } = await batchAt(c);
+    const { id, kind, digest, approval: earlier } = await batchAt(c);
+    if (earlier) throw alreadyUsed();
     if ((await formOf(c)).plan !== digest)
       throw new Refusal(409, "That is not the list that was shown", "Nothing was changed.");
+    if (kind === "delete") await requireStillDeletable(c, id);
     const unsigned = approvalNow(kind, visitor.name, config.actions, now());
     const approval = await signed(unsigned, { id, digest }, tokens, now() + config.actions.approvalExpiry);
     if (!(await store.batches.change(id, (batch) => (batch.approval ? undefined : { approval })))) throw alreadyUsed();

@@ -102,6 +102,7 @@ export const links = new Hono<Env>()
   // Never under another name: that would hand the data to a namespace of the holder's choosing.
   .post("/a/:token/restore", async (c) => {
     const { view, expiresAt } = await openAction(c);
+    if (view.restore?.state === "done") throw alreadyUsed();
     const restore = await approveRestore(
       view.action,
       { once: (await formOf(c)).once ?? "", by: HOLDER },
