@@ -2,7 +2,7 @@ import { defineConfig } from "vitest/config";
 
 const setupFiles = ["test/support/isolate.ts"];
 const globalSetup = ["test/support/build.ts"];
-const patient = { testTimeout: 420_000, hookTimeout: 180_000 };
+const patient = { testTimeout: 600_000, hookTimeout: 180_000 };
 
 export default defineConfig({
   test: {

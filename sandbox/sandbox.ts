@@ -40,7 +40,7 @@ export class Sandbox {
   readonly clusters = new Map<string, KubernetesStandIn>();
   folder = "";
   configFile = "";
-  readonly #dynalite: Server = dynalite({ createTableMs: 0 });
+  readonly dynalite: Server = dynalite({ createTableMs: 0 });
 
   /** `config` is merged over the top-level keys of a config for one scope with a Slack webhook. */
   static async start(scenes: readonly Scene[], config: object = {}, port?: number): Promise<Sandbox> {
@@ -48,7 +48,7 @@ export class Sandbox {
     const { aws, slack, web } = sandbox;
     await Promise.all([aws.start(), slack.start(), web.start(port)]);
     sandbox.folder = await mkdtemp(join(tmpdir(), "pv-auditor-"));
-    aws.upstreams.set("dynamodb", await listen(sandbox.#dynalite));
+    aws.upstreams.set("dynamodb", await listen(sandbox.dynalite));
     aws.secrets.set("pv-auditor/signing-key", randomBytes(32).toString("hex"));
     aws.secrets.set("/pv-auditor/web-url", web.url);
     aws.secrets.set("/pv-auditor/slack", `${slack.url}/default`);
@@ -147,8 +147,8 @@ export class Sandbox {
 
   async stop(): Promise<void> {
     await Promise.all([this.aws, this.slack, this.web, ...this.clusters.values()].map((server) => server.stop()));
-    this.#dynalite.closeAllConnections();
-    await close(this.#dynalite);
+    this.dynalite.closeAllConnections();
+    await close(this.dynalite);
     await rm(this.folder, { recursive: true });
   }
 }

@@ -7,17 +7,26 @@ import type { Deployment } from "../deployment.ts";
 
 const PAUSE_RECHECK_MS = 30 * SECOND;
 
+/** Callers who ask while a read is in flight share its answer, so a batch does not read the same item thousands of times. */
+function shared<Value>(read: (key: string) => Promise<Value>): (key?: string) => Promise<Value> {
+  const inFlight = new Map<string, Promise<Value>>();
+  return (key = "") => {
+    const answer = inFlight.get(key) ?? read(key).finally(() => inFlight.delete(key));
+    inFlight.set(key, answer);
+    return answer;
+  };
+}
+
 /** Every step of a deployment's action first passes these, read afresh. */
 export function guardsOf({ config, store, tokens, now }: Deployment): Guards {
   const caps = config.actions;
+  const readPause = shared(() => store.controls.pause());
+  const readBatch = shared((id) => store.batches.get(id));
   return {
     async admit(action) {
       if (!caps.enabled) throw new Stop("actions have been turned off");
       await verifyApproval(action.approval, { id: action.id, digest: planDigest(action.plan) }, tokens);
-      const [pause, batch] = await Promise.all([
-        store.controls.pause(),
-        action.batch ? store.batches.get(action.batch) : undefined,
-      ]);
+      const [pause, batch] = await Promise.all([readPause(), action.batch ? readBatch(action.batch) : undefined]);
       action.cancelledBy ??= batch?.cancelledBy;
       return pause && { for: `the pause that ${pause.by} set to be lifted`, until: now() + PAUSE_RECHECK_MS };
     },
