@@ -20,7 +20,8 @@ export async function pure() {
     for (let ordinal = 0; ordinal < 10; ordinal++)
       scene[ordinal < 9 ? "mounted" : "bound"](`shop/data-db-${set}-${ordinal}`);
   }
-  const inventory = inventoryOf(scene);
+  // Parsed from text, as they would arrive.
+  const inventory = inventoryOf(JSON.parse(JSON.stringify(scene)));
   Object.assign(scene, { objects: [], disks: [] });
   const times = [];
   for (let round = 0; round < 3; round++)

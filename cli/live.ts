@@ -22,7 +22,7 @@ export interface LiveRead {
 
 export async function readLive(flags: LiveFlags, settings: Settings): Promise<LiveRead> {
   if (!flags.cloud && flags.region) throw new InputError("--no-cloud contradicts --region. Leave one out.");
-  // On a large machine V8 lets dead pages pile up to four times the live heap; this nearly halves the peak.
+  // On a large machine V8 lets dead pages pile up to four times the live heap; this cuts the peak by a third.
   setFlagsFromString("--heap-growing-percent=50");
   const regions = flags.cloud ? flags.region && [...new Set(flags.region)] : [];
   const scope = { contexts: flags.context ?? [], regions, allClusters: flags.allClusters ?? false };

@@ -8,7 +8,7 @@ import { FUNCTIONS } from "../infra/roles.ts";
 
 /**
  * KubeConfig imports every generated API, and node-fetch, for methods that we never call. Leaving them out
- * halves the time that a live audit takes to start.
+ * drops about 0.7 MB from each bundle, and a deprecation warning from the logs on Node 24.
  */
 const withoutGeneratedClients: Plugin = {
   name: "without-generated-clients",

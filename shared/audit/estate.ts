@@ -82,8 +82,11 @@ export class Estate {
       this.#backings.add(volume.backing, site.name, chain);
       if (claim) joined.add(claim);
     }
-    for (const claim of site.cluster.claims)
-      if (!joined.has(claim)) this.chains.push({ site, claim, pods: site.podsByClaim.get(claim) });
+    for (const claim of site.cluster.claims) {
+      if (joined.has(claim)) continue;
+      site.unjoinedClaims.add(claim.volumeName, claim);
+      this.chains.push({ site, claim, pods: site.podsByClaim.get(claim) });
+    }
     for (const attachment of site.cluster.attachments)
       if (!site.volumes.has(attachment.volumeName ?? "")) this.chains.push({ site, attachment, pods: [] });
   }

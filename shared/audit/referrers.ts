@@ -14,7 +14,7 @@ export function referrersOf(chain: Chain, estate: Estate): string[] {
   return [
     ...chain.pods.map((pod) => `Pod ${path(pod)} (${pod.phase}) names it`),
     ...(site && claim ? ofClaim(claim, site) : []),
-    ...(site && volume ? ofVolume(volume, claim, site) : []),
+    ...(site && volume ? ofVolume(volume, site) : []),
     ...ofStorage(chain, estate),
   ];
 }
@@ -32,9 +32,9 @@ function* ofClaim(claim: Claim, site: Site): Generator<string> {
   yield* syncers(claim);
 }
 
-function* ofVolume(volume: Volume, bound: Claim | undefined, site: Site): Generator<string> {
+function* ofVolume(volume: Volume, site: Site): Generator<string> {
   for (const claim of site.claimsFor(volume))
-    if (claim !== bound) yield `PersistentVolumeClaim ${path(claim)} (${claim.phase}) is waiting for it`;
+    yield `PersistentVolumeClaim ${path(claim)} (${claim.phase}) is waiting for it`;
   // A workload that outlives its claim suggests that the claim was deleted by mistake.
   if (volume.claimRef && !site.namesake(volume))
     for (const user of site.usersOf(volume.claimRef))

@@ -39,12 +39,13 @@ export class Site {
   readonly name: string;
   readonly cluster: Cluster;
 
-  readonly volumes: Map<string, Volume>;
   readonly classes: Map<string, StorageClass>;
   readonly nodes: Map<string, Node>;
   readonly namespaces: Map<string, Namespace>;
   readonly podsByClaim = new ByName<Pod>();
   readonly clonesByClaim = new ByName<Claim>();
+  /** By volume name: the claims that name a volume which is not theirs. The join fills it. */
+  readonly unjoinedClaims = new Multimap<Claim>();
   readonly attachmentsByVolume: Multimap<Attachment>;
   /** The region of its nodes, if they agree on one. */
   readonly region?: string;
@@ -53,14 +54,13 @@ export class Site {
   readonly #claims = new ByName<Claim>();
   readonly #workloadsByClaim = new ByName<Workload>();
   readonly #setsByPrefix = new ByName<Omit<Membership, "ordinal">>();
-  readonly #claimsByVolume = new Multimap<Claim>();
+  #volumes?: Map<string, Volume>;
   readonly #autoscalersByTarget: Multimap<Autoscaler>;
 
   constructor(cluster: Cluster) {
     this.name = cluster.name;
     this.cluster = cluster;
 
-    this.volumes = byName(cluster.volumes);
     this.classes = byName(cluster.classes);
     this.nodes = byName(cluster.nodes);
     this.namespaces = byName(cluster.namespaces);
@@ -69,7 +69,7 @@ export class Site {
     this.hasIgnoredRetain = cluster.workloads.some(({ set }) => set?.templates.some((it) => it.ignoredRetain));
     for (const claim of cluster.claims) {
       this.#claims.add(claim.namespace, claim.name, claim);
-      this.#claimsByVolume.add(claim.volumeName, claim);
+
       if (claim.source) this.clonesByClaim.add(claim.source.namespace, claim.source.name, claim);
     }
     this.#autoscalersByTarget = Multimap.of(
@@ -88,6 +88,11 @@ export class Site {
     if (!set) return;
     for (const template of set.templates)
       this.#setsByPrefix.add(namespace, `${template.name}-${name}`, { workload, set, template });
+  }
+
+  get volumes(): ReadonlyMap<string, Volume> {
+    this.#volumes ??= byName(this.cluster.volumes);
+    return this.#volumes;
   }
 
   claim(named: Named | undefined): Claim | undefined {
@@ -130,11 +135,11 @@ export class Site {
     return this.claim(volume.claimRef);
   }
 
-  /** Those that name the volume, in any phase, and a Pending one with the name that it remembers. */
+  /** Those that name the volume without having it, in any phase, and a Pending one with the name that it remembers. */
   claimsFor(volume: Volume): Claim[] {
     const namesake = this.namesake(volume);
     const waitsByName = namesake?.phase === "Pending" && !namesake.volumeName;
-    return [...this.#claimsByVolume.get(volume.name), ...(waitsByName ? [namesake] : [])];
+    return [...this.unjoinedClaims.get(volume.name), ...(waitsByName ? [namesake] : [])];
   }
 
   /** The fresh volume that this one's claim was given when it was made again. */

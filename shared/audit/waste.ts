@@ -7,6 +7,7 @@ import { PRUNING } from "./knowledge/origins.ts";
 import { referrersOf } from "./referrers.ts";
 import { WASTE_RULES } from "./rules/index.ts";
 import type { Diagnosis, Suspicion } from "./rules/rule.ts";
+import { isLive } from "./site.ts";
 import { compare, listed, path, sentence, some } from "./words.ts";
 
 /** Whatever the rule, these can hold a mark or a referrer. */
@@ -31,7 +32,7 @@ export function wasteIn(chain: Chain, estate: Estate): Diagnosis | undefined {
 }
 
 function suspect(chain: Chain, estate: Estate): Suspicion | undefined {
-  if (isBeingDeleted(chain) || estate.coverage.isDiskMissing(chain)) return undefined;
+  if (chain.pods.some(isLive) || isBeingDeleted(chain) || estate.coverage.isDiskMissing(chain)) return undefined;
   for (const rule of WASTE_RULES) {
     const suspicion = rule(chain, estate);
     if (suspicion) return suspicion;

@@ -53,11 +53,15 @@ export function findMark<Kind extends Mark>(
   marks: readonly Kind[],
   ...sources: Labels[]
 ): { mark: Kind; text: string } | undefined {
-  const entries = sources.flatMap((labels) => Object.entries(labels)).sort();
-  if (entries.length === 0) return undefined;
-  for (const mark of marks)
-    for (const [key, value] of entries)
-      if (matches(key, mark.key) && (mark.value === undefined || matches(value, mark.value)))
-        return { mark, text: value ? `${key}=${value}` : key };
+  for (const mark of marks) {
+    const found: string[] = [];
+    for (const labels of sources)
+      for (const key in labels) {
+        const value = labels[key] ?? "";
+        if (matches(key, mark.key) && matches(value, mark.value ?? value)) found.push(value ? `${key}=${value}` : key);
+      }
+    const [text] = found.sort();
+    if (text) return { mark, text };
+  }
   return undefined;
 }

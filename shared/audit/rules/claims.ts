@@ -2,7 +2,7 @@ import { type Chain, changedAt } from "../chain.ts";
 import type { Estate } from "../estate.ts";
 import type { Claim, ClusterList } from "../inventory.ts";
 import { originOf } from "../knowledge/origins.ts";
-import { isLive, isWanted, type Membership, type Site } from "../site.ts";
+import { isWanted, type Membership, type Site } from "../site.ts";
 import { compare, day, path, plural } from "../words.ts";
 import { deleteIfItFrees, howToRemove } from "./removal.ts";
 import type { Suspicion, WasteRule } from "./rule.ts";
@@ -14,7 +14,7 @@ type Unused = Pick<Suspicion, "verdict" | "evidence" | "actions" | "unusedSince"
 /** What the claim rules share: a Bound claim that no live pod has used for a while. */
 function unusedClaim(chain: Chain, estate: Estate): { site: Site; claim: Claim; unused: Unused } | undefined {
   const { site, claim, volume } = chain;
-  if (!site || claim?.phase !== "Bound" || chain.pods.some(isLive)) return undefined;
+  if (!site || claim?.phase !== "Bound") return undefined;
   const unusedSince = claim.usage?.unused ? claim.usage.since : undefined;
   if (!estate.isSettled(Math.max(unusedSince ?? claim.createdAt, volume ? changedAt(volume) : 0))) return undefined;
   // Volumes are listed a moment apart from claims, so one may be unseen and nothing amiss.

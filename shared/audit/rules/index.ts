@@ -13,7 +13,7 @@ import {
 } from "./stuck.ts";
 import { failedReclaim, releasedVolume, unclaimedVolume } from "./volumes.ts";
 
-/** The first that speaks is the chain's one waste finding. */
+/** The first that speaks is the chain's one waste finding. None is asked of a chain with a live pod. */
 export const WASTE_RULES: readonly WasteRule[] = [
   scaledDownClaim,
   abandonedClaim,
