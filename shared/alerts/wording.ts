@@ -73,7 +73,7 @@ export function closingLines({ type, gaps, savings }: Digest, omitted: number): 
   ];
 }
 
-export const LINK_LABELS = { review: "Review", keep: "Keep", snooze: "Snooze" } as const;
+const LINK_LABELS = { review: "Review", keep: "Keep", snooze: "Snooze" } as const;
 
 export const linksIn = ({ links }: LinkedItem): { label: string; url: string }[] =>
   Object.entries(LINK_LABELS).flatMap(([name, label]) => {

@@ -73,7 +73,6 @@ export class Estate {
 
   #joinCluster(site: Site): void {
     const joined = new Set<Claim>();
-
     for (const volume of site.cluster.volumes) {
       const claim = boundClaim(site, volume);
       const disk = volume.backing.type === "disk" ? this.#disks.get(volume.backing.id) : undefined;

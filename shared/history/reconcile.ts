@@ -1,7 +1,7 @@
 import { subjectOf } from "../actions/plan.ts";
 import type { Examined } from "../audit/audit.ts";
 import type { CloudList, Inventory } from "../audit/inventory.ts";
-import { type Finding, isWaste, type Verdict } from "../audit/report.ts";
+import { isWaste, type Verdict } from "../audit/report.ts";
 import type { Config } from "../config/schema.ts";
 import { linksOf } from "./links.ts";
 import { type FindingRecord, type News, offersOf, type Quiet, rowOf } from "./record.ts";
@@ -47,7 +47,7 @@ export function reconcile(
   const isInDoubt = couldBeMissed(sitting.inventory);
   const missed = [...unseen.values()].map((record) => {
     if (record.resolvedAt) return record;
-    return isInDoubt(record.finding) ? unconfirmed(record) : { ...record, resolvedAt: sitting.now };
+    return isInDoubt(record) ? unconfirmed(record) : { ...record, resolvedAt: sitting.now };
   });
   return [...seen.values(), ...missed].map((record) => withNews(record, sitting));
 }
@@ -68,7 +68,6 @@ function sighted(
     finding,
     subject: subjectOf(scope, entry),
     chain: linksOf(entry),
-
     firstSeenAt: open?.firstSeenAt ?? now,
     leakSince: finding.verdict === "leak" ? leakSince : undefined,
     told: earlier?.told,
@@ -77,13 +76,13 @@ function sighted(
 }
 
 /** Not seeing a finding means nothing if what would show it was not read. */
-function couldBeMissed({ clusters, cloud }: Inventory): (finding: Finding) => boolean {
+function couldBeMissed({ clusters, cloud }: Inventory): (record: FindingRecord) => boolean {
   const isUnread = (...lists: CloudList[]): boolean => cloud?.unread.some(({ list }) => lists.includes(list)) ?? false;
   const disks = new Set(cloud?.disks.map(({ id }) => id));
-  return ({ rule, verdict, cluster, disk, snapshot }) => {
+  return ({ finding: { rule, verdict, cluster, disk, snapshot }, subject: { target } }) => {
     if ((disk ?? snapshot) && isUnread("disks", "snapshots")) return true;
     // A disk that is gone costs nothing, whatever else could not be read.
-    if (cluster === null || (disk && isWaste(verdict) && !disks.has(disk))) return false;
+    if (cluster === null || (target.disk && isWaste(verdict) && !disks.has(target.disk.id))) return false;
     if (!clusters.some(({ name }) => name === cluster))
       return isUnread("clusters") || (cloud?.otherClusters.some(({ name }) => name === cluster) ?? false);
     return clusters.some(({ name, unread }) => unread.length > 0 && (name === cluster || rule === "shared-disk"));

@@ -75,7 +75,7 @@ async function work(deployment: Deployment, shouldYield: () => boolean): Promise
 }
 
 /** The clusters of a scope are looked up afresh for each round, so that one made meanwhile is counted. */
-export function worldsOf({ config, secrets, store, now }: Deployment): (scope: string) => Promise<World> {
+function worldsOf({ config, secrets, store, now }: Deployment): (scope: string) => Promise<World> {
   return async (id) => {
     const scope = scopesOf(config).find((candidate) => candidate.id === id);
     if (!scope) throw new Stop(`scope ${id} is no longer in the config`);

@@ -21,7 +21,7 @@ export interface Caller {
   patience: Patience;
 }
 
-export function sessionIn({ account, region }: Scope, { config, duty, patience }: Caller): AwsSession {
+function sessionIn({ account, region }: Scope, { config, duty, patience }: Caller): AwsSession {
   if (!account.externalId) return patience;
   return assumeRole(memberRoleArn(config, account.id, duty), region, account.externalId, patience);
 }

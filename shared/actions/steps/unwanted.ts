@@ -92,7 +92,7 @@ export function present<Thing>(thing: Thing | undefined, what: string): Thing {
 
 /** With any other policy, what happens to the data is up to a provisioner. */
 export function retained(volume: LiveVolume | undefined): LiveVolume {
-  const { name, policy } = present(volume, "the volume");
-  if (policy !== "Retain") throw new Stop(`something set volume ${name} back to ${policy}`);
-  return present(volume, "the volume");
+  const found = present(volume, "the volume");
+  if (found.policy !== "Retain") throw new Stop(`something set volume ${found.name} back to ${found.policy}`);
+  return found;
 }

@@ -12,7 +12,7 @@ const broken = (diagnosis: Omit<Diagnosis, "verdict" | "actions"> & Partial<Diag
 });
 
 /** Local volume provisioners make the node the owner, on purpose. */
-export const staleOwners = (volume: Volume, site: Site): Owner[] =>
+const staleOwners = (volume: Volume, site: Site): Owner[] =>
   volume.owners.filter(({ kind, name }) => kind !== "Node" || !site.nodes.has(name));
 
 export const staleOwner: Rule = ({ site, volume }, estate) => {
