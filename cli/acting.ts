@@ -20,6 +20,7 @@ import { cloudOnlyLiveScope, localLiveScope } from "./clusters.ts";
 import { consents, type PromptFlags, showPlans } from "./consent.ts";
 import { EXIT, say, screenOf } from "./output.ts";
 import { type Receipt, Receipts, readReceipt } from "./receipts.ts";
+import { whoIsHere } from "./user.ts";
 
 export interface ActFlags extends PromptFlags {
   deadline?: number;
@@ -28,7 +29,6 @@ export interface ActFlags extends PromptFlags {
 }
 
 const AT_ONCE = 8;
-const WHO = process.env.USER ?? process.env.USERNAME ?? "an unnamed user";
 
 export const scopeId = (local: Receipt["local"]): string => `local-${digestOf(local).slice(0, 8)}`;
 
@@ -39,7 +39,7 @@ export function newReceipt(
 ): Receipt {
   const at = Date.now();
   const id = `${plan.kind}-${randomBytes(8).toString("hex")}`;
-  return { ...begin(id, plan, { by: `${WHO}, on the command line`, at, startsAt: at }), saved, local, servers };
+  return { ...begin(id, plan, { by: `${whoIsHere()}, on the command line`, at, startsAt: at }), saved, local, servers };
 }
 
 /** Opens the folder of the first file, with every named receipt in it. A dry run takes no lock. */

@@ -3,7 +3,7 @@ import { isLastDay, LONGEST_REASON } from "../shared/actions/plan.ts";
 import { VERDICTS, type Verdict } from "../shared/audit/report.ts";
 import { isClaimPath, sentence } from "../shared/audit/words.ts";
 import { DURATION_HINT, parseDuration } from "../shared/config/duration.ts";
-import { GROUP_NAME, GUID, PROJECT_ID } from "../shared/config/names.ts";
+import { GROUP_NAME, GUID, isPublicUrl, PROJECT_ID, PUBLIC_URL_HINT } from "../shared/config/names.ts";
 import { regionOfZone } from "../shared/providers/aws/volumes.ts";
 
 // Parsers for the values of flags.
@@ -28,6 +28,11 @@ export const subscription = (text: string): string =>
   GUID.test(text)
     ? `/subscriptions/${text.toLowerCase()}`
     : refuse("expected a subscription's id, which is a GUID, and not its name");
+
+export const port = (text: string): number =>
+  /^\d+$/.test(text) && Number(text) < 2 ** 16 ? Number(text) : refuse("expected a number from 0 to 65535");
+
+export const publicUrl = (text: string): string => (isPublicUrl(text) ? new URL(text).origin : refuse(PUBLIC_URL_HINT));
 
 export const group = (text: string): string =>
   GROUP_NAME.test(text) ? text : refuse("expected a resource group's name");

@@ -7,8 +7,9 @@ import type { Cluster, Inventory } from "../shared/audit/inventory.ts";
 import { InputError } from "../shared/errors.ts";
 import { kindsWith } from "../shared/kubernetes/kinds.ts";
 import type { PriceCache } from "../shared/providers/provider.ts";
-import { failuresIn, pricesFor, readInventory } from "../shared/scope/inventory.ts";
-import { type LocalScope, localConnections, readWhereClustersAre, withoutRepeats } from "../shared/scope/local.ts";
+import { cloudsWithout, readScope } from "../shared/scope/areas.ts";
+import { failuresIn, pricesFor } from "../shared/scope/inventory.ts";
+import { type LocalScope, localConnections, withoutRepeats } from "../shared/scope/local.ts";
 import { withProgress } from "./output.ts";
 import { AREA_FLAGS, type LiveFlags, type Settings } from "./settings.ts";
 
@@ -20,11 +21,13 @@ export interface LiveRead {
   scope: LocalScope;
 }
 
+/** On a large machine V8 lets dead pages pile up to four times the live heap; this cuts the peak by a third. */
+export const keepHeapSmall = (): void => setFlagsFromString("--heap-growing-percent=50");
+
 export async function readLive(flags: LiveFlags, settings: Settings): Promise<LiveRead> {
   const chosen = AREA_FLAGS.find((name) => flags[name]);
   if (!flags.cloud && chosen) throw new InputError(`--no-cloud contradicts --${chosen}. Leave one out.`);
-  // On a large machine V8 lets dead pages pile up to four times the live heap; this cuts the peak by a third.
-  setFlagsFromString("--heap-growing-percent=50");
+  keepHeapSmall();
   const regions = [...new Set(AREA_FLAGS.flatMap((name) => flags[name] ?? []))];
   const scope = {
     contexts: flags.context ?? [],
@@ -39,9 +42,8 @@ export async function readLive(flags: LiveFlags, settings: Settings): Promise<Li
   // A credential plugin may prompt, so it runs before the progress line can overwrite its question.
   await Promise.all(connections.clusters.map(({ api }) => api?.signIn()));
   connections.clusters = await withoutRepeats(connections.clusters);
-  const inventory = await withProgress((progress) =>
-    (flags.cloud ? readWhereClustersAre : readInventory)(connections, progress),
-  );
+  if (flags.cloud) connections.findsAreasIn = cloudsWithout(regions);
+  const inventory = await withProgress((progress) => readScope(connections, progress));
 
   const failures = failuresIn(inventory);
   const noDisks = connections.regions.every((name) =>

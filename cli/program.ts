@@ -17,10 +17,11 @@ export const program = new Command("pv-auditor")
 Examples:
   pv-auditor audit                                  audit the current context and its disks
   pv-auditor audit --cluster-file prod.json         audit a dump, with no network
+  pv-auditor serve                                  keep auditing, and show a dashboard
   pv-auditor fix 3f1c0a9b2d4e --action delete       snapshot, then delete, after asking`,
   );
 
-const withLiveFlags = (command: Command): Command =>
+const withLiveFlags = (command: Command, ofConfig = "apply the audit section of a config"): Command =>
   command
     .option("--context <name>", "a kubeconfig context; repeatable (default: the current one)", parse.repeatable(String))
     .option(
@@ -33,7 +34,7 @@ const withLiveFlags = (command: Command): Command =>
     .option("--no-cloud", "read clusters only")
     .option("--all-clusters", "promise that no other cluster uses these disks")
     .option("--min-age <duration>", "leave out anything that changed more recently (default: 1h)", parse.duration)
-    .option("--config <file>", "apply the audit section of a config")
+    .option("--config <file>", ofConfig)
     .option("--timeout <duration>", "how long a request may stay silent (default: 20s)", parse.duration);
 
 const withPromptFlags = (command: Command): Command =>
@@ -76,6 +77,23 @@ Examples:
 Exit status: 0 done, 1 --fail-on matched, 2 bad input or nothing read, 3 a live read failed.`,
   )
   .action(async (flags) => (await import("./commands/audit.ts")).auditCommand(flags));
+
+withLiveFlags(
+  program.command("serve").description("Keep auditing, with a dashboard, alerts and approvals, in one process."),
+  "channels, actions and the rest (default: none, and only report)",
+)
+  .option("--data <folder>", "where its history is kept (default: beside the config, or in ~/.local/state)")
+  .option("--host <address>", "where to listen", "127.0.0.1")
+  .option("--port <port>", "0 is any free one", parse.port, 8080)
+  .option("--url <address>", "the address that people open; needed to listen beyond loopback", parse.publicUrl)
+  .addHelpText(
+    "after",
+    `
+Examples:
+  pv-auditor serve
+  pv-auditor serve --config pv-auditor.yaml --host 0.0.0.0 --url https://storage.example.com`,
+  )
+  .action(async (flags) => (await import("./commands/serve.ts")).serveCommand(flags));
 
 const RECEIPTS = "pv-auditor-receipts";
 
@@ -160,10 +178,14 @@ withPromptFlags(
   .option("--clean-up", "only remove what earlier drills left")
   .action(async (flags) => (await import("./commands/drill.ts")).drillCommand(flags));
 
+const dataOfServe = (): Option =>
+  new Option("--data <folder>", "the folder of a running serve, in place of a stack's config").conflicts("config");
+
 program
   .command("link")
   .description("Print a link to a deployment's dashboard.")
   .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
+  .addOption(dataOfServe())
   .option("--viewer", "look, but not approve")
   .addOption(
     new Option("--expires <duration>", "how long it works")
@@ -177,4 +199,12 @@ program
   .description("End the snooze of findings in a deployment.")
   .argument("<finding...>", "ids, claims as namespace/name, volumes or disks")
   .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
+  .addOption(dataOfServe())
   .action(async (names, flags) => (await import("./commands/unsnooze.ts")).unsnoozeCommand(names, flags));
+
+program
+  .command("backup")
+  .description("Copy the data of a running serve into one file.")
+  .argument("<file>", "a new file; - is stdout")
+  .requiredOption("--data <folder>", "its data folder")
+  .action(async (file, flags) => (await import("./commands/backup.ts")).backupCommand(file, flags));

@@ -134,7 +134,7 @@ function alerting(config: Config, topicActions: string[]): Statement[] {
 }
 
 /** Reads a policy from member-account.yaml, so that the stack's account and the others grant the same rights. */
-function memberPolicy(name: "ReadPolicy" | "ActPolicy" | "KubernetesDisksPolicy"): Statement[] {
+export function memberPolicy(name: "ReadPolicy" | "ActPolicy" | "KubernetesDisksPolicy"): Statement[] {
   const template = load(readFileSync(new URL("member-account.yaml", import.meta.url), "utf8")) as {
     Resources: Record<typeof name, { Properties: { PolicyDocument: { Statement: Statement[] } } }>;
   };

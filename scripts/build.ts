@@ -1,5 +1,5 @@
 import { execFileSync } from "node:child_process";
-import { rmSync } from "node:fs";
+import { copyFileSync, rmSync } from "node:fs";
 import { dirname } from "node:path";
 import { type BuildOptions, build, type Plugin } from "esbuild";
 import { FUNCTIONS } from "../infra/roles.ts";
@@ -28,7 +28,8 @@ const common: BuildOptions = {
   // proxy-agent loads this JavaScript engine only for a proxy auto-config file, which kubectl does not take either.
   external: ["pac-proxy-agent"],
   // write-file-atomic mixes this into its temporary names.
-  define: { __filename: "import.meta.url" },
+  // SQLite looks for its WebAssembly in __dirname.
+  define: { __filename: "import.meta.url", __dirname: "__bundleFolder" },
   bundle: true,
   platform: "node",
   format: "esm",
@@ -41,7 +42,7 @@ const common: BuildOptions = {
   legalComments: "none",
   logLevel: "warning",
   banner: {
-    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url);",
+    js: "import { createRequire as __createRequire } from 'node:module'; const require = __createRequire(import.meta.url); const __bundleFolder = require('node:url').fileURLToPath(new URL('.', import.meta.url));",
   },
 };
 
@@ -63,6 +64,7 @@ async function buildCli(): Promise<void> {
     Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs)),
     "dist/cli",
   );
+  copyFileSync("node_modules/node-sqlite3-wasm/dist/node-sqlite3-wasm.wasm", "dist/cli/node-sqlite3-wasm.wasm");
 }
 
 async function buildLibrary(): Promise<void> {

@@ -1,5 +1,6 @@
 import { readFileSync } from "node:fs";
 import { transformSync } from "esbuild";
+import { CHART_FILES } from "./chart.ts";
 import { CLOUD_ROLES } from "./cloud-roles.ts";
 import { SCHEMAS } from "./json-schemas.ts";
 
@@ -22,5 +23,6 @@ export const generatedFiles = (): Record<string, string> => ({
     ]),
   ),
   ...Object.fromEntries(CLOUD_ROLES),
+  ...CHART_FILES,
   "infra/relay.yaml": withRelayCode(readFileSync("infra/relay.yaml", "utf8")),
 });

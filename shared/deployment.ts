@@ -1,11 +1,16 @@
 import type { Tokens } from "./access/tokens.ts";
 import type { Prices } from "./audit/cost.ts";
+import type { Host } from "./config/hosts.ts";
 import type { Config } from "./config/schema.ts";
+import type { Duty, Scope } from "./config/scopes.ts";
 import type { Secrets } from "./config/secrets.ts";
+import type { Timeouts } from "./kubernetes/transport.ts";
+import type { ScopeConnections } from "./scope/connections.ts";
 import type { Store } from "./store/store.ts";
 
 /** All that jobs and pages are given. A host, such as the Lambda stack, makes one. */
 export interface Deployment {
+  host: Host;
   config: Config;
   store: Store;
   secrets: Secrets;
@@ -21,6 +26,8 @@ export interface Deployment {
   alarmTopicArn?: string;
   /** Live prices, fetched with the host's own credentials. Undefined if some region has none. */
   prices(regions: readonly string[]): Promise<Prices | undefined>;
+  /** How the host reaches a scope, if not through the stack's roles. */
+  connect?(scope: Scope, duty: Duty, timeouts: Timeouts): Promise<ScopeConnections>;
   /** Who the host runs as. */
   identity(): Promise<string>;
   now(): number;

@@ -1,15 +1,20 @@
 import { plural } from "../../shared/audit/words.ts";
-import { loadStackConfig } from "../../shared/config/load.ts";
+import { foreignTo } from "../../shared/config/hosts.ts";
+import { loadStackConfig, readConfig } from "../../shared/config/load.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { alertTopicName, partitionOf, scopesOf, stackRegion } from "../../shared/config/scopes.ts";
+import type { Deployment } from "../../shared/deployment.ts";
 import { InputError, messageOf } from "../../shared/errors.ts";
 import { deploymentOf } from "../../shared/hosts/lambda/deployment.ts";
+import { databaseInMemory } from "../../shared/hosts/serve/database.ts";
+import { localDeployment } from "../../shared/hosts/serve/deployment.ts";
 import { type CheckUp, checkSignIn, checkUp, type DoctorEvent } from "../../shared/jobs/doctor.ts";
 import { invokerIn } from "../../shared/providers/aws/lambda.ts";
 import { callerIdentity } from "../../shared/providers/aws/sts.ts";
 import { hanging } from "../../shared/report/terminal.ts";
 import { checkLines } from "../checks.ts";
 import { EXIT, print, screenOf } from "../output.ts";
+import { serveConfigOf } from "../serve-config.ts";
 
 interface DoctorFlags {
   config: string;
@@ -18,8 +23,12 @@ interface DoctorFlags {
 }
 
 export async function doctorCommand({ config: file, deployed, send = false }: DoctorFlags): Promise<void> {
-  const config = await loadStackConfig(file);
-  const results = await (deployed ? fromInside(config, send) : fromHere(config, send)).catch((error) => {
+  const { written } = await readConfig(file);
+  const isForServe = !deployed && [...foreignTo("stack", written)].length > [...foreignTo("serve", written)].length;
+  const config = await (isForServe ? serveConfigOf({ config: file, cloud: true }) : loadStackConfig(file));
+  const test = async (): Promise<CheckUp[]> =>
+    deployed ? fromInside(config, send) : fromHere(isForServe ? asServe(config) : await asStack(config), send);
+  const results = await test().catch((error) => {
     throw new InputError(`${file} is valid, but nothing more could be tested: ${messageOf(error)}.`);
   });
 
@@ -35,19 +44,26 @@ export async function doctorCommand({ config: file, deployed, send = false }: Do
   }
   const failed = results.flatMap(({ checks }) => checks).filter(({ ok }) => !ok).length;
   lines.push("", failed > 0 ? `${plural(failed, "check")} failed.` : "Every check passed.");
-  if (!deployed) lines.push("That was your identity and network. Add --deployed to test the stack's own.");
+  if (!deployed && !isForServe)
+    lines.push("That was your identity and network. Add --deployed to test the stack's own.");
   await print(`${lines.join("\n")}\n`);
   if (failed > 0) process.exitCode = EXIT.matchedOrStopped;
 }
 
-async function fromHere(config: Config, send: boolean): Promise<CheckUp[]> {
+const asServe = (config: Config): Deployment =>
+  localDeployment({ config, log: console }, { database: databaseInMemory(), file: "" }, config.serve.url ?? "");
+
+async function asStack(config: Config): Promise<Deployment> {
   const region = stackRegion(config);
   const { account } = await callerIdentity(region);
   const topicArn = `arn:${partitionOf(region)}:sns:${region}:${account}:${alertTopicName(config)}`;
-  const deployment = deploymentOf(config, { topicArn, queueUrl: "", webUrl: "" }, console);
+  return deploymentOf(config, { topicArn, queueUrl: "", webUrl: "" }, console);
+}
+
+async function fromHere(deployment: Deployment, send: boolean): Promise<CheckUp[]> {
   const reader = await checkUp(deployment, "reader", send);
   reader.checks.push(...(await checkSignIn(deployment)));
-  return config.actions.enabled ? [reader, await checkUp(deployment, "actor", false)] : [reader];
+  return deployment.config.actions.enabled ? [reader, await checkUp(deployment, "actor", false)] : [reader];
 }
 
 function fromInside(config: Config, send: boolean): Promise<CheckUp[]> {

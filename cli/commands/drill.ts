@@ -3,7 +3,7 @@ import { commandOf, plural } from "../../shared/audit/words.ts";
 import { type Check, check } from "../../shared/check.ts";
 import { MINUTE } from "../../shared/config/duration.ts";
 import { loadStackConfig } from "../../shared/config/load.ts";
-import { scopesOf, stackRegion } from "../../shared/config/scopes.ts";
+import { cloudScopesOf, stackRegion } from "../../shared/config/scopes.ts";
 import { checkAudit, DRILL_OPTIONS, deleteAndRestore, type Exercise } from "../../shared/drill/exercise.ts";
 import { type EarlierDrill, earlierDrills, Fixture } from "../../shared/drill/fixture.ts";
 import { drillNames, newDrillId } from "../../shared/drill/names.ts";
@@ -166,7 +166,7 @@ function selfAsActor(identity: string, connections: ScopeConnections): Actor {
 async function stackAsActor(account: string, area: string, { config: file, stackProfile }: DrillFlags): Promise<Actor> {
   const config = await loadStackConfig(file);
   if (!config.actions.enabled) throw new InputError(`${file} has actions off, so the stack cannot be drilled.`);
-  const scope = scopesOf(config).find((it) => it.account.id === account && it.area === area)?.id;
+  const scope = cloudScopesOf(config).find((it) => it.account.id === account && it.area === area)?.id;
   if (!scope)
     throw new InputError(
       `${file} does not audit ${area.includes(account) ? area : `${account} in ${area}`}. Use credentials of the cluster's own account, and give the stack's with --stack-profile.`,

@@ -1,24 +1,39 @@
+import { json } from "node:stream/consumers";
+import { type DashboardLink, dashboardLink, type LinkRequest } from "../../shared/access/dashboard.ts";
 import { loadStackConfig } from "../../shared/config/load.ts";
 import { webUrlParameter } from "../../shared/config/scopes.ts";
 import { InputError, messageOf } from "../../shared/errors.ts";
 import { deploymentOf } from "../../shared/hosts/lambda/deployment.ts";
 import { callerIdentity } from "../../shared/providers/aws/sts.ts";
 import { moment } from "../../shared/report/text.ts";
+import { ask } from "../../shared/serve/control.ts";
 import { print, say } from "../output.ts";
+import { whoIsHere } from "../user.ts";
 
-export async function linkCommand(flags: { config: string; viewer?: boolean; expires: number }): Promise<void> {
-  const config = await loadStackConfig(flags.config);
+interface LinkFlags {
+  config: string;
+  data?: string;
+  viewer?: boolean;
+  expires: number;
+}
+
+export async function linkCommand({ config, data, viewer, expires }: LinkFlags): Promise<void> {
+  const wanted = { approver: !viewer, expiresAt: Date.now() + expires };
+  const { url, grantsAccess } = data
+    ? ((await json(await ask(data, "/link", { ...wanted, by: whoIsHere() }))) as DashboardLink)
+    : await ofStack(config, wanted);
+  await print(`${url}\n`);
+  if (grantsAccess)
+    say(
+      `Whoever has this link can ${viewer ? "see every finding" : "approve any action"} until ${moment(wanted.expiresAt)}.`,
+    );
+}
+
+async function ofStack(file: string, wanted: Omit<LinkRequest, "by">): Promise<DashboardLink> {
+  const config = await loadStackConfig(file);
   const { region, secrets, tokens } = deploymentOf(config, { topicArn: "", queueUrl: "", webUrl: "" }, console);
   const webUrl = await secrets.read(`ssm:${webUrlParameter(config)}`).catch((error) => {
     throw new InputError(`${messageOf(error)}. Is the stack deployed?`);
   });
-  if (config.access?.mode === "oidc") return print(`${webUrl}/\n`);
-
-  const expiresAt = Date.now() + flags.expires;
-  const { arn } = await callerIdentity(region);
-  const grant = { name: `the holder of a link made by ${arn}`, approver: !flags.viewer };
-  await print(`${webUrl}/d/${await tokens.sign("dashboard", grant, expiresAt)}\n`);
-  say(
-    `Whoever has this link can ${flags.viewer ? "see every finding" : "approve any action"} until ${moment(expiresAt)}.`,
-  );
+  return dashboardLink({ ...wanted, by: (await callerIdentity(region)).arn }, { config, tokens, webUrl });
 }

@@ -8,6 +8,10 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes, persistentvolumeclaims, pods, nodes, namespaces, replicationcontrollers]
     verbs: [list]
+  # For pv-auditor serve.
+  - apiGroups: [""]
+    resources: [persistentvolumes, persistentvolumeclaims]
+    verbs: [watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, volumeattachments]
     verbs: [list]

@@ -9,6 +9,14 @@ export const PODS = "/pods";
 
 const PROTECTIONS = ["kubernetes.io/pv-protection", "kubernetes.io/pvc-protection"];
 
+const MOST_CHANGES = 1000;
+
+export interface Change {
+  type: "ADDED" | "MODIFIED" | "DELETED";
+  collection: string;
+  metadata: NonNullable<Manifest["metadata"]>;
+}
+
 const keyOf = ({ metadata }: Manifest): string => `${metadata?.namespace ?? ""}/${metadata?.name}`;
 
 /** `<group>/<plural>` */
@@ -25,7 +33,11 @@ export class ClusterState {
   readonly collections = new Map<string, Map<string, Manifest>>();
   /** By collection. A kind is served from its first object on, as if its definition came with that. */
   readonly kinds = new Map<string, string>();
-  #version = 1;
+  /** What a watch can still be told of. */
+  changes: Change[] = [];
+  readonly watchers = new Set<(change: Change) => void>();
+  /** The latest version, and the earliest that a watch may start from. */
+  versions = { latest: 0, earliest: 0 };
 
   all<Kind extends Manifest>(collection: string): Map<string, Kind> {
     const objects = this.collections.get(collection) ?? new Map();
@@ -65,6 +77,7 @@ export class ClusterState {
       return;
     }
     this.all(collectionOf(stored)).delete(keyOf(stored));
+    this.#announce("DELETED", stored);
     const volume = this.volume((stored as V1PersistentVolumeClaim).spec?.volumeName ?? "");
     if (volume) this.#syncVolume(volume);
     if (stored.kind === "Pod")
@@ -83,10 +96,24 @@ export class ClusterState {
 
   #store<Kind extends Manifest>(object: Kind): Kind {
     const fresh = { uid: randomUUID(), creationTimestamp: new Date(Date.now()).toISOString() };
-    Object.assign(object, { metadata: { ...fresh, ...object.metadata, resourceVersion: String(this.#version++) } });
+    Object.assign(object, { metadata: { ...fresh, ...object.metadata } });
+    this.#announce(this.all(collectionOf(object)).has(keyOf(object)) ? "MODIFIED" : "ADDED", object);
     this.all(collectionOf(object)).set(keyOf(object), object);
     this.kinds.set(collectionOf(object), object.kind ?? "");
     return object;
+  }
+
+  #announce(type: Change["type"], object: Manifest): void {
+    const metadata = Object.assign(object.metadata ?? {}, { resourceVersion: String(++this.versions.latest) });
+    const change = { type, collection: collectionOf(object), metadata: { ...metadata } };
+    if (this.changes.push(change) > MOST_CHANGES) this.compact();
+    for (const watcher of this.watchers) watcher(change);
+  }
+
+  /** Forgets the changes so far, as etcd does every few minutes. */
+  compact(): void {
+    this.changes = [];
+    this.versions.earliest = this.versions.latest;
   }
 
   #syncClaim(claim: V1PersistentVolumeClaim): void {

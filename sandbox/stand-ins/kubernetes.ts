@@ -1,6 +1,7 @@
+import type { ServerResponse } from "node:http";
 import mergePatch from "json-merge-patch";
 import type { Manifest } from "../../shared/kubernetes/metadata.ts";
-import { ClusterState } from "./cluster.ts";
+import { type Change, ClusterState } from "./cluster.ts";
 import { json, type Reply, type Request, StandIn } from "./server.ts";
 
 export interface KubernetesCall extends Request {
@@ -18,12 +19,14 @@ const BUILT_IN = ["", "apps", "batch", "autoscaling", "storage.k8s.io"];
 export const failure = (code: number, message: string, headers?: Reply["headers"]): Reply =>
   json(code, { kind: "Status", apiVersion: "v1", status: "Failure", code, message }, headers);
 
-/** The part of the Kubernetes API that pv-auditor uses: paged lists, merge patches, preconditions and dry runs. */
+/** The part of the Kubernetes API that pv-auditor uses: paged lists, watches, merge patches, preconditions and dry runs. */
 export class KubernetesStandIn extends StandIn<KubernetesCall> {
   state = new ClusterState();
   pageSize = Number.POSITIVE_INFINITY;
   /** `<verb> <plural>`, for access reviews and lists. */
   denied: string[] = [];
+  /** The open ones. Destroy one to drop it. */
+  readonly watches = new Set<ServerResponse>();
   /** Each list is one view, however long it takes to page through. */
   readonly #views = new Map<string, Manifest[]>();
   #viewsMade = 0;
@@ -45,11 +48,12 @@ export class KubernetesStandIn extends StandIn<KubernetesCall> {
       const { verb, resource } = JSON.parse(call.body).spec.resourceAttributes;
       return json(201, { status: { allowed: !this.denied.includes(`${verb} ${resource}`) } });
     }
-    const verb = name || method !== "GET" ? "" : "list";
+    const verb = name || method !== "GET" ? "" : call.url.searchParams.has("watch") ? "watch" : "list";
     if (this.denied.includes(`${verb} ${collection.split("/")[1]}`)) return failure(403, `${collection} is forbidden`);
     if (!BUILT_IN.includes(collection.split("/")[0] ?? "") && !this.state.collections.has(collection))
       return failure(404, "the server could not find the requested resource");
     if (method === "POST") return this.#create(call);
+    if (verb === "watch") return this.#watch(call);
     return name ? this.#onObject(call) : this.#list(call);
   }
 
@@ -81,9 +85,36 @@ export class KubernetesStandIn extends StandIn<KubernetesCall> {
     const items = objects.slice(Number(from), to).map(({ kind: _kind, apiVersion: _version, ...item }) => item);
     return json(200, {
       kind: "List",
-      metadata: { continue: to < objects.length ? `${view}:${to}` : undefined },
+      metadata: {
+        resourceVersion: String(this.state.versions.latest),
+        continue: to < objects.length ? `${view}:${to}` : undefined,
+      },
       items,
     });
+  }
+
+  /** Sends metadata only, which is all that pv-auditor asks a watch for. */
+  #watch({ collection, url }: KubernetesCall): Reply {
+    const since = Number(url.searchParams.get("resourceVersion"));
+    const stream = (outgoing: ServerResponse): void => {
+      const { changes, versions, watchers } = this.state;
+      const send = (type: string, object: object): unknown => outgoing.write(`${JSON.stringify({ type, object })}\n`);
+      // A real server says this inside an answer whose status is 200.
+      if (since < versions.earliest) {
+        send("ERROR", JSON.parse(failure(410, "too old resource version").body));
+        return void outgoing.end();
+      }
+      const watcher = ({ type, metadata, ...change }: Change): void => {
+        if (change.collection === collection && Number(metadata.resourceVersion) > since)
+          send(type, { kind: "PartialObjectMetadata", apiVersion: "meta.k8s.io/v1", metadata });
+      };
+      outgoing.flushHeaders();
+      changes.forEach(watcher);
+      watchers.add(watcher);
+      this.watches.add(outgoing);
+      outgoing.on("close", () => watchers.delete(watcher) && this.watches.delete(outgoing));
+    };
+    return { ...json(200, {}), stream };
   }
 
   #create({ collection, namespace = "", body, changes }: KubernetesCall): Reply {

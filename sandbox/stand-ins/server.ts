@@ -21,6 +21,8 @@ export interface Reply {
   status: number;
   body: string;
   headers?: Record<string, string | string[] | undefined>;
+  /** In place of `body`, for an answer that goes on, as a watch does. */
+  stream?(outgoing: ServerResponse): void;
 }
 
 /** `hang` never answers, `reset` drops the connection, and `cut` drops it half-way through the body. */
@@ -76,7 +78,8 @@ export abstract class StandIn<Call> {
     const outcome = await (this.intercept ? this.intercept(call, proceed) : proceed());
     if (outcome === "hang") return;
     if (outcome === "reset") return void outgoing.destroy();
-    const { status, body, headers: replyHeaders } = "cut" in outcome ? outcome.cut : outcome;
+    const { status, body, stream, headers: replyHeaders } = "cut" in outcome ? outcome.cut : outcome;
+    if (stream) return stream(outgoing.writeHead(status, replyHeaders));
     outgoing.writeHead(status, { ...replyHeaders, "content-length": Buffer.byteLength(body) });
     if ("cut" in outcome) outgoing.write(body.slice(0, body.length / 2), () => outgoing.destroy());
     else outgoing.end(body);

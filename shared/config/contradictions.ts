@@ -3,7 +3,7 @@ import type { Config } from "./schema.ts";
 
 // The mistakes that no single key shows. Each is a key's path and what is wrong with it.
 
-type Contradictions = Generator<[(string | number)[], string]>;
+export type Contradictions = Generator<[(string | number)[], string]>;
 
 const repeated = (items: readonly string[]): string | undefined =>
   items.find((item, index) => items.indexOf(item) < index);
@@ -23,6 +23,7 @@ export function* contradictions(config: Config): Contradictions {
       ];
   yield* inAccounts(config);
   yield* inOtherClouds(config);
+  yield* inClusters(config);
   yield* inStack(config);
 }
 
@@ -45,7 +46,7 @@ function* inAccounts({ accounts }: Config): Contradictions {
   }
 }
 
-function* inOtherClouds({ projects, subscriptions, actions }: Config): Contradictions {
+function* inOtherClouds({ projects, subscriptions }: Config): Contradictions {
   for (const [key, list] of Object.entries({ projects, subscriptions })) {
     const twice = repeated(list.map(({ id }) => id));
     if (twice) yield [[key], `${twice} is listed twice`];
@@ -54,9 +55,20 @@ function* inOtherClouds({ projects, subscriptions, actions }: Config): Contradic
       if (cluster) yield [[key, at, "clusters"], `${cluster} is listed twice`];
     }
   }
-  for (const [at, { actorClientId }] of subscriptions.entries())
-    if (actions.enabled && !actorClientId)
-      yield [["subscriptions", at, "actorClientId"], "with actions on, expected the identity that acts"];
+}
+
+function* inClusters({ clusters, disks, accounts, projects, subscriptions }: Config): Contradictions {
+  // Two scopes that shared disks would each take the other's for orphans.
+  if (clusters.length > 0 && accounts.length + projects.length + subscriptions.length > 0)
+    yield [["clusters"], "beside accounts, projects or subscriptions, list each cluster under the one with its disks"];
+  const twice = repeated(clusters.map(({ name }) => name));
+  if (twice) yield [["clusters"], `${twice} is listed twice`];
+  if (clusters.filter(({ inCluster }) => inCluster).length > 1) yield [["clusters"], "only one can be inCluster"];
+  for (const [at, { inCluster, context, kubeconfig }] of clusters.entries())
+    if (inCluster && (context || kubeconfig))
+      yield [["clusters", at], "with inCluster, expected no context or kubeconfig"];
+  if (!disks.read && disks.regions.length + disks.projects.length + disks.subscriptions.length > 0)
+    yield [["disks"], "with read: false, expected no regions, projects or subscriptions"];
 }
 
 /** Of a resource's 50 tags, CloudFormation and the framework use a few. */

@@ -1,25 +1,47 @@
 import type * as z from "zod";
 import { badFile, readDocuments } from "../files/documents.ts";
+import { foreignTo, lackingForStack } from "./hosts.ts";
 import { type Config, configSchema } from "./schema.ts";
 import { scopesOf, stackRegion } from "./scopes.ts";
 
-export async function loadConfig(file: string): Promise<Config> {
-  const [document = {}, ...more] = await readDocuments(file);
-  if (more.length > 0) throw badFile(file, "a config is one document, and this has several.");
-  const result = configSchema.safeParse(document);
-  if (result.success) return result.data;
-  throw badFile(file, `${result.error.issues.flatMap(describe).join("; ")}. See docs/configuration.md.`);
+export interface ConfigFile {
+  file: string;
+  config: Config;
+  /** As the file has it, with no defaults. */
+  written: object;
 }
 
-/** Loads a deployment's config, which must have a scope. A config for the command line alone needs none. */
+export async function readConfig(file: string): Promise<ConfigFile> {
+  const [written = {}, ...more] = await readDocuments(file);
+  if (more.length > 0) throw badFile(file, "a config is one document, and this has several.");
+  const result = configSchema.safeParse(written);
+  if (result.success) return { file, config: result.data, written: written as object };
+  throw faultsIn(file, result.error.issues.flatMap(describe));
+}
+
+export const loadConfig = async (file: string): Promise<Config> => (await readConfig(file)).config;
+
+/** Loads the stack's config, which must have a scope. A config for the command line alone needs none. */
 export async function loadStackConfig(file: string): Promise<Config> {
-  const config = await loadConfig(file);
+  const { config, written } = await readConfig(file);
+  refuseAny(file, [...foreignTo("stack", written), ...lackingForStack(config)]);
   if (scopesOf(config).length === 0)
     throw badFile(file, "accounts: expected at least one, or a project or subscription. See examples/minimal.yaml.");
   if (!stackRegion(config))
     throw badFile(file, "stack.region: with no AWS account to audit, expected the region to run in.");
   return config;
 }
+
+export function refuseAny(file: string, faults: [(string | number)[], string][]): void {
+  if (faults.length > 0)
+    throw faultsIn(
+      file,
+      faults.map(([path, message]) => `${dotted(path)}: ${message}`),
+    );
+}
+
+const faultsIn = (file: string, faults: readonly string[]): Error =>
+  badFile(file, `${faults.join("; ")}. See docs/configuration.md.`);
 
 const dotted = (path: readonly PropertyKey[]): string =>
   path

@@ -2,7 +2,15 @@ import * as z from "zod";
 import { RULES } from "../audit/report.ts";
 import { contradictions } from "./contradictions.ts";
 import { DURATION, DURATION_HINT, parseDuration } from "./duration.ts";
-import { DEFAULT_SNAPSHOT_GROUP, GROUP_NAME, GUID, PROJECT_ID } from "./names.ts";
+import {
+  DEFAULT_SNAPSHOT_GROUP,
+  GROUP_NAME,
+  GUID,
+  isPublicUrl,
+  isSafeUrl,
+  PROJECT_ID,
+  PUBLIC_URL_HINT,
+} from "./names.ts";
 import { scheduleProblem } from "./schedule.ts";
 
 const anyDuration = z
@@ -20,17 +28,13 @@ const pairs = z.record(name, z.union([z.string(), z.number(), z.boolean()]).tran
 const secret = z
   .string()
   .regex(
-    /^(ssm:\/[\w./-]+|secretsmanager:[\w/+=.@-]+)$/,
-    "expected ssm:/path or secretsmanager:name; the secret itself never goes in this file",
+    /^(ssm:\/[\w./-]+|secretsmanager:[\w/+=.@-]+|file:.+|env:[A-Za-z_]\w*)$/,
+    "expected ssm:/path or secretsmanager:name or, for serve, file:PATH or env:NAME; the secret itself never goes in this file",
   );
 
-const isLoopback = (url: URL): boolean => ["127.0.0.1", "localhost", "[::1]"].includes(url.hostname);
 const url = (test: (url: URL) => boolean, hint: string) =>
   z.string().refine((text) => URL.canParse(text) && !new URL(text).username && test(new URL(text)), hint);
-const httpsUrl = url(
-  (it) => it.protocol === "https:" || (it.protocol === "http:" && isLoopback(it)),
-  "expected an https:// URL",
-);
+const httpsUrl = url(isSafeUrl, "expected an https:// URL");
 
 const cluster = z.strictObject({
   name: name.describe("An EKS cluster's name or, with kubeconfig, any name."),
@@ -71,15 +75,18 @@ const inAnotherCloud = {
   clusters: z.array(cluster.omit({ region: true, relay: true, outsideAws: true })).default([]),
 };
 
+const projectId = z.string().regex(PROJECT_ID, "expected a project's id, such as shop-prod, and not its number");
+
 const project = z.strictObject({
-  id: z.string().regex(PROJECT_ID, "expected a project's id, such as shop-prod, and not its number"),
+  id: projectId,
   identityProvider: z
     .string()
     .regex(
       /^projects\/\d+\/locations\/global\/workloadIdentityPools\/[\w-]+\/providers\/[\w-]+$/,
       "expected projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/NAME",
     )
-    .describe("The workload identity provider that trusts the stack's roles."),
+    .optional()
+    .describe("The workload identity provider that trusts the stack's roles. The stack requires it."),
   ...inAnotherCloud,
 });
 
@@ -87,11 +94,38 @@ const guid = z.string().regex(GUID, "expected a GUID").toLowerCase();
 
 const subscription = z.strictObject({
   id: guid,
-  tenantId: guid,
-  clientId: guid.describe("The identity that reads, which trusts the audit function's role."),
+  tenantId: guid.optional().describe("The stack requires it."),
+  clientId: guid
+    .optional()
+    .describe("The identity that reads, which trusts the audit function's role. The stack requires it."),
   actorClientId: guid.optional().describe("The identity that acts, which trusts the act function's role."),
   snapshotGroup: z.string().regex(GROUP_NAME, "expected a resource group's name").default(DEFAULT_SNAPSHOT_GROUP),
   ...inAnotherCloud,
+});
+
+const ownCluster = cluster.pick({ actorKubeconfig: true, endpoint: true, proxy: true }).extend({
+  name,
+  context: name.optional().describe("Default: its name or, with kubeconfig, that file's current context."),
+  kubeconfig: secret.optional().describe("Default: the one that kubectl uses."),
+  inCluster: z.boolean().optional().describe("It is the cluster that serve runs in."),
+});
+
+const disks = z.strictObject({
+  read: z.boolean().default(true).describe("With false, only the clusters are read."),
+  regions: z.array(region).default([]).describe("Default: where the nodes and volumes are."),
+  projects: z.array(projectId).default([]),
+  subscriptions: z.array(guid).default([]),
+  ...subscription.pick({ allClusters: true, goneClusters: true, snapshotGroup: true }).shape,
+});
+
+const serve = z.strictObject({
+  url: z
+    .string()
+    .refine(isPublicUrl, PUBLIC_URL_HINT)
+    .transform((text) => new URL(text).origin)
+    .optional()
+    .describe("The address that people open. Needed to listen beyond loopback."),
+  signingKey: secret.optional().describe("Default: a key that is made once, and kept with the data."),
 });
 
 const marks = z.array(z.strictObject({ key: name, value: z.string().optional() })).default([]);
@@ -199,7 +233,7 @@ const stack = z.strictObject({
   api: api.prefault({}),
 });
 
-const shape = z.strictObject({
+export const shape = z.strictObject({
   $schema: z.string().optional(),
   stack: stack.prefault({}),
   schedule: z
@@ -212,6 +246,9 @@ const shape = z.strictObject({
   accounts: z.array(account).default([]),
   projects: z.array(project).default([]),
   subscriptions: z.array(subscription).default([]),
+  clusters: z.array(ownCluster).default([]),
+  disks: disks.prefault({}),
+  serve: serve.prefault({}),
   audit: audit.prefault({}),
   alerts: z
     .strictObject({

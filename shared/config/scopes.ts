@@ -15,34 +15,59 @@ interface ScopeOf<Cloud, Settings> {
   clusters: Account["clusters"];
 }
 
-/** One account and region, project or subscription, with all its clusters: the unit of an audit. */
-export type Scope =
+/** One account and region, project or subscription, with all its clusters. */
+export type CloudScope =
   | ScopeOf<"aws", Account>
   | ScopeOf<"google", Config["projects"][number]>
   | ScopeOf<"azure", Config["subscriptions"][number]>;
 
-export const scopesOf = ({ accounts, projects, subscriptions }: Config): Scope[] => [
+/** The config's top-level clusters, with their disks in whichever clouds those are. */
+export interface ClustersScope {
+  id: "clusters";
+  cloud: "any";
+  account: Config["disks"] & { discover: false };
+  /** The areas that the config names. In a cloud with none, disks are read wherever the clusters are. */
+  areas: string[];
+  clusters: Config["clusters"];
+}
+
+/** The unit of an audit. */
+export type Scope = CloudScope | ClustersScope;
+
+export function scopesOf(config: Config): Scope[] {
+  const { clusters, disks } = config;
+  if (clusters.length === 0) return cloudScopesOf(config);
+  const areas = [...disks.regions, ...disks.projects.map(projectArea), ...disks.subscriptions.map(subscriptionArea)];
+  return [
+    { id: "clusters", cloud: "any", account: { ...disks, discover: false }, areas: [...new Set(areas)], clusters },
+  ];
+}
+
+const projectArea = (id: string): string => `projects/${id}`;
+const subscriptionArea = (id: string): string => `/subscriptions/${id}`;
+
+export const cloudScopesOf = ({ accounts, projects, subscriptions }: Config): CloudScope[] => [
   ...accounts.flatMap((account) =>
-    account.regions.map((area): Scope => {
+    account.regions.map((area): CloudScope => {
       const clusters = account.clusters.filter(({ region = area }) => region === area);
       return { id: `${account.id}:${area}`, cloud: "aws", account, area, clusters };
     }),
   ),
   ...projects.map(
-    (account): Scope => ({
+    (account): CloudScope => ({
       id: `google:${account.id}`,
       cloud: "google",
       account,
-      area: `projects/${account.id}`,
+      area: projectArea(account.id),
       clusters: account.clusters,
     }),
   ),
   ...subscriptions.map(
-    (account): Scope => ({
+    (account): CloudScope => ({
       id: `azure:${account.id}`,
       cloud: "azure",
       account,
-      area: `/subscriptions/${account.id}`,
+      area: subscriptionArea(account.id),
       clusters: account.clusters,
     }),
   ),
@@ -51,6 +76,7 @@ export const scopesOf = ({ accounts, projects, subscriptions }: Config): Scope[]
 export const describeScope = (id: string): string =>
   id
     .replace(/^(\d+):/, "Account $1, ")
+    .replace(/^clusters$/, "The audited clusters")
     .replace(/^google:/, "Google project ")
     .replace(/^azure:/, "Azure subscription ");
 

@@ -27,6 +27,8 @@ export interface AuditRun {
   silence: ReadonlyMap<string, Silence>;
   /** The latest delete of each leak that `changedLeaks` returned, by record key. */
   deletes: ReadonlyMap<string, Action | undefined>;
+  /** An area that the last audit read is no longer in the config. */
+  readsLess?: boolean;
 }
 
 export const dataLeftKey = (volumeUid: string): string => `${volumeUid}.backing-data-left`;
@@ -149,7 +151,8 @@ function whenNotFound(
   const { finding, subject } = record;
   const { namespaces, rules } = run.config.audit.ignore;
   const isIgnored = rules.includes(finding.rule) || namespaces.includes(finding.namespace ?? "");
-  if (isIgnored || dataIsLeft) return { ...closed, unreported: true };
+  const isOutOfSight = run.readsLess && (finding.disk ?? finding.snapshot) && !chain?.disk && !chain?.snapshot;
+  if (isIgnored || isOutOfSight || dataIsLeft) return { ...closed, unreported: true };
   const wasRead = subject.target.disk ?? subject.target.snapshot;
   if (!isWaste(finding.verdict) || !chain || (wasRead && !chain.disk && !chain.snapshot)) return closed;
   if (chain.pods.some(isLive) || chain.disk?.status === "attached") return closed;

@@ -10,10 +10,10 @@ import { scopeOptionsOf, scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
 import { ConflictError, messageOf } from "../errors.ts";
 import { recall } from "../history/sightings.ts";
-import { deployedConnections } from "../scope/deployed.ts";
 import { liveScopeOf } from "../scope/live-scope.ts";
 import { afterClosing, followUp } from "./afterwards.ts";
 import { advanceBatches } from "./batches.ts";
+import { connectTo } from "./connect.ts";
 import { deliver } from "./deliver.ts";
 import { guardsOf } from "./guards.ts";
 import { closeFindings } from "./totals.ts";
@@ -119,11 +119,12 @@ async function advanceScope(
 }
 
 /** The clusters of a scope are looked up afresh for each round, so that one made meanwhile is counted. */
-function liveScopesOf({ config, secrets, store, now }: Deployment): (scope: string) => Promise<LiveScope> {
+function liveScopesOf(deployment: Deployment): (scope: string) => Promise<LiveScope> {
+  const { config, store, now } = deployment;
   return async (id) => {
     const scope = scopesOf(config).find((candidate) => candidate.id === id);
     if (!scope) throw new Stop({ code: "scope-removed", scope: id });
-    const connections = await deployedConnections(scope, { config, secrets, duty: "actor", timeouts: {} });
+    const connections = await connectTo(scope, "actor", {}, deployment);
     return liveScopeOf(
       connections,
       scopeOptionsOf(config, scope),

@@ -12,10 +12,11 @@ import type { FindingRecord } from "../history/record.ts";
 import { savingsOf } from "../history/savings.ts";
 import { recall, sightingsAfter } from "../history/sightings.ts";
 import { examine } from "../providers/dialects.ts";
-import { deployedConnections } from "../scope/deployed.ts";
-import { failuresIn, pricesFor, readInventory } from "../scope/inventory.ts";
+import { readScope } from "../scope/areas.ts";
+import { failuresIn, pricesFor } from "../scope/inventory.ts";
 import { TERMS_VERSION } from "../store/findings.ts";
 import type { ScopeState } from "../store/scopes.ts";
+import { connectTo } from "./connect.ts";
 import { deliver, post } from "./deliver.ts";
 import { inherit } from "./inherit.ts";
 import { auditRequest } from "./request.ts";
@@ -63,12 +64,12 @@ async function auditScope(
   deployment: Deployment,
   signal: AbortSignal,
 ): Promise<AuditResult> {
-  const { config, store, secrets, log } = deployment;
+  const { config, store, log } = deployment;
   const now = deployment.now();
   const audit = (before?.audits ?? 0) + 1;
 
-  const connections = await deployedConnections(scope, { config, secrets, duty: "reader", timeouts: { signal } });
-  const reading = readInventory(connections);
+  const connections = await connectTo(scope, "reader", { signal }, deployment);
+  const reading = readScope(connections);
   // AWS's price list is read with the host's own credentials, since an audited account's role may not read it. Other
   // clouds are priced where their disks turn out to be.
   const livePrices = async (): Promise<Prices | undefined> =>
@@ -100,7 +101,18 @@ async function auditScope(
   const failures = failuresIn(inventory);
 
   const deletes = await deletesOf(changedLeaks(records, examination), deployment);
-  const after = reconcile(records, examination, { scope: scope.id, audit, now, config, inventory, silence, deletes });
+  const areas = read.cloud?.regions ?? [];
+  const readsLess = before?.areas?.some((area) => !areas.includes(area));
+  const after = reconcile(records, examination, {
+    scope: scope.id,
+    audit,
+    now,
+    config,
+    inventory,
+    silence,
+    deletes,
+    readsLess,
+  });
   const upToDate = before?.termsVersion === TERMS_VERSION ? own : [];
   const stored = new Map(upToDate.map((record) => [record.key, JSON.stringify(record)]));
   const unsaved = await store.findings.save(
@@ -125,6 +137,7 @@ async function auditScope(
     auditedAt: now,
     weeklyAt: type === "news" && before ? before.weeklyAt : now,
     clusters: inventory.clusters.map(({ name }) => name).sort(),
+    areas,
     savings,
     pricing: report.pricing,
     gaps: report.coverage.gaps,

@@ -4,13 +4,14 @@ import { testNotice } from "../alerts/notices.ts";
 import { probeTopic } from "../alerts/sns-probe.ts";
 import { listed, plural } from "../audit/words.ts";
 import { type Check, check } from "../check.ts";
-import { type Duty, type Scope, scopesOf } from "../config/scopes.ts";
+import { type CloudScope, type ClustersScope, type Duty, type Scope, scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
 import { deniedTo, whoAmI } from "../kubernetes/permissions.ts";
 import { servedVersions, whyUnreachable } from "../kubernetes/read.ts";
+import { sampleAreas } from "../scope/areas.ts";
 import type { ClusterConnection, ScopeConnections } from "../scope/connections.ts";
-import { deployedConnections } from "../scope/deployed.ts";
+import { connectTo } from "./connect.ts";
 import { destinationsOf, send } from "./deliver.ts";
 
 export interface CheckUp {
@@ -40,9 +41,25 @@ export async function checkSignIn({ config: { access }, secrets }: Deployment): 
   return [await check("sign-in", async () => probeClient(access, await secrets.read(access.clientSecret)))];
 }
 
-async function checkScope(scope: Scope, duty: Duty, { config, secrets }: Deployment): Promise<Check[]> {
+async function checkScope(scope: Scope, duty: Duty, deployment: Deployment): Promise<Check[]> {
+  const connections = await connectTo(scope, duty, { timeoutMs: 5000 }, deployment);
+  return scope.cloud === "any" ? checkClusters(scope, connections, duty) : checkCloud(scope, connections, duty);
+}
+
+/** Top-level clusters, and the disks wherever they are. */
+async function checkClusters(scope: ClustersScope, connections: ScopeConnections, duty: Duty): Promise<Check[]> {
+  const clusters = connections.clusters.map((connection) =>
+    check(`cluster ${connection.name}`, () => checkCluster(connection, connections, duty, scope)),
+  );
+  await sampleAreas(connections);
+  const disks = connections.regions.map((area) =>
+    check(`disks in ${area}`, async () => (await connections.providerOf(area)).probe(area, duty === "actor")),
+  );
+  return Promise.all([...clusters, ...disks]);
+}
+
+async function checkCloud(scope: CloudScope, connections: ScopeConnections, duty: Duty): Promise<Check[]> {
   const { id, area, account } = scope;
-  const connections = await deployedConnections(scope, { config, secrets, duty, timeouts: { timeoutMs: 5000 } });
   const provider = await connections.providerOf(area);
   const identity = await check(`${id} identity`, async () => {
     const found = await provider.identity(area);
@@ -75,8 +92,14 @@ async function checkScope(scope: Scope, duty: Duty, { config, secrets }: Deploym
   ]);
 }
 
-const clusterFixes = (cloud: Scope["cloud"], duty: Duty): Record<"refused" | "unreachable" | "denied", string> =>
-  cloud === "aws"
+function clusterFixes(cloud: Scope["cloud"], duty: Duty): Record<"refused" | "unreachable" | "denied", string> {
+  if (cloud === "any")
+    return {
+      refused: "check its entry under clusters",
+      unreachable: "check its entry under clusters",
+      denied: "bind it to this user",
+    };
+  return cloud === "aws"
     ? {
         refused: `on EKS, give this role an access entry in the group pv-auditor-${duty}`,
         unreachable: "a private endpoint needs a relay in its VPC, whose security group it admits on port 443",
@@ -87,6 +110,7 @@ const clusterFixes = (cloud: Scope["cloud"], duty: Duty): Record<"refused" | "un
         unreachable: "it must admit the stack's address, or have a proxy",
         denied: "bind it to this user, as docs/clouds.md shows",
       };
+}
 
 async function checkCluster(
   connection: ClusterConnection,

@@ -2,8 +2,8 @@ import { type Check, check } from "../check.ts";
 import { type Duty, scopeOptionsOf, scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
 import { checkAudit, DRILL_OPTIONS, deleteAndRestore } from "../drill/exercise.ts";
-import { deployedConnections } from "../scope/deployed.ts";
 import { liveScopeOf } from "../scope/live-scope.ts";
+import { connectTo } from "./connect.ts";
 
 /** Sent to `audit`, to find a drill's storage, and then to `act`, to delete and restore it. */
 export interface DrillEvent {
@@ -17,9 +17,10 @@ const WORKING_SHARE = 0.8;
 export async function serveDrill(
   { drill: { id, scope: scopeId } }: DrillEvent,
   duty: Duty,
-  { config, secrets, store, log, now }: Deployment,
+  deployment: Deployment,
   timeLeftMs: number,
 ): Promise<Check[]> {
+  const { config, store, log, now } = deployment;
   const scope = scopesOf(config).find((candidate) => candidate.id === scopeId);
   const ready = await check("stack", async () => {
     if (!scope) throw new Error(`the deployed config has no scope ${scopeId}`);
@@ -31,7 +32,7 @@ export async function serveDrill(
   if (!scope || !ready.ok) return [ready];
 
   log.info("drill", { id, scope: scopeId, duty });
-  const connections = await deployedConnections(scope, { config, secrets, duty, timeouts: {} });
+  const connections = await connectTo(scope, duty, {}, deployment);
   const liveScope = liveScopeOf(connections, { ...scopeOptionsOf(config, scope), ...DRILL_OPTIONS }, now);
   if (duty === "reader") return [await checkAudit(id, liveScope)];
   const checks: Check[] = [];

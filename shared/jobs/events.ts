@@ -1,5 +1,5 @@
 import { MINUTE } from "../config/duration.ts";
-import { minAgeOf, scopesOf } from "../config/scopes.ts";
+import { type CloudScope, minAgeOf, scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
 
 /** Where an event happened. A field that is absent matches every scope. */
@@ -19,11 +19,14 @@ export async function markScopesDue(source: EventSource, deployment: Deployment)
   return scopes;
 }
 
+const isAt = ({ account, area }: CloudScope, wanted: EventSource): boolean =>
+  (wanted.account ?? account.id) === account.id && (wanted.region ?? area) === area;
+
 async function scopesFor(wanted: EventSource, { config, store }: Deployment): Promise<string[]> {
   const { cluster } = wanted;
   const seenIn = cluster ? (await store.scopes.all()).filter(({ clusters }) => clusters.includes(cluster)) : [];
   return scopesOf(config)
-    .filter(({ account, area }) => (wanted.account ?? account.id) === account.id && (wanted.region ?? area) === area)
+    .filter((scope) => scope.cloud === "any" || isAt(scope, wanted))
     .filter(
       ({ id, clusters }) =>
         !cluster || seenIn.some(({ scope }) => scope === id) || clusters.some(({ name }) => name === cluster),

@@ -52,6 +52,10 @@ export class KubernetesApi {
     return this.#access.server;
   }
 
+  get access(): Access {
+    return this.#access;
+  }
+
   /** Gets the credentials now, and not at the first call. A failure is left for that call to report. */
   async signIn(): Promise<void> {
     await this.#access.credentials().catch(() => undefined);
@@ -159,13 +163,13 @@ function mayPass(error: Error): boolean {
   return !(error instanceof TooLargeError || error instanceof RefusedError);
 }
 
-function failureIn({ status, statusText = "", body }: Answer): KubernetesError {
+export function failureIn({ status, statusText = "", body }: Answer): KubernetesError {
   const [, message] = body.match(/"message":\s*("(?:[^"\\]|\\.)*")/) ?? [];
   return new KubernetesError(message ? JSON.parse(message) : `${status} ${statusText}`.trim(), status);
 }
 
 /** Makes a new error with no cause, because a transport's own error may carry the request's headers, and so its token. */
-function explain(error: unknown, signal: AbortSignal | undefined): Error {
+export function explain(error: unknown, signal: AbortSignal | undefined): Error {
   if (signal?.aborted) return new KubernetesError("time ran out");
   if (error instanceof KubernetesError || error instanceof TooLargeError) return error;
   if (error instanceof SyntaxError) return new KubernetesError("the answer is not JSON");

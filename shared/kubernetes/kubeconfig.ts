@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from "node:fs";
+import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
@@ -17,6 +18,8 @@ export interface Context {
   /** The kubeconfig's name for the cluster, which the AWS CLI sets to its ARN. */
   clusterName: string;
   access: Access;
+  /** From inside a cluster, its address is not the one that its cloud lists. This certificate identifies it instead. */
+  authority?: string;
 }
 
 interface Document {
@@ -25,6 +28,9 @@ interface Document {
   users?: ({ user?: Record<string, string | undefined> } | null)[];
   "current-context"?: string;
 }
+
+/** What the library calls the context that it makes for a pod with no kubeconfig. */
+export const IN_CLUSTER_CONTEXT = "inClusterContext";
 
 /** As in kubectl, a broken entry matters only once it is used. */
 const LENIENT = { onInvalidEntry: "filter" } as const;
@@ -58,7 +64,7 @@ export function parseKubeconfig(text: string, source: string, folder = "."): Ent
   }
 }
 
-function readKubeconfig(file: string): Entries {
+export function readKubeconfig(file: string): Entries {
   let bytes: Buffer;
   try {
     bytes = readFileSync(file);
@@ -106,6 +112,25 @@ export function openContext(entries: Entries, name = entries.currentContext, set
   return { name, clusterName: cluster.name, access: accessTo(cluster, settings, async () => user) };
 }
 
+/** The cluster that this process runs in, as its pod's ServiceAccount. */
+export function openOwnCluster(name: string, settings: ProxySettings = {}): Context {
+  const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = process.env;
+  const folder = process.env.PV_AUDITOR_SERVICE_ACCOUNT || "/var/run/secrets/kubernetes.io/serviceaccount";
+  const caFile = join(folder, "ca.crt");
+  if (!host || !existsSync(caFile))
+    throw new InputError(
+      `inCluster needs a pod with a ServiceAccount's token, but ${host ? `there is no ${caFile}` : "KUBERNETES_SERVICE_HOST is not set"}.`,
+    );
+  const cluster = {
+    name,
+    caFile,
+    server: `https://${isIPv6(host) ? `[${host}]` : host}:${port}`,
+    skipTLSVerify: false,
+  };
+  const access = accessTo(cluster, settings, async () => ({ name, tokenFile: join(folder, "token") }));
+  return { name, clusterName: name, access, authority: readFileSync(caFile, "utf8") };
+}
+
 /**
  * Whoever may write a secret must not thereby run a program or be sent a local file, in a function or on the machine
  * that runs `doctor`.
@@ -114,7 +139,7 @@ export function openSecretContext(
   text: string,
   source: string,
   settings: ProxySettings & { context?: string },
-): Access {
+): Context {
   const entries = parseKubeconfig(text, source);
   const name = settings.context ?? entries.currentContext;
   const { user: userName, cluster } = entries.contexts.find((context) => context.name === name) ?? {};
@@ -126,5 +151,5 @@ export function openSecretContext(
     throw new InputError(
       `the kubeconfig in ${source} would ${runs ? "run a program" : "read a local file"} for its credentials, which one from a secret may not do; put a token or a client certificate in it`,
     );
-  return openContext(entries, name, settings).access;
+  return openContext(entries, name, settings);
 }

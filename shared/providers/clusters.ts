@@ -18,3 +18,16 @@ export function toldApart(
 
 export const isServedAt = ({ endpoint, addresses }: ManagedCluster, server: string): boolean =>
   (addresses ?? [endpoint]).some((address) => isSameServer(address, server));
+
+/** The cluster with this certificate authority. One that several share identifies none of them. */
+export async function withAuthority(
+  pem: string,
+  clusters: readonly ManagedCluster[],
+): Promise<ManagedCluster | undefined> {
+  const bare = (text: string): string => text.replace(/\s/g, "");
+  const authorities = await Promise.all(clusters.map((cluster) => cluster.authority().catch(() => undefined)));
+  const matches = clusters.filter(
+    (_, at) => bare(Buffer.from(authorities[at] ?? "", "base64").toString()) === bare(pem),
+  );
+  return matches.length === 1 ? matches[0] : undefined;
+}

@@ -1,11 +1,11 @@
 import type { Config } from "../config/schema.ts";
-import { type Duty, memberRoleArn, relayFunctionName, type Scope, stackRegion } from "../config/scopes.ts";
-import type { Secrets } from "../config/secrets.ts";
+import { type CloudScope, type Duty, memberRoleArn, relayFunctionName, stackRegion } from "../config/scopes.ts";
+import { fileIn, type Secrets } from "../config/secrets.ts";
 import { messageOf } from "../errors.ts";
-import { tokenAccess } from "../kubernetes/access.ts";
+import { type ProxySettings, tokenAccess } from "../kubernetes/access.ts";
 import { type Access, KubernetesApi } from "../kubernetes/api.ts";
 import { kindsWith } from "../kubernetes/kinds.ts";
-import { openSecretContext } from "../kubernetes/kubeconfig.ts";
+import { type Context, openContext, openSecretContext, readKubeconfig } from "../kubernetes/kubeconfig.ts";
 import { direct, type Timeouts, type Transport } from "../kubernetes/transport.ts";
 import { invokerIn } from "../providers/aws/lambda.ts";
 import { awsProvider } from "../providers/aws/provider.ts";
@@ -22,9 +22,23 @@ export interface Caller {
   secrets: Secrets;
   duty: Duty;
   timeouts: Timeouts;
+  /** For a host that signs in to the cloud by itself, and not through the stack's roles. */
+  provider?: Provider;
 }
 
-function awsSession(scope: Scope, { config, duty, timeouts }: Caller): AwsSession {
+/** A `file:` is the operator's own, so it is opened as kubectl would open it, with its plugins and relative paths. */
+export async function openKubeconfigAt(
+  reference: string,
+  settings: ProxySettings & { context?: string },
+  secrets: Secrets,
+): Promise<Context> {
+  const file = fileIn(reference);
+  return file
+    ? openContext(readKubeconfig(file), settings.context, settings)
+    : openSecretContext(await secrets.read(reference), reference, settings);
+}
+
+function awsSession(scope: CloudScope, { config, duty, timeouts }: Caller): AwsSession {
   if (scope.cloud !== "aws" || !scope.account.externalId) return timeouts;
   const { id, externalId } = scope.account;
   // STS in an opt-in region refuses an account that has not opted in, while a token from any other region works there.
@@ -32,7 +46,11 @@ function awsSession(scope: Scope, { config, duty, timeouts }: Caller): AwsSessio
 }
 
 /** Another cloud's code is loaded only for a scope of its own. */
-async function providerFor(scope: Scope, session: AwsSession, { config, duty, timeouts }: Caller): Promise<Provider> {
+async function providerFor(
+  scope: CloudScope,
+  session: AwsSession,
+  { config, duty, timeouts }: Caller,
+): Promise<Provider> {
   switch (scope.cloud) {
     case "aws":
       return awsProvider(session);
@@ -41,13 +59,13 @@ async function providerFor(scope: Scope, session: AwsSession, { config, duty, ti
       const { googleProvider } = await import("../providers/google/provider.ts");
       return googleProvider({
         ...timeouts,
-        ...federatedCredentials(scope.account.identityProvider, stackRegion(config)),
+        ...federatedCredentials(scope.account.identityProvider ?? "", stackRegion(config)),
       });
     }
     case "azure": {
       const { federatedCredentials } = await import("../providers/azure/federation.ts");
       const { azureProvider } = await import("../providers/azure/provider.ts");
-      const { tenantId, clientId, actorClientId = clientId, snapshotGroup } = scope.account;
+      const { tenantId = "", clientId = "", actorClientId = clientId, snapshotGroup } = scope.account;
       const credentials = federatedCredentials(
         tenantId,
         duty === "actor" ? actorClientId : clientId,
@@ -62,20 +80,20 @@ async function providerFor(scope: Scope, session: AwsSession, { config, duty, ti
 const RELAY_TIMEOUT_MS = 45_000;
 
 /** Connects to a scope. A cluster that cannot be opened does not throw: its ClusterConnection holds the reason. */
-export async function deployedConnections(scope: Scope, caller: Caller): Promise<ScopeConnections> {
+export async function deployedConnections(scope: CloudScope, caller: Caller): Promise<ScopeConnections> {
   const { account, area } = scope;
   const service = dialectOf(area).advice.clusterService;
   const session = awsSession(scope, caller);
-  const provider = await providerFor(scope, session, caller);
+  const provider = caller.provider ?? (await providerFor(scope, session, caller));
   const needsList = account.discover || !account.allClusters || scope.clusters.some(({ kubeconfig }) => !kubeconfig);
   const { found: all, unread } = needsList ? await provider.clusters(area) : { found: [], unread: [] };
   const found = all.filter(({ neverStarted }) => !neverStarted);
   const unstartedClusters = all.filter(({ neverStarted }) => neverStarted).map(({ name }) => name);
   const listed = scope.clusters.filter(({ name, kubeconfig }) => kubeconfig || !unstartedClusters.includes(name));
 
-  const access = async (cluster: Scope["clusters"][number]): Promise<Access> => {
+  const access = async (cluster: CloudScope["clusters"][number]): Promise<Access> => {
     const reference = (caller.duty === "actor" && cluster.actorKubeconfig) || cluster.kubeconfig;
-    if (reference) return openSecretContext(await caller.secrets.read(reference), reference, cluster);
+    if (reference) return (await openKubeconfigAt(reference, cluster, caller.secrets)).access;
     const managed = found.find(({ name }) => name === cluster.name);
     if (!managed)
       throw new Error(unread[0]?.reason ?? `${service} has no such cluster in ${area}; fix or remove it in the config`);
@@ -90,7 +108,7 @@ export async function deployedConnections(scope: Scope, caller: Caller): Promise
           invokerIn(area, { ...session, timeoutMs: RELAY_TIMEOUT_MS }),
         )
       : direct;
-  const open = async (cluster: Scope["clusters"][number]): Promise<ClusterConnection> => {
+  const open = async (cluster: CloudScope["clusters"][number]): Promise<ClusterConnection> => {
     const known = { name: cluster.name, outsideCloud: cluster.outsideAws };
     try {
       return { ...known, api: new KubernetesApi(await access(cluster), caller.timeouts, transportFor(cluster.relay)) };

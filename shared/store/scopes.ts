@@ -14,6 +14,8 @@ export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
   auditedAt: number;
   weeklyAt: number;
   clusters: string[];
+  /** Where its disks were read. */
+  areas?: string[];
   gaps: string[];
   /** The gaps that people have been told of, as data. Absent where release 0.1.0 ran the last audit. */
   toldGaps?: Gap[];

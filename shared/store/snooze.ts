@@ -1,5 +1,8 @@
 import { namesOf } from "../actions/plan.ts";
+import type { Config } from "../config/schema.ts";
+import { scopesOf } from "../config/scopes.ts";
 import { type FindingRecord, isSnoozed } from "../history/record.ts";
+import { isCalled, titleWithCluster } from "../report/text.ts";
 import type { Store } from "./store.ts";
 
 /** Ends a finding's snooze now, and says so in the trail. False if it has none. */
@@ -13,4 +16,30 @@ export async function unsnooze(
   await store.findings.saveSilence(subject.scope, { key, by, at: now, until: now });
   await store.trail.note(by, now, `Ended the snooze of ${subject.title}`, { names: namesOf(subject) });
   return true;
+}
+
+export interface Unsnoozed {
+  titles: string[];
+  /** The names that no snoozed finding has. */
+  unmatched: string[];
+}
+
+/** Ends the snooze of each finding that has one of these ids, claims, volumes or disks. */
+export async function unsnoozeNamed(
+  names: readonly string[],
+  by: string,
+  { config, store, now }: { config: Config; store: Store; now(): number },
+): Promise<Unsnoozed> {
+  const titles: string[] = [];
+  const unmatched = new Set(names);
+  for (const { id: scope } of scopesOf(config))
+    for (const silence of (await store.findings.silencesInScope(scope)).values()) {
+      const record = isSnoozed(silence, now()) ? await store.findings.get(scope, silence.key) : undefined;
+      const matches = names.filter((name) => record && isCalled(record.finding, name));
+      if (!record || matches.length === 0) continue;
+      await unsnooze(record, by, store, now());
+      titles.push(titleWithCluster(record.finding));
+      for (const name of matches) unmatched.delete(name);
+    }
+  return { titles, unmatched: [...unmatched] };
 }

@@ -29,7 +29,7 @@ function toRefusal(error: Error, c: Web): Refusal {
   return new Refusal(
     500,
     "Something went wrong",
-    "The cause is in the web function's log. Open the page again to see where things stand.",
+    `The cause is in ${c.var.deployment.host === "stack" ? "the web function's" : "pv-auditor's"} log. Open the page again to see where things stand.`,
   );
 }
 

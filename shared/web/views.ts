@@ -2,8 +2,9 @@ import { type Action, hasEnded } from "../actions/action.ts";
 import type { PricingOptions } from "../actions/consequences.ts";
 import { objectsOf, type Subject } from "../actions/plan.ts";
 import { commandOf } from "../audit/words.ts";
+import { DEFAULT_SNAPSHOT_GROUP } from "../config/names.ts";
 import type { Config } from "../config/schema.ts";
-import { scopesOf } from "../config/scopes.ts";
+import { type Scope, scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
 import { type FindingRecord, keysOf, type Silence } from "../history/record.ts";
 import { dialectOf } from "../providers/dialects.ts";
@@ -16,16 +17,24 @@ import { isUndoableKeep, unkeepIdFor } from "./approve.ts";
 /** Gives the whole command that does an action from the command line, in backticks. */
 export type FixCommand = (action: string) => string;
 
+function diskFlagsOf({ account, ...scope }: Scope): string[] {
+  if ("read" in account && !account.read) return ["--no-cloud"];
+  const group = "snapshotGroup" in account ? account.snapshotGroup : DEFAULT_SNAPSHOT_GROUP;
+  return [
+    ...(scope.cloud === "any" ? scope.areas : [scope.area]).flatMap((area) => dialectOf(area).flagsFor(area)),
+    ...(scope.cloud === "azure" || group !== DEFAULT_SNAPSHOT_GROUP ? ["--snapshot-group", group] : []),
+    ...(account.allClusters ? ["--all-clusters"] : []),
+  ];
+}
+
 /** The command names the storage and not the finding, whose id depends on what the context is called. */
 async function fixCommandFor(subject: Subject, { config, store }: Deployment): Promise<FixCommand> {
   const { volume, disk, snapshot, cluster } = subject.target;
   const scope = scopesOf(config).find(({ id }) => id === subject.scope);
   const clusters = (await store.scopes.get(subject.scope))?.clusters ?? (cluster ? [cluster] : []);
   const flags = [
-    ...clusters.flatMap((name) => ["--context", name]),
-    ...(scope ? dialectOf(scope.area).flagsFor(scope.area) : []),
-    ...(scope?.cloud === "azure" ? ["--snapshot-group", scope.account.snapshotGroup] : []),
-    ...(scope?.account.allClusters ? ["--all-clusters"] : []),
+    ...clusters.flatMap((name) => ["--context", config.clusters.find((it) => it.name === name)?.context ?? name]),
+    ...(scope ? diskFlagsOf(scope) : []),
   ];
   const name = volume?.name ?? disk?.id ?? snapshot?.id ?? subject.findingId;
   return (action) => commandOf(["pv-auditor", "fix", name, "--action", action, ...flags]);

@@ -3,7 +3,7 @@
 set -euo pipefail
 
 tools=${PV_AUDITOR_TOOLS:-${XDG_CACHE_HOME:-$HOME/.cache}/pv-auditor-tools}
-if [[ ! -e $tools/.complete-2 ]]; then
+if [[ ! -e $tools/.complete-3 ]]; then
   command -v micromamba >/dev/null || {
     echo "These tests need micromamba, to install their programs from conda-forge." >&2
     exit 1
@@ -11,8 +11,8 @@ if [[ ! -e $tools/.complete-2 ]]; then
   [[ -d $tools/conda-meta ]] && verb=install || verb=create
   micromamba "$verb" --yes --quiet --prefix "$tools" --override-channels --channel conda-forge \
     kubernetes-server kubernetes-client etcd moto flask flask-cors awscli cfn-lint nodejs=24 \
-    opentofu terraform-provider-aws
-  touch "$tools/.complete-2"
+    opentofu terraform-provider-aws kubernetes-helm prometheus
+  touch "$tools/.complete-3"
 fi
 
 missing=()

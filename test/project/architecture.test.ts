@@ -17,6 +17,7 @@ const LAYERS = [
   ["shared/deployment.ts"],
   ["shared/jobs", "shared/hosts"],
   ["shared/web"],
+  ["shared/serve"],
   ["functions", "cli", "infra"],
   ["sandbox", "scripts"],
 ];

@@ -119,6 +119,7 @@ test("the reader's role lists exactly what an audit reads, and the forwarder exa
   expect(granted.sort()).toEqual(
     [
       ...KINDS.map(({ group, plural }) => `list ${group}/${plural}`),
+      ...["watch /persistentvolumes", "watch /persistentvolumeclaims"],
       ...ofMakers.map((kind) => kind.replace(/(.+?)\.(.+)/, "list $2/$1")),
     ].sort(),
   );

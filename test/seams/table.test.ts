@@ -1,3 +1,4 @@
+import { join } from "node:path";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
 import dynalite from "dynalite";
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
@@ -6,7 +7,10 @@ import { createTable } from "../../sandbox/sandbox.ts";
 import { close, listen } from "../../sandbox/stand-ins/server.ts";
 import { ConflictError } from "../../shared/errors.ts";
 import { DynamoTable } from "../../shared/hosts/lambda/table.ts";
+import { openDatabase } from "../../shared/hosts/serve/database.ts";
+import { SqliteTable } from "../../shared/hosts/serve/table.ts";
 import { collect } from "../../shared/store/table.ts";
+import { workspace } from "../support/run.ts";
 
 // What any host's table must do. A new host adds one entry to TABLES, which gives an empty one.
 
@@ -17,6 +21,12 @@ const TABLES = {
     onTestFinished(() => close(server));
     await createTable(new DynamoDBClient({}));
     return new DynamoTable("pv-auditor", "us-east-1");
+  },
+  SQLite() {
+    const file = join(workspace().folder, "pv-auditor.db");
+    const database = openDatabase(file);
+    onTestFinished(() => database.close());
+    return new SqliteTable(database, file);
   },
 };
 

@@ -98,7 +98,7 @@ const unescaped = (html) =>
   html.replace(/&(amp|lt|gt|quot|#39);/g, (_, name) => ({ amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'" })[name]);
 
 /** Just enough of a browser: cookies, redirects and forms. */
-function browserAt(origin, initial = {}) {
+export function browserAt(origin, initial = {}) {
   const cookies = new Map(Object.entries(initial));
   async function open(address, { method = "GET", body = undefined, headers = {} } = {}) {
     const url = new URL(address, origin).href;

@@ -25,7 +25,7 @@ export function deploymentOf(
   const secrets = new AwsSecrets(region);
   const store = storeIn(new DynamoTable(config.stack.name, region), now);
   return {
-    ...{ config, region, store, secrets, log, webUrl, topicArn, now },
+    ...{ host: "stack", config, region, store, secrets, log, webUrl, topicArn, now },
     alarmTopicArn: topicArn.replace(/[^:]+$/, alarmTopicName(config)),
     tokens: new Tokens(() => secrets.read(`secretsmanager:${signingKeyName(config)}`), now),
     queue: { send: async (requests) => (await import("./queue.ts")).sendToSqs(requests, queueUrl, region) },

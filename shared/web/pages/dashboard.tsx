@@ -1,6 +1,7 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Verdict } from "../../audit/report.ts";
 import { grouped, plural } from "../../audit/words.ts";
+import type { Host } from "../../config/hosts.ts";
 import { allSavings } from "../../history/savings.ts";
 import { merged, sumOf } from "../../report/breakdown.ts";
 import { Charts, Prose, Tile } from "../../report/parts.tsx";
@@ -13,12 +14,13 @@ import type { ListedFinding } from "../listing.ts";
 import { withQuery } from "../paths.ts";
 import type { ScopeView } from "../views.ts";
 import { FindingRows } from "./findings.tsx";
-import { Form, Layout } from "./layout.tsx";
+import { Form, Layout, Live } from "./layout.tsx";
 import { Trend } from "./trend.tsx";
 
 const SCOPES_SHOWN = 3;
 
 interface Props {
+  host: Host;
   visitor: Visitor;
   scopes: ScopeView[];
   pause?: Pause;
@@ -28,7 +30,8 @@ interface Props {
 }
 
 export function DashboardPage(props: Props): JSX.Element {
-  const { visitor, scopes, pause, actionsOn } = props;
+  const { host, visitor, scopes, pause, actionsOn } = props;
+  const isAudited = scopes.some(({ state }) => state);
   return (
     <Layout title="Overview" visitor={visitor} section="Overview">
       <header class="heading">
@@ -45,15 +48,26 @@ export function DashboardPage(props: Props): JSX.Element {
           All actions are paused, by {pause.by}, since {moment(pause.at)}.
         </p>
       )}
-      {scopes.some(({ state }) => state) ? <Figures {...props} /> : <NotAudited scopes={scopes} />}
+      <Live
+        version={isAudited || host === "stack" ? undefined : "waiting"}
+        says="The first audit has finished"
+        everyMs={1000}
+      >
+        {isAudited ? <Figures {...props} /> : <NotAudited {...props} />}
+      </Live>
     </Layout>
   );
 }
 
-const NotAudited = ({ scopes }: Pick<Props, "scopes">): JSX.Element => (
+const FIRST_AUDIT: Record<Host, string> = {
+  stack: "The first one runs on the schedule. To check that it can, run `pv-auditor doctor --deployed`.",
+  serve: "This page fills in when the first one does. If that one fails, the log says why.",
+};
+
+const NotAudited = ({ host, scopes }: Props): JSX.Element => (
   <>
     <section class="notice unknown">
-      <Prose text="No audit has finished yet, so nothing is known of leaks. The first one runs on the schedule. To check that it can, run `pv-auditor doctor --deployed`." />
+      <Prose text={`No audit has finished yet, so nothing is known of leaks. ${FIRST_AUDIT[host]}`} />
     </section>
     <Coverage scopes={scopes} />
   </>

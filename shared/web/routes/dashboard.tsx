@@ -24,7 +24,10 @@ export const dashboard = new Hono<Env>()
       top("leak"),
     ]);
     const { enabled } = deployment.config.actions;
-    return render(c, <DashboardPage {...{ visitor, scopes, pause, atRisk, leaks }} actionsOn={enabled} />);
+    return render(
+      c,
+      <DashboardPage {...{ visitor, scopes, pause, atRisk, leaks }} host={deployment.host} actionsOn={enabled} />,
+    );
   })
 
   .post("/pause", async (c) => {

@@ -7,7 +7,8 @@ import { kubeconfigFor } from "../../../sandbox/environment.ts";
 import { collectionOf } from "../../../sandbox/stand-ins/cluster.ts";
 import { KubernetesApi } from "../../../shared/kubernetes/api.ts";
 import { openContext, parseKubeconfig } from "../../../shared/kubernetes/kubeconfig.ts";
-import { daemon, eventually, freePort } from "./tools.ts";
+import { run } from "../../support/run.ts";
+import { daemon, eventually, freePort, tool } from "./tools.ts";
 
 const CONTROLLERS = "persistentvolume-binder,pv-protection,pvc-protection,statefulset,garbagecollector,namespace";
 const GROUPS = {
@@ -81,6 +82,8 @@ export async function startControlPlane(name, { tokenWebhook = "", controllers =
     as,
     kubeconfigText,
     kubeconfig: (user) => file(`${user}.kubeconfig`, kubeconfigText(user)),
+    helm: (...args) =>
+      run(tool("helm"), args, { env: { KUBECONFIG: plane.kubeconfig("admin"), HOME: folder, XDG_CACHE_HOME: folder } }),
     get: (object) => api.find(`${addressOf(object)}/${object.metadata.name}`),
     remove: (object) => api.call("DELETE", `${addressOf(object)}/${object.metadata.name}`, { gracePeriodSeconds: 0 }),
     patch: (object, patch, subresource = "") =>

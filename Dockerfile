@@ -1,0 +1,16 @@
+FROM node:24-slim AS build
+WORKDIR /source
+COPY . .
+# This also builds dist/.
+RUN npm ci
+
+FROM node:24-slim
+COPY --from=build /source/dist/cli /opt/pv-auditor
+RUN echo '{ "type": "module" }' > /opt/pv-auditor/package.json \
+  && chmod +x /opt/pv-auditor/pv-auditor.js \
+  && ln -s /opt/pv-auditor/pv-auditor.js /usr/local/bin/pv-auditor \
+  && install -d -o node -g node /data
+USER 1000:1000
+EXPOSE 8080
+ENTRYPOINT ["pv-auditor"]
+CMD ["--help"]

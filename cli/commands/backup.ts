@@ -1,0 +1,24 @@
+import { createWriteStream } from "node:fs";
+import { link, rm } from "node:fs/promises";
+import { pipeline } from "node:stream/promises";
+import { InputError, messageOf } from "../../shared/errors.ts";
+import { ask } from "../../shared/serve/control.ts";
+import { say } from "../output.ts";
+
+export async function backupCommand(file: string, { data }: { data: string }): Promise<void> {
+  if (file === "-" && process.stdout.isTTY) throw new InputError("a backup is not text. Send it to a file or a pipe.");
+  const copy = await ask(data, "/backup");
+  const draft = `${file}.${process.pid}.part`;
+  try {
+    if (file === "-") return await pipeline(copy, process.stdout);
+    await pipeline(copy, createWriteStream(draft, { mode: 0o600, flush: true }));
+    // Unlike a rename, this never replaces a file.
+    await link(draft, file);
+  } catch (error) {
+    const exists = (error as NodeJS.ErrnoException).code === "EEXIST";
+    throw new InputError(`no backup was made: ${exists ? `${file} exists` : messageOf(error)}.`);
+  } finally {
+    await rm(draft, { force: true });
+  }
+  say(`Saved ${file}. It can sign approvals, so keep it as you would a secret.`);
+}

@@ -1,0 +1,98 @@
+import { homedir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { dashboardLink } from "../../shared/access/dashboard.ts";
+import { digestOf } from "../../shared/actions/plan.ts";
+import { commandOf, listed, plural } from "../../shared/audit/words.ts";
+import { DAY } from "../../shared/config/duration.ts";
+import type { Config } from "../../shared/config/schema.ts";
+import { scopesOf } from "../../shared/config/scopes.ts";
+import { InputError } from "../../shared/errors.ts";
+import { isInNetworks } from "../../shared/network.ts";
+import { printable } from "../../shared/report/text.ts";
+import { type Serving, startServing } from "../../shared/serve/server.ts";
+import { keepHeapSmall } from "../live.ts";
+import { log } from "../log.ts";
+import { complain, EXIT, print } from "../output.ts";
+import { requireSecretsAndClusters, serveConfigOf } from "../serve-config.ts";
+import type { LiveFlags } from "../settings.ts";
+import { whoIsHere } from "../user.ts";
+
+interface ServeFlags extends LiveFlags {
+  data?: string;
+  host: string;
+  port: number;
+  url?: string;
+}
+
+const isLoopback = (host: string): boolean => host === "localhost" || isInNetworks(host, ["127.0.0.0/8", "::1/128"]);
+
+export async function serveCommand(flags: ServeFlags): Promise<void> {
+  const { host, port } = flags;
+  const config = await serveConfigOf(flags);
+  if (!isLoopback(host) && !config.serve.url)
+    throw new InputError(
+      `to listen on ${host}, it must know the address that people open, for its links and cookies. Pass --url, or set serve.url.`,
+    );
+  await requireSecretsAndClusters(config);
+  keepHeapSmall();
+  // The data holds the key that signs approvals.
+  process.umask(0o077);
+
+  const folder = resolve(flags.data ?? usualFolder(flags.config, config));
+  // The lock's library ends the process on a signal that nothing else listens for. A file size limit is only a failed write.
+  process.on("SIGXFSZ", () => {});
+  const stopping = new Promise((stop) => process.on("SIGINT", stop).on("SIGTERM", stop));
+  const serving = await startServing({
+    ...{ config, log, folder, host, port, timeoutMs: flags.timeout || undefined },
+    onLost(error) {
+      complain(error.message);
+      process.exit(EXIT.badInput);
+    },
+  });
+  try {
+    await print(await greeting(serving, folder));
+    await stopping;
+  } finally {
+    await serving.stop();
+  }
+  // An audit that is still reading would keep the process.
+  process.exit();
+}
+
+/** Each set of contexts has its own history, so that switching context is not taken for a cluster that vanished. */
+function usualFolder(file: string | undefined, { clusters }: Config): string {
+  if (file) return join(dirname(file), "pv-auditor-data");
+  const names = clusters.map(({ name }) => name).sort();
+  const name = `${names
+    .join("+")
+    .replace(/[^\w+-]+/g, "-")
+    .slice(-40)}-${digestOf(names).slice(0, 6)}`;
+  return join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "pv-auditor", name);
+}
+
+async function greeting({ deployment, address }: Serving, folder: string): Promise<string> {
+  const { config, webUrl, now } = deployment;
+  const what =
+    config.clusters.length > 0
+      ? listed(config.clusters.map(({ name }) => name))
+      : plural(scopesOf(config).length, "scope");
+  // A link is a credential. A service's output is a log, so there it is made only on request.
+  const isService = Boolean(config.serve.url);
+  const wanted = { by: whoIsHere(), approver: true, expiresAt: now() + DAY };
+  const link = await dashboardLink(wanted, deployment);
+  const command = commandOf(["pv-auditor", "link", "--data", folder]);
+  const lines = [
+    `Auditing ${what}. ${config.actions.enabled ? "Actions are on" : "It only reports, and changes nothing"}.`,
+    `Data is kept in ${folder}`,
+    ...(isService ? [`Listening on ${address}`] : []),
+    `Dashboard: ${isService ? webUrl : link.url}`,
+    ...(link.grantsAccess
+      ? [
+          isService
+            ? `For a link that opens it, run ${command}`
+            : `That link works for a day. For another, run ${command}`,
+        ]
+      : []),
+  ];
+  return `${lines.map(printable).join("\n")}\n`;
+}

@@ -1,0 +1,25 @@
+import type { Report } from "../shared/audit/report.ts";
+import type { Log } from "../shared/deployment.ts";
+import { printable } from "../shared/report/text.ts";
+import { say } from "./output.ts";
+
+type Details = Record<string, unknown> & { totals?: Report["totals"]; gaps?: string[] };
+
+/** On a terminal, only what a person would read. */
+function plainly(message: string, { totals, gaps = [], cluster, state, reason }: Details): string[] {
+  const counts =
+    totals && Object.entries(totals).flatMap(([verdict, { count }]) => (count ? `${count} ${verdict}` : []));
+  const facts = [counts && (counts.join(", ") || "no findings"), cluster, state, reason].filter(Boolean);
+  return [[message, ...facts].join(": "), ...gaps.map((gap) => `not read: ${gap}`)];
+}
+
+const at =
+  (level: string): Log["info"] =>
+  (message, details) => {
+    const now = new Date();
+    if (process.stderr.isTTY)
+      say(...plainly(message, details).map((line) => `${now.toTimeString().slice(0, 8)} ${printable(line)}`));
+    else say(JSON.stringify({ timestamp: now, level, message, ...details }));
+  };
+
+export const log: Log = { info: at("INFO"), warn: at("WARN"), error: at("ERROR") };

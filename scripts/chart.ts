@@ -1,0 +1,61 @@
+import { readFileSync } from "node:fs";
+import { dump, loadAll } from "js-yaml";
+import * as z from "zod";
+import { shape } from "../shared/config/schema.ts";
+
+const CHART = "infra/helm/pv-auditor";
+
+type Manifest = { kind: string; rules?: object[]; spec?: Record<string, unknown> };
+
+const firstOf = (duty: string, kind: string): Manifest | undefined =>
+  (loadAll(readFileSync(`infra/kubernetes/${duty}.yaml`, "utf8")) as Manifest[]).find((it) => it.kind === kind);
+
+/** The chart says for itself whom the policy holds. */
+const { matchConditions: _, ...policy } = firstOf("actor", "ValidatingAdmissionPolicy")?.spec ?? {};
+const rights = {
+  reader: firstOf("reader", "ClusterRole")?.rules,
+  actor: firstOf("actor", "ClusterRole")?.rules,
+  policy,
+};
+
+const text = z.string();
+const pairs = z.record(text, text);
+const objects = z.array(z.looseObject({}));
+const emptyOr = (pattern: string) => text.regex(new RegExp(`^(${pattern})?$`));
+
+const values = z.strictObject({
+  // Helm adds this to a chart that is another's dependency.
+  global: z.looseObject({}).optional(),
+  image: z.strictObject({ repository: text, tag: text, pullSecrets: z.array(z.strictObject({ name: text })) }),
+  config: shape.omit({ stack: true }),
+  clusterName: text.min(1),
+  existingSecret: text,
+  identity: z.strictObject({
+    aws: z.strictObject({ roleArn: emptyOr("arn:aws[a-z-]*:iam::[0-9]{12}:role/.+") }),
+    google: z.strictObject({ serviceAccount: emptyOr(".+@.+[.]gserviceaccount[.]com") }),
+    azure: z.strictObject({ clientId: emptyOr("[0-9a-fA-F-]{36}") }),
+  }),
+  storage: z.strictObject({ size: text.regex(/^[0-9]+[MGT]i?$/), className: text }),
+  ingress: z.strictObject({ enabled: z.boolean(), className: text, tlsSecret: text, annotations: pairs }),
+  resources: z.looseObject({}),
+  podSecurityContext: z.looseObject({}),
+  env: objects,
+  podAnnotations: pairs,
+  nodeSelector: pairs,
+  tolerations: objects,
+});
+
+const valuesSchema = z.toJSONSchema(values, {
+  io: "input",
+  target: "draft-7",
+  override({ jsonSchema }) {
+    // Go's regular expressions have no look-ahead and repeat at most 1,000 times. serve checks these as it starts.
+    if (/\(\?[=!]|,\d{4}\}/.test(jsonSchema.pattern ?? "")) delete jsonSchema.pattern;
+  },
+});
+
+/** By path, the chart's files that are made from the config's schema and from infra/kubernetes. */
+export const CHART_FILES = {
+  [`${CHART}/rights.yaml`]: `# Made from infra/kubernetes by npm run generate.\n${dump(rights, { flowLevel: 3, lineWidth: 120 })}`,
+  [`${CHART}/values.schema.json`]: `${JSON.stringify(valuesSchema, null, 2)}\n`,
+};

@@ -1,0 +1,53 @@
+import type { Contradictions } from "./contradictions.ts";
+import type { Config } from "./schema.ts";
+
+// One config serves both hosts. A setting that a host cannot honour is refused, and never silently ignored.
+
+export type Host = "stack" | "serve";
+
+type Path = (string | number)[];
+
+/** The keys that only one host honours, with list positions left out. */
+const ONLY: Record<Host, RegExp> = {
+  stack:
+    /^(stack\.\w+|alerts\.emails|.*\.(relay|externalId|identityProvider)|subscriptions\.(tenantId|clientId|actorClientId))$/,
+  serve: /^(clusters|disks|serve)$/,
+};
+const SECRETS: Record<Host, string[]> = { stack: ["ssm:", "secretsmanager:"], serve: ["file:", "env:"] };
+const SECRET_KEYS = ["kubeconfig", "actorKubeconfig", "slack", "webhookSecret", "clientSecret", "signingKey"];
+/** The keys of these are the user's own words. */
+const FREE_FORM = ["match", "classRates"];
+const CALLED: Record<Host, string> = { stack: "the Lambda stack", serve: "pv-auditor serve" };
+
+/** The settings in `written`, the config as its file has it, that only the other host can honour. */
+export function* foreignTo(host: Host, written: unknown, path: Path = []): Contradictions {
+  const other = host === "stack" ? "serve" : "stack";
+  const key = String(path.at(-1));
+  if (ONLY[other].test(path.filter((part) => typeof part === "string").join(".")))
+    yield [path, `only ${CALLED[other]} can honour this`];
+  else if (SECRET_KEYS.includes(key) && SECRETS[other].some((prefix) => String(written).startsWith(prefix)))
+    yield [path, `only ${CALLED[other]} reads such a secret, so use ${SECRETS[host].join(" or ")}`];
+  else if (written && typeof written === "object" && !FREE_FORM.includes(key))
+    for (const [name, value] of Object.entries(written))
+      yield* foreignTo(host, value, [...path, Array.isArray(written) ? Number(name) : name]);
+}
+
+/** The stack signs in to other clouds by federation, which `serve` has no need of. */
+export function* lackingForStack({ projects, subscriptions, actions }: Config): Contradictions {
+  for (const [at, { identityProvider }] of projects.entries())
+    if (!identityProvider)
+      yield [["projects", at, "identityProvider"], "expected the one that trusts the stack's roles"];
+  for (const [at, subscription] of subscriptions.entries()) {
+    for (const key of ["tenantId", "clientId"] as const)
+      if (!subscription[key]) yield [["subscriptions", at, key], "expected a GUID"];
+    if (actions.enabled && !subscription.actorClientId)
+      yield [["subscriptions", at, "actorClientId"], "with actions on, expected the identity that acts"];
+  }
+}
+
+/** Each reference to a secret in a config, as the object that holds it and its key. */
+export function* secretsIn(value: object): Generator<[Record<string, string>, string]> {
+  for (const [key, child] of Object.entries(value))
+    if (SECRET_KEYS.includes(key) && child) yield [value as Record<string, string>, key];
+    else if (child && typeof child === "object" && !FREE_FORM.includes(key)) yield* secretsIn(child);
+}

@@ -1,0 +1,141 @@
+import { randomBytes } from "node:crypto";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+  statSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import sqlite, { type Database } from "node-sqlite3-wasm";
+import { InputError, messageOf } from "../../errors.ts";
+
+/** The layout's version. Raise it only together with a migration, and a stored sample in the tests. */
+const LAYOUT_VERSION = 1;
+/** "pvau" */
+const APPLICATION_ID = 0x70766175;
+
+const LAYOUT = `
+  PRAGMA application_id = ${APPLICATION_ID};
+  PRAGMA user_version = ${LAYOUT_VERSION};
+  CREATE TABLE items (
+    pk TEXT NOT NULL, sk TEXT NOT NULL, format INTEGER NOT NULL, revision INTEGER NOT NULL,
+    list TEXT, list_order TEXT, terms TEXT, queue TEXT, due_at REAL, expires_at REAL, list_row TEXT, data TEXT NOT NULL,
+    PRIMARY KEY (pk, sk)
+  );
+  CREATE INDEX lists ON items (list, list_order, pk, sk) WHERE list IS NOT NULL;
+  CREATE INDEX queues ON items (queue, due_at) WHERE queue IS NOT NULL;
+  CREATE INDEX expiries ON items (expires_at) WHERE expires_at IS NOT NULL;
+  CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+`;
+
+/**
+ * This build of SQLite mistakes its own lock for a live writer's, and so never undoes a killed process's rollback
+ * journal. It does replay a write-ahead log, which it can use only with an exclusive lock.
+ */
+const EXCLUSIVE = "PRAGMA locking_mode = EXCLUSIVE";
+const DURABLE = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608";
+
+export function databaseInMemory(): Database {
+  const database = new sqlite.Database();
+  layOut(database);
+  return database;
+}
+
+/** Opens the file, or makes it. The caller must hold the folder. A file with any fault is refused, and left as it is. */
+export function openDatabase(file: string): Database {
+  try {
+    if (!existsSync(file)) create(file);
+    if (statSync(file).size === 0) throw new Error("the file is empty, which is malformed");
+    // SQLite's lock is a folder, which a killed process leaves behind.
+    rmSync(`${file}.lock`, { recursive: true, force: true });
+    // Closing a connection that may write would copy the log into the file, so one that may not looks first.
+    using(new sqlite.Database(file, { readOnly: true }), (database) => inspect(database, file));
+    const database = new sqlite.Database(file, { fileMustExist: true });
+    database.exec(`${EXCLUSIVE}; ${DURABLE}`);
+    syncToDisk(dirname(file));
+    return database;
+  } catch (error) {
+    throw error instanceof InputError ? error : storageError(error, file);
+  }
+}
+
+function layOut(database: Database): void {
+  database.exec(LAYOUT);
+  database.run("INSERT INTO settings VALUES ('signing-key', ?)", randomBytes(32).toString("hex"));
+}
+
+/** The file gets its name only once it is whole, so an empty or partial one is always damage. */
+function create(file: string): void {
+  if (existsSync(`${file}-wal`)) throw new Error("only its log is left, which is malformed");
+  const draft = `${file}.new`;
+  for (const name of readdirSync(dirname(file)).map((it) => `${dirname(file)}/${it}`))
+    if (name.startsWith(draft)) rmSync(name, { recursive: true });
+  using(new sqlite.Database(draft), (database) => {
+    database.exec(`${EXCLUSIVE}; ${DURABLE}`);
+    layOut(database);
+    database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  });
+  renameSync(draft, file);
+}
+
+function inspect(database: Database, file: string): void {
+  database.exec(EXCLUSIVE);
+  const pragma = (name: string): unknown => Object.values(database.get(`PRAGMA ${name}`) ?? {})[0];
+  if (pragma("application_id") !== APPLICATION_ID)
+    throw new InputError(`${file} is not pv-auditor's, and was left as it is. Give --data another folder.`);
+  const version = Number(pragma("user_version"));
+  if (version > LAYOUT_VERSION)
+    throw new InputError(
+      `${file} has format ${version}, from a later pv-auditor, and was left as it is. Run that one.`,
+    );
+  if (pragma("integrity_check(1)") !== "ok") throw new Error("its pages are malformed");
+}
+
+export const signingKeyIn = (database: Database): string =>
+  String(database.get("SELECT value FROM settings WHERE name = 'signing-key'")?.value);
+
+/** Writes the whole database, as of now, into one new file. */
+export function copyDatabase(database: Database, copy: string): void {
+  for (const suffix of ["", ".lock", "-journal"]) rmSync(copy + suffix, { recursive: true, force: true });
+  try {
+    database.run("VACUUM INTO ?", copy);
+  } catch (error) {
+    const failure = storageError(error, copy);
+    rmSync(copy, { force: true });
+    throw failure;
+  }
+}
+
+/** Below this much free space, a failed write is put down to a full disk. SQLite's build reports only an I/O error. */
+const NEARLY_FULL = 2 ** 20;
+
+export function storageError(error: unknown, file: string): InputError {
+  const why = messageOf(error);
+  if (/malformed|not a database/.test(why))
+    return new InputError(
+      `${file} is damaged (${why}), and was left as it is. It holds the way back from each delete, so put a backup in its place, as docs/serve.md shows.`,
+    );
+  const { bavail, bsize } = statfsSync(dirname(file));
+  const cause = bavail * bsize < NEARLY_FULL ? "its disk is full" : `${why}; check its disk, quota and permissions`;
+  return new InputError(`${file} cannot be used: ${cause}. What it already holds is safe.`);
+}
+
+function using(database: Database, work: (database: Database) => void): void {
+  try {
+    work(database);
+  } finally {
+    database.close();
+  }
+}
+
+/** A new file's name survives a power cut only once its folder is synced. */
+function syncToDisk(folder: string): void {
+  const descriptor = openSync(folder, "r");
+  fsyncSync(descriptor);
+  closeSync(descriptor);
+}

@@ -1,0 +1,55 @@
+import { hostname } from "node:os";
+import type { Database } from "node-sqlite3-wasm";
+import { Tokens } from "../../access/tokens.ts";
+import type { Config } from "../../config/schema.ts";
+import type { AuditQueue, AuditRequest, Deployment, Log } from "../../deployment.ts";
+import { awsProvider } from "../../providers/aws/provider.ts";
+import { storeIn } from "../../store/store.ts";
+import { connectLocally } from "./connections.ts";
+import { signingKeyIn } from "./database.ts";
+import { localSecrets } from "./secrets.ts";
+import { SqliteTable } from "./table.ts";
+
+/** It need not outlive the process, since every scope is audited at each start. */
+export class QueueInMemory implements AuditQueue {
+  /** By scope. `failures` counts the tries before this one, which is not to be made before `notBefore`. */
+  readonly waiting = new Map<string, AuditRequest & { notBefore?: number; failures?: number }>();
+
+  async send(requests: readonly AuditRequest[]): Promise<void> {
+    for (const request of requests) this.waiting.set(request.scope, request);
+  }
+}
+
+export interface LocalDeployment extends Deployment {
+  queue: QueueInMemory;
+  table: SqliteTable;
+  connect: NonNullable<Deployment["connect"]>;
+}
+
+export interface LocalSettings {
+  config: Config;
+  log: Log;
+  /** How long a request may stay silent. */
+  timeoutMs?: number;
+}
+
+/** One process, on one database. */
+export function localDeployment(
+  { config, log, timeoutMs }: LocalSettings,
+  { database, file }: { database: Database; file: string },
+  webUrl: string,
+): LocalDeployment {
+  const now = (): number => Date.now();
+  const table = new SqliteTable(database, file);
+  const store = storeIn(table, now);
+  const [{ signingKey }, ownKey] = [config.serve, signingKeyIn(database)];
+  return {
+    ...{ host: "serve", config, table, store, log, webUrl, now, secrets: localSecrets, queue: new QueueInMemory() },
+    tokens: new Tokens(async () => (signingKey ? localSecrets.read(signingKey) : ownKey), now),
+    // There are no alarms to feed. The jobs also log each failure that they count.
+    metrics: { record() {} },
+    connect: (scope, duty, timeouts) => connectLocally(scope, duty, { timeoutMs, ...timeouts }, { config, store }),
+    prices: (regions) => awsProvider({ timeoutMs }).prices(regions, store.scopes.prices),
+    identity: async () => hostname(),
+  };
+}

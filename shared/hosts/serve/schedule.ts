@@ -1,0 +1,14 @@
+import { Cron } from "croner";
+import { DAY, HOUR, MINUTE } from "../../config/duration.ts";
+
+const UNITS = { minute: MINUTE, hour: HOUR, day: DAY };
+
+/** Gives the first time of a schedule after another, or Infinity. Throws for the few forms that only EventBridge has. */
+export function timesOf(schedule: string): (after: number) => number {
+  const [, count, unit] = schedule.match(/^rate\((\d+) (minute|hour|day)/) ?? [];
+  if (count) return (after) => after + Number(count) * UNITS[unit as keyof typeof UNITS];
+  // As in EventBridge, Sunday is 1, and 0/15 is a step.
+  const options = { timezone: "UTC", alternativeWeekdays: true, sloppyRanges: true };
+  const cron = new Cron(`0 ${schedule.slice("cron(".length, -1)}`, options);
+  return (after) => cron.nextRun(new Date(after))?.getTime() ?? Number.POSITIVE_INFINITY;
+}

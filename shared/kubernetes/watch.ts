@@ -1,0 +1,79 @@
+import { once } from "node:events";
+import { text } from "node:stream/consumers";
+import got, { type Response } from "got";
+import { type Access, explain, failureIn, KubernetesError } from "./api.ts";
+import type { Manifest } from "./metadata.ts";
+
+// Only metadata is asked for, which spares the API server and keeps nothing but a version in memory.
+
+export interface WatchEvent {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: Manifest;
+}
+
+/** The server ends each watch after this long, so one that outlasts it has lost its connection. */
+const WATCH_SECONDS = 240;
+
+/** The version from which a watch of this list sees every later change. */
+export async function currentVersion(access: Access, plural: string, signal: AbortSignal): Promise<string> {
+  const answer = await text(answerTo(access, `${plural}?limit=1`, "PartialObjectMetadataList", 20, signal));
+  const version = JSON.parse(answer).metadata?.resourceVersion;
+  if (!version) throw new KubernetesError("the answer is not a Kubernetes list");
+  return version;
+}
+
+/** The changes since a version, until the server ends the watch. Throws with status 410 if they are no longer kept. */
+export async function* changesSince(
+  version: string,
+  access: Access,
+  plural: string,
+  signal: AbortSignal,
+): AsyncGenerator<WatchEvent> {
+  const query = `watch=1&allowWatchBookmarks=true&timeoutSeconds=${WATCH_SECONDS}&resourceVersion=${encodeURIComponent(version)}`;
+  let unfinished = "";
+  for await (const part of answerTo(
+    access,
+    `${plural}?${query}`,
+    "PartialObjectMetadata",
+    WATCH_SECONDS + 20,
+    signal,
+  )) {
+    const lines = (unfinished + part).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const event of lines.map((line) => JSON.parse(line))) {
+      if (event.type === "ERROR") throw new KubernetesError(event.object.message, event.object.code);
+      yield event;
+    }
+  }
+}
+
+/** The body of an answer, in parts as they arrive. */
+async function* answerTo(
+  access: Access,
+  path: string,
+  as: string,
+  seconds: number,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  const credentials = await access.credentials();
+  const { agent, headers } = credentials;
+  const request = got.stream(`${access.server.replace(/\/+$/, "")}/api/v1/${path}`, {
+    headers: { ...headers, accept: `application/json;as=${as};g=meta.k8s.io;v=v1`, "user-agent": "pv-auditor" },
+    agent: { https: agent, http: agent },
+    timeout: { connect: 10_000, request: seconds * 1000 },
+    ...{ signal, followRedirect: false, throwHttpErrors: false, retry: { limit: 0 } },
+  });
+  // Reading reports the error. One with no listener would end the process, and print the request's token.
+  request.on("error", () => {});
+  try {
+    const [{ statusCode: status, statusMessage: statusText }] = (await once(request, "response")) as [Response];
+    // This renews them for the next try.
+    if (status === 401) await access.credentials(credentials);
+    if (status !== 200) throw failureIn({ status, statusText, body: await text(request) });
+    yield* request.setEncoding("utf8");
+  } catch (error) {
+    throw explain(error, signal);
+  } finally {
+    request.destroy();
+  }
+}

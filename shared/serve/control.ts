@@ -1,0 +1,43 @@
+import { once } from "node:events";
+import { createReadStream, openSync, rmSync, statSync } from "node:fs";
+import { type IncomingMessage, request } from "node:http";
+import { Readable } from "node:stream";
+import { text } from "node:stream/consumers";
+import { Hono } from "hono";
+import type { Database } from "node-sqlite3-wasm";
+import { dashboardLink, type LinkRequest } from "../access/dashboard.ts";
+import type { Deployment } from "../deployment.ts";
+import { InputError } from "../errors.ts";
+import { copyDatabase } from "../hosts/serve/database.ts";
+import { dial } from "../hosts/serve/folder.ts";
+import { unsnoozeNamed } from "../store/snooze.ts";
+
+// Only one process may open the database, so other commands ask that one, through the socket in its data folder.
+// Whoever can open the socket could also read the signing key beside it, so there is nothing more to check.
+
+export const controlRoutes = (deployment: Deployment, database: Database, file: string): Hono =>
+  new Hono()
+    .post("/link", async (c) => c.json(await dashboardLink(await c.req.json<LinkRequest>(), deployment)))
+    .post("/unsnooze", async (c) => {
+      const { names, by } = await c.req.json<{ names: string[]; by: string }>();
+      return c.json(await unsnoozeNamed(names, by, deployment));
+    })
+    .post("/backup", (c) => {
+      const copy = `${file}.backup`;
+      copyDatabase(database, copy);
+      const [fd, { size }] = [openSync(copy, "r"), statSync(copy)];
+      rmSync(copy);
+      return c.body(Readable.toWeb(createReadStream("", { fd })) as ReadableStream, 200, {
+        "content-length": String(size),
+      });
+    })
+    .onError((error, c) => c.text(error.message, 500));
+
+export async function ask(folder: string, path: string, body: object = {}): Promise<IncomingMessage> {
+  const socket = await dial(folder);
+  if (!socket) throw new InputError(`no pv-auditor serve is running on ${folder}.`);
+  const sent = request({ method: "POST", path, createConnection: () => socket }).end(JSON.stringify(body));
+  const [answer] = (await once(sent, "response")) as [IncomingMessage];
+  if (answer.statusCode !== 200) throw new InputError(await text(answer));
+  return answer;
+}

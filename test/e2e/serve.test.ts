@@ -1,0 +1,196 @@
+import { join } from "node:path";
+import { loadAll } from "js-yaml";
+import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { Scene } from "../../sandbox/scene.ts";
+import { SlackStandIn } from "../../sandbox/stand-ins/slack.ts";
+import { tokenAccess } from "../../shared/kubernetes/access.ts";
+import { KubernetesApi } from "../../shared/kubernetes/api.ts";
+import { diskOf } from "../../shared/providers/dialects.ts";
+import { CLOUDS } from "../support/clouds.ts";
+import { workspace } from "../support/run.ts";
+import { EAGER, linkIn, soon, startServe } from "../support/serve.ts";
+import { faultsOf, launch } from "./support/browser.ts";
+import { startControlPlane } from "./support/control-plane.ts";
+import { freePort } from "./support/tools.ts";
+
+// There is no kubelet, so the test plays the pod: the chart's arguments and config, and its ServiceAccount's token.
+
+let plane;
+beforeAll(async () => {
+  plane = await startControlPlane("lab");
+  const labels = { "pod-security.kubernetes.io/warn": "restricted" };
+  await plane.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: "storage", labels } });
+});
+afterAll(() => plane?.stop());
+
+const helm = (command, values) =>
+  plane.helm(
+    ...[...command, "pv-auditor", "infra/helm/pv-auditor", "--namespace", "storage"],
+    ...["--values", workspace().write("values.json", { image: { repository: "pv-auditor" }, ...values })],
+  );
+const install = (values) => helm(["upgrade", "--install"], values);
+const installed = (apiVersion, kind) =>
+  plane.get({ apiVersion, kind, metadata: { namespace: "storage", name: "pv-auditor" } });
+
+async function serviceAccount() {
+  const path = "/api/v1/namespaces/storage/serviceaccounts/pv-auditor/token";
+  const { token } = (await plane.as("admin").call("POST", path, { spec: {} })).status;
+  return { token, api: new KubernetesApi(tokenAccess({ server: plane.url, caData: plane.ca }, {}, async () => token)) };
+}
+
+const HOST_VOLUME = {
+  ...{ apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "root" } },
+  spec: { capacity: { storage: "1Gi" }, accessModes: ["ReadWriteOnce"], hostPath: { path: "/" } },
+};
+const tryToMountTheNode = async () =>
+  (await serviceAccount()).api.call("POST", "/api/v1/persistentvolumes?dryRun=All", HOST_VOLUME).then(
+    () => "allowed",
+    (error) => error.message,
+  );
+
+test("by default the chart meets the restricted standard, and may only read", async () => {
+  expect(await install({})).toMatchObject({
+    status: 0,
+    stderr: "",
+    stdout: expect.stringContaining("it only reports"),
+  });
+
+  expect(await tryToMountTheNode()).toContain("cannot create resource");
+  await expect((await serviceAccount()).api.call("GET", "/api/v1/namespaces/storage/secrets")).rejects.toThrow(
+    "forbidden",
+  );
+  const { replicas, strategy, template } = (await installed("apps/v1", "Deployment")).spec;
+  expect([replicas, strategy.type, template.spec.containers[0].securityContext.readOnlyRootFilesystem]).toEqual([
+    1,
+    "Recreate",
+    true,
+  ]);
+});
+
+test("a deleted claim is told of at once, and its approved delete outlives a kill and is restored", async () => {
+  const [{ server: aws, store: ec2, diskDeletedBy }, slack, browser, port] = await Promise.all([
+    CLOUDS.AWS(),
+    new SlackStandIn().start(),
+    launch(),
+    freePort(),
+  ]);
+  onTestFinished(() => Promise.all([aws.stop(), slack.stop(), browser.close()]));
+  const scene = new Scene("lab");
+  const { claim, volume, id } = scene.bound("shop/ledger", { policy: "Retain" });
+  const workload = scene.workload("Deployment", "shop/ledger", ["ledger"]);
+  Object.assign(workload.spec, { selector: { matchLabels: { app: "a" } } }).template.metadata = {
+    labels: { app: "a" },
+  };
+  ec2.load(scene);
+  await plane.create(volume, ...scene.objects.filter((object) => object !== volume));
+  await plane.phaseIs(claim, "Bound");
+
+  const config = { ...EAGER, schedule: "rate(365 days)", serve: { url: `http://127.0.0.1:${port}` } };
+  expect(await install({ config, clusterName: "lab" })).toMatchObject({ status: 0 });
+  await soon(tryToMountTheNode).toContain("only volumes of cloud disks");
+  const { folder, write } = workspace();
+  write("token", (await serviceAccount()).token);
+  write("ca.crt", Buffer.from(plane.ca, "base64"));
+  const inThisTest = {
+    "/config/pv-auditor.yaml": write("pv-auditor.yaml", (await installed("v1", "ConfigMap")).data["pv-auditor.yaml"]),
+    ...{ "/data": join(folder, "data"), "0.0.0.0": "127.0.0.1", 8080: port },
+  };
+  const [, ...args] = (await installed("apps/v1", "Deployment")).spec.template.spec.containers[0].args;
+  const env = {
+    ...{ KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: new URL(plane.url).port },
+    ...{ PV_AUDITOR_SERVICE_ACCOUNT: folder, SLACK_URL: slack.url },
+  };
+  const startPod = () =>
+    startServe(
+      args.map((arg) => inThisTest[arg] ?? arg),
+      { env },
+    );
+
+  const first = await startPod();
+  // The second audit follows the start of the watches. After it, only an event can cause another.
+  await soon(() => first.audits().length).toBeGreaterThan(1);
+  expect(first.audits().at(-1)).toMatchObject({ gaps: [], totals: { leak: { count: 0 } } });
+  await plane.remove(workload);
+  await plane.remove(claim);
+  const alert = () =>
+    slack.received.findLast((message) => /was deleted, and Retain kept/.test(JSON.stringify(message)));
+  await soon(alert).toBeDefined();
+
+  aws.intercept = async (call, proceed) => {
+    const answer = await proceed();
+    if (diskDeletedBy(call)) await first.stop("SIGKILL");
+    return answer;
+  };
+  const page = await browser.newPage();
+  await page.goto(linkIn(alert()));
+  expect(await faultsOf(page)).toEqual([]);
+  await page.getByRole("button", { name: "Approve: snapshot and delete" }).click();
+  await first.exited;
+  aws.intercept = undefined;
+  expect(slack.received.map(({ text }) => text).join()).not.toContain("Deleted");
+
+  const second = await startPod();
+  await page.getByRole("button", { name: "Approve: restore" }).waitFor({ timeout: 60_000 });
+  expect([ec2.disks.has(id), ec2.snapshots.size, await plane.get(volume)]).toEqual([false, 1, undefined]);
+  await page.getByRole("button", { name: "Approve: restore" }).click();
+  await page.locator(".notice", { hasText: "Claim shop/ledger is Bound" }).waitFor({ timeout: 60_000 });
+  const restored = await plane.get({ ...volume, metadata: { name: (await plane.get(claim)).spec.volumeName } });
+  expect([...ec2.disks.keys()]).toEqual([diskOf(restored.spec).id]);
+
+  expect(aws.calls.filter(({ service }) => /sqs|sns|dynamodb/.test(service))).toEqual([]);
+  expect([...first.logs(), ...second.logs()].filter(({ level }) => level !== "INFO")).toEqual([]);
+});
+
+test("its claim is marked keep, outlives an uninstall, and is taken up by the next install", async () => {
+  await install({});
+  const { metadata } = await installed("v1", "PersistentVolumeClaim");
+  expect(await plane.helm("uninstall", "pv-auditor", "--namespace", "storage")).toMatchObject({ status: 0 });
+  await soon(() => installed("apps/v1", "Deployment")).toBeUndefined();
+
+  expect(await install({})).toMatchObject({ status: 0 });
+  expect((await installed("v1", "PersistentVolumeClaim")).metadata).toMatchObject({
+    uid: metadata.uid,
+    annotations: { "pv-auditor/keep": "true" },
+  });
+});
+
+test("each cloud's identity, a secret, an ingress and another workload kind are rendered and accepted", async () => {
+  const values = {
+    identity: {
+      aws: { roleArn: "arn:aws:iam::111122223333:role/pv-auditor" },
+      google: { serviceAccount: "pv-auditor@shop-prod.iam.gserviceaccount.com" },
+      azure: { clientId: "00000000-0000-0000-0000-000000000001" },
+    },
+    existingSecret: "slack",
+    ingress: { enabled: true, tlsSecret: "tls" },
+    config: {
+      serve: { url: "https://storage.example.com" },
+      audit: { workloadKinds: [{ group: "example.com", kind: "Db", plural: "dbs" }] },
+    },
+  };
+  expect(await install(values)).toMatchObject({ status: 0, stderr: "" });
+  const objects = loadAll((await helm(["template"], values)).stdout);
+  const one = (kind) => objects.find((object) => object.kind === kind);
+
+  expect(Object.keys(one("ServiceAccount").metadata.annotations)).toEqual([
+    "eks.amazonaws.com/role-arn",
+    "iam.gke.io/gcp-service-account",
+    "azure.workload.identity/client-id",
+  ]);
+  expect(one("Deployment").spec.template.metadata.labels).toMatchObject({ "azure.workload.identity/use": "true" });
+  expect([one("Ingress").spec.rules[0].host, one("ClusterRole").rules.at(-1).resources]).toEqual([
+    "storage.example.com",
+    ["dbs"],
+  ]);
+});
+
+test.each([
+  [{ replicas: 2 }, "replicas"],
+  [{ config: { stack: {} } }, "stack"],
+  [{ config: { alerts: { slack: "https://hooks.example.com/secret" } } }, "slack"],
+  [{ config: { actions: { enabled: true } } }, "choose who may approve"],
+  [{ ingress: { enabled: true } }, "set config.serve.url"],
+  [{ image: { repository: "" } }, "set image.repository"],
+])("the values %j are refused", async (values, why) => {
+  expect(await helm(["template"], values)).toMatchObject({ status: 1, stderr: expect.stringContaining(why) });
+});
