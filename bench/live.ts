@@ -9,7 +9,7 @@ import { startControlPlane } from "../test/e2e/support/control-plane.ts";
 import { tool } from "../test/e2e/support/tools.ts";
 import { CLI } from "../test/support/run.ts";
 import { realisticPod } from "./estate.ts";
-import { inTurns, report, timeProcess } from "./measure.ts";
+import { inTurns, renderOnce, report, timeProcess } from "./measure.ts";
 
 const COUNT = 10_000;
 
@@ -27,12 +27,7 @@ export async function loadedCluster() {
     else if (scene.bound(path)) scene.pod(`${path}-stateless`, []);
   }
   aws.ec2().load(scene);
-  // AWS would not be using this machine's cores, so each page is rendered only once.
-  const pages = new Map();
-  aws.intercept = (call, proceed) => {
-    if (!pages.has(call.body)) pages.set(call.body, proceed());
-    return pages.get(call.body);
-  };
+  aws.intercept = renderOnce((call) => call.body);
 
   console.error(`Loading ${scene.objects.length} objects…`);
   const many = scene.objects.filter(({ kind }) => /^(Pod|PersistentVolume)/.test(kind));

@@ -51,3 +51,13 @@ export function report(measure, figure, isMet = true) {
   console.log(`${isMet ? "ok    " : "MISSED"}  ${measure}: ${figure}`);
   if (!isMet) process.exitCode = 1;
 }
+
+/** For a stand-in's `intercept`. A real service would not be using this machine's cores, so each page is made only once. */
+export function renderOnce(keyOf) {
+  const pages = new Map();
+  return (call, proceed) => {
+    const key = keyOf(call);
+    if (key && !pages.has(key)) pages.set(key, proceed());
+    return pages.get(key) ?? proceed();
+  };
+}

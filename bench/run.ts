@@ -2,10 +2,11 @@ import { cpus, totalmem } from "node:os";
 import { handler, scopes } from "./functions.ts";
 import { live } from "./live.ts";
 import { bundles, pure, startup } from "./local.ts";
+import { serve } from "./serve.ts";
 
 // `npm run bench`, or `npm run bench -- pure startup` for some parts. It exits 1 if a target is missed.
 
-const PARTS = { startup, bundles, pure, live, handler, scopes };
+const PARTS = { startup, bundles, pure, live, handler, scopes, serve };
 const wanted = process.argv.slice(2);
 
 console.log(`${cpus().length} × ${cpus()[0].model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${process.version}`);

@@ -2,7 +2,7 @@ import { readFile } from "node:fs/promises";
 import type { Agent, RequestOptions } from "node:https";
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { messageOf } from "../errors.ts";
-import { proxyFor } from "../network.ts";
+import { IDLE_CONNECTION_MS, proxyFor } from "../network.ts";
 import { type Access, KubernetesError } from "./api.ts";
 import { pluginCredential } from "./plugin.ts";
 import type { Credentials } from "./transport.ts";
@@ -51,8 +51,10 @@ export function accessTo(cluster: Cluster, { endpoint, proxy }: ProxySettings, u
     }
     const { ca, cert, key, servername, auth, headers } = options;
     const basic = auth && { Authorization: `Basic ${Buffer.from(auth).toString("base64")}` };
+    const agent = Object.assign(options.agent as Agent, { keepAlive: true });
+    agent.options.timeout = IDLE_CONNECTION_MS;
     return {
-      agent: Object.assign(options.agent as Agent, { keepAlive: true }),
+      agent,
       headers: { ...(headers as Record<string, string>), ...basic },
       tls: { ca: ca?.toString(), cert: cert?.toString(), key: key?.toString(), servername },
     };

@@ -10,7 +10,7 @@ import { serveAuditRequest } from "../jobs/audit.ts";
 import { requestAllAudits, requestDueAudits } from "../jobs/schedule.ts";
 
 /** A tick with nothing to do costs one small read. */
-const TICK_MS = SECOND / 2;
+const TICK_MS = SECOND;
 /** As long as a Lambda has. */
 const JOB_MS = 15 * MINUTE;
 const RETRY_MS = { least: 15 * SECOND, most: HOUR };

@@ -133,7 +133,9 @@ test("a deleted claim is told of at once, and its approved delete outlives a kil
   await page.getByRole("button", { name: "Approve: restore" }).waitFor({ timeout: 60_000 });
   expect([ec2.disks.has(id), ec2.snapshots.size, await plane.get(volume)]).toEqual([false, 1, undefined]);
   await page.getByRole("button", { name: "Approve: restore" }).click();
-  await page.locator(".notice", { hasText: "Claim shop/ledger is Bound" }).waitFor({ timeout: 60_000 });
+  await page.locator(".notice", { hasText: "reserved for claim shop/ledger" }).waitFor({ timeout: 60_000 });
+  await plane.create({ ...claim, spec: { ...claim.spec, volumeName: undefined } });
+  await plane.phaseIs(claim, "Bound");
   const restored = await plane.get({ ...volume, metadata: { name: (await plane.get(claim)).spec.volumeName } });
   expect([...ec2.disks.keys()]).toEqual([diskOf(restored.spec).id]);
 

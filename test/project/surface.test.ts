@@ -88,7 +88,7 @@ test("the generated files are up to date, and a report and the examples fit thei
   const report = judge(inventoryOf(scene));
   expect(z.fromJSONSchema(SCHEMAS.report).parse(report)).toEqual(report);
   expect(keysOf(SCHEMAS.report)).toEqual(expect.arrayContaining(fieldsOf({ ...report, totals: {} })));
-  for (const example of ["minimal", "multi-account"])
+  for (const example of ["minimal", "multi-account", "serve"])
     z.fromJSONSchema(SCHEMAS.config).parse(yaml(`examples/${example}.yaml`)[0]);
 });
 

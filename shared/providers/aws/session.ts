@@ -1,5 +1,6 @@
 import type { STSClientConfig } from "@aws-sdk/client-sts";
 import { messageOf } from "../../errors.ts";
+import { IDLE_CONNECTION_MS } from "../../network.ts";
 import { proxyAgent } from "../proxy.ts";
 
 /** Whose credentials to call AWS with, and how long to wait. */
@@ -17,7 +18,7 @@ type ClientConfig = Pick<STSClientConfig, "credentials" | "profile" | "region" |
 /** The settings for an SDK client. They include timeouts, because by default the SDK waits for ever. */
 export function clientConfig(region: string | undefined, session: AwsSession = {}): ClientConfig {
   const { credentials, profile, timeoutMs = 20_000 } = session;
-  const agent = proxyAgent();
+  const agent = proxyAgent() ?? { timeout: IDLE_CONNECTION_MS };
   return {
     region,
     credentials,
