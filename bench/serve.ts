@@ -36,18 +36,15 @@ export async function serve() {
   const [config, KUBECONFIG] = [join(folder, "config.json"), join(folder, "kubeconfig")];
   writeFileSync(config, JSON.stringify({ audit: { minAge: 0, livePrices: false }, events: { interval: 0 } }));
   writeFileSync(KUBECONFIG, kubeconfigFor({ prod: cluster }));
-  const child = spawn(
-    process.execPath,
-    [process.env.PV_AUDITOR_CLI ?? CLI, "serve", "--config", config, "--port", "0"],
-    {
-      env: { ...awsEnvironment(aws.url), KUBECONFIG },
-      stdio: ["ignore", "ignore", "pipe"],
-    },
-  );
+  const child = spawn(process.execPath, [CLI, "serve", "--config", config, "--port", "0"], {
+    env: { ...awsEnvironment(aws.url), KUBECONFIG },
+    stdio: ["ignore", "ignore", "pipe"],
+  });
   const data = join(folder, "pv-auditor-data");
   const samples = [];
   createInterface({ input: child.stderr }).on("line", (line) => {
-    const { totals, gaps } = JSON.parse(line);
+    const { message, totals, gaps } = JSON.parse(line);
+    if (message !== "audited") return console.error(line);
     if (totals?.leak.count !== CHAINS / 10 || gaps.length > 0) throw new Error(`the audit is wrong: ${line}`);
     const files = readdirSync(`/proc/${child.pid}/fd`).length;
     samples.push({

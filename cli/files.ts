@@ -16,7 +16,11 @@ export interface FileFlags {
   snapshotsFile?: string[];
 }
 
-export async function readFiles(flags: FileFlags & LiveFlags, { workloadKinds }: Settings): Promise<Inventory> {
+export async function readFiles(
+  flags: FileFlags & LiveFlags,
+  { workloadKinds }: Settings,
+  withGraph = false,
+): Promise<Inventory> {
   const { clusterFile = [], volumesFile: volumes = [], snapshotsFile: snapshots = [] } = flags;
   if (flags.context || AREA_FLAGS.some((name) => flags[name]))
     throw new InputError(
@@ -37,6 +41,7 @@ export async function readFiles(flags: FileFlags & LiveFlags, { workloadKinds }:
         kindsWith(workloadKinds),
         (folder, { read, skipped }) =>
           complain(`${folder}: read ${plural(read, "file")}, and skipped ${skipped} with no Kubernetes objects.`),
+        withGraph,
       ),
     );
   const cloud =

@@ -1,10 +1,12 @@
 import { InvalidArgumentError } from "commander";
 import { isLastDay, LONGEST_REASON } from "../shared/actions/plan.ts";
-import { VERDICTS, type Verdict } from "../shared/audit/report.ts";
-import { isClaimPath, sentence } from "../shared/audit/words.ts";
+import type { Named } from "../shared/audit/inventory.ts";
+import { VERDICTS } from "../shared/audit/report.ts";
+import { isClaimPath, sentence, splitPath } from "../shared/audit/words.ts";
 import { DURATION_HINT, parseDuration } from "../shared/config/duration.ts";
 import { GROUP_NAME, GUID, isPublicUrl, PROJECT_ID, PUBLIC_URL_HINT } from "../shared/config/names.ts";
 import { regionOfZone } from "../shared/providers/aws/volumes.ts";
+import { FATES } from "../shared/what-if/forecast.ts";
 
 // Parsers for the values of flags.
 
@@ -46,12 +48,40 @@ export function time(text: string): Date {
   return isRealDay ? parsed : refuse("expected a time such as 2026-12-01 or 2026-12-01T08:00:00Z");
 }
 
-export const verdicts = (text: string, earlier: Verdict[] = []): Verdict[] => [
-  ...earlier,
-  ...text
-    .split(",")
-    .map((word) => VERDICTS.find((verdict) => verdict === word.trim()) ?? refuse(`expected ${VERDICTS.join(", ")}`)),
-];
+const someOf =
+  <Word extends string>(words: readonly Word[]) =>
+  (text: string, earlier: Word[] = []): Word[] => [
+    ...earlier,
+    ...text
+      .split(",")
+      .map((given) => words.find((word) => word === given.trim()) ?? refuse(`expected ${words.join(", ")}`)),
+  ];
+
+export const verdicts = someOf(VERDICTS);
+export const fates = someOf(FATES);
+
+/** A second value would silently replace the first. */
+export const once =
+  <Value>(parse: (text: string) => Value) =>
+  (text: string, earlier?: Value): Value =>
+    earlier === undefined ? parse(text) : refuse("expected it only once");
+
+export const release = (text: string): Named =>
+  /^[^/\s]+\/[^/\s]+$/.test(text) ? splitPath(text) : refuse("expected NAMESPACE/NAME");
+
+export function object(text: string): Named & { kind: string } {
+  const [, kind, namespace = "", name] = text.match(/^([^/]+)\/(?:([^/]*)\/)?([^/]+)$/) ?? [];
+  return kind && name
+    ? { kind, namespace, name }
+    : refuse("expected KIND/NAMESPACE/NAME, or KIND/NAME for an object with no namespace");
+}
+
+export function scale(text: string): Named & { replicas: number } {
+  const [, namespace, name, replicas] = text.match(/^([^/]+)\/([^/=]+)=(\d+)$/) ?? [];
+  return namespace && name
+    ? { namespace, name, replicas: Number(replicas) }
+    : refuse("expected NAMESPACE/STATEFULSET=REPLICAS");
+}
 
 export const claimPath = (text: string): string =>
   isClaimPath(text) ? text : refuse("expected NAMESPACE/NAME, in lower-case letters, digits and dashes");

@@ -3,9 +3,13 @@ import { homedir } from "node:os";
 import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
 import type { Prices } from "../shared/audit/cost.ts";
-import type { Cluster, Inventory } from "../shared/audit/inventory.ts";
+import type { Cluster, Inventory, StorageClass } from "../shared/audit/inventory.ts";
 import { InputError } from "../shared/errors.ts";
+import { KubernetesApi } from "../shared/kubernetes/api.ts";
 import { kindsWith } from "../shared/kubernetes/kinds.ts";
+import { localKubeconfig, openContext } from "../shared/kubernetes/kubeconfig.ts";
+import type { ReadOptions } from "../shared/kubernetes/read.ts";
+import { toClass } from "../shared/kubernetes/storage.ts";
 import type { PriceCache } from "../shared/providers/provider.ts";
 import { cloudsWithout, readScope } from "../shared/scope/areas.ts";
 import { failuresIn, pricesFor } from "../shared/scope/inventory.ts";
@@ -24,7 +28,7 @@ export interface LiveRead {
 /** On a large machine V8 lets dead pages pile up to four times the live heap; this cuts the peak by a third. */
 export const keepHeapSmall = (): void => setFlagsFromString("--heap-growing-percent=50");
 
-export async function readLive(flags: LiveFlags, settings: Settings): Promise<LiveRead> {
+export async function readLive(flags: LiveFlags, settings: Settings, options?: ReadOptions): Promise<LiveRead> {
   const chosen = AREA_FLAGS.find((name) => flags[name]);
   if (!flags.cloud && chosen) throw new InputError(`--no-cloud contradicts --${chosen}. Leave one out.`);
   keepHeapSmall();
@@ -43,7 +47,7 @@ export async function readLive(flags: LiveFlags, settings: Settings): Promise<Li
   await Promise.all(connections.clusters.map(({ api }) => api?.signIn()));
   connections.clusters = await withoutRepeats(connections.clusters);
   if (flags.cloud) connections.findsAreasIn = cloudsWithout(regions);
-  const inventory = await withProgress((progress) => readScope(connections, progress));
+  const inventory = await withProgress((progress) => readScope(connections, progress, options));
 
   const failures = failuresIn(inventory);
   const noDisks = connections.regions.every((name) =>
@@ -77,3 +81,8 @@ const fileCache: PriceCache = {
       .then(() => writeFile(join(cacheFolder, `prices-${region}.json`), JSON.stringify(prices)))
       .catch(() => undefined),
 };
+
+export async function readClasses(context: string): Promise<StorageClass[]> {
+  const api = new KubernetesApi(openContext(localKubeconfig(), context).access);
+  return api.list("/apis/storage.k8s.io/v1/storageclasses", toClass);
+}

@@ -17,6 +17,7 @@ export const program = new Command("pv-auditor")
 Examples:
   pv-auditor audit                                  audit the current context and its disks
   pv-auditor audit --cluster-file prod.json         audit a dump, with no network
+  pv-auditor what-if --release shop/db              see what an uninstall would destroy or leave
   pv-auditor serve                                  keep auditing, and show a dashboard
   pv-auditor fix 3f1c0a9b2d4e --action delete       snapshot, then delete, after asking`,
   );
@@ -37,6 +38,20 @@ const withLiveFlags = (command: Command, ofConfig = "apply the audit section of 
     .option("--config <file>", ofConfig)
     .option("--timeout <duration>", "how long a request may stay silent (default: 20s)", parse.duration);
 
+const withFileFlags = (command: Command): Command =>
+  command
+    .option(
+      "--cluster-file <[name=]file>",
+      "kubectl's JSON or YAML, or a folder; repeatable; - is stdin",
+      parse.repeatable(String),
+    )
+    .option("--volumes-file <file>", "a list of disks from aws, gcloud or az; repeatable", parse.repeatable(String))
+    .option("--snapshots-file <file>", "likewise, of snapshots", parse.repeatable(String))
+    .option("--as-of <time>", "the time that ages are counted to (default: now)", parse.time);
+
+const format = (...choices: string[]): Option =>
+  new Option("--format <format>", "the output's format").choices(choices).default("table");
+
 const withPromptFlags = (command: Command): Command =>
   command.option("--dry-run", "print the plan and change nothing").option("--yes", "do not ask");
 
@@ -47,18 +62,8 @@ const withActionFlags = (command: Command): Command =>
     parse.duration,
   );
 
-withLiveFlags(program.command("audit").description("Report what leaks or is at risk. Changes nothing."))
-  .option(
-    "--cluster-file <[name=]file>",
-    "kubectl's JSON or YAML, or a folder; repeatable; - is stdin",
-    parse.repeatable(String),
-  )
-  .option("--volumes-file <file>", "a list of disks from aws, gcloud or az; repeatable", parse.repeatable(String))
-  .option("--snapshots-file <file>", "likewise, of snapshots", parse.repeatable(String))
-  .option("--as-of <time>", "the time that ages are counted to (default: now)", parse.time)
-  .addOption(
-    new Option("--format <format>", "the report's format").choices(["table", "json", "csv", "html"]).default("table"),
-  )
+withFileFlags(withLiveFlags(program.command("audit").description("Report what leaks or is at risk. Changes nothing.")))
+  .addOption(format("table", "json", "csv", "html"))
   .option("--details", "show evidence, remedy and prevention in the table")
   .option("--fail-on <verdicts>", "exit 1 if a finding has one of these, as leak,at-risk", parse.verdicts)
   .addHelpText(
@@ -77,6 +82,51 @@ Examples:
 Exit status: 0 done, 1 --fail-on matched, 2 bad input or nothing read, 3 a live read failed.`,
   )
   .action(async (flags) => (await import("./commands/audit.ts")).auditCommand(flags));
+
+withFileFlags(
+  withLiveFlags(
+    program
+      .command("what-if")
+      .description("Say what a removal would destroy, and leave billing. Changes nothing.")
+      .option("--namespace <name>", "if this namespace were deleted", parse.once(String))
+      .option("--release <namespace/name>", "if this Helm release were uninstalled", parse.once(parse.release))
+      .option("--object <kind/namespace/name>", "if this object were deleted", parse.once(parse.object))
+      .option("--scale <namespace/statefulset=n>", "if this StatefulSet were scaled down", parse.once(parse.scale))
+      .option("--cluster", "if the cluster were torn down"),
+  ),
+)
+  .addOption(format("table", "json", "markdown"))
+  .option("--fail-on <fates>", "exit 1 if anything has one of these, as destroyed,unknown,left", parse.fates)
+  .addHelpText(
+    "after",
+    `
+Examples:
+  pv-auditor what-if --release shop/db --fail-on destroyed,unknown
+  pv-auditor what-if --object pvc/shop/data
+  pv-auditor what-if --scale shop/db=0
+  pv-auditor what-if --namespace shop --cluster-file prod.json`,
+  )
+  .action(async (flags) => (await import("./commands/what-if.ts")).whatIfCommand(flags));
+
+program
+  .command("lint")
+  .description("Find storage mistakes in manifests, before they are applied.")
+  .argument("<file...>", "files or folders; - is stdin")
+  .addOption(format("table", "json", "sarif", "github"))
+  .addOption(
+    new Option("--fail-on <severity>", "exit 1 at this or worse").choices(["error", "warning"]).default("error"),
+  )
+  .addOption(new Option("--context <name>", "read the storage classes of this cluster").conflicts("clusterFile"))
+  .option("--cluster-file <file>", "read them from a dump")
+  .option("--config <file>", "apply its lint.ignore and audit.ignore")
+  .addHelpText(
+    "after",
+    `
+Examples:
+  helm template db ./chart | pv-auditor lint -
+  pv-auditor lint manifests/ --context prod --format github`,
+  )
+  .action(async (files, flags) => (await import("./commands/lint.ts")).lintCommand(files, flags));
 
 withLiveFlags(
   program.command("serve").description("Keep auditing, with a dashboard, alerts and approvals, in one process."),

@@ -1,5 +1,6 @@
 # yaml-language-server: $schema=../schemas/config.schema.json
-# For pv-auditor serve. With no clusters listed, it audits the current context. List every one that shares the disks:
+# For pv-auditor serve. With no clusters listed, it audits the context that is current at its first start.
+# List every cluster that shares the disks:
 #
 # clusters:
 #   - { name: prod }

@@ -48,7 +48,8 @@ export function enterEnvironment(variables: Record<string, string> = {}): void {
   Object.assign(
     process.env,
     { KUBECONFIG: devNull },
-    awsEnvironment(NOWHERE),
+    // The AWS SDK would take port 0 for port 80.
+    awsEnvironment("http://127.0.0.1:65536"),
     googleEnvironment(NOWHERE),
     azureEnvironment(NOWHERE),
     variables,

@@ -1,6 +1,7 @@
 import { readFileSync } from "node:fs";
 import { dump, loadAll } from "js-yaml";
 import * as z from "zod";
+import { ONLY } from "../shared/config/hosts.ts";
 import { shape } from "../shared/config/schema.ts";
 
 const CHART = "infra/helm/pv-auditor";
@@ -48,7 +49,13 @@ const values = z.strictObject({
 const valuesSchema = z.toJSONSchema(values, {
   io: "input",
   target: "draft-7",
-  override({ jsonSchema }) {
+  override({ jsonSchema, path }) {
+    const keys = path.filter((_, at) => path[at - 1] === "properties").slice(1);
+    for (const key in jsonSchema.properties)
+      if (ONLY.stack.test([...keys, key].join("."))) delete jsonSchema.properties[key];
+    if (jsonSchema.pattern?.startsWith("^(ssm:")) jsonSchema.pattern = "^(file|env):.";
+    if (keys.join(".") === "serve.url")
+      jsonSchema.pattern = "^(https://[^/]+|http://(127[.]0[.]0[.]1|localhost)(:[0-9]+)?)/?$";
     // Go's regular expressions have no look-ahead and repeat at most 1,000 times. serve checks these as it starts.
     if (/\(\?[=!]|,\d{4}\}/.test(jsonSchema.pattern ?? "")) delete jsonSchema.pattern;
   },

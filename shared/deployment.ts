@@ -26,6 +26,8 @@ export interface Deployment {
   alarmTopicArn?: string;
   /** Live prices, fetched with the host's own credentials. Undefined if some region has none. */
   prices(regions: readonly string[]): Promise<Prices | undefined>;
+  /** In a host with no alarms: by scope, why its last audit could not be finished. */
+  failures?: ReadonlyMap<string, string>;
   /** How the host reaches a scope, if not through the stack's roles. */
   connect?(scope: Scope, duty: Duty, timeouts: Timeouts): Promise<ScopeConnections>;
   /** Who the host runs as. */

@@ -1,8 +1,8 @@
 import type { Report, Verdict } from "../../shared/audit/report.ts";
 import { audit } from "../../shared/providers/dialects.ts";
 import { toJson } from "../../shared/report/text.ts";
-import { type FileFlags, readFiles } from "../files.ts";
-import type { LiveRead } from "../live.ts";
+import type { FileFlags } from "../files.ts";
+import { inventoryFor } from "../inventory.ts";
 import { complain, EXIT, print, screenOf } from "../output.ts";
 import { type LiveFlags, settingsOf } from "../settings.ts";
 
@@ -15,10 +15,7 @@ interface AuditFlags extends LiveFlags, FileFlags {
 
 export async function auditCommand(flags: AuditFlags): Promise<void> {
   const settings = await settingsOf(flags);
-  const fromFiles = flags.clusterFile ?? flags.volumesFile ?? flags.snapshotsFile;
-  const { inventory, failures, prices }: Omit<LiveRead, "scope"> = fromFiles
-    ? { inventory: await readFiles(flags, settings), failures: [] }
-    : await (await import("../live.ts")).readLive(flags, settings);
+  const { inventory, failures, prices } = await inventoryFor(flags, settings);
 
   const report = audit(inventory, { ...settings.options, prices, asOf: flags.asOf ?? new Date() });
   await print(await render(report, flags));

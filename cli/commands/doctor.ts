@@ -1,5 +1,5 @@
 import { plural } from "../../shared/audit/words.ts";
-import { foreignTo } from "../../shared/config/hosts.ts";
+import { hostOf } from "../../shared/config/hosts.ts";
 import { loadStackConfig, readConfig } from "../../shared/config/load.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { alertTopicName, partitionOf, scopesOf, stackRegion } from "../../shared/config/scopes.ts";
@@ -23,8 +23,7 @@ interface DoctorFlags {
 }
 
 export async function doctorCommand({ config: file, deployed, send = false }: DoctorFlags): Promise<void> {
-  const { written } = await readConfig(file);
-  const isForServe = !deployed && [...foreignTo("stack", written)].length > [...foreignTo("serve", written)].length;
+  const isForServe = !deployed && hostOf(await readConfig(file)) === "serve";
   const config = await (isForServe ? serveConfigOf({ config: file, cloud: true }) : loadStackConfig(file));
   const test = async (): Promise<CheckUp[]> =>
     deployed ? fromInside(config, send) : fromHere(isForServe ? asServe(config) : await asStack(config), send);

@@ -1,6 +1,7 @@
 import { json } from "node:stream/consumers";
 import { type DashboardLink, dashboardLink, type LinkRequest } from "../../shared/access/dashboard.ts";
-import { loadStackConfig } from "../../shared/config/load.ts";
+import { hostOf } from "../../shared/config/hosts.ts";
+import { loadStackConfig, readConfig } from "../../shared/config/load.ts";
 import { webUrlParameter } from "../../shared/config/scopes.ts";
 import { InputError, messageOf } from "../../shared/errors.ts";
 import { deploymentOf } from "../../shared/hosts/lambda/deployment.ts";
@@ -30,6 +31,8 @@ export async function linkCommand({ config, data, viewer, expires }: LinkFlags):
 }
 
 async function ofStack(file: string, wanted: Omit<LinkRequest, "by">): Promise<DashboardLink> {
+  if (hostOf(await readConfig(file)) === "serve")
+    throw new InputError(`${file} is for serve, so pass --data with its folder.`);
   const config = await loadStackConfig(file);
   const { region, secrets, tokens } = deploymentOf(config, { topicArn: "", queueUrl: "", webUrl: "" }, console);
   const webUrl = await secrets.read(`ssm:${webUrlParameter(config)}`).catch((error) => {

@@ -4,9 +4,11 @@ import { dashboardLink } from "../../shared/access/dashboard.ts";
 import { digestOf } from "../../shared/actions/plan.ts";
 import { commandOf, listed, plural } from "../../shared/audit/words.ts";
 import { DAY } from "../../shared/config/duration.ts";
+import { loadConfig } from "../../shared/config/load.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { scopesOf } from "../../shared/config/scopes.ts";
 import { InputError } from "../../shared/errors.ts";
+import { openCluster } from "../../shared/hosts/serve/connections.ts";
 import { isInNetworks } from "../../shared/network.ts";
 import { printable } from "../../shared/report/text.ts";
 import { type Serving, startServing } from "../../shared/serve/server.ts";
@@ -29,6 +31,7 @@ const isLoopback = (host: string): boolean => host === "localhost" || isInNetwor
 export async function serveCommand(flags: ServeFlags): Promise<void> {
   const { host, port } = flags;
   const config = await serveConfigOf(flags);
+  const hasScopes = flags.config && scopesOf(await loadConfig(flags.config)).length > 0;
   if (!isLoopback(host) && !config.serve.url)
     throw new InputError(
       `to listen on ${host}, it must know the address that people open, for its links and cookies. Pass --url, or set serve.url.`,
@@ -38,12 +41,13 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   // The data holds the key that signs approvals.
   process.umask(0o077);
 
-  const folder = resolve(flags.data ?? usualFolder(flags.config, config));
+  const folder = resolve(flags.data ?? (await usualFolder(flags.config, config)));
   // The lock's library ends the process on a signal that nothing else listens for. A file size limit is only a failed write.
   process.on("SIGXFSZ", () => {});
   const stopping = new Promise((stop) => process.on("SIGINT", stop).on("SIGTERM", stop));
   const serving = await startServing({
     ...{ config, log, folder, host, port, timeoutMs: flags.timeout || undefined },
+    followsContext: !flags.context && !hasScopes,
     onLost(error) {
       complain(error.message);
       process.exit(EXIT.badInput);
@@ -59,14 +63,17 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   process.exit();
 }
 
-/** Each set of contexts has its own history, so that switching context is not taken for a cluster that vanished. */
-function usualFolder(file: string | undefined, { clusters }: Config): string {
+/** A context that is switched, or whose cluster is made afresh, has a history of its own, and is no cluster that vanished. */
+async function usualFolder(file: string | undefined, { clusters }: Config): Promise<string> {
   if (file) return join(dirname(file), "pv-auditor-data");
   const names = clusters.map(({ name }) => name).sort();
+  const servers = await Promise.all(
+    clusters.map(async (cluster) => (await openCluster(cluster, "reader")).access.server),
+  );
   const name = `${names
     .join("+")
     .replace(/[^\w+-]+/g, "-")
-    .slice(-40)}-${digestOf(names).slice(0, 6)}`;
+    .slice(-40)}-${digestOf(names, servers.sort()).slice(0, 6)}`;
   return join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "pv-auditor", name);
 }
 
@@ -78,7 +85,8 @@ async function greeting({ deployment, address }: Serving, folder: string): Promi
       : plural(scopesOf(config).length, "scope");
   // A link is a credential. A service's output is a log, so there it is made only on request.
   const isService = Boolean(config.serve.url);
-  const wanted = { by: whoIsHere(), approver: true, expiresAt: now() + DAY };
+  const approver = !config.actions.enabled || Boolean(process.stdout.isTTY);
+  const wanted = { by: whoIsHere(), approver, expiresAt: now() + DAY };
   const link = await dashboardLink(wanted, deployment);
   const command = commandOf(["pv-auditor", "link", "--data", folder]);
   const lines = [
@@ -90,7 +98,7 @@ async function greeting({ deployment, address }: Serving, folder: string): Promi
       ? [
           isService
             ? `For a link that opens it, run ${command}`
-            : `That link works for a day. For another, run ${command}`,
+            : `That link works for a day${approver ? "" : ", and cannot approve"}. For another, run ${command}`,
         ]
       : []),
   ];

@@ -12,6 +12,8 @@ rules:
   - apiGroups: [""]
     resources: [persistentvolumes, persistentvolumeclaims]
     verbs: [watch]
+  # For what-if: a release that holds a definition takes all its objects with it.
+  - { apiGroups: [apiextensions.k8s.io], resources: [customresourcedefinitions], verbs: [list] }
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, volumeattachments]
     verbs: [list]

@@ -1,5 +1,5 @@
 import type { Prices, Rates } from "./cost.ts";
-import type { Disk, Snapshot } from "./inventory.ts";
+import type { Disk, Node, Snapshot } from "./inventory.ts";
 import type { Mark } from "./knowledge/marks.ts";
 import type { ProviderName } from "./report.ts";
 
@@ -23,6 +23,8 @@ export interface Dialect {
   /** The marks by which something other than Kubernetes decides how long a disk or a snapshot lives. */
   heldBy: Record<"disk" | "snapshot", readonly Mark[]>;
   keep: KeepTags;
+  /** In a cloud that deletes storage along with a cluster: whether it would delete this. Undefined if that is not known. */
+  goesWithCluster?(id: string, nodes: readonly Node[]): boolean | undefined;
 
   bundledPrices: Prices;
   /** The disk's cost in dollars a month, or NaN if a rate that it needs is unknown. */
@@ -74,6 +76,7 @@ export interface Advice {
   managedBy: string;
   /** Describes a disk's size and type, such as "100 GiB of …". */
   describeDisk(disk: Disk): string;
+  deleteDisk(id: string, region: string | undefined): string;
   deleteSnapshot(snapshot: Snapshot): string;
   /** A sentence on where the data of a deleted disk may still be. */
   findDeletedDisk(id: string, area: string): string;

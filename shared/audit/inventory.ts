@@ -56,6 +56,34 @@ export interface Cluster extends ClusterLists {
   managed?: boolean;
   /** The config says that it runs elsewhere, and so uses none of the cloud's disks. */
   outsideCloud?: boolean;
+  /** Read only for what-if. */
+  graph?: Graph;
+}
+
+/** Every object that was read, of any kind, with what decides whether it goes when another does. */
+export interface Graph {
+  members: Member[];
+  /** The kinds that were listed. An owner of such a kind that is not among the members no longer exists. */
+  listed: Resource[];
+  /** Why a kind that could own storage was not listed, by `Kind.group`. */
+  unlisted: Record<string, string>;
+}
+
+export interface Member extends CustomObject {
+  uid: string;
+  owners: readonly (Owner & { group: string; controller?: boolean })[];
+  finalizers: readonly string[];
+  isCustom: boolean;
+  /** Known only from another object's reference to it, so its finalizers are not. */
+  isUnread?: boolean;
+  /** The Helm release that installed it, as `namespace/name`. */
+  release?: string;
+  /** Whether an uninstall leaves it. */
+  keptByHelm?: boolean;
+  /** The names of the Argo CD or Flux objects that track it. */
+  syncedBy?: readonly string[];
+  /** For a volume: the field of its spec that names the storage, if that is `nfs`, `hostPath` or `csi`. */
+  source?: string;
 }
 
 export interface Resource {
@@ -116,6 +144,8 @@ export interface Volume extends Metadata {
   backing: Backing;
   /** Absent on a volume made by hand. */
   provisioner?: string;
+  /** For a policy other than Retain: what would write it again, such as "kubectl apply". */
+  policyComesFrom?: string;
   claimRef?: Named & { uid?: string };
   /** The uid of the volume's former claim. It is set only while a pv-auditor delete has the volume reserved. */
   releasedFrom?: string;
@@ -143,6 +173,8 @@ export interface StorageClass {
   name: string;
   policy: string;
   bindingMode?: string;
+  provisioner?: string;
+  isDefault?: boolean;
 }
 
 export interface Mounter extends Named {
@@ -177,6 +209,8 @@ export interface Replicas {
   owner?: Owner;
   /** Whether the StatefulSet's claim retention policy has `whenScaled: Delete`. */
   deletesWhenScaled?: boolean;
+  /** Likewise `whenDeleted`. */
+  deletesWithSet?: boolean;
 }
 
 export interface Autoscaler extends Named {

@@ -18,7 +18,7 @@ export type MakerVerdict =
   | { idle: Pick<Diagnosis, "cause" | "summary" | "remedy" | "prevention">; evidence: string[] }
   | { idle?: undefined; evidence: string[] };
 
-const isBystander = ({ kind, group }: CustomObject | Resource): boolean =>
+export const isBystander = ({ kind, group }: CustomObject | Resource): boolean =>
   BYSTANDER_KINDS.some((known) => known.test(`${kind}.${group}`));
 
 const nameOf = (object: CustomObject): string => `${object.kind} ${path(object)}`;
@@ -60,7 +60,7 @@ const isOfSetOrRelease = (claim: Claim): boolean =>
   helmReleaseOf(claim) !== undefined ||
   (isStatefulSetClaim(claim) && (Boolean(claim.creators?.length) || Object.keys(claim.labels).length > 0));
 
-const isOfLeaver = ({ group }: CustomObject, { kinds }: Leaver): boolean =>
+export const isOfLeaver = ({ group }: CustomObject, { kinds }: Leaver): boolean =>
   kinds.some((kind) => kind.slice(kind.indexOf(".") + 1) === group);
 
 function caveatIfNotDumped(leaver: Leaver, { inventory: cluster }: ClusterIndex): string[] {
@@ -75,7 +75,7 @@ function objectsNamedBy(claim: Claim, clusterIndex: ClusterIndex, names: Iterabl
 }
 
 /** The object names that the claim's labels could mean. A label may add a role, so `main-leader` gives `main` too. */
-const namesInLabels = ({ labels }: Claim): string[] =>
+export const namesInLabels = ({ labels }: Claim): string[] =>
   Object.values(labels).flatMap((value) => value.split("-").map((_, at, parts) => parts.slice(0, at + 1).join("-")));
 
 function leaverStillThere(

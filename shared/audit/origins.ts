@@ -1,7 +1,7 @@
 import type { Claim } from "./inventory.ts";
 import { CONTROLLER_MANAGERS } from "./knowledge/bystanders.ts";
 import { DELETE_WITH_SET, LEAVERS, type Leaver, MANAGED_BY, PART_OF } from "./knowledge/leavers.ts";
-import { findMark } from "./knowledge/marks.ts";
+import { findMark, HELM_RELEASE } from "./knowledge/marks.ts";
 import { excerpt } from "./words.ts";
 
 /** Why storage outlived its workload, and the setting that stops it. */
@@ -33,9 +33,9 @@ export function leaverOf({ labels, annotations }: Claim): { leaver: Leaver; obje
 }
 
 /** The name of the claim's Helm release. Undefined if Helm did not make the claim, and empty if the name is unknown. */
-export function helmReleaseOf({ labels, annotations }: Claim): string | undefined {
+export function helmReleaseOf({ labels, annotations }: Pick<Claim, "labels" | "annotations">): string | undefined {
   const isHelms = [labels[MANAGED_BY], labels.heritage].includes("Helm") || "helm.sh/chart" in labels;
-  const release = annotations["meta.helm.sh/release-name"];
+  const release = annotations[HELM_RELEASE];
   return release ?? (isHelms ? (labels["app.kubernetes.io/instance"] ?? labels.release ?? "") : undefined);
 }
 

@@ -1,4 +1,4 @@
-import type { Backing, Named, Resource } from "./inventory.ts";
+import type { Backing, Named, Resource, Volume } from "./inventory.ts";
 
 export const path = ({ namespace, name }: Named): string => (namespace ? `${namespace}/${name}` : name);
 
@@ -45,6 +45,12 @@ export const commandOf = (words: readonly string[]): string => `\`${words.map(qu
 export const setPolicy = (volume: string, policy: string): string =>
   command`kubectl patch pv ${volume} -p ${JSON.stringify({ spec: { persistentVolumeReclaimPolicy: policy } })}`;
 
+/** A sentence to follow any advice to set Retain, with a space before it. Empty if nothing would undo that. */
+export const ifRetainIsUndone = ({ policyComesFrom, policy }: Volume): string =>
+  policyComesFrom
+    ? ` The next ${policyComesFrom} would set ${policy} again, so write Retain in the volume's manifest too.`
+    : "";
+
 /** Escapes backticks in free text, which could otherwise pass it off as a suggested command. */
 export const withoutBackticks = (text: string): string => text.replaceAll("`", "\\u0060");
 
@@ -82,3 +88,26 @@ export const compare = (a: string, b: string): number => (a < b ? -1 : a > b ? 1
 
 export const isClaimPath = (text: string): boolean =>
   /^[a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\/[a-z0-9]([a-z0-9.-]{0,251}[a-z0-9])?$/.test(text);
+
+export const kindKey = ({ kind, group }: Pick<Resource, "kind" | "group">): string =>
+  group ? `${kind}.${group}` : kind;
+
+const SHORT_KINDS: Record<string, string> = {
+  ...{
+    pv: "persistentvolume",
+    pvc: "persistentvolumeclaim",
+    po: "pod",
+    ns: "namespace",
+    cm: "configmap",
+    svc: "service",
+  },
+  ...{ sts: "statefulset", deploy: "deployment", ds: "daemonset", rs: "replicaset", cj: "cronjob" },
+  ...{ crd: "customresourcedefinition", chi: "clickhouseinstallation", sc: "storageclass" },
+};
+
+/** Whether a person means this kind, as kubectl would take it: `StatefulSet`, `statefulsets.apps` or `sts`. */
+export function isKindCalled({ kind, group, plural }: Resource, text: string): boolean {
+  const [name = "", ...domain] = text.toLowerCase().split(".");
+  const isNamed = [kind.toLowerCase(), plural].some((it) => it === name || it === SHORT_KINDS[name]);
+  return isNamed && (domain.length === 0 || domain.join(".") === group);
+}

@@ -1,5 +1,6 @@
 import type { Contradictions } from "./contradictions.ts";
 import type { Config } from "./schema.ts";
+import { cloudScopesOf } from "./scopes.ts";
 
 // One config serves both hosts. A setting that a host cannot honour is refused, and never silently ignored.
 
@@ -8,7 +9,7 @@ export type Host = "stack" | "serve";
 type Path = (string | number)[];
 
 /** The keys that only one host honours, with list positions left out. */
-const ONLY: Record<Host, RegExp> = {
+export const ONLY: Record<Host, RegExp> = {
   stack:
     /^(stack\.\w+|alerts\.emails|.*\.(relay|externalId|identityProvider)|subscriptions\.(tenantId|clientId|actorClientId))$/,
   serve: /^(clusters|disks|serve)$/,
@@ -50,4 +51,12 @@ export function* secretsIn(value: object): Generator<[Record<string, string>, st
   for (const [key, child] of Object.entries(value))
     if (SECRET_KEYS.includes(key) && child) yield [value as Record<string, string>, key];
     else if (child && typeof child === "object" && !FREE_FORM.includes(key)) yield* secretsIn(child);
+}
+
+/** The host that a config seems to be for. The stack needs a scope in a cloud. */
+export function hostOf({ config, written }: { config: Config; written: object }): Host {
+  const [notStack = 0, notServe = 0] = (["stack", "serve"] as const).map(
+    (host) => [...foreignTo(host, written)].length,
+  );
+  return notStack > notServe || (notServe === 0 && cloudScopesOf(config).length === 0) ? "serve" : "stack";
 }

@@ -1,4 +1,5 @@
 import * as z from "zod";
+import { LINT_RULE_NAMES } from "../audit/lint-rules.ts";
 import { RULES } from "../audit/report.ts";
 import { contradictions } from "./contradictions.ts";
 import { DURATION, DURATION_HINT, parseDuration } from "./duration.ts";
@@ -250,6 +251,7 @@ export const shape = z.strictObject({
   disks: disks.prefault({}),
   serve: serve.prefault({}),
   audit: audit.prefault({}),
+  lint: z.strictObject({ ignore: z.array(z.enum(LINT_RULE_NAMES)).default([]) }).prefault({}),
   alerts: z
     .strictObject({
       slack: secret.optional(),

@@ -10,8 +10,9 @@ export async function readClusterFiles(
   files: readonly string[],
   kinds = KINDS,
   onFolder?: (folder: string, counts: FileCounts) => void,
+  withGraph = false,
 ): Promise<Cluster> {
-  const dump = new Dump(name, kinds);
+  const dump = new Dump(name, kinds, withGraph);
   for (const file of files) {
     if (file !== "-" && (await isFolder(file))) {
       const counts = await addFolder(dump, file);

@@ -12,21 +12,40 @@ export const badFile = (file: string, cause: string): InputError => new InputErr
 
 /** The JSON or YAML documents in a file, whatever its extension. */
 export async function readDocuments(file: string): Promise<unknown[]> {
-  const bytes = await readBytes(file);
-  return parse(file, legacyHookDecode(bytes, "utf-8")).catch(async (error) => {
-    const type = await (await import("file-type")).fileTypeFromBuffer(bytes);
-    if (!type || !ARCHIVES.includes(type.ext)) throw error;
-    throw badFile(file, `it is an archive (${type.ext}). Unpack it, and give what comes out.`);
-  });
+  return (await readSource(file)).documents.filter((document) => document !== null && document !== undefined);
 }
+
+export interface Source {
+  text: string;
+  /** Empty ones too, so that each keeps its number. */
+  documents: unknown[];
+}
+
+/** `explain` may give a better cause for text that does not parse. */
+export async function readSource(file: string, explain?: (text: string) => string | undefined): Promise<Source> {
+  const bytes = await readBytes(file);
+  const text = legacyHookDecode(bytes, "utf-8");
+  try {
+    return { text, documents: await parse(file, text) };
+  } catch (error) {
+    const type = await (await import("file-type")).fileTypeFromBuffer(bytes);
+    const isArchive = type && ARCHIVES.includes(type.ext);
+    const cause = isArchive ? `it is an archive (${type.ext}). Unpack it, and give what comes out.` : explain?.(text);
+    throw cause ? badFile(file, cause) : error;
+  }
+}
+
+/** Appending one command's output to another's leaves `}` then `{`, which no single document has. */
+export const BETWEEN_JSON = /(?<=\})\s*\n(?=\{)/g;
+export const isJson = (text: string): boolean => /^\s*[{[]/.test(text);
 
 const ARCHIVES = ["zip", "tar", "tar.gz", "gz", "bz2", "xz", "zst", "7z"];
 
 async function parse(file: string, text: string): Promise<unknown[]> {
   if (!/\S/.test(text)) throw badFile(file, "it is empty. Did the command that made it fail?");
-  const documents = /^\s*[{[]/.test(text) ? parseJson(file, text) : await parseYaml(file, text);
+  const documents = isJson(text) ? parseJson(file, text) : await parseYaml(file, text);
   checkSize(file, documents, text.length + LIMITS.aliasedValues);
-  return documents.filter((document) => document !== null && document !== undefined);
+  return documents;
 }
 
 const REASONS: Record<string, string> = {
@@ -61,8 +80,7 @@ async function readBytes(file: string): Promise<Buffer> {
 
 function parseJson(file: string, text: string): unknown[] {
   try {
-    // Appending one command's output to another's leaves `}` then `{`, which no single document has.
-    return text.split(/(?<=\})\s*\n(?=\{)/).map((document) => JSON.parse(document));
+    return text.split(BETWEEN_JSON).map((document) => JSON.parse(document));
   } catch (error) {
     if (/^==== START logs/m.test(text))
       throw badFile(file, "it has logs between its objects. Give kubectl cluster-info dump an --output-directory.");

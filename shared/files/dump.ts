@@ -1,7 +1,8 @@
-import type { Cluster, ClusterList } from "../audit/inventory.ts";
+import type { Cluster, ClusterList, Graph, Resource } from "../audit/inventory.ts";
 import { path } from "../audit/words.ts";
 import { addTo, emptyCluster, isCustomGroup, type Kind, reduce } from "../kubernetes/kinds.ts";
-import type { Manifest } from "../kubernetes/metadata.ts";
+import { emptyGraph, toMember } from "../kubernetes/members.ts";
+import { groupOf, type Manifest } from "../kubernetes/metadata.ts";
 import { showsVelero, toCustomObject, toWorkload } from "../kubernetes/workloads.ts";
 import { listingIn } from "./cloud.ts";
 import { Distinct } from "./distinct.ts";
@@ -10,8 +11,6 @@ import { omissionsIn } from "./omissions.ts";
 
 export const WHOLE_DUMP =
   "kubectl get pv,pvc,sc,pods,nodes,ns,sts,deploy,ds,rs,rc,jobs,cronjobs,hpa,volumeattachments -A -o json";
-
-const groupOf = (apiVersion: unknown = ""): string => String(apiVersion).split("/").slice(0, -1).join("/");
 
 const SHORT_NAMES = new Map([
   ["pvs", "persistentvolumes"],
@@ -32,8 +31,9 @@ export class Dump {
   readonly #namespacesOf = { pods: new Set<string>(), workloads: new Set<string>(), ownedPods: new Set<string>() };
   readonly #podFiles = new Map<string, Set<string>>();
 
-  constructor(name: string, kinds: readonly Kind[]) {
+  constructor(name: string, kinds: readonly Kind[], withGraph = false) {
     this.#cluster = emptyCluster(name);
+    if (withGraph) this.#cluster.graph = emptyGraph();
     this.#kinds = kinds;
   }
 
@@ -111,7 +111,7 @@ export class Dump {
     if (!wasApplied(object) && object.kind !== "ComponentStatus")
       throw badFile(
         file,
-        `${label} has no uid or creationTimestamp, so it is cut off, or is a manifest that was never applied. Manifests are a job for lint, which this release does not have; to audit a cluster, dump it with: ${WHOLE_DUMP}`,
+        `${label} has no uid or creationTimestamp, so it is cut off, or is a manifest that was never applied. Check manifests with pv-auditor lint; to audit a cluster, dump it with: ${WHOLE_DUMP}`,
       );
     this.#cluster.runsVelero ||= group === "velero.io";
     const admit = <Item>(make: () => Item): Item | undefined =>
@@ -130,6 +130,28 @@ export class Dump {
       if (group) addTo(this.#cluster, { list: "customObjects" }, found?.custom);
       addTo(this.#cluster, { list: "workloads" }, found?.workload);
     }
+    if (this.#cluster.graph) this.#addMember(this.#cluster.graph, object, kind ?? { group, kind: object.kind ?? "" });
+  }
+
+  /** A kind counts as listed once one object of it is seen. */
+  #addMember(
+    { members, listed }: Graph,
+    object: Manifest,
+    { group, kind, plural }: Omit<Resource, "plural"> & { plural?: string },
+  ): void {
+    members.push(toMember(object, { group, kind }));
+    if (!listed.some((it) => it.kind === kind && it.group === group))
+      listed.push({
+        group,
+        kind,
+        plural:
+          plural ??
+          kind
+            .toLowerCase()
+            .replace(/s$/, "se")
+            .replace(/(?<![aeiou])y$/, "ie")
+            .concat("s"),
+      });
   }
 
   /**

@@ -75,7 +75,7 @@ async function noteIfFailed(file: string, dump: Dump): Promise<void> {
 }
 
 /** Every file beneath a folder. A link to a folder is not followed, since it may lead in a circle. */
-async function filesIn(folder: string): Promise<string[]> {
+export async function filesIn(folder: string, skips?: RegExp): Promise<string[]> {
   const files: string[] = [];
   const walk = async (directory: string): Promise<void> => {
     const entries = await readdir(directory, { withFileTypes: true }).catch((error) => {
@@ -83,16 +83,17 @@ async function filesIn(folder: string): Promise<string[]> {
     });
     for (const entry of entries) {
       const path = join(directory, entry.name);
+      if (skips?.test(entry.name)) continue;
       if (entry.isDirectory()) await walk(path);
       else if (files.push(path) > MOST_FILES)
-        throw badFile(folder, `it has more than the limit of ${MOST_FILES} files. Give the folder that has the dumps.`);
+        throw badFile(folder, `it has more than the limit of ${MOST_FILES} files. Give a smaller folder.`);
     }
   };
   await walk(folder);
   return files.sort();
 }
 
-async function headOf(file: string): Promise<string> {
+export async function headOf(file: string): Promise<string> {
   if (!(await stat(file).catch(() => undefined))?.isFile()) return "";
   const handle = await open(file).catch((error) => {
     throw badFile(file, `it cannot be read: ${messageOf(error)}.`);

@@ -71,7 +71,8 @@ export function reconcile(before: readonly FindingRecord[], examination: Examina
   const seen = new Map<string, FindingRecord>();
   const keyOf = keysAfter(before);
   const routeOf = router(run.config.alerts.routes, inventory);
-  const isInDoubt = couldBeMissed(inventory);
+  const isOtherAccount = examination.report.coverage.codes.some(({ code }) => code === "foreign-disk-list");
+  const isInDoubt = couldBeMissed(inventory, isOtherAccount);
 
   // A change makes a chain young again, which must not end the finding that it already has.
   for (const entry of [...examined, ...tooYoung.filter((young) => open.has(keyOf(young)))]) {
@@ -163,13 +164,17 @@ function whenNotFound(
 }
 
 /** Returns a test of whether a record's finding could have been missed, because what would show it was not read. */
-function couldBeMissed({ clusters, cloud, memory }: Inventory): (record: FindingRecord) => boolean {
+function couldBeMissed(
+  { clusters, cloud, memory }: Inventory,
+  isOtherAccount: boolean,
+): (record: FindingRecord) => boolean {
   const isUnread = (...lists: CloudList[]): boolean =>
     cloud?.unread.some(({ list, why }) => lists.includes(list) && why !== "omitted") ?? false;
   const isAnyDiskUserUnread = clusters.some((cluster) => cluster.unread.length > 0 && mayUseDisks(cluster, memory));
   const disks = new Set(cloud?.disks.map(({ id }) => id));
   return ({ finding: { rule, verdict, cluster, disk, snapshot }, subject: { target } }) => {
     if ((disk ?? snapshot) && isUnread("disks", "snapshots")) return true;
+    if (isOtherAccount && (target.snapshot || (target.disk && !disks.has(target.disk.id)))) return true;
     // A disk that is gone costs nothing, whatever else could not be read.
     if (target.disk && isWaste(verdict) && !disks.has(target.disk.id)) return false;
     if (cluster === null) return Boolean(target.disk) && isAnyDiskUserUnread;

@@ -30,6 +30,14 @@ interface Page<Item> {
   metadata?: { continue?: string };
 }
 
+const ACCEPT = {
+  whole: "application/json",
+  metadata: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
+};
+
+/** How much of each object in a list is asked for. */
+export type Form = keyof typeof ACCEPT;
+
 /** Larger pages are no faster, and several are in memory at once. */
 const PAGE_SIZE = 250;
 const RESTARTS_AFTER_EXPIRY = 2;
@@ -61,13 +69,13 @@ export class KubernetesApi {
     await this.#access.credentials().catch(() => undefined);
   }
 
-  async call<Result>(method: Method, path: string, body?: object): Promise<Result> {
+  async call<Result>(method: Method, path: string, body?: object, form: Form = "whole"): Promise<Result> {
     const credentials = await this.#access.credentials();
     try {
-      return await this.#send<Result>(method, path, body, credentials);
+      return await this.#send<Result>(method, path, body, credentials, form);
     } catch (error) {
       if (!hasStatus(error, 401)) throw error;
-      return this.#send<Result>(method, path, body, await this.#access.credentials(credentials));
+      return this.#send<Result>(method, path, body, await this.#access.credentials(credentials), form);
     }
   }
 
@@ -81,10 +89,10 @@ export class KubernetesApi {
   }
 
   /** Returns the whole list or throws, and never returns part of it. Each object is reduced as its page arrives. */
-  async list<Raw, Item>(path: string, reduce: (raw: Raw) => Item | undefined): Promise<Item[]> {
+  async list<Raw, Item>(path: string, reduce: (raw: Raw) => Item | undefined, form?: Form): Promise<Item[]> {
     for (let restarts = 0; ; restarts++) {
       try {
-        return await this.#listOnce(path, reduce);
+        return await this.#listOnce(path, reduce, form);
       } catch (error) {
         // After a 410 the list starts again, because the continue token that comes with it gives an inconsistent list.
         if (!hasStatus(error, 410) || restarts === RESTARTS_AFTER_EXPIRY) throw error;
@@ -92,18 +100,21 @@ export class KubernetesApi {
     }
   }
 
-  async #listOnce<Raw, Item>(path: string, reduce: (raw: Raw) => Item | undefined): Promise<Item[]> {
+  async #listOnce<Raw, Item>(path: string, reduce: (raw: Raw) => Item | undefined, form?: Form): Promise<Item[]> {
     const items: Item[] = [];
     let token = "";
     let limit = PAGE_SIZE;
     const nextPage = (): Promise<Page<Raw>> =>
-      this.call<Page<Raw>>("GET", `${path}?limit=${limit}${token && `&continue=${encodeURIComponent(token)}`}`).catch(
-        (error) => {
-          if (!(error instanceof TooLargeError) || limit === 1) throw error;
-          limit = Math.ceil(limit / 4);
-          return nextPage();
-        },
-      );
+      this.call<Page<Raw>>(
+        "GET",
+        `${path}?limit=${limit}${token && `&continue=${encodeURIComponent(token)}`}`,
+        undefined,
+        form,
+      ).catch((error) => {
+        if (!(error instanceof TooLargeError) || limit === 1) throw error;
+        limit = Math.ceil(limit / 4);
+        return nextPage();
+      });
     do {
       const page = await nextPage();
       if (page?.items === undefined) throw new KubernetesError("the answer is not a Kubernetes list");
@@ -122,6 +133,7 @@ export class KubernetesApi {
     path: string,
     json: object | undefined,
     credentials: Credentials,
+    form: Form,
   ): Promise<Result> {
     const { signal, timeoutMs = 20_000 } = this.#timeouts;
     const request = {
@@ -130,7 +142,7 @@ export class KubernetesApi {
       body: json && JSON.stringify(json),
       headers: {
         ...credentials.headers,
-        accept: "application/json",
+        accept: ACCEPT[form],
         "user-agent": "pv-auditor",
         "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
       },

@@ -1,10 +1,12 @@
 import pMap from "p-map";
 import type { Cluster, Resource } from "../audit/inventory.ts";
 import { isArgoApplication } from "../audit/signs.ts";
+import { kindKey } from "../audit/words.ts";
 import { messageOf } from "../errors.ts";
 import { hasStatus, type KubernetesApi } from "./api.ts";
 import { addTo, isCustomGroup } from "./kinds.ts";
 import { LISTS_AT_ONCE, listKind, whyUnlisted } from "./list.ts";
+import { toMember } from "./members.ts";
 import { toCustomObject, toWorkload } from "./workloads.ts";
 
 interface ResourceList {
@@ -35,16 +37,19 @@ export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, se
     const { group, kind } = resource;
     try {
       const found = await listKind(api, resource, versions.get(group) ?? [], (raw) => {
+        cluster.graph?.members.push(toMember(raw, resource));
         const [object, workload] = [toCustomObject(raw, kind, group), toWorkload(raw, kind)];
         return workload || namespaces.has(object.namespace) || isArgoApplication(object)
           ? { object, workload }
           : undefined;
       });
+      cluster.graph?.listed.push(resource);
       for (const { object, workload } of found) {
         addTo(cluster, { list: "customObjects" }, object);
         addTo(cluster, { list: "workloads" }, workload);
       }
     } catch (error) {
+      if (cluster.graph) cluster.graph.unlisted[kindKey(resource)] = whyUnlisted(resource, error);
       if (hasStatus(error, 403)) cluster.forbidden = [...(cluster.forbidden ?? []), resource];
       else fail(whyUnlisted(resource, error));
     }
@@ -58,10 +63,12 @@ export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, se
   await pMap(others, read, { concurrency });
 }
 
-async function kindsIn(api: KubernetesApi, group: string, versions: readonly string[]): Promise<Resource[]> {
+export async function kindsIn(api: KubernetesApi, group: string, versions: readonly string[]): Promise<Resource[]> {
   const kinds = new Map<string, Resource>();
   for (const version of versions)
-    for (const { name, kind, verbs } of (await api.find<ResourceList>(`/apis/${group}/${version}`))?.resources ?? [])
+    for (const { name, kind, verbs } of (
+      await api.find<ResourceList>(group ? `/apis/${group}/${version}` : `/api/${version}`)
+    )?.resources ?? [])
       if (!name.includes("/") && verbs?.includes("list")) kinds.set(name, { group, kind, plural: name });
   return [...kinds.values()];
 }

@@ -1,7 +1,7 @@
 import type { Resource } from "../audit/inventory.ts";
 import { resourceName } from "../audit/words.ts";
 import { messageOf } from "../errors.ts";
-import { hasStatus, type KubernetesApi } from "./api.ts";
+import { type Form, hasStatus, type KubernetesApi } from "./api.ts";
 import type { Kind } from "./kinds.ts";
 import type { Manifest } from "./metadata.ts";
 
@@ -14,15 +14,20 @@ export async function listKind<Item>(
   kind: Resource & Pick<Kind, "version">,
   versions: readonly string[],
   keep: (object: Manifest) => Item | undefined,
+  form?: Form,
 ): Promise<Item[]> {
   for (const version of kind.version ? [kind.version] : versions) {
     let seen = false;
     try {
       const root = kind.group ? `/apis/${kind.group}/${version}` : `/api/${version}`;
-      return await api.list(`${root}/${kind.plural}`, (object: Manifest) => {
-        seen = true;
-        return keep(object);
-      });
+      return await api.list(
+        `${root}/${kind.plural}`,
+        (object: Manifest) => {
+          seen = true;
+          return keep(object);
+        },
+        form,
+      );
     } catch (error) {
       if (kind.version || seen || !hasStatus(error, 404)) throw error;
     }

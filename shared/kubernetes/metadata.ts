@@ -13,7 +13,9 @@ export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
 // These empty values are shared, because most objects need one and an audit holds hundreds of thousands of objects.
 const NO_LABELS: Labels = Object.freeze({});
-const NOTHING: readonly never[] = Object.freeze([]);
+export const NOTHING: readonly never[] = Object.freeze([]);
+
+export const groupOf = (apiVersion: unknown = ""): string => String(apiVersion).split("/").slice(0, -1).join("/");
 
 export const optionalTime = (value: unknown, field: string): number | undefined =>
   value ? timeOf(value, field) : undefined;

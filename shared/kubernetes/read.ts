@@ -2,11 +2,14 @@ import pMap from "p-map";
 import { ClusterIndex } from "../audit/cluster-index.ts";
 import type { Claim, Cluster, ClusterList } from "../audit/inventory.ts";
 import { marksOn } from "../audit/keep-marks.ts";
+import { kindKey } from "../audit/words.ts";
 import { InputError, messageOf } from "../errors.ts";
 import { hasStatus, type KubernetesApi, KubernetesError } from "./api.ts";
 import { readCustomObjects } from "./custom.ts";
+import { completeGraph, type GraphSearch } from "./graph.ts";
 import { addTo, emptyCluster, KINDS, type Kind, type Reduced, reduce } from "./kinds.ts";
 import { LISTS_AT_ONCE, listKind, whyUnlisted } from "./list.ts";
+import { emptyGraph, toMember } from "./members.ts";
 import type { Manifest } from "./metadata.ts";
 import { showsVelero } from "./workloads.ts";
 
@@ -15,6 +18,8 @@ export interface ReadOptions {
   /** When to search the other custom kinds. By default they are searched only if some claim looks abandoned. */
   customKinds?: "always" | "never";
   onObject?: () => void;
+  /** Also reads who owns what, through any kinds. */
+  graph?: Pick<GraphSearch, "kind">;
 }
 
 interface Discovery {
@@ -25,6 +30,7 @@ interface Discovery {
 export async function readCluster(name: string, api: KubernetesApi, options: ReadOptions = {}): Promise<Cluster> {
   const { kinds = KINDS, customKinds, onObject } = options;
   const cluster = emptyCluster(name);
+  if (options.graph) cluster.graph = emptyGraph();
   let versions: Map<string, string[]>;
   try {
     versions = await servedVersions(api);
@@ -35,6 +41,7 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
 
   const keep = (kind: Kind, object: Manifest): Reduced | undefined => {
     onObject?.();
+    cluster.graph?.members.push(toMember(object, kind));
     if (kind.list === "pods") cluster.runsVelero ||= showsVelero(object);
     return reduce(kind, object);
   };
@@ -44,9 +51,11 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
       try {
         const items = await listKind(api, kind, versions.get(kind.group) ?? [], (object) => keep(kind, object));
         addTo(cluster, kind);
+        cluster.graph?.listed.push(kind);
         for (const item of items) addTo(cluster, kind, item);
       } catch (error) {
         const { group, plural } = kind;
+        if (cluster.graph) cluster.graph.unlisted[kindKey(kind)] = whyUnlisted(kind, error);
         if (kind.optional && hasStatus(error, 403))
           cluster.forbidden = [...(cluster.forbidden ?? []), { group, kind: kind.kind, plural }];
         else cluster.unread.push({ list: kind.list, why: "failed", reason: whyUnlisted(kind, error) });
@@ -60,6 +69,7 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
     const namespaces = new Set(suspects.map(({ namespace }) => namespace));
     await readCustomObjects(cluster, api, { versions, known: kinds, namespaces });
   }
+  if (cluster.graph) await completeGraph(cluster.graph, api, { versions, ...options.graph });
   return cluster;
 }
 

@@ -1,4 +1,5 @@
 import type {
+  V1ManagedFieldsEntry,
   V1Namespace,
   V1Node,
   V1PersistentVolume,
@@ -9,6 +10,7 @@ import type {
 import type {
   Attachment,
   Claim,
+  Metadata,
   Namespace,
   Node,
   SnapshotContent,
@@ -16,12 +18,15 @@ import type {
   Volume,
   VolumeSnapshot,
 } from "../audit/inventory.ts";
+import { HELM_RELEASE } from "../audit/knowledge/marks.ts";
+import { syncerOf } from "../audit/signs.ts";
 import { clipped, excerpt } from "../audit/words.ts";
 import { timeOf } from "../calls.ts";
 import { canonicalId, diskOf, inAnyDialect } from "../providers/dialects.ts";
 import { backingOf } from "./backing.ts";
 import {
   appliedWithRetain,
+  LAST_APPLIED,
   labelsOf,
   type Manifest,
   metadataOf,
@@ -62,12 +67,31 @@ export function toVolume(object: V1PersistentVolume): Volume {
     sizeGiB: quantityInGiB(spec.capacity?.storage),
     backing: backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels }),
     provisioner: excerpt(metadata.annotations["pv.kubernetes.io/provisioned-by"] ?? "") || undefined,
+    policyComesFrom: policySourceOf(object, metadata),
     claimRef: ref?.name ? { namespace: asName(ref.namespace), name: asName(ref.name), uid: ref.uid } : undefined,
     releasedFrom:
       !ref?.uid && ref?.fieldPath?.startsWith(RELEASED_FROM) ? ref.fieldPath.slice(RELEASED_FROM.length) : undefined,
     affinity,
   });
 }
+
+/** A volume's default is Retain, so in one that a tool applied, another policy is in the tool's manifest. */
+function policySourceOf({ metadata: raw, spec }: V1PersistentVolume, metadata: Metadata): string | undefined {
+  if ((spec?.persistentVolumeReclaimPolicy ?? "Retain") === "Retain") return undefined;
+  const syncer = syncerOf(metadata);
+  if (syncer) return `sync by ${syncer.maker}`;
+  const release = metadata.annotations[HELM_RELEASE];
+  if (release) return `helm upgrade of ${excerpt(release)}`;
+  if (/"persistentVolumeReclaimPolicy":\s*"(?!Retain)/.test(raw?.annotations?.[LAST_APPLIED] ?? ""))
+    return "kubectl apply";
+  const applier = raw?.managedFields?.find(
+    (entry) => entry.operation === "Apply" && manages(entry, "persistentVolumeReclaimPolicy"),
+  );
+  return applier && `forced server-side apply by ${excerpt(String(applier.manager))}`;
+}
+
+const manages = ({ fieldsV1 }: V1ManagedFieldsEntry, field: string): boolean =>
+  Boolean((fieldsV1 as Record<string, Record<string, unknown>> | undefined)?.["f:spec"]?.[`f:${field}`]);
 
 export function toClaim(object: V1PersistentVolumeClaim): Claim {
   const { spec, status } = object;
@@ -94,17 +118,16 @@ export function toClaim(object: V1PersistentVolumeClaim): Claim {
 }
 
 const creatorsOf = ({ metadata }: Manifest): string[] | undefined =>
-  metadata?.managedFields
-    ?.filter(
-      ({ fieldsV1 }) =>
-        (fieldsV1 as Record<string, Record<string, unknown>> | undefined)?.["f:spec"]?.["f:accessModes"],
-    )
-    .map(({ manager }) => String(manager));
+  metadata?.managedFields?.filter((entry) => manages(entry, "accessModes")).map(({ manager }) => String(manager));
 
 export const toClass = (object: V1StorageClass): StorageClass => ({
   name: nameOf(object).name,
   policy: object.reclaimPolicy ?? "Delete",
   bindingMode: object.volumeBindingMode,
+  provisioner: object.provisioner,
+  isDefault: ["storageclass.kubernetes.io", "storageclass.beta.kubernetes.io"].some(
+    (domain) => String(object.metadata?.annotations?.[`${domain}/is-default-class`]) === "true",
+  ),
 });
 
 export const toNamespace = (object: V1Namespace): Namespace => ({

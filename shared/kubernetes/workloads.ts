@@ -47,6 +47,7 @@ function replicasOf(object: V1StatefulSet): Replicas | undefined {
     count: Number(spec.replicas ?? 1),
     owner: ownersOf(object)[0],
     deletesWhenScaled: spec.persistentVolumeClaimRetentionPolicy?.whenScaled === "Delete",
+    deletesWithSet: spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete",
     templates: spec.volumeClaimTemplates.map((template) => {
       const name = String(template?.metadata?.name ?? "");
       return { name, ignoredRetain: retainField(applied.find((other) => other?.metadata?.name === name)) };

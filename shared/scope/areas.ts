@@ -2,7 +2,7 @@ import type { V1Node, V1PersistentVolume } from "@kubernetes/client-node";
 import { isResourcePath } from "../audit/identity.ts";
 import type { Cluster, Inventory } from "../audit/inventory.ts";
 import { InputError } from "../errors.ts";
-import { whyUnreachable } from "../kubernetes/read.ts";
+import { type ReadOptions, whyUnreachable } from "../kubernetes/read.ts";
 import { toNode, toVolume } from "../kubernetes/storage.ts";
 import { regionInEnvironment } from "../providers/aws/provider.ts";
 import { DIALECTS, dialectOf } from "../providers/dialects.ts";
@@ -14,9 +14,13 @@ export const cloudsWithout = (areas: readonly string[]): ProviderDialect[] =>
   DIALECTS.filter((dialect) => !areas.some((area) => dialectOf(area) === dialect));
 
 /** Reads the inventory, and adds to `connections.regions` the areas that it finds. */
-export async function readScope(connections: ScopeConnections, progress?: Progress): Promise<Inventory> {
+export async function readScope(
+  connections: ScopeConnections,
+  progress?: Progress,
+  options?: ReadOptions,
+): Promise<Inventory> {
   const clusters = await sampleAreas(connections);
-  const read = (): Promise<Inventory> => readInventory({ ...connections, clusters }, progress);
+  const read = (): Promise<Inventory> => readInventory({ ...connections, clusters }, progress, options);
   const inventory = await read();
   // Disks are read before clusters, so an area that shows up late means starting again.
   return addAreas(connections, inventory.clusters) ? read() : inventory;

@@ -1,6 +1,8 @@
 import { once } from "node:events";
-import { createReadStream, openSync, rmSync, statSync } from "node:fs";
+import { createReadStream, mkdtempSync, openSync, rmSync, statSync } from "node:fs";
 import { type IncomingMessage, request } from "node:http";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
 import { Readable } from "node:stream";
 import { text } from "node:stream/consumers";
 import { Hono } from "hono";
@@ -15,7 +17,7 @@ import { unsnoozeNamed } from "../store/snooze.ts";
 // Only one process may open the database, so other commands ask that one, through the socket in its data folder.
 // Whoever can open the socket could also read the signing key beside it, so there is nothing more to check.
 
-export const controlRoutes = (deployment: Deployment, database: Database, file: string): Hono =>
+export const controlRoutes = (deployment: Deployment, database: Database): Hono =>
   new Hono()
     .post("/link", async (c) => c.json(await dashboardLink(await c.req.json<LinkRequest>(), deployment)))
     .post("/unsnooze", async (c) => {
@@ -23,13 +25,18 @@ export const controlRoutes = (deployment: Deployment, database: Database, file: 
       return c.json(await unsnoozeNamed(names, by, deployment));
     })
     .post("/backup", (c) => {
-      const copy = `${file}.backup`;
-      copyDatabase(database, copy);
-      const [fd, { size }] = [openSync(copy, "r"), statSync(copy)];
-      rmSync(copy);
-      return c.body(Readable.toWeb(createReadStream("", { fd })) as ReadableStream, 200, {
-        "content-length": String(size),
-      });
+      // Not in the data folder, whose disk may be the one that is full.
+      const folder = mkdtempSync(join(tmpdir(), "pv-auditor-"));
+      const copy = join(folder, "backup.db");
+      try {
+        copyDatabase(database, copy);
+        const [fd, { size }] = [openSync(copy, "r"), statSync(copy)];
+        return c.body(Readable.toWeb(createReadStream("", { fd })) as ReadableStream, 200, {
+          "content-length": String(size),
+        });
+      } finally {
+        rmSync(folder, { recursive: true });
+      }
     })
     .onError((error, c) => c.text(error.message, 500));
 

@@ -85,12 +85,16 @@ export class Loops {
     for (const request of [...queue.waiting.values()]) {
       const { scope, notBefore = 0, failures = 0 } = request;
       if (notBefore > now() || this.#stop.signal.aborted) continue;
+      let failure: string | undefined;
       const result = await serveAuditRequest(JSON.stringify(request), deployment, JOB_MS).catch((error) => {
-        log.error("audit failed", { scope, reason: messageOf(error) });
+        failure = messageOf(error);
+        log.error("audit failed", { scope, reason: failure });
         return { failedReads: 1 };
       });
       if (result === "busy") continue;
       queue.waiting.delete(scope);
+      if (failure) deployment.failures.set(scope, failure);
+      else deployment.failures.delete(scope);
       // Nothing else would try again before the schedule does, which may be tomorrow.
       if (result !== "skipped" && result.failedReads > 0) {
         const retryAt = now() + Math.min(RETRY_MS.least * 4 ** failures, RETRY_MS.most);
@@ -105,7 +109,10 @@ export class Loops {
     const { table, now } = this.#deployment;
     if (now() < this.#actedAt + MINUTE && !table.hasComeDue(this.#actedAt, now())) return;
     this.#actedAt = now();
+    // Only a write shows that a full disk has room again.
+    if (table.fault) await table.put({ key: { pk: "probe", sk: "probe" }, data: now(), expiresAt: now() });
     table.removeExpired(now());
     await act(this.#deployment, JOB_MS);
+    table.settle();
   }
 }

@@ -6,6 +6,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
+import { listed } from "../audit/words.ts";
 import { SECOND } from "../config/duration.ts";
 import { InputError, messageOf } from "../errors.ts";
 import { openDatabase } from "../hosts/serve/database.ts";
@@ -19,6 +20,8 @@ export interface ServeSettings extends LocalSettings {
   folder: string;
   host: string;
   port: number;
+  /** The clusters are whichever context is current, and were not chosen. */
+  followsContext: boolean;
   /** Called if the folder is no longer this process's alone. It must then write nothing more. */
   onLost(error: Error): void;
 }
@@ -49,16 +52,24 @@ export async function startServing(settings: ServeSettings): Promise<Serving> {
     undo.push(() => web.close().closeAllConnections());
 
     const deployment = localDeployment(settings, { database, file }, config.serve.url ?? address);
-    deployment.table.removeLeases();
+    if (settings.followsContext) await requireSameClusters(deployment, folder);
     const loops = new Loops(deployment);
     undo.push(() => Promise.race([loops.stop(), sleep(STOP_WITHIN_MS, undefined, { ref: false })]));
     web.on("request", listenerFor(webRoutes(deployment, loops)));
-    control.on("request", listenerFor(controlRoutes(deployment, database, file)));
+    control.on("request", listenerFor(controlRoutes(deployment, database)));
     return { deployment, address, stop };
   } catch (error) {
     await stop();
     throw error;
   }
+}
+
+async function requireSameClusters({ config, store }: LocalDeployment, folder: string): Promise<void> {
+  const [earlier] = await store.scopes.all();
+  if (earlier && !earlier.clusters.includes(config.clusters[0]?.name ?? ""))
+    throw new InputError(
+      `${folder} has the history of ${listed(earlier.clusters)}, which is not the current context. Name the clusters, with --context or in the config, or give --data another folder.`,
+    );
 }
 
 const listenerFor = (routes: Hono): RequestListener =>
@@ -77,6 +88,7 @@ function webRoutes(deployment: LocalDeployment, loops: Loops): Hono {
   const pages = app(deployment);
   return new Hono()
     .get("/healthz", (c) => (table.fault ? c.text("data cannot be saved; see the log\n", 503) : c.text("ok\n")))
+    .get("/livez", (c) => c.text("ok\n"))
     .use(bodyLimit({ maxSize: LARGEST_REQUEST }))
     .all("*", async (c) => {
       const { origin, pathname, search } = new URL(c.req.url);

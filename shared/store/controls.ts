@@ -23,10 +23,12 @@ interface Lease {
 /** The small items that say who may go ahead: the pause switch, daily caps, leases and things used once. */
 export class Controls {
   readonly #table: Table;
+  readonly #leases: Table;
   readonly #now: () => number;
 
-  constructor(table: Table, now: () => number) {
+  constructor(table: Table, now: () => number, leases: Table) {
     this.#table = table;
+    this.#leases = leases;
     this.#now = now;
   }
 
@@ -58,14 +60,14 @@ export class Controls {
       data: { holder, until: time },
       expiresAt: until + DAY,
     });
-    const taken = await this.#table.change<Lease>(key, (lease) =>
+    const taken = await this.#leases.change<Lease>(key, (lease) =>
       lease && lease.holder !== holder && lease.until > this.#now() ? undefined : set(until),
     );
     if (!taken) return "busy";
     try {
       return await work();
     } finally {
-      await this.#table.change<Lease>(key, (lease) => (lease?.holder === holder ? set(0) : undefined));
+      await this.#leases.change<Lease>(key, (lease) => (lease?.holder === holder ? set(0) : undefined));
     }
   }
 

@@ -58,6 +58,15 @@ export class ScopeStore {
     return this.#table.put({ key: { pk: "scopes", sk: state.scope }, data: state });
   }
 
+  /** For a scope whose config names no account: the one that it was read in. */
+  account(scope: string): Promise<string | undefined> {
+    return this.#table.get({ pk: "accounts", sk: scope });
+  }
+
+  setAccount(scope: string, account: string): Promise<void> {
+    return this.#table.put({ key: { pk: "accounts", sk: scope }, data: account });
+  }
+
   dueMarks(): Promise<DueMark[]> {
     return this.#table.all("due");
   }

@@ -19,8 +19,9 @@ export interface Store {
   outbox: Outbox;
 }
 
-export function storeIn(table: Table, now: () => number): Store {
-  const controls = new Controls(table, now);
+/** A host with one process may keep its `leases` apart, where they end with it. */
+export function storeIn(table: Table, now: () => number, leases = table): Store {
+  const controls = new Controls(table, now, leases);
   return {
     findings: new FindingStore(table),
     memory: new MemoryStore(table),

@@ -97,9 +97,11 @@ async function standingFinding(subject: Subject, deployment: Deployment): Promis
 export interface ScopeView {
   id: string;
   state?: ScopeState;
+  /** Why its last audit could not be finished. */
+  failure?: string;
 }
 
-export async function scopeViews({ config, store }: Deployment): Promise<ScopeView[]> {
+export async function scopeViews({ config, store, failures }: Deployment): Promise<ScopeView[]> {
   const states = new Map((await store.scopes.all()).map((state) => [state.scope, state]));
-  return scopesOf(config).map(({ id }) => ({ id, state: states.get(id) }));
+  return scopesOf(config).map(({ id }) => ({ id, state: states.get(id), failure: failures?.get(id) }));
 }

@@ -10,7 +10,7 @@ const LAYERS = [
   ["shared/kubernetes", "shared/report", "shared/index.ts"],
   ["shared/files"],
   ["shared/config"],
-  ["shared/actions"],
+  ["shared/actions", "shared/what-if", "shared/lint"],
   ["shared/scope", "shared/history", "shared/access", "shared/drill"],
   ["shared/alerts"],
   ["shared/store"],

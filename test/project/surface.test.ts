@@ -119,7 +119,11 @@ test("the reader's role lists exactly what an audit reads, and the forwarder exa
   expect(granted.sort()).toEqual(
     [
       ...KINDS.map(({ group, plural }) => `list ${group}/${plural}`),
-      ...["watch /persistentvolumes", "watch /persistentvolumeclaims"],
+      ...[
+        "watch /persistentvolumes",
+        "watch /persistentvolumeclaims",
+        "list apiextensions.k8s.io/customresourcedefinitions",
+      ],
       ...ofMakers.map((kind) => kind.replace(/(.+?)\.(.+)/, "list $2/$1")),
     ].sort(),
   );

@@ -35,7 +35,7 @@ test("when its file can grow no more it says so, is unhealthy, and loses nothing
   await soon(estate.told).toHaveLength(1);
   await first.stop();
 
-  const cramped = await estate.serve(EAGER, [], { wrap: ["sh", "-c", 'ulimit -f 100 && exec "$@"', "sh"] });
+  const cramped = await estate.serve(EAGER, [], { wrap: ["sh", "-c", 'ulimit -f 4 && exec "$@"', "sh"] });
   await soon(() => cramped.stderr).toMatch(/pv-auditor\.db cannot be used: .*What it already holds is safe/);
   await soon(async () => (await fetch(`${cramped.origin}/healthz`)).status).toBe(503);
   await cramped.stop();
@@ -57,6 +57,7 @@ test.each([
   ["cut short", (bytes) => bytes.subarray(0, bytes.length / 2), "is damaged"],
   ["overwritten in the middle", (bytes) => bytes.fill(7, 4096, 20_000), "is damaged"],
   ["of text", () => "not a database, but long enough to have been one\n".repeat(20), "is damaged"],
+  ["with a broken item", withSql("UPDATE items SET data = substr(data, 2) WHERE pk = 'scopes'"), "is damaged"],
   ["of another program's", withSql("PRAGMA application_id = 1"), "is not pv-auditor's"],
   ["from a later release", withSql("PRAGMA user_version = 2"), "has format 2, from a later pv-auditor"],
 ])("a file %s is refused, and left as it is", (_, spoil, why) => {
@@ -114,8 +115,8 @@ test("format 1 opens, and the delete in it is restored", async () => {
   const estate = await estateWith((s) => Object.assign(s, stored));
   mkdirSync(estate.data);
   copyFileSync(SAMPLE, join(estate.data, "pv-auditor.db"));
-  const { browser, link } = await estate.serve(EAGER);
-  await browser.open(link);
+  const { browser } = await estate.serve(EAGER);
+  await browser.open((await estate.cli(["link", "--data", estate.data])).stdout);
 
   await (await browser.open((await browser.open("/trail")).href("Delete shop/deleted in prod"))).submit(
     "Approve: restore",

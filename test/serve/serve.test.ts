@@ -112,7 +112,7 @@ test("a forbidden watch is said once, and audits go on", async () => {
       ({ url, collection }) => url.searchParams.has("watch") && collection === "/persistentvolumes",
     );
 
-  await soon(() => tries().length).toBeGreaterThan(2);
+  await soon(() => tries().length).toBeGreaterThan(3);
   expect(served.logs().filter(({ level }) => level === "WARN")).toMatchObject([
     { cluster: "prod", reason: expect.stringContaining("forbidden") },
   ]);
@@ -171,9 +171,7 @@ test("it audits a project with its own credentials, and refuses to audit one acc
 
   const inAws = await estateWith((s) => s.released("shop/old"));
   const wrong = await inAws.serve({ ...EAGER, accounts: [{ id: "999999999999", regions: ["us-east-1"], clusters }] });
-  await soon(wrong.logs).toMatchObject([
-    { message: "audit failed", reason: expect.stringContaining(`are for ${HOME_ACCOUNT}`) },
-  ]);
+  await soon(() => wrong.audits()[0]?.gaps.join()).toContain(`are for ${HOME_ACCOUNT}`);
 });
 
 test("as a service it prints no credential, and link, unsnooze, backup and doctor work beside it", async () => {
@@ -253,4 +251,35 @@ test.each([
     stderr: expect.stringContaining(why),
   });
   expect(existsSync(data)).toBe(false);
+});
+
+test("under another account's credentials nothing is called resolved or deleted", async () => {
+  const estate = await estateWith((s) => s.orphan("shop/gone"));
+  const { server, store, diskDeletedBy } = estate.cloud;
+  const first = await estate.serve(EAGER);
+  await soon(estate.told).toHaveLength(1);
+  server.intercept = (call, proceed) => (diskDeletedBy(call) ? first.stop("SIGKILL").then(() => "reset") : proceed());
+  await (await first.browser.open(linkIn(estate.slack.received[0]))).submit(/^Approve: snapshot/);
+  await first.exited;
+  server.intercept = undefined;
+
+  server.roles.set("stranger", "arn:aws:iam::999999999999:role/stranger");
+  const second = await estate.serve(EAGER, [], { env: { AWS_ACCESS_KEY_ID: "stranger" } });
+  await soon(() => second.audits()[0]?.gaps.join()).toContain("these credentials are for 999999999999");
+  await soon(estate.told).toHaveLength(2);
+  await second.stop();
+  expect([estate.told().join(), store.disks.has(estate.made.VolumeId)]).toEqual([
+    expect.not.stringMatching(/resolved|Deleted/),
+    true,
+  ]);
+});
+
+test("a folder is not carried over to whichever context has become current", async () => {
+  const estate = await estateWith(() => {});
+  const first = await estate.serve(EAGER);
+  await soon(first.audits).not.toEqual([]);
+  await first.stop();
+  estate.write("kubeconfig", kubeconfigFor({ staging: estate.cluster }));
+
+  await expect(estate.serve(EAGER)).rejects.toThrow("has the history of prod, which is not the current context");
 });

@@ -1,3 +1,4 @@
+import { ifRetainIsUndone } from "../../audit/words.ts";
 import { dialectOf } from "../../providers/dialects.ts";
 import { markInCloud } from "./keep.ts";
 import { pinnedClaim, pinnedDisk, pinnedVolume, retain, type Step } from "./step.ts";
@@ -14,7 +15,8 @@ export const PROTECT_STEPS: readonly Step[] = [
       // A delete is under way, so save the manifests before the objects go.
       if ((volume.deletedAt ?? claim?.deletedAt) !== undefined)
         Object.assign(context.saved, { volume: volume.manifest, claim: claim?.manifest ?? context.saved.claim });
-      context.action.outcome = `Volume ${volume.name} will outlive its claim.`;
+      // A second try finds Retain already, and so could no longer say what would undo it.
+      context.action.outcome ??= `Volume ${volume.name} will outlive its claim.${ifRetainIsUndone(volume)}`;
       return retain(context, volume);
     },
   },

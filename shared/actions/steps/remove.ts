@@ -61,7 +61,13 @@ const deleteDisk: Step = {
   readsScope: true,
   changes: "disks deleted",
   needsStandingApproval: true,
-  hasHappened: async (context) => ((await pinnedDisk(context))?.status ?? "deleting") === "deleting",
+  async hasHappened(context) {
+    const disk = await pinnedDisk(context);
+    // With another account's credentials, every disk looks deleted.
+    if (!disk && !(await safetySnapshot(context)))
+      throw new Error("neither the disk nor its snapshot can be seen; are these credentials for their account?");
+    return (disk?.status ?? "deleting") === "deleting";
+  },
   async run(context) {
     const { saved, disks } = context;
     const found = await finalChecks(context);

@@ -1,3 +1,4 @@
+import type { Labels } from "../inventory.ts";
 import type { Mark } from "./marks.ts";
 
 /**
@@ -18,7 +19,14 @@ export interface Leaver {
   kinds: readonly string[];
   story: (name: string) => string;
   prevention: string;
+  /** What it does with a claim when its custom object is deleted, beyond what owner references do. Absent if not known. */
+  onDelete?(
+    claim: { labels: Labels; isOfStatefulSet: boolean },
+    finalizers: readonly string[],
+  ): "keeps" | "deletes" | "either";
 }
+
+const KEEPS = (): "keeps" => "keeps";
 
 export const MANAGED_BY = "app.kubernetes.io/managed-by";
 export const PART_OF = "app.kubernetes.io/part-of";
@@ -35,6 +43,7 @@ const percona = (product: string, mark: RegExp, kind: string, finalizer: string)
   nameKeys: [INSTANCE],
   kinds: [kind],
   story: (name) => `Percona's operator kept it when the ${product} cluster ${name} was deleted`,
+  onDelete: (_, finalizers) => (finalizers.some((name) => name.endsWith(finalizer)) ? "deletes" : "keeps"),
   prevention: `Add percona.com/${finalizer} to metadata.finalizers of the cluster object.`,
 });
 
@@ -50,6 +59,14 @@ export const LEAVERS: readonly Leaver[] = [
     ],
     story: (name) =>
       `the ClickHouse installation ${name} is gone, and its StatefulSets retained their claims, which reclaimPolicy: Delete does not override`,
+    // Altinity/clickhouse-operator: in issue 1199 it deletes a StatefulSet's claims, and in issue 1695 it leaves them.
+    onDelete({ labels, isOfStatefulSet }, finalizers) {
+      const isRetained = Object.entries(labels).some(
+        ([key, value]) => key.endsWith("/reclaimPolicy") && value === "Retain",
+      );
+      if (isRetained || finalizers.length === 0) return "keeps";
+      return isOfStatefulSet ? "either" : "deletes";
+    },
     prevention:
       "Set spec.defaults.storageManagement.provisioner: Operator beside reclaimPolicy: Delete, so that the operator makes and removes the claims instead of its StatefulSets. Keep the operator running until an uninstall ends.",
   },
@@ -62,6 +79,7 @@ export const LEAVERS: readonly Leaver[] = [
       (plural) => `${plural}.monitoring.coreos.com`,
     ),
     story: (name) => `the Prometheus operator left it when ${name} was deleted`,
+    onDelete: KEEPS,
     prevention: `Set spec.${DELETE_WITH_SET} on the Prometheus or Alertmanager object.`,
   },
   {
@@ -71,6 +89,7 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: ["elasticsearch.k8s.elastic.co/cluster-name"],
     kinds: ["elasticsearches.elasticsearch.k8s.elastic.co"],
     story: (name) => `ECK kept it when the Elasticsearch cluster ${name} was deleted`,
+    onDelete: KEEPS,
     prevention: "Set spec.volumeClaimDeletePolicy: DeleteOnScaledownAndClusterDeletion on the Elasticsearch object.",
   },
   {
@@ -100,6 +119,7 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: [NAME],
     kinds: ["rabbitmqclusters.rabbitmq.com"],
     story: (name) => `it has lost the owner reference that would have removed it with the RabbitmqCluster ${name}`,
+    onDelete: KEEPS,
     prevention:
       "Delete a RabbitmqCluster without --cascade=orphan, and give its claims their owner reference again after a restore.",
   },
@@ -111,6 +131,8 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: ["cluster-name"],
     kinds: ["postgresqls.acid.zalan.do"],
     story: (name) => `Zalando's operator did not remove it with the Postgres cluster ${name}`,
+    // Its own configuration decides, and it needs no finalizer.
+    onDelete: () => "either",
     prevention:
       "Leave enable_persistent_volume_claim_deletion on, and delete a postgresql object while its operator still runs.",
   },
@@ -131,6 +153,7 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: ["v1.min.io/tenant"],
     kinds: ["tenants.minio.min.io"],
     story: (name) => `MinIO's operator kept it when the tenant ${name} was deleted`,
+    onDelete: KEEPS,
     prevention:
       "The operator has no setting for this: delete a tenant's claims, by the label v1.min.io/tenant, with it.",
   },
@@ -196,6 +219,7 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: [INSTANCE],
     kinds: ["lokistacks.loki.grafana.com"],
     story: (name) => `the Loki operator kept it when the LokiStack ${name} was deleted`,
+    onDelete: KEEPS,
     prevention: "Delete a LokiStack's claims, by the label app.kubernetes.io/instance, with it.",
   },
 ];

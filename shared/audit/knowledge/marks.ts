@@ -8,6 +8,8 @@ export const KEEP = "pv-auditor/keep";
  */
 export const KEEP_NOTE = "pv-auditor/keep-note";
 export const DISPOSABLE = "pv-auditor/disposable";
+export const HELM_RELEASE = "meta.helm.sh/release-name";
+export const HELM_POLICY = "helm.sh/resource-policy";
 
 /** A label, annotation or tag, and the software that writes it. With no `value`, any value matches. */
 export interface Mark {
@@ -27,7 +29,7 @@ export const PARKED_BY: readonly Mark[] = [
   { by: "KubeVirt CDI", key: /^cdi\.kubevirt\.io\/(createdForDataVolume|storage\.populatedFor)$/ },
   { by: "vcluster", key: /^vcluster\.loft\.sh\/(managed-by|object-name|object-namespace)$/ },
   { by: "vcluster", key: "app", value: "vcluster" },
-  { by: "Helm", key: "helm.sh/resource-policy", value: /^\s*keep\s*$/i },
+  { by: "Helm", key: HELM_POLICY, value: /^\s*keep\s*$/i },
   { by: "Argo CD", key: "argocd.argoproj.io/sync-options", value: /(^|,)\s*(Delete|Prune)=false\s*(,|$)/ },
   { by: "the ClickHouse operator", key: /^clickhouse(-keeper)?\.altinity\.com\/reclaimPolicy$/, value: "Retain" },
 ];

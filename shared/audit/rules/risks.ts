@@ -1,7 +1,7 @@
 import { type Chain, claimPathOf, livePods } from "../chain.ts";
 import { isWanted } from "../cluster-index.ts";
 import type { Volume } from "../inventory.ts";
-import { listed, path, place, setPolicy, some } from "../words.ts";
+import { ifRetainIsUndone, listed, path, place, setPolicy, some } from "../words.ts";
 import type { Diagnosis, Rule } from "./rule.ts";
 
 type Risk = Omit<Diagnosis, "verdict" | "actions" | "remedy"> & { remedy?: string };
@@ -11,7 +11,7 @@ const atRisk = (volume: Volume, risk: Risk): Diagnosis => ({
   verdict: "at-risk",
   actions: ["protect"],
   evidence: [`Volume ${volume.name} has reclaim policy ${volume.policy}.`, ...risk.evidence],
-  remedy: risk.remedy ?? `Protect it, or run ${setPolicy(volume.name, "Retain")}. Running pods are not disturbed.`,
+  remedy: `${risk.remedy ?? `Protect it, or run ${setPolicy(volume.name, "Retain")}. Running pods are not disturbed.`}${ifRetainIsUndone(volume)}`,
 });
 
 const deleting = (chain: Chain): string => {

@@ -1,14 +1,16 @@
 import type { ClustersScope, Duty, Scope } from "../../config/scopes.ts";
 import type { Deployment } from "../../deployment.ts";
-import { InputError, messageOf } from "../../errors.ts";
+import { messageOf } from "../../errors.ts";
 import { kindsWith } from "../../kubernetes/kinds.ts";
 import { type Context, localKubeconfig, openContext, openOwnCluster } from "../../kubernetes/kubeconfig.ts";
 import type { Timeouts } from "../../kubernetes/transport.ts";
 import { dialectOf } from "../../providers/dialects.ts";
+import type { Provider } from "../../providers/provider.ts";
 import { cloudsWithout } from "../../scope/areas.ts";
 import type { ClusterConnection, ScopeConnections } from "../../scope/connections.ts";
 import { deployedConnections, openKubeconfigAt } from "../../scope/deployed.ts";
 import { localConnections, localProvider, withoutRepeats } from "../../scope/local.ts";
+import { inAccount, inSameAccount } from "./account.ts";
 import { localSecrets } from "./secrets.ts";
 
 type Host = Pick<Deployment, "config" | "store">;
@@ -21,17 +23,12 @@ export async function connectLocally(
   host: Host,
 ): Promise<ScopeConnections> {
   if (scope.cloud === "any") return connectClusters(scope, duty, timeouts, host);
-  const provider = await localProvider(
+  const own = await localProvider(
     scope.area,
     timeouts,
     scope.cloud === "azure" ? scope.account.snapshotGroup : undefined,
   );
-  if (scope.cloud === "aws") {
-    // Other credentials would audit one account under another's name.
-    const { account } = await provider.identity(scope.area);
-    if (account !== scope.account.id)
-      throw new InputError(`the config names account ${scope.account.id}, but these credentials are for ${account}`);
-  }
+  const provider = scope.cloud === "aws" ? inAccount(own, scope.account.id) : own;
   return deployedConnections(scope, { config: host.config, secrets: localSecrets, duty, timeouts, provider });
 }
 
@@ -72,5 +69,17 @@ async function connectClusters(
     { kinds: kindsWith(config.audit.workloadKinds), ...timeouts },
     contexts,
   );
-  return { ...connections, findsAreasIn, clusters: [...(await withoutRepeats(connections.clusters)), ...unopened] };
+  let inAws: Provider | undefined;
+  const providerOf = async (area: string): Promise<Provider> => {
+    const provider = await connections.providerOf(area);
+    if (dialectOf(area).name !== "aws") return provider;
+    inAws ??= inSameAccount(provider, id, store);
+    return inAws;
+  };
+  return {
+    ...connections,
+    providerOf,
+    findsAreasIn,
+    clusters: [...(await withoutRepeats(connections.clusters)), ...unopened],
+  };
 }

@@ -94,6 +94,8 @@ function inspect(database: Database, file: string): void {
       `${file} has format ${version}, from a later pv-auditor, and was left as it is. Run that one.`,
     );
   if (pragma("integrity_check(1)") !== "ok") throw new Error("its pages are malformed");
+  if (database.get("SELECT 1 FROM items WHERE NOT json_valid(data) OR NOT json_valid(list_row)"))
+    throw new Error("an item is malformed");
 }
 
 export const signingKeyIn = (database: Database): string =>
@@ -101,13 +103,10 @@ export const signingKeyIn = (database: Database): string =>
 
 /** Writes the whole database, as of now, into one new file. */
 export function copyDatabase(database: Database, copy: string): void {
-  for (const suffix of ["", ".lock", "-journal"]) rmSync(copy + suffix, { recursive: true, force: true });
   try {
     database.run("VACUUM INTO ?", copy);
   } catch (error) {
-    const failure = storageError(error, copy);
-    rmSync(copy, { force: true });
-    throw failure;
+    throw storageError(error, copy);
   }
 }
 
@@ -118,7 +117,7 @@ export function storageError(error: unknown, file: string): InputError {
   const why = messageOf(error);
   if (/malformed|not a database/.test(why))
     return new InputError(
-      `${file} is damaged (${why}), and was left as it is. It holds the way back from each delete, so put a backup in its place, as docs/serve.md shows.`,
+      `${file} is damaged (${why}), and was left as it is. It holds the way back from each delete, so move the whole folder aside, and put a backup in an empty one, as docs/serve.md shows.`,
     );
   const { bavail, bsize } = statfsSync(dirname(file));
   const cause = bavail * bsize < NEARLY_FULL ? "its disk is full" : `${why}; check its disk, quota and permissions`;

@@ -6,7 +6,7 @@ import type { AuditQueue, AuditRequest, Deployment, Log } from "../../deployment
 import { awsProvider } from "../../providers/aws/provider.ts";
 import { storeIn } from "../../store/store.ts";
 import { connectLocally } from "./connections.ts";
-import { signingKeyIn } from "./database.ts";
+import { databaseInMemory, signingKeyIn } from "./database.ts";
 import { localSecrets } from "./secrets.ts";
 import { SqliteTable } from "./table.ts";
 
@@ -23,6 +23,7 @@ export class QueueInMemory implements AuditQueue {
 export interface LocalDeployment extends Deployment {
   queue: QueueInMemory;
   table: SqliteTable;
+  failures: Map<string, string>;
   connect: NonNullable<Deployment["connect"]>;
 }
 
@@ -41,10 +42,11 @@ export function localDeployment(
 ): LocalDeployment {
   const now = (): number => Date.now();
   const table = new SqliteTable(database, file);
-  const store = storeIn(table, now);
+  const store = storeIn(table, now, new SqliteTable(databaseInMemory(), file));
   const [{ signingKey }, ownKey] = [config.serve, signingKeyIn(database)];
   return {
     ...{ host: "serve", config, table, store, log, webUrl, now, secrets: localSecrets, queue: new QueueInMemory() },
+    failures: new Map(),
     tokens: new Tokens(async () => (signingKey ? localSecrets.read(signingKey) : ownKey), now),
     // There are no alarms to feed. The jobs also log each failure that they count.
     metrics: { record() {} },

@@ -35,6 +35,7 @@ function open<Data>(item: Item): Data {
 export class SqliteTable extends Table {
   /** Why the last write failed, until one succeeds. */
   fault?: Error;
+  #isSettled = false;
   readonly #database: Database;
   readonly #file: string;
 
@@ -131,9 +132,11 @@ export class SqliteTable extends Table {
     this.#write("DELETE FROM items WHERE expires_at <= ?", [[now]]);
   }
 
-  /** A lease that is there when the file is opened was a process's that has died. */
-  removeLeases(): void {
-    this.#write("DELETE FROM items WHERE pk GLOB 'lease#*'", [[]]);
+  /** Moves the log into the file. SQLite takes damage in the log for a write that was cut off, and drops all after it. */
+  settle(): void {
+    if (this.#isSettled) return;
+    this.#select("PRAGMA wal_checkpoint(TRUNCATE)", []);
+    this.#isSettled = true;
   }
 
   #item({ pk, sk }: Key): Item | undefined {
@@ -155,7 +158,9 @@ export class SqliteTable extends Table {
       database.exec("BEGIN");
       const changes = runs.reduce((sum: number, values) => sum + database.run(sql, values).changes, 0);
       database.exec("COMMIT");
-      if (changes > 0) this.fault = undefined;
+      if (changes === 0) return;
+      this.fault = undefined;
+      this.#isSettled = false;
     } catch (error) {
       this.fault = storageError(error, this.#file);
       if (database.inTransaction) database.exec("ROLLBACK");

@@ -7,6 +7,8 @@ import { changesSince, currentVersion, type WatchEvent } from "../../kubernetes/
 import type { ClusterConnection } from "../../scope/connections.ts";
 
 const WATCHED = ["persistentvolumes", "persistentvolumeclaims"];
+/** Fewer are an API server's restart, or an idle connection's end. */
+const FAILURES_TO_WARN = 3;
 const PAUSE_MS = { least: SECOND / 4, most: MINUTE };
 
 interface Watched {
@@ -69,16 +71,21 @@ export class Watches {
           await this.#onChange(scope);
           version = current;
         }
+        const began = Date.now();
+        let events = 0;
         for await (const event of changesSince(version, watched.access, plural, signal)) {
           if (mayLeaveStorage(event, plural)) await this.#onChange(scope);
           version = event.object.metadata?.resourceVersion;
+          events++;
           failures = 0;
         }
+        if (events === 0 && Date.now() - began < SECOND)
+          throw new Error("the watch ends at once, as behind a proxy that cannot stream");
         failures = 0;
       } catch (error) {
         if (hasStatus(error, 410)) version = undefined;
-        // One failure is an API server's restart or an idle connection's end, which is not worth a line.
-        if (++failures === 2 && !signal.aborted)
+
+        if (++failures === FAILURES_TO_WARN && !signal.aborted)
           this.#log.warn(`${plural} cannot be watched; until they can, only the schedule finds changes`, {
             cluster,
             reason: messageOf(error),

@@ -1,6 +1,6 @@
 import type { Advice, DiskStatus, SnapshotStatus } from "../../audit/dialect.ts";
 import { KEEP, KEEP_NOTE } from "../../audit/knowledge/marks.ts";
-import { command } from "../../audit/words.ts";
+import { command, commandOf } from "../../audit/words.ts";
 import type { Listing, ProviderDialect } from "../provider.ts";
 import { diskCost } from "./cost.ts";
 import { type EbsRecipe, hasOwnIops, toDisk, toSnapshot } from "./ebs.ts";
@@ -29,6 +29,8 @@ const advice: Advice = {
     const speeds = [iops && hasOwnIops(type) && `${iops} IOPS`, throughput && `${throughput} MiB/s`];
     return [`${sizeGiB} GiB of ${type}`, ...speeds].filter(Boolean).join(", ");
   },
+  deleteDisk: (id, region) =>
+    commandOf(["aws", "ec2", "delete-volume", ...(region ? ["--region", region] : []), "--volume-id", id]),
   deleteSnapshot: ({ id, region }) =>
     region
       ? command`aws ec2 delete-snapshot --region ${region} --snapshot-id ${id}`

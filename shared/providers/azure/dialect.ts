@@ -1,6 +1,6 @@
 import { charge, type Rates } from "../../audit/cost.ts";
 import type { Advice, DiskOrigin, DiskStatus, SnapshotOrigin, SnapshotStatus } from "../../audit/dialect.ts";
-import type { Disk, Snapshot } from "../../audit/inventory.ts";
+import type { Disk, Node, Snapshot } from "../../audit/inventory.ts";
 import { command, shortName } from "../../audit/words.ts";
 import { isObject } from "../fields.ts";
 import { DASHED, DASHED_KEEP, HELD_BY_TOOLS } from "../marks.ts";
@@ -86,6 +86,15 @@ function diskCost(disk: Disk, rates: Rates): number {
 
 const subscriptionIn = (id: string): string => id.split("/")[2] ?? "";
 
+/** AKS deletes its node resource group, with all that is in it. That group's name is on each node, and starts with MC_ by default. */
+function goesWithCluster(id: string, nodes: readonly Node[]): boolean | undefined {
+  const group = groupIn(id);
+  const isDefaultName = shortName(group).startsWith("mc_");
+  const own = nodes.filter(({ instanceId }) => instanceId && groupIn(instanceId) === group);
+  if (own.length === 0) return nodes.some(({ instanceId }) => instanceId) ? false : undefined;
+  return isDefaultName || own.some(({ labels }) => "kubernetes.azure.com/cluster" in labels) || undefined;
+}
+
 const advice: Advice = {
   service: "Azure",
   clusterService: "AKS",
@@ -102,6 +111,7 @@ const advice: Advice = {
       .filter(Boolean)
       .join(", ");
   },
+  deleteDisk: (id) => command`az disk delete --ids ${id}`,
   deleteSnapshot: ({ id }) => command`az snapshot delete --ids ${id}`,
   findDeletedDisk: (id) =>
     `Look in Azure Backup, and for a snapshot: ${command`az snapshot list --subscription ${subscriptionIn(id)} --query ${"[].[id,creationData.sourceResourceId]"} --output table`}.`,
@@ -139,6 +149,7 @@ export const AZURE: ProviderDialect = {
   owns: (id) => id.startsWith("/subscriptions/"),
   ...{ areaIn, groupIn, idIn, regionOfZone, diskOf, withDisk, volumeSource, machineOf },
   ...{ diskOrigin, snapshotOrigin, diskCost, bundledPrices, advice },
+  goesWithCluster,
   zoneKeys: ["topology.disk.csi.azure.com/zone"],
   flagsFor: (area) => ["--subscription", subscriptionIn(area)],
   diskStatus: ({ state, attachedTo }) => (attachedTo.length > 0 ? "attached" : (DISK_STATUS[state] ?? "attached")),

@@ -74,6 +74,7 @@ const advice: Advice = {
     [`${sizeGiB} GiB of ${type}`, iops && `${iops} IOPS`, throughput && `${throughput} MiB/s`]
       .filter(Boolean)
       .join(", "),
+  deleteDisk: (id) => command`gcloud compute disks delete ${id}`,
   deleteSnapshot: ({ id }) => command`gcloud compute snapshots delete ${shortName(id)} --project ${projectIn(id)}`,
   findDeletedDisk: (id) =>
     `Look for a snapshot: ${command`gcloud compute snapshots list --project ${projectIn(id)} --filter ${`sourceDisk~/${shortName(id)}$`}`}.`,

@@ -49,8 +49,8 @@ export function DashboardPage(props: Props): JSX.Element {
         </p>
       )}
       <Live
-        version={isAudited || host === "stack" ? undefined : "waiting"}
-        says="The first audit has finished"
+        version={isAudited || host === "stack" ? undefined : JSON.stringify(scopes)}
+        says={isAudited ? "The first audit has finished" : "No audit has finished yet"}
         everyMs={1000}
       >
         {isAudited ? <Figures {...props} /> : <NotAudited {...props} />}
@@ -61,7 +61,7 @@ export function DashboardPage(props: Props): JSX.Element {
 
 const FIRST_AUDIT: Record<Host, string> = {
   stack: "The first one runs on the schedule. To check that it can, run `pv-auditor doctor --deployed`.",
-  serve: "This page fills in when the first one does. If that one fails, the log says why.",
+  serve: "This page fills in when the first one does.",
 };
 
 const NotAudited = ({ host, scopes }: Props): JSX.Element => (
@@ -84,11 +84,13 @@ function pricingOf(states: readonly ScopeState[]): ScopeState["pricing"] {
   };
 }
 
+const isComplete = ({ state, failure }: Omit<ScopeView, "id">): boolean => state?.gaps.length === 0 && !failure;
+
 function Figures({ scopes, atRisk, leaks }: Props): JSX.Element {
   const states = scopes.flatMap(({ state }) => state ?? []);
   const total = (verdict: Verdict) => sumOf(states.map(({ totals }) => totals[verdict]));
   const savings = allSavings(states.map((state) => state.savings));
-  const complete = states.filter(({ gaps }) => gaps.length === 0).length;
+  const complete = scopes.filter(isComplete).length;
   const unpriced = states.reduce((sum, { pricing }) => sum + pricing.unpriced, 0);
   const unpricedLeaks = states.reduce((sum, state) => sum + (state.unpricedLeaks ?? 0), 0);
   const unknown = total("unknown");
@@ -173,7 +175,7 @@ const Top = ({
 
 /** Those with gaps come first, and a long list folds away. */
 function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
-  const trouble = ({ state }: ScopeView): number => (state ? state.gaps.length : 1);
+  const trouble = ({ state, failure }: ScopeView): number => (state && !failure ? state.gaps.length : 1);
   const sorted = scopes.toSorted((a, b) => trouble(b) - trouble(a));
   const rest = sorted.slice(SCOPES_SHOWN);
   return (
@@ -192,17 +194,24 @@ function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
 
 const ScopeRows = ({ scopes }: { scopes: ScopeView[] }): JSX.Element => (
   <ul class="rows">
-    {scopes.map(({ id, state }) => (
+    {scopes.map(({ id, state, failure }) => (
       <li class="row">
         <p class="name">{id.replace(":", " · ")}</p>
-        <span class={`badge ${state?.gaps.length === 0 ? "done" : "unknown"}`}>
-          {state ? (state.gaps.length === 0 ? "Complete" : plural(state.gaps.length, "gap")) : "Not audited yet"}
+        <span class={`badge ${isComplete({ state, failure }) ? "done" : "unknown"}`}>
+          {failure
+            ? "Failing"
+            : state
+              ? state.gaps.length === 0
+                ? "Complete"
+                : plural(state.gaps.length, "gap")
+              : "Not audited yet"}
         </span>
         {state && (
           <p class="quiet wide">
             {state.clusters.join(", ") || "No clusters"} · audited {moment(state.auditedAt)}
           </p>
         )}
+        {failure && <p class="wide">The last audit failed: {failure}</p>}
         {state?.gaps.map((gap) => (
           <p class="wide">{gap}</p>
         ))}

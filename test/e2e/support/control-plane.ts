@@ -18,7 +18,10 @@ const GROUPS = {
   nobody: "nobody",
   federated: "federated",
 };
-const PLURALS = { ValidatingAdmissionPolicy: "validatingadmissionpolicies" };
+const PLURALS = {
+  CustomResourceDefinition: "customresourcedefinitions",
+  ValidatingAdmissionPolicy: "validatingadmissionpolicies",
+};
 
 function addressOf(object) {
   const { apiVersion, kind, metadata } = object;
@@ -27,7 +30,7 @@ function addressOf(object) {
 }
 
 /** A real etcd, API server and controller manager on loopback, with the shipped RBAC and admission policy. */
-export async function startControlPlane(name, { tokenWebhook = "", controllers = true } = {}) {
+export async function startControlPlane(name, { tokenWebhook = "", controllers = true, moreControllers = [] } = {}) {
   const folder = mkdtempSync(join(tmpdir(), "control-plane-"));
   const file = (base, content) => {
     writeFileSync(join(folder, base), content);
@@ -122,7 +125,9 @@ export async function startControlPlane(name, { tokenWebhook = "", controllers =
         "--leader-elect=false",
         "--secure-port=0",
         "--pvclaimbinder-sync-period=1s",
-        `--controllers=${CONTROLLERS}`,
+        `--controllers=${[CONTROLLERS, ...moreControllers]}`,
+        "--kube-api-qps=500",
+        "--kube-api-burst=500",
       ]),
     );
   return plane;

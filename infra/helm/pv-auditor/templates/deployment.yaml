@@ -42,16 +42,17 @@ spec:
           ports:
             - { name: http, containerPort: 8080 }
           # The database is checked whole at each start, and judging a large estate holds the process for some seconds.
+          # A full disk fails only /healthz, so that the dashboard and backups can still be reached.
           startupProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /livez, port: http }
             periodSeconds: 2
             timeoutSeconds: 10
             failureThreshold: 150
           readinessProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /livez, port: http }
             timeoutSeconds: 10
           livenessProbe:
-            httpGet: { path: /healthz, port: http }
+            httpGet: { path: /livez, port: http }
             periodSeconds: 30
             timeoutSeconds: 20
             failureThreshold: 4
@@ -62,6 +63,7 @@ spec:
             capabilities: { drop: [ALL] }
           volumeMounts:
             - { name: data, mountPath: /data }
+            - { name: tmp, mountPath: /tmp }
             - { name: config, mountPath: /config, readOnly: true }
             {{- if .Values.existingSecret }}
             - { name: secrets, mountPath: /secrets, readOnly: true }
@@ -69,6 +71,8 @@ spec:
       volumes:
         - name: data
           persistentVolumeClaim: { claimName: {{ include "name" . }} }
+        # For backups.
+        - { name: tmp, emptyDir: {} }
         - name: config
           configMap: { name: {{ include "name" . }} }
         {{- with .Values.existingSecret }}

@@ -1,0 +1,53 @@
+import manifest from "../../package.json" with { type: "json" };
+import type { StorageClass } from "../../shared/audit/inventory.ts";
+import { InputError, messageOf } from "../../shared/errors.ts";
+import { readClusterFiles } from "../../shared/files/cluster.ts";
+import { lint } from "../../shared/lint/lint.ts";
+import { readManifests, type Written } from "../../shared/lint/manifests.ts";
+import { SEVERITIES } from "../../shared/lint/problem.ts";
+import { lintAsSarif, lintForGitHub, lintTable } from "../../shared/lint/render.ts";
+import { toJson } from "../../shared/report/text.ts";
+import { EXIT, print, screenOf } from "../output.ts";
+
+interface LintFlags {
+  format: "table" | "json" | "sarif" | "github";
+  failOn: "error" | "warning";
+  context?: string;
+  clusterFile?: string;
+  config?: string;
+}
+
+export async function lintCommand(files: string[], flags: LintFlags): Promise<void> {
+  if (flags.clusterFile === "-" && files.includes("-")) throw new InputError("standard input can be read only once.");
+  const config = flags.config
+    ? await (await import("../../shared/config/load.ts")).loadConfig(flags.config)
+    : undefined;
+  const objects: Written[][] = [];
+  for (const file of new Set(files)) objects.push(await readManifests(file));
+  const ignore = config && { ...config.audit.ignore, rules: [...config.audit.ignore.rules, ...config.lint.ignore] };
+  const report = lint(objects.flat(), { classes: await classesOf(flags), ignore });
+
+  const render = {
+    table: () => lintTable(report, screenOf(process.stdout)),
+    json: () => toJson(report),
+    sarif: () => lintAsSarif(report, manifest.version),
+    github: () => lintForGitHub(report),
+  };
+  await print(render[flags.format]());
+  if (report.problems.some(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(flags.failOn)))
+    process.exitCode = EXIT.matchedOrStopped;
+}
+
+async function classesOf({ context, clusterFile }: LintFlags): Promise<StorageClass[]> {
+  if (clusterFile) {
+    const { classes } = await readClusterFiles("cluster", [clusterFile]);
+    if (classes.length === 0)
+      throw new InputError(`${clusterFile} has no storage classes. Make it with: kubectl get sc -o json`);
+    return classes;
+  }
+  if (!context) return [];
+  const { readClasses } = await import("../live.ts");
+  return readClasses(context).catch((error) => {
+    throw new InputError(`the storage classes of ${context} could not be read: ${messageOf(error)}`);
+  });
+}

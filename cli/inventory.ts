@@ -1,0 +1,15 @@
+import type { ReadOptions } from "../shared/kubernetes/read.ts";
+import { type FileFlags, readFiles } from "./files.ts";
+import type { LiveRead } from "./live.ts";
+import type { LiveFlags, Settings } from "./settings.ts";
+
+/** From files if any is given, and else live. */
+export async function inventoryFor(
+  flags: LiveFlags & FileFlags,
+  settings: Settings,
+  options: ReadOptions = {},
+): Promise<Omit<LiveRead, "scope">> {
+  if (flags.clusterFile ?? flags.volumesFile ?? flags.snapshotsFile)
+    return { inventory: await readFiles(flags, settings, Boolean(options.graph)), failures: [] };
+  return (await import("./live.ts")).readLive(flags, settings, options);
+}

@@ -1,0 +1,14 @@
+#!/usr/bin/env bash
+# Uninstalls a Helm release, unless that would destroy data, or might.
+#   examples/safe-uninstall.sh NAMESPACE RELEASE [HELM FLAGS]
+# Set FAIL_ON=destroyed,unknown,left to stop at leftovers too, and WHAT_IF_FLAGS for more, as "--no-cloud".
+# Both commands use the current context.
+set -euo pipefail
+
+namespace=$1 release=$2
+shift 2
+read -ra flags <<<"${WHAT_IF_FLAGS:-}"
+
+# A release that is not found, or a failed read, also stops it: a forecast that could not look proves nothing.
+pv-auditor what-if --release "$namespace/$release" --fail-on "${FAIL_ON:-destroyed,unknown}" ${flags[@]+"${flags[@]}"}
+helm uninstall "$release" --namespace "$namespace" "$@"

@@ -1,0 +1,104 @@
+import { NODE_LOCAL_PROVISIONERS } from "../audit/knowledge/drivers.ts";
+import { DELETE_WITH_SET, LEAVERS } from "../audit/knowledge/leavers.ts";
+import { KEEP } from "../audit/knowledge/marks.ts";
+import { excerpt } from "../audit/words.ts";
+import { RETENTION } from "./losses.ts";
+import { valueAt, type Written } from "./manifests.ts";
+import type { Check } from "./problem.ts";
+import { type ClaimTemplate, claimsIn } from "./templates.ts";
+
+// The checks for storage that would be left behind.
+
+const isKept = ({ body }: ClaimTemplate): boolean =>
+  ["labels", "annotations"].some((marks) => valueAt(body, ["metadata", marks, KEEP]) !== undefined);
+
+/** The templates whose claims do not go with their pod, and that nobody has marked to be kept. */
+const lastingClaims = (object: Written): ClaimTemplate[] =>
+  claimsIn(object).filter((claim) => !claim.at.includes("ephemeral") && !isKept(claim));
+
+const preventionFor = ({ group }: Written): string =>
+  LEAVERS.find(({ kinds }) => kinds.some((kind) => kind.endsWith(`.${group}`)))?.prevention ??
+  `Set spec.${DELETE_WITH_SET}.`;
+
+const ifUnwanted = (object: Written): string =>
+  `${preventionFor(object)} If the data must outlive it, label the template ${KEEP} instead.`;
+
+const ofSet: Check = function* (object) {
+  const { kind, group, body } = object;
+  if (kind !== "StatefulSet" && group !== "monitoring.coreos.com") return;
+  const at = ["spec", RETENTION, "whenDeleted"];
+  const [claim] = lastingClaims(object);
+  if (claim && valueAt(body, at) !== "Delete")
+    yield {
+      ...{
+        rule: "outlives-workload",
+        severity: "note",
+        at: valueAt(body, at) ? at : claim.at.slice(0, kind === "StatefulSet" ? 2 : 3),
+      },
+      message: `Its claims stay, and go on costing, when the ${kind} is deleted.`,
+      remedy: ifUnwanted(object),
+      corrected: valueAt(body, at) ? "whenDeleted: Delete" : `${RETENTION}: { whenDeleted: Delete }`,
+    };
+};
+
+const ofClickHouse: Check = function* (object) {
+  if (!/^ClickHouse(Keeper)?Installation$/.test(object.kind)) return;
+  const defaults = ["spec", "defaults", "storageManagement"];
+  for (const { at, body } of lastingClaims(object)) {
+    const [provisioner, policy] = ["provisioner", "reclaimPolicy"].map(
+      (field) => body[field] ?? valueAt(object.body, [...defaults, field]),
+    );
+    if (provisioner === "Operator" || policy === "Retain") continue;
+    const written = body.reclaimPolicy ? [...at, "reclaimPolicy"] : policy ? [...defaults, "reclaimPolicy"] : at;
+    yield {
+      ...{ rule: "outlives-workload", severity: "warning", at: written },
+      message: `StatefulSets make these claims, and often leave them when the installation is deleted${policy ? ", though reclaimPolicy says Delete" : ""}.`,
+      remedy: preventionFor(object),
+      corrected: "provisioner: Operator",
+    };
+  }
+};
+
+const ofElasticsearch: Check = function* (object) {
+  const at = ["spec", "volumeClaimDeletePolicy"];
+  if (object.kind === "Elasticsearch" && valueAt(object.body, at) === "DeleteOnScaledownOnly")
+    yield {
+      ...{ rule: "outlives-workload", severity: "note", at },
+      message: "Its claims stay, and go on costing, when the Elasticsearch cluster is deleted.",
+      remedy: preventionFor(object),
+      corrected: "volumeClaimDeletePolicy: DeleteOnScaledownAndClusterDeletion",
+    };
+};
+
+const FILLS = "so each deleted claim leaves its folder there, and deleting the volume by hand strands that folder";
+
+const onNodes: Check = function* (object, classes) {
+  const { kind, body, file } = object;
+  const fault = { rule: "retained-on-node", severity: "warning" } as const;
+  if (
+    kind === "StorageClass" &&
+    body.reclaimPolicy === "Retain" &&
+    NODE_LOCAL_PROVISIONERS.test(String(body.provisioner))
+  )
+    yield {
+      ...fault,
+      at: ["reclaimPolicy"],
+      message: `This class keeps volumes on the nodes' own disks, ${FILLS}.`,
+      remedy: "Write reclaimPolicy: Delete, and keep data that matters on storage that outlasts a node.",
+      corrected: "reclaimPolicy: Delete",
+    };
+  for (const { at, body: claim } of claimsIn(object)) {
+    const known = classes.get(valueAt(claim, ["spec", "storageClassName"]), file);
+    // A class among the manifests has been reported itself.
+    if (known?.policy === "Retain" && !known.file && NODE_LOCAL_PROVISIONERS.test(known.provisioner ?? ""))
+      yield {
+        ...fault,
+        at: [...at, "spec", "storageClassName"],
+        message: `Class ${excerpt(known.name)} retains volumes on the nodes' own disks, ${FILLS}.`,
+        remedy: "Name a class that has reclaimPolicy: Delete, or one whose storage outlasts a node.",
+        corrected: "storageClassName: A-CLASS-THAT-DELETES",
+      };
+  }
+};
+
+export const LEAKS: readonly Check[] = [ofSet, ofClickHouse, ofElasticsearch, onNodes];

@@ -1,0 +1,59 @@
+import type { StorageClass } from "../audit/inventory.ts";
+import { clipped, compare, excerpt, path } from "../audit/words.ts";
+import { Classes } from "./classes.ts";
+import { LEAKS } from "./leaks.ts";
+import { LOSSES } from "./losses.ts";
+import type { Written } from "./manifests.ts";
+import type { Problem } from "./problem.ts";
+
+export const IGNORE = "pv-auditor/ignore";
+
+export interface LintOptions {
+  /** The cluster's. */
+  classes?: readonly StorageClass[];
+  ignore?: { rules: readonly string[]; namespaces: readonly string[] };
+}
+
+export interface LintReport {
+  schemaVersion: 1;
+  objects: number;
+  /** How many problems an annotation or the config left out. */
+  silenced: number;
+  problems: Problem[];
+}
+
+const CHECKS = [...LOSSES, ...LEAKS];
+
+export function lint(objects: readonly Written[], { classes: ofCluster = [], ignore }: LintOptions): LintReport {
+  const classes = new Classes(objects, ofCluster);
+  const problems: Problem[] = [];
+  let silenced = 0;
+  for (const object of objects)
+    for (const { at, rule, severity, message, remedy, corrected } of CHECKS.flatMap((check) => [
+      ...check(object, classes),
+    ])) {
+      const ignored = [...(ignore?.rules ?? []), ...(object.annotations[IGNORE]?.split(/[\s,]+/) ?? [])];
+      if (ignored.includes(rule) || ignore?.namespaces.includes(object.namespace)) {
+        silenced++;
+        continue;
+      }
+      const { line, text, template = null } = object.locate(at);
+      // A file on one line may have secrets on it too, so only a line with one field is quoted.
+      const found = /^[\s-]*"?[\w./-]+"?:\s*[^{[,]*[{[,]?$/.test(text) ? clipped(text.trim(), 120) : "";
+      const name = excerpt(`${object.kind} ${path(object)}`, 400);
+      problems.push({
+        rule,
+        severity,
+        file: object.file,
+        line,
+        template,
+        object: name,
+        message,
+        remedy,
+        found,
+        corrected,
+      });
+    }
+  problems.sort((a, b) => compare(a.file, b.file) || a.line - b.line);
+  return { schemaVersion: 1, objects: objects.length, silenced, problems };
+}

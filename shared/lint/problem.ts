@@ -1,0 +1,30 @@
+import type { LintRule } from "../audit/lint-rules.ts";
+import type { FieldPath } from "../files/lines.ts";
+import type { Classes } from "./classes.ts";
+import type { Written } from "./manifests.ts";
+
+/** Worst first. */
+export const SEVERITIES = ["error", "warning", "note"] as const;
+export type Severity = (typeof SEVERITIES)[number];
+
+export interface Problem {
+  rule: LintRule;
+  severity: Severity;
+  /** `-` is standard input. */
+  file: string;
+  line: number;
+  /** The chart's template that `helm template` says it came from. */
+  template: string | null;
+  object: string;
+  message: string;
+  remedy: string;
+  /** The line as it is, and the line to write in its place or to add. */
+  found: string;
+  corrected: string;
+}
+
+export interface Fault extends Pick<Problem, "rule" | "severity" | "message" | "remedy" | "corrected"> {
+  at: FieldPath;
+}
+
+export type Check = (object: Written, classes: Classes) => Iterable<Fault>;

@@ -1,0 +1,30 @@
+import { isRecord } from "../files/documents.ts";
+import type { FieldPath } from "../files/lines.ts";
+import type { Written } from "./manifests.ts";
+
+/** A claim, or a template from which claims are made. */
+export interface ClaimTemplate {
+  at: FieldPath;
+  body: Record<string, unknown>;
+}
+
+/** These hold other people's text or schemas, which may well mention a claim template. */
+const HAS_NO_CLAIMS = ["ConfigMap", "Secret", "CustomResourceDefinition"];
+
+export function claimsIn({ kind, body }: Written): ClaimTemplate[] {
+  if (kind === "PersistentVolumeClaim") return [{ at: [], body }];
+  const found: ClaimTemplate[] = [];
+  const at: (string | number)[] = ["spec"];
+  const visit = (node: unknown, isTemplate: boolean): void => {
+    if (typeof node !== "object" || node === null) return;
+    if (isTemplate && isRecord(node)) return void found.push({ at: [...at], body: node });
+    for (const [key, child] of Object.entries(node)) {
+      if (typeof child !== "object" || key === "containers") continue;
+      at.push(key);
+      visit(child, isTemplate || /^volumeClaimTemplates?$/.test(key));
+      at.pop();
+    }
+  };
+  if (!HAS_NO_CLAIMS.includes(kind)) visit(body.spec, false);
+  return found;
+}

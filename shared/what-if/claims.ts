@@ -1,0 +1,119 @@
+import { type ClusterIndex, isLive, isWanted } from "../audit/cluster-index.ts";
+import type { Claim, Member } from "../audit/inventory.ts";
+import { isBystander, isOfLeaver, namesInLabels } from "../audit/makers.ts";
+import { isStatefulSetClaim, leaverOf } from "../audit/origins.ts";
+import { excerpt, listed, path } from "../audit/words.ts";
+import { type Going, nameOf, operatorFinalizers, type Removal } from "./removal.ts";
+
+/** What becomes of a claim that the removal touches. `why` is a clause. */
+export type ClaimFate =
+  | { state: "deleted"; why: string; heldBy: string[] }
+  | { state: "unknown"; why: string; hint?: string }
+  | { state: "unused"; why: string }
+  | { state: "in-use"; by: string[] };
+
+interface User {
+  name: string;
+  member?: Member;
+  going?: Going;
+  /** False for a StatefulSet that has the claim from a replica that it no longer runs, and for a finished pod. */
+  wants: boolean;
+}
+
+export function fateOfClaim(claim: Claim, clusterIndex: ClusterIndex, removal: Removal): ClaimFate | undefined {
+  const member = removal.find("PersistentVolumeClaim", claim);
+  const going = removal.going(member);
+  const users = usersOf(claim, clusterIndex, removal);
+  if (going?.sure) {
+    const holders = clusterIndex.podsByClaim
+      .get(claim)
+      .filter((pod) => pod.node && !removal.going(removal.find("Pod", pod)));
+    return { state: "deleted", why: going.why, heldBy: holders.map((pod) => `Pod ${path(pod)}`) };
+  }
+  if (going) return { state: "unknown", why: going.why };
+
+  const leaving = users.filter((user) => user.going);
+  const owners = member ? removal.ownersOf(member) : [];
+  const byOperator = operatorsWord(claim, [...leaving.flatMap((user) => user.member ?? []), ...owners], removal);
+  if (byOperator) return byOperator;
+  const lostOwner = owners.find((owner) => removal.going(owner));
+  if (leaving.length === 0 && !lostOwner && !removal.isNamed(member)) return undefined;
+
+  const staying = users.filter((user) => user.wants && (!user.going || (user.member && removal.isRemade(user.member))));
+  if (staying.length > 0) return { state: "in-use", by: staying.map(({ name }) => name) };
+  const doubt = leaving.find((user) => !user.going?.sure)?.going?.why;
+  const unread = clusterIndex.inventory.unread.find(
+    ({ list, exceptIn }) => ["pods", "workloads"].includes(list) && !exceptIn?.includes(claim.namespace),
+  );
+  if (doubt) return { state: "unknown", why: doubt };
+  if (unread && unread.why !== "omitted")
+    return { state: "unknown", why: `the claim stays, and may still be used: ${unread.reason}` };
+  if (member?.keptByHelm && removal.isNamed(member))
+    return { state: "unused", why: "Helm leaves the claim, for its resource-policy: keep" };
+  const set = leaving.find(({ member }) => member?.kind === "StatefulSet");
+  if (set && !lostOwner) return { state: "unused", why: `${set.going?.why}, and a StatefulSet keeps its claims` };
+  return {
+    state: "unused",
+    why: `${leaving.at(-1)?.going?.why ?? `${nameOf(lostOwner ?? claimAsMember(claim))} goes`}, and nothing deletes the claim`,
+  };
+}
+
+const claimAsMember = (claim: Claim): Parameters<typeof nameOf>[0] => ({ ...claim, kind: "PersistentVolumeClaim" });
+
+function usersOf(claim: Claim, clusterIndex: ClusterIndex, removal: Removal): User[] {
+  const user = (kind: string, named: Pick<Member, "namespace" | "name">, wants: boolean): User => {
+    const member = removal.find(kind, named);
+    return { name: `${kind} ${path(named)}`, member, wants, going: removal.going(member) };
+  };
+  return [
+    ...clusterIndex.podsByClaim.get(claim).map((pod) => user("Pod", pod, isLive(pod))),
+    ...clusterIndex.workloadsNaming(claim).map((workload) => user(workload.kind, workload, true)),
+    ...clusterIndex.memberships(claim).map((replica) => {
+      const { workload, ordinal, set } = replica;
+      const found = user(workload.kind, workload, isWanted(replica));
+      const isScaledAway = found.wants && removal.isScaledAway(workload, ordinal, set.start);
+      return isScaledAway ? { ...found, going: { sure: true, why: `replica ${ordinal} is scaled away` } } : found;
+    }),
+  ];
+}
+
+/** What an operator does with a claim when its object goes. Undefined if no operator has a say, or it keeps the claim. */
+function operatorsWord(claim: Claim, related: readonly Member[], removal: Removal): ClaimFate | undefined {
+  const above = new Set(related);
+  for (const member of above) for (const owner of removal.ownersOf(member)) above.add(owner);
+  const named = removal.reaches(claim.namespace)
+    ? [claim.name, ...namesInLabels(claim)].flatMap((name) =>
+        removal.customObjects({ namespace: claim.namespace, name }),
+      )
+    : [];
+  for (const object of new Set([...above, ...named])) {
+    const going = removal.going(object);
+    if (!going || !object.isCustom || isBystander(object)) continue;
+    const known = leaverOf(claim);
+    const leaver = known && isOfLeaver(object, known.leaver) ? known.leaver : undefined;
+    // Labels hold many names, so where the operator's own label is known, only that counts.
+    if (leaver && !above.has(object) && (known?.object ?? object.name) !== object.name) continue;
+    const finalizers = object.isUnread ? ["(not read)"] : operatorFinalizers(object);
+    const word = leaver?.onDelete?.({ labels: claim.labels, isOfStatefulSet: isStatefulSetClaim(claim) }, finalizers);
+    if (word === "deletes" && going.sure && !object.isUnread)
+      return { state: "deleted", why: `${going.why}, and the ${leaver?.by} deletes its claims`, heldBy: [] };
+    if (word === "keeps" && !object.isUnread) continue;
+    if (word)
+      return {
+        state: "unknown",
+        why: `${going.why}, and the ${leaver?.by} may delete its claims, or leave them`,
+        hint: leaver?.prevention,
+      };
+    if (object.isUnread)
+      return {
+        state: "unknown",
+        why: `${nameOf(object)} was not read, and may have a finalizer that deletes the claim`,
+      };
+    if (finalizers.length > 0)
+      return {
+        state: "unknown",
+        why: `${nameOf(object)} has the finalizer ${listed(finalizers.map((it) => excerpt(it)))}, so its operator decides what becomes of the claim`,
+      };
+  }
+  return undefined;
+}

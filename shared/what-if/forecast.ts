@@ -1,0 +1,51 @@
+import type { Total } from "../audit/report.ts";
+
+/** In the order that they are shown. */
+export const FATES = ["destroyed", "unknown", "left"] as const;
+export type Fate = (typeof FATES)[number];
+
+export type Target =
+  | { type: "namespace"; name: string }
+  | { type: "release"; namespace: string; name: string }
+  /** The namespace is empty for an object that has none. */
+  | { type: "object"; kind: string; namespace: string; name: string }
+  | { type: "scale"; namespace: string; name: string; replicas: number }
+  | { type: "cluster" };
+
+export interface Prediction {
+  fate: Fate;
+  why: string;
+  advice: string;
+}
+
+export interface Outcome extends Prediction {
+  cluster: string;
+  claim: string | null;
+  volume: string | null;
+  disk: string | null;
+  sizeGiB: number | null;
+  monthlyCost: number | null;
+  /** The finished snapshots of it that would outlast the removal. Null if snapshots were not read. */
+  snapshots: string[] | null;
+}
+
+export interface SnapshotOutcome extends Prediction, Pick<Outcome, "sizeGiB" | "monthlyCost"> {
+  /** The VolumeSnapshot as `namespace/name` or, with none, its content's name. */
+  name: string;
+  snapshot: string | null;
+}
+
+export interface Forecast {
+  schemaVersion: 1;
+  asOf: string;
+  cluster: string;
+  /** The removal in words, such as "deleting namespace shop". */
+  removal: string;
+  coverage: { complete: boolean; gaps: string[] };
+  /** Of `outcomes`. A disk that several volumes name is costed once. */
+  totals: Record<Fate, Total & { sizeGiB: number }>;
+  outcomes: Outcome[];
+  snapshots: SnapshotOutcome[];
+  /** What the removal touches and does not harm, and what might undo it. */
+  notes: string[];
+}

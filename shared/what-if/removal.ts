@@ -1,0 +1,232 @@
+import type { ClusterIndex } from "../audit/cluster-index.ts";
+import { isWanted } from "../audit/cluster-index.ts";
+import type { Graph, Member, Named } from "../audit/inventory.ts";
+import { ByName } from "../audit/multimap.ts";
+import { kindKey, path } from "../audit/words.ts";
+import type { Target } from "./forecast.ts";
+
+/** An object is deleted or, if not `sure`, may be. `why` is a clause. */
+export interface Going {
+  sure: boolean;
+  why: string;
+}
+
+type OwnerReference = Member["owners"][number];
+
+export const nameOf = (member: Pick<Member, "kind" | "namespace" | "name">): string => `${member.kind} ${path(member)}`;
+
+const CLAIM = "PersistentVolumeClaim";
+/** The built-in kinds that own nothing but one other kind, and those that are not known to own anything. */
+const OWNS_ONLY: Record<string, string> = {
+  ...{ Deployment: "ReplicaSet", CronJob: "Job", ReplicaSet: "Pod", Job: "Pod", DaemonSet: "Pod", StatefulSet: "Pod" },
+  ...{ Pod: "", [CLAIM]: "", PersistentVolume: "" },
+};
+
+/** The finalizers of an object that are not Kubernetes' own, and so run an operator's code. */
+export const operatorFinalizers = ({ finalizers }: Member): string[] =>
+  finalizers.filter(
+    (name) =>
+      !/^(foregroundDeletion|orphan|kubernetes|([\w.-]+\.)?(kubernetes|k8s)\.io\/.*)$/.test(name) ||
+      name.includes("x-k8s"),
+  );
+
+/** Works out which objects a removal takes with it, as Helm, the garbage collector and the controllers would. */
+export class Removal {
+  /** Why owners that could matter were not read. */
+  readonly gaps = new Set<string>();
+  readonly #target: Target;
+  readonly #graph: Graph;
+  readonly #clusterIndex: ClusterIndex;
+  readonly #byUid = new Map<string, Member>();
+  readonly #byName = new ByName<Member>();
+  readonly #listed: Set<string>;
+  readonly #named: ReadonlySet<Member>;
+  /** The namespaces that have something that is removed by name. */
+  readonly #touched: ReadonlySet<string>;
+  readonly #syncers: Member[];
+  readonly #known = new Map<Member, Going | undefined>();
+
+  constructor(target: Target, named: readonly Member[], graph: Graph, clusterIndex: ClusterIndex) {
+    this.#target = target;
+    this.#graph = graph;
+    this.#clusterIndex = clusterIndex;
+    // Dumps may overlap, and a list may have been read twice.
+    for (const member of [...named, ...graph.members]) {
+      if (this.find(member.kind, member, member.group)) continue;
+      this.#byUid.set(member.uid, member);
+      this.#byName.add(member.namespace, member.name, member);
+    }
+    this.#byUid.delete("");
+    this.#listed = new Set(graph.listed.map(kindKey));
+    this.#named = new Set(named);
+    this.#touched = new Set(named.map(({ namespace }) => namespace));
+    this.#syncers = graph.members.filter(
+      (member) =>
+        /^(argoproj\.io|\w+\.toolkit\.fluxcd\.io)$/.test(member.group) && operatorFinalizers(member).length > 0,
+    );
+  }
+
+  find(kind: string, named: Named, group?: string): Member | undefined {
+    return this.#byName.get(named).find((it) => it.kind === kind && (group ?? it.group) === it.group);
+  }
+
+  /** The custom objects of this name. */
+  customObjects(named: Named): Member[] {
+    return this.#byName.get(named).filter(({ isCustom }) => isCustom);
+  }
+
+  /** Whether the target names it, whether or not it then goes. */
+  isNamed(member: Member | undefined): boolean {
+    return member !== undefined && this.#target.type !== "scale" && this.#named.has(member);
+  }
+
+  /** Whether something is removed in this namespace. */
+  reaches(namespace: string): boolean {
+    return this.#touched.has(namespace) || this.namespaceGoing(namespace) !== undefined;
+  }
+
+  namespaceGoing(name: string): Going | undefined {
+    const going = name ? this.going(this.find("Namespace", { namespace: "", name }, "")) : undefined;
+    return (
+      going && {
+        sure: going.sure,
+        why: this.#target.type === "namespace" ? `namespace ${name} is deleted` : `its namespace goes, as ${going.why}`,
+      }
+    );
+  }
+
+  ownersOf({ owners }: Member): Member[] {
+    return owners.flatMap(({ uid }) => this.#byUid.get(uid) ?? []);
+  }
+
+  /** Whether a controller that stays would make it again. */
+  isRemade(member: Member): boolean {
+    if (!this.isNamed(member))
+      return this.ownersOf(member).some(
+        (owner) => this.going(owner) && owner !== member && this.isNamed(owner) && this.isRemade(owner),
+      );
+    return member.owners.some(({ controller, uid }) => controller && !this.going(this.#byUid.get(uid)));
+  }
+
+  going(member: Member | undefined): Going | undefined {
+    if (!member) return undefined;
+    if (!this.#known.has(member)) {
+      // Objects that own each other keep each other.
+      this.#known.set(member, undefined);
+      const ways = [
+        this.#byTarget(member),
+        this.namespaceGoing(member.namespace),
+        this.#byDefinition(member),
+        this.#byOwners(member),
+        this.#bySyncer(member),
+      ];
+      this.#known.set(member, ways.find((way) => way?.sure) ?? ways.find(Boolean));
+    }
+    return this.#known.get(member);
+  }
+
+  /** Whether scaling takes away this replica of that StatefulSet. */
+  isScaledAway(set: Named, ordinal: number, start: number): boolean {
+    const target = this.#target;
+    return target.type === "scale" && path(set) === path(target) && ordinal >= start + target.replicas;
+  }
+
+  #byTarget(member: Member): Going | undefined {
+    const target = this.#target;
+    if (target.type === "scale") return this.#byScaling(member, target);
+    if (!this.#named.has(member)) return undefined;
+    if (target.type !== "release") return { sure: true, why: `${nameOf(member)} is deleted` };
+    return member.keptByHelm ? undefined : { sure: true, why: `Helm deletes ${nameOf(member)}` };
+  }
+
+  #byScaling(member: Member, target: Extract<Target, { type: "scale" }>): Going | undefined {
+    if (member.namespace !== target.namespace) return undefined;
+    if (member.kind === "Pod") {
+      const set = this.#clusterIndex.inventory.workloads.find((it) => it.set && path(it) === path(target))?.set;
+      const isOwn = member.owners.some(({ kind, name }) => kind === "StatefulSet" && name === target.name);
+      const ordinal = Number(member.name.slice(target.name.length + 1));
+      return isOwn && this.isScaledAway(target, ordinal, set?.start ?? 0)
+        ? { sure: true, why: `replica ${ordinal} is scaled away` }
+        : undefined;
+    }
+    const replica = this.#clusterIndex
+      .memberships(member)
+      .find((it) => isWanted(it) && this.isScaledAway(it.workload, it.ordinal, it.set.start));
+    if (member.kind !== CLAIM || !replica?.set.deletesWhenScaled) return undefined;
+    // The controller hands the claim to the departing pod. Any other owner keeps it.
+    const others = member.owners.filter(({ kind, name }) => !(kind === "StatefulSet" && name === target.name));
+    return others.every((owner) => !owner.controller && this.#isDangling(owner))
+      ? {
+          sure: true,
+          why: `StatefulSet ${path(target)} has whenScaled: Delete, and replica ${replica.ordinal} is scaled away`,
+        }
+      : undefined;
+  }
+
+  #byDefinition({ isCustom, group, kind }: Member): Going | undefined {
+    const plural = isCustom && this.#graph.listed.find((it) => it.kind === kind && it.group === group)?.plural;
+    const going = plural
+      ? this.going(this.find("CustomResourceDefinition", { namespace: "", name: `${plural}.${group}` }))
+      : undefined;
+    return going && { sure: going.sure, why: `${going.why}, and every ${kind} with it` };
+  }
+
+  #isDangling(owner: OwnerReference): boolean {
+    return !this.#byUid.has(owner.uid) && this.#listed.has(kindKey(owner));
+  }
+
+  /** The garbage collector deletes an object once all its owners have gone. */
+  #byOwners(member: Member): Going | undefined {
+    const owners = [...member.owners.filter((owner) => !this.#isDangling(owner)), ...this.#ownerToCome(member)];
+    const ways: Going[] = [];
+    for (const reference of owners) {
+      const owner = this.#byUid.get(reference.uid);
+      // It cannot look up a namespaced owner of an object that has no namespace, and so leaves that object.
+      if (owner?.namespace && !member.namespace) return undefined;
+      const going = owner ? this.going(owner) : this.#unreadOwner(reference, member);
+      if (!going) return undefined;
+      const policy = member.kind === CLAIM && reference.kind === "StatefulSet" ? ", with whenDeleted: Delete" : "";
+      const link =
+        member.kind === CLAIM || !member.namespace
+          ? `, and ${owner && this.isNamed(owner) ? "that" : `with that goes ${reference.kind} ${reference.name}, which`} owns ${nameOf(member)}${policy}`
+          : "";
+      ways.push(owner ? { sure: going.sure, why: going.why + link } : going);
+    }
+    return ways.find(({ sure }) => !sure) ?? ways[0];
+  }
+
+  /** The reference that a StatefulSet's controller writes on each of its claims, if it has not yet. */
+  #ownerToCome(member: Member): OwnerReference[] {
+    if (member.kind !== CLAIM || member.owners.some(({ controller, kind }) => controller || kind === "StatefulSet"))
+      return [];
+    return this.#clusterIndex
+      .memberships(member)
+      .flatMap((it) => (it.set.deletesWithSet && isWanted(it) && this.find("StatefulSet", it.workload)) || []);
+  }
+
+  #unreadOwner(owner: OwnerReference, member: Member): Going | undefined {
+    const { type } = this.#target;
+    const only = type === "object" ? OWNS_ONLY[[...this.#named][0]?.kind ?? ""] : undefined;
+    const couldGo =
+      (type === "release" || type === "object") &&
+      this.#touched.has(member.namespace) &&
+      (only ?? owner.kind) === owner.kind;
+    if (!couldGo || !member.namespace) return undefined;
+    const key = kindKey(owner);
+    this.gaps.add(
+      `no ${key} was read, though one owns storage or its pod: ${this.#graph.unlisted[key] ?? "add that kind to the dump"}`,
+    );
+    return {
+      sure: false,
+      why: `${owner.kind} ${owner.name}, which owns ${nameOf(member)}, was not read, and may go too`,
+    };
+  }
+
+  #bySyncer(member: Member): Going | undefined {
+    if (this.#syncers.length === 0 || member.owners.length > 0) return undefined;
+    const syncer = this.#syncers.find((it) => it !== member && member.syncedBy?.includes(it.name) && this.going(it));
+    return (
+      syncer && { sure: false, why: `${nameOf(syncer)} tracks ${nameOf(member)}, and its finalizer may delete that` }
+    );
+  }
+}

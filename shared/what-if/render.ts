@@ -1,0 +1,114 @@
+import { capitalised, listed, plural, shortName } from "../audit/words.ts";
+import { markdownProse, markdownTable, markdownText } from "../report/markdown.ts";
+import { hanging, paint, type Screen, type Style, withCommands } from "../report/terminal.ts";
+import { dollars, monthly, printable, size } from "../report/text.ts";
+import { FATES, type Fate, type Forecast, type Outcome, type SnapshotOutcome } from "./forecast.ts";
+
+const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> = {
+  destroyed: { heading: "Destroyed", meaning: "the data is deleted or wiped", style: ["bold", "red"] },
+  unknown: { heading: "Unknown", meaning: "an operator decides, or something was not read", style: ["bold", "cyan"] },
+  left: {
+    heading: "Left",
+    meaning: "it stays, with nothing to use it, and goes on costing",
+    style: ["bold", "yellow"],
+  },
+};
+
+interface Row extends Pick<Outcome, "why" | "advice"> {
+  title: string;
+  size: string;
+  /** Its snapshots or, for what is left, its cost. */
+  stake: string;
+}
+
+function rowsOf({ outcomes, snapshots, cluster }: Forecast, fate: Fate): Row[] {
+  const ofVolume = (outcome: Outcome): Row => ({
+    ...outcome,
+    title: `${outcome.claim ?? outcome.volume}${outcome.cluster === cluster ? "" : ` in ${outcome.cluster}`}`,
+    size: size(outcome.sizeGiB),
+    stake: [fate !== "left" && snapshotsText(outcome), fate !== "destroyed" && monthly(outcome.monthlyCost)]
+      .filter(Boolean)
+      .join(", "),
+  });
+  const ofSnapshot = (outcome: SnapshotOutcome): Row => ({
+    ...outcome,
+    title: `snapshot ${outcome.name}`,
+    size: size(outcome.sizeGiB),
+    stake: fate === "destroyed" ? "" : monthly(outcome.monthlyCost),
+  });
+  return [
+    ...outcomes.filter((it) => it.fate === fate).map(ofVolume),
+    ...snapshots.filter((it) => it.fate === fate).map(ofSnapshot),
+  ];
+}
+
+function snapshotsText({ snapshots }: Outcome): string {
+  if (!snapshots) return "snapshots not read";
+  return snapshots.length === 0 ? "NO SNAPSHOT" : `snapshot ${listed(snapshots.map(shortName))}`;
+}
+
+function summaryOf({ totals: { destroyed, unknown, left }, snapshots, coverage }: Forecast): string {
+  const lost = snapshots.filter(({ fate }) => fate === "destroyed").length;
+  const parts = [
+    destroyed.count > 0 && `${plural(destroyed.count, "volume")} destroyed (${size(destroyed.sizeGiB)})`,
+    lost > 0 && `${plural(lost, "snapshot")} destroyed`,
+    unknown.count > 0 && `${plural(unknown.count, "volume")} unknown (${size(unknown.sizeGiB)})`,
+    left.count > 0 &&
+      `${plural(left.count, "volume")} left (${size(left.sizeGiB)}${left.monthlyCost > 0 ? `, ${dollars(left.monthlyCost)} a month` : ""})`,
+  ].filter(Boolean);
+  if (parts.length > 0) return `${parts.join(", ")}.`;
+  return `No volume would be destroyed or left${coverage.complete ? "" : ", as far as could be seen"}.`;
+}
+
+const titleOf = ({ removal, cluster }: Forecast): string =>
+  `${capitalised(removal)}${removal.endsWith(`cluster ${cluster}`) ? "" : `, in ${cluster}`}`;
+
+export function forecastTable(forecast: Forecast, screen: Screen): string {
+  const { notes, coverage } = forecast;
+  const list = (heading: string, items: readonly string[]): string[] =>
+    items.length > 0
+      ? ["", paint(screen, "bold", heading), ...items.flatMap((item) => hanging(screen, "  - ", item))]
+      : [];
+  const sections = FATES.flatMap((fate) => {
+    const { heading, meaning, style } = LABELS[fate];
+    const rows = rowsOf(forecast, fate).flatMap((row) => [
+      `  ${paint(screen, "bold", printable(row.title))}  ${printable([row.size, row.stake].filter(Boolean).join(", "))}`,
+      ...hanging(screen, "    ", row.why),
+      ...withCommands(screen, "    ", row.advice),
+    ]);
+    return rows.length > 0
+      ? ["", `${paint(screen, style, heading.toUpperCase())}  ${paint(screen, "dim", meaning)}`, ...rows]
+      : [];
+  });
+  return [
+    ...hanging(screen, "", titleOf(forecast), "bold"),
+    ...sections,
+    ...list("NOTES", notes),
+    ...list("NOT SEEN", coverage.gaps),
+    "",
+    ...hanging(screen, "", `${summaryOf(forecast)} This is a forecast: nothing was changed.`),
+    "",
+  ].join("\n");
+}
+
+export function forecastMarkdown(forecast: Forecast): string {
+  const list = (heading: string, items: readonly string[]): string[] =>
+    items.length > 0 ? ["", `### ${heading}`, "", ...items.map((item) => `- ${markdownText(item)}`)] : [];
+  const sections = FATES.flatMap((fate) => {
+    const rows = rowsOf(forecast, fate).map((row) => [
+      ...[row.title, row.size, row.stake, row.why].map(markdownText),
+      markdownProse(row.advice),
+    ]);
+    const headings = ["what", ">size", fate === "left" ? "cost" : "snapshots", "why", "advice"];
+    return rows.length > 0 ? ["", `### ${LABELS[fate].heading}`, "", ...markdownTable(headings, rows)] : [];
+  });
+  return [
+    `## ${markdownText(titleOf(forecast))}`,
+    "",
+    markdownText(summaryOf(forecast)),
+    ...sections,
+    ...list("Notes", forecast.notes),
+    ...list("Not seen", forecast.coverage.gaps),
+    "",
+  ].join("\n");
+}

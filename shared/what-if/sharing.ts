@@ -1,0 +1,75 @@
+import { type Chain, claimPathOf } from "../audit/chain.ts";
+import type { ClusterIndex } from "../audit/cluster-index.ts";
+import type { Estate } from "../audit/estate.ts";
+import { listed, place, splitPath } from "../audit/words.ts";
+import type { Prediction } from "./forecast.ts";
+import type { Removal } from "./removal.ts";
+
+/** With no `removal`, all of `own` goes. */
+interface Reach {
+  own: ClusterIndex;
+  removal?: Removal;
+}
+
+/** Storage has one fate, however many volumes name it. Each storage is looked at once, so that thousands may share it. */
+export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, reach: Reach, notes: string[]): void {
+  const keyOf = ({ volume }: Chain): string => JSON.stringify(volume?.backing);
+  const withVolumes = [...predictions].filter(([{ volume }]) => volume && volume.backing.type !== "other");
+
+  const done = new Set<string>();
+  for (const fate of ["destroyed", "unknown"] as const)
+    for (const [chain, cause] of withVolumes) {
+      const { volume } = chain;
+      if (!volume || cause.fate !== fate || (volume.policy === "Retain" && reach.removal) || done.has(keyOf(chain)))
+        continue;
+      done.add(keyOf(chain));
+      const same = new Set(estate.sameData(chain));
+      for (const other of estate.sharers(chain)) {
+        const now = predictions.get(other)?.fate;
+        const next = fate === "destroyed" && same.has(other) ? "destroyed" : "unknown";
+        if (now === "destroyed" || now === next) continue;
+        const why = `Its data ${same.has(other) ? "is" : "may be"} within ${place(volume.backing)}, which volume ${volume.name} names too. ${cause.why}`;
+        predictions.set(other, { fate: next, why, advice: cause.advice });
+      }
+    }
+
+  const usersByKey = new Map<string, string[]>();
+  for (const [chain] of withVolumes) {
+    if (predictions.get(chain)?.fate !== "left") continue;
+    const users = usersByKey.get(keyOf(chain)) ?? otherUsersOf(chain, predictions, estate, reach);
+    usersByKey.set(keyOf(chain), users);
+    if (users.length > 0)
+      notes.push(`The data of ${claimPathOf(chain) ?? chain.volume?.name} stays in use, by ${users.join(", ")}.`);
+  }
+  for (const [chain] of withVolumes)
+    if (predictions.get(chain)?.fate === "left" && usersByKey.get(keyOf(chain))?.length) predictions.delete(chain);
+}
+
+/** What goes on using the chain's storage by another way than its claim. */
+function otherUsersOf(
+  chain: Chain,
+  predictions: ReadonlyMap<Chain, Prediction>,
+  estate: Estate,
+  { own, removal }: Reach,
+): string[] {
+  const stays = ({ name, cluster }: { name: string; cluster: string }): boolean => {
+    const [kind = "", named = ""] = name.split(" ");
+    return (
+      cluster !== own.name ||
+      (removal !== undefined && kind !== "VolumeAttachment" && !removal.going(removal.find(kind, splitPath(named))))
+    );
+  };
+  const users = [
+    ...estate
+      .sameData(chain)
+      .filter((other) => other.claim && !predictions.has(other))
+      .map((other) => `claim ${claimPathOf(other)}`),
+    ...(chain.volume
+      ? estate.directUsers
+          .mounting(chain.volume.backing, own, chain.claim)
+          .filter(stays)
+          .map(({ name }) => name)
+      : []),
+  ];
+  return users.length > 0 ? [listed(users)] : [];
+}

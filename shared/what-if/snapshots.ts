@@ -1,0 +1,100 @@
+import { type Chain, diskIdOf, snapshotIdOf } from "../audit/chain.ts";
+import type { ClusterIndex } from "../audit/cluster-index.ts";
+import { monthlyCost } from "../audit/cost.ts";
+import type { Estate } from "../audit/estate.ts";
+import type { Inventory } from "../audit/inventory.ts";
+import { Multimap } from "../audit/multimap.ts";
+import { command, path, sentence } from "../audit/words.ts";
+import type { Prediction, SnapshotOutcome } from "./forecast.ts";
+import type { Removal } from "./removal.ts";
+
+/** What becomes of the cluster's snapshots, and which of a volume's would be left to restore it from. */
+export class Snapshots {
+  readonly outcomes: SnapshotOutcome[] = [];
+  /** By disk id, and by cluster and claim. */
+  readonly #lasting = new Multimap<string>();
+  readonly #wereRead: { inCloud: boolean; inCluster: boolean };
+
+  /** With no `removal`, the cluster is torn down. */
+  constructor(estate: Estate, own: ClusterIndex, { cloud }: Inventory, removal: Removal | undefined) {
+    this.#wereRead = {
+      inCloud: Boolean(cloud && !cloud.withoutSnapshots && !cloud.unread.some(({ list }) => list === "snapshots")),
+      inCluster: !own.inventory.unread.some(({ list }) => list === "snapshotContents"),
+    };
+    for (const chain of estate.chains) {
+      const { clusterIndex, content, volumeSnapshot, snapshot } = chain;
+      if (!content && !snapshot) continue;
+      const prediction = removal ? clusterIndex === own && byRemoval(chain, removal) : atTeardown(chain, own, estate);
+      const id = snapshotIdOf(chain);
+      if (prediction)
+        this.outcomes.push({
+          name: volumeSnapshot ? path(volumeSnapshot) : (content?.name ?? id ?? ""),
+          snapshot: id ?? null,
+          sizeGiB: (snapshot ?? content)?.sizeGiB ?? null,
+          monthlyCost: monthlyCost(chain, estate.options),
+          ...prediction,
+        });
+      const isFinished = snapshot
+        ? snapshot.status === "complete"
+        : !content?.reading && !estate.coverage.isSnapshotMissing(chain);
+      if (!id || !isFinished || (prediction && prediction.fate !== "left")) continue;
+      this.#lasting.add(snapshot?.diskId, id);
+      // A later claim of the same name is not what it was taken of.
+      const claim = volumeSnapshot?.source
+        ? clusterIndex?.claim({ namespace: volumeSnapshot.namespace, name: volumeSnapshot.source })
+        : undefined;
+      if (claim && volumeSnapshot && claim.createdAt <= volumeSnapshot.createdAt) this.#lasting.add(claim.uid, id);
+    }
+  }
+
+  of(chain: Chain): string[] | null {
+    const diskId = diskIdOf(chain);
+    const found = [...new Set([...this.#lasting.get(diskId), ...this.#lasting.get(chain.claim?.uid)])].sort();
+    return found.length > 0 || this.#wereRead[diskId ? "inCloud" : "inCluster"] ? found : null;
+  }
+}
+
+function byRemoval({ content, volumeSnapshot, snapshot }: Chain, removal: Removal): Prediction | undefined {
+  if (!content) return undefined;
+  const going =
+    removal.going(removal.find("VolumeSnapshotContent", { namespace: "", name: content.name })) ??
+    (volumeSnapshot
+      ? removal.going(removal.find("VolumeSnapshot", volumeSnapshot))
+      : removal.namespaceGoing(content.snapshotRef?.namespace ?? ""));
+  if (!going) return undefined;
+  const why = `${sentence(going.why)} Its content's deletionPolicy is ${content.policy}.`;
+  const setPolicy = (deletionPolicy: string): string =>
+    command`kubectl patch volumesnapshotcontent ${content.name} --type merge -p ${JSON.stringify({ spec: { deletionPolicy } })}`;
+  if (content.policy === "Delete")
+    return { fate: going.sure ? "destroyed" : "unknown", why, advice: `To keep it, first run ${setPolicy("Retain")}.` };
+  const remove = snapshot
+    ? `afterwards run ${snapshot.dialect.advice.deleteSnapshot(snapshot)}`
+    : `first run ${setPolicy("Delete")}`;
+  return { fate: going.sure ? "left" : "unknown", why, advice: `If nobody needs it, ${remove}.` };
+}
+
+function atTeardown(chain: Chain, own: ClusterIndex, estate: Estate): Prediction | undefined {
+  const { clusterIndex, snapshot } = chain;
+  const id = snapshotIdOf(chain) ?? "";
+  const { owns, goesWithCluster = () => false, advice } = estate.dialectOf(id);
+  const goes = owns(id) ? goesWithCluster(id, own.inventory.nodes) : undefined;
+  if (goes)
+    return {
+      fate: "destroyed",
+      why: `${advice.clusterService} deletes its node resource group, and the snapshot is in it.`,
+      advice: "To keep it, first copy it to another resource group.",
+    };
+  if (clusterIndex !== own) return undefined;
+  if (goes === undefined)
+    return {
+      fate: "unknown",
+      why: "It may be kept by the cluster's own nodes, or go with its resource group.",
+      advice: "To keep it, first copy it out of the cluster.",
+    };
+  const remove = snapshot ? `run ${advice.deleteSnapshot(snapshot)}` : `delete ${id} in ${advice.service}`;
+  return {
+    fate: "left",
+    why: "No snapshot controller runs in a teardown.",
+    advice: `If nobody needs it, afterwards ${remove}.`,
+  };
+}

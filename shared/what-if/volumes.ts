@@ -1,0 +1,184 @@
+import { type Chain, diskIdOf, regionOf } from "../audit/chain.ts";
+import type { Estate } from "../audit/estate.ts";
+import { AZURE_FILE } from "../audit/identity.ts";
+import type { Member, Volume } from "../audit/inventory.ts";
+import { EXTERNAL_DRIVERS, NODE_LOCAL_PROVISIONERS, RECLAIM_FINALIZERS } from "../audit/knowledge/drivers.ts";
+import { command, ifRetainIsUndone, listed, path, place, sentence, setPolicy } from "../audit/words.ts";
+import type { ClaimFate } from "./claims.ts";
+import type { Prediction } from "./forecast.ts";
+import type { Going } from "./removal.ts";
+
+export type VolumeChain = Chain & { volume: Volume };
+
+export const protecting = (volume: Volume): string =>
+  `To keep the data, first run ${setPolicy(volume.name, "Retain")}.${ifRetainIsUndone(volume)}`;
+
+/** What a volume's policy does to its data once its claim has gone. */
+function reclaim(
+  { policy, provisioner, backing }: Volume,
+  source: Member["source"],
+): { destroys?: boolean; clause: string } {
+  const data = place(backing);
+  if (policy === "Recycle")
+    return source === "nfs" || source === "hostPath"
+      ? { destroys: true, clause: `Its volume's policy is Recycle, which wipes ${data}` }
+      : { destroys: false, clause: "Kubernetes cannot Recycle this kind of volume, so it turns Failed" };
+  if (policy !== "Delete") return { destroys: false, clause: `Its volume's policy is Retain, which keeps ${data}` };
+  if (provisioner || source === "csi" || backing.type === "disk")
+    return { destroys: true, clause: `Its volume's policy is Delete, which destroys ${data}` };
+  // Kubernetes itself deletes a host path only under /tmp.
+  const hasNoDeleter =
+    backing.type === "nfs" ||
+    (backing.type === "node-path" && !(source === "hostPath" && backing.path.startsWith("/tmp/")));
+  return hasNoDeleter
+    ? {
+        destroys: false,
+        clause:
+          "Its volume's policy is Delete, but it was made by hand and nothing can carry that out, so it turns Failed",
+      }
+    : { clause: "Its volume's policy is Delete, and it was made by hand, so its storage's plugin decides" };
+}
+
+export interface Circumstances {
+  /** What becomes of its claim. Absent if it has none, or that is not touched. */
+  claim?: ClaimFate;
+  /** Set if the PersistentVolume itself is deleted. */
+  going?: Going;
+  source: Member["source"];
+}
+
+export function fateOfVolume(
+  chain: VolumeChain,
+  { claim, going, source }: Circumstances,
+  estate: Estate,
+): Prediction | undefined {
+  const { volume } = chain;
+  const { destroys, clause } = reclaim(volume, source);
+  const honoursPolicy = volume.finalizers.some((name) => RECLAIM_FINALIZERS.includes(name));
+  const ifInDoubt =
+    destroys === false ? "Either way the data stays. Audit afterwards, to see what is left." : protecting(volume);
+
+  if (claim?.state === "unknown")
+    return {
+      fate: "unknown",
+      why: `${sentence(claim.why)} ${clause} if the claim goes.`,
+      advice: [ifInDoubt, claim.hint].filter(Boolean).join(" "),
+    };
+  if (claim?.state === "unused")
+    return { fate: "left", why: sentence(claim.why), advice: removingClaim(chain, destroys) };
+  if (claim?.state === "deleted") {
+    const held =
+      claim.heldBy.length > 0
+        ? ` ${listed(claim.heldBy)} still mounts it, which only delays that until the pod stops.`
+        : "";
+    const why = `${sentence(claim.why)}${held} ${clause}.`;
+    if (destroys === false)
+      return { fate: "left", why: why + troubleAhead(volume, going), advice: removingStorage(chain, going, estate) };
+    if (going && volume.policy === "Delete" && !honoursPolicy)
+      return {
+        fate: "unknown",
+        why: `${why} But the volume is deleted too, and if that comes first, the storage is left.`,
+        advice: ifInDoubt,
+      };
+    return { fate: destroys ? "destroyed" : "unknown", why, advice: ifInDoubt };
+  }
+  if (!going || volume.phase === "Bound") return undefined;
+  if (!going.sure) return { fate: "unknown", why: sentence(going.why), advice: ifInDoubt };
+  return destroys && honoursPolicy && volume.phase === "Released"
+    ? { fate: "destroyed", why: `${sentence(going.why)} ${clause}.`, advice: ifInDoubt }
+    : {
+        fate: "left",
+        why: `${sentence(going.why)} That does not remove ${place(volume.backing)}.`,
+        advice: removingStorage(chain, going, estate),
+      };
+}
+
+function troubleAhead({ policy, provisioner, claimRef, owners, backing }: Volume, going: Going | undefined): string {
+  if (going || policy !== "Retain" || !claimRef) return "";
+  const reinstall = provisioner
+    ? " A new claim of the same name gets a fresh, empty volume."
+    : ` The volume stays Released, and a new claim ${path(claimRef)} cannot bind to it until it is rebound.`;
+  const owner = owners[0] ? ` Its reference to ${owners[0].kind} ${owners[0].name} does not remove it.` : "";
+  return `${reinstall}${owner}${backing.type === "node-path" ? " Its folder goes on filling the node's disk." : ""}`;
+}
+
+const fix = (volume: Volume, action: string): string =>
+  command`pv-auditor fix ${volume.name} --action ${action} --min-age 0`;
+
+function removingClaim({ claim, volume }: VolumeChain, destroys: boolean | undefined): string {
+  const remove = command`kubectl delete pvc -n ${claim?.namespace ?? ""} ${claim?.name ?? ""}`;
+  if (destroys) return `If nobody needs the data, afterwards run ${remove}.`;
+  return `If nobody needs the data, afterwards run ${remove} and then ${fix(volume, "delete")}.`;
+}
+
+function removingStorage(chain: VolumeChain, going: Going | undefined, estate: Estate): string {
+  const { volume } = chain;
+  const diskId = diskIdOf(chain);
+  if (going && diskId)
+    return `If nobody needs the data, afterwards run ${estate.dialectOf(diskId).advice.deleteDisk(diskId, regionOf(chain))}.`;
+  const byHand = `remove it from ${place(volume.backing)} yourself`;
+  if (going) return `If nobody needs the data, ${byHand}.`;
+  const remove =
+    diskId || volume.provisioner
+      ? `afterwards run ${fix(volume, "delete")}`
+      : `${byHand}, and run ${command`kubectl delete pv ${volume.name}`}`;
+  const stranding =
+    volume.backing.type === "node-path" && volume.provisioner
+      ? " Deleting the volume with kubectl would strand its folder."
+      : "";
+  return `If nobody needs the data, ${remove}.${stranding} To use it again, run ${fix(volume, "rebind")}.`;
+}
+
+/** Tearing a cluster down runs no provisioner, so no policy counts: only where the data is. */
+export function fateAtTeardown(chain: VolumeChain, estate: Estate): Prediction {
+  const { volume, clusterIndex } = chain;
+  const { backing, provisioner = "" } = volume;
+  const nodes = clusterIndex?.inventory.nodes ?? [];
+  const data = place(backing);
+  const copy = "To keep the data, first copy it out of the cluster.";
+  const left = (): Prediction => ({
+    fate: "left",
+    why: `No provisioner runs in a teardown, so ${data} stays, whatever its policy.`,
+    advice: removingStorage(chain, { sure: true, why: "" }, estate),
+  });
+
+  if (backing.type === "node-path" || NODE_LOCAL_PROVISIONERS.test(provisioner))
+    return nodes.some(({ instanceId }) => instanceId)
+      ? { fate: "destroyed", why: `Its data is at ${data}, and the cloud deletes the nodes.`, advice: copy }
+      : { fate: "unknown", why: `Its data is at ${data}, and lasts only if that machine's disk does.`, advice: copy };
+  if (nodes.some(({ labels }) => "kops.k8s.io/instancegroup" in labels) && backing.type === "disk")
+    return {
+      fate: "unknown",
+      why: "The cluster is kops', which deletes the disks that are tagged as the cluster's.",
+      advice: copy,
+    };
+
+  const id = diskIdOf(chain) ?? shareOf(chain);
+  if (id) {
+    const { goesWithCluster = () => false, advice } = estate.dialectOf(id);
+    const goes = goesWithCluster(id, nodes);
+    if (goes === false) return left();
+    return {
+      fate: goes ? "destroyed" : "unknown",
+      why: goes
+        ? `${advice.clusterService} deletes its node resource group, and ${data} is in it, whatever its policy.`
+        : `The nodes do not show whether ${data} is in a node resource group, which ${advice.clusterService} would delete.`,
+      advice: "To keep the data, first snapshot it into another resource group.",
+    };
+  }
+  const isOutside =
+    backing.type === "nfs"
+      ? !/\.svc(\.|$)/.test(backing.server) && !/nfs-(server|provisioner)/.test(provisioner)
+      : backing.type === "csi" && EXTERNAL_DRIVERS.test(backing.driver);
+  return isOutside
+    ? left()
+    : { fate: "unknown", why: `Its data, at ${data}, may be kept by the cluster's own nodes.`, advice: copy };
+}
+
+/** For an Azure file share, an id in its resource group. Its handle starts with that group, if it was provisioned. */
+function shareOf({ volume: { backing }, clusterIndex }: VolumeChain): string | undefined {
+  const machine = clusterIndex?.inventory.nodes.find(({ instanceId }) => instanceId)?.instanceId;
+  if (backing.type !== "csi" || backing.driver !== AZURE_FILE || !machine) return undefined;
+  const group = backing.handle.split("#")[0]?.toLowerCase();
+  return group ? machine.replace(/(?<=\/resourcegroups\/)[^/]+/, () => group) : undefined;
+}

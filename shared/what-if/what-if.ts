@@ -1,0 +1,187 @@
+import { type Chain, claimPathOf, diskIdOf } from "../audit/chain.ts";
+import type { ClusterIndex } from "../audit/cluster-index.ts";
+import { monthlyCost, toCents } from "../audit/cost.ts";
+import { Estate } from "../audit/estate.ts";
+import { describeGaps } from "../audit/gaps.ts";
+import { isVague } from "../audit/identity.ts";
+import type { ClusterList, Graph, Inventory, Member } from "../audit/inventory.ts";
+import { keepMarksOn } from "../audit/keep-marks.ts";
+import { isBystander } from "../audit/makers.ts";
+import type { AuditOptions } from "../audit/options.ts";
+import { compare, excerpt, listed, path, sentence } from "../audit/words.ts";
+import { InputError } from "../errors.ts";
+import { DIALECTS } from "../providers/dialects.ts";
+import { type ClaimFate, fateOfClaim } from "./claims.ts";
+import { FATES, type Forecast, type Outcome, type Prediction, type Target } from "./forecast.ts";
+import { nameOf, operatorFinalizers, Removal } from "./removal.ts";
+import { shareFates } from "./sharing.ts";
+import { Snapshots } from "./snapshots.ts";
+import { describeTarget, membersOf } from "./target.ts";
+import { fateAtTeardown, fateOfVolume, type VolumeChain } from "./volumes.ts";
+
+/** The lists whose absence from a dump could hide or change a fate. */
+const NEEDED: readonly ClusterList[] = ["volumes", "claims", "pods", "workloads"];
+
+/** Predicts a removal in the inventory's first cluster. The others show what shares its storage. Pure. */
+export function whatIf(inventory: Inventory, target: Target, options: AuditOptions): Forecast {
+  const estate = new Estate(inventory, options, DIALECTS);
+  const [own] = estate.clusterIndexes;
+  if (!own?.inventory.graph)
+    throw new InputError(own?.inventory.unread[0]?.reason ?? "what-if needs a cluster. Add --cluster-file.");
+  const { graph } = own.inventory;
+  const named = membersOf(target, own.inventory, graph);
+  const removal = target.type === "cluster" ? undefined : new Removal(target, named, graph, own);
+  const notes: string[] = [];
+
+  const predictions = new Map<Chain, Prediction>();
+  for (const chain of estate.chains) {
+    if (chain.clusterIndex !== own || estate.coverage.isDiskMissing(chain)) continue;
+    const prediction = removal
+      ? predict(chain, own, removal, estate, notes)
+      : chain.volume && fateAtTeardown(chain as VolumeChain, estate);
+    if (prediction) predictions.set(chain, prediction);
+  }
+  shareFates(predictions, estate, { own, removal }, notes);
+
+  const snapshots = new Snapshots(estate, own, inventory, removal);
+  const outcomes = [...predictions].map(([chain, prediction]) => toOutcome(chain, prediction, snapshots, estate));
+  const gaps = [
+    ...describeGaps(
+      estate.coverage.gaps.filter(
+        ({ code }) => code === "cluster-unread" || code === "cloud-unread" || code === "foreign-disk-list",
+      ),
+    ),
+    ...own.inventory.unread
+      .filter(({ why, list }) => why === "omitted" && (removal ? NEEDED : ["volumes", "nodes"]).includes(list))
+      .map(({ reason }) => reason),
+    ...(removal ? [...removal.gaps, ...unseenIn(graph, named, target, removal)] : []),
+  ];
+  return {
+    schemaVersion: 1,
+    asOf: options.asOf.toISOString(),
+    cluster: own.name,
+    removal: describeTarget(target, own.name, named),
+    coverage: { complete: gaps.length === 0, gaps: [...new Set(gaps)] },
+    totals: totalsOf(outcomes),
+    outcomes: outcomes.sort(
+      (a, b) => byWeight(a, b) || compare(a.claim ?? "", b.claim ?? "") || compare(a.volume ?? "", b.volume ?? ""),
+    ),
+    snapshots: snapshots.outcomes.sort((a, b) => byWeight(a, b) || compare(a.name, b.name)),
+    notes: [...notes.sort(), ...(target.type === "scale" ? whatScalesItBack(named, own) : [])],
+  };
+}
+
+function predict(
+  chain: Chain,
+  own: ClusterIndex,
+  removal: Removal,
+  estate: Estate,
+  notes: string[],
+): Prediction | undefined {
+  const { volume } = chain;
+  const claim = chain.claim ? fateOfClaim(chain.claim, own, removal) : fateOfUnreadClaim(chain, removal);
+  if (claim?.state === "in-use") notes.push(`Claim ${claimPathOf(chain)} stays in use, by ${listed(claim.by)}.`);
+  if (!volume) {
+    if (!claim || claim.state === "in-use" || chain.claim?.phase !== "Bound") return undefined;
+    const why = `${sentence(claim.why)} Its volume was not read, so its policy is not known.`;
+    return {
+      fate: claim.state === "unused" ? "left" : "unknown",
+      why,
+      advice: "Run this again where volumes can be read.",
+    };
+  }
+  const member = removal.find("PersistentVolume", { namespace: "", name: volume.name });
+  const going = removal.going(member);
+  const prediction = fateOfVolume({ ...chain, volume }, { claim, going, source: member?.source }, estate);
+  if (going && volume.phase === "Bound" && claim?.state !== "deleted")
+    notes.push(
+      `Volume ${volume.name} stays Terminating for as long as claim ${claimPathOf(chain)} exists, and then its policy, ${volume.policy}, applies.`,
+    );
+  if (!prediction && volume.phase !== "Bound" && removal.isNamed(member))
+    return {
+      fate: "left",
+      why: "Helm leaves the volume, for its resource-policy: keep, and it has no claim.",
+      advice: "An audit says how to remove it.",
+    };
+  return prediction;
+}
+
+/** A Bound volume still names its claim where claims were not read. */
+function fateOfUnreadClaim({ volume }: Chain, removal: Removal): ClaimFate | undefined {
+  const claim = volume?.phase === "Bound" ? volume.claimRef : undefined;
+  if (!claim || !removal.reaches(claim.namespace)) return undefined;
+  const going = removal.namespaceGoing(claim.namespace);
+  return going?.sure
+    ? { state: "deleted", why: going.why, heldBy: [] }
+    : { state: "unknown", why: `claim ${path(claim)} was not read` };
+}
+
+/** What the removal may do that no object shows. */
+function unseenIn(
+  { members, unlisted }: Graph,
+  named: readonly Member[],
+  { type }: Target,
+  removal: Removal,
+): string[] {
+  const operated = members.filter(
+    (it) => it.isCustom && !isBystander(it) && operatorFinalizers(it).length > 0 && removal.going(it),
+  );
+  const definitions = unlisted["CustomResourceDefinition.apiextensions.k8s.io"];
+  return [
+    ...(operated.length > 0
+      ? [
+          `a finalizer runs for ${listed(operated.map((it) => excerpt(nameOf(it))))}, and may also remove storage that nothing ties to it`,
+        ]
+      : []),
+    ...named
+      .filter(({ isUnread }) => isUnread)
+      .map((it) => `${nameOf(it)} was not read, and is known only from what it owns`),
+    ...(type === "release" && definitions
+      ? [`the release may hold CustomResourceDefinitions, whose objects would go too: ${definitions}`]
+      : []),
+  ];
+}
+
+function whatScalesItBack([set]: readonly Member[], { inventory }: ClusterIndex): string[] {
+  const scalers = inventory.autoscalers.filter(
+    ({ namespace, target }) => namespace === set?.namespace && target.kind === set.kind && target.name === set.name,
+  );
+  return [...scalers, ...(set?.owners ?? [])].map(({ kind, name }) => `${kind} ${name} may scale it up again.`);
+}
+
+function toOutcome(chain: Chain, { fate, why, advice }: Prediction, snapshots: Snapshots, estate: Estate): Outcome {
+  const { clusterIndex, claim, volume, disk } = chain;
+  const diskId = diskIdOf(chain);
+  const despite = fate === "destroyed" && keepMarksOn(chain).length > 0 ? " Its keep mark does not stop that." : "";
+  return {
+    fate,
+    cluster: clusterIndex?.name ?? "",
+    claim: claimPathOf(chain) ?? null,
+    volume: volume?.name ?? claim?.volumeName ?? null,
+    disk: diskId && !isVague(diskId) ? diskId : null,
+    sizeGiB: (disk ?? volume ?? claim)?.sizeGiB ?? null,
+    monthlyCost: monthlyCost(chain, estate.options),
+    snapshots: snapshots.of(chain),
+    why: why + despite,
+    advice,
+  };
+}
+
+type Weighed = Pick<Outcome, "fate" | "sizeGiB" | "monthlyCost">;
+
+/** Data is weighed by its size, and what is left by its cost. */
+const byWeight = (a: Weighed, b: Weighed): number =>
+  FATES.indexOf(a.fate) - FATES.indexOf(b.fate) ||
+  (a.fate === "left" ? (b.monthlyCost ?? 0) - (a.monthlyCost ?? 0) : 0) ||
+  (b.sizeGiB ?? 0) - (a.sizeGiB ?? 0);
+
+function totalsOf(outcomes: readonly Outcome[]): Forecast["totals"] {
+  const totals = FATES.map((fate) => {
+    const own = outcomes.filter((outcome) => outcome.fate === fate);
+    const stores = [...new Map(own.map((outcome) => [outcome.disk ?? outcome, outcome])).values()];
+    const sum = (field: "sizeGiB" | "monthlyCost"): number =>
+      toCents(stores.reduce((total, it) => total + (it[field] ?? 0), 0));
+    return [fate, { count: own.length, sizeGiB: sum("sizeGiB"), monthlyCost: sum("monthlyCost") }];
+  });
+  return Object.fromEntries(totals);
+}

@@ -1,0 +1,283 @@
+import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { setTimeout as sleep } from "node:timers/promises";
+import { loadAll } from "js-yaml";
+import pMap from "p-map";
+import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { readCluster } from "../../shared/kubernetes/read.ts";
+import { whatIf } from "../../shared/what-if/what-if.ts";
+import { CLI, run, workspace } from "../support/run.ts";
+import { COMMON, manifestsOf, object, operate, playCluster, randomApps, storageOf } from "./support/apps.ts";
+import { startControlPlane } from "./support/control-plane.ts";
+import { eventually, tool } from "./support/tools.ts";
+
+const apps = randomApps(30, Number(process.env.SEED ?? 18));
+const destroyed = new Set();
+const chart = mkdtempSync(join(tmpdir(), "chart-"));
+let plane;
+
+async function install(namespace, objects) {
+  const values = join(chart, `${namespace}.json`);
+  writeFileSync(values, JSON.stringify({ objects }));
+  const result = await plane.helm("install", "app", join(chart, "app"), "--namespace", namespace, "--values", values);
+  expect(result, result.stderr).toMatchObject({ status: 0 });
+}
+
+beforeAll(async () => {
+  plane = await startControlPlane("lab", { moreControllers: ["deployment", "replicaset", "ephemeral-volume"] });
+  mkdirSync(join(chart, "app/templates"), { recursive: true });
+  writeFileSync(join(chart, "app/Chart.yaml"), "{ apiVersion: v2, name: app, version: 1.0.0 }");
+  writeFileSync(join(chart, "app/templates/all.yaml"), "{{ range .Values.objects }}\n---\n{{ toYaml . }}\n{{ end }}");
+  await plane.create(...COMMON);
+});
+afterAll(() => {
+  plane?.stop();
+  rmSync(chart, { recursive: true });
+});
+
+/** The cluster, once every pod has been made and every claim is Bound and has the owners that it will get. */
+const settled = (isReady = () => true) =>
+  eventually(async () => {
+    const now = await playCluster(plane, destroyed);
+    const claims = new Set(now.claims.map(({ metadata }) => `${metadata.namespace}/${metadata.name}`));
+    const isBound = now.claims.every(({ status }) => status.phase === "Bound");
+    return isBound && isReady(now, claims) && now;
+  }, 120);
+
+/** The fates that an onlooker would allow each volume. One that was unused before and after may or may not be counted. */
+function fatesSeen(before, after) {
+  const isUsed = ({ podsOf }, { namespace, name }) => podsOf.get(`${namespace}/${name}`).length > 0;
+  const claims = new Set(after.claims.map(({ metadata }) => metadata.uid));
+  return before.volumes.map((volume) => {
+    const { metadata, spec, status } = volume;
+    const allow = (...fates) => ({ volume: metadata.name, claim: spec.claimRef?.name, fates });
+    if (destroyed.has(storageOf(volume)))
+      return before.destroyed.has(storageOf(volume)) ? allow(undefined, "left", "destroyed") : allow("destroyed");
+    if (status.phase !== "Bound") return allow(undefined);
+    if (!claims.has(spec.claimRef.uid)) return allow("left");
+    if (isUsed(after, spec.claimRef)) return allow(undefined);
+    return isUsed(before, spec.claimRef) ? allow("left") : allow(undefined, "left");
+  });
+}
+
+describe("over 30 random apps, what-if predicts no wrong fate for", () => {
+  beforeAll(async () => {
+    await pMap(
+      apps,
+      async (app) => {
+        const { release, beside } = manifestsOf(app);
+        await plane.create(object("v1", "Namespace", undefined, app.namespace), ...beside);
+        await install(app.namespace, release);
+        await operate(plane, app);
+      },
+      { concurrency: 2 },
+    );
+    const sets = apps.flatMap((app) => app.sets);
+    const sum = (some) => some.reduce((count, { replicas }) => count + replicas, 0);
+    await settled(
+      ({ pods, claims }) =>
+        pods.length === 2 * apps.length + sum(sets) &&
+        claims.filter(({ metadata }) => /-v\d$/.test(metadata.name)).length ===
+          2 * apps.filter((app) => app.ephemeral).length &&
+        claims.filter(({ metadata }) => metadata.ownerReferences?.[0].kind === "StatefulSet").length ===
+          sum(sets.filter(({ whenDeleted }) => whenDeleted === "Delete")),
+    );
+  }, 400_000);
+
+  const kubectlKind = {
+    statefulset: ["apps/v1", "StatefulSet"],
+    deployment: ["apps/v1", "Deployment"],
+    widget: ["example.com/v1", "Widget"],
+    configmap: ["v1", "ConfigMap"],
+    pvc: ["v1", "PersistentVolumeClaim"],
+    pod: ["v1", "Pod"],
+  };
+  const REMOVALS = {
+    "a scale-down": ({ namespace, scaleTo, sets }) => {
+      const replicas = Math.min(scaleTo, sets[0].replicas - 1);
+      return [
+        { type: "scale", namespace, name: "db0", replicas },
+        () => plane.patch(object("apps/v1", "StatefulSet", namespace, "db0"), { spec: { replicas } }),
+      ];
+    },
+    "an object's deletion": ({ namespace, object: named }) => {
+      const [kind, name] = named.split("/");
+      return [
+        { type: "object", kind, namespace, name },
+        () => plane.remove(object(...kubectlKind[kind], namespace, name)),
+      ];
+    },
+    "an uninstall": ({ namespace }) => [
+      { type: "release", namespace, name: "app" },
+      () => plane.helm("uninstall", "app", "--namespace", namespace),
+    ],
+    "a namespace's deletion": ({ namespace }) => [
+      { type: "namespace", name: namespace },
+      () => plane.remove(object("v1", "Namespace", undefined, namespace)),
+    ],
+  };
+
+  test.each(Object.keys(REMOVALS))("%s", async (name) => {
+    const before = { ...(await settled()), destroyed: new Set(destroyed) };
+    const clusters = [
+      await readCluster("lab", plane.as("admin"), { customKinds: "always", graph: { kind: "configmap" } }),
+    ];
+    const removals = apps.map(REMOVALS[name]);
+    const outcomes = removals.flatMap(([target]) => whatIf({ clusters }, target, { asOf: new Date() }).outcomes);
+    const predicted = new Map(outcomes.map((outcome) => [outcome.volume, outcome]));
+    await pMap(removals, ([, remove]) => remove(), { concurrency: 2 });
+
+    const stopped = new Set();
+    async function wrongFates() {
+      const after = await playCluster(plane, destroyed);
+      // A pod outside the removal only delays a claim's end. Its stopping is played by lifting the claim's finalizer, so that its other claims stay in use.
+      for (const { metadata: claim } of after.claims.filter(({ metadata }) => metadata.deletionTimestamp))
+        for (const pod of after.podsOf.get(`${claim.namespace}/${claim.name}`))
+          if (pod.metadata.name === "outsider" && name === "an uninstall") {
+            stopped.add(claim.namespace);
+            await plane
+              .patch(
+                { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: claim },
+                { metadata: { finalizers: null } },
+              )
+              .catch(() => {});
+          }
+      return fatesSeen(before, after)
+        .filter(({ volume, fates }) => !fates.includes(predicted.get(volume)?.fate))
+        .map((seen) => ({ ...seen, predicted: predicted.get(seen.volume) }));
+    }
+    await expect.poll(wrongFates, { timeout: 120_000, interval: 500 }).toEqual([]);
+    // Nothing more may happen afterwards.
+    await sleep(2000);
+    await wrongFates();
+    expect(await wrongFates()).toEqual([]);
+    expect(new Set(outcomes.map(({ fate }) => fate))).toEqual(new Set(["destroyed", "left"]));
+    expect(
+      [
+        ...new Set(
+          outcomes
+            .filter(({ why }) => why.includes("outsider still mounts it"))
+            .map(({ claim }) => claim.split("/")[0]),
+        ),
+      ].sort(),
+    ).toEqual([...stopped].sort());
+    console.log(`${name}: ${outcomes.length} fates of ${before.volumes.length} volumes`);
+  });
+});
+
+const shop = (kind, name, rest) => object("v1", kind, "shop", name, rest);
+const CLAIM = {
+  spec: { storageClassName: "deleting", accessModes: ["ReadWriteOnce"], resources: { requests: { storage: "1Gi" } } },
+};
+
+async function shell() {
+  const { folder, write, cli } = workspace({ KUBECONFIG: plane.kubeconfig("reader") });
+  await run("chmod", ["+x", write("pv-auditor", `#!/bin/sh\nexec "${process.execPath}" "${CLI}" "$@"\n`)]);
+  const env = {
+    PATH: `${folder}:${tool("")}:${process.env.PATH}`,
+    HOME: folder,
+    KUBECONFIG: plane.kubeconfig("admin"),
+  };
+  return {
+    cli,
+    write,
+    folder,
+    inPipeline: (program, args, more = {}) => run(program, args, { env: { ...env, ...more } }),
+  };
+}
+
+test("the gate stops an uninstall that would destroy data, and lets it through once the data is protected", async () => {
+  const { cli, inPipeline } = await shell();
+  await plane.create(object("v1", "Namespace", undefined, "shop"));
+  await install("shop", [shop("PersistentVolumeClaim", "orders", CLAIM)]);
+  await settled((_, claims) => claims.has("shop/orders"));
+  const gate = () => inPipeline("examples/safe-uninstall.sh", ["shop", "app"]);
+
+  const stopped = await gate();
+  expect([stopped.status, await plane.get(shop("PersistentVolumeClaim", "orders"))]).toEqual([1, expect.anything()]);
+  const asReader = JSON.parse((await cli(["what-if", "--release", "shop/app", "--format", "json"])).stdout);
+  expect(asReader).toMatchObject({
+    coverage: { complete: true },
+    outcomes: [{ fate: "destroyed", claim: "shop/orders" }],
+  });
+  expect(await inPipeline("sh", ["-c", stopped.stdout.match(/kubectl patch.*?\}'/s)[0]])).toMatchObject({ status: 0 });
+  expect(await gate()).toMatchObject({ status: 0, stdout: expect.stringMatching(/LEFT.*uninstalled/s) });
+});
+
+test("the pull-request check fails a chart that would wipe an export, and passes this project's own", async () => {
+  const { inPipeline, write } = await shell();
+  const volume = object("v1", "PersistentVolume", undefined, "export", {
+    spec: { persistentVolumeReclaimPolicy: "Recycle" },
+  });
+  const check = (...args) => inPipeline("examples/pull-request-check.sh", args);
+
+  expect(await check(join(chart, "app"), "--values", write("values.json", { objects: [volume] }))).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(
+      /^::error title=recycle-policy::PersistentVolume export, from app\/templates\/all.yaml/,
+    ),
+  });
+  expect(await check("infra/helm/pv-auditor", "--set", "image.repository=a")).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("No problems"),
+  });
+  expect((await check("no-such-chart")).status).not.toBe(0);
+});
+
+test("the guard warns, or denies, and never holds up a volume that has Recycle already", async () => {
+  const { inPipeline, write } = await shell();
+  const kubectl = (...args) => inPipeline("kubectl", args);
+  const volume = (name, persistentVolumeReclaimPolicy, labels = {}) =>
+    write(
+      name,
+      object("v1", "PersistentVolume", undefined, name, {
+        metadata: { labels },
+        spec: {
+          persistentVolumeReclaimPolicy,
+          capacity: { storage: "1Gi" },
+          accessModes: ["ReadWriteOnce"],
+          nfs: { server: "a", path: `/${name}` },
+        },
+      }),
+    );
+  await kubectl("apply", "-f", volume("older", "Recycle"), "-f", volume("kept", "Retain", { "pv-auditor/keep": "" }));
+  await plane.create(
+    object("v1", "Namespace", undefined, "vault", { metadata: { labels: { "pv-auditor/keep": "" } } }),
+    object("v1", "PersistentVolumeClaim", "vault", "data", CLAIM),
+  );
+  const [policy, binding] = loadAll(readFileSync("infra/kubernetes/guard.yaml", "utf8"));
+  await plane.create(policy, binding);
+  const tryRecycle = () => kubectl("create", "--dry-run=server", "-f", volume("newer", "Recycle"));
+
+  await expect
+    .poll(tryRecycle, { timeout: 30_000 })
+    .toMatchObject({ status: 0, stderr: expect.stringContaining("Recycle wipes") });
+  await plane.patch(binding, { spec: { validationActions: ["Deny"] } });
+  await expect
+    .poll(tryRecycle, { timeout: 30_000 })
+    .toMatchObject({ status: 1, stderr: expect.stringContaining("Recycle wipes") });
+  for (const target of [
+    ["pv", "kept"],
+    ["pvc", "-n", "vault", "--all"],
+  ])
+    expect(await kubectl("delete", ...target)).toMatchObject({
+      status: 1,
+      stderr: expect.stringContaining("marked pv-auditor/keep"),
+    });
+  expect(await kubectl("label", "pv", "older", "a=b")).toMatchObject({ status: 0 });
+
+  const protectedOne = await inPipeline("pv-auditor", [
+    "fix",
+    "older",
+    "--action",
+    "protect",
+    "--yes",
+    "--receipts",
+    workspace().folder,
+  ]);
+  expect(protectedOne.stdout + protectedOne.stderr).toMatch(/next\s+kubectl\s+apply\s+would\s+set\s+Recycle\s+again/);
+  expect(await kubectl("apply", "-f", volume("older", "Recycle"))).toMatchObject({ status: 1 });
+  await kubectl("label", "pv", "kept", "pv-auditor/keep-");
+  expect(await kubectl("delete", "pv", "kept")).toMatchObject({ status: 0 });
+});
