@@ -19,7 +19,10 @@ export const isStatefulSetClaim = ({ name, creators = [] }: Claim): boolean =>
   /^.+-.+-(0|[1-9]\d*)$/.test(name) && (creators.length === 0 || creators.some(isController));
 
 /** The known software that left the claim, and the name of the object that it was made for. */
-export function leaverOf({ labels, annotations }: Claim): { leaver: Leaver; object?: string } | undefined {
+export function leaverOf({
+  labels,
+  annotations,
+}: Pick<Claim, "labels" | "annotations">): { leaver: Leaver; object?: string } | undefined {
   const both = { ...annotations, ...labels };
   const marks = LEAVERS.flatMap((leaver) => leaver.marks.map((mark) => ({ ...mark, by: leaver.by, leaver })));
   const mark = findMark(marks, both)?.mark;

@@ -1,7 +1,9 @@
 import type { Graph, Member, Resource } from "../audit/inventory.ts";
 import { HELM_POLICY, HELM_RELEASE } from "../audit/knowledge/marks.ts";
+import { isController, leaverOf } from "../audit/origins.ts";
 import { isCustomGroup } from "./kinds.ts";
 import { groupOf, type Manifest, NOTHING } from "./metadata.ts";
+import { creatorsOf } from "./storage.ts";
 
 const SOURCES = ["nfs", "hostPath", "csi"];
 const SYNC_LABELS = [
@@ -37,13 +39,20 @@ export function toMember(
       })) ?? NOTHING,
     finalizers: finalizers ?? NOTHING,
     isCustom: group !== "" && isCustomGroup(group),
-    // Helm marks no hook as its own, and an uninstall removes none.
     release:
-      release && !annotations?.["helm.sh/hook"]
+      release && isHelms(object, kind)
         ? `${annotations?.["meta.helm.sh/release-namespace"] ?? namespace}/${release}`
         : undefined,
     keptByHelm: annotations && /^\s*keep\s*$/i.test(annotations[HELM_POLICY] ?? ""),
     syncedBy: tracked ? [tracked] : labels && SYNC_LABELS.flatMap((key) => labels[key] ?? []),
     source: kind === "PersistentVolume" ? SOURCES.find((field) => field in (object.spec ?? {})) : undefined,
   };
+}
+
+/** Controllers and operators copy Helm's marks onto what they make, and an uninstall removes no hook. */
+function isHelms(object: Manifest, kind: string): boolean {
+  const { labels = {}, annotations = {}, ownerReferences = [] } = object.metadata ?? {};
+  if (annotations["helm.sh/hook"] || ownerReferences.some(({ controller }) => controller)) return false;
+  if (kind !== "PersistentVolumeClaim") return true;
+  return !creatorsOf(object)?.some(isController) && !leaverOf({ labels, annotations });
 }

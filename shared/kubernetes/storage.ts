@@ -117,7 +117,7 @@ export function toClaim(object: V1PersistentVolumeClaim): Claim {
   });
 }
 
-const creatorsOf = ({ metadata }: Manifest): string[] | undefined =>
+export const creatorsOf = ({ metadata }: Manifest): string[] | undefined =>
   metadata?.managedFields?.filter((entry) => manages(entry, "accessModes")).map(({ manager }) => String(manager));
 
 export const toClass = (object: V1StorageClass): StorageClass => ({

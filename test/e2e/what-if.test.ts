@@ -110,7 +110,7 @@ describe("over 30 random apps, what-if predicts no wrong fate for", () => {
     },
     "an uninstall": ({ namespace }) => [
       { type: "release", namespace, name: "app" },
-      () => plane.helm("uninstall", "app", "--namespace", namespace),
+      async () => expect(await plane.helm("uninstall", "app", "--namespace", namespace)).toMatchObject({ status: 0 }),
     ],
     "a namespace's deletion": ({ namespace }) => [
       { type: "namespace", name: namespace },
@@ -131,11 +131,12 @@ describe("over 30 random apps, what-if predicts no wrong fate for", () => {
     const stopped = new Set();
     async function wrongFates() {
       const after = await playCluster(plane, destroyed);
-      // A pod outside the removal only delays a claim's end. Its stopping is played by lifting the claim's finalizer, so that its other claims stay in use.
+      // A pod outside the removal only delays a claim's end. It is stopped and not deleted, which would take its ephemeral claim too.
       for (const { metadata: claim } of after.claims.filter(({ metadata }) => metadata.deletionTimestamp))
         for (const pod of after.podsOf.get(`${claim.namespace}/${claim.name}`))
           if (pod.metadata.name === "outsider" && name === "an uninstall") {
             stopped.add(claim.namespace);
+            await plane.patch({ apiVersion: "v1", kind: "Pod", ...pod }, { status: { phase: "Succeeded" } }, "/status");
             await plane
               .patch(
                 { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: claim },

@@ -146,6 +146,19 @@ test("a release takes its namespace's claims, and its definition's objects every
   expect(fates).toEqual({ "own/kept": "destroyed", "far/data": "destroyed" });
 });
 
+test("a claim onto which an operator copied Helm's marks is not the release's to delete", () => {
+  const fates = fatesOf(RELEASE, (s) => {
+    s.statefulSet(
+      "shop/db",
+      1,
+      {},
+      { ...OF_RELEASE, ...ownedBy(s.add(...CLICKHOUSE, "shop/main", { metadata: OF_RELEASE })) },
+    );
+    s.bound("shop/data-db-0", { claim: { ...OF_RELEASE, labels: ofClickHouse("Retain") } });
+  });
+  expect(fates).toEqual({ "shop/data-db-0": "left" });
+});
+
 test("an owner that was not read, and a GitOps tool's finalizer, give unknown and never an all-clear", () => {
   const unread = forecastOf(RELEASE, (s) => {
     s.workload("Deployment", "shop/web", [], OF_RELEASE);

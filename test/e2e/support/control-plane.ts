@@ -74,6 +74,9 @@ export async function startControlPlane(name, { tokenWebhook = "", controllers =
   ];
   const ca = await eventually(() => readFileSync(join(folder, "apiserver.crt")).toString("base64"));
   const kubeconfigText = (user) => kubeconfigFor({ [name]: { url, ca } }, tokens[user]);
+  const kubeconfigs = Object.fromEntries(
+    Object.keys(GROUPS).map((user) => [user, file(`${user}.kubeconfig`, kubeconfigText(user))]),
+  );
   const as = (user) => new KubernetesApi(openContext(parseKubeconfig(kubeconfigText(user), user)).access);
   const api = as("admin");
   await eventually(() => api.call("GET", "/api/v1/namespaces/kube-system"), 120);
@@ -84,7 +87,7 @@ export async function startControlPlane(name, { tokenWebhook = "", controllers =
     ca,
     as,
     kubeconfigText,
-    kubeconfig: (user) => file(`${user}.kubeconfig`, kubeconfigText(user)),
+    kubeconfig: (user) => kubeconfigs[user],
     helm: (...args) =>
       run(tool("helm"), args, { env: { KUBECONFIG: plane.kubeconfig("admin"), HOME: folder, XDG_CACHE_HOME: folder } }),
     get: (object) => api.find(`${addressOf(object)}/${object.metadata.name}`),
