@@ -1,11 +1,12 @@
 import { InvalidArgumentError } from "commander";
 import { isLastDay, LONGEST_REASON } from "../shared/actions/plan.ts";
 import type { Named } from "../shared/audit/inventory.ts";
-import { VERDICTS } from "../shared/audit/report.ts";
+import { RULES, VERDICTS } from "../shared/audit/report.ts";
 import { isClaimPath, sentence, splitPath } from "../shared/audit/words.ts";
 import { DURATION_HINT, parseDuration } from "../shared/config/duration.ts";
 import { GROUP_NAME, GUID, isPublicUrl, PROJECT_ID, PUBLIC_URL_HINT } from "../shared/config/names.ts";
 import { regionOfZone } from "../shared/providers/aws/volumes.ts";
+import { type Condition, WHERE_KEYS } from "../shared/report/where.ts";
 import { FATES } from "../shared/what-if/forecast.ts";
 
 // Parsers for the values of flags.
@@ -57,7 +58,7 @@ const someOf =
       .map((given) => words.find((word) => word === given.trim()) ?? refuse(`expected ${words.join(", ")}`)),
   ];
 
-export const verdicts = someOf(VERDICTS);
+export const gates = someOf([...VERDICTS, "new"]);
 export const fates = someOf(FATES);
 
 /** A second value would silently replace the first. */
@@ -66,8 +67,10 @@ export const once =
   (text: string, earlier?: Value): Value =>
     earlier === undefined ? parse(text) : refuse("expected it only once");
 
+// In these three, -n may give the namespace.
+
 export const release = (text: string): Named =>
-  /^[^/\s]+\/[^/\s]+$/.test(text) ? splitPath(text) : refuse("expected NAMESPACE/NAME");
+  /^([^/\s]+\/)?[^/\s]+$/.test(text) ? splitPath(text) : refuse("expected NAMESPACE/NAME");
 
 export function object(text: string): Named & { kind: string } {
   const [, kind, namespace = "", name] = text.match(/^([^/]+)\/(?:([^/]*)\/)?([^/]+)$/) ?? [];
@@ -77,10 +80,8 @@ export function object(text: string): Named & { kind: string } {
 }
 
 export function scale(text: string): Named & { replicas: number } {
-  const [, namespace, name, replicas] = text.match(/^([^/]+)\/([^/=]+)=(\d+)$/) ?? [];
-  return namespace && name
-    ? { namespace, name, replicas: Number(replicas) }
-    : refuse("expected NAMESPACE/STATEFULSET=REPLICAS");
+  const [, name, replicas] = text.match(/^((?:[^/]+\/)?[^/=]+)=(\d+)$/) ?? [];
+  return name ? { ...splitPath(name), replicas: Number(replicas) } : refuse("expected NAMESPACE/STATEFULSET=REPLICAS");
 }
 
 export const claimPath = (text: string): string =>
@@ -92,10 +93,14 @@ export const reason = (text: string): string =>
 export const lastDay = (text: string): string =>
   isLastDay(text, Date.now()) ? text : refuse("expected a day that has not passed, such as 2027-01-31");
 
-const FILTER_KEYS = ["rule", "verdict", "cluster", "namespace", "cause"] as const;
-export type Condition = [key: (typeof FILTER_KEYS)[number], value: string];
-
 export function condition(text: string): Condition {
-  const key = FILTER_KEYS.find((candidate) => text.startsWith(`${candidate}=`));
-  return key ? [key, text.slice(key.length + 1)] : refuse(`expected KEY=VALUE, with one of ${FILTER_KEYS.join(", ")}`);
+  const key = WHERE_KEYS.find((candidate) => text.startsWith(`${candidate}=`));
+  return key ? [key, text.slice(key.length + 1)] : refuse(`expected KEY=VALUE, with one of ${WHERE_KEYS.join(", ")}`);
+}
+
+/** A misspelt rule or verdict would pass a gate. */
+export function checkedCondition(text: string): Condition {
+  const [key, value] = condition(text);
+  const known: readonly string[] | undefined = key === "rule" ? RULES : key === "verdict" ? VERDICTS : undefined;
+  return !known || known.includes(value) ? [key, value] : refuse(`expected a ${key} among ${known.join(", ")}`);
 }

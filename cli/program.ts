@@ -1,7 +1,9 @@
+import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { OFFERS } from "../shared/audit/report.ts";
 import { DEFAULT_SNAPSHOT_GROUP } from "../shared/config/names.ts";
+import { InputError } from "../shared/errors.ts";
 import * as parse from "./flags.ts";
 
 // Each command's code loads only when it runs, which keeps --help and audits of files quick.
@@ -50,7 +52,7 @@ const withFileFlags = (command: Command): Command =>
     .option("--as-of <time>", "the time that ages are counted to (default: now)", parse.time);
 
 const format = (...choices: string[]): Option =>
-  new Option("--format <format>", "the output's format").choices(choices).default("table");
+  new Option("-o, --format <format>", "the output's format").choices(choices).default("table");
 
 const withPromptFlags = (command: Command): Command =>
   command.option("--dry-run", "print the plan and change nothing").option("--yes", "do not ask");
@@ -63,15 +65,31 @@ const withActionFlags = (command: Command): Command =>
   );
 
 withFileFlags(withLiveFlags(program.command("audit").description("Report what leaks or is at risk. Changes nothing.")))
-  .addOption(format("table", "json", "csv", "html"))
+  .addOption(format("table", "json", "csv", "html", "markdown", "prometheus"))
   .option("--details", "show evidence, remedy and prevention in the table")
-  .option("--fail-on <verdicts>", "exit 1 if a finding has one of these, as leak,at-risk", parse.verdicts)
+  .option(
+    "--where <key=value>",
+    "only findings that match; repeatable, and two on one key mean either",
+    parse.repeatable(parse.checkedCondition),
+  )
+  .option("-n, --namespace <name>", "short for --where namespace=NAME", parse.repeatable(String))
+  .addOption(
+    new Option("--group-by <key>", "set findings and totals apart by this").choices([
+      "owner",
+      "namespace",
+      "cluster",
+      "cause",
+    ]),
+  )
+  .option("--baseline <file>", "an earlier JSON report; marks what is new, and lists what went")
+  .option("--fail-on <verdicts>", "exit 1 if a finding has one of these, as leak,at-risk, or is new", parse.gates)
   .addHelpText(
     "after",
     `
 Examples:
   pv-auditor audit --context prod --context staging --details
   pv-auditor audit --format html > report.html
+  pv-auditor audit --where owner=payments --baseline last.json --fail-on new
   pv-auditor audit --min-age 0 --fail-on leak,at-risk
 
   kubectl get pv,pvc,sc,pods,nodes,ns,sts,deploy,ds,rs,rc,jobs,cronjobs,hpa,volumeattachments \\
@@ -88,7 +106,11 @@ withFileFlags(
     program
       .command("what-if")
       .description("Say what a removal would destroy, and leave billing. Changes nothing.")
-      .option("--namespace <name>", "if this namespace were deleted", parse.once(String))
+      .option(
+        "-n, --namespace <name>",
+        "if this namespace were deleted; or where one of the next three is",
+        parse.once(String),
+      )
       .option("--release <namespace/name>", "if this Helm release were uninstalled", parse.once(parse.release))
       .option("--object <kind/namespace/name>", "if this object were deleted", parse.once(parse.object))
       .option("--scale <namespace/statefulset=n>", "if this StatefulSet were scaled down", parse.once(parse.scale))
@@ -163,6 +185,11 @@ withActionFlags(
     "every finding that matches and offers the action; repeatable",
     parse.repeatable(parse.condition),
   )
+  .option(
+    "-n, --namespace <name>",
+    "the named claims' namespace, or else --where namespace=NAME",
+    parse.repeatable(String),
+  )
   .option("--confirm <volume>", "name a volume to be deleted with no snapshot; repeatable", parse.repeatable(String))
   .option("--reason <text>", "with keep: why, which is stored beside each mark", parse.reason)
   .option("--until <day>", "with keep: its last day, as 2027-01-31", parse.lastDay)
@@ -182,7 +209,10 @@ Run the same command again to resume one that was interrupted.`,
   .action(async (ids, flags) => (await import("./commands/fix.ts")).fixCommand(ids, flags));
 
 withActionFlags(program.command("restore").description("Put back what a delete removed."))
-  .argument("<receipt...>", "the files that fix saved, or the names of claims, volumes or disks")
+  .argument(
+    "[receipt...]",
+    "the files that fix saved, or the names of claims, volumes or disks; with none, it lists them",
+  )
   .option("--receipts <dir>", "where to look for a name's receipt", RECEIPTS)
   .option("--as <namespace/name>", "restore the claim under another name", parse.claimPath)
   .option("--context <name>", "the cluster's context, if it is not the receipt's; repeatable", parse.repeatable(String))
@@ -258,3 +288,13 @@ program
   .argument("<file>", "a new file; - is stdout")
   .requiredOption("--data <folder>", "its data folder")
   .action(async (file, flags) => (await import("./commands/backup.ts")).backupCommand(file, flags));
+
+const READ_CLUSTERS = ["audit", "what-if", "lint", "serve", "fix", "restore", "resume", "drill", "doctor"];
+
+for (const command of program.commands.filter((it) => READ_CLUSTERS.includes(it.name())))
+  command.option("--kubeconfig <file>", "in place of KUBECONFIG").hook("preAction", () => {
+    const { kubeconfig } = command.opts();
+    if (kubeconfig === undefined) return;
+    if (!existsSync(kubeconfig)) throw new InputError(`there is no kubeconfig at ${kubeconfig}.`);
+    process.env.KUBECONFIG = kubeconfig;
+  });

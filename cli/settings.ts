@@ -1,9 +1,11 @@
 import type { Resource } from "../shared/audit/inventory.ts";
 import type { AuditOptions } from "../shared/audit/options.ts";
 import { auditOptionsOf } from "../shared/config/scopes.ts";
+import type { Condition } from "../shared/report/where.ts";
 
 /** The flags that say what to read, and how to judge it. */
 export interface LiveFlags {
+  kubeconfig?: string;
   context?: string[];
   /** These three hold areas. */
   region?: string[];
@@ -16,6 +18,16 @@ export interface LiveFlags {
   config?: string;
   timeout?: number;
 }
+
+export interface FilterFlags {
+  where?: Condition[];
+  namespace?: string[];
+}
+
+export const conditionsOf = ({ where = [], namespace = [] }: FilterFlags): Condition[] => [
+  ...where,
+  ...namespace.map((name): Condition => ["namespace", name]),
+];
 
 export const AREA_FLAGS = ["region", "project", "subscription"] as const;
 

@@ -120,7 +120,7 @@ function secrets(references: readonly (string | undefined)[]): Statement[] {
 const signingKey = (config: Config): string => `secretsmanager:${signingKeyName(config)}`;
 
 function alerting(config: Config, topicActions: string[]): Statement[] {
-  const { slack, sns, routes } = config.alerts;
+  const { sns, routes } = config.alerts;
   const topics = [sns ?? arn("sns", alertTopicName(config)), ...routes.flatMap((route) => route.sns ?? [])];
   const mayHaveOwnKey = config.stack.kmsKey || topics.some((topic) => typeof topic === "string");
   return [
@@ -129,7 +129,10 @@ function alerting(config: Config, topicActions: string[]): Statement[] {
     ...allow(["kms:Decrypt", "kms:GenerateDataKey*"], mayHaveOwnKey ? ["*"] : [], {
       StringEquals: { "kms:EncryptionContext:aws:sns:topicArn": [...new Set(topics)] },
     }),
-    ...secrets([signingKey(config), slack, ...routes.map((route) => route.slack)]),
+    ...secrets([
+      signingKey(config),
+      ...[config.alerts, ...routes].flatMap((to) => [to.slack, to.teams, to.webhook, to.webhookSecret]),
+    ]),
   ];
 }
 
@@ -207,7 +210,11 @@ function particular(name: FunctionName, config: Config): Statement[] {
     case "events":
       return secrets([config.events.webhookSecret]);
     case "web":
-      return secrets([signingKey(config), config.access?.mode === "oidc" ? config.access.clientSecret : undefined]);
+      return secrets([
+        signingKey(config),
+        config.readToken,
+        config.access?.mode === "oidc" ? config.access.clientSecret : undefined,
+      ]);
     case "audit":
       return [
         ...allow(["sqs:ReceiveMessage", "sqs:DeleteMessage", "sqs:GetQueueAttributes"], queue),

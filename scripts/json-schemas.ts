@@ -1,6 +1,8 @@
 import * as z from "zod";
 import { OFFERS, PROVIDERS, type Report, VERDICTS } from "../shared/audit/report.ts";
 import { configSchema } from "../shared/config/schema.ts";
+import { FACETS } from "../shared/report/breakdown.ts";
+import type { View } from "../shared/report/view.ts";
 
 const text = z.string();
 const maybe = z.string().nullable();
@@ -51,6 +53,8 @@ const report = z.object({
       disk: maybe,
       snapshot: maybe,
       namespace: maybe,
+      owner: maybe.default(null),
+      app: maybe.default(null),
       region: maybe,
       sizeGiB: z.number().nullable(),
       monthlyCost: z.number().positive().nullable().describe("US dollars. Null if any rate is unknown."),
@@ -66,8 +70,28 @@ const report = z.object({
   ),
 }) satisfies z.ZodType<Report>;
 
+const gone = report.shape.findings.element.pick({
+  ...{ id: true, rule: true, verdict: true, cause: true, cluster: true, namespace: true, owner: true },
+  ...{ claim: true, volume: true, disk: true, snapshot: true, sizeGiB: true, monthlyCost: true },
+} as const);
+
+/** What the command line adds, for --where, --group-by and --baseline. */
+const view = report.extend({
+  where: z.array(text).optional(),
+  groupBy: z.enum(FACETS).optional(),
+  groups: z.array(z.object({ name: maybe, totals: report.shape.totals })).optional(),
+  changes: z
+    .object({
+      since: z.iso.datetime(),
+      new: z.array(text),
+      resolved: z.array(gone),
+      unconfirmed: z.array(gone.extend({ why: text })),
+    })
+    .optional(),
+}) satisfies z.ZodType<View>;
+
 // As input, objects allow fields that a later release may add, and durations are still text.
 export const SCHEMAS = {
-  report: z.toJSONSchema(report.meta({ title: "pv-auditor report" }), { io: "input" }),
+  report: z.toJSONSchema(view.meta({ title: "pv-auditor report" }), { io: "input" }),
   config: z.toJSONSchema(configSchema.meta({ title: "pv-auditor config" }), { io: "input" }),
 };

@@ -9,24 +9,28 @@ import { InputError } from "../../shared/errors.ts";
 import { clusterUid } from "../../shared/kubernetes/storage.ts";
 import { examine } from "../../shared/providers/dialects.ts";
 import { isCalled } from "../../shared/report/text.ts";
+import { matches } from "../../shared/report/where.ts";
 import { type ActFlags, carryOut, newReceipt, scopeId, withReceipts } from "../acting.ts";
 import { serversOf } from "../clusters.ts";
-import type { Condition } from "../flags.ts";
 import { readLive } from "../live.ts";
 import { complain, EXIT, say } from "../output.ts";
 import type { Receipt } from "../receipts.ts";
-import { type LiveFlags, settingsOf } from "../settings.ts";
+import { conditionsOf, type FilterFlags, type LiveFlags, settingsOf } from "../settings.ts";
 
-interface FixFlags extends LiveFlags, ActFlags {
+interface FixFlags extends LiveFlags, ActFlags, FilterFlags {
   action: Offer;
-  where?: Condition[];
   receipts: string;
   reason?: string;
   until?: string;
 }
 
-export async function fixCommand(names: string[], flags: FixFlags): Promise<void> {
-  const { action: kind, where, reason, until } = flags;
+export async function fixCommand(given: string[], flags: FixFlags): Promise<void> {
+  const { action: kind, reason, until } = flags;
+  const [namespace, another] = given.length > 0 ? (flags.namespace ?? []) : [];
+  if (another) throw new InputError("with names, give -n only once.");
+  // As in kubectl, a name with -n is a claim in that namespace.
+  const names = given.map((name) => (namespace && !name.includes("/") ? `${namespace}/${name}` : name));
+  const where = flags.where || (flags.namespace && !namespace) ? conditionsOf(flags) : undefined;
   if ((reason ?? until) !== undefined && kind !== "keep")
     throw new InputError("--reason and --until are for --action keep.");
   if (names.length > 0 === Boolean(where))
@@ -54,9 +58,7 @@ export async function fixCommand(names: string[], flags: FixFlags): Promise<void
     );
     const resumed = new Set(interrupted.flatMap(({ plan }) => namesOf(plan)));
     const chosen = where
-      ? examined.filter(
-          ({ finding }) => finding.actions.includes(kind) && where.every(([key, value]) => finding[key] === value),
-        )
+      ? examined.filter(({ finding }) => finding.actions.includes(kind) && matches(finding, where))
       : named(
           [...new Set(names)].filter((name) => !resumed.has(name)),
           examination,

@@ -5,9 +5,11 @@ import { clusterUidOf, findCluster } from "../../shared/actions/locate.ts";
 import { namesOf } from "../../shared/actions/plan.ts";
 import { command, day, listed } from "../../shared/audit/words.ts";
 import { InputError } from "../../shared/errors.ts";
+import { hanging, withCommands } from "../../shared/report/terminal.ts";
+import { printable, size } from "../../shared/report/text.ts";
 import { type ActFlags, carryOut, newReceipt, withNamedReceipts } from "../acting.ts";
 import { localLiveScope } from "../clusters.ts";
-import { complain, EXIT, say } from "../output.ts";
+import { complain, EXIT, print, say, screenOf } from "../output.ts";
 import { type Receipt, Receipts } from "../receipts.ts";
 
 interface RestoreFlags extends ActFlags {
@@ -16,6 +18,7 @@ interface RestoreFlags extends ActFlags {
 }
 
 export async function restoreCommand(names: string[], flags: RestoreFlags): Promise<void> {
+  if (names.length === 0) return listRestorable(flags.receipts);
   const isFile = (name: string): boolean =>
     name.endsWith(".json") || Boolean(statSync(name, { throwIfNoEntry: false })?.isFile());
   const saved = names.every(isFile) ? undefined : await Receipts.read(flags.receipts);
@@ -60,6 +63,38 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
     }
     if (restores.length > 0) await carryOut(restores, receipts, flags, abandoned);
   });
+}
+
+async function listRestorable(folder: string): Promise<void> {
+  const receipts = await Receipts.read(folder);
+  const restored = new Set(receipts.all.filter(({ state }) => state === "done").map(({ plan }) => plan.undoes));
+  const restorable = receipts.all
+    .filter(
+      (receipt) =>
+        !restored.has(receipt.id) && (isRestorable(receipt) || (!hasEnded(receipt) && receipt.plan.kind === "delete")),
+    )
+    .sort((a, b) => b.approval.at - a.approval.at);
+  if (restorable.length === 0)
+    return say(printable(`No receipt in ${folder} has anything to restore. If they are elsewhere, give --receipts.`));
+  const screen = screenOf(process.stdout);
+  const lines = restorable.flatMap((receipt) => {
+    const { plan, approval, state, saved } = receipt;
+    const facts = [
+      size(plan.sizeGiB),
+      `${plan.kind}${state === "done" ? "" : ", not finished,"} approved on ${day(approval.at)} by ${approval.by}`,
+      saved.snapshotId && `snapshot ${saved.snapshotId}`,
+    ];
+    return [
+      ...hanging(screen, "", plan.title, "bold"),
+      ...withCommands(
+        screen,
+        "  ",
+        `${facts.filter(Boolean).join("; ")}. ${command`pv-auditor restore ${receipts.fileOf(receipt)}`}`,
+      ),
+    ];
+  });
+  await print(`${lines.join("\n")}\n`);
+  say("That is what the receipts say. A restore checks that its snapshot is still there.");
 }
 
 /** The file of the one action on that claim, volume or disk which can be undone. */

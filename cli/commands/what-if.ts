@@ -1,7 +1,7 @@
 import type { Named } from "../../shared/audit/inventory.ts";
 import { InputError } from "../../shared/errors.ts";
 import { toJson } from "../../shared/report/text.ts";
-import type { Fate, Target } from "../../shared/what-if/forecast.ts";
+import type { Fate, Forecast, Target } from "../../shared/what-if/forecast.ts";
 import { forecastMarkdown, forecastTable } from "../../shared/what-if/render.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";
 import type { FileFlags } from "../files.ts";
@@ -37,21 +37,29 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
   await print(render[flags.format](forecast));
   if (flags.format !== "table" || !process.stdout.isTTY) for (const failure of failures) complain(failure);
   if (failures.length > 0) process.exitCode = EXIT.readFailed;
-  else if ([...forecast.outcomes, ...forecast.snapshots].some(({ fate }) => flags.failOn?.includes(fate)))
-    process.exitCode = EXIT.matchedOrStopped;
+  else if (flags.failOn?.some((fate) => isMet(fate, forecast))) process.exitCode = EXIT.matchedOrStopped;
+}
+
+/** What was not seen is unknown too. */
+function isMet(fate: Fate, { outcomes, snapshots, coverage }: Forecast): boolean {
+  return [...outcomes, ...snapshots].some((it) => it.fate === fate) || (fate === "unknown" && !coverage.complete);
 }
 
 function targetOf({ namespace, release, object, scale, cluster }: WhatIfFlags): Target {
-  const given: (Target | undefined | false | "")[] = [
-    namespace && { type: "namespace", name: namespace },
+  const given: (Target | undefined | false)[] = [
     release && { type: "release", ...release },
     object && { type: "object", ...object },
     scale && { type: "scale", ...scale },
     cluster && { type: "cluster" },
   ];
-  const [target, another] = given.filter(Boolean);
-  if (target && !another) return target;
-  throw new InputError(
-    "give one of --namespace, --release, --object, --scale and --cluster. A release or an object is named with its namespace, as shop/db.",
-  );
+  const [target, another] = given.filter((it) => it !== undefined && it !== false);
+  if (!target && namespace) return { type: "namespace", name: namespace };
+  // As in kubectl, -n then says where the object is.
+  const isNamed = target && "namespace" in target;
+  if (!target || another || (namespace && (!isNamed || target.namespace)))
+    throw new InputError("give one of --namespace, --release, --object, --scale and --cluster.");
+  if (!isNamed) return target;
+  if (target.type !== "object" && !target.namespace && !namespace)
+    throw new InputError(`give its namespace too, as NAMESPACE/${target.name} or with -n.`);
+  return { ...target, namespace: namespace ?? target.namespace };
 }

@@ -1,4 +1,4 @@
-# Optional. Warns anyone who gives a volume the policy Recycle, or deletes a claim or volume that is marked keep.
+# Optional. Warns anyone who gives a volume the policy Recycle, or deletes what is marked keep.
 # To refuse those instead, change Warn to Deny at the end. It needs Kubernetes 1.30.
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
@@ -9,7 +9,7 @@ spec:
   matchConstraints:
     resourceRules:
       - { apiGroups: [""], apiVersions: [v1], operations: [CREATE, UPDATE, DELETE], resources: [persistentvolumes] }
-      - { apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [persistentvolumeclaims] }
+      - { apiGroups: [""], apiVersions: [v1], operations: [DELETE], resources: [persistentvolumeclaims, namespaces] }
   validations:
     # A volume that has Recycle already may still be bound, released and set to Retain.
     - message: >-
@@ -22,6 +22,12 @@ spec:
       expression: >-
         request.operation != 'DELETE' || !('pv-auditor/keep' in oldObject.metadata.?labels.orValue({}) ||
         'pv-auditor/keep' in oldObject.metadata.?annotations.orValue({}))
+    - message: this volume is marked pv-auditor/keep, and Delete would destroy it once it has no claim
+      expression: >-
+        request.operation != 'UPDATE' || object.spec.persistentVolumeReclaimPolicy != 'Delete' ||
+        oldObject.spec.persistentVolumeReclaimPolicy == 'Delete' ||
+        !('pv-auditor/keep' in object.metadata.?labels.orValue({}) ||
+        'pv-auditor/keep' in object.metadata.?annotations.orValue({}))
     - message: this claim's namespace is marked pv-auditor/keep. If it may go, remove that mark first
       expression: >-
         request.resource.resource != 'persistentvolumeclaims' ||

@@ -1,9 +1,9 @@
 import { digestOf } from "../actions/plan.ts";
 import { byUrgency, totalsOf } from "../audit/audit.ts";
 import { Multimap } from "../audit/multimap.ts";
-import { isWaste } from "../audit/report.ts";
+import { isWaste, needsAPerson } from "../audit/report.ts";
 import { clipped, some } from "../audit/words.ts";
-import { type GapNews, needsAPerson } from "../history/news.ts";
+import type { GapNews } from "../history/news.ts";
 import { type FindingRecord, type News, rowOf, type Silence } from "../history/record.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
 import type { Savings } from "../history/savings.ts";

@@ -3,56 +3,13 @@ import { clipped } from "../audit/words.ts";
 import { clientConfig, whyAwsFailed } from "../providers/aws/session.ts";
 import { printable } from "../report/text.ts";
 import { type Channel, DeliveryError } from "./channel.ts";
-import type { Linked, LinkedItem } from "./linked.ts";
+import { messageJson } from "./json.ts";
+import type { Linked } from "./linked.ts";
 import { toMail } from "./mail.ts";
-import { isDigest } from "./message.ts";
 import { probeTopic } from "./sns-probe.ts";
 import { headline, isUrgent } from "./wording.ts";
 
 const SUBJECT_LIMIT = 99;
-
-const iso = (time: number | undefined): string | null => (time === undefined ? null : new Date(time).toISOString());
-
-function itemJson({ news, row, links, deleteOpensAt }: LinkedItem): object {
-  const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, sizeGiB, monthlyCost, cause, summary } =
-    row;
-  const finding = {
-    id,
-    rule,
-    verdict,
-    provider: row.provider ?? null,
-    cluster,
-    namespace,
-    claim,
-    volume,
-    disk,
-    snapshot,
-    sizeGiB,
-    monthlyCost,
-    cause,
-    summary,
-  };
-  return { news, ...finding, firstSeen: iso(row.firstSeenAt), deleteOpensAt: iso(deleteOpensAt), links };
-}
-
-/** The JSON that subscribed queues and functions receive. Fields may be added, but never renamed or removed. */
-function toJson({ message, items, page }: Linked): object {
-  const { id, type, route, scope, at } = message;
-  const common = {
-    schemaVersion: 1,
-    id,
-    type,
-    at: iso(at),
-    scope,
-    route,
-    urgent: isUrgent(message),
-    title: headline(message),
-    link: page?.url ?? null,
-  };
-  if (!isDigest(message)) return { ...common, lines: message.lines, action: message.action ?? null };
-  const { totals, news, omitted, gaps, savings = null } = message;
-  return { ...common, totals, news, findings: items.map(itemJson), omitted, gaps, savings };
-}
 
 /**
  * Text and JSON go out as two messages, told apart by the `format` attribute. One message with a body for each
@@ -69,7 +26,7 @@ export function toSns(linked: Linked, format: "text" | "json"): Omit<PublishInpu
   };
   return {
     Subject: clipped(printable(headline(message)), SUBJECT_LIMIT),
-    Message: format === "text" ? toMail(linked) : JSON.stringify(toJson(linked)),
+    Message: format === "text" ? toMail(linked) : JSON.stringify(messageJson(linked)),
     MessageAttributes: Object.fromEntries(
       Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: "String", StringValue }]),
     ),

@@ -4,7 +4,7 @@ import { dollars, monthly, size, VERDICT_LABELS } from "../report/text.ts";
 import type { LinkedItem } from "./linked.ts";
 import { type Digest, isDigest, type Message } from "./message.ts";
 
-// The words that Slack and mail have in common. None of it is escaped yet.
+// The words that Slack, Teams and mail have in common. None of it is escaped yet.
 
 export const isUrgent = (message: Message): boolean =>
   isDigest(message)
@@ -55,6 +55,7 @@ export function itemFacts({ news, row, deleteOpensAt }: LinkedItem, digest: Dige
         ? `New: ${label.toLowerCase()}`
         : label,
     row.cause,
+    row.owner && `owner ${row.owner}`,
     size(row.sizeGiB),
     monthly(row.monthlyCost),
     deleteOpensAt && `delete opens ${day(deleteOpensAt)}`,

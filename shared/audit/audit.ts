@@ -7,6 +7,7 @@ import { describeGaps } from "./gaps.ts";
 import { isResourcePath, isVague } from "./identity.ts";
 import type { Inventory } from "./inventory.ts";
 import type { AuditOptions } from "./options.ts";
+import { appOf, ownerOf, ownerOn } from "./owners.ts";
 import { type Finding, isWaste, type Report, type Total, VERDICTS, type Verdict } from "./report.ts";
 import { HAZARD_RULES } from "./rules/index.ts";
 import type { Diagnosis } from "./rules/rule.ts";
@@ -64,7 +65,7 @@ export function examineWith(inventory: Inventory, options: AuditOptions, dialect
       providers: priced.map(({ name }) => name),
       asOf: options.prices?.asOf ?? priced.map(({ bundledPrices }) => bundledPrices.asOf).sort()[0] ?? "",
       discountPercent: options.discountPercent ?? 0,
-      unpriced: findings.filter((finding) => isWaste(finding.verdict) && finding.monthlyCost === null).length,
+      unpriced: findings.filter(isUnpriced).length,
     },
     totals: totalsOf(findings),
     hiddenByMinAge: tooYoung.length,
@@ -84,12 +85,18 @@ function diagnose(chain: Chain, estate: Estate): Diagnosis[] {
   return diagnoses;
 }
 
-type Ranked = Pick<Finding, "id" | "verdict" | "monthlyCost">;
+export const isUnpriced = ({ verdict, monthlyCost }: Finding): boolean => isWaste(verdict) && monthlyCost === null;
+
+type Ranked = Pick<Finding, "id" | "verdict" | "monthlyCost" | "sizeGiB">;
+
+/** Dollars a GiB, about what the cheapest disks cost. It only ranks storage with no price, and is never shown. */
+const NOTIONAL_RATE = 0.05;
+
+export const weightOf = ({ monthlyCost, sizeGiB }: Pick<Finding, "monthlyCost" | "sizeGiB">): number =>
+  monthlyCost ?? (sizeGiB ?? 0) * NOTIONAL_RATE;
 
 export const byUrgency = (a: Ranked, b: Ranked): number =>
-  VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) ||
-  (b.monthlyCost ?? 0) - (a.monthlyCost ?? 0) ||
-  compare(a.id, b.id);
+  VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) || weightOf(b) - weightOf(a) || compare(a.id, b.id);
 
 export const totalOf = (items: readonly { monthlyCost: number | null }[]): Total => ({
   count: items.length,
@@ -133,6 +140,8 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, estate: Estate): Finding 
     disk: [diskId, attachment?.diskId].find((id) => id && !isVague(id)) ?? null,
     snapshot: snapshotIdOf(chain) ?? null,
     namespace: namespaceOf(chain) ?? null,
+    owner: ownerOf(chain, estate.options.ownerKeys, estate.memory) ?? ownerOfTaggedNamespace(chain, estate) ?? null,
+    app: appOf(chain) ?? null,
     region: regionOf(chain) ?? null,
     sizeGiB: (disk ?? snapshot ?? volume ?? claim ?? vanished ?? content)?.sizeGiB ?? null,
     monthlyCost: monthlyCost(chain, estate.options),
@@ -147,6 +156,15 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, estate: Estate): Finding 
     actions: diagnosis.actions,
     withheld: diagnosis.withheld ?? [],
   };
+}
+
+/** A disk's tags name a namespace and no cluster, so every cluster that has such a namespace must agree. */
+function ownerOfTaggedNamespace(chain: Chain, { clusterIndexes, options }: Estate): string | undefined {
+  const namespaces = chain.clusterIndex
+    ? []
+    : clusterIndexes.flatMap((it) => it.namespaces.get(namespaceOf(chain) ?? "") ?? []);
+  const owners = new Set(namespaces.map((namespace) => ownerOn(namespace, options.ownerKeys)));
+  return owners.size === 1 ? [...owners][0] : undefined;
 }
 
 const caveatsOf = ({ disk, snapshot }: Chain): string[] => [disk ?? snapshot].flatMap((it) => it?.caveat ?? []);

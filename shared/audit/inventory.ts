@@ -343,14 +343,21 @@ export interface Snapshot {
 
 export interface Memory {
   /** By disk id, the last cluster and claim that had it. */
-  owners: ReadonlyMap<string, { cluster: string; claim: string | null }>;
+  owners: ReadonlyMap<string, { cluster: string; claim: string | null } & RememberedOwner>;
   /** The volumes seen earlier whose data would stay behind if their PersistentVolume were deleted. */
   volumes: readonly RememberedVolume[];
   /** Clusters that were audited once and are not now, and that nothing shows to be gone. */
   droppedClusters?: readonly string[];
 }
 
-export interface RememberedVolume {
+export interface RememberedOwner {
+  /** The team or person. */
+  owner?: string;
+  /** Whether the claim itself named them. */
+  isClaims?: boolean;
+}
+
+export interface RememberedVolume extends RememberedOwner {
   cluster: string;
   name: string;
   uid: string;

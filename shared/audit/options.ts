@@ -17,6 +17,8 @@ export interface AuditOptions {
   disposableMarks?: readonly { key: string; value?: string }[];
   /** Labels and annotations under these domains are the organisation's own, and show no maker. */
   ownDomains?: readonly string[];
+  /** The labels, annotations or tags that name a finding's owner, best first. Default: `team` and `owner`. */
+  ownerKeys?: readonly string[];
   /** Offers delete only for disks that a storage driver tagged, since the actor's permissions reach no others. */
   onlyKubernetesDisks?: boolean;
   /** Does not count a snapshot in progress as a referrer. Otherwise nightly backups would flip scheduled verdicts. */

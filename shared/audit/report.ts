@@ -7,6 +7,8 @@ export type Verdict = (typeof VERDICTS)[number];
 
 export const isWaste = (verdict: Verdict): boolean => verdict !== "at-risk" && verdict !== "broken";
 
+export const needsAPerson = (verdict: Verdict): boolean => verdict === "leak" || !isWaste(verdict);
+
 export const RULES = [
   "released-volume",
   "failed-reclaim",
@@ -54,6 +56,10 @@ export interface Finding {
   snapshot: string | null;
   /** The claim's namespace or, for a disk with no volume, the one in its tags. */
   namespace: string | null;
+  /** The team or person that a label, annotation or tag names. */
+  owner: string | null;
+  /** The release or operator's object that it was for, or else its claim's name with the numbers left open. */
+  app: string | null;
   region: string | null;
   sizeGiB: number | null;
   /** US dollars, to the cent. Null if any rate is unknown. */

@@ -21,6 +21,12 @@ export function* contradictions(config: Config): Contradictions {
         ["alerts", "routes", at, "approvers"],
         "these need access.mode oidc, since a link does not say who holds it",
       ];
+  for (const [at, { webhook, webhookSecret }] of [alerts, ...alerts.routes].entries())
+    if (Boolean(webhook) !== Boolean(webhookSecret))
+      yield [
+        at === 0 ? ["alerts"] : ["alerts", "routes", at - 1],
+        "expected both webhook and webhookSecret, or neither",
+      ];
   yield* inAccounts(config);
   yield* inOtherClouds(config);
   yield* inClusters(config);

@@ -22,3 +22,6 @@ export function formatDuration(ms: number): string {
   const [name, unit] = Object.entries(NAMES).find(([, size]) => ms >= size && ms % size === 0) ?? ["second", SECOND];
   return `${ms / unit} ${name}${ms === unit ? "" : "s"}`;
 }
+
+/** As a flag takes it, such as `90m`. */
+export const shortDuration = (ms: number): string => (ms === 0 ? "0" : formatDuration(ms).replace(/ (\w)\w+$/, "$1"));

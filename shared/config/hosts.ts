@@ -15,7 +15,17 @@ export const ONLY: Record<Host, RegExp> = {
   serve: /^(clusters|disks|serve)$/,
 };
 const SECRETS: Record<Host, string[]> = { stack: ["ssm:", "secretsmanager:"], serve: ["file:", "env:"] };
-const SECRET_KEYS = ["kubeconfig", "actorKubeconfig", "slack", "webhookSecret", "clientSecret", "signingKey"];
+const SECRET_KEYS = [
+  "kubeconfig",
+  "actorKubeconfig",
+  "slack",
+  "teams",
+  "webhook",
+  "readToken",
+  "webhookSecret",
+  "clientSecret",
+  "signingKey",
+];
 /** The keys of these are the user's own words. */
 const FREE_FORM = ["match", "classRates"];
 const CALLED: Record<Host, string> = { stack: "the Lambda stack", serve: "pv-auditor serve" };

@@ -1,6 +1,6 @@
 import * as z from "zod";
 import { LINT_RULE_NAMES } from "../audit/lint-rules.ts";
-import { RULES } from "../audit/report.ts";
+import { RULES, VERDICTS } from "../audit/report.ts";
 import { contradictions } from "./contradictions.ts";
 import { DURATION, DURATION_HINT, parseDuration } from "./duration.ts";
 import {
@@ -143,6 +143,7 @@ const audit = z.strictObject({
   ownDomains: z
     .array(z.string().regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "expected a domain such as example.com"))
     .default([]),
+  ownerKeys: z.array(name).optional().describe("Default: team and owner. A key with no prefix matches under any."),
   ignore: z
     .strictObject({ namespaces: z.array(name).default([]), rules: z.array(z.enum(RULES)).default([]) })
     .prefault({}),
@@ -154,6 +155,13 @@ const audit = z.strictObject({
 const people = z
   .strictObject({ groups: z.array(name).default([]), emails: z.array(z.email()).default([]) })
   .prefault({});
+
+const addresses = {
+  slack: secret.optional(),
+  teams: secret.optional().describe("The address of a Workflows webhook."),
+  webhook: secret.optional().describe("An address that is sent each message as JSON."),
+  webhookSecret: secret.optional().describe("The whsec_ key with which those are signed."),
+};
 
 const route = z
   .strictObject({
@@ -167,13 +175,22 @@ const route = z
         namespaces: z.array(name).optional(),
         labels: pairs.optional(),
         tags: pairs.optional(),
+        owners: z.array(name).optional(),
+        verdicts: z.array(z.enum(VERDICTS)).optional(),
+        minMonthlyCost: z.number().positive().optional(),
       })
-      .refine((match) => Object.keys(match).length > 0, "expected clusters, namespaces, labels or tags"),
-    slack: secret.optional(),
+      .refine(
+        (match) => Object.keys(match).length > 0,
+        "expected clusters, namespaces, labels, tags, owners, verdicts or minMonthlyCost",
+      ),
+    ...addresses,
     sns: topic.optional(),
     approvers: people.describe("People who may approve this route's findings, and no others."),
   })
-  .refine(({ slack, sns }) => slack ?? sns, "expected slack or sns");
+  .refine(
+    ({ slack, sns, teams, webhook }) => slack ?? sns ?? teams ?? webhook,
+    "expected slack, teams, webhook or sns",
+  );
 
 const access = z.discriminatedUnion(
   "mode",
@@ -254,7 +271,7 @@ export const shape = z.strictObject({
   lint: z.strictObject({ ignore: z.array(z.enum(LINT_RULE_NAMES)).default([]) }).prefault({}),
   alerts: z
     .strictObject({
-      slack: secret.optional(),
+      ...addresses,
       sns: topic.optional().describe("Default: a topic that the stack makes."),
       emails: z.array(z.email()).default([]).describe("Subscribed to the default route's topic, and to alarms."),
       linkExpiry: duration("7d").refine(positive, "expected more than 0"),
@@ -263,6 +280,7 @@ export const shape = z.strictObject({
     .prefault({}),
   events: z.strictObject({ interval: duration("15m"), webhookSecret: secret.optional() }).prefault({}),
   access: access.optional(),
+  readToken: secret.optional().describe("A bearer token that reads /metrics and the findings, and nothing else."),
   actions: z
     .strictObject({
       enabled: z.boolean().default(false),

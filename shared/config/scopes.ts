@@ -89,8 +89,8 @@ export const memberRoleArn = (config: Config, accountId: string, duty: Duty): st
   `arn:${partitionOf(stackRegion(config))}:iam::${accountId}:role/${config.stack.name}-${duty}`;
 
 export function auditOptionsOf({ audit }: Config): Omit<AuditOptions, "asOf"> {
-  const { minAge, keepMarks, disposableMarks, ownDomains, ignore, discountPercent, classRates } = audit;
-  return { minAgeMs: minAge, keepMarks, disposableMarks, ownDomains, ignore, discountPercent, classRates };
+  const { minAge, keepMarks, disposableMarks, ownDomains, ownerKeys, ignore, discountPercent, classRates } = audit;
+  return { minAgeMs: minAge, keepMarks, disposableMarks, ownDomains, ownerKeys, ignore, discountPercent, classRates };
 }
 
 /** The options for a deployment's audits of one scope. */

@@ -21,12 +21,21 @@ export interface Source {
   documents: unknown[];
 }
 
-/** `explain` may give a better cause for text that does not parse. */
-export async function readSource(file: string, explain?: (text: string) => string | undefined): Promise<Source> {
+interface ReadingOptions {
+  /** May give a better cause for text that does not parse. */
+  explain?(text: string): string | undefined;
+  /** Of a repeated key, takes the last, as Helm and kubectl do. */
+  allowsRepeats?: boolean;
+}
+
+export async function readSource(
+  file: string,
+  { explain, allowsRepeats = false }: ReadingOptions = {},
+): Promise<Source> {
   const bytes = await readBytes(file);
   const text = legacyHookDecode(bytes, "utf-8");
   try {
-    return { text, documents: await parse(file, text) };
+    return { text, documents: await parse(file, text, allowsRepeats) };
   } catch (error) {
     const type = await (await import("file-type")).fileTypeFromBuffer(bytes);
     const isArchive = type && ARCHIVES.includes(type.ext);
@@ -41,9 +50,9 @@ export const isJson = (text: string): boolean => /^\s*[{[]/.test(text);
 
 const ARCHIVES = ["zip", "tar", "tar.gz", "gz", "bz2", "xz", "zst", "7z"];
 
-async function parse(file: string, text: string): Promise<unknown[]> {
+async function parse(file: string, text: string, allowsRepeats: boolean): Promise<unknown[]> {
   if (!/\S/.test(text)) throw badFile(file, "it is empty. Did the command that made it fail?");
-  const documents = isJson(text) ? parseJson(file, text) : await parseYaml(file, text);
+  const documents = isJson(text) ? parseJson(file, text) : await parseYaml(file, text, allowsRepeats);
   checkSize(file, documents, text.length + LIMITS.aliasedValues);
   return documents;
 }
@@ -95,14 +104,14 @@ function parseJson(file: string, text: string): unknown[] {
   }
 }
 
-async function parseYaml(file: string, text: string): Promise<unknown[]> {
+async function parseYaml(file: string, text: string, allowsRepeats: boolean): Promise<unknown[]> {
   if (text.length > LIMITS.yamlMiB * 2 ** 20)
     throw badFile(file, `it is over the limit of ${LIMITS.yamlMiB} MiB for YAML. Dump it as JSON.`);
   if (/^\s*(NAMESPACE\s+)?NAME {2,}\S|^\s*(-{5,}\r?\n\||(VOLUMES|SNAPSHOTS)\t)/.test(text))
     throw badFile(file, "it is a table. Save it again with -o json (kubectl) or --output json (aws).");
   const { CORE_SCHEMA, loadAll, mergeTag } = await import("js-yaml");
   try {
-    return loadAll(text, { schema: CORE_SCHEMA.withTags(mergeTag), maxDepth: LIMITS.depth });
+    return loadAll(text, { schema: CORE_SCHEMA.withTags(mergeTag), maxDepth: LIMITS.depth, json: allowsRepeats });
   } catch (error) {
     // The rest of the message quotes the file, which may hold secrets.
     throw badFile(file, `it is cut off, or is neither JSON nor YAML: ${messageOf(error).split("\n")[0]}.`);

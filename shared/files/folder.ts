@@ -93,7 +93,7 @@ export async function filesIn(folder: string, skips?: RegExp): Promise<string[]>
   return files.sort();
 }
 
-export async function headOf(file: string): Promise<string> {
+async function headOf(file: string): Promise<string> {
   if (!(await stat(file).catch(() => undefined))?.isFile()) return "";
   const handle = await open(file).catch((error) => {
     throw badFile(file, `it cannot be read: ${messageOf(error)}.`);

@@ -1,11 +1,9 @@
 import { describeGap, describeGaps, type Gap, isUnreadList, keyOfGap } from "../audit/gaps.ts";
-import { isWaste, type Verdict } from "../audit/report.ts";
+import { needsAPerson } from "../audit/report.ts";
 import type { Config } from "../config/schema.ts";
 import { type FindingRecord, type News, offersOf, rowOf, type Silence } from "./record.ts";
 
 // Decides what is news: a change in the estate, and never a change in what an audit was able to read.
-
-export const needsAPerson = (verdict: Verdict): boolean => verdict === "leak" || !isWaste(verdict);
 
 interface Occasion {
   audit: number;

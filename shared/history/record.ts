@@ -85,3 +85,14 @@ export function costSoFar({ monthlyCost, unusedSince, firstSeenAt }: FindingRow,
   const since = unusedSince ? Date.parse(unusedSince) : firstSeenAt;
   return monthlyCost === null ? null : toCents((monthlyCost * Math.max(0, now - since)) / MONTH);
 }
+
+/** A finding's main fields, as programs are sent them. Fields may be added, but never renamed or removed. */
+export function findingJson(row: FindingRow): object {
+  const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, sizeGiB, monthlyCost, cause, summary } =
+    row;
+  return {
+    ...{ id, rule, verdict, provider: row.provider ?? null, cluster, namespace, claim, volume, disk, snapshot },
+    ...{ sizeGiB, monthlyCost, cause, summary, owner: row.owner ?? null, unusedSince: row.unusedSince },
+    firstSeen: new Date(row.firstSeenAt).toISOString(),
+  };
+}

@@ -1,5 +1,6 @@
 import type { Examined } from "../audit/audit.ts";
 import type { Inventory, Labels } from "../audit/inventory.ts";
+import { needsAPerson } from "../audit/report.ts";
 import type { Route } from "../config/schema.ts";
 
 export const DEFAULT_ROUTE = "default";
@@ -23,13 +24,20 @@ export function router(
   return ({ finding, chain: { claim, volume, disk, snapshot } }, earlier) => {
     const cluster = finding.cluster ?? memory?.owners.get(finding.disk ?? "")?.cluster;
     const labels = { ...namespaceLabels.get(`${cluster} ${finding.namespace}`), ...volume?.labels, ...claim?.labels };
-    const route = routes.find(
-      ({ name, match }) =>
-        (!volume && name === earlier) ||
-        (among(cluster, match.clusters) &&
-          among(finding.namespace, match.namespaces) &&
-          has(labels, match.labels) &&
-          has((disk ?? snapshot)?.tags ?? {}, match.tags)),
+    const { verdict, monthlyCost } = finding;
+    const isTheirs = (match: Route["match"]): boolean =>
+      among(cluster, match.clusters) &&
+      among(finding.namespace, match.namespaces) &&
+      among(finding.owner, match.owners) &&
+      has(labels, match.labels) &&
+      has((disk ?? snapshot)?.tags ?? {}, match.tags);
+    const matters = (match: Route["match"]): boolean =>
+      among(verdict, match.verdicts) && (monthlyCost ?? 0) >= (match.minMonthlyCost ?? 0);
+    // Whoever was told of a finding also hears how it ends.
+    const route = routes.find(({ name, match }) =>
+      name === earlier
+        ? (!volume || isTheirs(match)) && (!needsAPerson(verdict) || matters(match))
+        : isTheirs(match) && matters(match),
     );
     return route?.name ?? DEFAULT_ROUTE;
   };

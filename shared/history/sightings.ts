@@ -1,6 +1,7 @@
 import { type Chain, changedAt, claimPathOf, diskIdOf } from "../audit/chain.ts";
 import { isResourcePath } from "../audit/identity.ts";
-import type { Cluster, Inventory, Memory, RememberedVolume } from "../audit/inventory.ts";
+import type { Cluster, Inventory, Memory, RememberedOwner, RememberedVolume } from "../audit/inventory.ts";
+import { ownerOf, ownerOn } from "../audit/owners.ts";
 import type { Scope } from "../config/scopes.ts";
 import { clusterUid } from "../kubernetes/storage.ts";
 
@@ -8,7 +9,7 @@ import { clusterUid } from "../kubernetes/storage.ts";
  * What an audit remembers of one thing: a disk's owner (keyed by disk id), where a volume's data is (keyed by volume
  * uid), or a cluster.
  */
-export interface Sighting {
+export interface Sighting extends RememberedOwner {
   key: string;
   cluster: string;
   claim: string | null;
@@ -81,7 +82,9 @@ export function recall(
     sightings: [...current, ...known.values()],
     memory: {
       owners: new Map(current.filter(({ left }) => !left).map((sighting) => [sighting.key, sighting])),
-      volumes: current.flatMap(({ key, cluster, claim, left }) => (left ? { uid: key, cluster, claim, ...left } : [])),
+      volumes: current.flatMap(({ key, cluster, claim, owner, left }) =>
+        left ? { uid: key, cluster, claim, owner, ...left } : [],
+      ),
       droppedClusters: [...droppedClusters],
     },
   };
@@ -101,13 +104,17 @@ export interface Look {
   complete: boolean;
   /** Volumes released after this are still being reclaimed. */
   settledBefore: number;
+  ownerKeys?: readonly string[];
 }
 
 /** A longer backing is not remembered: sightings share table items, and one huge path could overfill an item. */
 const LONGEST_BACKING = 2000;
 
 /** What to remember after this audit. */
-export function sightingsAfter(before: readonly Sighting[], { chains, complete, settledBefore }: Look): Sighting[] {
+export function sightingsAfter(
+  before: readonly Sighting[],
+  { chains, complete, settledBefore, ownerKeys }: Look,
+): Sighting[] {
   const earlier = new Map(before.map((sighting) => [sighting.key, sighting]));
   const next = new Map([...earlier].filter(([, { audited }]) => audited || !complete));
   const carry = (key: string | undefined): void => {
@@ -121,8 +128,15 @@ export function sightingsAfter(before: readonly Sighting[], { chains, complete, 
       carry(disk?.id ?? vanished?.uid);
       continue;
     }
-    const owner = { cluster: clusterIndex.name, claim: claimPathOf(chain) ?? null };
     const diskId = diskIdOf(chain);
+    const last = earlier.get(diskId ?? volume.uid);
+    const ofClaim = chain.claim ? ownerOn(chain.claim, ownerKeys) : last?.isClaims ? last.owner : undefined;
+    const owner = {
+      cluster: clusterIndex.name,
+      claim: claimPathOf(chain) ?? null,
+      owner: ofClaim ?? ownerOf(chain, ownerKeys) ?? (chain.claim ? undefined : last?.owner),
+      isClaims: ofClaim ? true : undefined,
+    };
     // Of several volumes on one disk, the one with a claim says whose it is.
     // An id that can be used again is remembered only with the uid that shows which disk it was.
     if (isResourcePath(diskId) && !disk?.uid) carry(diskId);

@@ -54,6 +54,7 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
   // Ask for an audit, as the estate may have changed. Rounding to the minute lets a batch share one mark.
   if (changesOf(action).length > 0 || state === "stopped" || plan.kind === "delete")
     await store.scopes.markDue(plan.scope, Math.floor(now / MINUTE) * MINUTE);
+  if (state === "stopped") await store.controls.noteStop(id);
   if (!action.batch) await post(actionNotice(action, snapshotMonthly, now), deployment);
 }
 

@@ -119,7 +119,12 @@ async function auditScope(
     after.filter((record) => stored.get(record.key) !== JSON.stringify(record)),
   );
   if (unsaved.length > 0) log.warn("findings too large to store", { scope: scope.id, keys: unsaved });
-  const look = { chains, complete: failures.length === 0, settledBefore: now - minAgeOf(config) };
+  const look = {
+    chains,
+    complete: failures.length === 0,
+    settledBefore: now - minAgeOf(config),
+    ownerKeys: config.audit.ownerKeys,
+  };
   await store.memory.save(scope.id, sightings, sightingsAfter(recalled.sightings, look));
 
   const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
@@ -141,6 +146,7 @@ async function auditScope(
     savings,
     pricing: report.pricing,
     gaps: report.coverage.gaps,
+    gapCodes: report.coverage.codes.map(({ code }) => code),
     toldGaps: gaps.told,
     ...scopeTotalsOf(after, before, report.coverage.gaps, now),
     termsVersion: TERMS_VERSION,

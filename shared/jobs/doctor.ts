@@ -143,8 +143,9 @@ async function checkCluster(
 
 async function checkChannels(deployment: Deployment, identity: string, sendTests: boolean): Promise<Check[]> {
   const { config, secrets, now, topicArn, alarmTopicArn } = deployment;
-  const { slack, sns, emails, routes } = config.alerts;
-  const isSpare = (address: string): boolean => address === topicArn && Boolean(slack) && !sns && emails.length === 0;
+  const { slack, teams, webhook, sns, emails, routes } = config.alerts;
+  const isSpare = (address: string): boolean =>
+    address === topicArn && Boolean(slack ?? teams ?? webhook) && !sns && emails.length === 0;
   const channels = [DEFAULT_ROUTE, ...routes.map(({ name }) => name)].flatMap((route) =>
     destinationsOf(route, deployment).flatMap((to) => {
       const { label, probe } = to.channel.check ?? {};

@@ -6,7 +6,9 @@ import { MINUTE } from "../config/duration.ts";
 import type { Deployment } from "../deployment.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { savingsOf } from "../history/savings.ts";
+import { weekOf } from "../history/week.ts";
 import { abridged, leaksBy } from "../report/breakdown.ts";
+import { seriesOf } from "../report/series.ts";
 import type { ScopeState } from "../store/scopes.ts";
 
 const TREND_DAYS = 90;
@@ -17,7 +19,7 @@ export function scopeTotalsOf(
   before: ScopeState | undefined,
   gaps: readonly string[],
   now: number,
-): Pick<ScopeState, "totals" | "leaks" | "trend" | "unknownTrend" | "unpricedLeaks"> {
+): Pick<ScopeState, "totals" | "leaks" | "trend" | "unknownTrend" | "unpricedLeaks" | "series" | "week"> {
   const findings = records.filter(({ resolvedAt }) => !resolvedAt).map(({ finding }) => finding);
   const totals = totalsOf(findings);
   const trend = Object.entries({ ...before?.trend, [day(now)]: totals.leak.monthlyCost }).slice(-TREND_DAYS);
@@ -29,6 +31,8 @@ export function scopeTotalsOf(
   return {
     totals,
     leaks: abridged(leaksBy(findings)),
+    series: seriesOf(findings),
+    week: weekOf(records, now),
     trend: Object.fromEntries(trend),
     unknownTrend: Object.fromEntries(unknownTrend),
     unpricedLeaks: findings.filter(({ verdict, monthlyCost }) => verdict === "leak" && monthlyCost === null).length,

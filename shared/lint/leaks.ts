@@ -72,7 +72,7 @@ const ofElasticsearch: Check = function* (object) {
 
 const FILLS = "so each deleted claim leaves its folder there, and deleting the volume by hand strands that folder";
 
-const onNodes: Check = function* (object, classes) {
+const onNodes: Check = function* (object, { classes }) {
   const { kind, body, file } = object;
   const fault = { rule: "retained-on-node", severity: "warning" } as const;
   if (

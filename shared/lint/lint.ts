@@ -1,10 +1,11 @@
 import type { StorageClass } from "../audit/inventory.ts";
+import { Multimap } from "../audit/multimap.ts";
 import { clipped, compare, excerpt, path } from "../audit/words.ts";
 import { Classes } from "./classes.ts";
 import { LEAKS } from "./leaks.ts";
 import { LOSSES } from "./losses.ts";
-import type { Written } from "./manifests.ts";
-import type { Problem } from "./problem.ts";
+import { valueAt, type Written } from "./manifests.ts";
+import type { Context, Problem } from "./problem.ts";
 
 export const IGNORE = "pv-auditor/ignore";
 
@@ -25,12 +26,21 @@ export interface LintReport {
 const CHECKS = [...LOSSES, ...LEAKS];
 
 export function lint(objects: readonly Written[], { classes: ofCluster = [], ignore }: LintOptions): LintReport {
-  const classes = new Classes(objects, ofCluster);
+  const byName = Multimap.of(objects, (it) => `${it.kind} ${path(it)}`);
+  const scalers = Multimap.of(objects, (it) => {
+    const name = valueAt(it.body, ["spec", "scaleTargetRef", "name"]);
+    return name ? path({ namespace: it.namespace, name: String(name) }) : undefined;
+  });
+  const context: Context = {
+    classes: new Classes(objects, ofCluster),
+    find: (kind, named) => byName.get(`${kind} ${named}`)[0],
+    scalerOf: (object) => scalers.get(path(object))[0],
+  };
   const problems: Problem[] = [];
   let silenced = 0;
   for (const object of objects)
     for (const { at, rule, severity, message, remedy, corrected } of CHECKS.flatMap((check) => [
-      ...check(object, classes),
+      ...check(object, context),
     ])) {
       const ignored = [...(ignore?.rules ?? []), ...(object.annotations[IGNORE]?.split(/[\s,]+/) ?? [])];
       if (ignored.includes(rule) || ignore?.namespaces.includes(object.namespace)) {

@@ -3,9 +3,9 @@ import { helmReleaseOf } from "../audit/origins.ts";
 import { excerpt } from "../audit/words.ts";
 import { isCustomGroup } from "../kubernetes/kinds.ts";
 import { retainField } from "../kubernetes/metadata.ts";
-import type { KnownClass } from "./classes.ts";
-import { valueAt } from "./manifests.ts";
-import type { Check, Fault } from "./problem.ts";
+import type { Classes, KnownClass } from "./classes.ts";
+import { valueAt, type Written } from "./manifests.ts";
+import type { Check } from "./problem.ts";
 import { claimsIn } from "./templates.ts";
 
 // The checks for data that would be lost.
@@ -13,7 +13,7 @@ import { claimsIn } from "./templates.ts";
 const POLICY = "persistentVolumeReclaimPolicy";
 export const RETENTION = "persistentVolumeClaimRetentionPolicy";
 
-const ofVolume: Check = function* ({ kind, body, file }, classes) {
+const ofVolume: Check = function* ({ kind, body, file }, { classes }) {
   if (kind !== "PersistentVolume") return;
   const at = ["spec", POLICY];
   const policy = valueAt(body, at) ?? "Retain";
@@ -86,14 +86,21 @@ const ofClaims: Check = function* (object) {
 
 const unlessRetained = (known: KnownClass | undefined): string => (known ? "" : ", unless its class says Retain");
 
-const ofSoleReplica: Check = function* (object, classes) {
-  const { body, file } = object;
-  const at = ["spec", RETENTION, "whenScaled"];
-  if (valueAt(body, at) !== "Delete" || Number(valueAt(body, ["spec", "replicas"]) ?? 1) !== 1) return;
-  const known = claimsIn(object)
+/** The class, if it is known, of each lasting claim whose data would go with it. */
+const unretained = (object: Written, classes: Classes): (KnownClass | undefined)[] =>
+  claimsIn(object)
     .filter((claim) => !claim.at.includes("ephemeral"))
-    .map((claim) => classes.get(valueAt(claim.body, ["spec", "storageClassName"]), file))
-    .filter((it) => it?.policy !== "Retain");
+    .map((claim) => classes.get(valueAt(claim.body, ["spec", "storageClassName"]), object.file))
+    .filter((known) => known?.policy !== "Retain");
+
+const ofSoleReplica: Check = function* (object, { classes, scalerOf }) {
+  const { body } = object;
+  const at = ["spec", RETENTION, "whenScaled"];
+  if (valueAt(body, at) !== "Delete") return;
+  const least = (field: string): unknown => valueAt(scalerOf(object)?.body, ["spec", field]);
+  if (Number(valueAt(body, ["spec", "replicas"]) ?? (least("minReplicas") || least("minReplicaCount") || 1)) !== 1)
+    return;
+  const known = unretained(object, classes);
   if (known.length > 0)
     yield {
       ...{ rule: "deleted-on-scale-down", severity: "error", at },
@@ -103,21 +110,86 @@ const ofSoleReplica: Check = function* (object, classes) {
     };
 };
 
-const ofRelease: Check = function* (object, classes): Generator<Fault> {
-  const { kind, body, file, annotations, isFromHelm } = object;
-  if (kind !== "PersistentVolumeClaim" || !(isFromHelm || helmReleaseOf(object) !== undefined)) return;
-  const className = valueAt(body, ["spec", "storageClassName"]);
+const isUninstalled = (object: Written): boolean =>
+  (object.isFromHelm || helmReleaseOf(object) !== undefined) &&
+  !("helm.sh/hook" in object.annotations) &&
+  object.annotations[HELM_POLICY]?.trim().toLowerCase() !== "keep";
+
+const ofReleasesClaim: Check = function* (object, { classes, find }) {
+  const { kind, body, file } = object;
+  if (kind !== "PersistentVolumeClaim" || !isUninstalled(object)) return;
+  const [className, volumeName] = ["storageClassName", "volumeName"].map((field) => valueAt(body, ["spec", field]));
+  const fix = {
+    rule: "destroyed-on-uninstall",
+    remedy: `If the data must outlive the release, add the annotation ${HELM_POLICY}: keep.`,
+    corrected: `${HELM_POLICY}: keep`,
+  } as const;
+  const destroys = "helm uninstall deletes this claim, and destroys its data";
   // A claim for a volume that was made by hand follows that volume's policy.
-  const isStatic = className === "" || valueAt(body, ["spec", "volumeName"]);
-  if (isStatic || "helm.sh/hook" in annotations || annotations[HELM_POLICY]?.trim().toLowerCase() === "keep") return;
+  if (className === "" || volumeName) {
+    if (valueAt(find("PersistentVolume", String(volumeName))?.body, ["spec", POLICY]) === "Delete")
+      yield {
+        ...fix,
+        severity: "warning",
+        at: ["spec", "volumeName"],
+        message: `${destroys}, since its volume says Delete.`,
+      };
+    return;
+  }
   const known = classes.get(className, file);
   if (known?.policy !== "Retain")
     yield {
-      ...{ rule: "destroyed-on-uninstall", severity: known ? "warning" : "note", at: ["spec", "storageClassName"] },
-      message: `helm uninstall deletes this claim, and destroys its data${known ? `, since class ${excerpt(known.name)} says Delete` : unlessRetained(known)}.`,
-      remedy: `If the data must outlive the release, add the annotation ${HELM_POLICY}: keep.`,
-      corrected: `${HELM_POLICY}: keep`,
+      ...{ ...fix, severity: known ? "warning" : "note", at: ["spec", "storageClassName"] },
+      message: `${destroys}${known ? `, since class ${excerpt(known.name)} says Delete` : unlessRetained(known)}.`,
     };
 };
 
-export const LOSSES: readonly Check[] = [ofVolume, ofClass, ofClaims, ofSoleReplica, ofRelease];
+/** It was asked for in so many words, so it is only a note. */
+const ofReleasesSet: Check = function* (object, { classes }) {
+  const at = ["spec", RETENTION, "whenDeleted"];
+  if (valueAt(object.body, at) !== "Delete" || !isUninstalled(object)) return;
+  const known = unretained(object, classes);
+  if (known.length > 0)
+    yield {
+      ...{ rule: "destroyed-on-uninstall", severity: "note", at },
+      message: `helm uninstall deletes its claims, and destroys their data${unlessRetained(known.find(Boolean))}.`,
+      remedy: "If the data must outlive the release, write whenDeleted: Retain.",
+      corrected: "whenDeleted: Retain",
+    };
+};
+
+/** Kubernetes refuses a policy that is misspelt, but only once it is applied. */
+const ofSpelling: Check = function* ({ kind, body, annotations }) {
+  const at = kind === "PersistentVolume" ? ["spec", POLICY] : kind === "StorageClass" ? ["reclaimPolicy"] : undefined;
+  const fault = { rule: "misplaced-policy", severity: "error" } as const;
+  const policy = at && valueAt(body, at);
+  if (at && policy && !["Retain", "Delete", "Recycle"].includes(String(policy)))
+    yield {
+      ...fault,
+      at,
+      message: `${excerpt(String(policy))} is no reclaim policy.`,
+      remedy: "Write Retain or Delete, spelt just so.",
+      corrected: `${at.at(-1)}: Retain`,
+    };
+  const key = Object.keys(annotations).find(
+    (it) => /^(persistentVolume)?reclaimPolicy$/i.test(it) && annotations[it] === "Retain",
+  );
+  if (key && kind === "StorageClass" && policy !== "Retain")
+    yield {
+      ...fault,
+      at: ["metadata", "annotations", key],
+      message: "An annotation sets no policy, so its volumes get Delete.",
+      remedy: "Write reclaimPolicy: Retain, at the top level.",
+      corrected: "reclaimPolicy: Retain",
+    };
+};
+
+export const LOSSES: readonly Check[] = [
+  ofVolume,
+  ofClass,
+  ofClaims,
+  ofSpelling,
+  ofSoleReplica,
+  ofReleasesClaim,
+  ofReleasesSet,
+];

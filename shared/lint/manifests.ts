@@ -1,8 +1,9 @@
+import { readFile } from "node:fs/promises";
 import { basename, dirname, join, sep } from "node:path";
 import type { Labels } from "../audit/inventory.ts";
 import { commandOf } from "../audit/words.ts";
 import { badFile, isRecord, readSource } from "../files/documents.ts";
-import { filesIn, headOf, isFolder } from "../files/folder.ts";
+import { filesIn, isFolder } from "../files/folder.ts";
 import { type FieldPath, Lines } from "../files/lines.ts";
 import { groupOf, labelsOf } from "../kubernetes/metadata.ts";
 
@@ -36,7 +37,7 @@ const RENDER_IT =
 
 export async function readManifests(argument: string): Promise<Written[]> {
   if (argument === "-" || !(await isFolder(argument))) {
-    const { objects, others } = await readFile(argument);
+    const { objects, others } = await objectsIn(argument);
     if (objects.length === 0 && others > 0)
       throw badFile(argument, "it holds no Kubernetes objects, which have an apiVersion and a kind.");
     return objects;
@@ -55,10 +56,13 @@ export async function readManifests(argument: string): Promise<Written[]> {
   const found: Written[][] = [];
   for (const file of files)
     found.push(
-      await readFile(file).then(
+      await objectsIn(file).then(
         ({ objects }) => objects,
         // A repository has other YAML too, which is not this command's to judge.
-        async (error) => (/\b(apiVersion|kind)"?\s*:/.test(await headOf(file)) ? Promise.reject(error) : []),
+        async (error) =>
+          /\b(apiVersion|kind)"?\s*:/.test(await readFile(file, "latin1").then((text) => text.replaceAll("\0", "")))
+            ? Promise.reject(error)
+            : [],
       ),
     );
   if (found.every((objects) => objects.length === 0))
@@ -66,10 +70,12 @@ export async function readManifests(argument: string): Promise<Written[]> {
   return found.flat();
 }
 
-async function readFile(file: string): Promise<{ objects: Written[]; others: number }> {
-  const { text, documents } = await readSource(file, (unparsed) =>
-    PLACEHOLDER.test(unparsed) && !/^\s*\{\s*"/.test(unparsed) ? RENDER_IT : undefined,
-  );
+async function objectsIn(file: string): Promise<{ objects: Written[]; others: number }> {
+  const { text, documents } = await readSource(file, {
+    allowsRepeats: true,
+    explain: (unparsed) =>
+      PLACEHOLDER.test(unparsed) && !/^\s*\{\s*"|^# Source: /m.test(unparsed) ? RENDER_IT : undefined,
+  });
   const isFromHelm = /^# Source: /m.test(text);
   let lines: Lines | undefined;
   const objects: Written[] = [];

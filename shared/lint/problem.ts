@@ -27,4 +27,13 @@ export interface Fault extends Pick<Problem, "rule" | "severity" | "message" | "
   at: FieldPath;
 }
 
-export type Check = (object: Written, classes: Classes) => Iterable<Fault>;
+/** What the other manifests, and the cluster, say. */
+export interface Context {
+  classes: Classes;
+  /** The first manifest of that kind, namespace and name. */
+  find(kind: string, path: string): Written | undefined;
+  /** The autoscaler that drives an object. */
+  scalerOf(object: Written): Written | undefined;
+}
+
+export type Check = (object: Written, context: Context) => Iterable<Fault>;

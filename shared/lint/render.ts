@@ -27,7 +27,11 @@ export function lintTable(report: LintReport, screen: Screen): string {
       `${printable(nameOfFile(file))}:${line}  ${paint(screen, STYLES[severity], severity)}  ${rule}`,
       ...hanging(screen, "  ", textOf(problem)),
       ...(found ? [paint(screen, "dim", `    found  ${printable(found)}`)] : []),
-      paint(screen, "cyan", `    write  ${corrected}`),
+      paint(
+        screen,
+        "cyan",
+        `    ${found.replace(/^[-"\s]+/, "").startsWith(corrected.split(":")[0] ?? "") ? "write" : "add  "}  ${corrected}`,
+      ),
       "",
     ];
   });

@@ -4,11 +4,14 @@ import { Multimap } from "../audit/multimap.ts";
 import type { Finding, Total } from "../audit/report.ts";
 import { compare } from "../audit/words.ts";
 
-export const FACETS = ["cluster", "namespace", "cause"] as const;
+export const FACETS = ["owner", "cluster", "namespace", "cause"] as const;
 export type Facet = (typeof FACETS)[number];
 
+/** As a filter's value: the findings that have none. */
+export const NONE = "(none)";
+
 export interface Slice extends Total {
-  /** The cluster, namespace or cause. Empty if the findings have none, as for a disk with no cluster. */
+  /** The owner, cluster, namespace or cause. Empty if the findings have none, as for a disk with no cluster. */
   name: string;
 }
 
@@ -39,7 +42,8 @@ export const merged = (breakdowns: readonly Breakdown[]): Breakdown =>
   byFacet((facet) =>
     [
       ...Multimap.of(
-        breakdowns.flatMap((it) => it[facet]),
+        // A scope that an earlier release audited has no owners, until its next audit.
+        breakdowns.flatMap((it) => it[facet] ?? it.cause.map((slice) => ({ ...slice, name: "" }))),
         ({ name }) => name,
       ).entries(),
     ].map(([name, group]) => ({

@@ -21,6 +21,7 @@ export const CSV_COLUMNS = [
   "remedy",
   "prevention",
   "actions",
+  "owner",
 ] as const satisfies readonly (keyof Finding)[];
 
 /** Every text cell is quoted, for spreadsheets that split on semicolons, and none can start a formula. */

@@ -1,6 +1,6 @@
 import { raw } from "hono/html";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { type Report, VERDICTS, type Verdict } from "../audit/report.ts";
+import { VERDICTS, type Verdict } from "../audit/report.ts";
 import { day, plural } from "../audit/words.ts";
 import { leaksBy, sumOf } from "./breakdown.ts";
 import { Badge, Charts, Explanation, Tile } from "./parts.tsx";
@@ -11,18 +11,27 @@ import {
   moment,
   price,
   pricingNote,
+  printable,
   size,
   sumText,
   titleWithCluster,
   VERDICT_LABELS,
 } from "./text.ts";
+import { groupName, unpricedGiB, type View } from "./view.ts";
+import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
 
 /** One file that loads nothing and runs nothing. */
-export const toHtml = (report: Report): string => `<!doctype html>${<Page report={report} />}\n`;
+export function toHtml(view: View): string {
+  const report = JSON.parse(JSON.stringify(view), (_, value) => (typeof value === "string" ? printable(value) : value));
+  return `<!doctype html>${<Page report={report} />}\n`;
+}
 
-function Page({ report }: { report: Report }): JSX.Element {
+function Page({ report }: { report: View }): JSX.Element {
   const { totals, coverage } = report;
   const unsure = sumOf([totals.unknown, totals.idle, totals.kept]);
+  const unpriced = unpricedGiB(report.findings.filter(({ verdict }) => verdict === "leak"));
+  const fresh = new Set(report.changes?.new);
+  const { groups, groupBy } = report;
   return (
     <html lang="en">
       <head>
@@ -37,13 +46,15 @@ function Page({ report }: { report: Report }): JSX.Element {
           <header>
             <h1>Kubernetes storage audit</h1>
             <p class="quiet">
-              {moment(report.asOf)}. {pricingNote(report.pricing)} {hiddenNote(report)}
+              {moment(report.asOf)}. {pricingNote(report.pricing)} {hiddenNote(report)} {changesNote(report)}{" "}
+              {report.where && `Only ${report.where.join(" ")}.`}
             </p>
           </header>
           <div class="grid">
             <Tile label="Leaking each month" value={sumText(totals.leak)} tone="leak">
               {plural(totals.leak.count, "leak")}
               {totals.leak.monthlyCost > 0 && `, ${dollars(12 * totals.leak.monthlyCost)} a year`}
+              {unpriced > 0 && `, and ${size(unpriced)} with no price`}
             </Tile>
             <Tile
               label="Data at risk"
@@ -70,14 +81,42 @@ function Page({ report }: { report: Report }): JSX.Element {
             </section>
           )}
           <Charts breakdown={leaksBy(report.findings)} />
-          {VERDICTS.map((verdict) => totals[verdict].count > 0 && <Section report={report} verdict={verdict} />)}
+          {groups && groupBy && (
+            <List
+              heading={`By ${groupBy}`}
+              items={groups.map(({ name, totals }) => `${groupName(name, groupBy)}: ${totalsText(totals)}`)}
+            />
+          )}
+          {VERDICTS.map((verdict) => totals[verdict].count > 0 && <Section {...{ report, verdict, fresh }} />)}
+          {goneLists(report).map(({ heading, items }) => (
+            <List heading={heading} items={items.map(goneText)} />
+          ))}
         </main>
       </body>
     </html>
   );
 }
 
-const Section = ({ report, verdict }: { report: Report; verdict: Verdict }): JSX.Element => (
+const List = ({ heading, items }: { heading: string; items: string[] }): JSX.Element => (
+  <section class="card">
+    <h2>{heading}</h2>
+    <ul class="rows">
+      {items.map((item) => (
+        <li>{item}</li>
+      ))}
+    </ul>
+  </section>
+);
+
+const Section = ({
+  report,
+  verdict,
+  fresh,
+}: {
+  report: View;
+  verdict: Verdict;
+  fresh: ReadonlySet<string>;
+}): JSX.Element => (
   <section class="card">
     <h2>
       {VERDICT_LABELS[verdict].heading} <span class="quiet">{VERDICT_LABELS[verdict].meaning}</span>
@@ -88,8 +127,9 @@ const Section = ({ report, verdict }: { report: Report; verdict: Verdict }): JSX
         .map((finding) => (
           <li class="row">
             <p>
-              <Badge verdict={verdict} /> <span class="name">{titleWithCluster(finding)}</span>{" "}
-              <span class="quiet">{size(finding.sizeGiB)}</span>
+              <Badge verdict={verdict} /> {fresh.has(finding.id) && <span class="badge unknown">New</span>}{" "}
+              <span class="name">{titleWithCluster(finding)}</span>{" "}
+              <span class="quiet">{[size(finding.sizeGiB), finding.owner].filter(Boolean).join(" · ")}</span>
             </p>
             <p class="number">{price(finding.monthlyCost)}</p>
             <p class="wide">{finding.summary}</p>

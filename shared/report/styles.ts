@@ -36,7 +36,7 @@ code { font: 13px/1.5 ui-monospace, Menlo, Consolas, monospace; background: var(
 .stack { display: grid; gap: 10px; grid-template-columns: minmax(0, 1fr); align-content: start; }
 .stack > h2 { margin: 0; }
 .grid { display: grid; gap: 16px; grid-template-columns: repeat(auto-fit, minmax(150px, 1fr)); }
-.charts { grid-template-columns: repeat(auto-fit, minmax(270px, 1fr)); }
+.charts { grid-template-columns: repeat(auto-fit, minmax(min(100%, 400px), 1fr)); }
 .label { color: var(--quiet); font-size: 13px; font-weight: 600; }
 .figure { font-size: 28px; font-weight: 700; letter-spacing: -0.02em; font-variant-numeric: tabular-nums; white-space: nowrap; }
 .at-risk, .stopped { --tone: var(--red); --tint: var(--red-wash); }

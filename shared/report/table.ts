@@ -1,7 +1,10 @@
-import { type Finding, isWaste, type Report, VERDICTS, type Verdict } from "../audit/report.ts";
+import { type Finding, isWaste, VERDICTS, type Verdict } from "../audit/report.ts";
 import { plural } from "../audit/words.ts";
+import { groupedBy, type Row, rowsIn } from "./rows.ts";
 import { hanging, paint, type Screen, type Style, withCommands } from "./terminal.ts";
-import { dollars, hiddenNote, moment, price, pricingNote, size, titleWithCluster, VERDICT_LABELS } from "./text.ts";
+import { dollars, hiddenNote, moment, pricingNote, printable, size, VERDICT_LABELS } from "./text.ts";
+import { groupName, unpricedGiB, type View } from "./view.ts";
+import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
 
 const COLOURS: Record<Verdict, Style> = {
   "at-risk": ["bold", "red"],
@@ -12,55 +15,99 @@ const COLOURS: Record<Verdict, Style> = {
   kept: "bold",
 };
 
-const INDENT = " ".repeat(16);
+const INDENT = " ".repeat(18);
+/** A longer table is for triage, and leaves each finding's sentence to --details. */
+const MOST_ROWS_EXPLAINED = 12;
 
-export function toTable(report: Report, screen: Screen, details: boolean): string {
+export interface TableOptions {
+  details: boolean;
+  /** Sentences on how to act on what is shown. */
+  hints: readonly string[];
+}
+
+interface Layout {
+  screen: Screen;
+  details: boolean;
+  explains: boolean;
+  showsOwner: boolean;
+  rowsOf(findings: readonly Finding[]): Row[];
+}
+
+export function toTable(view: View, screen: Screen, { details, hints }: TableOptions): string {
+  const { findings, groupBy, groups = [], where } = view;
+  const rowsOf = rowsIn(view, !details);
+  const explains = details || rowsOf(findings).length <= MOST_ROWS_EXPLAINED;
+  const layout = { screen, details, explains, rowsOf, showsOwner: groupBy !== "owner" };
+  const byGroup = new Map(groupBy && groupedBy(findings, (it) => [it[groupBy]]).map((own) => [own[0][groupBy], own]));
   const lines = [
-    paint(screen, "bold", `Storage audit, ${moment(report.asOf)}`),
-    ...VERDICTS.flatMap((verdict) => section(report, verdict, screen, details)),
+    ...hanging(screen, "", `Storage audit, ${moment(view.asOf)}${where ? `, of ${where.join(" ")}` : ""}`, "bold"),
+    ...(findings.length > 0
+      ? ["", paint(screen, "dim", `${columns({ id: "ID", size: "SIZE", cost: "A MONTH", unused: "UNUSED" })}WHAT`)]
+      : []),
+    ...(groupBy
+      ? groups.flatMap(({ name, totals }) => [
+          "",
+          ...hanging(screen, "", `${groupName(name, groupBy)}: ${totalsText(totals)}`, ["bold", "underline"]),
+          ...sections(byGroup.get(name) ?? [], layout, false),
+        ])
+      : sections(findings, layout, true).slice(1)),
+    ...goneLists(view).flatMap(({ heading, items }) => [
+      "",
+      paint(screen, "bold", heading.toUpperCase()),
+      ...items.flatMap((item) => hanging(screen, "  - ", goneText(item))),
+    ]),
     "",
-    ...totals(report, screen),
-    ...(report.hiddenByMinAge > 0 ? [hiddenNote(report)] : []),
+    ...totals(view, screen),
+    ...[changesNote(view), hiddenNote(view)].filter(Boolean),
     "",
-    ...coverage(report, screen),
-    ...hanging(screen, "", pricingNote(report.pricing), "dim"),
+    ...coverage(view, screen),
+    ...hanging(screen, "", pricingNote(view.pricing), "dim"),
+    ...hints.flatMap((hint) => withCommands(screen, "", hint)),
   ];
-  if (!details && report.findings.length > 0)
-    lines.push(paint(screen, "dim", "Add --details for the evidence, the remedy and how to prevent each."));
+  if (!details && findings.length > 0)
+    lines.push(paint(screen, "dim", "Add --details for each finding's evidence and remedy, and how to prevent it."));
   return `${lines.join("\n")}\n`;
 }
 
-const columns = (id: string, rule: string, gib: string, cost: string): string =>
-  `  ${id.padEnd(12)}  ${rule.padEnd(18)} ${gib.padStart(10)} ${cost.padStart(10)}  `;
+const columns = ({ id, size, cost, unused }: Pick<Row, "id" | "size" | "cost" | "unused">): string =>
+  `    ${id.padEnd(12)} ${size.padStart(10)} ${cost.padStart(10)} ${unused.padStart(6)}  `;
 
-function section(report: Report, verdict: Verdict, screen: Screen, details: boolean): string[] {
-  const findings = report.findings.filter((finding) => finding.verdict === verdict);
-  if (findings.length === 0) return [];
-  const { heading, meaning } = VERDICT_LABELS[verdict];
+function sections(all: readonly Finding[], layout: Layout, withMeanings: boolean): string[] {
+  const { screen } = layout;
+  return VERDICTS.flatMap((verdict) => {
+    const findings = all.filter((finding) => finding.verdict === verdict);
+    if (findings.length === 0) return [];
+    const { heading, meaning, one } = VERDICT_LABELS[verdict];
+    const lead = withMeanings ? "" : `${paint(screen, COLOURS[verdict], one)}: `;
+    return [
+      ...(withMeanings
+        ? ["", `${paint(screen, COLOURS[verdict], heading.toUpperCase())}  ${paint(screen, "dim", meaning)}`]
+        : []),
+      ...groupedBy(findings, ({ cause, rule }) => [cause, rule]).flatMap((own) => [
+        `  ${lead}${printable(own[0].cause)}  ${paint(screen, "dim", own[0].rule)}`,
+        ...layout.rowsOf(own).flatMap((row) => rowLines(row, layout)),
+      ]),
+    ];
+  });
+}
+
+function rowLines(row: Row, { screen, details, explains, showsOwner }: Layout): string[] {
+  const [first, another] = row.findings;
+  const owner = showsOwner && first.owner ? ` (${first.owner})` : "";
   return [
-    "",
-    `${paint(screen, COLOURS[verdict], heading.toUpperCase())}  ${paint(screen, "dim", meaning)}`,
-    paint(screen, "dim", `${columns("ID", "RULE", "SIZE", "A MONTH")}WHAT`),
-    ...findings.flatMap((finding) => [
-      ...hanging(
-        screen,
-        columns(finding.id, finding.rule, size(finding.sizeGiB), price(finding.monthlyCost)),
-        titleWithCluster(finding),
-        "bold",
-      ),
-      ...hanging(screen, INDENT, finding.summary),
-      ...(details ? inFull(finding, screen) : []),
-    ]),
+    ...hanging(screen, columns(row), `${row.isNew ? "NEW " : ""}${row.title}${owner}`, "bold"),
+    ...(explains ? hanging(screen, INDENT, `${another ? "For one: " : ""}${first.summary}`) : []),
+    ...(details ? inFull(first, screen) : []),
   ];
 }
 
 function inFull(finding: Finding, screen: Screen): string[] {
   const field = (label: string, text: string): string[] =>
-    withCommands(screen, `    ${label}`.padEnd(INDENT.length), text);
+    withCommands(screen, `      ${label}`.padEnd(INDENT.length), text);
   return [
     ...field("Objects", [finding.volume, finding.disk, finding.snapshot].filter(Boolean).join(", ")),
     ...finding.evidence.flatMap((fact, index) =>
-      hanging(screen, `${(index === 0 ? "    Evidence" : "").padEnd(INDENT.length)}- `, fact),
+      hanging(screen, `${(index === 0 ? "      Evidence" : "").padEnd(INDENT.length)}- `, fact),
     ),
     ...field("Remedy", finding.remedy),
     ...field("Prevention", finding.prevention),
@@ -69,19 +116,23 @@ function inFull(finding: Finding, screen: Screen): string[] {
   ];
 }
 
-function totals({ totals, findings }: Report, screen: Screen): string[] {
-  if (findings.length === 0) return ["No findings in what was read."];
+function totals({ totals, findings, where }: View, screen: Screen): string[] {
+  if (findings.length === 0) return [where ? "No finding matches." : "No findings in what was read."];
   return [
     paint(screen, "bold", "TOTALS"),
     ...VERDICTS.filter((verdict) => totals[verdict].count > 0).map((verdict) => {
       const { count, monthlyCost } = totals[verdict];
-      const cost = isWaste(verdict) && monthlyCost > 0 ? `${dollars(monthlyCost).padStart(14)} a month` : "";
-      return `  ${VERDICT_LABELS[verdict].heading.padEnd(14)}${String(count).padStart(6)}${cost}`;
+      const unpriced = unpricedGiB(findings.filter((finding) => finding.verdict === verdict));
+      const costs = [
+        isWaste(verdict) && monthlyCost > 0 && `${dollars(monthlyCost).padStart(11)} a month`,
+        unpriced > 0 && `${size(unpriced)} with no price`,
+      ];
+      return `  ${VERDICT_LABELS[verdict].heading.padEnd(14)}${String(count).padStart(6)}   ${costs.filter(Boolean).join(", and ")}`.trimEnd();
     }),
   ];
 }
 
-function coverage({ coverage }: Report, screen: Screen): string[] {
+function coverage({ coverage }: View, screen: Screen): string[] {
   if (coverage.complete) return ["Coverage is complete."];
   return [
     `${paint(screen, COLOURS.unknown, "COVERAGE")}  ${plural(coverage.gaps.length, "gap")}`,

@@ -12,7 +12,7 @@ export interface Screen {
 export const paint = ({ colour }: Screen, style: Style, text: string): string =>
   colour ? styleText(style, text, { validateStream: false }) : text;
 
-/** `text` after `lead`, with later lines indented to match. */
+/** `text` after `lead`, with later lines indented to match. A word is never broken, since it may be a name. */
 export function hanging(screen: Screen, lead: string, text: string, style?: Style): string[] {
   const lines = wrap(printable(text), screen.width - lead.length);
   return lines.map(
@@ -23,7 +23,7 @@ export function hanging(screen: Screen, lead: string, text: string, style?: Styl
 const wrap = (text: string, width: number): string[] =>
   text.length <= width && /^[ -~]*$/.test(text)
     ? [text]
-    : wrapAnsi(text, Math.max(width, 20), { hard: true }).split("\n");
+    : wrapAnsi(text, Math.max(width, 20), { hard: false }).split("\n");
 
 /** Like `hanging`, but each command stands on lines of its own, ready to be pasted. */
 export function withCommands(screen: Screen, lead: string, text: string): string[] {

@@ -136,6 +136,10 @@ export class ActionStore implements Journal {
     return actions.filter((action): action is Action => action?.dueAt !== undefined && action.dueAt <= by);
   }
 
+  async countDue(by: number): Promise<number> {
+    return (await this.#table.due("actions", by)).length;
+  }
+
   async inBatch(batch: string): Promise<ActionRow[]> {
     return (await collect(this.#table.rows<ActionRow>({ list: `batch#${batch}` }))).map(upToDate);
   }

@@ -71,6 +71,19 @@ export class Controls {
     }
   }
 
+  /** Notes that an action stopped and needs a person, so that such actions can be counted without reading them all. */
+  noteStop(action: string): Promise<void> {
+    return this.#table.put({
+      key: { pk: "spent#stops", sk: action },
+      data: { at: this.#now() },
+      expiresAt: this.#now() + DAY,
+    });
+  }
+
+  async stopsSince(time: number): Promise<number> {
+    return (await this.#table.all<{ at: number }>("spent#stops")).filter(({ at }) => at > time).length;
+  }
+
   /** Marks a one-time id as used. Returns true the first time only. */
   spend(id: string, rememberUntil: number): Promise<boolean> {
     return this.#table.create({

@@ -1,13 +1,15 @@
+import { weightOf } from "../audit/audit.ts";
 import { VERDICTS, type Verdict } from "../audit/report.ts";
 import { DAY } from "../config/duration.ts";
 import { type FindingRecord, type FindingRow, rowOf, type Silence } from "../history/record.ts";
-import { FACETS } from "../report/breakdown.ts";
+import { FACETS, NONE } from "../report/breakdown.ts";
 import { price, size, VERDICT_LABELS } from "../report/text.ts";
 import { type Reading, wordsIn } from "./paging.ts";
 import type { Entry, Listed, Table } from "./table.ts";
 
 export interface FindingFilter {
   verdict?: Verdict;
+  owner?: string;
   cluster?: string;
   namespace?: string;
   cause?: string;
@@ -15,11 +17,8 @@ export interface FindingFilter {
   snoozed?: "yes" | "no";
 }
 
-/** As a filter's cluster or namespace: the findings that have none. */
-export const NONE = "(none)";
-
 /** Raise this when the rows or their search terms change, so that the next audit saves every record again. */
-export const TERMS_VERSION = 3;
+export const TERMS_VERSION = 4;
 
 const RESOLVED_KEPT_FOR_MS = 90 * DAY;
 /** With its row and search terms, a record of this size still fits an item. */
@@ -33,9 +32,25 @@ function toEntry(record: FindingRecord): Entry {
   if (resolvedAt) return { ...entry, expiresAt: resolvedAt + RESOLVED_KEPT_FOR_MS };
   const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, cause, summary, monthlyCost } = finding;
   // Sorts as reports do: by verdict, then most expensive first.
-  const cheapness = String(MOST_CENTS - 1 - Math.round((monthlyCost ?? 0) * 100)).padStart(11, "0");
+  const cheapness = String(MOST_CENTS - 1 - Math.min(MOST_CENTS - 1, Math.round(weightOf(finding) * 100))).padStart(
+    11,
+    "0",
+  );
   const shown = [summary, VERDICT_LABELS[verdict].one, price(monthlyCost), size(finding.sizeGiB)];
-  const terms = [id, rule, cluster, namespace, claim, volume, disk, snapshot, cause, subject.scope, ...shown]
+  const terms = [
+    id,
+    rule,
+    cluster,
+    namespace,
+    claim,
+    volume,
+    disk,
+    snapshot,
+    cause,
+    finding.owner,
+    subject.scope,
+    ...shown,
+  ]
     .join(" ")
     .toLowerCase();
   return {

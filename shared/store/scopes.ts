@@ -1,8 +1,10 @@
 import type { Gap } from "../audit/gaps.ts";
 import type { Report } from "../audit/report.ts";
 import type { Saving, Savings } from "../history/savings.ts";
+import type { Week } from "../history/week.ts";
 import type { PriceCache } from "../providers/provider.ts";
 import type { Breakdown } from "../report/breakdown.ts";
+import type { Series } from "../report/series.ts";
 import type { Table } from "./table.ts";
 
 /** Where a scope stood after its last audit: all that the dashboard needs of it. */
@@ -26,6 +28,10 @@ export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
   /** For each day on which something was not read: the dollars a month that may be leaks too. */
   unknownTrend?: Record<string, number>;
   unpricedLeaks?: number;
+  /** These three are absent where release 0.1.0 ran the last audit. */
+  series?: Series[];
+  gapCodes?: string[];
+  week?: Week;
   /** The TERMS_VERSION with which the scope's findings were saved. */
   termsVersion?: number;
 }

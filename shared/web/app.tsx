@@ -9,6 +9,7 @@ import { actions } from "./routes/actions.tsx";
 import { auth, signOut } from "./routes/auth.tsx";
 import { batches } from "./routes/batches.tsx";
 import { dashboard } from "./routes/dashboard.tsx";
+import { exported } from "./routes/exports.ts";
 import { findings } from "./routes/findings.tsx";
 import { links } from "./routes/links.tsx";
 import { webhook } from "./routes/webhook.ts";
@@ -59,6 +60,7 @@ export function app(deployment: Deployment): Hono<Env> {
       })
       .route("/", auth)
       .route("/", links)
+      .route("/", exported)
       // Whatever comes after this line needs a session.
       .use(signedIn)
       .route("/", dashboard)

@@ -20,6 +20,7 @@ export function filterOf(fields: Record<string, string | undefined>): FindingFil
   const text = (name: string): string | undefined => fields[name]?.trim().slice(0, LONGEST_TERM) || undefined;
   return {
     verdict: VERDICTS.find((candidate) => candidate === fields.verdict),
+    owner: text("owner"),
     cluster: text("cluster"),
     namespace: text("namespace"),
     cause: text("cause"),

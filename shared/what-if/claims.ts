@@ -36,6 +36,12 @@ export function fateOfClaim(claim: Claim, clusterIndex: ClusterIndex, removal: R
   const owners = member ? removal.ownersOf(member) : [];
   const byOperator = operatorsWord(claim, [...leaving.flatMap((user) => user.member ?? []), ...owners], removal);
   if (byOperator) return byOperator;
+  const leaver = leaverOf(claim)?.leaver;
+  if (leaver && leaving.length === 0 && removal.mayIncludeUnread(leaver.kinds, claim.namespace))
+    return {
+      state: "unknown",
+      why: `the ${leaver.by} made it, and its ${listed(leaver.kinds)} were not read, so the release may hold its object`,
+    };
   const lostOwner = owners.find((owner) => removal.going(owner));
   if (leaving.length === 0 && !lostOwner && !removal.isNamed(member)) return undefined;
 
@@ -102,7 +108,7 @@ function operatorsWord(claim: Claim, related: readonly Member[], removal: Remova
       return {
         state: "unknown",
         why: `${going.why}, and the ${leaver?.by} may delete its claims, or leave them`,
-        hint: leaver?.prevention,
+        hint: `If it should go instead: ${leaver?.prevention}`,
       };
     if (object.isUnread)
       return {

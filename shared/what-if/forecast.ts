@@ -42,7 +42,7 @@ export interface Forecast {
   /** The removal in words, such as "deleting namespace shop". */
   removal: string;
   coverage: { complete: boolean; gaps: string[] };
-  /** Of `outcomes`. A disk that several volumes name is costed once. */
+  /** Of `outcomes`. Storage that several volumes name is sized and costed once. */
   totals: Record<Fate, Total & { sizeGiB: number }>;
   outcomes: Outcome[];
   snapshots: SnapshotOutcome[];

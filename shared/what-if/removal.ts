@@ -2,7 +2,7 @@ import type { ClusterIndex } from "../audit/cluster-index.ts";
 import { isWanted } from "../audit/cluster-index.ts";
 import type { Graph, Member, Named } from "../audit/inventory.ts";
 import { ByName } from "../audit/multimap.ts";
-import { kindKey, path } from "../audit/words.ts";
+import { kindKey, path, resourceName } from "../audit/words.ts";
 import type { Target } from "./forecast.ts";
 
 /** An object is deleted or, if not `sure`, may be. `why` is a clause. */
@@ -83,6 +83,15 @@ export class Removal {
   /** Whether something is removed in this namespace. */
   reaches(namespace: string): boolean {
     return this.#touched.has(namespace) || this.namespaceGoing(namespace) !== undefined;
+  }
+
+  /** Whether the removal could include an object of a kind that was not read, as `plural.group`. */
+  mayIncludeUnread(kinds: readonly string[], namespace: string): boolean {
+    const isListed = this.#graph.listed.some((resource) => kinds.includes(resourceName(resource)));
+    // A live read lists every kind that the cluster serves, unless that is forbidden.
+    const { customKinds, forbidden = [] } = this.#clusterIndex.inventory;
+    const mayExist = !customKinds || forbidden.some((resource) => kinds.includes(resourceName(resource)));
+    return this.#target.type === "release" && this.#touched.has(namespace) && !isListed && mayExist;
   }
 
   namespaceGoing(name: string): Going | undefined {

@@ -99,7 +99,13 @@ export function forecastMarkdown(forecast: Forecast): string {
       ...[row.title, row.size, row.stake, row.why].map(markdownText),
       markdownProse(row.advice),
     ]);
-    const headings = ["what", ">size", fate === "left" ? "cost" : "snapshots", "why", "advice"];
+    const headings = [
+      "what",
+      ">size",
+      { destroyed: "snapshots", unknown: "snapshots and cost", left: "cost" }[fate],
+      "why",
+      "advice",
+    ];
     return rows.length > 0 ? ["", `### ${LABELS[fate].heading}`, "", ...markdownTable(headings, rows)] : [];
   });
   return [

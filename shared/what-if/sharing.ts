@@ -28,7 +28,7 @@ export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, 
         const now = predictions.get(other)?.fate;
         const next = fate === "destroyed" && same.has(other) ? "destroyed" : "unknown";
         if (now === "destroyed" || now === next) continue;
-        const why = `Its data ${same.has(other) ? "is" : "may be"} within ${place(volume.backing)}, which volume ${volume.name} names too. ${cause.why}`;
+        const why = `Its data ${same.has(other) ? "is" : "may be"} within ${place(volume.backing)}, which volume ${volume.name} names too. Of that volume: ${cause.why}`;
         predictions.set(other, { fate: next, why, advice: cause.advice });
       }
     }

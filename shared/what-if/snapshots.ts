@@ -21,6 +21,16 @@ export class Snapshots {
       inCloud: Boolean(cloud && !cloud.withoutSnapshots && !cloud.unread.some(({ list }) => list === "snapshots")),
       inCluster: !own.inventory.unread.some(({ list }) => list === "snapshotContents"),
     };
+    const bound = new Set(estate.chains.map(({ volumeSnapshot }) => volumeSnapshot));
+    for (const object of own.inventory.volumeSnapshots ?? []) {
+      const going = !bound.has(object) && removal?.going(removal.find("VolumeSnapshot", object));
+      if (going)
+        this.outcomes.push({
+          ...{ name: path(object), snapshot: null, sizeGiB: null, monthlyCost: null, fate: "unknown" },
+          why: `${sentence(going.why)} Its content, whose deletionPolicy decides, was not read.`,
+          advice: "Run this again with volumesnapshotcontents.",
+        });
+    }
     for (const chain of estate.chains) {
       const { clusterIndex, content, volumeSnapshot, snapshot } = chain;
       if (!content && !snapshot) continue;

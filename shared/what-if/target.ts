@@ -99,7 +99,7 @@ function suggest(wanted: string, known: readonly string[]): string {
       far:
         last(name) === last(wanted) || name.includes(wanted) ? 1 : distance(name.toLowerCase(), wanted.toLowerCase()),
     }))
-    .filter(({ far }) => far <= Math.max(2, wanted.length / 3))
+    .filter(({ far }) => far <= Math.max(wanted.length > 3 ? 2 : 1, wanted.length / 3))
     .sort((a, b) => a.far - b.far || compare(a.name, b.name));
   return near.length > 0
     ? ` Did you mean ${near

@@ -82,7 +82,13 @@ export function fateOfVolume(
       };
     return { fate: destroys ? "destroyed" : "unknown", why, advice: ifInDoubt };
   }
-  if (!going || volume.phase === "Bound") return undefined;
+  if (!going || (volume.phase === "Bound" && destroys === false)) return undefined;
+  if (volume.phase === "Bound")
+    return {
+      fate: "unknown",
+      why: `${sentence(going.why)} It stays Terminating until its claim goes, which cannot be called off. ${clause}, unless the volume has gone first.`,
+      advice: ifInDoubt,
+    };
   if (!going.sure) return { fate: "unknown", why: sentence(going.why), advice: ifInDoubt };
   return destroys && honoursPolicy && volume.phase === "Released"
     ? { fate: "destroyed", why: `${sentence(going.why)} ${clause}.`, advice: ifInDoubt }

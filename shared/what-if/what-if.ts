@@ -6,14 +6,16 @@ import { describeGaps } from "../audit/gaps.ts";
 import { isVague } from "../audit/identity.ts";
 import type { ClusterList, Graph, Inventory, Member } from "../audit/inventory.ts";
 import { keepMarksOn } from "../audit/keep-marks.ts";
-import { isBystander } from "../audit/makers.ts";
+import { LEAVERS } from "../audit/knowledge/leavers.ts";
+import { isBystander, isOfLeaver } from "../audit/makers.ts";
 import type { AuditOptions } from "../audit/options.ts";
-import { compare, excerpt, listed, path, sentence } from "../audit/words.ts";
+import { compare, excerpt, listed, path, plural, sentence } from "../audit/words.ts";
 import { InputError } from "../errors.ts";
 import { DIALECTS } from "../providers/dialects.ts";
 import { type ClaimFate, fateOfClaim } from "./claims.ts";
 import { FATES, type Forecast, type Outcome, type Prediction, type Target } from "./forecast.ts";
 import { nameOf, operatorFinalizers, Removal } from "./removal.ts";
+import { lostServers } from "./servers.ts";
 import { shareFates } from "./sharing.ts";
 import { Snapshots } from "./snapshots.ts";
 import { describeTarget, membersOf } from "./target.ts";
@@ -33,13 +35,16 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
   const removal = target.type === "cluster" ? undefined : new Removal(target, named, graph, own);
   const notes: string[] = [];
 
+  const lostServer = removal && lostServers(graph, removal);
   const predictions = new Map<Chain, Prediction>();
   for (const chain of estate.chains) {
     if (chain.clusterIndex !== own || estate.coverage.isDiskMissing(chain)) continue;
     const prediction = removal
       ? predict(chain, own, removal, estate, notes)
       : chain.volume && fateAtTeardown(chain as VolumeChain, estate);
-    if (prediction) predictions.set(chain, prediction);
+    const worst =
+      prediction?.fate === "destroyed" ? prediction : ((chain.volume && lostServer?.(chain.volume)) ?? prediction);
+    if (worst) predictions.set(chain, worst);
   }
   shareFates(predictions, estate, { own, removal }, notes);
 
@@ -62,12 +67,12 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
     cluster: own.name,
     removal: describeTarget(target, own.name, named),
     coverage: { complete: gaps.length === 0, gaps: [...new Set(gaps)] },
-    totals: totalsOf(outcomes),
-    outcomes: outcomes.sort(
+    totals: totalsOf(outcomes, [...predictions.keys()]),
+    outcomes: outcomes.toSorted(
       (a, b) => byWeight(a, b) || compare(a.claim ?? "", b.claim ?? "") || compare(a.volume ?? "", b.volume ?? ""),
     ),
     snapshots: snapshots.outcomes.sort((a, b) => byWeight(a, b) || compare(a.name, b.name)),
-    notes: [...notes.sort(), ...(target.type === "scale" ? whatScalesItBack(named, own) : [])],
+    notes: [...notes.sort(), ...(target.type === "scale" ? notesOnScaling(named, target.replicas, own) : [])],
   };
 }
 
@@ -93,9 +98,9 @@ function predict(
   const member = removal.find("PersistentVolume", { namespace: "", name: volume.name });
   const going = removal.going(member);
   const prediction = fateOfVolume({ ...chain, volume }, { claim, going, source: member?.source }, estate);
-  if (going && volume.phase === "Bound" && claim?.state !== "deleted")
+  if (going && volume.phase === "Bound" && !prediction)
     notes.push(
-      `Volume ${volume.name} stays Terminating for as long as claim ${claimPathOf(chain)} exists, and then its policy, ${volume.policy}, applies.`,
+      `Volume ${volume.name} stays Terminating for as long as claim ${claimPathOf(chain)} exists, and then its storage is left.`,
     );
   if (!prediction && volume.phase !== "Bound" && removal.isNamed(member))
     return {
@@ -118,15 +123,23 @@ function fateOfUnreadClaim({ volume }: Chain, removal: Removal): ClaimFate | und
 
 /** What the removal may do that no object shows. */
 function unseenIn(
-  { members, unlisted }: Graph,
+  { members, unlisted, listed: read }: Graph,
   named: readonly Member[],
   { type }: Target,
   removal: Removal,
 ): string[] {
   const operated = members.filter(
-    (it) => it.isCustom && !isBystander(it) && operatorFinalizers(it).length > 0 && removal.going(it),
+    (it) =>
+      it.isCustom &&
+      !isBystander(it) &&
+      !LEAVERS.some((leaver) => leaver.onDelete && isOfLeaver(it, leaver)) &&
+      operatorFinalizers(it).length > 0 &&
+      removal.going(it),
   );
-  const definitions = unlisted["CustomResourceDefinition.apiextensions.k8s.io"];
+  const isDumpWithout =
+    members.some(({ isCustom }) => isCustom) && !read.some(({ kind }) => kind === "CustomResourceDefinition");
+  const definitions =
+    unlisted["CustomResourceDefinition.apiextensions.k8s.io"] ?? (isDumpWithout && "add crd to the dump");
   return [
     ...(operated.length > 0
       ? [
@@ -142,7 +155,10 @@ function unseenIn(
   ];
 }
 
-function whatScalesItBack([set]: readonly Member[], { inventory }: ClusterIndex): string[] {
+function notesOnScaling([set]: readonly Member[], replicas: number, { inventory }: ClusterIndex): string[] {
+  const count = inventory.workloads.find((it) => set && it.set && path(it) === path(set))?.set?.count;
+  if (count !== undefined && replicas >= count)
+    return [`It has ${plural(count, "replica")}, so that is no scale-down.`];
   const scalers = inventory.autoscalers.filter(
     ({ namespace, target }) => namespace === set?.namespace && target.kind === set.kind && target.name === set.name,
   );
@@ -175,10 +191,15 @@ const byWeight = (a: Weighed, b: Weighed): number =>
   (a.fate === "left" ? (b.monthlyCost ?? 0) - (a.monthlyCost ?? 0) : 0) ||
   (b.sizeGiB ?? 0) - (a.sizeGiB ?? 0);
 
-function totalsOf(outcomes: readonly Outcome[]): Forecast["totals"] {
+/** `chains` are in the order of `outcomes`. */
+function totalsOf(outcomes: readonly Outcome[], chains: readonly Chain[]): Forecast["totals"] {
+  const storageOf = (at: number): unknown => {
+    const backing = chains[at]?.volume?.backing;
+    return !backing || backing.type === "other" ? at : (outcomes[at]?.disk ?? JSON.stringify(backing));
+  };
   const totals = FATES.map((fate) => {
-    const own = outcomes.filter((outcome) => outcome.fate === fate);
-    const stores = [...new Map(own.map((outcome) => [outcome.disk ?? outcome, outcome])).values()];
+    const own = outcomes.flatMap((outcome, at) => (outcome.fate === fate ? [[storageOf(at), outcome] as const] : []));
+    const stores = [...new Map(own).values()];
     const sum = (field: "sizeGiB" | "monthlyCost"): number =>
       toCents(stores.reduce((total, it) => total + (it[field] ?? 0), 0));
     return [fate, { count: own.length, sizeGiB: sum("sizeGiB"), monthlyCost: sum("monthlyCost") }];

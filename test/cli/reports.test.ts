@@ -29,12 +29,14 @@ test("the table leads with data at risk, then leaks by cost, then totals and gap
   const { stdout } = await audit([]);
 
   expect(stdout).toMatch(
-    /DATA AT RISK.*LEAKS.*\$40\.00.*\$0\.80.*no price.*UNKNOWN.*TOTALS.*\$40\.80 a month.*COVERAGE {2}1 gap.*bundled table.*1 finding has no price/s,
+    /DATA AT RISK.*LEAKS.*\$40\.00.*no price.*\$0\.80.*UNKNOWN.*TOTALS.*\$40\.80 a month.*COVERAGE {2}1 gap.*bundled table.*1 finding has no price/s,
   );
   expect(stdout).not.toContain("Prevention");
   const details = (await audit(["--details"])).stdout;
   expect(details).toContain("Prevention");
-  for (const line of (stdout + details).split("\n")) expect(line.length).toBeLessThanOrEqual(100);
+  // Only a name that is wider than the screen may pass its edge.
+  for (const line of (stdout + details).split("\n"))
+    expect(line.replace(/\S{60,}/, "").length).toBeLessThanOrEqual(100);
 });
 
 test("colour comes only when asked for or on a terminal, and NO_COLOR wins", async () => {
@@ -47,7 +49,7 @@ test("colour comes only when asked for or on a terminal, and NO_COLOR wins", asy
   ]);
 });
 
-test.each(["table", "json", "csv"])(
+test.each(["table", "json", "csv", "html"])(
   "no control character from a name reaches a terminal through %s",
   async (format) => {
     const { stdout } = await shell()(["--format", format, "--details"]);
@@ -65,12 +67,17 @@ test("no CSV cell can start a formula, and the gaps go to stderr", async () => {
   expect(stderr).toContain("--all-clusters");
 });
 
-test("the HTML is one file that loads and runs nothing, with three charts", async () => {
+test("the HTML is one file that loads and runs nothing, with four charts", async () => {
   const { stdout } = await shell()(["--format", "html"]);
 
   expect(stdout).toContain("&lt;script&gt;");
   expect(stdout).not.toMatch(/<script|<link|src=|url\(/);
-  expect(stdout.match(/Leaks by \w+/g)).toEqual(["Leaks by cluster", "Leaks by namespace", "Leaks by cause"]);
+  expect(stdout.match(/Leaks by \w+/g)).toEqual([
+    "Leaks by owner",
+    "Leaks by cluster",
+    "Leaks by namespace",
+    "Leaks by cause",
+  ]);
 });
 
 test.each([HOSTILE, "a b", "`id`", "", "it's"])("a suggested command takes %j as one word", (value) => {

@@ -6,9 +6,10 @@ import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
 import { dumpOf, newScene } from "../support/judge.ts";
 import { run } from "../support/run.ts";
+import { soon, startServe } from "../support/serve.ts";
 import { stackWith } from "../support/stack.ts";
 import { launch } from "./support/browser.ts";
-import { eventually } from "./support/tools.ts";
+import { eventually, tool } from "./support/tools.ts";
 
 test("npm start prints an alert, and approving its link snapshots and deletes a sample disk", async () => {
   const sample = spawn("npm", ["start"], { detached: true, env: { ...process.env, NO_COLOR: "1" } });
@@ -64,6 +65,19 @@ test("the tarball holds only what users need, and installs into an empty folder 
   expect(await installed("--version")).toBe(`${manifest.version}\n`);
   expect(await installed("audit", "--help")).toContain("Examples:");
   expect(await installed("audit")).toContain("shop/live in prod");
+  const asPlugin = { cwd, env: { ...env, PATH: `${cwd}/node_modules/.bin:${process.env.PATH}` } };
+  expect((await run(tool("kubectl"), ["pv-auditor", "audit", "-n", "shop", "-o", "csv"], asPlugin)).stdout).toContain(
+    "shop/live",
+  );
+  expect(await installed("what-if", "-n", "web")).toContain("DESTROYED");
+  expect(await installed("lint", resolve("infra/kubernetes"))).toContain("No problems");
+  const served = await startServe(["--port", "0", "--data", "data"], {
+    cwd,
+    env,
+    cli: join(cwd, "node_modules/.bin/pv-auditor"),
+  });
+  await soon(() => served.audits()[0]?.totals.leak.count).toBe(1);
+  await served.stop();
   expect(await installed("audit", "--cluster-file", write("old.json", dumpOf(scene)))).toContain("shop/dumped in old");
 
   write(

@@ -158,7 +158,7 @@ describe("over 30 random apps, what-if predicts no wrong fate for", () => {
       [
         ...new Set(
           outcomes
-            .filter(({ why }) => why.includes("outsider still mounts it"))
+            .filter(({ why, claim }) => claim && why.includes("outsider still mounts it"))
             .map(({ claim }) => claim.split("/")[0]),
         ),
       ].sort(),
@@ -195,6 +195,9 @@ test("the gate stops an uninstall that would destroy data, and lets it through o
   await settled((_, claims) => claims.has("shop/orders"));
   const gate = () => inPipeline("examples/safe-uninstall.sh", ["shop", "app"]);
 
+  expect(await inPipeline("examples/safe-uninstall.sh", ["shop", "app", "--kube-context", "other"])).toMatchObject({
+    status: 2,
+  });
   const stopped = await gate();
   expect([stopped.status, await plane.get(shop("PersistentVolumeClaim", "orders"))]).toEqual([1, expect.anything()]);
   const asReader = JSON.parse((await cli(["what-if", "--release", "shop/app", "--format", "json"])).stdout);
@@ -261,11 +264,15 @@ test("the guard warns, or denies, and never holds up a volume that has Recycle a
   for (const target of [
     ["pv", "kept"],
     ["pvc", "-n", "vault", "--all"],
+    ["namespace", "vault"],
   ])
     expect(await kubectl("delete", ...target)).toMatchObject({
       status: 1,
       stderr: expect.stringContaining("marked pv-auditor/keep"),
     });
+  expect(
+    await kubectl("patch", "pv", "kept", "-p", '{"spec":{"persistentVolumeReclaimPolicy":"Delete"}}'),
+  ).toMatchObject({ status: 1 });
   expect(await kubectl("label", "pv", "older", "a=b")).toMatchObject({ status: 0 });
 
   const protectedOne = await inPipeline("pv-auditor", [

@@ -112,6 +112,13 @@ test.each([
     "storageClassName",
   ],
   ["a release's claim in a class that is not known", claim(), "note destroyed-on-uninstall", "storageClassName"],
+  ["a policy that is misspelt", volume("persistentVolumeReclaimPolicy: recycle"), "error misplaced-policy", "recycle"],
+  [
+    "a release's StatefulSet that takes its claims",
+    `# Source: a.yaml\n${set({ spec: GOES })}`,
+    "note destroyed-on-uninstall",
+    "whenDeleted",
+  ],
   ["a StatefulSet's claims", set({}), "note outlives-workload", "volumeClaimTemplates"],
   [
     "Prometheus's claims",
@@ -135,6 +142,11 @@ test.each([
 test.each([
   ["Retain in a class that deletes", DELETES + volume("persistentVolumeReclaimPolicy: Retain")],
   ["a volume with no policy, which is Retain", RETAINS + volume("")],
+  ["a repeated label, as charts print", "kind: Pod\nmetadata:\n  labels:\n    a: b\n    a: b"],
+  [
+    "replicas that an autoscaler keeps at two",
+    `${set({ spec: GOES, replicas: "null" })}---\nkind: HorizontalPodAutoscaler\nmetadata: { namespace: shop }\nspec: { minReplicas: 2, scaleTargetRef: { name: db } }`,
+  ],
   ["two replicas", set({ spec: GOES })],
   ["a sole replica in a class that retains", RETAINS + set({ spec: GOES, replicas: 1 })],
   ["ClickHouse's own Retain", clickHouse("reclaimPolicy: Retain")],

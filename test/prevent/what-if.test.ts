@@ -296,6 +296,30 @@ test.each([
   expect(await workspace().cli(["what-if", ...flags])).toMatchObject({
     status: 2,
     stdout: "",
-    stderr: expect.stringMatching(/give one of|Expected/),
+    stderr: expect.stringMatching(/give one of|give its namespace|Expected/),
+  });
+});
+
+test("what holds other volumes' data is never removed with an all-clear", () => {
+  const arrange = (s) => {
+    s.workload("DaemonSet", "shop/longhorn-manager", []);
+    s.workload("Deployment", "shop/nfs-server", []);
+    s.bound("web/replicated", { source: { csi: { driver: "driver.longhorn.io", volumeHandle: "a" } } });
+    s.bound("web/served", { source: { nfs: { server: "nfs.shop.svc.cluster.local", path: "/" } } });
+    s.bound("web/local", localPath("/opt/a"));
+  };
+  expect(fatesOf(NAMESPACE, arrange)).toEqual({ "web/replicated": "unknown", "web/served": "unknown" });
+  expect(fatesOf(anObject("node", "node-1", ""), arrange)).toEqual({ "web/local": "unknown" });
+});
+
+test("a dump that lacks an operator's objects, or a snapshot's content, gives unknown", () => {
+  const arrange = (s) => {
+    s.workload("Deployment", "shop/web", [], OF_RELEASE);
+    s.bound("shop/data-db-0", { claim: { labels: ofClickHouse("Delete") } });
+    s.add("snapshot.storage.k8s.io/v1", "VolumeSnapshot", "shop/nightly", { metadata: OF_RELEASE });
+  };
+  expect(forecastOf(RELEASE, arrange)).toMatchObject({
+    outcomes: [{ fate: "unknown" }],
+    snapshots: [{ fate: "unknown" }],
   });
 });

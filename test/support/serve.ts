@@ -13,8 +13,8 @@ import { browserAt } from "./stack.ts";
 export const soon = (read) => expect.poll(read, { timeout: 40_000, interval: 100 });
 
 /** Starts the built `serve`, and waits until it has printed its address. `wrap` is a program to run it under. */
-export async function startServe(args, { env = {}, cwd = undefined, wrap = [] } = {}) {
-  const [program, ...rest] = [...wrap, process.execPath, CLI, "serve", ...args];
+export async function startServe(args, { env = {}, cwd = undefined, wrap = [], cli = CLI } = {}) {
+  const [program, ...rest] = [...wrap, process.execPath, cli, "serve", ...args];
   const child = spawn(program, rest, { cwd, env: { ...process.env, ...env } });
   const exited = once(child, "close").then(([status]) => status);
   const served = {

@@ -3,11 +3,10 @@ import type { Verdict } from "../../audit/report.ts";
 import { grouped, plural } from "../../audit/words.ts";
 import type { Host } from "../../config/hosts.ts";
 import { allSavings } from "../../history/savings.ts";
-import { merged, sumOf } from "../../report/breakdown.ts";
+import { merged, NONE, sumOf } from "../../report/breakdown.ts";
 import { Charts, Prose, Tile } from "../../report/parts.tsx";
 import { dollars, moment, pricingNote, sumText } from "../../report/text.ts";
 import type { Pause } from "../../store/controls.ts";
-import { NONE } from "../../store/findings.ts";
 import type { ScopeState } from "../../store/scopes.ts";
 import type { Visitor } from "../context.ts";
 import type { ListedFinding } from "../listing.ts";
@@ -16,6 +15,7 @@ import type { ScopeView } from "../views.ts";
 import { FindingRows } from "./findings.tsx";
 import { Form, Layout, Live } from "./layout.tsx";
 import { Trend } from "./trend.tsx";
+import { WeeksChanges } from "./week.tsx";
 
 const SCOPES_SHOWN = 3;
 
@@ -140,6 +140,7 @@ function Figures({ scopes, atRisk, leaks }: Props): JSX.Element {
         </div>
         <Top title="Most expensive leaks" verdict="leak" rows={leaks} count={total("leak").count} />
       </div>
+      <WeeksChanges states={states} />
       <Charts
         breakdown={merged(states.map((state) => state.leaks))}
         linkTo={(facet, name) => withQuery("/findings", { verdict: "leak", [facet]: name || NONE })}

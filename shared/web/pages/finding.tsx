@@ -26,6 +26,7 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
         <p class="lead">{finding.summary}</p>
         <Facts
           facts={{
+            Owner: finding.owner,
             "A month": price(finding.monthlyCost),
             Size: size(finding.sizeGiB),
             "Unused since": finding.unusedSince && day(finding.unusedSince),

@@ -1,10 +1,10 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { OFFERS, VERDICTS } from "../../audit/report.ts";
 import { capitalised, day, plural } from "../../audit/words.ts";
-import { FACETS, type Facet, THE_REST } from "../../report/breakdown.ts";
+import { FACETS, type Facet, NONE, THE_REST } from "../../report/breakdown.ts";
 import { Badge } from "../../report/parts.tsx";
 import { dollars, price, size, titleOf, VERDICT_LABELS } from "../../report/text.ts";
-import { type FindingFilter, NONE } from "../../store/findings.ts";
+import type { FindingFilter } from "../../store/findings.ts";
 import type { Visitor } from "../context.ts";
 import { describeFilter, type ListedFinding, type Matches } from "../listing.ts";
 import { findingPath, type PageLinks, withQuery } from "../paths.ts";
@@ -25,7 +25,7 @@ export const FindingRows = ({ rows, brief }: { rows: readonly ListedFinding[]; b
         </p>
         <p class="number">{price(row.monthlyCost)}</p>
         <p class="quiet wide">
-          {[row.cause, row.cluster ?? row.region, size(row.sizeGiB)].filter(Boolean).join(" · ")}
+          {[row.cause, row.owner, row.cluster ?? row.region, size(row.sizeGiB)].filter(Boolean).join(" · ")}
         </p>
         {!brief && <p class="wide">{row.summary}</p>}
       </li>

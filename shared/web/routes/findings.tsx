@@ -2,7 +2,6 @@ import { Hono } from "hono";
 import { VERDICTS } from "../../audit/report.ts";
 import type { FindingRecord } from "../../history/record.ts";
 import { merged } from "../../report/breakdown.ts";
-import { CSV_COLUMNS, toCsv } from "../../report/csv.ts";
 import { pageOf } from "../../store/paging.ts";
 import { unsnooze } from "../../store/snooze.ts";
 import { approveOffer, silenceFinding } from "../approve.ts";
@@ -11,14 +10,11 @@ import { filterOf, matchesOf, openFindings, withStatus } from "../listing.ts";
 import { FindingPage } from "../pages/finding.tsx";
 import { FindingsPage } from "../pages/findings.tsx";
 import { render } from "../pages/layout.tsx";
-import { findingPath, pageLinks, positionIn, withQuery } from "../paths.ts";
+import { findingPath, pageLinks, positionIn } from "../paths.ts";
 import { requireApprover, someApproversOnly } from "../session.ts";
 import { findingView, scopeViews } from "../views.ts";
 
 const PAGE_SIZE = 50;
-/** Lambda answers with at most 6 MB. */
-const EXPORT_LIMIT = { rows: 12_000, bytes: 5.5e6 };
-const EXPORT_COLUMNS = CSV_COLUMNS.filter((column) => !["evidence", "remedy", "prevention"].includes(column));
 
 async function recordAt(c: Web): Promise<FindingRecord> {
   const record = await c.var.deployment.store.findings.get(c.req.param("scope") ?? "", c.req.param("key") ?? "");
@@ -54,26 +50,6 @@ export const findings = new Hono<Env>()
         isAudited={states.length > 0}
       />,
     );
-  })
-
-  .get("/findings.csv", async (c) => {
-    const filter = filterOf(c.req.query());
-    const { rows, next } = await pageOf(
-      (reading) => openFindings(c.var.deployment, filter, reading),
-      EXPORT_LIMIT.rows,
-    );
-    const csv = toCsv(rows, EXPORT_COLUMNS);
-    if (next || Buffer.byteLength(csv) > EXPORT_LIMIT.bytes)
-      throw new Refusal(
-        413,
-        "That is too many to export here",
-        "Narrow the filter, or run `pv-auditor audit --format csv`.",
-        { label: "Back to the findings", href: withQuery("/findings", filter) },
-      );
-    return c.body(csv, 200, {
-      "Content-Type": "text/csv; charset=utf-8",
-      "Content-Disposition": 'attachment; filename="findings.csv"',
-    });
   })
 
   .get("/findings/:scope/:key", async (c) => {

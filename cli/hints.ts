@@ -1,0 +1,38 @@
+import type { Offer, Verdict } from "../shared/audit/report.ts";
+import { commandOf, grouped } from "../shared/audit/words.ts";
+import { shortDuration } from "../shared/config/duration.ts";
+import { dialectOf } from "../shared/providers/dialects.ts";
+import type { View } from "../shared/report/view.ts";
+import type { FileFlags } from "./files.ts";
+import { AREA_FLAGS, type LiveFlags } from "./settings.ts";
+
+/** With no filter, `fix` still needs one. */
+const USUAL: [Offer, Verdict][] = [
+  ["protect", "at-risk"],
+  ["delete", "leak"],
+];
+
+/** The `fix` commands that would act on what a table shows. */
+export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags): string[] {
+  const isLive = !(flags.clusterFile ?? flags.volumesFile ?? flags.snapshotsFile);
+  // A dump's cluster is named after its file, which is no context's name.
+  if (!isLive && where?.some((condition) => condition.startsWith("cluster="))) return [];
+  return USUAL.flatMap(([action, verdict]) => {
+    const { length } = findings.filter((it) => it.actions.includes(action) && (where || it.verdict === verdict));
+    const conditions = (where ?? [`verdict=${verdict}`]).flatMap((condition) => ["--where", condition]);
+    const fix = commandOf(["pv-auditor", "fix", ...conditions, "--action", action, ...sameScope(flags)]);
+    return length > 0
+      ? `To ${action} ${grouped(length)} of these${isLive ? "" : " in the live cluster"}, after a plan and a question: ${fix}`
+      : [];
+  });
+}
+
+const sameScope = (flags: LiveFlags): string[] => [
+  ...(flags.kubeconfig ? ["--kubeconfig", flags.kubeconfig] : []),
+  ...(flags.context ?? []).flatMap((context) => ["--context", context]),
+  ...AREA_FLAGS.flatMap((name) => flags[name] ?? []).flatMap((area) => dialectOf(area).flagsFor(area)),
+  ...(flags.cloud ? [] : ["--no-cloud"]),
+  ...(flags.allClusters ? ["--all-clusters"] : []),
+  ...(flags.minAge === undefined ? [] : ["--min-age", shortDuration(flags.minAge)]),
+  ...(flags.config ? ["--config", flags.config] : []),
+];

@@ -1,0 +1,70 @@
+import got, { RequestError } from "got";
+import { clipped } from "../audit/words.ts";
+import { isSafeUrl } from "../config/names.ts";
+import type { Secrets } from "../config/secrets.ts";
+import { proxyAgent } from "../providers/proxy.ts";
+import { DeliveryError, type DeliveryFailure } from "./channel.ts";
+import { mostPressing } from "./digest.ts";
+import type { Linked } from "./linked.ts";
+import { isDigest } from "./message.ts";
+
+// What the channels that post JSON to a secret address have in common.
+
+const FAILURES: Record<number, DeliveryFailure> = {
+  400: "rejected",
+  413: "rejected",
+  422: "rejected",
+  429: "rate-limited",
+};
+
+export async function addressAt(reference: string, secrets: Secrets): Promise<string> {
+  const address = await secrets.read(reference);
+  if (URL.canParse(address) && isSafeUrl(new URL(address))) return address;
+  throw new DeliveryError("unavailable", `${reference} does not hold an https:// address`);
+}
+
+/** Errors thrown here carry no `cause`, because the original has the address, which is a secret. */
+export async function postJson(
+  who: string,
+  address: string,
+  body: string,
+  headers: Record<string, string> = {},
+): Promise<void> {
+  const agent = proxyAgent();
+  const { statusCode } = await got
+    .post(address, {
+      body,
+      headers: { "content-type": "application/json", "user-agent": "pv-auditor", ...headers },
+      agent: { http: agent, https: agent },
+      ...{ timeout: { request: 15_000 }, retry: { limit: 0 }, followRedirect: false, throwHttpErrors: false },
+    })
+    .catch((error) => {
+      throw error instanceof RequestError && error.timings?.upload && error.timings.connect
+        ? new DeliveryError("unanswered", `${who} did not answer`)
+        : new DeliveryError("unavailable", `${who} could not be reached (${error.code})`);
+    });
+  if (statusCode >= 300)
+    throw new DeliveryError(FAILURES[statusCode] ?? "unavailable", `${who} answered ${statusCode}`);
+}
+
+/** The message as JSON of at most `bytes`, with as many findings or lines as fit. */
+export function fitted(linked: Linked, bytes: number, render: (linked: Linked) => object): string {
+  for (let most = 20; ; most--) {
+    const text = JSON.stringify(render(cutTo(most, linked)));
+    if (Buffer.byteLength(text) <= bytes || most === 0) return text;
+  }
+}
+
+function cutTo(most: number, linked: Linked): Linked {
+  const { message } = linked;
+  const cut = (lines: readonly string[]): string[] => lines.map((line) => clipped(line, 100 * (most + 1)));
+  if (!isDigest(message)) return { ...linked, message: { ...message, lines: cut(message.lines) } };
+  const items = mostPressing(linked.items, most);
+  const { opened, closed, standing } = message.gaps;
+  const gaps = { opened: cut(opened), closed: cut(closed), standing: cut(standing) };
+  return {
+    ...linked,
+    items,
+    message: { ...message, gaps, omitted: message.omitted + linked.items.length - items.length },
+  };
+}

@@ -1,0 +1,29 @@
+import { DAY, MINUTE } from "../config/duration.ts";
+import { scopesOf } from "../config/scopes.ts";
+import type { Deployment } from "../deployment.ts";
+import type { ScopeMeasures } from "../report/prometheus.ts";
+
+/** Longer than any one run of the actions. */
+const OVERDUE_MS = 20 * MINUTE;
+
+/** All that `/metrics` shows. It reads no findings, only what each scope's last audit summed up. */
+export async function measuresOf({
+  config,
+  store,
+  now,
+}: Deployment): Promise<{ scopes: ScopeMeasures[]; stuckActions: number; undeliveredAlerts: number }> {
+  const [states, marks, letters, pause, stopped, overdue] = await Promise.all([
+    store.scopes.all(),
+    store.scopes.dueMarks(),
+    store.outbox.waiting(),
+    store.controls.pause(),
+    store.controls.stopsSince(now() - DAY),
+    store.actions.countDue(now() - OVERDUE_MS),
+  ]);
+  const scopes = scopesOf(config).map(({ id: scope }) => {
+    const { series = [], gapCodes = [], auditedAt } = states.find((state) => state.scope === scope) ?? {};
+    const since = auditedAt ?? marks.find((mark) => mark.scope === scope)?.servedAt;
+    return { scope, series, gapCodes, auditedAt, ageMs: since && now() - since };
+  });
+  return { scopes, stuckActions: stopped + (pause ? 0 : overdue), undeliveredAlerts: letters.length };
+}

@@ -1,0 +1,86 @@
+import { isWaste, VERDICTS } from "../audit/report.ts";
+import { markdownProse, markdownTable, markdownText } from "./markdown.ts";
+import { rowsIn } from "./rows.ts";
+import { dollars, hiddenNote, moment, pricingNote, size, VERDICT_LABELS } from "./text.ts";
+import { groupName, groupsOf, unpricedGiB, type View } from "./view.ts";
+import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
+
+/** GitHub takes a comment of 65,536 characters. */
+const MOST_CHARACTERS = 60_000;
+
+/** The report in Markdown, for a pull request or a ticket. Rows are left out, and counted, until it fits. */
+export function toMarkdown(view: View, details: boolean): string {
+  for (let most = 200; ; most = Math.floor(most / 2)) {
+    const text = withAtMost(most, view, details);
+    if (text.length <= MOST_CHARACTERS || most === 0) return text;
+  }
+}
+
+function withAtMost(most: number, view: View, details: boolean): string {
+  const { findings, where, coverage, groupBy = "owner" } = view;
+  const rowsOf = rowsIn(view, !details);
+  const section = <Item>(heading: string, items: readonly Item[], render: (shown: Item[]) => string[]): string[] =>
+    items.length === 0
+      ? []
+      : [
+          "",
+          `### ${heading}`,
+          "",
+          ...render(items.slice(0, most)),
+          ...(items.length > most ? ["", `And ${items.length - most} more, which did not fit.`] : []),
+        ];
+  const bullets = (items: readonly string[]): string[] => items.map((item) => `- ${markdownText(item)}`);
+  const unpriced = unpricedGiB(findings.filter(({ verdict }) => verdict === "leak"));
+  const groups = groupsOf(findings, groupBy);
+  const present = VERDICTS.filter((verdict) => view.totals[verdict].count > 0);
+
+  return [
+    `## Storage audit, ${moment(view.asOf)}${where ? markdownText(`, of ${where.join(" ")}`) : ""}`,
+    "",
+    markdownText(
+      [
+        `${totalsText(view.totals) || "No findings in what was read"}.`,
+        unpriced > 0 && `${size(unpriced)} of leaks have no price.`,
+        changesNote(view),
+        hiddenNote(view),
+      ]
+        .filter(Boolean)
+        .join(" "),
+    ),
+    ...section("Not read", coverage.gaps, bullets),
+    ...section(`By ${groupBy}`, groups.some(({ name }) => name) ? groups : [], (shown) =>
+      markdownTable(
+        [groupBy, ...present.map((verdict) => `>${VERDICT_LABELS[verdict].heading}`)],
+        shown.map(({ name, totals }) => [
+          markdownText(groupName(name, groupBy)),
+          ...present.map((verdict) => {
+            const { count, monthlyCost } = totals[verdict];
+            return markdownText(
+              isWaste(verdict) && monthlyCost > 0 ? `${count} (${dollars(monthlyCost)})` : String(count),
+            );
+          }),
+        ]),
+      ),
+    ),
+    ...present.flatMap((verdict) =>
+      section(
+        VERDICT_LABELS[verdict].heading,
+        rowsOf(findings.filter((finding) => finding.verdict === verdict)),
+        (rows) =>
+          markdownTable(
+            ["id", "what", "owner", "why", ">size", ">a month", ">unused", ...(details ? ["remedy"] : [])],
+            rows.map(({ findings: [first], id, title, isNew, size, cost, unused }) => [
+              id,
+              `${isNew ? "**New** " : ""}${markdownText(title)}`,
+              ...[first.owner ?? "", details ? first.summary : first.cause, size, cost, unused].map(markdownText),
+              ...(details ? [markdownProse(first.remedy)] : []),
+            ]),
+          ),
+      ),
+    ),
+    ...goneLists(view).flatMap(({ heading, items }) => section(heading, items.map(goneText), bullets)),
+    "",
+    markdownText(pricingNote(view.pricing)),
+    "",
+  ].join("\n");
+}

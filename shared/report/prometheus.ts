@@ -1,0 +1,52 @@
+import { Gauge, Registry } from "prom-client";
+import type { Series } from "./series.ts";
+import { printable } from "./text.ts";
+
+export const PROMETHEUS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
+
+export interface ScopeMeasures {
+  /** Absent on the command line. */
+  scope?: string;
+  series: readonly Series[];
+  gapCodes: readonly string[];
+  auditedAt?: number;
+  /** Since its last audit or, with none yet, since one was asked for. */
+  ageMs?: number;
+}
+
+/** `deployment` is absent on the command line, which has no actions or outbox. */
+export function toPrometheus(
+  scopes: readonly ScopeMeasures[],
+  deployment?: { stuckActions: number; undeliveredAlerts: number },
+): Promise<string> {
+  const registry = new Registry();
+  const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
+    new Gauge({ name: `pv_auditor_${name}`, help, labelNames, registers: [registry] });
+  const ofFindings = ["scope", "cluster", "verdict", "rule", "owner"];
+  const findings = gauge("findings", "Open findings.", ...ofFindings);
+  const cost = gauge("monthly_cost_dollars", "What their storage costs a month, where it has a price.", ...ofFindings);
+  const size = gauge("size_gib", "The size of their storage.", ...ofFindings);
+  const gaps = gauge("coverage_gaps", "What the last audit could not read.", "scope", "code");
+  const time = gauge("audit_timestamp_seconds", "When the last audit began.", "scope");
+  const age = deployment && gauge("audit_age_seconds", "How long ago that was.", "scope");
+
+  for (const { scope, series, gapCodes, auditedAt, ageMs } of scopes) {
+    const where = scope === undefined ? {} : { scope };
+    for (const { cluster, verdict, rule, owner, count, monthlyCost, sizeGiB } of series) {
+      const labels = { ...where, cluster: printable(cluster), verdict, rule, owner: printable(owner) };
+      findings.inc(labels, count);
+      cost.inc(labels, monthlyCost);
+      size.inc(labels, sizeGiB);
+    }
+    for (const code of gapCodes) gaps.inc({ ...where, code });
+    if (auditedAt !== undefined) time.set(where, auditedAt / 1000);
+    if (ageMs !== undefined) age?.set(where, Math.round(ageMs / 1000));
+  }
+  if (deployment) {
+    gauge("stuck_actions", "Actions that stopped in the last day and need a person, or are overdue.").set(
+      deployment.stuckActions,
+    );
+    gauge("undelivered_alerts", "Messages that a channel has not taken yet.").set(deployment.undeliveredAlerts);
+  }
+  return registry.metrics();
+}

@@ -1,0 +1,76 @@
+import { isUnpriced, totalsOf } from "../audit/audit.ts";
+import { Multimap } from "../audit/multimap.ts";
+import type { Finding, Report } from "../audit/report.ts";
+import { compare } from "../audit/words.ts";
+import type { Facet } from "./breakdown.ts";
+import { type Condition, conditionText, matches } from "./where.ts";
+
+/** A finding of the baseline that this audit does not have. */
+export type Gone = Pick<
+  Finding,
+  Condition[0] | "id" | "claim" | "volume" | "disk" | "snapshot" | "sizeGiB" | "monthlyCost"
+>;
+
+export interface Changes {
+  /** When the baseline was made. */
+  since: string;
+  /** The ids of the findings that it did not have. */
+  new: string[];
+  resolved: Gone[];
+  /** Gone from the report, though nothing shows that the cause has. */
+  unconfirmed: (Gone & { why: string })[];
+}
+
+export interface Group {
+  /** Null for the findings that have none. */
+  name: string | null;
+  totals: Report["totals"];
+}
+
+/** A report as the command line shows it. Its findings and totals are only of what `where` lets through. */
+export interface View extends Report {
+  where?: string[];
+  groupBy?: Facet;
+  groups?: Group[];
+  changes?: Changes;
+}
+
+export function viewOf(
+  report: Report,
+  { where = [], groupBy, changes }: { where?: Condition[]; groupBy?: Facet; changes?: Changes },
+): View {
+  const chosen = <Item extends Gone>(items: readonly Item[]): Item[] => items.filter((item) => matches(item, where));
+  const findings = chosen(report.findings);
+  const ids = new Set(findings.map(({ id }) => id));
+  return {
+    ...report,
+    pricing: { ...report.pricing, unpriced: findings.filter(isUnpriced).length },
+    totals: totalsOf(findings),
+    findings,
+    where: where.length > 0 ? where.map(conditionText) : undefined,
+    groupBy,
+    groups: groupBy && groupsOf(findings, groupBy),
+    changes: changes && {
+      ...changes,
+      new: changes.new.filter((id) => ids.has(id)),
+      resolved: chosen(changes.resolved),
+      unconfirmed: chosen(changes.unconfirmed),
+    },
+  };
+}
+
+/** The costliest leaks first, and last the findings that have none. */
+export const groupsOf = (findings: readonly Finding[], facet: Facet): Group[] =>
+  [...Multimap.of(findings, (finding) => finding[facet] ?? "").entries()]
+    .map(([name, own]) => ({ name: name || null, totals: totalsOf(own) }))
+    .sort(
+      (a, b) =>
+        Number(!a.name) - Number(!b.name) ||
+        b.totals.leak.monthlyCost - a.totals.leak.monthlyCost ||
+        compare(a.name ?? "", b.name ?? ""),
+    );
+
+export const groupName = (name: string | null, facet: Facet): string => name ?? `No ${facet}`;
+
+export const unpricedGiB = (findings: readonly Finding[]): number =>
+  findings.filter(isUnpriced).reduce((sum, { sizeGiB }) => sum + (sizeGiB ?? 0), 0);

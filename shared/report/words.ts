@@ -1,0 +1,32 @@
+import { isWaste, type Report, VERDICTS } from "../audit/report.ts";
+import { grouped, plural } from "../audit/words.ts";
+import { dollars, moment, monthly, titleWithCluster, VERDICT_LABELS } from "./text.ts";
+import type { Gone, View } from "./view.ts";
+
+// What every format says of a view. None of it is escaped yet.
+
+export const totalsText = (totals: Report["totals"]): string =>
+  VERDICTS.filter((verdict) => totals[verdict].count > 0)
+    .map((verdict) => {
+      const { count, monthlyCost } = totals[verdict];
+      const what =
+        verdict === "leak" ? plural(count, "leak") : `${grouped(count)} ${VERDICT_LABELS[verdict].one.toLowerCase()}`;
+      return isWaste(verdict) && monthlyCost > 0 ? `${what} at ${dollars(monthlyCost)} a month` : what;
+    })
+    .join(", ");
+
+export function changesNote({ changes }: View): string {
+  if (!changes) return "";
+  const unconfirmed =
+    changes.unconfirmed.length > 0 ? `, ${grouped(changes.unconfirmed.length)} gone but not confirmed` : "";
+  return `Since ${moment(changes.since)}: ${grouped(changes.new.length)} new, ${grouped(changes.resolved.length)} resolved${unconfirmed}.`;
+}
+
+export const goneLists = ({ changes }: View): { heading: string; items: (Gone & { why?: string })[] }[] =>
+  [
+    { heading: "Resolved", items: changes?.resolved ?? [] },
+    { heading: "Gone, but not confirmed", items: changes?.unconfirmed ?? [] },
+  ].filter(({ items }) => items.length > 0);
+
+export const goneText = (item: Gone & { why?: string }): string =>
+  `${titleWithCluster(item)}: ${item.why ?? `was ${VERDICT_LABELS[item.verdict].one.toLowerCase()}, ${monthly(item.monthlyCost)}`}`;

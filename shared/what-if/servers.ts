@@ -1,0 +1,52 @@
+import type { Graph, Member, Volume } from "../audit/inventory.ts";
+import { EXTERNAL_DRIVERS } from "../audit/knowledge/drivers.ts";
+import { place } from "../audit/words.ts";
+import type { Prediction } from "./forecast.ts";
+import { nameOf, type Removal } from "./removal.ts";
+
+const SERVING_KINDS = ["Deployment", "DaemonSet", "StatefulSet", "Node"];
+const PLAIN_WORDS = /^(driver|storage|disks?|file|block|local|kubernetes|cloud)$/;
+
+/**
+ * Returns the test of whether a removal takes away what holds a volume's data: its node, a file server in the cluster, or
+ * a storage system that runs there. Nothing links those to the volume but names, so the fate is never sure.
+ */
+export function lostServers({ members }: Graph, removal: Removal): (volume: Volume) => Prediction | undefined {
+  const going = members.filter((member) => SERVING_KINDS.includes(member.kind) && removal.going(member));
+  const byName = new Map<string, Member | undefined>();
+  const find = (key: string, serves: (member: Member) => boolean): Member | undefined => {
+    if (!byName.has(key)) byName.set(key, going.find(serves));
+    return byName.get(key);
+  };
+
+  function serverOf({ backing }: Volume): Member | undefined {
+    if (backing.type === "node-path")
+      return find(
+        `node ${backing.node}`,
+        ({ kind, name }) => kind === "Node" && name.split(".")[0] === backing.node?.split(".")[0],
+      );
+    if (backing.type === "nfs") {
+      const [, service = "", namespace] = backing.server.match(/^([^.]+)\.([^.]+)\.svc(\.|$)/) ?? [];
+      return find(
+        backing.server,
+        (it) =>
+          it.namespace === namespace &&
+          (it.name.includes(service) || service.includes(it.name) || it.name.includes("nfs")),
+      );
+    }
+    if (backing.type !== "csi" || EXTERNAL_DRIVERS.test(backing.driver)) return undefined;
+    const words = backing.driver.split(".").filter((word) => word.length > 3 && !PLAIN_WORDS.test(word));
+    return find(backing.driver, ({ kind, name }) => kind !== "Node" && words.some((word) => name.includes(word)));
+  }
+
+  return (volume) => {
+    const server = going.length > 0 ? serverOf(volume) : undefined;
+    return (
+      server && {
+        fate: "unknown",
+        why: `${nameOf(server)} goes, and by its name it holds or serves ${place(volume.backing)}.`,
+        advice: "To keep the data, first copy it to other storage.",
+      }
+    );
+  };
+}
