@@ -20,16 +20,7 @@ export default defineConfig({
         },
       },
       { test: { name: "exhaustive", include: ["test/exhaustive/*.test.ts"], setupFiles, testTimeout: 1_800_000 } },
-      {
-        test: {
-          name: "e2e",
-          include: ["test/e2e/*.test.ts"],
-          setupFiles,
-          globalSetup,
-          fileParallelism: false,
-          ...patient,
-        },
-      },
+      { test: { name: "e2e", include: ["test/e2e/*.test.ts"], setupFiles, globalSetup, ...patient } },
     ],
   },
 });

@@ -25,3 +25,13 @@ if ((${#missing[@]} > 0)); then
   apt-get update --quiet=2
   DEBIAN_FRONTEND=noninteractive apt-get install --yes --quiet=2 --no-install-recommends "${missing[@]}"
 fi
+
+# conda-forge has no promtool. Debian's is only unpacked, because installing its package would start a server.
+if [[ ! -x $tools/bin/promtool ]]; then
+  [[ $(id -u) != 0 ]] || apt-get update --quiet=2
+  apt-cache show promtool >/dev/null 2>&1 && package=promtool || package=prometheus
+  scratch=$(mktemp -d)
+  trap 'rm -r "$scratch"' EXIT
+  (cd "$scratch" && apt-get download --quiet=2 "$package" && dpkg-deb --extract ./*.deb .)
+  install "$scratch/usr/bin/promtool" "$tools/bin/promtool"
+fi

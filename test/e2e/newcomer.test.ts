@@ -38,8 +38,9 @@ test("npm start prints an alert, and approving its link snapshots and deletes a 
 test("the tarball holds only what users need, and installs into an empty folder as a command and a library", async () => {
   const stack = await stackWith((s) => s.released("shop/live"));
   const { folder, write } = stack.shell();
+  // Some versions of npm run `prepare` despite --ignore-scripts, which would rebuild dist/ under other tests.
   const [{ filename, files }] = JSON.parse(
-    (await run("npm", ["pack", "--json", "--ignore-scripts", "--pack-destination", folder])).stdout,
+    (await run("npm", ["pack", "--json", "--script-shell=true", "--pack-destination", folder])).stdout,
   );
   expect(
     files

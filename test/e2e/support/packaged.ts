@@ -3,6 +3,7 @@ import { randomUUID } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { load } from "js-yaml";
+import { lock } from "proper-lockfile";
 import { awsEnvironment } from "../../../sandbox/environment.ts";
 import { HOME_ACCOUNT } from "../../../sandbox/stand-ins/aws.ts";
 import { capitalised } from "../../../shared/audit/words.ts";
@@ -12,19 +13,14 @@ import { tool } from "./tools.ts";
 
 export const MEMBER_ACCOUNT = "444455556666";
 export const EXTERNAL_ID = "test-external-id";
+const IN_TURN = { forever: true, factor: 1, minTimeout: 200 };
 
 /** What `npm run package` makes of a config, after the build. */
 export async function packageStack(configFile, folder, memberParameters = {}) {
-  const { status, stderr } = await run(process.execPath, [
-    "--import",
-    "tsx",
-    "infra/stack.ts",
-    "package",
-    "--config",
-    configFile,
-    "--out",
-    folder,
-  ]);
+  // Packaging goes through .build/, which test files that run side by side would share.
+  const release = await lock("dist", { lockfilePath: "dist/packaging.lock", stale: 120_000, retries: IN_TURN });
+  const args = ["--import", "tsx", "infra/stack.ts", "package", "--config", configFile, "--out", folder];
+  const { status, stderr } = await run(process.execPath, args).finally(release);
   if (status !== 0) throw new Error(stderr);
   const file = join(folder, "cloudformation-template-update-stack.json");
   const template = JSON.parse(readFileSync(file, "utf8"));
