@@ -27,6 +27,9 @@ const helm = (release: string): object => ({
 type Estate = Record<"prod" | "staging" | "gke" | "aks", Scene>;
 
 function healthyEstate({ prod, staging, gke, aks }: Estate): void {
+  for (const [name, team] of Object.entries({ payments: "billing", analytics: "data", streaming: "data" }))
+    prod.namespace(name, { labels: { team } });
+  gke.namespace("training", { labels: { team: "research" } });
   gke.mounted("training/datasets", { gib: 1000 });
   aks.mounted("erp/documents", { gib: 128 });
   prod.statefulSet("shop/orders-db", 2);

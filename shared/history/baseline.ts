@@ -15,7 +15,7 @@ const amount = z.number().nullable();
 
 const baselineShape = z.object({
   schemaVersion: z.literal(1),
-  asOf: z.iso.datetime(),
+  asOf: z.iso.datetime({ offset: true }).transform((time) => new Date(time).toISOString()),
   where: z.array(z.string()).default([]),
   coverage: z.object({}),
   findings: z.array(

@@ -25,7 +25,7 @@ button.primary { background: var(--accent); border-color: var(--accent); color: 
 button.danger { background: var(--red); border-color: var(--red); color: var(--on-accent); }
 button.plain { border: 0; box-shadow: none; padding: 0; color: var(--accent); font-size: 13.5px; font-weight: 400; white-space: nowrap; }
 .controls { display: flex; flex-wrap: wrap; gap: 10px; align-items: end; }
-.controls label { display: grid; gap: 2px; font-size: 13px; color: var(--quiet); flex: 1 1 140px; min-width: 0; }
+.controls label { display: grid; gap: 2px; font-size: 13px; color: var(--quiet); flex: 1 1 120px; min-width: 0; }
 .controls label.tight { flex: 0 1 auto; }
 .controls label > * { font-size: 15px; width: 100%; }
 .stack > h2 > .quiet { display: block; }

@@ -73,7 +73,7 @@ export const FindingsPage = ({
       <form method="get" action="/findings" class="controls" autocomplete="off">
         <label>
           Search
-          <input type="search" name="search" value={filter.search} placeholder="name or text" />
+          <input type="search" name="search" value={filter.search} placeholder="any text" />
         </label>
         <label>
           Verdict
