@@ -78,8 +78,11 @@ export class Backings<Value> {
   /** Disks whose ids are paths, by their last part, which is all that a vague one is sure of. */
   readonly #byName = new Multimap<{ value: Value; backing: Backing }>();
   readonly #byKey = new Multimap<{ value: Value; identity?: Identity }>();
+  /** Answers with several values, so that all who name the same storage get one list, found once. */
+  readonly #answers = new Map<string, readonly Value[]>();
 
   add(backing: Backing, cluster: ClusterContext, value: Value): void {
+    if (this.#answers.size > 0) this.#answers.clear();
     if (backing.type === "disk") {
       if (isResourcePath(backing.id)) this.#byName.add(shortName(backing.id), { backing, value });
       else this.#byDisk.add(backing.id, value);
@@ -107,12 +110,18 @@ export class Backings<Value> {
   }
 
   #find(backing: Backing, cluster: ClusterContext, withDoubtful: boolean): readonly Value[] {
+    if (backing.type === "disk" && !isResourcePath(backing.id)) return this.#byDisk.get(backing.id);
+    const question = JSON.stringify([backing, cluster.name, withDoubtful]);
+    const answer = this.#answers.get(question) ?? this.#search(backing, cluster, withDoubtful);
+    if (answer.length > 1) this.#answers.set(question, answer);
+    return answer;
+  }
+
+  #search(backing: Backing, cluster: ClusterContext, withDoubtful: boolean): readonly Value[] {
     if (backing.type === "disk")
-      return isResourcePath(backing.id)
-        ? this.#byName
-            .get(shortName(backing.id))
-            .flatMap((other) => (maybeSameDisk(backing, other.backing) ? [other.value] : []))
-        : this.#byDisk.get(backing.id);
+      return this.#byName
+        .get(shortName(backing.id))
+        .flatMap((other) => (maybeSameDisk(backing, other.backing) ? [other.value] : []));
     const { identity, certain, possible = [] } = keysOf(backing, cluster);
     const found: Value[] = [];
     for (const key of withDoubtful ? [...certain, ...possible] : certain)

@@ -16,8 +16,9 @@ import { DirectUsers } from "./direct-users.ts";
 import { isResourcePath, isVague } from "./identity.ts";
 import type { Backing, Claim, CustomObject, Inventory, Memory, Volume } from "./inventory.ts";
 import { Multimap } from "./multimap.ts";
+import { onceEach } from "./once.ts";
 import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "./options.ts";
-import { zoneKeysOf } from "./placement.ts";
+import { NodeIndex, zoneKeysOf } from "./placement.ts";
 import { isArgoApplication } from "./signs.ts";
 import { path, shortName } from "./words.ts";
 
@@ -32,7 +33,7 @@ interface TagsInUse {
 export class Estate {
   readonly options: AuditOptions;
   readonly memory?: Memory;
-  readonly zoneKeys: readonly string[];
+  readonly nodesOf: (clusterIndex: ClusterIndex) => NodeIndex;
   readonly clusterIndexes: ClusterIndex[];
   readonly chains: Chain[] = [];
   readonly coverage: Coverage;
@@ -53,7 +54,7 @@ export class Estate {
 
   constructor(inventory: Inventory, options: AuditOptions, dialects: Dialects) {
     this.#dialects = dialects;
-    this.zoneKeys = zoneKeysOf(dialects);
+    this.nodesOf = onceEach(({ inventory }) => new NodeIndex(inventory.nodes, zoneKeysOf(dialects)));
     this.options = options;
     this.#minAgeMs = options.minAgeMs ?? DEFAULT_MIN_AGE_MS;
     this.memory = inventory.memory;

@@ -1,5 +1,6 @@
 import type { Dialect } from "./dialect.ts";
 import type { Node, NodeRequirement, Volume } from "./inventory.ts";
+import { Multimap } from "./multimap.ts";
 
 /** Drivers and Kubernetes versions spell the zone label differently. */
 export const zoneKeysOf = (dialects: readonly Dialect[]): string[] => [
@@ -20,6 +21,46 @@ export function fits(node: Node, volume: Volume, zoneKeys: readonly string[]): b
     volume.affinity.length === 0 ||
     volume.affinity.some((term) => term.every((need) => meets(labelOf(node, need.key, zoneKeys), need)))
   );
+}
+
+/** A cluster's nodes, looked up by label, so that placing a volume does not try every node. */
+export class NodeIndex {
+  readonly #nodes: readonly Node[];
+  readonly #zoneKeys: readonly string[];
+  readonly #byLabel = new Map<string, Multimap<Node>>();
+  #labelKeys?: Set<string>;
+
+  constructor(nodes: readonly Node[], zoneKeys: readonly string[]) {
+    this.#nodes = nodes;
+    this.#zoneKeys = zoneKeys;
+  }
+
+  hasLabel(key: string): boolean {
+    this.#labelKeys ??= new Set(this.#nodes.flatMap(({ labels }) => Object.keys(labels)));
+    return this.#labelKeys.has(key);
+  }
+
+  /** Whether any node meets the volume's affinity, which must not be empty. */
+  canReach(volume: Volume): boolean {
+    return volume.affinity.some((term) =>
+      this.#candidates(term).some((group) => group.some((node) => fits(node, volume, this.#zoneKeys))),
+    );
+  }
+
+  /** The nodes that meet the term's narrowest `In`, in a group for each value. */
+  #candidates(term: readonly NodeRequirement[]): (readonly Node[])[] {
+    const count = (groups: (readonly Node[])[]): number => groups.reduce((sum, { length }) => sum + length, 0);
+    return term
+      .filter(({ operator }) => operator === "In")
+      .map(({ key, values = [] }) => values.map((value) => this.#labelled(key).get(value)))
+      .reduce((fewest, groups) => (count(groups) < count(fewest) ? groups : fewest), [this.#nodes]);
+  }
+
+  #labelled(key: string): Multimap<Node> {
+    const byValue = this.#byLabel.get(key) ?? Multimap.of(this.#nodes, (node) => labelOf(node, key, this.#zoneKeys));
+    this.#byLabel.set(key, byValue);
+    return byValue;
+  }
 }
 
 function meets(value: string | undefined, { operator, values = [] }: NodeRequirement): boolean {

@@ -16,6 +16,7 @@ import { keepMarksOfData, keepMarksOn } from "./keep-marks.ts";
 import { PRUNING } from "./knowledge/leavers.ts";
 import { KEEP } from "./knowledge/marks.ts";
 import { judgeByMaker } from "./makers.ts";
+import { onceEach } from "./once.ts";
 import { type Referrer, referrersOf } from "./referrers.ts";
 import type { Offer } from "./report.ts";
 import { WASTE_RULES } from "./rules/index.ts";
@@ -29,15 +30,27 @@ const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachm
 /** These lists seldom refer to a volume with no claim, so a dump may leave them out. A failed read is still a gap. */
 const NEEDED_UNLESS_OMITTED: readonly ClusterList[] = ["pods", "workloads", "snapshotContents"];
 const MOST_REFERRERS_SHOWN = 50;
+
 /** The chain's waste finding, if it has one. Several volumes on the same data get only one finding between them. */
 export function wasteIn(chain: Chain, estate: Estate): Diagnosis | undefined {
   const suspicion = suspect(chain, estate);
-  if (!suspicion) return undefined;
+  return suspicion && !followsAnotherSuspect(chain, estate) ? weigh(suspicion, chain, estate) : undefined;
+}
+
+/** Each sharer's predecessor, in order of name. */
+const predecessorsIn = onceEach((sharers: readonly Chain[]): Map<Chain, Chain | undefined> => {
   const name = (sharer: Chain): string => `${sharer.clusterIndex?.name} ${objectOf(sharer)}`;
-  const wantedElsewhere = estate
-    .sameData(chain)
-    .some((other) => compare(name(other), name(chain)) < 0 && suspect(other, estate) !== undefined);
-  return wantedElsewhere ? undefined : weigh(suspicion, chain, estate);
+  const sorted = [...new Set(sharers)].sort((a, b) => compare(name(a), name(b)));
+  return new Map(sorted.map((sharer, at) => [sharer, sorted[at - 1]]));
+});
+
+/** Looks from the nearest backwards, so that all the suspects among n sharers take n steps between them. */
+function followsAnotherSuspect(chain: Chain, estate: Estate): boolean {
+  const sharers = estate.sameData(chain);
+  if (sharers.length < 2) return false;
+  const before = predecessorsIn(sharers);
+  for (let other = before.get(chain); other; other = before.get(other)) if (suspect(other, estate)) return true;
+  return false;
 }
 
 function suspect(chain: Chain, estate: Estate): Suspicion | undefined {

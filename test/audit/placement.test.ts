@@ -1,5 +1,6 @@
+import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fits } from "../../shared/audit/placement.ts";
+import { fits, NodeIndex } from "../../shared/audit/placement.ts";
 
 test.each([
   ["In", ["8"], true, false],
@@ -16,4 +17,19 @@ test.each([
     withLabel,
     withoutLabel,
   ]);
+});
+
+test("looking nodes up by label gives the answer that trying each one does", () => {
+  const zoneKeys = ["topology.kubernetes.io/zone", "topology.ebs.csi.aws.com/zone"];
+  const [key, value] = [fc.constantFrom(...zoneKeys, "disk", "metadata.name"), fc.constantFrom("1", "2", "3")];
+  const operator = fc.constantFrom("In", "In", "In", "NotIn", "Exists", "DoesNotExist", "Gt");
+  const term = fc.array(fc.record({ key, operator, values: fc.array(value, { maxLength: 2 }) }), { maxLength: 3 });
+  const nodes = fc.array(fc.record({ name: value, labels: fc.dictionary(key, value) }), { maxLength: 5 });
+  fc.assert(
+    fc.property(nodes, fc.array(term, { minLength: 1, maxLength: 2 }), (all, affinity) => {
+      const expected = all.some((node) => fits(node, { affinity }, zoneKeys));
+      expect(new NodeIndex(all, zoneKeys).canReach({ affinity })).toBe(expected);
+    }),
+    { seed: 20, numRuns: 1000 },
+  );
 });

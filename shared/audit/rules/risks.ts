@@ -1,7 +1,8 @@
 import { type Chain, claimPathOf, livePods } from "../chain.ts";
 import { isWanted } from "../cluster-index.ts";
 import type { Volume } from "../inventory.ts";
-import { ifRetainIsUndone, listed, path, place, setPolicy, some } from "../words.ts";
+import { onceEach } from "../once.ts";
+import { ifRetainIsUndone, listed, path, place, setPolicy } from "../words.ts";
 import type { Diagnosis, Rule } from "./rule.ts";
 
 type Risk = Omit<Diagnosis, "verdict" | "actions" | "remedy"> & { remedy?: string };
@@ -129,19 +130,32 @@ export const terminatingInUse: Rule = (chain, estate) => {
   });
 };
 
+const MOST_SHARERS_SHOWN = 10;
+
+const nameOfSharer = ({ volume, clusterIndex }: Chain): string =>
+  `PersistentVolume ${volume?.name} in cluster ${clusterIndex?.name}`;
+
+const sortedNamesOf = onceEach((sharers: readonly Chain[]) => [...new Set(sharers.map(nameOfSharer))].sort());
+
 export const sharedDisk: Rule = (chain, estate) => {
   const { volume } = chain;
   if (volume?.policy !== "Delete") return undefined;
   // A volume that was made by hand for a path has no provisioner, so nothing would destroy its data.
   if (!volume.provisioner && volume.backing.type !== "disk" && volume.backing.type !== "csi") return undefined;
-  const others = estate.sameData(chain).filter((other) => other !== chain);
-  if (others.length === 0) return undefined;
-  const names = others.map((other) => `PersistentVolume ${other.volume?.name} in cluster ${other.clusterIndex?.name}`);
+  const sharers = estate.sameData(chain);
+  if (sharers.length < 2) return undefined;
+  const names = sortedNamesOf(sharers);
+  const shown = names
+    .slice(0, MOST_SHARERS_SHOWN + 1)
+    .filter((name) => name !== nameOfSharer(chain))
+    .slice(0, MOST_SHARERS_SHOWN);
+  if (shown.length === 0) return undefined;
+  const more = names.length - 1 - shown.length;
   return atRisk(volume, {
     rule: "shared-disk",
     cause: "One disk, several volumes",
     summary: `${deleting(chain)} would destroy ${place(volume.backing)}, which another volume names too.`,
-    evidence: [`It is also named by ${some(names, 10).join(", ")}.`],
+    evidence: [`It is also named by ${shown.join(", ")}${more > 0 ? `, ${more} more` : ""}.`],
     prevention: "Set Retain on both sides before a disk is imported or migrated, and remove the old volume afterwards.",
   });
 };

@@ -1,7 +1,7 @@
 import { areaOfChain, changedAt, claimPathOf, diskIdOf, isBeingDeleted, livePods } from "../chain.ts";
 import type { ClusterIndex } from "../cluster-index.ts";
 import type { Claim, Namespace, Owner, Pod, Volume } from "../inventory.ts";
-import { fits, isDriverZoneKey } from "../placement.ts";
+import { isDriverZoneKey, type NodeIndex } from "../placement.ts";
 import { command, day, excerpt, listed, path, place } from "../words.ts";
 import type { Diagnosis, Rule } from "./rule.ts";
 
@@ -82,7 +82,8 @@ export const strandedVolume: Rule = ({ clusterIndex, volume, pods }, estate) => 
   if (!clusterIndex || !volume || volume.affinity.length === 0) return undefined;
   const stuck = pods.filter((pod) => pod.phase === "Pending" && !pod.node && estate.isSettled(pod.createdAt));
   if (stuck.length === 0 || estate.coverage.lacks(clusterIndex, "nodes")) return undefined;
-  if (clusterIndex.inventory.nodes.some((node) => fits(node, volume, estate.zoneKeys))) return undefined;
+  const nodes = estate.nodesOf(clusterIndex);
+  if (nodes.canReach(volume)) return undefined;
   const needs = volume.affinity
     .map((term) =>
       term.map(({ key, operator, values = [] }) => `${key} ${operator} ${values.join(",")}`.trim()).join(" and "),
@@ -94,13 +95,16 @@ export const strandedVolume: Rule = ({ clusterIndex, volume, pods }, estate) => 
     cause: "No node fits the volume",
     summary: `${names} cannot be scheduled, because no node can reach volume ${volume.name}.`,
     evidence: [`The volume needs a node with ${excerpt(needs, 500)}, and there is none.`],
-    ...howToReach(volume, clusterIndex),
+    ...howToReach(volume, clusterIndex, nodes),
   });
 };
 
-function howToReach(volume: Volume, clusterIndex: ClusterIndex): Pick<Diagnosis, "remedy" | "prevention"> {
-  const hasKey = (key: string): boolean => clusterIndex.inventory.nodes.some(({ labels }) => key in labels);
-  const driverKey = volume.affinity.flat().find(({ key }) => isDriverZoneKey(key) && !hasKey(key))?.key;
+function howToReach(
+  volume: Volume,
+  clusterIndex: ClusterIndex,
+  nodes: NodeIndex,
+): Pick<Diagnosis, "remedy" | "prevention"> {
+  const driverKey = volume.affinity.flat().find(({ key }) => isDriverZoneKey(key) && !nodes.hasLabel(key))?.key;
   const otherKey = Object.keys(clusterIndex.inventory.nodes[0]?.labels ?? {}).find(isDriverZoneKey);
   if (driverKey && otherKey)
     return {
