@@ -20,10 +20,11 @@ export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags
   return USUAL.flatMap(([action, verdict]) => {
     const { length } = findings.filter((it) => it.actions.includes(action) && (where || it.verdict === verdict));
     const conditions = (where ?? [`verdict=${verdict}`]).flatMap((condition) => ["--where", condition]);
-    const fix = commandOf(["pv-auditor", "fix", ...conditions, "--action", action, ...sameScope(flags)]);
-    return length > 0
-      ? `To ${action} ${grouped(length)} of these${isLive ? "" : " in the live cluster"}, after a plan and a question: ${fix}`
-      : [];
+    // A promise that was made of these files says nothing of the one context that `fix` would read.
+    const scope = sameScope({ ...flags, allClusters: isLive && flags.allClusters });
+    const fix = commandOf(["pv-auditor", "fix", ...conditions, "--action", action, ...scope]);
+    const what = isLive ? `${grouped(length)} of these` : "what a live audit finds, which may be more";
+    return length > 0 ? `To ${action} ${what}, after a plan and a question: ${fix}` : [];
   });
 }
 

@@ -1,10 +1,12 @@
+import type { Inventory } from "../../shared/audit/inventory.ts";
 import type { Verdict } from "../../shared/audit/report.ts";
+import { listed } from "../../shared/audit/words.ts";
 import { InputError } from "../../shared/errors.ts";
 import { examine } from "../../shared/providers/dialects.ts";
-import type { Facet } from "../../shared/report/breakdown.ts";
+import { type Facet, NONE } from "../../shared/report/breakdown.ts";
 import { toJson } from "../../shared/report/text.ts";
 import { type View, viewOf } from "../../shared/report/view.ts";
-import { conditionText } from "../../shared/report/where.ts";
+import { type Condition, conditionText } from "../../shared/report/where.ts";
 import { changesNote } from "../../shared/report/words.ts";
 import type { FileFlags } from "../files.ts";
 import { fixHints } from "../hints.ts";
@@ -29,6 +31,7 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   const history = flags.baseline ? await import("../../shared/history/baseline.ts") : undefined;
   const baseline = await history?.readBaseline(flags.baseline ?? "", where.map(conditionText));
   const { inventory, failures, prices } = await inventoryFor(flags, settings);
+  checkFilter(where, inventory);
 
   const examination = examine(inventory, { ...settings.options, prices, asOf: flags.asOf ?? new Date() });
   const changes = baseline && history?.changesSince(baseline, examination, inventory, settings.options);
@@ -41,6 +44,18 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   if (changes && (format === "csv" || format === "prometheus")) complain(changesNote(view));
   if (failures.length > 0) process.exitCode = EXIT.readFailed;
   else if (failOn.some((gate) => isMet(gate, view))) process.exitCode = EXIT.matchedOrStopped;
+}
+
+/** A filter that cannot match would look like an all-clear. */
+function checkFilter(where: readonly Condition[], { clusters }: Inventory): void {
+  const names = clusters.map(({ name }) => name);
+  for (const [key, value] of where)
+    if (key === "cluster" && value !== NONE && !names.includes(value))
+      throw new InputError(`no cluster named ${value} was read. Those read are: ${listed(names) || "none"}.`);
+  if (where.some(([key]) => key === "owner"))
+    for (const { name, namespaces, volumes } of clusters)
+      if (namespaces.length === 0 && volumes.length > 0)
+        complain(`no namespaces of ${name} were read, so --where owner misses any owner that is named on one.`);
 }
 
 /** Storage that is newly idle or kept is nobody's fault. */

@@ -121,6 +121,14 @@ export function changesSince(
   return changes;
 }
 
+/** The list without which a hazard cannot be seen. A dump that leaves one out looks like a cluster that has none. */
+const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "attachments"; name: string }>> = {
+  "policy-mismatch": { list: "classes", name: "storage classes" },
+  "misplaced-policy": { list: "workloads", name: "workloads" },
+  "deleted-on-scale-down": { list: "workloads", name: "workloads" },
+  "stale-attachment": { list: "attachments", name: "volume attachments" },
+};
+
 /** Why a finding may be absent only because something was not read. `standing` are the chains that still have its storage. */
 function whyInDoubt(
   finding: Baseline["findings"][number],
@@ -140,12 +148,12 @@ function whyInDoubt(
       : ["volumes", "claims", ...(snapshot ? ["snapshotContents"] : [])];
   const unread = cluster?.unread.find(({ why, list }) => why !== "omitted" || needed.includes(list));
   if (unread) return unread.reason;
-  if (
-    rule === "policy-mismatch" &&
-    standing.some(({ volume }) => volume?.policy === "Delete") &&
-    cluster?.classes.length === 0
-  )
-    return "no storage classes were read";
+  const stillDeletes = standing.some(({ volume }) => volume?.policy === "Delete");
+  const source = SHOWN_BY[rule];
+  if (source && cluster?.[source.list].length === 0 && (verdict === "at-risk" ? stillDeletes : standing.length > 0))
+    return `no ${source.name} were read`;
+  if (rule === "shared-disk" && stillDeletes)
+    return "its policy is still Delete, and the other volume may be in a cluster that was not read";
 
   const id = disk ?? snapshot;
   if (id && (isWaste(verdict) || rule === "missing-disk")) {

@@ -2,7 +2,7 @@ import type { Finding, ProviderName, Report, Total, Verdict } from "../audit/rep
 import { grouped, listed, plural, shortName } from "../audit/words.ts";
 
 /** Controls, line separators and the marks that reorder text. */
-const INVISIBLE = /[\p{Cc}\u2028\u2029\u202a-\u202e\u2066-\u2069]/gu;
+const INVISIBLE = /[\p{Cc}\u2028\u2029\p{Bidi_Control}]/gu;
 
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
 

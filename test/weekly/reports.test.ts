@@ -59,7 +59,8 @@ test("sixty findings fit two screens, folded, with no name broken and the unpric
     /10,500 GiB +no price +90d {2}media\/archive-\*.*\$5\.12 +90d {2}ci\/cache-pr-\*.*10,500 GiB with no price/s,
   );
   expect(stdout).toContain("tools/registry-storage-for-the-old-internal-image-mirror");
-  expect(stdout).toContain("pv-auditor fix --where verdict=leak --action delete --all-clusters");
+  // Files cannot promise --all-clusters for a live cluster, nor say how many findings it has.
+  expect(stdout).toMatch(/To delete what a live audit finds.*\s+pv-auditor fix --where verdict=leak --action delete\n/);
 });
 
 test("each owner's leaks add up to the total, in every format", async () => {
@@ -120,9 +121,22 @@ test("two conditions on one key mean either, on two keys both, and the gate sees
     expect(await audit("--where", condition)).toMatchObject({ status: 2, stderr: expect.stringContaining("Expected") });
 });
 
+test("a filter that cannot match what was read is not taken for an all-clear", async () => {
+  const scene = mixedEstate();
+  for (const namespace of scene.objects.filter(({ kind }) => kind === "Namespace")) scene.drop(namespace);
+  const { audit } = shellOn(scene);
+
+  expect(await audit("--where", "cluster=prd")).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("no cluster named prd was read. Those read are: prod."),
+  });
+  expect(await audit("--where", "cluster=prod", "--where", "cluster=(none)")).toMatchObject({ status: 0, stderr: "" });
+  expect((await audit("--where", "owner=payments")).stderr).toContain("no namespaces of prod were read");
+});
+
 test("an owner stays text in every format", async () => {
   const scene = newScene();
-  scene.bound("shop/a", { claim: { annotations: { team: '=a"\\|<b>[c](d)\u202e\u001b\n} 1' } } });
+  scene.bound("shop/a", { claim: { annotations: { team: '=a"\\|<b>[c](d)\u200f\u061c\u202e\u001b\n} 1' } } });
   const { audit } = shellOn(scene);
   const shown = {
     html: "&lt;b&gt;",
@@ -134,7 +148,10 @@ test("an owner stays text in every format", async () => {
 
   for (const [format, text] of Object.entries(shown)) {
     const { stdout } = await audit("-o", format);
-    expect([stdout.includes(text), /[\p{Cc}\u202e]/u.test(stdout.replaceAll("\n", ""))], format).toEqual([true, false]);
+    expect([stdout.includes(text), /[\p{Cc}\u200f\u061c\u202e]/u.test(stdout.replaceAll("\n", ""))], format).toEqual([
+      true,
+      false,
+    ]);
   }
 });
 
@@ -211,6 +228,42 @@ test.each([
     [],
     expected,
   ]);
+});
+
+const whenScaled = { persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete" } };
+
+test.each([
+  ["deleted-on-scale-down", (s) => s.statefulSet("shop/db", 1, whenScaled), { workloads: [] }],
+  [
+    "stale-attachment",
+    (s, { name }) =>
+      s.add("storage.k8s.io/v1", "VolumeAttachment", "a", {
+        spec: { nodeName: "gone", source: { persistentVolumeName: name } },
+      }),
+    { attachments: [] },
+  ],
+])("%s is not resolved by leaving out the kind that shows it", (rule, arrange, leftOut) => {
+  const scene = newScene();
+  arrange(scene, scene.mounted("shop/data-db-0"));
+  const whole = inventoryOf(scene);
+  const inventory = { ...whole, clusters: [{ ...whole.clusters[0], ...leftOut }] };
+  expect(changesSince(judge(whole), examine(inventory, { asOf: AS_OF }), inventory, {})).toMatchObject({
+    resolved: [],
+    unconfirmed: [{ rule }],
+  });
+});
+
+test("a shared disk is resolved by Retain, and not by leaving out the other cluster", () => {
+  const [prod, standby] = [newScene(), newScene("standby")];
+  const source = { nfs: { server: "files.example", path: "/export" } };
+  const { volume } = prod.mounted("shop/a", { source });
+  standby.mounted("shop/a", { source, policy: "Retain" });
+  const baseline = judge(inventoryOf(prod, standby));
+  const changes = (inventory) => changesSince(baseline, examine(inventory, { asOf: AS_OF }), inventory, {});
+
+  expect(changes(inventoryOf(prod))).toMatchObject({ resolved: [], unconfirmed: [{ rule: "shared-disk" }] });
+  volume.spec.persistentVolumeReclaimPolicy = "Retain";
+  expect(changes(inventoryOf(prod))).toMatchObject({ resolved: [{ rule: "shared-disk" }], unconfirmed: [] });
 });
 
 test("it takes kubectl's flags, names who approved, and lists what can be restored", async () => {

@@ -6,6 +6,7 @@ import { findingJson } from "../../history/record.ts";
 import { measuresOf } from "../../jobs/measures.ts";
 import { CSV_COLUMNS, toCsv } from "../../report/csv.ts";
 import { PROMETHEUS_TYPE, toPrometheus } from "../../report/prometheus.ts";
+import type { FindingFilter } from "../../store/findings.ts";
 import { pageOf } from "../../store/paging.ts";
 import { type Env, Refusal } from "../context.ts";
 import { filterOf, openFindings } from "../listing.ts";
@@ -32,6 +33,15 @@ const mayRead = createMiddleware<Env>(async (c, next) => {
   return c.text("This needs the config's readToken, as a bearer token.\n", 401, { "WWW-Authenticate": "Bearer" });
 });
 
+/** A program must not take every finding for those of the verdict that it misspelt. */
+function checkedFilterOf(query: Record<string, string>): FindingFilter {
+  const filter = filterOf(query);
+  const wrong = (["verdict", "snoozed"] as const).find((key) => query[key] && !filter[key]);
+  const values = wrong === "verdict" ? VERDICTS.join(", ") : "yes, no";
+  if (wrong) throw new Refusal(400, "That filter is not valid", `The values of ${wrong} are: ${values}.`);
+  return filter;
+}
+
 /** What programs read. */
 export const exported = new Hono<Env>()
   .get("/metrics", mayRead, async (c) => {
@@ -41,7 +51,10 @@ export const exported = new Hono<Env>()
 
   .get("/findings.json", mayRead, async (c) => {
     const { deployment } = c.var;
-    const filter = filterOf(c.req.query());
+    const filter = checkedFilterOf(c.req.query());
+    const keys = [...Object.keys(filter), "after", "before"];
+    if (Object.keys(c.req.query()).some((key) => !keys.includes(key)))
+      throw new Refusal(400, "That filter is not valid", `The keys are: ${keys.join(", ")}.`);
     const at = positionIn(c.req.query(), filter.verdict && `${VERDICTS.indexOf(filter.verdict)}#`);
     const page = await pageOf((reading) => openFindings(deployment, filter, reading), JSON_PAGE_SIZE, at);
     const { next } = pageLinks("/findings.json", filter, page, at);
@@ -50,7 +63,7 @@ export const exported = new Hono<Env>()
   })
 
   .get("/findings.csv", mayRead, async (c) => {
-    const filter = filterOf(c.req.query());
+    const filter = checkedFilterOf(c.req.query());
     const { rows, next } = await pageOf(
       (reading) => openFindings(c.var.deployment, filter, reading),
       EXPORT_LIMIT.rows,
