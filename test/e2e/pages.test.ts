@@ -133,7 +133,7 @@ test("a double click gives the action, whose page says when it can no longer be 
   const stack = await stackWith((s) => s.bound("shop/a"), actionsOn({ hold: "3h" }));
   await stack.audit();
   const page = await withDashboardLink(stack);
-  await page.getByRole("link", { name: "shop/a" }).click();
+  await page.getByRole("link", { name: "shop/a", exact: true }).click();
   await page.getByRole("button", { name: "Approve: snapshot" }).dblclick();
   const [current, stale] = ["Nothing has been changed yet", "can no longer be refreshed"].map((it) =>
     page.getByText(it),
