@@ -5,13 +5,20 @@ import { EC2 } from "@aws-sdk/client-ec2";
 import { STS } from "@aws-sdk/client-sts";
 import { daemon, eventually, freePort } from "./tools.ts";
 
+// `moto_server` runs calls on threads with no locks, so one can see another's write half made, as none can in AWS.
+const ONE_CALL_AT_A_TIME = `
+import sys
+from moto.server import DomainDispatcherApplication, create_backend_app
+from werkzeug.serving import run_simple
+run_simple("127.0.0.1", int(sys.argv[1]), DomainDispatcherApplication(create_backend_app), threaded=False)`;
+
 export async function startMoto() {
   const folder = mkdtempSync(join(tmpdir(), "moto-"));
   const port = await freePort();
   const endpoint = `http://127.0.0.1:${port}`;
   // moto's own AMIs come with about 1,200 snapshots.
   process.env.MOTO_EC2_LOAD_DEFAULT_AMIS = "false";
-  const stop = daemon(folder, "moto_server", ["-H", "127.0.0.1", "-p", port]);
+  const stop = daemon(folder, "python", ["-c", ONE_CALL_AT_A_TIME, port]);
   await eventually(async () => (await fetch(`${endpoint}/moto-api/`)).ok, 120);
   const home = { endpoint, region: "us-east-1", credentials: { accessKeyId: "test", secretAccessKey: "test" } };
 
