@@ -2,13 +2,42 @@ import { localPath, Scene } from "../sandbox/scene.ts";
 import { inventoryOf } from "../test/support/judge.ts";
 import { median, report } from "./measure.ts";
 
-const ON_EFS = { source: { csi: { driver: "efs.csi.aws.com", volumeHandle: "fs-0123abcd" } } };
-const ON_NFS = { source: { nfs: { server: "files.example", path: "/export" } } };
+const onDriver = (driver, volumeHandle) => ({ source: { csi: { driver, volumeHandle } } });
+const onEfs = (within = "") => onDriver("efs.csi.aws.com", `fs-0123abcd${within}`);
+const onNfs = (server, path = "/export") => ({ source: { nfs: { server, path } } });
 
 /** Estates in which each volume could be compared with every other, or with every node. Each adds its nth volume. */
 const SHAPES = {
-  "live Delete volumes on one EFS handle": { rule: "shared-disk", add: (s, n) => s.mounted(`shop/a-${n}`, ON_EFS) },
-  "Released volumes on one NFS path": { rule: "released-volume", add: (s, n) => s.released(`shop/a-${n}`, ON_NFS) },
+  "live Delete volumes on one EFS handle": { rule: "shared-disk", add: (s, n) => s.mounted(`shop/a-${n}`, onEfs()) },
+  "Released volumes on one NFS path": {
+    rule: "released-volume",
+    add: (s, n) => s.released(`shop/a-${n}`, onNfs("files.example")),
+  },
+  "Released volumes with one path, on as many servers": {
+    rule: "released-volume",
+    add: (s, n) => s.released(`shop/a-${n}`, onNfs(`nfs.team-${n}.svc`)),
+  },
+  "the same, with half of the servers named by address": {
+    rule: "released-volume",
+    add: (s, n) => s.released(`shop/a-${n}`, onNfs(n % 2 ? `nfs.team-${n}.svc` : `10.0.${n >> 8}.${n % 256}`)),
+  },
+  "unused EFS access points, beside as many folders": {
+    rule: "released-volume",
+    add: (s, n) =>
+      n % 2 ? s.released(`shop/a-${n}`, onEfs(`::fsap-${n}`)) : s.mounted(`shop/a-${n}`, onEfs(`:/${n}`)),
+  },
+  "Released folders of one export, beside as many pods with a subPathExpr": {
+    rule: "released-volume",
+    add(s, n) {
+      s.released(`shop/a-${n}`, onNfs("files.example", `/export/${n}`));
+      const containers = [{ volumeMounts: [{ name: "v", subPathExpr: "$(POD)" }] }];
+      s.pod(`shop/app-${n}`, []).spec = { containers, volumes: [{ name: "v", ...onNfs("files.example").source }] };
+    },
+  },
+  "one Azure share's name, in as many accounts": {
+    rule: "released-volume",
+    add: (s, n) => s.released(`shop/a-${n}`, onDriver("file.csi.azure.com", `group#account${n}#data`)),
+  },
   "stranded volumes, and as many nodes": {
     rule: "stranded-volume",
     add(s, n) {

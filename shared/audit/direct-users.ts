@@ -45,11 +45,23 @@ export class DirectUsers {
     }
   }
 
-  /** The users that mount the storage, or a path beneath it, other than through `claim`. */
+  /** The users that mount the storage or a path beneath it, or that may, other than through `claim`. */
   mounting(backing: Backing, clusterIndex: ClusterIndex | undefined, claim?: Named): DirectUser[] {
+    return [
+      ...this.surelyMounting(backing, clusterIndex, claim),
+      ...this.perhapsMounting(backing, clusterIndex).flat(),
+    ];
+  }
+
+  surelyMounting(backing: Backing, clusterIndex: ClusterIndex | undefined, claim?: Named): DirectUser[] {
     const isOwn = ({ through, cluster }: DirectUser): boolean =>
       cluster === clusterIndex?.name && Boolean(through && claim && path(through) === path(claim));
-    return this.#mounts.sharing(backing, clusterIndex ?? { name: "" }).filter((user) => !isOwn(user));
+    return this.#mounts.surelySharing(backing, clusterIndex ?? { name: "" }).filter((user) => !isOwn(user));
+  }
+
+  /** The crowds of users that may mount it. */
+  perhapsMounting(backing: Backing, clusterIndex: ClusterIndex | undefined): (readonly DirectUser[])[] {
+    return this.#mounts.perhapsSharing(backing, clusterIndex ?? { name: "" });
   }
 
   /** A guest cluster's driver keeps each volume in its host cluster, as a claim named by the volume's handle. */

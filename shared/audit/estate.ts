@@ -113,19 +113,18 @@ export class Estate {
   }
 
   /** Every chain on the same data as this one, itself included. */
-  sharers(chain: Chain): readonly Chain[] {
+  sameData(chain: Chain): readonly Chain[] {
     const { clusterIndex, volume, content } = chain;
     const sharers =
       clusterIndex && volume
-        ? this.#backings.sharing(volume.backing, clusterIndex)
+        ? this.#backings.surelySharing(volume.backing, clusterIndex)
         : this.#bySnapshot.get(content?.snapshotIds[0]);
     return sharers.length > 0 ? sharers : [chain];
   }
 
-  /** Like `sharers`, but without the chains that only might be on the same data. */
-  sameData(chain: Chain): readonly Chain[] {
-    const { clusterIndex, volume } = chain;
-    return clusterIndex && volume ? this.#backings.surelySharing(volume.backing, clusterIndex) : this.sharers(chain);
+  /** The crowds of other chains that might be on the same data. */
+  perhapsSameData({ clusterIndex, volume }: Chain): (readonly Chain[])[] {
+    return clusterIndex && volume ? this.#backings.perhapsSharing(volume.backing, clusterIndex) : [];
   }
 
   #joinCluster(clusterIndex: ClusterIndex): void {
@@ -212,8 +211,7 @@ export class Estate {
     const clusterIndexes = new Map(this.clusterIndexes.map((clusterIndex) => [clusterIndex.name, clusterIndex]));
     for (const vanished of this.memory?.volumes ?? []) {
       const clusterIndex = clusterIndexes.get(vanished.cluster);
-      const stillNamed =
-        this.#backings.sharing(vanished.backing, clusterIndex ?? { name: vanished.cluster }).length > 0;
+      const stillNamed = this.#backings.isNamed(vanished.backing, clusterIndex ?? { name: vanished.cluster });
       if (!stillNamed) this.chains.push({ clusterIndex, vanished, pods: [] });
     }
   }

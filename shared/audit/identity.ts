@@ -49,7 +49,8 @@ export function maybeSameDisk(a: Backing, b: Backing): boolean {
   if (a.type !== "disk" || b.type !== "disk") return false;
   if (!isVague(a.id) && !isVague(b.id)) return a.id === b.id;
   const [first, second] = [identityOf(a), identityOf(b)];
-  return Boolean(first && second && first.store === second.store && samePlace(first, second) !== "no");
+  if (!first || first.store !== second?.store) return false;
+  return !first.place?.some((part, at) => part && second.place?.[at] && part !== second.place[at]);
 }
 
 export function foldersOf(directory: string): string[] {
@@ -113,16 +114,6 @@ function efs(handle: string): Identity | undefined {
 }
 
 export const isBehindAccessPoint = ({ path }: Identity): boolean => path[0] === ACCESS_POINT;
-
-const isAddress = (server: string): boolean => /^[\d.]+$|:/.test(server);
-
-/** Whether two identities with one `store` are in the same place: `perhaps` where only DNS could tell. */
-export function samePlace(a: Identity, b: Identity): "yes" | "perhaps" | "no" {
-  if (a.place?.some((part, at) => part && b.place?.[at] && part !== b.place[at])) return "no";
-  if (a.server === b.server || !a.server || !b.server) return "yes";
-  if (isAddress(a.server) !== isAddress(b.server)) return "perhaps";
-  return a.server.startsWith(`${b.server}.`) || b.server.startsWith(`${a.server}.`) ? "perhaps" : "no";
-}
 
 /**
  * The backing of a folder inside this storage. Undefined if the storage has no folders that another name could reach.

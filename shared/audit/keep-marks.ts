@@ -3,8 +3,9 @@ import type { CloudDisk, CloudSnapshot, KeepTags } from "./dialect.ts";
 import type { Estate } from "./estate.ts";
 import type { Labels } from "./inventory.ts";
 import { findMark, KEEP, KEEP_NOTE, type Mark, PARKED_BY } from "./knowledge/marks.ts";
+import { onceEach } from "./once.ts";
 import type { AuditOptions } from "./options.ts";
-import { day, excerpt, path } from "./words.ts";
+import { day, excerpt, inOrder, path } from "./words.ts";
 
 interface Annotated {
   labels: Labels;
@@ -83,15 +84,20 @@ export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = []
   return found;
 }
 
-/** The keep marks of every chain on the same data, since a mark on one volume keeps the data for all of them. */
-export function keepMarksOfData(chain: Chain, estate: Estate): string[] {
-  return estate.sharers(chain).flatMap((sharer) => {
-    const name = namespaceOf(sharer) ?? "";
-    const clusterIndexes = sharer.clusterIndex ? [sharer.clusterIndex] : estate.clusterIndexes;
-    const namespaces = clusterIndexes.flatMap((clusterIndex) => clusterIndex.namespaces.get(name) ?? []);
-    const mayBeItsDisks = (sharer.candidates ?? []).map((disk) => ({ disk, namespaces: [] }));
-    return [{ ...sharer, namespaces }, ...mayBeItsDisks].flatMap((objects) =>
-      marksOn(objects, estate.options.keepMarks, estate.options.asOf),
-    );
-  });
+/** The keep marks of every chain that is or may be on the same data, since a mark on one volume keeps it for all. */
+export const keepMarksOfData = (chain: Chain, estate: Estate): ReadonlySet<string>[] =>
+  [estate.sameData(chain), ...estate.perhapsSameData(chain)].map(marksAmong(estate));
+
+const marksAmong = onceEach((estate: Estate) =>
+  onceEach((sharers: readonly Chain[]) => inOrder(sharers.flatMap((sharer) => marksOfChain(sharer, estate)))),
+);
+
+function marksOfChain(chain: Chain, estate: Estate): string[] {
+  const name = namespaceOf(chain) ?? "";
+  const clusterIndexes = chain.clusterIndex ? [chain.clusterIndex] : estate.clusterIndexes;
+  const namespaces = clusterIndexes.flatMap((clusterIndex) => clusterIndex.namespaces.get(name) ?? []);
+  const mayBeItsDisks = (chain.candidates ?? []).map((disk) => ({ disk, namespaces: [] }));
+  return [{ ...chain, namespaces }, ...mayBeItsDisks].flatMap((objects) =>
+    marksOn(objects, estate.options.keepMarks, estate.options.asOf),
+  );
 }

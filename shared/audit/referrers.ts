@@ -1,12 +1,14 @@
 import { type Chain, diskIdOf, objectOf } from "./chain.ts";
 import { type ClusterIndex, isWanted } from "./cluster-index.ts";
 import { type DiskOrigin, originOfDisk } from "./dialect.ts";
+import type { DirectUser } from "./direct-users.ts";
 import type { Estate } from "./estate.ts";
 import type { Backing, Claim, Volume } from "./inventory.ts";
 import { markDisposable } from "./makers.ts";
+import { onceEach } from "./once.ts";
 import { isStatefulSetClaim } from "./origins.ts";
 import { disposableMarkOn, syncerOf } from "./signs.ts";
-import { command, excerpt, listed, path } from "./words.ts";
+import { command, compare, excerpt, inOrder, listed, path } from "./words.ts";
 
 const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-protection";
 
@@ -19,7 +21,15 @@ export interface Referrer {
   live?: boolean;
   /** Whether the referrer is only a snapshot in progress, which will end by itself. */
   passing?: boolean;
+  /** If it is the strongest of a crowd, and stands for all of them: their clauses. */
+  crowd?: ReadonlySet<string>;
 }
+
+/** Puts first the referrers that are using the data, and last those that have a remedy of their own. */
+export const strongestFirst = (a: Referrer, b: Referrer): number =>
+  Number(b.live ?? false) - Number(a.live ?? false) ||
+  Number(a.remedy !== undefined) - Number(b.remedy !== undefined) ||
+  compare(a.clause, b.clause);
 
 type Found = Generator<string | Referrer>;
 
@@ -94,20 +104,38 @@ function* syncers({ claim, volume }: Chain, estate: Estate): Found {
   }
 }
 
+const sharer = (chain: Chain): Referrer => ({
+  clause: `${objectOf(chain)} in cluster ${chain.clusterIndex?.name} names the same storage`,
+});
+
+const mounter = ({ name, cluster, live, through }: DirectUser, own: ClusterIndex | undefined): Referrer => ({
+  clause: `${name}${cluster === own?.name ? "" : ` in cluster ${cluster}`} ${through ? `mounts its data through claim ${path(through)}` : "names its storage directly"}`,
+  live,
+});
+
+const asCrowd = (referrers: readonly Referrer[]): Referrer => ({
+  ...referrers.reduce((strongest, next) => (strongestFirst(next, strongest) < 0 ? next : strongest)),
+  crowd: inOrder(referrers.map(({ clause }) => clause)),
+});
+
+const crowdOfSharers = onceEach((chains: readonly Chain[]) => asCrowd(chains.map(sharer)));
+
+const crowdOfMounters = onceEach((own: ClusterIndex) =>
+  onceEach((users: readonly DirectUser[]) => asCrowd(users.map((user) => mounter(user, own)))),
+);
+
 function* ofStorage(chain: Chain, estate: Estate): Found {
   const { clusterIndex, claim, volume, disk } = chain;
-  for (const other of estate.sharers(chain))
-    if (other !== chain) yield `${objectOf(other)} in cluster ${other.clusterIndex?.name} names the same storage`;
+  for (const other of estate.sameData(chain)) if (other !== chain) yield sharer(other);
+  yield* estate.perhapsSameData(chain).map(crowdOfSharers);
   const handle = volume?.backing.type === "csi" ? volume.backing.handle : diskIdOf(chain);
   for (const snapshot of estate.unfinishedSnapshots.get(handle)) yield unfinished(snapshot);
   const backing: Backing | undefined = volume?.backing ?? (disk && { type: "disk", id: disk.id });
-  for (const { name, cluster, live, through } of backing
-    ? estate.directUsers.mounting(backing, clusterIndex, claim)
-    : [])
-    yield {
-      clause: `${name}${cluster === clusterIndex?.name ? "" : ` in cluster ${cluster}`} ${through ? `mounts its data through claim ${path(through)}` : "names its storage directly"}`,
-      live,
-    };
+  if (backing)
+    for (const user of estate.directUsers.surelyMounting(backing, clusterIndex, claim))
+      yield mounter(user, clusterIndex);
+  if (backing && clusterIndex)
+    yield* estate.directUsers.perhapsMounting(backing, clusterIndex).map(crowdOfMounters(clusterIndex));
   for (const instance of disk?.attachedTo ?? [])
     yield {
       clause: `its disk is attached to ${instance ?? "a managed resource"}`,

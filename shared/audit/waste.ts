@@ -17,13 +17,13 @@ import { PRUNING } from "./knowledge/leavers.ts";
 import { KEEP } from "./knowledge/marks.ts";
 import { judgeByMaker } from "./makers.ts";
 import { onceEach } from "./once.ts";
-import { type Referrer, referrersOf } from "./referrers.ts";
+import { referrersOf, strongestFirst } from "./referrers.ts";
 import type { Offer } from "./report.ts";
 import { WASTE_RULES } from "./rules/index.ts";
 import { obstaclesToDelete, whyNoDelete } from "./rules/removal.ts";
 import type { Diagnosis, Suspicion } from "./rules/rule.ts";
 import { withheldSentence } from "./withheld.ts";
-import { compare, day, listed, resourceName, sentence, some } from "./words.ts";
+import { compare, day, listed, resourceName, sentence, some, someOfAll } from "./words.ts";
 
 /** Every leak needs these lists to have been read, because they can hold a keep mark or a referrer. */
 const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachments"];
@@ -82,10 +82,10 @@ function sinceDetached(suspicion: Suspicion, { disk, claim, volume }: Chain, est
 /** Settles the verdict. Kept takes precedence over idle, and idle over unknown; only what is left is a leak. */
 function weigh(suspicion: Suspicion, chain: Chain, estate: Estate): Diagnosis {
   const { clusterIndex, claim } = chain;
-  const marks = some(keepMarksOfData(chain, estate), MOST_REFERRERS_SHOWN);
+  const marks = someOfAll(keepMarksOfData(chain, estate), MOST_REFERRERS_SHOWN);
   const referrers = referrersOf(chain, estate);
-  const clauses = some(
-    referrers.map(({ clause }) => clause),
+  const clauses = someOfAll(
+    referrers.map(({ clause, crowd }) => crowd ?? new Set([clause])),
     MOST_REFERRERS_SHOWN,
   );
   const subject = describeChain(chain);
@@ -151,12 +151,6 @@ function howToUnkeep(chain: Chain): string {
   if (keepMarksOn(chain).length === 0) return "remove the mark, or delete it through the software that set it";
   return "the action unkeep removes its keep marks, all at once";
 }
-
-/** Puts first the referrers that are using the data, and last those that have a remedy of their own. */
-const strongestFirst = (a: Referrer, b: Referrer): number =>
-  Number(b.live ?? false) - Number(a.live ?? false) ||
-  Number(a.remedy !== undefined) - Number(b.remedy !== undefined) ||
-  compare(a.clause, b.clause);
 
 /** The keep actions to offer. A snapshot's mark is a tag in the cloud, so one that was not read is offered none. */
 const keepIfMarkable = (chain: Chain): Offer[] =>

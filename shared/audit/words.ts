@@ -30,7 +30,23 @@ export function some(items: readonly string[], most: number): string[] {
   return sorted.length <= most ? sorted : [...sorted.slice(0, most), `${sorted.length - most} more`];
 }
 
-export const listed = (items: readonly string[]): string => LISTS.format(some(items, 5));
+export const inOrder = (items: readonly string[]): ReadonlySet<string> => new Set(items.toSorted());
+
+/** As `some`, for sets that `inOrder` made. The size of the largest costs no time, so it can be shared by many calls. */
+export function someOfAll(sets: readonly ReadonlySet<string>[], most: number): string[] {
+  const [largest = new Set<string>(), ...rest] = sets.toSorted((a, b) => b.size - a.size);
+  const chosen = new Set(rest.flatMap((set) => [...set].filter((item) => !largest.has(item))));
+  const count = largest.size + chosen.size;
+  const enough = chosen.size + most;
+  for (const item of largest) if (chosen.add(item).size >= enough) break;
+  return [...[...chosen].sort().slice(0, most), ...(count > most ? [`${count - most} more`] : [])];
+}
+
+export const MOST_LISTED = 5;
+
+export const inProse = (items: readonly string[]): string => LISTS.format(items);
+
+export const listed = (items: readonly string[]): string => inProse(some(items, MOST_LISTED));
 
 // A backtick would end the span that marks a command, so it is written as an octal escape.
 const quote = (word: string): string =>

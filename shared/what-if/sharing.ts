@@ -1,7 +1,9 @@
 import { type Chain, claimPathOf } from "../audit/chain.ts";
 import type { ClusterIndex } from "../audit/cluster-index.ts";
+import type { DirectUser } from "../audit/direct-users.ts";
 import type { Estate } from "../audit/estate.ts";
-import { listed, place, splitPath } from "../audit/words.ts";
+import { onceEach } from "../audit/once.ts";
+import { inOrder, inProse, MOST_LISTED, place, someOfAll, splitPath } from "../audit/words.ts";
 import type { Prediction } from "./forecast.ts";
 import type { Removal } from "./removal.ts";
 
@@ -17,6 +19,7 @@ export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, 
   const withVolumes = [...predictions].filter(([{ volume }]) => volume && volume.backing.type !== "other");
 
   const done = new Set<string>();
+  const doubted = new Set<readonly Chain[]>();
   for (const fate of ["destroyed", "unknown"] as const)
     for (const [chain, cause] of withVolumes) {
       const { volume } = chain;
@@ -24,7 +27,8 @@ export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, 
         continue;
       done.add(keyOf(chain));
       const same = new Set(estate.sameData(chain));
-      for (const other of estate.sharers(chain)) {
+      const crowds = estate.perhapsSameData(chain).filter((crowd) => !doubted.has(crowd) && doubted.add(crowd));
+      for (const other of [...same, ...crowds.flat()]) {
         const now = predictions.get(other)?.fate;
         const next = fate === "destroyed" && same.has(other) ? "destroyed" : "unknown";
         if (now === "destroyed" || now === next) continue;
@@ -33,43 +37,45 @@ export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, 
       }
     }
 
+  const otherUsersOf = otherUsers(predictions, estate, reach);
   const usersByKey = new Map<string, string[]>();
   for (const [chain] of withVolumes) {
     if (predictions.get(chain)?.fate !== "left") continue;
-    const users = usersByKey.get(keyOf(chain)) ?? otherUsersOf(chain, predictions, estate, reach);
+    const users = usersByKey.get(keyOf(chain)) ?? otherUsersOf(chain);
     usersByKey.set(keyOf(chain), users);
     if (users.length > 0)
-      notes.push(`The data of ${claimPathOf(chain) ?? chain.volume?.name} stays in use, by ${users.join(", ")}.`);
+      notes.push(`The data of ${claimPathOf(chain) ?? chain.volume?.name} stays in use, by ${inProse(users)}.`);
   }
   for (const [chain] of withVolumes)
     if (predictions.get(chain)?.fate === "left" && usersByKey.get(keyOf(chain))?.length) predictions.delete(chain);
 }
 
-/** What goes on using the chain's storage by another way than its claim. */
-function otherUsersOf(
-  chain: Chain,
+/** Finds what goes on using a chain's storage by another way than its claim. */
+function otherUsers(
   predictions: ReadonlyMap<Chain, Prediction>,
   estate: Estate,
   { own, removal }: Reach,
-): string[] {
-  const stays = ({ name, cluster }: { name: string; cluster: string }): boolean => {
+): (chain: Chain) => string[] {
+  const stays = ({ name, cluster }: DirectUser): boolean => {
     const [kind = "", named = ""] = name.split(" ");
     return (
       cluster !== own.name ||
       (removal !== undefined && kind !== "VolumeAttachment" && !removal.going(removal.find(kind, splitPath(named))))
     );
   };
-  const users = [
-    ...estate
-      .sameData(chain)
-      .filter((other) => other.claim && !predictions.has(other))
-      .map((other) => `claim ${claimPathOf(other)}`),
-    ...(chain.volume
-      ? estate.directUsers
-          .mounting(chain.volume.backing, own, chain.claim)
-          .filter(stays)
-          .map(({ name }) => name)
-      : []),
-  ];
-  return users.length > 0 ? [listed(users)] : [];
+  const staying = onceEach((users: readonly DirectUser[]) => inOrder(users.filter(stays).map(({ name }) => name)));
+  return (chain) => {
+    const { volume, claim } = chain;
+    const claims = estate.sameData(chain).filter((other) => other.claim && !predictions.has(other));
+    const mounters = volume
+      ? [
+          estate.directUsers.surelyMounting(volume.backing, own, claim),
+          ...estate.directUsers.perhapsMounting(volume.backing, own),
+        ]
+      : [];
+    return someOfAll(
+      [inOrder(claims.map((other) => `claim ${claimPathOf(other)}`)), ...mounters.map(staying)],
+      MOST_LISTED,
+    );
+  };
 }
