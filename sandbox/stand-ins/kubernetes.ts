@@ -19,7 +19,10 @@ const BUILT_IN = ["", "apps", "batch", "autoscaling", "storage.k8s.io"];
 export const failure = (code: number, message: string, headers?: Reply["headers"]): Reply =>
   json(code, { kind: "Status", apiVersion: "v1", status: "Failure", code, message }, headers);
 
-/** The part of the Kubernetes API that pv-auditor uses: paged lists, watches, merge patches, preconditions and dry runs. */
+/**
+ * The part of the Kubernetes API that pv-auditor uses: paged lists, watches, merge patches, preconditions and dry runs.
+ * It answers in JSON even where protobuf is preferred, as a proxy may.
+ */
 export class KubernetesStandIn extends StandIn<KubernetesCall> {
   state = new ClusterState();
   pageSize = Number.POSITIVE_INFINITY;

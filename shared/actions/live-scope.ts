@@ -7,6 +7,7 @@ import type { Namespace, Volume } from "../audit/inventory.ts";
 import type { AuditOptions } from "../audit/options.ts";
 import type { ClusterObjects } from "../kubernetes/objects.ts";
 import type { Disks } from "../providers/provider.ts";
+import { type ReadUsers, sharedInLargeNamespaces } from "./namespace-users.ts";
 
 /** One scope, as actions see it. */
 export interface LiveScope {
@@ -23,6 +24,8 @@ export interface LiveScope {
   survey(): Promise<VolumeSurvey>;
   /** Reads every cluster's pods and workloads, which is slower than `survey`. Throws unless every cluster answers. */
   users(): Promise<Users>;
+  /** Reads the pods and StatefulSets in a claim's namespace. */
+  usersBeside: ReadUsers;
 }
 
 /** The pods and workloads of every cluster. */
@@ -60,6 +63,7 @@ export function forOneRound(liveScope: LiveScope, now: () => number): LiveScope 
     clusterUid: memoized(liveScope.clusterUid),
     survey: cachedBriefly(liveScope.survey, now),
     users: cachedBriefly(liveScope.users, now),
+    usersBeside: sharedInLargeNamespaces(liveScope.usersBeside, now),
   };
 }
 

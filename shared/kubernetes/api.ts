@@ -2,6 +2,8 @@ import { setTimeout as sleep } from "node:timers/promises";
 import type { Method } from "got";
 import pRetry from "p-retry";
 import { messageOf, RefusedError } from "../errors.ts";
+import { type Form, messageIn, WHOLE } from "./forms.ts";
+import { UndecodableError } from "./protobuf.ts";
 import { type Answer, type Credentials, direct, type Timeouts, TooLargeError, type Transport } from "./transport.ts";
 
 /** How to reach one API server. */
@@ -30,13 +32,10 @@ interface Page<Item> {
   metadata?: { continue?: string };
 }
 
-const ACCEPT = {
-  whole: "application/json",
-  metadata: "application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1",
-};
-
-/** How much of each object in a list is asked for. */
-export type Form = keyof typeof ACCEPT;
+interface ListOptions {
+  form?: Form;
+  onPage?(): void;
+}
 
 /** Larger pages are no faster, and several are in memory at once. */
 const PAGE_SIZE = 250;
@@ -44,7 +43,7 @@ const RESTARTS_AFTER_EXPIRY = 2;
 const WORTH_RETRYING = [408, 429, 500, 502, 503, 504, 521, 522, 524];
 const LONGEST_RETRY_AFTER_SECONDS = 60;
 
-/** The Kubernetes REST API, as plain JSON. The typed client's list calls would keep every object whole. */
+/** The Kubernetes REST API. The typed client's list calls would keep every object whole. */
 export class KubernetesApi {
   readonly #access: Access;
   readonly #timeouts: Timeouts;
@@ -69,7 +68,7 @@ export class KubernetesApi {
     await this.#access.credentials().catch(() => undefined);
   }
 
-  async call<Result>(method: Method, path: string, body?: object, form: Form = "whole"): Promise<Result> {
+  async call<Result>(method: Method, path: string, body?: object, form: Form = WHOLE): Promise<Result> {
     const credentials = await this.#access.credentials();
     try {
       return await this.#send<Result>(method, path, body, credentials, form);
@@ -89,10 +88,14 @@ export class KubernetesApi {
   }
 
   /** Returns the whole list or throws, and never returns part of it. Each object is reduced as its page arrives. */
-  async list<Raw, Item>(path: string, reduce: (raw: Raw) => Item | undefined, form?: Form): Promise<Item[]> {
+  async list<Raw, Item>(
+    path: string,
+    reduce: (raw: Raw) => Item | undefined,
+    options: ListOptions = {},
+  ): Promise<Item[]> {
     for (let restarts = 0; ; restarts++) {
       try {
-        return await this.#listOnce(path, reduce, form);
+        return await this.#listOnce(path, reduce, options);
       } catch (error) {
         // After a 410 the list starts again, because the continue token that comes with it gives an inconsistent list.
         if (!hasStatus(error, 410) || restarts === RESTARTS_AFTER_EXPIRY) throw error;
@@ -100,10 +103,15 @@ export class KubernetesApi {
     }
   }
 
-  async #listOnce<Raw, Item>(path: string, reduce: (raw: Raw) => Item | undefined, form?: Form): Promise<Item[]> {
+  async #listOnce<Raw, Item>(
+    path: string,
+    reduce: (raw: Raw) => Item | undefined,
+    options: ListOptions,
+  ): Promise<Item[]> {
     const items: Item[] = [];
     let token = "";
     let limit = PAGE_SIZE;
+    let { form = WHOLE } = options;
     const nextPage = (): Promise<Page<Raw>> =>
       this.call<Page<Raw>>(
         "GET",
@@ -111,13 +119,16 @@ export class KubernetesApi {
         undefined,
         form,
       ).catch((error) => {
-        if (!(error instanceof TooLargeError) || limit === 1) throw error;
-        limit = Math.ceil(limit / 4);
+        if (error instanceof TooLargeError && limit > 1) limit = Math.ceil(limit / 4);
+        // A continue token is good in any form.
+        else if (form !== WHOLE && (error instanceof UndecodableError || hasStatus(error, 406))) form = WHOLE;
+        else throw error;
         return nextPage();
       });
     do {
       const page = await nextPage();
       if (page?.items === undefined) throw new KubernetesError("the answer is not a Kubernetes list");
+      options.onPage?.();
       for (const raw of page.items ?? []) {
         const item = reduce(raw);
         if (item !== undefined) items.push(item);
@@ -142,7 +153,7 @@ export class KubernetesApi {
       body: json && JSON.stringify(json),
       headers: {
         ...credentials.headers,
-        accept: ACCEPT[form],
+        accept: form.accept,
         "user-agent": "pv-auditor",
         "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
       },
@@ -163,7 +174,7 @@ export class KubernetesApi {
         shouldRetry: ({ error }) => mayPass(error) && retryAfter <= LONGEST_RETRY_AFTER_SECONDS,
         ...{ minTimeout: 150, maxTimeout: 400, randomize: true, signal },
       });
-      return JSON.parse(body);
+      return form.read(body) as Result;
     } catch (error) {
       throw explain(error, signal);
     }
@@ -176,14 +187,14 @@ function mayPass(error: Error): boolean {
 }
 
 export function failureIn({ status, statusText = "", body }: Answer): KubernetesError {
-  const [, message] = body.match(/"message":\s*("(?:[^"\\]|\\.)*")/) ?? [];
-  return new KubernetesError(message ? JSON.parse(message) : `${status} ${statusText}`.trim(), status);
+  return new KubernetesError(messageIn(body) ?? `${status} ${statusText}`.trim(), status);
 }
 
 /** Makes a new error with no cause, because a transport's own error may carry the request's headers, and so its token. */
 export function explain(error: unknown, signal: AbortSignal | undefined): Error {
   if (signal?.aborted) return new KubernetesError("time ran out");
-  if (error instanceof KubernetesError || error instanceof TooLargeError) return error;
+  if (error instanceof KubernetesError || error instanceof TooLargeError || error instanceof UndecodableError)
+    return error;
   if (error instanceof SyntaxError) return new KubernetesError("the answer is not JSON");
   return new KubernetesError(messageOf(error) || (error as { code?: string }).code || "no answer");
 }

@@ -37,14 +37,14 @@ export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, se
     const { group, kind } = resource;
     try {
       const found = await listKind(api, resource, versions.get(group) ?? [], (raw) => {
-        cluster.graph?.members.push(toMember(raw, resource));
         const [object, workload] = [toCustomObject(raw, kind, group), toWorkload(raw, kind)];
-        return workload || namespaces.has(object.namespace) || isArgoApplication(object)
-          ? { object, workload }
-          : undefined;
+        const isKept = workload || namespaces.has(object.namespace) || isArgoApplication(object);
+        return { object: isKept ? object : undefined, workload, member: cluster.graph && toMember(raw, resource) };
       });
       cluster.graph?.listed.push(resource);
-      for (const { object, workload } of found) {
+      for (const { object, workload, member } of found) {
+        if (member) cluster.graph?.members.push(member);
+        if (!object) continue;
         addTo(cluster, { list: "customObjects" }, object);
         addTo(cluster, { list: "workloads" }, workload);
       }

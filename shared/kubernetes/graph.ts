@@ -3,6 +3,7 @@ import type { Graph, Member, Resource } from "../audit/inventory.ts";
 import { isKindCalled, kindKey } from "../audit/words.ts";
 import type { KubernetesApi } from "./api.ts";
 import { kindsIn } from "./custom.ts";
+import { METADATA_ONLY } from "./forms.ts";
 import { isCustomGroup } from "./kinds.ts";
 import { LISTS_AT_ONCE, listKind, whyUnlisted } from "./list.ts";
 import { toMember } from "./members.ts";
@@ -37,7 +38,7 @@ export async function completeGraph(graph: Graph, api: KubernetesApi, { versions
           resource,
           versionsOf(wanted.group),
           (raw) => toMember(raw, wanted),
-          "metadata",
+          METADATA_ONLY,
         );
         graph.listed.push(resource);
         return members;

@@ -1,7 +1,8 @@
 import type { Resource } from "../audit/inventory.ts";
 import { resourceName } from "../audit/words.ts";
 import { messageOf } from "../errors.ts";
-import { type Form, hasStatus, type KubernetesApi } from "./api.ts";
+import { hasStatus, type KubernetesApi } from "./api.ts";
+import { type Form, forReducer } from "./forms.ts";
 import type { Kind } from "./kinds.ts";
 import type { Manifest } from "./metadata.ts";
 
@@ -19,14 +20,14 @@ export async function listKind<Item>(
   for (const version of kind.version ? [kind.version] : versions) {
     let seen = false;
     try {
-      const root = kind.group ? `/apis/${kind.group}/${version}` : `/api/${version}`;
+      const apiVersion = kind.group ? `${kind.group}/${version}` : version;
       return await api.list(
-        `${root}/${kind.plural}`,
+        `/${kind.group ? "apis" : "api"}/${apiVersion}/${kind.plural}`,
         (object: Manifest) => {
           seen = true;
           return keep(object);
         },
-        form,
+        { form: form ?? forReducer(apiVersion, kind.kind) },
       );
     } catch (error) {
       if (kind.version || seen || !hasStatus(error, 404)) throw error;

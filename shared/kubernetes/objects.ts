@@ -1,11 +1,12 @@
 import type { V1Namespace, V1PersistentVolume, V1PersistentVolumeClaim } from "@kubernetes/client-node";
 import type { Method } from "got";
 import { ClusterIndex } from "../audit/cluster-index.ts";
-import type { Claim, Named, Namespace, Volume } from "../audit/inventory.ts";
+import type { Claim, Named, Namespace, Volume, Workload } from "../audit/inventory.ts";
 import { KEEP, KEEP_NOTE } from "../audit/knowledge/marks.ts";
 import type { WriteOptions } from "../calls.ts";
 import { BusyError, messageOf, RefusedError } from "../errors.ts";
 import { hasStatus, type KubernetesApi } from "./api.ts";
+import { forReducer } from "./forms.ts";
 import { emptyCluster } from "./kinds.ts";
 import { POLICY_WAS, restoredClaim, restoredVolume, withoutBulkyMetadata } from "./manifests.ts";
 import type { Manifest } from "./metadata.ts";
@@ -15,6 +16,13 @@ import { toPod, toRunningRestore, toWorkload } from "./workloads.ts";
 /** An object as just read. A write through it fails if the object has changed since. */
 export type LiveVolume = Volume & { manifest: V1PersistentVolume };
 export type LiveClaim = Claim & { manifest: V1PersistentVolumeClaim };
+
+/** A namespace's pods, in any phase, and its StatefulSets. */
+export interface NamespaceUsers {
+  index: ClusterIndex;
+  /** How many pages the two lists had beyond their first. */
+  furtherPages: number;
+}
 
 export interface VolumeChange {
   policy?: "Retain" | "Delete";
@@ -67,7 +75,7 @@ export class ClusterObjects {
   }
 
   volumes(): Promise<Volume[]> {
-    return this.#api.list(VOLUMES, toVolume);
+    return this.#api.list(VOLUMES, toVolume, { form: forReducer("v1", "PersistentVolume") });
   }
 
   runningRestores(): Promise<Named[]> {
@@ -78,14 +86,16 @@ export class ClusterObjects {
     });
   }
 
-  /** The pods, in any phase, and the StatefulSets that want a claim of this name. */
-  async usersOf(claim: Named): Promise<string[]> {
-    const inNamespace = `namespaces/${encode(claim.namespace)}`;
+  async usersIn(namespace: string): Promise<NamespaceUsers> {
+    const within = `namespaces/${encode(namespace)}`;
+    let pages = 0;
+    const onPage = (): void => void pages++;
+    const toSet = (set: Manifest): Workload | undefined => toWorkload(set, "StatefulSet");
     const [pods, workloads] = await Promise.all([
-      this.#api.list(`/api/v1/${inNamespace}/pods`, toPod),
-      this.#api.list(`/apis/apps/v1/${inNamespace}/statefulsets`, (set: Manifest) => toWorkload(set, "StatefulSet")),
+      this.#api.list(`/api/v1/${within}/pods`, toPod, { form: forReducer("v1", "Pod"), onPage }),
+      this.#api.list(`/apis/apps/v1/${within}/statefulsets`, toSet, { onPage }),
     ]);
-    return new ClusterIndex({ ...emptyCluster(""), pods, workloads }).usersOf(claim);
+    return { index: new ClusterIndex({ ...emptyCluster(""), pods, workloads }), furtherPages: pages - 2 };
   }
 
   changeVolume(volume: LiveVolume, change: VolumeChange, options?: WriteOptions): Promise<void> {

@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { ClusterIndex } from "../audit/cluster-index.ts";
-import type { Claim, Cluster, ClusterList } from "../audit/inventory.ts";
+import type { Claim, Cluster, ClusterList, Member } from "../audit/inventory.ts";
 import { marksOn } from "../audit/keep-marks.ts";
 import { kindKey } from "../audit/words.ts";
 import { InputError, messageOf } from "../errors.ts";
@@ -39,20 +39,22 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
   }
   cluster.runsVelero = versions.has("velero.io");
 
-  const keep = (kind: Kind, object: Manifest): Reduced | undefined => {
+  const keep = (kind: Kind, object: Manifest): { item?: Reduced; member?: Member } => {
     onObject?.();
-    cluster.graph?.members.push(toMember(object, kind));
     if (kind.list === "pods") cluster.runsVelero ||= showsVelero(object);
-    return reduce(kind, object);
+    return { item: reduce(kind, object), member: cluster.graph && toMember(object, kind) };
   };
   await pMap(
     kinds,
     async (kind) => {
       try {
-        const items = await listKind(api, kind, versions.get(kind.group) ?? [], (object) => keep(kind, object));
+        const kept = await listKind(api, kind, versions.get(kind.group) ?? [], (object) => keep(kind, object));
         addTo(cluster, kind);
         cluster.graph?.listed.push(kind);
-        for (const item of items) addTo(cluster, kind, item);
+        for (const { item, member } of kept) {
+          addTo(cluster, kind, item);
+          if (member) cluster.graph?.members.push(member);
+        }
       } catch (error) {
         const { group, plural } = kind;
         if (cluster.graph) cluster.graph.unlisted[kindKey(kind)] = whyUnlisted(kind, error);

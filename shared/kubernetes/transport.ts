@@ -26,7 +26,7 @@ export interface Answer {
   status: number;
   statusText?: string;
   retryAfter?: string;
-  body: string;
+  body: Buffer;
 }
 
 /** Carries one request to an API server, once. It throws only if there is no answer to give. */
@@ -44,6 +44,7 @@ export const direct: Transport = async ({ url, method, headers, body, agent, sig
     body,
     signal,
     agent: { https: agent, http: agent },
+    responseType: "buffer",
     followRedirect: false,
     timeout: { connect: Math.min(timeoutMs, 10_000), socket: timeoutMs, request: 6 * timeoutMs },
     retry: { limit: 0 },

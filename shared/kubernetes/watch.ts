@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { text } from "node:stream/consumers";
+import { buffer, text } from "node:stream/consumers";
 import got, { type Response } from "got";
 import { type Access, explain, failureIn, KubernetesError } from "./api.ts";
 import type { Manifest } from "./metadata.ts";
@@ -69,7 +69,7 @@ async function* answerTo(
     const [{ statusCode: status, statusMessage: statusText }] = (await once(request, "response")) as [Response];
     // This renews them for the next try.
     if (status === 401) await access.credentials(credentials);
-    if (status !== 200) throw failureIn({ status, statusText, body: await text(request) });
+    if (status !== 200) throw failureIn({ status, statusText, body: await buffer(request) });
     yield* request.setEncoding("utf8");
   } catch (error) {
     throw explain(error, signal);

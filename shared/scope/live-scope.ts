@@ -5,10 +5,12 @@ import { ClusterIndex } from "../audit/cluster-index.ts";
 import { mayUseDisks } from "../audit/coverage.ts";
 import { DirectUsers } from "../audit/direct-users.ts";
 import type { Cluster, ClusterList, Inventory, Memory } from "../audit/inventory.ts";
+import { onceEach } from "../audit/once.ts";
 import type { AuditOptions } from "../audit/options.ts";
 import { isWaste } from "../audit/report.ts";
 import { path } from "../audit/words.ts";
 import { messageOf } from "../errors.ts";
+import type { KubernetesApi } from "../kubernetes/api.ts";
 import { ClusterObjects } from "../kubernetes/objects.ts";
 import { clusterUid, IDENTITY_NAMESPACE } from "../kubernetes/storage.ts";
 import { areaOfId, examine } from "../providers/dialects.ts";
@@ -25,10 +27,11 @@ export function liveScopeOf(
   now: () => number,
   memory?: (inventory: Inventory) => Promise<Memory>,
 ): LiveScope {
+  const objectsOf = onceEach((api: KubernetesApi) => new ClusterObjects(api));
   const cluster = (name: string): ClusterObjects => {
     const connection = connections.clusters.find((candidate) => candidate.name === name);
     if (!connection?.api) throw new Error(`cluster ${name}: ${connection?.failure ?? "it is not in this scope"}`);
-    return new ClusterObjects(connection.api);
+    return objectsOf(connection.api);
   };
 
   // A deployment deletes only cloud disks, so a cluster outside the cloud is heard if it answers, and never waited for.
@@ -108,5 +111,6 @@ export function liveScopeOf(
     audit,
     survey,
     users,
+    usersBeside: (objects, { namespace }) => objects.usersIn(namespace),
   };
 }

@@ -19,7 +19,7 @@ export const throughRelay =
     const answer = await invoke<RelayAnswer>(name, { url, method, headers, body, tls, timeoutMs });
     if ("gzipped" in answer) {
       const { gzipped, ...rest } = answer;
-      return { ...rest, body: String(await promisify(gunzip)(Buffer.from(gzipped, "base64"))) };
+      return { ...rest, body: await promisify(gunzip)(Buffer.from(gzipped, "base64")) };
     }
     if (answer.failure === "too-large") throw new TooLargeError(`the answer is too large for the relay ${name}`);
     if (answer.failure === "not-its-cluster")

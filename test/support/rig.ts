@@ -55,7 +55,7 @@ export async function startRig(cloudName = "AWS") {
   };
 
   const rig = {
-    ...{ cloud, store, prod, staging, liveScope, journal },
+    ...{ cloud, store, prod, staging, liveScope, journal, now },
     ...(cloudName === "AWS" && { aws: server, ec2: store }),
     /** What the provisioner destroyed. */
     destroyed: [],

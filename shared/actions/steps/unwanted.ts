@@ -81,9 +81,10 @@ function isStillFor({ claimRef }: LiveVolume, { target, saved }: StepContext): b
 }
 
 /** Stops if a pod or workload wants the claim. A precondition cannot, as a new pod leaves the claim unchanged. */
-export async function stillUnused({ target, saved, cluster }: StepContext): Promise<void> {
+export async function stillUnused({ target, saved, liveScope, cluster }: StepContext): Promise<void> {
   if (!target.claimName || saved.bystanderUid) return;
-  const users = await cluster().usersOf(target.claimName);
+  const { index } = await liveScope.usersBeside(cluster(), target.claimName);
+  const users = index.usersOf(target.claimName);
   if (users.length > 0) throw new Stop({ code: "claim-wanted", claim: path(target.claimName), users: some(users, 4) });
 }
 

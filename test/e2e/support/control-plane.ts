@@ -30,7 +30,10 @@ function addressOf(object) {
 }
 
 /** A real etcd, API server and controller manager on loopback, with the shipped RBAC and admission policy. */
-export async function startControlPlane(name, { tokenWebhook = "", controllers = true, moreControllers = [] } = {}) {
+export async function startControlPlane(
+  name,
+  { tokenWebhook = "", controllers = true, moreControllers = [], flags = [] } = {},
+) {
   const folder = mkdtempSync(join(tmpdir(), "control-plane-"));
   const file = (base, content) => {
     writeFileSync(join(folder, base), content);
@@ -64,6 +67,7 @@ export async function startControlPlane(name, { tokenWebhook = "", controllers =
           .map(([user, group]) => `${tokens[user]},${user},${user},${group}`)
           .join("\n"),
       )}`,
+      ...flags,
       ...(tokenWebhook
         ? [
             `--authentication-token-webhook-config-file=${file("webhook", kubeconfigFor({ webhook: { url: tokenWebhook } }))}`,
@@ -79,10 +83,12 @@ export async function startControlPlane(name, { tokenWebhook = "", controllers =
   );
   const as = (user) => new KubernetesApi(openContext(parseKubeconfig(kubeconfigText(user), user)).access);
   const api = as("admin");
-  await eventually(() => api.call("GET", "/api/v1/namespaces/kube-system"), 120);
+  await eventually(() => api.call("GET", "/readyz", undefined, { accept: "*/*", read: String }), 120);
+  await eventually(() => api.call("GET", "/api/v1/namespaces/kube-system"));
 
   const plane = {
     name,
+    folder,
     url,
     ca,
     as,
@@ -121,6 +127,8 @@ export async function startControlPlane(name, { tokenWebhook = "", controllers =
 
   for (const manifest of ["reader", "actor"])
     await plane.create(...loadAll(readFileSync(`infra/kubernetes/${manifest}.yaml`, "utf8")));
+  // The authorizer learns of new roles a moment after they are made.
+  for (const user of ["reader", "actor"]) await eventually(() => as(user).call("GET", "/api/v1/persistentvolumes"));
   if (controllers)
     stops.push(
       daemon(folder, "kube-controller-manager", [
