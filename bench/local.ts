@@ -11,7 +11,10 @@ import { CLI } from "../test/support/run.ts";
 import { estateOf } from "./estate.ts";
 import { inTurns, median, report, seconds, timeProcess } from "./measure.ts";
 
-/** Each set has ten claims: nine wanted and mounted, and one left by a scale-down. */
+/**
+ * Each set has ten claims: nine wanted and mounted, and one left by a scale-down. The yardstick is parsing the same
+ * objects from JSON, which a slow spell slows alike.
+ */
 export async function pure() {
   const { audit } = await import("../dist/lib/index.js");
   const scene = new Scene();
@@ -20,20 +23,21 @@ export async function pure() {
     for (let ordinal = 0; ordinal < 10; ordinal++)
       scene[ordinal < 9 ? "mounted" : "bound"](`shop/data-db-${set}-${ordinal}`);
   }
-  // Parsed from text, as they would arrive.
-  const inventory = inventoryOf(JSON.parse(JSON.stringify(scene)));
+  const text = JSON.stringify(scene);
   Object.assign(scene, { objects: [], disks: [] });
-  const times = [];
-  for (let round = 0; round < 3; round++)
-    times.push(
-      await seconds(() => {
-        if (audit(inventory, { asOf: new Date() }).totals.leak.count !== 10_000) throw new Error("the audit is wrong");
-      }),
-    );
+  const inventory = inventoryOf(JSON.parse(text));
+  const judge = () => {
+    if (audit(inventory, { asOf: new Date() }).totals.leak.count !== 10_000) throw new Error("the audit is wrong");
+  };
+  const [parsing, judging] = await inTurns(
+    5,
+    [() => JSON.parse(text), judge].map((work) => async () => ({ time: await seconds(work), mib: 0 })),
+  );
+  const ratio = judging.time / parsing.time;
   report(
     "the pure audit of 100,000 chains and 10,000 StatefulSets",
-    `${median(times).toFixed(2)} s`,
-    median(times) <= 2,
+    `${judging.time.toFixed(2)} s, ${ratio.toFixed(1)}× the time to parse them`,
+    ratio <= 1.5,
   );
 }
 

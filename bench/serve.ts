@@ -30,7 +30,7 @@ export async function serve() {
   cluster.state.load(scene.objects.map((object) => (object.kind === "Pod" ? realisticPod(object) : object)));
   aws.ec2().load(scene);
   aws.intercept = renderOnce((call) => call.body);
-  cluster.intercept = renderOnce(({ url }) => url.searchParams.get("limit") === "250" && url.href);
+  cluster.intercept = renderOnce(({ url }) => url.searchParams.get("limit") === "500" && url.href);
 
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const [config, KUBECONFIG] = [join(folder, "config.json"), join(folder, "kubeconfig")];

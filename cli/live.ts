@@ -25,8 +25,11 @@ export interface LiveRead {
   scope: LocalScope;
 }
 
-/** On a large machine V8 lets dead pages pile up to four times the live heap; this cuts the peak by a third. */
-export const keepHeapSmall = (): void => setFlagsFromString("--heap-growing-percent=50");
+/** On a large machine V8 lets garbage grow to four times the live heap, and its young generation to 48 MiB or more. */
+export function keepHeapSmall(): void {
+  setFlagsFromString("--heap-growing-percent=50");
+  setFlagsFromString("--semi-space-growth-factor=1");
+}
 
 export async function readLive(flags: LiveFlags, settings: Settings, options?: ReadOptions): Promise<LiveRead> {
   const chosen = AREA_FLAGS.find((name) => flags[name]);

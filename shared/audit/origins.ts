@@ -18,14 +18,15 @@ export const isController = (manager: string): boolean => CONTROLLER_MANAGERS.so
 export const isStatefulSetClaim = ({ name, creators = [] }: Claim): boolean =>
   /^.+-.+-(0|[1-9]\d*)$/.test(name) && (creators.length === 0 || creators.some(isController));
 
+const LEAVERS_MARKS = LEAVERS.flatMap((leaver) => leaver.marks.map((mark) => ({ ...mark, by: leaver.by, leaver })));
+
 /** The known software that left the claim, and the name of the object that it was made for. */
 export function leaverOf({
   labels,
   annotations,
 }: Pick<Claim, "labels" | "annotations">): { leaver: Leaver; object?: string } | undefined {
   const both = { ...annotations, ...labels };
-  const marks = LEAVERS.flatMap((leaver) => leaver.marks.map((mark) => ({ ...mark, by: leaver.by, leaver })));
-  const mark = findMark(marks, both)?.mark;
+  const mark = findMark(LEAVERS_MARKS, both)?.mark;
   if (!mark) return undefined;
   const { leaver, key } = mark;
   const named = leaver.nameKeys.map((nameKey) => both[nameKey]).find(Boolean);

@@ -1,4 +1,4 @@
-import { setTimeout as sleep } from "node:timers/promises";
+import { setImmediate, setTimeout as sleep } from "node:timers/promises";
 import type { Method } from "got";
 import pRetry from "p-retry";
 import { messageOf, RefusedError } from "../errors.ts";
@@ -28,7 +28,7 @@ export const hasStatus = (error: unknown, ...statuses: number[]): boolean =>
   error instanceof KubernetesError && statuses.includes(error.status ?? 0);
 
 interface Page<Item> {
-  items: Item[] | null;
+  items: Iterable<Item> | null;
   metadata?: { continue?: string };
 }
 
@@ -37,8 +37,8 @@ interface ListOptions {
   onPage?(): void;
 }
 
-/** Larger pages are no faster, and several are in memory at once. */
-const PAGE_SIZE = 250;
+/** Larger pages are hardly faster, and several are in memory at once. */
+const PAGE_SIZE = 500;
 const RESTARTS_AFTER_EXPIRY = 2;
 const WORTH_RETRYING = [408, 429, 500, 502, 503, 504, 521, 522, 524];
 const LONGEST_RETRY_AFTER_SECONDS = 60;
@@ -106,37 +106,39 @@ export class KubernetesApi {
   async #listOnce<Raw, Item>(
     path: string,
     reduce: (raw: Raw) => Item | undefined,
-    options: ListOptions,
+    { form = WHOLE, onPage }: ListOptions,
   ): Promise<Item[]> {
-    const items: Item[] = [];
-    let token = "";
+    const pages: Item[][] = [];
     let limit = PAGE_SIZE;
-    let { form = WHOLE } = options;
-    const nextPage = (): Promise<Page<Raw>> =>
-      this.call<Page<Raw>>(
-        "GET",
-        `${path}?limit=${limit}${token && `&continue=${encodeURIComponent(token)}`}`,
-        undefined,
-        form,
-      ).catch((error) => {
+    const ask = (token: string): Promise<Page<Raw>> => {
+      const query = `limit=${limit}${token && `&continue=${encodeURIComponent(token)}`}`;
+      const page = this.call<Page<Raw>>("GET", `${path}?${query}`, undefined, form);
+      // It may fail before it is awaited, or after the list has.
+      page.catch(() => {});
+      return page;
+    };
+    for (let token = "", coming = ask(token); ; ) {
+      try {
+        const page = await coming;
+        const next = page?.metadata?.continue;
+        if (next === token && next) throw new KubernetesError("the list's pages do not advance");
+        if (next) {
+          // The request gets a turn to go out, so that the server makes the next page while this one is reduced.
+          coming = ask(next);
+          await setImmediate();
+        }
+        pages.push(reduced(page, reduce));
+        onPage?.();
+        if (!next) return pages.flat() as Item[];
+        token = next;
+      } catch (error) {
         if (error instanceof TooLargeError && limit > 1) limit = Math.ceil(limit / 4);
-        // A continue token is good in any form.
         else if (form !== WHOLE && (error instanceof UndecodableError || hasStatus(error, 406))) form = WHOLE;
         else throw error;
-        return nextPage();
-      });
-    do {
-      const page = await nextPage();
-      if (page?.items === undefined) throw new KubernetesError("the answer is not a Kubernetes list");
-      options.onPage?.();
-      for (const raw of page.items ?? []) {
-        const item = reduce(raw);
-        if (item !== undefined) items.push(item);
+        // A continue token is good for any size of page, and in any form.
+        coming = ask(token);
       }
-      if (token && page.metadata?.continue === token) throw new KubernetesError("the list's pages do not advance");
-      token = page.metadata?.continue ?? "";
-    } while (token);
-    return items;
+    }
   }
 
   async #send<Result>(
@@ -179,6 +181,11 @@ export class KubernetesApi {
       throw explain(error, signal);
     }
   }
+}
+
+function reduced<Raw, Item>(page: Page<Raw> | null, reduce: (raw: Raw) => Item | undefined): Item[] {
+  if (page?.items === undefined) throw new KubernetesError("the answer is not a Kubernetes list");
+  return Array.from(page.items ?? [], (raw) => reduce(raw)).filter((item) => item !== undefined);
 }
 
 function mayPass(error: Error): boolean {

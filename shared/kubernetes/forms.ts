@@ -1,5 +1,5 @@
-import { decode, isProtobuf } from "./protobuf.ts";
-import { ITEMS, listOf, STATUS } from "./protobuf-fields.ts";
+import { decode, decodeAnswer, type Fields, isProtobuf } from "./protobuf.ts";
+import { ITEMS, LIST, STATUS } from "./protobuf-fields.ts";
 
 /** The form in which an answer is asked for, and how to read it. */
 export interface Form {
@@ -20,18 +20,28 @@ export const METADATA_ONLY: Form = {
 export function forReducer(apiVersion: string, kind: string): Form {
   const item = ITEMS[`${apiVersion}/${kind}`];
   if (!item) return WHOLE;
-  const fields = listOf(item);
   return {
     accept: "application/vnd.kubernetes.protobuf, application/json",
-    // The body says which was chosen, since a relay passes on no headers.
-    read: (body) => (isProtobuf(body) ? { items: [], ...decode<object>(body, `${kind}List`, fields) } : parse(body)),
+    read(body) {
+      // The body says which was chosen, since a relay passes on no headers.
+      if (!isProtobuf(body)) return parse(body);
+      const { metadata, items = [] } = decodeAnswer<{ metadata?: object; items?: Buffer[] }>(body, `${kind}List`, LIST);
+      return { metadata, items: oneByOne(items, item) };
+    },
   };
+}
+
+/** Each item is garbage before the next is decoded, which costs the collector much less than a page of them. */
+function* oneByOne(items: readonly Buffer[], fields: Fields): Generator<unknown> {
+  for (const item of items) yield decode(item, fields);
 }
 
 /** The message of the Status that comes with a refusal, in either wire format. A proxy's refusal has none. */
 export function messageIn(body: Buffer): string | undefined {
   try {
-    const { message } = (isProtobuf(body) ? decode(body, "Status", STATUS) : parse(body)) as { message?: unknown };
+    const { message } = (isProtobuf(body) ? decodeAnswer(body, "Status", STATUS) : parse(body)) as {
+      message?: unknown;
+    };
     return typeof message === "string" ? message : undefined;
   } catch {
     return undefined;

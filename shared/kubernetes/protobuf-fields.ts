@@ -1,5 +1,6 @@
 import {
   boolean,
+  bytes,
   exactText,
   type Fields,
   field,
@@ -173,9 +174,6 @@ export const ITEMS: Readonly<Record<string, Fields>> = {
   "batch/v1/Job": { 1: metadata, 2: field("spec", message({ 6: template })) },
 };
 
-export const listOf = (item: Fields): Fields => ({
-  1: field("metadata", texts({ 3: "continue" })),
-  2: repeated("items", message(item)),
-});
+export const LIST: Fields = { 1: field("metadata", texts({ 3: "continue" })), 2: repeated("items", bytes) };
 
 export const STATUS: Fields = { 3: field("message", text) };

@@ -76,25 +76,43 @@ function wrapped(type: Type): Type {
 export const text: Type = (reader) => reader.string() || undefined;
 /** A string that is sent only if it is set, so that an empty one means something. */
 export const exactText: Type = (reader) => reader.string();
+export const bytes: Type = (reader) => reader.bytes();
 export const boolean: Type = (reader) => reader.bool();
 export const integer: Type = (reader) => reader.int32();
 export const quantity = wrapped(text);
 export const time = wrapped((reader) => new Date(protobuf.util.LongBits.from(reader.int64()).toNumber() * 1000));
-export const json = wrapped((reader) => JSON.parse(reader.string()));
+
+const MOST_PARSED = 500;
+const parsed = new Map<string, unknown>();
+
+/** Field managers' JSON is nearly the same on every object, so equal texts share one value, which must not be changed. */
+export const json = wrapped((reader) => {
+  const source = reader.string();
+  if (parsed.size > MOST_PARSED) parsed.clear();
+  if (!parsed.has(source)) parsed.set(source, JSON.parse(source));
+  return parsed.get(source);
+});
 
 const PREFIX = Buffer.from("k8s\0");
 
 export const isProtobuf = (body: Buffer): boolean => body.subarray(0, PREFIX.length).equals(PREFIX);
 
-/** Decodes an answer, which is a prefix and then an envelope that holds the object's kind and the object. */
-export function decode<Result>(body: Buffer, kind: string, fields: Fields): Result {
-  const envelope = { 1: field("type", message({ 2: field("kind", text) })), 2: field("object", message(fields)) };
+export function decode<Result>(encoded: Uint8Array, fields: Fields): Result {
   try {
-    const reader = protobuf.Reader.create(body).skip(PREFIX.length);
-    const { type, object } = readFields(reader, body.length, envelope, {});
-    if ((type as Decoded | undefined)?.kind !== kind || !object) throw new Error(`it is not a ${kind}`);
-    return object as Result;
+    return readFields(protobuf.Reader.create(encoded), encoded.length, fields, {}) as Result;
   } catch (cause) {
     throw new UndecodableError("the answer cannot be decoded", { cause });
   }
+}
+
+const ENVELOPE = { 1: field("type", message({ 2: field("kind", text) })), 2: field("object", bytes) };
+
+/** Decodes an answer, which is a prefix and then an envelope that holds the object's kind and the object. */
+export function decodeAnswer<Result>(body: Buffer, kind: string, fields: Fields): Result {
+  const { type, object } = decode<{ type?: { kind?: string }; object?: Buffer }>(
+    body.subarray(PREFIX.length),
+    ENVELOPE,
+  );
+  if (type?.kind !== kind || !object) throw new UndecodableError(`the answer is not a ${kind}`);
+  return decode(object, fields);
 }

@@ -1,4 +1,5 @@
 import type { Agent } from "node:https";
+import { gunzipSync } from "node:zlib";
 import got, { type Method } from "got";
 
 export interface Credentials {
@@ -40,16 +41,20 @@ export class TooLargeError extends Error {
 export const direct: Transport = async ({ url, method, headers, body, agent, signal, timeoutMs }) => {
   const response = await got(url, {
     method,
-    headers,
+    headers: { ...headers, "accept-encoding": "gzip" },
     body,
     signal,
     agent: { https: agent, http: agent },
     responseType: "buffer",
+    // As a stream it is unzipped 16 KiB at a time, which costs more than decoding it does.
+    decompress: false,
     followRedirect: false,
     timeout: { connect: Math.min(timeoutMs, 10_000), socket: timeoutMs, request: 6 * timeoutMs },
     retry: { limit: 0 },
     throwHttpErrors: false,
   });
   const { statusCode: status, statusMessage: statusText } = response;
-  return { status, statusText, retryAfter: response.headers["retry-after"], body: response.body };
+  const { "content-encoding": encoding, "retry-after": retryAfter } = response.headers;
+  const unzipped = encoding === "gzip" ? gunzipSync(response.body, { chunkSize: 2 ** 18 }) : response.body;
+  return { status, statusText, retryAfter, body: unzipped };
 };

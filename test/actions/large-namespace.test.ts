@@ -1,8 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { hasEnded, soonestDue } from "../../shared/actions/action.ts";
-import { runRound } from "../../shared/actions/engine.ts";
 import { sharedInLargeNamespaces } from "../../shared/actions/namespace-users.ts";
-import { subjectOf } from "../../shared/actions/plan.ts";
 import { startRig } from "../support/rig.ts";
 
 let rig;
@@ -11,39 +8,24 @@ beforeAll(async () => {
 });
 afterAll(() => rig.stop());
 
-/** Deletes `count` abandoned claims in a namespace that has as many pods, at two to a page. */
-async function deleteAll(count, intercept) {
-  rig.reset((s) => {
-    for (let at = 0; at < count; at++) s.bound(`shop/data-db-${at}`);
-    for (let at = 0; at < count; at++) s.pod(`shop/web-${at}`, []);
-  });
-  const { findings } = await rig.liveScope.audit();
-  let actions = [];
-  for (const examined of findings.values())
-    actions.push(await rig.journal.load(await rig.approvePlan({ ...subjectOf("scope", examined), kind: "delete" })));
-  rig.prod.intercept = (call, proceed) => {
-    rig.prod.pageSize = call.namespace && call.collection === "/pods" ? 2 : Number.POSITIVE_INFINITY;
-    intercept(call);
-    return proceed();
-  };
-  const runner = { journal: rig.journal, liveScopeOf: async () => rig.liveScope, now: rig.now, concurrency: 4 };
-  while (!actions.every(hasEnded)) {
-    rig.skip(Math.max(0, soonestDue(actions.filter((action) => !hasEnded(action))) - rig.now()));
-    actions = await runRound(actions, runner);
-  }
-  return actions;
-}
-
 test("in a batch, a pod that comes for a claim as it is deleted still saves its volume and disk", async () => {
+  rig.reset((s) => {
+    for (let at = 0; at < 14; at++) s.bound(`shop/data-db-${at}`);
+    for (let at = 0; at < 14; at++) s.pod(`shop/web-${at}`, []);
+  });
   let deletes = 0;
   let wanted;
-  const actions = await deleteAll(14, ({ method, collection, name, changes }) => {
-    if (method !== "DELETE" || collection !== "/persistentvolumeclaims" || !changes || ++deletes !== 13) return;
-    wanted = rig.prod.state.claim(`shop/${name}`);
-    // Not yet on a node, so nothing holds the claim.
-    const pod = rig.scene.pod("shop/late", [name], "Pending");
-    rig.prod.state.apply({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
-  });
+  rig.prod.pageSize = 4;
+  rig.prod.intercept = ({ method, collection, name, changes }, proceed) => {
+    if (method === "DELETE" && collection === "/persistentvolumeclaims" && changes && ++deletes === 13) {
+      wanted = rig.prod.state.claim(`shop/${name}`);
+      // Not yet on a node, so nothing holds the claim.
+      const pod = rig.scene.pod("shop/late", [name], "Pending");
+      rig.prod.state.apply({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
+    }
+    return proceed();
+  };
+  const actions = await rig.deleteAll();
 
   const [stopped, ...others] = actions.filter(({ state }) => state !== "done");
   expect([stopped.plan.target.claimName.name, others]).toEqual([wanted.metadata.name, []]);

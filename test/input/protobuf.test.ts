@@ -105,7 +105,7 @@ test("no part of a list passes for a whole one", () => {
   fc.assert(
     fc.property(fc.array(fc.string(), { minLength: 1, maxLength: 4 }), (names) => {
       const whole = answer("PodList", { 2: names.map((name) => pod(name, ON_CLAIM)) });
-      expect(read(whole).items).toHaveLength(names.length);
+      expect([...read(whole).items]).toHaveLength(names.length);
       for (let length = 0; length < whole.length; length++) expect(() => read(whole.subarray(0, length))).toThrow();
     }),
     { seed: 20, numRuns: 10 },

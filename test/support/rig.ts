@@ -3,7 +3,7 @@ import { kubeconfigFor } from "../../sandbox/environment.ts";
 import { Scene } from "../../sandbox/scene.ts";
 import { ClusterState } from "../../sandbox/stand-ins/cluster.ts";
 import { KubernetesStandIn } from "../../sandbox/stand-ins/kubernetes.ts";
-import { hasEnded, restoreOf } from "../../shared/actions/action.ts";
+import { hasEnded, restoreOf, soonestDue } from "../../shared/actions/action.ts";
 import { runRound } from "../../shared/actions/engine.ts";
 import { begin } from "../../shared/actions/lifecycle.ts";
 import { subjectOf } from "../../shared/actions/plan.ts";
@@ -55,7 +55,7 @@ export async function startRig(cloudName = "AWS") {
   };
 
   const rig = {
-    ...{ cloud, store, prod, staging, liveScope, journal, now },
+    ...{ cloud, store, prod, staging, liveScope, journal },
     ...(cloudName === "AWS" && { aws: server, ec2: store }),
     /** What the provisioner destroyed. */
     destroyed: [],
@@ -109,6 +109,18 @@ export async function startRig(cloudName = "AWS") {
         await runRound([action], { journal, liveScopeOf: async () => liveScope, now, concurrency: 1 });
       }
       throw new Error(`${id} never ended`);
+    },
+
+    /** Deletes every leak, in shared rounds, as a batch would. */
+    async deleteAll() {
+      let actions = [];
+      for (const examined of (await liveScope.audit()).findings.values())
+        actions.push(await journal.load(await rig.approvePlan({ ...subjectOf("scope", examined), kind: "delete" })));
+      while (!actions.every(hasEnded)) {
+        skipped += Math.max(0, soonestDue(actions.filter((action) => !hasEnded(action))) - now());
+        actions = await runRound(actions, { journal, liveScopeOf: async () => liveScope, now, concurrency: 4 });
+      }
+      return actions;
     },
 
     skip(ms) {
