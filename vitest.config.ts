@@ -4,6 +4,13 @@ const setupFiles = ["test/support/isolate.ts"];
 const globalSetup = ["test/support/build.ts"];
 const patient = { testTimeout: 600_000, hookTimeout: 180_000 };
 
+const onStandIns = {
+  ...{ setupFiles, globalSetup, isolate: false, testTimeout: 60_000 },
+  // Loopback needs none of the machine's certificates, and loading them slows each start of the command line.
+  env: { NODE_EXTRA_CA_CERTS: "" },
+};
+const SLOW = "test/**/*.slow.test.ts";
+
 export default defineConfig({
   test: {
     maxWorkers: "100%",
@@ -12,13 +19,11 @@ export default defineConfig({
         test: {
           name: "unit",
           include: ["test/**/*.test.ts"],
-          exclude: ["test/{e2e,exhaustive}/**"],
-          setupFiles,
-          globalSetup,
-          isolate: false,
-          testTimeout: 60_000,
+          exclude: [SLOW, "test/{e2e,exhaustive}/**"],
+          ...onStandIns,
         },
       },
+      { test: { name: "slow", include: [SLOW], ...onStandIns, testTimeout: 180_000 } },
       { test: { name: "exhaustive", include: ["test/exhaustive/*.test.ts"], setupFiles, testTimeout: 1_800_000 } },
       { test: { name: "e2e", include: ["test/e2e/*.test.ts"], setupFiles, globalSetup, ...patient } },
     ],

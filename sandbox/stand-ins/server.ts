@@ -8,7 +8,7 @@ import {
   type ServerResponse,
 } from "node:http";
 import type { AddressInfo } from "node:net";
-import { buffer } from "node:stream/consumers";
+import { text } from "node:stream/consumers";
 
 export interface Request {
   method: string;
@@ -71,7 +71,7 @@ export abstract class StandIn<Call> {
 
   async #serve(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const { method = "GET", headers, url = "/" } = incoming;
-    const call = this.parse({ method, headers, url: new URL(this.url + url), body: String(await buffer(incoming)) });
+    const call = this.parse({ method, headers, url: new URL(this.url + url), body: await text(incoming) });
     // A long-running sandbox must not grow without end.
     if (this.calls.push(call) > 500_000) this.calls = [];
     const proceed = async (): Promise<Reply> => this.answer(call);
@@ -94,5 +94,5 @@ export async function forward({ method, url, headers, body }: Request, to: strin
   );
   const [answer] = (await once(sent, "response")) as [IncomingMessage];
   const { connection: _connection, "transfer-encoding": _transfer, ...replyHeaders } = answer.headers;
-  return { status: answer.statusCode ?? 502, headers: replyHeaders, body: String(await buffer(answer)) };
+  return { status: answer.statusCode ?? 502, headers: replyHeaders, body: await text(answer) };
 }

@@ -12,6 +12,8 @@ import { browserAt } from "./stack.ts";
 
 export const soon = (read) => expect.poll(read, { timeout: 40_000, interval: 100 });
 
+export const textOf = async (page) => (await page.reload()).text;
+
 /** Starts the built `serve`, and waits until it has printed its address. `wrap` is a program to run it under. */
 export async function startServe(args, { env = {}, cwd = undefined, wrap = [], cli = CLI } = {}) {
   const [program, ...rest] = [...wrap, process.execPath, cli, "serve", ...args];
