@@ -21,7 +21,7 @@ async function besideAudit(name, text, commands) {
       return result;
     };
   const audit = { args: () => ["audit", "--cluster-file", file], isRight: ({ findings }) => findings.length > 0 };
-  const [against, ...results] = await inTurns(5, [audit, ...Object.values(commands)].map(timed));
+  const [against, ...results] = await inTurns(3, [audit, ...Object.values(commands)].map(timed));
   for (const [at, measure] of Object.keys(commands).entries()) {
     const { time } = results[at];
     const figures = `${time.toFixed(2)} s, ${(time / against.time).toFixed(2)}× the audit's ${against.time.toFixed(2)} s`;

@@ -58,6 +58,8 @@ async function buildCli(): Promise<void> {
     entryPoints: { "pv-auditor": "cli/main.ts" },
     outdir: "dist/cli",
     splitting: true,
+    // What every chunk imports becomes one chunk. An audit of a small file would otherwise load forty.
+    inject: ["cli/commands/audit.ts", "shared/report/table.ts"],
     metafile: true,
   });
   writeNotices(

@@ -64,6 +64,10 @@ export class DirectUsers {
     return this.#mounts.perhapsSharing(backing, clusterIndex ?? { name: "" });
   }
 
+  isNamed(backing: Backing, clusterIndex: ClusterIndex): boolean {
+    return this.#mounts.isNamed(backing, clusterIndex);
+  }
+
   /** A guest cluster's driver keeps each volume in its host cluster, as a claim named by the volume's handle. */
   guestsOf(claim: Named, host: string): DirectUser[] {
     return this.#volumesByHandle.get(claim.name).filter(({ cluster }) => cluster !== host);

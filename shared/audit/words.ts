@@ -10,11 +10,9 @@ export function splitPath(text: string): Named {
 /** Findings give dates, never ages, so that an unchanged estate gives unchanged text. */
 export const day = (time: number | string): string => new Date(time).toISOString().slice(0, 10);
 
-// Fixed locales, so that a report reads the same on every machine. British lists have no comma before "and".
-const NUMBERS = new Intl.NumberFormat("en-US");
-const LISTS = new Intl.ListFormat("en-GB");
-
-export const grouped = (number: number): string => NUMBERS.format(number);
+// Numbers and lists are written without Intl, whose loading would be a tenth of an audit of a small file.
+export const grouped = (number: number | string): string =>
+  String(number).replace(/\B(?=(\d{3})+(\.|$))(?<!\..*)/g, ",");
 
 export const plural = (count: number, noun: string): string => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
 
@@ -44,7 +42,8 @@ export function someOfAll(sets: readonly ReadonlySet<string>[], most: number): s
 
 export const MOST_LISTED = 5;
 
-export const inProse = (items: readonly string[]): string => LISTS.format(items);
+export const inProse = (items: readonly string[]): string =>
+  items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : items.join("");
 
 export const listed = (items: readonly string[]): string => inProse(some(items, MOST_LISTED));
 

@@ -1,6 +1,7 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import type { Event } from "js-yaml";
 import { InputError, messageOf } from "../errors.ts";
 
 export const LIMITS = { jsonMiB: 500, yamlMiB: 200, depth: 100, aliasedValues: 100_000 };
@@ -19,6 +20,8 @@ export interface Source {
   text: string;
   /** Empty ones too, so that each keeps its number. */
   documents: unknown[];
+  /** For YAML: what the parser saw, and where. */
+  events?: Event[];
 }
 
 interface ReadingOptions {
@@ -35,7 +38,7 @@ export async function readSource(
   const bytes = await readBytes(file);
   const text = legacyHookDecode(bytes, "utf-8");
   try {
-    return { text, documents: await parse(file, text, allowsRepeats) };
+    return await parse(file, text, allowsRepeats);
   } catch (error) {
     const type = await (await import("file-type")).fileTypeFromBuffer(bytes);
     const isArchive = type && ARCHIVES.includes(type.ext);
@@ -46,15 +49,15 @@ export async function readSource(
 
 /** Appending one command's output to another's leaves `}` then `{`, which no single document has. */
 export const BETWEEN_JSON = /(?<=\})\s*\n(?=\{)/g;
-export const isJson = (text: string): boolean => /^\s*[{[]/.test(text);
+const isJson = (text: string): boolean => /^\s*[{[]/.test(text);
 
 const ARCHIVES = ["zip", "tar", "tar.gz", "gz", "bz2", "xz", "zst", "7z"];
 
-async function parse(file: string, text: string, allowsRepeats: boolean): Promise<unknown[]> {
+async function parse(file: string, text: string, allowsRepeats: boolean): Promise<Source> {
   if (!/\S/.test(text)) throw badFile(file, "it is empty. Did the command that made it fail?");
-  const documents = isJson(text) ? parseJson(file, text) : await parseYaml(file, text, allowsRepeats);
-  checkSize(file, documents, text.length + LIMITS.aliasedValues);
-  return documents;
+  const source = isJson(text) ? { text, documents: parseJson(file, text) } : await parseYaml(file, text, allowsRepeats);
+  checkSize(file, source.documents, text.length + LIMITS.aliasedValues);
+  return source;
 }
 
 const REASONS: Record<string, string> = {
@@ -89,7 +92,8 @@ async function readBytes(file: string): Promise<Buffer> {
 
 function parseJson(file: string, text: string): unknown[] {
   try {
-    return text.split(BETWEEN_JSON).map((document) => JSON.parse(document));
+    // The search for a line that opens an object is much quicker than the split.
+    return (text.includes("\n{") ? text.split(BETWEEN_JSON) : [text]).map((document) => JSON.parse(document));
   } catch (error) {
     if (/^==== START logs/m.test(text))
       throw badFile(file, "it has logs between its objects. Give kubectl cluster-info dump an --output-directory.");
@@ -104,14 +108,16 @@ function parseJson(file: string, text: string): unknown[] {
   }
 }
 
-async function parseYaml(file: string, text: string, allowsRepeats: boolean): Promise<unknown[]> {
+async function parseYaml(file: string, text: string, allowsRepeats: boolean): Promise<Source> {
   if (text.length > LIMITS.yamlMiB * 2 ** 20)
     throw badFile(file, `it is over the limit of ${LIMITS.yamlMiB} MiB for YAML. Dump it as JSON.`);
   if (/^\s*(NAMESPACE\s+)?NAME {2,}\S|^\s*(-{5,}\r?\n\||(VOLUMES|SNAPSHOTS)\t)/.test(text))
     throw badFile(file, "it is a table. Save it again with -o json (kubectl) or --output json (aws).");
-  const { CORE_SCHEMA, loadAll, mergeTag } = await import("js-yaml");
+  const { CORE_SCHEMA, constructFromEvents, mergeTag, parseEvents } = await import("js-yaml");
   try {
-    return loadAll(text, { schema: CORE_SCHEMA.withTags(mergeTag), maxDepth: LIMITS.depth, json: allowsRepeats });
+    const events = parseEvents(text, { maxDepth: LIMITS.depth });
+    const options = { source: text, schema: CORE_SCHEMA.withTags(mergeTag), json: allowsRepeats };
+    return { text, events, documents: constructFromEvents(events, options) };
   } catch (error) {
     // The rest of the message quotes the file, which may hold secrets.
     throw badFile(file, `it is cut off, or is neither JSON nor YAML: ${messageOf(error).split("\n")[0]}.`);

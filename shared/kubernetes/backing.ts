@@ -14,8 +14,8 @@ export function backingOf(
 ): Backing {
   const choices = (keys: readonly string[]): string[] => {
     const pinned = affinity.flat().filter(({ key, operator }) => operator === "In" && keys.includes(key));
-    const marked = keys.flatMap((key) => marks[key] || []).slice(0, 1);
-    return [...new Set(pinned.length > 0 ? pinned.flatMap(({ values = [] }) => values) : marked)];
+    if (pinned.length > 0) return [...new Set(pinned.flatMap(({ values = [] }) => values))];
+    return keys.flatMap((key) => marks[key] || []).slice(0, 1);
   };
   const only = (keys: readonly string[]): string | undefined => {
     const [first, second] = choices(keys);

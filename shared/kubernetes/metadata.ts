@@ -15,7 +15,10 @@ export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 const NO_LABELS: Labels = Object.freeze({});
 export const NOTHING: readonly never[] = Object.freeze([]);
 
-export const groupOf = (apiVersion: unknown = ""): string => String(apiVersion).split("/").slice(0, -1).join("/");
+export function groupOf(apiVersion: unknown = ""): string {
+  const text = String(apiVersion);
+  return text.slice(0, Math.max(0, text.lastIndexOf("/")));
+}
 
 export const optionalTime = (value: unknown, field: string): number | undefined =>
   value ? timeOf(value, field) : undefined;
@@ -65,8 +68,8 @@ export function retainField(applied: unknown, prefix = ""): string | undefined {
   if (typeof applied !== "object" || applied === null || prefix.length > 100) return undefined;
   for (const [key, value] of Object.entries(applied)) {
     if (key === "labels" || key === "annotations") continue;
-    const found =
-      /reclaimPolicy$/i.test(key) && value === "Retain" ? prefix + key : retainField(value, `${prefix}${key}.`);
+    if (value === "Retain" && /reclaimPolicy$/i.test(key)) return prefix + key;
+    const found = typeof value === "object" && retainField(value, `${prefix}${key}.`);
     if (found) return found;
   }
   return undefined;

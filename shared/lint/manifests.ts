@@ -71,11 +71,12 @@ export async function readManifests(argument: string): Promise<Written[]> {
 }
 
 async function objectsIn(file: string): Promise<{ objects: Written[]; others: number }> {
-  const { text, documents } = await readSource(file, {
+  const source = await readSource(file, {
     allowsRepeats: true,
     explain: (unparsed) =>
       PLACEHOLDER.test(unparsed) && !/^\s*\{\s*"|^# Source: /m.test(unparsed) ? RENDER_IT : undefined,
   });
+  const { text, documents } = source;
   const isFromHelm = /^# Source: /m.test(text);
   let lines: Lines | undefined;
   const objects: Written[] = [];
@@ -112,7 +113,7 @@ async function objectsIn(file: string): Promise<{ objects: Written[]; others: nu
         labels: marks("labels"),
         annotations: marks("annotations"),
         locate(path) {
-          lines ??= new Lines(text);
+          lines ??= new Lines(source);
           const [first, line] = [lines.lineOf(document, []), lines.lineOf(document, [...at, ...path])];
           return { line, text: lines.textOf(line), template: isFromHelm ? templateAbove(first, lines) : undefined };
         },

@@ -8,8 +8,8 @@ export interface ClaimTemplate {
   body: Record<string, unknown>;
 }
 
-/** These hold other people's text or schemas, which may well mention a claim template. */
-const HAS_NO_CLAIMS = ["ConfigMap", "Secret", "CustomResourceDefinition"];
+/** All but the first hold other people's text or schemas, which may well mention a claim template. */
+const HAS_NO_CLAIMS = ["PersistentVolume", "ConfigMap", "Secret", "CustomResourceDefinition"];
 
 export function claimsIn({ kind, body }: Written): ClaimTemplate[] {
   if (kind === "PersistentVolumeClaim") return [{ at: [], body }];

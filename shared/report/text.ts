@@ -12,10 +12,7 @@ export const printable = (text: string): string => text.replace(INVISIBLE, escap
 export const toJson = (value: unknown): string =>
   `${JSON.stringify(value, null, 2).replace(INVISIBLE, (character) => (character === "\n" ? character : escaped(character)))}\n`;
 
-const DOLLARS = new Intl.NumberFormat("en-US", { style: "currency", currency: "USD" });
-
-// Adding 0 turns -0, which would print with its sign, into 0.
-export const dollars = (amount: number): string => DOLLARS.format(amount + 0);
+export const dollars = (amount: number): string => `${amount < 0 ? "-" : ""}$${grouped(Math.abs(amount).toFixed(2))}`;
 
 export const price = (amount: number | null): string => (amount === null ? "no price" : dollars(amount));
 

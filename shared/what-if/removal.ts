@@ -1,7 +1,7 @@
 import type { ClusterIndex } from "../audit/cluster-index.ts";
 import { isWanted } from "../audit/cluster-index.ts";
 import type { Graph, Member, Named } from "../audit/inventory.ts";
-import { ByName } from "../audit/multimap.ts";
+import { ByName, Multimap } from "../audit/multimap.ts";
 import { kindKey, path, resourceName } from "../audit/words.ts";
 import type { Target } from "./forecast.ts";
 
@@ -30,6 +30,11 @@ export const operatorFinalizers = ({ finalizers }: Member): string[] =>
       name.includes("x-k8s"),
   );
 
+const isSyncer = (member: Member): boolean =>
+  member.isCustom &&
+  /^(argoproj\.io|\w+\.toolkit\.fluxcd\.io)$/.test(member.group) &&
+  operatorFinalizers(member).length > 0;
+
 /** Works out which objects a removal takes with it, as Helm, the garbage collector and the controllers would. */
 export class Removal {
   /** Why owners that could matter were not read. */
@@ -37,33 +42,32 @@ export class Removal {
   readonly #target: Target;
   readonly #graph: Graph;
   readonly #clusterIndex: ClusterIndex;
+  /** Only the objects that own something, or may be about to. */
   readonly #byUid = new Map<string, Member>();
   readonly #byName = new ByName<Member>();
   readonly #listed: Set<string>;
   readonly #named: ReadonlySet<Member>;
   /** The namespaces that have something that is removed by name. */
   readonly #touched: ReadonlySet<string>;
-  readonly #syncers: Member[];
+  readonly #syncers: Multimap<Member>;
   readonly #known = new Map<Member, Going | undefined>();
 
   constructor(target: Target, named: readonly Member[], graph: Graph, clusterIndex: ClusterIndex) {
     this.#target = target;
     this.#graph = graph;
     this.#clusterIndex = clusterIndex;
-    // Dumps may overlap, and a list may have been read twice.
+    const owning = new Set(graph.members.flatMap(({ owners }) => owners.map(({ uid }) => uid)));
+    // Dumps may overlap.
     for (const member of [...named, ...graph.members]) {
       if (this.find(member.kind, member, member.group)) continue;
-      this.#byUid.set(member.uid, member);
+      if (owning.has(member.uid) || member.kind === "StatefulSet") this.#byUid.set(member.uid, member);
       this.#byName.add(member.namespace, member.name, member);
     }
     this.#byUid.delete("");
     this.#listed = new Set(graph.listed.map(kindKey));
     this.#named = new Set(named);
     this.#touched = new Set(named.map(({ namespace }) => namespace));
-    this.#syncers = graph.members.filter(
-      (member) =>
-        /^(argoproj\.io|\w+\.toolkit\.fluxcd\.io)$/.test(member.group) && operatorFinalizers(member).length > 0,
-    );
+    this.#syncers = Multimap.of(graph.members, (member) => (isSyncer(member) ? member.name : undefined));
   }
 
   find(kind: string, named: Named, group?: string): Member | undefined {
@@ -118,7 +122,7 @@ export class Removal {
   }
 
   going(member: Member | undefined): Going | undefined {
-    if (!member) return undefined;
+    if (!member || this.#standsAlone(member)) return undefined;
     if (!this.#known.has(member)) {
       // Objects that own each other keep each other.
       this.#known.set(member, undefined);
@@ -132,6 +136,14 @@ export class Removal {
       this.#known.set(member, ways.find((way) => way?.sure) ?? ways.find(Boolean));
     }
     return this.#known.get(member);
+  }
+
+  /** Whether nothing ties it to anything that is removed, as is so of most of a large cluster. */
+  #standsAlone(member: Member): boolean {
+    const { owners, isCustom, syncedBy, namespace } = member;
+    if (owners.length > 0 || isCustom || syncedBy?.length || this.#named.has(member)) return false;
+    // A claim with no owner yet may be about to get its StatefulSet as one.
+    return namespace === "" || (!this.reaches(namespace) && !this.#clusterIndex.memberships(member).length);
   }
 
   /** Whether scaling takes away this replica of that StatefulSet. */
@@ -151,10 +163,10 @@ export class Removal {
   #byScaling(member: Member, target: Extract<Target, { type: "scale" }>): Going | undefined {
     if (member.namespace !== target.namespace) return undefined;
     if (member.kind === "Pod") {
+      if (!member.owners.some(({ kind, name }) => kind === "StatefulSet" && name === target.name)) return undefined;
       const set = this.#clusterIndex.inventory.workloads.find((it) => it.set && path(it) === path(target))?.set;
-      const isOwn = member.owners.some(({ kind, name }) => kind === "StatefulSet" && name === target.name);
       const ordinal = Number(member.name.slice(target.name.length + 1));
-      return isOwn && this.isScaledAway(target, ordinal, set?.start ?? 0)
+      return this.isScaledAway(target, ordinal, set?.start ?? 0)
         ? { sure: true, why: `replica ${ordinal} is scaled away` }
         : undefined;
     }
@@ -232,8 +244,10 @@ export class Removal {
   }
 
   #bySyncer(member: Member): Going | undefined {
-    if (this.#syncers.length === 0 || member.owners.length > 0) return undefined;
-    const syncer = this.#syncers.find((it) => it !== member && member.syncedBy?.includes(it.name) && this.going(it));
+    if (member.owners.length > 0) return undefined;
+    const syncer = member.syncedBy
+      ?.flatMap((name) => this.#syncers.get(name))
+      .find((it) => it !== member && this.going(it));
     return (
       syncer && { sure: false, why: `${nameOf(syncer)} tracks ${nameOf(member)}, and its finalizer may delete that` }
     );

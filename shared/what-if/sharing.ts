@@ -16,7 +16,7 @@ interface Reach {
 /** Storage has one fate, however many volumes name it. Each storage is looked at once, so that thousands may share it. */
 export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, reach: Reach, notes: string[]): void {
   const keyOf = ({ volume }: Chain): string => JSON.stringify(volume?.backing);
-  const withVolumes = [...predictions].filter(([{ volume }]) => volume && volume.backing.type !== "other");
+  const withVolumes = [...predictions].filter(([chain]) => isShared(chain, estate, reach.own));
 
   const done = new Set<string>();
   const doubted = new Set<readonly Chain[]>();
@@ -48,6 +48,16 @@ export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, 
   }
   for (const [chain] of withVolumes)
     if (predictions.get(chain)?.fate === "left" && usersByKey.get(keyOf(chain))?.length) predictions.delete(chain);
+}
+
+function isShared(chain: Chain, estate: Estate, own: ClusterIndex): boolean {
+  const backing = chain.volume?.backing;
+  if (!backing || backing.type === "other") return false;
+  return (
+    estate.sameData(chain).length > 1 ||
+    estate.perhapsSameData(chain).length > 0 ||
+    estate.directUsers.isNamed(backing, own)
+  );
 }
 
 /** Finds what goes on using a chain's storage by another way than its claim. */

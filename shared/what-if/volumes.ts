@@ -183,8 +183,8 @@ export function fateAtTeardown(chain: VolumeChain, estate: Estate): Prediction {
 
 /** For an Azure file share, an id in its resource group. Its handle starts with that group, if it was provisioned. */
 function shareOf({ volume: { backing }, clusterIndex }: VolumeChain): string | undefined {
+  if (backing.type !== "csi" || backing.driver !== AZURE_FILE) return undefined;
   const machine = clusterIndex?.inventory.nodes.find(({ instanceId }) => instanceId)?.instanceId;
-  if (backing.type !== "csi" || backing.driver !== AZURE_FILE || !machine) return undefined;
   const group = backing.handle.split("#")[0]?.toLowerCase();
-  return group ? machine.replace(/(?<=\/resourcegroups\/)[^/]+/, () => group) : undefined;
+  return group ? machine?.replace(/(?<=\/resourcegroups\/)[^/]+/, () => group) : undefined;
 }

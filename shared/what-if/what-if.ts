@@ -97,6 +97,7 @@ function predict(
   }
   const member = removal.find("PersistentVolume", { namespace: "", name: volume.name });
   const going = removal.going(member);
+  if (!claim && !going && !removal.isNamed(member)) return undefined;
   const prediction = fateOfVolume({ ...chain, volume }, { claim, going, source: member?.source }, estate);
   if (going && volume.phase === "Bound" && !prediction)
     notes.push(

@@ -1,6 +1,7 @@
 import { charge, type Rates } from "../../audit/cost.ts";
 import type { Advice, DiskOrigin, DiskStatus, SnapshotOrigin, SnapshotStatus } from "../../audit/dialect.ts";
 import type { Disk, Node, Snapshot } from "../../audit/inventory.ts";
+import { onceEach } from "../../audit/once.ts";
 import { command, shortName } from "../../audit/words.ts";
 import { isObject } from "../fields.ts";
 import { DASHED, DASHED_KEEP, HELD_BY_TOOLS } from "../marks.ts";
@@ -90,10 +91,19 @@ const subscriptionIn = (id: string): string => id.split("/")[2] ?? "";
 function goesWithCluster(id: string, nodes: readonly Node[]): boolean | undefined {
   const group = groupIn(id);
   const isDefaultName = shortName(group).startsWith("mc_");
-  const own = nodes.filter(({ instanceId }) => instanceId && groupIn(instanceId) === group);
-  if (own.length === 0) return nodes.some(({ instanceId }) => instanceId) ? false : undefined;
-  return isDefaultName || own.some(({ labels }) => "kubernetes.azure.com/cluster" in labels) || undefined;
+  const groups = nodeGroupsOf(nodes);
+  if (!groups.has(group)) return groups.size > 0 ? false : undefined;
+  return isDefaultName || groups.get(group) || undefined;
 }
+
+/** The resource groups of the nodes, and whether each has a node that AKS labels as its own. */
+const nodeGroupsOf = onceEach((nodes: readonly Node[]) => {
+  const groups = new Map<string, boolean>();
+  for (const { instanceId, labels } of nodes)
+    if (instanceId)
+      groups.set(groupIn(instanceId), groups.get(groupIn(instanceId)) || "kubernetes.azure.com/cluster" in labels);
+  return groups;
+});
 
 const advice: Advice = {
   service: "Azure",
