@@ -26,6 +26,14 @@ const SHAPES = {
     add: (s, n) =>
       n % 2 ? s.released(`shop/a-${n}`, onEfs(`::fsap-${n}`)) : s.mounted(`shop/a-${n}`, onEfs(`:/${n}`)),
   },
+  "the same, where each folder's pod has a subPath": {
+    rule: "released-volume",
+    add(s, n) {
+      if (n % 2) return s.released(`shop/a-${n}`, onEfs(`::fsap-${n}`));
+      s.bound(`shop/a-${n}`, onEfs(`:/${n}`));
+      s.pod(`shop/app-${n}`, [`a-${n}`]).spec.containers[0].volumeMounts = [{ name: "v0", subPath: "logs" }];
+    },
+  },
   "Released folders of one export, beside as many pods with a subPathExpr": {
     rule: "released-volume",
     add(s, n) {

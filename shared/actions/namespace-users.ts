@@ -17,7 +17,8 @@ interface Shared {
 
 /**
  * Kubernetes cannot list the pods of one claim, so a batch in a large namespace would list all of it for every claim.
- * Here a list serves as many checks as it has pages. That is a page a check, and a list of one page is never shared.
+ * Here a list serves as many checks as it has pages. So a check costs one page on average, and a list of one page is
+ * never shared. A pod that a shared list misses is seen in the next round, before the volume or disk is removed.
  */
 export function sharedInLargeNamespaces(read: ReadUsers, now: () => number): ReadUsers {
   const namespacesOf = onceEach<ClusterObjects, Map<string, Shared>>(() => new Map());

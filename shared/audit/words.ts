@@ -1,4 +1,5 @@
 import type { Backing, Named, Resource, Volume } from "./inventory.ts";
+import { onceEach } from "./once.ts";
 
 export const path = ({ namespace, name }: Named): string => (namespace ? `${namespace}/${name}` : name);
 
@@ -30,9 +31,13 @@ export function some(items: readonly string[], most: number): string[] {
 
 export const inOrder = (items: readonly string[]): ReadonlySet<string> => new Set(items.toSorted());
 
-/** As `some`, for sets that `inOrder` made. The size of the largest costs no time, so it can be shared by many calls. */
+const unionOf = onceEach((a: ReadonlySet<string>) => onceEach((b: ReadonlySet<string>) => inOrder([...a, ...b])));
+
+/** As `some`, for sets that `inOrder` made. Large sets are merged only once, so many calls can share them cheaply. */
 export function someOfAll(sets: readonly ReadonlySet<string>[], most: number): string[] {
-  const [largest = new Set<string>(), ...rest] = sets.toSorted((a, b) => b.size - a.size);
+  const [first = new Set<string>(), ...others] = sets.toSorted((a, b) => b.size - a.size);
+  const largest = others.filter(({ size }) => size > most).reduce((all, set) => unionOf(all)(set), first);
+  const rest = others.filter(({ size }) => size <= most);
   const chosen = new Set(rest.flatMap((set) => [...set].filter((item) => !largest.has(item))));
   const count = largest.size + chosen.size;
   const enough = chosen.size + most;

@@ -133,7 +133,7 @@ export class KubernetesApi {
         token = next;
       } catch (error) {
         if (error instanceof TooLargeError && limit > 1) limit = Math.ceil(limit / 4);
-        else if (form !== WHOLE && (error instanceof UndecodableError || hasStatus(error, 406))) form = WHOLE;
+        else if (form.fallback && (error instanceof UndecodableError || hasStatus(error, 406))) form = form.fallback;
         else throw error;
         // A continue token is good for any size of page, and in any form.
         coming = ask(token);

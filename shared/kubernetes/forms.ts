@@ -1,10 +1,12 @@
-import { decode, decodeAnswer, type Fields, isProtobuf } from "./protobuf.ts";
+import { decode, decodeAnswer, type Fields, isProtobuf, UndecodableError } from "./protobuf.ts";
 import { ITEMS, LIST, STATUS } from "./protobuf-fields.ts";
 
 /** The form in which an answer is asked for, and how to read it. */
 export interface Form {
   accept: string;
   read(body: Buffer): unknown;
+  /** What to ask for if the server refuses this form, or its answer cannot be decoded. */
+  fallback?: Form;
 }
 
 const parse = (body: Buffer): unknown => JSON.parse(String(body));
@@ -22,10 +24,12 @@ export function forReducer(apiVersion: string, kind: string): Form {
   if (!item) return WHOLE;
   return {
     accept: "application/vnd.kubernetes.protobuf, application/json",
+    fallback: WHOLE,
     read(body) {
       // The body says which was chosen, since a relay passes on no headers.
       if (!isProtobuf(body)) return parse(body);
       const { metadata, items = [] } = decodeAnswer<{ metadata?: object; items?: Buffer[] }>(body, `${kind}List`, LIST);
+      if (!metadata) throw new UndecodableError("the answer is not a Kubernetes list");
       return { metadata, items: oneByOne(items, item) };
     },
   };
@@ -36,13 +40,12 @@ function* oneByOne(items: readonly Buffer[], fields: Fields): Generator<unknown>
   for (const item of items) yield decode(item, fields);
 }
 
-/** The message of the Status that comes with a refusal, in either wire format. A proxy's refusal has none. */
+/** The message that comes with a refusal: a Status's, in either wire format, or one at any depth in a gateway's JSON. */
 export function messageIn(body: Buffer): string | undefined {
   try {
-    const { message } = (isProtobuf(body) ? decodeAnswer(body, "Status", STATUS) : parse(body)) as {
-      message?: unknown;
-    };
-    return typeof message === "string" ? message : undefined;
+    if (isProtobuf(body)) return decodeAnswer<{ message?: string }>(body, "Status", STATUS).message;
+    const [, quoted] = String(body).match(/"message":\s*("(?:[^"\\]|\\.)*")/) ?? [];
+    return quoted && JSON.parse(quoted);
   } catch {
     return undefined;
   }

@@ -23,7 +23,8 @@ function readFields(reader: Reader, end: number, fields: Fields, into: Decoded, 
     const tag = reader.uint32();
     const read = fields[tag >>> 3];
     if (read) read(reader, into);
-    else if (isClosed) throw new UndecodableError(`field ${tag >>> 3} is not known`);
+    // No field is numbered 0, so a run of zeros is damage and not a list of unknown fields.
+    else if (isClosed || tag < 8) throw new UndecodableError(`field ${tag >>> 3} is not known`);
     else reader.skipType(tag & 7);
   }
   if (reader.pos !== end) throw new UndecodableError("a field runs past its message");

@@ -8,7 +8,7 @@ export interface ClaimTemplate {
   body: Record<string, unknown>;
 }
 
-/** All but the first hold other people's text or schemas, which may well mention a claim template. */
+/** A volume has no claim template. The rest hold other people's text or schemas, which may well mention one. */
 const HAS_NO_CLAIMS = ["PersistentVolume", "ConfigMap", "Secret", "CustomResourceDefinition"];
 
 export function claimsIn({ kind, body }: Written): ClaimTemplate[] {

@@ -8,32 +8,37 @@ beforeAll(async () => {
 });
 afterAll(() => rig.stop());
 
-test("in a batch, a pod that comes for a claim as it is deleted still saves its volume and disk", async () => {
-  rig.reset((s) => {
-    for (let at = 0; at < 14; at++) s.bound(`shop/data-db-${at}`);
-    for (let at = 0; at < 14; at++) s.pod(`shop/web-${at}`, []);
-  });
-  let deletes = 0;
-  let wanted;
-  rig.prod.pageSize = 4;
-  rig.prod.intercept = ({ method, collection, name, changes }, proceed) => {
-    if (method === "DELETE" && collection === "/persistentvolumeclaims" && changes && ++deletes === 13) {
-      wanted = rig.prod.state.claim(`shop/${name}`);
-      // Not yet on a node, so nothing holds the claim.
-      const pod = rig.scene.pod("shop/late", [name], "Pending");
-      rig.prod.state.apply({ ...pod, spec: { ...pod.spec, nodeName: undefined } });
-    }
-    return proceed();
-  };
-  const actions = await rig.deleteAll();
+test.each([
+  ["waits for a node", undefined],
+  ["is on a node, and holds the claim", "node-1"],
+])(
+  "in a batch, a pod that no list showed before its claim was deleted, and that %s, saves the data",
+  async (_, nodeName) => {
+    rig.reset((s) => {
+      for (let at = 0; at < 14; at++) s.bound(`shop/data-db-${at}`);
+      for (let at = 0; at < 14; at++) s.pod(`shop/web-${at}`, []);
+    });
+    let deletes = 0;
+    let wanted;
+    rig.prod.pageSize = 4;
+    rig.prod.intercept = ({ method, collection, name, changes }, proceed) => {
+      if (method === "DELETE" && collection === "/persistentvolumeclaims" && changes && ++deletes === 13) {
+        wanted = rig.prod.state.claim(`shop/${name}`);
+        const pod = rig.scene.pod("shop/late", [name], "Pending");
+        rig.prod.state.apply({ ...pod, spec: { ...pod.spec, nodeName } });
+      }
+      return proceed();
+    };
+    const actions = await rig.deleteAll();
 
-  const [stopped, ...others] = actions.filter(({ state }) => state !== "done");
-  expect([stopped.plan.target.claimName.name, others]).toEqual([wanted.metadata.name, []]);
-  expect(stopped.outcome).toContain("Pod shop/late");
-  expect(rig.prod.state.volume(wanted.spec.volumeName).spec.persistentVolumeReclaimPolicy).toBe("Retain");
-  expect(rig.store.disks.has(stopped.plan.target.disk.id)).toBe(true);
-  expect(rig.destroyed).toEqual([]);
-});
+    const [stopped, ...others] = actions.filter(({ state }) => state !== "done");
+    expect([stopped.plan.target.claimName.name, others]).toEqual([wanted.metadata.name, []]);
+    expect(stopped.outcome).toContain("Pod shop/late");
+    expect(rig.prod.state.volume(wanted.spec.volumeName).spec.persistentVolumeReclaimPolicy).toBe("Retain");
+    expect(rig.store.disks.has(stopped.plan.target.disk.id)).toBe(true);
+    expect(rig.destroyed).toEqual([]);
+  },
+);
 
 /** The pages that are read for five checks of each claim, where a list has `pages` of them. */
 async function pagesRead(claims, pages, { msApart = 0, namespaceOf = (_at) => "shop" } = {}) {

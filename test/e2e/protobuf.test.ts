@@ -111,7 +111,7 @@ function watched(value, decoded, path, fields) {
 
 test("those objects set every field that a reducer reads, and each is decoded", async () => {
   const fields = new Map();
-  // A workload's reducer walks the whole object, and finds what a pod's does.
+  // A workload's reducer walks whatever it is given. What it finds in a template is compared above.
   for (const kind of AS_PROTOBUF.filter(({ list }) => list !== "workloads")) {
     const list = (accept) => listKind(through(accept).api, kind, [], (object) => object);
     const [plain, decoded] = [await list("application/json"), await list()];

@@ -4,6 +4,7 @@ import { afterAll, beforeAll, beforeEach, expect, test } from "vitest";
 import { kubeconfigFor } from "../../sandbox/environment.ts";
 import { ClusterState } from "../../sandbox/stand-ins/cluster.ts";
 import { failure, KubernetesStandIn } from "../../sandbox/stand-ins/kubernetes.ts";
+import { json } from "../../sandbox/stand-ins/server.ts";
 import { KubernetesApi } from "../../shared/kubernetes/api.ts";
 import { forReducer } from "../../shared/kubernetes/forms.ts";
 import { openContext, parseKubeconfig } from "../../shared/kubernetes/kubeconfig.ts";
@@ -53,7 +54,9 @@ function readWith(plural, reply) {
 const claimsOf = ({ pods }) => pods.flatMap(({ claims }) => claims);
 
 test("a list is decoded, and a field from a later Kubernetes is skipped", async () => {
-  const read = await readWith("pods", () => answer("PodList", { 2: { ...pod("web", ON_CLAIM), 99: ["later", 7] } }));
+  const read = await readWith("pods", () =>
+    answer("PodList", { 1: {}, 2: { ...pod("web", ON_CLAIM), 99: ["later", 7] } }),
+  );
   expect(read.pods).toMatchObject([{ name: "web", claims: ["from-protobuf"], phase: "Running", createdAt: 1.7e12 }]);
 });
 
@@ -62,11 +65,16 @@ test("a list with no items is empty", async () => {
 });
 
 test.each([
-  ["a source that is not known", () => answer("PodList", { 2: [pod("web", ON_CLAIM), pod("new", { 99: {} })] })],
+  ["a source that is not known", () => answer("PodList", { 1: {}, 2: [pod("web", ON_CLAIM), pod("new", { 99: {} })] })],
   ["another kind", () => answer("Status", { 2: "Success" })],
   ["an envelope with no list", () => answer("PodList", [])],
-  ["half of a list", () => answer("PodList", { 2: pod("web", ON_CLAIM) }).subarray(0, -9)],
-  ["bytes that a proxy took for text", () => Buffer.from(String(answer("PodList", { 2: pod("web", ON_CLAIM) })))],
+  ["a list with nothing in it, not even its metadata", () => answer("PodList", {})],
+  ["a pod that is all zeros", () => answer("PodList", { 1: {}, 2: "\0".repeat(200) })],
+  ["half of a list", () => answer("PodList", { 1: {}, 2: pod("web", ON_CLAIM) }).subarray(0, -9)],
+  [
+    "bytes that a proxy took for text",
+    () => Buffer.from(String(answer("PodList", { 1: {}, 2: pod("web", ON_CLAIM) }))),
+  ],
   ["406 Not Acceptable", () => failure(406, "only JSON")],
 ])("after %s, the pods are read as JSON", async (_, reply) => {
   const read = await readWith("pods", reply);
@@ -75,7 +83,7 @@ test.each([
 
 test("a volume with a source that is not known is read as JSON, and keeps its disk", async () => {
   const volume = { 1: metadata("pv"), 2: { 2: { 99: { 1: "vol-1" } } } };
-  const { volumes } = await readWith("persistentvolumes", () => answer("PersistentVolumeList", { 2: volume }));
+  const { volumes } = await readWith("persistentvolumes", () => answer("PersistentVolumeList", { 1: {}, 2: volume }));
   expect(volumes.map(({ backing }) => backing.type)).toEqual(["disk", "disk", "disk"]);
 });
 
@@ -87,7 +95,7 @@ test("a list that changes format half-way loses and repeats nothing", async () =
       const pods = items.map((it) => pod(it.metadata.name, ON_CLAIM));
       return answer("PodList", { 1: { 3: metadata.continue }, 2: pods });
     },
-    () => answer("PodList", { 2: pod("new", { 99: {} }) }),
+    () => answer("PodList", { 1: {}, 2: pod("new", { 99: {} }) }),
   ];
   const read = await readWith("pods", (proceed) => replies.shift()(proceed));
   expect(claimsOf(read)).toEqual(["from-protobuf", "from-protobuf", "b", "c"]);
@@ -100,11 +108,16 @@ test("a list that starts again after a 410 has each owner once", async () => {
   expect(graph.members.filter(({ kind }) => kind === "Pod")).toHaveLength(4);
 });
 
+test("a gateway's refusal keeps its message", async () => {
+  const { unread } = await readWith("pods", () => json(400, { error: { message: "the gateway is off" } }));
+  expect(unread).toMatchObject([{ list: "pods", reason: "listing pods failed (the gateway is off)" }]);
+});
+
 test("no part of a list passes for a whole one", () => {
   const { read } = forReducer("v1", "Pod");
   fc.assert(
     fc.property(fc.array(fc.string(), { minLength: 1, maxLength: 4 }), (names) => {
-      const whole = answer("PodList", { 2: names.map((name) => pod(name, ON_CLAIM)) });
+      const whole = answer("PodList", { 1: {}, 2: names.map((name) => pod(name, ON_CLAIM)) });
       expect([...read(whole).items]).toHaveLength(names.length);
       for (let length = 0; length < whole.length; length++) expect(() => read(whole.subarray(0, length))).toThrow();
     }),
