@@ -18,6 +18,8 @@ export interface ReadOptions {
   /** When to search the other custom kinds. By default they are searched only if some claim looks abandoned. */
   customKinds?: "always" | "never";
   onObject?: () => void;
+  /** Every list but those of pods and workloads waits for this. */
+  after?: Promise<unknown>;
   /** Also reads who owns what, through any kinds. */
   graph?: Pick<GraphSearch, "kind">;
 }
@@ -25,6 +27,8 @@ export interface ReadOptions {
 interface Discovery {
   groups?: { name: string; versions: { version: string }[] }[];
 }
+
+const isOfUsers = ({ list }: Kind): boolean => list === "pods" || list === "workloads";
 
 /** Reads a cluster's inventory. It never throws: a list that could not be read is recorded in `unread`. */
 export async function readCluster(name: string, api: KubernetesApi, options: ReadOptions = {}): Promise<Cluster> {
@@ -45,8 +49,9 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
     return { item: reduce(kind, object), member: cluster.graph && toMember(object, kind) };
   };
   await pMap(
-    kinds,
+    [...kinds.filter(isOfUsers), ...kinds.filter((kind) => !isOfUsers(kind))],
     async (kind) => {
+      if (!isOfUsers(kind)) await options.after;
       try {
         const kept = await listKind(api, kind, versions.get(kind.group) ?? [], (object) => keep(kind, object));
         addTo(cluster, kind);

@@ -11,22 +11,29 @@ const CLUSTERS_AT_ONCE = 3;
 
 export type Progress = (what: string) => void;
 
-/** Reads disks before clusters, so that a disk made in between is unseen, rather than seen without its volume. */
+/**
+ * Reads disks before volumes, so that a disk made in between is unseen, rather than seen without its volume. Pods and
+ * workloads, which take longest, are read meanwhile.
+ */
 export async function readInventory(
   connections: ScopeConnections,
   progress: Progress = () => {},
   options: ReadOptions = {},
 ): Promise<Inventory> {
-  const cloud = connections.regions.length > 0 ? await readCloud(connections, progress) : undefined;
+  const cloud = connections.regions.length > 0 ? readCloud(connections, progress) : undefined;
   const read = async (connection: ClusterConnection): Promise<Cluster> => {
     const { name, managed, outsideCloud } = connection;
     const onObject = (): void => progress(`cluster ${name}`);
     const cluster = connection.api
-      ? await readCluster(name, connection.api, { kinds: connections.kinds, onObject, ...options })
+      ? await readCluster(name, connection.api, { kinds: connections.kinds, onObject, after: cloud, ...options })
       : unreadCluster(name, connection.failure);
     return Object.assign(cluster, { managed, outsideCloud });
   };
-  return { cloud, clusters: await pMap(connections.clusters, read, { concurrency: CLUSTERS_AT_ONCE }) };
+  const [disks, clusters] = await Promise.all([
+    cloud,
+    pMap(connections.clusters, read, { concurrency: CLUSTERS_AT_ONCE }),
+  ]);
+  return { cloud: disks, clusters };
 }
 
 async function readCloud(connections: ScopeConnections, progress: Progress): Promise<Cloud> {

@@ -1,4 +1,4 @@
-import { expect, test } from "vitest";
+import { expect, test, vi } from "vitest";
 import { kubeconfigFor } from "../../sandbox/environment.ts";
 import { SCOPE } from "../../sandbox/sandbox.ts";
 import { Scene } from "../../sandbox/scene.ts";
@@ -8,6 +8,7 @@ import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
 import { json } from "../../sandbox/stand-ins/server.ts";
 import { MINUTE } from "../../shared/config/duration.ts";
+import { KINDS } from "../../shared/kubernetes/kinds.ts";
 import { stackWith } from "../support/stack.ts";
 
 const home = { id: HOME_ACCOUNT, regions: ["us-east-1"] };
@@ -39,12 +40,22 @@ test("calls grow with pages, not objects, and an unchanged estate rewrites no fi
   ]);
 });
 
-test("disks are read before clusters", async () => {
-  const stack = await stackWith(manyLeaks(1));
-  const readsSoFar = [];
-  stack.cluster.intercept = (_call, proceed) => readsSoFar.push(reads(stack)) && proceed();
+test("only pods and workloads are read before the last disk has been", async () => {
+  const stack = await stackWith((s) => s.released("shop/a"));
+  let early;
+  stack.aws.intercept = async (call, proceed) => {
+    if (call.action !== "DescribeVolumes") return proceed();
+    const lists = () => stack.cluster.calls.map(({ collection }) => collection);
+    await vi.waitFor(() => expect(lists()).toContain("/replicationcontrollers"), { timeout: 30_000 });
+    early = lists().filter(Boolean);
+    return proceed();
+  };
   await stack.audit();
-  expect(new Set(readsSoFar)).toEqual(new Set([1]));
+
+  const users = KINDS.filter(({ list }) => list === "pods" || list === "workloads");
+  expect(early).toContain("/pods");
+  expect(users.map(({ group, plural }) => `${group}/${plural}`)).toEqual(expect.arrayContaining(early));
+  expect(await stack.records()).toHaveLength(1);
 });
 
 test("a duplicate message audits once, and a poisoned one fails alone", async () => {
