@@ -93,7 +93,7 @@ function named(names: readonly string[], examination: Examination, kind: Offer):
 }
 
 /** The finding with this name, or a refusal if there is none, it lacks the action, or the name is ambiguous. */
-function theOneCalled(name: string, { examined, chains }: Examination, kind: Offer): Examined | string {
+function theOneCalled(name: string, { examined, tooYoung, chains }: Examination, kind: Offer): Examined | string {
   const called = examined.filter(({ finding }) => isCalled(finding, name));
   const offering = called.filter(({ finding }) => finding.actions.includes(kind));
   // Storage that is in use has no finding, and may be what the person means.
@@ -107,6 +107,8 @@ function theOneCalled(name: string, { examined, chains }: Examination, kind: Off
     return `${name} could mean ${listed(choices)}. Give the id of the finding that you mean.`;
   }
   const [first] = called;
+  if (!first && tooYoung.some(({ finding }) => isCalled(finding, name)))
+    return `${name} changed too recently to be judged. Wait, or pass a shorter --min-age.`;
   if (!first) return `a fresh audit has no finding ${name}. It may be fixed or in use again; were the flags the same?`;
   const { finding } = first;
   return (

@@ -85,7 +85,8 @@ async function greeting({ deployment, address }: Serving, folder: string): Promi
       : plural(scopesOf(config).length, "scope");
   // A link is a credential. A service's output is a log, so there it is made only on request.
   const isService = Boolean(config.serve.url);
-  const approver = !config.actions.enabled || Boolean(process.stdout.isTTY);
+  // One that may be logged only views, even with actions off: it would still work once they were on.
+  const approver = Boolean(process.stdout.isTTY);
   const wanted = { by: whoIsHere(), approver, expiresAt: now() + DAY };
   const link = await dashboardLink(wanted, deployment);
   const command = commandOf(["pv-auditor", "link", "--data", folder]);
@@ -98,7 +99,7 @@ async function greeting({ deployment, address }: Serving, folder: string): Promi
       ? [
           isService
             ? `For a link that opens it, run ${command}`
-            : `That link works for a day${approver ? "" : ", and cannot approve"}. For another, run ${command}`,
+            : `That link works for a day${approver ? "" : ", and only views"}. For another, run ${command}`,
         ]
       : []),
   ];

@@ -49,3 +49,12 @@ test("a delete with no snapshot needs the volume's name", async () => {
     undefined,
   ]);
 });
+
+test("a finding that the minimum age hides is refused as too young, and not as gone", async () => {
+  const { cli, changes } = await withFinding();
+  expect(await cli(["fix", "shop/a", "--action", "delete", "--yes", "--min-age", "365d"])).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining("shop/a changed too recently"),
+  });
+  expect(changes()).toEqual([]);
+});

@@ -256,3 +256,15 @@ test("a folder is not carried over to whichever context has become current", asy
 
   await expect(estate.serve(EAGER)).rejects.toThrow("has the history of prod, which is not the current context");
 });
+
+test("a link that went to a log while actions were off cannot act once they are on", async () => {
+  const estate = await estateWith((s) => s.released("shop/old"));
+  const first = await estate.serve({ ...EAGER, actions: {} });
+  await first.stop();
+
+  const second = await estate.serve(EAGER);
+  const dashboard = await second.browser.open(new URL(first.link).pathname);
+  expect([dashboard.status, dashboard.text]).toEqual([200, expect.not.stringContaining("Pause all actions")]);
+  const { stdout } = await estate.cli(["link", "--data", estate.data]);
+  expect((await second.browser.open(stdout.trim())).text).toContain("Pause all actions");
+});

@@ -11,7 +11,7 @@ export function invokerIn(region: string, session: AwsSession): Invoke {
     const command = new InvokeCommand({ FunctionName, Payload: JSON.stringify(event) });
     const { Payload, FunctionError } = await lambda.send(command, { abortSignal: session.signal }).catch((cause) => {
       if (isNamed(cause, "ResourceNotFoundException"))
-        throw new RefusedError(`there is no function ${FunctionName} in ${region}; is it deployed?`, { cause });
+        throw new RefusedError(`there is no function ${FunctionName} in ${region}; deploy it first`, { cause });
       const message = `${FunctionName} could not be invoked (${whyAwsFailed(cause, "lambda:InvokeFunction")})`;
       throw new (isDenied(cause) ? RefusedError : Error)(message, { cause });
     });
