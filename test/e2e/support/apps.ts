@@ -155,14 +155,18 @@ export async function playCluster(plane, destroyed) {
   const names = new Set(volumes.map(({ metadata }) => metadata.name));
   const podsOf = new Multimap();
   for (const pod of pods)
-    for (const { name, persistentVolumeClaim, ephemeral, nfs } of pod.spec.volumes ?? []) {
+    for (const { name, persistentVolumeClaim, ephemeral } of pod.spec.volumes ?? [])
       podsOf.add(
         `${pod.metadata.namespace}/${ephemeral ? `${pod.metadata.name}-${name}` : persistentVolumeClaim?.claimName}`,
         pod,
       );
-      // The real controller starts this pod to wipe the export.
-      if (pod.metadata.name.startsWith("recycler-for-")) destroyed.add(nfs.path);
-    }
+
+  // The real controller wipes an export with a pod. It fills in one shared template for all, so of two volumes that are
+  // released together, one may never get its own pod. Any such pod therefore stands for every volume that awaits one.
+  if (pods.some(({ metadata }) => metadata.name.startsWith("recycler-for-")))
+    for (const volume of volumes)
+      if (volume.spec.persistentVolumeReclaimPolicy === "Recycle" && volume.status.phase === "Released")
+        destroyed.add(storageOf(volume));
 
   const work = [];
   for (const {
