@@ -121,7 +121,7 @@ export class KubernetesApi {
       try {
         const page = await coming;
         const next = page?.metadata?.continue;
-        if (next === token && next) throw new KubernetesError("the list's pages do not advance");
+        if (next && next === token) throw new KubernetesError("the list's pages do not advance");
         if (next) {
           // The request gets a turn to go out, so that the server makes the next page while this one is reduced.
           coming = ask(next);

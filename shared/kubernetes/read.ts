@@ -30,7 +30,7 @@ interface Discovery {
 
 const isOfUsers = ({ list }: Kind): boolean => list === "pods" || list === "workloads";
 
-/** Reads a cluster's inventory. It never throws: a list that could not be read is recorded in `unread`. */
+/** Reads a cluster's inventory. A list that could not be read is recorded in `unread`, and does not throw. */
 export async function readCluster(name: string, api: KubernetesApi, options: ReadOptions = {}): Promise<Cluster> {
   const { kinds = KINDS, customKinds, onObject } = options;
   const cluster = emptyCluster(name);
