@@ -115,7 +115,12 @@ export class KubernetesStandIn extends StandIn<KubernetesCall> {
       changes.forEach(watcher);
       watchers.add(watcher);
       this.watches.add(outgoing);
-      outgoing.on("close", () => watchers.delete(watcher) && this.watches.delete(outgoing));
+      const timeout = setTimeout(() => outgoing.end(), 1000 * Number(url.searchParams.get("timeoutSeconds") ?? 1800));
+      outgoing.on("close", () => {
+        clearTimeout(timeout);
+        watchers.delete(watcher);
+        this.watches.delete(outgoing);
+      });
     };
     return { ...json(200, {}), stream };
   }
