@@ -45,7 +45,7 @@ export async function loadedCluster() {
 }
 
 /** Twenty groups of ten kinds, with five objects of each. */
-export async function addCustomKinds(plane) {
+async function addCustomKinds(plane) {
   const kinds = Array.from({ length: 200 }, (_, at) => ({
     group: `tools-${at % 20}.example.com`,
     kind: `Widget${at}`,
@@ -83,7 +83,7 @@ export async function addCustomKinds(plane) {
 }
 
 /** Another claim in twenty loses its pod. */
-export async function addSuspects(plane, aws) {
+async function addSuspects(plane, aws) {
   const paths = Array.from({ length: COUNT / 20 }, (_, at) => `team-${(at * 20 + 1) % 100}/data-app-${at * 20 + 1}`);
   const scene = new Scene("bench");
   for (const path of paths) {
