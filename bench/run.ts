@@ -1,5 +1,4 @@
 import { cpus, totalmem } from "node:os";
-import { batch } from "./batch.ts";
 import { lint, whatIf } from "./commands.ts";
 import { handler, scopes } from "./functions.ts";
 import { live } from "./live.ts";
@@ -9,7 +8,7 @@ import { shapes } from "./shapes.ts";
 
 // `npm run bench`, or `npm run bench -- pure startup` for some parts. It exits 1 if a target is missed.
 
-const PARTS = { startup, bundles, pure, shapes, batch, "what-if": whatIf, lint, live, handler, scopes, serve };
+const PARTS = { startup, bundles, pure, shapes, "what-if": whatIf, lint, live, handler, scopes, serve };
 const wanted = process.argv.slice(2);
 
 console.log(`${cpus().length} × ${cpus()[0].model}, ${(totalmem() / 2 ** 30).toFixed(0)} GiB, Node ${process.version}`);

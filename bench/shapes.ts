@@ -5,6 +5,10 @@ import { median, report } from "./measure.ts";
 const onDriver = (driver, volumeHandle) => ({ source: { csi: { driver, volumeHandle } } });
 const onEfs = (within = "") => onDriver("efs.csi.aws.com", `fs-0123abcd${within}`);
 const onNfs = (server, path = "/export") => ({ source: { nfs: { server, path } } });
+const onCephFs = (n, volumeAttributes) => ({
+  source: { csi: { driver: "cephfs.csi.ceph.com", volumeHandle: `handle-${n}`, volumeAttributes } },
+});
+const byHand = (options) => ({ ...options, provisioner: null, policy: "Retain" });
 
 /** Estates in which each volume could be compared with every other, or with every node. Each adds its nth volume. */
 const SHAPES = {
@@ -45,6 +49,20 @@ const SHAPES = {
   "one Azure share's name, in as many accounts": {
     rule: "released-volume",
     add: (s, n) => s.released(`shop/a-${n}`, onDriver("file.csi.azure.com", `group#account${n}#data`)),
+  },
+  "unused CephFS volumes, each named by a hand-made PV": {
+    rule: "released-volume",
+    add: (s, n) =>
+      n % 2
+        ? s.released(`shop/a-${n}`, onCephFs(n, { subvolumePath: `/volumes/csi/vol-${n}` }))
+        : s.mounted(`shop/a-${n}`, byHand(onCephFs(n, { rootPath: `/volumes/csi/vol-${n + 1}` }))),
+  },
+  "unused CephFS volumes, beneath as many hand-made PVs of one folder": {
+    rule: "released-volume",
+    add: (s, n) =>
+      n % 2
+        ? s.released(`shop/a-${n}`, onCephFs(n, { subvolumePath: `/volumes/csi/vol-${n}` }))
+        : s.mounted(`shop/a-${n}`, byHand(onCephFs(n, { rootPath: "/volumes" }))),
   },
   "stranded volumes, and as many nodes": {
     rule: "stranded-volume",

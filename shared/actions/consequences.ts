@@ -1,7 +1,8 @@
 import { totalOf } from "../audit/audit.ts";
 import { snapshotCost } from "../audit/cost.ts";
 import type { AuditOptions } from "../audit/options.ts";
-import { grouped, plural } from "../audit/words.ts";
+import { describeParentMount } from "../audit/parent-mounts.ts";
+import { grouped, MOST_LISTED, plural } from "../audit/words.ts";
 import { dialectOf } from "../providers/dialects.ts";
 import { dollars } from "../report/text.ts";
 import { isIrreversible, type Plan } from "./plan.ts";
@@ -21,10 +22,12 @@ export function consequencesOf(plans: readonly Plan[], pricingOptions: PricingOp
   const deletes = plans.filter(({ kind }) => kind === "delete");
   const final = deletes.filter(isIrreversible);
   const snapshotted = deletes.filter((plan) => !isIrreversible(plan));
+  const parentMounts = [...new Set(deletes.flatMap((plan) => plan.parentMounts ?? []))];
   const these = (some: readonly Plan[]): string =>
     plans.length === 1 ? "This delete has" : `${grouped(some.length)} of these ${some.length === 1 ? "has" : "have"}`;
   return [
     final.length > 0 && `${these(final)} NO SNAPSHOT, and cannot be undone.`,
+    ...parentMounts.slice(0, MOST_LISTED).map((mount) => describeParentMount(mount, plans.length > 1)),
     snapshotted.length > 0 && `${these(snapshotted)} a snapshot, kept ${keptFor}. After that it cannot be undone.`,
     deletes.length > 0 && money(deletes, snapshotted, pricingOptions),
   ].filter((line) => line !== false);

@@ -1,13 +1,15 @@
+import type { Aliases, VolumeInCluster } from "../audit/aliases.ts";
 import type { Examined } from "../audit/audit.ts";
 import type { Backings } from "../audit/backings.ts";
 import type { Chain } from "../audit/chain.ts";
 import type { ClusterIndex } from "../audit/cluster-index.ts";
 import type { DirectUsers } from "../audit/direct-users.ts";
 import type { Namespace, Volume } from "../audit/inventory.ts";
+import { onceEach } from "../audit/once.ts";
 import type { AuditOptions } from "../audit/options.ts";
 import type { ClusterObjects } from "../kubernetes/objects.ts";
 import type { Disks } from "../providers/provider.ts";
-import { type ReadUsers, sharedInLargeNamespaces } from "./namespace-users.ts";
+import { shareNextRead, shareRecentRead } from "./shared-reads.ts";
 
 /** One scope, as actions see it. */
 export interface LiveScope {
@@ -21,17 +23,21 @@ export interface LiveScope {
   options: Omit<AuditOptions, "asOf">;
   audit(): Promise<FreshAudit>;
   /** Reads every cluster's volumes, uid and running Velero restores. Throws unless every cluster answers. */
-  survey(): Promise<VolumeSurvey>;
+  survey(freshness?: Freshness): Promise<VolumeSurvey>;
   /** Reads every cluster's pods and workloads, which is slower than `survey`. Throws unless every cluster answers. */
-  users(): Promise<Users>;
-  /** Reads the pods and StatefulSets in a claim's namespace. */
-  usersBeside: ReadUsers;
+  users(freshness?: Freshness): Promise<Users>;
+  /** Reads the pods and StatefulSets in a namespace. The read always begins after it is asked for. */
+  usersIn(cluster: ClusterObjects, namespace: string): Promise<ClusterIndex>;
 }
+
+/** A `current` read begins after it is asked for. A `recent` one, the default, may be shared for a short time. */
+export type Freshness = "current" | "recent";
 
 /** The pods and workloads of every cluster. */
 export interface Users {
   clusterIndexes: readonly ClusterIndex[];
   direct: DirectUsers;
+  aliases: Aliases<VolumeInCluster>;
 }
 
 export interface FreshAudit {
@@ -51,9 +57,16 @@ export interface VolumeSurvey {
 
 const SURVEY_GOOD_FOR_MS = 30_000;
 
-/** Wraps a LiveScope for one round of steps, so that all its actions share one audit and any recent survey. */
+/** Wraps a LiveScope for one round of steps, so that its actions share one audit, and other reads where that is safe. */
 export function forOneRound(liveScope: LiveScope, now: () => number): LiveScope {
   let audit: Promise<FreshAudit> | undefined;
+  const share = <Result>(read: () => Promise<Result>): ((freshness?: Freshness) => Promise<Result>) => {
+    const readers = { current: shareNextRead(read), recent: shareRecentRead(read, SURVEY_GOOD_FOR_MS, now) };
+    return (freshness = "recent") => readers[freshness]();
+  };
+  const namespaceReaders = onceEach((cluster: ClusterObjects) =>
+    memoized((namespace) => shareNextRead(() => liveScope.usersIn(cluster, namespace))),
+  );
   return {
     ...liveScope,
     audit: () => {
@@ -61,31 +74,15 @@ export function forOneRound(liveScope: LiveScope, now: () => number): LiveScope 
       return audit;
     },
     clusterUid: memoized(liveScope.clusterUid),
-    survey: cachedBriefly(liveScope.survey, now),
-    users: cachedBriefly(liveScope.users, now),
-    usersBeside: sharedInLargeNamespaces(liveScope.usersBeside, now),
-  };
-}
-
-/** Callers share a read while it is in flight, and for a short time after. */
-function cachedBriefly<Result>(read: () => Promise<Result>, now: () => number): () => Promise<Result> {
-  let last: { result: Promise<Result>; staleAt: number } | undefined;
-  return () => {
-    if (!last || now() > last.staleAt) {
-      const fresh = { result: read(), staleAt: Number.POSITIVE_INFINITY };
-      const age = (): void => {
-        fresh.staleAt = now() + SURVEY_GOOD_FOR_MS;
-      };
-      fresh.result.then(age, age);
-      last = fresh;
-    }
-    return last.result;
+    survey: share(liveScope.survey),
+    users: share(liveScope.users),
+    usersIn: (cluster, namespace) => namespaceReaders(cluster)(namespace)(),
   };
 }
 
 /** Asks at most once for each key. */
-export function memoized<Value>(read: (key: string) => Promise<Value>): (key: string) => Promise<Value> {
-  const answers = new Map<string, Promise<Value>>();
+export function memoized<Value>(read: (key: string) => Value): (key: string) => Value {
+  const answers = new Map<string, Value>();
   return (key) => {
     const answer = answers.get(key) ?? read(key);
     answers.set(key, answer);

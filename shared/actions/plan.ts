@@ -34,6 +34,8 @@ export interface Subject {
   recordKey?: string;
   /** The disk is encrypted, so a delete must show that its key would allow a restore. */
   encrypted?: boolean;
+  /** The live pods that mount a folder above the storage, and so could be using it. */
+  parentMounts?: string[];
 }
 
 /** What a person approves. */
@@ -53,7 +55,7 @@ export interface Plan extends Subject {
   until?: string;
 }
 
-export function subjectOf(scope: string, { finding, chain }: Examined): Subject {
+export function subjectOf(scope: string, { finding, chain, parentMounts }: Examined): Subject {
   const { clusterIndex, claim, volume, disk, snapshot } = chain;
   const successor = volume && !claim ? clusterIndex?.successor(volume) : undefined;
   return {
@@ -64,6 +66,7 @@ export function subjectOf(scope: string, { finding, chain }: Examined): Subject 
     sizeGiB: finding.sizeGiB,
     monthlyCost: finding.monthlyCost,
     encrypted: disk?.encrypted,
+    parentMounts,
     target: {
       cluster: clusterIndex?.name,
       claim: claim && { namespace: claim.namespace, name: claim.name, uid: claim.uid },
@@ -93,6 +96,7 @@ export const planDigest = (plan: Plan): string =>
     route: undefined,
     recordKey: undefined,
     encrypted: undefined,
+    parentMounts: undefined,
   });
 
 /** Every name by which a person may know the storage. */

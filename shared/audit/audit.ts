@@ -17,6 +17,7 @@ import { clipped, compare, place, shortName } from "./words.ts";
 export interface Examined {
   finding: Finding;
   chain: Chain;
+  parentMounts?: Diagnosis["parentMounts"];
 }
 
 export interface Examination {
@@ -37,7 +38,8 @@ export function examineWith(inventory: Inventory, options: AuditOptions, dialect
     if (options.ignore?.namespaces?.includes(namespaceOf(chain) ?? "")) continue;
     const before = estate.timesTooYoung;
     const diagnoses = diagnose(chain, estate);
-    for (const diagnosis of diagnoses) examined.push({ chain, finding: toFinding(diagnosis, chain, estate) });
+    for (const diagnosis of diagnoses)
+      examined.push({ chain, finding: toFinding(diagnosis, chain, estate), parentMounts: diagnosis.parentMounts });
     if (estate.timesTooYoung > before) young.push({ chain, shown: diagnoses });
   }
   examined.sort((a, b) => byUrgency(a.finding, b.finding));

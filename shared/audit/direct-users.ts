@@ -1,7 +1,8 @@
 import { Backings } from "./backings.ts";
 import { type ClusterIndex, isLive } from "./cluster-index.ts";
+import { identifiersIn, keysMentionedBy, keysMentionedBySubPath } from "./identifiers.ts";
 import { within } from "./identity.ts";
-import type { Backing, Mounter, Named } from "./inventory.ts";
+import type { Backing, Mounter, Named, Volume } from "./inventory.ts";
 import { Multimap } from "./multimap.ts";
 import { path } from "./words.ts";
 
@@ -18,6 +19,8 @@ export interface DirectUser {
 /** Finds whatever reaches storage without going through that storage's own claim. Both audits and deletes check it. */
 export class DirectUsers {
   readonly #mounts = new Backings<DirectUser>();
+  /** By the keys in identifiers.ts, the users whose inline volume or subPath repeats a value of some PV. */
+  readonly #byMention = new Multimap<DirectUser>();
   readonly #volumesByHandle = new Multimap<DirectUser>();
 
   constructor(clusterIndexes: readonly ClusterIndex[]) {
@@ -36,12 +39,17 @@ export class DirectUsers {
 
   #add({ namespace, disks, inline = [], subPaths = [] }: Mounter, clusterIndex: ClusterIndex, user: DirectUser): void {
     for (const id of disks) this.#mounts.add({ type: "disk", id }, clusterIndex, user);
-    for (const backing of inline) this.#mounts.add(backing, clusterIndex, user);
+    for (const backing of inline) {
+      this.#mounts.add(backing, clusterIndex, user);
+      for (const key of keysMentionedBy({ backing })) this.#byMention.add(key, user);
+    }
     for (const { claim, path: folder } of subPaths) {
       const through = { namespace, name: claim };
       const volume = clusterIndex.volumes.get(clusterIndex.claim(through)?.volumeName ?? "");
       const backing = volume && within(volume.backing, folder);
       if (backing) this.#mounts.add(backing, clusterIndex, { ...user, through });
+      if (volume && identifiersIn(clusterIndex).handMade.has(volume))
+        for (const key of keysMentionedBySubPath(volume, folder)) this.#byMention.add(key, { ...user, through });
     }
   }
 
@@ -62,6 +70,13 @@ export class DirectUsers {
   /** The crowds of users that may mount it. */
   perhapsMounting(backing: Backing, clusterIndex: ClusterIndex | undefined): (readonly DirectUser[])[] {
     return this.#mounts.perhapsSharing(backing, clusterIndex ?? { name: "" });
+  }
+
+  /** The crowds of users that reach a provisioned PV's data by repeating one of its identifiers. */
+  mentioning(volume: Volume, clusterIndex: ClusterIndex): (readonly DirectUser[])[] {
+    if (volume.backing.type === "disk" || identifiersIn(clusterIndex).handMade.has(volume)) return [];
+    const { certain, possible } = identifiersIn(clusterIndex).of(volume);
+    return [...certain, ...possible].map((key) => this.#byMention.get(key)).filter((crowd) => crowd.length > 0);
   }
 
   isNamed(backing: Backing, clusterIndex: ClusterIndex): boolean {

@@ -1,3 +1,4 @@
+import { Aliases, type VolumeInCluster } from "./aliases.ts";
 import { Backings } from "./backings.ts";
 import type { Chain } from "./chain.ts";
 import { ClusterIndex } from "./cluster-index.ts";
@@ -18,6 +19,7 @@ import type { Backing, Claim, CustomObject, Inventory, Memory, Volume } from "./
 import { Multimap } from "./multimap.ts";
 import { onceEach } from "./once.ts";
 import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "./options.ts";
+import { ParentMounts } from "./parent-mounts.ts";
 import { NodeIndex, zoneKeysOf } from "./placement.ts";
 import { isArgoApplication } from "./signs.ts";
 import { path, shortName } from "./words.ts";
@@ -28,6 +30,15 @@ interface TagsInUse {
   /** The cluster names in those tags, and the names of the audited clusters. */
   clusters: ReadonlySet<string>;
 }
+
+const isVolumeInCluster = (chain: Chain): chain is Chain & VolumeInCluster =>
+  chain.volume !== undefined && chain.clusterIndex !== undefined;
+
+const membersOf = onceEach((chains: readonly Chain[]): ReadonlySet<Chain> => new Set(chains));
+
+const unionOf = onceEach((first: readonly Chain[]) =>
+  onceEach((second: readonly Chain[]): readonly Chain[] => [...new Set([...first, ...second])]),
+);
 
 /** The inventory joined into chains, with the look-ups that cross clusters and cloud. */
 export class Estate {
@@ -50,6 +61,8 @@ export class Estate {
   readonly #disksByPath = new Backings<CloudDisk>();
   readonly #backings = new Backings<Chain>();
   readonly #bySnapshot = new Multimap<Chain>();
+  readonly #aliases: Aliases<Chain & VolumeInCluster>;
+  #parentMounts?: ParentMounts;
   #tagsInUse?: TagsInUse;
 
   constructor(inventory: Inventory, options: AuditOptions, dialects: Dialects) {
@@ -70,6 +83,7 @@ export class Estate {
       this.#joinCluster(clusterIndex);
       this.#index(clusterIndex);
     }
+    this.#aliases = new Aliases(this.chains.filter(isVolumeInCluster));
     this.directUsers = new DirectUsers(this.clusterIndexes);
     this.#joinDisks();
     this.#joinSnapshots(inventory);
@@ -112,19 +126,30 @@ export class Estate {
     return this.#tagsInUse;
   }
 
+  /** Worked out on first use, because only a leak that is not a cloud disk needs it. */
+  get parentMounts(): ParentMounts {
+    this.#parentMounts ??= new ParentMounts(this.chains);
+    return this.#parentMounts;
+  }
+
   /** Every chain on the same data as this one, itself included. */
   sameData(chain: Chain): readonly Chain[] {
-    const { clusterIndex, volume, content } = chain;
-    const sharers =
-      clusterIndex && volume
-        ? this.#backings.surelySharing(volume.backing, clusterIndex)
-        : this.#bySnapshot.get(content?.snapshotIds[0]);
+    if (!isVolumeInCluster(chain)) {
+      const sharers = this.#bySnapshot.get(chain.content?.snapshotIds[0]);
+      return sharers.length > 0 ? sharers : [chain];
+    }
+    const sharers = this.#backings.surelySharing(chain.volume.backing, chain.clusterIndex);
+    const aliases = this.#aliases.certainOf(chain);
+    if (aliases.length > 0) return sharers.length > 1 ? unionOf(sharers)(aliases) : aliases;
     return sharers.length > 0 ? sharers : [chain];
   }
 
   /** The crowds of other chains that might be on the same data. */
-  perhapsSameData({ clusterIndex, volume }: Chain): (readonly Chain[])[] {
-    return clusterIndex && volume ? this.#backings.perhapsSharing(volume.backing, clusterIndex) : [];
+  perhapsSameData(chain: Chain): (readonly Chain[])[] {
+    if (!isVolumeInCluster(chain)) return [];
+    const crowds = this.#backings.perhapsSharing(chain.volume.backing, chain.clusterIndex);
+    const aliases = this.#aliases.possibleOf(chain).filter((alias) => !membersOf(this.sameData(chain)).has(alias));
+    return aliases.length > 0 ? [...crowds, aliases] : crowds;
   }
 
   #joinCluster(clusterIndex: ClusterIndex): void {

@@ -142,6 +142,8 @@ export interface Volume extends Metadata {
   className?: string;
   sizeGiB: number | null;
   backing: Backing;
+  /** A CSI volume's attributes, or the fields of an in-tree source. Absent for a cloud disk. They may hold secrets. */
+  attributes?: Labels;
   /** Absent on a volume made by hand. */
   provisioner?: string;
   /** For a policy other than Retain: what would write it again, such as "kubectl apply". */
@@ -174,6 +176,7 @@ export interface StorageClass {
   policy: string;
   bindingMode?: string;
   provisioner?: string;
+  parameters?: Labels;
   isDefault?: boolean;
 }
 

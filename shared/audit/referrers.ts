@@ -104,8 +104,8 @@ function* syncers({ claim, volume }: Chain, estate: Estate): Found {
   }
 }
 
-const sharer = (chain: Chain): Referrer => ({
-  clause: `${objectOf(chain)} in cluster ${chain.clusterIndex?.name} names the same storage`,
+const sharer = (chain: Chain, verb: "names" | "may name"): Referrer => ({
+  clause: `${objectOf(chain)} in cluster ${chain.clusterIndex?.name} ${verb} the same storage`,
 });
 
 const mounter = ({ name, cluster, live, through }: DirectUser, own: ClusterIndex | undefined): Referrer => ({
@@ -118,7 +118,9 @@ const asCrowd = (referrers: readonly Referrer[]): Referrer => ({
   crowd: inOrder(referrers.map(({ clause }) => clause)),
 });
 
-const crowdOfSharers = onceEach((chains: readonly Chain[]) => asCrowd(chains.map(sharer)));
+const crowdOfSharers = onceEach((chains: readonly Chain[]) =>
+  asCrowd(chains.map((chain) => sharer(chain, "may name"))),
+);
 
 const crowdOfMounters = onceEach((own: ClusterIndex) =>
   onceEach((users: readonly DirectUser[]) => asCrowd(users.map((user) => mounter(user, own)))),
@@ -126,7 +128,7 @@ const crowdOfMounters = onceEach((own: ClusterIndex) =>
 
 function* ofStorage(chain: Chain, estate: Estate): Found {
   const { clusterIndex, claim, volume, disk } = chain;
-  for (const other of estate.sameData(chain)) if (other !== chain) yield sharer(other);
+  for (const other of estate.sameData(chain)) if (other !== chain) yield sharer(other, "names");
   yield* estate.perhapsSameData(chain).map(crowdOfSharers);
   const handle = volume?.backing.type === "csi" ? volume.backing.handle : diskIdOf(chain);
   for (const snapshot of estate.unfinishedSnapshots.get(handle)) yield unfinished(snapshot);
@@ -136,6 +138,8 @@ function* ofStorage(chain: Chain, estate: Estate): Found {
       yield mounter(user, clusterIndex);
   if (backing && clusterIndex)
     yield* estate.directUsers.perhapsMounting(backing, clusterIndex).map(crowdOfMounters(clusterIndex));
+  if (volume && clusterIndex)
+    yield* estate.directUsers.mentioning(volume, clusterIndex).map(crowdOfMounters(clusterIndex));
   for (const instance of disk?.attachedTo ?? [])
     yield {
       clause: `its disk is attached to ${instance ?? "a managed resource"}`,

@@ -17,6 +17,7 @@ import { PRUNING } from "./knowledge/leavers.ts";
 import { KEEP } from "./knowledge/marks.ts";
 import { judgeByMaker } from "./makers.ts";
 import { onceEach } from "./once.ts";
+import { describeParentMount } from "./parent-mounts.ts";
 import { referrersOf, strongestFirst } from "./referrers.ts";
 import type { Offer } from "./report.ts";
 import { WASTE_RULES } from "./rules/index.ts";
@@ -190,10 +191,13 @@ function confirmed(suspicion: Suspicion, chain: Chain, estate: Estate): Diagnosi
   const forbidden = (claim && clusterIndex?.inventory.forbidden?.map(resourceName)) || [];
   const couldDelete = suspicion.actions.includes("delete");
   const obstacles = couldDelete ? obstaclesToDelete(chain, estate) : [];
+  const parentMounts = volume && !diskIdOf(chain) ? estate.parentMounts.above(chain) : [];
   return {
     ...suspicion,
+    parentMounts: parentMounts.length > 0 ? parentMounts : undefined,
     evidence: [
       ...suspicion.evidence,
+      ...parentMounts.map((mount) => describeParentMount(mount)),
       ...some(describeGaps(caveats), 10).map((gap) => `Judged by the clusters and lists that were read; ${gap}.`),
       ...(forbidden.length > 0
         ? [`These kinds were not searched for its name, as RBAC forbids it: ${listed(forbidden)}.`]

@@ -34,7 +34,6 @@ interface Page<Item> {
 
 interface ListOptions {
   form?: Form;
-  onPage?(): void;
 }
 
 /** Larger pages are hardly faster, and several are in memory at once. */
@@ -106,7 +105,7 @@ export class KubernetesApi {
   async #listOnce<Raw, Item>(
     path: string,
     reduce: (raw: Raw) => Item | undefined,
-    { form = WHOLE, onPage }: ListOptions,
+    { form = WHOLE }: ListOptions,
   ): Promise<Item[]> {
     const pages: Item[][] = [];
     let limit = PAGE_SIZE;
@@ -128,7 +127,6 @@ export class KubernetesApi {
           await setImmediate();
         }
         pages.push(reduced(page, reduce));
-        onPage?.();
         if (!next) return pages.flat() as Item[];
         token = next;
       } catch (error) {

@@ -1,8 +1,9 @@
 import type { V1CSIPersistentVolumeSource, V1PersistentVolumeSpec } from "@kubernetes/client-node";
 import { AZURE_FILE, isNodeLocal, SMB } from "../audit/identity.ts";
-import type { Backing, NodeRequirement } from "../audit/inventory.ts";
+import type { Backing, Labels, NodeRequirement } from "../audit/inventory.ts";
 import { zoneKeysOf } from "../audit/placement.ts";
 import { DIALECTS, diskOf } from "../providers/dialects.ts";
+import { labelsOf } from "./metadata.ts";
 
 const ZONE_KEYS = zoneKeysOf(DIALECTS);
 const SELECTED_NODE = "local.path.provisioner/selected-node";
@@ -55,10 +56,7 @@ function ofDriver(
   if (driver === AZURE_FILE && sharename && String(volumeHandle).split("#")[2] !== sharename)
     return { type: "csi", driver, handle: `#${storageaccount ?? ""}#${sharename}` };
   if (driver === "efs.csi.aws.com") {
-    const accessPoint = [mountOptions]
-      .flat()
-      .map((option) => String(option).match(/^accesspoint=(.+)/)?.[1])
-      .find(Boolean);
+    const accessPoint = mountOption(mountOptions, "accesspoint");
     const [, fileSystem, ownPath, ownPoint] =
       String(volumeHandle).match(/^((?:\w+:)?[^:]*fs-[^:]+)(?::([^:]*)(?::(.*))?)?$/) ?? [];
     if (fileSystem && (path ?? accessPoint))
@@ -67,6 +65,24 @@ function ofDriver(
   return !volumeHandle || isNodeLocal(String(volumeHandle))
     ? { type: "other" }
     : { type: "csi", driver, handle: String(volumeHandle) };
+}
+
+/** One entry of `mountOptions` may hold several options, with commas between them. */
+const mountOption = (mountOptions: unknown, name: string): string | undefined =>
+  [mountOptions ?? []]
+    .flat()
+    .flatMap((entry) => String(entry).split(","))
+    .find((option) => option.startsWith(`${name}=`))
+    ?.slice(name.length + 1);
+
+/** The values, beside its handle, by which a PV may name its data. */
+export function attributesOf(spec: V1PersistentVolumeSpec): Labels | undefined {
+  if (spec.flexVolume) return labelsOf(spec.flexVolume.options);
+  if (!spec.csi) return inTreeSourceOf(spec)?.fields;
+  const attributes = labelsOf(spec.csi.volumeAttributes);
+  // JuiceFS looks for its subPath within the folder that the mount option subdir gives.
+  const subdir = mountOption(spec.mountOptions, "subdir");
+  return subdir ? { ...attributes, subPath: `${subdir}/${attributes.subPath ?? ""}` } : attributes;
 }
 
 /** The storage that one of a pod's volumes names directly, without a claim. */
@@ -104,10 +120,19 @@ const INLINE_SOURCES = new Set([
   ...Object.keys(IDENTIFYING),
 ]);
 
-function inTree(spec: V1PersistentVolumeSpec): Backing {
-  for (const [driver, fields] of Object.entries(IDENTIFYING)) {
+function inTreeSourceOf(spec: V1PersistentVolumeSpec): { driver: string; fields: Labels } | undefined {
+  for (const [driver, names] of Object.entries(IDENTIFYING)) {
     const source = spec[driver as keyof typeof IDENTIFYING] as Record<string, unknown> | undefined;
-    if (source) return { type: "csi", driver, handle: fields.flatMap((field) => source[field] ?? []).join("/") };
+    if (!source) continue;
+    const values = names.map((name) => [name, [source[name] ?? []].flat().join("/")]);
+    return { driver, fields: Object.fromEntries(values.filter(([, value]) => value)) };
   }
-  return { type: "other" };
+  return undefined;
+}
+
+function inTree(spec: V1PersistentVolumeSpec): Backing {
+  const source = inTreeSourceOf(spec);
+  return source
+    ? { type: "csi", driver: source.driver, handle: Object.values(source.fields).join("/") }
+    : { type: "other" };
 }

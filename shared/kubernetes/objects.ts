@@ -8,7 +8,7 @@ import { BusyError, messageOf, RefusedError } from "../errors.ts";
 import { hasStatus, type KubernetesApi } from "./api.ts";
 import { forReducer } from "./forms.ts";
 import { emptyCluster } from "./kinds.ts";
-import { POLICY_WAS, restoredClaim, restoredVolume, withoutBulkyMetadata } from "./manifests.ts";
+import { POLICY_WAS, restoredClaim, restoredVolume, withoutManagedFields } from "./manifests.ts";
 import type { Manifest } from "./metadata.ts";
 import { RELEASED_FROM, toClaim, toNamespace, toVolume } from "./storage.ts";
 import { toPod, toRunningRestore, toWorkload } from "./workloads.ts";
@@ -16,13 +16,6 @@ import { toPod, toRunningRestore, toWorkload } from "./workloads.ts";
 /** An object as just read. A write through it fails if the object has changed since. */
 export type LiveVolume = Volume & { manifest: V1PersistentVolume };
 export type LiveClaim = Claim & { manifest: V1PersistentVolumeClaim };
-
-/** A namespace's pods, in any phase, and its StatefulSets. */
-export interface NamespaceUsers {
-  index: ClusterIndex;
-  /** How many pages the two lists had beyond their first. */
-  furtherPages: number;
-}
 
 export interface VolumeChange {
   policy?: "Retain" | "Delete";
@@ -57,12 +50,12 @@ export class ClusterObjects {
 
   async volume(name: string): Promise<LiveVolume | undefined> {
     const found = await this.#api.find<V1PersistentVolume>(`${VOLUMES}/${encode(name)}`);
-    return found && { ...toVolume(found), manifest: withoutBulkyMetadata(found) };
+    return found && { ...toVolume(found), manifest: withoutManagedFields(found) };
   }
 
   async claim({ namespace, name }: Named): Promise<LiveClaim | undefined> {
     const found = await this.#api.find<V1PersistentVolumeClaim>(`${claimsIn(namespace)}/${encode(name)}`);
-    return found && { ...toClaim(found), manifest: withoutBulkyMetadata(found) };
+    return found && { ...toClaim(found), manifest: withoutManagedFields(found) };
   }
 
   async namespace(name: string): Promise<(Namespace & { terminating: boolean }) | undefined> {
@@ -86,16 +79,15 @@ export class ClusterObjects {
     });
   }
 
-  async usersIn(namespace: string): Promise<NamespaceUsers> {
+  /** A namespace's pods, in any phase, and its StatefulSets. */
+  async usersIn(namespace: string): Promise<ClusterIndex> {
     const within = `namespaces/${encode(namespace)}`;
-    let pages = 0;
-    const onPage = (): void => void pages++;
     const toSet = (set: Manifest): Workload | undefined => toWorkload(set, "StatefulSet");
     const [pods, workloads] = await Promise.all([
-      this.#api.list(`/api/v1/${within}/pods`, toPod, { form: forReducer("v1", "Pod"), onPage }),
-      this.#api.list(`/apis/apps/v1/${within}/statefulsets`, toSet, { onPage }),
+      this.#api.list(`/api/v1/${within}/pods`, toPod, { form: forReducer("v1", "Pod") }),
+      this.#api.list(`/apis/apps/v1/${within}/statefulsets`, toSet),
     ]);
-    return { index: new ClusterIndex({ ...emptyCluster(""), pods, workloads }), furtherPages: pages - 2 };
+    return new ClusterIndex({ ...emptyCluster(""), pods, workloads });
   }
 
   changeVolume(volume: LiveVolume, change: VolumeChange, options?: WriteOptions): Promise<void> {

@@ -23,7 +23,7 @@ import { syncerOf } from "../audit/signs.ts";
 import { clipped, excerpt } from "../audit/words.ts";
 import { timeOf } from "../calls.ts";
 import { canonicalId, diskOf, inAnyDialect } from "../providers/dialects.ts";
-import { backingOf } from "./backing.ts";
+import { attributesOf, backingOf } from "./backing.ts";
 import {
   appliedWithRetain,
   LAST_APPLIED,
@@ -57,6 +57,7 @@ export function toVolume(object: V1PersistentVolume): Volume {
       ...(term.matchFields ?? []),
     ]) ?? [];
   const ref = spec.claimRef;
+  const backing = backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels });
   // Assigned, not spread: V8 keeps a spread of this many fields in a slow, large form.
   return Object.assign(metadata, {
     phase: status?.phase ?? "Pending",
@@ -65,7 +66,8 @@ export function toVolume(object: V1PersistentVolume): Volume {
     policy: spec.persistentVolumeReclaimPolicy ?? "Retain",
     className: spec.storageClassName || excerpt(metadata.annotations[BETA_CLASS] ?? "") || undefined,
     sizeGiB: quantityInGiB(spec.capacity?.storage),
-    backing: backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels }),
+    backing,
+    attributes: backing.type === "disk" ? undefined : attributesOf(spec),
     provisioner: excerpt(metadata.annotations["pv.kubernetes.io/provisioned-by"] ?? "") || undefined,
     policyComesFrom: policySourceOf(object, metadata),
     claimRef: ref?.name ? { namespace: asName(ref.namespace), name: asName(ref.name), uid: ref.uid } : undefined,
@@ -125,6 +127,7 @@ export const toClass = (object: V1StorageClass): StorageClass => ({
   policy: object.reclaimPolicy ?? "Delete",
   bindingMode: object.volumeBindingMode,
   provisioner: object.provisioner,
+  parameters: labelsOf(object.parameters),
   isDefault: ["storageclass.kubernetes.io", "storageclass.beta.kubernetes.io"].some(
     (domain) => String(object.metadata?.annotations?.[`${domain}/is-default-class`]) === "true",
   ),

@@ -1,4 +1,5 @@
 import { type FreshAudit, type LiveScope, memoized, type Users, type VolumeSurvey } from "../actions/live-scope.ts";
+import { Aliases } from "../audit/aliases.ts";
 import { Backings } from "../audit/backings.ts";
 import { chainsByObject } from "../audit/chain.ts";
 import { ClusterIndex } from "../audit/cluster-index.ts";
@@ -17,7 +18,7 @@ import { areaOfId, examine } from "../providers/dialects.ts";
 import type { ScopeConnections } from "./connections.ts";
 import { failuresIn, readInventory } from "./inventory.ts";
 
-const COULD_USE: readonly ClusterList[] = ["pods", "workloads", "claims", "volumes", "nodes", "attachments"];
+const COULD_USE: readonly ClusterList[] = ["pods", "workloads", "claims", "volumes", "classes", "nodes", "attachments"];
 
 type Options = Omit<AuditOptions, "asOf">;
 
@@ -88,7 +89,10 @@ export function liveScopeOf(
     const [failure] = neededFailures(inventory);
     if (failure) throw new Error(failure);
     const clusterIndexes = inventory.clusters.map((cluster) => new ClusterIndex(cluster));
-    return { clusterIndexes, direct: new DirectUsers(clusterIndexes) };
+    const volumes = clusterIndexes.flatMap((clusterIndex) =>
+      clusterIndex.inventory.volumes.map((volume) => ({ volume, clusterIndex })),
+    );
+    return { clusterIndexes, direct: new DirectUsers(clusterIndexes), aliases: new Aliases(volumes) };
   }
 
   return {
@@ -111,6 +115,6 @@ export function liveScopeOf(
     audit,
     survey,
     users,
-    usersBeside: (objects, { namespace }) => objects.usersIn(namespace),
+    usersIn: (objects, namespace) => objects.usersIn(namespace),
   };
 }

@@ -15,7 +15,7 @@ interface Reach {
 
 /** Storage has one fate, however many volumes name it. Each storage is looked at once, so that thousands may share it. */
 export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, reach: Reach, notes: string[]): void {
-  const keyOf = ({ volume }: Chain): string => JSON.stringify(volume?.backing);
+  const keyOf = ({ volume }: Chain): string => JSON.stringify([volume?.backing, volume?.attributes]);
   const withVolumes = [...predictions].filter(([chain]) => isShared(chain, estate, reach.own));
 
   const done = new Set<string>();
@@ -51,12 +51,13 @@ export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, 
 }
 
 function isShared(chain: Chain, estate: Estate, own: ClusterIndex): boolean {
-  const backing = chain.volume?.backing;
-  if (!backing || backing.type === "other") return false;
+  const { volume } = chain;
+  if (!volume) return false;
   return (
     estate.sameData(chain).length > 1 ||
     estate.perhapsSameData(chain).length > 0 ||
-    estate.directUsers.isNamed(backing, own)
+    estate.directUsers.isNamed(volume.backing, own) ||
+    estate.directUsers.mentioning(volume, own).length > 0
   );
 }
 
@@ -81,6 +82,7 @@ function otherUsers(
       ? [
           estate.directUsers.surelyMounting(volume.backing, own, claim),
           ...estate.directUsers.perhapsMounting(volume.backing, own),
+          ...estate.directUsers.mentioning(volume, own),
         ]
       : [];
     return someOfAll(

@@ -52,7 +52,7 @@ test("each unused access point names the first 50 folders that it may lead to, a
     folders = many(60, (at) => s.mounted(`shop/live-${at}`, onEfs(`:/${at}`)).name).sort();
     many(3, (at) => s.released(`shop/old-${at}`, onEfs(`::fsap-${at}`)));
   });
-  const clauses = folders.map((name) => `PersistentVolume ${name} in cluster prod names the same storage`);
+  const clauses = folders.map((name) => `PersistentVolume ${name} in cluster prod may name the same storage`);
   expect(verdicts(findings)).toEqual(many(3, () => "idle released-volume"));
   for (const { summary, evidence } of findings) {
     expect(summary).toContain(clauses[0]);

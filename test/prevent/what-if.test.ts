@@ -6,6 +6,7 @@ import { Dump } from "../../shared/files/dump.ts";
 import { KINDS } from "../../shared/kubernetes/kinds.ts";
 import { forecastMarkdown } from "../../shared/what-if/render.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";
+import { ALIASES, byHand, provisioned } from "../support/aliases.ts";
 import { AS_OF, dumpOf, inventoryOf, LONG_AGO } from "../support/judge.ts";
 import { workspace } from "../support/run.ts";
 import { stackWith } from "../support/stack.ts";
@@ -322,4 +323,14 @@ test("a dump that lacks an operator's objects, or a snapshot's content, gives un
     outcomes: [{ fate: "unknown" }],
     snapshots: [{ fate: "unknown" }],
   });
+});
+
+test.each(ALIASES)("%s: destroying a PV's data destroys that of the hand-made PV on it", (_, dynamic, alias) => {
+  const fates = fatesOf(NAMESPACE, (s) => {
+    s.bound("shop/library", provisioned(dynamic("library")));
+    s.mounted("web/other", provisioned(dynamic("other")));
+    s.mounted("render/library", byHand(alias("library")));
+  });
+
+  expect(fates).toEqual({ "shop/library": "destroyed", "render/library": "destroyed" });
 });

@@ -1,12 +1,14 @@
 import { MINUTE } from "../../config/duration.ts";
 import { dialectOf } from "../../providers/dialects.ts";
 import { holdsTheData } from "../action.ts";
+import { isIrreversible } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import { safetySnapshot } from "./snapshot.ts";
 import { pinnedDisk, retain, type Step, type StepContext } from "./step.ts";
 import {
   requirePresent,
   retained,
+  stillUnaliased,
   stillUnmounted,
   stillUnshared,
   stillUnused,
@@ -18,15 +20,19 @@ import {
 
 /** The slow reads come first, so that the objects themselves are read last, just before the write. */
 async function finalChecks(context: StepContext): Promise<Unwanted> {
-  await Promise.all([context.liveScope.survey(), context.liveScope.users()]);
+  const { plan, liveScope } = context;
+  // A delete with no snapshot cannot be undone, so it never relies on a read that was made for an earlier delete.
+  const freshness = isIrreversible(plan) ? "current" : "recent";
+  const [survey, users] = await Promise.all([liveScope.survey(freshness), liveScope.users(freshness)]);
   await stillUnused(context);
   if (context.target.disk && (await safetySnapshot(context))?.status !== "complete")
     throw new Stop({ code: "gone", object: `snapshot ${context.saved.snapshotId}` });
   const found = await stillUnwanted(context);
   if (found.claim || found.volume?.phase === "Bound")
     throw new Stop({ code: "volume-bound", volume: context.target.volume?.name ?? "" });
-  await stillUnshared(context, found.volume);
-  await stillUnmounted(context, found.volume);
+  stillUnshared(context, survey, found.volume);
+  stillUnmounted(context, users, found.volume);
+  stillUnaliased(context, users);
   return found;
 }
 

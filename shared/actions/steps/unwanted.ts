@@ -7,7 +7,7 @@ import { HOUR } from "../../config/duration.ts";
 import type { LiveClaim, LiveVolume } from "../../kubernetes/objects.ts";
 import type { LiveDisk } from "../../providers/provider.ts";
 import type { Saved } from "../action.ts";
-import type { LiveScope } from "../live-scope.ts";
+import type { LiveScope, Users, VolumeSurvey } from "../live-scope.ts";
 import { Stop } from "../stops.ts";
 import { pinnedDisk, type StepContext } from "./step.ts";
 
@@ -83,8 +83,8 @@ function isStillFor({ claimRef }: LiveVolume, { target, saved }: StepContext): b
 /** Stops if a pod or workload wants the claim. A precondition cannot, as a new pod leaves the claim unchanged. */
 export async function stillUnused({ target, saved, liveScope, cluster }: StepContext): Promise<void> {
   if (!target.claimName || saved.bystanderUid) return;
-  const { index } = await liveScope.usersBeside(cluster(), target.claimName);
-  const users = index.usersOf(target.claimName);
+  const namespace = await liveScope.usersIn(cluster(), target.claimName.namespace);
+  const users = namespace.usersOf(target.claimName);
   if (users.length > 0) throw new Stop({ code: "claim-wanted", claim: path(target.claimName), users: some(users, 4) });
 }
 
@@ -95,8 +95,8 @@ export function stillSameClusters({ clusters = {} }: Saved, uids: Record<string,
 }
 
 /** Stops if another volume in the scope reaches the data, an audited cluster is missing, or Velero is restoring. */
-export async function stillUnshared({ target, saved, liveScope }: StepContext, volume?: LiveVolume): Promise<void> {
-  const { volumes, clusterUids, runningRestores } = await liveScope.survey();
+export function stillUnshared({ target, saved }: StepContext, survey: VolumeSurvey, volume?: LiveVolume): void {
+  const { volumes, clusterUids, runningRestores } = survey;
   stillSameClusters(saved, clusterUids);
   if (runningRestores.length > 0) throw new Stop({ code: "velero-restoring", restores: some(runningRestores, 4) });
 
@@ -108,8 +108,8 @@ export async function stillUnshared({ target, saved, liveScope }: StepContext, v
 }
 
 /** Stops if a pod or template mounts the storage inline or wants its claim, or if a guest cluster has it. */
-export async function stillUnmounted({ target, saved, liveScope }: StepContext, volume?: LiveVolume): Promise<void> {
-  const { clusterIndexes, direct } = await liveScope.users();
+export function stillUnmounted({ target, saved }: StepContext, scope: Users, volume?: LiveVolume): void {
+  const { clusterIndexes, direct } = scope;
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
   const backing: Backing = volume?.backing ?? { type: "disk", id: target.disk?.id ?? "" };
   const claim = saved.bystanderUid ? undefined : target.claimName;
@@ -120,6 +120,19 @@ export async function stillUnmounted({ target, saved, liveScope }: StepContext, 
   if (user) throw new Stop({ code: "storage-named", by: user.name, cluster: user.cluster });
   const users = claim && clusterIndex ? clusterIndex.usersOf(claim) : [];
   if (claim && users.length > 0) throw new Stop({ code: "claim-wanted", claim: path(claim), users: some(users, 4) });
+}
+
+/** Stops if a hand-made PV, an inline volume or a subPath repeats a value that identifies the PV's data. */
+export function stillUnaliased({ target }: StepContext, { clusterIndexes, direct, aliases }: Users): void {
+  const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
+  const volume = clusterIndex?.volumes.get(target.volume?.name ?? "");
+  if (!clusterIndex || !volume) return;
+  const own = { volume, clusterIndex };
+  const alias = [...aliases.certainOf(own), ...aliases.possibleOf(own)].find((other) => other.volume !== volume);
+  if (alias)
+    throw new Stop({ code: "storage-named", by: `volume ${alias.volume.name}`, cluster: alias.clusterIndex.name });
+  const [user] = direct.mentioning(volume, clusterIndex).flat();
+  if (user) throw new Stop({ code: "storage-named", by: user.name, cluster: user.cluster });
 }
 
 export function requirePresent<Thing>(thing: Thing | undefined, what: string): Thing {

@@ -7,7 +7,12 @@ import type { Finding } from "../report.ts";
 export type Diagnosis = Pick<
   Finding,
   "rule" | "verdict" | "cause" | "summary" | "evidence" | "remedy" | "prevention" | "actions"
-> & { unusedSince?: number; withheld?: Finding["withheld"] };
+> & {
+  unusedSince?: number;
+  withheld?: Finding["withheld"];
+  /** The live pods that mount a folder above the storage. */
+  parentMounts?: string[];
+};
 
 export type Rule = (chain: Chain, estate: Estate) => Diagnosis | undefined;
 
