@@ -28,11 +28,21 @@ export interface Deployment {
   prices(regions: readonly string[]): Promise<Prices | undefined>;
   /** In a host with no alarms: by scope, why its last audit could not be finished. */
   failures?: ReadonlyMap<string, string>;
+  /** In a host with one process: by action or batch, the cancels that could not be saved, which hold all the same. */
+  unsavedCancels?: Map<string, CancelRequest>;
   /** How the host reaches a scope, if not through the stack's roles. */
   connect?(scope: Scope, duty: Duty, timeouts: Timeouts): Promise<ScopeConnections>;
   /** Who the host runs as. */
   identity(): Promise<string>;
   now(): number;
+}
+
+export interface CancelRequest {
+  /** The id of an action or a batch. */
+  id: string;
+  by: string;
+  /** How the action's record names the person, if it says more than `by`. */
+  recordedAs?: string;
 }
 
 export interface AuditRequest {

@@ -12,6 +12,7 @@ import { openCluster } from "../../shared/hosts/serve/connections.ts";
 import { isInNetworks } from "../../shared/network.ts";
 import { printable } from "../../shared/report/text.ts";
 import { type Serving, startServing } from "../../shared/serve/server.ts";
+import { describePause } from "../../shared/store/controls.ts";
 import { keepHeapSmall } from "../live.ts";
 import { log } from "../log.ts";
 import { complain, EXIT, print } from "../output.ts";
@@ -90,8 +91,10 @@ async function greeting({ deployment, address }: Serving, folder: string): Promi
   const wanted = { by: whoIsHere(), approver, expiresAt: now() + DAY };
   const link = await dashboardLink(wanted, deployment);
   const command = commandOf(["pv-auditor", "link", "--data", folder]);
+  const pause = config.actions.enabled ? await deployment.store.controls.pause() : undefined;
   const lines = [
     `Auditing ${what}. ${config.actions.enabled ? "Actions are on" : "It only reports, and changes nothing"}.`,
+    ...(pause ? [describePause(pause)] : []),
     `Data is kept in ${folder}`,
     ...(isService ? [`Listening on ${address}`] : []),
     `Dashboard: ${isService ? webUrl : link.url}`,

@@ -111,6 +111,15 @@ export function isRestorable(action: Action): boolean {
 export const mayHaveSnapshot = ({ plan, saved, step, attempt }: Action): boolean =>
   plan.kind === "delete" && Boolean(saved.snapshotId ?? (step === "snapshot" && attempt));
 
+/**
+ * When the safety snapshot expires: on the date that people were given, or later if `retention` has been raised since.
+ * Undefined if there is no snapshot, or a keep mark holds it.
+ */
+export function snapshotExpiryOf({ afterwards, endedAt = 0 }: Action, retention: number): number | undefined {
+  if (afterwards?.snapshotExpiresAt === undefined || afterwards.snapshotGoneAt) return undefined;
+  return Math.max(afterwards.snapshotExpiresAt, endedAt + retention);
+}
+
 export const holdsTheData = (snapshotId: string | undefined): string => `Snapshot ${snapshotId} holds the data.`;
 
 /** Rewords the sentence from `holdsTheData` to say that the snapshot is gone. */

@@ -1,4 +1,4 @@
-import { type Action, changesOf, mayHaveSnapshot } from "../actions/action.ts";
+import { type Action, changesOf, mayHaveSnapshot, snapshotExpiryOf } from "../actions/action.ts";
 import { snapshotCostOf } from "../actions/consequences.ts";
 import { deleteSnapshots, expiryOf } from "../actions/expiry.ts";
 import type { LiveScope } from "../actions/live-scope.ts";
@@ -68,6 +68,12 @@ async function manageSnapshot(
 ): Promise<number | undefined> {
   const { config, store, log } = deployment;
   const now = deployment.now();
+  const expiresAt = snapshotExpiryOf(action, config.actions.snapshotRetention);
+  if (expiresAt !== undefined && expiresAt !== action.afterwards?.snapshotExpiresAt) {
+    // snapshotRetention has been raised, so any earlier warning is void, and the new date gets one of its own.
+    action.afterwards = { announced: true, snapshotExpiresAt: expiresAt };
+    if (now < expiresAt - warningOf(deployment)) return firstLookAt(action, deployment);
+  }
   const postpone = async (why: string, ms: number): Promise<number> => {
     const { snapshotExpiresAt = 0, overdueTold } = action.afterwards ?? {};
     if (now > snapshotExpiresAt && !overdueTold) {
@@ -103,7 +109,8 @@ async function expire(
     return now + LOOK_AGAIN_MS.spared;
   }
   if (due.length > 0 && !afterwards.warnedAt) {
-    const snapshotExpiresAt = Math.max(afterwards.snapshotExpiresAt ?? 0, now + warningOf(deployment));
+    const retainedUntil = (action.endedAt ?? now) + deployment.config.actions.snapshotRetention;
+    const snapshotExpiresAt = Math.max(afterwards.snapshotExpiresAt ?? 0, retainedUntil, now + warningOf(deployment));
     await post(expiryNotice(action, snapshotExpiresAt, now), deployment);
     action.afterwards = { ...afterwards, warnedAt: now, snapshotExpiresAt };
     return snapshotExpiresAt;

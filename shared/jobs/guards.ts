@@ -20,7 +20,7 @@ function shared<Value>(read: (key: string) => Promise<Value>): (key?: string) =>
 }
 
 /** The checks that a deployment runs, on fresh data, before each step that does more than watch. */
-export function guardsOf({ config, store, tokens, now }: Deployment): Guards {
+export function guardsOf({ config, store, tokens, now, unsavedCancels }: Deployment): Guards {
   const caps = config.actions;
   const readPause = shared(() => store.controls.pause());
   const readBatch = shared((id) => store.batches.get(id));
@@ -44,7 +44,8 @@ export function guardsOf({ config, store, tokens, now }: Deployment): Guards {
       if (!caps.enabled) throw new Stop({ code: "actions-off" });
       await verifyApproval(action.approval, { id: action.id, digest: planDigest(action.plan) }, tokens);
       const [pause, batch] = await Promise.all([readPause(), action.batch ? readBatch(action.batch) : undefined]);
-      action.cancelledBy ??= batch?.cancelledBy;
+      const unsaved = unsavedCancels?.get(action.id) ?? unsavedCancels?.get(action.batch ?? "");
+      action.cancelledBy ??= batch?.cancelledBy ?? unsaved?.by;
       if (step.needsStandingApproval && !action.cancelledBy) await requireStandingApproval(action);
       return pause && { for: `the pause that ${pause.by} set to be lifted`, until: now() + PAUSE_RECHECK_MS };
     },

@@ -7,7 +7,9 @@ import { timesOf } from "../hosts/serve/schedule.ts";
 import { Watches } from "../hosts/serve/watches.ts";
 import { act } from "../jobs/act.ts";
 import { serveAuditRequest } from "../jobs/audit.ts";
+import { saveUnsavedCancels } from "../jobs/cancel.ts";
 import { requestAllAudits, requestDueAudits } from "../jobs/schedule.ts";
+import { recordHeartbeat } from "./stale-data.ts";
 
 /** A tick with nothing to do costs one small read. */
 const TICK_MS = SECOND;
@@ -39,6 +41,7 @@ export class Loops {
     this.#running = Promise.all([
       this.#repeat("audits", () => this.#audit()),
       this.#repeat("actions", () => this.#act()),
+      this.#repeat("heartbeats", () => recordHeartbeat(deployment.table, deployment.now()), MINUTE),
     ]);
   }
 
@@ -54,11 +57,11 @@ export class Loops {
     await this.#running;
   }
 
-  async #repeat(what: string, tick: () => Promise<void>): Promise<void> {
+  async #repeat(what: string, tick: () => Promise<void>, everyMs = TICK_MS): Promise<void> {
     const { signal } = this.#stop;
     while (!signal.aborted) {
       const pause = await tick().then(
-        () => TICK_MS,
+        () => everyMs,
         (error) => {
           if (!signal.aborted) this.#deployment.log.error(`${what} are held up`, { reason: messageOf(error) });
           return RETRY_MS.least;
@@ -107,10 +110,11 @@ export class Loops {
   /** What a run left due, as while actions are paused, waits for the next minute. */
   async #act(): Promise<void> {
     const { table, now } = this.#deployment;
+    await saveUnsavedCancels(this.#deployment);
     if (now() < this.#actedAt + MINUTE && !table.hasComeDue(this.#actedAt, now())) return;
     this.#actedAt = now();
     // Only a write shows that a full disk has room again.
-    if (table.fault) await table.put({ key: { pk: "probe", sk: "probe" }, data: now(), expiresAt: now() });
+    if (table.fault) await recordHeartbeat(table, now());
     table.removeExpired(now());
     await act(this.#deployment, JOB_MS);
     table.settle();

@@ -9,12 +9,14 @@ import { bodyLimit } from "hono/body-limit";
 import { listed } from "../audit/words.ts";
 import { SECOND } from "../config/duration.ts";
 import { InputError, messageOf } from "../errors.ts";
-import { openDatabase } from "../hosts/serve/database.ts";
+import { openDatabase, recordFileIdentity } from "../hosts/serve/database.ts";
 import { type LocalDeployment, type LocalSettings, localDeployment } from "../hosts/serve/deployment.ts";
 import { hold } from "../hosts/serve/folder.ts";
+import { SqliteTable } from "../hosts/serve/table.ts";
 import { app } from "../web/app.tsx";
 import { controlRoutes } from "./control.ts";
 import { Loops } from "./loops.ts";
+import { pauseIfDataMayBeStale } from "./stale-data.ts";
 
 export interface ServeSettings extends LocalSettings {
   folder: string;
@@ -46,8 +48,11 @@ export async function startServing(settings: ServeSettings): Promise<Serving> {
   };
   try {
     const file = join(folder, "pv-auditor.db");
-    const database = openDatabase(file);
+    const { database, isCopy } = openDatabase(file);
     undo.push(() => database.close());
+    // Opening a backup makes it a live file, so it is paused before anything else can fail and end this start.
+    await pauseIfDataMayBeStale(new SqliteTable(database, file), isCopy, Date.now);
+    recordFileIdentity(database, file);
     const address = await listen(web, host, port);
     undo.push(() => web.close().closeAllConnections());
 

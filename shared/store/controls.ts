@@ -1,12 +1,26 @@
 import { randomUUID } from "node:crypto";
 import { day } from "../audit/words.ts";
 import { DAY } from "../config/duration.ts";
+import { moment } from "../report/text.ts";
 import type { Table } from "./table.ts";
 
 export interface Pause {
   paused: boolean;
   by: string;
   at: number;
+  /** Set if serve paused actions itself, because its data may be missing later cancels. */
+  staleData?: { cause: "copy" | "downtime"; asOf?: number };
+}
+
+/** Says who paused actions, or why serve did, in whole sentences. */
+export function describePause({ by, at, staleData }: Pause): string {
+  if (!staleData) return `All actions are paused, by ${by}, since ${moment(at)}.`;
+  const { cause, asOf } = staleData;
+  const why =
+    cause === "copy"
+      ? `pv-auditor was started on a backup or a copy of its data${asOf ? `, from ${moment(asOf)}` : ""}`
+      : `deletes are waiting, and pv-auditor's data stops at ${moment(asOf ?? at)}: it was down, or its volume was restored`;
+  return `All actions are paused, because ${why}. It knows of no cancel, keep or snooze since then. Look through the unfinished actions on the trail, cancel any that should not run, and then resume actions on the overview.`;
 }
 
 /** How much of a day's caps has been taken. */
@@ -37,8 +51,9 @@ export class Controls {
     return pause?.paused ? pause : undefined;
   }
 
-  setPaused(paused: boolean, by: string): Promise<void> {
-    return this.#table.put({ key: { pk: "switches", sk: "pause" }, data: { paused, by, at: this.#now() } });
+  setPaused(paused: boolean, by: string, staleData?: Pause["staleData"]): Promise<void> {
+    const data: Pause = { paused, by, at: this.#now(), staleData };
+    return this.#table.put({ key: { pk: "switches", sk: "pause" }, data });
   }
 
   /** Counts a delete against today's caps. False if it does not fit. A retry may count twice, which is safe. */

@@ -1,6 +1,6 @@
 import { approvalNow, signed } from "../access/approvals.ts";
 import { type Action, changesOf, hasEnded, isRestorable, restoreOf } from "../actions/action.ts";
-import { begin, cancel } from "../actions/lifecycle.ts";
+import { begin } from "../actions/lifecycle.ts";
 import { clusterUidOf } from "../actions/locate.ts";
 import {
   digestOf,
@@ -19,6 +19,7 @@ import type { Deployment } from "../deployment.ts";
 import { ConflictError } from "../errors.ts";
 import { deleteOpensAt, type FindingRecord, offersOf, rowOf } from "../history/record.ts";
 import { moment } from "../report/text.ts";
+import { requestCancel } from "./cancel.ts";
 import { type NextStep, Refusal } from "./context.ts";
 
 // Every way in which a person changes something. Links and signed-in forms both come through here.
@@ -115,10 +116,10 @@ export async function approveOffer(
     throw new Refusal(410, "It has been deleted", "Its delete has finished. Nothing more was changed.");
   if (plan.kind !== "keep") return approve(id, plan, by, record, deployment);
 
-  const keep = await approve(id, { ...plan, ...termsOfKeep({ reason, until }, now()) }, by, record, deployment);
-  // Cancel the delete directly, because it might finish before the keep mark is written.
+  const terms = termsOfKeep({ reason, until }, now());
+  // The delete is cancelled first, because it might finish before the keep mark is written.
   await cancelDeleteOf(record, by, "chose to keep it", deployment);
-  return keep;
+  return approve(id, { ...plan, ...terms }, by, record, deployment);
 }
 
 export const isDeletedBy = (action: Action | undefined): boolean =>
@@ -144,7 +145,8 @@ async function cancelDeleteOf(
   deployment: Deployment,
 ): Promise<void> {
   const latest = await deployment.store.actions.latestOn(objectsOf(subject));
-  if (latest?.plan.kind === "delete") await cancelAction(latest.id, by, deployment, `${by}, who ${why}`);
+  if (latest?.plan.kind === "delete")
+    await requestCancel({ id: latest.id, by, recordedAs: `${by}, who ${why}` }, deployment);
 }
 
 export const isUndoableKeep = (action: Action): boolean =>
@@ -187,16 +189,6 @@ export async function approveRestore(
   );
 }
 
-/** Cancels an action. False if it had already ended some other way. `told` names the person in the action's record. */
-export async function cancelAction(id: string, by: string, { store, now }: Deployment, told = by): Promise<boolean> {
-  const cancelled = await store.actions.edit(id, (action) => cancel(action, told, now()));
-  if (!cancelled) return Boolean((await store.actions.load(id))?.cancelledBy);
-  const { plan, state } = cancelled;
-  const text = `${state === "cancelled" ? "Cancelled" : "Asked to cancel"} the ${plan.kind} of ${plan.title}`;
-  await store.trail.note(by, now(), text, { about: id, names: namesOf(plan) });
-  return true;
-}
-
 /** Snooze quiets alerts for some days; dismiss is for data left behind, once someone has looked. */
 export async function silenceFinding(
   record: FindingRecord,
@@ -213,9 +205,9 @@ export async function silenceFinding(
   const done = until ? `Snoozed ${subject.title} until ${day(until)}` : `Dismissed the data left by ${subject.title}`;
   const earlier = await store.findings.silence(subject.scope, key);
   const isRepeat = earlier?.by === by && Math.abs((earlier.until ?? 0) - (until ?? 0)) < MINUTE;
+  if (until) await cancelDeleteOf(record, by, "snoozed it", deployment);
   await store.findings.saveSilence(subject.scope, { key, by, at: now(), until });
   if (!isRepeat) await store.trail.note(by, now(), done, { names: namesOf(subject) });
-  if (until) await cancelDeleteOf(record, by, "snoozed it", deployment);
-  else await store.scopes.markDue(subject.scope, now());
+  if (!until) await store.scopes.markDue(subject.scope, now());
   return done;
 }

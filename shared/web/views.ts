@@ -1,4 +1,4 @@
-import { type Action, hasEnded } from "../actions/action.ts";
+import { type Action, hasEnded, snapshotExpiryOf } from "../actions/action.ts";
 import type { PricingOptions } from "../actions/consequences.ts";
 import { objectsOf, type Subject } from "../actions/plan.ts";
 import { commandOf } from "../audit/words.ts";
@@ -69,6 +69,7 @@ export interface ActionView {
   rival?: Action;
   /** For an action that did not finish: its finding, if that is still open. */
   standing?: { record: FindingRecord; fixCommand: FixCommand };
+  snapshotKeptUntil?: number;
   pause?: Pause;
   actionsOn: boolean;
 }
@@ -85,7 +86,8 @@ export async function actionView(id: string, deployment: Deployment): Promise<Ac
   ]);
   const undo = unkeep ?? (latest?.plan.undoes === id ? latest : undefined);
   const rival = latest && latest.id !== id && !hasEnded(latest) ? latest : undefined;
-  return { action, undo, rival, standing, pause, actionsOn: config.actions.enabled };
+  const snapshotKeptUntil = snapshotExpiryOf(action, config.actions.snapshotRetention);
+  return { action, undo, rival, standing, snapshotKeptUntil, pause, actionsOn: config.actions.enabled };
 }
 
 async function standingFinding(subject: Subject, deployment: Deployment): Promise<ActionView["standing"]> {

@@ -1,5 +1,7 @@
 import { expect, test } from "vitest";
 import { SCOPE } from "../../sandbox/sandbox.ts";
+import { json } from "../../sandbox/stand-ins/server.ts";
+import { day } from "../../shared/audit/words.ts";
 import { DAY, MINUTE } from "../../shared/config/duration.ts";
 import { ACTIONS_ON, actionsOn, stackWith } from "../support/stack.ts";
 
@@ -150,6 +152,50 @@ test("a safety snapshot expires after a warning, no other is touched, and saving
   await stack.act();
   expect([...stack.ec2.snapshots.keys()]).toEqual([stack.made.SnapshotId]);
   expect(await savings()).toMatchObject({ monthly: 8, snapshotsMonthly: 0, soFar: 4.24 });
+});
+
+test.each([
+  ["before its warning", 10],
+  ["after its warning", 28],
+])("a snapshot is kept for the longer period when snapshotRetention is raised %s", async (_, raisedOnDay) => {
+  const stack = await approved(ACTIONS_ON);
+  await stack.act();
+  const { endedAt } = await stack.store.actions.load(stack.id);
+  const actOnDay = (days) => {
+    stack.skip(endedAt + days * DAY + 1000 - Date.now());
+    return stack.act();
+  };
+  await actOnDay(raisedOnDay);
+  await stack.sandbox.configure(actionsOn({ snapshotRetention: "90d" }));
+  const newDate = day(endedAt + 90 * DAY);
+
+  expect((await (await stack.signIn()).open(`/actions/${stack.id}`)).text).toContain(`kept until ${newDate}`);
+  for (const days of [31, 60, 86]) expect(await actOnDay(days)).toEqual([]);
+  expect(await actOnDay(87)).toMatchObject([{ title: expect.stringContaining(`expires on ${newDate}`) }]);
+  expect(stack.ec2.snapshots.size).toBe(1);
+  await actOnDay(90.1);
+  expect(stack.ec2.snapshots.size).toBe(0);
+});
+
+test("lowering snapshotRetention does not bring forward a date that people were given", async () => {
+  const stack = await approved(ACTIONS_ON);
+  await stack.act();
+  await stack.sandbox.configure(actionsOn({ snapshotRetention: "2d" }));
+  for (const days of [3, 3, 21, 2]) {
+    stack.skip(days * DAY);
+    await stack.act();
+  }
+
+  expect(stack.ec2.snapshots.size).toBe(1);
+});
+
+test("a cancel that the table refuses says that the approval still stands", async () => {
+  const stack = await approved(actionsOn({ hold: "1h" }));
+  const page = await (await stack.signIn()).open(`/actions/${stack.id}`);
+  const denial = { __type: "com.amazon.coral.service#AccessDeniedException", message: "denied" };
+  stack.aws.intercept = (call, proceed) => (call.action === "PutItem" ? json(400, denial) : proceed());
+
+  expect((await page.submit("Cancel")).text).toMatch(/It was not cancelled.*the approval still stands/);
 });
 
 test.each([

@@ -24,7 +24,7 @@ const TABLES = {
   },
   SQLite() {
     const file = join(workspace().folder, "pv-auditor.db");
-    const database = openDatabase(file);
+    const { database } = openDatabase(file);
     onTestFinished(() => database.close());
     return new SqliteTable(database, file);
   },

@@ -13,7 +13,7 @@ const SAMPLE = "test/stored/serve-1/pv-auditor.db";
 const WRITER = ["--import", "tsx", "test/serve/writer.ts"];
 
 async function roundsIn(file) {
-  const database = openDatabase(file);
+  const { database } = openDatabase(file);
   const items = await new SqliteTable(database, file).all("items");
   database.close();
   return { count: items.length, rounds: [...new Set(items.map(({ round }) => round))] };
@@ -80,7 +80,7 @@ test("a log whose database is gone is not written over", () => {
 
 test("what has expired is removed, and nothing else", async () => {
   const file = join(workspace().folder, "pv-auditor.db");
-  const database = openDatabase(file);
+  const { database } = openDatabase(file);
   onTestFinished(() => database.close());
   const table = new SqliteTable(database, file);
   await table.putAll(

@@ -46,8 +46,14 @@ export function databaseInMemory(): Database {
   return database;
 }
 
+export interface OpenedDatabase {
+  database: Database;
+  /** The file is a backup, or is not the one that `recordFileIdentity` was last called on. */
+  isCopy: boolean;
+}
+
 /** Opens the file, or makes it. The caller must hold the folder. A file with any fault is refused, and left as it is. */
-export function openDatabase(file: string): Database {
+export function openDatabase(file: string): OpenedDatabase {
   try {
     if (!existsSync(file)) create(file);
     if (statSync(file).size === 0) throw new Error("the file is empty, which is malformed");
@@ -56,11 +62,47 @@ export function openDatabase(file: string): Database {
     // Closing a connection that may write would copy the log into the file, so one that may not looks first.
     using(new sqlite.Database(file, { readOnly: true }), (database) => inspect(database, file));
     const database = new sqlite.Database(file, { fileMustExist: true });
-    database.exec(`${EXCLUSIVE}; ${DURABLE}`);
+    database.exec(EXCLUSIVE);
+    // A live file is always in write-ahead mode, and the copies that `copyDatabase` makes never are.
+    const isCopy = database.get("PRAGMA journal_mode")?.journal_mode !== "wal" || isAnotherFile(database, file);
+    database.exec(DURABLE);
     syncToDisk(dirname(file));
-    return database;
+    return { database, isCopy };
   } catch (error) {
     throw error instanceof InputError ? error : storageError(error, file);
+  }
+}
+
+interface FileIdentity {
+  inode: string;
+  /** Tells apart two files that had the same inode in turn. Absent where the file system does not record it. */
+  createdAt?: number;
+}
+
+function identityOf(file: string): FileIdentity {
+  const { ino, birthtimeMs, birthtimeNs, ctimeNs } = statSync(file, { bigint: true });
+  // Where there is no time of creation, Node gives zero or the time of the last change.
+  return { inode: String(ino), createdAt: birthtimeNs > 0 && birthtimeNs < ctimeNs ? Number(birthtimeMs) : undefined };
+}
+
+const recordedIdentity = (database: Database): string | undefined =>
+  database.get("SELECT value FROM settings WHERE name = 'file-identity'")?.value?.toString();
+
+function isAnotherFile(database: Database, file: string): boolean {
+  const recorded = recordedIdentity(database);
+  if (recorded === undefined) return false;
+  const before: FileIdentity = JSON.parse(recorded);
+  const { inode, createdAt } = identityOf(file);
+  return before.inode !== inode || Boolean(before.createdAt && createdAt && before.createdAt !== createdAt);
+}
+
+/** Writes into the database which file it is in, so that a copy of that file is known for one. */
+export function recordFileIdentity(database: Database, file: string): void {
+  if (recordedIdentity(database) !== undefined && !isAnotherFile(database, file)) return;
+  try {
+    database.run("INSERT OR REPLACE INTO settings VALUES ('file-identity', ?)", JSON.stringify(identityOf(file)));
+  } catch (error) {
+    throw storageError(error, file);
   }
 }
 

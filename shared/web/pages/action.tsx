@@ -4,13 +4,14 @@ import { describePlan, stepsOf, stepsThatWrote } from "../../actions/steps/index
 import { capitalised, day } from "../../audit/words.ts";
 import { Prose } from "../../report/parts.tsx";
 import { moment, price, size } from "../../report/text.ts";
+import { describePause } from "../../store/controls.ts";
 import { isUndoableKeep } from "../approve.ts";
 import { type ActionProps, RestoreCard, RetryCard, UnkeepCard } from "./afterwards.tsx";
 import { DashboardHint } from "./choices.tsx";
 import { Buttons, Facts, Form, Layout, Live, STATE_LABELS, StateBadge } from "./layout.tsx";
 
 export function ActionPage(props: ActionProps): JSX.Element {
-  const { action, visitor, pause, cancelWasLate } = props;
+  const { action, visitor, pause, cancelWasLate, snapshotKeptUntil } = props;
   const { plan, approval, state, revision, afterwards } = action;
   const title = `${capitalised(plan.kind)} ${plan.title}`;
   const settled = hasEnded(action) && afterwards;
@@ -36,10 +37,7 @@ export function ActionPage(props: ActionProps): JSX.Element {
               "A month": price(plan.monthlyCost),
               Reason: plan.reason,
               "Last day": plan.until,
-              "Snapshot kept until":
-                !afterwards?.snapshotGoneAt &&
-                afterwards?.snapshotExpiresAt !== undefined &&
-                day(afterwards.snapshotExpiresAt),
+              "Snapshot kept until": snapshotKeptUntil !== undefined && day(snapshotKeptUntil),
             }}
           />
         </header>
@@ -99,7 +97,7 @@ function Status({ action, pause, postTo, visitor, actionsOn }: ActionProps): JSX
   }
   const holding = `Nothing has been changed yet. It starts within a minute${approval.startsAt > approval.at ? ` of ${moment(approval.startsAt)}` : ""}.`;
   const underWay = state === "holding" ? holding : waiting ? `Waiting for ${waiting.reason}.` : "It is under way.";
-  const text = !actionsOn ? ACTIONS_OFF : pause ? `All actions are paused, by ${pause.by}.` : underWay;
+  const text = !actionsOn ? ACTIONS_OFF : pause ? describePause(pause) : underWay;
   return (
     <section class={`notice heading current ${state}`}>
       <p>{cancelledBy ? `It will stop before its next step, as ${cancelledBy} asked.` : text}</p>

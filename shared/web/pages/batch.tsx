@@ -16,7 +16,7 @@ import { MINUTE } from "../../config/duration.ts";
 import type { Config } from "../../config/schema.ts";
 import { moment, price, size, sumText } from "../../report/text.ts";
 import type { ActionRow } from "../../store/actions.ts";
-import type { Pause, Usage } from "../../store/controls.ts";
+import { describePause, type Pause, type Usage } from "../../store/controls.ts";
 import type { Visitor } from "../context.ts";
 import { Consequences, KeepFields, OnlyLooking, Steps, WORDS } from "./choices.tsx";
 import { Buttons, Facts, Form, Layout, Live, Pager, StateBadge } from "./layout.tsx";
@@ -160,7 +160,7 @@ function delaysOf({ batch, items, policy, pause, usedToday, now }: Props): strin
   const isOverCap = usedToday.deletes + count > policy.dailyDeletes || usedToday.gib + gib > policy.dailyGiB;
   return [
     !policy.enabled && "Actions have been turned off, so each item will stop before its next step.",
-    pause && `All actions are paused, by ${pause.by}. Nothing goes on until they are resumed.`,
+    pause && describePause(pause),
     approval && now < approval.startsAt && `The hold ends at ${moment(approval.startsAt)}. Nothing is changed before.`,
     kind === "delete" &&
       count > 0 &&

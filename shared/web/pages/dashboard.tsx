@@ -6,7 +6,7 @@ import { allSavings } from "../../history/savings.ts";
 import { merged, NONE, sumOf } from "../../report/breakdown.ts";
 import { Charts, Prose, Tile } from "../../report/parts.tsx";
 import { dollars, moment, pricingNote, sumText } from "../../report/text.ts";
-import type { Pause } from "../../store/controls.ts";
+import { describePause, type Pause } from "../../store/controls.ts";
 import type { ScopeState } from "../../store/scopes.ts";
 import type { Visitor } from "../context.ts";
 import type { ListedFinding } from "../listing.ts";
@@ -43,11 +43,7 @@ export function DashboardPage(props: Props): JSX.Element {
           </Form>
         )}
       </header>
-      {pause && (
-        <p class="notice holding">
-          All actions are paused, by {pause.by}, since {moment(pause.at)}.
-        </p>
-      )}
+      {pause && <p class="notice holding">{describePause(pause)}</p>}
       <Live
         version={isAudited || host === "stack" ? undefined : JSON.stringify(scopes)}
         says={isAudited ? "The first audit has finished" : "No audit has finished yet"}

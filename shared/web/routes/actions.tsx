@@ -2,7 +2,8 @@ import { Hono } from "hono";
 import type { Action } from "../../actions/action.ts";
 import { splitPath } from "../../audit/words.ts";
 import { pageOf } from "../../store/paging.ts";
-import { approveRestore, approveUnkeep, cancelAction } from "../approve.ts";
+import { approveRestore, approveUnkeep } from "../approve.ts";
+import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
 import { filterOf } from "../listing.ts";
 import { ActionPage } from "../pages/action.tsx";
@@ -55,7 +56,8 @@ export const actions = new Hono<Env>()
 
   .post("/actions/:id/cancel", someApproversOnly, async (c) => {
     const { id } = await ownActionAt(c);
-    return c.redirect(afterCancel(`/actions/${id}`, await cancelAction(id, c.var.visitor.name, c.var.deployment)), 303);
+    const inTime = await requestCancel({ id, by: c.var.visitor.name }, c.var.deployment);
+    return c.redirect(afterCancel(`/actions/${id}`, inTime), 303);
   })
 
   .post("/actions/:id/unkeep", someApproversOnly, async (c) => {

@@ -1,11 +1,12 @@
 import { Hono } from "hono";
 import { approvalNow, signed } from "../../access/approvals.ts";
 import { restorePlan } from "../../actions/action.ts";
-import { type Batch, batchTitle, DRAFT_GOOD_FOR_MS, draftOf, newBatchId } from "../../actions/batch.ts";
+import { type Batch, DRAFT_GOOD_FOR_MS, draftOf, newBatchId } from "../../actions/batch.ts";
 import type { Plan } from "../../actions/plan.ts";
 import { OFFERS } from "../../audit/report.ts";
 import { plural } from "../../audit/words.ts";
 import { requireActionsOn, termsOfKeep } from "../approve.ts";
+import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
 import { countNoLongerDeletable, type Selection, select } from "../drafts.ts";
 import { describeFilter, filterOf } from "../listing.ts";
@@ -105,14 +106,9 @@ export const batches = new Hono<Env>()
   })
 
   .post("/batches/:id/cancel", someApproversOnly, async (c) => {
-    const { store, now } = c.var.deployment;
     const { id } = await ownBatchAt(c);
-    const cancelledBy = c.var.visitor.name;
-    const changed = await store.batches.change(id, (batch) =>
-      batch.approval && !batch.result && !batch.cancelledBy ? { cancelledBy } : undefined,
-    );
-    if (changed) await store.trail.note(cancelledBy, now(), `Asked to cancel “${batchTitle(changed)}”`, { about: id });
-    return c.redirect(afterCancel(`/batches/${id}`, Boolean((changed ?? (await ownBatchAt(c))).cancelledBy)), 303);
+    const inTime = await requestCancel({ id, by: c.var.visitor.name }, c.var.deployment);
+    return c.redirect(afterCancel(`/batches/${id}`, inTime), 303);
   })
 
   .post("/batches/:id/restore", someApproversOnly, async (c) => {

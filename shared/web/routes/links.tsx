@@ -10,11 +10,11 @@ import {
   approveOffer,
   approveRestore,
   approveUnkeep,
-  cancelAction,
   changedSince,
   restoreIdFor,
   silenceFinding,
 } from "../approve.ts";
+import { requestCancel } from "../cancel.ts";
 import { ASK_FOR_DASHBOARD, type Env, formOf, notFound, Refusal, type Web } from "../context.ts";
 import { ActionPage } from "../pages/action.tsx";
 import { FindingPage } from "../pages/finding.tsx";
@@ -157,7 +157,7 @@ export const links = new Hono<Env>()
 
   .post("/a/:token/cancel", async (c) => {
     const { view } = await openAction(c);
-    const inTime = await cancelAction(view.action.id, HOLDER, c.var.deployment);
+    const inTime = await requestCancel({ id: view.action.id, by: HOLDER }, c.var.deployment);
     return c.redirect(afterCancel(`/a/${c.req.param("token")}`, inTime), 303);
   })
 

@@ -1,0 +1,49 @@
+import { batchTitle, isBatchId } from "../actions/batch.ts";
+import { cancel } from "../actions/lifecycle.ts";
+import { namesOf } from "../actions/plan.ts";
+import type { CancelRequest, Deployment } from "../deployment.ts";
+import { messageOf } from "../errors.ts";
+
+/** Cancels an action or a batch. False if it had already ended some other way. Throws if the cancel was not saved. */
+export async function saveCancel(request: CancelRequest, deployment: Deployment): Promise<boolean> {
+  const { store, now, log } = deployment;
+  const { id, by } = request;
+  const note = await (isBatchId(id) ? cancelBatch : cancelAction)(request, deployment);
+  if (!note) return Boolean((await (isBatchId(id) ? store.batches.get(id) : store.actions.load(id)))?.cancelledBy);
+  // The cancel holds by now, so a failure to note it must not be reported as a failure to cancel.
+  await store.trail
+    .note(by, now(), note.text, { about: id, names: note.names })
+    .catch((error) => log.error("a cancel could not be added to the trail", { id, reason: messageOf(error) }));
+  return true;
+}
+
+interface TrailNote {
+  text: string;
+  names?: string[];
+}
+
+async function cancelAction(
+  { id, by, recordedAs = by }: CancelRequest,
+  { store, now }: Deployment,
+): Promise<TrailNote | undefined> {
+  const cancelled = await store.actions.edit(id, (action) => cancel(action, recordedAs, now()));
+  if (!cancelled) return undefined;
+  const { plan, state } = cancelled;
+  const text = `${state === "cancelled" ? "Cancelled" : "Asked to cancel"} the ${plan.kind} of ${plan.title}`;
+  return { text, names: namesOf(plan) };
+}
+
+async function cancelBatch({ id, by }: CancelRequest, { store }: Deployment): Promise<TrailNote | undefined> {
+  const cancelled = await store.batches.change(id, (batch) =>
+    batch.approval && !batch.result && !batch.cancelledBy ? { cancelledBy: by } : undefined,
+  );
+  return cancelled && { text: `Asked to cancel “${batchTitle(cancelled)}”` };
+}
+
+/** Saves the cancels that came while nothing could be saved. Throws if that is still so. */
+export async function saveUnsavedCancels(deployment: Deployment): Promise<void> {
+  for (const request of deployment.unsavedCancels?.values() ?? []) {
+    await saveCancel(request, deployment);
+    deployment.unsavedCancels?.delete(request.id);
+  }
+}

@@ -1,0 +1,30 @@
+import { KEEP } from "../audit/knowledge/marks.ts";
+import type { CancelRequest, Deployment } from "../deployment.ts";
+import { messageOf } from "../errors.ts";
+import { saveCancel } from "../jobs/cancel.ts";
+import { Refusal } from "./context.ts";
+
+/** A delete reads these marks from the cluster and the cloud before each write, so they work when nothing can be saved. */
+export const HOW_ELSE_TO_STOP = `A delete also stops if you label its PVC or PV with ${KEEP}=true, or put the keep mark on its disk.`;
+
+/** Cancels an action or a batch. False if it had already ended. If the cancel cannot be saved, the person is told so. */
+export async function requestCancel(request: CancelRequest, deployment: Deployment): Promise<boolean> {
+  const { unsavedCancels, log } = deployment;
+  try {
+    return await saveCancel(request, deployment);
+  } catch (error) {
+    log.error("a cancel could not be saved", { id: request.id, reason: messageOf(error) });
+    unsavedCancels?.set(request.id, request);
+    throw unsavedCancels
+      ? new Refusal(
+          503,
+          "The cancel is not saved yet",
+          `pv-auditor cannot write to its disk. It has stopped the action, and will save the cancel as soon as it can. If pv-auditor restarts before then, the approval still stands and the action goes ahead. Nothing else was changed. ${HOW_ELSE_TO_STOP}`,
+        )
+      : new Refusal(
+          503,
+          "It was not cancelled",
+          `The cancel could not be saved, so the approval still stands and the action will go ahead. Try again now. ${HOW_ELSE_TO_STOP}`,
+        );
+  }
+}
