@@ -1,5 +1,6 @@
 import { InvalidArgumentError } from "commander";
 import { isLastDay, LONGEST_REASON } from "../shared/actions/plan.ts";
+import { CAUSES } from "../shared/audit/causes.ts";
 import type { Named } from "../shared/audit/inventory.ts";
 import { RULES, VERDICTS } from "../shared/audit/report.ts";
 import { isClaimPath, sentence, splitPath } from "../shared/audit/words.ts";
@@ -7,6 +8,7 @@ import { DURATION_HINT, parseDuration } from "../shared/config/duration.ts";
 import { GROUP_NAME, GUID, isPublicUrl, PROJECT_ID, PUBLIC_URL_HINT } from "../shared/config/names.ts";
 import { regionOfZone } from "../shared/providers/aws/volumes.ts";
 import { type Condition, WHERE_KEYS } from "../shared/report/where.ts";
+import { didYouMean } from "../shared/suggest.ts";
 import { FATES } from "../shared/what-if/forecast.ts";
 
 // Parsers for the values of flags.
@@ -98,9 +100,11 @@ export function condition(text: string): Condition {
   return key ? [key, text.slice(key.length + 1)] : refuse(`expected KEY=VALUE, with one of ${WHERE_KEYS.join(", ")}`);
 }
 
-/** A misspelt rule or verdict would pass a gate. */
+/** A misspelt rule, verdict or cause would pass a gate. */
 export function checkedCondition(text: string): Condition {
   const [key, value] = condition(text);
+  if (key === "cause" && !CAUSES.includes(value))
+    refuse(`expected a cause as a report gives it, such as "Workload deleted".${didYouMean(value, CAUSES)}`);
   const known: readonly string[] | undefined = key === "rule" ? RULES : key === "verdict" ? VERDICTS : undefined;
   return !known || known.includes(value) ? [key, value] : refuse(`expected a ${key} among ${known.join(", ")}`);
 }

@@ -105,13 +105,18 @@ withFileFlags(
   withLiveFlags(
     program
       .command("what-if")
-      .description("Say what a removal would destroy, and leave billing. Changes nothing.")
+      .description("Show which volumes a deletion would destroy or leave behind. Changes nothing.")
       .option(
         "-n, --namespace <name>",
         "if this namespace were deleted; or where one of the next three is",
         parse.once(String),
       )
       .option("--release <namespace/name>", "if this Helm release were uninstalled", parse.once(parse.release))
+      .option(
+        "--from <file>",
+        "with --release: what helm get manifest and helm get hooks print, for an exact answer; - is stdin",
+        parse.once(String),
+      )
       .option("--object <kind/namespace/name>", "if this object were deleted", parse.once(parse.object))
       .option("--scale <namespace/statefulset=n>", "if this StatefulSet were scaled down", parse.once(parse.scale))
       .option("--cluster", "if the cluster were torn down"),
@@ -124,6 +129,7 @@ withFileFlags(
     `
 Examples:
   pv-auditor what-if --release shop/db --fail-on destroyed,unknown
+  helm get manifest db -n shop | pv-auditor what-if --release shop/db --from -
   pv-auditor what-if --object pvc/shop/data
   pv-auditor what-if --scale shop/db=0
   pv-auditor what-if --namespace shop --cluster-file prod.json`,

@@ -7,7 +7,3 @@ accounts:
 alerts:
   slack: ssm:/pv-auditor/slack-webhook
   emails: [platform@example.com]
-
-actions:
-  # Once actions are turned on, IAM keeps them to disks that Kubernetes tagged.
-  onlyKubernetesDisks: true

@@ -75,4 +75,3 @@ access:
 
 actions:
   enabled: true
-  onlyKubernetesDisks: true

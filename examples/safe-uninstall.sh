@@ -12,6 +12,10 @@ if [[ "$* ${WHAT_IF_FLAGS:-} ${!HELM_KUBE*}" =~ --(kube|context|cluster-file|nam
 fi
 read -ra flags <<<"${WHAT_IF_FLAGS:-}"
 
+# Helm uninstalls what its stored manifest holds, whatever the live objects' annotations say.
+manifest=$(helm get manifest "$release" --namespace "$namespace" && echo && helm get hooks "$release" --namespace "$namespace")
+
 # A release that is not found, or a failed read, also stops it: a forecast that could not look proves nothing.
-pv-auditor what-if --release "$namespace/$release" --fail-on "${FAIL_ON:-destroyed,unknown}" ${flags[@]+"${flags[@]}"}
+pv-auditor what-if --release "$namespace/$release" --from - --fail-on "${FAIL_ON:-destroyed,unknown}" \
+  ${flags[@]+"${flags[@]}"} <<<"$manifest"
 helm uninstall "$release" --namespace "$namespace" "$@"

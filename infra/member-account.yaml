@@ -23,7 +23,7 @@ Parameters:
     Description: With off, no role that can write exists.
   OnlyKubernetesDisks:
     Type: String
-    Default: "off"
+    Default: "on"
     AllowedValues: ["off", "on"]
     Description: Set this as actions.onlyKubernetesDisks is in the config.
   PermissionsBoundary:

@@ -20,20 +20,33 @@ function inAws(duty: string): string {
   return `${JSON.stringify({ Version: "2012-10-17", Statement }, resolved, 2)}\n`;
 }
 
-/** By path, each cloud's roles, as its own command line takes them. They hold what `doctor` tests. */
-export const CLOUD_ROLES = Object.entries(PURPOSES).flatMap(([duty, description]): [string, string][] => {
+function azureRole(name: string, description: string, actions: readonly string[]): [string, string] {
+  const role = {
+    Name: `pv-auditor-${name}`,
+    Description: description,
+    Actions: actions,
+    AssignableScopes: ["/subscriptions/SUBSCRIPTION_ID"],
+  };
+  return [`infra/azure/${name}.json`, `${JSON.stringify(role, null, 2)}\n`];
+}
+
+const READERS_AND_ACTORS = Object.entries(PURPOSES).flatMap(([duty, description]): [string, string][] => {
   const granted = ({ TO_READ, TO_ACT }: typeof google | typeof azure): string[] =>
     [...TO_READ, ...(duty === "actor" ? TO_ACT : [])].sort();
   const title = `pv-auditor-${duty}`;
-  const inAzure = {
-    Name: title,
-    Description: description,
-    Actions: granted(azure),
-    AssignableScopes: ["/subscriptions/SUBSCRIPTION_ID"],
-  };
   return [
     [`infra/aws/${duty}.json`, inAws(duty)],
     [`infra/google/${duty}.yaml`, dump({ title, description, stage: "GA", includedPermissions: granted(google) })],
-    [`infra/azure/${duty}.json`, `${JSON.stringify(inAzure, null, 2)}\n`],
+    azureRole(duty, description, granted(azure)),
   ];
 });
+
+/** By path, each cloud's roles, as its own command line takes them. They hold what `doctor` tests. */
+export const CLOUD_ROLES = [
+  ...READERS_AND_ACTORS,
+  azureRole(
+    "cluster-user",
+    "Fetches a cluster's certificate authority. Assign it only on single clusters that use Entra ID",
+    azure.TO_CONNECT,
+  ),
+];

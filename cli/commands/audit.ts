@@ -1,14 +1,20 @@
-import type { Inventory } from "../../shared/audit/inventory.ts";
-import type { Verdict } from "../../shared/audit/report.ts";
 import { listed } from "../../shared/audit/words.ts";
 import { InputError } from "../../shared/errors.ts";
 import { examine } from "../../shared/providers/dialects.ts";
-import { type Facet, NONE } from "../../shared/report/breakdown.ts";
+import type { Facet } from "../../shared/report/breakdown.ts";
 import { toJson } from "../../shared/report/text.ts";
 import { type View, viewOf } from "../../shared/report/view.ts";
-import { type Condition, conditionText } from "../../shared/report/where.ts";
+import { conditionText } from "../../shared/report/where.ts";
 import { changesNote } from "../../shared/report/words.ts";
 import type { FileFlags } from "../files.ts";
+import {
+  checkClusterFilter,
+  checkFilter,
+  clustersWithoutNamespaces,
+  type Gate,
+  isMet,
+  whyGatesAreBlind,
+} from "../gate.ts";
 import { fixHints } from "../hints.ts";
 import { inventoryFor } from "../inventory.ts";
 import { complain, EXIT, print, screenOf } from "../output.ts";
@@ -20,7 +26,7 @@ interface AuditFlags extends LiveFlags, FileFlags, FilterFlags {
   details?: boolean;
   groupBy?: Facet;
   baseline?: string;
-  failOn?: (Verdict | "new")[];
+  failOn?: Gate[];
 }
 
 export async function auditCommand(flags: AuditFlags): Promise<void> {
@@ -31,9 +37,17 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   const history = flags.baseline ? await import("../../shared/history/baseline.ts") : undefined;
   const baseline = await history?.readBaseline(flags.baseline ?? "", where.map(conditionText));
   const { inventory, failures, prices } = await inventoryFor(flags, settings);
-  checkFilter(where, inventory);
+  checkClusterFilter(where, inventory);
 
   const examination = examine(inventory, { ...settings.options, prices, asOf: flags.asOf ?? new Date() });
+  // After a failed read, a name may be unknown only because of it, and that failure is the thing to report.
+  if (failures.length === 0) {
+    checkFilter(where, { inventory, examination, options: settings.options, earlier: baseline?.findings ?? [] });
+    const withoutNamespaces = clustersWithoutNamespaces(where, inventory);
+    const doubt = `no namespaces of ${listed(withoutNamespaces)} were read, so --where owner misses any owner that is named on one. Add ns to the dump.`;
+    if (withoutNamespaces.length > 0 && failOn.length > 0) throw new InputError(doubt);
+    if (withoutNamespaces.length > 0) complain(doubt);
+  }
   const changes = baseline && history?.changesSince(baseline, examination, inventory, settings.options);
   const view = viewOf(examination.report, { where, groupBy, changes });
   await print(await render(view, flags));
@@ -44,25 +58,11 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   if (changes && (format === "csv" || format === "prometheus")) complain(changesNote(view));
   if (failures.length > 0) process.exitCode = EXIT.readFailed;
   else if (failOn.some((gate) => isMet(gate, view))) process.exitCode = EXIT.matchedOrStopped;
-}
-
-/** A filter that cannot match would look like an all-clear. */
-function checkFilter(where: readonly Condition[], { clusters }: Inventory): void {
-  const names = clusters.map(({ name }) => name);
-  for (const [key, value] of where)
-    if (key === "cluster" && value !== NONE && !names.includes(value))
-      throw new InputError(`no cluster named ${value} was read. Those read are: ${listed(names) || "none"}.`);
-  if (where.some(([key]) => key === "owner"))
-    for (const { name, namespaces, volumes } of clusters)
-      if (namespaces.length === 0 && volumes.length > 0)
-        complain(`no namespaces of ${name} were read, so --where owner misses any owner that is named on one.`);
-}
-
-/** Storage that is newly idle or kept is nobody's fault. */
-function isMet(gate: Verdict | "new", { totals, findings, changes }: View): boolean {
-  if (gate !== "new") return totals[gate].count > 0;
-  const fresh = new Set(changes?.new);
-  return findings.some(({ id, verdict }) => fresh.has(id) && verdict !== "idle" && verdict !== "kept");
+  else
+    for (const reason of whyGatesAreBlind(failOn, where, view, inventory)) {
+      complain(`--fail-on fails, because the audit could not look: ${reason}.`);
+      process.exitCode = EXIT.matchedOrStopped;
+    }
 }
 
 async function render(view: View, flags: AuditFlags): Promise<string> {

@@ -2,8 +2,8 @@ import manifest from "../../package.json" with { type: "json" };
 import type { StorageClass } from "../../shared/audit/inventory.ts";
 import { InputError, messageOf } from "../../shared/errors.ts";
 import { readClusterFiles } from "../../shared/files/cluster.ts";
+import { type Manifests, readManifests } from "../../shared/files/manifests.ts";
 import { lint } from "../../shared/lint/lint.ts";
-import { readManifests, type Written } from "../../shared/lint/manifests.ts";
 import { SEVERITIES } from "../../shared/lint/problem.ts";
 import { lintAsSarif, lintForGitHub, lintTable } from "../../shared/lint/render.ts";
 import { toJson } from "../../shared/report/text.ts";
@@ -22,10 +22,11 @@ export async function lintCommand(files: string[], flags: LintFlags): Promise<vo
   const config = flags.config
     ? await (await import("../../shared/config/load.ts")).loadConfig(flags.config)
     : undefined;
-  const objects: Written[][] = [];
-  for (const file of new Set(files)) objects.push(await readManifests(file));
+  const read: Manifests[] = [];
+  for (const file of new Set(files)) read.push(await readManifests(file));
+  const manifests = { objects: read.flatMap((it) => it.objects), skipped: read.flatMap((it) => it.skipped) };
   const ignore = config && { ...config.audit.ignore, rules: [...config.audit.ignore.rules, ...config.lint.ignore] };
-  const report = lint(objects.flat(), { classes: await classesOf(flags), ignore });
+  const report = lint(manifests, { classes: await classesOf(flags), ignore });
 
   const render = {
     table: () => lintTable(report, screenOf(process.stdout)),
@@ -34,7 +35,11 @@ export async function lintCommand(files: string[], flags: LintFlags): Promise<vo
     github: () => lintForGitHub(report),
   };
   await print(render[flags.format]());
-  if (report.problems.some(({ severity }) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(flags.failOn)))
+  const severities = [
+    ...report.problems.map(({ severity }) => severity),
+    ...report.skipped.map(() => "warning" as const),
+  ];
+  if (severities.some((severity) => SEVERITIES.indexOf(severity) <= SEVERITIES.indexOf(flags.failOn)))
     process.exitCode = EXIT.matchedOrStopped;
 }
 

@@ -1,5 +1,7 @@
 import type { Named } from "../../shared/audit/inventory.ts";
 import { InputError } from "../../shared/errors.ts";
+import { badFile } from "../../shared/files/documents.ts";
+import { readManifests } from "../../shared/files/manifests.ts";
 import { toJson } from "../../shared/report/text.ts";
 import type { Fate, Forecast, Target } from "../../shared/what-if/forecast.ts";
 import { forecastMarkdown, forecastTable } from "../../shared/what-if/render.ts";
@@ -15,13 +17,15 @@ interface WhatIfFlags extends LiveFlags, FileFlags {
   object?: Named & { kind: string };
   scale?: Named & { replicas: number };
   cluster?: boolean;
+  from?: string;
   asOf?: Date;
   format: "table" | "json" | "markdown";
   failOn?: Fate[];
 }
 
 export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
-  const [target, settings] = [targetOf(flags), await settingsOf(flags)];
+  const target = await withManifest(targetOf(flags), flags);
+  const settings = await settingsOf(flags);
   const graph = { kind: flags.object?.kind };
   const { inventory, failures, prices } = await inventoryFor(flags, settings, {
     graph,
@@ -43,6 +47,25 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
 /** What was not seen is unknown too. */
 function isMet(fate: Fate, { outcomes, snapshots, coverage }: Forecast): boolean {
   return [...outcomes, ...snapshots].some((it) => it.fate === fate) || (fate === "unknown" && !coverage.complete);
+}
+
+async function withManifest(target: Target, flags: WhatIfFlags): Promise<Target> {
+  const { from, clusterFile = [], volumesFile = [], snapshotsFile = [] } = flags;
+  if (from === undefined) return target;
+  if (target.type !== "release") throw new InputError("--from gives a Helm release's manifest, so it needs --release.");
+  if (from === "-" && [...clusterFile, ...volumesFile, ...snapshotsFile].some((file) => /(^|=)-$/.test(file)))
+    throw new InputError("standard input can be read only once. Save the others to files.");
+  const { objects, skipped } = await readManifests(from);
+  if (skipped[0]) throw badFile(skipped[0].file, skipped[0].reason);
+  if (objects.length === 0) throw badFile(from, "it holds no Kubernetes objects. Did the command that made it fail?");
+  const manifest = objects.map(({ group, kind, namespace, name, documentAnnotations }) => ({
+    group,
+    kind,
+    namespace,
+    name,
+    annotations: documentAnnotations,
+  }));
+  return { ...target, manifest };
 }
 
 function targetOf({ namespace, release, object, scale, cluster }: WhatIfFlags): Target {

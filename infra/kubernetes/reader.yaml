@@ -73,7 +73,20 @@ rules:
   - { apiGroups: [databases.spotahome.com], resources: [redisfailovers], verbs: [list] }
   - {
       apiGroups: [operator.victoriametrics.com],
-      resources: [vmclusters, vmsingles, vmagents, vmalertmanagers],
+      resources:
+        [
+          vmclusters,
+          vmsingles,
+          vmagents,
+          vmalertmanagers,
+          vmanomalies,
+          vlclusters,
+          vlsingles,
+          vlagents,
+          vlogs,
+          vtclusters,
+          vtsingles,
+        ],
       verbs: [list],
     }
   - { apiGroups: [k8s.mariadb.com], resources: [mariadbs, maxscales], verbs: [list] }

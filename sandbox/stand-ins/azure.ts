@@ -59,11 +59,13 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
   locked: string[] = [];
   lockLevel = "CanNotDelete";
   prices: object[] = [];
+  /** By a resource group's id, the actions that are denied in that group alone. */
+  deniedIn = new Map<string, string[]>();
   readonly #operations = new Map<string, Operation>();
 
   override clear(): void {
     super.clear();
-    Object.assign(this, { groups: usualGroups(), locked: [], lockLevel: "CanNotDelete" });
+    Object.assign(this, { groups: usualGroups(), locked: [], lockLevel: "CanNotDelete", deniedIn: new Map() });
   }
 
   failure({ status, code, message }: Refusal): Reply {
@@ -160,6 +162,10 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
     if (this.isDenied(action)) refuse(403, "AuthorizationFailed", `The client may not perform '${action}'`);
   }
 
+  #deniedAt(id: string): string[] {
+    return [...this.deniedIn].flatMap(([group, actions]) => (id.startsWith(`${group}/`) ? actions : []));
+  }
+
   #list(items: readonly object[], { url }: RestCall): { value: object[]; nextLink?: string } {
     const { page, next } = this.pageOf(items, url.searchParams.get("$skiptoken"));
     const link = new URL(url);
@@ -184,7 +190,7 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
           call,
         );
       case "permissions":
-        return { value: [{ actions: ["*"], notActions: this.denied }] };
+        return { value: [{ actions: ["*"], notActions: [...this.denied, ...this.#deniedAt(path)] }] };
       case "managedclusters":
         // A list leaves out what the caller may not read.
         return this.#list(this.denied.includes(`${CLUSTERS}/read`) ? [] : this.clusters, call);
@@ -246,6 +252,13 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
     const source = sourceId
       ? (this.disks.get(sourceId) ?? this.snapshots.get(sourceId) ?? refuse(404, "NotFound"))
       : undefined;
+    const toCopy = "Microsoft.Compute/disks/beginGetAccess/action";
+    if (sourceId && (this.isDenied(toCopy) || this.#deniedAt(sourceId).includes(toCopy)))
+      refuse(
+        403,
+        "LinkedAuthorizationFailed",
+        `The client may not perform '${toCopy}' on the linked scope '${sourceId}'`,
+      );
     if (source) Object.assign(creation, { sourceResourceId: source.id, sourceUniqueId: source.properties.uniqueId });
     if (resources === this.disks) this.#beginDisk(made, source);
     else this.#beginSnapshot(made, source);

@@ -1,6 +1,7 @@
 import * as openid from "openid-client";
 import type { OidcAccess } from "../config/schema.ts";
 import { messageOf } from "../errors.ts";
+import { fetchThroughProxy } from "./fetch.ts";
 import type { Identity } from "./tokens.ts";
 
 export const CALLBACK = "/auth/callback";
@@ -20,7 +21,11 @@ export function discover(access: OidcAccess, secret: string): Promise<openid.Con
   const method = clientAuthOf(access) === "client_secret_post" ? openid.ClientSecretPost : openid.ClientSecretBasic;
   // The config allows plain HTTP only on loopback.
   const execute = access.issuer.startsWith("http:") ? [openid.allowInsecureRequests] : [];
-  return openid.discovery(new URL(access.issuer), access.clientId, undefined, method(secret), { execute, timeout: 10 });
+  return openid.discovery(new URL(access.issuer), access.clientId, undefined, method(secret), {
+    execute,
+    timeout: 10,
+    [openid.customFetch]: fetchThroughProxy,
+  });
 }
 
 /** The OAuth error that a provider answered with, such as `invalid_client`. Undefined if it gave none. */

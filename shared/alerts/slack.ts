@@ -1,14 +1,20 @@
 import { isDeepStrictEqual } from "node:util";
-import { IncomingWebhook, IncomingWebhookHTTPError, type IncomingWebhookSendArguments } from "@slack/webhook";
+import type { AnyBlock as Block } from "@slack/types";
 import { clipped } from "../audit/words.ts";
 import { printable, titleWithCluster } from "../report/text.ts";
-import { type Channel, DeliveryError, type DeliveryFailure, failedAs } from "./channel.ts";
+import { type Channel, failedAs } from "./channel.ts";
 import { mostPressing } from "./digest.ts";
 import type { Linked, LinkedItem } from "./linked.ts";
 import { type Digest, isDigest } from "./message.ts";
+import { addressAt, postJson } from "./post.ts";
 import { closingLines, headline, itemFacts, linksIn, whereAndWhen } from "./wording.ts";
 
-type Block = NonNullable<IncomingWebhookSendArguments["blocks"]>[number];
+interface Payload {
+  text?: string;
+  unfurl_links?: boolean;
+  unfurl_media?: boolean;
+  blocks?: Block[];
+}
 
 /** How much of a message to show. `text` is the most characters in one section. */
 interface Size {
@@ -59,12 +65,12 @@ const linkText = (
 });
 
 /** The fullest form of the message that fits the budget, or else the least. */
-export function toSlack(linked: Linked, mayRepeat = false, budget = BUDGETS[0] ?? 0): IncomingWebhookSendArguments {
+export function toSlack(linked: Linked, mayRepeat = false, budget = BUDGETS[0] ?? 0): Payload {
   const fits = (size: Size): boolean => JSON.stringify(inSize(linked, mayRepeat, size)).length <= budget;
   return inSize(linked, mayRepeat, SIZES.find(fits) ?? (SIZES.at(-1) as Size));
 }
 
-function inSize({ message, items, page }: Linked, mayRepeat: boolean, size: Size): IncomingWebhookSendArguments {
+function inSize({ message, items, page }: Linked, mayRepeat: boolean, size: Size): Payload {
   const title = printable(headline(message)) + (mayRepeat ? " (may be a repeat)" : "");
   return {
     text: fitted(title, LIMITS.title),
@@ -96,37 +102,14 @@ function digestBlocks(digest: Digest, items: readonly LinkedItem[], size: Size):
   ];
 }
 
-const FAILURES: Record<number, DeliveryFailure> = { 400: "rejected", 429: "rate-limited" };
-
-/** Errors thrown here carry no `cause`, because the original may contain the webhook's address, which is a secret. */
-async function postToSlack(webhookUrl: string, payload: IncomingWebhookSendArguments): Promise<void> {
-  try {
-    await new IncomingWebhook(webhookUrl, { timeout: TIME_LIMIT_MS }).send(payload);
-  } catch (error) {
-    if (error instanceof IncomingWebhookHTTPError)
-      throw new DeliveryError(FAILURES[error.statusCode] ?? "unavailable", `Slack answered ${error.statusCode}`);
-    throw mayHaveArrived(error)
-      ? new DeliveryError("unanswered", "Slack did not answer at the webhook's address")
-      : new DeliveryError("unavailable", "Slack could not be reached at the webhook's address");
-  }
-}
-
-/** This is longer than fetch waits to connect, so a time-out means that the request was sent. */
-const TIME_LIMIT_MS = 12_000;
-
-function mayHaveArrived(error: unknown): boolean {
-  if (!(error instanceof Error) || /before secure TLS/.test(error.message)) return false;
-  const { code = "" } = error as NodeJS.ErrnoException;
-  return (
-    error.name === "TimeoutError" || ["ECONNRESET", "UND_ERR_SOCKET"].includes(code) || mayHaveArrived(error.cause)
-  );
-}
+const postToSlack = (webhookUrl: string, payload: Payload): Promise<void> =>
+  postJson("Slack", webhookUrl, JSON.stringify(payload));
 
 export const SLACK: Channel = {
   name: "slack",
   addressIn: ({ slack }) => slack,
   async send(linked, address, { secrets, mayRepeat }) {
-    const webhookUrl = await secrets.read(address);
+    const webhookUrl = await addressAt(address, secrets);
     const forms = BUDGETS.map((budget) => toSlack(linked, mayRepeat, budget));
     const distinct = forms.filter((form, at) => !isDeepStrictEqual(form, forms[at - 1]));
     for (const form of distinct)
@@ -140,7 +123,7 @@ export const SLACK: Channel = {
     label: "Slack",
     async probe(address, { secrets }) {
       // A live webhook finds fault with an empty message, and posts nothing.
-      await postToSlack(await secrets.read(address), {}).catch((error) => {
+      await postToSlack(await addressAt(address, secrets), {}).catch((error) => {
         if (!failedAs(error, "rejected"))
           throw new Error(`${error.message}; put a working webhook's address in ${address}`, { cause: error });
       });

@@ -76,14 +76,25 @@ export interface Member extends CustomObject {
   isCustom: boolean;
   /** Known only from another object's reference to it, so its finalizers are not. */
   isUnread?: boolean;
-  /** The Helm release that installed it, as `namespace/name`. */
-  release?: string;
-  /** Whether an uninstall leaves it. */
-  keptByHelm?: boolean;
+  helm?: HelmMarks;
   /** The names of the Argo CD or Flux objects that track it. */
   syncedBy?: readonly string[];
   /** For a volume: the field of its spec that names the storage, if that is `nfs`, `hostPath` or `csi`. */
   source?: string;
+}
+
+/** What a live object shows of its place in a Helm release. Only the release's stored manifest can confirm it. */
+export interface HelmMarks {
+  /** The release that its annotations name, as `namespace/name`. A hook has none. */
+  release?: string;
+  /** If it is a hook, the events at which Helm runs it. */
+  hooks?: readonly string[];
+  /** Set if it has `helm.sh/resource-policy: keep`. It is `by-hand` if only kubectl wrote that. */
+  keep?: "by-hand" | "unverified";
+  /** A clause that says why the release's marks may be only a copy, such as "a controller owns it". */
+  conflict?: string;
+  /** Whether its field managers prove that the controller that made it also copied the marks onto it. */
+  isCopy?: boolean;
 }
 
 export interface Resource {

@@ -1,3 +1,4 @@
+import type { Cause } from "./causes.ts";
 import type { Claim } from "./inventory.ts";
 import { CONTROLLER_MANAGERS } from "./knowledge/bystanders.ts";
 import { DELETE_WITH_SET, LEAVERS, type Leaver, MANAGED_BY, PART_OF } from "./knowledge/leavers.ts";
@@ -6,7 +7,7 @@ import { excerpt } from "./words.ts";
 
 /** Why storage outlived its workload, and the setting that stops it. */
 export interface Origin {
-  cause: string;
+  cause: Cause;
   /** Completes "Claim X is bound, but nothing refers to it: …". */
   story: string;
   prevention: string;

@@ -21,7 +21,7 @@ export const capitalised = (text: string): string => text.charAt(0).toUpperCase(
 
 /** Adds a capital and a full stop. A name such as `shop/data` keeps its case, even at the start. */
 export const sentence = (text: string): string =>
-  (text.endsWith(".") ? text : `${text}.`).replace(/^[a-z]+(?=[ ,.'])/, capitalised);
+  (/[.?]$/.test(text) ? text : `${text}.`).replace(/^[a-z]+(?=[ ,.'])/, capitalised);
 
 /** Sorts a list and cuts it short, so that text depends neither on input order nor on the size of the estate. */
 export function some(items: readonly string[], most: number): string[] {

@@ -99,7 +99,9 @@ const subscription = z.strictObject({
   clientId: guid
     .optional()
     .describe("The identity that reads, which trusts the audit function's role. The stack requires it."),
-  actorClientId: guid.optional().describe("The identity that acts, which trusts the act function's role."),
+  actorClientId: guid
+    .optional()
+    .describe("The identity that acts, which trusts the act function's role. The stack needs it when actions are on."),
   snapshotGroup: z.string().regex(GROUP_NAME, "expected a resource group's name").default(DEFAULT_SNAPSHOT_GROUP),
   ...inAnotherCloud,
 });
@@ -293,8 +295,8 @@ export const shape = z.strictObject({
       concurrency: z.int().min(1).max(32).default(8),
       onlyKubernetesDisks: z
         .boolean()
-        .default(false)
-        .describe("Limit the actor, in IAM, to disks that a Kubernetes driver tagged."),
+        .default(true)
+        .describe("Delete only disks that a Kubernetes driver tagged. In AWS, the stack's IAM role enforces it too."),
     })
     .prefault({}),
 });

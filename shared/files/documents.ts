@@ -1,7 +1,6 @@
 import { createReadStream } from "node:fs";
 import { stat } from "node:fs/promises";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-import type { Event } from "js-yaml";
 import { InputError, messageOf } from "../errors.ts";
 
 export const LIMITS = { jsonMiB: 500, yamlMiB: 200, depth: 100, aliasedValues: 100_000 };
@@ -18,15 +17,13 @@ export async function readDocuments(file: string): Promise<unknown[]> {
 
 export interface Source {
   text: string;
-  /** Empty ones too, so that each keeps its number. */
+  /** Includes empty documents, so that indexes match the file. */
   documents: unknown[];
-  /** For YAML: what the parser saw, and where. */
-  events?: Event[];
 }
 
 interface ReadingOptions {
-  /** May give a better cause for text that does not parse. */
-  explain?(text: string): string | undefined;
+  /** May give a better error for text that does not parse. */
+  explain?(text: string): InputError | undefined;
   /** Of a repeated key, takes the last, as Helm and kubectl do. */
   allowsRepeats?: boolean;
 }
@@ -41,23 +38,23 @@ export async function readSource(
     return await parse(file, text, allowsRepeats);
   } catch (error) {
     const type = await (await import("file-type")).fileTypeFromBuffer(bytes);
-    const isArchive = type && ARCHIVES.includes(type.ext);
-    const cause = isArchive ? `it is an archive (${type.ext}). Unpack it, and give what comes out.` : explain?.(text);
-    throw cause ? badFile(file, cause) : error;
+    if (type && ARCHIVES.includes(type.ext))
+      throw badFile(file, `it is an archive (${type.ext}). Unpack it, and give what comes out.`);
+    throw explain?.(text) ?? error;
   }
 }
 
 /** Appending one command's output to another's leaves `}` then `{`, which no single document has. */
 export const BETWEEN_JSON = /(?<=\})\s*\n(?=\{)/g;
-const isJson = (text: string): boolean => /^\s*[{[]/.test(text);
+export const isJson = (text: string): boolean => /^\s*[{[]/.test(text);
 
 const ARCHIVES = ["zip", "tar", "tar.gz", "gz", "bz2", "xz", "zst", "7z"];
 
 async function parse(file: string, text: string, allowsRepeats: boolean): Promise<Source> {
   if (!/\S/.test(text)) throw badFile(file, "it is empty. Did the command that made it fail?");
-  const source = isJson(text) ? { text, documents: parseJson(file, text) } : await parseYaml(file, text, allowsRepeats);
-  checkSize(file, source.documents, text.length + LIMITS.aliasedValues);
-  return source;
+  const documents = isJson(text) ? parseJson(file, text) : await parseYaml(file, text, allowsRepeats);
+  checkShape(file, documents, text.length + LIMITS.aliasedValues);
+  return { text, documents };
 }
 
 const REASONS: Record<string, string> = {
@@ -108,16 +105,18 @@ function parseJson(file: string, text: string): unknown[] {
   }
 }
 
-async function parseYaml(file: string, text: string, allowsRepeats: boolean): Promise<Source> {
+async function parseYaml(file: string, text: string, allowsRepeats: boolean): Promise<unknown[]> {
   if (text.length > LIMITS.yamlMiB * 2 ** 20)
     throw badFile(file, `it is over the limit of ${LIMITS.yamlMiB} MiB for YAML. Dump it as JSON.`);
   if (/^\s*(NAMESPACE\s+)?NAME {2,}\S|^\s*(-{5,}\r?\n\||(VOLUMES|SNAPSHOTS)\t)/.test(text))
     throw badFile(file, "it is a table. Save it again with -o json (kubectl) or --output json (aws).");
-  const { CORE_SCHEMA, constructFromEvents, mergeTag, parseEvents } = await import("js-yaml");
+  const { parseYamlDocuments } = await import("../yaml.ts");
   try {
-    const events = parseEvents(text, { maxDepth: LIMITS.depth });
-    const options = { source: text, schema: CORE_SCHEMA.withTags(mergeTag), json: allowsRepeats };
-    return { text, events, documents: constructFromEvents(events, options) };
+    return parseYamlDocuments(text, {
+      json: allowsRepeats,
+      maxDepth: LIMITS.depth,
+      maxTotalMergeKeys: LIMITS.aliasedValues,
+    });
   } catch (error) {
     // The rest of the message quotes the file, which may hold secrets.
     throw badFile(file, `it is cut off, or is neither JSON nor YAML: ${messageOf(error).split("\n")[0]}.`);
@@ -125,10 +124,12 @@ async function parseYaml(file: string, text: string, allowsRepeats: boolean): Pr
 }
 
 /** Refuses deep nesting and runaway YAML aliases. Without aliases, a file has fewer values than characters. */
-function checkSize(file: string, documents: unknown[], mostValues: number): void {
+function checkShape(file: string, documents: unknown[], mostValues: number): void {
   let values = 0;
   const visit = (node: object, depth: number): void => {
     if (depth > LIMITS.depth) throw badFile(file, `it is nested deeper than the limit of ${LIMITS.depth} levels.`);
+    // The parser reads a placeholder such as `{{ name }}` as a mapping whose key is a mapping, and names that key so.
+    if ("[object Object]" in node) throw badFile(file, "it has a mapping as a key, which Kubernetes refuses.");
     for (const child of Object.values(node)) {
       if (++values > mostValues) throw badFile(file, "its YAML aliases expand past the limit. Dump it as JSON.");
       if (typeof child === "object" && child !== null) visit(child, depth + 1);

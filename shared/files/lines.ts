@@ -1,80 +1,85 @@
-import { EVENT_ID, type Event, getScalarValue, parseEvents } from "js-yaml";
-import { onceEach } from "../audit/once.ts";
-import { BETWEEN_JSON, type Source } from "./documents.ts";
+import { parseYamlDocuments } from "../yaml.ts";
+import { BETWEEN_JSON, isJson, LIMITS } from "./documents.ts";
 
 export type FieldPath = readonly (string | number)[];
 
-/** Where a key or a list's item starts, and the same for what it holds. */
-interface Place {
-  offset: number;
-  children?: Map<string, Place>;
+/** A value that the parser has read, and the stretch of text that it came from. */
+interface Node {
+  start: number;
+  end: number;
+  value: unknown;
+  children: Node[];
 }
 
-/** Finds fields in a YAML or JSON file's text. JSON is parsed again, so make one only for a file that has something to show. */
+/** Finds fields in a YAML or JSON file's text. It parses the text again, so make one only when a line is needed. */
 export class Lines {
   readonly #text: string;
-  readonly #starts = [0];
-  readonly #documents: Event[][] = [];
-  readonly #rootOf = onceEach((events: Event[]) => this.#placesIn(events));
+  readonly #lineStarts = [0];
+  readonly #documents: Node[] = [];
 
-  constructor({ text, events }: Source) {
+  constructor(text: string) {
     // JSON is YAML, once its documents are set apart. No line moves.
-    this.#text = events ? text : text.replace(BETWEEN_JSON, "$&--- ").replaceAll("\t", " ");
-    for (const { index } of this.#text.matchAll(/\r\n?|\n/g)) this.#starts.push(index + 1);
-    for (const event of events ?? parseEvents(this.#text, {}))
-      if (event.type === EVENT_ID.DOCUMENT) this.#documents.push([]);
-      else this.#documents.at(-1)?.push(event);
+    this.#text = isJson(text) ? text.replace(BETWEEN_JSON, "$&--- ").replaceAll("\t", " ") : text;
+    for (const { index } of this.#text.matchAll(/\r\n?|\n/g)) this.#lineStarts.push(index + 1);
+    const open: Node[] = [];
+    parseYamlDocuments(this.#text, {
+      json: true,
+      maxDepth: 2 * LIMITS.depth,
+      maxTotalMergeKeys: LIMITS.aliasedValues,
+      listener: (event, { position, result }) => {
+        if (event === "open") {
+          open.push({ start: position, end: position, value: undefined, children: [] });
+          return;
+        }
+        const node = Object.assign(open.pop() as Node, { end: position, value: result });
+        // The parser tries a value as a mapping's first key before it settles, and so reports that value twice.
+        const [inner] = node.children;
+        if (inner && inner.value === result) node.children = inner.children;
+        (open.at(-1)?.children ?? this.#documents).push(node);
+      },
+    });
   }
 
-  #placesIn(events: readonly Event[]): Place {
-    const root = { offset: 0, children: new Map() };
-    const open: { place: Place; isMapping?: boolean; key?: Place }[] = [{ place: root }];
-    for (const event of events) {
-      const parent = open.at(-1);
-      if (event.type === EVENT_ID.POP) open.pop();
-      else if (parent && event.type !== EVENT_ID.DOCUMENT) {
-        const offset = "valueStart" in event ? event.valueStart : "start" in event ? event.start : event.anchorStart;
-        const {
-          key,
-          place: { children },
-        } = parent;
-        const place = key ?? { offset };
-        if (!key)
-          children?.set(
-            parent.isMapping && event.type === EVENT_ID.SCALAR
-              ? getScalarValue(this.#text, event)
-              : String(children.size),
-            place,
-          );
-        parent.key = parent.isMapping && !key ? place : undefined;
-        if ("start" in event)
-          open.push({
-            place: Object.assign(place, { children: new Map() }),
-            isMapping: event.type === EVENT_ID.MAPPING,
-          });
-      }
-    }
-    return root;
-  }
-
-  /** The line of a field or, if it is absent or comes from an alias, of the nearest that holds it. */
+  /** The line of a field or, if it is absent or comes from an alias, of the nearest field that holds it. */
   lineOf(document: number, path: FieldPath): number {
-    let place = this.#rootOf(this.#documents[document] ?? []);
-    for (const step of [0, ...path]) {
-      const child = place.children?.get(String(step));
-      if (!child) break;
-      place = child;
+    let node = this.#documents[document];
+    let offset = node?.start ?? 0;
+    for (const step of path) {
+      const field = node && this.#fieldOf(node, step);
+      if (!field) break;
+      offset = field.start;
+      node = field.value;
     }
-    let [low, high] = [0, this.#starts.length];
+    let [low, high] = [0, this.#lineStarts.length];
     while (high - low > 1) {
       const middle = (low + high) >> 1;
-      if ((this.#starts[middle] ?? 0) <= place.offset) low = middle;
+      if ((this.#lineStarts[middle] ?? 0) <= offset) low = middle;
       else high = middle;
     }
     return low + 1;
   }
 
   textOf(line: number): string {
-    return this.#text.slice(this.#starts[line - 1], this.#starts[line]).replace(/^\n|\s+$/g, "");
+    return this.#text.slice(this.#lineStarts[line - 1], this.#lineStarts[line]).replace(/^\n|\s+$/g, "");
+  }
+
+  /** Where a mapping's key or a list's item starts, and the node of its value. */
+  #fieldOf({ value, children }: Node, step: string | number): { start: number; value?: Node } | undefined {
+    if (Array.isArray(value)) {
+      // The parser reports no node for some empty items, so an item may be at an earlier index among the nodes.
+      const wanted = value[Number(step)];
+      const atIndex = children[Number(step)];
+      const item = atIndex?.value === wanted ? atIndex : children.find((child) => child.value === wanted);
+      return item && { start: item.start, value: item };
+    }
+    const index = children.findLastIndex((child) => String(child.value) === String(step) && this.#isKey(child));
+    const key = children[index];
+    return key && { start: key.start, value: children[index + 1] };
+  }
+
+  #isKey({ end }: Node): boolean {
+    const colon = /\s*:/y;
+    colon.lastIndex = end;
+    return colon.test(this.#text);
   }
 }

@@ -1,4 +1,5 @@
 import type { Cluster, ClusterList, ClusterLists, Resource } from "../audit/inventory.ts";
+import { kindKey } from "../audit/words.ts";
 import type { Manifest } from "./metadata.ts";
 import {
   toAttachment,
@@ -128,3 +129,25 @@ export const emptyCluster = (name: string): Cluster => ({
   snapshotContents: [],
   restores: [],
 });
+
+const CLUSTER_SCOPED = new Set([
+  "Namespace",
+  "Node",
+  "PersistentVolume",
+  "ClusterRole.rbac.authorization.k8s.io",
+  "ClusterRoleBinding.rbac.authorization.k8s.io",
+  "CustomResourceDefinition.apiextensions.k8s.io",
+  "APIService.apiregistration.k8s.io",
+  "StorageClass.storage.k8s.io",
+  "CSIDriver.storage.k8s.io",
+  "PriorityClass.scheduling.k8s.io",
+  "IngressClass.networking.k8s.io",
+  "RuntimeClass.node.k8s.io",
+  "MutatingWebhookConfiguration.admissionregistration.k8s.io",
+  "ValidatingWebhookConfiguration.admissionregistration.k8s.io",
+  "ValidatingAdmissionPolicy.admissionregistration.k8s.io",
+  "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io",
+]);
+
+/** Whether a built-in kind has no namespace. An owner reference does not say, and a manifest need not. */
+export const isClusterScoped = (kind: Pick<Resource, "group" | "kind">): boolean => CLUSTER_SCOPED.has(kindKey(kind));

@@ -6,8 +6,8 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 // These are imported from their own files, because the package's index would pull in every generated API.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { newClusters, newContexts, newUsers } from "@kubernetes/client-node/dist/config_types.js";
-import { CORE_SCHEMA, load, mergeTag } from "js-yaml";
 import { InputError } from "../errors.ts";
+import { parseYamlDocuments } from "../yaml.ts";
 import { accessTo, firstLine, type ProxySettings, type User } from "./access.ts";
 import type { Access } from "./api.ts";
 
@@ -39,9 +39,7 @@ const LENIENT = { onInvalidEntry: "filter" } as const;
 export function parseKubeconfig(text: string, source: string, folder = "."): Entries {
   const at = (path: string | undefined): string | undefined => path && resolve(folder, path);
   try {
-    const document = (
-      text.trim() ? load(text, { json: true, schema: CORE_SCHEMA.withTags(mergeTag) }) : {}
-    ) as Document;
+    const document = (parseYamlDocuments(text, { json: true })[0] ?? {}) as Document;
     if (typeof document !== "object") throw new Error("it is plain text");
     const users = (document?.users ?? []).flatMap((entry) => {
       // The library knows only the spelling `token-file`, and would read every user's file at once.

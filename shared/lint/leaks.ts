@@ -2,8 +2,8 @@ import { NODE_LOCAL_PROVISIONERS } from "../audit/knowledge/drivers.ts";
 import { DELETE_WITH_SET, LEAVERS } from "../audit/knowledge/leavers.ts";
 import { KEEP } from "../audit/knowledge/marks.ts";
 import { excerpt } from "../audit/words.ts";
+import { valueAt, type Written } from "../files/manifests.ts";
 import { RETENTION } from "./losses.ts";
-import { valueAt, type Written } from "./manifests.ts";
 import type { Check } from "./problem.ts";
 import { type ClaimTemplate, claimsIn } from "./templates.ts";
 

@@ -1,10 +1,10 @@
 import type { StorageClass } from "../audit/inventory.ts";
 import { Multimap } from "../audit/multimap.ts";
 import { clipped, compare, excerpt, path } from "../audit/words.ts";
+import { type Manifests, type Skipped, valueAt } from "../files/manifests.ts";
 import { Classes } from "./classes.ts";
 import { LEAKS } from "./leaks.ts";
 import { LOSSES } from "./losses.ts";
-import { valueAt, type Written } from "./manifests.ts";
 import type { Context, Problem } from "./problem.ts";
 
 export const IGNORE = "pv-auditor/ignore";
@@ -21,11 +21,13 @@ export interface LintReport {
   /** How many problems an annotation or the config left out. */
   silenced: number;
   problems: Problem[];
+  /** The charts and templates that were not checked, because they have not been rendered. */
+  skipped: Skipped[];
 }
 
 const CHECKS = [...LOSSES, ...LEAKS];
 
-export function lint(objects: readonly Written[], { classes: ofCluster = [], ignore }: LintOptions): LintReport {
+export function lint({ objects, skipped }: Manifests, { classes: ofCluster = [], ignore }: LintOptions): LintReport {
   const byName = Multimap.of(objects, (it) => `${it.kind} ${path(it)}`);
   const scalers = Multimap.of(objects, (it) => {
     const name = valueAt(it.body, ["spec", "scaleTargetRef", "name"]);
@@ -65,5 +67,5 @@ export function lint(objects: readonly Written[], { classes: ofCluster = [], ign
       });
     }
   problems.sort((a, b) => compare(a.file, b.file) || a.line - b.line);
-  return { schemaVersion: 1, objects: objects.length, silenced, problems };
+  return { schemaVersion: 1, objects: objects.length, silenced, problems, skipped };
 }

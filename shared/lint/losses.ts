@@ -1,10 +1,10 @@
 import { HELM_POLICY } from "../audit/knowledge/marks.ts";
 import { helmReleaseOf } from "../audit/origins.ts";
 import { excerpt } from "../audit/words.ts";
+import { valueAt, type Written } from "../files/manifests.ts";
 import { isCustomGroup } from "../kubernetes/kinds.ts";
 import { retainField } from "../kubernetes/metadata.ts";
 import type { Classes, KnownClass } from "./classes.ts";
-import { valueAt, type Written } from "./manifests.ts";
 import type { Check } from "./problem.ts";
 import { claimsIn } from "./templates.ts";
 

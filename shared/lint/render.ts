@@ -1,6 +1,6 @@
 import { isAbsolute, normalize, relative, sep } from "node:path";
 import { LINT_RULE_NAMES, LINT_RULES } from "../audit/lint-rules.ts";
-import { plural } from "../audit/words.ts";
+import { capitalised, plural } from "../audit/words.ts";
 import { nameOfFile } from "../files/documents.ts";
 import { hanging, paint, type Screen, type Style } from "../report/terminal.ts";
 import { printable, toJson } from "../report/text.ts";
@@ -9,12 +9,17 @@ import { type Problem, SEVERITIES, type Severity } from "./problem.ts";
 
 const STYLES: Record<Severity, Style> = { error: ["bold", "red"], warning: ["bold", "yellow"], note: "bold" };
 
-function summaryOf({ problems, objects, silenced }: LintReport): string {
+function summaryOf({ problems, objects, silenced, skipped }: LintReport): string {
   const counts = SEVERITIES.map(
     (severity) => [problems.filter((it) => it.severity === severity).length, severity] as const,
   );
   const found = counts.flatMap(([count, severity]) => (count > 0 ? plural(count, severity) : []));
-  return `${found.join(", ") || "No problems"} in ${plural(objects, "object")}${silenced > 0 ? `; ${silenced} silenced` : ""}.`;
+  const parts = [
+    `${found.join(", ") || "No problems"} in ${plural(objects, "object")}`,
+    silenced > 0 && `${silenced} silenced`,
+    skipped.length > 0 && `${plural(skipped.length, "template")} not checked`,
+  ];
+  return `${parts.filter(Boolean).join("; ")}.`;
 }
 
 const textOf = ({ object, template, message, remedy }: Problem): string =>
@@ -39,7 +44,12 @@ export function lintTable(report: LintReport, screen: Screen): string {
     report.problems.length > 0
       ? [paint(screen, "dim", `To silence one, annotate its object with ${IGNORE}: RULE.`)]
       : [];
-  return [...lines, summaryOf(report), ...hint, ""].join("\n");
+  const skipped = report.skipped.flatMap(({ file, reason }) => [
+    `${printable(file)}  ${paint(screen, STYLES.warning, "not checked")}`,
+    ...hanging(screen, "  ", printable(capitalised(reason))),
+    "",
+  ]);
+  return [...lines, ...skipped, summaryOf(report), ...hint, ""].join("\n");
 }
 
 /** From the working folder, which in a pipeline is the repository's root. */
@@ -54,24 +64,45 @@ export function lintForGitHub(report: LintReport): string {
     const place = file === "-" ? "" : `file=${property(inRepository(file))},line=${line},`;
     return `::${severity === "note" ? "notice" : severity} ${place}title=${rule}::${data(textOf(problem))}`;
   });
-  return [...lines, summaryOf(report), ""].join("\n");
+  const skipped = report.skipped.map(
+    ({ file, reason }) =>
+      `::warning file=${property(inRepository(file))},title=not checked::${data(printable(capitalised(reason)))}`,
+  );
+  return [...lines, ...skipped, summaryOf(report), ""].join("\n");
 }
 
-export function lintAsSarif({ problems }: LintReport, version: string): string {
+const uriOf = (file: string): string =>
+  file === "-" ? "stdin" : inRepository(file).split("/").map(encodeURIComponent).join("/");
+
+/** In SARIF's plain text, brackets make links and braces make placeholders. */
+const sarifText = (text: string): string => text.replace(/[[\]]/g, "\\$&").replace(/[{}]/g, "$&$&");
+
+export function lintAsSarif({ problems, skipped }: LintReport, version: string): string {
   const rules = Object.entries(LINT_RULES).map(([id, text]) => ({ id, shortDescription: { text } }));
   const results = problems.map((problem) => {
     const { rule, severity, file, line } = problem;
-    const uri = file === "-" ? "stdin" : inRepository(file).split("/").map(encodeURIComponent).join("/");
     return {
-      ...{ ruleId: rule, ruleIndex: LINT_RULE_NAMES.indexOf(rule), level: severity },
-      // In SARIF's plain text, brackets make links and braces placeholders.
-      message: { text: textOf(problem).replace(/[[\]]/g, "\\$&").replace(/[{}]/g, "$&$&") },
-      locations: [{ physicalLocation: { artifactLocation: { uri }, region: { startLine: line } } }],
+      ruleId: rule,
+      ruleIndex: LINT_RULE_NAMES.indexOf(rule),
+      level: severity,
+      message: { text: sarifText(textOf(problem)) },
+      locations: [{ physicalLocation: { artifactLocation: { uri: uriOf(file) }, region: { startLine: line } } }],
     };
   });
+  const notifications = skipped.map(({ file, reason }) => ({
+    level: "warning",
+    message: { text: sarifText(printable(`Not checked: ${reason}`)) },
+    locations: [{ physicalLocation: { artifactLocation: { uri: uriOf(file) } } }],
+  }));
   return toJson({
     $schema: "https://json.schemastore.org/sarif-2.1.0.json",
     version: "2.1.0",
-    runs: [{ tool: { driver: { name: "pv-auditor", version, rules } }, results }],
+    runs: [
+      {
+        tool: { driver: { name: "pv-auditor", version, rules } },
+        invocations: [{ executionSuccessful: true, toolExecutionNotifications: notifications }],
+        results,
+      },
+    ],
   });
 }

@@ -65,7 +65,7 @@ async function providerFor(
     case "azure": {
       const { federatedCredentials } = await import("../providers/azure/federation.ts");
       const { azureProvider } = await import("../providers/azure/provider.ts");
-      const { tenantId = "", clientId = "", actorClientId = clientId, snapshotGroup } = scope.account;
+      const { tenantId = "", clientId = "", actorClientId = "", snapshotGroup } = scope.account;
       const credentials = federatedCredentials(
         tenantId,
         duty === "actor" ? actorClientId : clientId,

@@ -3,9 +3,10 @@ import { ASK_FOR_DASHBOARD, Refusal, type Web } from "./context.ts";
 import { PlainPage, render } from "./pages/layout.tsx";
 import { oidcOf, pageAt, visitorOf } from "./session.ts";
 
-/** The page for any error. It always has a way on: back, to the overview, or to whoever can make a dashboard link. */
+/** The page for any error, or its JSON if that was asked for. It always has a way on: back, to the overview, or to whoever can make a dashboard link. */
 export async function refuse(c: Web, error: Error): Promise<Response> {
   const { status, title, message, next } = toRefusal(error, c);
+  if (c.req.path.endsWith(".json")) return c.json({ error: title, message }, status);
   // The original error may also keep the session from being read, so a failure here is ignored.
   const visitor = await visitorOf(c).catch(() => undefined);
   const hasOverview = visitor ?? oidcOf(c);

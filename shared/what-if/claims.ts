@@ -3,12 +3,14 @@ import type { Claim, Member } from "../audit/inventory.ts";
 import { isBystander, isOfLeaver, namesInLabels } from "../audit/makers.ts";
 import { isStatefulSetClaim, leaverOf } from "../audit/origins.ts";
 import { excerpt, listed, path } from "../audit/words.ts";
+import type { UnmarkedClaims } from "./release.ts";
 import { type Going, nameOf, operatorFinalizers, type Removal } from "./removal.ts";
 
 /** What becomes of a claim that the removal touches. `why` is a clause. */
 export type ClaimFate =
   | { state: "deleted"; why: string; heldBy: string[] }
-  | { state: "unknown"; why: string; hint?: string }
+  /** `isUnusedIfKept` is set if the claim is certain to be left with no user, should it survive. */
+  | { state: "unknown"; why: string; hint?: string; isUnusedIfKept?: boolean }
   | { state: "unused"; why: string }
   | { state: "in-use"; by: string[] };
 
@@ -20,18 +22,34 @@ interface User {
   wants: boolean;
 }
 
-export function fateOfClaim(claim: Claim, clusterIndex: ClusterIndex, removal: Removal): ClaimFate | undefined {
+export function fateOfClaim(
+  claim: Claim,
+  clusterIndex: ClusterIndex,
+  removal: Removal,
+  unmarked?: UnmarkedClaims,
+): ClaimFate | undefined {
   const member = removal.find("PersistentVolumeClaim", claim);
-  const going = removal.going(member);
-  const users = usersOf(claim, clusterIndex, removal);
+  const going = removal.going(member) ?? (member && unmarked?.doubtAbout(member));
   if (going?.sure) {
     const holders = clusterIndex.podsByClaim
       .get(claim)
       .filter((pod) => pod.node && !removal.going(removal.find("Pod", pod)));
     return { state: "deleted", why: going.why, heldBy: holders.map((pod) => `Pod ${path(pod)}`) };
   }
-  if (going) return { state: "unknown", why: going.why };
+  const ifKept = fateUnlessDeleted(claim, member, usersOf(claim, clusterIndex, removal), clusterIndex, removal);
+  if (!going || ifKept?.state === "deleted") return ifKept;
+  const isUnusedIfKept = ifKept?.state === "unused" && (removal.isNamed(member) || !removal.going(member));
+  return { state: "unknown", why: going.why, isUnusedIfKept };
+}
 
+/** What becomes of a claim that neither the removal itself nor the garbage collector deletes. */
+function fateUnlessDeleted(
+  claim: Claim,
+  member: Member | undefined,
+  users: readonly User[],
+  clusterIndex: ClusterIndex,
+  removal: Removal,
+): ClaimFate | undefined {
   const leaving = users.filter((user) => user.going);
   const owners = member ? removal.ownersOf(member) : [];
   const byOperator = operatorsWord(claim, [...leaving.flatMap((user) => user.member ?? []), ...owners], removal);
@@ -54,8 +72,7 @@ export function fateOfClaim(claim: Claim, clusterIndex: ClusterIndex, removal: R
   if (doubt) return { state: "unknown", why: doubt };
   if (unread && unread.why !== "omitted")
     return { state: "unknown", why: `the claim stays, and may still be used: ${unread.reason}` };
-  if (member?.keptByHelm && removal.isNamed(member))
-    return { state: "unused", why: "Helm leaves the claim, for its resource-policy: keep" };
+  if (removal.isNamed(member)) return { state: "unused", why: "Helm leaves the claim, for its resource-policy: keep" };
   const set = leaving.find(({ member }) => member?.kind === "StatefulSet");
   if (set && !lostOwner) return { state: "unused", why: `${set.going?.why}, and a StatefulSet keeps its claims` };
   return {

@@ -1,12 +1,19 @@
+import type { CustomObject, Labels } from "../audit/inventory.ts";
 import type { Total } from "../audit/report.ts";
 
 /** In the order that they are shown. */
 export const FATES = ["destroyed", "unknown", "left"] as const;
 export type Fate = (typeof FATES)[number];
 
+/** An object in what `helm get manifest` or `helm get hooks` prints. */
+export interface ManifestObject extends CustomObject {
+  /** The annotations that Helm reads, which are those at the top of the object's document. */
+  annotations: Labels;
+}
+
 export type Target =
   | { type: "namespace"; name: string }
-  | { type: "release"; namespace: string; name: string }
+  | { type: "release"; namespace: string; name: string; manifest?: readonly ManifestObject[] }
   /** The namespace is empty for an object that has none. */
   | { type: "object"; kind: string; namespace: string; name: string }
   | { type: "scale"; namespace: string; name: string; replicas: number }

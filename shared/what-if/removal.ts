@@ -3,6 +3,7 @@ import { isWanted } from "../audit/cluster-index.ts";
 import type { Graph, Member, Named } from "../audit/inventory.ts";
 import { ByName, Multimap } from "../audit/multimap.ts";
 import { kindKey, path, resourceName } from "../audit/words.ts";
+import { isClusterScoped } from "../kubernetes/kinds.ts";
 import type { Target } from "./forecast.ts";
 
 /** An object is deleted or, if not `sure`, may be. `why` is a clause. */
@@ -11,6 +12,9 @@ export interface Going {
   why: string;
 }
 
+/** The objects that a removal names, and what it does to each. An object that Helm keeps has no value. */
+export type Selection = ReadonlyMap<Member, Going | undefined>;
+
 type OwnerReference = Member["owners"][number];
 
 export const nameOf = (member: Pick<Member, "kind" | "namespace" | "name">): string => `${member.kind} ${path(member)}`;
@@ -18,8 +22,15 @@ export const nameOf = (member: Pick<Member, "kind" | "namespace" | "name">): str
 const CLAIM = "PersistentVolumeClaim";
 /** The built-in kinds that own nothing but one other kind, and those that are not known to own anything. */
 const OWNS_ONLY: Record<string, string> = {
-  ...{ Deployment: "ReplicaSet", CronJob: "Job", ReplicaSet: "Pod", Job: "Pod", DaemonSet: "Pod", StatefulSet: "Pod" },
-  ...{ Pod: "", [CLAIM]: "", PersistentVolume: "" },
+  Deployment: "ReplicaSet",
+  CronJob: "Job",
+  ReplicaSet: "Pod",
+  Job: "Pod",
+  DaemonSet: "Pod",
+  StatefulSet: "Pod",
+  Pod: "",
+  [CLAIM]: "",
+  PersistentVolume: "",
 };
 
 /** The finalizers of an object that are not Kubernetes' own, and so run an operator's code. */
@@ -46,13 +57,16 @@ export class Removal {
   readonly #byUid = new Map<string, Member>();
   readonly #byName = new ByName<Member>();
   readonly #listed: Set<string>;
-  readonly #named: ReadonlySet<Member>;
+  readonly #named: Selection;
   /** The namespaces that have something that is removed by name. */
   readonly #touched: ReadonlySet<string>;
+  /** The API groups of the CustomResourceDefinitions that are removed by name. */
+  readonly #groupsLosingKinds: ReadonlySet<string>;
   readonly #syncers: Multimap<Member>;
   readonly #known = new Map<Member, Going | undefined>();
 
-  constructor(target: Target, named: readonly Member[], graph: Graph, clusterIndex: ClusterIndex) {
+  constructor(target: Target, selection: Selection, graph: Graph, clusterIndex: ClusterIndex) {
+    const named = [...selection.keys()];
     this.#target = target;
     this.#graph = graph;
     this.#clusterIndex = clusterIndex;
@@ -65,8 +79,13 @@ export class Removal {
     }
     this.#byUid.delete("");
     this.#listed = new Set(graph.listed.map(kindKey));
-    this.#named = new Set(named);
+    this.#named = selection;
     this.#touched = new Set(named.map(({ namespace }) => namespace));
+    this.#groupsLosingKinds = new Set(
+      named
+        .filter((member) => member.kind === "CustomResourceDefinition" && selection.get(member))
+        .map(({ name }) => name.slice(name.indexOf(".") + 1)),
+    );
     this.#syncers = Multimap.of(graph.members, (member) => (isSyncer(member) ? member.name : undefined));
   }
 
@@ -95,7 +114,8 @@ export class Removal {
     // A live read lists every kind that the cluster serves, unless that is forbidden.
     const { customKinds, forbidden = [] } = this.#clusterIndex.inventory;
     const mayExist = !customKinds || forbidden.some((resource) => kinds.includes(resourceName(resource)));
-    return this.#target.type === "release" && this.#touched.has(namespace) && !isListed && mayExist;
+    const isEstimate = this.#target.type === "release" && !this.#target.manifest;
+    return isEstimate && this.#touched.has(namespace) && !isListed && mayExist;
   }
 
   namespaceGoing(name: string): Going | undefined {
@@ -154,10 +174,7 @@ export class Removal {
 
   #byTarget(member: Member): Going | undefined {
     const target = this.#target;
-    if (target.type === "scale") return this.#byScaling(member, target);
-    if (!this.#named.has(member)) return undefined;
-    if (target.type !== "release") return { sure: true, why: `${nameOf(member)} is deleted` };
-    return member.keptByHelm ? undefined : { sure: true, why: `Helm deletes ${nameOf(member)}` };
+    return target.type === "scale" ? this.#byScaling(member, target) : this.#named.get(member);
   }
 
   #byScaling(member: Member, target: Extract<Target, { type: "scale" }>): Going | undefined {
@@ -225,22 +242,37 @@ export class Removal {
       .flatMap((it) => (it.set.deletesWithSet && isWanted(it) && this.find("StatefulSet", it.workload)) || []);
   }
 
+  /** An owner whose kind was not read may be part of the removal, or may be owned by something that is. */
   #unreadOwner(owner: OwnerReference, member: Member): Going | undefined {
-    const { type } = this.#target;
-    const only = type === "object" ? OWNS_ONLY[[...this.#named][0]?.kind ?? ""] : undefined;
-    const couldGo =
-      (type === "release" || type === "object") &&
-      this.#touched.has(member.namespace) &&
-      (only ?? owner.kind) === owner.kind;
-    if (!couldGo || !member.namespace) return undefined;
     const key = kindKey(owner);
-    this.gaps.add(
-      `no ${key} was read, though one owns storage or its pod: ${this.#graph.unlisted[key] ?? "add that kind to the dump"}`,
-    );
+    const reach = this.#reachOfUnread(owner, member);
+    if (reach === "none") return undefined;
+    const reason = this.#graph.unlisted[key] ?? "add that kind to the dump";
+    if (reach === "far") {
+      if (member.kind === CLAIM)
+        this.gaps.add(`no ${key} was read, though one owns a PVC in another namespace: ${reason}`);
+      return undefined;
+    }
+    this.gaps.add(`no ${key} was read, though one owns storage, its pod or its namespace: ${reason}`);
     return {
       sure: false,
       why: `${owner.kind} ${owner.name}, which owns ${nameOf(member)}, was not read, and may go too`,
     };
+  }
+
+  /** An unread owner is `near` if it is where the removal deletes things, and `far` if it could only be elsewhere. */
+  #reachOfUnread(owner: OwnerReference, member: Member): "near" | "far" | "none" {
+    const target = this.#target;
+    if (target.type !== "release" && target.type !== "object") return "none";
+    // A Node owns its static pods, and nothing that is removed owns a Node.
+    if (kindKey(owner) === "Node") return "none";
+    const only = target.type === "object" ? OWNS_ONLY[[...this.#named.keys()][0]?.kind ?? ""] : undefined;
+    if ((only ?? owner.kind) !== owner.kind) return "none";
+
+    const removesClusterScoped = this.#touched.has("") || (target.type === "release" && !target.manifest);
+    if (member.namespace === "" || isClusterScoped(owner)) return removesClusterScoped ? "near" : "none";
+    if (this.#touched.has(member.namespace) || this.#groupsLosingKinds.has(owner.group)) return "near";
+    return removesClusterScoped ? "far" : "none";
   }
 
   #bySyncer(member: Member): Going | undefined {

@@ -6,7 +6,11 @@ import { FATES, type Fate, type Forecast, type Outcome, type SnapshotOutcome } f
 
 const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> = {
   destroyed: { heading: "Destroyed", meaning: "the data is deleted or wiped", style: ["bold", "red"] },
-  unknown: { heading: "Unknown", meaning: "an operator decides, or something was not read", style: ["bold", "cyan"] },
+  unknown: {
+    heading: "Unknown",
+    meaning: "it may be destroyed, and what was read cannot tell",
+    style: ["bold", "cyan"],
+  },
   left: {
     heading: "Left",
     meaning: "it stays, with nothing to use it, and goes on costing",

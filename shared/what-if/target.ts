@@ -1,8 +1,11 @@
-import { distance } from "fastest-levenshtein";
 import type { Cluster, Graph, Member } from "../audit/inventory.ts";
-import { compare, isKindCalled, kindKey, listed, path } from "../audit/words.ts";
+import { isKindCalled, kindKey, listed, path } from "../audit/words.ts";
 import { InputError } from "../errors.ts";
+import { didYouMean } from "../suggest.ts";
 import type { Target } from "./forecast.ts";
+import { selectByMarks } from "./release.ts";
+import { selectByManifest } from "./release-manifest.ts";
+import { nameOf, type Selection } from "./removal.ts";
 
 export function describeTarget(target: Target, cluster: string, [first]: readonly Member[]): string {
   switch (target.type) {
@@ -20,28 +23,31 @@ export function describeTarget(target: Target, cluster: string, [first]: readonl
 }
 
 /** The objects that a target names. Throws unless it exists, since an empty answer would read as an all-clear. */
-export function membersOf(target: Target, cluster: Cluster, graph: Graph): Member[] {
+export function select(target: Target, cluster: Cluster, graph: Graph): Selection {
   const { members } = graph;
   const missing = (what: string, wanted: string, known: readonly string[], doubt?: string): InputError =>
     new InputError(
-      `${doubt ? `${what} ${wanted} was not found, but ${doubt}` : `cluster ${cluster.name} has no ${what} ${wanted}`}.${suggest(wanted, known)}`,
+      `${doubt ? `${what} ${wanted} was not found, but ${doubt}` : `cluster ${cluster.name} has no ${what} ${wanted}`}.${didYouMean(wanted, known)}`,
     );
   const firstGap = cluster.unread.find(({ why }) => why !== "omitted")?.reason;
 
-  if (target.type === "cluster") return [];
+  if (target.type === "cluster") return new Map();
   if (target.type === "namespace") {
     const names = new Set(members.map((it) => (kindKey(it) === "Namespace" ? it.name : it.namespace)));
     if (!names.has(target.name)) throw missing("namespace", target.name, [...names], firstGap);
-    return [{ group: "", kind: "Namespace", namespace: "", uid: "", ...NO_TIES, name: target.name }];
+    // The Namespace that was read has the uid by which other objects name it as their owner.
+    const read = members.find((it) => kindKey(it) === "Namespace" && it.name === target.name);
+    return deleting(read ?? { group: "", kind: "Namespace", namespace: "", uid: "", ...NO_TIES, name: target.name });
   }
   if (target.type === "release") {
-    const own = members.filter(({ release }) => release === path(target));
-    if (own.length > 0) return own;
+    if (target.manifest) return selectByManifest(target, target.manifest, graph);
+    const marked = selectByMarks(target, graph);
+    if (marked.size > 0) return marked;
     const doubt = firstGap ?? "only workloads, storage and custom objects are searched for Helm's marks";
     throw missing(
       "Helm release",
       path(target),
-      members.flatMap(({ release }) => release ?? []),
+      members.flatMap(({ helm }) => helm?.release ?? []),
       doubt,
     );
   }
@@ -53,18 +59,21 @@ export function membersOf(target: Target, cluster: Cluster, graph: Graph): Membe
     kinds.size > 0 ? ofKind.filter((it) => path(it) === path(target)) : knownOnlyAsOwner(target, kind, members);
   const groups = new Set(found.map(kindKey));
   if (groups.size > 1) throw new InputError(`${kind} could mean ${listed([...groups])}. Give one of those.`);
-  if (found.length > 0) return found.slice(0, 1);
+  if (found[0]) return deleting(found[0]);
   if (kinds.size > 0) throw missing(ofKind[0]?.kind ?? kind, path(target), ofKind.map(path), firstGap);
   const why = Object.entries(graph.unlisted).find(
     ([key]) => key.toLowerCase().split(".")[0] === kind.toLowerCase().split(".")[0],
   );
   throw new InputError(
-    `no object of kind ${kind} was read${why ? `: ${why[1]}` : ""}.${suggest(
+    `no object of kind ${kind} was read${why ? `: ${why[1]}` : ""}.${didYouMean(
       kind,
       graph.listed.map((it) => it.kind),
     )}`,
   );
 }
+
+const deleting = (member: Member): Selection =>
+  new Map([[member, { sure: true, why: `${nameOf(member)} is deleted` }]]);
 
 const NO_TIES = { owners: [], finalizers: [], isCustom: false };
 
@@ -88,23 +97,4 @@ function knownOnlyAsOwner(
       isCustom: group.includes("."),
       isUnread: true,
     }));
-}
-
-function suggest(wanted: string, known: readonly string[]): string {
-  const last = (text: string): string => text.slice(text.indexOf("/") + 1);
-  const near = [...new Set(known)]
-    .filter(Boolean)
-    .map((name) => ({
-      name,
-      far:
-        last(name) === last(wanted) || name.includes(wanted) ? 1 : distance(name.toLowerCase(), wanted.toLowerCase()),
-    }))
-    .filter(({ far }) => far <= Math.max(wanted.length > 3 ? 2 : 1, wanted.length / 3))
-    .sort((a, b) => a.far - b.far || compare(a.name, b.name));
-  return near.length > 0
-    ? ` Did you mean ${near
-        .slice(0, 3)
-        .map(({ name }) => name)
-        .join(" or ")}?`
-    : "";
 }

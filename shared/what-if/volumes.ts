@@ -13,6 +13,24 @@ export type VolumeChain = Chain & { volume: Volume };
 export const protecting = (volume: Volume): string =>
   `To keep the data, first run ${setPolicy(volume.name, "Retain")}.${ifRetainIsUndone(volume)}`;
 
+const AUDIT_AFTERWARDS = "Audit afterwards, to see what is left.";
+
+/** Whether a volume's data may be destroyed when its claim is deleted. */
+export const isAtStake = (volume: Volume): boolean => volume.policy !== "Retain";
+
+/**
+ * Qualifies the forecast for a volume whose disk the cloud's list lacks. Either the disk is gone, or the list is stale,
+ * filtered or of another account. A volume that is mounted shows that the list is wrong.
+ */
+export function despiteMissingDisk(prediction: Prediction, { volume }: VolumeChain, isMounted: boolean): Prediction {
+  if (isMounted) return prediction;
+  return {
+    fate: "unknown",
+    why: `${prediction.why} But ${place(volume.backing)} is not in the list of disks, so either it is already gone or that list is out of date.`,
+    advice: prediction.advice,
+  };
+}
+
 /** What a volume's policy does to its data once its claim has gone. */
 function reclaim(
   { policy, provisioner, backing }: Volume,
@@ -55,9 +73,10 @@ export function fateOfVolume(
   const { volume } = chain;
   const { destroys, clause } = reclaim(volume, source);
   const honoursPolicy = volume.finalizers.some((name) => RECLAIM_FINALIZERS.includes(name));
-  const ifInDoubt =
-    destroys === false ? "Either way the data stays. Audit afterwards, to see what is left." : protecting(volume);
+  const ifInDoubt = destroys === false ? `Either way the data stays. ${AUDIT_AFTERWARDS}` : protecting(volume);
 
+  if (claim?.state === "unknown" && claim.isUnusedIfKept && destroys === false)
+    return { fate: "left", why: `${sentence(claim.why)} ${clause} either way.`, advice: AUDIT_AFTERWARDS };
   if (claim?.state === "unknown")
     return {
       fate: "unknown",

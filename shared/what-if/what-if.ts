@@ -1,25 +1,27 @@
 import { type Chain, claimPathOf, diskIdOf } from "../audit/chain.ts";
-import type { ClusterIndex } from "../audit/cluster-index.ts";
+import { type ClusterIndex, isLive } from "../audit/cluster-index.ts";
 import { monthlyCost, toCents } from "../audit/cost.ts";
 import { Estate } from "../audit/estate.ts";
 import { describeGaps } from "../audit/gaps.ts";
 import { isVague } from "../audit/identity.ts";
-import type { ClusterList, Graph, Inventory, Member } from "../audit/inventory.ts";
+import type { ClusterList, Graph, Inventory, Member, Pod } from "../audit/inventory.ts";
 import { keepMarksOn } from "../audit/keep-marks.ts";
 import { LEAVERS } from "../audit/knowledge/leavers.ts";
 import { isBystander, isOfLeaver } from "../audit/makers.ts";
 import type { AuditOptions } from "../audit/options.ts";
-import { compare, excerpt, listed, path, plural, sentence } from "../audit/words.ts";
+import { compare, excerpt, listed, path, plural, sentence, shortName } from "../audit/words.ts";
 import { InputError } from "../errors.ts";
 import { DIALECTS } from "../providers/dialects.ts";
 import { type ClaimFate, fateOfClaim } from "./claims.ts";
 import { FATES, type Forecast, type Outcome, type Prediction, type Target } from "./forecast.ts";
+import { adviceToGiveManifest, UnmarkedClaims } from "./release.ts";
+import { gapsFromHooks } from "./release-manifest.ts";
 import { nameOf, operatorFinalizers, Removal } from "./removal.ts";
 import { lostServers } from "./servers.ts";
 import { shareFates } from "./sharing.ts";
 import { Snapshots } from "./snapshots.ts";
-import { describeTarget, membersOf } from "./target.ts";
-import { fateAtTeardown, fateOfVolume, type VolumeChain } from "./volumes.ts";
+import { describeTarget, select } from "./target.ts";
+import { despiteMissingDisk, fateAtTeardown, fateOfVolume, isAtStake, type VolumeChain } from "./volumes.ts";
 
 /** The lists whose absence from a dump could hide or change a fate. */
 const NEEDED: readonly ClusterList[] = ["volumes", "claims", "pods", "workloads"];
@@ -31,20 +33,28 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
   if (!own?.inventory.graph)
     throw new InputError(own?.inventory.unread[0]?.reason ?? "what-if needs a cluster. Add --cluster-file.");
   const { graph } = own.inventory;
-  const named = membersOf(target, own.inventory, graph);
-  const removal = target.type === "cluster" ? undefined : new Removal(target, named, graph, own);
+  const selection = select(target, own.inventory, graph);
+  const named = [...selection.keys()];
+  const removal = target.type === "cluster" ? undefined : new Removal(target, selection, graph, own);
+  const isEstimate = target.type === "release" && !target.manifest;
+  const unmarked = isEstimate && removal ? new UnmarkedClaims(target, own, removal) : undefined;
   const notes: string[] = [];
+  const missingDisks: string[] = [];
 
   const lostServer = removal && lostServers(graph, removal);
   const predictions = new Map<Chain, Prediction>();
   for (const chain of estate.chains) {
-    if (chain.clusterIndex !== own || estate.coverage.isDiskMissing(chain)) continue;
+    if (chain.clusterIndex !== own) continue;
     const prediction = removal
-      ? predict(chain, own, removal, estate, notes)
+      ? predict(chain, { own, removal, unmarked }, estate, notes)
       : chain.volume && fateAtTeardown(chain as VolumeChain, estate);
     const worst =
       prediction?.fate === "destroyed" ? prediction : ((chain.volume && lostServer?.(chain.volume)) ?? prediction);
-    if (worst) predictions.set(chain, worst);
+    if (!worst) continue;
+    const isDiskMissing = chain.volume && estate.coverage.isDiskMissing(chain);
+    if (isDiskMissing) missingDisks.push(shortName(diskIdOf(chain) ?? ""));
+    const isMounted = chain.claim !== undefined && own.podsByClaim.get(chain.claim).some(isRunning);
+    predictions.set(chain, isDiskMissing ? despiteMissingDisk(worst, chain as VolumeChain, isMounted) : worst);
   }
   shareFates(predictions, estate, { own, removal }, notes);
 
@@ -60,6 +70,10 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
       .filter(({ why, list }) => why === "omitted" && (removal ? NEEDED : ["volumes", "nodes"]).includes(list))
       .map(({ reason }) => reason),
     ...(removal ? [...removal.gaps, ...unseenIn(graph, named, target, removal)] : []),
+    ...(unmarked?.gaps(untouchedClaimsAtStake(estate, own, predictions)) ?? []),
+    ...(missingDisks.length > 0
+      ? [`the list of disks lacks ${listed(missingDisks)}, and may be out of date, filtered or of another account`]
+      : []),
   ];
   return {
     schemaVersion: 1,
@@ -72,19 +86,36 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
       (a, b) => byWeight(a, b) || compare(a.claim ?? "", b.claim ?? "") || compare(a.volume ?? "", b.volume ?? ""),
     ),
     snapshots: snapshots.outcomes.sort((a, b) => byWeight(a, b) || compare(a.name, b.name)),
-    notes: [...notes.sort(), ...(target.type === "scale" ? notesOnScaling(named, target.replicas, own) : [])],
+    notes: [
+      ...notes.sort(),
+      ...(target.type === "scale" ? notesOnScaling(named, target.replicas, own) : []),
+      ...(isEstimate
+        ? [`This forecast rests on the marks of live objects, and sees no hook Job. ${adviceToGiveManifest(target)}`]
+        : []),
+    ],
   };
+}
+
+const isRunning = (pod: Pod): boolean => isLive(pod) && pod.phase === "Running";
+
+/** The paths of the claims that have no fate so far, and whose deletion would destroy data. */
+function untouchedClaimsAtStake(estate: Estate, own: ClusterIndex, predictions: Map<Chain, Prediction>): Set<string> {
+  const isSettled = (chain: Chain): boolean => (predictions.get(chain)?.fate ?? "left") !== "left";
+  return new Set(
+    estate.chains
+      .filter((chain) => chain.clusterIndex === own && chain.volume && isAtStake(chain.volume) && !isSettled(chain))
+      .flatMap(({ claim }) => (claim ? path(claim) : [])),
+  );
 }
 
 function predict(
   chain: Chain,
-  own: ClusterIndex,
-  removal: Removal,
+  { own, removal, unmarked }: { own: ClusterIndex; removal: Removal; unmarked?: UnmarkedClaims },
   estate: Estate,
   notes: string[],
 ): Prediction | undefined {
   const { volume } = chain;
-  const claim = chain.claim ? fateOfClaim(chain.claim, own, removal) : fateOfUnreadClaim(chain, removal);
+  const claim = chain.claim ? fateOfClaim(chain.claim, own, removal, unmarked) : fateOfUnreadClaim(chain, removal);
   if (claim?.state === "in-use") notes.push(`Claim ${claimPathOf(chain)} stays in use, by ${listed(claim.by)}.`);
   if (!volume) {
     if (!claim || claim.state === "in-use" || chain.claim?.phase !== "Bound") return undefined;
@@ -126,7 +157,7 @@ function fateOfUnreadClaim({ volume }: Chain, removal: Removal): ClaimFate | und
 function unseenIn(
   { members, unlisted, listed: read }: Graph,
   named: readonly Member[],
-  { type }: Target,
+  target: Target,
   removal: Removal,
 ): string[] {
   const operated = members.filter(
@@ -148,9 +179,12 @@ function unseenIn(
         ]
       : []),
     ...named
-      .filter(({ isUnread }) => isUnread)
-      .map((it) => `${nameOf(it)} was not read, and is known only from what it owns`),
-    ...(type === "release" && definitions
+      .filter(
+        (it) => it.isUnread && (target.type === "object" || (it.isCustom && !isBystander(it) && removal.going(it))),
+      )
+      .map((it) => `${excerpt(nameOf(it))} was not read, so its finalizers are not known`),
+    ...(target.type === "release" && target.manifest ? gapsFromHooks(target.manifest) : []),
+    ...(target.type === "release" && !target.manifest && definitions
       ? [`the release may hold CustomResourceDefinitions, whose objects would go too: ${definitions}`]
       : []),
   ];

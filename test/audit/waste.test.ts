@@ -341,7 +341,7 @@ describe("claims", () => {
       { "elasticsearch.k8s.elastic.co/cluster-name": "logs" },
       "Left by ECK",
       "logs",
-      "DeleteOnScaledownAndClusterDeletion",
+      "Leave spec.volumeClaimDeletePolicy unset",
     ],
     [{ "tekton.dev/pipelineRun": "build-7" }, "Left by Tekton", "build-7", "spec.pruner"],
     [

@@ -222,6 +222,17 @@ inCloud("Google", (name) => {
     ]);
   });
 
+  test.each(["managed-by-cnrm", "goog-terraform-provisioned"])(
+    "%s keeps a disk, unless GKE copied it",
+    async (label) => {
+      rig.reset((s) => s.orphan("shop/data", { tags: { [label]: "true" } }));
+      expect(await findings()).toMatchObject([{ verdict: "kept" }]);
+
+      rig.reset((s) => s.orphan("shop/data", { tags: { [label]: "true", "goog-k8s-cluster-name": "prod" } }));
+      expect(await findings()).toMatchObject([{ verdict: "leak" }]);
+    },
+  );
+
   test("a node's boot disk, which has GKE's labels too, is no orphan", async () => {
     rig.reset((s) => s.disk({ tags: { "goog-gke-volume": "", "goog-k8s-cluster-name": "gone" } }));
 
@@ -231,6 +242,21 @@ inCloud("Google", (name) => {
 
 inCloud("Azure", (name) => {
   anyCloud(name);
+
+  test("a delete changes nothing unless a disk may be made from a snapshot in their group", async () => {
+    const toCopy = "Microsoft.Compute/disks/beginGetAccess/action";
+    const snapshotGroup = NODE_GROUP.replace(/[^/]+$/, "pv-auditor-snapshots");
+    rig.reset((s) => s.bound("shop/data"));
+    rig.store.deniedIn.set(snapshotGroup, [toCopy]);
+    expect((await rig.act("delete")).outcome).toContain(toCopy);
+    expect(rig.writes()).toEqual([]);
+
+    rig.store.deniedIn.clear();
+    const { saved } = await rig.act("delete");
+    rig.store.deniedIn.set(snapshotGroup, [toCopy]);
+    const disks = await rig.cloud.provider.disks(rig.cloud.area);
+    await expect(disks.createDisk(saved.disk, saved.snapshotId, "token")).rejects.toThrow(/denied|beginGetAccess/);
+  });
 
   test("a lock on the disk keeps it, and one on its group withholds the delete", async () => {
     const { VolumeId } = rig.reset((s) => s.orphan("shop/data"));

@@ -472,3 +472,38 @@ test("the actor may remove the keep marks that it wrote, and none that a person 
     "a person wrote",
   );
 });
+
+test("a restored PVC still takes its owner's manifest, and stays on the restored disk", async () => {
+  const shell = as("admin");
+  const { claim, volume, name } = scene.bound("clones/data", { volume: { labels: { tier: "fast" } } });
+  scene.drop(claim);
+  await play();
+  const manifest = shell.write("claim.json", {
+    apiVersion: "v1",
+    kind: "PersistentVolumeClaim",
+    metadata: { namespace: "clones", name: "data" },
+    spec: {
+      ...pending({ claim }).spec,
+      resources: { ...claim.spec.resources, limits: { storage: "200Gi" } },
+      selector: { matchLabels: { tier: "fast" } },
+      dataSource: { apiGroup: "snapshot.storage.k8s.io", kind: "VolumeSnapshot", name: "last-year" },
+    },
+  });
+  const apply = (...flags) =>
+    run(tool("kubectl"), ["apply", "-f", manifest, ...flags], {
+      env: { KUBECONFIG: plane.kubeconfig("admin"), HOME: shell.folder },
+    });
+  expect(await apply()).toMatchObject({ status: 0 });
+  await plane.phaseIs(claim, "Bound");
+  const before = (await plane.get(claim)).spec;
+
+  expect(await fix(shell, (await findingsIn("clones"))["abandoned-claim"], "delete")).toMatchObject({ status: 0 });
+  expect(await plane.get(volume)).toBeUndefined();
+  expect(await shell.cli(["restore", shell.receipts()[0].file, "--yes"])).toMatchObject({ status: 0 });
+
+  const restored = await plane.get(claim);
+  expect(restored.status.phase).toBe("Bound");
+  expect({ ...restored.spec, volumeName: name }).toEqual(before);
+  expect(await apply()).toMatchObject({ status: 0 });
+  expect(await apply("--server-side")).toMatchObject({ status: 0 });
+});

@@ -5,10 +5,21 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { loadAll } from "js-yaml";
 import pMap from "p-map";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
+import { groupOf } from "../../shared/kubernetes/metadata.ts";
 import { readCluster } from "../../shared/kubernetes/read.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";
 import { CLI, run, workspace } from "../support/run.ts";
-import { COMMON, manifestsOf, object, operate, playCluster, randomApps, storageOf } from "./support/apps.ts";
+import {
+  COMMON,
+  manifestsOf,
+  object,
+  operate,
+  playCluster,
+  podSpec,
+  randomApps,
+  storageOf,
+  workloadSpec,
+} from "./support/apps.ts";
 import { startControlPlane } from "./support/control-plane.ts";
 import { eventually, tool } from "./support/tools.ts";
 
@@ -20,7 +31,16 @@ let plane;
 async function install(namespace, objects) {
   const values = join(chart, `${namespace}.json`);
   writeFileSync(values, JSON.stringify({ objects }));
-  const result = await plane.helm("install", "app", join(chart, "app"), "--namespace", namespace, "--values", values);
+  const result = await plane.helm(
+    "upgrade",
+    "--install",
+    "app",
+    join(chart, "app"),
+    "--namespace",
+    namespace,
+    "--values",
+    values,
+  );
   expect(result, result.stderr).toMatchObject({ status: 0 });
 }
 
@@ -108,8 +128,19 @@ describe("over 30 random apps, what-if predicts no wrong fate for", () => {
         () => plane.remove(object(...kubectlKind[kind], namespace, name)),
       ];
     },
-    "an uninstall": ({ namespace }) => [
-      { type: "release", namespace, name: "app" },
+    "an uninstall": ({ namespace, ...app }) => [
+      {
+        type: "release",
+        namespace,
+        name: "app",
+        manifest: manifestsOf({ namespace, ...app }).release.map(({ apiVersion, kind, metadata }) => ({
+          group: groupOf(apiVersion),
+          kind,
+          namespace,
+          name: metadata.name,
+          annotations: metadata.annotations ?? {},
+        })),
+      },
       async () => expect(await plane.helm("uninstall", "app", "--namespace", namespace)).toMatchObject({ status: 0 }),
     ],
     "a namespace's deletion": ({ namespace }) => [
@@ -207,6 +238,105 @@ test("the gate stops an uninstall that would destroy data, and lets it through o
   });
   expect(await inPipeline("sh", ["-c", stopped.stdout.match(/kubectl patch.*?\}'/s)[0]])).toMatchObject({ status: 0 });
   expect(await gate()).toMatchObject({ status: 0, stdout: expect.stringMatching(/LEFT.*uninstalled/s) });
+});
+
+const KEEP = { "helm.sh/resource-policy": "keep" };
+const annotated = (claim, annotations) => ({ ...claim, metadata: { ...claim.metadata, annotations } });
+
+/** Each of these installs a release with the PVC `data-db-0`, and says whether an uninstall then destroys it. */
+const SHAPES = {
+  "keep-in-the-chart": [false, ({ claim, web, ship }) => ship(web, annotated(claim, KEEP))],
+  "keep-by-hand": [
+    true,
+    async ({ claim, web, ship }) => {
+      await ship(web, claim);
+      await plane.patch(claim, { metadata: { annotations: KEEP } });
+    },
+  ],
+  "keep-in-a-list": [
+    true,
+    ({ claim, web, ship }) => ship(web, { apiVersion: "v1", kind: "List", items: [annotated(claim, KEEP)] }),
+  ],
+  adopted: [
+    true,
+    async ({ claim, web, ship, namespace }) => {
+      const volumeClaimTemplates = [{ metadata: { name: "data" }, ...CLAIM }];
+      const set = object("apps/v1", "StatefulSet", namespace, "db", {
+        spec: { ...web.spec, replicas: 1, template: { ...web.spec.template, spec: podSpec([]) }, volumeClaimTemplates },
+      });
+      await ship(set);
+      await eventually(() => plane.get(claim));
+      await plane.patch(claim, {
+        metadata: {
+          labels: { "app.kubernetes.io/managed-by": "Helm" },
+          annotations: { "meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": namespace },
+        },
+      });
+      await ship(set, claim);
+    },
+  ],
+  "remade-by-hand": [
+    true,
+    async ({ claim, web, ship }) => {
+      await ship(web, claim);
+      await plane.remove(claim);
+      await plane.isGone(claim);
+      await plane.create(claim);
+    },
+  ],
+  "existing-claim": [
+    false,
+    async ({ claim, web, ship }) => {
+      await plane.create(claim);
+      await ship(web);
+    },
+  ],
+  "controller-owner": [
+    true,
+    async ({ claim, web, ship, namespace }) => {
+      const widget = object("example.com/v1", "Widget", namespace, "main");
+      await ship(web, claim);
+      await plane.create(widget);
+      const { uid } = (await plane.get(widget)).metadata;
+      const owner = { apiVersion: widget.apiVersion, kind: "Widget", name: "main", uid, controller: true };
+      await plane.patch(claim, { metadata: { ownerReferences: [owner] } });
+    },
+  ],
+  "operator-labels": [
+    true,
+    ({ claim, web, ship }) =>
+      ship(web, { ...claim, metadata: { ...claim.metadata, labels: { "v1.min.io/tenant": "a" } } }),
+  ],
+  "delete-hook": [
+    true,
+    ({ claim, web, ship }) => ship(web, annotated(claim, { "helm.sh/hook": "pre-install,post-delete" })),
+  ],
+  "install-hook": [false, ({ claim, web, ship }) => ship(web, annotated(claim, { "helm.sh/hook": "pre-install" }))],
+};
+
+test.each(Object.keys(SHAPES))("%s: the marks never say safe wrongly, and the manifest is exact", async (namespace) => {
+  const [isDestroyed, arrange] = SHAPES[namespace];
+  const { cli, inPipeline } = await shell();
+  const claim = object("v1", "PersistentVolumeClaim", namespace, "data-db-0", CLAIM);
+  const web = object("apps/v1", "Deployment", namespace, "web", {
+    spec: { ...workloadSpec("web", [{ persistentVolumeClaim: { claimName: "data-db-0" } }]), replicas: 0 },
+  });
+  await plane.create(object("v1", "Namespace", undefined, namespace));
+  await arrange({ claim, web, namespace, ship: (...objects) => install(namespace, objects) });
+  await settled((_, claims) => claims.has(`${namespace}/data-db-0`));
+  const { uid } = (await plane.get(claim)).metadata;
+
+  const byMarks = await cli(["what-if", "--release", `${namespace}/app`, "--fail-on", "destroyed,unknown"]);
+  expect(byMarks.status, byMarks.stdout).toBe(1);
+
+  const gate = await inPipeline("examples/safe-uninstall.sh", [namespace, "app"]);
+  expect(gate, gate.stderr).toMatchObject({
+    status: isDestroyed ? 1 : 0,
+    stdout: expect.stringContaining(isDestroyed ? "1 volume destroyed" : "1 volume left"),
+  });
+  if (isDestroyed) expect(await plane.helm("uninstall", "app", "--namespace", namespace)).toMatchObject({ status: 0 });
+  const { metadata } = (await plane.get(claim)) ?? {};
+  expect(metadata?.uid !== uid || metadata.deletionTimestamp !== undefined).toBe(isDestroyed);
 });
 
 test("the pull-request check fails a chart that would wipe an export, and passes this project's own", async () => {

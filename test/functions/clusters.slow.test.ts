@@ -133,10 +133,10 @@ test.each([
   expect((await offered(stack)).sort()).toEqual(["leak keep", "leak rebind,keep", "unknown keep"]);
 });
 
-test("with onlyKubernetesDisks, a disk without Kubernetes' tags is still a leak, but its delete is not offered", async () => {
+test("by default, a disk without Kubernetes' tags is still a leak, but its delete is not offered", async () => {
   const stack = await stackWith(
     (s) => [s.bound("shop/tagged", { gib: 200 }), Object.assign(s.bound("shop/by-hand").disk, { Tags: [] })],
-    actionsOn({ onlyKubernetesDisks: true }),
+    actionsOn({}),
   );
   await stack.audit();
   const byClaim = Object.fromEntries((await stack.records()).map(({ finding }) => [finding.claim, finding]));

@@ -4,8 +4,8 @@ import Ajv from "ajv";
 import addFormats from "ajv-formats";
 import { load } from "js-yaml";
 import { expect, test } from "vitest";
+import { readManifests } from "../../shared/files/manifests.ts";
 import { lint } from "../../shared/lint/lint.ts";
-import { readManifests } from "../../shared/lint/manifests.ts";
 import { findingsOf } from "../support/judge.ts";
 import { workspace } from "../support/run.ts";
 import { stackWith } from "../support/stack.ts";
@@ -161,6 +161,14 @@ test.each([
 
 test.each([
   ["with Windows' line ends and mark", Buffer.from(`\ufeff\n\n${RECYCLE}`.replaceAll("\n", "\r\n"), "utf16le"), 9],
+  ["after a list that is not indented", `kind: Pod\nspec:\n  args: [ "a",\n  "b" ]\n---\n${RECYCLE}`, 12],
+  ["after quoted text that is not indented", `kind: Pod\nspec:\n  value: "\n  a"\n---\n${RECYCLE}`, 12],
+  ["under a tag that does not exist", volume("persistentVolumeReclaimPolicy: !!string Recycle"), 7],
+  [
+    "after a list's empty item",
+    "kind: List\nitems:\n-\n- kind: PersistentVolume\n  spec:\n    persistentVolumeReclaimPolicy: Recycle",
+    6,
+  ],
   ["after empty documents", `---\n---\n${RECYCLE}`, 9],
   ["in a JSON list", JSON.stringify({ kind: "List", items: [load(RECYCLE)] }, null, "\t"), 12],
   ["as a second JSON document", `{"kind":"Pod"}\n${JSON.stringify(load(RECYCLE), null, 2)}`, 10],
@@ -189,7 +197,35 @@ test("a folder's other files are passed over, each overlay has its own class, an
   write("values.yaml", "a: [");
   expect(lint(await readManifests(folder), {}).problems).toMatchObject([{ file: join(folder, "prod/volume.yml") }]);
 
-  await expect(readManifests("infra/helm")).rejects.toThrow("helm template infra/helm/pv-auditor | pv-auditor lint -");
+  await expect(readManifests("infra/helm")).rejects.toThrow("helm template infra/helm/pv-auditor");
+});
+
+test("a folder's templates and charts are named, and the rest is checked", async () => {
+  const { folder, write, cli } = workspace();
+  mkdirSync(join(folder, "repo/chart/templates"), { recursive: true });
+  write("repo/chart/Chart.yaml", "name: app");
+  write("repo/chart/templates/volume.yaml", RECYCLE);
+  write("repo/template.yaml", volume("persistentVolumeReclaimPolicy: {{ .Values.policy }}"));
+  expect(await cli(["lint", "repo"])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("not been rendered"),
+  });
+
+  write("repo/fine.yaml", volume(""));
+  expect(await cli(["lint", "repo"])).toMatchObject({
+    status: 0,
+    stdout: expect.stringMatching(/repo\/chart {2}not checked.*template.yaml {2}not checked.*2 templates not checked/s),
+  });
+  expect(await cli(["lint", "repo", "--fail-on", "warning"])).toMatchObject({ status: 1 });
+
+  write("repo/recycle.yaml", RECYCLE);
+  expect(await cli(["lint", "repo", "-o", "github"])).toMatchObject({
+    status: 1,
+    stdout: expect.stringMatching(/::error file=repo\/recycle.yaml.*::warning file=repo\/template.yaml/s),
+  });
+
+  write("repo/broken.yaml", "kind: Pod\nspec: [");
+  expect(await cli(["lint", "repo"])).toMatchObject({ status: 2, stderr: expect.stringContaining("broken.yaml") });
 });
 
 test("it gates, takes the cluster's classes and the config's silences, and gives SARIF and annotations", async () => {

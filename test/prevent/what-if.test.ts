@@ -1,30 +1,16 @@
 import { expect, test } from "vitest";
-import { localPath, Scene } from "../../sandbox/scene.ts";
+import { localPath } from "../../sandbox/scene.ts";
 import { IN_AZURE, IN_GOOGLE } from "../../sandbox/sites.ts";
 import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
-import { Dump } from "../../shared/files/dump.ts";
-import { KINDS } from "../../shared/kubernetes/kinds.ts";
 import { forecastMarkdown } from "../../shared/what-if/render.ts";
-import { whatIf } from "../../shared/what-if/what-if.ts";
 import { ALIASES, byHand, provisioned } from "../support/aliases.ts";
-import { AS_OF, dumpOf, inventoryOf, LONG_AGO } from "../support/judge.ts";
+import { forecastOf, OF_RELEASE, ownedBy, RELEASE } from "../support/forecast.ts";
 import { workspace } from "../support/run.ts";
 import { stackWith } from "../support/stack.ts";
 
-const OF_RELEASE = { annotations: { "meta.helm.sh/release-name": "app", "meta.helm.sh/release-namespace": "shop" } };
-const RELEASE = { type: "release", namespace: "shop", name: "app" };
 const NAMESPACE = { type: "namespace", name: "shop" };
 const CLUSTER = { type: "cluster" };
 const anObject = (kind, name, namespace = "shop") => ({ type: "object", kind, namespace, name });
-const ownedBy = (...owners) => ({
-  ownerReferences: owners.map(({ apiVersion, kind, metadata: { name, uid } }) => ({
-    apiVersion,
-    kind,
-    name,
-    uid,
-    controller: true,
-  })),
-});
 const nfs = (path, policy, more = {}) => ({
   source: { nfs: { server: "files", path } },
   provisioner: null,
@@ -32,15 +18,6 @@ const nfs = (path, policy, more = {}) => ({
   ...more,
 });
 
-function forecastOf(target, arrange, site = undefined) {
-  const scene = new Scene("prod", LONG_AGO, site);
-  arrange(scene);
-  const dump = new Dump("prod", KINDS, true);
-  dump.add("dump", dumpOf(scene));
-  return whatIf({ clusters: [dump.finish()], cloud: site ? undefined : inventoryOf(scene).cloud }, target, {
-    asOf: AS_OF,
-  });
-}
 const fatesOf = (...args) => Object.fromEntries(forecastOf(...args).outcomes.map(({ claim, fate }) => [claim, fate]));
 
 test("an uninstall destroys its own claim and strands its StatefulSet's, and each comes with its command", () => {
@@ -119,6 +96,8 @@ const OF_PERCONA = {
   "app.kubernetes.io/managed-by": "percona-xtradb-cluster-operator",
   "app.kubernetes.io/instance": "main",
 };
+const OF_PROXYSQL = { ...OF_PERCONA, "app.kubernetes.io/component": "proxysql" };
+const MINIO = ["minio.min.io/v2", "Tenant"];
 
 test.each([
   ["story 3: ClickHouse's, with Delete", CLICKHOUSE, ["finalizer.altinity.com"], ofClickHouse("Delete"), "unknown"],
@@ -126,6 +105,11 @@ test.each([
   ["ClickHouse's, with Retain", CLICKHOUSE, ["finalizer.altinity.com"], ofClickHouse("Retain"), "left"],
   ["Percona's, when asked to delete it", PERCONA, ["percona.com/delete-pxc-pvc"], OF_PERCONA, "destroyed"],
   ["Percona's otherwise", PERCONA, ["percona.com/delete-ssl"], OF_PERCONA, "left"],
+  ["ProxySQL's, under its own finalizer", PERCONA, ["percona.com/delete-proxysql-pvc"], OF_PROXYSQL, "destroyed"],
+  ["ProxySQL's, under the database's", PERCONA, ["percona.com/delete-pxc-pvc"], OF_PROXYSQL, "left"],
+  ["the database's, under ProxySQL's", PERCONA, ["percona.com/delete-proxysql-pvc"], OF_PERCONA, "left"],
+  ["MinIO's", MINIO, [], { "v1.min.io/tenant": "main" }, "left"],
+  ["MinIO's, with reclaimStorage", MINIO, [], { "v1.min.io/tenant": "main", reclaimStorage: "true" }, "unknown"],
   ["an unknown operator's, with a finalizer", ["example.com/v1", "Db"], ["example.com/tidy"], {}, "unknown"],
   ["an unknown operator's, with none", ["example.com/v1", "Db"], [], {}, "left"],
 ])("the claim of %s", (_, [apiVersion, kind], finalizers, labels, fate) => {
@@ -142,22 +126,8 @@ test("a release takes its namespace's claims, and its definition's objects every
     s.bound("own/kept", { claim: { annotations: { "helm.sh/resource-policy": "keep" } } });
     s.add("apiextensions.k8s.io/v1", "CustomResourceDefinition", "dbs.example.com", { metadata: OF_RELEASE });
     s.bound("far/data", { claim: ownedBy(s.add("example.com/v1", "Db", "far/main")) });
-    s.bound("shop/hook", { claim: { annotations: { ...OF_RELEASE.annotations, "helm.sh/hook": "pre-install" } } });
   });
   expect(fates).toEqual({ "own/kept": "destroyed", "far/data": "destroyed" });
-});
-
-test("a claim onto which an operator copied Helm's marks is not the release's to delete", () => {
-  const fates = fatesOf(RELEASE, (s) => {
-    s.statefulSet(
-      "shop/db",
-      1,
-      {},
-      { ...OF_RELEASE, ...ownedBy(s.add(...CLICKHOUSE, "shop/main", { metadata: OF_RELEASE })) },
-    );
-    s.bound("shop/data-db-0", { claim: { ...OF_RELEASE, labels: ofClickHouse("Retain") } });
-  });
-  expect(fates).toEqual({ "shop/data-db-0": "left" });
 });
 
 test("an owner that was not read, and a GitOps tool's finalizer, give unknown and never an all-clear", () => {
@@ -333,4 +303,19 @@ test.each(ALIASES)("%s: destroying a PV's data destroys that of the hand-made PV
   });
 
   expect(fates).toEqual({ "shop/library": "destroyed", "render/library": "destroyed" });
+});
+
+test("a volume whose disk is not in the list is never dropped from the forecast", () => {
+  const { outcomes, coverage } = forecastOf(NAMESPACE, (s) => {
+    s.mounted("web/listed");
+    s.mounted("shop/mounted");
+    s.bound("shop/unused");
+    s.disks.length = 1;
+  });
+
+  expect(outcomes).toMatchObject([
+    { claim: "shop/mounted", fate: "destroyed" },
+    { claim: "shop/unused", fate: "unknown", why: expect.stringContaining("not in the list of disks") },
+  ]);
+  expect(coverage.gaps).toEqual([expect.stringContaining("the list of disks lacks")]);
 });

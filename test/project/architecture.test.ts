@@ -4,8 +4,8 @@ import { expect, test } from "vitest";
 
 /** Each part may import only from those on earlier lines. Biome checks for cycles between files. */
 const LAYERS = [
-  ["shared/audit", "shared/errors.ts", "shared/calls.ts", "shared/network.ts"],
-  ["shared/check.ts"],
+  ["shared/audit", "shared/errors.ts", "shared/calls.ts", "shared/network.ts", "shared/yaml.ts"],
+  ["shared/check.ts", "shared/suggest.ts"],
   ["shared/providers"],
   ["shared/kubernetes", "shared/report", "shared/index.ts"],
   ["shared/files"],

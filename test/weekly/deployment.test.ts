@@ -107,8 +107,19 @@ test("the read token reads metrics and findings, and nothing else", async () => 
   const { html: metrics } = await get("/metrics");
   expect(metrics).toContain('cluster="prod",verdict="leak",rule="abandoned-claim",owner="payments"} 8\n');
   expect(metrics).toMatch(/^pv_auditor_audit_age_seconds\{scope="\S+"\} \d+$.*^pv_auditor_stuck_actions 1$/ms);
-  for (const path of ["json?verdict=leaks", "csv?verdict=leaks", "csv?snoozed=1", "json?onwer=a"])
+  for (const path of [
+    "json?verdict=leaks",
+    "csv?verdict=leaks",
+    "csv?snoozed=1",
+    "json?onwer=a",
+    "csv?onwer=a",
+    "csv?cause=a",
+  ])
     expect((await get(`/findings.${path}`)).status, path).toBe(400);
+  expect(JSON.parse((await get("/findings.json?onwer=a")).html)).toEqual({
+    error: "That filter is not valid",
+    message: expect.stringContaining("The keys are: verdict, owner"),
+  });
   expect(JSON.parse((await get("/findings.json?owner=payments")).html)).toMatchObject({
     findings: [{ claim: "shop/a", owner: "payments" }],
     next: null,

@@ -91,7 +91,7 @@ reader:
     resources: [redisfailovers]
     verbs: [list]
   - apiGroups: [operator.victoriametrics.com]
-    resources: [vmclusters, vmsingles, vmagents, vmalertmanagers]
+    resources: [vmclusters, vmsingles, vmagents, vmalertmanagers, vmanomalies, vlclusters, vlsingles, vlagents, vlogs, vtclusters, vtsingles]
     verbs: [list]
   - apiGroups: [k8s.mariadb.com]
     resources: [mariadbs, maxscales]

@@ -31,10 +31,14 @@ const KEEPS = (): "keeps" => "keeps";
 export const MANAGED_BY = "app.kubernetes.io/managed-by";
 export const PART_OF = "app.kubernetes.io/part-of";
 const INSTANCE = "app.kubernetes.io/instance";
+const COMPONENT = "app.kubernetes.io/component";
 const NAME = "app.kubernetes.io/name";
 
 const PRUNE_TEKTON = "Prune finished Tekton runs (spec.pruner in TektonConfig), and their claims go with them.";
 export const DELETE_WITH_SET = "persistentVolumeClaimRetentionPolicy.whenDeleted: Delete";
+
+/** ProxySQL's PVCs follow a finalizer of their own, and not the database's. */
+const PROXYSQL_FINALIZER = "delete-proxysql-pvc";
 
 const percona = (product: string, mark: RegExp, kind: string, finalizer: string): Leaver => ({
   by: `Percona operator for ${product}`,
@@ -43,8 +47,11 @@ const percona = (product: string, mark: RegExp, kind: string, finalizer: string)
   nameKeys: [INSTANCE],
   kinds: [kind],
   story: (name) => `Percona's operator kept it when the ${product} cluster ${name} was deleted`,
-  onDelete: (_, finalizers) => (finalizers.some((name) => name.endsWith(finalizer)) ? "deletes" : "keeps"),
-  prevention: `Add percona.com/${finalizer} to metadata.finalizers of the cluster object.`,
+  onDelete({ labels }, finalizers) {
+    const own = labels[COMPONENT] === "proxysql" ? PROXYSQL_FINALIZER : finalizer;
+    return finalizers.some((name) => name.endsWith(own)) ? "deletes" : "keeps";
+  },
+  prevention: `Add percona.com/${finalizer} to metadata.finalizers of the cluster object${product === "XtraDB" ? `, and percona.com/${PROXYSQL_FINALIZER} for ProxySQL's PVCs` : ""}.`,
 });
 
 export const LEAVERS: readonly Leaver[] = [
@@ -88,9 +95,11 @@ export const LEAVERS: readonly Leaver[] = [
     writes: /\.k8s\.elastic\.co$|^elastic-operator$/,
     nameKeys: ["elasticsearch.k8s.elastic.co/cluster-name"],
     kinds: ["elasticsearches.elasticsearch.k8s.elastic.co"],
-    story: (name) => `ECK kept it when the Elasticsearch cluster ${name} was deleted`,
+    story: (name) => `it outlived the Elasticsearch cluster ${name}, as PVCs do under DeleteOnScaledownOnly`,
+    // By default ECK makes the Elasticsearch object the PVC's owner, and the garbage collector does the deleting.
     onDelete: KEEPS,
-    prevention: "Set spec.volumeClaimDeletePolicy: DeleteOnScaledownAndClusterDeletion on the Elasticsearch object.",
+    prevention:
+      "ECK deletes a cluster's PVCs by default. Leave spec.volumeClaimDeletePolicy unset, and delete the Elasticsearch object without --cascade=orphan.",
   },
   {
     by: "Strimzi",
@@ -98,8 +107,9 @@ export const LEAVERS: readonly Leaver[] = [
     writes: /^(strimzi\.io$|strimzi-|fabric8)/,
     nameKeys: ["strimzi.io/cluster"],
     kinds: ["kafkas.kafka.strimzi.io"],
-    story: (name) => `Strimzi did not remove it with the Kafka cluster ${name}`,
-    prevention: "Delete the Kafka object before its operator, so that deleteClaim: true is carried out.",
+    story: (name) => `it outlived the Kafka cluster ${name}, although it has deleteClaim: true`,
+    prevention:
+      "deleteClaim works through an owner reference to the KafkaNodePool. Delete the node pools with their Kafka, without --cascade=orphan, and give PVCs that reference again after a restore.",
   },
   {
     // Other tekton.dev labels are also found on workspaces that outlive every run.
@@ -153,9 +163,10 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: ["v1.min.io/tenant"],
     kinds: ["tenants.minio.min.io"],
     story: (name) => `MinIO's operator kept it when the tenant ${name} was deleted`,
-    onDelete: KEEPS,
+    // Only versions from 5.0.11 until 6 delete the PVCs that have this label, and a PVC does not show the version.
+    onDelete: ({ labels }) => (labels.reclaimStorage === "true" ? "either" : "keeps"),
     prevention:
-      "The operator has no setting for this: delete a tenant's claims, by the label v1.min.io/tenant, with it.",
+      "Since version 6 the operator has no setting for this: delete a tenant's claims, by the label v1.min.io/tenant, with it.",
   },
   {
     // OT-CONTAINER-KIT/redis-operator, internal/k8sutils/labels.go and finalizer.go
@@ -185,9 +196,19 @@ export const LEAVERS: readonly Leaver[] = [
     marks: [{ key: "managed-by", value: "vm-operator" }],
     writes: /(^|\.)victoriametrics\.com$|^vm-operator$/,
     nameKeys: [INSTANCE],
-    kinds: ["vmclusters", "vmsingles", "vmagents", "vmalertmanagers"].map(
-      (plural) => `${plural}.operator.victoriametrics.com`,
-    ),
+    kinds: [
+      "vmclusters",
+      "vmsingles",
+      "vmagents",
+      "vmalertmanagers",
+      "vmanomalies",
+      "vlclusters",
+      "vlsingles",
+      "vlagents",
+      "vlogs",
+      "vtclusters",
+      "vtsingles",
+    ].map((plural) => `${plural}.operator.victoriametrics.com`),
     story: (name) => `the VictoriaMetrics operator kept it when ${name} was deleted`,
     prevention: `Set ${DELETE_WITH_SET} on each component that has storage, or spec.removePvcAfterDelete on a VMSingle.`,
   },

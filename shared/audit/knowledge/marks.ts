@@ -10,6 +10,15 @@ export const KEEP_NOTE = "pv-auditor/keep-note";
 export const DISPOSABLE = "pv-auditor/disposable";
 export const HELM_RELEASE = "meta.helm.sh/release-name";
 export const HELM_POLICY = "helm.sh/resource-policy";
+export const HELM_HOOK = "helm.sh/hook";
+
+/** Helm ignores case and surrounding space in the value of `helm.sh/resource-policy`. */
+const HELM_KEEP = /^\s*keep\s*$/i;
+export const isHelmKeep = (policy = ""): boolean => HELM_KEEP.test(policy);
+
+/** The words of a hook annotation, such as `pre-install, post-delete`, as Helm reads them. */
+export const hookEvents = (annotation: string | undefined): string[] | undefined =>
+  annotation?.split(",").map((word) => word.trim().toLowerCase());
 
 /** A label, annotation or tag, and the software that writes it. With no `value`, any value matches. */
 export interface Mark {
@@ -29,7 +38,7 @@ export const PARKED_BY: readonly Mark[] = [
   { by: "KubeVirt CDI", key: /^cdi\.kubevirt\.io\/(createdForDataVolume|storage\.populatedFor)$/ },
   { by: "vcluster", key: /^vcluster\.loft\.sh\/(managed-by|object-name|object-namespace)$/ },
   { by: "vcluster", key: "app", value: "vcluster" },
-  { by: "Helm", key: HELM_POLICY, value: /^\s*keep\s*$/i },
+  { by: "Helm", key: HELM_POLICY, value: HELM_KEEP },
   { by: "Argo CD", key: "argocd.argoproj.io/sync-options", value: /(^|,)\s*(Delete|Prune)=false\s*(,|$)/ },
   { by: "the ClickHouse operator", key: /^clickhouse(-keeper)?\.altinity\.com\/reclaimPolicy$/, value: "Retain" },
 ];

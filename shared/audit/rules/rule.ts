@@ -1,3 +1,4 @@
+import type { Cause } from "../causes.ts";
 import type { Chain } from "../chain.ts";
 import type { Estate } from "../estate.ts";
 import type { Gap } from "../gaps.ts";
@@ -6,8 +7,9 @@ import type { Finding } from "../report.ts";
 /** What a rule has to say about one chain. */
 export type Diagnosis = Pick<
   Finding,
-  "rule" | "verdict" | "cause" | "summary" | "evidence" | "remedy" | "prevention" | "actions"
+  "rule" | "verdict" | "summary" | "evidence" | "remedy" | "prevention" | "actions"
 > & {
+  cause: Cause;
   unusedSince?: number;
   withheld?: Finding["withheld"];
   /** The live pods that mount a folder above the storage. */

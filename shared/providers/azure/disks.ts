@@ -21,6 +21,8 @@ import { groupIn, idIn, regionOfZone } from "./volumes.ts";
 
 const LIMITS = { tags: 50, tagValue: 256 };
 const TAGS_WRITE = "Microsoft.Resources/tags/write";
+/** Making a disk from a snapshot needs these where the snapshot is, and not only where the disk will be. */
+const TO_COPY_SNAPSHOT = ["Microsoft.Compute/disks/beginGetAccess/action", "Microsoft.Compute/snapshots/read"];
 
 const idOf = (group: string, type: "disks" | "snapshots", name: string): string =>
   `${group}/providers/microsoft.compute/${type}/${name}`;
@@ -112,7 +114,7 @@ export class AzureDisks implements Disks {
     );
   }
 
-  /** Throws unless safety snapshots can be made in their group, and would outlive any cluster there. */
+  /** Throws unless safety snapshots can be made in their group and restored from it, and would outlive any cluster there. */
   async requireSnapshotGroup(): Promise<void> {
     const name = shortName(this.#snapshotGroup);
     const group = await this.#group(this.#snapshotGroup);
@@ -130,10 +132,11 @@ export class AzureDisks implements Disks {
       (await this.#locks()).filter(({ properties }) => properties?.level === "ReadOnly"),
     );
     if (lock) throw new RefusedError(`resource group ${name} is under the read-only lock ${shortName(lock.id)}`);
-    await this.#api.requirePermissions(
-      this.#snapshotGroup,
-      ["write", "delete"].map((verb) => `Microsoft.Compute/snapshots/${verb}`),
-    );
+    await this.#api.requirePermissions(this.#snapshotGroup, [
+      "Microsoft.Compute/snapshots/write",
+      "Microsoft.Compute/snapshots/delete",
+      ...TO_COPY_SNAPSHOT,
+    ]);
   }
 
   async takeSnapshot(disk: LiveDisk, note: SafetyNote, { dryRun }: WriteOptions = {}): Promise<string | undefined> {
@@ -188,7 +191,11 @@ export class AzureDisks implements Disks {
     const { id: oldId, body } = recipe as AzureRecipe;
     // The disk's own group is where its cluster's driver may attach it, but that group is deleted with the cluster.
     const group = (await this.#group(groupIn(oldId))) ? groupIn(oldId) : groupIn(snapshotId);
-    if (dryRun) return void (await this.#api.requirePermissions(group, [permissionOn(oldId, "write")]));
+    if (dryRun) {
+      await this.#api.requirePermissions(group, [permissionOn(oldId, "write")]);
+      await this.#api.requirePermissions(snapshotId ? groupIn(snapshotId) : this.#snapshotGroup, TO_COPY_SNAPSHOT);
+      return undefined;
+    }
     const creationData = {
       ...(body.properties?.creationData as object),
       createOption: "Copy",

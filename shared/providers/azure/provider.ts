@@ -33,8 +33,9 @@ export const TO_READ = [
   "Microsoft.Authorization/locks/read",
   "Microsoft.Authorization/permissions/read",
   `${CLUSTERS}/read`,
-  `${CLUSTERS}/listClusterUserCredential/action`,
 ];
+/** Where a cluster lacks Entra ID, this action gives an administrator's key. So it is granted on single clusters. */
+export const TO_CONNECT = [`${CLUSTERS}/listClusterUserCredential/action`];
 export const TO_ACT = [
   ...[
     "disks/write",
@@ -58,7 +59,10 @@ async function authorityOf({ id, properties }: AksCluster, api: Manager): Promis
   const { kubeconfigs } = await api
     .call<{ kubeconfigs?: { value: string }[] }>("POST", `${id}/listClusterUserCredential`)
     .catch((cause) => {
-      throw new Error(whyFailed(cause, `${CLUSTERS}/listClusterUserCredential/action`), { cause });
+      throw new Error(
+        whyFailed(cause, `${TO_CONNECT} on this cluster, with the role in infra/azure/cluster-user.json`),
+        { cause },
+      );
     });
   const kubeconfig = load(Buffer.from(kubeconfigs?.[0]?.value ?? "e30=", "base64").toString()) as {
     clusters?: { cluster?: Record<string, string> }[];

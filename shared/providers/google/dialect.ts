@@ -114,11 +114,7 @@ export const GOOGLE: ProviderDialect = {
   diskStatus: ({ state, attachedTo }) => (attachedTo.length > 0 ? "attached" : (DISK_STATUS[state] ?? "failed")),
   snapshotStatus: ({ state }) => SNAPSHOT_STATUS[state] ?? "failed",
   heldBy: {
-    disk: [
-      { by: "Config Connector", key: "managed-by-cnrm" },
-      { by: "kops, for etcd", key: /^k8s-io-etcd-/ },
-      ...HELD_BY_TOOLS,
-    ],
+    disk: [{ by: "kops, for etcd", key: /^k8s-io-etcd-/ }, ...HELD_BY_TOOLS],
     snapshot: [],
   },
   // A label holds only lower-case letters, digits and dashes, so the reason stays on the volume and the claim.

@@ -119,11 +119,14 @@ export function toDisk(raw: GoogleDisk): Disk {
   };
 }
 
+const TOOL_LABELS = { "goog-terraform-provisioned": "Terraform", "managed-by-cnrm": "Config Connector" };
+
 function whyKept({ asyncPrimaryDisk, asyncSecondaryDisks }: GoogleDisk, labels: Labels): string | undefined {
   if (asyncPrimaryDisk || Object.keys(asyncSecondaryDisks ?? {}).length > 0) return "is one end of a replication";
-  // GKE copies a cluster's labels to its disks, so there the label shows only that Terraform made the cluster.
-  const isTerraforms = "goog-terraform-provisioned" in labels && !("goog-k8s-cluster-name" in labels);
-  return isTerraforms ? "is marked goog-terraform-provisioned by Terraform" : undefined;
+  // GKE copies a cluster's labels to its disks, so on such a disk these labels show only what made the cluster.
+  if ("goog-k8s-cluster-name" in labels) return undefined;
+  const tool = Object.entries(TOOL_LABELS).find(([label]) => label in labels);
+  return tool && `is marked ${tool[0]} by ${tool[1]}`;
 }
 
 export const toSnapshot = (raw: GoogleSnapshot): Snapshot => ({

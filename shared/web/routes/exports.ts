@@ -1,6 +1,7 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
 import { createMiddleware } from "hono/factory";
+import { CAUSES } from "../../audit/causes.ts";
 import { VERDICTS } from "../../audit/report.ts";
 import { findingJson } from "../../history/record.ts";
 import { measuresOf } from "../../jobs/measures.ts";
@@ -8,6 +9,7 @@ import { CSV_COLUMNS, toCsv } from "../../report/csv.ts";
 import { PROMETHEUS_TYPE, toPrometheus } from "../../report/prometheus.ts";
 import type { FindingFilter } from "../../store/findings.ts";
 import { pageOf } from "../../store/paging.ts";
+import { didYouMean } from "../../suggest.ts";
 import { type Env, Refusal } from "../context.ts";
 import { filterOf, openFindings } from "../listing.ts";
 import { pageLinks, positionIn, withQuery } from "../paths.ts";
@@ -33,12 +35,16 @@ const mayRead = createMiddleware<Env>(async (c, next) => {
   return c.text("This needs the config's readToken, as a bearer token.\n", 401, { "WWW-Authenticate": "Bearer" });
 });
 
-/** A program must not take every finding for those of the verdict that it misspelt. */
-function checkedFilterOf(query: Record<string, string>): FindingFilter {
+/** A program must not take every finding, or none, for the answer to a filter that it misspelt. */
+function checkedFilterOf(query: Record<string, string>, pagingKeys: readonly string[] = []): FindingFilter {
   const filter = filterOf(query);
-  const wrong = (["verdict", "snoozed"] as const).find((key) => query[key] && !filter[key]);
-  const values = wrong === "verdict" ? VERDICTS.join(", ") : "yes, no";
-  if (wrong) throw new Refusal(400, "That filter is not valid", `The values of ${wrong} are: ${values}.`);
+  const invalid = (message: string): Refusal => new Refusal(400, "That filter is not valid", message);
+  const keys = [...Object.keys(filter), ...pagingKeys];
+  if (Object.keys(query).some((key) => !keys.includes(key))) throw invalid(`The keys are: ${keys.join(", ")}.`);
+  if (query.verdict && !filter.verdict) throw invalid(`The values of verdict are: ${VERDICTS.join(", ")}.`);
+  if (query.snoozed && !filter.snoozed) throw invalid("The values of snoozed are: yes, no.");
+  if (filter.cause && !CAUSES.includes(filter.cause))
+    throw invalid(`No finding can have that cause.${didYouMean(filter.cause, CAUSES)}`);
   return filter;
 }
 
@@ -51,10 +57,7 @@ export const exported = new Hono<Env>()
 
   .get("/findings.json", mayRead, async (c) => {
     const { deployment } = c.var;
-    const filter = checkedFilterOf(c.req.query());
-    const keys = [...Object.keys(filter), "after", "before"];
-    if (Object.keys(c.req.query()).some((key) => !keys.includes(key)))
-      throw new Refusal(400, "That filter is not valid", `The keys are: ${keys.join(", ")}.`);
+    const filter = checkedFilterOf(c.req.query(), ["after", "before"]);
     const at = positionIn(c.req.query(), filter.verdict && `${VERDICTS.indexOf(filter.verdict)}#`);
     const page = await pageOf((reading) => openFindings(deployment, filter, reading), JSON_PAGE_SIZE, at);
     const { next } = pageLinks("/findings.json", filter, page, at);

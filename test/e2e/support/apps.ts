@@ -55,11 +55,11 @@ const claimSpec = (storageClassName) => ({
 });
 const VOLUME = { capacity: { storage: "1Gi" }, accessModes: ["ReadWriteOnce"] };
 
-const podSpec = (volumes) => ({
+export const podSpec = (volumes) => ({
   ...{ nodeName: "node-1", terminationGracePeriodSeconds: 0, containers: [{ name: "main", image: "app:1" }] },
   volumes: volumes.map((volume, at) => ({ name: `v${at}`, ...volume })),
 });
-const workloadSpec = (app, volumes) => ({
+export const workloadSpec = (app, volumes) => ({
   selector: { matchLabels: { app } },
   template: { metadata: { labels: { app } }, spec: podSpec(volumes) },
 });

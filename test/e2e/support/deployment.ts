@@ -35,7 +35,7 @@ const CONFIG = {
   alerts: { slack: "ssm:/pv-auditor/slack" },
   events: { interval: 0, webhookSecret: "ssm:/pv-auditor/webhook" },
   access: { mode: "links" },
-  actions: { enabled: true, gracePeriod: 0, hold: "1s", snapshotRetention: "1h", onlyKubernetesDisks: true },
+  actions: { enabled: true, gracePeriod: 0, hold: "1s", snapshotRetention: "1h" },
 };
 
 /** As EKS access entries would map them. */

@@ -1,0 +1,125 @@
+import type { Examination } from "../shared/audit/audit.ts";
+import { namespaceOf } from "../shared/audit/chain.ts";
+import { describeGaps, type Gap, isUnreadList } from "../shared/audit/gaps.ts";
+import type { Inventory } from "../shared/audit/inventory.ts";
+import type { AuditOptions } from "../shared/audit/options.ts";
+import { ownerOn } from "../shared/audit/owners.ts";
+import type { Verdict } from "../shared/audit/report.ts";
+import { listed } from "../shared/audit/words.ts";
+import { InputError } from "../shared/errors.ts";
+import { NONE } from "../shared/report/breakdown.ts";
+import type { Gone, View } from "../shared/report/view.ts";
+import { type Condition, isSameValue } from "../shared/report/where.ts";
+import { didYouMean } from "../shared/suggest.ts";
+
+// A filter that cannot match, or an audit that could not look, has no findings. Neither may pass for an all-clear.
+
+export type Gate = Verdict | "new";
+
+export interface Audited {
+  inventory: Inventory;
+  examination: Examination;
+  options: Pick<AuditOptions, "ignore" | "ownerKeys">;
+  /** The baseline's findings, which may name a namespace or an owner that has since gone. */
+  earlier: readonly Gone[];
+}
+
+const valuesOf = (where: readonly Condition[], wanted: Condition[0]): string[] =>
+  where.flatMap(([key, value]) => (key === wanted && value !== NONE ? [value] : []));
+
+export function checkClusterFilter(where: readonly Condition[], { clusters }: Inventory): void {
+  const names = clusters.map(({ name }) => name);
+  for (const name of valuesOf(where, "cluster"))
+    if (!names.includes(name))
+      throw new InputError(`no cluster named ${name} was read. Those read are: ${listed(names) || "none"}.`);
+}
+
+/** Throws if a condition names something that no finding of this audit could have had. */
+export function checkFilter(where: readonly Condition[], audited: Audited): void {
+  const { ignore } = audited.options;
+  for (const rule of valuesOf(where, "rule"))
+    if (ignore?.rules?.some((ignored) => ignored === rule))
+      throw new InputError(`the config's audit.ignore.rules leaves out ${rule}, so that filter can match nothing.`);
+
+  for (const name of valuesOf(where, "namespace")) {
+    if (ignore?.namespaces?.includes(name))
+      throw new InputError(
+        `the config's audit.ignore.namespaces leaves out ${name}, so that filter can match nothing.`,
+      );
+    const known = knownNamespaces(audited);
+    if (!known.has(name))
+      throw new InputError(`no namespace "${name}" was read, and no PV or disk names it.${didYouMean(name, known)}`);
+  }
+
+  if (clustersWithoutNamespaces(where, audited.inventory).length > 0) return;
+  for (const name of valuesOf(where, "owner")) {
+    const known = knownOwners(audited);
+    if (!known.some((owner) => isSameValue("owner", owner, name)))
+      throw new InputError(`no namespace, PVC, PV or disk has the owner "${name}".${didYouMean(name, known)}`);
+  }
+}
+
+/** A namespace that was deleted is still known for as long as a PV or a disk names it. */
+function knownNamespaces({ inventory, examination, earlier }: Audited): Set<string> {
+  const inClusters = inventory.clusters.flatMap(({ namespaces, pods, workloads }) => [
+    ...namespaces.map(({ name }) => name),
+    ...[...pods, ...workloads].map(({ namespace }) => namespace),
+  ]);
+  const ofStorage = examination.chains.flatMap((chain) => namespaceOf(chain) ?? []);
+  return new Set([...inClusters, ...ofStorage, ...earlier.flatMap(({ namespace }) => namespace ?? [])]);
+}
+
+function knownOwners({ inventory: { clusters, cloud }, examination, options, earlier }: Audited): string[] {
+  const objects = [
+    ...clusters.flatMap(({ namespaces, claims, volumes }) => [...namespaces, ...claims, ...volumes]),
+    ...(cloud?.disks ?? []),
+    ...(cloud?.snapshots ?? []),
+  ];
+  const owners = [
+    ...objects.map((object) => ownerOn(object, options.ownerKeys)),
+    ...[...examination.report.findings, ...earlier].map(({ owner }) => owner),
+  ];
+  return [...new Set(owners.flatMap((owner) => owner ?? []))];
+}
+
+/** Most owners are named on a namespace, so a filter by owner is blind in a cluster whose namespaces were not read. */
+export function clustersWithoutNamespaces(where: readonly Condition[], { clusters }: Inventory): string[] {
+  if (!where.some(([key]) => key === "owner")) return [];
+  return clusters
+    .filter(({ namespaces, volumes, claims }) => namespaces.length === 0 && volumes.length + claims.length > 0)
+    .map(({ name }) => name)
+    .filter((name) => isChosenCluster(where, name));
+}
+
+function isChosenCluster(where: readonly Condition[], cluster: string): boolean {
+  const chosen = valuesOf(where, "cluster");
+  return chosen.length === 0 || chosen.includes(cluster);
+}
+
+/** Whether a finding trips the gate. Storage that is newly idle or kept is nobody's fault, and so is not `new`. */
+export function isMet(gate: Gate, { totals, findings, changes }: View): boolean {
+  if (gate !== "new") return totals[gate].count > 0;
+  const fresh = new Set(changes?.new);
+  return findings.some(({ id, verdict }) => fresh.has(id) && verdict !== "idle" && verdict !== "kept");
+}
+
+/**
+ * Why the gates could not look. `unknown` fails at any list that was not read. The other gates leave those to it, and
+ * fail only where no storage of a cluster was seen at all.
+ */
+export function whyGatesAreBlind(
+  gates: readonly Gate[],
+  where: readonly Condition[],
+  { coverage }: View,
+  { clusters }: Inventory,
+): string[] {
+  const hidesAllStorage = (gap: Gap): boolean =>
+    gap.code === "no-cluster" ||
+    (gap.code === "cluster-unread" &&
+      (gap.list === "volumes" || gap.list === "claims") &&
+      clusters.some((cluster) => cluster.name === gap.cluster && cluster.volumes.length === 0));
+  const blinds = (gap: Gap): boolean =>
+    hidesAllStorage(gap) || (gates.includes("unknown") && (isUnreadList(gap) || gap.code === "foreign-disk-list"));
+  const gaps = coverage.codes.filter((gap) => !("cluster" in gap) || isChosenCluster(where, gap.cluster));
+  return gates.length > 0 ? describeGaps(gaps.filter(blinds)) : [];
+}

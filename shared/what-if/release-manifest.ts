@@ -1,0 +1,127 @@
+import type { Graph, Member, Named } from "../audit/inventory.ts";
+import { HELM_HOOK, HELM_POLICY, hookEvents, isHelmKeep } from "../audit/knowledge/marks.ts";
+import { Multimap } from "../audit/multimap.ts";
+import { excerpt, kindKey, listed, path } from "../audit/words.ts";
+import { InputError } from "../errors.ts";
+import { isClusterScoped, isCustomGroup } from "../kubernetes/kinds.ts";
+import type { ManifestObject } from "./forecast.ts";
+import { isDeleteHook, possibleDeleteHooks } from "./release.ts";
+import { type Going, nameOf, type Selection } from "./removal.ts";
+
+const HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy";
+
+const keyOf = (object: Pick<Member, "group" | "kind" | "name">): string => `${kindKey(object)} ${object.name}`;
+
+/** What an uninstall does to each object, given what `helm get manifest` and `helm get hooks` print. */
+export function selectByManifest(release: Named, manifest: readonly ManifestObject[], graph: Graph): Selection {
+  const read = new Set(graph.listed.map(kindKey));
+  const live = Multimap.of(graph.members, keyOf);
+  const unreadOwners = unreadOwnersIn(graph, read);
+  const selection = new Map<Member, Going | undefined>();
+  const untouched = new Set<Member>();
+
+  for (const object of manifest) {
+    const namespace = object.namespace || release.namespace;
+    const isThere = (member: Member): boolean => member.namespace === namespace || member.namespace === "";
+    const members = read.has(kindKey(object))
+      ? live.get(keyOf(object)).filter(isThere)
+      : [unreadOwners.get(keyOf(object)).find(isThere) ?? unreadMember(object, namespace, "")];
+    const hooks = hookEvents(object.annotations[HELM_HOOK]);
+    for (const member of members)
+      if (!hooks) selection.set(member, judgeResource(member, object));
+      else if (isDeleteHook(hooks)) selection.set(member, judgeDeleteHook(member, object));
+      else untouched.add(member);
+  }
+  checkIsOfRelease(release, manifest, [...selection.keys()], read);
+
+  const namespaces = new Set([release.namespace, ...[...selection.keys()].map(({ namespace }) => namespace)]);
+  const doubts = [...possibleDeleteHooks(release, graph.members, namespaces), ...markedButAbsent(release, graph)];
+  for (const [member, going] of doubts)
+    if (!selection.has(member) && !untouched.has(member)) selection.set(member, going);
+  return selection;
+}
+
+function judgeResource(member: Member, { annotations }: ManifestObject): Going | undefined {
+  const policy = annotations[HELM_POLICY];
+  if (policy === undefined) return { sure: true, why: `Helm deletes ${nameOf(member)}` };
+  if (isHelmKeep(policy)) return undefined;
+  return {
+    sure: false,
+    why: `${nameOf(member)} has the resource-policy "${excerpt(policy)}", whose meaning Helm does not document`,
+  };
+}
+
+function judgeDeleteHook(member: Member, { annotations }: ManifestObject): Going {
+  const policies = hookEvents(annotations[HOOK_DELETE_POLICY]) ?? ["before-hook-creation"];
+  // Helm never deletes a hook that is a CustomResourceDefinition, but it does apply it again.
+  const isDeleted =
+    member.kind !== "CustomResourceDefinition" &&
+    (policies.includes("before-hook-creation") || policies.includes("hook-succeeded"));
+  return isDeleted
+    ? { sure: true, why: `Helm deletes ${nameOf(member)}, because it is a hook that runs at an uninstall` }
+    : { sure: false, why: `${nameOf(member)} is a hook that runs at an uninstall, which may delete it` };
+}
+
+/** Objects that Helm installed for this release, though the manifest lacks them. The manifest may be out of date. */
+function markedButAbsent(release: Named, { members }: Graph): [Member, Going][] {
+  return members
+    .filter(({ helm }) => helm?.release === path(release) && !helm.isCopy && !helm.conflict && !helm.keep)
+    .map((member) => [
+      member,
+      {
+        sure: false,
+        why: `${nameOf(member)} has the release's marks but is not in the manifest, which may be out of date or cut off`,
+      },
+    ]);
+}
+
+/** A manifest of another release, or of another cluster, would give a forecast that proves nothing. */
+function checkIsOfRelease(
+  release: Named,
+  manifest: readonly ManifestObject[],
+  selected: readonly Member[],
+  read: ReadonlySet<string>,
+): void {
+  const found = selected.filter(({ isUnread }) => !isUnread);
+  const releases = new Set(found.flatMap(({ helm }) => helm?.release ?? []));
+  if (releases.size > 0 && !releases.has(path(release)))
+    throw new InputError(
+      `the manifest's objects belong to the Helm release ${listed([...releases].map((it) => excerpt(it)))}, and not to ${path(release)}.`,
+    );
+  const expected = manifest.find((object) => read.has(kindKey(object)) && !(HELM_HOOK in object.annotations));
+  if (expected && found.length === 0)
+    throw new InputError(
+      `none of the manifest's workloads or storage, such as ${excerpt(nameOf(expected))}, is in this cluster for the release ${path(release)}. Check the namespace and the cluster.`,
+    );
+}
+
+/** The objects whose kinds were not read, as far as other objects' owner references show them. */
+function unreadOwnersIn({ members }: Graph, read: ReadonlySet<string>): Multimap<Member> {
+  const owners = members.flatMap(({ owners, namespace }) =>
+    owners.filter((owner) => !read.has(kindKey(owner))).map((owner) => unreadMember(owner, namespace, owner.uid)),
+  );
+  return Multimap.of(owners, keyOf);
+}
+
+function unreadMember(object: Pick<Member, "group" | "kind" | "name">, namespace: string, uid: string): Member {
+  return {
+    group: object.group,
+    kind: object.kind,
+    namespace: isClusterScoped(object) ? "" : namespace,
+    name: object.name,
+    uid,
+    owners: [],
+    finalizers: [],
+    isCustom: object.group !== "" && isCustomGroup(object.group),
+    isUnread: true,
+  };
+}
+
+/** A hook's own program may delete anything, and no manifest shows what. */
+export function gapsFromHooks(manifest: readonly ManifestObject[]): string[] {
+  return manifest
+    .filter(
+      ({ kind, annotations }) => ["Job", "Pod"].includes(kind) && isDeleteHook(hookEvents(annotations[HELM_HOOK])),
+    )
+    .map((hook) => `the hook ${excerpt(nameOf(hook))} runs at the uninstall, and may delete storage`);
+}

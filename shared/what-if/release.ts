@@ -1,0 +1,112 @@
+import type { ClusterIndex } from "../audit/cluster-index.ts";
+import type { Graph, Member, Named } from "../audit/inventory.ts";
+import { isStatefulSetClaim, leaverOf } from "../audit/origins.ts";
+import { command, excerpt, kindKey, listed, path } from "../audit/words.ts";
+import { type Going, nameOf, type Removal, type Selection } from "./removal.ts";
+
+// Helm uninstalls what the release's stored manifest holds. That manifest is in a Secret, which pv-auditor never reads.
+// This file estimates it from the marks on live objects; `release-manifest.ts` uses the manifest itself, if it is given.
+
+const CLAIM = "PersistentVolumeClaim";
+
+export const isDeleteHook = (events: readonly string[] = []): boolean =>
+  events.includes("pre-delete") || events.includes("post-delete");
+
+export const adviceToGiveManifest = ({ namespace, name }: Named): string =>
+  `For an exact forecast, give --from the output of ${command`helm get manifest ${name} -n ${namespace}`} and ${command`helm get hooks ${name} -n ${namespace}`}.`;
+
+const maybe = (why: string): Going => ({ sure: false, why });
+
+/** What an uninstall does to each object that carries the release's marks. Empty if none does. */
+export function selectByMarks(release: Named, { members }: Graph): Selection {
+  const marked = members.filter(({ helm }) => helm?.release === path(release) && !helm.isCopy);
+  const selection = new Map(marked.map((member) => [member, judgeByMarks(member)]));
+  const namespaces = new Set([release.namespace, ...marked.map(({ namespace }) => namespace)]);
+  return marked.length > 0 ? new Map([...possibleDeleteHooks(release, members, namespaces), ...selection]) : selection;
+}
+
+function judgeByMarks(member: Member): Going {
+  const { keep, conflict } = member.helm ?? {};
+  const name = nameOf(member);
+  if (keep === "by-hand")
+    return maybe(`${name} got its resource-policy: keep from kubectl, and Helm heeds only the one in its own manifest`);
+  if (keep)
+    return maybe(
+      `${name} has resource-policy: keep, but Helm ignores one that is inside a List or is not in its own manifest`,
+    );
+  if (conflict) return maybe(`${name} has the release's marks, but ${conflict}, so Helm may or may not delete it`);
+  return { sure: true, why: `Helm deletes ${name}` };
+}
+
+/** Before Helm runs a hook, it deletes that hook's earlier object. A hook has no mark that names its release. */
+export function possibleDeleteHooks(
+  release: Named,
+  members: readonly Member[],
+  namespaces: ReadonlySet<string>,
+): [Member, Going][] {
+  return members
+    .filter((it) => isDeleteHook(it.helm?.hooks) && namespaces.has(it.namespace) && !belongsElsewhere(it, release))
+    .map((hook) => [hook, maybe(`${nameOf(hook)} is a Helm hook that runs at an uninstall, which may delete it`)]);
+}
+
+const belongsElsewhere = ({ helm, syncedBy = [] }: Member, release: Named): boolean =>
+  helm?.release ? helm.release !== path(release) : syncedBy.length > 0 && !syncedBy.includes(release.name);
+
+/**
+ * Finds PVCs that a release could hold although they have none of its marks. Helm deletes by name, so it also deletes
+ * an object of its manifest that someone has since deleted and made again by hand.
+ */
+export class UnmarkedClaims {
+  readonly #release: Named;
+  readonly #clusterIndex: ClusterIndex;
+  readonly #removal: Removal;
+  readonly #possible = new Set<Member>();
+
+  constructor(release: Named, clusterIndex: ClusterIndex, removal: Removal) {
+    this.#release = release;
+    this.#clusterIndex = clusterIndex;
+    this.#removal = removal;
+    for (const claim of clusterIndex.inventory.claims) {
+      const member = removal.reaches(claim.namespace) ? removal.find(CLAIM, claim) : undefined;
+      if (!member) continue;
+      const isControllers = claim.creators?.length
+        ? isStatefulSetClaim(claim)
+        : isStatefulSetClaim(claim) && clusterIndex.memberships(claim).length > 0;
+      const isExplained = member.owners.length === 0 && (isControllers || leaverOf(claim));
+      if (!isExplained && this.#isUnmarked(member, new Set())) this.#possible.add(member);
+    }
+  }
+
+  /** A doubt about a PVC that has no marks, and that one of the removed workloads names. */
+  doubtAbout(member: Member): Going | undefined {
+    if (!this.#possible.has(member)) return undefined;
+    const user = this.#clusterIndex
+      .workloadsNaming(member)
+      .map((workload) => this.#removal.find(workload.kind, workload))
+      .find((workload) => this.#removal.going(workload));
+    return (
+      user &&
+      maybe(`${nameOf(user)} uses ${nameOf(member)}, which has no marks but may still be in the release's manifest`)
+    );
+  }
+
+  /** The coverage gap for the rest of them. `atStake` holds the paths of the PVCs whose deletion would destroy data. */
+  gaps(atStake: ReadonlySet<string>): string[] {
+    const names = [...this.#possible].map(path).filter((name) => atStake.has(name));
+    if (names.length === 0) return [];
+    return [
+      `the release's manifest was not read, and may hold a PVC that nothing else accounts for: ${listed(names.map((name) => excerpt(name)))}`,
+    ];
+  }
+
+  /** Whether nothing shows where an object came from, nor where the objects that own it came from. */
+  #isUnmarked(member: Member, seen: Set<Member>): boolean {
+    if (seen.has(member) || member.helm?.release || belongsElsewhere(member, this.#release)) return false;
+    seen.add(member);
+    // A PVC that a pod owns is an ephemeral volume, whose data ends with that pod anyway.
+    if (kindKey(member) === "Pod") return false;
+    const owners = this.#removal.ownersOf(member);
+    if (owners.length < member.owners.length) return false;
+    return owners.every((owner) => this.#isUnmarked(owner, seen));
+  }
+}
