@@ -74,7 +74,7 @@ const advice: Advice = {
     [`${sizeGiB} GiB of ${type}`, iops && `${iops} IOPS`, throughput && `${throughput} MiB/s`]
       .filter(Boolean)
       .join(", "),
-  deleteDisk: (id) => command`gcloud compute disks delete ${id}`,
+  deleteDisk: (id) => command`gcloud compute disks delete ${id} --project ${projectIn(id)}`,
   deleteSnapshot: ({ id }) => command`gcloud compute snapshots delete ${shortName(id)} --project ${projectIn(id)}`,
   findDeletedDisk: (id) =>
     `Look for a snapshot: ${command`gcloud compute snapshots list --project ${projectIn(id)} --filter ${`sourceDisk~/${shortName(id)}$`}`}.`,
