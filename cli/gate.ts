@@ -1,7 +1,7 @@
 import type { Examination } from "../shared/audit/audit.ts";
 import { namespaceOf } from "../shared/audit/chain.ts";
 import { describeGaps, type Gap, isUnreadList } from "../shared/audit/gaps.ts";
-import type { Inventory } from "../shared/audit/inventory.ts";
+import type { Cluster, Inventory } from "../shared/audit/inventory.ts";
 import type { AuditOptions } from "../shared/audit/options.ts";
 import { ownerOn } from "../shared/audit/owners.ts";
 import type { Verdict } from "../shared/audit/report.ts";
@@ -24,6 +24,8 @@ export interface Audited {
   earlier: readonly Gone[];
 }
 
+const RULES_ABOUT_DISKS: readonly string[] = ["orphaned-disk", "missing-disk"];
+
 const valuesOf = (where: readonly Condition[], wanted: Condition[0]): string[] =>
   where.flatMap(([key, value]) => (key === wanted && value !== NONE ? [value] : []));
 
@@ -40,6 +42,11 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
   for (const rule of valuesOf(where, "rule"))
     if (ignore?.rules?.some((ignored) => ignored === rule))
       throw new InputError(`the config's audit.ignore.rules leaves out ${rule}, so that filter can match nothing.`);
+
+  const { cloud } = audited.inventory;
+  const rules = valuesOf(where, "rule");
+  if (rules.length > 0 && rules.every((rule) => RULES_ABOUT_DISKS.includes(rule)) && (!cloud || cloud.withoutDisks))
+    throw new InputError(`no list of disks was read, so the filter rule=${rules[0]} can match nothing.`);
 
   for (const name of valuesOf(where, "namespace")) {
     if (ignore?.namespaces?.includes(name))
@@ -103,6 +110,16 @@ export function isMet(gate: Gate, { totals, findings, changes }: View): boolean 
   return findings.some(({ id, verdict }) => fresh.has(id) && verdict !== "idle" && verdict !== "kept");
 }
 
+export const isStorageUnread = ({ volumes, unread }: Cluster): boolean =>
+  volumes.length === 0 && unread.some(({ list }) => list === "volumes");
+
+/** Throws if the filter hides every finding that the gates look for. */
+export function checkGates(gates: readonly Gate[], where: readonly Condition[]): void {
+  const verdicts = valuesOf(where, "verdict");
+  if (gates.length > 0 && verdicts.length > 0 && !gates.some((gate) => gate === "new" || verdicts.includes(gate)))
+    throw new InputError(`--where shows only the verdict ${listed(verdicts)}, so --fail-on ${gates} could never fail.`);
+}
+
 /**
  * Why the gates could not look. `unknown` fails at any list that was not read. The other gates leave those to it, and
  * fail only where no storage of a cluster was seen at all.
@@ -116,8 +133,8 @@ export function whyGatesAreBlind(
   const hidesAllStorage = (gap: Gap): boolean =>
     gap.code === "no-cluster" ||
     (gap.code === "cluster-unread" &&
-      (gap.list === "volumes" || gap.list === "claims") &&
-      clusters.some((cluster) => cluster.name === gap.cluster && cluster.volumes.length === 0));
+      gap.list === "volumes" &&
+      clusters.some((cluster) => cluster.name === gap.cluster && isStorageUnread(cluster)));
   const blinds = (gap: Gap): boolean =>
     hidesAllStorage(gap) || (gates.includes("unknown") && (isUnreadList(gap) || gap.code === "foreign-disk-list"));
   const gaps = coverage.codes.filter((gap) => !("cluster" in gap) || isChosenCluster(where, gap.cluster));

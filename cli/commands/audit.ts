@@ -10,6 +10,7 @@ import type { FileFlags } from "../files.ts";
 import {
   checkClusterFilter,
   checkFilter,
+  checkGates,
   clustersWithoutNamespaces,
   type Gate,
   isMet,
@@ -34,6 +35,7 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   if (failOn.includes("new") && !flags.baseline)
     throw new InputError("--fail-on new needs a --baseline to compare with.");
   const [settings, where] = [await settingsOf(flags), conditionsOf(flags)];
+  checkGates(failOn, where);
   const history = flags.baseline ? await import("../../shared/history/baseline.ts") : undefined;
   const baseline = await history?.readBaseline(flags.baseline ?? "", where.map(conditionText));
   const { inventory, failures, prices } = await inventoryFor(flags, settings);

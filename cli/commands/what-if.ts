@@ -7,6 +7,7 @@ import type { Fate, Forecast, Target } from "../../shared/what-if/forecast.ts";
 import { forecastMarkdown, forecastTable } from "../../shared/what-if/render.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";
 import type { FileFlags } from "../files.ts";
+import { isStorageUnread } from "../gate.ts";
 import { inventoryFor } from "../inventory.ts";
 import { complain, EXIT, print, screenOf } from "../output.ts";
 import { type LiveFlags, settingsOf } from "../settings.ts";
@@ -42,6 +43,10 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
   if (flags.format !== "table" || !process.stdout.isTTY) for (const failure of failures) complain(failure);
   if (failures.length > 0) process.exitCode = EXIT.readFailed;
   else if (flags.failOn?.some((fate) => isMet(fate, forecast))) process.exitCode = EXIT.matchedOrStopped;
+  else if (flags.failOn && inventory.clusters.slice(0, 1).some(isStorageUnread)) {
+    complain("--fail-on fails, because no PV was read. Add pv,pvc to the dump.");
+    process.exitCode = EXIT.matchedOrStopped;
+  }
 }
 
 /** What was not seen is unknown too. */

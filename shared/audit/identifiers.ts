@@ -11,6 +11,7 @@ import {
 } from "./knowledge/attributes.ts";
 import { Multimap } from "./multimap.ts";
 import { onceEach } from "./once.ts";
+import { compare } from "./words.ts";
 
 // A hand-made PV can reach another PV's data under a new handle, by repeating its folder, image name or UUID.
 // This file works out, for any driver, which of a PV's values identify its data. Each such value becomes an index key.
@@ -183,7 +184,7 @@ export const identifiersIn = onceEach((clusterIndex: ClusterIndex) => new Cluste
 
 const classKeyOf = ({ backing, className }: Volume): string => `${storageSystemOf(backing)} ${className}`;
 
-const isNameOrFolder = (attribute: string): boolean =>
+export const isNameOrFolder = (attribute: string): boolean =>
   NAME_ATTRIBUTES.test(attribute) || FOLDER_ATTRIBUTES.includes(attribute.toLowerCase());
 
 function ownKeysOf(volume: Volume): string[] {
@@ -192,13 +193,28 @@ function ownKeysOf(volume: Volume): string[] {
 }
 
 /**
- * The PVs of one class that a provisioner made. People copy a PV's YAML with its provisioner's annotation, so where a
- * class has generated names, a PV with any other name is taken to be such a copy.
+ * The PVs of one class that a provisioner made. People copy a PV's YAML with its provisioner's annotation. So a PV is
+ * taken to be such a copy if it has no class, if its name is not generated where others in its class are, or if it
+ * repeats an older PV's generated folder or image name.
  */
 function provisionedAmong(members: readonly Volume[]): Volume[] {
-  const annotated = members.filter(({ provisioner, attributes }) => provisioner && attributes?.staticVolume !== "true");
+  const annotated = members.filter(
+    ({ provisioner, className, attributes }) =>
+      provisioner && className && attributes?.staticVolume?.toLowerCase() !== "true",
+  );
   const generated = annotated.filter(({ name }) => ENDS_IN_GENERATED_ID.test(name));
-  return generated.length > 0 ? generated : annotated;
+  const oldestFirst = (generated.length > 0 ? generated : annotated).sort(
+    (a, b) => a.createdAt - b.createdAt || a.name.length - b.name.length || compare(a.name, b.name),
+  );
+  const taken = new Set<string>();
+  return oldestFirst.filter(({ attributes = {} }) => {
+    const names = Object.entries(attributes)
+      .filter(([key, value]) => isNameOrFolder(key) && uuidKeysIn(value).length > 0)
+      .map(([key, value]) => `${key} ${value}`);
+    const isCopy = names.length > 0 && names.every((name) => taken.has(name));
+    for (const name of names) taken.add(name);
+    return !isCopy;
+  });
 }
 
 /** People choose a hand-made PV's values, so two PVs that have the same one may still be different storage. */

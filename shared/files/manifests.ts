@@ -35,6 +35,9 @@ export function valueAt(value: unknown, path: FieldPath): unknown {
 
 const SOURCE_COMMENT = /^# Source: (.+)/;
 const PLACEHOLDER = /\{\{.*\}\}/;
+/** A Go or Jinja placeholder where a key or value begins. One inside quotes is text, and breaks no parser. */
+const UNQUOTED_PLACEHOLDER = /(^[ \t-]*|^[ \t-]*[\w./-]+: +|": *)[\w./-]*\{[{%]/m;
+const HELM_OUTPUT = /^---\r?\n# Source: /;
 
 /** A template or a chart that must be rendered before it can be read. */
 class UnrenderedError extends InputError {
@@ -112,7 +115,7 @@ async function objectsIn(file: string): Promise<{ objects: Written[]; others: nu
   const { text, documents } = await readSource(file, {
     allowsRepeats: true,
     explain: (unparsed) =>
-      PLACEHOLDER.test(unparsed) && !/^\s*\{\s*"|^# Source: /m.test(unparsed) ? unrenderedTemplate(file) : undefined,
+      UNQUOTED_PLACEHOLDER.test(unparsed) && !HELM_OUTPUT.test(unparsed) ? unrenderedTemplate(file) : undefined,
   });
   const isFromHelm = /^# Source: /m.test(text);
   let lines: Lines | undefined;

@@ -1,4 +1,5 @@
 import type { HelmMarks } from "../audit/inventory.ts";
+import { LEAVERS } from "../audit/knowledge/leavers.ts";
 import { HELM_HOOK, HELM_POLICY, HELM_RELEASE, hookEvents, isHelmKeep } from "../audit/knowledge/marks.ts";
 import { isController, leaverOf } from "../audit/origins.ts";
 import type { Manifest } from "./metadata.ts";
@@ -6,6 +7,8 @@ import { creatorsOf } from "./storage.ts";
 
 const isHelm = (manager: string): boolean => /^(helm(\.exe|-controller)?|terraform-provider-helm.*)$/.test(manager);
 const isKubectl = (manager: string): boolean => /^(kubectl(-.+|\.exe)?|oc)$/.test(manager);
+const isKnownController = (manager: string): boolean =>
+  isController(manager) || LEAVERS.some(({ writes }) => writes.test(manager));
 
 /** What an object's annotations, and the field managers that wrote them, say of its Helm release. */
 export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefined {
@@ -17,7 +20,9 @@ export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefin
   const writers = writersOf(object, HELM_RELEASE);
   const creators = creatorsOf(object) ?? [];
   const conflict = writers.some(isHelm) ? undefined : conflictOf(object, kind, creators);
-  const isWrittenByCreator = writers.length > 0 && writers.every((it) => creators.includes(it) && !isKubectl(it));
+  // An unknown manager may be a program that embeds Helm, such as Pulumi, so only known controllers prove a copy.
+  const isWrittenByCreator =
+    writers.length > 0 && writers.every((it) => creators.includes(it) && isKnownController(it));
   const keepers = writersOf(object, HELM_POLICY);
   const keep = keepers.length > 0 && keepers.every(isKubectl) ? "by-hand" : "unverified";
   return {

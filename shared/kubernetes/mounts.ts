@@ -1,4 +1,5 @@
-import type { V1PodSpec, V1VolumeMount } from "@kubernetes/client-node";
+import type { V1CSIVolumeSource, V1PodSpec, V1VolumeMount } from "@kubernetes/client-node";
+import { isNameOrFolder } from "../audit/identifiers.ts";
 import { ANY_FOLDER, within } from "../audit/identity.ts";
 import type { Backing, Mounter } from "../audit/inventory.ts";
 import { inlineBackingOf } from "./backing.ts";
@@ -11,6 +12,12 @@ export const namesNothing = ({ claims, disks, inline }: Mounts): boolean =>
 const folderOf = ({ subPath, subPathExpr }: V1VolumeMount): string =>
   String(subPath || subPathExpr || "").replace(/[^/]*\$\(.*/, ANY_FOLDER);
 
+/** An inline CSI volume has no handle, so it names its data by an attribute, such as a folder or an image. */
+const namedByAttributes = (csi: V1CSIVolumeSource | null): Backing[] =>
+  Object.entries(csi?.volumeAttributes ?? {})
+    .filter(([key, value]) => value && isNameOrFolder(key))
+    .map(([, value]) => ({ type: "csi", driver: String(csi?.driver), handle: String(value) }));
+
 /** Collects the storage that an object names. */
 class Collector {
   readonly claims = new Set<string>();
@@ -22,6 +29,7 @@ class Collector {
     const backing = inlineBackingOf(source, node);
     if (backing?.type === "disk") this.#disks.add(backing.id);
     else if (backing) this.#inline.push(backing, ...folders.flatMap((folder) => within(backing, folder) ?? []));
+    else if ("csi" in source) this.#inline.push(...namedByAttributes(source.csi as V1CSIVolumeSource));
   }
 
   addPodSpec({ volumes, containers, initContainers, nodeName }: V1PodSpec): void {

@@ -27,12 +27,18 @@ export function selectByManifest(release: Named, manifest: readonly ManifestObje
       ? live.get(keyOf(object)).filter(isThere)
       : [unreadOwners.get(keyOf(object)).find(isThere) ?? unreadMember(object, namespace, "")];
     const hooks = hookEvents(object.annotations[HELM_HOOK]);
+    // Helm reads each document alone, so an object that is rendered twice is deleted unless both say to keep it.
     for (const member of members)
-      if (!hooks) selection.set(member, judgeResource(member, object));
+      if (selection.get(member)?.sure) continue;
+      else if (!hooks) selection.set(member, judgeResource(member, object) ?? selection.get(member));
       else if (isDeleteHook(hooks)) selection.set(member, judgeDeleteHook(member, object));
       else untouched.add(member);
   }
   checkIsOfRelease(release, manifest, [...selection.keys()], read);
+  if (!graph.members.some((it) => (it.kind === "Namespace" ? it.name : it.namespace) === release.namespace))
+    throw new InputError(
+      `nothing that was read is in the namespace ${release.namespace}. Check the namespace and the cluster.`,
+    );
 
   const namespaces = new Set([release.namespace, ...[...selection.keys()].map(({ namespace }) => namespace)]);
   const doubts = [...possibleDeleteHooks(release, graph.members, namespaces), ...markedButAbsent(release, graph)];

@@ -44,17 +44,19 @@ export function possibleDeleteHooks(
   members: readonly Member[],
   namespaces: ReadonlySet<string>,
 ): [Member, Going][] {
+  const otherReleases = new Set(
+    members.flatMap(({ helm }) => (helm?.release !== path(release) && helm?.release) || []),
+  );
+  const isOfAnother = ({ namespace, syncedBy = [] }: Member): boolean =>
+    syncedBy.some((name) => otherReleases.has(path({ namespace, name })));
   return members
-    .filter((it) => isDeleteHook(it.helm?.hooks) && namespaces.has(it.namespace) && !belongsElsewhere(it, release))
+    .filter((it) => isDeleteHook(it.helm?.hooks) && namespaces.has(it.namespace) && !isOfAnother(it))
     .map((hook) => [hook, maybe(`${nameOf(hook)} is a Helm hook that runs at an uninstall, which may delete it`)]);
 }
 
-const belongsElsewhere = ({ helm, syncedBy = [] }: Member, release: Named): boolean =>
-  helm?.release ? helm.release !== path(release) : syncedBy.length > 0 && !syncedBy.includes(release.name);
-
 /**
  * Finds PVCs that a release could hold although they have none of its marks. Helm deletes by name, so it also deletes
- * an object of its manifest that someone has since deleted and made again by hand.
+ * an object of its manifest that someone has since made again by hand, or handed to another release.
  */
 export class UnmarkedClaims {
   readonly #release: Named;
@@ -77,16 +79,18 @@ export class UnmarkedClaims {
     }
   }
 
-  /** A doubt about a PVC that has no marks, and that one of the removed workloads names. */
+  /** A doubt about a PVC that lacks the release's marks, and that one of the removed workloads names. */
   doubtAbout(member: Member): Going | undefined {
-    if (!this.#possible.has(member)) return undefined;
+    if (member.helm?.release === path(this.#release)) return undefined;
     const user = this.#clusterIndex
       .workloadsNaming(member)
       .map((workload) => this.#removal.find(workload.kind, workload))
-      .find((workload) => this.#removal.going(workload));
+      .find(
+        (workload) => this.#removal.going(workload) && (this.#removal.isNamed(workload) || this.#possible.has(member)),
+      );
     return (
       user &&
-      maybe(`${nameOf(user)} uses ${nameOf(member)}, which has no marks but may still be in the release's manifest`)
+      maybe(`${nameOf(user)} uses ${nameOf(member)}, which lacks the release's marks but may still be in its manifest`)
     );
   }
 
@@ -101,7 +105,9 @@ export class UnmarkedClaims {
 
   /** Whether nothing shows where an object came from, nor where the objects that own it came from. */
   #isUnmarked(member: Member, seen: Set<Member>): boolean {
-    if (seen.has(member) || member.helm?.release || belongsElsewhere(member, this.#release)) return false;
+    const { helm, syncedBy = [] } = member;
+    const isOfAnotherApp = syncedBy.length > 0 && !syncedBy.some((name) => name.includes(this.#release.name));
+    if (seen.has(member) || helm?.release || isOfAnotherApp) return false;
     seen.add(member);
     // A PVC that a pod owns is an ephemeral volume, whose data ends with that pod anyway.
     if (kindKey(member) === "Pod") return false;

@@ -172,7 +172,14 @@ function unseenIn(
     members.some(({ isCustom }) => isCustom) && !read.some(({ kind }) => kind === "CustomResourceDefinition");
   const definitions =
     unlisted["CustomResourceDefinition.apiextensions.k8s.io"] ?? (isDumpWithout && "add crd to the dump");
+  const mayOwnNamespace =
+    (target.type === "release" && !target.manifest) ||
+    ((target.type === "release" || target.type === "object") &&
+      named.some(({ namespace, kind }) => namespace === "" && kind !== "Node" && kind !== "PersistentVolume"));
   return [
+    ...(mayOwnNamespace && !read.some(({ kind }) => kind === "Namespace")
+      ? ["no namespace was read, though the removal may take one with all its PVCs: add ns to the dump"]
+      : []),
     ...(operated.length > 0
       ? [
           `a finalizer runs for ${listed(operated.map((it) => excerpt(nameOf(it))))}, and may also remove storage that nothing ties to it`,

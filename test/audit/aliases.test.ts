@@ -131,3 +131,28 @@ test("no attribute's value reaches a report, since it may be a secret", () => {
   expect(verdictsByClaim(findings)).toEqual({ "media/library": "idle" });
   expect(JSON.stringify(findings)).not.toContain("hunter2");
 });
+
+test.each([
+  ["no class", { className: "" }, {}],
+  ["the same class and a generated name", {}, {}],
+  ["staticVolume in capitals", {}, { staticVolume: "True" }],
+])("a copy of a PV that kept its provisioner's annotation, with %s, still shares its data", (_, options, more) => {
+  const subPath = `pvc-${uuidOf("library")}`;
+  const findings = findingsOf((s) => {
+    s.bound("shop/library", provisioned(csi("csi.juicefs.com", subPath, { subPath })));
+    s.at = new Date(s.at.getTime() + 1000);
+    s.mounted("render/library", { ...provisioned(csi("csi.juicefs.com", "copy", { subPath, ...more })), ...options });
+  });
+
+  expect(findings.filter(({ rule }) => rule === "idle-claim")).toMatchObject([{ claim: "shop/library" }]);
+});
+
+test("a pod's inline CSI volume on a PV's folder keeps that PV from being a leak", () => {
+  const findings = findingsOf((s) => {
+    s.bound("shop/library", provisioned(csi("csi.juicefs.com", uuidOf("library"), { subPath: "media-library" })));
+    const inline = { driver: "csi.juicefs.com", volumeAttributes: { subPath: "media-library" } };
+    s.pod("render/app", []).spec.volumes.push({ name: "data", csi: inline });
+  });
+
+  expect(findings).toMatchObject([{ claim: "shop/library", verdict: "idle" }]);
+});

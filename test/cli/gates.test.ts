@@ -15,6 +15,8 @@ function auditOf(change = (_scene) => {}) {
   const disks = ["--volumes-file", write("disks.json", { Volumes: scene.disks })];
   return {
     write,
+    cli,
+    files,
     audit: (...flags) => cli(["audit", ...files, ...disks, "--all-clusters", "--as-of", AS_OF.toISOString(), ...flags]),
   };
 }
@@ -30,6 +32,7 @@ test.each([
   [["-n", ""], 'no namespace ""'],
   [["--where", "cause=workload deleted"], "Did you mean Workload deleted?"],
   [["--where", "owner=paymnets"], "Did you mean payments?"],
+  [["--where", "verdict=idle"], "could never fail"],
 ])("a gate with %j is refused", async (filter, why) => {
   expect(await auditOf().audit(...filter, "--fail-on", "leak")).toMatchObject({
     status: 2,
@@ -71,6 +74,15 @@ test("a gate cannot look at what the config ignores", async () => {
     });
 });
 
+test("a gate for orphaned disks needs a list of disks", async () => {
+  const { cli, files } = auditOf();
+
+  expect(await cli(["audit", ...files, "--where", "rule=orphaned-disk", "--fail-on", "leak"])).toMatchObject({
+    status: 2,
+    stderr: expect.stringContaining("no list of disks was read"),
+  });
+});
+
 test("a gate by owner needs the namespaces", async () => {
   expect(await auditOf(without("Namespace")).audit("--where", "owner=payments", "--fail-on", "leak")).toMatchObject({
     status: 2,
@@ -79,13 +91,14 @@ test("a gate by owner needs the namespaces", async () => {
 });
 
 test.each(["unknown", "at-risk"])("--fail-on %s fails on a dump that leaves out all storage", async (gate) => {
-  const { audit } = auditOf((scene) => {
+  const { audit, cli, files } = auditOf((scene) => {
     without("PersistentVolume", "PersistentVolumeClaim", "StorageClass")(scene);
     scene.disks = [];
   });
 
   expect(await audit("--fail-on", gate)).toMatchObject({ status: 1, stderr: expect.stringContaining("add pv,pvc") });
   expect(await audit()).toMatchObject({ status: 0 });
+  expect(await cli(["what-if", "-n", "web", ...files, "--fail-on", "destroyed"])).toMatchObject({ status: 1 });
 });
 
 test("a gate passes on a cluster that really has no storage", async () => {

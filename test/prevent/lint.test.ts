@@ -183,6 +183,9 @@ test.each([
   [`{{- if .Values.on }}\n${RECYCLE}{{- end }}`, "has not been rendered"],
   [volume("persistentVolumeReclaimPolicy: {{ .Values.policy }}"), "has not been rendered"],
   [volume('persistentVolumeReclaimPolicy: "{{ .Values.policy }}"'), "has not been rendered"],
+  [`{% if on %}\n${RECYCLE}{% endif %}`, "has not been rendered"],
+  ['{"kind": "Pod", "spec": {{ spec }} }', "has not been rendered"],
+  ['kind: Pod\nmetadata:\n  annotations:\n    text: "{{ $labels.pod }}"\nspec: [', "neither JSON nor YAML"],
   ["replicas: 1", "holds no Kubernetes objects"],
   ["", "Did the command that made it fail?"],
 ])("%j is refused", (text, why) => expect(problemsIn(text)).rejects.toThrow(why));

@@ -148,3 +148,35 @@ test("--from reads a keep as Helm does, and refuses a manifest that proves nothi
   ])
     expect(await gate(input, target), why).toMatchObject({ status: 2, stderr: expect.stringContaining(why) });
 });
+
+test.each([
+  ["another app's label", { labels: { "app.kubernetes.io/instance": "other" } }],
+  ["another release's marks", { annotations: { "meta.helm.sh/release-name": "other" } }],
+  [
+    "marks that a program with Helm inside it wrote",
+    (s) =>
+      marked(
+        {},
+        {
+          ...ownedBy(s.add("example.com/v1", "Db", "shop/main")),
+          managedFields: [wrote("pulumi-resource-kubernetes", { spec: true, annotations: MARKS })],
+        },
+      ),
+  ],
+])("a PVC that the release uses, with %s, is unknown", (_, claim) => {
+  expect(fatesOf(undefined, appWith(claim))).toEqual({ "shop/data": "unknown" });
+});
+
+test("a PVC that is rendered twice is kept only if both documents say so", () => {
+  expect(fatesOf([WEB, data(), data(KEEP)], appWith(OF_RELEASE))).toEqual({ "shop/data": "destroyed" });
+});
+
+test("a dump with no namespaces cannot show that the release holds none", () => {
+  const { coverage } = forecastOf(RELEASE, (s) => {
+    s.statefulSet("shop/db", 1, {}, OF_RELEASE);
+    s.bound("shop/data-db-0");
+    s.objects = s.objects.filter(({ kind }) => kind !== "Namespace");
+  });
+
+  expect(coverage.gaps).toEqual([expect.stringContaining("add ns to the dump")]);
+});
