@@ -7,7 +7,10 @@ import { diskOf } from "../../shared/providers/dialects.ts";
 import { verdicts } from "../support/judge.ts";
 import { ACTIONS_ON, stackIn, stackWith } from "../support/stack.ts";
 
-const ACTOR_ROLES = { Google: "infra/google/actor.yaml", Azure: "infra/azure/actor.json" };
+const ACTOR_ROLES = {
+  Google: ["infra/google/actor.yaml"],
+  Azure: ["infra/azure/actor.json", "infra/azure/cluster-user.json"],
+};
 
 test("one report holds all three clouds, each read where its cluster's nodes are", async () => {
   const stack = await stackWith((s) => s.orphan("shop/a"));
@@ -73,7 +76,7 @@ describe.each(["Google", "Azure"])("%s", (name) => {
     ]);
 
     expect([status, everything()], stdout + stderr).toEqual([0, before]);
-    const role = readFileSync(ACTOR_ROLES[name], "utf8");
+    const role = ACTOR_ROLES[name].map((file) => readFileSync(file, "utf8")).join();
     expect([...cloud.needed].join()).toMatch(/disks.delete.*snapshots.delete/);
     expect([...cloud.needed].filter((permission) => !role.includes(permission))).toEqual([]);
   });
