@@ -11,10 +11,11 @@ import {
   soonestDue,
 } from "../shared/actions/action.ts";
 import { runRound } from "../shared/actions/engine.ts";
-import { begin } from "../shared/actions/lifecycle.ts";
+import { begin, stop } from "../shared/actions/lifecycle.ts";
 import type { LiveScope } from "../shared/actions/live-scope.ts";
 import { digestOf, type Plan } from "../shared/actions/plan.ts";
-import { command } from "../shared/audit/words.ts";
+import { command, plural } from "../shared/audit/words.ts";
+import { historiesIn } from "../shared/history/storage.ts";
 import { hanging, withCommands } from "../shared/report/terminal.ts";
 import { cloudOnlyLiveScope, localLiveScope } from "./clusters.ts";
 import { consents, type PromptFlags, showPlans } from "./consent.ts";
@@ -30,7 +31,33 @@ export interface ActFlags extends PromptFlags {
 
 const AT_ONCE = 8;
 
-export const scopeId = (local: Receipt["local"]): string => `local-${digestOf(local).slice(0, 8)}`;
+/** The timeout changes neither what is read nor how it is judged, so it is no part of a scope's id. */
+export const scopeId = ({ scope, settings }: Receipt["local"]): string =>
+  `local-${digestOf({ scope, settings: { ...settings, timeoutMs: undefined } }).slice(0, 8)}`;
+
+/**
+ * Leaves out the interrupted deletes whose storage a later delete has removed, and closes their receipts, so that no
+ * plan promises work that is done.
+ */
+export async function withoutOvertaken(
+  interrupted: readonly Receipt[],
+  receipts: Receipts,
+  { dryRun }: PromptFlags,
+): Promise<Receipt[]> {
+  const historyOf = historiesIn(receipts.all);
+  const left: Receipt[] = [];
+  for (const receipt of interrupted) {
+    const later = receipt.plan.kind === "restore" ? undefined : historyOf(receipt.plan).deleteOf(receipt.plan);
+    if (!later) left.push(receipt);
+    else if (!dryRun) {
+      stop(receipt, { code: "done-by-other", action: later.id }, Date.now());
+      await receipts.save(receipt);
+    }
+  }
+  const overtaken = interrupted.length - left.length;
+  if (overtaken > 0) say(`Leaving out ${plural(overtaken, "receipt")} whose storage a later run has deleted.`);
+  return left;
+}
 
 export function newReceipt(
   plan: Plan,
@@ -71,7 +98,7 @@ export async function carryOut(
   abandoned: readonly Receipt[] = [],
 ): Promise<void> {
   const plans = actions.map(({ plan }) => plan);
-  await showPlans(plans, actions[0]?.local.settings.options ?? {});
+  await showPlans(actions, actions[0]?.local.settings.options ?? {});
   if (flags.dryRun) return say("This was a dry run: nothing was changed.");
   if (!(await consents("Go ahead?", flags, plans))) {
     process.exitCode = EXIT.matchedOrStopped;
@@ -166,7 +193,9 @@ function epilogue(action: Action, receipts: Receipts): string[] {
     ...withCommands(
       screen,
       "  ",
-      isRestorable(action) ? `To put it back, run ${command`pv-auditor restore ${file}`}` : `Receipt: ${file}`,
+      isRestorable(action)
+        ? `To ${plan.kind === "rebind" ? "undo it" : "put it back"}, run ${command`pv-auditor restore ${file}`}`
+        : `Receipt: ${file}`,
     ),
   );
   return lines;

@@ -1,7 +1,8 @@
 import { createInterface } from "node:readline/promises";
+import type { Action } from "../shared/actions/action.ts";
 import { consequencesOf, type PricingOptions } from "../shared/actions/consequences.ts";
 import { isIrreversible, type Plan } from "../shared/actions/plan.ts";
-import { describePlan } from "../shared/actions/steps/index.ts";
+import { describePlan, stepsOf } from "../shared/actions/steps/index.ts";
 import { totalOf } from "../shared/audit/audit.ts";
 import { keepNote } from "../shared/audit/keep-marks.ts";
 import { command, plural } from "../shared/audit/words.ts";
@@ -21,7 +22,14 @@ const PLANS_IN_FULL = 5;
  * The plan is what the command reports, so it goes to stdout. It leads with what cannot be undone. A long list gives
  * the steps of the first with a snapshot and of the first without.
  */
-export function showPlans(plans: readonly Plan[], pricingOptions: PricingOptions): Promise<void> {
+export function showPlans(
+  actions: readonly Pick<Action, "plan" | "step">[],
+  pricingOptions: PricingOptions,
+): Promise<void> {
+  const plans = actions.map(({ plan }) => plan);
+  const nextStepOf = new Map(
+    actions.map(({ plan, step }) => [plan, stepsOf(plan).findIndex(({ name }) => name === step)]),
+  );
   const screen = screenOf(process.stdout);
   const lead = consequencesOf(plans, pricingOptions, "until you run pv-auditor expire").flatMap((line) =>
     hanging(screen, "", line, line.includes("NO SNAPSHOT") ? ["bold", "red"] : undefined),
@@ -40,7 +48,13 @@ export function showPlans(plans: readonly Plan[], pricingOptions: PricingOptions
     return [
       ...(plans.length > PLANS_IN_FULL && previous ? [""] : []),
       ...heading,
-      ...describePlan(plan).flatMap((step, at) => hanging(screen, `${String(at + 1).padStart(4)}. `, step)),
+      ...describePlan(plan).flatMap((step, at) =>
+        hanging(
+          screen,
+          `${String(at + 1).padStart(4)}. `,
+          at < (nextStepOf.get(plan) ?? 0) ? `Done already: ${step}` : step,
+        ),
+      ),
       ...(plan.kind === "keep" ? hanging(screen, "      ", `Kept ${keepNote(plan)}`) : []),
       "",
     ];

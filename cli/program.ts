@@ -222,6 +222,7 @@ withActionFlags(program.command("restore").description("Put back what a delete r
   .option("--receipts <dir>", "where to look for a name's receipt", RECEIPTS)
   .option("--as <namespace/name>", "restore the claim under another name", parse.claimPath)
   .option("--context <name>", "the cluster's context, if it is not the receipt's; repeatable", parse.repeatable(String))
+  .option("--older-snapshot", "restore from this receipt even though a later delete has newer data")
   .option("--disk-only", "make just the disk, as when the cluster is gone")
   .addHelpText(
     "after",

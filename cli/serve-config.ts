@@ -5,9 +5,9 @@ import { type ConfigFile, readConfig, refuseAny } from "../shared/config/load.ts
 import { type Config, configSchema } from "../shared/config/schema.ts";
 import { cloudScopesOf } from "../shared/config/scopes.ts";
 import { fileIn } from "../shared/config/secrets.ts";
+import { timesOf } from "../shared/config/times.ts";
 import { InputError, messageOf } from "../shared/errors.ts";
 import { openCluster } from "../shared/hosts/serve/connections.ts";
-import { timesOf } from "../shared/hosts/serve/schedule.ts";
 import { localSecrets } from "../shared/hosts/serve/secrets.ts";
 import { IN_CLUSTER_CONTEXT, localKubeconfig, openContext } from "../shared/kubernetes/kubeconfig.ts";
 import { AREA_FLAGS, type LiveFlags } from "./settings.ts";

@@ -42,6 +42,7 @@ export const WRITES: Record<FunctionName, { actions: string[]; keys: string[] }>
       "quiet#azure:*",
       "memory#*",
       "scopes",
+      "due",
       "prices",
       "outbox",
       "lease#*",
@@ -50,12 +51,13 @@ export const WRITES: Record<FunctionName, { actions: string[]; keys: string[] }>
   },
   web: {
     actions: ["PutItem", "BatchWriteItem"],
-    keys: ["action#*", "lock#*", "batch#*", "plans#*", "quiet#*", "notes", "switches", "due", "spent#*"],
+    keys: ["action#*", "history#*", "lock#*", "batch#*", "plans#*", "quiet#*", "notes", "switches", "due", "spent#*"],
   },
   act: {
     actions: ["PutItem", "BatchWriteItem", "UpdateItem", "DeleteItem"],
     keys: [
       "action#*",
+      "history#*",
       "lock#*",
       "batch#*",
       "findings#*",

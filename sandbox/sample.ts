@@ -15,7 +15,6 @@ const configWith = (hold: string): object => ({
   projects: PROJECTS,
   subscriptions: SUBSCRIPTIONS,
   audit: { livePrices: false },
-  events: { interval: 0 },
   access: { mode: "links" },
   actions: { enabled: true, gracePeriod: 0, hold },
 });

@@ -56,6 +56,7 @@ const report = z.object({
       owner: maybe.default(null),
       app: maybe.default(null),
       region: maybe,
+      reclaimPolicy: maybe.default(null),
       sizeGiB: z.number().nullable(),
       monthlyCost: z.number().positive().nullable().describe("US dollars. Null if any rate is unknown."),
       unusedSince: z.iso.datetime().nullable(),

@@ -28,6 +28,8 @@ export interface Deployment {
   prices(regions: readonly string[]): Promise<Prices | undefined>;
   /** In a host with no alarms: by scope, why its last audit could not be finished. */
   failures?: ReadonlyMap<string, string>;
+  /** In a host with its own database: why nothing can be saved at present. */
+  storeFault?(): Error | undefined;
   /** In a host with one process: by action or batch, the cancels that could not be saved, which hold all the same. */
   unsavedCancels?: Map<string, CancelRequest>;
   /** How the host reaches a scope, if not through the stack's roles. */

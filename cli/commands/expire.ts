@@ -1,6 +1,8 @@
-import { hasEnded, mayHaveSnapshot } from "../../shared/actions/action.ts";
-import { deleteSnapshots, expiryOf } from "../../shared/actions/expiry.ts";
+import { hasEnded } from "../../shared/actions/action.ts";
+import { deleteSnapshots, type Expiry, expiryOf } from "../../shared/actions/expiry.ts";
+import type { LiveScope } from "../../shared/actions/live-scope.ts";
 import { command, day, plural } from "../../shared/audit/words.ts";
+import { hasSnapshot, historiesIn } from "../../shared/history/storage.ts";
 import { withCommands } from "../../shared/report/terminal.ts";
 import { printable } from "../../shared/report/text.ts";
 import { withReceipts } from "../acting.ts";
@@ -11,9 +13,11 @@ import type { Receipt } from "../receipts.ts";
 
 export function expireCommand(flags: PromptFlags & { receipts: string; olderThan: number }): Promise<void> {
   return withReceipts(flags.receipts, flags, async (receipts) => {
-    const restoring = new Set(receipts.all.filter((receipt) => !hasEnded(receipt)).map(({ plan }) => plan.undoes));
+    const restoring = new Set(
+      receipts.all.filter((receipt) => !hasEnded(receipt)).flatMap(({ plan }) => [plan.undoes, plan.fromSnapshot]),
+    );
     const withSnapshots = receipts.all.filter(
-      (receipt) => mayHaveSnapshot(receipt) && !receipt.afterwards?.snapshotGoneAt && !restoring.has(receipt.id),
+      (receipt) => hasSnapshot(receipt) && !restoring.has(receipt.id) && !restoring.has(receipt.saved.snapshotId ?? ""),
     );
     const isOld = ({ endedAt, approval }: Receipt): boolean => Date.now() - (endedAt ?? approval.at) >= flags.olderThan;
     const old = withSnapshots.filter((receipt) => hasEnded(receipt) && isOld(receipt));
@@ -27,10 +31,13 @@ export function expireCommand(flags: PromptFlags & { receipts: string; olderThan
           `An interrupted delete may have left a snapshot, which cannot expire until it ends. To finish it, run ${command`pv-auditor resume ${file}`}. To call it off, run ${command`pv-auditor restore ${file}`}.`,
         ),
       );
+    const historyOf = historiesIn(receipts.all);
+    const lookAt = (receipt: Receipt, liveScope: LiveScope): Promise<Expiry> =>
+      expiryOf(receipt, liveScope, historyOf(receipt.plan).wasFollowedUp(receipt));
     const expiring = [];
     for (const receipt of old) {
       const liveScope = cloudOnlyLiveScope(receipt);
-      const { due, spared } = await expiryOf(receipt, liveScope);
+      const { due, spared } = await lookAt(receipt, liveScope);
       if (spared) say(printable(`Sparing the snapshot of ${receipt.plan.title}: ${spared}.`));
       for (const { id } of due)
         await print(`${printable(`${id}  ${day(receipt.endedAt ?? 0)}  ${receipt.plan.title}`)}\n`);
@@ -38,7 +45,9 @@ export function expireCommand(flags: PromptFlags & { receipts: string; olderThan
     }
     if (expiring.length === 0) return say("No safety snapshot is due to expire.");
     if (flags.dryRun) return say("This was a dry run: nothing was changed.");
-    const finished = expiring.filter(({ receipt }) => receipt.state === "done").length;
+    const finished = expiring.filter(
+      ({ receipt }) => receipt.state === "done" && !historyOf(receipt.plan).wasFollowedUp(receipt),
+    ).length;
     const loss = finished > 0 ? ` After that, ${plural(finished, "delete")} can never be undone.` : "";
     if (!(await consents(`Delete these?${loss}`, flags))) {
       process.exitCode = EXIT.matchedOrStopped;
@@ -46,7 +55,7 @@ export function expireCommand(flags: PromptFlags & { receipts: string; olderThan
     }
     for (const { receipt, liveScope } of expiring) {
       // Check again, because someone may have added a keep mark while the prompt waited.
-      const { due, spared } = await expiryOf(receipt, liveScope);
+      const { due, spared } = await lookAt(receipt, liveScope);
       if (spared) continue;
       await deleteSnapshots(receipt, due, liveScope, Date.now());
       await receipts.save(receipt);

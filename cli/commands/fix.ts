@@ -10,7 +10,7 @@ import { clusterUid } from "../../shared/kubernetes/storage.ts";
 import { examine } from "../../shared/providers/dialects.ts";
 import { isCalled } from "../../shared/report/text.ts";
 import { matches } from "../../shared/report/where.ts";
-import { type ActFlags, carryOut, newReceipt, scopeId, withReceipts } from "../acting.ts";
+import { type ActFlags, carryOut, newReceipt, scopeId, withoutOvertaken, withReceipts } from "../acting.ts";
 import { serversOf } from "../clusters.ts";
 import { readLive } from "../live.ts";
 import { complain, EXIT, say } from "../output.ts";
@@ -46,16 +46,17 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
   for (const failure of failures) complain(failure);
 
   await withReceipts(flags.receipts, flags, async (receipts) => {
+    const unfinished = receipts.all.filter((receipt) => !hasEnded(receipt) && receipt.plan.kind === kind);
     // An interrupted action has changed its own finding, so it is found by its receipt.
-    const interrupted = receipts.all.filter(
-      (receipt) =>
-        !hasEnded(receipt) &&
-        receipt.plan.kind === kind &&
-        (where
-          ? receipt.plan.scope === scopeId(local) && receipt.selectedBy === String(where)
-          : names.includes(receipt.plan.findingId) ||
-            (receipt.plan.scope === scopeId(local) && namesOf(receipt.plan).some((name) => names.includes(name)))),
-    );
+    const isAskedFor = (receipt: Receipt): boolean => {
+      const isSameScope = scopeId(receipt.local) === scopeId(local);
+      if (where) return isSameScope && receipt.selectedBy === String(where);
+      return (
+        names.includes(receipt.plan.findingId) ||
+        (isSameScope && namesOf(receipt.plan).some((name) => names.includes(name)))
+      );
+    };
+    const interrupted = await withoutOvertaken(unfinished.filter(isAskedFor), receipts, flags);
     const resumed = new Set(interrupted.flatMap(({ plan }) => namesOf(plan)));
     const chosen = where
       ? examined.filter(({ finding }) => finding.actions.includes(kind) && matches(finding, where))
@@ -71,13 +72,19 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
 
     // Two findings on one volume, or a half-deleted one that is seen again, need only one action.
     const taken = new Set(interrupted.flatMap(({ plan }) => objectsOf(plan)));
+    const unfinishedOn = new Map(unfinished.flatMap((receipt) => objectsOf(receipt.plan).map((key) => [key, receipt])));
     const fresh: Receipt[] = [];
     for (const entry of chosen) {
       const plan = { ...subjectOf(scopeId(local), entry), kind, reason, until };
       if (objectsOf(plan).some((key) => taken.has(key))) continue;
       if (plan.target.volume) taken.add(plan.target.volume.uid);
-      fresh.push({ ...newReceipt(plan, { local, servers }, { clusters }), selectedBy: where && String(where) });
+      // A delete that other flags began is finished, since a second one would only find its volume locked.
+      const begun = kind === "delete" ? unfinishedOn.get(objectsOf(plan)[0] ?? "") : undefined;
+      if (begun && !hasEnded(begun)) interrupted.push(begun);
+      else fresh.push({ ...newReceipt(plan, { local, servers }, { clusters }), selectedBy: where && String(where) });
     }
+    for (const receipt of interrupted)
+      receipt.local.settings.timeoutMs = settings.timeoutMs ?? receipt.local.settings.timeoutMs;
     if (interrupted.length > 0) say(`Resuming ${interrupted.length} from ${flags.receipts}.`);
     if (interrupted.length + fresh.length === 0) return say(`No finding matches and offers ${kind}.`);
     await carryOut([...interrupted, ...fresh], receipts, { ...flags, context: undefined });

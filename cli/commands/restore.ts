@@ -1,10 +1,17 @@
 import { statSync } from "node:fs";
-import { changesOf, hasEnded, isRestorable, restoreOf } from "../../shared/actions/action.ts";
+import { type Action, changesOf, hasEnded, isRestorable } from "../../shared/actions/action.ts";
 import { stop } from "../../shared/actions/lifecycle.ts";
 import { clusterUidOf, findCluster } from "../../shared/actions/locate.ts";
 import { namesOf } from "../../shared/actions/plan.ts";
 import { command, day, listed } from "../../shared/audit/words.ts";
 import { InputError } from "../../shared/errors.ts";
+import {
+  describeNewerDelete,
+  hasSnapshot,
+  historiesIn,
+  isFinishedDelete,
+  StorageHistory,
+} from "../../shared/history/storage.ts";
 import { hanging, withCommands } from "../../shared/report/terminal.ts";
 import { printable, size } from "../../shared/report/text.ts";
 import { type ActFlags, carryOut, newReceipt, withNamedReceipts } from "../acting.ts";
@@ -14,6 +21,7 @@ import { type Receipt, Receipts } from "../receipts.ts";
 
 interface RestoreFlags extends ActFlags {
   as?: string;
+  olderSnapshot?: true;
   receipts: string;
 }
 
@@ -28,11 +36,18 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
   await withNamedReceipts(files, flags, async (named, receipts) => {
     const restores: Receipt[] = [];
     const abandoned: Receipt[] = [];
+    const historyOf = historiesIn(receipts.all);
     for (const receipt of named) {
       // With the folder locked, a delete that has not ended was interrupted, and this abandons it.
       const source = hasEnded(receipt) ? receipt : structuredClone(receipt);
       if (source !== receipt) stop(source, { code: "interrupted" }, Date.now());
-      const refusal = whyNot(source, flags.as);
+      const { actions } = historyOf(source.plan);
+      // Interrupted receipts are not running, since this process holds the folder, so they make nothing busy.
+      const history = new StorageHistory([...actions.filter((it) => hasEnded(it) && it.id !== source.id), source]);
+      const refusal =
+        whyNot(source, flags.as) ??
+        whyOvertaken(source, actions, receipts) ??
+        whyOutOfDate(source, history, receipts, flags);
       if (source !== receipt && changesOf(source).length === 0) {
         if (!flags.dryRun) await receipts.save(source);
         say(
@@ -46,16 +61,19 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
         continue;
       }
       if (source !== receipt) abandoned.push(source);
+      const plan = { ...history.restorePlanOf(source, flags.as), diskOnly: flags.diskOnly };
+      // Two receipts can be the two halves of one delete.
+      if (restores.some((it) => it.plan.undoes === plan.undoes)) continue;
       const interrupted = receipts.all.find(
         (it) =>
           !hasEnded(it) &&
-          it.plan.undoes === source.id &&
+          it.plan.undoes === plan.undoes &&
           it.plan.as === flags.as &&
           it.plan.diskOnly === flags.diskOnly,
       );
       const restore =
         interrupted ??
-        newReceipt({ ...restoreOf(source, flags.as), diskOnly: flags.diskOnly }, source, {
+        newReceipt(plan, source, {
           clusterUid: clusterUidOf(source),
         });
       if (!flags.diskOnly && !flags.dryRun) await refuseAnotherCluster(restore, flags.context);
@@ -65,14 +83,47 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
   });
 }
 
+/** Whether this receipt is the way back for its storage: nothing has put it back, and no later delete has taken its place. */
+function isStillToUndo(receipt: Receipt, history: StorageHistory): boolean {
+  if (!hasEnded(receipt)) return receipt.plan.kind === "delete" && !history.newerDeleteThan(receipt);
+  if (!isRestorable(receipt)) return false;
+  return !history.wasFollowedUp(receipt);
+}
+
+/** Why a restore must start from another receipt: a later delete of the same storage is half-way. */
+function whyOvertaken(source: Receipt, actions: readonly Action[], receipts: Receipts): string | undefined {
+  const later = actions.findLast(
+    (it) =>
+      it.plan.kind === "delete" && !hasEnded(it) && it.approval.at > source.approval.at && changesOf(it).length > 0,
+  );
+  return (
+    later &&
+    `a later delete of this storage was interrupted. To put that back, run ${command`pv-auditor restore ${receipts.fileOf(later)}`}.`
+  );
+}
+
+/** Why a restore from this receipt would bring back data that is not the newest, or undo what is undone. */
+function whyOutOfDate(
+  source: Receipt,
+  history: StorageHistory,
+  receipts: Receipts,
+  flags: RestoreFlags,
+): string | undefined {
+  const { status, by } = history.undoOf(source);
+  if (by && status === "done" && !isFinishedDelete(source)) return `it was put back on ${day(by.approval.at)}.`;
+  if (!by || status !== "superseded" || (flags.olderSnapshot && hasSnapshot(source))) return undefined;
+  const advice = [
+    isRestorable(by) && `To restore the newest data, run ${command`pv-auditor restore ${receipts.fileOf(by)}`}.`,
+    hasSnapshot(source) && "To restore the older data all the same, add --older-snapshot.",
+  ];
+  return ["it is out of date.", describeNewerDelete(source, by), ...advice.filter(Boolean)].join(" ");
+}
+
 async function listRestorable(folder: string): Promise<void> {
   const receipts = await Receipts.read(folder);
-  const restored = new Set(receipts.all.filter(({ state }) => state === "done").map(({ plan }) => plan.undoes));
+  const historyOf = historiesIn(receipts.all);
   const restorable = receipts.all
-    .filter(
-      (receipt) =>
-        !restored.has(receipt.id) && (isRestorable(receipt) || (!hasEnded(receipt) && receipt.plan.kind === "delete")),
-    )
+    .filter((receipt) => isStillToUndo(receipt, historyOf(receipt.plan)))
     .sort((a, b) => b.approval.at - a.approval.at);
   if (restorable.length === 0)
     return say(printable(`No receipt in ${folder} has anything to restore. If they are elsewhere, give --receipts.`));
@@ -100,8 +151,10 @@ async function listRestorable(folder: string): Promise<void> {
 /** The file of the one action on that claim, volume or disk which can be undone. */
 function receiptCalled(name: string, receipts: Receipts, folder: string): string {
   const called = receipts.all.filter(({ plan }) => plan.kind !== "restore" && namesOf(plan).includes(name));
-  const undoable = called.filter((receipt) => isRestorable(receipt) || !hasEnded(receipt));
-  const [first = called[0], second] = undoable;
+  const historyOf = historiesIn(receipts.all);
+  const undoable = called.filter((receipt) => isStillToUndo(receipt, historyOf(receipt.plan)));
+  const newestFirst = called.toSorted((a, b) => b.approval.at - a.approval.at);
+  const [first = newestFirst.find(isRestorable) ?? newestFirst[0], second] = undoable;
   if (!first)
     throw new InputError(
       `there is no file ${name}, and no receipt in ${folder} is for a claim, volume or disk of that name. If they are elsewhere, give --receipts.`,
@@ -129,6 +182,7 @@ async function refuseAnotherCluster(restore: Receipt, contexts: string[] | undef
 function whyNot(source: Receipt, as: string | undefined): string | undefined {
   const { plan, afterwards, state } = source;
   if (as && !plan.target.volume) return "this disk had no volume, so there is no claim to name. Leave out --as.";
+  if (as && plan.kind === "rebind") return "undoing a rebind makes no claim. Leave out --as.";
   if (isRestorable(source)) return undefined;
   if (afterwards?.snapshotGoneAt) return "its snapshot has expired.";
   if (plan.kind === "restore")

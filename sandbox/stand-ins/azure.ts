@@ -263,6 +263,7 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
     if (resources === this.disks) this.#beginDisk(made, source);
     else this.#beginSnapshot(made, source);
     resources.set(id, made);
+    if (sourceId) this.contents.copy(sourceId, id);
     return this.#operation(() => {
       const { diskEncryptionSetId = "" } = (made.properties.encryption ?? {}) as { diskEncryptionSetId?: string };
       const isRefused = resources === this.disks && this.refusingKeys.has(diskEncryptionSetId);

@@ -1,5 +1,6 @@
 import { randomBytes } from "node:crypto";
 import type { Snapshot, Tag, Volume, VolumeType } from "@aws-sdk/client-ec2";
+import { Contents } from "./contents.ts";
 import { AwsError, numbered, type Params, tagsIn, valuesOf } from "./query.ts";
 
 const MOST_TAGS = 50;
@@ -45,6 +46,7 @@ const snapshotXml = (it: Snapshot): object => ({
 export class Ec2 {
   readonly volumes = new Map<string, Volume>();
   readonly snapshots = new Map<string, Snapshot>();
+  readonly contents = new Contents();
   /** KMS keys whose policies refuse the caller. EC2 accepts a disk under one, and then drops it. */
   readonly refusingKeys = new Set<string>();
   snapshotMs = 0;
@@ -64,7 +66,7 @@ export class Ec2 {
   }
 
   clear(): void {
-    for (const collection of [this.volumes, this.snapshots]) collection.clear();
+    for (const collection of [this.volumes, this.snapshots, this.contents]) collection.clear();
     this.snapshotMs = 0;
   }
 
@@ -146,6 +148,7 @@ export class Ec2 {
       Tags: tagsIn(params),
     };
     this.snapshots.set(SnapshotId, snapshot);
+    this.contents.copy(VolumeId ?? "", SnapshotId);
     this.#completesAt.set(snapshot, Date.now() + this.snapshotMs);
     this.onChange?.(`snapshot ${SnapshotId} of disk ${VolumeId} started`);
     return snapshot;
@@ -181,6 +184,7 @@ export class Ec2 {
     this.#byToken.set(ClientToken, volume);
     if (this.refusingKeys.has(KmsKeyId ?? "")) return Object.assign(volume, { State: "creating" });
     this.volumes.set(VolumeId, volume);
+    if (SnapshotId) this.contents.copy(SnapshotId, VolumeId);
     this.onChange?.(`disk ${VolumeId} made${SnapshotId ? ` from snapshot ${SnapshotId}` : ""}`);
     return volume;
   }

@@ -192,6 +192,8 @@ export class GoogleStandIn extends RestStandIn<Resource, object> {
     const made: Resource = { ...body, ...fresh(id), status: "CREATING" };
     const finish = resources === this.disks ? this.#beginDisk(id, made) : this.#beginSnapshot(made);
     resources.set(id, made);
+    const source = body.sourceDisk ?? body.sourceSnapshot;
+    if (source) this.contents.copy(source, id);
     return this.#operation(id, finish);
   }
 

@@ -1,6 +1,7 @@
 import type { Snapshot, Volume } from "@aws-sdk/client-ec2";
 import type { Labels } from "../../shared/audit/inventory.ts";
 import { fromTags } from "../../shared/providers/aws/ebs.ts";
+import { Contents } from "./contents.ts";
 import { type Reply, type Request, StandIn } from "./server.ts";
 
 export interface RestCall extends Request {
@@ -49,6 +50,7 @@ export const TOKEN_PREFIX = "stand-in-access-token";
 export abstract class RestStandIn<Resource, Cluster> extends StandIn<RestCall> {
   readonly disks = new Map<string, Resource>();
   readonly snapshots = new Map<string, Resource>();
+  readonly contents = new Contents();
   clusters: Cluster[] = [];
   /** Permissions that no caller has. */
   denied: string[] = [];
@@ -73,7 +75,7 @@ export abstract class RestStandIn<Resource, Cluster> extends StandIn<RestCall> {
   }
 
   clear(): void {
-    for (const collection of [this.disks, this.snapshots]) collection.clear();
+    for (const collection of [this.disks, this.snapshots, this.contents]) collection.clear();
     this.#pending = [];
     this.denied = [];
     this.snapshotMs = 0;

@@ -1,6 +1,6 @@
 import type { LiveClaim, LiveVolume } from "../kubernetes/objects.ts";
 import type { DiskRecipe } from "../providers/provider.ts";
-import { isIrreversible, type Plan } from "./plan.ts";
+import { isIrreversible, objectsOf, type Plan } from "./plan.ts";
 import type { StopReason } from "./stops.ts";
 
 export const ACTION_FORMAT = 1;
@@ -23,7 +23,8 @@ export interface Action {
   step: string;
   /** When a runner should look at it next. Absent once there is nothing more to do. */
   dueAt?: number;
-  waiting?: { since: number; reason: string; failures: number };
+  /** `failingSince` is the time of the first of the `failures` that have come in a row. */
+  waiting?: { since: number; reason: string; failures: number; failingSince?: number };
   /** A write that was begun and is not yet known to have happened. */
   attempt?: { at: number; change: string };
   cancelledBy?: string;
@@ -35,6 +36,10 @@ export interface Action {
   /** Why it stopped, as data. Absent on records from before there were codes. */
   stop?: StopReason;
   afterwards?: Afterwards;
+  /** On a delete, for lists, which cannot read each storage's history: what a later action has made of it. */
+  laterFate?: "restored" | "superseded";
+  /** In a deployment: the keys under which the action is listed in its storage's history. */
+  listedUnder?: string[];
 }
 
 export interface Approval {
@@ -66,6 +71,10 @@ export interface Saved {
   trial?: { diskId: string; madeAt: number; result?: "passed" | "failed" };
   /** When the disk was last seen detached. Tracked from the snapshot step on. */
   watchedAt?: number;
+  /** On a rebind that left its PV waiting: the uid of the PVC that the PV had before. */
+  formerClaimUid?: string;
+  /** On a rebind: a PVC has taken the PV, so there is nothing to undo. */
+  isBound?: boolean;
   /** On a restore: what it made or found to re-use. */
   restored?: { diskId?: string; volumeName?: string };
 }
@@ -77,7 +86,7 @@ export interface Afterwards {
   snapshotGoneAt?: number;
   /** People have been told that the snapshot is past its date and still there. */
   overdueTold?: boolean;
-  /** True for a finished delete whose finding has yet to be closed. */
+  /** True until the action's finding and its scope's totals have been brought up to date. */
   findingOpen?: boolean;
 }
 
@@ -98,11 +107,20 @@ export const changesOf = ({ trail, attempt }: Action): string[] => [
   ...(attempt ? [`May have happened (no answer came): ${attempt.change}`] : []),
 ];
 
+/** The disks, PV and snapshot by which an action is tied to other actions on the same data. */
+export const storageKeysOf = ({ plan, saved }: { plan: Pick<Plan, "target">; saved?: Saved }): string[] => [
+  ...new Set(
+    [...objectsOf(plan), plan.target.snapshot?.id, saved?.restored?.diskId].filter((key) => key !== undefined),
+  ),
+];
+
+/** Whether the action, taken alone, left something that a restore can put back. Its storage's history has the last word. */
 export function isRestorable(action: Action): boolean {
   const { plan, saved, state, afterwards } = action;
   // A delete that did not finish left its disk, and needs no snapshot.
   if (!hasEnded(action) || (afterwards?.snapshotGoneAt && state === "done")) return false;
   if (plan.kind === "protect") return saved.volume !== undefined;
+  if (plan.kind === "rebind") return !plan.target.successor && !saved.isBound && changesOf(action).length > 0;
   // A volume that its provisioner removed has no snapshot.
   return plan.kind === "delete" && changesOf(action).length > 0 && !(isIrreversible(plan) && state === "done");
 }
@@ -132,27 +150,22 @@ export function forgetSnapshot(action: Action): void {
 }
 
 /** Whether a delete stopped before removing a claim's volume, and may have changed it from Delete to Retain. */
-export const leftRetained = ({ plan, state, saved, step }: Action): boolean =>
+const leftRetained = ({ plan, state, saved, step }: Action): boolean =>
   plan.kind === "delete" &&
   state !== "done" &&
   plan.target.claim !== undefined &&
   saved.volume?.spec?.persistentVolumeReclaimPolicy === "Delete" &&
   !["await-volume-gone", "delete-disk", "confirm"].includes(step);
 
-export const restorePlan = (
-  { id, plan }: Pick<Action, "id" | "plan">,
-  { as, resetsPolicy }: { as?: string; resetsPolicy?: boolean } = {},
-): Plan => ({
-  ...plan,
+export const restoreOf = (action: Action, as?: string): Plan => ({
+  ...action.plan,
   kind: "restore",
-  title: as ? `${as} (was ${plan.title})` : plan.title,
-  undoes: id,
+  title: as ? `${as} (was ${action.plan.title})` : action.plan.title,
+  undoes: action.id,
   as,
-  resetsPolicy: (resetsPolicy && !as) || undefined,
+  resetsPolicy: (leftRetained(action) && !as) || undefined,
+  undoesRebind: action.plan.kind === "rebind" || undefined,
 });
-
-export const restoreOf = (action: Action, as?: string): Plan =>
-  restorePlan(action, { as, resetsPolicy: leftRetained(action) });
 
 /** Where actions are kept. */
 export interface Journal {

@@ -7,6 +7,7 @@ import type { ActionState, Approval } from "./action.ts";
 import { digestOf, type Plan, planDigest } from "./plan.ts";
 
 export const MOST_IN_A_BATCH = 10_000;
+const EXAMPLES_KEPT = 3;
 export const DRAFT_GOOD_FOR_MS = DAY;
 
 /** A frozen list of plans. One approval covers exactly that list, and each plan becomes an action of its own. */
@@ -15,6 +16,8 @@ export interface Batch {
   kind: Plan["kind"];
   /** How the list was chosen, in words. */
   about: string;
+  /** The titles of its first few plans, for the trail. Absent where an earlier release made it. */
+  examples?: string[];
   frozenAt: number;
   digest: string;
   count: number;
@@ -36,7 +39,18 @@ export interface Batch {
 }
 
 export type Exclusion =
-  "not-offered" | "no-snapshot" | "grace-period" | "snoozed" | "same-volume" | "busy" | "deleted" | "other-route";
+  | "not-offered"
+  | "no-snapshot"
+  | "grace-period"
+  | "snoozed"
+  | "same-volume"
+  | "busy"
+  | "deleted"
+  | "other-route"
+  | "kept"
+  | "changed"
+  | "restored"
+  | "superseded";
 
 export type Tally = Record<ActionState, number>;
 
@@ -46,6 +60,7 @@ export const draftOf = (id: string, kind: Plan["kind"], about: string, plans: re
   id,
   kind,
   about,
+  examples: plans.slice(0, EXAMPLES_KEPT).map(({ title }) => title),
   frozenAt: now,
   digest: listDigest(plans),
   routes: [...new Set(plans.map(({ route }) => route ?? ""))],

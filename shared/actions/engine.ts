@@ -33,7 +33,9 @@ export interface Runner {
 }
 
 const DEFAULT_DEADLINE_MS = 10 * MINUTE;
+/** A step stops after this many failures in a row, but only once they have outlasted a restart of an API server. */
 const MOST_FAILURES = 6;
+const LONGEST_OUTAGE_MS = 5 * MINUTE;
 const POLL_MS = { least: 200, most: 30 * SECOND };
 
 /** Takes each due action as far as it can go on one read of its scope. Gives back all, as they now stand. */
@@ -174,12 +176,15 @@ class Run {
     const since = wait.until ? now : (action.waiting?.since ?? now);
     const deadline = this.#runner.deadlineMs ?? step.deadlineMs ?? DEFAULT_DEADLINE_MS;
     const waitingFor = excerpt(wait.for, 600);
-    if (failures >= MOST_FAILURES) return this.#stop(step, { code: "kept-failing", times: failures, waitingFor });
+    const failingSince = failures > 0 ? (action.waiting?.failingSince ?? now) : undefined;
+    const hasOutlastedOutage = now - (failingSince ?? now) >= Math.min(LONGEST_OUTAGE_MS, deadline);
+    if (failures >= MOST_FAILURES && hasOutlastedOutage)
+      return this.#stop(step, { code: "kept-failing", times: failures, waitingFor });
     if (now - since > deadline) return this.#stop(step, { code: "timed-out", ms: deadline, waitingFor });
 
     const pause = failures > 0 ? SECOND * 2 ** (failures - 1) : (now - since) / 4;
     // The deadline runs from the end of a hold or a pause.
-    action.waiting = { since: wait.until ?? since, reason: waitingFor, failures };
+    action.waiting = { since: wait.until ?? since, reason: waitingFor, failures, failingSince };
     action.dueAt = wait.until ?? Math.ceil(now + Math.min(Math.max(pause, POLL_MS.least), POLL_MS.most));
     await this.#runner.journal.save(action);
   }

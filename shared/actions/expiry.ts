@@ -12,8 +12,11 @@ export interface Expiry {
   kept?: boolean;
 }
 
-/** Looks at an ended delete's safety snapshots. Only one that carries this action's tag is ever among them. */
-export async function expiryOf(action: Action, liveScope: LiveScope): Promise<Expiry> {
+/**
+ * Looks at an ended delete's safety snapshots. Only one that carries this action's tag is ever among them.
+ * `wasFollowedUp` says that a later action put the storage back, or deleted it with a snapshot of its own.
+ */
+export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowedUp: boolean): Promise<Expiry> {
   const { disk } = action.plan.target;
   if (!disk) return { due: [] };
   const disks = await liveScope.disksBeside(disk);
@@ -21,7 +24,7 @@ export async function expiryOf(action: Action, liveScope: LiveScope): Promise<Ex
   const [mark] = own.flatMap((snapshot) => marksOn({ namespaces: [], snapshot }, liveScope.options.keepMarks));
   if (mark) return { due: [], spared: mark, kept: true };
   // The disk was removed by something other than this delete, so its snapshot may be the only copy of the data.
-  if (own.length > 0 && action.state !== "done" && !(await disks.disk(disk.id, disk.uid)))
+  if (own.length > 0 && action.state !== "done" && !wasFollowedUp && !(await disks.disk(disk.id, disk.uid)))
     return { due: [], spared: "the delete did not finish, and its disk is gone" };
   return { due: own };
 }

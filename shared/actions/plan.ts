@@ -28,6 +28,8 @@ export interface Subject {
   target: Target;
   sizeGiB: number | null;
   monthlyCost: number | null;
+  /** The team or person that the finding named, so that the trail can be searched for it. */
+  owner?: string;
   /** The claim that an orphaned disk once served. */
   formerClaim?: string;
   /** Its finding's key in the history, where that is not the first of `objectsOf`. */
@@ -41,11 +43,15 @@ export interface Subject {
 /** What a person approves. */
 export interface Plan extends Subject {
   kind: Offer | "restore";
-  /** On a restore: the action to undo, and the `namespace/name` to give the claim, if not its own. */
+  /** On a restore or an unkeep: the action to undo. `as` is the `namespace/name` to give the claim, if not its own. */
   undoes?: string;
   as?: string;
   /** On a restore of a delete that stopped with its volume in place: the policy goes back from Retain to Delete. */
   resetsPolicy?: true;
+  /** On a restore of a delete that a later one finished: that later delete's snapshot. */
+  fromSnapshot?: string;
+  /** On a restore: the action to undo is a rebind, so only its reservation is ended. */
+  undoesRebind?: true;
   /** On a restore: make the disk, and nothing in a cluster. */
   diskOnly?: true;
   /** In a batch: the alert route of its finding, which decides who may approve it. */
@@ -65,6 +71,7 @@ export function subjectOf(scope: string, { finding, chain, parentMounts }: Exami
     title: titleWithCluster(finding),
     sizeGiB: finding.sizeGiB,
     monthlyCost: finding.monthlyCost,
+    owner: finding.owner ?? undefined,
     encrypted: disk?.encrypted,
     parentMounts,
     target: {
@@ -92,6 +99,7 @@ export const planDigest = (plan: Plan): string =>
   digestOf({
     ...plan,
     monthlyCost: undefined,
+    owner: undefined,
     formerClaim: undefined,
     route: undefined,
     recordKey: undefined,
@@ -110,6 +118,12 @@ export const namesOf = ({ findingId, target, formerClaim }: Subject): string[] =
     target.disk?.uid && shortName(target.disk.id),
     target.snapshot?.id,
   ].filter((name) => name !== undefined);
+
+/** The words by which the trail finds a note about the storage. */
+export const searchTermsOf = (subject: Subject): string[] => [
+  ...namesOf(subject),
+  ...(subject.owner ? [subject.owner] : []),
+];
 
 /** A delete that the volume's provisioner carries out, with no snapshot and so no way back. */
 export const isIrreversible = ({ kind, target }: Pick<Plan, "kind" | "target">): boolean =>

@@ -10,11 +10,14 @@ const WORDING = {
   "approval-unsigned": () => "its approval is not validly signed",
   "approval-mismatch": () => "its record does not match what was approved",
   "approval-void": () =>
-    "its storage has been in use or in doubt since the approval, which voids it. It can be approved again after a new grace period",
+    "its storage has been in use since the approval, or could not be read for days, which voids it. It can be approved again after a new grace period",
   "over-daily-cap": ({ gib }: { gib: number }) => `the disk is larger than actions.dailyGiB (${gib})`,
   "scope-removed": ({ scope }: { scope: string }) => `scope ${scope} is no longer in the config`,
   locked: ({ action }: { action: string }) => `action ${action} is already working on this volume`,
   interrupted: () => "it was interrupted, and then called off by a restore",
+
+  "done-by-other": ({ action }: { action: string }) =>
+    `it was interrupted, and action ${action} has since done its work`,
 
   // The engine
   "unknown-step": ({ step }: { step: string }) => `this version does not know its step ${step}`,
@@ -45,6 +48,8 @@ const WORDING = {
     `${by} in cluster ${cluster} names the same storage`,
   "disk-attached": ({ disk, to }: { disk: string; to: string }) => `disk ${disk} is now attached to ${to}`,
   "disk-resized": ({ disk }: { disk: string }) => `disk ${disk} was resized after its snapshot`,
+  "kept-again": () =>
+    "the storage has since been kept again, with another reason or last day. No more marks were removed",
   marked: ({ mark }: { mark: string }) => mark,
   "maker-signed": ({ sign }: { sign: string }) => `${sign} now shows that some software may want it`,
   "velero-restoring": ({ restores }: { restores: string[] }) => `Velero is restoring (${listed(restores)})`,
@@ -91,6 +96,23 @@ export type StopReason = {
     ? Fields
     : unknown);
 }[Code];
+
+const SIGNS_OF_USE: readonly Code[] = [
+  "approval-void",
+  "no-longer-a-leak",
+  "volume-offered",
+  "volume-bound",
+  "claim-appeared",
+  "claim-owned",
+  "claim-wanted",
+  "storage-named",
+  "disk-attached",
+  "marked",
+  "maker-signed",
+];
+
+/** Whether a delete stopped because something wants the storage, so that trying again would be the wrong advice. */
+export const showsUse = (reason: StopReason | undefined): boolean => SIGNS_OF_USE.some((code) => code === reason?.code);
 
 export const describeStop = (reason: StopReason): string =>
   withoutBackticks((WORDING[reason.code] as (fields: StopReason) => string)(reason));

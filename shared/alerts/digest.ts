@@ -21,6 +21,7 @@ export interface Occasion {
   gaps: GapNews;
   silence: ReadonlyMap<string, Silence>;
   savings: Savings;
+  tooYoung: number;
 }
 
 /** One digest for each route that has something to hear. Only the default route gets coverage gaps and savings. */
@@ -39,7 +40,8 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: O
   const items = records
     .filter((record) => record.news?.audit === audit || stands(record))
     .map((record): DigestItem => ({ news: record.news?.audit === audit ? record.news.kind : null, row: rowOf(record) }))
-    .sort((a, b) => byUrgency(a.row, b.row));
+    // News comes first, because its links are sent only once, while what stands is listed again each week.
+    .sort((a, b) => Number(a.news === null) - Number(b.news === null) || byUrgency(a.row, b.row));
 
   const brief = (gaps: readonly string[]): string[] =>
     some(
@@ -70,6 +72,7 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: O
     route,
     scope,
     totals: totalsOf(open.map(({ finding }) => finding)),
+    tooYoung: (isDefault && occasion.tooYoung) || undefined,
     news: {
       new: count("new"),
       deletable: count("deletable"),

@@ -20,12 +20,12 @@ export function messageJson({ message, items, page }: Linked): object {
     link: page?.url ?? null,
   };
   if (!isDigest(message)) return { ...common, lines: message.lines, action: message.action ?? null };
-  const { totals, news, omitted, gaps, savings = null } = message;
+  const { totals, news, omitted, gaps, savings = null, tooYoung = 0 } = message;
   const findings = items.map(({ news, row, links, deleteOpensAt }) => ({
     news,
     ...findingJson(row),
     deleteOpensAt: iso(deleteOpensAt),
     links,
   }));
-  return { ...common, totals, news, findings, omitted, gaps, savings };
+  return { ...common, totals, tooYoung, news, findings, omitted, gaps, savings };
 }

@@ -1,6 +1,7 @@
 import type { Grants, Tokens } from "../access/tokens.ts";
 import { isBatchId } from "../actions/batch.ts";
 import { digestOf, planDigest, type Subject } from "../actions/plan.ts";
+import { isWaste, type Offer } from "../audit/report.ts";
 import type { Config } from "../config/schema.ts";
 import { deleteOpensAt, type FindingRow, offersOf } from "../history/record.ts";
 import { type DigestItem, isDigest, isOver, type Message } from "./message.ts";
@@ -57,13 +58,15 @@ async function linkItem(
 ): Promise<LinkedItem> {
   const { row, news } = item;
   if (isOver(news)) return { ...item, links: {} };
+  const opensAt = deleteOpensAt(row, config.actions);
+  // A link that was sent in the grace period must still be there to use once delete opens.
+  const expiresAt = Math.max(now(), opensAt ?? 0) + config.alerts.linkExpiry;
   const link = async (kind: LinkKind): Promise<string> => {
     // The link has the same id on every channel, so that using one copy spends them all.
     const jti = digestOf(messageId, row.key, kind).slice(0, 16);
     const grant = { scope: row.subject.scope, key: row.key, kind, plan: linkDigest(row.subject, kind), jti };
-    return `${webUrl}/l/${await tokens.sign("link", grant, now() + config.alerts.linkExpiry)}`;
+    return `${webUrl}/l/${await tokens.sign("link", grant, expiresAt)}`;
   };
-  const opensAt = deleteOpensAt(row, config.actions);
   const canKeep = offersOf(row, config.actions, now()).includes("keep");
   return {
     ...item,
@@ -81,5 +84,7 @@ export function mainKind(row: FindingRow, policy: Config["actions"]): LinkKind {
   if (row.rule === "backing-data-left") return "dismiss";
   if (deleteOpensAt(row, policy) !== undefined) return "delete";
   if (policy.enabled && row.actions.includes("unkeep") && !row.keptByHand) return "unkeep";
-  return (policy.enabled && row.actions.find((offer) => offer === "protect" || offer === "rebind")) || "view";
+  // Someone who reviews unused storage is seldom there to reserve it, so rebind leads only where something is broken.
+  const fixes = (offer: Offer): boolean => offer === "protect" || (offer === "rebind" && !isWaste(row.verdict));
+  return (policy.enabled && row.actions.find(fixes)) || "view";
 }

@@ -24,6 +24,8 @@ export interface DigestItem {
 export interface Digest extends Common {
   type: "summary" | "news" | "weekly";
   totals: Record<Verdict, Total>;
+  /** How many findings would be leaks, but changed too recently to be judged. */
+  tooYoung?: number;
   news: Record<News, number>;
   /** The most pressing findings. `omitted` counts the rest. */
   items: DigestItem[];
@@ -59,6 +61,8 @@ export interface Letter {
   message: Message;
   /** It was sent once and no answer came, so it may have arrived. */
   unanswered?: boolean;
+  /** Why its channel did not take it at the last try. */
+  failure?: string;
 }
 
 export const isOver = (news: News | null): boolean => news === "resolved" || news === "withdrawn";

@@ -3,6 +3,7 @@ import { type Batch, batchState, describeTally, type Tally } from "../actions/ba
 import { digestOf } from "../actions/plan.ts";
 import { day, grouped } from "../audit/words.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
+import { describeHalfDelete, type StorageHistory } from "../history/storage.ts";
 import { areaOfId, dialectOf } from "../providers/dialects.ts";
 import { dollars, size } from "../report/text.ts";
 import type { Notice } from "./message.ts";
@@ -25,7 +26,12 @@ const summaryOf = ({ id, plan, state, approval, saved, stop }: Action): Notice["
   stop: stop?.code ?? null,
 });
 
-export function actionNotice(action: Action, snapshotMonthly: number | null, now: number): Notice {
+export function actionNotice(
+  action: Action,
+  history: StorageHistory,
+  snapshotMonthly: number | null,
+  now: number,
+): Notice {
   const { id, plan, state, approval, outcome, afterwards } = action;
   const changes = changesOf(action);
   const lines = [`Approved by ${approval.by}.`, ...(outcome ? [outcome] : [])];
@@ -35,7 +41,10 @@ export function actionNotice(action: Action, snapshotMonthly: number | null, now
     lines.push(
       `That saves ${dollars(plan.monthlyCost)} a month${snapshotMonthly ? `, less up to ${dollars(snapshotMonthly)} while the snapshot is kept` : ""}.`,
     );
-  if (isRestorable(action))
+  const halfDelete = plan.kind === "keep" ? history.halfDeleteOf(plan) : undefined;
+  if (halfDelete) lines.push(describeHalfDelete(halfDelete));
+  if (plan.kind === "rebind" && isRestorable(action)) lines.push("To end the reservation, open the action.");
+  else if (isRestorable(action))
     lines.push(
       `To put it back, open the action and choose Restore${state === "done" && afterwards?.snapshotExpiresAt ? `, by ${day(afterwards.snapshotExpiresAt)}` : ""}.`,
     );
@@ -43,7 +52,7 @@ export function actionNotice(action: Action, snapshotMonthly: number | null, now
     lines.push("A new audit has been asked for, and will say where its storage stands.");
   const title =
     {
-      done: `${DONE[plan.kind]} ${plan.title}`,
+      done: `${plan.undoesRebind ? "No longer reserved:" : DONE[plan.kind]} ${plan.title}`,
       cancelled: `Cancelled: ${plan.kind} ${plan.title}`,
     }[state as string] ?? `Needs a person: ${plan.kind} ${plan.title} stopped`;
   return {
@@ -80,7 +89,7 @@ export function batchNotice(batch: Batch, result: Tally, changes: string, now: n
 }
 
 /** A batch's items share one warning a day, since thousands may expire together. */
-export function expiryNotice(action: Action, expiresAt: number, now: number): Notice {
+export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: boolean, now: number): Notice {
   const { id, batch, plan, saved, state } = action;
   const what = batch ? `The safety snapshots of batch ${batch} expire` : `The safety snapshot of ${plan.title} expires`;
   return {
@@ -91,9 +100,11 @@ export function expiryNotice(action: Action, expiresAt: number, now: number): No
     scope: plan.scope,
     title: `${what} on ${day(expiresAt)}`,
     lines: [
-      state === "done" || batch
-        ? `After that ${batch ? "a finished delete has" : "there is"} no way back. Restore first, or tag ${batch ? "a snapshot" : saved.snapshotId} with ${dialectOf(plan.target.disk?.id ?? "").keep.key} to hold on to it.`
-        : "The delete did not finish and its disk is still there, so it can be put back without the snapshot.",
+      wasFollowedUp && !batch
+        ? "The storage has since been restored, or deleted again with a newer snapshot. This one holds only older data."
+        : state === "done" || batch
+          ? `After that ${batch ? "a finished delete has" : "there is"} no way back. Restore first, or tag ${batch ? "a snapshot" : saved.snapshotId} with ${dialectOf(plan.target.disk?.id ?? "").keep.key} to hold on to it.`
+          : "The delete did not finish and its disk is still there, so it can be put back without the snapshot.",
     ],
     urgent: false,
     action: batch

@@ -11,14 +11,15 @@ export const isUrgent = (message: Message): boolean =>
     ? message.items.some(({ news, row }) => news === "new" && row.verdict === "at-risk")
     : message.urgent;
 
-function standing({ totals }: Digest): string {
-  const { leak, broken, "at-risk": atRisk } = totals;
+function standing({ totals, tooYoung = 0 }: Digest): string {
+  const { leak, broken, unknown, "at-risk": atRisk } = totals;
   const parts = [
     atRisk.count > 0 && `${grouped(atRisk.count)} at risk`,
     broken.count > 0 && `${grouped(broken.count)} broken`,
-    leak.count === 0
-      ? "no leaks"
-      : `${plural(leak.count, "leak")}${leak.monthlyCost > 0 ? `, ${dollars(leak.monthlyCost)} a month` : ""}`,
+    leak.count > 0 &&
+      `${plural(leak.count, "leak")}${leak.monthlyCost > 0 ? `, ${dollars(leak.monthlyCost)} a month` : ""}`,
+    tooYoung > 0 && `${plural(tooYoung, "possible leak")} too new to judge`,
+    leak.count + tooYoung === 0 && (unknown.count > 0 ? `${grouped(unknown.count)} could not be judged` : "no leaks"),
   ];
   return parts.filter(Boolean).join(", ");
 }

@@ -64,7 +64,7 @@ export function examineWith(inventory: Inventory, options: AuditOptions, dialect
     coverage: { complete: gaps.length === 0, gaps: describeGaps(gaps), codes: gaps },
     pricing: {
       source: options.prices ? "live" : "bundled",
-      providers: priced.map(({ name }) => name),
+      providers: read.map(({ name }) => name),
       asOf: options.prices?.asOf ?? priced.map(({ bundledPrices }) => bundledPrices.asOf).sort()[0] ?? "",
       discountPercent: options.discountPercent ?? 0,
       unpriced: findings.filter(isUnpriced).length,
@@ -145,6 +145,7 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, estate: Estate): Finding 
     owner: ownerOf(chain, estate.options.ownerKeys, estate.memory) ?? ownerOfTaggedNamespace(chain, estate) ?? null,
     app: appOf(chain) ?? null,
     region: regionOf(chain) ?? null,
+    reclaimPolicy: volume?.policy ?? null,
     sizeGiB: (disk ?? snapshot ?? volume ?? claim ?? vanished ?? content)?.sizeGiB ?? null,
     monthlyCost: monthlyCost(chain, estate.options),
     unusedSince: diagnosis.unusedSince ? new Date(diagnosis.unusedSince).toISOString() : null,

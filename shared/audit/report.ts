@@ -61,6 +61,8 @@ export interface Finding {
   /** The release or operator's object that it was for, or else its claim's name with the numbers left open. */
   app: string | null;
   region: string | null;
+  /** The reclaim policy of its PV. */
+  reclaimPolicy: string | null;
   sizeGiB: number | null;
   /** US dollars, to the cent. Null if any rate is unknown. */
   monthlyCost: number | null;
@@ -90,7 +92,7 @@ export interface Report {
   coverage: { complete: boolean; gaps: string[]; codes: Gap[] };
   pricing: {
     source: "bundled" | "live";
-    /** The clouds whose list prices these are. */
+    /** The clouds whose list prices these are. Empty if no cloud was read. */
     providers?: ProviderName[];
     /** The day that the rates are from or, with several clouds, the earliest. */
     asOf: string;

@@ -9,6 +9,7 @@ import { isWaste, needsAPerson, type RuleName, VERDICTS } from "../audit/report.
 import { badFile, readDocuments } from "../files/documents.ts";
 import { areaOfId } from "../providers/dialects.ts";
 import type { Changes, Gone } from "../report/view.ts";
+import { mayOutliveItsVolume } from "./left-behind.ts";
 
 const maybe = z.string().nullable();
 const amount = z.number().nullable();
@@ -27,7 +28,10 @@ const baselineShape = z.object({
         cause: z.string(),
       },
       ...{ cluster: maybe, namespace: maybe, claim: maybe, volume: maybe, disk: maybe, snapshot: maybe, region: maybe },
-      ...{ owner: maybe.default(null), sizeGiB: amount, monthlyCost: amount },
+      owner: maybe.default(null),
+      reclaimPolicy: maybe.default(null),
+      sizeGiB: amount,
+      monthlyCost: amount,
     }),
   ),
 });
@@ -108,13 +112,13 @@ export function changesSince(
     resolved: [],
     unconfirmed: [],
   };
-  for (const { region, ...finding } of went) {
+  for (const { region, reclaimPolicy, ...finding } of went) {
     const why =
       (ignore?.rules?.includes(finding.rule) || ignore?.namespaces?.includes(finding.namespace ?? "")
         ? "the config now ignores it"
         : undefined) ??
       (among(young, keysOf(finding)).length > 0 ? "it has just changed, and is too young to show" : undefined) ??
-      whyInDoubt({ ...finding, region }, among(standing, namesOf(finding)), inventory, isOtherAccount);
+      whyInDoubt({ ...finding, region, reclaimPolicy }, among(standing, namesOf(finding)), inventory, isOtherAccount);
     if (why) changes.unconfirmed.push({ ...finding, why });
     else changes.resolved.push(finding);
   }
@@ -162,6 +166,8 @@ function whyInDoubt(
     if (!wasAsked || isOtherAccount || cloud?.unread.some((it) => it.list === list && (it.region ?? area) === area))
       return `the ${list}${area ? ` of ${area}` : ""} were not read, so it may still be there`;
   }
+  if (standing.length === 0 && mayOutliveItsVolume(finding))
+    return "its PV is gone, but deleting a PV does not remove its data, and nothing shows that the data is gone";
   if (!isWaste(verdict) || standing.length === 0) return undefined;
   return standing.some(isBeingDeleted)
     ? "it is being deleted, and its storage is still there"

@@ -11,11 +11,15 @@ import { keepMarksOn } from "../audit/keep-marks.ts";
 import { isWaste } from "../audit/report.ts";
 import { formerClaimOf } from "../audit/rules/orphans.ts";
 import type { Config } from "../config/schema.ts";
+import { minAgeOf } from "../config/scopes.ts";
 import { clusterUid, IDENTITY_NAMESPACE } from "../kubernetes/storage.ts";
+import { type Grace, graceInDoubt, graceOfLeak, unusedSinceOf } from "./grace.ts";
+import { mayOutliveItsVolume } from "./left-behind.ts";
 import { linksOf } from "./links.ts";
 import { withNews } from "./news.ts";
 import type { FindingRecord, Silence } from "./record.ts";
 import { router } from "./routing.ts";
+import { verdictsAfter } from "./verdicts.ts";
 
 export interface AuditRun {
   scope: string;
@@ -25,8 +29,8 @@ export interface AuditRun {
   config: Config;
   inventory: Inventory;
   silence: ReadonlyMap<string, Silence>;
-  /** The latest delete of each leak that `changedLeaks` returned, by record key. */
-  deletes: ReadonlyMap<string, Action | undefined>;
+  /** By key, the actions on the storage of each record that `changedRecords` returned. */
+  actions: ReadonlyMap<string, readonly Action[]>;
   /** An area that the last audit read is no longer in the config. */
   readsLess?: boolean;
 }
@@ -54,18 +58,25 @@ function keysAfter(before: readonly FindingRecord[]): (examined: Examined) => st
   };
 }
 
-/** The leaks that this audit does not find as they were. One of our own deletes may be the cause. */
-export function changedLeaks(before: readonly FindingRecord[], { report }: Examination): FindingRecord[] {
-  const leaks = new Set(report.findings.filter(({ verdict }) => verdict === "leak").map(({ id }) => id));
-  return before.filter(
-    ({ finding, resolvedAt }) => !resolvedAt && finding.verdict === "leak" && !leaks.has(finding.id),
-  );
+/** The leaks that this audit does not find as they were, and other waste with a new date. Our own action may be why. */
+export function changedRecords(before: readonly FindingRecord[], { examined, tooYoung }: Examination): FindingRecord[] {
+  const keyOf = keysAfter(before);
+  const found = new Map([...tooYoung, ...examined].map((entry) => [keyOf(entry), entry.finding]));
+  return before.filter(({ key, finding, resolvedAt, ownDate }) => {
+    if (resolvedAt || !isWaste(finding.verdict)) return false;
+    const now = found.get(key);
+    const hasNewDate = now && now.unusedSince !== finding.unusedSince && now.unusedSince !== ownDate;
+    return hasNewDate || (finding.verdict === "leak" && (now?.id !== finding.id || now.verdict !== "leak"));
+  });
 }
+
+const isDeleteRunning = (key: string, { actions }: AuditRun): boolean =>
+  actions.get(key)?.some(({ plan, state }) => plan.kind === "delete" && state === "running") ?? false;
 
 /** Every record of the scope as it should now stand. Pure. */
 export function reconcile(before: readonly FindingRecord[], examination: Examination, run: AuditRun): FindingRecord[] {
   const { examined, tooYoung, chains } = examination;
-  const { inventory, deletes } = run;
+  const { inventory } = run;
   const unseen = new Map(before.map((record) => [record.key, record]));
   const open = new Set(before.filter(({ resolvedAt }) => !resolvedAt).map(({ key }) => key));
   const seen = new Map<string, FindingRecord>();
@@ -75,7 +86,8 @@ export function reconcile(before: readonly FindingRecord[], examination: Examina
   const isInDoubt = couldBeMissed(inventory, isOtherAccount);
 
   // A change makes a chain young again, which must not end the finding that it already has.
-  for (const entry of [...examined, ...tooYoung.filter((young) => open.has(keyOf(young)))]) {
+  const young = new Set(tooYoung.filter((entry) => open.has(keyOf(entry))));
+  for (const entry of [...examined, ...young]) {
     const { finding, chain } = entry;
     const key = keyOf(entry);
     // With volumes unread, a hazard would get a different key and be announced as new, so it is skipped.
@@ -85,17 +97,21 @@ export function reconcile(before: readonly FindingRecord[], examination: Examina
     const unique = seen.has(key) ? `${key}.${finding.id}` : key;
     const earlier = unseen.get(unique);
     const replacesEarlier = earlier && open.has(unique) && finding.id !== earlier.finding.id;
-    const isOurWork = deletes.get(unique)?.state === "running" && ["leak", "unknown"].includes(finding.verdict);
+    const isOurWork = isDeleteRunning(unique, run) && ["leak", "unknown"].includes(finding.verdict);
     // Keep the earlier record, because a half-done delete or an unread list gives a less accurate finding.
     if (replacesEarlier && (isOurWork || (finding.verdict === "unknown" && isInDoubt(earlier)))) continue;
-    seen.set(unique, { ...sighted(unique, entry, earlier, run), route: routeOf(entry, earlier?.route) });
+    seen.set(unique, {
+      ...sighted(unique, entry, earlier, run),
+      route: routeOf(entry, earlier?.route),
+      settlesAt: young.has(entry) ? run.now + minAgeOf(run.config) : undefined,
+    });
     unseen.delete(unique);
   }
 
   const byObject = unseen.size > 0 ? chainsByObject(chains) : new Map<string, Chain>();
   const missed = [...unseen.values()].map((record) => {
     if (record.resolvedAt) return record;
-    if (isInDoubt(record)) return unconfirmed(record);
+    if (isInDoubt(record)) return unconfirmed(record, run.now);
     return whenNotFound(
       record,
       byObject.get(record.finding.disk ?? record.finding.snapshot ?? "") ?? byObject.get(record.key),
@@ -110,21 +126,23 @@ function sighted(
   key: string,
   entry: Examined,
   earlier: FindingRecord | undefined,
-  { scope, now, deletes, inventory }: AuditRun,
+  { scope, now, actions, inventory, config }: AuditRun,
 ): Omit<FindingRecord, "route"> {
   const { finding, chain } = entry;
   const open = earlier?.resolvedAt ? undefined : earlier;
-  const unusedSince = finding.unusedSince ? Date.parse(finding.unusedSince) : undefined;
-  // A volume that our own delete released has a new date, and has not been used.
-  const wasUsedAt = deletes.get(key) || finding.unusedSince === open?.finding.unusedSince ? 0 : (unusedSince ?? 0);
-  // Once it has been seen in use or in doubt, the grace period starts again.
-  const leakSince = earlier ? Math.max(open?.leakSince ?? now, wasUsedAt) : (unusedSince ?? now);
+  const { unusedSince, ownDate } = unusedSinceOf(finding, open, actions.get(key) ?? [], now);
+  const graceOf = (): Grace => {
+    if (finding.verdict === "unknown") return graceInDoubt(open ?? {}, now);
+    if (finding.verdict !== "leak") return {};
+    const usedAt = unusedSince && unusedSince !== open?.finding.unusedSince ? Date.parse(unusedSince) : 0;
+    return earlier ? graceOfLeak(open, usedAt, config.actions.gracePeriod, now) : { leakSince: usedAt || now };
+  };
   const orphan = finding.rule === "orphaned-disk" ? chain.disk : undefined;
   const origin = orphan && originOfDisk(orphan);
   const identityNamespace = chain.clusterIndex?.namespaces.get(IDENTITY_NAMESPACE);
   return {
     key,
-    finding,
+    finding: { ...finding, unusedSince },
     subject: {
       ...subjectOf(scope, entry),
       formerClaim: orphan && formerClaimOf(orphan, inventory),
@@ -132,7 +150,9 @@ function sighted(
     },
     chain: linksOf(entry),
     firstSeenAt: open?.firstSeenAt ?? now,
-    leakSince: finding.verdict === "leak" ? leakSince : undefined,
+    ...graceOf(),
+    ownDate,
+    verdicts: earlier && verdictsAfter(earlier, finding.verdict, now),
     clusterUid: identityNamespace && clusterUid([identityNamespace]),
     keptByHand: keepMarksOn(chain).some(({ byHand }) => byHand) || undefined,
     onlyInMemory: (origin && !origin.isForVolume && !origin.node) || undefined,
@@ -155,9 +175,11 @@ function whenNotFound(
   const isOutOfSight = run.readsLess && (finding.disk ?? finding.snapshot) && !chain?.disk && !chain?.snapshot;
   if (isIgnored || isOutOfSight || dataIsLeft) return { ...closed, unreported: true };
   const wasRead = subject.target.disk ?? subject.target.snapshot;
+  if (!chain && mayOutliveItsVolume({ ...finding, disk: subject.target.disk?.id ?? null }))
+    return { ...closed, unreported: true };
   if (!isWaste(finding.verdict) || !chain || (wasRead && !chain.disk && !chain.snapshot)) return closed;
   if (chain.pods.some(isLive) || chain.disk?.status === "attached") return closed;
-  if (run.deletes.get(record.key)?.state === "running") return record;
+  if (isDeleteRunning(record.key, run)) return record;
   // Claims and volumes are listed a moment apart, so a Bound volume's claim may just have gone.
   if (isBeingDeleted(chain) || (chain.volume?.phase === "Bound" && !chain.claim)) return noted(record, BEING_DELETED);
   return { ...closed, unreported: true };
@@ -197,8 +219,13 @@ function noted(record: FindingRecord, note: string): FindingRecord {
   return { ...record, finding };
 }
 
-function unconfirmed(record: FindingRecord): FindingRecord {
+function unconfirmed(record: FindingRecord, now: number): FindingRecord {
   const { finding } = noted(record, UNCONFIRMED);
   const verdict = finding.verdict === "leak" ? "unknown" : finding.verdict;
-  return { ...record, leakSince: undefined, finding: { ...finding, verdict } };
+  return {
+    ...record,
+    ...graceInDoubt(record, now),
+    finding: { ...finding, verdict },
+    verdicts: verdictsAfter(record, verdict, now),
+  };
 }

@@ -4,6 +4,7 @@ import type { Finding, Offer, Verdict } from "../audit/report.ts";
 import { DAY } from "../config/duration.ts";
 import type { Config } from "../config/schema.ts";
 import type { Link } from "./links.ts";
+import type { VerdictChange } from "./verdicts.ts";
 
 /** `withdrawn` is a leak that has turned out idle or kept: its storage is still there, and still costs. */
 export type News = "new" | "deletable" | "resolved" | "withdrawn";
@@ -19,8 +20,20 @@ export interface FindingRecord {
   firstSeenAt: number;
   /** When the grace period began. */
   leakSince?: number;
+  /** Since when audits have been unable to confirm the leak. */
+  blindSince?: number;
+  /** How long outages have paused the grace period. */
+  pausedMs?: number;
+  /** The storage has just changed, so a delete's own audit would not find the leak before this time. */
+  settlesAt?: number;
+  /** The date of last use that the cluster gives, if that is only the date of pv-auditor's own change. */
+  ownDate?: string | null;
+  /** Its verdicts over time. Absent while it has had only one. */
+  verdicts?: VerdictChange[];
   /** When it closed. */
   resolvedAt?: number;
+  /** When the storage that a delete removed was restored, after which the finding no longer counts as resolved. */
+  restoredAt?: number;
   /** It closed with its storage still there, as when the config now ignores it. Nobody is told that it is resolved. */
   unreported?: boolean;
   /** The uid of the finding's cluster. An action on the finding works only on that cluster. */
@@ -47,28 +60,34 @@ export interface Silence {
   by: string;
   at: number;
   until?: number;
+  /** The snoozes before this one, oldest first. */
+  earlier?: Pick<Silence, "by" | "at" | "until">[];
 }
 
 export const isSnoozed = (silence: Silence | undefined, now: number): boolean => (silence?.until ?? 0) > now;
 
 /** As much of a record as a list or an alert shows. */
 export type FindingRow = Omit<Finding, "evidence" | "remedy" | "prevention" | "withheld"> &
-  Pick<FindingRecord, "key" | "subject" | "firstSeenAt" | "leakSince" | "keptByHand"> & {
+  Pick<FindingRecord, "key" | "subject" | "firstSeenAt" | "leakSince" | "pausedMs" | "settlesAt" | "keptByHand"> & {
     /** Absent from rows that an earlier release saved, until the next audit. */
     route?: string;
   };
 
-export function rowOf({ finding, key, subject, firstSeenAt, leakSince, keptByHand, route }: FindingRecord): FindingRow {
+export function rowOf(record: FindingRecord): FindingRow {
+  const { finding, key, subject, firstSeenAt, leakSince, pausedMs, settlesAt, keptByHand, route } = record;
   const { evidence: _evidence, remedy: _remedy, prevention: _prevention, withheld: _withheld, ...brief } = finding;
-  return { ...brief, key, subject, firstSeenAt, leakSince, keptByHand, route };
+  return { ...brief, key, subject, firstSeenAt, leakSince, pausedMs, settlesAt, keptByHand, route };
 }
 
 type Policy = Config["actions"];
 
 /** When the grace period ends. Undefined if the deployment offers no delete, as for storage with no snapshot. */
-export function deleteOpensAt({ actions, subject, leakSince }: FindingRow, policy: Policy): number | undefined {
+export function deleteOpensAt(row: FindingRow, policy: Policy): number | undefined {
+  const { actions, subject, leakSince, pausedMs = 0, settlesAt = 0 } = row;
   const offered = policy.enabled && actions.includes("delete") && !isIrreversible({ ...subject, kind: "delete" });
-  return offered && leakSince !== undefined ? leakSince + policy.gracePeriod : undefined;
+  return offered && leakSince !== undefined
+    ? Math.max(leakSince + policy.gracePeriod + pausedMs, settlesAt)
+    : undefined;
 }
 
 /** What may be approved now. */

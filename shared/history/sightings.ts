@@ -144,8 +144,8 @@ export function sightingsAfter(
 
     const { uid, name, sizeGiB, backing, policy, phase } = volume;
     const unreclaimed = (phase === "Released" || phase === "Failed") && changedAt(volume) <= settledBefore;
-    const isOnPath = backing.type === "node-path" || backing.type === "nfs";
-    if (isOnPath && (policy === "Retain" || unreclaimed) && JSON.stringify(backing).length <= LONGEST_BACKING)
+    const isUnlisted = backing.type !== "disk" && backing.type !== "other";
+    if (isUnlisted && (policy === "Retain" || unreclaimed) && JSON.stringify(backing).length <= LONGEST_BACKING)
       next.set(uid, { key: uid, ...owner, left: { name, sizeGiB, backing } });
     else next.delete(uid);
   }

@@ -3,6 +3,7 @@ import { type Finding, needsAPerson, type Total } from "../audit/report.ts";
 import { DAY } from "../config/duration.ts";
 import { titleWithCluster } from "../report/text.ts";
 import type { FindingRecord } from "./record.ts";
+import { needsPersonSince } from "./verdicts.ts";
 
 export const WEEK_MS = 7 * DAY;
 const MOST_KEPT = 10;
@@ -13,23 +14,34 @@ export interface Change extends Pick<Finding, "verdict" | "monthlyCost" | "sizeG
   at: number;
 }
 
-/** What was first seen, and what was resolved, in the week up to an audit. Only the weightiest are kept by name. */
-export type Week = Record<"new" | "resolved", Total & { weightiest: Change[] }>;
+export const WEEK_KINDS = ["new", "resolved"] as const;
+export type WeekKind = (typeof WEEK_KINDS)[number];
 
-export function weekOf(records: readonly FindingRecord[], now: number): Week {
-  const changes = (timeOf: (record: FindingRecord) => number | undefined): Week["new"] => {
-    const all = records.flatMap((record): Change[] => {
+/** What began to need a person, and what was resolved, in the week up to an audit. Only the weightiest are named. */
+export type Week = Record<WeekKind, Total & { weightiest: Change[] }>;
+
+const TIME_OF: Record<WeekKind, (record: FindingRecord) => number | undefined> = {
+  new: (record) => (record.resolvedAt ? undefined : needsPersonSince(record)),
+  resolved: ({ resolvedAt, unreported, restoredAt }) => (unreported || restoredAt ? undefined : resolvedAt),
+};
+
+/** Every change of one kind in the week up to `now`, the weightiest first. */
+export const changesOfWeek = (records: readonly FindingRecord[], kind: WeekKind, now: number): Change[] =>
+  records
+    .flatMap((record): Change[] => {
       const { key, finding } = record;
       const { verdict, monthlyCost, sizeGiB, owner } = finding;
-      const at = timeOf(record) ?? 0;
+      const at = TIME_OF[kind](record) ?? 0;
       return at > now - WEEK_MS && needsAPerson(verdict)
         ? [{ key, at, verdict, monthlyCost, sizeGiB, owner, title: titleWithCluster(finding) }]
         : [];
-    });
-    return { ...totalOf(all), weightiest: all.sort((a, b) => weightOf(b) - weightOf(a)).slice(0, MOST_KEPT) };
+    })
+    .sort((a, b) => weightOf(b) - weightOf(a));
+
+export function weekOf(records: readonly FindingRecord[], now: number): Week {
+  const summary = (kind: WeekKind): Week[WeekKind] => {
+    const all = changesOfWeek(records, kind, now);
+    return { ...totalOf(all), weightiest: all.slice(0, MOST_KEPT) };
   };
-  return {
-    new: changes(({ firstSeenAt, resolvedAt }) => (resolvedAt ? undefined : firstSeenAt)),
-    resolved: changes(({ resolvedAt, unreported }) => (unreported ? undefined : resolvedAt)),
-  };
+  return { new: summary("new"), resolved: summary("resolved") };
 }

@@ -16,7 +16,7 @@ import { advanceBatches } from "./batches.ts";
 import { connectTo } from "./connect.ts";
 import { deliver } from "./deliver.ts";
 import { guardsOf } from "./guards.ts";
-import { closeFindings } from "./totals.ts";
+import { applyToFindings, saveDerivedFacts } from "./outcomes.ts";
 
 /** A wait longer than this is left to the next run, a minute later. */
 const WORTH_WAITING_MS = 2 * SECOND;
@@ -66,6 +66,12 @@ export async function act(deployment: Deployment, timeLeftMs: number): Promise<A
     { concurrency: SCOPES_AT_ONCE, stopOnError: false },
   );
   if (due.length > 0) await batches();
+  await store.history
+    .listOlderActions(
+      async ({ plan }) => saveDerivedFacts(await store.history.of(plan), deployment),
+      control.shouldYield,
+    )
+    .catch((error) => control.onFailure({ id: "history" }, error));
   const result = { StuckActions: stuck, UndeliveredAlerts: await deliver(deployment) };
   metrics.record(result);
   return result;
@@ -100,10 +106,10 @@ async function advanceScope(
   };
 
   const close = async (ended: readonly Action[]): Promise<void> => {
-    const deletes = ended.filter(({ afterwards }) => afterwards?.findingOpen);
-    if (deletes.length === 0) return;
-    if (await closeFindings(scope, deletes, deployment).catch((error) => onFailure({ id: scope }, error)))
-      await pMap(deletes, (action) => afterClosing(action, deployment).catch((error) => onFailure(action, error)), {
+    const unapplied = ended.filter(({ afterwards }) => afterwards?.findingOpen);
+    if (unapplied.length === 0) return;
+    if (await applyToFindings(scope, unapplied, deployment).catch((error) => onFailure({ id: scope }, error)))
+      await pMap(unapplied, (action) => afterClosing(action, deployment).catch((error) => onFailure(action, error)), {
         concurrency,
       });
   };

@@ -7,7 +7,9 @@ import { actionNotice, expiryNotice, overdueNotice } from "../alerts/notices.ts"
 import { DAY, HOUR, MINUTE } from "../config/duration.ts";
 import type { Deployment } from "../deployment.ts";
 import { messageOf } from "../errors.ts";
+import { isFinishedDelete, StorageHistory } from "../history/storage.ts";
 import { post } from "./deliver.ts";
+import { changesFigures, saveDerivedFacts } from "./outcomes.ts";
 
 const WARNING_MS = 3 * DAY;
 const LOOK_AGAIN_MS = { spared: 7 * DAY, blocked: DAY, failed: HOUR };
@@ -22,7 +24,13 @@ export async function followUp(action: Action, deployment: Deployment, liveScope
   await deployment.store.actions.save(action);
 }
 
-/** Records that a finished delete's finding has been closed, and schedules its snapshot's expiry warning. */
+/** The storage's history, with this action as it stands in memory, which may be ahead of its stored record. */
+async function historyWith(action: Action, { store }: Deployment): Promise<StorageHistory> {
+  const { actions } = await store.history.of(action.plan);
+  return new StorageHistory([...actions.filter(({ id }) => id !== action.id), action]);
+}
+
+/** Records that an action has been applied to its finding and the totals, and schedules its snapshot's expiry warning. */
 export async function afterClosing(action: Action, deployment: Deployment): Promise<void> {
   action.afterwards = { ...action.afterwards, findingOpen: undefined };
   action.dueAt = firstLookAt(action, deployment);
@@ -30,32 +38,27 @@ export async function afterClosing(action: Action, deployment: Deployment): Prom
 }
 
 function firstLookAt({ afterwards }: Action, deployment: Deployment): number | undefined {
+  if (afterwards?.snapshotGoneAt) return undefined;
   return afterwards?.snapshotExpiresAt && afterwards.snapshotExpiresAt - warningOf(deployment);
 }
 
 async function announce(action: Action, deployment: Deployment): Promise<void> {
   const { config, store } = deployment;
   const now = deployment.now();
-  const { id, plan, state, saved, endedAt = now } = action;
-  const isDeleted = state === "done" && plan.kind === "delete";
+  const { id, plan, state, endedAt = now } = action;
   const snapshotExpiresAt = mayHaveSnapshot(action) ? endedAt + config.actions.snapshotRetention : undefined;
   const snapshotMonthly = snapshotExpiresAt ? snapshotCostOf(plan, config.audit) : null;
-  action.afterwards = { announced: true, snapshotExpiresAt, findingOpen: isDeleted || undefined };
-  action.dueAt = isDeleted ? now : firstLookAt(action, deployment);
+  action.afterwards = { announced: true, snapshotExpiresAt, findingOpen: changesFigures(action) || undefined };
+  action.dueAt = changesFigures(action) ? now : firstLookAt(action, deployment);
 
-  if (isDeleted)
-    await store.scopes.changeSaving(plan.scope, id, () => ({
-      since: endedAt,
-      diskMonthly: plan.monthlyCost ?? 0,
-      snapshotMonthly: snapshotMonthly ?? 0,
-    }));
-  if (plan.undoes && saved.restored?.diskId)
-    await store.scopes.changeSaving(plan.scope, plan.undoes, (saving) => saving && { restoredAt: endedAt, ...saving });
-  // Ask for an audit, as the estate may have changed. Rounding to the minute lets a batch share one mark.
-  if (changesOf(action).length > 0 || state === "stopped" || plan.kind === "delete")
-    await store.scopes.markDue(plan.scope, Math.floor(now / MINUTE) * MINUTE);
+  const history = await historyWith(action, deployment);
+  await saveDerivedFacts(history, deployment, action);
+  // A finished delete's finding is closed without an audit. Rounding to the minute lets a batch share one mark.
+  if (isFinishedDelete(action)) await store.scopes.markDue(plan.scope, Math.floor(now / MINUTE) * MINUTE);
+  else if (changesOf(action).length > 0 || state === "stopped" || plan.kind === "delete")
+    await store.scopes.markUrgent(plan.scope);
   if (state === "stopped") await store.controls.noteStop(id);
-  if (!action.batch) await post(actionNotice(action, snapshotMonthly, now), deployment);
+  if (!action.batch) await post(actionNotice(action, history, snapshotMonthly, now), deployment);
 }
 
 const warningOf = ({ config }: Deployment): number => Math.min(WARNING_MS, config.actions.snapshotRetention / 2);
@@ -101,7 +104,9 @@ async function expire(
   const { store } = deployment;
   const now = deployment.now();
   const { id, plan, afterwards = {} } = action;
-  const { due, spared, kept } = await expiryOf(action, liveScope);
+  const history = await historyWith(action, deployment);
+  const wasFollowedUp = history.wasFollowedUp(action);
+  const { due, spared, kept } = await expiryOf(action, liveScope, wasFollowedUp);
   if (spared && !kept) return postpone(spared, LOOK_AGAIN_MS.spared);
   if (spared) {
     // If the mark is ever taken off, there is a new warning first.
@@ -111,7 +116,7 @@ async function expire(
   if (due.length > 0 && !afterwards.warnedAt) {
     const retainedUntil = (action.endedAt ?? now) + deployment.config.actions.snapshotRetention;
     const snapshotExpiresAt = Math.max(afterwards.snapshotExpiresAt ?? 0, retainedUntil, now + warningOf(deployment));
-    await post(expiryNotice(action, snapshotExpiresAt, now), deployment);
+    await post(expiryNotice(action, snapshotExpiresAt, wasFollowedUp, now), deployment);
     action.afterwards = { ...afterwards, warnedAt: now, snapshotExpiresAt };
     return snapshotExpiresAt;
   }
@@ -120,6 +125,7 @@ async function expire(
   if (due.length > 0 && (await store.actions.lock(keys, holder, now + MINUTE))) return now + LOOK_AGAIN_MS.blocked;
   if (due.length === 0 && !action.saved.snapshotId) return undefined;
   await deleteSnapshots(action, due, liveScope, now).finally(() => store.actions.unlock(keys, holder));
-  await store.scopes.changeSaving(plan.scope, id, (saving) => saving && { ...saving, snapshotGoneAt: now });
-  return undefined;
+  await saveDerivedFacts(history, deployment, action);
+  action.afterwards = { ...action.afterwards, findingOpen: true };
+  return now;
 }

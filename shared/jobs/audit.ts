@@ -1,13 +1,12 @@
 import pMap from "p-map";
 import type { Action } from "../actions/action.ts";
-import { objectsOf } from "../actions/plan.ts";
 import { digestsOf } from "../alerts/digest.ts";
 import type { Prices } from "../audit/cost.ts";
 import { DAY, HOUR, SECOND } from "../config/duration.ts";
 import { minAgeOf, type Scope, scopeOptionsOf, scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
 import { gapNews } from "../history/news.ts";
-import { changedLeaks, dataLeftKey, reconcile } from "../history/reconcile.ts";
+import { changedRecords, dataLeftKey, reconcile } from "../history/reconcile.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { savingsOf } from "../history/savings.ts";
 import { recall, sightingsAfter } from "../history/sightings.ts";
@@ -100,7 +99,7 @@ async function auditScope(
   const { report, chains } = examination;
   const failures = failuresIn(inventory);
 
-  const deletes = await deletesOf(changedLeaks(records, examination), deployment);
+  const actions = await actionsOn(changedRecords(records, examination), deployment);
   const areas = read.cloud?.regions ?? [];
   const readsLess = before?.areas?.some((area) => !areas.includes(area));
   const after = reconcile(records, examination, {
@@ -110,7 +109,7 @@ async function auditScope(
     config,
     inventory,
     silence,
-    deletes,
+    actions,
     readsLess,
   });
   const upToDate = before?.termsVersion === TERMS_VERSION ? own : [];
@@ -127,12 +126,19 @@ async function auditScope(
   };
   await store.memory.save(scope.id, sightings, sightingsAfter(recalled.sightings, look));
 
+  const open = new Set(after.flatMap(({ finding, resolvedAt }) => (resolvedAt ? [] : finding.id)));
+  const tooYoung = examination.tooYoung.filter(
+    ({ finding }) => finding.verdict === "leak" && !open.has(finding.id),
+  ).length;
+  // No event may follow, and the next scheduled audit may be a day away.
+  if (tooYoung > 0) await store.scopes.markDue(scope.id, now + minAgeOf(config));
+
   const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
   const savings = savingsOf(saved, now);
   const gaps = gapNews(before?.toldGaps ?? before?.gaps ?? [], report.coverage.codes);
   for (const digest of digestsOf(
     after.filter(({ key }) => !unsaved.includes(key)),
-    { type, scope: scope.id, audit, now, gaps, silence, savings },
+    { type, scope: scope.id, audit, now, gaps, silence, savings, tooYoung },
   ))
     await post(digest, deployment);
 
@@ -144,6 +150,7 @@ async function auditScope(
     clusters: inventory.clusters.map(({ name }) => name).sort(),
     areas,
     savings,
+    tooYoung,
     pricing: report.pricing,
     gaps: report.coverage.gaps,
     gapCodes: report.coverage.codes.map(({ code }) => code),
@@ -155,14 +162,11 @@ async function auditScope(
   return { failedReads: failures.length };
 }
 
-/** The latest delete of each record's storage, by key. One approved before the record's `leakSince` is left out. */
-async function deletesOf(
-  records: readonly FindingRecord[],
-  { store }: Deployment,
-): Promise<Map<string, Action | undefined>> {
-  const latest = async ({ key, subject, leakSince = 0 }: FindingRecord): Promise<[string, Action | undefined]> => {
-    const action = await store.actions.latestOn(objectsOf(subject));
-    return [key, action?.plan.kind === "delete" && action.approval.at >= leakSince ? action : undefined];
-  };
-  return new Map(await pMap(records, latest, { concurrency: 16 }));
+/** By each record's key, the actions on its storage. */
+async function actionsOn(records: readonly FindingRecord[], { store }: Deployment): Promise<Map<string, Action[]>> {
+  const read = async ({ key, subject }: FindingRecord): Promise<[string, Action[]]> => [
+    key,
+    (await store.history.of(subject)).on(subject),
+  ];
+  return new Map(await pMap(records, read, { concurrency: 16 }));
 }

@@ -1,6 +1,6 @@
 import { batchTitle, isBatchId } from "../actions/batch.ts";
 import { cancel } from "../actions/lifecycle.ts";
-import { namesOf } from "../actions/plan.ts";
+import { searchTermsOf } from "../actions/plan.ts";
 import type { CancelRequest, Deployment } from "../deployment.ts";
 import { messageOf } from "../errors.ts";
 
@@ -30,7 +30,7 @@ async function cancelAction(
   if (!cancelled) return undefined;
   const { plan, state } = cancelled;
   const text = `${state === "cancelled" ? "Cancelled" : "Asked to cancel"} the ${plan.kind} of ${plan.title}`;
-  return { text, names: namesOf(plan) };
+  return { text, names: searchTermsOf(plan) };
 }
 
 async function cancelBatch({ id, by }: CancelRequest, { store }: Deployment): Promise<TrailNote | undefined> {

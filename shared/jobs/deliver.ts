@@ -84,9 +84,11 @@ async function drain(letters: readonly Letter[], deployment: Deployment): Promis
           id: letter.id,
           reason: messageOf(error),
         });
+        await store.controls.noteLostAlert(letter.id, messageOf(error));
         await store.outbox.markSent(letter, now());
         continue;
       }
+      if (letter.failure !== messageOf(error)) await store.outbox.update({ ...letter, failure: messageOf(error) });
       log.warn("alert not delivered; it will be tried again", {
         channel: letter.channel,
         route: letter.message.route,
@@ -111,7 +113,8 @@ async function sendWithRetry(letter: Letter, to: Destination, deployment: Deploy
     if (!failedAs(error, "unanswered")) throw error;
     // A webhook cannot detect duplicates, so a message that may have arrived is sent only once more.
     if (letter.unanswered) return deployment.log.error("alert sent twice with no answer", { id: letter.id });
-    await deployment.store.outbox.update({ ...letter, unanswered: true });
+    letter.unanswered = true;
+    await deployment.store.outbox.update(letter);
     throw error;
   }
 }

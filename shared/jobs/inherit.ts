@@ -26,7 +26,8 @@ export async function inherit(
     for (const record of theirs.filter(({ subject }) => volumes.has(subject.target.volume?.uid ?? ""))) {
       const subject = { ...record.subject, scope: scope.id };
       // The grace period starts again, since no delete of this disk could be approved until now.
-      if (!record.resolvedAt) records.push({ ...record, subject, news: undefined, leakSince: undefined });
+      if (!record.resolvedAt)
+        records.push({ ...record, subject, news: undefined, leakSince: undefined, pausedMs: undefined });
       const silence = quiet.get(record.key);
       if (silence) silences.push(silence);
     }

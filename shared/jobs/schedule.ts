@@ -13,13 +13,15 @@ export async function requestAllAudits(deployment: Deployment): Promise<string[]
   return scopes;
 }
 
-/** Queues audits of scopes that are new to the config, or that events marked (at most once an `events.interval`). */
+/** Queues audits of scopes that are new to the config, that an action changed, or that events marked (at most once an `events.interval`). */
 export async function requestDueAudits(deployment: Deployment): Promise<string[]> {
   const { config, store } = deployment;
   const now = deployment.now();
   const marks = new Map((await store.scopes.dueMarks()).map((mark) => [mark.scope, mark]));
-  const isDue = ({ first, servedAt }: Partial<DueMark> = {}): boolean =>
-    servedAt === undefined || (first !== undefined && first <= now && servedAt + config.events.interval <= now);
+  const isDue = ({ first, servedAt, isUrgent }: Partial<DueMark> = {}): boolean =>
+    servedAt === undefined ||
+    isUrgent ||
+    (first !== undefined && first <= now && servedAt + config.events.interval <= now);
   const scopes = scopesOf(config)
     .map(({ id }) => id)
     .filter((id) => isDue(marks.get(id)));

@@ -17,13 +17,15 @@ export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefin
   const hooks = hookEvents(annotations?.[HELM_HOOK]);
   if (!release) return hooks && { hooks };
 
-  const writers = writersOf(object, HELM_RELEASE);
-  const creators = creatorsOf(object) ?? [];
+  // Field managers are read only on PVCs and PVs, because they are most of the bulk of any other object.
+  const managed = kind.startsWith("PersistentVolume") ? object : {};
+  const writers = writersOf(managed, HELM_RELEASE);
+  const creators = creatorsOf(managed) ?? [];
   const conflict = writers.some(isHelm) ? undefined : conflictOf(object, kind, creators);
   // An unknown manager may be a program that embeds Helm, such as Pulumi, so only known controllers prove a copy.
   const isWrittenByCreator =
     writers.length > 0 && writers.every((it) => creators.includes(it) && isKnownController(it));
-  const keepers = writersOf(object, HELM_POLICY);
+  const keepers = writersOf(managed, HELM_POLICY);
   const keep = keepers.length > 0 && keepers.every(isKubectl) ? "by-hand" : "unverified";
   return {
     release: `${annotations["meta.helm.sh/release-namespace"] ?? namespace}/${release}`,

@@ -23,13 +23,16 @@ const mostExpensiveFirst = (a: Slice, b: Slice): number =>
 const byFacet = (slices: (facet: Facet) => Slice[]): Breakdown =>
   Object.fromEntries(FACETS.map((facet) => [facet, slices(facet).sort(mostExpensiveFirst)])) as Breakdown;
 
+/** Groups names that differ only in case, as a filter does, under the spelling that sorts first. */
+export function groupByName<Item>(items: readonly Item[], nameOf: (item: Item) => string): [string, readonly Item[]][] {
+  const groups = Multimap.of(items, (item) => nameOf(item).toLowerCase());
+  return [...groups.entries()].map(([, group]) => [group.map(nameOf).sort()[0] ?? "", group]);
+}
+
 export function leaksBy(findings: readonly Pick<Finding, Facet | "verdict" | "monthlyCost">[]): Breakdown {
   const leaks = findings.filter(({ verdict }) => verdict === "leak");
   return byFacet((facet) =>
-    [...Multimap.of(leaks, (leak) => leak[facet] ?? "").entries()].map(([name, group]) => ({
-      name,
-      ...totalOf(group),
-    })),
+    groupByName(leaks, (leak) => leak[facet] ?? "").map(([name, group]) => ({ name, ...totalOf(group) })),
   );
 }
 
@@ -40,19 +43,19 @@ export const sumOf = (totals: readonly Total[]): Total => ({
 
 export const merged = (breakdowns: readonly Breakdown[]): Breakdown =>
   byFacet((facet) =>
-    [
-      ...Multimap.of(
-        // A scope that an earlier release audited has no owners, until its next audit.
-        breakdowns.flatMap((it) => it[facet] ?? it.cause.map((slice) => ({ ...slice, name: "" }))),
-        ({ name }) => name,
-      ).entries(),
-    ].map(([name, group]) => ({
-      name,
-      ...sumOf(group),
-    })),
+    groupByName(
+      // A scope that an earlier release audited has no owners, until its next audit.
+      breakdowns.flatMap((it) => it[facet] ?? it.cause.map((slice) => ({ ...slice, name: "" }))),
+      ({ name }) => name,
+    ).map(([name, group]) => ({ name, ...sumOf(group) })),
   );
 
-const SLICES_KEPT = 25;
+/** Whether merging gives each name its whole sum. A name that is large in one scope may be in another's remainder. */
+export const canBeMerged = (breakdowns: readonly Breakdown[]): boolean =>
+  breakdowns.length < 2 ||
+  breakdowns.every((breakdown) => FACETS.every((facet) => !breakdown[facet]?.some(({ name }) => name === THE_REST)));
+
+const SLICES_KEPT = 100;
 
 /** The name of the one slice that sums up all those too small to keep. */
 export const THE_REST = "…";

@@ -68,6 +68,7 @@ export function pricingNote({
   const rates = `${clouds} list prices, ${source === "live" ? `looked up on ${asOf}` : bundled}`;
   const discount = discountPercent > 0 ? `, less ${discountPercent}%` : "";
   const missing = unpriced > 0 ? ` ${plural(unpriced, "finding")} ${unpriced === 1 ? "has" : "have"} no price.` : "";
+  if (providers.length === 0) return `No cloud disks were read, so only audit.classRates can give a cost.${missing}`;
   return `Costs are ${rates}${discount}.${missing}`;
 }
 

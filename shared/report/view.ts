@@ -1,8 +1,7 @@
 import { isUnpriced, totalsOf } from "../audit/audit.ts";
-import { Multimap } from "../audit/multimap.ts";
 import type { Finding, Report } from "../audit/report.ts";
 import { compare } from "../audit/words.ts";
-import type { Facet } from "./breakdown.ts";
+import { type Facet, groupByName } from "./breakdown.ts";
 import { type Condition, conditionText, matches } from "./where.ts";
 
 /** A finding of the baseline that this audit does not have. */
@@ -61,7 +60,7 @@ export function viewOf(
 
 /** The costliest leaks first, and last the findings that have none. */
 export const groupsOf = (findings: readonly Finding[], facet: Facet): Group[] =>
-  [...Multimap.of(findings, (finding) => finding[facet] ?? "").entries()]
+  groupByName(findings, (finding) => finding[facet] ?? "")
     .map(([name, own]) => ({ name: name || null, totals: totalsOf(own) }))
     .sort(
       (a, b) =>

@@ -1,9 +1,9 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { HOUR, MINUTE, SECOND } from "../config/duration.ts";
 import { minAgeOf } from "../config/scopes.ts";
+import { timesOf } from "../config/times.ts";
 import { messageOf } from "../errors.ts";
 import type { LocalDeployment } from "../hosts/serve/deployment.ts";
-import { timesOf } from "../hosts/serve/schedule.ts";
 import { Watches } from "../hosts/serve/watches.ts";
 import { act } from "../jobs/act.ts";
 import { serveAuditRequest } from "../jobs/audit.ts";

@@ -6,7 +6,7 @@ import {
   hasEnded,
   isRestorable,
   type Journal,
-  leftRetained,
+  storageKeysOf,
 } from "../actions/action.ts";
 import type { Plan } from "../actions/plan.ts";
 import { stepsThatWrote } from "../actions/steps/index.ts";
@@ -27,19 +27,20 @@ export interface ActionRow {
   restorable: boolean;
   /** For an action that ended unfinished: what its steps changed. */
   changed?: string[];
-  resetsPolicy?: boolean;
+  laterFate?: Action["laterFate"];
 }
 
 interface Lock {
   holder: string;
   /** When the lock expires. Set only by a holder that is not an action, since an action's lock ends with the action. */
   until?: number;
-  /** The action that held the lock before a holder that is not an action. `unlock` hands it back. */
-  previous?: string;
 }
 
 const keyOf = (id: string): Key => ({ pk: `action#${id}`, sk: "action" });
 const lockOf = (key: string): Key => ({ pk: `lock#${key}`, sk: "lock" });
+
+/** Holds the id of each action on one disk, PV or snapshot. */
+export const historyPartitionOf = (key: string): string => `history#${key}`;
 
 function indexingOf(action: Action): Indexing {
   const { id, plan, state, approval, batch, dueAt } = action;
@@ -56,7 +57,7 @@ function indexingOf(action: Action): Indexing {
     restorable: isRestorable(action),
     changed:
       hasEnded(action) && state !== "done" ? stepsThatWrote(action).flatMap(({ changes }) => changes ?? []) : undefined,
-    resetsPolicy: leftRetained(action) || undefined,
+    laterFate: action.laterFate,
   };
   return {
     listed: batch
@@ -88,6 +89,7 @@ export class ActionStore implements Journal {
   }
 
   async save(action: Action): Promise<void> {
+    await this.#listInHistory(action);
     const data = { ...(await withoutLargeManifests(action, this.#table)), revision: action.revision + 1 };
     await this.#table.replace({ key: keyOf(action.id), data, ...indexingOf(action) }, action.revision);
     action.revision = data.revision;
@@ -95,11 +97,20 @@ export class ActionStore implements Journal {
 
   /** Makes a small change to a stored action, which may be running. `edit` returns false to leave it unchanged. */
   edit(id: string, edit: (action: Action) => boolean): Promise<Action | undefined> {
-    return this.#table.change<Action>(keyOf(id), (action) => {
+    return this.#table.change<Action>(keyOf(id), async (action) => {
       if (!action || !edit(action)) return undefined;
+      await this.#listInHistory(action);
       action.revision++;
       return { data: action, ...indexingOf(action) };
     });
+  }
+
+  /** This comes before the action's own write, so that no saved action is missing from its storage's history. */
+  async #listInHistory(action: Action): Promise<void> {
+    const keys = storageKeysOf(action);
+    for (const key of keys.filter((key) => !action.listedUnder?.includes(key)))
+      await this.#table.put({ key: { pk: historyPartitionOf(key), sk: action.id }, data: action.id });
+    action.listedUnder = keys;
   }
 
   async lock(keys: readonly string[], holder: string, until?: number): Promise<string | undefined> {
@@ -107,27 +118,19 @@ export class ActionStore implements Journal {
     for (const key of keys) {
       await this.#table.change<Lock>(lockOf(key), async (lock) => {
         rival = lock && lock.holder !== holder && (await this.#isHeld(lock)) ? lock.holder : undefined;
-        return rival || (lock?.holder === holder && !until)
-          ? undefined
-          : { data: { holder, until, previous: until ? (lock?.previous ?? lock?.holder) : undefined } };
+        return rival || (lock?.holder === holder && !until) ? undefined : { data: { holder, until } };
       });
       if (rival) return rival;
     }
     return undefined;
   }
 
-  /** For a holder that is not an action: hands the keys back to the action that had them last. */
+  /** Ends the lock of a holder that is not an action. */
   async unlock(keys: readonly string[], holder: string): Promise<void> {
     for (const key of keys)
       await this.#table.change<Lock>(lockOf(key), (lock) =>
-        lock?.holder === holder ? { data: { holder: lock.previous ?? holder } } : undefined,
+        lock?.holder === holder ? { data: { holder } } : undefined,
       );
-  }
-
-  /** The action that has, or last had, the first of these keys. */
-  async latestOn([key]: readonly string[]): Promise<Action | undefined> {
-    const lock = key === undefined ? undefined : await this.#table.get<Lock>(lockOf(key));
-    return lock && this.load(lock.holder);
   }
 
   async due(by: number): Promise<Action[]> {

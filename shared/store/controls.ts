@@ -29,6 +29,13 @@ export interface Usage {
   gib: number;
 }
 
+interface LostAlert {
+  at: number;
+  reason: string;
+}
+
+const LOST_ALERT_SHOWN_MS = 7 * DAY;
+
 interface Lease {
   holder: string;
   until: number;
@@ -97,6 +104,21 @@ export class Controls {
 
   async stopsSince(time: number): Promise<number> {
     return (await this.#table.all<{ at: number }>("spent#stops")).filter(({ at }) => at > time).length;
+  }
+
+  /** Notes that an alert was given up, so that the dashboard can say so for a week. */
+  noteLostAlert(id: string, reason: string): Promise<void> {
+    const data: LostAlert = { at: this.#now(), reason };
+    return this.#table.put({
+      key: { pk: "spent#lost-alerts", sk: id },
+      data,
+      expiresAt: data.at + LOST_ALERT_SHOWN_MS,
+    });
+  }
+
+  async lostAlerts(): Promise<LostAlert[]> {
+    const all = await this.#table.all<LostAlert>("spent#lost-alerts");
+    return all.filter(({ at }) => at + LOST_ALERT_SHOWN_MS > this.#now());
   }
 
   /** Marks a one-time id as used. Returns true the first time only. */

@@ -1,6 +1,6 @@
 import { weightOf } from "../audit/audit.ts";
 import { VERDICTS, type Verdict } from "../audit/report.ts";
-import { DAY } from "../config/duration.ts";
+import { DAY, MINUTE } from "../config/duration.ts";
 import { type FindingRecord, type FindingRow, rowOf, type Silence } from "../history/record.ts";
 import { FACETS, NONE } from "../report/breakdown.ts";
 import { price, size, VERDICT_LABELS } from "../report/text.ts";
@@ -23,6 +23,7 @@ export const TERMS_VERSION = 4;
 const RESOLVED_KEPT_FOR_MS = 90 * DAY;
 /** With its row and search terms, a record of this size still fits an item. */
 const LARGEST_RECORD = 150_000;
+const SILENCES_KEPT = 10;
 const LONGEST_KEY = 250;
 const MOST_CENTS = 1e11;
 
@@ -100,6 +101,16 @@ export class FindingStore {
 
   async silencesInScope(scope: string): Promise<Map<string, Silence>> {
     return new Map((await this.#table.all<Silence>(`quiet#${scope}`)).map((silence) => [silence.key, silence]));
+  }
+
+  /** Saves a new snooze or dismissal, and keeps the ones before it for the storage's history. */
+  async addSilence(scope: string, silence: Silence): Promise<void> {
+    const { key: _, earlier = [], ...last } = (await this.silence(scope, silence.key)) ?? silence;
+    const isRepeat = last.by === silence.by && Math.abs((last.until ?? 0) - (silence.until ?? 0)) < MINUTE;
+    await this.saveSilence(scope, {
+      ...silence,
+      earlier: (isRepeat ? earlier : [...earlier, last]).slice(-SILENCES_KEPT),
+    });
   }
 
   /** A silence is stored apart from its finding, so that an audit never overwrites it. */

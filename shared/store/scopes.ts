@@ -28,6 +28,8 @@ export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
   /** For each day on which something was not read: the dollars a month that may be leaks too. */
   unknownTrend?: Record<string, number>;
   unpricedLeaks?: number;
+  /** How many findings would be leaks, but changed too recently to be judged. */
+  tooYoung?: number;
   /** These three are absent where release 0.1.0 ran the last audit. */
   series?: Series[];
   gapCodes?: string[];
@@ -43,6 +45,8 @@ export interface DueMark {
   first?: number;
   last?: number;
   servedAt?: number;
+  /** An action has changed the scope since its last audit, so the next one does not wait for `events.interval`. */
+  isUrgent?: boolean;
 }
 
 export class ScopeStore {
@@ -89,6 +93,11 @@ export class ScopeStore {
     return this.changeDueMark(scope, ({ first = Number.POSITIVE_INFINITY, last = 0, ...mark }) =>
       first <= at && at <= last ? undefined : { ...mark, first: Math.min(first, at), last: Math.max(last, at) },
     );
+  }
+
+  /** Asks for an audit within a minute, however recent the last one was. */
+  markUrgent(scope: string): Promise<void> {
+    return this.changeDueMark(scope, (mark) => (mark.isUrgent ? undefined : { ...mark, isUrgent: true }));
   }
 
   savings(scope: string): Promise<Saving[]> {

@@ -1,4 +1,4 @@
-import { namesOf } from "../actions/plan.ts";
+import { searchTermsOf } from "../actions/plan.ts";
 import type { Config } from "../config/schema.ts";
 import { scopesOf } from "../config/scopes.ts";
 import { type FindingRecord, isSnoozed } from "../history/record.ts";
@@ -13,8 +13,8 @@ export async function unsnooze(
   now: number,
 ): Promise<boolean> {
   if (!isSnoozed(await store.findings.silence(subject.scope, key), now)) return false;
-  await store.findings.saveSilence(subject.scope, { key, by, at: now, until: now });
-  await store.trail.note(by, now, `Ended the snooze of ${subject.title}`, { names: namesOf(subject) });
+  await store.findings.addSilence(subject.scope, { key, by, at: now, until: now });
+  await store.trail.note(by, now, `Ended the snooze of ${subject.title}`, { names: searchTermsOf(subject) });
   return true;
 }
 

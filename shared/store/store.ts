@@ -2,6 +2,7 @@ import { ActionStore } from "./actions.ts";
 import { BatchStore } from "./batches.ts";
 import { Controls } from "./controls.ts";
 import { FindingStore } from "./findings.ts";
+import { HistoryStore } from "./history.ts";
 import { MemoryStore } from "./memory.ts";
 import { Outbox } from "./outbox.ts";
 import { ScopeStore } from "./scopes.ts";
@@ -15,6 +16,7 @@ export interface Store {
   actions: ActionStore;
   batches: BatchStore;
   trail: Trail;
+  history: HistoryStore;
   controls: Controls;
   outbox: Outbox;
 }
@@ -22,13 +24,17 @@ export interface Store {
 /** A host with one process may keep its `leases` apart, where they end with it. */
 export function storeIn(table: Table, now: () => number, leases = table): Store {
   const controls = new Controls(table, now, leases);
+  const actions = new ActionStore(table, now);
+  const batches = new BatchStore(table);
+  const trail = new Trail(table);
   return {
     findings: new FindingStore(table),
     memory: new MemoryStore(table),
     scopes: new ScopeStore(table),
-    actions: new ActionStore(table, now),
-    batches: new BatchStore(table),
-    trail: new Trail(table),
+    actions,
+    batches,
+    trail,
+    history: new HistoryStore(table, actions, batches, trail),
     controls,
     outbox: new Outbox(table, controls),
   };

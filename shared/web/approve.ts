@@ -1,28 +1,29 @@
 import { approvalNow, signed } from "../access/approvals.ts";
-import { type Action, changesOf, hasEnded, isRestorable, restoreOf } from "../actions/action.ts";
+import { type Action, hasEnded } from "../actions/action.ts";
 import { begin } from "../actions/lifecycle.ts";
-import { clusterUidOf } from "../actions/locate.ts";
 import {
   digestOf,
   isLastDay,
   LONGEST_REASON,
   locksOf,
-  namesOf,
-  objectsOf,
   type Plan,
   planDigest,
+  type Subject,
+  searchTermsOf,
 } from "../actions/plan.ts";
 import { OFFERS } from "../audit/report.ts";
-import { day, isClaimPath } from "../audit/words.ts";
+import { day } from "../audit/words.ts";
 import { DAY, MINUTE } from "../config/duration.ts";
 import type { Deployment } from "../deployment.ts";
 import { ConflictError } from "../errors.ts";
-import { deleteOpensAt, type FindingRecord, offersOf, rowOf } from "../history/record.ts";
+import { type Circumstances, type Obstacle, obstacleTo } from "../history/offers.ts";
+import { type FindingRecord, rowOf } from "../history/record.ts";
+import { describeHalfDelete, type StorageHistory } from "../history/storage.ts";
 import { moment } from "../report/text.ts";
 import { requestCancel } from "./cancel.ts";
 import { type NextStep, Refusal } from "./context.ts";
 
-// Every way in which a person changes something. Links and signed-in forms both come through here.
+// How a person approves an action on a finding, or quiets it. Links and signed-in forms both come through here.
 
 export const SNOOZE_DAYS = [7, 30, 90] as const;
 
@@ -44,7 +45,15 @@ export function requireActionsOn({ config }: Deployment): void {
     throw new Refusal(403, "Actions are off", "This deployment only reports. Nothing was changed.");
 }
 
-async function approve(
+export const busyWith = ({ plan, approval }: Action): Refusal =>
+  new Refusal(
+    409,
+    "Another action is under way",
+    `A ${plan.kind}, approved by ${approval.by}, has this storage. Nothing was changed.`,
+  );
+
+/** Signs and saves an action that its caller has checked against the storage's history. */
+export async function approve(
   id: string,
   plan: Plan,
   by: string,
@@ -52,17 +61,6 @@ async function approve(
   deployment: Deployment,
 ): Promise<Action> {
   const { config, store, tokens, now } = deployment;
-  const [earlier, rival] = await Promise.all([store.actions.load(id), store.actions.latestOn(locksOf(plan))]);
-  const repeat = earlier ?? (rival?.id === id && rival);
-  if (repeat) return repeat;
-  requireActionsOn(deployment);
-  if (rival && !hasEnded(rival))
-    throw new Refusal(
-      409,
-      "Another action is under way",
-      `A ${rival.plan.kind}, approved by ${rival.approval.by}, has this volume. Nothing was changed.`,
-    );
-
   const expiresAt = now() + config.actions.approvalExpiry;
   const approval = await signed(
     approvalNow(plan.kind, by, config.actions, now()),
@@ -86,6 +84,8 @@ export interface Choice {
   plan: string;
   once: string;
   by: string;
+  /** What `keepSeenIn` gave when the person's page was drawn. */
+  seen?: string;
   /** On a keep. */
   reason?: string;
   until?: string;
@@ -93,37 +93,61 @@ export interface Choice {
 
 export async function approveOffer(
   record: FindingRecord,
-  { kind, plan: shown, once, by, reason, until }: Choice,
+  { kind, plan: shown, once, by, seen, reason, until }: Choice,
   deployment: Deployment,
 ): Promise<Action> {
-  const { config, store, now } = deployment;
   const id = actionIdFor(kind, once);
-  const earlier = await store.actions.load(id);
-  if (earlier) return earlier;
+  const circumstances = await circumstancesOf(record, deployment);
+  const { history, now } = circumstances;
+  const repeat = history.actions.find((action) => action.id === id) ?? (await deployment.store.actions.load(id));
+  if (repeat) return repeat;
   requireActionsOn(deployment);
   const offer = OFFERS.find((candidate) => candidate === kind);
-  const row = rowOf(record);
   const plan = offer && { ...record.subject, kind: offer };
   if (!plan || record.resolvedAt || planDigest(plan) !== shown) throw changedSince();
-  if (!offersOf(row, config.actions, now()).includes(plan.kind)) {
-    const opensAt = kind === "delete" ? deleteOpensAt(row, config.actions) : undefined;
-    throw opensAt
-      ? new Refusal(409, "It is still in its grace period", `Delete opens on ${moment(opensAt)}. Nothing was changed.`)
-      : changedSince();
-  }
-  const latest = await store.actions.latestOn(objectsOf(plan));
-  if (isDeletedBy(latest))
-    throw new Refusal(410, "It has been deleted", "Its delete has finished. Nothing more was changed.");
+  const obstacle = obstacleTo(plan.kind, rowOf(record), circumstances);
+  if (obstacle) throw refusalFor(obstacle);
+  // A keep's marks are not part of the plan, so an old page could otherwise remove or replace those of a later keep.
+  const changesMarks = plan.kind === "keep" || plan.kind === "unkeep";
+  if (changesMarks && seen && seen !== keepSeenIn(history, record.subject)) throw changedSince();
   if (plan.kind !== "keep") return approve(id, plan, by, record, deployment);
 
-  const terms = termsOfKeep({ reason, until }, now());
-  // The delete is cancelled first, because it might finish before the keep mark is written.
-  await cancelDeleteOf(record, by, "chose to keep it", deployment);
+  const terms = termsOfKeep({ reason, until }, now);
+  // These are cancelled first, because they might finish before the keep mark is written.
+  await cancelUnderWay(history.on(record.subject), ["delete", "unkeep"], by, "chose to keep it", deployment);
   return approve(id, { ...plan, ...terms }, by, record, deployment);
 }
 
-export const isDeletedBy = (action: Action | undefined): boolean =>
-  action?.plan.kind === "delete" && action.state === "done";
+export async function circumstancesOf(
+  { subject }: FindingRecord,
+  { config, store, now }: Deployment,
+): Promise<Circumstances> {
+  const [history, scope] = await Promise.all([store.history.of(subject), store.scopes.get(subject.scope)]);
+  return { history, policy: config.actions, auditedAt: scope?.auditedAt ?? 0, now: now() };
+}
+
+/** Names the last keep that was approved on the storage, for a form to send back. */
+export const keepSeenIn = (history: StorageHistory, subject: Subject): string =>
+  history.on(subject).findLast(({ plan }) => plan.kind === "keep")?.id ?? "none";
+
+function refusalFor(obstacle: Obstacle): Refusal {
+  switch (obstacle.code) {
+    case "busy":
+      return busyWith(obstacle.action);
+    case "deleted":
+      return new Refusal(410, "It has been deleted", "Its delete has finished. Nothing more was changed.");
+    case "kept":
+      return new Refusal(409, "It has been kept", `${obstacle.action.approval.by} kept it. Nothing was changed.`);
+    case "grace-period":
+      return new Refusal(
+        409,
+        "It is still in its grace period",
+        `Delete opens on ${moment(obstacle.opensAt)}. Nothing was changed.`,
+      );
+    default:
+      return changedSince();
+  }
+}
 
 export function termsOfKeep(
   { reason, until }: Pick<Plan, "reason" | "until">,
@@ -138,55 +162,15 @@ export function termsOfKeep(
   return { reason: reason?.trim().slice(0, LONGEST_REASON) || undefined, until: until || undefined };
 }
 
-async function cancelDeleteOf(
-  { subject }: FindingRecord,
+async function cancelUnderWay(
+  actions: readonly Action[],
+  kinds: readonly Plan["kind"][],
   by: string,
   why: string,
   deployment: Deployment,
 ): Promise<void> {
-  const latest = await deployment.store.actions.latestOn(objectsOf(subject));
-  if (latest?.plan.kind === "delete")
-    await requestCancel({ id: latest.id, by, recordedAs: `${by}, who ${why}` }, deployment);
-}
-
-export const isUndoableKeep = (action: Action): boolean =>
-  action.plan.kind === "keep" && hasEnded(action) && changesOf(action).length > 0;
-
-export const unkeepIdFor = (keep: Action): string => actionIdFor("unkeep", keep.id);
-
-/** Each keep is undone at most once, so an old link cannot remove a later keep's marks again and again. */
-export async function approveUnkeep(keep: Action, by: string, deployment: Deployment): Promise<Action> {
-  if (!isUndoableKeep(keep)) throw new Refusal(409, "There is nothing to undo", "This action added no keep mark.");
-  const plan: Plan = { ...keep.plan, kind: "unkeep", reason: undefined, until: undefined };
-  return approve(unkeepIdFor(keep), plan, by, { route: keep.route, clusterUid: clusterUidOf(keep) }, deployment);
-}
-
-export const restoreIdFor = (source: Action, once: string): string => actionIdFor("restore", source.id + once);
-
-export async function approveRestore(
-  source: Action,
-  { as, once, by }: { as?: string; once: string; by: string },
-  deployment: Deployment,
-): Promise<Action> {
-  if (!isRestorable(source))
-    throw new Refusal(
-      409,
-      "There is nothing to restore",
-      "It changed nothing, has not ended, or its snapshot has expired.",
-    );
-  if (as && !(isClaimPath(as) && source.plan.target.volume))
-    throw new Refusal(
-      400,
-      "That is not a claim's name",
-      "Write it as the field shows, in lower-case letters, digits and dashes. Nothing was changed.",
-    );
-  return approve(
-    restoreIdFor(source, once),
-    restoreOf(source, as || undefined),
-    by,
-    { route: source.route, clusterUid: clusterUidOf(source) },
-    deployment,
-  );
+  for (const { id } of actions.filter((action) => !hasEnded(action) && kinds.includes(action.plan.kind)))
+    await requestCancel({ id, by, recordedAs: `${by}, who ${why}` }, deployment);
 }
 
 /** Snooze quiets alerts for some days; dismiss is for data left behind, once someone has looked. */
@@ -205,9 +189,11 @@ export async function silenceFinding(
   const done = until ? `Snoozed ${subject.title} until ${day(until)}` : `Dismissed the data left by ${subject.title}`;
   const earlier = await store.findings.silence(subject.scope, key);
   const isRepeat = earlier?.by === by && Math.abs((earlier.until ?? 0) - (until ?? 0)) < MINUTE;
-  if (until) await cancelDeleteOf(record, by, "snoozed it", deployment);
-  await store.findings.saveSilence(subject.scope, { key, by, at: now(), until });
-  if (!isRepeat) await store.trail.note(by, now(), done, { names: namesOf(subject) });
+  const history = await store.history.of(subject);
+  if (until) await cancelUnderWay(history.on(subject), ["delete"], by, "snoozed it", deployment);
+  await store.findings.addSilence(subject.scope, { key, by, at: now(), until });
+  if (!isRepeat) await store.trail.note(by, now(), done, { names: searchTermsOf(subject) });
   if (!until) await store.scopes.markDue(subject.scope, now());
-  return done;
+  const halfDelete = history.halfDeleteOf(subject);
+  return `${done}.${halfDelete ? ` ${describeHalfDelete(halfDelete)}` : ""}`;
 }

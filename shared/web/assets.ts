@@ -27,6 +27,9 @@ button.plain { border: 0; box-shadow: none; padding: 0; color: var(--accent); fo
 .controls { display: flex; flex-wrap: wrap; gap: 10px; align-items: end; }
 .controls label { display: grid; gap: 2px; font-size: 13px; color: var(--quiet); flex: 1 1 120px; min-width: 0; }
 .controls label.tight { flex: 0 1 auto; }
+.controls label.tick { display: flex; flex-basis: 100%; align-items: center; gap: 8px; font-size: 14px; color: var(--ink); }
+.controls label.tick > input { width: 20px; min-height: 20px; flex: none; }
+.controls > .full { flex-basis: 100%; font-size: 14px; }
 .controls label > * { font-size: 15px; width: 100%; }
 .stack > h2 > .quiet { display: block; }
 .steps { padding-left: 26px; display: grid; gap: 5px; font-size: 14px; }

@@ -1,13 +1,14 @@
 import pMap from "p-map";
-import { hasEnded } from "../actions/action.ts";
+import { type Action, storageKeysOf } from "../actions/action.ts";
 import { type Batch, type Exclusion, MOST_IN_A_BATCH } from "../actions/batch.ts";
-import { isIrreversible, objectsOf, type Plan, planDigest } from "../actions/plan.ts";
+import { type Plan, planDigest, type Subject } from "../actions/plan.ts";
 import type { Offer } from "../audit/report.ts";
 import { grouped } from "../audit/words.ts";
+import { DAY } from "../config/duration.ts";
 import type { Deployment } from "../deployment.ts";
-import { offersOf } from "../history/record.ts";
+import { obstacleTo } from "../history/offers.ts";
+import { StorageHistory, type Undo } from "../history/storage.ts";
 import type { FindingFilter } from "../store/findings.ts";
-import { isDeletedBy } from "./approve.ts";
 import { Refusal, towards, type Visitor } from "./context.ts";
 import { type ListedFinding, openFindings } from "./listing.ts";
 
@@ -15,10 +16,48 @@ import { type ListedFinding, openFindings } from "./listing.ts";
 
 export type Selection = { plans: Plan[] } & Pick<Batch, "leftOut">;
 
-function whyNotNow(row: ListedFinding, kind: Offer, { config, now }: Deployment): Exclusion | undefined {
-  if (offersOf(row, config.actions, now()).includes(kind)) return row.snoozedUntil ? "snoozed" : undefined;
-  if (kind !== "delete" || !row.actions.includes(kind)) return "not-offered";
-  return isIrreversible({ ...row.subject, kind }) ? "no-snapshot" : "grace-period";
+/** Why an item cannot be in a batch, and the action or batch that stands in its way, if one does. */
+interface Objection {
+  why: Exclusion;
+  rival?: string;
+}
+
+const AT_ONCE = { concurrency: 16 };
+const NO_HISTORY = new StorageHistory([]);
+/** A step may still be waiting this long after its approval has expired. */
+const LONGEST_STEP_MS = 2 * DAY;
+
+/** Returns the test for each finding. It reads the history only of storage that a recent action has touched. */
+async function objector(
+  kind: Offer,
+  { config, store, now }: Deployment,
+): Promise<(row: ListedFinding) => Promise<Objection | undefined>> {
+  const auditedAt = new Map((await store.scopes.all()).map((state) => [state.scope, state.auditedAt]));
+  const oldestAudit = Math.min(now(), ...auditedAt.values());
+  const touched = await store.history.touchedSince(oldestAudit - config.actions.approvalExpiry - LONGEST_STEP_MS);
+  return async (row) => {
+    const keys = storageKeysOf({ plan: row.subject }).filter((key) => touched.has(key));
+    const unstartedBatch = keys.map((key) => touched.get(key)).find(Boolean);
+    if (unstartedBatch && kind !== "keep") return { why: "busy", rival: unstartedBatch };
+    const obstacle = obstacleTo(kind, row, {
+      history: keys.length > 0 ? await store.history.of(row.subject) : NO_HISTORY,
+      policy: config.actions,
+      auditedAt: auditedAt.get(row.subject.scope) ?? 0,
+      now: now(),
+    });
+    if (!obstacle) return row.snoozedUntil ? { why: "snoozed" } : undefined;
+    const action = "action" in obstacle ? obstacle.action : undefined;
+    return { why: obstacle.code, rival: action && (action.batch ?? action.id) };
+  };
+}
+
+function selectionOf(judged: readonly (Plan | Objection)[]): Selection {
+  const leftOut: Selection["leftOut"] = {};
+  const plans: Plan[] = [];
+  for (const item of judged)
+    if ("why" in item) leftOut[item.why] = (leftOut[item.why] ?? 0) + 1;
+    else plans.push(item);
+  return { plans, leftOut };
 }
 
 export async function select(
@@ -27,40 +66,103 @@ export async function select(
   visitor: Visitor,
   deployment: Deployment,
 ): Promise<Selection> {
-  const leftOut: Selection["leftOut"] = {};
-  const leaveOut = (why: Exclusion): [] => {
-    leftOut[why] = (leftOut[why] ?? 0) + 1;
-    return [];
+  const objectionTo = await objector(kind, deployment);
+  const judge = async ({ row }: { row: ListedFinding }): Promise<Plan | Objection> =>
+    towards(visitor, [row.route]).approver
+      ? ((await objectionTo(row)) ?? { ...row.subject, kind, route: row.route })
+      : { why: "other-route" };
+  const volumes = new Set<string>();
+  const onePerVolume = (item: Plan | Objection): Plan | Objection => {
+    if ("why" in item) return item;
+    const volume = `${item.scope} ${item.target.volume?.uid ?? item.findingId}`;
+    if (volumes.has(volume)) return { why: "same-volume" };
+    volumes.add(volume);
+    return item;
   };
-  const byVolume = new Map<string, Plan>();
-  for await (const { row } of openFindings(deployment, filter)) {
-    const { scope, target, findingId } = row.subject;
-    const key = `${scope} ${target.volume?.uid ?? findingId}`;
-    const why = towards(visitor, [row.route]).approver
-      ? (whyNotNow(row, kind, deployment) ?? (byVolume.has(key) ? "same-volume" : undefined))
-      : "other-route";
-    if (why) leaveOut(why);
-    else if (byVolume.set(key, { ...row.subject, kind, route: row.route }).size > MOST_IN_A_BATCH)
-      throw new Refusal(
-        413,
-        "That is too many for one batch",
-        `The limit is ${grouped(MOST_IN_A_BATCH)}. Narrow the filter.`,
-      );
-  }
-  const ifFree = async (plan: Plan): Promise<Plan[]> => {
-    const latest = await deployment.store.actions.latestOn(objectsOf(plan));
-    if (isDeletedBy(latest)) return leaveOut("deleted");
-    return latest && !hasEnded(latest) && kind !== "keep" ? leaveOut("busy") : [plan];
-  };
-  const plans = (await pMap(byVolume.values(), ifFree, { concurrency: 16 })).flat();
-  return { plans, leftOut };
+  const selection = selectionOf((await pMap(openFindings(deployment, filter), judge, AT_ONCE)).map(onePerVolume));
+  if (selection.plans.length > MOST_IN_A_BATCH)
+    throw new Refusal(
+      413,
+      "That is too many for one batch",
+      `The limit is ${grouped(MOST_IN_A_BATCH)}. Narrow the filter.`,
+    );
+  return selection;
 }
 
-/** Counts a draft's deletes that are no longer offered, as when a finding was snoozed or its grace period restarted. */
-export async function countNoLongerDeletable(plans: readonly Plan[], deployment: Deployment): Promise<number> {
-  const unseen = new Set(plans.filter(({ kind }) => kind === "delete").map(planDigest));
-  if (unseen.size === 0) return 0;
-  for await (const { row } of openFindings(deployment, { verdict: "leak" }))
-    if (!whyNotNow(row, "delete", deployment)) unseen.delete(planDigest({ ...row.subject, kind: "delete" }));
-  return unseen.size;
+const EXCLUSION_OF_UNDO: Record<Exclude<Undo["status"], "offered">, Exclusion> = {
+  none: "not-offered",
+  busy: "busy",
+  done: "restored",
+  superseded: "superseded",
+};
+
+/** The plan that restores an action, or why its storage's history allows none. A batch never takes an older snapshot. */
+async function restoreOrObjection(
+  subject: Subject,
+  isSource: (action: Action) => boolean,
+  { store }: Deployment,
+): Promise<Plan | Objection> {
+  const history = await store.history.of(subject);
+  const source = history.actions.find(isSource);
+  if (!source) return { why: "not-offered" };
+  // What a later approval deleted is put back from that approval's own page.
+  const newer = history.newerDeleteThan(source);
+  const { status, by } = newer ? ({ status: "superseded", by: newer } as const) : history.undoOf(source);
+  return status === "offered"
+    ? history.restorePlanOf(source)
+    : { why: EXCLUSION_OF_UNDO[status], rival: by && (by.batch ?? by.id) };
+}
+
+export const selectRestores = async (
+  items: readonly { id: string; plan: Plan }[],
+  deployment: Deployment,
+): Promise<Selection> =>
+  selectionOf(
+    await pMap(items, ({ id, plan }) => restoreOrObjection(plan, (action) => action.id === id, deployment), AT_ONCE),
+  );
+
+export interface Staleness {
+  /** How many of the draft's plans would be refused now. */
+  count: number;
+  /** The id of an action or a batch that has taken some of them. */
+  rival?: string;
+}
+
+/** Checks a draft again, since its findings may have been snoozed, kept or acted on after it was frozen. */
+export async function stalenessOf(
+  kind: Plan["kind"],
+  plans: readonly Plan[],
+  deployment: Deployment,
+): Promise<Staleness> {
+  const objections = await (kind === "restore"
+    ? objectionsToRestores(plans, deployment)
+    : objectionsToOffers(kind, plans, deployment));
+  return { count: objections.length, rival: objections.find(({ rival }) => rival)?.rival };
+}
+
+async function objectionsToRestores(plans: readonly Plan[], deployment: Deployment): Promise<Objection[]> {
+  const touched = await deployment.store.history.touchedSince(deployment.now());
+  const judge = async (plan: Plan): Promise<Plan | Objection> => {
+    const unstartedBatch = storageKeysOf({ plan })
+      .map((key) => touched.get(key))
+      .find(Boolean);
+    const isSource = (action: Action): boolean =>
+      plan.fromSnapshot ? action.saved.snapshotId === plan.fromSnapshot : action.id === plan.undoes;
+    return unstartedBatch ? { why: "busy", rival: unstartedBatch } : restoreOrObjection(plan, isSource, deployment);
+  };
+  return (await pMap(plans, judge, AT_ONCE)).filter((item) => "why" in item);
+}
+
+async function objectionsToOffers(kind: Offer, plans: readonly Plan[], deployment: Deployment): Promise<Objection[]> {
+  const objectionTo = await objector(kind, deployment);
+  const unseen = new Map(plans.map((plan) => [planDigest({ ...plan, reason: undefined, until: undefined }), plan]));
+  const judge = async ({ row }: { row: ListedFinding }): Promise<Objection | undefined> =>
+    unseen.delete(planDigest({ ...row.subject, kind })) ? objectionTo(row) : undefined;
+  const rows = openFindings(deployment, kind === "delete" ? { verdict: "leak" } : {});
+  const objections = (await pMap(rows, judge, AT_ONCE)).filter((objection) => objection !== undefined);
+  // One plan's history is enough to point to whatever closed its finding.
+  const [gone] = unseen.values();
+  const last = gone && (await deployment.store.history.of(gone)).on(gone).at(-1);
+  const ofGone: Objection = { why: "changed", rival: last && (last.batch ?? last.id) };
+  return [...objections, ...Array.from(unseen, () => ofGone)];
 }

@@ -1,16 +1,15 @@
 import pMap from "p-map";
-import { type Action, hasEnded } from "../actions/action.ts";
-import { objectsOf } from "../actions/plan.ts";
+import type { Action } from "../actions/action.ts";
 import { totalOf } from "../audit/audit.ts";
 import { isWaste, type Total, VERDICTS } from "../audit/report.ts";
 import { scopesOf } from "../config/scopes.ts";
 import type { Deployment } from "../deployment.ts";
 import { type FindingRow, isSnoozed, type Silence } from "../history/record.ts";
-import { sumOf } from "../report/breakdown.ts";
+import { type Breakdown, canBeMerged, leaksBy, merged, sumOf } from "../report/breakdown.ts";
 import type { FindingFilter } from "../store/findings.ts";
 import { pageOf, type Reading } from "../store/paging.ts";
 import type { ScopeState } from "../store/scopes.ts";
-import type { Listed } from "../store/table.ts";
+import { collect, type Listed } from "../store/table.ts";
 
 // Lists of findings, as the dashboard, the findings page, the export and batches all read them.
 
@@ -60,8 +59,8 @@ export const withStatus = (rows: readonly ListedFinding[], { store, config }: De
   pMap(
     rows,
     async (row) => {
-      const latest = config.actions.enabled ? await store.actions.latestOn(objectsOf(row.subject)) : undefined;
-      return latest && !hasEnded(latest) ? { ...row, underWay: latest } : row;
+      const history = config.actions.enabled ? await store.history.of(row.subject) : undefined;
+      return { ...row, underWay: history?.underWayOn(row.subject) };
     },
     { concurrency: 16 },
   );
@@ -90,4 +89,10 @@ export async function matchesOf(
   const verdicts = wanted ? [wanted] : [...VERDICTS];
   const sum = (some: typeof verdicts): Total => sumOf(states.flatMap(({ totals }) => some.map((it) => totals[it])));
   return { count: sum(verdicts).count, waste: sum(verdicts.filter(isWaste)), isCut: false };
+}
+
+/** The leaks by owner, cluster, namespace and cause. It reads the findings only if the scopes' own sums fall short. */
+export async function breakdownOf(deployment: Deployment, states: readonly ScopeState[]): Promise<Breakdown> {
+  const stored = states.map(({ leaks }) => leaks);
+  return canBeMerged(stored) ? merged(stored) : leaksBy(await collect(openFindings(deployment, { verdict: "leak" })));
 }

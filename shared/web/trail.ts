@@ -1,9 +1,12 @@
-import { type Batch, isBatchId } from "../actions/batch.ts";
-import { namesOf, type Plan } from "../actions/plan.ts";
+import type { ActionState } from "../actions/action.ts";
+import { type Batch, batchState, describeTally, isBatchId } from "../actions/batch.ts";
+import { type Plan, searchTermsOf } from "../actions/plan.ts";
 import type { Deployment } from "../deployment.ts";
+import { moment } from "../report/text.ts";
 import { type Reading, wordsIn } from "../store/paging.ts";
 import type { Listed } from "../store/table.ts";
 import type { TrailRow } from "../store/trail.ts";
+import { STATE_LABELS } from "./pages/layout.tsx";
 
 /** A batch's item, which has no id until the batch has started. */
 export interface Item {
@@ -14,13 +17,17 @@ export interface Item {
 /** With a search: those of a batch's items that match it. */
 export type FoundRow = TrailRow & { items?: Item[] };
 
-const aboutPlan = (plan: Plan): string[] => [plan.kind, plan.title, plan.scope, ...namesOf(plan)];
+const aboutPlan = (plan: Plan): string[] => [plan.kind, plan.title, plan.scope, ...searchTermsOf(plan)];
+
+const aboutState = (state: ActionState): string[] => [state, STATE_LABELS[state]];
 
 function textsOf(row: TrailRow): (string | undefined)[] {
-  if (row.type === "note") return [row.by, row.text, row.about, ...(row.names ?? [])];
-  if (row.type === "action") return [row.id, row.by, row.outcome, ...aboutPlan(row.plan)];
-  const { id, kind, about, approval, cancelledBy } = row.batch;
-  return [id, kind, about, approval?.by, cancelledBy];
+  if (row.type === "note") return [row.by, moment(row.at), row.text, row.about, ...(row.names ?? [])];
+  if (row.type === "action")
+    return [row.id, row.by, moment(row.at), row.outcome, ...aboutState(row.state), ...aboutPlan(row.plan)];
+  const { id, kind, about, approval, cancelledBy, result } = row.batch;
+  const ending = [result && describeTally(result), cancelledBy && `cancelled by ${cancelledBy}`];
+  return [id, kind, about, approval?.by, approval && moment(approval.at), ...aboutState(batchState(result)), ...ending];
 }
 
 async function batchOf(row: TrailRow, { store }: Deployment): Promise<Batch | undefined> {

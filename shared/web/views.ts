@@ -1,16 +1,19 @@
 import { type Action, hasEnded, snapshotExpiryOf } from "../actions/action.ts";
 import type { PricingOptions } from "../actions/consequences.ts";
-import { objectsOf, type Subject } from "../actions/plan.ts";
+import type { Subject } from "../actions/plan.ts";
 import { commandOf } from "../audit/words.ts";
 import { DEFAULT_SNAPSHOT_GROUP } from "../config/names.ts";
-import type { Config } from "../config/schema.ts";
 import { type Scope, scopesOf } from "../config/scopes.ts";
+import { isAuditOverdue } from "../config/times.ts";
 import type { Deployment } from "../deployment.ts";
+import type { Circumstances } from "../history/offers.ts";
 import { type FindingRecord, keysOf, type Silence } from "../history/record.ts";
+import type { StorageHistory, Undo } from "../history/storage.ts";
+import { type TimelineEntry, timelineOf } from "../history/timeline.ts";
 import { dialectOf } from "../providers/dialects.ts";
 import type { Pause } from "../store/controls.ts";
 import type { ScopeState } from "../store/scopes.ts";
-import { isUndoableKeep, unkeepIdFor } from "./approve.ts";
+import { circumstancesOf } from "./approve.ts";
 
 // What pages are drawn from, gathered in one place so that links and sessions show the same thing.
 
@@ -40,33 +43,57 @@ async function fixCommandFor(subject: Subject, { config, store }: Deployment): P
   return (action) => commandOf(["pv-auditor", "fix", name, "--action", action, ...flags]);
 }
 
-export interface FindingView {
+/** A piece of storage's history, with the findings that it has had. */
+interface Past {
+  timeline: TimelineEntry[];
+  records: FindingRecord[];
+}
+
+async function pastOf(subject: Subject, history: StorageHistory, { store }: Deployment): Promise<Past> {
+  const subjects = [subject, ...history.actions.map(({ plan }) => plan)];
+  const places = new Map(
+    subjects.flatMap((it) => keysOf(it).map((key) => [`${it.scope} ${key}`, { scope: it.scope, key }])),
+  );
+  const read = await Promise.all(
+    [...places.values()].map(async ({ scope, key }) => {
+      const record = await store.findings.get(scope, key);
+      return { record, silence: record && (await store.findings.silence(scope, key)) };
+    }),
+  );
+  const records = read.flatMap(({ record }) => record ?? []);
+  const silences = read.flatMap(({ silence }) => silence ?? []);
+  return { records, timeline: timelineOf(history, records, silences) };
+}
+
+export interface FindingView extends Circumstances {
   record: FindingRecord;
-  /** The action that has its volume, or last had it. */
-  latest?: Action;
+  timeline: TimelineEntry[];
   silence?: Silence;
+  pause?: Pause;
   fixCommand: FixCommand;
-  policy: Config["actions"];
   pricingOptions: PricingOptions;
-  now: number;
 }
 
 export async function findingView(record: FindingRecord, deployment: Deployment): Promise<FindingView> {
-  const { store, config, now } = deployment;
-  const [latest, silence, fixCommand] = await Promise.all([
-    store.actions.latestOn(objectsOf(record.subject)),
-    store.findings.silence(record.subject.scope, record.key),
-    fixCommandFor(record.subject, deployment),
+  const { store, config } = deployment;
+  const { subject, key } = record;
+  const [circumstances, silence, pause, fixCommand] = await Promise.all([
+    circumstancesOf(record, deployment),
+    store.findings.silence(subject.scope, key),
+    config.actions.enabled ? store.controls.pause() : undefined,
+    fixCommandFor(subject, deployment),
   ]);
-  return { record, latest, silence, fixCommand, policy: config.actions, pricingOptions: config.audit, now: now() };
+  const { timeline } = await pastOf({ ...subject, recordKey: key }, circumstances.history, deployment);
+  return { ...circumstances, record, timeline, silence, pause, fixCommand, pricingOptions: config.audit };
 }
 
 export interface ActionView {
   action: Action;
-  /** The latest restore of it or, for a keep, its unkeep. */
-  undo?: Action;
-  /** Another action that is at work on the same storage. */
-  rival?: Action;
+  history: StorageHistory;
+  timeline: TimelineEntry[];
+  undo: Undo;
+  /** Another action: a delete that has left this storage half-way. */
+  halfDelete?: Action;
   /** For an action that did not finish: its finding, if that is still open. */
   standing?: { record: FindingRecord; fixCommand: FixCommand };
   snapshotKeptUntil?: number;
@@ -78,22 +105,25 @@ export async function actionView(id: string, deployment: Deployment): Promise<Ac
   const { store, config } = deployment;
   const action = await store.actions.load(id);
   if (!action) return undefined;
-  const [latest, pause, unkeep, standing] = await Promise.all([
-    store.actions.latestOn(objectsOf(action.plan)),
-    store.controls.pause(),
-    isUndoableKeep(action) ? store.actions.load(unkeepIdFor(action)) : undefined,
-    hasEnded(action) && action.state !== "done" ? standingFinding(action.plan, deployment) : undefined,
-  ]);
-  const undo = unkeep ?? (latest?.plan.undoes === id ? latest : undefined);
-  const rival = latest && latest.id !== id && !hasEnded(latest) ? latest : undefined;
-  const snapshotKeptUntil = snapshotExpiryOf(action, config.actions.snapshotRetention);
-  return { action, undo, rival, standing, snapshotKeptUntil, pause, actionsOn: config.actions.enabled };
-}
-
-async function standingFinding(subject: Subject, deployment: Deployment): Promise<ActionView["standing"]> {
-  const records = await Promise.all(keysOf(subject).map((key) => deployment.store.findings.get(subject.scope, key)));
-  const record = records.find((found) => found && !found.resolvedAt);
-  return record && { record, fixCommand: await fixCommandFor(record.subject, deployment) };
+  const { plan } = action;
+  const [history, pause] = await Promise.all([store.history.of(plan), store.controls.pause()]);
+  const { timeline, records } = await pastOf(plan, history, deployment);
+  const open = records.find(({ key, resolvedAt }) => !resolvedAt && keysOf(plan).includes(key));
+  const isUnfinished = hasEnded(action) && action.state !== "done";
+  // Once a PVC has taken a rebound PV, its finding closes, and there is no reservation left to end.
+  const isSpentRebind = plan.kind === "rebind" && !open;
+  return {
+    action,
+    history,
+    timeline,
+    undo: isSpentRebind ? { status: "none" } : history.undoOf(action),
+    halfDelete: plan.kind === "keep" ? history.halfDeleteOf(plan) : undefined,
+    standing:
+      open && isUnfinished ? { record: open, fixCommand: await fixCommandFor(open.subject, deployment) } : undefined,
+    snapshotKeptUntil: snapshotExpiryOf(action, config.actions.snapshotRetention),
+    pause,
+    actionsOn: config.actions.enabled,
+  };
 }
 
 export interface ScopeView {
@@ -101,9 +131,15 @@ export interface ScopeView {
   state?: ScopeState;
   /** Why its last audit could not be finished. */
   failure?: string;
+  /** A scheduled audit should have run since the last one. */
+  isOverdue?: boolean;
 }
 
-export async function scopeViews({ config, store, failures }: Deployment): Promise<ScopeView[]> {
+export async function scopeViews({ config, store, failures, now }: Deployment): Promise<ScopeView[]> {
   const states = new Map((await store.scopes.all()).map((state) => [state.scope, state]));
-  return scopesOf(config).map(({ id }) => ({ id, state: states.get(id), failure: failures?.get(id) }));
+  return scopesOf(config).map(({ id }) => {
+    const state = states.get(id);
+    const isOverdue = state && isAuditOverdue(config.schedule, state.auditedAt, now());
+    return { id, state, failure: failures?.get(id), isOverdue };
+  });
 }

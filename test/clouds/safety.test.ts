@@ -80,6 +80,14 @@ function anyCloud(name) {
     expect([state, outcome, rig.store.disks.has(VolumeId)]).toEqual(["stopped", expect.stringMatching(/key/), true]);
   });
 
+  test("a restore brings back the data that the disk last held", async () => {
+    const { id } = rig.reset((s) => s.bound("shop/data"));
+    rig.store.contents.write(id, "the ledger");
+    const { saved } = await rig.restore(await rig.act("delete"));
+
+    expect(rig.store.contents.read(saved.restored.diskId)).toBe("the ledger");
+  });
+
   test("without leave to restore, a delete changes nothing", async () => {
     rig.reset((s) => s.bound("shop/data"));
     rig.store.denied = [either("compute.disks.create", "Microsoft.Compute/disks/write")];

@@ -52,7 +52,7 @@ function through(accept = undefined, user = "reader") {
 async function inventory(api) {
   const cluster = await readCluster("lab", api, { graph: {} });
   for (const list of [cluster.workloads, cluster.graph.members, cluster.graph.listed])
-    list.sort((a, b) => `${a.kind} ${a.name}`.localeCompare(`${b.kind} ${b.name}`));
+    list.sort((a, b) => `${a.kind} ${a.group} ${a.name}`.localeCompare(`${b.kind} ${b.group} ${b.name}`));
   return cluster;
 }
 

@@ -170,6 +170,7 @@ test("the access logs hold no path, and links name the domain", () => {
 
 const disk = `arn:aws:ec2:us-east-1:${HOME_ACCOUNT}:volume/vol-1`;
 const snapshot = "arn:aws:ec2:us-east-1::snapshot/snap-1";
+const ofKubernetes = { "aws:ResourceTag/CSIVolumeName": "pvc-1" };
 const ours = { "aws:ResourceTag/pv-auditor/action": "delete-1" };
 const kept = { "aws:ResourceTag/pv-auditor/keep": "" };
 const noted = { "aws:ResourceTag/pv-auditor/keep-note": "with no end date" };
@@ -271,7 +272,12 @@ test.each([
   ],
 ])("IAM denies %s", async (_, ...requests) => {
   const allowed = ([role, action, resource, context]) =>
-    isAllowed(acting.roles, { role: `pv-auditor-${role}`, action, resource, context });
+    isAllowed(acting.roles, {
+      role: `pv-auditor-${role}`,
+      action,
+      resource,
+      context: { ...(resource === disk && ofKubernetes), ...context },
+    });
   expect(await Promise.all(requests.map(allowed))).toEqual([false, true]);
 });
 

@@ -7,8 +7,16 @@ test.each([[Number(process.env.FLEET_DAYS ?? 60), Number(process.env.SEED ?? 2)]
     const seen = await simulate(seed, days);
     console.log(`seed ${seed}: ${JSON.stringify(seen)}`);
 
-    // A delete seldom stops half-way, so only a full run is sure to meet one.
-    const wanted = ["delete done", "resolved", ...(days >= 60 ? ["delete stopped half-way"] : [])];
+    const wanted = [
+      "delete done",
+      "delete cancelled half-way",
+      "restore done",
+      "deleted twice",
+      "old page refused",
+      "old link accepted",
+      "stand-ins agreed",
+      "resolved",
+    ];
     expect(Object.keys(seen)).toEqual(expect.arrayContaining(wanted));
   },
 );

@@ -59,7 +59,7 @@ test("a failed read is told as a gap: nothing is resolved, and nothing is new wh
   expect(titles(await stack.audit())).toEqual(["Storage news: a coverage gap closed"]);
 });
 
-test("the grace period runs from when Kubernetes says it fell unused, and starts again after a doubt", async () => {
+test("the grace period runs from when Kubernetes says it fell unused, and starts again after days of doubt", async () => {
   const stack = await stackWith(
     (s) => [s.released("shop/old", { gib: 200 }), s.bound("shop/undated")],
     actionsOn({ gracePeriod: "7d" }),
@@ -70,6 +70,8 @@ test("the grace period runs from when Kubernetes says it fell unused, and starts
   ).toEqual([null, 7]);
 
   stack.cluster.intercept = forbid("/namespaces");
+  await stack.audit();
+  stack.skip(3 * DAY);
   await stack.audit();
   stack.cluster.intercept = undefined;
   await stack.audit();

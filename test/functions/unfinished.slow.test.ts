@@ -45,9 +45,11 @@ describe("an approval is void", () => {
       },
     ],
     [
-      "doubt",
+      "long blind spell",
       async (stack) => {
         stack.cluster.intercept = () => failure(401, "Unauthorized");
+        await stack.audit();
+        stack.skip(3 * DAY);
         await stack.audit();
         stack.cluster.intercept = undefined;
       },
@@ -215,7 +217,7 @@ test("a stop because the world changed says how, and asks for an audit", async (
   await stack.add((s) => s.pod("shop/back", ["a"]));
 
   expect((await stack.act())[0].lines.join(" ")).toContain("Pod shop/back now uses it");
-  expect(await stack.store.scopes.dueMarks()).toMatchObject([{ first: expect.any(Number) }]);
+  expect(await stack.store.scopes.dueMarks()).toMatchObject([{ isUrgent: true }]);
 });
 
 test("a cancel after the disk went, with no answer, is told as too late", async () => {
@@ -328,15 +330,14 @@ describe("the way back", () => {
       return (await stack.act())[0].lines.join().match(/vol-\w+/)[0];
     };
     await stack.act();
+    const oldPage = await stack.open(`/actions/${stack.id}`);
     const first = await restore();
     await stack.sandbox.configure(actionsOn({ hold: "10m" }));
     stack.skip(2 * HOUR);
     await stack.approve((await stack.audit())[0].findings.find(({ disk }) => disk === first).links.review);
-    const second = await restore();
-    stack.skip(10 * MINUTE);
-    await stack.act();
 
-    expect([stack.ec2.volumes.has(first), stack.ec2.volumes.has(second)]).toEqual([false, true]);
+    expect((await stack.open(`/actions/${stack.id}`)).text).toContain("must wait for the delete that is under way");
+    expect((await oldPage.submit("Approve: restore")).text).toContain("Another action is under way");
   });
 
   test("a restore makes the disk even if the cluster is gone", async () => {

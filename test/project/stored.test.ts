@@ -2,6 +2,7 @@ import { readFileSync } from "node:fs";
 import { DynamoDB } from "@aws-sdk/client-dynamodb";
 import { expect, test } from "vitest";
 import { WRITES } from "../../infra/roles.ts";
+import { SCOPE } from "../../sandbox/sandbox.ts";
 import { DAY, MINUTE } from "../../shared/config/duration.ts";
 import { ACTIONS_ON, stackWith } from "../support/stack.ts";
 
@@ -10,6 +11,9 @@ import { ACTIONS_ON, stackWith } from "../support/stack.ts";
 
 const sample = (name) => JSON.parse(readFileSync(`test/stored/format-1/${name}.json`, "utf8"));
 const SAVED_AT = sample("receipt").endedAt;
+
+/** A delete, its restore and a second delete, as release 0.3.0 stored them. */
+const DELETED_TWICE = JSON.parse(readFileSync("test/stored/history/0.3.0.json", "utf8"));
 
 async function storedStack() {
   const stack = await stackWith(
@@ -23,9 +27,9 @@ async function storedStack() {
   return { ...stack, table };
 }
 
-test("the sample has every kind of item that any function may write", () => {
+test("the samples have every kind of item that any function may write", () => {
   const kinds = (keys) => new Set(keys.map((key) => key.split("#")[0]));
-  expect(kinds(sample("table").map(({ pk }) => pk.S))).toEqual(
+  expect(kinds([...sample("table"), ...DELETED_TWICE.table].map(({ pk }) => pk.S))).toEqual(
     kinds(Object.values(WRITES).flatMap(({ keys }) => keys)),
   );
 });
@@ -114,4 +118,30 @@ test("a delete that release 0.1.0 left half-way finishes, and that release's lin
   await (await open(left.links.action)).submit("Approve: restore");
   expect((await stack.act()).map(({ title }) => title)).toEqual(["Restored shop/half-way in prod"]);
   expect([stack.ec2.snapshots.size, stack.cluster.state.claim("shop/half-way").status.phase]).toEqual([2, "Bound"]);
+});
+
+/** The items as an earlier release would have left them: it listed no action under its storage, and derived nothing. */
+const withoutHistory = (items) =>
+  items
+    .filter(({ pk }) => !/^(history|savings)#/.test(pk.S))
+    .map((item) => {
+      const { listedUnder: _listed, laterFate: _fate, ...data } = JSON.parse(item.data.S);
+      return item.pk.S.startsWith("action#") ? { ...item, data: { S: JSON.stringify(data) } } : item;
+    });
+
+test.each([
+  ["this release", DELETED_TWICE.table],
+  ["an earlier release", withoutHistory(DELETED_TWICE.table)],
+])("the actions that %s stored form one history, before and after act has first run", async (_, items) => {
+  const stack = await stackWith(() => {}, ACTIONS_ON);
+  stack.skip(DELETED_TWICE.savedAt + MINUTE - Date.now());
+  for (const Item of items) await new DynamoDB({}).putItem({ TableName: "pv-auditor", Item });
+  const { open } = await stack.signIn();
+  const firstDelete = [...(await open("/trail")).html.matchAll(/\/actions\/delete-\w+/g)].at(-1)[0];
+
+  expect((await open(firstDelete)).text).toContain("has the newest data");
+  await stack.act();
+  expect((await open(firstDelete)).text).toContain("has the newest data");
+  expect((await stack.store.scopes.savings(SCOPE)).filter(({ restoredAt }) => !restoredAt)).toHaveLength(1);
+  expect(await stack.store.scopes.savings(SCOPE)).toHaveLength(2);
 });

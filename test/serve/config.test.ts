@@ -2,7 +2,7 @@ import { join } from "node:path";
 import { expect, test } from "vitest";
 import { serveConfigOf } from "../../cli/serve-config.ts";
 import { loadStackConfig } from "../../shared/config/load.ts";
-import { timesOf } from "../../shared/hosts/serve/schedule.ts";
+import { timesOf } from "../../shared/config/times.ts";
 import { localSecrets } from "../../shared/hosts/serve/secrets.ts";
 import { workspace } from "../support/run.ts";
 

@@ -104,6 +104,7 @@ test("a cancel that cannot be saved says so, and is saved when there is room", a
   expect(refused.status).toBe(503);
   expect(refused.text).toMatch(/not saved yet.*If pv-auditor restarts before then, the approval still stands/);
   expect(notPaused.text).toMatch(/Actions were not paused.*every approval still stands/);
+  expect((await served.browser.open("/")).text).toContain("Nothing can be saved");
   limitFileSize("unlimited");
   await soon(() => textOf(page)).toContain("It was cancelled by the holder");
   await served.stop();

@@ -7,6 +7,7 @@ import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
 import { changesOf, hasEnded, isRestorable } from "../../shared/actions/action.ts";
 import { DAY, HOUR, MINUTE } from "../../shared/config/duration.ts";
+import { expectButtonsAccepted, expectFiguresAgree, expectStandInsAgree } from "./agreement.ts";
 import { actionsOn, stackWith } from "./stack.ts";
 
 const REGIONS = { prod: "us-east-1", staging: "us-east-1", europe: "eu-west-1" };
@@ -19,7 +20,7 @@ const LISTS = ["/nodes", "/persistentvolumes", "/persistentvolumeclaims", "/pods
 
 /** A fleet in which people, workloads and faults act at random. Gives how often each outcome came about. */
 export async function simulate(seed, days) {
-  const numbers = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: 200 * days });
+  const numbers = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: 400 * days });
   const chance = (share) => numbers.pop() < share * 10_000;
   const pick = (choices) => choices[numbers.pop() % choices.length];
 
@@ -42,12 +43,35 @@ export async function simulate(seed, days) {
   const itemOf = (diskId) => items.find(({ holders }) => holders.has(diskId));
   const disksOf = ({ ec2, holders }) => [...holders].filter((id) => ec2.volumes.has(id));
 
-  async function submit(address, label, fields = {}) {
+  /** Every page that anyone has had open, and every link that an alert has carried. */
+  const oldPages = [];
+  const oldLinks = [];
+
+  async function press(page, label) {
+    const answer = await page.submit(label);
+    const [id] = answer.text.match(/\b(delete|restore|keep|unkeep|rebind)-[0-9a-f]{16}\b/) ?? [];
+    if (id && answer.status === 200 && !actionIds.includes(id)) actionIds.push(id);
+    return { ...answer, id };
+  }
+
+  async function submit(address, label) {
     const page = await open(address);
+    if (address !== "/") oldPages.push(await open(address));
     if (!page.forms.some((form) => form.label.match(label))) return undefined;
-    const [, id] = (await page.submit(label, fields)).url.match(/\/actions\/(.+)/) ?? [];
-    if (id && !actionIds.includes(id)) actionIds.push(id);
+    const { id, status, text } = await press(page, label);
+    expect(status, text).toBe(200);
     return id;
+  }
+
+  /** Presses any button, without ever ticking the box that asks for older data. */
+  async function pressAnyOn(page, what) {
+    const form = page && pick(page.forms.filter(({ label }) => !/Sign out|rebind/.test(label)));
+    if (!form) return;
+    for (const item of items.filter(({ path, holders }) => [path, ...holders].some((it) => page.text.includes(it))))
+      touch(item);
+    const { status, text } = await press(page, `^${form.label}$`);
+    expect([200, 409, 410], text).toContain(status);
+    count(`${what} ${status === 200 ? "accepted" : "refused"}`);
   }
   const pageOf = (item) => `/findings/${encodeURIComponent(item.scope)}/${disksOf(item).at(-1)}`;
   /** Something really happened to it, so news of it is not false. */
@@ -64,7 +88,17 @@ export async function simulate(seed, days) {
       const made = scenes[cluster][pick(["bound", "bound", "released", "orphan"])](path);
       const { state } = await sandbox.show(scenes[cluster], scope);
       const holders = new Set([made.id ?? made.VolumeId]);
-      items.push({ path, scope, cluster, state, ec2: aws.ec2(scope), holders, told: new Map() });
+      const ec2 = aws.ec2(scope);
+      items.push({
+        path,
+        scope,
+        cluster,
+        state,
+        ec2,
+        holders,
+        told: new Map(),
+        data: ec2.contents.read([...holders][0]),
+      });
     },
     approve: withItem(
       (item) => disksOf(item).length > 0 && !item.pod,
@@ -85,6 +119,9 @@ export async function simulate(seed, days) {
         item.mounted = item.state.volume(item.state.claim(item.path).spec.volumeName).spec.csi.volumeHandle;
         const Attachments = [{ InstanceId: scene.instanceId, State: "attached" }];
         Object.assign(item.ec2.volumes.get(item.mounted), { State: "in-use", Attachments });
+        expect(item.ec2.contents.read(item.mounted), `what a pod finds in ${item.path}`).toBe(item.data);
+        item.data = `written at ${Date.now()}`;
+        item.ec2.contents.write(item.mounted, item.data);
       },
     ),
     workloadLeaves: withItem(
@@ -98,6 +135,22 @@ export async function simulate(seed, days) {
     async cancel() {
       const action = pick((await actions()).filter((it) => !hasEnded(it)));
       if (action) await submit(`/actions/${action.id}`, "Cancel");
+    },
+    cancelHalfWay: withItem(
+      (item) => disksOf(item).length > 0 && !item.pod,
+      async (item) => {
+        const id = await submit(pageOf(item), "Approve: snapshot and delete");
+        if (!id) return;
+        item.ec2.snapshotMs = HOUR;
+        stack.skip(11 * MINUTE);
+        await run("act", false);
+        await submit(`/actions/${id}`, "Cancel");
+      },
+    ),
+    oldPage: () => pressAnyOn(pick(oldPages), "old page"),
+    async oldLink() {
+      const link = pick(oldLinks);
+      await pressAnyOn(link && (await stack.browser().open(link)), "old link");
     },
     async restore() {
       const action = pick((await actions()).filter(isRestorable));
@@ -122,7 +175,10 @@ export async function simulate(seed, days) {
     workloadReturns: 2,
     workloadLeaves: 2,
     cancel: 2,
-    restore: 2,
+    cancelHalfWay: 2,
+    oldPage: 3,
+    oldLink: 2,
+    restore: 4,
     pause: 2,
     backup: 1,
   };
@@ -159,10 +215,15 @@ export async function simulate(seed, days) {
     const alerts = await stack[job]();
     for (const each of [aws, ...sandbox.clusters.values()]) each.intercept = undefined;
     await check(alerts);
-    return alerts;
+    await expectFiguresAgree(open, job === "audit" ? alerts : [], store);
+    return Object.assign(alerts, { hadFault: Boolean(server) });
   }
 
+  const checkedRestores = new Set();
+
   async function check(alerts) {
+    for (const { link, findings = [] } of alerts)
+      oldLinks.push(...[link, ...findings.flatMap(({ links }) => Object.values(links))].filter(Boolean));
     const all = await actions();
     for (const item of items) {
       const { ec2, holders, path } = item;
@@ -184,6 +245,12 @@ export async function simulate(seed, days) {
         ({ state, afterwards }) => state === "done" && afterwards?.warnedAt && afterwards.snapshotGoneAt,
       );
       expect([path, isHeld || wasLetGo]).toEqual([path, true]);
+
+      for (const { id, plan, state, saved } of own)
+        if (plan.kind === "restore" && state === "done" && !checkedRestores.has(id)) {
+          checkedRestores.add(id);
+          expect(ec2.contents.read(saved.restored.diskId), `what ${id} brought back to ${path}`).toBe(item.data);
+        }
 
       for (const { plan, state, outcome, trail } of own) {
         if (plan.kind === "delete" && state === "done") expect(ec2.volumes.has(plan.target.disk.id)).toBe(false);
@@ -207,10 +274,23 @@ export async function simulate(seed, days) {
     item.told.set(disk, news);
   }
 
+  async function checkButtonsOf(item) {
+    const own = (await actions()).filter(({ plan }) => item.holders.has(plan.target.disk.id));
+    const addresses = [...(disksOf(item).length > 0 ? [pageOf(item)] : []), ...own.map(({ id }) => `/actions/${id}`)];
+    for (const address of addresses) await expectButtonsAccepted(await open(address), aws);
+  }
+
   for (let day = 0; day < days; day++) {
-    await run("audit", true);
+    const { hadFault } = await run("audit", true);
+    if (!hadFault && (await actions()).every(({ afterwards }) => afterwards && !afterwards.findingOpen)) {
+      await expectStandInsAgree(items, store);
+      count("stand-ins agreed");
+    }
     for (let turn = 0; turn < 3; turn++) {
-      for (let event = 0; event < 2; event++) await EVENTS[items.length < 3 ? "leak" : pick(events)]();
+      for (let event = 0; event < 2; event++) {
+        await EVENTS[items.length < 3 ? "leak" : pick(events)]();
+        await checkButtonsOf(pick([...items.filter(({ touched }) => touched), ...items]));
+      }
       for (const { ec2 } of items) ec2.snapshotMs = chance(0.5) ? 0 : 15 * MINUTE;
       stack.skip(11 * MINUTE);
       await run("act", true);
@@ -239,6 +319,7 @@ export async function simulate(seed, days) {
     const item = itemOf(action.plan.target.disk.id);
     if (action.plan.kind !== "delete" || action.state === "done" || changesOf(action).length === 0) continue;
     if (!item.ec2.volumes.has(action.plan.target.disk.id)) continue;
+    if ((await store.history.of(action.plan)).restoreOf(action)) continue;
     const id = await submit(`/actions/${action.id}`, "Approve: restore");
     await settle();
     const { state, outcome } = await store.actions.load(id);
@@ -248,6 +329,10 @@ export async function simulate(seed, days) {
 
   stack.skip(2 * DAY);
   await run("audit", false);
+  await expectStandInsAgree(items, store);
   expect((await run("audit", false)).filter(({ type }) => type !== "weekly")).toEqual([]);
+  const deletes = (await actions()).filter(({ plan }) => plan.kind === "delete");
+  for (const item of items)
+    if (deletes.filter(({ plan }) => item.holders.has(plan.target.disk.id)).length > 1) count("deleted twice");
   return seen;
 }

@@ -55,8 +55,8 @@ test("a finding shows its chain with the broken link, and each choice that appli
   expect(ledger.forms.map(({ label }) => label)).toEqual([
     "Sign out",
     "Approve: snapshot and delete",
-    "Approve: rebind",
     "Approve: keep",
+    "Approve: rebind",
     "Snooze",
   ]);
   expect(local.text).toContain("only from the command line");

@@ -289,3 +289,13 @@ test("it takes kubectl's flags, names who approved, and lists what can be restor
   expect(await cli(["restore", "shop/data", "--yes", ...kubeconfig])).toMatchObject({ status: 0 });
   expect([(await cli(["restore"])).stdout, stack.cluster.state.claim("web/data")]).toEqual(["", expect.anything()]);
 });
+
+test("a report with no cloud names no cloud's prices", async () => {
+  const scene = newScene();
+  scene.released("shop/a", { source: { nfs: { server: "files", path: "/a" } } });
+  const { cli, write } = workspace();
+  const { stdout } = await cli(["audit", "--cluster-file", write("prod.json", dumpOf(scene))]);
+
+  expect(stdout).toContain("No cloud disks were read");
+  expect(stdout).not.toContain("AWS");
+});

@@ -8,6 +8,7 @@ import { REMOVE_STEPS } from "./remove.ts";
 import { RESTORE_STEPS } from "./restore.ts";
 import { SNAPSHOT_STEPS } from "./snapshot.ts";
 import type { Step } from "./step.ts";
+import { UNDO_REBIND_STEPS } from "./undo-rebind.ts";
 
 /** Stored actions name their step, so a name is never changed or dropped. */
 const STEPS: Record<Plan["kind"], readonly Step[]> = {
@@ -20,7 +21,8 @@ const STEPS: Record<Plan["kind"], readonly Step[]> = {
   unkeep: UNKEEP_STEPS,
 };
 
-export const stepsOf = (plan: Plan): Step[] => STEPS[plan.kind].filter((step) => step.describe(plan));
+export const stepsOf = (plan: Plan): Step[] =>
+  (plan.undoesRebind ? UNDO_REBIND_STEPS : STEPS[plan.kind]).filter((step) => step.describe(plan));
 
 export const describePlan = (plan: Plan): string[] => stepsOf(plan).map((step) => String(step.describe(plan)));
 

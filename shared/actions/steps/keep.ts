@@ -88,8 +88,18 @@ export const KEEP_STEPS: readonly Step[] = [
   },
 ];
 
-async function unmarkInCluster({ cluster, write }: StepContext, object?: LiveClaim | LiveVolume): Promise<undefined> {
-  if (isMarked(object)) await write(`Took ${KEEP} off ${nameOf(object)}`, () => cluster().unmark(object));
+/** Whether the object has a mark to remove. An unkeep that undoes one keep stops at the note of any other. */
+async function isToUnmark(object: Markable | undefined, { plan, undone }: StepContext): Promise<boolean> {
+  if (!isMarked(object)) return false;
+  const keep = plan.undoes ? await undone() : undefined;
+  if (keep && needsMark(object, keep.plan)) throw new Stop({ code: "kept-again" });
+  return true;
+}
+
+async function unmarkInCluster(context: StepContext, object?: LiveClaim | LiveVolume): Promise<undefined> {
+  const { cluster, write } = context;
+  if (object && (await isToUnmark(object, context)))
+    await write(`Took ${KEEP} off ${nameOf(object)}`, () => cluster().unmark(object));
 }
 
 /** The dry run comes first, so that all marks are removed or none. The disk's mark goes last, to protect it longest. */
@@ -100,8 +110,10 @@ export const UNKEEP_STEPS: readonly Step[] = [
     async run(context) {
       const { plan, target, cluster, disks } = context;
       const objects = target.volume ? [await pinnedClaim(context), await volumeIfAny(context)] : [];
-      for (const object of objects.filter(isMarked)) await cluster().unmark(object, { dryRun: true });
-      if (isMarked(await cloudObject(context))) await disks().unmark(inCloud(plan) ?? "", { dryRun: true });
+      for (const object of objects)
+        if (object && (await isToUnmark(object, context))) await cluster().unmark(object, { dryRun: true });
+      if (await isToUnmark(await cloudObject(context), context))
+        await disks().unmark(inCloud(plan) ?? "", { dryRun: true });
       return undefined;
     },
   },
@@ -123,7 +135,7 @@ export const UNKEEP_STEPS: readonly Step[] = [
     changes: "disks unmarked",
     async run(context) {
       const id = inCloud(context.plan) ?? "";
-      if (isMarked(await cloudObject(context)))
+      if (await isToUnmark(await cloudObject(context), context))
         await context.write(`Took ${keyInCloud(context.plan)} off ${id}`, () => context.disks().unmark(id));
       return undefined;
     },

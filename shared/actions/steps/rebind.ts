@@ -37,6 +37,7 @@ const rebind: Step = {
       if (owner.kind !== "Node" || !(await cluster().hasNode(owner.name))) dropOwners.push(owner.uid);
     const change = { policy: "Retain", dropOwners, claimRef: { ...claimRef, uid: null } } as const;
     await cluster().changeVolume(volume, change, { dryRun: true });
+    context.saved.formerClaimUid = claimRef.uid ?? volume.releasedFrom;
     await context.write(`Reserved volume ${volume.name} for claim ${path(claimRef)}`, () =>
       cluster().changeVolume(volume, change),
     );
@@ -48,13 +49,14 @@ const awaitBinding: Step = {
   name: "await-binding",
   describe: ({ target }) => !target.successor && "If that claim is waiting, wait until it is Bound",
   watchesOnly: true,
-  async run({ action, target, cluster }) {
+  async run({ action, target, saved, cluster }) {
     const claim = target.claimName && (await cluster().claim(target.claimName));
     if (!claim) return undefined;
     if (claim.volumeName && claim.volumeName !== target.volume?.name)
       throw new Stop({ code: "claim-took-other", claim: path(claim), volume: claim.volumeName });
     if (claim.phase !== "Bound")
       return { for: `claim ${path(claim)} to be Bound; its class and access modes must fit the volume's` };
+    saved.isBound = true;
     action.outcome = `Claim ${path(claim)} is Bound to its old data.`;
     return undefined;
   },

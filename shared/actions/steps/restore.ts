@@ -52,7 +52,8 @@ const findRemains: Step = {
     const { plan, target, saved, cluster } = context;
     const undone = await context.undone();
     if (!undone || !isDeepStrictEqual(undone.plan.target, plan.target)) throw new Stop({ code: "nothing-to-undo" });
-    const { volume, claim, disk, snapshotId } = undone.saved;
+    const { volume, claim, disk } = undone.saved;
+    const snapshotId = plan.fromSnapshot ?? undone.saved.snapshotId;
     Object.assign(saved, { volume, claim, disk, snapshotId, clusterLost: isClusterLost(context) || undefined });
     const wanted = nameFor(plan);
     // A missing namespace in a typed name is probably a typo, so stop before making anything.
@@ -117,8 +118,9 @@ async function disksRestoredBefore({ target, saved, disks }: StepContext, oldId:
 
 const createDisk: Step = {
   name: "create-disk",
-  describe: ({ target }) =>
-    target.disk && "Make a disk from the snapshot, with the old type, IOPS, throughput, zone, key and tags",
+  describe: ({ target, fromSnapshot }) =>
+    target.disk &&
+    `Make a disk from ${fromSnapshot ? `the newest snapshot, ${fromSnapshot}` : "the snapshot"}, with the old type, IOPS, throughput, zone, key and tags`,
   changes: "disks made",
   async run({ action, saved, disks, write }) {
     if (saved.restored?.diskId) return undefined;

@@ -212,7 +212,7 @@ export const backingDataLeft: Rule = ({ clusterIndex, vanished }, estate) => {
     summary: `Volume ${vanished.name} has vanished, and its data is probably still at ${where}.`,
     evidence: [
       `An earlier audit saw it retained or released${vanished.claim ? `, for claim ${vanished.claim}` : ""}.`,
-      "No volume names that path now. pv-auditor cannot look at the path itself.",
+      "No volume names that storage now. pv-auditor cannot look at the storage itself.",
     ],
     remedy: `Check ${where}, remove what nobody needs, and dismiss this finding.`,
     prevention: "Free a volume by setting its policy to Delete, and let its provisioner remove both data and object.",

@@ -47,6 +47,7 @@ export function localDeployment(
   return {
     ...{ host: "serve", config, table, store, log, webUrl, now, secrets: localSecrets, queue: new QueueInMemory() },
     failures: new Map(),
+    storeFault: () => table.fault,
     unsavedCancels: new Map(),
     tokens: new Tokens(async () => (signingKey ? localSecrets.read(signingKey) : ownKey), now),
     // There are no alarms to feed. The jobs also log each failure that they count.

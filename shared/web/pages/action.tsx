@@ -1,23 +1,25 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { type Action, changesOf, hasEnded, isRestorable } from "../../actions/action.ts";
+import { type Action, changesOf, hasEnded } from "../../actions/action.ts";
 import { describePlan, stepsOf, stepsThatWrote } from "../../actions/steps/index.ts";
 import { capitalised, day } from "../../audit/words.ts";
 import { Prose } from "../../report/parts.tsx";
 import { moment, price, size } from "../../report/text.ts";
 import { describePause } from "../../store/controls.ts";
-import { isUndoableKeep } from "../approve.ts";
 import { type ActionProps, RestoreCard, RetryCard, UnkeepCard } from "./afterwards.tsx";
 import { DashboardHint } from "./choices.tsx";
+import { HalfDeleteNotice, HistoryCard } from "./history.tsx";
 import { Buttons, Facts, Form, Layout, Live, STATE_LABELS, StateBadge } from "./layout.tsx";
 
 export function ActionPage(props: ActionProps): JSX.Element {
-  const { action, visitor, pause, cancelWasLate, snapshotKeptUntil } = props;
-  const { plan, approval, state, revision, afterwards } = action;
-  const title = `${capitalised(plan.kind)} ${plan.title}`;
-  const settled = hasEnded(action) && afterwards;
+  const { action, visitor, pause, cancelWasLate, snapshotKeptUntil, history, timeline, undo, halfDelete, hrefs } =
+    props;
+  const { plan, approval, state, afterwards } = action;
+  const title = `${plan.undoesRebind ? "Undo the rebind of" : capitalised(plan.kind)} ${plan.title}`;
+  const settled = hasEnded(action) && afterwards && history.actions.every(hasEnded);
+  const revisions = history.actions.map((other) => other.revision).join();
   return (
     <Layout title={title} visitor={visitor} section="Trail">
-      <Live version={settled ? undefined : `${revision} ${Boolean(pause)}`} says={STATE_LABELS[state]} everyMs={1500}>
+      <Live version={settled ? undefined : `${revisions} ${Boolean(pause)}`} says={STATE_LABELS[state]} everyMs={1500}>
         <header class="stack">
           <p class="quiet">
             <StateBadge state={state} /> {action.id}
@@ -45,15 +47,18 @@ export function ActionPage(props: ActionProps): JSX.Element {
           <p class="notice stopped">Your cancel came too late: the action had already ended.</p>
         )}
         <Status {...props} />
+        <HalfDeleteNotice action={halfDelete} hrefs={hrefs} />
         <div class="split">
-          <section class="card">
-            <h2>Steps</h2>
-            <Progress action={action} />
-          </section>
+          <div class="stack">
+            <section class="card">
+              <h2>Steps</h2>
+              <Progress action={action} />
+            </section>
+            <HistoryCard timeline={timeline} hrefs={hrefs} current={action} />
+          </div>
           <div class="stack">
             {hasEnded(action) && state !== "done" && <RetryCard {...props} />}
-            {isRestorable(action) && <RestoreCard {...props} />}
-            {isUndoableKeep(action) && <UnkeepCard {...props} />}
+            {undo.status !== "none" && (plan.kind === "keep" ? <UnkeepCard {...props} /> : <RestoreCard {...props} />)}
             <section class="card">
               <h2>Trail</h2>
               <ol class="log">
@@ -77,8 +82,8 @@ export function ActionPage(props: ActionProps): JSX.Element {
 
 const ACTIONS_OFF = "Actions have been turned off, so it will stop before its next step.";
 
-function Status({ action, pause, postTo, visitor, actionsOn }: ActionProps): JSX.Element {
-  const { state, outcome, waiting, approval, cancelledBy } = action;
+function Status({ action, history, pause, postTo, visitor, actionsOn }: ActionProps): JSX.Element {
+  const { plan, state, outcome, waiting, approval, cancelledBy } = action;
   if (hasEnded(action)) {
     const changes = changesOf(action);
     return (
@@ -91,6 +96,9 @@ function Status({ action, pause, postTo, visitor, actionsOn }: ActionProps): JSX
               <li>{change}</li>
             ))}
           </ul>
+        )}
+        {state !== "done" && plan.kind === "delete" && history.restoreOf(action) && (
+          <p>That has since been put back.</p>
         )}
       </section>
     );

@@ -1,11 +1,16 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { hasEnded, restoreOf } from "../../actions/action.ts";
+import type { Action } from "../../actions/action.ts";
 import { describePlan } from "../../actions/steps/index.ts";
-import { day } from "../../audit/words.ts";
+import { showsUse } from "../../actions/stops.ts";
+import { day, path } from "../../audit/words.ts";
+import { describeNewerDelete, snapshotTimeOf } from "../../history/storage.ts";
+import { moment } from "../../report/text.ts";
 import type { Visitor } from "../context.ts";
 import { findingPath } from "../paths.ts";
+import { canRestoreAgain, canRestoreOlder, describeNewerKeep } from "../undo.ts";
 import type { ActionView } from "../views.ts";
 import { Command, WORDS } from "./choices.tsx";
+import type { ActionHrefs } from "./history.tsx";
 import { Buttons, Form, StateBadge } from "./layout.tsx";
 
 // What an action's page offers once the action has ended.
@@ -13,16 +18,24 @@ import { Buttons, Form, StateBadge } from "./layout.tsx";
 export interface ActionProps extends ActionView {
   postTo: string;
   visitor?: Visitor;
-  undoHref?: string;
-  /** On a restore: the page of the action that it undoes. */
-  undoneHref?: string;
+  hrefs: ActionHrefs;
   cancelWasLate: boolean;
   /** The link that led here has expired, so the page can only cancel. */
   isLinkExpired?: boolean;
 }
 
-export function RetryCard({ action: { plan }, standing, undoneHref, visitor }: ActionProps): JSX.Element | null {
-  if (!undoneHref && !standing) return null;
+export function RetryCard({ action, history, standing, hrefs, visitor }: ActionProps): JSX.Element | null {
+  const { plan, stop } = action;
+  const undoneHref = hrefs.get(plan.undoes ?? "");
+  // Whatever came after this action has taken its place.
+  if (history.actions.at(-1)?.id !== action.id || (!undoneHref && !standing)) return null;
+  if (plan.kind === "delete" && showsUse(stop))
+    return (
+      <p class="notice idle">
+        Something may want this storage, so do not delete it again now. If it falls unused, an audit will report it
+        anew.
+      </p>
+    );
   const offered =
     !standing?.record.onlyInMemory && standing?.record.finding.actions.some((offer) => offer === plan.kind);
   return (
@@ -45,58 +58,76 @@ export function RetryCard({ action: { plan }, standing, undoneHref, visitor }: A
   );
 }
 
-/** Undefined if this person can approve an undo now. */
-function whyNoUndo({ actionsOn, rival, visitor, isLinkExpired }: ActionProps): string | undefined {
+/** Undefined if this person can approve an undo that the storage's history allows. */
+function whyNotThisPerson({ actionsOn, visitor, isLinkExpired }: ActionProps): string | undefined {
   if (isLinkExpired) return "This link is too old to approve that. Use the alert that told how the action ended.";
   if (!actionsOn) return "Actions are off. To approve this, set actions.enabled and deploy again.";
   if (visitor && !visitor.approver) return `Only an approver${visitor.routes ? " of its route" : ""} can approve this.`;
-  return rival && `That must wait for the ${rival.plan.kind} that is under way.`;
+  return undefined;
 }
 
-const UndoLink = ({ undo, undoHref }: ActionProps): JSX.Element | null =>
-  undo ? (
-    <p>
-      <StateBadge state={undo.state} />{" "}
-      <a href={undoHref}>
-        {undo.plan.kind === "restore" ? "A restore" : "That"} was approved on {day(undo.approval.at)}
-      </a>
-    </p>
-  ) : null;
+/** Says what has become of the undo, and links to the action that did it or that stands in its way. */
+function UndoStatus({ action, undo, hrefs }: ActionProps): JSX.Element {
+  const { status, by, lastTry } = undo;
+  const shown = status === "done" ? by : lastTry;
+  const linkTo = (other: Action, label: string): JSX.Element => <a href={hrefs.get(other.id)}>{label}</a>;
+  return (
+    <>
+      {shown && (
+        <p>
+          <StateBadge state={shown.state} />{" "}
+          {linkTo(
+            shown,
+            `${shown.plan.kind === "restore" ? "A restore" : "That"} was approved on ${day(shown.approval.at)}`,
+          )}
+        </p>
+      )}
+      {by && status === "busy" && by.id !== lastTry?.id && (
+        <p class="notice idle">That must wait for the {by.plan.kind} that is under way.</p>
+      )}
+      {by && status === "superseded" && (
+        <p class="notice holding">
+          {action.plan.kind === "keep" ? describeNewerKeep(by) : describeNewerDelete(action, by)}{" "}
+          {linkTo(by, `Go to the newer ${by.plan.kind}`)}
+        </p>
+      )}
+    </>
+  );
+}
 
 export function RestoreCard(props: ActionProps): JSX.Element {
-  const { action, undo, postTo, visitor } = props;
-  const { volume, claimName } = action.plan.target;
-  // A link's holder may restore only once, but someone with a session may restore another copy.
-  const isOpen = !undo || (hasEnded(undo) && (visitor || undo.state !== "done"));
-  const whyNot = whyNoUndo(props);
+  const { action, history, undo, postTo, visitor } = props;
+  const isOlder = canRestoreOlder(action, undo);
+  const isOpen = undo.status === "offered" || isOlder || (visitor !== undefined && canRestoreAgain(action, undo));
+  const isRebind = action.plan.kind === "rebind";
+  const whyNot = whyNotThisPerson(props);
   return (
     <section class="card stack">
       <h2>
-        Restore <span class="quiet">{WORDS.restore.gist}</span>
+        {isRebind ? "Undo" : "Restore"}{" "}
+        <span class="quiet">{isRebind ? "Makes the PV Released again." : WORDS.restore.gist}</span>
       </h2>
-      <UndoLink {...props} />
-      <ol class="steps">
-        {describePlan(restoreOf(action)).map((step) => (
-          <li>{step}</li>
-        ))}
-      </ol>
+      <UndoStatus {...props} />
+      {isOpen && !isOlder && (
+        <ol class="steps">
+          {describePlan(history.restorePlanOf(action)).map((step) => (
+            <li>{step}</li>
+          ))}
+        </ol>
+      )}
       {isOpen && whyNot && <p class="notice idle">{whyNot}</p>}
       {isOpen && !whyNot && (
         <Form action={`${postTo}/restore`} visitor={visitor}>
-          {volume && visitor && (
-            <label>
-              Another name (optional)
-              <input name="as" id="as" placeholder="namespace/name" autocomplete="off" />
+          {!isRebind && <NameField {...props} />}
+          {isOlder && (
+            <label class="tick">
+              <input type="checkbox" name="older" value="yes" required />I want the older data, of{" "}
+              {moment(snapshotTimeOf(action))}
             </label>
           )}
-          {volume && !visitor && claimName && (
-            <label>
-              Another name in {claimName.namespace} (optional)
-              <input name="name" id="as" placeholder="name" autocomplete="off" />
-            </label>
-          )}
-          <button type="submit" id="restore" class="primary">
-            Approve: restore
+          <button type="submit" id="restore" class={undo.status === "offered" ? "primary" : undefined}>
+            {isRebind ? "Approve: undo the rebind" : isOlder ? "Approve: use the older snapshot" : "Approve: restore"}
+            {undo.status === "done" && " another copy"}
           </button>
         </Form>
       )}
@@ -104,17 +135,44 @@ export function RestoreCard(props: ActionProps): JSX.Element {
   );
 }
 
+/** A link's holder may give only a name in the PVC's own namespace. */
+function NameField({ action, history, visitor }: ActionProps): JSX.Element | null {
+  const { volume, claim, claimName } = history.restorePlanOf(action).target;
+  if (!volume || (!visitor && !claimName)) return null;
+  const label = claim ? "Another name" : "Name of a PVC to make";
+  return (
+    <>
+      {!claim && (
+        <p class="full">
+          This PV had no PVC, so a restore makes none unless you type a name.
+          {claimName && ` Its PVC was once ${path(claimName)}.`}
+        </p>
+      )}
+      <label>
+        {visitor ? label : `${label} in ${claimName?.namespace}`} (optional)
+        <input
+          name={visitor ? "as" : "name"}
+          id="as"
+          placeholder={visitor ? "namespace/name" : "name"}
+          autocomplete="off"
+        />
+      </label>
+    </>
+  );
+}
+
 export function UnkeepCard(props: ActionProps): JSX.Element {
   const { undo, postTo, visitor } = props;
-  const whyNot = whyNoUndo(props);
+  const isOpen = undo.status === "offered";
+  const whyNot = whyNotThisPerson(props);
   return (
     <section class="card stack">
       <h2>
         {WORDS.unkeep.verb} <span class="quiet">{WORDS.unkeep.gist}</span>
       </h2>
-      <UndoLink {...props} />
-      {!undo && whyNot && <p class="notice idle">{whyNot}</p>}
-      {!undo && !whyNot && (
+      <UndoStatus {...props} />
+      {isOpen && whyNot && <p class="notice idle">{whyNot}</p>}
+      {isOpen && !whyNot && (
         <Form action={`${postTo}/unkeep`} visitor={visitor}>
           <button type="submit" id="unkeep">
             Approve: stop keeping

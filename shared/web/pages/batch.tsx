@@ -18,6 +18,8 @@ import { moment, price, size, sumText } from "../../report/text.ts";
 import type { ActionRow } from "../../store/actions.ts";
 import { describePause, type Pause, type Usage } from "../../store/controls.ts";
 import type { Visitor } from "../context.ts";
+import type { Staleness } from "../drafts.ts";
+import { actionOrBatchPath } from "../paths.ts";
 import { Consequences, KeepFields, OnlyLooking, Steps, WORDS } from "./choices.tsx";
 import { Buttons, Facts, Form, Layout, Live, Pager, StateBadge } from "./layout.tsx";
 
@@ -34,8 +36,7 @@ interface Props {
   pricingOptions: PricingOptions;
   pause?: Pause;
   usedToday: Usage;
-  /** On a draft: how many of its items can no longer be deleted. */
-  stale: number;
+  stale: Staleness;
   cancelWasLate: boolean;
   now: number;
 }
@@ -54,6 +55,8 @@ const aboutItem = ({ rule, scope, target, formerClaim, sizeGiB }: Plan): string 
   [rule, formerClaim && `once claim ${formerClaim}`, target.disk?.id, size(sizeGiB), ...scope.split(":")]
     .filter(Boolean)
     .join(" · ");
+
+const LATER_FATES = { restored: "Put back", superseded: "Deleted again later" };
 
 export function BatchPage(props: Props): JSX.Element {
   const { visitor, batch, plans, items, page } = props;
@@ -90,23 +93,26 @@ export function BatchPage(props: Props): JSX.Element {
         <LeftOut batch={batch} />
         <section class="card" aria-label="The list" hidden={rows.length === 0}>
           <ul class="rows">
-            {rows.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE).map(({ plan, id: actionId, state, outcome }) => (
-              <li class="row">
-                <p>
-                  {state && <StateBadge state={state} />}{" "}
-                  {actionId ? (
-                    <a class="name" href={`/actions/${actionId}`}>
-                      {plan.title}
-                    </a>
-                  ) : (
-                    <span class="name">{plan.title}</span>
-                  )}
-                </p>
-                <p class="number">{price(plan.monthlyCost)}</p>
-                <p class="quiet wide">{aboutItem(plan)}</p>
-                {outcome && <p class="wide">{outcome}</p>}
-              </li>
-            ))}
+            {rows
+              .slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE)
+              .map(({ plan, id: actionId, state, outcome, laterFate }) => (
+                <li class="row">
+                  <p>
+                    {state && <StateBadge state={state} />}{" "}
+                    {laterFate && <span class="badge idle">{LATER_FATES[laterFate]}</span>}{" "}
+                    {actionId ? (
+                      <a class="name" href={`/actions/${actionId}`}>
+                        {plan.title}
+                      </a>
+                    ) : (
+                      <span class="name">{plan.title}</span>
+                    )}
+                  </p>
+                  <p class="number">{price(plan.monthlyCost)}</p>
+                  <p class="quiet wide">{aboutItem(plan)}</p>
+                  {outcome && <p class="wide">{outcome}</p>}
+                </li>
+              ))}
           </ul>
         </section>
         <Pager
@@ -128,6 +134,10 @@ const EXCLUSIONS: Record<Exclusion, string> = {
   "same-volume": "on a volume that the list has already",
   busy: "with another action under way",
   deleted: "deleted already",
+  kept: "kept since the last audit",
+  changed: "changed since the last audit",
+  restored: "put back already",
+  superseded: "deleted again later, so the newer delete has the way back",
   "other-route": "on a route that you do not approve for",
 };
 
@@ -177,19 +187,36 @@ const Delays = (props: Props): JSX.Element => (
   </>
 );
 
+const PAST_TENSE: Record<Plan["kind"], string> = {
+  delete: "deleted",
+  restore: "restored",
+  rebind: "rebound",
+  protect: "protected",
+  keep: "kept",
+  unkeep: "unmarked",
+};
+
+export const describeStaleness = ({ count, rival }: Staleness, kind: Plan["kind"]): string =>
+  `${plural(count, "item")} can no longer be ${PAST_TENSE[kind]}.${rival ? ` Another approval, ${rival}, came first.` : ""}`;
+
 function whyNotApprovable({ batch, policy, stale }: Props): string | undefined {
   if (batch.count === 0) return `There is nothing to ${batch.kind}.`;
   if (!policy.enabled) return "Actions are off, so this list cannot be approved.";
-  if (stale > 0) return `This list is out of date: ${plural(stale, "item")} can no longer be deleted. Make a new one.`;
+  if (stale.count > 0) return `This list is out of date: ${describeStaleness(stale, batch.kind)}`;
   return undefined;
 }
 
 function Approval(props: Props): JSX.Element {
-  const { visitor, batch, plans, policy, pricingOptions, now } = props;
+  const { visitor, batch, plans, policy, pricingOptions, stale, now } = props;
   const [first] = plans;
   const { verb, look } = WORDS[batch.kind];
   const whyNot = whyNotApprovable(props);
-  if (whyNot || !first) return <p class="notice holding">{whyNot}</p>;
+  if (whyNot || !first)
+    return (
+      <p class="notice holding">
+        {whyNot} {stale.rival && <a href={actionOrBatchPath(stale.rival)}>See what came first</a>}
+      </p>
+    );
   return (
     <section class="card stack">
       <Consequences {...{ plans, policy, pricingOptions }} />
@@ -229,7 +256,12 @@ function aboutCancel({ batch: { cancelledBy, result }, cancelWasLate }: Props): 
 function Progress(props: Props & { tally: string }): JSX.Element {
   const { visitor, batch, items, tally, policy } = props;
   const { id, result, cancelledBy, count } = batch;
-  const halfDone = items.filter(({ changed }) => changed?.length);
+  const halfDone = items.filter(({ changed, laterFate }) => changed?.length && !laterFate);
+  const countOf = (fate: ActionRow["laterFate"]): number => items.filter(({ laterFate }) => laterFate === fate).length;
+  const since = [
+    countOf("restored") > 0 && `${plural(countOf("restored"), "item")} put back`,
+    countOf("superseded") > 0 && `${plural(countOf("superseded"), "item")} deleted again by a later approval`,
+  ].filter(Boolean);
   const changes = describeChanges(halfDone);
   const mayRestore = visitor.approver && policy.enabled && result;
   const notBegun = delaysOf(props).length > 0 || cancelledBy ? "It has not begun" : "It starts within a minute";
@@ -237,7 +269,7 @@ function Progress(props: Props & { tally: string }): JSX.Element {
     <section class="card stack">
       <div class="heading current">
         <p>
-          {tally || notBegun}. {aboutCancel(props)}
+          {tally || notBegun}. {aboutCancel(props)} {since.length > 0 && `Since then: ${since.join(", ")}.`}
         </p>
         {visitor.approver && !result && !cancelledBy && (
           <Form action={`/batches/${id}/cancel`} visitor={visitor}>
@@ -246,7 +278,7 @@ function Progress(props: Props & { tally: string }): JSX.Element {
             </button>
           </Form>
         )}
-        {mayRestore && items.some(({ restorable }) => restorable) && (
+        {mayRestore && items.some(({ restorable, laterFate }) => restorable && !laterFate) && (
           <Form action={`/batches/${id}/restore`} visitor={visitor}>
             <button type="submit" id="restore">
               Review a restore of all

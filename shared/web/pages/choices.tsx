@@ -3,16 +3,18 @@ import { consequencesOf } from "../../actions/consequences.ts";
 import { isIrreversible, LONGEST_REASON, type Plan, planDigest } from "../../actions/plan.ts";
 import { describePlan } from "../../actions/steps/index.ts";
 import { mainKind } from "../../alerts/linked.ts";
-import type { Offer } from "../../audit/report.ts";
+import { isWaste, type Offer } from "../../audit/report.ts";
 import { day } from "../../audit/words.ts";
 import { formatDuration } from "../../config/duration.ts";
 import type { Config } from "../../config/schema.ts";
-import { deleteOpensAt, isSnoozed, offersOf, rowOf } from "../../history/record.ts";
+import { type Obstacle, obstacleTo } from "../../history/offers.ts";
+import { isSnoozed, rowOf } from "../../history/record.ts";
 import { Prose } from "../../report/parts.tsx";
 import { moment } from "../../report/text.ts";
-import { SNOOZE_DAYS } from "../approve.ts";
+import { keepSeenIn, SNOOZE_DAYS } from "../approve.ts";
 import { ASK_FOR_DASHBOARD, type Visitor } from "../context.ts";
 import type { FindingView } from "../views.ts";
+import type { ActionHrefs } from "./history.tsx";
 import { Form } from "./layout.tsx";
 
 export interface ChoiceProps extends FindingView {
@@ -22,8 +24,7 @@ export interface ChoiceProps extends FindingView {
   only?: string;
   /** The choice that an alert led to, which comes before the others. */
   first?: string;
-  /** Another action has the volume. */
-  busy?: boolean;
+  hrefs: ActionHrefs;
 }
 
 export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: string }> = {
@@ -62,12 +63,21 @@ export const OnlyLooking = ({ visitor }: { visitor?: Visitor }): JSX.Element => 
   </p>
 );
 
+/** An offer that these obstacles hold back is still shown, with the date on which it opens or the command for it. */
+const HAS_A_CARD: readonly (Obstacle["code"] | undefined)[] = [undefined, "grace-period", "no-snapshot"];
+
 /** What may be done about a finding, each with the exact steps that approval sets off. */
 export function Choices(props: ChoiceProps): JSX.Element {
-  const { record, policy, only, first, visitor, busy, silence, now } = props;
-  const { actions, rule } = record.finding;
+  const { record, policy, only, first, visitor, silence, now } = props;
+  const { actions, rule, verdict } = record.finding;
   const mayAct = visitor?.approver ?? true;
-  const offers = actions.filter((offer) => (!busy || offer === "keep") && !(offer === "unkeep" && record.keptByHand));
+  const obstacles = new Map(actions.map((offer) => [offer, obstacleTo(offer, rowOf(record), props)]));
+  const waitsFor = [...obstacles.values()].find((obstacle) => obstacle && "action" in obstacle);
+  // Rebind gives unused storage back to a PVC that nobody has asked for, so there it comes last.
+  const isSidelined = (offer: Offer): boolean => offer === "rebind" && isWaste(verdict);
+  const offers = actions
+    .filter((offer) => HAS_A_CARD.includes(obstacles.get(offer)?.code))
+    .sort((a, b) => Number(isSidelined(a)) - Number(isSidelined(b)));
   const choices = [
     ...(policy.enabled ? offers : []),
     ...(mayAct && rule === "backing-data-left" ? (["dismiss"] as const) : []),
@@ -79,24 +89,33 @@ export function Choices(props: ChoiceProps): JSX.Element {
   return (
     <div class="stack">
       {!mayAct && policy.enabled && <OnlyLooking visitor={visitor} />}
-      {(!policy.enabled || hasNoChoice) && <p class="notice idle">{whyNothingToApprove(props)}</p>}
-      {(!policy.enabled || (hasNoChoice && !busy)) &&
+      {(!policy.enabled || hasNoChoice || (waitsFor?.code === "changed" && !only)) && (
+        <p class="notice idle">{whyNothingToApprove(props, waitsFor)}</p>
+      )}
+      {(!policy.enabled || (hasNoChoice && !waitsFor)) &&
         actions.length > 0 &&
         (record.onlyInMemory ? <NoCommands /> : <CommandsCard {...props} />)}
       {choices.map((choice, index) => {
         if (choice === "dismiss") return <DismissCard {...props} />;
         if (choice === "snooze")
-          return isSnoozed(silence, now) ? <UnsnoozeCard {...props} /> : <SnoozeCard {...props} />;
-        return <OfferCard {...props} offer={choice} open={index === 0} />;
+          return (
+            <>
+              <SnoozeCard {...props} />
+              {isSnoozed(silence, now) && <UnsnoozeCard {...props} />}
+            </>
+          );
+        return <OfferCard {...props} offer={choice} obstacle={obstacles.get(choice)} open={index === 0} />;
       })}
     </div>
   );
 }
 
-function whyNothingToApprove({ policy, only, busy, record }: ChoiceProps): string {
+function whyNothingToApprove({ policy, only, record }: ChoiceProps, waitsFor: Obstacle | undefined): string {
   if (!policy.enabled) return "This deployment only reports, so nothing can be approved here.";
-  if (only !== "view")
-    return busy ? "Another action is at work on it, so this must wait." : `It does not offer ${only} now.`;
+  if (waitsFor?.code === "busy") return "Another action is at work on it, so this must wait.";
+  if (waitsFor?.code === "changed")
+    return "It has changed since the last audit, so it is being audited again. Come back in a minute or two.";
+  if (only !== "view") return `It does not offer ${only} now.`;
   return mainKind(rowOf(record), policy) === "view"
     ? "There is nothing to approve through this link."
     : "This link only shows the finding: it was sent while actions were off, or before there was anything to approve.";
@@ -147,13 +166,15 @@ function OfferCard({
   record,
   policy,
   pricingOptions,
+  history,
   now,
   visitor,
   postTo,
   fixCommand,
   offer,
+  obstacle,
   open,
-}: ChoiceProps & { offer: Offer; open: boolean }): JSX.Element {
+}: ChoiceProps & { offer: Offer; obstacle?: Obstacle; open: boolean }): JSX.Element {
   const plan = { ...record.subject, kind: offer };
   const { verb, gist, look } = WORDS[offer];
   if (isIrreversible(plan))
@@ -165,8 +186,6 @@ function OfferCard({
         <p class="quiet">{ABOUT_COMMANDS}</p>
       </section>
     );
-  const row = rowOf(record);
-  const ready = offersOf(row, policy, now).includes(offer);
   return (
     <section class="card stack" id={offer}>
       <h2>
@@ -177,13 +196,15 @@ function OfferCard({
         <summary>The exact steps</summary>
         <Steps plan={plan} policy={policy} />
       </details>
-      {!ready && (
-        <p class="notice holding">
-          It is in its grace period. Delete opens on {moment(deleteOpensAt(row, policy) ?? now)}.
-        </p>
+      {obstacle?.code === "grace-period" && (
+        <p class="notice holding">It is in its grace period. Delete opens on {moment(obstacle.opensAt)}.</p>
       )}
-      {ready && (visitor?.approver ?? true) && (
-        <Form action={postTo} visitor={visitor} fields={{ kind: offer, plan: planDigest(plan) }}>
+      {!obstacle && (visitor?.approver ?? true) && (
+        <Form
+          action={postTo}
+          visitor={visitor}
+          fields={{ kind: offer, plan: planDigest(plan), seen: keepSeenIn(history, plan) }}
+        >
           {offer === "keep" && <KeepFields now={now} />}
           <button type="submit" class={look}>
             Approve: {verb.toLowerCase()}
@@ -230,10 +251,11 @@ const UnsnoozeCard = ({ postTo, visitor }: ChoiceProps): JSX.Element => (
   </section>
 );
 
-const SnoozeCard = ({ postTo, visitor }: ChoiceProps): JSX.Element => (
+const SnoozeCard = ({ postTo, visitor, silence, now }: ChoiceProps): JSX.Element => (
   <section class="card stack" id="snooze">
     <h2>
-      Snooze <span class="quiet">Quiets its alerts, and stops a delete of it.</span>
+      {isSnoozed(silence, now) ? "Change the snooze" : "Snooze"}{" "}
+      <span class="quiet">Quiets its alerts from today, and stops a delete of it.</span>
     </h2>
     <Form action={postTo} visitor={visitor} fields={{ kind: "snooze" }}>
       <select name="days" aria-label="For how long">

@@ -3,16 +3,17 @@ import type { Verdict } from "../../audit/report.ts";
 import { grouped, plural } from "../../audit/words.ts";
 import type { Host } from "../../config/hosts.ts";
 import { allSavings } from "../../history/savings.ts";
-import { merged, NONE, sumOf } from "../../report/breakdown.ts";
+import { type Breakdown, NONE, sumOf } from "../../report/breakdown.ts";
 import { Charts, Prose, Tile } from "../../report/parts.tsx";
 import { dollars, moment, pricingNote, sumText } from "../../report/text.ts";
-import { describePause, type Pause } from "../../store/controls.ts";
+import type { Pause } from "../../store/controls.ts";
 import type { ScopeState } from "../../store/scopes.ts";
 import type { Visitor } from "../context.ts";
 import type { ListedFinding } from "../listing.ts";
 import { withQuery } from "../paths.ts";
 import type { ScopeView } from "../views.ts";
 import { FindingRows } from "./findings.tsx";
+import { PauseNotice } from "./history.tsx";
 import { Form, Layout, Live } from "./layout.tsx";
 import { Trend } from "./trend.tsx";
 import { WeeksChanges } from "./week.tsx";
@@ -27,10 +28,12 @@ interface Props {
   actionsOn: boolean;
   atRisk: ListedFinding[];
   leaks: ListedFinding[];
+  breakdown: Breakdown;
+  troubles: string[];
 }
 
 export function DashboardPage(props: Props): JSX.Element {
-  const { host, visitor, scopes, pause, actionsOn } = props;
+  const { host, visitor, scopes, pause, troubles, actionsOn } = props;
   const isAudited = scopes.some(({ state }) => state);
   return (
     <Layout title="Overview" visitor={visitor} section="Overview">
@@ -43,7 +46,12 @@ export function DashboardPage(props: Props): JSX.Element {
           </Form>
         )}
       </header>
-      {pause && <p class="notice holding">{describePause(pause)}</p>}
+      {troubles.map((trouble) => (
+        <section class="notice stopped">
+          <Prose text={trouble} />
+        </section>
+      ))}
+      <PauseNotice pause={pause} />
       <Live
         version={isAudited || host === "stack" ? undefined : JSON.stringify(scopes)}
         says={isAudited ? "The first audit has finished" : "No audit has finished yet"}
@@ -80,9 +88,17 @@ function pricingOf(states: readonly ScopeState[]): ScopeState["pricing"] {
   };
 }
 
-const isComplete = ({ state, failure }: Omit<ScopeView, "id">): boolean => state?.gaps.length === 0 && !failure;
+const isComplete = ({ state, failure, isOverdue }: ScopeView): boolean =>
+  state?.gaps.length === 0 && !failure && !isOverdue;
 
-function Figures({ scopes, atRisk, leaks }: Props): JSX.Element {
+function statusOf({ state, failure, isOverdue }: ScopeView): string {
+  if (failure) return "Failing";
+  if (!state) return "Not audited yet";
+  if (isOverdue) return "Overdue";
+  return state.gaps.length === 0 ? "Complete" : plural(state.gaps.length, "gap");
+}
+
+function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
   const states = scopes.flatMap(({ state }) => state ?? []);
   const total = (verdict: Verdict) => sumOf(states.map(({ totals }) => totals[verdict]));
   const savings = allSavings(states.map((state) => state.savings));
@@ -90,9 +106,17 @@ function Figures({ scopes, atRisk, leaks }: Props): JSX.Element {
   const unpriced = states.reduce((sum, { pricing }) => sum + pricing.unpriced, 0);
   const unpricedLeaks = states.reduce((sum, state) => sum + (state.unpricedLeaks ?? 0), 0);
   const unknown = total("unknown");
-  const isPartial = complete < scopes.length || unknown.count > 0;
+  const isPartial = scopes.some(({ state, failure }) => state?.gaps.length !== 0 || failure) || unknown.count > 0;
+  const tooYoung = states.reduce((sum, state) => sum + (state.tooYoung ?? 0), 0);
+  const overdue = scopes.flatMap(({ state, isOverdue }) => (state && isOverdue ? state.auditedAt : []));
   return (
     <>
+      {overdue.length > 0 && (
+        <p class="notice stopped">
+          Scheduled audits have not run for {plural(overdue.length, "scope")}, so these figures may be out of date. The
+          oldest is from {moment(Math.min(...overdue))}.
+        </p>
+      )}
       {isPartial && (
         <p class="notice unknown">
           Not everything was read, so these figures may be too low.{" "}
@@ -107,6 +131,7 @@ function Figures({ scopes, atRisk, leaks }: Props): JSX.Element {
       <div class="grid">
         <Tile label={isPartial ? "Leaking, at least" : "Leaking each month"} value={sumText(total("leak"))} tone="leak">
           {plural(total("leak").count, "leak")}
+          {tooYoung > 0 && `, and ${grouped(tooYoung)} too new to judge`}
           {unpricedLeaks > 0 && `, ${grouped(unpricedLeaks)} with no price`}
           {unknown.monthlyCost > 0 && `, and ${dollars(unknown.monthlyCost)} unknown`}
         </Tile>
@@ -134,11 +159,19 @@ function Figures({ scopes, atRisk, leaks }: Props): JSX.Element {
           <Top title="Data at risk" verdict="at-risk" rows={atRisk} count={total("at-risk").count} />
           <Coverage scopes={scopes} />
         </div>
-        <Top title="Most expensive leaks" verdict="leak" rows={leaks} count={total("leak").count} />
+        <Top
+          title="Most expensive leaks"
+          verdict="leak"
+          rows={leaks}
+          count={total("leak").count}
+          ifNone={
+            tooYoung > 0 ? `None yet. ${plural(tooYoung, "possible leak")} changed too recently to judge.` : undefined
+          }
+        />
       </div>
       <WeeksChanges states={states} />
       <Charts
-        breakdown={merged(states.map((state) => state.leaks))}
+        breakdown={breakdown}
         linkTo={(facet, name) => withQuery("/findings", { verdict: "leak", [facet]: name || NONE })}
       />
       {states[0] && <p class="quiet">{pricingNote({ ...pricingOf(states), unpriced })}</p>}
@@ -151,11 +184,13 @@ const Top = ({
   verdict,
   rows,
   count,
+  ifNone = "None found.",
 }: {
   title: string;
   verdict: Verdict;
   rows: ListedFinding[];
   count: number;
+  ifNone?: string;
 }): JSX.Element => (
   <section class="card">
     <h2 class="heading">
@@ -166,13 +201,14 @@ const Top = ({
         </a>
       )}
     </h2>
-    {rows.length > 0 ? <FindingRows rows={rows} brief /> : <p class="quiet">None found.</p>}
+    {rows.length > 0 ? <FindingRows rows={rows} brief /> : <p class="quiet">{ifNone}</p>}
   </section>
 );
 
 /** Those with gaps come first, and a long list folds away. */
 function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
-  const trouble = ({ state, failure }: ScopeView): number => (state && !failure ? state.gaps.length : 1);
+  const trouble = ({ state, failure, isOverdue }: ScopeView): number =>
+    state && !failure && !isOverdue ? state.gaps.length : 1;
   const sorted = scopes.toSorted((a, b) => trouble(b) - trouble(a));
   const rest = sorted.slice(SCOPES_SHOWN);
   return (
@@ -191,25 +227,17 @@ function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
 
 const ScopeRows = ({ scopes }: { scopes: ScopeView[] }): JSX.Element => (
   <ul class="rows">
-    {scopes.map(({ id, state, failure }) => (
+    {scopes.map((scope) => (
       <li class="row">
-        <p class="name">{id.replace(":", " · ")}</p>
-        <span class={`badge ${isComplete({ state, failure }) ? "done" : "unknown"}`}>
-          {failure
-            ? "Failing"
-            : state
-              ? state.gaps.length === 0
-                ? "Complete"
-                : plural(state.gaps.length, "gap")
-              : "Not audited yet"}
-        </span>
-        {state && (
+        <p class="name">{scope.id.replace(":", " · ")}</p>
+        <span class={`badge ${isComplete(scope) ? "done" : "unknown"}`}>{statusOf(scope)}</span>
+        {scope.state && (
           <p class="quiet wide">
-            {state.clusters.join(", ") || "No clusters"} · audited {moment(state.auditedAt)}
+            {scope.state.clusters.join(", ") || "No clusters"} · audited {moment(scope.state.auditedAt)}
           </p>
         )}
-        {failure && <p class="wide">The last audit failed: {failure}</p>}
-        {state?.gaps.map((gap) => (
+        {scope.failure && <p class="wide">The last audit failed: {scope.failure}</p>}
+        {scope.state?.gaps.map((gap) => (
           <p class="wide">{gap}</p>
         ))}
       </li>

@@ -1,20 +1,21 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { hasEnded } from "../../actions/action.ts";
+import { keepNote } from "../../audit/keep-marks.ts";
 import { capitalised, day, sentence } from "../../audit/words.ts";
 import type { Link } from "../../history/links.ts";
 import { costSoFar, rowOf } from "../../history/record.ts";
 import { Badge, Explanation } from "../../report/parts.tsx";
 import { dollars, price, size, titleOf } from "../../report/text.ts";
-import { isDeletedBy } from "../approve.ts";
 import { type ChoiceProps, Choices, DashboardHint } from "./choices.tsx";
+import { HalfDeleteNotice, HistoryCard, PauseNotice } from "./history.tsx";
 import { Buttons, Facts, Layout, STATE_LABELS } from "./layout.tsx";
 
 export function FindingPage(props: ChoiceProps): JSX.Element {
-  const { record, visitor, latest, silence, now } = props;
+  const { record, visitor, history, timeline, hrefs, pause, silence, now } = props;
   const { finding, firstSeenAt, subject } = record;
-  const resolvedAt = record.resolvedAt ?? (isDeletedBy(latest) ? latest?.endedAt : undefined);
+  const resolvedAt = record.resolvedAt ?? history.deleteOf(subject)?.endedAt;
   const spent = finding.verdict === "at-risk" ? null : costSoFar(rowOf(record), resolvedAt ?? now);
-  const busy = latest && !hasEnded(latest);
+  const underWay = history.underWayOn(subject);
+  const keep = finding.actions.includes("unkeep") ? history.keepOf(subject) : undefined;
   return (
     <Layout title={titleOf(finding)} visitor={visitor} section="Findings">
       <header class="stack">
@@ -46,21 +47,31 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
           {silence.until ? `Snoozed until ${day(silence.until)} by ${silence.by}.` : `Dismissed by ${silence.by}.`}
         </p>
       )}
-      {latest && (
-        <p class={`notice ${latest.state}`}>
-          {sentence(
-            `${latest.plan.kind} approved by ${latest.approval.by} on ${day(latest.approval.at)}: ${STATE_LABELS[latest.state].toLowerCase()}`,
-          )}{" "}
-          {visitor && <a href={`/actions/${latest.id}`}>Open the action</a>}
+      {!resolvedAt && <PauseNotice pause={pause} />}
+      {keep && !resolvedAt && (
+        <p class="notice kept">
+          Kept by {keep.approval.by} on {day(keep.approval.at)}, {keepNote(keep.plan)}.
         </p>
       )}
+      {underWay && (
+        <p class={`notice ${underWay.state}`}>
+          {sentence(
+            `${underWay.plan.kind} approved by ${underWay.approval.by} on ${day(underWay.approval.at)}: ${STATE_LABELS[underWay.state].toLowerCase()}`,
+          )}{" "}
+          {visitor && <a href={`/actions/${underWay.id}`}>Open the action</a>}
+        </p>
+      )}
+      {!resolvedAt && <HalfDeleteNotice action={history.halfDeleteOf(subject)} hrefs={hrefs} />}
       <ChainDrawing links={record.chain} />
       <div class={resolvedAt ? "stack" : "split"}>
-        {!resolvedAt && <Choices {...props} busy={busy} />}
-        <section class="card">
-          <h2>Why</h2>
-          <Explanation finding={finding} />
-        </section>
+        {!resolvedAt && <Choices {...props} />}
+        <div class="stack">
+          <section class="card">
+            <h2>Why</h2>
+            <Explanation finding={finding} />
+          </section>
+          <HistoryCard timeline={timeline} hrefs={hrefs} />
+        </div>
       </div>
       {visitor ? <Buttons steps={[{ label: "Go to the findings", href: "/findings" }]} /> : <DashboardHint />}
     </Layout>

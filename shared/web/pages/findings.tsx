@@ -4,11 +4,13 @@ import { capitalised, day, plural } from "../../audit/words.ts";
 import { FACETS, type Facet, NONE, THE_REST } from "../../report/breakdown.ts";
 import { Badge } from "../../report/parts.tsx";
 import { dollars, price, size, titleOf, VERDICT_LABELS } from "../../report/text.ts";
+import type { Pause } from "../../store/controls.ts";
 import type { FindingFilter } from "../../store/findings.ts";
 import type { Visitor } from "../context.ts";
 import { describeFilter, type ListedFinding, type Matches } from "../listing.ts";
 import { findingPath, type PageLinks, withQuery } from "../paths.ts";
 import { WORDS } from "./choices.tsx";
+import { PauseNotice } from "./history.tsx";
 import { Form, Layout, Pager } from "./layout.tsx";
 
 export const FindingRows = ({ rows, brief }: { rows: readonly ListedFinding[]; brief?: boolean }): JSX.Element => (
@@ -42,6 +44,7 @@ interface Props {
   isAudited: boolean;
   suggestions: Record<Facet, { name: string }[]>;
   canBatch: boolean;
+  pause?: Pause;
 }
 
 function describeMatches({ count, waste, isCut }: Matches): string {
@@ -61,6 +64,7 @@ export const FindingsPage = ({
   isAudited,
   suggestions,
   canBatch,
+  pause,
 }: Props): JSX.Element => (
   <Layout title="Findings" visitor={visitor} section="Findings">
     <header class="heading">
@@ -69,6 +73,7 @@ export const FindingsPage = ({
         Export CSV
       </a>
     </header>
+    <PauseNotice pause={pause} />
     <search class="card">
       <form method="get" action="/findings" class="controls" autocomplete="off">
         <label>

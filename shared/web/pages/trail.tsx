@@ -1,7 +1,7 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { batchTitle, describeTally } from "../../actions/batch.ts";
-import { capitalised, grouped } from "../../audit/words.ts";
-import { moment } from "../../report/text.ts";
+import { capitalised, grouped, inProse } from "../../audit/words.ts";
+import { moment, monthly, size } from "../../report/text.ts";
 import type { TrailRow } from "../../store/trail.ts";
 import type { Visitor } from "../context.ts";
 import { actionOrBatchPath, type PageLinks } from "../paths.ts";
@@ -26,7 +26,7 @@ export const TrailPage = ({ visitor, search, rows, links, now }: Props): JSX.Ele
       <form method="get" action="/trail" class="controls" autocomplete="off">
         <label>
           Search
-          <input type="search" name="search" value={search} placeholder="claim, volume, disk or person" />
+          <input type="search" name="search" value={search} placeholder="a name, owner, date or state" />
         </label>
         <button type="submit" class="primary">
           Search
@@ -101,7 +101,11 @@ function entryOf(row: TrailRow, now: number): Entry {
     };
   const { batch } = row;
   const { by = "", at = 0 } = batch.approval ?? {};
+  const { examples = [], count } = batch;
+  const others = count - examples.length;
   const details = [
+    examples.length > 0 && inProse([...examples, ...(others > 0 ? [`${grouped(others)} more`] : [])]),
+    `${capitalised(batch.about)}: ${size(batch.sizeGiB)}${batch.monthlyCost > 0 ? `, ${monthly(batch.monthlyCost)}` : ""}`,
     batch.result && describeTally(batch.result),
     batch.cancelledBy && `${batch.cancelledBy} asked to cancel`,
   ];

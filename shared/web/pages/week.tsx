@@ -1,15 +1,20 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { weightOf } from "../../audit/audit.ts";
-import { day, grouped } from "../../audit/words.ts";
-import type { Week } from "../../history/week.ts";
+import { totalOf, weightOf } from "../../audit/audit.ts";
+import { day, grouped, plural } from "../../audit/words.ts";
+import type { Change, WeekKind } from "../../history/week.ts";
 import { sumOf } from "../../report/breakdown.ts";
 import { Badge } from "../../report/parts.tsx";
-import { price } from "../../report/text.ts";
+import { price, sumText } from "../../report/text.ts";
 import type { ScopeState } from "../../store/scopes.ts";
+import type { Visitor } from "../context.ts";
 import { findingPath } from "../paths.ts";
+import { Layout, Pager } from "./layout.tsx";
+
+type ScopedChange = Change & { scope: string };
 
 const SHOWN = 5;
-const HEADINGS: Record<keyof Week, string> = { new: "New this week", resolved: "Resolved this week" };
+const PAGE_SIZE = 100;
+const HEADINGS: Record<WeekKind, string> = { new: "New this week", resolved: "Resolved this week" };
 
 export const WeeksChanges = ({ states }: { states: readonly ScopeState[] }): JSX.Element => (
   <div class="grid charts">
@@ -18,7 +23,7 @@ export const WeeksChanges = ({ states }: { states: readonly ScopeState[] }): JSX
   </div>
 );
 
-function Changes({ kind, states }: { kind: keyof Week; states: readonly ScopeState[] }): JSX.Element {
+function Changes({ kind, states }: { kind: WeekKind; states: readonly ScopeState[] }): JSX.Element {
   const { count } = sumOf(states.flatMap(({ week }) => week?.[kind] ?? []));
   const shown = states
     .flatMap(({ scope, week }) => week?.[kind].weightiest.map((change) => ({ ...change, scope })) ?? [])
@@ -28,23 +33,56 @@ function Changes({ kind, states }: { kind: keyof Week; states: readonly ScopeSta
     <section class="card">
       <h2 class="heading">
         {HEADINGS[kind]}
-        {count > shown.length && <span class="quiet">The largest of {grouped(count)}</span>}
+        {count > shown.length && (
+          <a class="quiet" href={`/week/${kind}`}>
+            See all {grouped(count)}
+          </a>
+        )}
       </h2>
-      {count === 0 && <p class="quiet">None.</p>}
-      <ul class="rows">
-        {shown.map(({ scope, key, title, verdict, monthlyCost, owner, at }) => (
-          <li class="row">
-            <p>
-              <Badge verdict={verdict} />{" "}
-              <a class="name" href={findingPath(scope, key)}>
-                {title}
-              </a>{" "}
-              <span class="quiet">{[owner, day(at)].filter(Boolean).join(" · ")}</span>
-            </p>
-            <p class="number">{price(monthlyCost)}</p>
-          </li>
-        ))}
-      </ul>
+      <ChangeRows changes={shown} />
     </section>
   );
 }
+
+const ChangeRows = ({ changes }: { changes: readonly ScopedChange[] }): JSX.Element =>
+  changes.length === 0 ? (
+    <p class="quiet">None.</p>
+  ) : (
+    <ul class="rows">
+      {changes.map(({ scope, key, title, verdict, monthlyCost, owner, at }) => (
+        <li class="row">
+          <p>
+            <Badge verdict={verdict} />{" "}
+            <a class="name" href={findingPath(scope, key)}>
+              {title}
+            </a>{" "}
+            <span class="quiet">{[owner, day(at)].filter(Boolean).join(" · ")}</span>
+          </p>
+          <p class="number">{price(monthlyCost)}</p>
+        </li>
+      ))}
+    </ul>
+  );
+
+interface WeekProps {
+  visitor: Visitor;
+  kind: WeekKind;
+  changes: readonly ScopedChange[];
+  page: number;
+}
+
+export const WeekPage = ({ visitor, kind, changes, page }: WeekProps): JSX.Element => (
+  <Layout title={HEADINGS[kind]} visitor={visitor} section="Overview">
+    <h1>{HEADINGS[kind]}</h1>
+    <section class="card">
+      <h2>
+        {plural(changes.length, "finding")} · {sumText(totalOf(changes))} a month
+      </h2>
+      <ChangeRows changes={changes.slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE)} />
+    </section>
+    <Pager
+      previous={page > 1 ? `/week/${kind}?page=${page - 1}` : undefined}
+      next={page * PAGE_SIZE < changes.length ? `/week/${kind}?page=${page + 1}` : undefined}
+    />
+  </Layout>
+);

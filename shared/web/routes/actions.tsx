@@ -2,21 +2,24 @@ import { Hono } from "hono";
 import type { Action } from "../../actions/action.ts";
 import { splitPath } from "../../audit/words.ts";
 import { pageOf } from "../../store/paging.ts";
-import { approveRestore, approveUnkeep } from "../approve.ts";
 import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
 import { filterOf } from "../listing.ts";
 import { ActionPage } from "../pages/action.tsx";
+import { hrefsInSession } from "../pages/history.tsx";
 import { render } from "../pages/layout.tsx";
 import { TrailPage } from "../pages/trail.tsx";
 import { afterCancel, pageLinks, positionIn, wasCancelLate } from "../paths.ts";
 import { requireApprover, someApproversOnly } from "../session.ts";
 import { searchTrail } from "../trail.ts";
+import { approveRestore, approveUnkeep } from "../undo.ts";
 import { actionView } from "../views.ts";
 
 const PAGE_SIZE = 50;
 
 const routesOf = ({ route, plan }: Action): (string | undefined)[] => [route ?? plan.route];
+
+const hrefOf = ({ id }: Action): string => `/actions/${id}`;
 
 async function ownActionAt(c: Web): Promise<Action> {
   const action = await c.var.deployment.store.actions.load(c.req.param("id") ?? "");
@@ -40,15 +43,14 @@ export const actions = new Hono<Env>()
   .get("/actions/:id", async (c) => {
     const view = await actionView(c.req.param("id"), c.var.deployment);
     if (!view) throw notFound("action");
-    const { action, undo } = view;
+    const { action, history } = view;
     return render(
       c,
       <ActionPage
         {...view}
         visitor={towards(c.var.visitor, routesOf(action))}
         postTo={`/actions/${action.id}`}
-        undoHref={undo && `/actions/${undo.id}`}
-        undoneHref={action.plan.undoes && `/actions/${action.plan.undoes}`}
+        hrefs={hrefsInSession(history.actions)}
         cancelWasLate={wasCancelLate(c.req.query())}
       />,
     );
@@ -61,13 +63,15 @@ export const actions = new Hono<Env>()
   })
 
   .post("/actions/:id/unkeep", someApproversOnly, async (c) => {
-    const unkeep = await approveUnkeep(await ownActionAt(c), c.var.visitor.name, c.var.deployment);
+    const { once = "" } = await formOf(c);
+    const choice = { once, by: c.var.visitor.name, hrefOf };
+    const unkeep = await approveUnkeep(await ownActionAt(c), choice, c.var.deployment);
     return c.redirect(`/actions/${unkeep.id}`, 303);
   })
 
   .post("/actions/:id/restore", someApproversOnly, async (c) => {
     const { deployment, visitor } = c.var;
-    const { as, once = "" } = await formOf(c);
+    const { as, older, once = "" } = await formOf(c);
     const action = await ownActionAt(c);
     // Or they could put their own data under a name that another team's workload will mount.
     if (visitor.routes && as?.trim() && splitPath(as.trim()).namespace !== action.plan.target.claimName?.namespace)
@@ -76,6 +80,7 @@ export const actions = new Hono<Env>()
         "That is another namespace",
         "A route's approver may restore a claim only into its own. Nothing was changed.",
       );
-    const restore = await approveRestore(action, { as: as?.trim(), once, by: visitor.name }, deployment);
+    const choice = { as: as?.trim(), wantsOlder: older === "yes", mayRepeat: true, once, by: visitor.name, hrefOf };
+    const restore = await approveRestore(action, choice, deployment);
     return c.redirect(`/actions/${restore.id}`, 303);
   });

@@ -1,18 +1,17 @@
 import { Hono } from "hono";
 import { approvalNow, signed } from "../../access/approvals.ts";
-import { restorePlan } from "../../actions/action.ts";
 import { type Batch, DRAFT_GOOD_FOR_MS, draftOf, newBatchId } from "../../actions/batch.ts";
 import type { Plan } from "../../actions/plan.ts";
 import { OFFERS } from "../../audit/report.ts";
-import { plural } from "../../audit/words.ts";
+import { MINUTE } from "../../config/duration.ts";
 import { requireActionsOn, termsOfKeep } from "../approve.ts";
 import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
-import { countNoLongerDeletable, type Selection, select } from "../drafts.ts";
+import { type Selection, type Staleness, select, selectRestores, stalenessOf } from "../drafts.ts";
 import { describeFilter, filterOf } from "../listing.ts";
-import { BatchPage } from "../pages/batch.tsx";
+import { BatchPage, describeStaleness } from "../pages/batch.tsx";
 import { render } from "../pages/layout.tsx";
-import { afterCancel, wasCancelLate } from "../paths.ts";
+import { actionOrBatchPath, afterCancel, wasCancelLate } from "../paths.ts";
 import { requireApprover, someApproversOnly } from "../session.ts";
 
 const NEW_LIST = { label: "Make a new list", href: "/findings" };
@@ -39,6 +38,15 @@ async function freeze(c: Web, kind: Plan["kind"], about: string, { plans, leftOu
   return c.redirect(`/batches/${batch.id}`, 303);
 }
 
+const outOfDate = ({ count, rival }: Staleness, kind: Plan["kind"]): Refusal =>
+  new Refusal(
+    409,
+    "This list is out of date",
+    `${describeStaleness({ count, rival }, kind)} Nothing was changed.`,
+    ...(rival ? [{ label: "See what came first", href: actionOrBatchPath(rival) }] : []),
+    NEW_LIST,
+  );
+
 export const batches = new Hono<Env>()
   .post("/batches", someApproversOnly, async (c) => {
     const form = await formOf(c);
@@ -58,7 +66,8 @@ export const batches = new Hono<Env>()
       batch.started ? [] : store.batches.plans(batch.id),
       store.controls.pause(),
     ]);
-    const stale = batch.approval || !config.actions.enabled ? 0 : await countNoLongerDeletable(plans, deployment);
+    const stale =
+      batch.approval || !config.actions.enabled ? { count: 0 } : await stalenessOf(batch.kind, plans, deployment);
     const page = Math.max(1, Math.floor(Number(c.req.query("page"))) || 1);
     return render(
       c,
@@ -91,14 +100,11 @@ export const batches = new Hono<Env>()
     requireActionsOn(deployment);
     if (count === 0 || (await formOf(c)).plan !== digest)
       throw new Refusal(409, "That is not the list that was shown", "Nothing was changed.");
-    const stale = await countNoLongerDeletable(await store.batches.plans(id), deployment);
-    if (stale > 0)
-      throw new Refusal(
-        409,
-        "This list is out of date",
-        `${plural(stale, "item")} can no longer be deleted. Nothing was changed.`,
-        NEW_LIST,
-      );
+    const stale = await stalenessOf(kind, await store.batches.plans(id), deployment);
+    if (stale.count > 0) throw outOfDate(stale, kind);
+    // Two drafts of one list that are approved at the same moment cannot yet see each other in the check above.
+    const rival = await store.actions.lock([digest], id, now() + MINUTE);
+    if (rival) throw outOfDate({ count, rival }, kind);
     const unsigned = approvalNow(kind, visitor.name, config.actions, now());
     const approval = await signed(unsigned, { id, digest }, tokens, now() + config.actions.approvalExpiry);
     await store.batches.change(id, (batch) => (batch.approval ? undefined : { approval }));
@@ -115,10 +121,7 @@ export const batches = new Hono<Env>()
     const { id } = await ownBatchAt(c);
     const items = await c.var.deployment.store.actions.inBatch(id);
     const unfinishedOnly = (await formOf(c)).only === "unfinished";
-    const plans = items
-      .filter(({ restorable, state }) => restorable && !(unfinishedOnly && state === "done"))
-      .map((item) => restorePlan(item, item));
-    return freeze(c, "restore", unfinishedOnly ? `what ${id} left half-way` : `all that ${id} changed`, {
-      plans,
-    });
+    const undoable = items.filter(({ restorable, state }) => restorable && !(unfinishedOnly && state === "done"));
+    const about = unfinishedOnly ? `what ${id} left half-way` : `all that ${id} changed`;
+    return freeze(c, "restore", about, await selectRestores(undoable, c.var.deployment));
   });

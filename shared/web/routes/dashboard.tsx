@@ -1,12 +1,16 @@
 import { Hono } from "hono";
+import { weightOf } from "../../audit/audit.ts";
 import { messageOf } from "../../errors.ts";
+import { changesOfWeek, WEEK_KINDS } from "../../history/week.ts";
 import { pageOf } from "../../store/paging.ts";
 import { HOW_ELSE_TO_STOP } from "../cancel.ts";
-import { type Env, formOf, Refusal } from "../context.ts";
-import { openFindings, withStatus } from "../listing.ts";
+import { type Env, formOf, notFound, Refusal } from "../context.ts";
+import { breakdownOf, openFindings, withStatus } from "../listing.ts";
 import { DashboardPage } from "../pages/dashboard.tsx";
 import { render } from "../pages/layout.tsx";
+import { WeekPage } from "../pages/week.tsx";
 import { requireApprover } from "../session.ts";
+import { troublesOf } from "../troubles.ts";
 import { scopeViews } from "../views.ts";
 
 const FINDINGS_SHOWN = 4;
@@ -19,17 +23,46 @@ export const dashboard = new Hono<Env>()
         (await pageOf((reading) => openFindings(deployment, { verdict }, reading), FINDINGS_SHOWN)).rows,
         deployment,
       );
-    const [scopes, pause, atRisk, leaks] = await Promise.all([
+    const [scopes, pause, atRisk, leaks, troubles] = await Promise.all([
       scopeViews(deployment),
       deployment.store.controls.pause(),
       top("at-risk"),
       top("leak"),
+      troublesOf(deployment),
     ]);
-    const { enabled } = deployment.config.actions;
+    const breakdown = await breakdownOf(
+      deployment,
+      scopes.flatMap(({ state }) => state ?? []),
+    );
     return render(
       c,
-      <DashboardPage {...{ visitor, scopes, pause, atRisk, leaks }} host={deployment.host} actionsOn={enabled} />,
+      <DashboardPage
+        visitor={visitor}
+        scopes={scopes}
+        pause={pause}
+        atRisk={atRisk}
+        leaks={leaks}
+        breakdown={breakdown}
+        troubles={troubles}
+        host={deployment.host}
+        actionsOn={deployment.config.actions.enabled}
+      />,
     );
+  })
+
+  .get("/week/:kind", async (c) => {
+    const { deployment, visitor } = c.var;
+    const kind = WEEK_KINDS.find((candidate) => candidate === c.req.param("kind"));
+    if (!kind) throw notFound("page");
+    const changes = [];
+    for (const { id: scope, state } of await scopeViews(deployment)) {
+      const count = state?.week?.[kind].count ?? 0;
+      const records = count > 0 ? await deployment.store.findings.inScope(scope) : [];
+      for (const change of changesOfWeek(records, kind, deployment.now())) changes.push({ ...change, scope });
+    }
+    changes.sort((a, b) => weightOf(b) - weightOf(a));
+    const page = Math.max(1, Math.floor(Number(c.req.query("page"))) || 1);
+    return render(c, <WeekPage visitor={visitor} kind={kind} changes={changes} page={page} />);
   })
 
   .post("/pause", async (c) => {

@@ -9,6 +9,7 @@ import { type Env, formOf, Refusal, towards, type Web } from "../context.ts";
 import { filterOf, matchesOf, openFindings, withStatus } from "../listing.ts";
 import { FindingPage } from "../pages/finding.tsx";
 import { FindingsPage } from "../pages/findings.tsx";
+import { hrefsInSession } from "../pages/history.tsx";
 import { render } from "../pages/layout.tsx";
 import { findingPath, pageLinks, positionIn } from "../paths.ts";
 import { requireApprover, someApproversOnly } from "../session.ts";
@@ -38,15 +39,17 @@ export const findings = new Hono<Env>()
       cluster: states.flatMap(({ clusters }) => clusters.map((name) => ({ name }))),
     };
     const canBatch = towards(visitor, []).approver && deployment.config.actions.enabled;
-    const [rows, matches] = await Promise.all([
+    const [rows, matches, pause] = await Promise.all([
       withStatus(page.rows, deployment),
       matchesOf(deployment, filter, states),
+      deployment.config.actions.enabled ? deployment.store.controls.pause() : undefined,
     ]);
     const links = pageLinks("/findings", filter, page, at);
     return render(
       c,
       <FindingsPage
         {...{ visitor, filter, rows, matches, links, suggestions, canBatch }}
+        pause={pause}
         isAudited={states.length > 0}
       />,
     );
@@ -61,6 +64,7 @@ export const findings = new Hono<Env>()
         {...view}
         visitor={towards(c.var.visitor, [view.record.route])}
         postTo={postTo}
+        hrefs={hrefsInSession(view.history.actions)}
         first={c.req.query("choice")}
       />,
     );
@@ -70,7 +74,7 @@ export const findings = new Hono<Env>()
     const { deployment, visitor } = c.var;
     const record = await recordAt(c);
     requireApprover(c, [record.route]);
-    const { kind = "", plan = "", once = "", days, reason, until } = await formOf(c);
+    const { kind = "", plan = "", once = "", days, seen, reason, until } = await formOf(c);
     if (kind === "snooze" || kind === "dismiss" || kind === "unsnooze") {
       if (kind === "unsnooze") await unsnooze(record, visitor.name, deployment.store, deployment.now());
       else await silenceFinding(record, { kind, days, by: visitor.name }, deployment);
@@ -78,7 +82,7 @@ export const findings = new Hono<Env>()
     }
     const action = await approveOffer(
       record,
-      { kind, plan, once: once + plan, by: visitor.name, reason, until },
+      { kind, plan, once: once + plan, by: visitor.name, seen, reason, until },
       deployment,
     );
     return c.redirect(`/actions/${action.id}`, 303);

@@ -1,19 +1,11 @@
 import { Hono } from "hono";
 import { TokenError, type Verified } from "../../access/tokens.ts";
 import { type Action, hasEnded } from "../../actions/action.ts";
+import { digestOf } from "../../actions/plan.ts";
 import { linkDigest } from "../../alerts/linked.ts";
 import { type FindingRecord, isSnoozed } from "../../history/record.ts";
 import { unsnooze } from "../../store/snooze.ts";
-import {
-  actionIdFor,
-  alreadyUsed,
-  approveOffer,
-  approveRestore,
-  approveUnkeep,
-  changedSince,
-  restoreIdFor,
-  silenceFinding,
-} from "../approve.ts";
+import { actionIdFor, alreadyUsed, approveOffer, changedSince, silenceFinding } from "../approve.ts";
 import { requestCancel } from "../cancel.ts";
 import { ASK_FOR_DASHBOARD, type Env, formOf, notFound, Refusal, type Web } from "../context.ts";
 import { ActionPage } from "../pages/action.tsx";
@@ -21,6 +13,7 @@ import { FindingPage } from "../pages/finding.tsx";
 import { PlainPage, render } from "../pages/layout.tsx";
 import { afterCancel, findingPath, wasCancelLate, withQuery } from "../paths.ts";
 import { oidcOf, pageAt, signInStep, startSession } from "../session.ts";
+import { approveRestore, approveUnkeep } from "../undo.ts";
 import { type ActionView, actionView, findingView } from "../views.ts";
 
 // The routes that a token in the address opens. Where people sign in, a link only finds the page.
@@ -69,7 +62,7 @@ async function recordOf(c: Web, link: Verified<"link">): Promise<FindingRecord> 
   return record;
 }
 
-/** Snoozes, dismisses, or ends a snooze. A second click finds it done, and says the same. */
+/** Snoozes, dismisses, or ends a snooze. While a snooze lasts, its link can also change its length. */
 async function silenceByLink(
   c: Web,
   link: Verified<"link">,
@@ -78,16 +71,18 @@ async function silenceByLink(
   const { deployment } = c.var;
   const { store, now } = deployment;
   const silence = await store.findings.silence(link.scope, link.key);
-  if (link.kind === "dismiss" && silence && !silence.until) return "It is dismissed";
+  if (link.kind === "dismiss" && silence && !silence.until) return "It is dismissed.";
   const record = await recordOf(c, link);
   if (form.kind === "unsnooze") {
     await unsnooze(record, HOLDER, store, now());
-    return `${record.subject.title} is no longer snoozed`;
+    return `${record.subject.title} is no longer snoozed.`;
   }
-  if (await store.controls.spend(link.jti, link.expiresAt))
+  const isFirstUse = await store.controls.spend(link.jti, link.expiresAt);
+  if (!isFirstUse && silence && !isSnoozed(silence, now())) throw alreadyUsed();
+  // The two halves of a double click both see the same snooze, or none, so only one of them gets to change it.
+  if (await store.controls.spend(digestOf(link.jti, form.days, silence?.at), link.expiresAt))
     return silenceFinding(record, { kind: link.kind, days: form.days, by: HOLDER }, deployment);
-  if (silence && !isSnoozed(silence, now())) throw alreadyUsed();
-  return `${record.subject.title} is ${link.kind === "snooze" ? "snoozed" : "dismissed"}`;
+  return `${record.subject.title} is ${link.kind === "snooze" ? "snoozed" : "dismissed"}.`;
 }
 
 /** Loads the action that the token names. The `expiresAt` returned is that of the link that first led here. */
@@ -113,7 +108,7 @@ export const links = new Hono<Env>()
     const mayUndo = link.kind === "snooze" && isSnoozed(await store.findings.silence(link.scope, link.key), now());
     if (!mayUndo && (await store.controls.isSpent(link.jti))) throw alreadyUsed();
     const view = await findingView(await recordOf(c, link), deployment);
-    return render(c, <FindingPage {...view} postTo={c.req.path} only={link.kind} />);
+    return render(c, <FindingPage {...view} postTo={c.req.path} only={link.kind} hrefs={new Map()} />);
   })
 
   .post("/l/:token", async (c) => {
@@ -127,7 +122,7 @@ export const links = new Hono<Env>()
     if (kind === "view" || asked !== kind)
       throw new Refusal(403, "This link does not grant that", "Nothing was changed.");
     if (kind === "snooze" || kind === "dismiss") {
-      const text = `${await silenceByLink(c, link, form)}. ${ASK_FOR_DASHBOARD}`;
+      const text = `${await silenceByLink(c, link, form)} ${ASK_FOR_DASHBOARD}`;
       const undo = kind === "snooze" && form.kind !== "unsnooze";
       const next = undo ? [{ label: "See it, or end the snooze", href: c.req.path }] : [];
       return render(c, <PlainPage title="Done" {...{ text, next }} />);
@@ -140,16 +135,19 @@ export const links = new Hono<Env>()
   .get("/a/:token", async (c) => {
     if (oidcOf(c)) return c.redirect(`/actions/${(await tokenAt(c, "action")).id}`);
     const { view, expiresAt } = await openAction(c);
-    const { undoes } = view.action.plan;
-    const undone = undoes ? await c.var.deployment.store.actions.load(undoes) : undefined;
+    const { action, history, undo, halfDelete } = view;
+    // The link opens only the actions that this page sends its holder to, and not the whole history.
+    const undone = history.actions.find(({ id }) => id === action.plan.undoes);
+    const related = [undone, undo.lastTry, undo.status === "busy" ? undefined : undo.by, halfDelete];
+    const hrefs = new Map<string, string>();
+    for (const other of related) if (other) hrefs.set(other.id, await actionPath(c, other, expiresAt));
     return render(
       c,
       <ActionPage
         {...view}
         postTo={c.req.path}
         isLinkExpired={expiresAt <= c.var.deployment.now()}
-        undoHref={view.undo && (await actionPath(c, view.undo, expiresAt))}
-        undoneHref={undone && (await actionPath(c, undone, expiresAt))}
+        hrefs={hrefs}
         cancelWasLate={wasCancelLate(c.req.query())}
       />,
     );
@@ -163,18 +161,21 @@ export const links = new Hono<Env>()
 
   .post("/a/:token/unkeep", async (c) => {
     const { view, expiresAt } = await openAction(c, true);
-    const unkeep = await approveUnkeep(view.action, HOLDER, c.var.deployment);
+    const { once = "" } = await formOf(c);
+    const hrefOf = (other: Action): Promise<string> => actionPath(c, other, expiresAt);
+    const unkeep = await approveUnkeep(view.action, { once, by: HOLDER, hrefOf }, c.var.deployment);
     return c.redirect(await actionPath(c, unkeep, expiresAt), 303);
   })
 
   .post("/a/:token/restore", async (c) => {
     const { view, expiresAt } = await openAction(c, true);
-    const { action, undo } = view;
-    const { once = "", name = "" } = await formOf(c);
-    if (undo?.state === "done" && undo.id !== restoreIdFor(action, once)) throw alreadyUsed();
+    const { action } = view;
+    const { once = "", name = "", older } = await formOf(c);
     // The new name must be in the claim's own namespace, or the link's holder could hand the data to any other.
     const as = name.trim() && `${action.plan.target.claimName?.namespace ?? ""}/${name.trim()}`;
-    const restore = await approveRestore(action, { as, once, by: HOLDER }, c.var.deployment);
+    const hrefOf = (other: Action): Promise<string> => actionPath(c, other, expiresAt);
+    const choice = { as, wantsOlder: older === "yes", mayRepeat: false, once, by: HOLDER, hrefOf };
+    const restore = await approveRestore(action, choice, c.var.deployment);
     return c.redirect(await actionPath(c, restore, expiresAt), 303);
   })
 

@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import { DAY, HOUR, MINUTE } from "../../config/duration.ts";
+import { DAY, HOUR, MINUTE } from "./duration.ts";
 
 const UNITS = { minute: MINUTE, hour: HOUR, day: DAY };
 
@@ -11,4 +11,18 @@ export function timesOf(schedule: string): (after: number) => number {
   const options = { timezone: "UTC", alternativeWeekdays: true, sloppyRanges: true };
   const cron = new Cron(`0 ${schedule.slice("cron(".length, -1)}`, options);
   return (after) => cron.nextRun(new Date(after))?.getTime() ?? Number.POSITIVE_INFINITY;
+}
+
+/** An audit may wait this long in a queue, or take this long, without being late. */
+const LATENESS_ALLOWED_MS = HOUR;
+/** The cron forms that only EventBridge has, such as `L-3`, all name a day of the month. */
+const LONGEST_GAP_MS = 31 * DAY;
+
+/** Whether a scheduled audit should have run since the last one. */
+export function isAuditOverdue(schedule: string, auditedAt: number, now: number): boolean {
+  try {
+    return timesOf(schedule)(auditedAt) + LATENESS_ALLOWED_MS < now;
+  } catch {
+    return auditedAt + LONGEST_GAP_MS < now;
+  }
 }

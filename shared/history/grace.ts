@@ -1,0 +1,57 @@
+import { type Action, changesOf } from "../actions/action.ts";
+import { showsUse } from "../actions/stops.ts";
+import type { Finding } from "../audit/report.ts";
+import { DAY, MINUTE } from "../config/duration.ts";
+import type { FindingRecord } from "./record.ts";
+
+// How long a leak has stood. Use restarts its grace period. An outage only pauses it, and pv-auditor's own changes to
+// the storage do neither.
+
+/** Once audits have failed for longer than this, the storage could have been used unseen. */
+export const LONGEST_BLIND_SPELL_MS = 2 * DAY;
+
+/** Allows for a cluster's clock, and for the moment that its controllers take to follow a write. */
+const CLOCK_SLACK_MS = MINUTE;
+
+export type Grace = Pick<FindingRecord, "leakSince" | "blindSince" | "pausedMs">;
+
+/** The grace period of a leak that this audit could not confirm. */
+export function graceInDoubt({ leakSince, blindSince, pausedMs }: Grace, now: number): Grace {
+  if (leakSince === undefined || now - (blindSince ?? now) > LONGEST_BLIND_SPELL_MS)
+    return { leakSince: undefined, blindSince: undefined, pausedMs: undefined };
+  return { leakSince, blindSince: blindSince ?? now, pausedMs };
+}
+
+/** The grace period of a leak that this audit confirmed. `usedAt` is 0 unless it was used since the last audit. */
+export function graceOfLeak(open: Grace | undefined, usedAt: number, gracePeriod: number, now: number): Grace {
+  const { leakSince = now, blindSince, pausedMs = 0 } = open ?? {};
+  if (usedAt > leakSince) return { leakSince: usedAt };
+  const wasRunning = blindSince !== undefined && blindSince < leakSince + pausedMs + gracePeriod;
+  return { leakSince, pausedMs: pausedMs + (wasRunning ? now - blindSince : 0) || undefined };
+}
+
+/**
+ * When the storage fell unused. A delete that stops, and its restore, give the PV and PVC new dates without anyone
+ * having used them. Such a date is kept as `ownDate`, so that later audits know it without reading the actions again.
+ */
+export function unusedSinceOf(
+  { unusedSince }: Finding,
+  open: FindingRecord | undefined,
+  actions: readonly Action[],
+  now: number,
+): Pick<FindingRecord, "ownDate"> & Pick<Finding, "unusedSince"> {
+  if (!open || unusedSince === open.finding.unusedSince) return { unusedSince };
+  const isOwn =
+    unusedSince === open.ownDate ||
+    actions.some((action) => action.approval.at >= open.firstSeenAt && explains(action, unusedSince, now));
+  return isOwn ? { unusedSince: open.finding.unusedSince, ownDate: unusedSince } : { unusedSince };
+}
+
+function explains(action: Action, date: string | null, now: number): boolean {
+  const { plan, approval, endedAt = now, stop } = action;
+  if (!["delete", "restore", "rebind"].includes(plan.kind) || changesOf(action).length === 0) return false;
+  // A PV that a delete has reserved has no date at all.
+  if (date === null) return plan.kind === "delete";
+  const time = Date.parse(date);
+  return !showsUse(stop) && time >= approval.at - CLOCK_SLACK_MS && time <= endedAt + CLOCK_SLACK_MS;
+}

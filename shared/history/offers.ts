@@ -1,0 +1,46 @@
+import { type Action, changesOf, hasEnded } from "../actions/action.ts";
+import { isIrreversible } from "../actions/plan.ts";
+import { showsUse } from "../actions/stops.ts";
+import type { Offer } from "../audit/report.ts";
+import type { Config } from "../config/schema.ts";
+import { deleteOpensAt, type FindingRow, offersOf } from "./record.ts";
+import type { StorageHistory } from "./storage.ts";
+
+/** Why an action cannot be approved on a finding now. */
+export type Obstacle =
+  | { code: "not-offered" | "no-snapshot" }
+  | { code: "grace-period"; opensAt: number }
+  /** `changed` means that the action changed the storage, or found it in use, after the last audit read it. */
+  | { code: "busy" | "deleted" | "kept" | "changed"; action: Action };
+
+export interface Circumstances {
+  history: StorageHistory;
+  policy: Config["actions"];
+  /** When the audit that the finding comes from began to read. */
+  auditedAt: number;
+  now: number;
+}
+
+/** The one test of whether a button is shown, a batch takes a finding, and an approval is accepted. */
+export function obstacleTo(offer: Offer, row: FindingRow, circumstances: Circumstances): Obstacle | undefined {
+  const { history, policy, auditedAt, now } = circumstances;
+  const { subject } = row;
+  const deleted = history.deleteOf(subject);
+  if (deleted) return { code: "deleted", action: deleted };
+  // A keep removes nothing, and must be able to stop a delete that is under way.
+  if (offer !== "keep") {
+    const underWay = history.underWayOn(subject);
+    if (underWay) return { code: "busy", action: underWay };
+    const unaudited = history.on(subject).findLast((action) => isNewsTo(auditedAt, action));
+    if (unaudited?.plan.kind === "keep" && offer === "delete") return { code: "kept", action: unaudited };
+    if (unaudited && unaudited.plan.kind !== "keep") return { code: "changed", action: unaudited };
+  }
+  if (offersOf(row, policy, now).includes(offer)) return undefined;
+  if (offer !== "delete" || !row.actions.includes(offer)) return { code: "not-offered" };
+  if (isIrreversible({ ...subject, kind: offer })) return { code: "no-snapshot" };
+  const opensAt = deleteOpensAt(row, policy);
+  return opensAt === undefined ? { code: "not-offered" } : { code: "grace-period", opensAt };
+}
+
+const isNewsTo = (auditedAt: number, action: Action): boolean =>
+  hasEnded(action) && (action.endedAt ?? 0) > auditedAt && (changesOf(action).length > 0 || showsUse(action.stop));

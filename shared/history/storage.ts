@@ -1,0 +1,237 @@
+import {
+  type Action,
+  changesOf,
+  hasEnded,
+  isRestorable,
+  mayHaveSnapshot,
+  restoreOf,
+  storageKeysOf,
+} from "../actions/action.ts";
+import type { Plan, Subject } from "../actions/plan.ts";
+import { Multimap } from "../audit/multimap.ts";
+import { compare } from "../audit/words.ts";
+import { moment } from "../report/text.ts";
+
+// One piece of storage is a PVC, then a Released PV, a disk, a snapshot and a restored disk. Every action on any of
+// those belongs to one history. Pages, approvals, batches, savings, expiry and receipts all ask this file what is true.
+
+/** Whether an action can be undone now. */
+export interface Undo {
+  /**
+   * - `none`: it left nothing to undo, or its way back has expired.
+   * - `offered`: the undo can be approved.
+   * - `busy`: it must wait for the action `by`, which may be the undo itself.
+   * - `done`: the action `by` has undone it.
+   * - `superseded`: the later action `by` has taken its place, so an undo would act on data that is out of date.
+   */
+  status: "none" | "offered" | "busy" | "done" | "superseded";
+  by?: Action;
+  /** The last undo of this action that was approved, however that ended. */
+  lastTry?: Action;
+}
+
+const isDone = ({ state }: Action): boolean => state === "done";
+
+export const isFinishedDelete = (action: Action): boolean => action.plan.kind === "delete" && isDone(action);
+
+const hasChanged = (action: Action): boolean => changesOf(action).length > 0;
+
+const sharesObjects = (action: Action, subject: Subject): boolean =>
+  storageKeysOf(action).some((key) => storageKeysOf({ plan: subject }).includes(key));
+
+/** In Google and Azure, a later disk can have the id of a deleted one. It is other storage. */
+const isNamesakeOf = ({ target: { disk } }: Subject, { target: { disk: other } }: Subject): boolean =>
+  Boolean(disk?.uid && other?.uid && disk.id === other.id && disk.uid !== other.uid);
+
+/** Returns a function that gives the history of any storage, from a set of actions on many. */
+export function historiesIn(actions: readonly Action[]): (subject: Subject) => StorageHistory {
+  const byKey = new Multimap<Action>();
+  for (const action of actions) for (const key of storageKeysOf(action)) byKey.add(key, action);
+  return (subject) => {
+    const keys = new Set(storageKeysOf({ plan: subject }));
+    const found = new Set<Action>();
+    // A Set's iterator also visits the keys that are added on the way.
+    for (const key of keys)
+      for (const action of byKey.get(key).filter(({ plan }) => !isNamesakeOf(plan, subject))) {
+        found.add(action);
+        for (const linked of storageKeysOf(action)) keys.add(linked);
+      }
+    return new StorageHistory([...found]);
+  };
+}
+
+/** The actions on one piece of storage, and the present state that follows from them. Pure. */
+export class StorageHistory {
+  /** Oldest first. */
+  readonly actions: readonly Action[];
+
+  constructor(actions: readonly Action[]) {
+    this.actions = actions.toSorted((a, b) => a.approval.at - b.approval.at || compare(a.id, b.id));
+  }
+
+  /** The actions on the subject's own PV or disk, and not on an earlier or later copy of its data. */
+  on(subject: Subject): Action[] {
+    return this.actions.filter((action) => sharesObjects(action, subject));
+  }
+
+  /** The unfinished action on the subject's objects. A keep may run beside another action, which then comes first. */
+  underWayOn(subject: Subject): Action | undefined {
+    const unfinished = this.on(subject).filter((action) => !hasEnded(action));
+    return unfinished.find(({ plan }) => plan.kind !== "keep") ?? unfinished[0];
+  }
+
+  /** The finished delete that removed the subject's objects. */
+  deleteOf(subject: Subject): Action | undefined {
+    return this.on(subject).findLast(isFinishedDelete);
+  }
+
+  /** The keep whose marks are on the subject's objects, as far as pv-auditor's own actions show. */
+  keepOf(subject: Subject): Action | undefined {
+    const last = this.on(subject).findLast(
+      (action) =>
+        (action.plan.kind === "keep" && hasChanged(action)) || (action.plan.kind === "unkeep" && isDone(action)),
+    );
+    return last?.plan.kind === "keep" ? last : undefined;
+  }
+
+  /** A delete that has changed the subject's objects, and that has neither finished nor been put back. */
+  halfDeleteOf(subject: Subject): Action | undefined {
+    if (this.deleteOf(subject)) return undefined;
+    return this.on(subject).find(
+      (action) => action.plan.kind === "delete" && hasChanged(action) && !this.restoreOf(action),
+    );
+  }
+
+  /** The finished restore that brought back what an action removed. */
+  restoreOf(given: Action): Action | undefined {
+    const source = this.#own(given);
+    const mayHaveUndone = (restore: Action): boolean => {
+      if (restore.plan.undoes === source.id) return true;
+      // A restore of an earlier delete puts back a later one of the same objects too. The reverse would lack the PVC.
+      const undone = this.actions.find(({ id }) => id === restore.plan.undoes);
+      if (!undone || !this.#after(undone).includes(source) || !sharesObjects(undone, source.plan)) return false;
+      return !isDone(source) || restore.saved.snapshotId === source.saved.snapshotId;
+    };
+    return this.#after(source).findLast(
+      (action) => action.plan.kind === "restore" && isDone(action) && mayHaveUndone(action),
+    );
+  }
+
+  /** The last delete that finished after this action. Its snapshot has the newest data. */
+  newerDeleteThan(action: Action): Action | undefined {
+    return this.#after(action).findLast(isFinishedDelete);
+  }
+
+  /** Whether a delete's data has since been put back, or has a newer snapshot, so that its own is not the only copy. */
+  wasFollowedUp(action: Action): boolean {
+    return Boolean(this.restoreOf(action) ?? this.newerDeleteThan(action));
+  }
+
+  undoOf(given: Action): Undo {
+    const action = this.#own(given);
+    const later = this.#after(action);
+    const { snapshotId } = action.saved;
+    const lastTry = later.findLast(
+      ({ plan }) => plan.undoes === action.id || (snapshotId !== undefined && plan.fromSnapshot === snapshotId),
+    );
+    if (!isUndoable(action)) return { status: "none", lastTry };
+    const settled = action.plan.kind === "keep" ? this.#settledKeep(action) : this.#settledRestore(action);
+    const rival = this.actions.find((other) => !hasEnded(other) && other.plan.kind !== "keep");
+    // A snapshot can be restored again by choice, so an action that has one must wait even if its undo is settled.
+    if (rival && (!settled || hasSnapshot(action))) return { status: "busy", by: rival, lastTry };
+    return { ...(settled ?? { status: "offered" }), lastTry };
+  }
+
+  /**
+   * The plan that undoes an action. Where one delete removed the PVC and stopped, and a second one finished, only the
+   * first has the PVC's manifest and only the second has the newest snapshot. A restore of either uses both.
+   */
+  restorePlanOf(action: Action, as?: string): Plan {
+    const source = this.#own(action);
+    const last = this.#finisherOf(source) ?? source;
+    const first = isFinishedDelete(source) ? (this.#beginnerOf(source) ?? source) : source;
+    if (first === last) return restoreOf(source, as);
+    return { ...restoreOf(first, as), resetsPolicy: undefined, fromSnapshot: last.saved.snapshotId };
+  }
+
+  /** The unfinished delete that removed the PVC, before this delete removed the rest. */
+  #beginnerOf(finished: Action): Action | undefined {
+    if (finished.plan.target.claim || !finished.plan.target.disk) return undefined;
+    const wasPutBackFirst = (action: Action): boolean =>
+      this.#after(action).some(
+        (it) => it.plan.undoes === action.id && isDone(it) && this.#after(it).includes(finished),
+      );
+    return this.on(finished.plan).findLast(
+      (action) =>
+        action.plan.kind === "delete" &&
+        action.plan.target.claim !== undefined &&
+        action.saved.claim !== undefined &&
+        hasChanged(action) &&
+        this.#after(action).includes(finished) &&
+        !wasPutBackFirst(action),
+    );
+  }
+
+  /** The delete that finished this one's work, if that is still the newest way back. */
+  #finisherOf(unfinished: Action): Action | undefined {
+    const newer = this.newerDeleteThan(unfinished);
+    const isNewestWayBack = newer && hasSnapshot(newer) && !this.restoreOf(newer);
+    return isNewestWayBack && this.#beginnerOf(newer) === unfinished ? newer : undefined;
+  }
+
+  #settledRestore(source: Action): Undo | undefined {
+    const restore = this.restoreOf(source);
+    const newer = this.newerDeleteThan(source);
+    if (this.#finisherOf(source)) return undefined;
+    if (restore && (!newer || this.#after(newer).includes(restore)) && !isDone(source))
+      return { status: "done", by: restore };
+    return newer ? { status: "superseded", by: newer } : restore && { status: "done", by: restore };
+  }
+
+  #settledKeep(keep: Action): Undo | undefined {
+    const [last] = this.#after(keep)
+      .filter((action) => sharesObjects(action, keep.plan))
+      .filter((action) =>
+        action.plan.kind === "keep"
+          ? hasChanged(action) || !hasEnded(action)
+          : isDone(action) && ["unkeep", "delete"].includes(action.plan.kind),
+      )
+      .slice(-1);
+    return last && { status: last.plan.kind === "unkeep" ? "done" : "superseded", by: last };
+  }
+
+  /** A caller's copy of an action may have been read apart from this history. */
+  #own(action: Action): Action {
+    return this.actions.find(({ id }) => id === action.id) ?? action;
+  }
+
+  #after(action: Action): Action[] {
+    return this.actions.slice(this.actions.findIndex(({ id }) => id === action.id) + 1);
+  }
+}
+
+/** Whether an action's own safety snapshot is still there, as far as its record shows. */
+export const hasSnapshot = (action: Action): boolean => mayHaveSnapshot(action) && !action.afterwards?.snapshotGoneAt;
+
+function isUndoable(action: Action): boolean {
+  if (action.plan.kind !== "keep") return isRestorable(action);
+  return hasEnded(action) && hasChanged(action);
+}
+
+/** What a person must be told when they keep or snooze storage that a delete has already changed. */
+export const describeHalfDelete = (action: Action): string =>
+  `A delete ${hasEnded(action) ? "stopped half-way, and has" : "is under way, and has already"} changed this storage: ${changesOf(action).join("; ")}. The data is still there. To put it back, choose Restore on that delete's page${hasEnded(action) ? "" : " once it has stopped"}.`;
+
+/** A snapshot holds the data as it was when its delete began, since nothing may use the storage after that. */
+export const snapshotTimeOf = (action: Action): number => action.approval.startsAt;
+
+/** Gives both dates, so that nobody restores old data without knowing that newer data exists. */
+export function describeNewerDelete(source: Action, newer: Action): string {
+  const deletedAgain = `This storage was deleted ${source.plan.kind === "delete" ? "again " : ""}on ${moment(snapshotTimeOf(newer))}`;
+  const newest = hasSnapshot(newer)
+    ? `${deletedAgain}, and that delete's snapshot ${newer.saved.snapshotId} has the newest data.`
+    : `${deletedAgain}, and that delete has no snapshot now.`;
+  return hasSnapshot(source)
+    ? `${newest} This one's snapshot ${source.saved.snapshotId} is from ${moment(snapshotTimeOf(source))}, and lacks whatever was written after that.`
+    : newest;
+}

@@ -1,0 +1,71 @@
+import { type Action, changesOf } from "../actions/action.ts";
+import { day } from "../audit/words.ts";
+import { VERDICT_LABELS } from "../report/text.ts";
+import type { FindingRecord, Silence } from "./record.ts";
+import { isFinishedDelete, type StorageHistory } from "./storage.ts";
+import { verdictsOf } from "./verdicts.ts";
+
+export interface TimelineEntry {
+  at: number;
+  text: string;
+  /** The action that the entry is about. */
+  action?: Action;
+}
+
+const APPROVED: Record<Action["plan"]["kind"], string> = {
+  delete: "Delete",
+  restore: "Restore",
+  rebind: "Rebind",
+  protect: "Protect",
+  keep: "Keep",
+  unkeep: "Stop keeping",
+};
+
+/** All that has happened to one piece of storage, oldest first. */
+export function timelineOf(
+  history: StorageHistory,
+  records: readonly FindingRecord[],
+  silences: readonly Silence[],
+): TimelineEntry[] {
+  return [
+    ...records.flatMap((record) => entriesOfRecord(record, history)),
+    ...silences.flatMap((silence) => [...(silence.earlier ?? []), silence]).map(entryOfSilence),
+    ...history.actions.flatMap(entriesOfAction),
+  ].sort((a, b) => a.at - b.at);
+}
+
+function entriesOfRecord(record: FindingRecord, history: StorageHistory): TimelineEntry[] {
+  const { resolvedAt, unreported, subject } = record;
+  const verdicts = verdictsOf(record).map(({ at, verdict }) => ({
+    at,
+    text: verdict === "closed" ? "The finding closed" : `Verdict: ${VERDICT_LABELS[verdict].one.toLowerCase()}`,
+  }));
+  if (!resolvedAt || history.deleteOf(subject)) return verdicts;
+  return [...verdicts, { at: resolvedAt, text: unreported ? "No longer reported" : "Resolved" }];
+}
+
+function entryOfSilence({ by, at, until }: Omit<Silence, "key">): TimelineEntry {
+  if (until === undefined) return { at, text: `Dismissed by ${by}` };
+  return { at, text: until > at ? `Snoozed until ${day(until)} by ${by}` : `Snooze ended by ${by}` };
+}
+
+function entriesOfAction(action: Action): TimelineEntry[] {
+  const { plan, approval, saved, afterwards, endedAt } = action;
+  const details = [
+    plan.as && `as ${plan.as}`,
+    plan.reason && `“${plan.reason}”`,
+    plan.until && `until ${plan.until}`,
+    plan.kind === "restore" &&
+      saved.snapshotId &&
+      saved.restored?.diskId !== plan.target.disk?.id &&
+      `from snapshot ${saved.snapshotId}`,
+    isFinishedDelete(action) && saved.snapshotId && `with snapshot ${saved.snapshotId}`,
+    endedAt && action.state !== "done" && (changesOf(action).length > 0 ? "ended half-way" : "changed nothing"),
+  ];
+  const text = [`${APPROVED[plan.kind]}, approved by ${approval.by}`, ...details.filter(Boolean)].join(", ");
+  const expiry = afterwards?.snapshotGoneAt;
+  return [
+    { at: approval.at, text, action },
+    ...(expiry ? [{ at: expiry, text: `Snapshot ${saved.snapshotId} is gone` }] : []),
+  ];
+}

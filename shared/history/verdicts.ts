@@ -1,0 +1,29 @@
+import { needsAPerson, type Verdict } from "../audit/report.ts";
+import type { FindingRecord } from "./record.ts";
+
+export interface VerdictChange {
+  at: number;
+  /** `closed` is the end of a finding that has since been opened again. */
+  verdict: Verdict | "closed";
+}
+
+const MOST_KEPT = 20;
+
+/** A finding's verdicts over time, oldest first. A record stores them only once its verdict has changed. */
+export const verdictsOf = ({ verdicts, firstSeenAt, finding }: FindingRecord): VerdictChange[] =>
+  verdicts ?? [{ at: firstSeenAt, verdict: finding.verdict }];
+
+export function verdictsAfter(earlier: FindingRecord, verdict: Verdict, now: number): VerdictChange[] | undefined {
+  const { resolvedAt } = earlier;
+  if (!resolvedAt && verdict === earlier.finding.verdict) return earlier.verdicts;
+  const before = [...verdictsOf(earlier), ...(resolvedAt ? [{ at: resolvedAt, verdict: "closed" as const }] : [])];
+  // A failed read says nothing about the storage, so it leaves no trace once the same verdict is back.
+  if (before.at(-1)?.verdict === "unknown" && before.at(-2)?.verdict === verdict) return before.slice(0, -1);
+  return [...before, { at: now, verdict }].slice(-MOST_KEPT);
+}
+
+/** When the finding last began to need a person, as a leak or a hazard does. Undefined if it needs none. */
+export function needsPersonSince(record: FindingRecord): number | undefined {
+  const known = verdictsOf(record).filter(({ verdict }) => verdict !== "unknown");
+  return known[known.findLastIndex(({ verdict }) => verdict === "closed" || !needsAPerson(verdict)) + 1]?.at;
+}

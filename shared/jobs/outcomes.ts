@@ -1,0 +1,107 @@
+import { type Action, mayHaveSnapshot } from "../actions/action.ts";
+import { snapshotCostOf } from "../actions/consequences.ts";
+import { recordKeyOf } from "../actions/plan.ts";
+import { keepNote } from "../audit/keep-marks.ts";
+import { isWaste } from "../audit/report.ts";
+import { excerpt } from "../audit/words.ts";
+import { MINUTE } from "../config/duration.ts";
+import type { Deployment } from "../deployment.ts";
+import type { FindingRecord } from "../history/record.ts";
+import { savingOf, savingsOf } from "../history/savings.ts";
+import { isFinishedDelete, type StorageHistory } from "../history/storage.ts";
+import { verdictsAfter } from "../history/verdicts.ts";
+import { scopeTotalsOf } from "./totals.ts";
+
+// Brings stored findings and figures up to date as an action ends, so that no page waits for the next audit.
+
+/** Whether an ended action changes a finding or the savings in a way that is known without an audit. */
+export const changesFigures = (action: Action): boolean =>
+  isFinishedDelete(action) ||
+  mayHaveSnapshot(action) ||
+  (action.plan.kind === "keep" && action.state === "done") ||
+  (action.plan.kind === "restore" && action.saved.restored?.diskId !== undefined);
+
+/**
+ * Saves what lists and totals need to know of each action in a history, since they cannot read every history: what
+ * each delete saves, and whether it has been put back or superseded. The caller itself saves the action `unsaved`.
+ */
+export async function saveDerivedFacts(
+  history: StorageHistory,
+  { config, store }: Deployment,
+  unsaved?: Action,
+): Promise<void> {
+  for (const action of history.actions.filter(({ plan, endedAt }) => plan.kind === "delete" && endedAt)) {
+    const { id, plan } = action;
+    await store.scopes.changeSaving(plan.scope, id, (stored) => {
+      const saving = savingOf(action, history, stored?.snapshotMonthly ?? snapshotCostOf(plan, config.audit) ?? 0);
+      // Two actions on one storage can end together, each with a history that lacks the other's end.
+      if (saving) saving.snapshotGoneAt ??= stored?.snapshotGoneAt;
+      if (saving) saving.restoredAt ??= stored?.restoredAt;
+      return JSON.stringify(saving) === JSON.stringify(stored) ? undefined : saving;
+    });
+    const laterFate = history.restoreOf(action) ? "restored" : history.newerDeleteThan(action) && "superseded";
+    if (action === unsaved) action.laterFate = laterFate;
+    else if (laterFate && laterFate !== action.laterFate)
+      await store.actions.edit(id, (stored) => Boolean(Object.assign(stored, { laterFate })));
+  }
+}
+
+/** Applies ended actions to their findings, and sums the scope again. False if an audit holds the scope's lease. */
+export async function applyToFindings(
+  scope: string,
+  ended: readonly Action[],
+  { store, now }: Deployment,
+): Promise<boolean> {
+  const result = await store.controls.withLease(`audit#${scope}`, now() + MINUTE, async () => {
+    const [before, state, saved] = await Promise.all([
+      store.findings.inScope(scope),
+      store.scopes.get(scope),
+      store.scopes.savings(scope),
+    ]);
+    const records = new Map(before.map((record) => [record.key, record]));
+    const changed = new Map<string, FindingRecord>();
+    for (const action of ended) {
+      const record = records.get(recordKeyOf(action.plan));
+      const next = record && recordAfter(action, record, state?.auditedAt ?? 0, now());
+      if (next) for (const map of [records, changed]) map.set(next.key, next);
+    }
+    await store.findings.save([...changed.values()]);
+    if (state)
+      await store.scopes.save({
+        ...state,
+        ...scopeTotalsOf([...records.values()], state, state.gaps, now()),
+        savings: savingsOf(saved, now()),
+      });
+  });
+  return result !== "busy";
+}
+
+/** Undefined if the action leaves the record as it is. */
+function recordAfter(action: Action, record: FindingRecord, auditedAt: number, now: number): FindingRecord | undefined {
+  const { plan, state, endedAt = now } = action;
+  if (record.resolvedAt) return plan.kind === "restore" ? { ...record, restoredAt: endedAt } : undefined;
+  if (isFinishedDelete(action)) return { ...record, resolvedAt: now };
+  const isNewKeep = plan.kind === "keep" && state === "done" && endedAt > auditedAt;
+  return isNewKeep && isWaste(record.finding.verdict) ? asKept(record, action, now) : undefined;
+}
+
+function asKept(record: FindingRecord, { plan }: Action, now: number): FindingRecord {
+  const { finding } = record;
+  return {
+    ...record,
+    finding: {
+      ...finding,
+      verdict: "kept",
+      cause: "Kept on purpose",
+      summary: `It is unused, and kept on purpose, ${excerpt(keepNote(plan), 256)}.`,
+      remedy: "Nothing to do. If it is no longer wanted, the action unkeep removes its keep marks, all at once.",
+      prevention: "",
+      actions: [...new Set([...finding.actions.filter((offer) => offer !== "delete"), "unkeep" as const])],
+      withheld: [],
+    },
+    verdicts: verdictsAfter(record, "kept", now),
+    leakSince: undefined,
+    blindSince: undefined,
+    pausedMs: undefined,
+  };
+}

@@ -1,0 +1,18 @@
+import { plural } from "../audit/words.ts";
+import type { Deployment } from "../deployment.ts";
+import { moment } from "../report/text.ts";
+
+/** Sentences about faults of pv-auditor itself, which would leave people thinking that no news is good news. */
+export async function troublesOf({ store, storeFault }: Deployment): Promise<string[]> {
+  const [waiting, lost] = await Promise.all([store.outbox.waiting(), store.controls.lostAlerts()]);
+  const refused = waiting.filter(({ failure }) => failure);
+  const [oldest] = refused;
+  const fault = storeFault?.();
+  return [
+    fault &&
+      `Nothing can be saved, so audits and actions are held up, and these figures may be out of date: ${fault.message}`,
+    oldest &&
+      `Alerts are not being delivered: ${oldest.failure}. ${plural(waiting.length, "alert")} waiting, the oldest since ${moment(oldest.message.at)}. Run \`pv-auditor doctor\` to test each channel.`,
+    lost[0] && `${plural(lost.length, "alert")} had to be given up in the last week: ${lost[0].reason}.`,
+  ].filter((trouble) => typeof trouble === "string");
+}

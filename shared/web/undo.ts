@@ -1,0 +1,105 @@
+import type { Action } from "../actions/action.ts";
+import { clusterUidOf } from "../actions/locate.ts";
+import type { Plan } from "../actions/plan.ts";
+import { isClaimPath } from "../audit/words.ts";
+import type { Deployment } from "../deployment.ts";
+import { describeNewerDelete, hasSnapshot, isFinishedDelete, type Undo } from "../history/storage.ts";
+import { moment } from "../report/text.ts";
+import { actionIdFor, approve, busyWith, requireActionsOn } from "./approve.ts";
+import { type NextStep, Refusal } from "./context.ts";
+
+// Approves the undo of an action, if its storage's history still allows that.
+
+export interface UndoChoice {
+  once: string;
+  by: string;
+  /** Gives the address of another action's page, in a form that this person can open. */
+  hrefOf(action: Action): string | Promise<string>;
+}
+
+export interface RestoreChoice extends UndoChoice {
+  as?: string;
+  /** The person has seen that there is a newer snapshot, and wants this one. */
+  wantsOlder?: boolean;
+  /** Whether a snapshot that has been restored may be restored again. A link's holder may restore only once. */
+  mayRepeat: boolean;
+}
+
+/** Whether a restore needs only the person's word that they want data which is not the newest. */
+export const canRestoreOlder = (source: Action, { status }: Undo): boolean =>
+  status === "superseded" && hasSnapshot(source);
+
+export const canRestoreAgain = (source: Action, { status }: Undo): boolean =>
+  status === "done" && isFinishedDelete(source);
+
+export const describeNewerKeep = ({ plan, approval }: Action): string =>
+  plan.kind === "keep"
+    ? `It was kept again on ${moment(approval.at)} by ${approval.by}${plan.reason ? `, for “${plan.reason}”` : ""}. Only that keep's page can remove its marks.`
+    : "The storage has since been deleted.";
+
+const stepTo = async (label: string, action: Action, { hrefOf }: UndoChoice): Promise<NextStep> => ({
+  label,
+  href: await hrefOf(action),
+});
+
+const idOfUndo = (kind: string, source: Action, once: string): string => actionIdFor(kind, source.id + once);
+
+export async function approveUnkeep(keep: Action, choice: UndoChoice, deployment: Deployment): Promise<Action> {
+  const id = idOfUndo("unkeep", keep, choice.once);
+  const repeat = await deployment.store.actions.load(id);
+  if (repeat) return repeat;
+  requireActionsOn(deployment);
+  const { status, by } = (await deployment.store.history.of(keep.plan)).undoOf(keep);
+  if (keep.plan.kind !== "keep" || status === "none")
+    throw new Refusal(409, "There is nothing to undo", "This action added no keep mark.");
+  if (by && status === "busy") throw busyWith(by);
+  if (by)
+    throw new Refusal(
+      409,
+      "This keep is over",
+      `${status === "done" ? "Its marks have been removed already." : describeNewerKeep(by)} Nothing was changed.`,
+      await stepTo("See what came after it", by, choice),
+    );
+  const plan: Plan = { ...keep.plan, kind: "unkeep", undoes: keep.id, reason: undefined, until: undefined };
+  return approve(id, plan, choice.by, { route: keep.route, clusterUid: clusterUidOf(keep) }, deployment);
+}
+
+export async function approveRestore(source: Action, choice: RestoreChoice, deployment: Deployment): Promise<Action> {
+  const { as, once, wantsOlder, mayRepeat } = choice;
+  const id = idOfUndo("restore", source, once);
+  const repeat = await deployment.store.actions.load(id);
+  if (repeat) return repeat;
+  requireActionsOn(deployment);
+  const history = await deployment.store.history.of(source.plan);
+  const undo = history.undoOf(source);
+  const { status, by } = undo;
+  if (source.plan.kind === "keep" || status === "none")
+    throw new Refusal(
+      409,
+      "There is nothing to restore",
+      "It changed nothing, has not ended, or its snapshot has expired.",
+    );
+  if (by && status === "busy") throw busyWith(by);
+  if (by && status === "superseded" && !(wantsOlder && canRestoreOlder(source, undo)))
+    throw new Refusal(
+      409,
+      "There is a newer way back",
+      `${describeNewerDelete(source, by)} Nothing was changed.`,
+      await stepTo("Go to the newer delete", by, choice),
+    );
+  if (by && status === "done" && !(mayRepeat && canRestoreAgain(source, undo)))
+    throw new Refusal(
+      409,
+      "It has been put back already",
+      `That was approved on ${moment(by.approval.at)}. Nothing more was changed.`,
+      await stepTo("See the restore", by, choice),
+    );
+  if (as && !(isClaimPath(as) && source.plan.target.volume && source.plan.kind !== "rebind"))
+    throw new Refusal(
+      400,
+      "That is not a claim's name",
+      "Write it as the field shows, in lower-case letters, digits and dashes. Nothing was changed.",
+    );
+  const cluster = { route: source.route, clusterUid: clusterUidOf(source) };
+  return approve(id, history.restorePlanOf(source, as || undefined), choice.by, cluster, deployment);
+}

@@ -1,0 +1,181 @@
+import { describe, expect, test } from "vitest";
+import { HOUR } from "../../shared/config/duration.ts";
+import { auditedStack, buttonsOn } from "../support/history.ts";
+import { actionsOn } from "../support/stack.ts";
+
+describe("after a delete, a restore, new data and a second delete", () => {
+  async function deletedTwice() {
+    const stack = await auditedStack((s) => s.bound("shop/a"));
+    stack.ec2.contents.write(stack.made.id, "January");
+    const first = await stack.delete();
+    await stack.press(first, "Approve: restore");
+    stack.ec2.contents.write(stack.diskOf("shop/a"), "February");
+    await stack.settle();
+    const second = await stack.delete();
+    return { ...stack, first, second, data: () => stack.ec2.contents.read(stack.diskOf("shop/a")) };
+  }
+
+  test("the first delete's old button is refused, and leads to the newest data", async () => {
+    const stack = await deletedTwice();
+    const again = { once: "a form that was never sent" };
+    const refusal = await stack.first.submit("Approve: restore", again);
+    expect(refusal).toMatchObject({ status: 409, text: expect.stringContaining("There is a newer way back") });
+
+    await stack.press(await stack.open(refusal.href("Go to the newer delete")), "Approve: restore");
+    expect(stack.data()).toBe("February");
+  });
+
+  test("the older snapshot takes an explicit choice, with both dates shown", async () => {
+    const stack = await deletedTwice();
+    const page = await stack.first.reload();
+    expect(buttonsOn(page)).toEqual(["Approve: use the older snapshot"]);
+    expect(page.text).toMatch(/deleted again on \d{4}-\d\d-\d\d \d\d:\d\d.* is from \d{4}-\d\d-\d\d \d\d:\d\d/);
+    expect((await page.submit("older snapshot")).status).toBe(409);
+
+    await stack.press(page, "older snapshot", { older: "yes" });
+    expect(stack.data()).toBe("January");
+  });
+
+  test("each page shows the whole history", async () => {
+    const stack = await deletedTwice();
+    const story =
+      /History of this storage.*Verdict: leak.*Delete, approved.*Restore, approved.*Verdict: leak.*Delete, approved/;
+
+    expect((await stack.first.reload()).text).toMatch(story);
+    expect(stack.second.text).toMatch(story);
+    expect((await stack.open(`/findings/123456789012:us-east-1/${stack.made.id}`)).text).toMatch(story);
+  });
+});
+
+test.each([
+  ["the first", 0],
+  ["the second", 1],
+])("where a second delete finished the first, a restore of %s gives the PVC and the newest data", async (_, which) => {
+  const stack = await auditedStack((s) => s.bound("shop/a"));
+  const first = await stack.deleteHalfWay();
+  stack.ec2.contents.write(stack.made.id, "written after the first snapshot");
+  await stack.settle();
+  const pages = [first, await stack.delete()];
+
+  await stack.press(await pages[which].reload(), "Approve: restore");
+  expect(stack.ec2.contents.read(stack.diskOf("shop/a"))).toBe("written after the first snapshot");
+  expect(buttonsOn(await pages[0].reload())).toEqual([]);
+  expect(buttonsOn(await pages[1].reload())).toEqual(["Approve: restore another copy"]);
+  expect((await stack.scope()).savings.disks).toBe(0);
+});
+
+const twoLeaks = (s) => [s.bound("shop/a"), s.bound("shop/b")];
+const draft = async (stack) => (await stack.open("/findings")).submit("Review batch", { kind: "delete" });
+
+test("a cancelled batch says that it was put back, and its old button restores nothing later", async () => {
+  const stack = await auditedStack(twoLeaks);
+  const batch = await (await draft(stack)).submit(/^Approve/);
+  await stack.untilSnapshot();
+  const oldPage = await stack.press(await batch.reload(), "Cancel the rest");
+  const oldDraft = await oldPage.submit("Review putting those back");
+  await stack.press(await oldPage.submit("Review putting those back"), /^Approve/);
+
+  const page = await batch.reload();
+  expect(page.text).toContain("Since then: 2 items put back");
+  expect(buttonsOn(page)).toEqual([]);
+
+  await stack.settle();
+  await stack.press(await draft(stack), /^Approve/);
+  expect((await oldDraft.submit(/^Approve/)).status).toBe(409);
+  const late = await oldPage.submit("Review putting those back");
+  expect(late.text).toMatch(/nothing to restore.*2 deleted again later/);
+  expect(stack.ec2.volumes.size).toBe(1);
+});
+
+test.each([
+  ["before the first has started", async () => {}],
+  ["while the first is on hold", (stack) => stack.act()],
+])("a second draft of one list is refused %s, and points to it", async (_, meanwhile) => {
+  const stack = await auditedStack(twoLeaks, actionsOn({ hold: "10m" }));
+  const [mine, theirs] = [await draft(stack), await draft(stack)];
+  await mine.submit(/^Approve/);
+  await meanwhile(stack);
+
+  const refusal = await theirs.submit(/^Approve/);
+  expect(refusal.status).toBe(409);
+  expect(refusal.href("See what came first")).toBe(new URL(mine.url).pathname);
+  expect(buttonsOn(await theirs.reload())).toEqual([]);
+});
+
+test("of two drafts of one list that are approved at once, one is refused", async () => {
+  const stack = await auditedStack(twoLeaks);
+  const drafts = [await draft(stack), await draft(stack)];
+  const answers = await Promise.all(drafts.map((page) => page.submit(/^Approve/)));
+
+  expect(answers.map(({ status }) => status).sort()).toEqual([200, 409]);
+});
+
+describe("a keep", () => {
+  const noteOn = (stack) => stack.cluster.state.claim("shop/a").metadata.annotations?.["pv-auditor/keep-note"];
+
+  test("that is over cannot remove a later one's marks, from its own page or an old finding's", async () => {
+    const stack = await auditedStack((s) => s.bound("shop/a"));
+    const first = await stack.press(await stack.finding(), "Approve: keep", { reason: "a test" });
+    const oldFinding = await stack.finding();
+    await stack.press(first, "stop keeping");
+    await stack.press(await stack.finding(), "Approve: keep", { reason: "legal hold" });
+
+    const page = await first.reload();
+    expect(buttonsOn(page)).toEqual([]);
+    expect(page.text).toContain("for “legal hold”");
+    expect((await first.submit("stop keeping", { once: "another" })).status).toBe(409);
+    expect((await oldFinding.submit("stop keeping")).status).toBe(409);
+    expect((await oldFinding.submit("Approve: keep", { reason: "overwritten" })).status).toBe(409);
+    await stack.tick();
+    expect(noteOn(stack)).toContain("legal hold");
+  });
+
+  test("does not remove the marks of one that was made on the command line", async () => {
+    const stack = await auditedStack((s) => s.bound("shop/a"));
+    const keep = await stack.press(await stack.finding(), "Approve: keep");
+    await stack.shell().cli(["fix", "shop/a", "--action", "keep", "--reason", "legal hold", "--yes"]);
+
+    expect((await stack.press(keep, "stop keeping")).text).toContain("has since been kept again");
+    expect(noteOn(stack)).toContain("legal hold");
+  });
+
+  test("offers to stop keeping again after that was cancelled", async () => {
+    const stack = await auditedStack((s) => s.bound("shop/a"));
+    const keep = await stack.press(await stack.finding(), "Approve: keep");
+    await (await keep.submit("stop keeping")).submit("Cancel");
+
+    await stack.press(await keep.reload(), "stop keeping");
+    expect(noteOn(stack)).toBeUndefined();
+  });
+});
+
+test("a leak's Review link does not lead to rebind, and a rebind can be undone", async () => {
+  const source = { nfs: { server: "files", path: "/a" } };
+  const stack = await auditedStack((s) => s.released("shop/a", { source, provisioner: "example.com/nfs" }));
+  const review = await stack.browser().open(stack.firstAlert.findings[0].links.review);
+  expect(buttonsOn(review)).toEqual([]);
+  expect(review.text).toContain("--action delete");
+
+  const rebind = await stack.press(await stack.finding(), "Approve: rebind");
+  expect(stack.cluster.state.volume(stack.made.name).status.phase).toBe("Available");
+  await stack.press(rebind, "undo the rebind");
+  expect(stack.cluster.state.volume(stack.made.name)).toMatchObject({
+    spec: { persistentVolumeReclaimPolicy: "Retain", claimRef: { uid: stack.made.claim.metadata.uid } },
+    status: { phase: "Released" },
+  });
+  expect(buttonsOn(await rebind.reload())).toEqual([]);
+  stack.skip(2 * HOUR);
+  await stack.audit();
+  expect((await stack.scope()).totals.leak.count).toBe(1);
+});
+
+test("an undo of a rebind leaves a PV that a PVC has taken", async () => {
+  const stack = await auditedStack((s) => s.released("shop/a"));
+  const rebind = await stack.press(await stack.finding(), "Approve: rebind");
+  await stack.add((s) =>
+    s.add("v1", "PersistentVolumeClaim", "shop/a", { spec: stack.made.claim.spec, status: { phase: "Pending" } }),
+  );
+
+  expect((await stack.press(rebind, "undo the rebind")).text).toContain("in use by claim shop/a");
+  expect(stack.cluster.state.claim("shop/a").status.phase).toBe("Bound");
+});
