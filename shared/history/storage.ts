@@ -97,8 +97,11 @@ export class StorageHistory {
   /** A delete that has changed the subject's objects, and that has neither finished nor been put back. */
   halfDeleteOf(subject: Subject): Action | undefined {
     if (this.deleteOf(subject)) return undefined;
+    // A new PVC that has taken the reserved PV has put it back by itself.
+    const isRebound = ({ plan }: Action): boolean =>
+      subject.target.claim !== undefined && subject.target.claim.uid !== plan.target.claim?.uid;
     return this.on(subject).find(
-      (action) => action.plan.kind === "delete" && hasChanged(action) && !this.restoreOf(action),
+      (action) => action.plan.kind === "delete" && hasChanged(action) && !this.restoreOf(action) && !isRebound(action),
     );
   }
 

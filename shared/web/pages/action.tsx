@@ -2,6 +2,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import { type Action, changesOf, hasEnded } from "../../actions/action.ts";
 import { describePlan, stepsOf, stepsThatWrote } from "../../actions/steps/index.ts";
 import { capitalised, day } from "../../audit/words.ts";
+import { isFinishedDelete } from "../../history/storage.ts";
 import { Prose } from "../../report/parts.tsx";
 import { moment, price, size } from "../../report/text.ts";
 import { describePause } from "../../store/controls.ts";
@@ -86,9 +87,11 @@ function Status({ action, history, pause, postTo, visitor, actionsOn }: ActionPr
   const { plan, state, outcome, waiting, approval, cancelledBy } = action;
   if (hasEnded(action)) {
     const changes = changesOf(action);
+    const isSuperseded = isFinishedDelete(action) && history.newerDeleteThan(action) !== undefined;
     return (
-      <section class={`notice stack ${state}`}>
+      <section class={`notice stack ${isSuperseded ? "holding" : state}`}>
         <Prose text={outcome ?? "It is done."} />
+        {isSuperseded && <p>That is no longer the newest data: the storage has been deleted again since.</p>}
         {state !== "done" && <p>{changes.length > 0 ? "Already changed:" : "Nothing was changed."}</p>}
         {state !== "done" && changes.length > 0 && (
           <ul>
