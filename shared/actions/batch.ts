@@ -42,6 +42,7 @@ export type Exclusion =
   | "not-offered"
   | "no-snapshot"
   | "grace-period"
+  | "unaudited"
   | "snoozed"
   | "same-volume"
   | "busy"

@@ -1,6 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Examined } from "../audit/audit.ts";
 import type { Named } from "../audit/inventory.ts";
+import { keepNotesOn } from "../audit/keep-marks.ts";
 import type { Offer, RuleName } from "../audit/report.ts";
 import { day, path, shortName, splitPath } from "../audit/words.ts";
 import { titleWithCluster } from "../report/text.ts";
@@ -38,6 +39,8 @@ export interface Subject {
   encrypted?: boolean;
   /** The live pods that mount a folder above the storage, and so could be using it. */
   parentMounts?: string[];
+  /** The keep notes that the audit found. A keep may replace only these, and an unkeep may remove only these. */
+  keepNotes?: string[];
 }
 
 /** What a person approves. */
@@ -74,6 +77,7 @@ export function subjectOf(scope: string, { finding, chain, parentMounts }: Exami
     owner: finding.owner ?? undefined,
     encrypted: disk?.encrypted,
     parentMounts,
+    keepNotes: keepNotesOn(chain),
     target: {
       cluster: clusterIndex?.name,
       claim: claim && { namespace: claim.namespace, name: claim.name, uid: claim.uid },

@@ -49,7 +49,7 @@ const WORDING = {
   "disk-attached": ({ disk, to }: { disk: string; to: string }) => `disk ${disk} is now attached to ${to}`,
   "disk-resized": ({ disk }: { disk: string }) => `disk ${disk} was resized after its snapshot`,
   "kept-again": () =>
-    "the storage has since been kept again, with another reason or last day. No more marks were removed",
+    "the storage has since been kept again, with another reason or last day. No more marks were changed",
   marked: ({ mark }: { mark: string }) => mark,
   "maker-signed": ({ sign }: { sign: string }) => `${sign} now shows that some software may want it`,
   "velero-restoring": ({ restores }: { restores: string[] }) => `Velero is restoring (${listed(restores)})`,

@@ -35,6 +35,18 @@ export const marksOf = (object: Annotated | CloudDisk | CloudSnapshot): { marks:
     ? { marks: object.tags, keep: object.dialect.keep }
     : { marks: { ...object.labels, ...object.annotations }, keep: IN_KUBERNETES };
 
+/** A keep's note as it is stored on an object. Google's labels have no room for the reason. */
+export const storedNoteOf = (terms: { until?: string; reason?: string }, keep: KeepTags = IN_KUBERNETES): string =>
+  keep.storedNote?.(keepNote(terms)) ?? keepNote(terms);
+
+/** The different keep notes on the PVC, PV, disk and snapshot, in order. Undefined if there are none. */
+export function keepNotesOn({ claim, volume, disk, snapshot }: Omit<Markable, "namespaces">): string[] | undefined {
+  const notes = [claim, volume, disk, snapshot]
+    .flatMap((object) => (object ? marksOf(object) : []))
+    .flatMap(({ marks, keep }) => (keep.key in marks ? (marks[keep.noteKey] ?? []) : []));
+  return notes.length > 0 ? [...new Set(notes)].sort() : undefined;
+}
+
 /**
  * One entry for each of the claim, volume, disk and snapshot that has pv-auditor's keep mark. `byHand` is true if the
  * mark has no note, and so was not written by pv-auditor.

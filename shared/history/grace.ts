@@ -2,18 +2,23 @@ import { type Action, changesOf } from "../actions/action.ts";
 import { showsUse } from "../actions/stops.ts";
 import type { Finding } from "../audit/report.ts";
 import { DAY, MINUTE } from "../config/duration.ts";
+import { isAuditOverdue } from "../config/times.ts";
 import type { FindingRecord } from "./record.ts";
 
 // How long a leak has stood. Use restarts its grace period. An outage only pauses it, and pv-auditor's own changes to
 // the storage do neither.
 
 /** Once audits have failed for longer than this, the storage could have been used unseen. */
-export const LONGEST_BLIND_SPELL_MS = 2 * DAY;
+const LONGEST_BLIND_SPELL_MS = 2 * DAY;
 
 /** Allows for a cluster's clock, and for the moment that its controllers take to follow a write. */
 const CLOCK_SLACK_MS = MINUTE;
 
 export type Grace = Pick<FindingRecord, "leakSince" | "blindSince" | "pausedMs">;
+
+/** Whether scheduled audits have not run at all for so long that the storage could have been used unseen. */
+export const wasUnaudited = (schedule: string, auditedAt: number, now: number): boolean =>
+  isAuditOverdue(schedule, auditedAt, now - LONGEST_BLIND_SPELL_MS);
 
 /** The grace period of a leak that this audit could not confirm. */
 export function graceInDoubt({ leakSince, blindSince, pausedMs }: Grace, now: number): Grace {
@@ -25,6 +30,7 @@ export function graceInDoubt({ leakSince, blindSince, pausedMs }: Grace, now: nu
 /** The grace period of a leak that this audit confirmed. `usedAt` is 0 unless it was used since the last audit. */
 export function graceOfLeak(open: Grace | undefined, usedAt: number, gracePeriod: number, now: number): Grace {
   const { leakSince = now, blindSince, pausedMs = 0 } = open ?? {};
+  if (now - (blindSince ?? now) > LONGEST_BLIND_SPELL_MS) return { leakSince: now };
   if (usedAt > leakSince) return { leakSince: usedAt };
   const wasRunning = blindSince !== undefined && blindSince < leakSince + pausedMs + gracePeriod;
   return { leakSince, pausedMs: pausedMs + (wasRunning ? now - blindSince : 0) || undefined };

@@ -3,19 +3,24 @@ import { isIrreversible } from "../actions/plan.ts";
 import { showsUse } from "../actions/stops.ts";
 import type { Offer } from "../audit/report.ts";
 import type { Config } from "../config/schema.ts";
+import { wasUnaudited } from "./grace.ts";
 import { deleteOpensAt, type FindingRow, offersOf } from "./record.ts";
 import type { StorageHistory } from "./storage.ts";
 
 /** Why an action cannot be approved on a finding now. */
 export type Obstacle =
-  | { code: "not-offered" | "no-snapshot" }
+  | { code: "not-offered" | "no-snapshot" | "unaudited" }
   | { code: "grace-period"; opensAt: number }
   /** `changed` means that the action changed the storage, or found it in use, after the last audit read it. */
   | { code: "busy" | "deleted" | "kept" | "changed"; action: Action };
 
+export const NOT_AUDITED_FOR_DAYS =
+  "No audit has run for days, so the storage could have been used unseen. Its grace period starts again at the next audit.";
+
 export interface Circumstances {
   history: StorageHistory;
   policy: Config["actions"];
+  schedule: string;
   /** When the audit that the finding comes from began to read. */
   auditedAt: number;
   now: number;
@@ -23,7 +28,7 @@ export interface Circumstances {
 
 /** The one test of whether a button is shown, a batch takes a finding, and an approval is accepted. */
 export function obstacleTo(offer: Offer, row: FindingRow, circumstances: Circumstances): Obstacle | undefined {
-  const { history, policy, auditedAt, now } = circumstances;
+  const { history, policy, schedule, auditedAt, now } = circumstances;
   const { subject } = row;
   const deleted = history.deleteOf(subject);
   if (deleted) return { code: "deleted", action: deleted };
@@ -35,7 +40,10 @@ export function obstacleTo(offer: Offer, row: FindingRow, circumstances: Circums
     if (unaudited?.plan.kind === "keep" && offer === "delete") return { code: "kept", action: unaudited };
     if (unaudited && unaudited.plan.kind !== "keep") return { code: "changed", action: unaudited };
   }
-  if (offersOf(row, policy, now).includes(offer)) return undefined;
+  if (offersOf(row, policy, now).includes(offer)) {
+    const isGraceUnproven = offer === "delete" && policy.gracePeriod > 0 && wasUnaudited(schedule, auditedAt, now);
+    return isGraceUnproven ? { code: "unaudited" } : undefined;
+  }
   if (offer !== "delete" || !row.actions.includes(offer)) return { code: "not-offered" };
   if (isIrreversible({ ...subject, kind: offer })) return { code: "no-snapshot" };
   const opensAt = deleteOpensAt(row, policy);

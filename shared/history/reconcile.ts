@@ -13,7 +13,7 @@ import { formerClaimOf } from "../audit/rules/orphans.ts";
 import type { Config } from "../config/schema.ts";
 import { minAgeOf } from "../config/scopes.ts";
 import { clusterUid, IDENTITY_NAMESPACE } from "../kubernetes/storage.ts";
-import { type Grace, graceInDoubt, graceOfLeak, unusedSinceOf } from "./grace.ts";
+import { type Grace, graceInDoubt, graceOfLeak, unusedSinceOf, wasUnaudited } from "./grace.ts";
 import { mayOutliveItsVolume } from "./left-behind.ts";
 import { linksOf } from "./links.ts";
 import { withNews } from "./news.ts";
@@ -31,6 +31,8 @@ export interface AuditRun {
   silence: ReadonlyMap<string, Silence>;
   /** By key, the actions on the storage of each record that `changedRecords` returned. */
   actions: ReadonlyMap<string, readonly Action[]>;
+  /** When the audit before this one began. */
+  lastAuditAt?: number;
   /** An area that the last audit read is no longer in the config. */
   readsLess?: boolean;
 }
@@ -74,9 +76,12 @@ const isDeleteRunning = (key: string, { actions }: AuditRun): boolean =>
   actions.get(key)?.some(({ plan, state }) => plan.kind === "delete" && state === "running") ?? false;
 
 /** Every record of the scope as it should now stand. Pure. */
-export function reconcile(before: readonly FindingRecord[], examination: Examination, run: AuditRun): FindingRecord[] {
+export function reconcile(stored: readonly FindingRecord[], examination: Examination, run: AuditRun): FindingRecord[] {
   const { examined, tooYoung, chains } = examination;
-  const { inventory } = run;
+  const { inventory, config, lastAuditAt = run.now } = run;
+  const markBlind = (record: FindingRecord): FindingRecord =>
+    record.resolvedAt || record.leakSince === undefined ? record : { ...record, blindSince: lastAuditAt };
+  const before = wasUnaudited(config.schedule, lastAuditAt, run.now) ? stored.map(markBlind) : stored;
   const unseen = new Map(before.map((record) => [record.key, record]));
   const open = new Set(before.filter(({ resolvedAt }) => !resolvedAt).map(({ key }) => key));
   const seen = new Map<string, FindingRecord>();

@@ -1,5 +1,6 @@
 import { type Action, mayHaveSnapshot } from "../actions/action.ts";
 import { toCents } from "../audit/cost.ts";
+import { Multimap } from "../audit/multimap.ts";
 import { MONTH } from "./record.ts";
 import type { StorageHistory } from "./storage.ts";
 
@@ -10,6 +11,8 @@ export interface Saving {
   snapshotMonthly: number;
   snapshotGoneAt?: number;
   restoredAt?: number;
+  /** When each further disk was restored from the same snapshot. Each costs as much as the deleted disk did. */
+  copiedAt?: number[];
   /** The delete did not finish, so it saves nothing and its snapshot only costs. */
   isUnfinished?: true;
 }
@@ -20,19 +23,22 @@ export function savingOf(action: Action, history: StorageHistory, snapshotMonthl
   const isFinished = state === "done";
   if (!isFinished && !mayHaveSnapshot(action)) return undefined;
   // A disk bills from the moment that it is made, even if its restore then stops.
-  const restore = history.actions.find(
+  const restores = history.actions.filter(
     (other) =>
-      other.plan.kind === "restore" &&
+      isFinished &&
       other.saved.restored?.diskId !== undefined &&
       other.saved.restored.diskId !== plan.target.disk?.id &&
       other.plan.target.disk?.id === plan.target.disk?.id,
   );
+  const byDisk = Multimap.of(restores, ({ saved }) => saved.restored?.diskId);
+  const [restoredAt, ...copiedAt] = [...byDisk.entries()].flatMap(([, [first]]) => first?.endedAt ?? []);
   return {
     since: endedAt,
     diskMonthly: isFinished ? (plan.monthlyCost ?? 0) : 0,
     snapshotMonthly: saved.snapshotId ? snapshotMonthly : 0,
     snapshotGoneAt: afterwards?.snapshotGoneAt,
-    restoredAt: isFinished ? restore?.endedAt : undefined,
+    restoredAt,
+    copiedAt: copiedAt.length > 0 ? copiedAt : undefined,
     isUnfinished: !isFinished || undefined,
   };
 }
@@ -45,18 +51,22 @@ export interface Savings {
   soFar: number;
 }
 
+const restoreTimesOf = ({ restoredAt, copiedAt = [] }: Saving): number[] =>
+  restoredAt ? [restoredAt, ...copiedAt] : [];
+
 export function savingsOf(entries: readonly Saving[], now: number): Savings {
   const sum = (part: (saving: Saving) => number): number =>
     toCents(entries.reduce((total, entry) => total + part(entry), 0));
   const snapshotsMonthly = sum((it) => (it.snapshotGoneAt ? 0 : it.snapshotMonthly));
   return {
     disks: entries.filter(({ restoredAt, isUnfinished }) => !restoredAt && !isUnfinished).length,
-    monthly: toCents(sum((it) => (it.restoredAt ? 0 : it.diskMonthly)) - snapshotsMonthly),
+    monthly: toCents(sum((it) => it.diskMonthly * (1 - restoreTimesOf(it).length)) - snapshotsMonthly),
     snapshotsMonthly,
-    soFar: sum(
-      ({ since, diskMonthly, snapshotMonthly, restoredAt = now, snapshotGoneAt = now }) =>
-        (diskMonthly * (restoredAt - since) - snapshotMonthly * (snapshotGoneAt - since)) / MONTH,
-    ),
+    soFar: sum((saving) => {
+      const { since, diskMonthly, snapshotMonthly, snapshotGoneAt = now } = saving;
+      const restoredForMs = restoreTimesOf(saving).reduce((total, time) => total + now - time, 0);
+      return (diskMonthly * (now - since - restoredForMs) - snapshotMonthly * (snapshotGoneAt - since)) / MONTH;
+    }),
   };
 }
 

@@ -39,6 +39,13 @@ const hasChanged = (action: Action): boolean => changesOf(action).length > 0;
 const sharesObjects = (action: Action, subject: Subject): boolean =>
   storageKeysOf(action).some((key) => storageKeysOf({ plan: subject }).includes(key));
 
+/** A repeated restore of an old snapshot reuses the disk that it made, which puts back an unfinished delete of that disk. */
+function hasReusedDiskOf(unfinished: Action, restore: Action): boolean {
+  const { disk, claim } = unfinished.plan.target;
+  const givesPvcBack = !claim || Boolean(restore.plan.as ?? restore.plan.target.claim);
+  return !isDone(unfinished) && disk !== undefined && disk.id === restore.saved.restored?.diskId && givesPvcBack;
+}
+
 /** In Google and Azure, a later disk can have the id of a deleted one. It is other storage. */
 const isNamesakeOf = ({ target: { disk } }: Subject, { target: { disk: other } }: Subject): boolean =>
   Boolean(disk?.uid && other?.uid && disk.id === other.id && disk.uid !== other.uid);
@@ -109,7 +116,7 @@ export class StorageHistory {
   restoreOf(given: Action): Action | undefined {
     const source = this.#own(given);
     const mayHaveUndone = (restore: Action): boolean => {
-      if (restore.plan.undoes === source.id) return true;
+      if (restore.plan.undoes === source.id || hasReusedDiskOf(source, restore)) return true;
       // A restore of an earlier delete puts back a later one of the same objects too. The reverse would lack the PVC.
       const undone = this.actions.find(({ id }) => id === restore.plan.undoes);
       if (!undone || !this.#after(undone).includes(source) || !sharesObjects(undone, source.plan)) return false;
@@ -120,9 +127,23 @@ export class StorageHistory {
     );
   }
 
-  /** The last delete that finished after this action. Its snapshot has the newest data. */
+  /**
+   * The last finished delete of the data that descends from this action's storage. Its snapshot has the newest data.
+   * Two restores of one snapshot give two copies that go their own ways, so neither copy's delete replaces the other's.
+   */
   newerDeleteThan(action: Action): Action | undefined {
-    return this.#after(action).findLast(isFinishedDelete);
+    const next = this.#nextDeleteAfter(this.#own(action));
+    return next && (this.newerDeleteThan(next) ?? next);
+  }
+
+  /** The first finished delete of the action's own objects, or else of the earliest disk that was restored from them. */
+  #nextDeleteAfter(action: Action): Action | undefined {
+    const later = this.#after(action);
+    const deletes = later.filter(isFinishedDelete);
+    const onSameObjects = later.filter((other) => sharesObjects(other, action.plan));
+    const deleteOfCopy = ({ saved }: Action): Action[] =>
+      deletes.filter(({ plan }) => plan.target.disk && plan.target.disk.id === saved.restored?.diskId);
+    return onSameObjects.find(isFinishedDelete) ?? onSameObjects.flatMap(deleteOfCopy)[0];
   }
 
   /** Whether a delete's data has since been put back, or has a newer snapshot, so that its own is not the only copy. */

@@ -111,6 +111,7 @@ async function auditScope(
     silence,
     actions,
     readsLess,
+    lastAuditAt: before?.auditedAt,
   });
   const upToDate = before?.termsVersion === TERMS_VERSION ? own : [];
   const stored = new Map(upToDate.map((record) => [record.key, JSON.stringify(record)]));

@@ -1,7 +1,7 @@
 import { type Action, mayHaveSnapshot } from "../actions/action.ts";
 import { snapshotCostOf } from "../actions/consequences.ts";
 import { recordKeyOf } from "../actions/plan.ts";
-import { keepNote } from "../audit/keep-marks.ts";
+import { keepNote, storedNoteOf } from "../audit/keep-marks.ts";
 import { isWaste } from "../audit/report.ts";
 import { excerpt } from "../audit/words.ts";
 import { MINUTE } from "../config/duration.ts";
@@ -10,6 +10,7 @@ import type { FindingRecord } from "../history/record.ts";
 import { savingOf, savingsOf } from "../history/savings.ts";
 import { isFinishedDelete, type StorageHistory } from "../history/storage.ts";
 import { verdictsAfter } from "../history/verdicts.ts";
+import { dialectOf } from "../providers/dialects.ts";
 import { scopeTotalsOf } from "./totals.ts";
 
 // Brings stored findings and figures up to date as an action ends, so that no page waits for the next audit.
@@ -37,6 +38,7 @@ export async function saveDerivedFacts(
       // Two actions on one storage can end together, each with a history that lacks the other's end.
       if (saving) saving.snapshotGoneAt ??= stored?.snapshotGoneAt;
       if (saving) saving.restoredAt ??= stored?.restoredAt;
+      if (saving) saving.copiedAt ??= stored?.copiedAt;
       return JSON.stringify(saving) === JSON.stringify(stored) ? undefined : saving;
     });
     const laterFate = history.restoreOf(action) ? "restored" : history.newerDeleteThan(action) && "superseded";
@@ -86,9 +88,13 @@ function recordAfter(action: Action, record: FindingRecord, auditedAt: number, n
 }
 
 function asKept(record: FindingRecord, { plan }: Action, now: number): FindingRecord {
-  const { finding } = record;
+  const { finding, subject } = record;
+  const { volume, disk, snapshot } = subject.target;
+  const inCloud = disk ?? snapshot;
+  const notes = [volume && storedNoteOf(plan), inCloud && storedNoteOf(plan, dialectOf(inCloud.id).keep)];
   return {
     ...record,
+    subject: { ...subject, keepNotes: [...new Set(notes.filter((note) => note !== undefined))].sort() },
     finding: {
       ...finding,
       verdict: "kept",

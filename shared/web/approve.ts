@@ -1,24 +1,15 @@
 import { approvalNow, signed } from "../access/approvals.ts";
 import { type Action, hasEnded } from "../actions/action.ts";
 import { begin } from "../actions/lifecycle.ts";
-import {
-  digestOf,
-  isLastDay,
-  LONGEST_REASON,
-  locksOf,
-  type Plan,
-  planDigest,
-  type Subject,
-  searchTermsOf,
-} from "../actions/plan.ts";
+import { digestOf, isLastDay, LONGEST_REASON, locksOf, type Plan, planDigest, searchTermsOf } from "../actions/plan.ts";
 import { OFFERS } from "../audit/report.ts";
 import { day } from "../audit/words.ts";
 import { DAY, MINUTE } from "../config/duration.ts";
 import type { Deployment } from "../deployment.ts";
 import { ConflictError } from "../errors.ts";
-import { type Circumstances, type Obstacle, obstacleTo } from "../history/offers.ts";
+import { type Circumstances, NOT_AUDITED_FOR_DAYS, type Obstacle, obstacleTo } from "../history/offers.ts";
 import { type FindingRecord, rowOf } from "../history/record.ts";
-import { describeHalfDelete, type StorageHistory } from "../history/storage.ts";
+import { describeHalfDelete } from "../history/storage.ts";
 import { moment } from "../report/text.ts";
 import { requestCancel } from "./cancel.ts";
 import { type NextStep, Refusal } from "./context.ts";
@@ -84,8 +75,6 @@ export interface Choice {
   plan: string;
   once: string;
   by: string;
-  /** What `keepSeenIn` gave when the person's page was drawn. */
-  seen?: string;
   /** On a keep. */
   reason?: string;
   until?: string;
@@ -93,7 +82,7 @@ export interface Choice {
 
 export async function approveOffer(
   record: FindingRecord,
-  { kind, plan: shown, once, by, seen, reason, until }: Choice,
+  { kind, plan: shown, once, by, reason, until }: Choice,
   deployment: Deployment,
 ): Promise<Action> {
   const id = actionIdFor(kind, once);
@@ -107,14 +96,10 @@ export async function approveOffer(
   if (!plan || record.resolvedAt || planDigest(plan) !== shown) throw changedSince();
   const obstacle = obstacleTo(plan.kind, rowOf(record), circumstances);
   if (obstacle) throw refusalFor(obstacle);
-  // A keep's marks are not part of the plan, so an old page could otherwise remove or replace those of a later keep.
-  const changesMarks = plan.kind === "keep" || plan.kind === "unkeep";
-  if (changesMarks && seen && seen !== keepSeenIn(history, record.subject)) throw changedSince();
   if (plan.kind !== "keep") return approve(id, plan, by, record, deployment);
 
   const terms = termsOfKeep({ reason, until }, now);
-  // These are cancelled first, because they might finish before the keep mark is written.
-  await cancelUnderWay(history.on(record.subject), ["delete", "unkeep"], by, "chose to keep it", deployment);
+  await cancelForKeep(history.on(record.subject), by, deployment);
   return approve(id, { ...plan, ...terms }, by, record, deployment);
 }
 
@@ -123,12 +108,8 @@ export async function circumstancesOf(
   { config, store, now }: Deployment,
 ): Promise<Circumstances> {
   const [history, scope] = await Promise.all([store.history.of(subject), store.scopes.get(subject.scope)]);
-  return { history, policy: config.actions, auditedAt: scope?.auditedAt ?? 0, now: now() };
+  return { history, policy: config.actions, schedule: config.schedule, auditedAt: scope?.auditedAt ?? 0, now: now() };
 }
-
-/** Names the last keep that was approved on the storage, for a form to send back. */
-export const keepSeenIn = (history: StorageHistory, subject: Subject): string =>
-  history.on(subject).findLast(({ plan }) => plan.kind === "keep")?.id ?? "none";
 
 function refusalFor(obstacle: Obstacle): Refusal {
   switch (obstacle.code) {
@@ -144,6 +125,8 @@ function refusalFor(obstacle: Obstacle): Refusal {
         "It is still in its grace period",
         `Delete opens on ${moment(obstacle.opensAt)}. Nothing was changed.`,
       );
+    case "unaudited":
+      return new Refusal(409, "It has not been audited for days", `${NOT_AUDITED_FOR_DAYS} Nothing was changed.`);
     default:
       return changedSince();
   }
@@ -161,6 +144,10 @@ export function termsOfKeep(
     );
   return { reason: reason?.trim().slice(0, LONGEST_REASON) || undefined, until: until || undefined };
 }
+
+/** Cancels the deletes and unkeeps that are under way, because they might finish before a keep's mark is written. */
+export const cancelForKeep = (actions: readonly Action[], by: string, deployment: Deployment): Promise<void> =>
+  cancelUnderWay(actions, ["delete", "unkeep"], by, "chose to keep it", deployment);
 
 async function cancelUnderWay(
   actions: readonly Action[],

@@ -27,14 +27,28 @@ const NO_HISTORY = new StorageHistory([]);
 /** A step may still be waiting this long after its approval has expired. */
 const LONGEST_STEP_MS = 2 * DAY;
 
+/** The disks and PVs of every action that may have been under way at that time, or since. */
+const recentlyTouched = (time: number, { config, store }: Deployment): Promise<Map<string, string | undefined>> =>
+  store.history.touchedSince(time - config.actions.approvalExpiry - LONGEST_STEP_MS);
+
+/** The histories of those plans whose storage a recent action has touched. */
+export async function recentHistoriesOf(
+  plans: readonly Plan[],
+  deployment: Deployment,
+): Promise<{ plan: Plan; history: StorageHistory }[]> {
+  const touched = await recentlyTouched(deployment.now(), deployment);
+  const recent = plans.filter((plan) => storageKeysOf({ plan }).some((key) => touched.has(key)));
+  return pMap(recent, async (plan) => ({ plan, history: await deployment.store.history.of(plan) }), AT_ONCE);
+}
+
 /** Returns the test for each finding. It reads the history only of storage that a recent action has touched. */
 async function objector(
   kind: Offer,
-  { config, store, now }: Deployment,
+  deployment: Deployment,
 ): Promise<(row: ListedFinding) => Promise<Objection | undefined>> {
+  const { config, store, now } = deployment;
   const auditedAt = new Map((await store.scopes.all()).map((state) => [state.scope, state.auditedAt]));
-  const oldestAudit = Math.min(now(), ...auditedAt.values());
-  const touched = await store.history.touchedSince(oldestAudit - config.actions.approvalExpiry - LONGEST_STEP_MS);
+  const touched = await recentlyTouched(Math.min(now(), ...auditedAt.values()), deployment);
   return async (row) => {
     const keys = storageKeysOf({ plan: row.subject }).filter((key) => touched.has(key));
     const unstartedBatch = keys.map((key) => touched.get(key)).find(Boolean);
@@ -42,6 +56,7 @@ async function objector(
     const obstacle = obstacleTo(kind, row, {
       history: keys.length > 0 ? await store.history.of(row.subject) : NO_HISTORY,
       policy: config.actions,
+      schedule: config.schedule,
       auditedAt: auditedAt.get(row.subject.scope) ?? 0,
       now: now(),
     });

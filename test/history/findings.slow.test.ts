@@ -133,7 +133,8 @@ test("a running delete outlasts a restart of the API server, and an audit during
 
 test("a Review link that was sent in the grace period still works for a week after delete opens", async () => {
   const stack = await auditedStack(oneLeak, actionsOn({ gracePeriod: "7d" }));
-  stack.skip(14 * DAY - MINUTE);
+  await stack.auditDaily(13);
+  stack.skip(DAY - MINUTE);
   await stack.audit();
 
   expect(buttonsOn(await stack.browser().open(stack.firstAlert.findings[0].links.review))).toEqual([DELETE]);
@@ -144,9 +145,38 @@ test("a finding that becomes deletable is in the weekly digest, ahead of costlie
     (s) => [s.bound("shop/a", { gib: 1 }), ...Array.from({ length: 25 }, (_, n) => s.released(`old/data-${n}`))],
     actionsOn({ gracePeriod: "7d" }),
   );
-  stack.skip(7 * DAY);
-  const [weekly] = await stack.audit();
+  const weekly = (await stack.auditDaily(7)).at(-1);
 
   expect(weekly.type).toBe("weekly");
   expect(weekly.findings[0]).toMatchObject({ claim: "shop/a", news: "deletable" });
+});
+
+test("a batch of keeps cancels a running delete, and says what that has already changed", async () => {
+  const stack = await auditedStack(oneLeak);
+  const running = await (await stack.finding()).submit(DELETE);
+  await stack.untilSnapshot();
+  const list = await (await stack.open("/findings")).submit("Review batch", { kind: "keep" });
+  expect(list.text).toContain("has already changed this storage");
+
+  expect((await stack.press(list, /^Approve/)).text).toContain("changed this storage");
+  expect((await running.reload()).text).toContain("who chose to keep it");
+});
+
+test("days on which no audit ran do not count towards the grace period", async () => {
+  const stack = await auditedStack(oneLeak, actionsOn({ gracePeriod: "7d" }));
+  stack.skip(12 * DAY);
+  expect((await stack.finding()).text).toContain("No audit has run for days");
+  await stack.audit();
+  expect(buttonsOn(await stack.finding())).not.toContain(DELETE);
+
+  await stack.auditDaily(7);
+  expect(buttonsOn(await stack.finding())).toContain(DELETE);
+});
+
+test("a weekly schedule's gaps are not a blind spell", async () => {
+  const stack = await auditedStack(oneLeak, { ...actionsOn({ gracePeriod: "7d" }), schedule: "rate(7 days)" });
+  stack.skip(7 * DAY);
+  await stack.audit();
+
+  expect(buttonsOn(await stack.finding())).toContain(DELETE);
 });

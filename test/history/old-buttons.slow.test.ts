@@ -60,7 +60,7 @@ test.each([
   await stack.press(await pages[which].reload(), "Approve: restore");
   expect(stack.ec2.contents.read(stack.diskOf("shop/a"))).toBe("written after the first snapshot");
   expect(buttonsOn(await pages[0].reload())).toEqual([]);
-  expect(buttonsOn(await pages[1].reload())).toEqual(["Approve: restore another copy"]);
+  expect(buttonsOn(await pages[1].reload())).toEqual(["Approve: restore again"]);
   expect((await stack.scope()).savings.disks).toBe(0);
 });
 
@@ -169,7 +169,7 @@ test("a leak's Review link does not lead to rebind, and a rebind can be undone",
   expect((await stack.scope()).totals.leak.count).toBe(1);
 });
 
-test("an undo of a rebind leaves a PV that a PVC has taken", async () => {
+test("an undo of a rebind leaves a PV that a PVC is about to take", async () => {
   const stack = await auditedStack((s) => s.released("shop/a"));
   const rebind = await stack.press(await stack.finding(), "Approve: rebind");
   await stack.add((s) =>
@@ -177,5 +177,80 @@ test("an undo of a rebind leaves a PV that a PVC has taken", async () => {
   );
 
   expect((await stack.press(rebind, "undo the rebind")).text).toContain("in use by claim shop/a");
-  expect(stack.cluster.state.claim("shop/a").status.phase).toBe("Bound");
+  expect(stack.cluster.state.volume(stack.made.name).spec.claimRef.uid).toBeUndefined();
+});
+
+describe("with two copies of one snapshot", () => {
+  async function copiedTwice() {
+    const stack = await auditedStack((s) => s.bound("shop/a"));
+    const data = (claim) => stack.ec2.contents.read(stack.diskOf(claim));
+    stack.ec2.contents.write(stack.made.id, "January");
+    const first = await stack.delete();
+    await stack.press(first, "Approve: restore");
+    stack.ec2.contents.write(stack.diskOf("shop/a"), "February");
+    await stack.press(await first.reload(), "restore again", { as: "shop/copy" });
+    await stack.settle();
+    return { ...stack, first, data };
+  }
+
+  test("a delete of the copy does not replace the original's way back", async () => {
+    const stack = await copiedTwice();
+    const original = await stack.delete("shop/a");
+    await stack.delete("shop/copy");
+    expect(buttonsOn(await original.reload())).toEqual(["Approve: restore"]);
+    // One $8 disk has gone since the start, and three $5 snapshots have been made.
+    expect((await stack.scope()).savings.monthly).toBe(8 - 3 * 5);
+
+    const pointedTo = await stack.open((await stack.first.reload()).href("Go to the newer delete"));
+    await stack.press(pointedTo, "Approve: restore");
+    expect(stack.data("shop/a")).toBe("February");
+  });
+
+  test("a batch that deleted both restores both", async () => {
+    const stack = await copiedTwice();
+    const batch = await stack.press(await draft(stack), /^Approve/);
+    await stack.tick();
+    await stack.press(await (await batch.reload()).submit("Review a restore of all"), /^Approve/);
+
+    expect(stack.data("shop/a")).toBe("February");
+    expect(stack.data("shop/copy")).toBe("January");
+  });
+});
+
+test("an unfinished delete knows that a repeat of an earlier restore has put it back", async () => {
+  const stack = await auditedStack((s) => s.bound("shop/a"));
+  const first = await stack.delete();
+  await stack.press(first, "Approve: restore");
+  await stack.settle();
+  const second = await stack.deleteHalfWay();
+  await stack.press(await first.reload(), "restore again");
+
+  expect(buttonsOn(await second.reload())).toEqual([]);
+});
+
+describe("a legal hold", () => {
+  const noteIn = ({ cluster }) => cluster.state.claim("shop/a").metadata.annotations["pv-auditor/keep-note"];
+  const HOLD = "with no end date: legal hold";
+
+  test.each(["keep", "unkeep"])("outlasts a list of %ss that was drafted before it", async (kind) => {
+    const stack = await auditedStack((s) => s.bound("shop/a"));
+    await stack.press(await stack.finding(), "Approve: keep", { reason: "a trial" });
+    const list = await (await stack.open("/findings?verdict=kept")).submit("Review batch", { kind });
+    await stack.press(await stack.finding(), "Approve: keep", { reason: "legal hold" });
+
+    expect((await list.submit(/^Approve/)).status).toBe(409);
+    await stack.tick();
+    expect(noteIn(stack)).toBe(HOLD);
+  });
+
+  test.each(["stop keeping", "Approve: keep"])("from the command line outlasts an old page's %s", async (button) => {
+    const stack = await auditedStack((s) => s.bound("shop/a"));
+    await stack.press(await stack.finding(), "Approve: keep", { reason: "a trial" });
+    const page = await stack.finding();
+    await stack.shell().cli(["fix", "shop/a", "--action", "keep", "--reason", "legal hold", "--yes"]);
+
+    expect((await stack.press(page, button)).text).toContain("has since been kept again");
+    expect(noteIn(stack)).toBe(HOLD);
+    expect((await stack.finding()).text).not.toMatch(/Kept by a tester/);
+  });
 });

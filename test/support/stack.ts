@@ -40,6 +40,15 @@ export async function stackWith(arrange, config = {}, site = undefined) {
         .splice(0)
         .filter(({ attributes }) => attributes.format === "json")
         .map(({ message, topic }) => ({ ...JSON.parse(message), topic })),
+    /** Lets the days pass with an audit after each, as the default schedule has it. Gives all their alerts. */
+    async auditDaily(days) {
+      const alerts = [];
+      for (let day = 0; day < days; day++) {
+        stack.skip(24 * 60 * 60 * 1000);
+        alerts.push(...(await stack.audit()));
+      }
+      return alerts;
+    },
     async audit() {
       stack.skip(1000);
       await sandbox.audit();

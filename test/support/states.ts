@@ -20,7 +20,7 @@ export async function everyState() {
     for (const name of ["risky", "protected"]) s.mounted(`shop/${name}`, { policy: "Recycle" });
   }, CONFIG);
   await stack.audit();
-  stack.skip(7 * DAY);
+  await stack.auditDaily(7);
   await stack.add((s) => s.bound("shop/young"));
   await stack.audit();
   const { open } = await stack.signIn();

@@ -1,5 +1,5 @@
 import type { CloudDisk, CloudSnapshot } from "../../audit/dialect.ts";
-import { keepNote, marksOf } from "../../audit/keep-marks.ts";
+import { keepNote, marksOf, storedNoteOf } from "../../audit/keep-marks.ts";
 import { KEEP } from "../../audit/knowledge/marks.ts";
 import { path, withoutBackticks } from "../../audit/words.ts";
 import { RefusedError } from "../../errors.ts";
@@ -32,11 +32,25 @@ function isMarked<Found extends Markable>(object: Found | undefined): object is 
   return object !== undefined && marksOf(object).keep.key in marksOf(object).marks;
 }
 
-/** A person's own mark has no note, and is left as it is. */
+/** The note beside the object's keep mark. A mark that a person wrote has none. */
+function noteOn(object: Markable): string | undefined {
+  const { marks, keep } = marksOf(object);
+  return keep.key in marks ? marks[keep.noteKey] : undefined;
+}
+
+/** Stops at a note that the approver was not shown, because it belongs to a later keep, such as a legal hold. */
+function requireNoteAmong(shown: readonly string[] | undefined, object: Markable): void {
+  const note = noteOn(object);
+  if (note !== undefined && !shown?.includes(note)) throw new Stop({ code: "kept-again" });
+}
+
+/** Whether a keep must write to the object. A mark that a person wrote is left as it is. */
 function needsMark(object: Markable, plan: Plan): boolean {
   const { marks, keep } = marksOf(object);
-  const note = keep.storedNote?.(keepNote(plan)) ?? keepNote(plan);
-  return !(keep.key in marks) || (keep.noteKey in marks && marks[keep.noteKey] !== note);
+  if (!(keep.key in marks)) return true;
+  if ([undefined, storedNoteOf(plan, keep)].includes(noteOn(object))) return false;
+  requireNoteAmong(plan.keepNotes, object);
+  return true;
 }
 
 export async function markInCloud(context: StepContext): Promise<undefined> {
@@ -88,11 +102,11 @@ export const KEEP_STEPS: readonly Step[] = [
   },
 ];
 
-/** Whether the object has a mark to remove. An unkeep that undoes one keep stops at the note of any other. */
+/** Whether the object has a mark to remove. An unkeep that undoes one keep may remove only that keep's note. */
 async function isToUnmark(object: Markable | undefined, { plan, undone }: StepContext): Promise<boolean> {
   if (!isMarked(object)) return false;
   const keep = plan.undoes ? await undone() : undefined;
-  if (keep && needsMark(object, keep.plan)) throw new Stop({ code: "kept-again" });
+  requireNoteAmong(keep ? [storedNoteOf(keep.plan, marksOf(object).keep)] : plan.keepNotes, object);
   return true;
 }
 

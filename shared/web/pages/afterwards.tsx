@@ -115,6 +115,12 @@ export function RestoreCard(props: ActionProps): JSX.Element {
           ))}
         </ol>
       )}
+      {isOpen && undo.status === "done" && (
+        <p>
+          A second restore makes only what has gone missing since the first.
+          {action.plan.target.volume && " To get a second copy of the data, give the PVC another name."}
+        </p>
+      )}
       {isOpen && whyNot && <p class="notice idle">{whyNot}</p>}
       {isOpen && !whyNot && (
         <Form action={`${postTo}/restore`} visitor={visitor}>
@@ -127,7 +133,7 @@ export function RestoreCard(props: ActionProps): JSX.Element {
           )}
           <button type="submit" id="restore" class={undo.status === "offered" ? "primary" : undefined}>
             {isRebind ? "Approve: undo the rebind" : isOlder ? "Approve: use the older snapshot" : "Approve: restore"}
-            {undo.status === "done" && " another copy"}
+            {undo.status === "done" && " again"}
           </button>
         </Form>
       )}

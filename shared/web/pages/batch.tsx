@@ -1,5 +1,5 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { hasEnded } from "../../actions/action.ts";
+import { type Action, hasEnded } from "../../actions/action.ts";
 import {
   type Batch,
   batchState,
@@ -14,6 +14,7 @@ import type { Plan } from "../../actions/plan.ts";
 import { grouped, plural, sentence } from "../../audit/words.ts";
 import { MINUTE } from "../../config/duration.ts";
 import type { Config } from "../../config/schema.ts";
+import { describeHalfDelete } from "../../history/storage.ts";
 import { moment, price, size, sumText } from "../../report/text.ts";
 import type { ActionRow } from "../../store/actions.ts";
 import { describePause, type Pause, type Usage } from "../../store/controls.ts";
@@ -37,6 +38,8 @@ interface Props {
   pause?: Pause;
   usedToday: Usage;
   stale: Staleness;
+  /** On a list of keeps: the deletes that have already changed some of its storage. */
+  halfDeletes: Action[];
   cancelWasLate: boolean;
   now: number;
 }
@@ -90,6 +93,11 @@ export function BatchPage(props: Props): JSX.Element {
           />
         </header>
         {approval ? <Progress {...props} tally={tally} /> : <Approval {...props} />}
+        {props.halfDeletes.map((action) => (
+          <p class="notice stopped">
+            <a href={`/actions/${action.id}`}>{action.plan.title}</a>: {describeHalfDelete(action)}
+          </p>
+        ))}
         <LeftOut batch={batch} />
         <section class="card" aria-label="The list" hidden={rows.length === 0}>
           <ul class="rows">
@@ -130,6 +138,7 @@ const EXCLUSIONS: Record<Exclusion, string> = {
   "not-offered": "not offering this action",
   "no-snapshot": "with no snapshot to go back to, and so for the command line only",
   "grace-period": "still in the grace period",
+  unaudited: "not audited for days",
   snoozed: "snoozed",
   "same-volume": "on a volume that the list has already",
   busy: "with another action under way",

@@ -7,11 +7,11 @@ import { isWaste, type Offer } from "../../audit/report.ts";
 import { day } from "../../audit/words.ts";
 import { formatDuration } from "../../config/duration.ts";
 import type { Config } from "../../config/schema.ts";
-import { type Obstacle, obstacleTo } from "../../history/offers.ts";
+import { NOT_AUDITED_FOR_DAYS, type Obstacle, obstacleTo } from "../../history/offers.ts";
 import { isSnoozed, rowOf } from "../../history/record.ts";
 import { Prose } from "../../report/parts.tsx";
 import { moment } from "../../report/text.ts";
-import { keepSeenIn, SNOOZE_DAYS } from "../approve.ts";
+import { SNOOZE_DAYS } from "../approve.ts";
 import { ASK_FOR_DASHBOARD, type Visitor } from "../context.ts";
 import type { FindingView } from "../views.ts";
 import type { ActionHrefs } from "./history.tsx";
@@ -64,7 +64,7 @@ export const OnlyLooking = ({ visitor }: { visitor?: Visitor }): JSX.Element => 
 );
 
 /** An offer that these obstacles hold back is still shown, with the date on which it opens or the command for it. */
-const HAS_A_CARD: readonly (Obstacle["code"] | undefined)[] = [undefined, "grace-period", "no-snapshot"];
+const HAS_A_CARD: readonly (Obstacle["code"] | undefined)[] = [undefined, "grace-period", "unaudited", "no-snapshot"];
 
 /** What may be done about a finding, each with the exact steps that approval sets off. */
 export function Choices(props: ChoiceProps): JSX.Element {
@@ -166,7 +166,6 @@ function OfferCard({
   record,
   policy,
   pricingOptions,
-  history,
   now,
   visitor,
   postTo,
@@ -199,12 +198,9 @@ function OfferCard({
       {obstacle?.code === "grace-period" && (
         <p class="notice holding">It is in its grace period. Delete opens on {moment(obstacle.opensAt)}.</p>
       )}
+      {obstacle?.code === "unaudited" && <p class="notice holding">{NOT_AUDITED_FOR_DAYS}</p>}
       {!obstacle && (visitor?.approver ?? true) && (
-        <Form
-          action={postTo}
-          visitor={visitor}
-          fields={{ kind: offer, plan: planDigest(plan), seen: keepSeenIn(history, plan) }}
-        >
+        <Form action={postTo} visitor={visitor} fields={{ kind: offer, plan: planDigest(plan) }}>
           {offer === "keep" && <KeepFields now={now} />}
           <button type="submit" class={look}>
             Approve: {verb.toLowerCase()}

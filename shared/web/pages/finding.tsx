@@ -15,7 +15,10 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
   const resolvedAt = record.resolvedAt ?? history.deleteOf(subject)?.endedAt;
   const spent = finding.verdict === "at-risk" ? null : costSoFar(rowOf(record), resolvedAt ?? now);
   const underWay = history.underWayOn(subject);
-  const keep = finding.actions.includes("unkeep") ? history.keepOf(subject) : undefined;
+  const lastKeep = finding.actions.includes("unkeep") ? history.keepOf(subject) : undefined;
+  // A keep from the command line is not in this history, and may have replaced the note.
+  const isReplaced = lastKeep && subject.target.volume && !subject.keepNotes?.includes(keepNote(lastKeep.plan));
+  const keep = isReplaced ? undefined : lastKeep;
   return (
     <Layout title={titleOf(finding)} visitor={visitor} section="Findings">
       <header class="stack">

@@ -4,10 +4,10 @@ import { type Batch, DRAFT_GOOD_FOR_MS, draftOf, newBatchId } from "../../action
 import type { Plan } from "../../actions/plan.ts";
 import { OFFERS } from "../../audit/report.ts";
 import { MINUTE } from "../../config/duration.ts";
-import { requireActionsOn, termsOfKeep } from "../approve.ts";
+import { cancelForKeep, requireActionsOn, termsOfKeep } from "../approve.ts";
 import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
-import { type Selection, type Staleness, select, selectRestores, stalenessOf } from "../drafts.ts";
+import { recentHistoriesOf, type Selection, type Staleness, select, selectRestores, stalenessOf } from "../drafts.ts";
 import { describeFilter, filterOf } from "../listing.ts";
 import { BatchPage, describeStaleness } from "../pages/batch.tsx";
 import { render } from "../pages/layout.tsx";
@@ -68,11 +68,14 @@ export const batches = new Hono<Env>()
     ]);
     const stale =
       batch.approval || !config.actions.enabled ? { count: 0 } : await stalenessOf(batch.kind, plans, deployment);
+    const keeps = batch.kind === "keep" ? [...plans, ...items.map(({ plan }) => plan)] : [];
+    const histories = keeps.length > 0 ? await recentHistoriesOf(keeps, deployment) : [];
+    const halfDeletes = histories.flatMap(({ plan, history }) => history.halfDeleteOf(plan) ?? []);
     const page = Math.max(1, Math.floor(Number(c.req.query("page"))) || 1);
     return render(
       c,
       <BatchPage
-        {...{ visitor, batch, items, plans, page, pause, stale }}
+        {...{ visitor, batch, items, plans, page, pause, stale, halfDeletes }}
         policy={config.actions}
         pricingOptions={config.audit}
         usedToday={await store.controls.usedToday()}
@@ -100,11 +103,15 @@ export const batches = new Hono<Env>()
     requireActionsOn(deployment);
     if (count === 0 || (await formOf(c)).plan !== digest)
       throw new Refusal(409, "That is not the list that was shown", "Nothing was changed.");
-    const stale = await stalenessOf(kind, await store.batches.plans(id), deployment);
+    const plans = await store.batches.plans(id);
+    const stale = await stalenessOf(kind, plans, deployment);
     if (stale.count > 0) throw outOfDate(stale, kind);
     // Two drafts of one list that are approved at the same moment cannot yet see each other in the check above.
     const rival = await store.actions.lock([digest], id, now() + MINUTE);
     if (rival) throw outOfDate({ count, rival }, kind);
+    if (kind === "keep")
+      for (const { plan, history } of await recentHistoriesOf(plans, deployment))
+        await cancelForKeep(history.on(plan), visitor.name, deployment);
     const unsigned = approvalNow(kind, visitor.name, config.actions, now());
     const approval = await signed(unsigned, { id, digest }, tokens, now() + config.actions.approvalExpiry);
     await store.batches.change(id, (batch) => (batch.approval ? undefined : { approval }));

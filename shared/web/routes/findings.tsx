@@ -74,7 +74,7 @@ export const findings = new Hono<Env>()
     const { deployment, visitor } = c.var;
     const record = await recordAt(c);
     requireApprover(c, [record.route]);
-    const { kind = "", plan = "", once = "", days, seen, reason, until } = await formOf(c);
+    const { kind = "", plan = "", once = "", days, reason, until } = await formOf(c);
     if (kind === "snooze" || kind === "dismiss" || kind === "unsnooze") {
       if (kind === "unsnooze") await unsnooze(record, visitor.name, deployment.store, deployment.now());
       else await silenceFinding(record, { kind, days, by: visitor.name }, deployment);
@@ -82,7 +82,7 @@ export const findings = new Hono<Env>()
     }
     const action = await approveOffer(
       record,
-      { kind, plan, once: once + plan, by: visitor.name, seen, reason, until },
+      { kind, plan, once: once + plan, by: visitor.name, reason, until },
       deployment,
     );
     return c.redirect(`/actions/${action.id}`, 303);
