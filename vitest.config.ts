@@ -5,7 +5,10 @@ const globalSetup = ["test/support/build.ts"];
 const patient = { testTimeout: 600_000, hookTimeout: 180_000 };
 
 const onStandIns = {
-  ...{ setupFiles, globalSetup, isolate: false, testTimeout: 60_000 },
+  setupFiles,
+  globalSetup,
+  isolate: false,
+  testTimeout: 60_000,
   // Loopback needs none of the machine's certificates, and loading them slows each start of the command line.
   env: { NODE_EXTRA_CA_CERTS: "" },
 };

@@ -11,7 +11,8 @@ import { inTurns, report, timeProcess } from "./measure.ts";
 /** Runs an audit and each command on one file. `isRight` is given the command's JSON. */
 async function besideAudit(name, text, commands) {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
-  const [file, output] = [join(folder, name), join(folder, "output.json")];
+  const file = join(folder, name);
+  const output = join(folder, "output.json");
   writeFileSync(file, text);
   const timed =
     ({ args, isRight }) =>

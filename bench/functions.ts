@@ -69,7 +69,8 @@ async function pages(sandbox) {
 }
 
 export async function handler() {
-  const [small, large] = [await auditOf(10_000), await auditOf(100_000, pages)];
+  const small = await auditOf(10_000);
+  const large = await auditOf(100_000, pages);
   report("100,000 chains against 10,000", `${(large / small).toFixed(1)}×`, large <= 12 * small);
 }
 

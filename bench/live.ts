@@ -5,7 +5,7 @@ import pMap from "p-map";
 import { awsEnvironment } from "../sandbox/environment.ts";
 import { Scene } from "../sandbox/scene.ts";
 import { AwsStandIn } from "../sandbox/stand-ins/aws.ts";
-import { splitPath } from "../shared/audit/words.ts";
+import { splitPath } from "../shared/model/names.ts";
 import { startControlPlane } from "../test/e2e/support/control-plane.ts";
 import { eventually, tool } from "../test/e2e/support/tools.ts";
 import { CLI } from "../test/support/run.ts";
@@ -55,7 +55,8 @@ async function addCustomKinds(plane) {
     const plural = `${kind.toLowerCase()}s`;
     const versions = [{ name: "v1", served: true, storage: true, schema }];
     await plane.create({
-      ...{ apiVersion: "apiextensions.k8s.io/v1", kind: "CustomResourceDefinition" },
+      apiVersion: "apiextensions.k8s.io/v1",
+      kind: "CustomResourceDefinition",
       metadata: { name: `${plural}.${group}` },
       spec: { group, scope: "Namespaced", names: { kind, plural }, versions },
     });
@@ -68,7 +69,8 @@ async function addCustomKinds(plane) {
       rules: [{ apiGroups: kinds.map((it) => it.group), resources: ["*"], verbs: ["list"] }],
     },
     {
-      ...{ ...rbac, kind: "ClusterRoleBinding" },
+      ...rbac,
+      kind: "ClusterRoleBinding",
       roleRef: { kind: "ClusterRole", name: "widgets" },
       subjects: [{ kind: "Group", name: "pv-auditor-reader" }],
     },

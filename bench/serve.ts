@@ -33,7 +33,8 @@ export async function serve() {
   cluster.intercept = renderOnce(({ url }) => url.searchParams.get("limit") === "500" && url.href);
 
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
-  const [config, KUBECONFIG] = [join(folder, "config.json"), join(folder, "kubeconfig")];
+  const config = join(folder, "config.json");
+  const KUBECONFIG = join(folder, "kubeconfig");
   writeFileSync(config, JSON.stringify({ audit: { minAge: 0, livePrices: false }, events: { interval: 0 } }));
   writeFileSync(KUBECONFIG, kubeconfigFor({ prod: cluster }));
   const child = spawn(process.execPath, [CLI, "serve", "--config", config, "--port", "0"], {

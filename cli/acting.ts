@@ -1,22 +1,14 @@
 import { randomBytes } from "node:crypto";
 import { dirname } from "node:path";
-import { setTimeout as sleep } from "node:timers/promises";
-import {
-  type Action,
-  changesOf,
-  hasEnded,
-  isRestorable,
-  type Journal,
-  type Saved,
-  soonestDue,
-} from "../shared/actions/action.ts";
-import { runRound } from "../shared/actions/engine.ts";
+import { type Action, changesOf, isRestorable, type Journal, type Saved } from "../shared/actions/action.ts";
+import { runActions } from "../shared/actions/engine.ts";
 import { begin, stop } from "../shared/actions/lifecycle.ts";
 import type { LiveScope } from "../shared/actions/live-scope.ts";
 import { digestOf, type Plan } from "../shared/actions/plan.ts";
-import { command, plural } from "../shared/audit/words.ts";
 import { historiesIn } from "../shared/history/storage.ts";
-import { hanging, withCommands } from "../shared/report/terminal.ts";
+import { withCommands, wrapIndented } from "../shared/report/terminal.ts";
+import { command } from "../shared/util/shell.ts";
+import { plural } from "../shared/util/text.ts";
 import { cloudOnlyLiveScope, localLiveScope } from "./clusters.ts";
 import { consents, type PromptFlags, showPlans } from "./consent.ts";
 import { EXIT, say, screenOf } from "./output.ts";
@@ -110,7 +102,7 @@ export async function carryOut(
     if (!liveScopes.has(action.plan.scope))
       liveScopes.set(
         action.plan.scope,
-        action.plan.diskOnly ? cloudOnlyLiveScope(action) : localLiveScope(action, flags.context),
+        await (action.plan.diskOnly ? cloudOnlyLiveScope(action) : localLiveScope(action, flags.context)),
       );
   for (const action of abandoned) await receipts.save(action);
   for (const action of actions) {
@@ -125,11 +117,7 @@ export async function carryOut(
     concurrency: AT_ONCE,
     deadlineMs: flags.deadline,
   };
-  let open: Action[] = [...actions];
-  while (open.length > 0) {
-    await sleep(Math.max(0, soonestDue(open) - Date.now()));
-    open = (await runRound(open, runner)).filter((action) => !hasEnded(action));
-  }
+  await runActions(actions, runner);
 
   for (const action of actions) say("", ...epilogue(action, receipts));
   const stopped = actions.filter(({ state }) => state !== "done").length;
@@ -149,7 +137,7 @@ function narrated(receipts: Receipts, withTitles: boolean): Journal {
       const changes = action.trail.filter(({ type }) => type === "change").map(({ text }) => text);
       for (const text of [...changes, ...(action.waiting ? [`Waiting for ${action.waiting.reason}`] : [])]) {
         if (!told.has(action.id + text))
-          say(...hanging(screen, "  ", withTitles ? `${action.plan.title}: ${text}` : text));
+          say(...wrapIndented(screen, "  ", withTitles ? `${action.plan.title}: ${text}` : text));
         told.add(action.id + text);
       }
     },
@@ -179,7 +167,7 @@ function epilogue(action: Action, receipts: Receipts): string[] {
   const screen = screenOf(process.stderr);
   const { state, plan, outcome } = action;
   const changes = changesOf(action);
-  const lines = hanging(screen, "", `${state === "done" ? "Done" : "Stopped"}: ${plan.kind} ${plan.title}`, [
+  const lines = wrapIndented(screen, "", `${state === "done" ? "Done" : "Stopped"}: ${plan.kind} ${plan.title}`, [
     "bold",
     state === "done" ? "green" : "red",
   ]);
@@ -187,7 +175,7 @@ function epilogue(action: Action, receipts: Receipts): string[] {
   if (state !== "done")
     lines.push(
       changes.length > 0 ? "  Already changed:" : "  Nothing was changed.",
-      ...changes.flatMap((change) => hanging(screen, "    - ", change)),
+      ...changes.flatMap((change) => wrapIndented(screen, "    - ", change)),
     );
   lines.push(
     ...withCommands(

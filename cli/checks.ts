@@ -1,7 +1,7 @@
-import type { Check } from "../shared/check.ts";
-import { hanging, paint, type Screen } from "../shared/report/terminal.ts";
+import { paint, type Screen, wrapIndented } from "../shared/report/terminal.ts";
+import type { Check } from "../shared/util/check.ts";
 
 export function checkLines(screen: Screen, { subject, ok, detail }: Check): string[] {
-  const [first = "", ...rest] = hanging(screen, " ".repeat(8), `${subject}: ${detail}`);
+  const [first = "", ...rest] = wrapIndented(screen, " ".repeat(8), `${subject}: ${detail}`);
   return [`  ${paint(screen, ok ? "green" : "red", ok ? "ok  " : "FAIL")}  ${first.trimStart()}`, ...rest];
 }

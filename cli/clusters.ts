@@ -1,9 +1,9 @@
+import { liveScopeOf } from "../shared/actions/live-reads.ts";
 import type { LiveScope } from "../shared/actions/live-scope.ts";
-import { kindsWith } from "../shared/kubernetes/kinds.ts";
-import { type Context, localKubeconfig, openContext } from "../shared/kubernetes/kubeconfig.ts";
-import { liveScopeOf } from "../shared/scope/live-scope.ts";
-import { localConnections } from "../shared/scope/local.ts";
+import { localKubeconfig, openContext } from "../shared/kubernetes/client/kubeconfig.ts";
+import { connectAsUser, scopeOfFlags } from "./connect.ts";
 import type { Receipt } from "./receipts.ts";
+import { settingsIn } from "./scope.ts";
 
 // Finds a receipt's clusters again. This only picks the contexts to try: the engine checks each cluster's uid.
 
@@ -11,7 +11,7 @@ export const serversOf = (contexts: readonly string[]): Record<string, string> =
   Object.fromEntries(contexts.map((name) => [name, openContext(localKubeconfig(), name).access.server]));
 
 /** The receipt's contexts, found by name or else by API server. `chosen`, from --context, replaces them. */
-function contextsOf({ local, servers, plan }: Receipt, chosen: readonly string[] | undefined): Context[] {
+function contextsOf({ local, servers, plan }: Receipt, chosen: readonly string[] | undefined): readonly string[] {
   const kubeconfig = localKubeconfig();
   const has = (name: string): boolean => kubeconfig.contexts.some((context) => context.name === name);
   const withServer = (name: string): string | undefined =>
@@ -21,18 +21,21 @@ function contextsOf({ local, servers, plan }: Receipt, chosen: readonly string[]
   // A restore can go on without its cluster, so it tries the current context in place of one that is missing.
   const otherwise = (name: string): string[] =>
     plan.kind === "restore" ? [kubeconfig.currentContext].filter(has) : [name];
-  const names =
-    chosen ?? local.scope.contexts.flatMap((name) => (has(name) ? name : (withServer(name) ?? otherwise(name))));
-  return [...new Set(names)].map((name) => openContext(kubeconfig, name));
+  return chosen ?? local.scope.contexts.flatMap((name) => (has(name) ? name : (withServer(name) ?? otherwise(name))));
 }
 
-function liveScopeWith({ local: { scope, settings } }: Receipt, contexts: Context[]): LiveScope {
-  const options = { kinds: kindsWith(settings.workloadKinds), timeoutMs: settings.timeoutMs };
-  return liveScopeOf(localConnections(scope, options, contexts), settings.options, Date.now);
+/** Connects to the receipt's scope. With no `contexts` it reaches only the cloud, and needs no kubeconfig. */
+async function openReceiptScope({ local }: Receipt, contexts: readonly string[]): Promise<LiveScope> {
+  const { regions = [], allClusters } = local.scope;
+  const scope = scopeOfFlags({ ...settingsIn(local.scope), context: [...contexts], cloud: false, allClusters });
+  return liveScopeOf(
+    await connectAsUser({ ...scope, locations: regions }, local.settings),
+    local.settings.options,
+    Date.now,
+  );
 }
 
-export const localLiveScope = (receipt: Receipt, chosen?: readonly string[]): LiveScope =>
-  liveScopeWith(receipt, contextsOf(receipt, chosen));
+export const localLiveScope = (receipt: Receipt, chosen?: readonly string[]): Promise<LiveScope> =>
+  openReceiptScope(receipt, contextsOf(receipt, chosen));
 
-/** The receipt's scope without its clusters, so that no kubeconfig is needed. */
-export const cloudOnlyLiveScope = (receipt: Receipt): LiveScope => liveScopeWith(receipt, []);
+export const cloudOnlyLiveScope = (receipt: Receipt): Promise<LiveScope> => openReceiptScope(receipt, []);

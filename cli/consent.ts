@@ -4,10 +4,11 @@ import { consequencesOf, type PricingOptions } from "../shared/actions/consequen
 import { isIrreversible, type Plan } from "../shared/actions/plan.ts";
 import { describePlan, stepsOf } from "../shared/actions/steps/index.ts";
 import { totalOf } from "../shared/audit/audit.ts";
-import { keepNote } from "../shared/audit/keep-marks.ts";
-import { command, plural } from "../shared/audit/words.ts";
-import { hanging, paint } from "../shared/report/terminal.ts";
-import { monthly, printable, size } from "../shared/report/text.ts";
+import { keepNote } from "../shared/audit/evidence/keep-marks.ts";
+import { paint, wrapIndented } from "../shared/report/terminal.ts";
+import { monthly, size } from "../shared/report/text.ts";
+import { command } from "../shared/util/shell.ts";
+import { plural, printable } from "../shared/util/text.ts";
 import { complain, print, say, screenOf } from "./output.ts";
 
 export interface PromptFlags {
@@ -32,7 +33,7 @@ export function showPlans(
   );
   const screen = screenOf(process.stdout);
   const lead = consequencesOf(plans, pricingOptions, "until you run pv-auditor expire").flatMap((line) =>
-    hanging(screen, "", line, line.includes("NO SNAPSHOT") ? ["bold", "red"] : undefined),
+    wrapIndented(screen, "", line, line.includes("NO SNAPSHOT") ? ["bold", "red"] : undefined),
   );
   const sorted = plans.toSorted((a, b) => Number(isIrreversible(b)) - Number(isIrreversible(a)));
   const lines = sorted.flatMap((plan, index) => {
@@ -42,20 +43,25 @@ export function showPlans(
       monthly(plan.monthlyCost),
       isIrreversible(plan) && "NO SNAPSHOT",
     ];
-    const heading = hanging(screen, "", `${plan.kind} ${plan.title} (${facts.filter(Boolean).join(", ")})`, "bold");
+    const heading = wrapIndented(
+      screen,
+      "",
+      `${plan.kind} ${plan.title} (${facts.filter(Boolean).join(", ")})`,
+      "bold",
+    );
     const previous = sorted[index - 1];
     if (plans.length > PLANS_IN_FULL && previous && isIrreversible(previous) === isIrreversible(plan)) return heading;
     return [
       ...(plans.length > PLANS_IN_FULL && previous ? [""] : []),
       ...heading,
       ...describePlan(plan).flatMap((step, at) =>
-        hanging(
+        wrapIndented(
           screen,
           `${String(at + 1).padStart(4)}. `,
           at < (nextStepOf.get(plan) ?? 0) ? `Done already: ${step}` : step,
         ),
       ),
-      ...(plan.kind === "keep" ? hanging(screen, "      ", `Kept ${keepNote(plan)}`) : []),
+      ...(plan.kind === "keep" ? wrapIndented(screen, "      ", `Kept ${keepNote(plan)}`) : []),
       "",
     ];
   });

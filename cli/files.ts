@@ -1,14 +1,15 @@
 import { existsSync } from "node:fs";
 import { parse, resolve } from "node:path";
-import type { Cluster, Inventory } from "../shared/audit/inventory.ts";
-import { Multimap } from "../shared/audit/multimap.ts";
-import { plural } from "../shared/audit/words.ts";
-import { InputError } from "../shared/errors.ts";
-import { readCloudFiles } from "../shared/files/cloud.ts";
-import { readClusterFiles } from "../shared/files/cluster.ts";
-import { kindsWith } from "../shared/kubernetes/kinds.ts";
+import { readCloudFiles } from "../shared/inventory/dumps/cloud.ts";
+import { readClusterFiles } from "../shared/inventory/dumps/cluster.ts";
+import { kindsWith } from "../shared/kubernetes/objects/kinds.ts";
+import type { Cluster, Inventory } from "../shared/model/inventory.ts";
+import { InputError } from "../shared/util/errors.ts";
+import { Multimap } from "../shared/util/multimap.ts";
+import { plural } from "../shared/util/text.ts";
 import { complain } from "./output.ts";
-import { AREA_FLAGS, type LiveFlags, type Settings } from "./settings.ts";
+import { locationFlagIn } from "./scope.ts";
+import type { LiveFlags, Settings } from "./settings.ts";
 
 export interface FileFlags {
   clusterFile?: string[];
@@ -22,10 +23,9 @@ export async function readFiles(
   withGraph = false,
 ): Promise<Inventory> {
   const { clusterFile = [], volumesFile: volumes = [], snapshotsFile: snapshots = [] } = flags;
-  if (flags.context || AREA_FLAGS.some((name) => flags[name]))
-    throw new InputError(
-      "--context, --region, --project and --subscription are for a live audit, and with files nothing is read from the network.",
-    );
+  const liveFlag = flags.context ? "context" : locationFlagIn(flags);
+  if (liveFlag)
+    throw new InputError(`--${liveFlag} is for a live audit, and with files nothing is read from the network.`);
   if (!flags.cloud && volumes.length + snapshots.length > 0)
     throw new InputError("--no-cloud contradicts --volumes-file and --snapshots-file. Leave one out.");
   const dumps = clusterFile.map(nameAndFile);

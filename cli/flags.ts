@@ -1,14 +1,15 @@
 import { InvalidArgumentError } from "commander";
 import { isLastDay, LONGEST_REASON } from "../shared/actions/plan.ts";
-import { CAUSES } from "../shared/audit/causes.ts";
-import type { Named } from "../shared/audit/inventory.ts";
-import { RULES, VERDICTS } from "../shared/audit/report.ts";
-import { isClaimPath, sentence, splitPath } from "../shared/audit/words.ts";
-import { DURATION_HINT, parseDuration } from "../shared/config/duration.ts";
-import { GROUP_NAME, GUID, isPublicUrl, PROJECT_ID, PUBLIC_URL_HINT } from "../shared/config/names.ts";
-import { regionOfZone } from "../shared/providers/aws/volumes.ts";
-import { type Condition, WHERE_KEYS } from "../shared/report/where.ts";
-import { didYouMean } from "../shared/suggest.ts";
+import { CAUSES } from "../shared/audit/verdict/causes.ts";
+import { type Condition, WHERE_KEYS } from "../shared/history/filter.ts";
+import type { Named } from "../shared/model/inventory.ts";
+import { isClaimPath, splitPath } from "../shared/model/names.ts";
+import { RULES, VERDICTS } from "../shared/model/report.ts";
+import type { TextSetting } from "../shared/providers/descriptor.ts";
+import { isPublicUrl, PUBLIC_URL_HINT } from "../shared/util/network.ts";
+import { didYouMean } from "../shared/util/suggest.ts";
+import { sentence } from "../shared/util/text.ts";
+import { DURATION_HINT, parseDuration } from "../shared/util/time.ts";
 import { FATES } from "../shared/what-if/forecast.ts";
 
 // Parsers for the values of flags.
@@ -23,24 +24,17 @@ function refuse(hint: string): never {
 
 export const duration = (text: string): number => parseDuration(text) ?? refuse(DURATION_HINT);
 
-export const region = (text: string): string =>
-  regionOfZone(text) === text ? text : refuse("expected a region such as eu-west-1");
-
-export const project = (text: string): string =>
-  PROJECT_ID.test(text) ? `projects/${text}` : refuse("expected a project's id, such as shop-prod, and not its number");
-
-export const subscription = (text: string): string =>
-  GUID.test(text)
-    ? `/subscriptions/${text.toLowerCase()}`
-    : refuse("expected a subscription's id, which is a GUID, and not its name");
+export const setting =
+  ({ pattern, hint, isLowerCased }: TextSetting) =>
+  (text: string): string => {
+    if (!pattern.test(text)) refuse(hint);
+    return isLowerCased ? text.toLowerCase() : text;
+  };
 
 export const port = (text: string): number =>
   /^\d+$/.test(text) && Number(text) < 2 ** 16 ? Number(text) : refuse("expected a number from 0 to 65535");
 
 export const publicUrl = (text: string): string => (isPublicUrl(text) ? new URL(text).origin : refuse(PUBLIC_URL_HINT));
-
-export const group = (text: string): string =>
-  GROUP_NAME.test(text) ? text : refuse("expected a resource group's name");
 
 /** ISO 8601 only, since 01/02/2026 is two different days. With no offset it is UTC. */
 export function time(text: string): Date {

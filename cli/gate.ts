@@ -1,16 +1,16 @@
 import type { Examination } from "../shared/audit/audit.ts";
-import { namespaceOf } from "../shared/audit/chain.ts";
-import { describeGaps, type Gap, isUnreadList } from "../shared/audit/gaps.ts";
-import type { Cluster, Inventory } from "../shared/audit/inventory.ts";
-import type { AuditOptions } from "../shared/audit/options.ts";
-import { ownerOn } from "../shared/audit/owners.ts";
-import type { Verdict } from "../shared/audit/report.ts";
-import { listed } from "../shared/audit/words.ts";
-import { InputError } from "../shared/errors.ts";
+import { ownerOn } from "../shared/audit/evidence/owners.ts";
+import { namespaceOf } from "../shared/audit/join/chain.ts";
+import { type Condition, isSameValue } from "../shared/history/filter.ts";
+import { describeGaps, type Gap, isUnreadList } from "../shared/model/gaps.ts";
+import type { Cluster, Inventory } from "../shared/model/inventory.ts";
+import type { AuditOptions } from "../shared/model/options.ts";
+import type { Verdict } from "../shared/model/report.ts";
 import { NONE } from "../shared/report/breakdown.ts";
 import type { Gone, View } from "../shared/report/view.ts";
-import { type Condition, isSameValue } from "../shared/report/where.ts";
-import { didYouMean } from "../shared/suggest.ts";
+import { InputError } from "../shared/util/errors.ts";
+import { listed } from "../shared/util/lists.ts";
+import { didYouMean } from "../shared/util/suggest.ts";
 
 // A filter that cannot match, or an audit that could not look, has no findings. Neither may pass for an all-clear.
 

@@ -1,10 +1,12 @@
-import type { Offer, Verdict } from "../shared/audit/report.ts";
-import { commandOf, grouped } from "../shared/audit/words.ts";
-import { shortDuration } from "../shared/config/duration.ts";
-import { dialectOf } from "../shared/providers/dialects.ts";
+import type { Offer, Verdict } from "../shared/model/report.ts";
+import { flagsOfLocation } from "../shared/providers/registry.ts";
 import type { View } from "../shared/report/view.ts";
+import { commandOf } from "../shared/util/shell.ts";
+import { grouped } from "../shared/util/text.ts";
+import { shortDuration } from "../shared/util/time.ts";
 import type { FileFlags } from "./files.ts";
-import { AREA_FLAGS, type LiveFlags } from "./settings.ts";
+import { locationsInFlags } from "./scope.ts";
+import type { LiveFlags } from "./settings.ts";
 
 /** With no filter, `fix` still needs one. */
 const USUAL: [Offer, Verdict][] = [
@@ -31,7 +33,7 @@ export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags
 const sameScope = (flags: LiveFlags): string[] => [
   ...(flags.kubeconfig ? ["--kubeconfig", flags.kubeconfig] : []),
   ...(flags.context ?? []).flatMap((context) => ["--context", context]),
-  ...AREA_FLAGS.flatMap((name) => flags[name] ?? []).flatMap((area) => dialectOf(area).flagsFor(area)),
+  ...locationsInFlags(flags).flatMap(flagsOfLocation),
   ...(flags.cloud ? [] : ["--no-cloud"]),
   ...(flags.allClusters ? ["--all-clusters"] : []),
   ...(flags.minAge === undefined ? [] : ["--min-age", shortDuration(flags.minAge)]),

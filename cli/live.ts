@@ -2,27 +2,27 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
-import type { Prices } from "../shared/audit/cost.ts";
-import type { Cluster, Inventory, StorageClass } from "../shared/audit/inventory.ts";
-import { InputError } from "../shared/errors.ts";
-import { KubernetesApi } from "../shared/kubernetes/api.ts";
-import { kindsWith } from "../shared/kubernetes/kinds.ts";
-import { localKubeconfig, openContext } from "../shared/kubernetes/kubeconfig.ts";
+import { readScope } from "../shared/inventory/locations.ts";
+import { failuresIn, pricesFor } from "../shared/inventory/read.ts";
+import { KubernetesApi } from "../shared/kubernetes/client/api.ts";
+import { localKubeconfig, openContext } from "../shared/kubernetes/client/kubeconfig.ts";
+import { toClass } from "../shared/kubernetes/objects/storage.ts";
 import type { ReadOptions } from "../shared/kubernetes/read.ts";
-import { toClass } from "../shared/kubernetes/storage.ts";
+import type { Cluster, Inventory, StorageClass } from "../shared/model/inventory.ts";
+import type { Prices } from "../shared/model/prices.ts";
 import type { PriceCache } from "../shared/providers/provider.ts";
-import { cloudsWithout, readScope } from "../shared/scope/areas.ts";
-import { failuresIn, pricesFor } from "../shared/scope/inventory.ts";
-import { type LocalScope, localConnections, withoutRepeats } from "../shared/scope/local.ts";
+import { InputError } from "../shared/util/errors.ts";
+import { connectAsUser, scopeOfFlags } from "./connect.ts";
 import { withProgress } from "./output.ts";
-import { AREA_FLAGS, type LiveFlags, type Settings } from "./settings.ts";
+import type { ReceiptScope } from "./receipts.ts";
+import type { LiveFlags, Settings } from "./settings.ts";
 
 export interface LiveRead {
   inventory: Inventory;
   failures: string[];
   prices?: Prices;
   /** The scope that was read, with its default contexts and regions filled in. */
-  scope: LocalScope;
+  scope: ReceiptScope;
 }
 
 /** On a large machine V8 lets garbage grow to four times the live heap, and its young generation to 48 MiB or more. */
@@ -32,29 +32,17 @@ export function keepHeapSmall(): void {
 }
 
 export async function readLive(flags: LiveFlags, settings: Settings, options?: ReadOptions): Promise<LiveRead> {
-  const chosen = AREA_FLAGS.find((name) => flags[name]);
-  if (!flags.cloud && chosen) throw new InputError(`--no-cloud contradicts --${chosen}. Leave one out.`);
+  const scope = scopeOfFlags(flags);
   keepHeapSmall();
-  const regions = [...new Set(AREA_FLAGS.flatMap((name) => flags[name] ?? []))];
-  const scope = {
-    contexts: flags.context ?? [],
-    regions,
-    allClusters: flags.allClusters ?? false,
-    snapshotGroup: flags.snapshotGroup,
-  };
-  const connections = localConnections(scope, {
-    kinds: kindsWith(settings.workloadKinds),
-    timeoutMs: settings.timeoutMs,
-  });
+  const connections = await connectAsUser(scope, settings);
   // A credential plugin may prompt, so it runs before the progress line can overwrite its question.
   await Promise.all(connections.clusters.map(({ api }) => api?.signIn()));
-  connections.clusters = await withoutRepeats(connections.clusters);
-  if (flags.cloud) connections.findsAreasIn = cloudsWithout(regions);
   const inventory = await withProgress((progress) => readScope(connections, progress, options));
 
   const failures = failuresIn(inventory);
-  const noDisks = connections.regions.every((name) =>
-    inventory.cloud?.unread.some(({ list, region }) => list === "disks" && region === name),
+  const locations = inventory.cloud?.locations ?? [];
+  const noDisks = locations.every((location) =>
+    inventory.cloud?.unread.some((unread) => unread.list === "disks" && unread.location === location),
   );
   if (noDisks && inventory.clusters.every(isWhollyUnread))
     throw new InputError(`nothing could be read. ${failures[0]}.`);
@@ -64,7 +52,12 @@ export async function readLive(flags: LiveFlags, settings: Settings, options?: R
     inventory,
     failures,
     prices: priced ? await pricesFor(inventory, connections, fileCache) : undefined,
-    scope: { ...scope, contexts: connections.clusters.map(({ name }) => name), regions: connections.regions },
+    scope: {
+      contexts: connections.clusters.map(({ name }) => name),
+      regions: locations,
+      allClusters: scope.allClusters,
+      ...scope.settings,
+    },
   };
 }
 

@@ -1,6 +1,6 @@
-import type { Report } from "../shared/audit/report.ts";
-import type { Log } from "../shared/deployment.ts";
-import { printable } from "../shared/report/text.ts";
+import type { Log } from "../shared/jobs/deployment.ts";
+import type { Report } from "../shared/model/report.ts";
+import { printable } from "../shared/util/text.ts";
 import { say } from "./output.ts";
 
 type Details = Record<string, unknown> & { totals?: Report["totals"]; gaps?: string[] };

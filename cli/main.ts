@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { InputError, messageOf } from "../shared/errors.ts";
+import { InputError, messageOf } from "../shared/util/errors.ts";
 import { complain, EXIT } from "./output.ts";
 import { program } from "./program.ts";
 

@@ -1,7 +1,6 @@
-import { grouped } from "../shared/audit/words.ts";
-import { InputError } from "../shared/errors.ts";
 import type { Screen } from "../shared/report/terminal.ts";
-import { printable } from "../shared/report/text.ts";
+import { InputError } from "../shared/util/errors.ts";
+import { grouped, printable } from "../shared/util/text.ts";
 
 export const EXIT = { done: 0, matchedOrStopped: 1, badInput: 2, readFailed: 3 } as const;
 

@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
-import { OFFERS } from "../shared/audit/report.ts";
-import { DEFAULT_SNAPSHOT_GROUP } from "../shared/config/names.ts";
-import { InputError } from "../shared/errors.ts";
+import { OFFERS } from "../shared/model/report.ts";
+import { CLOUDS, FLAG_SETTINGS, flagOfSetting } from "../shared/providers/registry.ts";
+import { InputError } from "../shared/util/errors.ts";
 import * as parse from "./flags.ts";
 
 // Each command's code loads only when it runs, which keeps --help and audits of files quick.
@@ -24,16 +24,24 @@ Examples:
   pv-auditor fix 3f1c0a9b2d4e --action delete       snapshot, then delete, after asking`,
   );
 
+function withLocationFlags(command: Command): Command {
+  for (const { location } of CLOUDS.all.map(({ config }) => config))
+    command.option(
+      `--${location.flag} <${location.flag}>`,
+      `${location.flagHelp}; repeatable (default: where the nodes are)`,
+      parse.repeatable(parse.setting(location)),
+    );
+  return command;
+}
+
 const withLiveFlags = (command: Command, ofConfig = "apply the audit section of a config"): Command =>
-  command
-    .option("--context <name>", "a kubeconfig context; repeatable (default: the current one)", parse.repeatable(String))
-    .option(
-      "--region <region>",
-      "where to read EBS disks; repeatable (default: where the nodes are)",
-      parse.repeatable(parse.region),
-    )
-    .option("--project <id>", "likewise, a Google project", parse.repeatable(parse.project))
-    .option("--subscription <id>", "likewise, an Azure subscription", parse.repeatable(parse.subscription))
+  withLocationFlags(
+    command.option(
+      "--context <name>",
+      "a kubeconfig context; repeatable (default: the current one)",
+      parse.repeatable(String),
+    ),
+  )
     .option("--no-cloud", "read clusters only")
     .option("--all-clusters", "promise that no other cluster uses these disks")
     .option("--min-age <duration>", "leave out anything that changed more recently (default: 1h)", parse.duration)
@@ -175,12 +183,6 @@ Examples:
 
 const RECEIPTS = "pv-auditor-receipts";
 
-const snapshotGroup = (): Option =>
-  new Option(
-    "--snapshot-group <name>",
-    `in Azure: the resource group for safety snapshots (default: ${DEFAULT_SNAPSHOT_GROUP})`,
-  ).argParser(parse.group);
-
 withActionFlags(
   withLiveFlags(program.command("fix").description("Act on findings, after showing the plan and asking.")),
 )
@@ -199,7 +201,6 @@ withActionFlags(
   .option("--confirm <volume>", "name a volume to be deleted with no snapshot; repeatable", parse.repeatable(String))
   .option("--reason <text>", "with keep: why, which is stored beside each mark", parse.reason)
   .option("--until <day>", "with keep: its last day, as 2027-01-31", parse.lastDay)
-  .addOption(snapshotGroup())
   .option("--receipts <dir>", "where each action's record is saved", RECEIPTS)
   .addHelpText(
     "after",
@@ -258,7 +259,6 @@ withPromptFlags(
   .option("--context <name>", "the cluster to drill in (default: the current context)")
   .option("--zone <zone>", "where to make the disk (default: a node's zone)")
   .option("--kms-key <key>", "a key or disk encryption set, to encrypt the disk as your real ones are")
-  .addOption(snapshotGroup())
   .option("--deployed", "have the stack's roles find, delete and restore it")
   .option("--config <file>", "with --deployed: the deployment's config", "pv-auditor.yaml")
   .option("--stack-profile <name>", "with --deployed: the AWS profile of the stack's account, if it is another")
@@ -295,6 +295,14 @@ program
   .argument("<file>", "a new file; - is stdout")
   .requiredOption("--data <folder>", "its data folder")
   .action(async (file, flags) => (await import("./commands/backup.ts")).backupCommand(file, flags));
+
+for (const command of program.commands.filter((it) => ["fix", "drill"].includes(it.name())))
+  for (const [key, setting] of FLAG_SETTINGS)
+    command.option(
+      `${flagOfSetting(key)} <name>`,
+      `${setting.flagHelp} (default: ${setting.default})`,
+      parse.setting(setting),
+    );
 
 const READ_CLUSTERS = ["audit", "what-if", "lint", "serve", "fix", "restore", "resume", "drill", "doctor"];
 

@@ -4,15 +4,23 @@ import { lock } from "proper-lockfile";
 import writeFileAtomic from "write-file-atomic";
 import { ACTION_FORMAT, type Action, hasEnded, type Journal } from "../shared/actions/action.ts";
 import { locksOf } from "../shared/actions/plan.ts";
-import { Multimap } from "../shared/audit/multimap.ts";
-import { InputError, messageOf } from "../shared/errors.ts";
-import { badFile, isRecord, readDocuments } from "../shared/files/documents.ts";
-import type { LocalScope } from "../shared/scope/local.ts";
+import { migrateAction } from "../shared/store/migrate.ts";
+import { badFile, isRecord, readDocuments } from "../shared/util/documents.ts";
+import { InputError, messageOf } from "../shared/util/errors.ts";
+import { Multimap } from "../shared/util/multimap.ts";
 import type { Settings } from "./settings.ts";
+
+/** What the command line was pointed at. Beside these fields, it holds the clouds' settings, such as `snapshotGroup`. */
+export interface ReceiptScope {
+  contexts: string[];
+  /** The locations whose disks were read: regions, projects and subscriptions. */
+  regions?: string[];
+  allClusters: boolean;
+}
 
 /** An action's record, with what a later run needs to find the same clusters and judge them the same way. */
 export interface Receipt extends Action {
-  local: { scope: LocalScope; settings: Settings };
+  local: { scope: ReceiptScope; settings: Settings };
   /** The --where filter that chose this action, so that the same command can find and resume it. */
   selectedBy?: string;
   /** Each context's API server, so that a renamed context can be found again. */
@@ -33,7 +41,7 @@ export async function readReceipt(file: string): Promise<Receipt> {
   if (isRecord(document) && Number(document.format) > ACTION_FORMAT)
     throw badFile(file, `it has format ${document.format}, from a later pv-auditor. Upgrade to use it.`);
   if (!isReceipt(document)) throw badFile(file, "it is not a receipt. Give a .json file that pv-auditor fix saved.");
-  return document;
+  return migrateAction(document);
 }
 
 /** A run that was killed loses its lock after this long. */
@@ -60,7 +68,8 @@ export class Receipts implements Journal {
       const parsed = await readFile(join(folder, name), "utf8")
         .then(JSON.parse)
         .catch(() => undefined);
-      if (isReceipt(parsed) && parsed.format === ACTION_FORMAT) receipts.adopt(parsed, join(folder, name));
+      if (isReceipt(parsed) && parsed.format === ACTION_FORMAT)
+        receipts.adopt(migrateAction(parsed), join(folder, name));
     }
     return receipts;
   }

@@ -1,19 +1,12 @@
-import type { Resource } from "../shared/audit/inventory.ts";
-import type { AuditOptions } from "../shared/audit/options.ts";
-import { auditOptionsOf } from "../shared/config/scopes.ts";
-import type { Condition } from "../shared/report/where.ts";
+import { auditOptionsOf } from "../shared/config/options.ts";
+import type { Condition } from "../shared/history/filter.ts";
+import type { Resource } from "../shared/model/inventory.ts";
+import type { AuditOptions } from "../shared/model/options.ts";
+import type { ScopeFlags } from "./scope.ts";
 
 /** The flags that say what to read, and how to judge it. */
-export interface LiveFlags {
+export interface LiveFlags extends ScopeFlags {
   kubeconfig?: string;
-  context?: string[];
-  /** These three hold areas. */
-  region?: string[];
-  project?: string[];
-  subscription?: string[];
-  snapshotGroup?: string;
-  cloud: boolean;
-  allClusters?: boolean;
   minAge?: number;
   config?: string;
   timeout?: number;
@@ -28,8 +21,6 @@ export const conditionsOf = ({ where = [], namespace = [] }: FilterFlags): Condi
   ...where,
   ...namespace.map((name): Condition => ["namespace", name]),
 ];
-
-export const AREA_FLAGS = ["region", "project", "subscription"] as const;
 
 export interface Settings {
   options: Omit<AuditOptions, "asOf">;

@@ -1,13 +1,15 @@
 import type { SQSBatchResponse, SQSEvent } from "aws-lambda";
-import { messageOf } from "../shared/errors.ts";
+import { stackAccess } from "../shared/hosts/lambda/credentials.ts";
 import { serveAuditRequest } from "../shared/jobs/audit.ts";
 import { checkUp, type DoctorEvent } from "../shared/jobs/doctor.ts";
 import { type DrillEvent, serveDrill } from "../shared/jobs/drill.ts";
+import { messageOf } from "../shared/util/errors.ts";
 import { lambda } from "./lambda.ts";
 
 export const handler = lambda(
   "audit",
-  async (event: SQSEvent | DoctorEvent | DrillEvent, { deployment, timeLeftMs }) => {
+  async (event: SQSEvent | DoctorEvent | DrillEvent, { deployment: stack, timeLeftMs }) => {
+    const deployment = { ...stack, ...stackAccess(stack) };
     if ("doctor" in event) return checkUp(deployment, "reader", event.doctor.send);
     if ("drill" in event) return serveDrill(event, "reader", deployment, timeLeftMs());
 

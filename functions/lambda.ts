@@ -3,9 +3,9 @@ import { injectLambdaContext } from "@aws-lambda-powertools/logger/middleware";
 import middy from "@middy/core";
 import type { Context } from "aws-lambda";
 import { loadStackConfig } from "../shared/config/load.ts";
-import { requireHomeAccount } from "../shared/config/scopes.ts";
-import type { Deployment } from "../shared/deployment.ts";
+import { requireHomeAccount } from "../shared/config/stack.ts";
 import { deploymentOf } from "../shared/hosts/lambda/deployment.ts";
+import type { Deployment } from "../shared/jobs/deployment.ts";
 
 export interface Invocation {
   deployment: Deployment;

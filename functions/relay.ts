@@ -3,7 +3,7 @@ import type { IncomingMessage } from "node:http";
 import { request } from "node:https";
 import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
-import type { RelayAnswer, RelayRequest } from "../shared/scope/relay.ts";
+import type { RelayAnswer, RelayRequest } from "../shared/kubernetes/client/relay.ts";
 
 // The relay, which runs in a private cluster's VPC. `npm run generate` copies it into infra/relay.yaml, so it may import
 // only Node's own modules. It logs nothing and never throws, because every request holds a token.

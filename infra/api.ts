@@ -1,5 +1,5 @@
 import type { Config } from "../shared/config/schema.ts";
-import { webUrlParameter } from "../shared/config/scopes.ts";
+import { webUrlParameter } from "../shared/config/stack.ts";
 import { attribute, type Resources } from "./cloudformation.ts";
 
 // What stands around the HTTP API, which the framework itself makes.

@@ -1,6 +1,6 @@
 import { digestOf } from "../shared/actions/plan.ts";
 import type { Config } from "../shared/config/schema.ts";
-import { alarmTopicName, alertTopicName, signingKeyName } from "../shared/config/scopes.ts";
+import { alarmTopicName, alertTopicName, signingKeyName } from "../shared/config/stack.ts";
 import { LAYOUT } from "../shared/hosts/lambda/layout.ts";
 import { arn, attribute, type Resources } from "./cloudformation.ts";
 

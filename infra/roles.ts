@@ -1,19 +1,20 @@
 import { readFileSync } from "node:fs";
 import { load } from "js-yaml";
-import { grouped } from "../shared/audit/words.ts";
-import type { Account, Config } from "../shared/config/schema.ts";
+import { CHANNEL_SECRET_KEYS } from "../shared/config/channels.ts";
+import type { Config } from "../shared/config/schema.ts";
+import { scopesOfAccounts } from "../shared/config/scopes.ts";
 import {
   alarmTopicName,
   alertTopicName,
-  type Duty,
-  memberRoleArn,
-  partitionOf,
   relayFunctionName,
   signingKeyName,
   stackRegion,
-} from "../shared/config/scopes.ts";
-import { InputError } from "../shared/errors.ts";
+} from "../shared/config/stack.ts";
+import { memberRoleArn, partitionOf } from "../shared/providers/aws/partitions.ts";
 import { TOKEN_AUDIENCE } from "../shared/providers/azure/federation.ts";
+import type { Role } from "../shared/providers/descriptor.ts";
+import { InputError } from "../shared/util/errors.ts";
+import { grouped } from "../shared/util/text.ts";
 import { arn, attribute, type Resource } from "./cloudformation.ts";
 
 export const FUNCTIONS = ["schedule", "events", "audit", "web", "act"] as const;
@@ -133,7 +134,7 @@ function alerting(config: Config, topicActions: string[]): Statement[] {
     }),
     ...secrets([
       signingKey(config),
-      ...[config.alerts, ...routes].flatMap((to) => [to.slack, to.teams, to.webhook, to.webhookSecret]),
+      ...[config.alerts, ...routes].flatMap((to) => CHANNEL_SECRET_KEYS.map((key) => to[key])),
     ]),
   ];
 }
@@ -152,32 +153,32 @@ export function memberPolicy(name: "ReadPolicy" | "ActPolicy" | "KubernetesDisks
  */
 const MOST_ACCOUNTS_NAMED = 80;
 
-function connections(config: Config, duty: Duty): Statement[] {
+function connections(config: Config, role: Role): Statement[] {
   const members = config.accounts.filter(({ externalId }) => externalId);
   const auditsHome = members.length < config.accounts.length;
   const accountIds = members.length > MOST_ACCOUNTS_NAMED ? ["*"] : members.map(({ id }) => id);
-  const clusters = [...config.accounts, ...config.projects, ...config.subscriptions].flatMap(
-    (it): Pick<Account["clusters"][number], "kubeconfig" | "actorKubeconfig">[] => it.clusters,
-  );
+  const clusters = scopesOfAccounts(config).flatMap((scope) => scope.clusters);
   const limit = config.actions.onlyKubernetesDisks ? memberPolicy("KubernetesDisksPolicy") : [];
   const homeRelays = config.accounts
     .filter(({ externalId }) => !externalId)
     .flatMap((account) => account.clusters.flatMap(({ relay }) => relay ?? []));
   return [
     ...(auditsHome ? memberPolicy("ReadPolicy") : []),
-    ...(auditsHome && duty === "actor" ? [...memberPolicy("ActPolicy"), ...limit] : []),
+    ...(auditsHome && role === "actor" ? [...memberPolicy("ActPolicy"), ...limit] : []),
     ...allow(
       "lambda:InvokeFunction",
       [...new Set(homeRelays)].map((relay) => arn("lambda", `function:${relayFunctionName(config, relay)}`, "*")),
     ),
     ...allow(
       "sts:AssumeRole",
-      accountIds.map((id) => memberRoleArn(config, id, duty)),
+      accountIds.map((accountId) =>
+        memberRoleArn({ name: config.stack.name, region: stackRegion(config), accountId, role }),
+      ),
     ),
     ...allow("sts:GetWebIdentityToken", config.subscriptions.length > 0 ? ["*"] : [], {
       "ForAllValues:StringEquals": { "sts:IdentityTokenAudience": [TOKEN_AUDIENCE] },
     }),
-    ...secrets(clusters.map(({ kubeconfig, actorKubeconfig }) => (duty === "actor" && actorKubeconfig) || kubeconfig)),
+    ...secrets(clusters.map(({ kubeconfig, actorKubeconfig }) => (role === "actor" && actorKubeconfig) || kubeconfig)),
   ];
 }
 

@@ -3,10 +3,10 @@ import { existsSync, mkdirSync, writeFileSync } from "node:fs";
 import { createRequire } from "node:module";
 import { parseArgs } from "node:util";
 import { loadStackConfig } from "../shared/config/load.ts";
-import { requireHomeAccount, stackRegion } from "../shared/config/scopes.ts";
-import { InputError } from "../shared/errors.ts";
-import { readDocuments } from "../shared/files/documents.ts";
+import { requireHomeAccount, stackRegion } from "../shared/config/stack.ts";
 import { callerIdentity } from "../shared/providers/aws/sts.ts";
+import { readDocuments } from "../shared/util/documents.ts";
+import { InputError } from "../shared/util/errors.ts";
 import { writePortable } from "./portable.ts";
 import { settingsOf } from "./template.ts";
 

@@ -1,7 +1,7 @@
-import { capitalised } from "../shared/audit/words.ts";
 import type { Config } from "../shared/config/schema.ts";
-import { stackRegion } from "../shared/config/scopes.ts";
+import { stackRegion } from "../shared/config/stack.ts";
 import { EVENT_PATTERNS } from "../shared/providers/aws/events.ts";
+import { capitalised } from "../shared/util/text.ts";
 import { alarmsOf } from "./alarms.ts";
 import { apiResources, stageSettings, webUrlOf } from "./api.ts";
 import { attribute, type Resources } from "./cloudformation.ts";
@@ -20,7 +20,11 @@ export function settingsOf(config: Config): object {
   const resources = { ...own, ...madeByFramework(config) };
   for (const { Type, Properties } of Object.values(resources)) Properties.Tags = tagsFor(Type, tags);
   return {
-    ...{ name, vpc, memoryMiB, concurrentAudits, logRetentionDays },
+    name,
+    vpc,
+    memoryMiB,
+    concurrentAudits,
+    logRetentionDays,
     region: stackRegion(config),
     schedule: config.schedule,
     webUrl: webUrlOf(config),

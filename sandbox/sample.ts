@@ -1,8 +1,8 @@
 import { planDigest } from "../shared/actions/plan.ts";
-import { DAY } from "../shared/config/duration.ts";
 import { scopesOf } from "../shared/config/scopes.ts";
 import { act } from "../shared/jobs/act.ts";
 import { serveAuditRequest } from "../shared/jobs/audit.ts";
+import { DAY } from "../shared/util/time.ts";
 import { approveOffer } from "../shared/web/approve.ts";
 import { PROJECTS, Sandbox, SCOPE, SUBSCRIPTIONS } from "./sandbox.ts";
 import { Scene } from "./scene.ts";
@@ -23,9 +23,9 @@ const helm = (release: string): object => ({
   labels: { "app.kubernetes.io/managed-by": "Helm", "app.kubernetes.io/instance": release },
 });
 
-type Estate = Record<"prod" | "staging" | "gke" | "aks", Scene>;
+type StorageGraph = Record<"prod" | "staging" | "gke" | "aks", Scene>;
 
-function healthyEstate({ prod, staging, gke, aks }: Estate): void {
+function healthyEstate({ prod, staging, gke, aks }: StorageGraph): void {
   for (const [name, team] of Object.entries({ payments: "billing", analytics: "data", streaming: "data" }))
     prod.namespace(name, { labels: { team } });
   gke.namespace("training", { labels: { team: "research" } });
@@ -41,7 +41,7 @@ function healthyEstate({ prod, staging, gke, aks }: Estate): void {
 }
 
 /** What went wrong, by how many days ago. */
-const MISHAPS: Record<number, (estate: Estate) => void> = {
+const MISHAPS: Record<number, (estate: StorageGraph) => void> = {
   28({ prod, staging }) {
     prod.released("payments/data-ledger-0", { gib: 750 });
     staging.orphan("load-test/data-cassandra-0", { gib: 1200, type: "gp2" });

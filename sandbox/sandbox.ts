@@ -7,10 +7,11 @@ import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from "@aws-s
 import type { Context, SQSBatchResponse } from "aws-lambda";
 import dynalite from "dynalite";
 import { loadStackConfig } from "../shared/config/load.ts";
-import type { Deployment } from "../shared/deployment.ts";
+import { stackAccess } from "../shared/hosts/lambda/credentials.ts";
 import { type Addresses, deploymentOf } from "../shared/hosts/lambda/deployment.ts";
 import { LAYOUT } from "../shared/hosts/lambda/layout.ts";
-import { diskOf } from "../shared/providers/dialects.ts";
+import type { ConnectedDeployment } from "../shared/jobs/deployment.ts";
+import { diskOf } from "../shared/providers/registry.ts";
 import { awsEnvironment, azureEnvironment, enterEnvironment, googleEnvironment } from "./environment.ts";
 import type { Scene } from "./scene.ts";
 import { AwsStandIn, HOME_ACCOUNT } from "./stand-ins/aws.ts";
@@ -130,8 +131,9 @@ export class Sandbox {
   }
 
   /** What the functions see, for calling their jobs directly or on another clock. */
-  async deployment(now?: () => number): Promise<Deployment> {
-    return deploymentOf(await loadStackConfig(this.configFile), this.addresses, SILENT, now);
+  async deployment(now?: () => number): Promise<ConnectedDeployment> {
+    const stack = deploymentOf(await loadStackConfig(this.configFile), this.addresses, SILENT, now);
+    return { ...stack, ...stackAccess(stack) };
   }
 
   async invoke<Result>(name: FunctionName, event: object, timeoutMs = 900_000): Promise<Result> {

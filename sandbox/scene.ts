@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import type { Snapshot, Volume, VolumeType } from "@aws-sdk/client-ec2";
 import type { V1PersistentVolume, V1PersistentVolumeClaim } from "@kubernetes/client-node";
-import { splitPath } from "../shared/audit/words.ts";
-import { DAY } from "../shared/config/duration.ts";
-import type { Manifest } from "../shared/kubernetes/metadata.ts";
+import type { Manifest } from "../shared/kubernetes/objects/metadata.ts";
+import { splitPath } from "../shared/model/names.ts";
 import { toTags } from "../shared/providers/aws/ebs.ts";
-import { dialectOf } from "../shared/providers/dialects.ts";
+import { cloudOf } from "../shared/providers/registry.ts";
+import { DAY } from "../shared/util/time.ts";
 import { inAws, type Site } from "./sites.ts";
 
 export interface DiskOptions {
@@ -198,7 +198,7 @@ export class Scene {
         persistentVolumeReclaimPolicy: policy,
         claimRef: { ...splitPath(path), uid },
         ...(source ?? {
-          ...dialectOf(disk.VolumeId).volumeSource(disk.VolumeId),
+          ...cloudOf(disk.VolumeId).volumeSource(disk.VolumeId),
           nodeAffinity: { required: { nodeSelectorTerms: [{ matchExpressions: [zone] }] } },
         }),
       },

@@ -14,33 +14,33 @@ export interface Site {
 }
 
 export const inAws = (zone = "us-east-1a"): Site => ({
-  ...{ cloud: "aws", zone, driver: "ebs.csi.aws.com", diskType: "gp3", className: "gp3" },
+  cloud: "aws",
+  zone,
+  driver: "ebs.csi.aws.com",
+  diskType: "gp3",
+  className: "gp3",
   machineId: (hex) => `i-0${hex}`,
   providerId: (id) => `aws:///${zone}/${id}`,
   diskId: (hex) => `vol-0${hex}`,
 });
 
 export const IN_GOOGLE: Site = {
-  ...{
-    cloud: "google",
-    zone: "us-central1-a",
-    driver: "pd.csi.storage.gke.io",
-    diskType: "pd-balanced",
-    className: "standard-rwo",
-  },
+  cloud: "google",
+  zone: "us-central1-a",
+  driver: "pd.csi.storage.gke.io",
+  diskType: "pd-balanced",
+  className: "standard-rwo",
   machineId: (hex) => `projects/${PROJECT}/zones/us-central1-a/instances/gke-${hex}`,
   providerId: (id) => id.replace(/^projects\/(.*)\/zones\/(.*)\/instances/, "gce://$1/$2"),
   diskId: (hex) => `projects/${PROJECT}/zones/us-central1-a/disks/pvc-${hex}`,
 };
 
 export const IN_AZURE: Site = {
-  ...{
-    cloud: "azure",
-    zone: "westeurope-1",
-    driver: "disk.csi.azure.com",
-    diskType: "Premium_LRS",
-    className: "managed-csi",
-  },
+  cloud: "azure",
+  zone: "westeurope-1",
+  driver: "disk.csi.azure.com",
+  diskType: "Premium_LRS",
+  className: "managed-csi",
   machineId: (hex) => `${NODE_GROUP}/providers/microsoft.compute/virtualmachinescalesets/aks-${hex}/virtualmachines/0`,
   providerId: (id) => `azure://${id}`,
   diskId: (hex) => `${NODE_GROUP}/providers/microsoft.compute/disks/pvc-${hex}`,

@@ -1,14 +1,14 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { screenOf } from "../cli/output.ts";
-import { DAY } from "../shared/config/duration.ts";
-import { messageOf } from "../shared/errors.ts";
-import { hanging, paint } from "../shared/report/terminal.ts";
+import { paint, wrapIndented } from "../shared/report/terminal.ts";
+import { messageOf } from "../shared/util/errors.ts";
+import { DAY } from "../shared/util/time.ts";
 import { startSample } from "./sample.ts";
 
 // `npm start`
 
 const screen = screenOf(process.stdout);
-const prose = (text: string): string => hanging(screen, "", text).join("\n");
+const prose = (text: string): string => wrapIndented(screen, "", text).join("\n");
 
 console.log(paint(screen, "bold", "pv-auditor, on a SAMPLE estate"));
 console.log(
@@ -32,7 +32,7 @@ function printAlerts(): void {
       console.log(
         line.includes("http://")
           ? line.replace(/http:\S+/, (url) => paint(screen, "cyan", url))
-          : hanging(screen, line.startsWith(" ") ? "  " : "", line.trim()).join("\n"),
+          : wrapIndented(screen, line.startsWith(" ") ? "  " : "", line.trim()).join("\n"),
       );
   }
 }

@@ -23,6 +23,18 @@ const withoutGeneratedClients: Plugin = {
   },
 };
 
+/** The functions that connect to clouds. The others leave out every cloud's client, and so start faster. */
+const READ_SCOPES = ["audit", "act"];
+
+const withoutCloudClients: Plugin = {
+  name: "without-cloud-clients",
+  setup(bundler) {
+    bundler.onResolve({ filter: /^\.\/connect\.ts$/ }, ({ importer, path }) =>
+      /providers[\\/]\w+[\\/]index\.ts$/.test(importer) ? { path, external: true } : undefined,
+    );
+  },
+};
+
 const common: BuildOptions = {
   plugins: [withoutGeneratedClients],
   // proxy-agent loads this JavaScript engine only for a proxy auto-config file, which kubectl does not take either.
@@ -81,8 +93,21 @@ async function buildLibrary(): Promise<void> {
 }
 
 async function buildFunctions(): Promise<void> {
-  const entryPoints = Object.fromEntries(FUNCTIONS.map((name) => [`${name}/index`, `functions/${name}.ts`]));
-  const outExtension = { ".js": ".mjs" };
-  const { metafile } = await build({ ...common, entryPoints, outdir: "dist/functions", outExtension, metafile: true });
-  for (const [file, { inputs }] of Object.entries(metafile.outputs)) writeNotices(Object.keys(inputs), dirname(file));
+  await Promise.all(FUNCTIONS.map(buildFunction));
+}
+
+async function buildFunction(name: string): Promise<void> {
+  const outfile = `dist/functions/${name}/index.mjs`;
+  const plugins = [withoutGeneratedClients, ...(READ_SCOPES.includes(name) ? [] : [withoutCloudClients])];
+  const { metafile } = await build({
+    ...common,
+    plugins,
+    entryPoints: [`functions/${name}.ts`],
+    outfile,
+    metafile: true,
+  });
+  writeNotices(
+    Object.values(metafile.outputs).flatMap(({ inputs }) => Object.keys(inputs)),
+    dirname(outfile),
+  );
 }

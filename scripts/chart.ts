@@ -8,8 +8,8 @@ const CHART = "infra/helm/pv-auditor";
 
 type Manifest = { kind: string; rules?: object[]; spec?: Record<string, unknown> };
 
-const firstOf = (duty: string, kind: string): Manifest | undefined =>
-  (loadAll(readFileSync(`infra/kubernetes/${duty}.yaml`, "utf8")) as Manifest[]).find((it) => it.kind === kind);
+const firstOf = (role: string, kind: string): Manifest | undefined =>
+  (loadAll(readFileSync(`infra/kubernetes/${role}.yaml`, "utf8")) as Manifest[]).find((it) => it.kind === kind);
 
 /** The chart says for itself whom the policy holds. */
 const { matchConditions: _, ...policy } = firstOf("actor", "ValidatingAdmissionPolicy")?.spec ?? {};

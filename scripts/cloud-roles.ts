@@ -9,11 +9,11 @@ const PURPOSES = {
 };
 
 /** For `serve`. The stack makes its own roles, from the same statements. */
-function inAws(duty: string): string {
+function inAws(role: string): string {
   const Statement = [
     ...memberPolicy("ReadPolicy"),
     { Sid: "Prices", Effect: "Allow", Action: "pricing:GetProducts", Resource: "*" },
-    ...(duty === "actor" ? memberPolicy("ActPolicy") : []),
+    ...(role === "actor" ? memberPolicy("ActPolicy") : []),
   ];
   const resolved = (_: string, value: Record<string, string>): unknown =>
     value["Fn::Sub"]?.replace(/\$\{AWS::Partition\}/, "aws") ?? value;
@@ -30,14 +30,14 @@ function azureRole(name: string, description: string, actions: readonly string[]
   return [`infra/azure/${name}.json`, `${JSON.stringify(role, null, 2)}\n`];
 }
 
-const READERS_AND_ACTORS = Object.entries(PURPOSES).flatMap(([duty, description]): [string, string][] => {
+const READERS_AND_ACTORS = Object.entries(PURPOSES).flatMap(([role, description]): [string, string][] => {
   const granted = ({ TO_READ, TO_ACT }: typeof google | typeof azure): string[] =>
-    [...TO_READ, ...(duty === "actor" ? TO_ACT : [])].sort();
-  const title = `pv-auditor-${duty}`;
+    [...TO_READ, ...(role === "actor" ? TO_ACT : [])].sort();
+  const title = `pv-auditor-${role}`;
   return [
-    [`infra/aws/${duty}.json`, inAws(duty)],
-    [`infra/google/${duty}.yaml`, dump({ title, description, stage: "GA", includedPermissions: granted(google) })],
-    azureRole(duty, description, granted(azure)),
+    [`infra/aws/${role}.json`, inAws(role)],
+    [`infra/google/${role}.yaml`, dump({ title, description, stage: "GA", includedPermissions: granted(google) })],
+    azureRole(role, description, granted(azure)),
   ];
 });
 

@@ -1,6 +1,7 @@
 import * as z from "zod";
-import { OFFERS, PROVIDERS, type Report, VERDICTS } from "../shared/audit/report.ts";
 import { configSchema } from "../shared/config/schema.ts";
+import { OFFERS, type Report, VERDICTS } from "../shared/model/report.ts";
+import { CLOUDS } from "../shared/providers/registry.ts";
 import { FACETS } from "../shared/report/breakdown.ts";
 import type { View } from "../shared/report/view.ts";
 
@@ -32,7 +33,7 @@ const report = z.object({
   coverage: z.object({ complete: z.boolean(), gaps: z.array(text), codes: z.array(gap).default([]) }),
   pricing: z.object({
     source: z.enum(["bundled", "live"]),
-    providers: z.array(z.enum(PROVIDERS)).optional(),
+    providers: z.array(z.enum(CLOUDS.all.map(({ name }) => name))).optional(),
     asOf: z.iso.date(),
     discountPercent: z.number(),
     unpriced: z.int(),
@@ -46,7 +47,10 @@ const report = z.object({
         Report["findings"][number]["rule"]
       >,
       verdict: z.enum(VERDICTS),
-      provider: z.enum(PROVIDERS).nullable().default(null),
+      provider: z
+        .enum(CLOUDS.all.map(({ name }) => name))
+        .nullable()
+        .default(null),
       cluster: maybe,
       claim: maybe,
       volume: maybe,
@@ -72,8 +76,19 @@ const report = z.object({
 }) satisfies z.ZodType<Report>;
 
 const gone = report.shape.findings.element.pick({
-  ...{ id: true, rule: true, verdict: true, cause: true, cluster: true, namespace: true, owner: true },
-  ...{ claim: true, volume: true, disk: true, snapshot: true, sizeGiB: true, monthlyCost: true },
+  id: true,
+  rule: true,
+  verdict: true,
+  cause: true,
+  cluster: true,
+  namespace: true,
+  owner: true,
+  claim: true,
+  volume: true,
+  disk: true,
+  snapshot: true,
+  sizeGiB: true,
+  monthlyCost: true,
 } as const);
 
 /** What the command line adds, for --where, --group-by and --baseline. */

@@ -1,18 +1,52 @@
 // The library: the pure audit, for callers that bring their own inventory.
+import type * as Model from "./model/inventory.ts";
+import type { AuditOptions } from "./model/options.ts";
+import type { Report } from "./model/report.ts";
+import { audit as auditInAnyCloud } from "./providers/registry.ts";
 
-import type { Inventory } from "./audit/inventory.ts";
-import type { AuditOptions } from "./audit/options.ts";
-import type { Report } from "./audit/report.ts";
-import { audit as auditInAnyCloud } from "./providers/dialects.ts";
+export type { Gap } from "./model/gaps.ts";
+export type * from "./model/inventory.ts";
+export type { AuditOptions } from "./model/options.ts";
+export type { Prices, Rates } from "./model/prices.ts";
+export type { Finding, Offer, ProviderName, Report, RuleName, Total, Verdict } from "./model/report.ts";
+export { RULES, VERDICTS } from "./model/report.ts";
+export type { Withheld } from "./model/withheld.ts";
 
-export type { Prices, Rates } from "./audit/cost.ts";
-export type { Gap } from "./audit/gaps.ts";
-export type * from "./audit/inventory.ts";
-export type { AuditOptions } from "./audit/options.ts";
-export type { Finding, Offer, ProviderName, Report, RuleName, Total, Verdict } from "./audit/report.ts";
-export { RULES, VERDICTS } from "./audit/report.ts";
-export type { Withheld } from "./audit/withheld.ts";
+/** What was read of the clouds. Each field that is called a region holds a region, a project or a subscription. */
+export interface Cloud extends Omit<Model.Cloud, "locations" | "otherClusters" | "unread"> {
+  regions: string[];
+  otherClusters: { name: string; region: string }[];
+  unread: (Model.Unread<Model.CloudList> & { region?: string })[];
+}
 
-/** Judges an inventory. Pure: it reads no clock, file or network. */
-// Declared here, so that callers' compilers never open the providers' types, which need packages that are not shipped.
-export const audit: (inventory: Inventory, options: AuditOptions) => Report = auditInAnyCloud;
+export interface Node extends Omit<Model.Node, "location"> {
+  /** The node's project or subscription. */
+  area?: string;
+}
+
+export interface Cluster extends Omit<Model.Cluster, "nodes"> {
+  nodes: Node[];
+}
+
+export interface Inventory extends Omit<Model.Inventory, "clusters" | "cloud"> {
+  clusters: Cluster[];
+  cloud?: Cloud;
+}
+
+const toModel = ({ clusters, cloud, memory }: Inventory): Model.Inventory => ({
+  memory,
+  clusters: clusters.map((cluster) => ({
+    ...cluster,
+    nodes: cluster.nodes.map((node) => ({ ...node, location: node.area })),
+  })),
+  cloud: cloud && {
+    ...cloud,
+    locations: cloud.regions,
+    otherClusters: cloud.otherClusters.map(({ name, region }) => ({ name, location: region })),
+    unread: cloud.unread.map((unread) => ({ ...unread, location: unread.region })),
+  },
+});
+
+/** Judges an inventory. It reads no clock, file or network. */
+export const audit = (inventory: Inventory, options: AuditOptions): Report =>
+  auditInAnyCloud(toModel(inventory), options);

@@ -1,11 +1,12 @@
-import { listed } from "../../shared/audit/words.ts";
-import { InputError } from "../../shared/errors.ts";
-import { examine } from "../../shared/providers/dialects.ts";
+import { conditionText } from "../../shared/history/filter.ts";
+import { viewOf } from "../../shared/history/view.ts";
+import { examine } from "../../shared/providers/registry.ts";
 import type { Facet } from "../../shared/report/breakdown.ts";
-import { toJson } from "../../shared/report/text.ts";
-import { type View, viewOf } from "../../shared/report/view.ts";
-import { conditionText } from "../../shared/report/where.ts";
+import type { View } from "../../shared/report/view.ts";
 import { changesNote } from "../../shared/report/words.ts";
+import { InputError } from "../../shared/util/errors.ts";
+import { listed } from "../../shared/util/lists.ts";
+import { toJson } from "../../shared/util/text.ts";
 import type { FileFlags } from "../files.ts";
 import {
   checkClusterFilter,
@@ -34,7 +35,8 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   const { format, failOn = [], groupBy } = flags;
   if (failOn.includes("new") && !flags.baseline)
     throw new InputError("--fail-on new needs a --baseline to compare with.");
-  const [settings, where] = [await settingsOf(flags), conditionsOf(flags)];
+  const settings = await settingsOf(flags);
+  const where = conditionsOf(flags);
   checkGates(failOn, where);
   const history = flags.baseline ? await import("../../shared/history/baseline.ts") : undefined;
   const baseline = await history?.readBaseline(flags.baseline ?? "", where.map(conditionText));

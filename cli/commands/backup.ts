@@ -1,8 +1,8 @@
 import { createWriteStream } from "node:fs";
 import { link, rm } from "node:fs/promises";
 import { pipeline } from "node:stream/promises";
-import { InputError, messageOf } from "../../shared/errors.ts";
-import { ask } from "../../shared/serve/control.ts";
+import { ask } from "../../shared/hosts/server/control.ts";
+import { InputError, messageOf } from "../../shared/util/errors.ts";
 import { say } from "../output.ts";
 
 export async function backupCommand(file: string, { data }: { data: string }): Promise<void> {

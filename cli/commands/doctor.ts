@@ -1,17 +1,24 @@
-import { plural } from "../../shared/audit/words.ts";
 import { hostOf } from "../../shared/config/hosts.ts";
 import { loadStackConfig, readConfig } from "../../shared/config/load.ts";
 import type { Config } from "../../shared/config/schema.ts";
-import { alertTopicName, partitionOf, scopesOf, stackRegion } from "../../shared/config/scopes.ts";
-import type { Deployment } from "../../shared/deployment.ts";
-import { InputError, messageOf } from "../../shared/errors.ts";
-import { deploymentOf } from "../../shared/hosts/lambda/deployment.ts";
-import { databaseInMemory } from "../../shared/hosts/serve/database.ts";
-import { localDeployment } from "../../shared/hosts/serve/deployment.ts";
-import { type CheckUp, checkSignIn, checkUp, type DoctorEvent } from "../../shared/jobs/doctor.ts";
+import { scopesOf } from "../../shared/config/scopes.ts";
+import { localSecrets } from "../../shared/config/secrets.ts";
+import { alertTopicName, stackRegion } from "../../shared/config/stack.ts";
+import { stackAccess } from "../../shared/hosts/lambda/credentials.ts";
+import { openStack, topicsOf } from "../../shared/hosts/lambda/deployment.ts";
+import { serverAccess } from "../../shared/hosts/server/credentials.ts";
+import { databaseInMemory } from "../../shared/hosts/server/database.ts";
+import { SqliteTable } from "../../shared/hosts/server/table.ts";
+import type { ChannelAccess, ScopeAccess } from "../../shared/jobs/deployment.ts";
+import { type CheckUp, checkUp, type DoctorEvent } from "../../shared/jobs/doctor.ts";
 import { invokerIn } from "../../shared/providers/aws/lambda.ts";
+import { partitionOf } from "../../shared/providers/aws/partitions.ts";
 import { callerIdentity } from "../../shared/providers/aws/sts.ts";
-import { hanging } from "../../shared/report/terminal.ts";
+import { wrapIndented } from "../../shared/report/terminal.ts";
+import { storeIn } from "../../shared/store/store.ts";
+import { InputError, messageOf } from "../../shared/util/errors.ts";
+import { plural } from "../../shared/util/text.ts";
+import { checkSignIn } from "../../shared/web/auth/oidc.ts";
 import { checkLines } from "../checks.ts";
 import { EXIT, print, screenOf } from "../output.ts";
 import { serveConfigOf } from "../serve-config.ts";
@@ -32,13 +39,13 @@ export async function doctorCommand({ config: file, deployed, send = false }: Do
   });
 
   const screen = screenOf(process.stdout);
-  const lines = hanging(
+  const lines = wrapIndented(
     screen,
     "",
     `${file} is valid: ${plural(scopesOf(config).length, "scope")}, actions ${config.actions.enabled ? "on" : "off"}.`,
   );
-  for (const { identity, duty, checks } of results) {
-    lines.push("", ...hanging(screen, "", `Tested as ${identity}, for the ${duty}'s work`, "bold"));
+  for (const { identity, role, checks } of results) {
+    lines.push("", ...wrapIndented(screen, "", `Tested as ${identity}, for the ${role}'s work`, "bold"));
     lines.push(...checks.flatMap((check) => checkLines(screen, check)));
   }
   const failed = results.flatMap(({ checks }) => checks).filter(({ ok }) => !ok).length;
@@ -49,17 +56,22 @@ export async function doctorCommand({ config: file, deployed, send = false }: Do
   if (failed > 0) process.exitCode = EXIT.matchedOrStopped;
 }
 
-const asServe = (config: Config): Deployment =>
-  localDeployment({ config, log: console }, { database: databaseInMemory(), file: "" }, config.serve.url ?? "");
+type Access = ChannelAccess & ScopeAccess;
 
-async function asStack(config: Config): Promise<Deployment> {
+function asServe(config: Config): Access {
+  const store = storeIn(new SqliteTable(databaseInMemory(), ":memory:"), Date.now);
+  return { config, secrets: localSecrets, ...serverAccess({ config, store }) };
+}
+
+async function asStack(config: Config): Promise<Access> {
   const region = stackRegion(config);
   const { account } = await callerIdentity(region);
   const topicArn = `arn:${partitionOf(region)}:sns:${region}:${account}:${alertTopicName(config)}`;
-  return deploymentOf(config, { topicArn, queueUrl: "", webUrl: "" }, console);
+  const stack = openStack(config);
+  return { ...stack, ...topicsOf(config, topicArn), ...stackAccess(stack) };
 }
 
-async function fromHere(deployment: Deployment, send: boolean): Promise<CheckUp[]> {
+async function fromHere(deployment: Access, send: boolean): Promise<CheckUp[]> {
   const reader = await checkUp(deployment, "reader", send);
   reader.checks.push(...(await checkSignIn(deployment)));
   return deployment.config.actions.enabled ? [reader, await checkUp(deployment, "actor", false)] : [reader];

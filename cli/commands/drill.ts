@@ -1,35 +1,35 @@
 import type { V1Node } from "@kubernetes/client-node";
-import { commandOf, plural } from "../../shared/audit/words.ts";
-import { type Check, check } from "../../shared/check.ts";
-import { MINUTE } from "../../shared/config/duration.ts";
+import { liveScopeOf } from "../../shared/actions/live-reads.ts";
 import { loadStackConfig } from "../../shared/config/load.ts";
-import { cloudScopesOf, stackRegion } from "../../shared/config/scopes.ts";
+import { scopesOfAccounts } from "../../shared/config/scopes.ts";
+import { stackRegion } from "../../shared/config/stack.ts";
 import { checkAudit, DRILL_OPTIONS, deleteAndRestore, type Exercise } from "../../shared/drill/exercise.ts";
 import { type EarlierDrill, earlierDrills, Fixture } from "../../shared/drill/fixture.ts";
 import { drillNames, newDrillId } from "../../shared/drill/names.ts";
-import { InputError } from "../../shared/errors.ts";
+import type { ScopeConnections } from "../../shared/inventory/connect.ts";
 import type { DrillEvent } from "../../shared/jobs/drill.ts";
-import type { KubernetesApi } from "../../shared/kubernetes/api.ts";
-import { KINDS } from "../../shared/kubernetes/kinds.ts";
+import type { KubernetesApi } from "../../shared/kubernetes/client/api.ts";
+import { toNode } from "../../shared/kubernetes/objects/storage.ts";
 import { whyUnreachable } from "../../shared/kubernetes/read.ts";
-import { toNode } from "../../shared/kubernetes/storage.ts";
 import { invokerIn } from "../../shared/providers/aws/lambda.ts";
-import { dialectOf } from "../../shared/providers/dialects.ts";
 import type { DrillPlace } from "../../shared/providers/provider.ts";
-import { hanging, withCommands } from "../../shared/report/terminal.ts";
-import { moment } from "../../shared/report/text.ts";
-import type { ScopeConnections } from "../../shared/scope/connections.ts";
-import { liveScopeOf } from "../../shared/scope/live-scope.ts";
-import { localConnections } from "../../shared/scope/local.ts";
+import { cloudOf } from "../../shared/providers/registry.ts";
+import { withCommands, wrapIndented } from "../../shared/report/terminal.ts";
+import { type Check, check } from "../../shared/util/check.ts";
+import { InputError } from "../../shared/util/errors.ts";
+import { commandOf } from "../../shared/util/shell.ts";
+import { plural } from "../../shared/util/text.ts";
+import { MINUTE, moment } from "../../shared/util/time.ts";
 import { checkLines } from "../checks.ts";
+import { connectAsUser, scopeOfFlags } from "../connect.ts";
 import { consents, type PromptFlags } from "../consent.ts";
 import { EXIT, print, say, screenOf } from "../output.ts";
+import { settingsIn } from "../scope.ts";
 
 interface DrillFlags extends PromptFlags {
   context?: string;
   zone?: string;
   kmsKey?: string;
-  snapshotGroup?: string;
   cleanUp?: boolean;
   deployed?: boolean;
   config: string;
@@ -45,8 +45,8 @@ interface Actor {
 interface Drill {
   id: string;
   place: DrillPlace;
-  /** The area of its disk. */
-  region: string;
+  /** The location of its disk. */
+  location: string;
   account: string;
   actor: Actor;
 }
@@ -54,9 +54,9 @@ interface Drill {
 const screen = screenOf(process.stdout);
 
 export async function drillCommand(flags: DrillFlags): Promise<void> {
-  const connections = localConnections(
-    { contexts: flags.context ? [flags.context] : [], allClusters: true, snapshotGroup: flags.snapshotGroup },
-    { kinds: KINDS },
+  const context = flags.context ? [flags.context] : undefined;
+  const connections = await connectAsUser(
+    scopeOfFlags({ ...settingsIn(flags), context, cloud: false, allClusters: true }),
   );
   const { name: cluster, api } = connections.clusters[0] as { name: string; api: KubernetesApi };
   const earlier = await earlierDrills(api).catch((error) => {
@@ -64,8 +64,8 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
   });
   if (flags.cleanUp && earlier.length === 0) return say(`No drill has left anything in cluster ${cluster}.`);
   // In another account its disks would seem to be gone, and the namespace that records them would be removed.
-  for (const { id, account, region } of earlier)
-    if ((await (await connections.providerOf(region)).identity(region)).account !== account)
+  for (const { id, account, location } of earlier)
+    if ((await (await connections.providerOf(location)).identity(location)).account !== account)
       throw new InputError(
         `${id} left storage in account ${account}, which these credentials are not for. Nothing was changed.`,
       );
@@ -85,8 +85,8 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
     if (!result.ok) failed.push(result);
     process.stdout.write(`${checkLines(screen, result).join("\n")}\n`);
   };
-  const fixtureOf = async ({ id, region }: EarlierDrill | Drill): Promise<Fixture> =>
-    new Fixture(id, api, await (await connections.providerOf(region)).disks(region));
+  const fixtureOf = async ({ id, location }: EarlierDrill | Drill): Promise<Fixture> =>
+    new Fixture(id, api, await (await connections.providerOf(location)).disks(location));
 
   for (const left of earlier) onCheck(await check("clean up", async () => (await fixtureOf(left)).remove()));
   let passed = false;
@@ -126,27 +126,27 @@ async function planDrill(api: KubernetesApi, connections: ScopeConnections, flag
     .call<{ items?: V1Node[] }>("GET", "/api/v1/nodes?limit=20")
     .catch(() => ({ items: [] }));
   const node = items.map(toNode).find(({ instanceId }) => instanceId);
-  const dialect = dialectOf(node?.area ?? "");
-  // An Azure node that is in no zone has only a number there.
+  const cloud = cloudOf(node?.location ?? "");
+  // In some clouds, a node that is in no zone has only a number in that label.
   const zone =
     flags.zone ??
-    [node?.labels["topology.kubernetes.io/zone"], node?.area && node.region].find((it) => dialect.regionOfZone(it));
-  const region = dialect.regionOfZone(zone);
-  if (!zone || !region || (region === zone && dialect.name !== "azure"))
+    [node?.labels["topology.kubernetes.io/zone"], node?.location && node.region].find((it) => cloud.regionOfZone(it));
+  const region = cloud.regionOfZone(zone);
+  if (!zone || !region || (region === zone && !cloud.allowsDiskWithoutZone))
     throw new InputError(
       flags.zone
-        ? `${flags.zone} is not a zone of ${dialect.advice.service}.`
+        ? `${flags.zone} is not a zone of ${cloud.advice.service}.`
         : "no node shows a zone of the cloud. Give the disk's zone with --zone.",
     );
-  const area = node?.area ?? region;
-  const { name, account } = await (await connections.providerOf(area)).identity(area);
+  const location = node?.location ?? region;
+  const { name, account } = await (await connections.providerOf(location)).identity(location);
   const actor = flags.deployed
-    ? await stackAsActor(account, area, flags)
-    : selfAsActor(name, { ...connections, regions: [area] });
+    ? await stackAsActor(account, location, flags)
+    : selfAsActor(name, { ...connections, locations: [location] });
   return {
     id: newDrillId(),
     place: { zone, machine: node?.instanceId, key: flags.kmsKey },
-    region: area,
+    location,
     account,
     actor,
   };
@@ -163,26 +163,28 @@ function selfAsActor(identity: string, connections: ScopeConnections): Actor {
   };
 }
 
-async function stackAsActor(account: string, area: string, { config: file, stackProfile }: DrillFlags): Promise<Actor> {
+async function stackAsActor(
+  account: string,
+  location: string,
+  { config: file, stackProfile }: DrillFlags,
+): Promise<Actor> {
   const config = await loadStackConfig(file);
   if (!config.actions.enabled) throw new InputError(`${file} has actions off, so the stack cannot be drilled.`);
-  const scope = cloudScopesOf(config).find((it) => it.account.id === account && it.area === area)?.id;
+  const scope = scopesOfAccounts(config).find(
+    (it) => it.account?.id === account && it.locations.includes(location),
+  )?.id;
   if (!scope)
     throw new InputError(
-      `${file} does not audit ${area.includes(account) ? area : `${account} in ${area}`}. Use credentials of the cluster's own account, and give the stack's with --stack-profile.`,
+      `${file} does not audit ${location.includes(account) ? location : `${account} in ${location}`}. Use credentials of the cluster's own account, and give the stack's with --stack-profile.`,
     );
   const invoke = invokerIn(stackRegion(config), { profile: stackProfile, timeoutMs: 16 * MINUTE });
   const ask =
     (name: string): Actor["stages"][number] =>
     async (id, { onCheck }) => {
       const event: DrillEvent = { drill: { id, scope } };
-      const checks = await invoke<Check[] | null>(`${config.stack.name}-${name}`, event).then(
-        (answer) =>
-          Array.isArray(answer)
-            ? answer
-            : [{ subject: "stack", ok: false, detail: "it knows no drills; deploy this release" }],
-        (error) => [{ subject: "stack", ok: false, detail: error.message }],
-      );
+      const checks = await invoke<Check[]>(`${config.stack.name}-${name}`, event).catch((error) => [
+        { subject: "stack", ok: false, detail: error.message },
+      ]);
       for (const result of checks) onCheck(result);
     };
   return {
@@ -203,13 +205,13 @@ function describe(cluster: string, earlier: readonly EarlierDrill[], drill: Dril
       : []),
   ];
   return [
-    ...hanging(
+    ...wrapIndented(
       screen,
       "",
       `${drill ? "A drill" : `Cleaning up after ${plural(earlier.length, "drill")}`} in cluster ${cluster}`,
       "bold",
     ),
-    ...steps.flatMap((step, at) => hanging(screen, `${String(at + 1).padStart(4)}. `, step)),
+    ...steps.flatMap((step, at) => wrapIndented(screen, `${String(at + 1).padStart(4)}. `, step)),
   ];
 }
 

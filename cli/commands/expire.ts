@@ -1,10 +1,11 @@
 import { hasEnded } from "../../shared/actions/action.ts";
 import { deleteSnapshots, type Expiry, expiryOf } from "../../shared/actions/expiry.ts";
 import type { LiveScope } from "../../shared/actions/live-scope.ts";
-import { command, day, plural } from "../../shared/audit/words.ts";
 import { hasSnapshot, historiesIn } from "../../shared/history/storage.ts";
 import { withCommands } from "../../shared/report/terminal.ts";
-import { printable } from "../../shared/report/text.ts";
+import { command } from "../../shared/util/shell.ts";
+import { plural, printable } from "../../shared/util/text.ts";
+import { day } from "../../shared/util/time.ts";
 import { withReceipts } from "../acting.ts";
 import { cloudOnlyLiveScope } from "../clusters.ts";
 import { consents, type PromptFlags } from "../consent.ts";
@@ -36,7 +37,7 @@ export function expireCommand(flags: PromptFlags & { receipts: string; olderThan
       expiryOf(receipt, liveScope, historyOf(receipt.plan).wasFollowedUp(receipt));
     const expiring = [];
     for (const receipt of old) {
-      const liveScope = cloudOnlyLiveScope(receipt);
+      const liveScope = await cloudOnlyLiveScope(receipt);
       const { due, spared } = await lookAt(receipt, liveScope);
       if (spared) say(printable(`Sparing the snapshot of ${receipt.plan.title}: ${spared}.`));
       for (const { id } of due)

@@ -1,15 +1,15 @@
 import { hasEnded } from "../../shared/actions/action.ts";
-import { namesOf, objectsOf, subjectOf } from "../../shared/actions/plan.ts";
+import { namesOf, objectsOf, planOf, subjectOf } from "../../shared/actions/plan.ts";
 import type { Examination, Examined } from "../../shared/audit/audit.ts";
-import { claimPathOf } from "../../shared/audit/chain.ts";
-import type { Offer } from "../../shared/audit/report.ts";
-import { whyNotOffered } from "../../shared/audit/withheld.ts";
-import { listed } from "../../shared/audit/words.ts";
-import { InputError } from "../../shared/errors.ts";
-import { clusterUid } from "../../shared/kubernetes/storage.ts";
-import { examine } from "../../shared/providers/dialects.ts";
+import { claimPathOf } from "../../shared/audit/join/chain.ts";
+import { matches } from "../../shared/history/filter.ts";
+import { clusterUid } from "../../shared/kubernetes/objects/storage.ts";
+import type { Offer } from "../../shared/model/report.ts";
+import { whyNotOffered } from "../../shared/model/withheld.ts";
+import { examine } from "../../shared/providers/registry.ts";
 import { isCalled } from "../../shared/report/text.ts";
-import { matches } from "../../shared/report/where.ts";
+import { InputError } from "../../shared/util/errors.ts";
+import { listed } from "../../shared/util/lists.ts";
 import { type ActFlags, carryOut, newReceipt, scopeId, withoutOvertaken, withReceipts } from "../acting.ts";
 import { serversOf } from "../clusters.ts";
 import { readLive } from "../live.ts";
@@ -75,7 +75,7 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
     const unfinishedOn = new Map(unfinished.flatMap((receipt) => objectsOf(receipt.plan).map((key) => [key, receipt])));
     const fresh: Receipt[] = [];
     for (const entry of chosen) {
-      const plan = { ...subjectOf(scopeId(local), entry), kind, reason, until };
+      const plan = planOf(subjectOf(scopeId(local), entry), kind, { reason, until });
       if (objectsOf(plan).some((key) => taken.has(key))) continue;
       if (plan.target.volume) taken.add(plan.target.volume.uid);
       // A delete that other flags began is finished, since a second one would only find its volume locked.
@@ -93,14 +93,14 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
 
 /** The finding for each name. If any name is refused, this prints the reasons and returns undefined. */
 function named(names: readonly string[], examination: Examination, kind: Offer): Examined[] | undefined {
-  const results = names.map((name) => theOneCalled(name, examination, kind));
+  const results = names.map((name) => resolveFinding(name, examination, kind));
   const refusals = results.filter((result) => typeof result === "string");
   for (const refusal of refusals) complain(refusal);
   return refusals.length > 0 ? undefined : results.filter((result) => typeof result !== "string");
 }
 
 /** The finding with this name, or a refusal if there is none, it lacks the action, or the name is ambiguous. */
-function theOneCalled(name: string, { examined, tooYoung, chains }: Examination, kind: Offer): Examined | string {
+function resolveFinding(name: string, { examined, tooYoung, chains }: Examination, kind: Offer): Examined | string {
   const called = examined.filter(({ finding }) => isCalled(finding, name));
   const offering = called.filter(({ finding }) => finding.actions.includes(kind));
   // Storage that is in use has no finding, and may be what the person means.

@@ -1,13 +1,13 @@
 import { json } from "node:stream/consumers";
-import { type DashboardLink, dashboardLink, type LinkRequest } from "../../shared/access/dashboard.ts";
 import { hostOf } from "../../shared/config/hosts.ts";
 import { loadStackConfig, readConfig } from "../../shared/config/load.ts";
-import { webUrlParameter } from "../../shared/config/scopes.ts";
-import { InputError, messageOf } from "../../shared/errors.ts";
-import { deploymentOf } from "../../shared/hosts/lambda/deployment.ts";
+import { webUrlParameter } from "../../shared/config/stack.ts";
+import { openStack } from "../../shared/hosts/lambda/deployment.ts";
+import { ask } from "../../shared/hosts/server/control.ts";
 import { callerIdentity } from "../../shared/providers/aws/sts.ts";
-import { moment } from "../../shared/report/text.ts";
-import { ask } from "../../shared/serve/control.ts";
+import { InputError, messageOf } from "../../shared/util/errors.ts";
+import { moment } from "../../shared/util/time.ts";
+import { type DashboardLink, dashboardLink, type LinkRequest } from "../../shared/web/auth/dashboard-link.ts";
 import { print, say } from "../output.ts";
 import { whoIsHere } from "../user.ts";
 
@@ -34,7 +34,7 @@ async function ofStack(file: string, wanted: Omit<LinkRequest, "by">): Promise<D
   if (hostOf(await readConfig(file)) === "serve")
     throw new InputError(`${file} is for serve, so pass --data with its folder.`);
   const config = await loadStackConfig(file);
-  const { region, secrets, tokens } = deploymentOf(config, { topicArn: "", queueUrl: "", webUrl: "" }, console);
+  const { region, secrets, tokens } = openStack(config);
   const webUrl = await secrets.read(`ssm:${webUrlParameter(config)}`).catch((error) => {
     throw new InputError(`${messageOf(error)}. Is the stack deployed?`);
   });

@@ -1,12 +1,12 @@
 import manifest from "../../package.json" with { type: "json" };
-import type { StorageClass } from "../../shared/audit/inventory.ts";
-import { InputError, messageOf } from "../../shared/errors.ts";
-import { readClusterFiles } from "../../shared/files/cluster.ts";
-import { type Manifests, readManifests } from "../../shared/files/manifests.ts";
+import { readClusterFiles } from "../../shared/inventory/dumps/cluster.ts";
 import { lint } from "../../shared/lint/lint.ts";
+import { type Manifests, readManifests } from "../../shared/lint/manifests.ts";
 import { SEVERITIES } from "../../shared/lint/problem.ts";
 import { lintAsSarif, lintForGitHub, lintTable } from "../../shared/lint/render.ts";
-import { toJson } from "../../shared/report/text.ts";
+import type { StorageClass } from "../../shared/model/inventory.ts";
+import { InputError, messageOf } from "../../shared/util/errors.ts";
+import { toJson } from "../../shared/util/text.ts";
 import { EXIT, print, screenOf } from "../output.ts";
 
 interface LintFlags {

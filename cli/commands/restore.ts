@@ -3,8 +3,6 @@ import { type Action, changesOf, hasEnded, isRestorable } from "../../shared/act
 import { stop } from "../../shared/actions/lifecycle.ts";
 import { clusterUidOf, findCluster } from "../../shared/actions/locate.ts";
 import { namesOf } from "../../shared/actions/plan.ts";
-import { command, day, listed } from "../../shared/audit/words.ts";
-import { InputError } from "../../shared/errors.ts";
 import {
   describeNewerDelete,
   hasSnapshot,
@@ -12,8 +10,13 @@ import {
   isFinishedDelete,
   StorageHistory,
 } from "../../shared/history/storage.ts";
-import { hanging, withCommands } from "../../shared/report/terminal.ts";
-import { printable, size } from "../../shared/report/text.ts";
+import { withCommands, wrapIndented } from "../../shared/report/terminal.ts";
+import { size } from "../../shared/report/text.ts";
+import { InputError } from "../../shared/util/errors.ts";
+import { listed } from "../../shared/util/lists.ts";
+import { command } from "../../shared/util/shell.ts";
+import { printable } from "../../shared/util/text.ts";
+import { day } from "../../shared/util/time.ts";
 import { type ActFlags, carryOut, newReceipt, withNamedReceipts } from "../acting.ts";
 import { localLiveScope } from "../clusters.ts";
 import { complain, EXIT, print, say, screenOf } from "../output.ts";
@@ -136,7 +139,7 @@ async function listRestorable(folder: string): Promise<void> {
       saved.snapshotId && `snapshot ${saved.snapshotId}`,
     ];
     return [
-      ...hanging(screen, "", plan.title, "bold"),
+      ...wrapIndented(screen, "", plan.title, "bold"),
       ...withCommands(
         screen,
         "  ",
@@ -171,7 +174,7 @@ function receiptCalled(name: string, receipts: Receipts, folder: string): string
 async function refuseAnotherCluster(restore: Receipt, contexts: string[] | undefined): Promise<void> {
   const { cluster } = restore.plan.target;
   const uid = clusterUidOf(restore);
-  const liveScope = localLiveScope(restore, contexts);
+  const liveScope = await localLiveScope(restore, contexts);
   if (!cluster || !uid || !(contexts || liveScope.clusterNames.includes(cluster))) return;
   if (await findCluster(liveScope, cluster, uid).then(Boolean, () => true)) return;
   throw new InputError(

@@ -1,18 +1,19 @@
 import { homedir } from "node:os";
 import { dirname, join, resolve } from "node:path";
-import { dashboardLink } from "../../shared/access/dashboard.ts";
 import { digestOf } from "../../shared/actions/plan.ts";
-import { commandOf, listed, plural } from "../../shared/audit/words.ts";
-import { DAY } from "../../shared/config/duration.ts";
 import { loadConfig } from "../../shared/config/load.ts";
 import type { Config } from "../../shared/config/schema.ts";
 import { scopesOf } from "../../shared/config/scopes.ts";
-import { InputError } from "../../shared/errors.ts";
-import { openCluster } from "../../shared/hosts/serve/connections.ts";
-import { isInNetworks } from "../../shared/network.ts";
-import { printable } from "../../shared/report/text.ts";
-import { type Serving, startServing } from "../../shared/serve/server.ts";
+import { type Serving, startServing } from "../../shared/hosts/server/server.ts";
+import { openLocalCluster } from "../../shared/inventory/credentials.ts";
 import { describePause } from "../../shared/store/controls.ts";
+import { InputError } from "../../shared/util/errors.ts";
+import { listed } from "../../shared/util/lists.ts";
+import { isInNetworks } from "../../shared/util/network.ts";
+import { commandOf } from "../../shared/util/shell.ts";
+import { plural, printable } from "../../shared/util/text.ts";
+import { DAY } from "../../shared/util/time.ts";
+import { dashboardLink } from "../../shared/web/auth/dashboard-link.ts";
 import { keepHeapSmall } from "../live.ts";
 import { log } from "../log.ts";
 import { complain, EXIT, print } from "../output.ts";
@@ -47,7 +48,12 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   process.on("SIGXFSZ", () => {});
   const stopping = new Promise((stop) => process.on("SIGINT", stop).on("SIGTERM", stop));
   const serving = await startServing({
-    ...{ config, log, folder, host, port, timeoutMs: flags.timeout || undefined },
+    config,
+    log,
+    folder,
+    host,
+    port,
+    timeoutMs: flags.timeout || undefined,
     followsContext: !flags.context && !hasScopes,
     onLost(error) {
       complain(error.message);
@@ -69,7 +75,7 @@ async function usualFolder(file: string | undefined, { clusters }: Config): Prom
   if (file) return join(dirname(file), "pv-auditor-data");
   const names = clusters.map(({ name }) => name).sort();
   const servers = await Promise.all(
-    clusters.map(async (cluster) => (await openCluster(cluster, "reader")).access.server),
+    clusters.map(async (cluster) => (await openLocalCluster(cluster, "reader")).access.server),
   );
   const name = `${names
     .join("+")

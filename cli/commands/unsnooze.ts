@@ -1,10 +1,10 @@
 import { json } from "node:stream/consumers";
 import { loadStackConfig } from "../../shared/config/load.ts";
-import { deploymentOf } from "../../shared/hosts/lambda/deployment.ts";
+import { openStack } from "../../shared/hosts/lambda/deployment.ts";
+import { ask } from "../../shared/hosts/server/control.ts";
 import { callerIdentity } from "../../shared/providers/aws/sts.ts";
-import { printable } from "../../shared/report/text.ts";
-import { ask } from "../../shared/serve/control.ts";
 import { type Unsnoozed, unsnoozeNamed } from "../../shared/store/snooze.ts";
+import { printable } from "../../shared/util/text.ts";
 import { complain, EXIT, say } from "../output.ts";
 import { whoIsHere } from "../user.ts";
 
@@ -18,6 +18,6 @@ export async function unsnoozeCommand(names: string[], flags: { config: string; 
 }
 
 async function inStack(names: string[], file: string): Promise<Unsnoozed> {
-  const deployment = deploymentOf(await loadStackConfig(file), { topicArn: "", queueUrl: "", webUrl: "" }, console);
-  return unsnoozeNamed(names, (await callerIdentity(deployment.region)).arn, deployment);
+  const stack = openStack(await loadStackConfig(file));
+  return unsnoozeNamed(names, (await callerIdentity(stack.region)).arn, stack);
 }

@@ -1,8 +1,8 @@
-import type { Named } from "../../shared/audit/inventory.ts";
-import { InputError } from "../../shared/errors.ts";
-import { badFile } from "../../shared/files/documents.ts";
-import { readManifests } from "../../shared/files/manifests.ts";
-import { toJson } from "../../shared/report/text.ts";
+import { readManifests } from "../../shared/lint/manifests.ts";
+import type { Named } from "../../shared/model/inventory.ts";
+import { badFile } from "../../shared/util/documents.ts";
+import { InputError } from "../../shared/util/errors.ts";
+import { toJson } from "../../shared/util/text.ts";
 import type { Fate, Forecast, Target } from "../../shared/what-if/forecast.ts";
 import { forecastMarkdown, forecastTable } from "../../shared/what-if/render.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { shortName } from "../../shared/audit/words.ts";
-import { DEFAULT_SNAPSHOT_GROUP } from "../../shared/config/names.ts";
+import { shortName } from "../../shared/model/names.ts";
 import type { AzureResource } from "../../shared/providers/azure/resources.ts";
+import { DEFAULT_SNAPSHOT_GROUP } from "../../shared/providers/azure/rules.ts";
 import { groupIn } from "../../shared/providers/azure/volumes.ts";
 import { type Refusal, type RestCall, RestStandIn, refuse, type SceneDisk, TOKEN_PREFIX } from "./rest.ts";
 import { json, type Reply, type Request } from "./server.ts";
@@ -30,7 +30,9 @@ const asListed = (id: string): string =>
   );
 
 const fresh = (id: string, { properties, ...body }: AzureResource): Resource => ({
-  ...{ ...body, id: asListed(id), name: shortName(id) },
+  ...body,
+  id: asListed(id),
+  name: shortName(id),
   properties: {
     uniqueId: randomUUID(),
     timeCreated: new Date(Date.now()).toISOString(),
@@ -104,15 +106,16 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
       "kubernetes.io-created-for-pvc-namespace": names.namespace,
     };
     const made = fresh(id, {
-      ...{
-        location: zone.slice(0, -2),
-        zones: [zone.slice(-1)],
-        sku: { name: disk.VolumeType },
-        tags: { ...byDriver, ...labels },
-      },
+      location: zone.slice(0, -2),
+      zones: [zone.slice(-1)],
+      sku: { name: disk.VolumeType },
+      tags: { ...byDriver, ...labels },
       properties: {
-        ...{ provisioningState: "Succeeded", diskState: machine ? "Attached" : "Unattached", diskSizeGB: disk.Size },
-        ...{ diskIOPSReadWrite: disk.Iops ?? 500, diskMBpsReadWrite: disk.Throughput ?? 100 },
+        provisioningState: "Succeeded",
+        diskState: machine ? "Attached" : "Unattached",
+        diskSizeGB: disk.Size,
+        diskIOPSReadWrite: disk.Iops ?? 500,
+        diskMBpsReadWrite: disk.Throughput ?? 100,
         timeCreated: disk.CreateTime?.toISOString(),
         creationData: { createOption: "Empty" },
         encryption: {

@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
 import type { V1PersistentVolume, V1PersistentVolumeClaim, V1Pod } from "@kubernetes/client-node";
-import { kindsWith } from "../../shared/kubernetes/kinds.ts";
-import type { Manifest } from "../../shared/kubernetes/metadata.ts";
+import { kindsWith } from "../../shared/kubernetes/objects/kinds.ts";
+import type { Manifest } from "../../shared/kubernetes/objects/metadata.ts";
 
 export const VOLUMES = "/persistentvolumes";
 export const CLAIMS = "/persistentvolumeclaims";

@@ -167,7 +167,10 @@ export class Ec2 {
       throw new AwsError("InvalidParameterCombination", "give a standby zone's name or its id, but not both");
     const VolumeId = newId("vol");
     const volume: Volume = {
-      ...{ VolumeId, SnapshotId, AvailabilityZone, KmsKeyId },
+      VolumeId,
+      SnapshotId,
+      AvailabilityZone,
+      KmsKeyId,
       VolumeType: VolumeType as VolumeType,
       Size: Number(params.Size),
       Iops: Number(params.Iops) || undefined,

@@ -1,5 +1,5 @@
 import { randomBytes, randomUUID } from "node:crypto";
-import { shortName } from "../../shared/audit/words.ts";
+import { shortName } from "../../shared/model/names.ts";
 import type { GoogleDisk, GoogleSnapshot } from "../../shared/providers/google/resources.ts";
 import { Refusal, type RestCall, RestStandIn, refuse, type SceneDisk, TOKEN_PREFIX } from "./rest.ts";
 import { json, type Reply, type Request } from "./server.ts";

@@ -1,6 +1,6 @@
 import type { ServerResponse } from "node:http";
 import mergePatch from "json-merge-patch";
-import type { Manifest } from "../../shared/kubernetes/metadata.ts";
+import type { Manifest } from "../../shared/kubernetes/objects/metadata.ts";
 import { type Change, ClusterState } from "./cluster.ts";
 import { json, type Reply, type Request, StandIn } from "./server.ts";
 

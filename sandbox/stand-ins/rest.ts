@@ -1,5 +1,5 @@
 import type { Snapshot, Volume } from "@aws-sdk/client-ec2";
-import type { Labels } from "../../shared/audit/inventory.ts";
+import type { Labels } from "../../shared/model/inventory.ts";
 import { fromTags } from "../../shared/providers/aws/ebs.ts";
 import { Contents } from "./contents.ts";
 import { type Reply, type Request, StandIn } from "./server.ts";

@@ -30,7 +30,10 @@ export async function startTls({ url }: { url: string }, name?: string): Promise
   await once(server.listen(0, "127.0.0.1"), "listening");
   const { port } = server.address() as AddressInfo;
   return {
-    ...{ port, url: `https://127.0.0.1:${port}`, pem: cert, ca: Buffer.from(cert).toString("base64") },
+    port,
+    url: `https://127.0.0.1:${port}`,
+    pem: cert,
+    ca: Buffer.from(cert).toString("base64"),
     stop() {
       for (const socket of sockets) socket.destroy();
       server.close();

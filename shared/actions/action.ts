@@ -1,6 +1,6 @@
-import type { LiveClaim, LiveVolume } from "../kubernetes/objects.ts";
+import type { LiveClaim, LiveVolume } from "../kubernetes/client/cluster-objects.ts";
 import type { DiskRecipe } from "../providers/provider.ts";
-import { isIrreversible, objectsOf, type Plan } from "./plan.ts";
+import { isIrreversible, objectsOf, type Plan, type RestorePlan } from "./plan.ts";
 import type { StopReason } from "./stops.ts";
 
 export const ACTION_FORMAT = 1;
@@ -59,8 +59,8 @@ export interface Saved {
   clusterUid?: string;
   /** On a restore: the target's cluster was not found, so only the disk is made. */
   clusterLost?: boolean;
-  /** The signs of a maker that the fresh audit saw, and found harmless. Any other stops the delete. */
-  signs?: string[];
+  /** The ids of the creator marks that the fresh audit saw, and found harmless. Any other mark stops the delete. */
+  creatorMarks?: string[];
   volume?: LiveVolume["manifest"];
   claim?: LiveClaim["manifest"];
   disk?: DiskRecipe;
@@ -138,17 +138,6 @@ export function snapshotExpiryOf({ afterwards, endedAt = 0 }: Action, retention:
   return Math.max(afterwards.snapshotExpiresAt, endedAt + retention);
 }
 
-export const holdsTheData = (snapshotId: string | undefined): string => `Snapshot ${snapshotId} holds the data.`;
-
-/** Rewords the sentence from `holdsTheData` to say that the snapshot is gone. */
-export const withoutSnapshot = (text: string): string =>
-  text.replace(/(Snapshot \S+) holds the data\./, "$1 held the data, and is gone.");
-
-export function forgetSnapshot(action: Action): void {
-  action.outcome &&= withoutSnapshot(action.outcome);
-  for (const entry of action.trail) entry.text = withoutSnapshot(entry.text);
-}
-
 /** Whether a delete stopped before removing a claim's volume, and may have changed it from Delete to Retain. */
 const leftRetained = ({ plan, state, saved, step }: Action): boolean =>
   plan.kind === "delete" &&
@@ -157,8 +146,10 @@ const leftRetained = ({ plan, state, saved, step }: Action): boolean =>
   saved.volume?.spec?.persistentVolumeReclaimPolicy === "Delete" &&
   !["await-volume-gone", "delete-disk", "confirm"].includes(step);
 
-export const restoreOf = (action: Action, as?: string): Plan => ({
+export const restoreOf = (action: Action, as?: string): RestorePlan => ({
   ...action.plan,
+  reason: undefined,
+  until: undefined,
   kind: "restore",
   title: as ? `${as} (was ${action.plan.title})` : action.plan.title,
   undoes: action.id,

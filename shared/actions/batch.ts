@@ -1,8 +1,8 @@
 import { randomBytes } from "node:crypto";
 import { totalOf } from "../audit/audit.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { capitalised, grouped, plural } from "../audit/words.ts";
-import { DAY } from "../config/duration.ts";
+import { Multimap } from "../util/multimap.ts";
+import { capitalised, grouped, plural } from "../util/text.ts";
+import { DAY } from "../util/time.ts";
 import type { ActionState, Approval } from "./action.ts";
 import { digestOf, type Plan, planDigest } from "./plan.ts";
 

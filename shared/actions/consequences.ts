@@ -1,10 +1,11 @@
 import { totalOf } from "../audit/audit.ts";
 import { snapshotCost } from "../audit/cost.ts";
-import type { AuditOptions } from "../audit/options.ts";
-import { describeParentMount } from "../audit/parent-mounts.ts";
-import { grouped, MOST_LISTED, plural } from "../audit/words.ts";
-import { dialectOf } from "../providers/dialects.ts";
+import { describeParentMount } from "../audit/join/parent-mounts.ts";
+import type { AuditOptions } from "../model/options.ts";
+import { cloudOf } from "../providers/registry.ts";
 import { dollars } from "../report/text.ts";
+import { MOST_LISTED } from "../util/lists.ts";
+import { grouped, plural } from "../util/text.ts";
 import { isIrreversible, type Plan } from "./plan.ts";
 
 export type PricingOptions = Pick<AuditOptions, "prices" | "discountPercent">;
@@ -12,7 +13,7 @@ export type PricingOptions = Pick<AuditOptions, "prices" | "discountPercent">;
 export const snapshotCostOf = ({ target, sizeGiB }: Plan, pricingOptions: PricingOptions): number | null =>
   target.disk
     ? snapshotCost(
-        { dialect: dialectOf(target.disk.id), region: target.disk.region, sizeGiB: sizeGiB ?? 0 },
+        { cloud: cloudOf(target.disk.id), region: target.disk.region, sizeGiB: sizeGiB ?? 0 },
         pricingOptions,
       )
     : null;

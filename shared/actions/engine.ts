@@ -1,10 +1,12 @@
+import { setTimeout as sleep } from "node:timers/promises";
 import pMap, { pMapSkip } from "p-map";
-import { excerpt } from "../audit/words.ts";
-import { MINUTE, SECOND } from "../config/duration.ts";
-import { BusyError, ConflictError, messageOf, RefusedError } from "../errors.ts";
-import { type Action, hasEnded, type Journal } from "./action.ts";
-import { end, stop } from "./lifecycle.ts";
-import { forOneRound, type LiveScope, memoized } from "./live-scope.ts";
+import { BusyError, ConflictError, messageOf, RefusedError } from "../util/errors.ts";
+import { memoize } from "../util/memoize.ts";
+import { excerpt } from "../util/text.ts";
+import { MINUTE, SECOND } from "../util/time.ts";
+import { type Action, hasEnded, type Journal, soonestDue } from "./action.ts";
+import { describeSuccess, end, stop } from "./lifecycle.ts";
+import { forOneRound, type LiveScope } from "./live-scope.ts";
 import { locateCluster } from "./locate.ts";
 import { locksOf, type Plan } from "./plan.ts";
 import { stepsOf } from "./steps/index.ts";
@@ -40,7 +42,7 @@ const POLL_MS = { least: 200, most: 30 * SECOND };
 
 /** Takes each due action as far as it can go on one read of its scope. Gives back all, as they now stand. */
 export function runRound(actions: readonly Action[], runner: Runner): Promise<Action[]> {
-  const liveScopeOf = memoized(async (scope) => forOneRound(await runner.liveScopeOf(scope), runner.now));
+  const liveScopeOf = memoize(async (scope: string) => forOneRound(await runner.liveScopeOf(scope), runner.now));
   const run = async (action: Action): Promise<Action | typeof pMapSkip> => {
     if (hasEnded(action) || (action.dueAt ?? 0) > runner.now()) return action;
     try {
@@ -54,6 +56,30 @@ export function runRound(actions: readonly Action[], runner: Runner): Promise<Ac
     }
   };
   return pMap(actions, run, { concurrency: runner.concurrency });
+}
+
+export interface RunOptions {
+  /** An action that must wait longer than this is left for a later run. By default every action is seen to its end. */
+  longestWaitMs?: number;
+  /** Cuts a wait short. The run ends if the runner's `shouldYield` then says so. */
+  signal?: AbortSignal;
+  afterRound?(actions: readonly Action[]): Promise<void>;
+}
+
+/** Runs rounds until every action has ended or must wait too long, or until the runner yields. */
+export async function runActions(
+  actions: readonly Action[],
+  runner: Runner,
+  { longestWaitMs = Number.POSITIVE_INFINITY, signal, afterRound }: RunOptions = {},
+): Promise<void> {
+  let open = actions;
+  while (open.length > 0 && !runner.shouldYield?.()) {
+    const advanced = await runRound(open, runner);
+    await afterRound?.(advanced);
+    open = advanced.filter((action) => !hasEnded(action) && (action.dueAt ?? 0) <= runner.now() + longestWaitMs);
+    if (open.length > 0)
+      await sleep(Math.max(0, soonestDue(open) - runner.now()), undefined, { signal }).catch(() => undefined);
+  }
 }
 
 /** A failure of the journal itself: nothing can be recorded, so nothing more may be done. */
@@ -202,9 +228,7 @@ class Run {
   }
 
   #finish(): void {
-    const { outcome, cancelledBy } = this.#action;
-    const tooLate = cancelledBy && `The cancel by ${cancelledBy} came too late.`;
-    end(this.#action, "done", [tooLate, outcome].filter(Boolean).join(" ") || undefined, this.#runner.now());
+    end(this.#action, "done", describeSuccess(this.#action), this.#runner.now());
   }
 
   #note(type: Action["trail"][number]["type"], text: string): void {

@@ -1,6 +1,7 @@
-import type { Snapshot } from "../audit/inventory.ts";
-import { marksOn } from "../audit/keep-marks.ts";
-import { type Action, forgetSnapshot } from "./action.ts";
+import { marksOn } from "../audit/evidence/keep-marks.ts";
+import type { Snapshot } from "../model/inventory.ts";
+import type { Action } from "./action.ts";
+import { restateOutcome } from "./lifecycle.ts";
 import type { LiveScope } from "./live-scope.ts";
 
 export interface Expiry {
@@ -45,6 +46,6 @@ export async function deleteSnapshots(
       type: "note",
       text: `Safety snapshot ${action.saved.snapshotId} was deleted by something else`,
     });
-  forgetSnapshot(action);
   action.afterwards = { ...action.afterwards, snapshotGoneAt: now };
+  restateOutcome(action);
 }

@@ -1,4 +1,4 @@
-import { sentence } from "../audit/words.ts";
+import { sentence } from "../util/text.ts";
 import { ACTION_FORMAT, type Action, type ActionState, type Approval, hasEnded } from "./action.ts";
 import type { Plan } from "./plan.ts";
 import { stepsOf } from "./steps/index.ts";
@@ -37,5 +37,27 @@ export function stop(action: Action, reason: StopReason, now: number, more = "")
 /** Ends the action. It stays due, so that a runner picks it up to announce the end. */
 export function end(action: Action, state: ActionState, outcome: string | undefined, now: number): void {
   Object.assign(action, { state, outcome, waiting: undefined, endedAt: now, dueAt: now });
-  action.trail.push({ at: now, type: "end", text: [sentence(state), outcome].filter(Boolean).join(" ") });
+  action.trail.push({ at: now, type: "end", text: describeEnd(action) });
 }
+
+export const describeSnapshot = (snapshotId: string, isGone: boolean): string =>
+  `Snapshot ${snapshotId} ${isGone ? "held the data, and is gone" : "holds the data"}.`;
+
+/** The outcome of an action whose last step is complete. */
+export function describeSuccess({ plan, saved, outcome, cancelledBy, afterwards }: Action): string | undefined {
+  const result =
+    plan.kind === "delete"
+      ? saved.snapshotId && describeSnapshot(saved.snapshotId, afterwards?.snapshotGoneAt !== undefined)
+      : outcome;
+  const tooLate = cancelledBy && `The cancel by ${cancelledBy} came too late.`;
+  return [tooLate, result].filter(Boolean).join(" ") || undefined;
+}
+
+/** Words a finished delete's outcome again, once its snapshot has gone. */
+export function restateOutcome(action: Action): void {
+  if (action.state !== "done" || action.plan.kind !== "delete") return;
+  action.outcome = describeSuccess(action);
+  for (const entry of action.trail) if (entry.type === "end") entry.text = describeEnd(action);
+}
+
+const describeEnd = ({ state, outcome }: Action): string => [sentence(state), outcome].filter(Boolean).join(" ");

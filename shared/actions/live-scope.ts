@@ -1,15 +1,15 @@
-import type { Aliases, VolumeInCluster } from "../audit/aliases.ts";
 import type { Examined } from "../audit/audit.ts";
-import type { Backings } from "../audit/backings.ts";
-import type { Chain } from "../audit/chain.ts";
-import type { ClusterIndex } from "../audit/cluster-index.ts";
-import type { DirectUsers } from "../audit/direct-users.ts";
-import type { Namespace, Volume } from "../audit/inventory.ts";
-import { onceEach } from "../audit/once.ts";
-import type { AuditOptions } from "../audit/options.ts";
-import type { ClusterObjects } from "../kubernetes/objects.ts";
+import type { Aliases, VolumeInCluster } from "../audit/join/aliases.ts";
+import type { Backings } from "../audit/join/backings.ts";
+import type { Chain } from "../audit/join/chain.ts";
+import type { ClusterIndex } from "../audit/join/cluster-index.ts";
+import type { DirectUsers } from "../audit/join/direct-users.ts";
+import type { ClusterObjects } from "../kubernetes/client/cluster-objects.ts";
+import type { Namespace, Volume } from "../model/inventory.ts";
+import type { AuditOptions } from "../model/options.ts";
 import type { Disks } from "../providers/provider.ts";
-import { shareNextRead, shareRecentRead } from "./shared-reads.ts";
+import { memoize } from "../util/memoize.ts";
+import { shareNextRead, shareRecentRead } from "../util/shared-reads.ts";
 
 /** One scope, as actions see it. */
 export interface LiveScope {
@@ -64,8 +64,8 @@ export function forOneRound(liveScope: LiveScope, now: () => number): LiveScope 
     const readers = { current: shareNextRead(read), recent: shareRecentRead(read, SURVEY_GOOD_FOR_MS, now) };
     return (freshness = "recent") => readers[freshness]();
   };
-  const namespaceReaders = onceEach((cluster: ClusterObjects) =>
-    memoized((namespace) => shareNextRead(() => liveScope.usersIn(cluster, namespace))),
+  const namespaceReaders = memoize((cluster: ClusterObjects) =>
+    memoize((namespace: string) => shareNextRead(() => liveScope.usersIn(cluster, namespace))),
   );
   return {
     ...liveScope,
@@ -73,19 +73,9 @@ export function forOneRound(liveScope: LiveScope, now: () => number): LiveScope 
       audit ??= liveScope.audit();
       return audit;
     },
-    clusterUid: memoized(liveScope.clusterUid),
+    clusterUid: memoize(liveScope.clusterUid),
     survey: share(liveScope.survey),
     users: share(liveScope.users),
     usersIn: (cluster, namespace) => namespaceReaders(cluster)(namespace)(),
-  };
-}
-
-/** Asks at most once for each key. */
-export function memoized<Value>(read: (key: string) => Value): (key: string) => Value {
-  const answers = new Map<string, Value>();
-  return (key) => {
-    const answer = answers.get(key) ?? read(key);
-    answers.set(key, answer);
-    return answer;
   };
 }

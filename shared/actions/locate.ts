@@ -1,4 +1,4 @@
-import type { ClusterObjects } from "../kubernetes/objects.ts";
+import type { ClusterObjects } from "../kubernetes/client/cluster-objects.ts";
 import type { Action } from "./action.ts";
 import type { LiveScope } from "./live-scope.ts";
 import { Stop } from "./stops.ts";

@@ -1,10 +1,11 @@
 import { createHash } from "node:crypto";
 import type { Examined } from "../audit/audit.ts";
-import type { Named } from "../audit/inventory.ts";
-import { keepNotesOn } from "../audit/keep-marks.ts";
-import type { Offer, RuleName } from "../audit/report.ts";
-import { day, path, shortName, splitPath } from "../audit/words.ts";
-import { titleWithCluster } from "../report/text.ts";
+import { keepNotesOn } from "../audit/evidence/keep-marks.ts";
+import type { Named } from "../model/inventory.ts";
+import { path, splitPath } from "../model/names.ts";
+import type { Offer, RuleName } from "../model/report.ts";
+import { namesOfFinding, titleWithCluster } from "../report/text.ts";
+import { day } from "../util/time.ts";
 
 /** The exact objects that an action may touch. A later object of the same name is not among them. */
 export interface Target {
@@ -43,26 +44,49 @@ export interface Subject {
   keepNotes?: string[];
 }
 
-/** What a person approves. */
-export interface Plan extends Subject {
-  kind: Offer | "restore";
-  /** On a restore or an unkeep: the action to undo. `as` is the `namespace/name` to give the claim, if not its own. */
-  undoes?: string;
+interface RestoreTerms {
+  /** The id of the action to undo. */
+  undoes: string;
+  /** The `namespace/name` to give the PVC, if not its own. */
   as?: string;
-  /** On a restore of a delete that stopped with its volume in place: the policy goes back from Retain to Delete. */
+  /** The delete stopped with its PV in place, so the reclaim policy goes back from Retain to Delete. */
   resetsPolicy?: true;
-  /** On a restore of a delete that a later one finished: that later delete's snapshot. */
+  /** A later delete finished this one's work, and this is that later delete's snapshot. */
   fromSnapshot?: string;
-  /** On a restore: the action to undo is a rebind, so only its reservation is ended. */
+  /** The action to undo is a rebind, so only its reservation is ended. */
   undoesRebind?: true;
-  /** On a restore: make the disk, and nothing in a cluster. */
+  /** Make the disk, and nothing in a cluster. */
   diskOnly?: true;
-  /** In a batch: the alert route of its finding, which decides who may approve it. */
-  route?: string;
-  /** On a keep: why, and its last day. */
+}
+
+export interface KeepTerms {
   reason?: string;
+  /** The keep's last day. */
   until?: string;
 }
+
+/** A plan with its own terms. It may be asked for those of another kind, which it never has. */
+type PlanOf<Kind, Terms = object> = Subject &
+  Terms & { [Key in Exclude<keyof (RestoreTerms & KeepTerms), keyof Terms>]?: undefined } & {
+    kind: Kind;
+    /** In a batch: the alert route of the plan's finding, which decides who may approve it. */
+    route?: string;
+  };
+
+export type RestorePlan = PlanOf<"restore", RestoreTerms>;
+
+/** What a person approves. */
+export type Plan =
+  | PlanOf<"delete">
+  | PlanOf<"protect">
+  | PlanOf<"rebind">
+  | PlanOf<"keep", KeepTerms>
+  | PlanOf<"unkeep", Partial<Pick<RestoreTerms, "undoes">>>
+  | RestorePlan;
+
+/** Only a keep takes the terms. */
+export const planOf = (subject: Subject, kind: Offer, terms: KeepTerms = {}): Plan =>
+  kind === "keep" ? { ...subject, kind, ...terms } : { ...subject, kind };
 
 export function subjectOf(scope: string, { finding, chain, parentMounts }: Examined): Subject {
   const { clusterIndex, claim, volume, disk, snapshot } = chain;
@@ -112,16 +136,14 @@ export const planDigest = (plan: Plan): string =>
   });
 
 /** Every name by which a person may know the storage. */
-export const namesOf = ({ findingId, target, formerClaim }: Subject): string[] =>
-  [
-    findingId,
-    target.claimName && path(target.claimName),
-    formerClaim,
-    target.volume?.name,
-    target.disk?.id,
-    target.disk?.uid && shortName(target.disk.id),
-    target.snapshot?.id,
-  ].filter((name) => name !== undefined);
+export const namesOf = ({ findingId, target: { claimName, volume, disk, snapshot }, formerClaim }: Subject): string[] =>
+  namesOfFinding({
+    id: findingId,
+    claim: claimName ? path(claimName) : formerClaim,
+    volume: volume?.name,
+    disk: disk?.id,
+    snapshot: snapshot?.id,
+  });
 
 /** The words by which the trail finds a note about the storage. */
 export const searchTermsOf = (subject: Subject): string[] => [

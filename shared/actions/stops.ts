@@ -1,5 +1,6 @@
-import { excerpt, listed, withoutBackticks } from "../audit/words.ts";
-import { formatDuration } from "../config/duration.ts";
+import { listed } from "../util/lists.ts";
+import { excerpt, withoutBackticks } from "../util/text.ts";
+import { formatDuration } from "../util/time.ts";
 
 /** The wording of each reason for a stop. Records store the code and its fields, so never rename or remove a code. */
 const WORDING = {

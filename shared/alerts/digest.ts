@@ -1,12 +1,13 @@
 import { digestOf } from "../actions/plan.ts";
 import { byUrgency, totalsOf } from "../audit/audit.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { isWaste, needsAPerson } from "../audit/report.ts";
-import { clipped, some } from "../audit/words.ts";
 import type { GapNews } from "../history/news.ts";
 import { type FindingRecord, type News, rowOf, type Silence } from "../history/record.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
 import type { Savings } from "../history/savings.ts";
+import { isWaste, needsAPerson } from "../model/report.ts";
+import { truncateSorted } from "../util/lists.ts";
+import { Multimap } from "../util/multimap.ts";
+import { clipped } from "../util/text.ts";
 import { type Digest, type DigestItem, isOver } from "./message.ts";
 
 /** This many items, with their links and the longest names, fit SNS's 256 KB. */
@@ -44,7 +45,7 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: O
     .sort((a, b) => Number(a.news === null) - Number(b.news === null) || byUrgency(a.row, b.row));
 
   const brief = (gaps: readonly string[]): string[] =>
-    some(
+    truncateSorted(
       (isDefault ? gaps : []).map((gap) => clipped(gap, 280)),
       MOST_GAPS,
     );

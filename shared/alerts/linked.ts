@@ -1,9 +1,9 @@
-import type { Grants, Tokens } from "../access/tokens.ts";
 import { isBatchId } from "../actions/batch.ts";
 import { digestOf, planDigest, type Subject } from "../actions/plan.ts";
-import { isWaste, type Offer } from "../audit/report.ts";
+import type { Grants, Tokens } from "../actions/tokens.ts";
 import type { Config } from "../config/schema.ts";
 import { deleteOpensAt, type FindingRow, offersOf } from "../history/record.ts";
+import { isWaste, type Offer } from "../model/report.ts";
 import { type DigestItem, isDigest, isOver, type Message } from "./message.ts";
 
 export interface LinkedItem extends DigestItem {

@@ -1,8 +1,8 @@
 import type { ActionState } from "../actions/action.ts";
 import type { Plan } from "../actions/plan.ts";
-import type { Total, Verdict } from "../audit/report.ts";
 import type { FindingRow, News } from "../history/record.ts";
 import type { Savings } from "../history/savings.ts";
+import type { Total, Verdict } from "../model/report.ts";
 
 // Messages as data. They hold no links, which are signed only as a message is sent.
 
@@ -54,7 +54,7 @@ export type Message = Digest | Notice;
 export const isDigest = (message: Message): message is Digest => "items" in message;
 
 /** One message for one channel of its route. */
-export interface Letter {
+export interface OutboxEntry {
   id: string;
   /** The channel's name. It is any string, since a later release may have written one that this one does not know. */
   channel: string;

@@ -1,11 +1,12 @@
 import { type Action, changesOf, isRestorable } from "../actions/action.ts";
 import { type Batch, batchState, describeTally, type Tally } from "../actions/batch.ts";
 import { digestOf } from "../actions/plan.ts";
-import { day, grouped } from "../audit/words.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
 import { describeHalfDelete, type StorageHistory } from "../history/storage.ts";
-import { areaOfId, dialectOf } from "../providers/dialects.ts";
+import { cloudOf, locationOfId } from "../providers/registry.ts";
 import { dollars, size } from "../report/text.ts";
+import { grouped } from "../util/text.ts";
+import { day } from "../util/time.ts";
 import type { Notice } from "./message.ts";
 
 const DONE = {
@@ -103,7 +104,7 @@ export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: b
       wasFollowedUp && !batch
         ? "The storage has since been restored, or deleted again with a newer snapshot. This one holds only older data."
         : state === "done" || batch
-          ? `After that ${batch ? "a finished delete has" : "there is"} no way back. Restore first, or tag ${batch ? "a snapshot" : saved.snapshotId} with ${dialectOf(plan.target.disk?.id ?? "").keep.key} to hold on to it.`
+          ? `After that ${batch ? "a finished delete has" : "there is"} no way back. Restore first, or tag ${batch ? "a snapshot" : saved.snapshotId} with ${cloudOf(plan.target.disk?.id ?? "").keep.key} to hold on to it.`
           : "The delete did not finish and its disk is still there, so it can be put back without the snapshot.",
     ],
     urgent: false,
@@ -125,7 +126,7 @@ export function overdueNotice(action: Action, why: string, now: number): Notice 
     title: `The safety ${batch ? `snapshots of batch ${batch}` : `snapshot of ${plan.title}`} cannot be expired`,
     lines: [
       `The date has passed, but ${why}. A snapshot costs until someone deletes it.`,
-      `To find it, run ${dialectOf(diskId).advice.findSafetySnapshots(batch ? `${batch}-*` : id, areaOfId({ id: diskId, region }))}.`,
+      `To find it, run ${cloudOf(diskId).advice.findSafetySnapshots(batch ? `${batch}-*` : id, locationOfId({ id: diskId, region }))}.`,
     ],
     urgent: true,
     action: summaryOf(action),

@@ -1,6 +1,7 @@
-import { day, grouped, plural } from "../audit/words.ts";
 import { describeScope } from "../config/scopes.ts";
 import { dollars, monthly, size, VERDICT_LABELS } from "../report/text.ts";
+import { grouped, plural } from "../util/text.ts";
+import { day } from "../util/time.ts";
 import type { LinkedItem } from "./linked.ts";
 import { type Digest, isDigest, type Message } from "./message.ts";
 

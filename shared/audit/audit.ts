@@ -1,18 +1,18 @@
 import { createHash } from "node:crypto";
-import { type Chain, claimPathOf, diskIdOf, namespaceOf, regionOf, snapshotIdOf } from "./chain.ts";
+import type { Clouds } from "../model/cloud-rules.ts";
+import { describeGaps } from "../model/gaps.ts";
+import type { Inventory } from "../model/inventory.ts";
+import { describeBacking, shortName } from "../model/names.ts";
+import type { AuditOptions } from "../model/options.ts";
+import { type Finding, isWaste, type Report, type Total, VERDICTS, type Verdict } from "../model/report.ts";
+import { clipped, compare } from "../util/text.ts";
 import { monthlyCost, toCents } from "./cost.ts";
-import type { Dialects } from "./dialect.ts";
-import { Estate } from "./estate.ts";
-import { describeGaps } from "./gaps.ts";
-import { isResourcePath, isVague } from "./identity.ts";
-import type { Inventory } from "./inventory.ts";
-import type { AuditOptions } from "./options.ts";
-import { appOf, ownerOf, ownerOn } from "./owners.ts";
-import { type Finding, isWaste, type Report, type Total, VERDICTS, type Verdict } from "./report.ts";
+import { appOf, ownerOf, ownerOn } from "./evidence/owners.ts";
+import { type Chain, claimPathOf, diskIdOf, namespaceOf, regionOf, snapshotIdOf } from "./join/chain.ts";
+import { StorageGraph } from "./join/storage-graph.ts";
 import { HAZARD_RULES } from "./rules/index.ts";
 import type { Diagnosis } from "./rules/rule.ts";
-import { wasteIn } from "./waste.ts";
-import { clipped, compare, place, shortName } from "./words.ts";
+import { wasteIn } from "./verdict/waste.ts";
 
 export interface Examined {
   finding: Finding;
@@ -30,34 +30,32 @@ export interface Examination {
 }
 
 /** Judges an inventory. Pure: it reads no clock, file or network. */
-export function examineWith(inventory: Inventory, options: AuditOptions, dialects: Dialects): Examination {
-  const estate = new Estate(inventory, options, dialects);
+export function examineWith(inventory: Inventory, options: AuditOptions, clouds: Clouds): Examination {
+  const graph = new StorageGraph(inventory, options, clouds);
   const examined: Examined[] = [];
   const young: { chain: Chain; shown: Diagnosis[] }[] = [];
-  for (const chain of estate.chains) {
+  for (const chain of graph.chains) {
     if (options.ignore?.namespaces?.includes(namespaceOf(chain) ?? "")) continue;
-    const before = estate.timesTooYoung;
-    const diagnoses = diagnose(chain, estate);
+    const before = graph.timesTooYoung;
+    const diagnoses = diagnose(chain, graph);
     for (const diagnosis of diagnoses)
-      examined.push({ chain, finding: toFinding(diagnosis, chain, estate), parentMounts: diagnosis.parentMounts });
-    if (estate.timesTooYoung > before) young.push({ chain, shown: diagnoses });
+      examined.push({ chain, finding: toFinding(diagnosis, chain, graph), parentMounts: diagnosis.parentMounts });
+    if (graph.timesTooYoung > before) young.push({ chain, shown: diagnoses });
   }
   examined.sort((a, b) => byUrgency(a.finding, b.finding));
 
   const findings = examined.map(({ finding }) => finding);
   // The gaps are read before the rules run again, so that a gap which only a hidden finding needs is not reported.
-  const { gaps } = estate.coverage;
-  const tooYoung = estate.withNoMinAge(() =>
+  const { gaps } = graph.coverage;
+  const tooYoung = graph.withNoMinAge(() =>
     young.flatMap(({ chain, shown }) =>
-      diagnose(chain, estate)
+      diagnose(chain, graph)
         .filter(({ rule }) => !shown.some((diagnosis) => diagnosis.rule === rule))
-        .map((diagnosis) => ({ chain, finding: toFinding(diagnosis, chain, estate) })),
+        .map((diagnosis) => ({ chain, finding: toFinding(diagnosis, chain, graph) })),
     ),
   );
-  const read = dialects.filter((dialect) =>
-    inventory.cloud?.regions.some((area) => estate.dialectOf(area) === dialect),
-  );
-  const priced = read.length > 0 ? read : [dialects[0]];
+  const read = clouds.all.filter((cloud) => inventory.cloud?.locations.some((it) => clouds.of(it) === cloud));
+  const priced = read.length > 0 ? read : [clouds.default];
   const report: Report = {
     schemaVersion: 1,
     asOf: options.asOf.toISOString(),
@@ -73,16 +71,16 @@ export function examineWith(inventory: Inventory, options: AuditOptions, dialect
     hiddenByMinAge: tooYoung.length,
     findings,
   };
-  return { report, examined, tooYoung, chains: estate.chains };
+  return { report, examined, tooYoung, chains: graph.chains };
 }
 
 const ALL_RULES = [wasteIn, ...HAZARD_RULES];
 
-function diagnose(chain: Chain, estate: Estate): Diagnosis[] {
+function diagnose(chain: Chain, graph: StorageGraph): Diagnosis[] {
   const diagnoses: Diagnosis[] = [];
   for (const rule of ALL_RULES) {
-    const diagnosis = rule(chain, estate);
-    if (diagnosis && !estate.options.ignore?.rules?.includes(diagnosis.rule)) diagnoses.push(diagnosis);
+    const diagnosis = rule(chain, graph);
+    if (diagnosis && !graph.options.ignore?.rules?.includes(diagnosis.rule)) diagnoses.push(diagnosis);
   }
   return diagnoses;
 }
@@ -113,7 +111,7 @@ export const totalsOf = (findings: readonly Ranked[]): Record<Verdict, Total> =>
 /** Sentences are clipped, because they quote text of any length and a finding must fit in one database item. */
 const LONGEST_SENTENCE = 1500;
 
-function toFinding(diagnosis: Diagnosis, chain: Chain, estate: Estate): Finding {
+function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Finding {
   const { clusterIndex, claim, volume, disk, snapshot, vanished, attachment, content } = chain;
   const cluster = clusterIndex?.name ?? vanished?.cluster ?? null;
   const diskId = diskIdOf(chain);
@@ -123,8 +121,8 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, estate: Estate): Finding 
     claim?.uid,
     (volume ?? vanished)?.uid,
     volume?.name,
-    // A volume's findings had their ids before Google's and Azure's disks were read, and keep them.
-    volume && isResourcePath(diskId) ? undefined : (disk?.uid ?? diskId),
+    // A PV's uid already identifies it, and stored ids leave out a disk id that could be used again.
+    volume && graph.clouds.isReusable(diskId) ? undefined : (disk?.uid ?? diskId),
     snapshotIdOf(chain) ?? attachment?.name,
   ];
   return {
@@ -135,23 +133,23 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, estate: Estate): Finding 
     rule: diagnosis.rule,
     verdict: diagnosis.verdict,
     provider:
-      storageId && (diskId || estate.dialectOf(storageId).owns(storageId)) ? estate.dialectOf(storageId).name : null,
+      storageId && (diskId || graph.clouds.of(storageId).owns(storageId)) ? graph.clouds.of(storageId).name : null,
     cluster,
     claim: claimPathOf(chain) ?? null,
     volume: (volume ?? vanished)?.name ?? (claim ?? attachment)?.volumeName ?? null,
-    disk: [diskId, attachment?.diskId].find((id) => id && !isVague(id)) ?? null,
+    disk: [diskId, attachment?.diskId].find((id) => id && !graph.clouds.isVague(id)) ?? null,
     snapshot: snapshotIdOf(chain) ?? null,
     namespace: namespaceOf(chain) ?? null,
-    owner: ownerOf(chain, estate.options.ownerKeys, estate.memory) ?? ownerOfTaggedNamespace(chain, estate) ?? null,
+    owner: ownerOf(chain, graph.options.ownerKeys, graph.memory) ?? ownerOfTaggedNamespace(chain, graph) ?? null,
     app: appOf(chain) ?? null,
     region: regionOf(chain) ?? null,
     reclaimPolicy: volume?.policy ?? null,
     sizeGiB: (disk ?? snapshot ?? volume ?? claim ?? vanished ?? content)?.sizeGiB ?? null,
-    monthlyCost: monthlyCost(chain, estate.options),
+    monthlyCost: monthlyCost(chain, graph.options),
     unusedSince: diagnosis.unusedSince ? new Date(diagnosis.unusedSince).toISOString() : null,
     cause: diagnosis.cause,
     summary: clipped(diagnosis.summary, LONGEST_SENTENCE),
-    evidence: [...diagnosis.evidence, ...whereTheDataIs(chain), ...caveatsOf(chain)].map((fact) =>
+    evidence: [...diagnosis.evidence, ...whereTheDataIs(chain, graph), ...caveatsOf(chain)].map((fact) =>
       clipped(fact, LONGEST_SENTENCE),
     ),
     remedy: diagnosis.remedy,
@@ -162,7 +160,7 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, estate: Estate): Finding 
 }
 
 /** A disk's tags name a namespace and no cluster, so every cluster that has such a namespace must agree. */
-function ownerOfTaggedNamespace(chain: Chain, { clusterIndexes, options }: Estate): string | undefined {
+function ownerOfTaggedNamespace(chain: Chain, { clusterIndexes, options }: StorageGraph): string | undefined {
   const namespaces = chain.clusterIndex
     ? []
     : clusterIndexes.flatMap((it) => it.namespaces.get(namespaceOf(chain) ?? "") ?? []);
@@ -172,14 +170,14 @@ function ownerOfTaggedNamespace(chain: Chain, { clusterIndexes, options }: Estat
 
 const caveatsOf = ({ disk, snapshot }: Chain): string[] => [disk ?? snapshot].flatMap((it) => it?.caveat ?? []);
 
-function whereTheDataIs({ volume, disk }: Chain): string[] {
-  if (disk) return [`Disk ${disk.id} is ${disk.dialect.advice.describeDisk(disk)}, in ${disk.zone}.`];
+function whereTheDataIs({ volume, disk }: Chain, { clouds }: StorageGraph): string[] {
+  if (disk) return [`Disk ${disk.id} is ${disk.cloud.advice.describeDisk(disk)}, in ${disk.zone}.`];
   if (!volume || volume.backing.type === "other") return [];
   if (volume.backing.type === "disk")
     return [
-      isVague(volume.backing.id)
+      clouds.isVague(volume.backing.id)
         ? `Its handle gives only the name ${shortName(volume.backing.id)}, which no one disk that was read is known to have.`
         : `Disk ${volume.backing.id} is not among the disks that were read.`,
     ];
-  return [`The data is at ${place(volume.backing)}.`];
+  return [`The data is at ${describeBacking(volume.backing)}.`];
 }

@@ -1,22 +1,7 @@
-import type { Chain } from "./chain.ts";
-import type { CloudSnapshot, Dialect } from "./dialect.ts";
-import type { AuditOptions } from "./options.ts";
-
-/** US dollars a month. A rate that is absent is unknown, not zero. */
-export interface Rates {
-  gibMonth?: number;
-  iopsMonth?: number;
-  iopsMonthTiers?: number[];
-  mibpsMonth?: number;
-  /** For a type that is billed by the disk: the price of each tier. */
-  tiers?: Record<string, number>;
-}
-
-export interface Prices {
-  asOf: string;
-  /** By region, then by disk type, `snapshot` or `snapshot-archive`. */
-  regions: Record<string, Record<string, Rates | undefined> | undefined>;
-}
+import type { CloudRules, CloudSnapshot } from "../model/cloud-rules.ts";
+import type { AuditOptions } from "../model/options.ts";
+import type { Rates } from "../model/prices.ts";
+import type { Chain } from "./join/chain.ts";
 
 type PricingOptions = Pick<AuditOptions, "prices" | "discountPercent" | "classRates">;
 
@@ -25,7 +10,7 @@ export const toCents = (dollars: number): number => Math.round(dollars * 100) / 
 export function monthlyCost({ disk, snapshot, volume }: Chain, pricingOptions: PricingOptions): number | null {
   if (disk)
     return quote(
-      disk.dialect.diskCost(disk, ratesFor(disk.dialect, pricingOptions, disk.region, disk.type)),
+      disk.cloud.diskCost(disk, ratesFor(disk.cloud, pricingOptions, disk.region, disk.type)),
       pricingOptions,
     );
   if (snapshot) return snapshotCost(snapshot, pricingOptions);
@@ -37,19 +22,19 @@ export function monthlyCost({ disk, snapshot, volume }: Chain, pricingOptions: P
 /** Prices a snapshot on its full size. That is an upper bound, since only changed blocks are billed. */
 export function snapshotCost(
   {
-    dialect,
+    cloud,
     region,
     sizeGiB,
     archived,
     type,
-  }: Pick<CloudSnapshot, "dialect" | "region" | "sizeGiB" | "type"> & { archived?: boolean },
+  }: Pick<CloudSnapshot, "cloud" | "region" | "sizeGiB" | "type"> & { archived?: boolean },
   pricingOptions: PricingOptions,
 ): number | null {
-  const rates = ratesFor(dialect, pricingOptions, region ?? "", type ?? (archived ? "snapshot-archive" : "snapshot"));
+  const rates = ratesFor(cloud, pricingOptions, region ?? "", type ?? (archived ? "snapshot-archive" : "snapshot"));
   return quote(charge(sizeGiB, rates.gibMonth), pricingOptions);
 }
 
-const ratesFor = ({ bundledPrices }: Dialect, { prices }: PricingOptions, region: string, type: string): Rates => ({
+const ratesFor = ({ bundledPrices }: CloudRules, { prices }: PricingOptions, region: string, type: string): Rates => ({
   ...bundledPrices.regions[region]?.[type],
   ...prices?.regions[region]?.[type],
 });

@@ -1,5 +1,11 @@
-import { partitionOf, stackRegion } from "./regions.ts";
+import { partitionOf } from "../providers/aws/partitions.ts";
+import { CLOUDS } from "../providers/registry.ts";
+import { anyOf } from "../util/lists.ts";
+import type { Account } from "./accounts.ts";
+import { CHANNEL_KEYS, type ChannelKeyName } from "./channels.ts";
 import type { Config } from "./schema.ts";
+import { accountsIn, scopeOfClusters, scopesOfAccounts } from "./scopes.ts";
+import { stackRegion } from "./stack.ts";
 
 // The mistakes that no single key shows. Each is a key's path and what is wrong with it.
 
@@ -21,60 +27,58 @@ export function* contradictions(config: Config): Contradictions {
         ["alerts", "routes", at, "approvers"],
         "these need access.mode oidc, since a link does not say who holds it",
       ];
-  for (const [at, { webhook, webhookSecret }] of [alerts, ...alerts.routes].entries())
-    if (Boolean(webhook) !== Boolean(webhookSecret))
-      yield [
-        at === 0 ? ["alerts"] : ["alerts", "routes", at - 1],
-        "expected both webhook and webhookSecret, or neither",
-      ];
+  for (const [at, settings] of [alerts, ...alerts.routes].entries())
+    for (const { name, goesWith } of CHANNEL_KEYS)
+      if (goesWith && Boolean(settings[name]) !== Boolean(settings[goesWith as ChannelKeyName]))
+        yield [
+          at === 0 ? ["alerts"] : ["alerts", "routes", at - 1],
+          `expected both ${goesWith} and ${name}, or neither`,
+        ];
   yield* inAccounts(config);
-  yield* inOtherClouds(config);
   yield* inClusters(config);
   yield* inStack(config);
 }
 
-function* inAccounts({ accounts }: Config): Contradictions {
-  if (accounts.filter(({ externalId }) => !externalId).length > 1)
-    yield [["accounts"], "every account but the stack's own needs an externalId"];
-  const scope = repeated(accounts.flatMap(({ id, regions }) => regions.map((region) => `${id} in ${region}`)));
-  if (scope) yield [["accounts"], `${scope} is listed twice`];
-
-  for (const [at, { regions, clusters }] of accounts.entries()) {
-    const twice = repeated(clusters.map(({ name, region }) => `${name} in ${region ?? regions[0]}`));
-    if (twice) yield [["accounts", at, "clusters"], `${twice} is listed twice`];
-    for (const [index, { region, relay, proxy, outsideAws, kubeconfig }] of clusters.entries()) {
-      const path = ["accounts", at, "clusters", index];
-      if (region ? !regions.includes(region) : regions.length > 1)
-        yield [[...path, "region"], `expected one of ${regions.join(", ")}`];
-      if (relay && proxy) yield [path, "expected a relay or a proxy, and not both"];
-      if (outsideAws && !kubeconfig) yield [[...path, "outsideAws"], "a cluster with no kubeconfig is an EKS cluster"];
-    }
-  }
-}
-
-function* inOtherClouds({ projects, subscriptions }: Config): Contradictions {
-  for (const [key, list] of Object.entries({ projects, subscriptions })) {
-    const twice = repeated(list.map(({ id }) => id));
+function* inAccounts(config: Config): Contradictions {
+  for (const cloud of CLOUDS.all) {
+    const { key } = cloud.config;
+    const accounts = accountsIn(config, cloud);
+    const twice = repeated(accounts.flatMap(({ id, regions }) => regions?.map((region) => `${id} in ${region}`) ?? id));
     if (twice) yield [[key], `${twice} is listed twice`];
-    for (const [at, { clusters }] of list.entries()) {
-      const cluster = repeated(clusters.map(({ name }) => name));
-      if (cluster) yield [[key, at, "clusters"], `${cluster} is listed twice`];
-    }
+    for (const [at, account] of accounts.entries())
+      yield* inClustersOf(account, cloud.advice.clusterService, [key, at, "clusters"]);
   }
 }
 
-function* inClusters({ clusters, disks, accounts, projects, subscriptions }: Config): Contradictions {
-  // Two scopes that shared disks would each take the other's for orphans.
-  if (clusters.length > 0 && accounts.length + projects.length + subscriptions.length > 0)
-    yield [["clusters"], "beside accounts, projects or subscriptions, list each cluster under the one with its disks"];
+function* inClustersOf({ regions, clusters }: Account, service: string, listPath: (string | number)[]): Contradictions {
+  const twice = repeated(clusters.map(({ name, region = regions?.[0] }) => (region ? `${name} in ${region}` : name)));
+  if (twice) yield [listPath, `${twice} is listed twice`];
+  for (const [index, { region, relay, proxy, outsideAws, kubeconfig }] of clusters.entries()) {
+    const path = [...listPath, index];
+    if (regions && (region ? !regions.includes(region) : regions.length > 1))
+      yield [[...path, "region"], `expected one of ${regions.join(", ")}`];
+    if (relay && proxy) yield [path, "expected a relay or a proxy, and not both"];
+    if (outsideAws && !kubeconfig)
+      yield [[...path, "outsideAws"], `a cluster with no kubeconfig is an ${service} cluster`];
+  }
+}
+
+function* inClusters(config: Config): Contradictions {
+  const { clusters, disks } = config;
+  // Two scopes that shared disks would each take the other's disks for orphans.
+  if (clusters.length > 0 && scopesOfAccounts(config).length > 0)
+    yield [
+      ["clusters"],
+      `beside ${anyOf(CLOUDS.all.map((cloud) => cloud.config.key))}, list each cluster under the one with its disks`,
+    ];
   const twice = repeated(clusters.map(({ name }) => name));
   if (twice) yield [["clusters"], `${twice} is listed twice`];
   if (clusters.filter(({ inCluster }) => inCluster).length > 1) yield [["clusters"], "only one can be inCluster"];
   for (const [at, { inCluster, context, kubeconfig }] of clusters.entries())
     if (inCluster && (context || kubeconfig))
       yield [["clusters", at], "with inCluster, expected no context or kubeconfig"];
-  if (!disks.read && disks.regions.length + disks.projects.length + disks.subscriptions.length > 0)
-    yield [["disks"], "with read: false, expected no regions, projects or subscriptions"];
+  if (!disks.read && scopeOfClusters(config).locations.length > 0)
+    yield [["disks"], `with read: false, expected no ${anyOf(CLOUDS.all.map((cloud) => cloud.config.location.key))}`];
 }
 
 /** Of a resource's 50 tags, CloudFormation and the framework use a few. */
@@ -83,6 +87,8 @@ const TAG_TEXT = /^[\p{L}\p{N} _.:/=+@-]*$/u;
 
 function* inStack(config: Config): Contradictions {
   const { stack, accounts, alerts } = config;
+  if (accounts.filter(({ externalId }) => !externalId).length > 1)
+    yield [["accounts"], "every account but the stack's own needs an externalId"];
   const home = stackRegion(config);
   if (!home) return;
   const partition = partitionOf(home);

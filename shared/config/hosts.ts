@@ -1,6 +1,8 @@
+import { CLOUDS } from "../providers/registry.ts";
+import { CHANNEL_SECRET_KEYS } from "./channels.ts";
 import type { Contradictions } from "./contradictions.ts";
 import type { Config } from "./schema.ts";
-import { cloudScopesOf } from "./scopes.ts";
+import { accountsIn, scopesOfAccounts } from "./scopes.ts";
 
 // One config serves both hosts. A setting that a host cannot honour is refused, and never silently ignored.
 
@@ -8,19 +10,20 @@ export type Host = "stack" | "serve";
 
 type Path = (string | number)[];
 
+const STACK_ONLY_SETTINGS = CLOUDS.all.flatMap(({ config }) =>
+  Object.entries(config.settings).flatMap(([key, { stackOnly }]) => (stackOnly ? `${config.key}[.]${key}` : [])),
+);
+
 /** The keys that only one host honours, with list positions left out. */
 export const ONLY: Record<Host, RegExp> = {
-  stack:
-    /^(stack\.\w+|alerts\.emails|.*\.(relay|externalId|identityProvider)|subscriptions\.(tenantId|clientId|actorClientId))$/,
+  stack: new RegExp(`^(stack\\.\\w+|alerts\\.emails|.*\\.relay|${STACK_ONLY_SETTINGS.join("|")})$`),
   serve: /^(clusters|disks|serve)$/,
 };
 const SECRETS: Record<Host, string[]> = { stack: ["ssm:", "secretsmanager:"], serve: ["file:", "env:"] };
 const SECRET_KEYS = [
   "kubeconfig",
   "actorKubeconfig",
-  "slack",
-  "teams",
-  "webhook",
+  ...CHANNEL_SECRET_KEYS,
   "readToken",
   "webhookSecret",
   "clientSecret",
@@ -44,16 +47,14 @@ export function* foreignTo(host: Host, written: unknown, path: Path = []): Contr
 }
 
 /** The stack signs in to other clouds by federation, which `serve` has no need of. */
-export function* lackingForStack({ projects, subscriptions, actions }: Config): Contradictions {
-  for (const [at, { identityProvider }] of projects.entries())
-    if (!identityProvider)
-      yield [["projects", at, "identityProvider"], "expected the one that trusts the stack's roles"];
-  for (const [at, subscription] of subscriptions.entries()) {
-    for (const key of ["tenantId", "clientId"] as const)
-      if (!subscription[key]) yield [["subscriptions", at, key], "expected a GUID"];
-    if (actions.enabled && !subscription.actorClientId)
-      yield [["subscriptions", at, "actorClientId"], "with actions on, expected the identity that acts"];
-  }
+export function* lackingForStack(config: Config): Contradictions {
+  for (const cloud of CLOUDS.all)
+    for (const [at, account] of accountsIn(config, cloud).entries())
+      for (const [key, { stackOnly, hint }] of Object.entries(cloud.config.settings)) {
+        const isRequired =
+          stackOnly?.required === "always" || (stackOnly?.required === "with-actions" && config.actions.enabled);
+        if (isRequired && !(key in account)) yield [[cloud.config.key, at, key], stackOnly.expected ?? hint];
+      }
 }
 
 /** Each reference to a secret in a config, as the object that holds it and its key. */
@@ -68,5 +69,5 @@ export function hostOf({ config, written }: { config: Config; written: object })
   const [notStack = 0, notServe = 0] = (["stack", "serve"] as const).map(
     (host) => [...foreignTo(host, written)].length,
   );
-  return notStack > notServe || (notServe === 0 && cloudScopesOf(config).length === 0) ? "serve" : "stack";
+  return notStack > notServe || (notServe === 0 && scopesOfAccounts(config).length === 0) ? "serve" : "stack";
 }

@@ -1,8 +1,9 @@
 import type * as z from "zod";
-import { badFile, readDocuments } from "../files/documents.ts";
+import { badFile, readDocuments } from "../util/documents.ts";
 import { foreignTo, lackingForStack } from "./hosts.ts";
 import { type Config, configSchema } from "./schema.ts";
-import { scopesOf, stackRegion } from "./scopes.ts";
+import { scopesOf } from "./scopes.ts";
+import { stackRegion } from "./stack.ts";
 
 export interface ConfigFile {
   file: string;

@@ -1,18 +1,13 @@
 import * as z from "zod";
-import { LINT_RULE_NAMES } from "../audit/lint-rules.ts";
-import { RULES, VERDICTS } from "../audit/report.ts";
+import { LINT_RULE_NAMES } from "../model/lint-rules.ts";
+import { RULES, VERDICTS } from "../model/report.ts";
+import { isPublicUrl, PUBLIC_URL_HINT } from "../util/network.ts";
+import { DURATION, DURATION_HINT, parseDuration } from "../util/time.ts";
+import { accountLists, disks, topLevelCluster } from "./accounts.ts";
+import { ADDRESS_KEYS, CHANNEL_KEYS, type ChannelKeyName } from "./channels.ts";
 import { contradictions } from "./contradictions.ts";
-import { DURATION, DURATION_HINT, parseDuration } from "./duration.ts";
-import {
-  DEFAULT_SNAPSHOT_GROUP,
-  GROUP_NAME,
-  GUID,
-  isPublicUrl,
-  isSafeUrl,
-  PROJECT_ID,
-  PUBLIC_URL_HINT,
-} from "./names.ts";
 import { scheduleProblem } from "./schedule.ts";
+import { httpsUrl, name, region, secret, textSchemaOf } from "./values.ts";
 
 const anyDuration = z
   .union([z.string(), z.literal(0)], DURATION_HINT)
@@ -21,105 +16,7 @@ const anyDuration = z
 const duration = (fallback: string) => anyDuration.prefault(fallback);
 
 const positive = (ms: number): boolean => ms > 0;
-const name = z.string().min(1);
-const region = z.string().regex(/^[a-z]{2,4}(-[a-z]+){1,2}-\d+$/, "expected a region such as eu-west-1");
-const topic = z.string().regex(/^arn:aws[\w-]*:sns:[\w-]+:\d{12}:[\w-]+$/, "expected the ARN of a standard SNS topic");
 const pairs = z.record(name, z.union([z.string(), z.number(), z.boolean()]).transform(String));
-
-const secret = z
-  .string()
-  .regex(
-    /^(ssm:\/[\w./-]+|secretsmanager:[\w/+=.@-]+|file:.+|env:[A-Za-z_]\w*)$/,
-    "expected ssm:/path or secretsmanager:name or, for serve, file:PATH or env:NAME; the secret itself never goes in this file",
-  );
-
-const url = (test: (url: URL) => boolean, hint: string) =>
-  z.string().refine((text) => URL.canParse(text) && !new URL(text).username && test(new URL(text)), hint);
-const httpsUrl = url(isSafeUrl, "expected an https:// URL");
-
-const cluster = z.strictObject({
-  name: name.describe("An EKS cluster's name or, with kubeconfig, any name."),
-  region: region.optional().describe("Needed where the account has several regions."),
-  kubeconfig: secret.optional().describe("For a cluster that is not on EKS."),
-  actorKubeconfig: secret.optional().describe("Credentials that may write, read only by the act function."),
-  context: name.optional(),
-  endpoint: httpsUrl.optional().describe("Reach the API server here instead."),
-  proxy: url(
-    (it) => /^(https?|socks5h?):$/.test(it.protocol),
-    "expected a proxy URL with no password in it",
-  ).optional(),
-  relay: z
-    .string()
-    .regex(/^[a-z0-9][a-z0-9-]{0,16}$/, "expected the Name that infra/relay.yaml was deployed with")
-    .optional()
-    .describe("Reach a private endpoint through this relay."),
-  outsideAws: z.boolean().optional().describe("It uses no EBS disks, so its being unread withholds no delete of one."),
-});
-
-const account = z.strictObject({
-  id: z.string('expected 12 digits in quotes, as "111122223333"').regex(/^\d{12}$/, "expected 12 digits"),
-  regions: z.array(region).min(1),
-  externalId: z
-    .string()
-    .regex(/^[\w+=,.@:/-]{2,1224}$/, "expected letters, digits and +=,.@:/-")
-    .optional()
-    .describe("Set on every account but the stack's own: its roles are then assumed."),
-  discover: z.boolean().default(true).describe("Audit every EKS cluster that is found."),
-  allClusters: z.boolean().default(false).describe("No cluster but the audited ones uses these disks."),
-  clusters: z.array(cluster).default([]),
-  goneClusters: z.array(name).default([]).describe("Clusters that were audited once, and no longer exist."),
-});
-
-const inAnotherCloud = {
-  ...account.pick({ allClusters: true, goneClusters: true }).shape,
-  discover: z.boolean().default(true).describe("Audit every GKE or AKS cluster that is found."),
-  clusters: z.array(cluster.omit({ region: true, relay: true, outsideAws: true })).default([]),
-};
-
-const projectId = z.string().regex(PROJECT_ID, "expected a project's id, such as shop-prod, and not its number");
-
-const project = z.strictObject({
-  id: projectId,
-  identityProvider: z
-    .string()
-    .regex(
-      /^projects\/\d+\/locations\/global\/workloadIdentityPools\/[\w-]+\/providers\/[\w-]+$/,
-      "expected projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/NAME",
-    )
-    .optional()
-    .describe("The workload identity provider that trusts the stack's roles. The stack requires it."),
-  ...inAnotherCloud,
-});
-
-const guid = z.string().regex(GUID, "expected a GUID").toLowerCase();
-
-const subscription = z.strictObject({
-  id: guid,
-  tenantId: guid.optional().describe("The stack requires it."),
-  clientId: guid
-    .optional()
-    .describe("The identity that reads, which trusts the audit function's role. The stack requires it."),
-  actorClientId: guid
-    .optional()
-    .describe("The identity that acts, which trusts the act function's role. The stack needs it when actions are on."),
-  snapshotGroup: z.string().regex(GROUP_NAME, "expected a resource group's name").default(DEFAULT_SNAPSHOT_GROUP),
-  ...inAnotherCloud,
-});
-
-const ownCluster = cluster.pick({ actorKubeconfig: true, endpoint: true, proxy: true }).extend({
-  name,
-  context: name.optional().describe("Default: its name or, with kubeconfig, that file's current context."),
-  kubeconfig: secret.optional().describe("Default: the one that kubectl uses."),
-  inCluster: z.boolean().optional().describe("It is the cluster that serve runs in."),
-});
-
-const disks = z.strictObject({
-  read: z.boolean().default(true).describe("With false, only the clusters are read."),
-  regions: z.array(region).default([]).describe("Default: where the nodes and volumes are."),
-  projects: z.array(projectId).default([]),
-  subscriptions: z.array(guid).default([]),
-  ...subscription.pick({ allClusters: true, goneClusters: true, snapshotGroup: true }).shape,
-});
 
 const serve = z.strictObject({
   url: z
@@ -158,12 +55,12 @@ const people = z
   .strictObject({ groups: z.array(name).default([]), emails: z.array(z.email()).default([]) })
   .prefault({});
 
-const addresses = {
-  slack: secret.optional(),
-  teams: secret.optional().describe("The address of a Workflows webhook."),
-  webhook: secret.optional().describe("An address that is sent each message as JSON."),
-  webhookSecret: secret.optional().describe("The whsec_ key with which those are signed."),
-};
+const addresses = Object.fromEntries(
+  CHANNEL_KEYS.map(({ name, plain, description }) => {
+    const value = (plain ? textSchemaOf(plain) : secret).optional();
+    return [name, description ? value.describe(description) : value];
+  }),
+) as Record<ChannelKeyName, z.ZodOptional<z.ZodString>>;
 
 const route = z
   .strictObject({
@@ -186,13 +83,9 @@ const route = z
         "expected clusters, namespaces, labels, tags, owners, verdicts or minMonthlyCost",
       ),
     ...addresses,
-    sns: topic.optional(),
     approvers: people.describe("People who may approve this route's findings, and no others."),
   })
-  .refine(
-    ({ slack, sns, teams, webhook }) => slack ?? sns ?? teams ?? webhook,
-    "expected slack, teams, webhook or sns",
-  );
+  .refine((route) => ADDRESS_KEYS.some((key) => route[key]), `expected one of ${ADDRESS_KEYS.join(", ")}`);
 
 const access = z.discriminatedUnion(
   "mode",
@@ -263,10 +156,8 @@ export const shape = z.strictObject({
       if (message) issues.push({ code: "custom", message, input: value });
     })
     .default("cron(0 6 * * ? *)"),
-  accounts: z.array(account).default([]),
-  projects: z.array(project).default([]),
-  subscriptions: z.array(subscription).default([]),
-  clusters: z.array(ownCluster).default([]),
+  ...accountLists,
+  clusters: z.array(topLevelCluster).default([]),
   disks: disks.prefault({}),
   serve: serve.prefault({}),
   audit: audit.prefault({}),
@@ -274,7 +165,6 @@ export const shape = z.strictObject({
   alerts: z
     .strictObject({
       ...addresses,
-      sns: topic.optional().describe("Default: a topic that the stack makes."),
       emails: z.array(z.email()).default([]).describe("Subscribed to the default route's topic, and to alarms."),
       linkExpiry: duration("7d").refine(positive, "expected more than 0"),
       routes: z.array(route).default([]),
@@ -306,6 +196,5 @@ export const configSchema = shape.check(({ value, issues }) => {
 });
 
 export type Config = z.output<typeof shape>;
-export type Account = Config["accounts"][number];
 export type Route = Config["alerts"]["routes"][number];
 export type OidcAccess = Extract<Config["access"], { mode: "oidc" }>;

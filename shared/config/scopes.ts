@@ -1,121 +1,83 @@
-import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "../audit/options.ts";
-import { InputError } from "../errors.ts";
-import { partitionOf, stackRegion } from "./regions.ts";
-import type { Account, Config } from "./schema.ts";
+import type { CloudDescriptor, ConnectOptions } from "../providers/descriptor.ts";
+import { CLOUDS, FLAG_SETTINGS, type RegisteredCloud } from "../providers/registry.ts";
+import type { Account, ClusterConfig } from "./accounts.ts";
+import type { Config } from "./schema.ts";
 
-interface ScopeOf<Cloud, Settings> {
-  /** `<account>:<region>`, `google:<project>` or `azure:<subscription>` */
+/** The unit of an audit: some clusters, and all the disks that they could be using. */
+export interface Scope {
+  /** `ACCOUNT:REGION`, `CLOUD:ACCOUNT`, or `clusters` for the config's top-level clusters. Stored items hold it. */
   id: string;
-  cloud: Cloud;
-  /** Its entry in the config. */
-  account: Settings;
-  /** Where its disks are listed: a region, `projects/P` or `/subscriptions/S`. */
-  area: string;
-  /** The clusters that the config lists for it. */
-  clusters: Account["clusters"];
+  /** The AWS account, Google project or Azure subscription that the config lists the scope under, if any. */
+  account?: { cloud: CloudDescriptor; id: string };
+  /** The locations whose disks are read. A scope with an account has exactly one. */
+  locations: string[];
+  /** Whether, in a cloud that has none of `locations`, disks are read wherever the clusters turn out to be. */
+  findsLocations: boolean;
+  clusters: ClusterConfig[];
+  /** Whether to audit the account's other managed clusters too. */
+  discover: boolean;
+  /** The user's promise that no cluster but the audited ones uses these disks. */
+  allClusters: boolean;
+  goneClusters: readonly string[];
+  /** The values of the clouds' own settings. */
+  settings: ConnectOptions["settings"];
 }
 
-/** One account and region, project or subscription, with all its clusters. */
-export type CloudScope =
-  | ScopeOf<"aws", Account>
-  | ScopeOf<"google", Config["projects"][number]>
-  | ScopeOf<"azure", Config["subscriptions"][number]>;
+export const TOP_LEVEL_SCOPE = "clusters";
 
-/** The config's top-level clusters, with their disks in whichever clouds those are. */
-export interface ClustersScope {
-  id: "clusters";
-  cloud: "any";
-  account: Config["disks"] & { discover: false };
-  /** The areas that the config names. In a cloud with none, disks are read wherever the clusters are. */
-  areas: string[];
-  clusters: Config["clusters"];
+export const scopesOf = (config: Config): Scope[] =>
+  config.clusters.length > 0 ? [scopeOfClusters(config)] : scopesOfAccounts(config);
+
+/** The scope of the config's top-level clusters. The command line's flags are turned into the same two sections. */
+export function scopeOfClusters({ clusters, disks }: Pick<Config, "clusters" | "disks">): Scope {
+  const locations = CLOUDS.all.flatMap((cloud) => locationNamesIn(disks, cloud).map(cloud.config.location.fromName));
+  return {
+    id: TOP_LEVEL_SCOPE,
+    locations: [...new Set(locations)],
+    findsLocations: disks.read,
+    clusters,
+    discover: false,
+    allClusters: disks.allClusters,
+    goneClusters: disks.goneClusters,
+    settings: pickSettings(
+      disks,
+      FLAG_SETTINGS.map(([key]) => key),
+    ),
+  };
 }
 
-/** The unit of an audit. */
-export type Scope = CloudScope | ClustersScope;
+export const accountsIn = (config: Config, cloud: CloudDescriptor): Account[] =>
+  config[cloud.config.key as RegisteredCloud["config"]["key"]];
 
-export function scopesOf(config: Config): Scope[] {
-  const { clusters, disks } = config;
-  if (clusters.length === 0) return cloudScopesOf(config);
-  const areas = [...disks.regions, ...disks.projects.map(projectArea), ...disks.subscriptions.map(subscriptionArea)];
-  return [
-    { id: "clusters", cloud: "any", account: { ...disks, discover: false }, areas: [...new Set(areas)], clusters },
-  ];
+export const locationNamesIn = (disks: Config["disks"], cloud: CloudDescriptor): string[] =>
+  disks[cloud.config.location.key as RegisteredCloud["config"]["location"]["key"]];
+
+export const pickSettings = (source: object, keys: readonly string[]): Scope["settings"] =>
+  Object.fromEntries(Object.entries(source).filter(([key]) => keys.includes(key)));
+
+export const scopesOfAccounts = (config: Config): Scope[] =>
+  CLOUDS.all.flatMap((cloud) => accountsIn(config, cloud).flatMap((account) => scopesOfAccount(account, cloud)));
+
+function scopesOfAccount(account: Account, cloud: CloudDescriptor): Scope[] {
+  const { id, regions, clusters, discover, allClusters, goneClusters } = account;
+  return (regions ?? [cloud.config.location.fromName(id)]).map((location) => ({
+    id: regions ? `${id}:${location}` : `${cloud.name}:${id}`,
+    account: { cloud, id },
+    locations: [location],
+    findsLocations: false,
+    clusters: clusters.filter(({ region = location }) => region === location),
+    discover,
+    allClusters,
+    goneClusters,
+    settings: pickSettings(account, Object.keys(cloud.config.settings)),
+  }));
 }
 
-const projectArea = (id: string): string => `projects/${id}`;
-const subscriptionArea = (id: string): string => `/subscriptions/${id}`;
-
-export const cloudScopesOf = ({ accounts, projects, subscriptions }: Config): CloudScope[] => [
-  ...accounts.flatMap((account) =>
-    account.regions.map((area): CloudScope => {
-      const clusters = account.clusters.filter(({ region = area }) => region === area);
-      return { id: `${account.id}:${area}`, cloud: "aws", account, area, clusters };
-    }),
-  ),
-  ...projects.map(
-    (account): CloudScope => ({
-      id: `google:${account.id}`,
-      cloud: "google",
-      account,
-      area: projectArea(account.id),
-      clusters: account.clusters,
-    }),
-  ),
-  ...subscriptions.map(
-    (account): CloudScope => ({
-      id: `azure:${account.id}`,
-      cloud: "azure",
-      account,
-      area: subscriptionArea(account.id),
-      clusters: account.clusters,
-    }),
-  ),
-];
-
-export const describeScope = (id: string): string =>
-  id
-    .replace(/^(\d+):/, "Account $1, ")
-    .replace(/^clusters$/, "The audited clusters")
-    .replace(/^google:/, "Google project ")
-    .replace(/^azure:/, "Azure subscription ");
-
-export { partitionOf, stackRegion };
-
-export type Duty = "reader" | "actor";
-
-/** The role that infra/member-account.yaml makes. */
-export const memberRoleArn = (config: Config, accountId: string, duty: Duty): string =>
-  `arn:${partitionOf(stackRegion(config))}:iam::${accountId}:role/${config.stack.name}-${duty}`;
-
-export function auditOptionsOf({ audit }: Config): Omit<AuditOptions, "asOf"> {
-  const { minAge, keepMarks, disposableMarks, ownDomains, ownerKeys, ignore, discountPercent, classRates } = audit;
-  return { minAgeMs: minAge, keepMarks, disposableMarks, ownDomains, ownerKeys, ignore, discountPercent, classRates };
-}
-
-/** The options for a deployment's audits of one scope. */
-export const scopeOptionsOf = (config: Config, { account }: Scope): Omit<AuditOptions, "asOf"> => ({
-  ...auditOptionsOf(config),
-  allClusters: account.allClusters,
-  onlyKubernetesDisks: config.actions.enabled && config.actions.onlyKubernetesDisks,
-});
-
-export const minAgeOf = ({ audit }: Config): number => audit.minAge ?? DEFAULT_MIN_AGE_MS;
-
-// The stack names what it makes after itself, so that the command line can find it from the config alone.
-export const signingKeyName = ({ stack }: Config): string => `${stack.name}/signing-key`;
-export const webUrlParameter = ({ stack }: Config): string => `/${stack.name}/web-url`;
-export const alertTopicName = ({ stack }: Config): string => `${stack.name}-alerts`;
-export const alarmTopicName = ({ stack }: Config): string => `${stack.name}-alarms`;
-export const relayFunctionName = ({ stack }: Config, relay: string): string => `${stack.name}-relay-${relay}`;
-
-/**
- * Refuses any account but the stack's own, because elsewhere the stack would audit one account under another's name.
- */
-export function requireHomeAccount({ accounts }: Config, actual: string | undefined): void {
-  const home = accounts.find(({ externalId }) => !externalId);
-  if (home && home.id !== actual)
-    throw new InputError(
-      `account ${home.id} has no externalId in the config, so the stack belongs there, not in ${actual}.`,
-    );
+/** A scope's name for people, such as "Google project shop-prod". */
+export function describeScope(id: string): string {
+  if (id === TOP_LEVEL_SCOPE) return "All audited clusters";
+  const [first, ...rest] = id.split(":");
+  const cloud = CLOUDS.all.find(({ name }) => name === first);
+  if (cloud) return `${cloud.title} ${cloud.config.location.flag} ${rest.join(":")}`;
+  return rest.length > 0 ? `Account ${first}, ${rest.join(":")}` : id;
 }

@@ -1,3 +1,7 @@
+import { readFile } from "node:fs/promises";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { InputError, messageOf } from "../util/errors.ts";
+
 /** Where a host finds the secrets that the config refers to. */
 export interface Secrets {
   /** Throws, naming the reference and never the value, unless the secret holds some text. */
@@ -6,3 +10,17 @@ export interface Secrets {
 
 /** The path in a `file:` reference. */
 export const fileIn = (reference: string): string | undefined => reference.match(/^file:(.+)/)?.[1];
+
+/** Reads `file:PATH` and `env:NAME`. A file is read at each use, so a rotated secret needs no restart. */
+export const localSecrets: Secrets = {
+  async read(reference) {
+    const fail = (why: string): never => {
+      throw new InputError(`the secret ${reference} could not be read: ${why}`);
+    };
+    const file = fileIn(reference);
+    const value = file
+      ? legacyHookDecode(await readFile(file).catch((error) => fail(messageOf(error))), "utf-8")
+      : (process.env[reference.slice("env:".length)] ?? fail("that variable is not set"));
+    return value.trim() || fail("it holds no text");
+  },
+};

@@ -1,5 +1,5 @@
 import { Cron } from "croner";
-import { DAY, HOUR, MINUTE } from "./duration.ts";
+import { DAY, HOUR, MINUTE } from "../util/time.ts";
 
 const UNITS = { minute: MINUTE, hour: HOUR, day: DAY };
 

@@ -1,14 +1,13 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import { type Action, hasEnded, type Journal, restoreOf } from "../actions/action.ts";
-import { runRound } from "../actions/engine.ts";
+import { runActions } from "../actions/engine.ts";
 import { begin } from "../actions/lifecycle.ts";
 import type { LiveScope } from "../actions/live-scope.ts";
 import { type Plan, subjectOf } from "../actions/plan.ts";
 import type { Examined } from "../audit/audit.ts";
-import { whyNotOffered } from "../audit/withheld.ts";
-import { withoutBackticks } from "../audit/words.ts";
-import { type Check, check } from "../check.ts";
-import { HOUR } from "../config/duration.ts";
+import { whyNotOffered } from "../model/withheld.ts";
+import { type Check, check } from "../util/check.ts";
+import { withoutBackticks } from "../util/text.ts";
+import { HOUR } from "../util/time.ts";
 import { drillNames, isDrillId } from "./names.ts";
 
 // The part of a drill that is done with the credentials under test: the audit, the delete and the restore.
@@ -82,10 +81,7 @@ export async function deleteAndRestore(id: string, exercise: Exercise): Promise<
     const action = { ...begin(actionId, plan, { by: "the drill", at, startsAt: 0 }), dueAt: 0 };
     actions.set(actionId, action);
     told = 0;
-    while (!hasEnded(action) && !signal.aborted) {
-      await sleep(Math.max(0, action.dueAt - Date.now()), undefined, { signal }).catch(() => undefined);
-      await runRound([action], runner);
-    }
+    await runActions([action], runner, { signal });
     const cutShort = `${signal.reason?.name === "TimeoutError" ? "time ran out" : "it was interrupted"}${action.waiting ? ` while waiting for ${action.waiting.reason}` : ""}`;
     if (action.state !== "done")
       onCheck({ subject: plan.kind, ok: false, detail: hasEnded(action) ? (action.outcome ?? "") : cutShort });

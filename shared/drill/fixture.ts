@@ -1,15 +1,16 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import { isDeepStrictEqual } from "node:util";
 import type { V1Namespace } from "@kubernetes/client-node";
-import type { Labels } from "../audit/inventory.ts";
 import { DISPOSABLE } from "../audit/knowledge/marks.ts";
-import { listed } from "../audit/words.ts";
-import { MINUTE, SECOND } from "../config/duration.ts";
-import { messageOf } from "../errors.ts";
-import { hasStatus, type KubernetesApi } from "../kubernetes/api.ts";
-import { ClusterObjects } from "../kubernetes/objects.ts";
-import { dialectOf } from "../providers/dialects.ts";
+import type { KubernetesApi } from "../kubernetes/client/api.ts";
+import { ClusterObjects } from "../kubernetes/client/cluster-objects.ts";
+import type { Labels } from "../model/inventory.ts";
 import type { Disks, DrillNames, DrillPlace, LiveDisk } from "../providers/provider.ts";
+import { cloudOf } from "../providers/registry.ts";
+import { messageOf } from "../util/errors.ts";
+import { hasStatus } from "../util/http.ts";
+import { listed } from "../util/lists.ts";
+import { MINUTE, SECOND } from "../util/time.ts";
 import { DRILL_LABEL, drillNames, isDrillId } from "./names.ts";
 
 const NAMESPACES = "/api/v1/namespaces";
@@ -22,7 +23,7 @@ const POLL_MS = SECOND / 2;
 export interface EarlierDrill {
   id: string;
   account: string;
-  region: string;
+  location: string;
   startedAt: number;
 }
 
@@ -30,10 +31,10 @@ export interface EarlierDrill {
 export function earlierDrills(api: KubernetesApi): Promise<EarlierDrill[]> {
   return api.list(NAMESPACES, ({ metadata = {} }: V1Namespace) => {
     const id = metadata.labels?.[DRILL_LABEL];
-    const [account = "", region] = metadata.annotations?.[PLACE]?.split(" ") ?? [];
+    const [account = "", location] = metadata.annotations?.[PLACE]?.split(" ") ?? [];
     const startedAt = Date.parse(String(metadata.creationTimestamp));
-    return isDrillId(id) && metadata.name === drillNames(id).namespace && region
-      ? { id, account, region, startedAt }
+    return isDrillId(id) && metadata.name === drillNames(id).namespace && location
+      ? { id, account, location, startedAt }
       : undefined;
   });
 }
@@ -87,12 +88,12 @@ export class Fixture {
     return `${NAMESPACES}/${this.#names.namespace}/persistentvolumeclaims`;
   }
 
-  async makeNamespace({ account, region }: Pick<EarlierDrill, "account" | "region">): Promise<string> {
+  async makeNamespace({ account, location }: Pick<EarlierDrill, "account" | "location">): Promise<string> {
     const { id, namespace } = this.#names;
     const metadata = {
       name: namespace,
       labels: { [DRILL_LABEL]: id },
-      annotations: { [PLACE]: `${account} ${region}` },
+      annotations: { [PLACE]: `${account} ${location}` },
     };
     await this.#api.call("POST", NAMESPACES, { apiVersion: "v1", kind: "Namespace", metadata });
     return `namespace ${namespace}`;
@@ -116,14 +117,21 @@ export class Fixture {
     const labels = { [DRILL_LABEL]: id, [DISPOSABLE]: "true" };
     const shared = { accessModes: ["ReadWriteOnce"], storageClassName: "" };
     await this.#api.call("POST", VOLUMES, {
-      ...{ apiVersion: "v1", kind: "PersistentVolume", metadata: { name: volume, labels } },
+      apiVersion: "v1",
+      kind: "PersistentVolume",
+      metadata: { name: volume, labels },
       spec: {
-        ...{ ...shared, ...dialectOf(diskId).volumeSource(diskId) },
-        ...{ capacity: { storage: "1Gi" }, persistentVolumeReclaimPolicy: "Delete", claimRef: this.#claim },
+        ...shared,
+        ...cloudOf(diskId).volumeSource(diskId),
+        capacity: { storage: "1Gi" },
+        persistentVolumeReclaimPolicy: "Delete",
+        claimRef: this.#claim,
       },
     });
     await this.#api.call("POST", this.#claims, {
-      ...{ apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { ...this.#claim, labels } },
+      apiVersion: "v1",
+      kind: "PersistentVolumeClaim",
+      metadata: { ...this.#claim, labels },
       spec: { ...shared, volumeName: volume, resources: { requests: { storage: "1Gi" } } },
     });
     await until(

@@ -1,15 +1,13 @@
 import * as z from "zod";
 import type { Examination } from "../audit/audit.ts";
-import { type Chain, diskIdOf, isBeingDeleted, snapshotIdOf } from "../audit/chain.ts";
-import { isLive } from "../audit/cluster-index.ts";
-import type { Inventory } from "../audit/inventory.ts";
-import { Multimap } from "../audit/multimap.ts";
-import type { AuditOptions } from "../audit/options.ts";
-import { isWaste, needsAPerson, type RuleName, VERDICTS } from "../audit/report.ts";
-import { badFile, readDocuments } from "../files/documents.ts";
-import { areaOfId } from "../providers/dialects.ts";
+import { diskIdOf, snapshotIdOf } from "../audit/join/chain.ts";
+import type { Inventory } from "../model/inventory.ts";
+import type { AuditOptions } from "../model/options.ts";
+import { isWaste, needsAPerson, type RuleName, VERDICTS } from "../model/report.ts";
 import type { Changes, Gone } from "../report/view.ts";
-import { mayOutliveItsVolume } from "./left-behind.ts";
+import { badFile, readDocuments } from "../util/documents.ts";
+import { Multimap } from "../util/multimap.ts";
+import { Resolver } from "./resolution.ts";
 
 const maybe = z.string().nullable();
 const amount = z.number().nullable();
@@ -21,13 +19,17 @@ const baselineShape = z.object({
   coverage: z.object({}),
   findings: z.array(
     z.object({
-      ...{
-        id: z.string(),
-        rule: z.string().transform((rule) => rule as RuleName),
-        verdict: z.enum(VERDICTS),
-        cause: z.string(),
-      },
-      ...{ cluster: maybe, namespace: maybe, claim: maybe, volume: maybe, disk: maybe, snapshot: maybe, region: maybe },
+      id: z.string(),
+      rule: z.string().transform((rule) => rule as RuleName),
+      verdict: z.enum(VERDICTS),
+      cause: z.string(),
+      cluster: maybe,
+      namespace: maybe,
+      claim: maybe,
+      volume: maybe,
+      disk: maybe,
+      snapshot: maybe,
+      region: maybe,
       owner: maybe.default(null),
       reclaimPolicy: maybe.default(null),
       sizeGiB: amount,
@@ -85,7 +87,8 @@ export function changesSince(
   { ignore }: Pick<AuditOptions, "ignore">,
 ): Changes {
   const { report, tooYoung, chains } = examination;
-  const [before, now] = [indexed(baseline.findings, keysOf), indexed(report.findings, keysOf)];
+  const before = indexed(baseline.findings, keysOf);
+  const now = indexed(report.findings, keysOf);
   const young = indexed(
     tooYoung.map(({ finding }) => finding),
     keysOf,
@@ -105,7 +108,7 @@ export function changesSince(
       snapshot: snapshotIdOf(chain) ?? null,
     }),
   );
-  const isOtherAccount = report.coverage.codes.some(({ code }) => code === "foreign-disk-list");
+  const resolver = new Resolver(inventory, report, { ignore });
   const changes: Changes = {
     since: baseline.asOf,
     new: report.findings.filter(isNew).map(({ id }) => id),
@@ -113,63 +116,11 @@ export function changesSince(
     unconfirmed: [],
   };
   for (const { region, reclaimPolicy, ...finding } of went) {
-    const why =
-      (ignore?.rules?.includes(finding.rule) || ignore?.namespaces?.includes(finding.namespace ?? "")
-        ? "the config now ignores it"
-        : undefined) ??
-      (among(young, keysOf(finding)).length > 0 ? "it has just changed, and is too young to show" : undefined) ??
-      whyInDoubt({ ...finding, region, reclaimPolicy }, among(standing, namesOf(finding)), inventory, isOtherAccount);
-    if (why) changes.unconfirmed.push({ ...finding, why });
-    else changes.resolved.push(finding);
+    const resolution = resolver.resolve({ ...finding, region, reclaimPolicy }, among(standing, namesOf(finding)));
+    if (among(young, keysOf(finding)).length > 0)
+      changes.unconfirmed.push({ ...finding, why: "it has just changed, and is too young to show" });
+    else if (resolution.status === "resolved") changes.resolved.push(finding);
+    else changes.unconfirmed.push({ ...finding, why: resolution.why });
   }
   return changes;
-}
-
-/** The list without which a hazard cannot be seen. A dump that leaves one out looks like a cluster that has none. */
-const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "attachments"; name: string }>> = {
-  "policy-mismatch": { list: "classes", name: "storage classes" },
-  "misplaced-policy": { list: "workloads", name: "workloads" },
-  "deleted-on-scale-down": { list: "workloads", name: "workloads" },
-  "stale-attachment": { list: "attachments", name: "volume attachments" },
-};
-
-/** Why a finding may be absent only because something was not read. `standing` are the chains that still have its storage. */
-function whyInDoubt(
-  finding: Baseline["findings"][number],
-  standing: readonly Chain[],
-  { clusters, cloud }: Inventory,
-  isOtherAccount: boolean,
-): string | undefined {
-  const { verdict, rule, disk, snapshot, region } = finding;
-  if (isWaste(verdict) && standing.some((chain) => chain.pods.some(isLive) || chain.disk?.status === "attached"))
-    return undefined;
-
-  const cluster = standing[0]?.clusterIndex?.inventory ?? clusters.find(({ name }) => name === finding.cluster);
-  if (finding.cluster !== null && !cluster) return `cluster ${finding.cluster} was not read`;
-  const needed =
-    standing.length > 0
-      ? ["volumes", "claims", "pods", "nodes", "workloads"]
-      : ["volumes", "claims", ...(snapshot ? ["snapshotContents"] : [])];
-  const unread = cluster?.unread.find(({ why, list }) => why !== "omitted" || needed.includes(list));
-  if (unread) return unread.reason;
-  const stillDeletes = standing.some(({ volume }) => volume?.policy === "Delete");
-  const source = SHOWN_BY[rule];
-  if (source && cluster?.[source.list].length === 0 && (verdict === "at-risk" ? stillDeletes : standing.length > 0))
-    return `no ${source.name} were read`;
-  if (rule === "shared-disk" && stillDeletes)
-    return "its policy is still Delete, and the other volume may be in a cluster that was not read";
-
-  const id = disk ?? snapshot;
-  if (id && (isWaste(verdict) || rule === "missing-disk")) {
-    const [list, area] = [disk ? "disks" : "snapshots", areaOfId({ id, region: region ?? undefined })];
-    const wasAsked = cloud?.regions.includes(area) && !(disk ? cloud.withoutDisks : cloud.withoutSnapshots);
-    if (!wasAsked || isOtherAccount || cloud?.unread.some((it) => it.list === list && (it.region ?? area) === area))
-      return `the ${list}${area ? ` of ${area}` : ""} were not read, so it may still be there`;
-  }
-  if (standing.length === 0 && mayOutliveItsVolume(finding))
-    return "its PV is gone, but deleting a PV does not remove its data, and nothing shows that the data is gone";
-  if (!isWaste(verdict) || standing.length === 0) return undefined;
-  return standing.some(isBeingDeleted)
-    ? "it is being deleted, and its storage is still there"
-    : "its storage is still there";
 }

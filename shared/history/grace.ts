@@ -1,8 +1,8 @@
 import { type Action, changesOf } from "../actions/action.ts";
 import { showsUse } from "../actions/stops.ts";
-import type { Finding } from "../audit/report.ts";
-import { DAY, MINUTE } from "../config/duration.ts";
 import { isAuditOverdue } from "../config/times.ts";
+import type { Finding } from "../model/report.ts";
+import { DAY, MINUTE } from "../util/time.ts";
 import type { FindingRecord } from "./record.ts";
 
 // How long a leak has stood. Use restarts its grace period. An outage only pauses it, and pv-auditor's own changes to

@@ -1,7 +1,8 @@
 import type { Examined } from "../audit/audit.ts";
-import { livePods } from "../audit/chain.ts";
-import type { RuleName } from "../audit/report.ts";
-import { listed, path, place, shortName } from "../audit/words.ts";
+import { livePods } from "../audit/join/chain.ts";
+import { describeBacking, path, shortName } from "../model/names.ts";
+import type { RuleName } from "../model/report.ts";
+import { listed } from "../util/lists.ts";
 
 /** One link of a chain, as a page draws it. */
 export interface Link {
@@ -103,6 +104,7 @@ function lowerLinks({ chain, finding }: Examined): Drawn[] {
         `${disk.sizeGiB} GiB ${disk.type}, ${disk.attachedTo.length > 0 ? "attached" : "detached"}`,
       ),
     ];
-  if (backing && backing.type !== "disk") return [volumeLink, there("disk", place(backing), "not a cloud disk")];
+  if (backing && backing.type !== "disk")
+    return [volumeLink, there("disk", describeBacking(backing), "not a cloud disk")];
   return [volumeLink, absent("disk", finding.rule === "missing-disk" ? "deleted" : "not read", finding.disk)];
 }

@@ -1,6 +1,6 @@
-import { describeGap, describeGaps, type Gap, isUnreadList, keyOfGap } from "../audit/gaps.ts";
-import { needsAPerson } from "../audit/report.ts";
 import type { Config } from "../config/schema.ts";
+import { describeGaps, type Gap, isUnreadList, keyOfGap } from "../model/gaps.ts";
+import { needsAPerson } from "../model/report.ts";
 import { type FindingRecord, type News, offersOf, rowOf, type Silence } from "./record.ts";
 
 // Decides what is news: a change in the estate, and never a change in what an audit was able to read.
@@ -51,10 +51,9 @@ export interface GapNews {
   told: Gap[];
 }
 
-/** Finds the gaps that opened and closed. `before` holds sentences, not Gaps, if release 0.1.0 ran the last audit. */
-export function gapNews(before: readonly (Gap | string)[], gaps: readonly Gap[]): GapNews {
+/** Finds the gaps that opened and closed. */
+export function gapNews(known: readonly Gap[], gaps: readonly Gap[]): GapNews {
   const standing = describeGaps(gaps);
-  const known = before.flatMap((gap) => (typeof gap === "string" ? gaps.filter((it) => describeGap(it) === gap) : gap));
   // While a list is unread, the gaps that are worked out from lists can be neither seen nor ruled out.
   const told = gaps.some(isUnreadList)
     ? [
@@ -70,10 +69,7 @@ export function gapNews(before: readonly (Gap | string)[], gaps: readonly Gap[])
   const stillOpen = describeGaps(known.filter((gap) => onlyIn([gap], told).length === 0));
   return {
     opened: describeGaps(onlyIn(told, known)),
-    closed: [
-      ...describeGaps(onlyIn(known, told)).filter((gap) => !stillOpen.includes(gap)),
-      ...before.filter((gap): gap is string => typeof gap === "string" && !standing.includes(gap)),
-    ],
+    closed: describeGaps(onlyIn(known, told)).filter((gap) => !stillOpen.includes(gap)),
     standing,
     told,
   };

@@ -1,8 +1,8 @@
 import { type Action, changesOf, hasEnded } from "../actions/action.ts";
 import { isIrreversible } from "../actions/plan.ts";
 import { showsUse } from "../actions/stops.ts";
-import type { Offer } from "../audit/report.ts";
 import type { Config } from "../config/schema.ts";
+import type { Offer } from "../model/report.ts";
 import { wasUnaudited } from "./grace.ts";
 import { deleteOpensAt, type FindingRow, offersOf } from "./record.ts";
 import type { StorageHistory } from "./storage.ts";

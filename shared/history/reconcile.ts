@@ -1,23 +1,21 @@
 import type { Action } from "../actions/action.ts";
 import { digestOf, subjectOf } from "../actions/plan.ts";
 import type { Examination, Examined } from "../audit/audit.ts";
-import { type Chain, chainsByObject, diskIdOf, isBeingDeleted } from "../audit/chain.ts";
-import { isLive } from "../audit/cluster-index.ts";
-import { mayUseDisks } from "../audit/coverage.ts";
-import { originOfDisk } from "../audit/dialect.ts";
-import { isResourcePath } from "../audit/identity.ts";
-import type { CloudList, Inventory } from "../audit/inventory.ts";
-import { keepMarksOn } from "../audit/keep-marks.ts";
-import { isWaste } from "../audit/report.ts";
+import { keepMarksOn } from "../audit/evidence/keep-marks.ts";
+import { type Chain, chainsByObject, diskIdOf } from "../audit/join/chain.ts";
 import { formerClaimOf } from "../audit/rules/orphans.ts";
+import { minAgeOf } from "../config/options.ts";
 import type { Config } from "../config/schema.ts";
-import { minAgeOf } from "../config/scopes.ts";
-import { clusterUid, IDENTITY_NAMESPACE } from "../kubernetes/storage.ts";
+import { clusterUid, IDENTITY_NAMESPACE } from "../kubernetes/objects/storage.ts";
+import { originOfDisk } from "../model/cloud-rules.ts";
+import type { Inventory } from "../model/inventory.ts";
+import { isWaste } from "../model/report.ts";
+import { CLOUDS } from "../providers/registry.ts";
 import { type Grace, graceInDoubt, graceOfLeak, unusedSinceOf, wasUnaudited } from "./grace.ts";
-import { mayOutliveItsVolume } from "./left-behind.ts";
 import { linksOf } from "./links.ts";
 import { withNews } from "./news.ts";
 import type { FindingRecord, Silence } from "./record.ts";
+import { type Resolution, Resolver } from "./resolution.ts";
 import { router } from "./routing.ts";
 import { verdictsAfter } from "./verdicts.ts";
 
@@ -33,8 +31,6 @@ export interface AuditRun {
   actions: ReadonlyMap<string, readonly Action[]>;
   /** When the audit before this one began. */
   lastAuditAt?: number;
-  /** An area that the last audit read is no longer in the config. */
-  readsLess?: boolean;
 }
 
 export const dataLeftKey = (volumeUid: string): string => `${volumeUid}.backing-data-left`;
@@ -53,9 +49,8 @@ function keysAfter(before: readonly FindingRecord[]): (examined: Examined) => st
     const object = (volume ?? claim)?.uid ?? finding.id;
     if (!isWaste(finding.verdict)) return `${object}.${finding.rule}`;
     const id = diskIdOf(chain) ?? finding.snapshot;
-    if (!isResourcePath(id)) return id ?? object;
-    // A path can be a later disk's too, and was not known to earlier releases, whose keys were the volumes' uids. So a
-    // record keeps the key that it began with, for as long as either its volume or its disk lasts.
+    if (!CLOUDS.isReusable(id)) return id ?? object;
+    // A later disk can have the same id, so a record keeps its first key for as long as its PV or its disk lasts.
     return keyByUid.get(volume?.uid) ?? keyByUid.get(disk?.uid) ?? volume?.uid ?? digestOf(id, disk?.uid);
   };
 }
@@ -87,8 +82,8 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
   const seen = new Map<string, FindingRecord>();
   const keyOf = keysAfter(before);
   const routeOf = router(run.config.alerts.routes, inventory);
-  const isOtherAccount = examination.report.coverage.codes.some(({ code }) => code === "foreign-disk-list");
-  const isInDoubt = couldBeMissed(inventory, isOtherAccount);
+  const resolver = new Resolver(inventory, examination.report, config.audit);
+  const isInDoubt = ({ finding }: FindingRecord): boolean => resolver.whyUnread(finding) !== undefined;
 
   // A change makes a chain young again, which must not end the finding that it already has.
   const young = new Set(tooYoung.filter((entry) => open.has(keyOf(entry))));
@@ -116,13 +111,9 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
   const byObject = unseen.size > 0 ? chainsByObject(chains) : new Map<string, Chain>();
   const missed = [...unseen.values()].map((record) => {
     if (record.resolvedAt) return record;
-    if (isInDoubt(record)) return unconfirmed(record, run.now);
-    return whenNotFound(
-      record,
-      byObject.get(record.finding.disk ?? record.finding.snapshot ?? "") ?? byObject.get(record.key),
-      seen.has(dataLeftKey(record.key)),
-      run,
-    );
+    const { finding, key } = record;
+    const chain = byObject.get(finding.disk ?? finding.snapshot ?? key) ?? byObject.get(key);
+    return whenNotFound(record, resolver.resolve(finding, chain ? [chain] : []), seen.has(dataLeftKey(key)), run);
   });
   return [...seen.values(), ...missed].map((record) => withNews(record, run, isInDoubt(record)));
 }
@@ -151,7 +142,7 @@ function sighted(
     subject: {
       ...subjectOf(scope, entry),
       formerClaim: orphan && formerClaimOf(orphan, inventory),
-      recordKey: isResourcePath(finding.disk ?? finding.snapshot) ? key : undefined,
+      recordKey: CLOUDS.isReusable(finding.disk ?? finding.snapshot) ? key : undefined,
     },
     chain: linksOf(entry),
     firstSeenAt: open?.firstSeenAt ?? now,
@@ -166,52 +157,18 @@ function sighted(
   };
 }
 
-/** Updates a record whose finding this audit did not see. Waste is resolved only when its storage is gone or in use. */
+/** Updates an open record whose finding this audit did not see. */
 function whenNotFound(
   record: FindingRecord,
-  chain: Chain | undefined,
+  { status }: Resolution,
   dataIsLeft: boolean,
   run: AuditRun,
 ): FindingRecord {
+  if (status === "unread") return unconfirmed(record, run.now);
   const closed = { ...record, resolvedAt: run.now };
-  const { finding, subject } = record;
-  const { namespaces, rules } = run.config.audit.ignore;
-  const isIgnored = rules.includes(finding.rule) || namespaces.includes(finding.namespace ?? "");
-  const isOutOfSight = run.readsLess && (finding.disk ?? finding.snapshot) && !chain?.disk && !chain?.snapshot;
-  if (isIgnored || isOutOfSight || dataIsLeft) return { ...closed, unreported: true };
-  const wasRead = subject.target.disk ?? subject.target.snapshot;
-  if (!chain && mayOutliveItsVolume({ ...finding, disk: subject.target.disk?.id ?? null }))
-    return { ...closed, unreported: true };
-  if (!isWaste(finding.verdict) || !chain || (wasRead && !chain.disk && !chain.snapshot)) return closed;
-  if (chain.pods.some(isLive) || chain.disk?.status === "attached") return closed;
+  if (status === "resolved") return dataIsLeft ? { ...closed, unreported: true } : closed;
   if (isDeleteRunning(record.key, run)) return record;
-  // Claims and volumes are listed a moment apart, so a Bound volume's claim may just have gone.
-  if (isBeingDeleted(chain) || (chain.volume?.phase === "Bound" && !chain.claim)) return noted(record, BEING_DELETED);
-  return { ...closed, unreported: true };
-}
-
-/** Returns a test of whether a record's finding could have been missed, because what would show it was not read. */
-function couldBeMissed(
-  { clusters, cloud, memory }: Inventory,
-  isOtherAccount: boolean,
-): (record: FindingRecord) => boolean {
-  const isUnread = (...lists: CloudList[]): boolean =>
-    cloud?.unread.some(({ list, why }) => lists.includes(list) && why !== "omitted") ?? false;
-  const isAnyDiskUserUnread = clusters.some((cluster) => cluster.unread.length > 0 && mayUseDisks(cluster, memory));
-  const disks = new Set(cloud?.disks.map(({ id }) => id));
-  return ({ finding: { rule, verdict, cluster, disk, snapshot }, subject: { target } }) => {
-    if ((disk ?? snapshot) && isUnread("disks", "snapshots")) return true;
-    if (isOtherAccount && (target.snapshot || (target.disk && !disks.has(target.disk.id)))) return true;
-    // A disk that is gone costs nothing, whatever else could not be read.
-    if (target.disk && isWaste(verdict) && !disks.has(target.disk.id)) return false;
-    if (cluster === null) return Boolean(target.disk) && isAnyDiskUserUnread;
-    if (!clusters.some(({ name }) => name === cluster))
-      return (
-        isUnread("clusters") ||
-        Boolean(memory?.droppedClusters?.includes(cluster) || cloud?.otherClusters.some(({ name }) => name === cluster))
-      );
-    return clusters.some(({ name, unread }) => unread.length > 0 && (name === cluster || rule === "shared-disk"));
-  };
+  return status === "being-deleted" ? noted(record, BEING_DELETED) : { ...closed, unreported: true };
 }
 
 const UNCONFIRMED = "The last audit could not check this, because something was not read.";

@@ -1,8 +1,8 @@
 import { isIrreversible, type Subject } from "../actions/plan.ts";
 import { toCents } from "../audit/cost.ts";
-import type { Finding, Offer, Verdict } from "../audit/report.ts";
-import { DAY } from "../config/duration.ts";
 import type { Config } from "../config/schema.ts";
+import type { Finding, Offer, Verdict } from "../model/report.ts";
+import { DAY } from "../util/time.ts";
 import type { Link } from "./links.ts";
 import type { VerdictChange } from "./verdicts.ts";
 
@@ -110,8 +110,22 @@ export function findingJson(row: FindingRow): object {
   const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, sizeGiB, monthlyCost, cause, summary } =
     row;
   return {
-    ...{ id, rule, verdict, provider: row.provider ?? null, cluster, namespace, claim, volume, disk, snapshot },
-    ...{ sizeGiB, monthlyCost, cause, summary, owner: row.owner ?? null, unusedSince: row.unusedSince },
+    id,
+    rule,
+    verdict,
+    provider: row.provider ?? null,
+    cluster,
+    namespace,
+    claim,
+    volume,
+    disk,
+    snapshot,
+    sizeGiB,
+    monthlyCost,
+    cause,
+    summary,
+    owner: row.owner ?? null,
+    unusedSince: row.unusedSince,
     firstSeen: new Date(row.firstSeenAt).toISOString(),
   };
 }

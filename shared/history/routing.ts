@@ -1,7 +1,7 @@
 import type { Examined } from "../audit/audit.ts";
-import type { Inventory, Labels } from "../audit/inventory.ts";
-import { needsAPerson } from "../audit/report.ts";
 import type { Route } from "../config/schema.ts";
+import type { Inventory, Labels } from "../model/inventory.ts";
+import { needsAPerson } from "../model/report.ts";
 
 export const DEFAULT_ROUTE = "default";
 

@@ -1,6 +1,6 @@
 import { type Action, mayHaveSnapshot } from "../actions/action.ts";
 import { toCents } from "../audit/cost.ts";
-import { Multimap } from "../audit/multimap.ts";
+import { Multimap } from "../util/multimap.ts";
 import { MONTH } from "./record.ts";
 import type { StorageHistory } from "./storage.ts";
 

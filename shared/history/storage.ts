@@ -7,10 +7,10 @@ import {
   restoreOf,
   storageKeysOf,
 } from "../actions/action.ts";
-import type { Plan, Subject } from "../actions/plan.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { compare } from "../audit/words.ts";
-import { moment } from "../report/text.ts";
+import type { RestorePlan, Subject } from "../actions/plan.ts";
+import { Multimap } from "../util/multimap.ts";
+import { compare } from "../util/text.ts";
+import { moment } from "../util/time.ts";
 
 // One piece of storage is a PVC, then a Released PV, a disk, a snapshot and a restored disk. Every action on any of
 // those belongs to one history. Pages, approvals, batches, savings, expiry and receipts all ask this file what is true.
@@ -170,7 +170,7 @@ export class StorageHistory {
    * The plan that undoes an action. Where one delete removed the PVC and stopped, and a second one finished, only the
    * first has the PVC's manifest and only the second has the newest snapshot. A restore of either uses both.
    */
-  restorePlanOf(action: Action, as?: string): Plan {
+  restorePlanOf(action: Action, as?: string): RestorePlan {
     const source = this.#own(action);
     const last = this.#finisherOf(source) ?? source;
     const first = isFinishedDelete(source) ? (this.#beginnerOf(source) ?? source) : source;

@@ -1,6 +1,6 @@
 import { type Action, changesOf } from "../actions/action.ts";
-import { day } from "../audit/words.ts";
 import { VERDICT_LABELS } from "../report/text.ts";
+import { day } from "../util/time.ts";
 import type { FindingRecord, Silence } from "./record.ts";
 import { isFinishedDelete, type StorageHistory } from "./storage.ts";
 import { verdictsOf } from "./verdicts.ts";

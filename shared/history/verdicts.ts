@@ -1,4 +1,4 @@
-import { needsAPerson, type Verdict } from "../audit/report.ts";
+import { needsAPerson, type Verdict } from "../model/report.ts";
 import type { FindingRecord } from "./record.ts";
 
 export interface VerdictChange {

@@ -1,7 +1,7 @@
 import { totalOf, weightOf } from "../audit/audit.ts";
-import { type Finding, needsAPerson, type Total } from "../audit/report.ts";
-import { DAY } from "../config/duration.ts";
+import { type Finding, needsAPerson, type Total } from "../model/report.ts";
 import { titleWithCluster } from "../report/text.ts";
+import { DAY } from "../util/time.ts";
 import type { FindingRecord } from "./record.ts";
 import { needsPersonSince } from "./verdicts.ts";
 

@@ -1,20 +1,20 @@
-import { setTimeout as sleep } from "node:timers/promises";
 import pMap from "p-map";
-import { type Action, hasEnded, soonestDue } from "../actions/action.ts";
-import { runRound } from "../actions/engine.ts";
-import { type LiveScope, memoized } from "../actions/live-scope.ts";
+import { type Action, hasEnded } from "../actions/action.ts";
+import { runActions } from "../actions/engine.ts";
+import { liveScopeOf } from "../actions/live-reads.ts";
+import type { LiveScope } from "../actions/live-scope.ts";
 import { Stop } from "../actions/stops.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { SECOND } from "../config/duration.ts";
-import { scopeOptionsOf, scopesOf } from "../config/scopes.ts";
-import type { Deployment } from "../deployment.ts";
-import { ConflictError, messageOf } from "../errors.ts";
-import { recall } from "../history/sightings.ts";
-import { liveScopeOf } from "../scope/live-scope.ts";
-import { afterClosing, followUp } from "./afterwards.ts";
+import { scopeOptionsOf } from "../config/options.ts";
+import { scopesOf } from "../config/scopes.ts";
+import { recall } from "../history/last-seen.ts";
+import { ConflictError, messageOf } from "../util/errors.ts";
+import { memoize } from "../util/memoize.ts";
+import { Multimap } from "../util/multimap.ts";
+import { SECOND } from "../util/time.ts";
 import { advanceBatches } from "./batches.ts";
-import { connectTo } from "./connect.ts";
 import { deliver } from "./deliver.ts";
+import type { ConnectedDeployment } from "./deployment.ts";
+import { afterClosing, followUp } from "./follow-up.ts";
 import { guardsOf } from "./guards.ts";
 import { applyToFindings, saveDerivedFacts } from "./outcomes.ts";
 
@@ -38,9 +38,10 @@ interface RunControl {
 }
 
 /** Advances every action that is due, and sends whatever alerts are waiting. */
-export async function act(deployment: Deployment, timeLeftMs: number): Promise<ActResult> {
+export async function act(deployment: ConnectedDeployment, timeLeftMs: number): Promise<ActResult> {
   const { store, now, log, metrics } = deployment;
-  const [stopAt, leaseEndsAt] = [now() + timeLeftMs * WORKING_SHARE, now() + timeLeftMs];
+  const stopAt = now() + timeLeftMs * WORKING_SHARE;
+  const leaseEndsAt = now() + timeLeftMs;
   let stuck = 0;
   const control: RunControl = {
     shouldYield: () => now() > stopAt,
@@ -66,11 +67,8 @@ export async function act(deployment: Deployment, timeLeftMs: number): Promise<A
     { concurrency: SCOPES_AT_ONCE, stopOnError: false },
   );
   if (due.length > 0) await batches();
-  await store.history
-    .listOlderActions(
-      async ({ plan }) => saveDerivedFacts(await store.history.of(plan), deployment),
-      control.shouldYield,
-    )
+  await store.history.unlisted
+    .listAll(async ({ plan }) => saveDerivedFacts(await store.history.of(plan), deployment), control.shouldYield)
     .catch((error) => control.onFailure({ id: "history" }, error));
   const result = { StuckActions: stuck, UndeliveredAlerts: await deliver(deployment) };
   metrics.record(result);
@@ -80,7 +78,7 @@ export async function act(deployment: Deployment, timeLeftMs: number): Promise<A
 async function advanceScope(
   scope: string,
   due: readonly Action[],
-  deployment: Deployment,
+  deployment: ConnectedDeployment,
   control: RunControl,
 ): Promise<void> {
   const { config, store, now, log } = deployment;
@@ -95,7 +93,7 @@ async function advanceScope(
     concurrency,
     shouldYield,
   };
-  const liveScopeAfterwards = memoized(runner.liveScopeOf);
+  const liveScopeAfterwards = memoize(runner.liveScopeOf);
 
   const finish = async (action: Action): Promise<void> => {
     if (shouldYield()) return;
@@ -114,28 +112,27 @@ async function advanceScope(
       });
   };
 
-  let open = due;
-  while (open.length > 0 && !shouldYield()) {
-    const after = await runRound(open, runner);
-    await pMap(after.filter(hasEnded), finish, { concurrency });
-    await close(after);
-    open = after.filter((action) => !hasEnded(action) && (action.dueAt ?? 0) <= now() + WORTH_WAITING_MS);
-    if (open.length > 0) await sleep(Math.max(0, soonestDue(open) - now()));
-  }
+  await runActions(due, runner, {
+    longestWaitMs: WORTH_WAITING_MS,
+    async afterRound(actions) {
+      await pMap(actions.filter(hasEnded), finish, { concurrency });
+      await close(actions);
+    },
+  });
 }
 
 /** The clusters of a scope are looked up afresh for each round, so that one made meanwhile is counted. */
-function liveScopesOf(deployment: Deployment): (scope: string) => Promise<LiveScope> {
+function liveScopesOf(deployment: ConnectedDeployment): (scope: string) => Promise<LiveScope> {
   const { config, store, now } = deployment;
   return async (id) => {
     const scope = scopesOf(config).find((candidate) => candidate.id === id);
     if (!scope) throw new Stop({ code: "scope-removed", scope: id });
-    const connections = await connectTo(scope, "actor", {}, deployment);
+    const connections = await deployment.connectTo(scope, "actor", {});
     return liveScopeOf(
       connections,
       scopeOptionsOf(config, scope),
       now,
-      async (read) => recall(await store.memory.load(id), read, scope.account).memory,
+      async (read) => recall(await store.memory.load(id), read, scope).memory,
     );
   };
 }

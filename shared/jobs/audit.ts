@@ -1,23 +1,22 @@
 import pMap from "p-map";
 import type { Action } from "../actions/action.ts";
 import { digestsOf } from "../alerts/digest.ts";
-import type { Prices } from "../audit/cost.ts";
-import { DAY, HOUR, SECOND } from "../config/duration.ts";
-import { minAgeOf, type Scope, scopeOptionsOf, scopesOf } from "../config/scopes.ts";
-import type { Deployment } from "../deployment.ts";
+import { minAgeOf, scopeOptionsOf } from "../config/options.ts";
+import { type Scope, scopesOf } from "../config/scopes.ts";
+import { lastSeenAfter, recall } from "../history/last-seen.ts";
 import { gapNews } from "../history/news.ts";
 import { changedRecords, dataLeftKey, reconcile } from "../history/reconcile.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { savingsOf } from "../history/savings.ts";
-import { recall, sightingsAfter } from "../history/sightings.ts";
-import { examine } from "../providers/dialects.ts";
-import { readScope } from "../scope/areas.ts";
-import { failuresIn, pricesFor } from "../scope/inventory.ts";
+import { readScope } from "../inventory/locations.ts";
+import { failuresIn, pricesFor } from "../inventory/read.ts";
+import { examine } from "../providers/registry.ts";
 import { TERMS_VERSION } from "../store/findings.ts";
+import { findRecordsInFormerScopes } from "../store/migrate.ts";
 import type { ScopeState } from "../store/scopes.ts";
-import { connectTo } from "./connect.ts";
+import { DAY, HOUR, SECOND } from "../util/time.ts";
 import { deliver, post } from "./deliver.ts";
-import { inherit } from "./inherit.ts";
+import type { ConnectedDeployment, Services } from "./deployment.ts";
 import { auditRequest } from "./request.ts";
 import { scopeTotalsOf } from "./totals.ts";
 
@@ -32,7 +31,7 @@ export type AuditResult = { failedReads: number } | "skipped" | "busy";
 /** Serves one queue message, which should be redelivered if this throws or returns `busy` (another audit runs). */
 export async function serveAuditRequest(
   body: string,
-  deployment: Deployment,
+  deployment: ConnectedDeployment,
   timeLeftMs: number,
 ): Promise<AuditResult> {
   const { config, store, now, log } = deployment;
@@ -60,39 +59,32 @@ export async function serveAuditRequest(
 async function auditScope(
   scope: Scope,
   before: ScopeState | undefined,
-  deployment: Deployment,
+  deployment: ConnectedDeployment,
   signal: AbortSignal,
 ): Promise<AuditResult> {
   const { config, store, log } = deployment;
   const now = deployment.now();
   const audit = (before?.audits ?? 0) + 1;
 
-  const connections = await connectTo(scope, "reader", { signal }, deployment);
-  const reading = readScope(connections);
-  // AWS's price list is read with the host's own credentials, since an audited account's role may not read it. Other
-  // clouds are priced where their disks turn out to be.
-  const livePrices = async (): Promise<Prices | undefined> =>
-    scope.cloud === "aws"
-      ? deployment.prices(connections.regions)
-      : pricesFor(await reading, connections, store.scopes.prices);
-  const [read, prices, own, sightings, silence, saved] = await Promise.all([
-    reading,
-    config.audit.livePrices ? livePrices() : undefined,
+  const connections = await deployment.connectTo(scope, "reader", { signal });
+  const [read, own, lastSeen, silence, saved] = await Promise.all([
+    readScope(connections),
     store.findings.inScope(scope.id),
     store.memory.load(scope.id),
     store.findings.silencesInScope(scope.id),
     store.scopes.savings(scope.id),
   ]);
-  const inherited = await inherit(scope, read, sightings, deployment);
+  const prices = config.audit.livePrices ? await pricesFor(read, connections, store.scopes.prices) : undefined;
+  const inherited = await findRecordsInFormerScopes(scope, read, lastSeen, deployment);
   const records = [...own, ...inherited.records.filter(({ key }) => !own.some((record) => record.key === key))];
   for (const snooze of inherited.silences.filter(({ key }) => !silence.has(key))) {
     await store.findings.saveSilence(scope.id, snooze);
     silence.set(snooze.key, snooze);
   }
-  const undismissed = sightings.filter(
+  const undismissed = lastSeen.filter(
     ({ key }) => !silence.has(dataLeftKey(key)) || silence.get(dataLeftKey(key))?.until,
   );
-  const recalled = recall(undismissed, read, scope.account);
+  const recalled = recall(undismissed, read, scope);
   const inventory = { ...read, memory: recalled.memory };
   const options = { ...scopeOptionsOf(config, scope), prices, asOf: new Date(now) };
   const examination = examine(inventory, { ...options, ignoreUnfinishedSnapshots: true });
@@ -100,8 +92,6 @@ async function auditScope(
   const failures = failuresIn(inventory);
 
   const actions = await actionsOn(changedRecords(records, examination), deployment);
-  const areas = read.cloud?.regions ?? [];
-  const readsLess = before?.areas?.some((area) => !areas.includes(area));
   const after = reconcile(records, examination, {
     scope: scope.id,
     audit,
@@ -110,7 +100,6 @@ async function auditScope(
     inventory,
     silence,
     actions,
-    readsLess,
     lastAuditAt: before?.auditedAt,
   });
   const upToDate = before?.termsVersion === TERMS_VERSION ? own : [];
@@ -125,7 +114,7 @@ async function auditScope(
     settledBefore: now - minAgeOf(config),
     ownerKeys: config.audit.ownerKeys,
   };
-  await store.memory.save(scope.id, sightings, sightingsAfter(recalled.sightings, look));
+  await store.memory.save(scope.id, lastSeen, lastSeenAfter(recalled.lastSeen, look));
 
   const open = new Set(after.flatMap(({ finding, resolvedAt }) => (resolvedAt ? [] : finding.id)));
   const tooYoung = examination.tooYoung.filter(
@@ -136,7 +125,7 @@ async function auditScope(
 
   const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
   const savings = savingsOf(saved, now);
-  const gaps = gapNews(before?.toldGaps ?? before?.gaps ?? [], report.coverage.codes);
+  const gaps = gapNews(before?.toldGaps ?? [], report.coverage.codes);
   for (const digest of digestsOf(
     after.filter(({ key }) => !unsaved.includes(key)),
     { type, scope: scope.id, audit, now, gaps, silence, savings, tooYoung },
@@ -149,7 +138,7 @@ async function auditScope(
     auditedAt: now,
     weeklyAt: type === "news" && before ? before.weeklyAt : now,
     clusters: inventory.clusters.map(({ name }) => name).sort(),
-    areas,
+    areas: read.cloud?.locations ?? [],
     savings,
     tooYoung,
     pricing: report.pricing,
@@ -164,7 +153,7 @@ async function auditScope(
 }
 
 /** By each record's key, the actions on its storage. */
-async function actionsOn(records: readonly FindingRecord[], { store }: Deployment): Promise<Map<string, Action[]>> {
+async function actionsOn(records: readonly FindingRecord[], { store }: Services): Promise<Map<string, Action[]>> {
   const read = async ({ key, subject }: FindingRecord): Promise<[string, Action[]]> => [
     key,
     (await store.history.of(subject)).on(subject),

@@ -1,14 +1,14 @@
 import pMap from "p-map";
-import { signed, verifyApproval } from "../access/approvals.ts";
 import { type Approval, hasEnded } from "../actions/action.ts";
+import { signed, verifyApproval } from "../actions/approvals.ts";
 import { type Batch, describeChanges, itemId, listDigest, type Tally, tallyOf } from "../actions/batch.ts";
 import { begin, cancel } from "../actions/lifecycle.ts";
 import { planDigest } from "../actions/plan.ts";
 import { Stop } from "../actions/stops.ts";
 import { batchNotice } from "../alerts/notices.ts";
-import type { Deployment } from "../deployment.ts";
-import { ConflictError } from "../errors.ts";
+import { ConflictError } from "../util/errors.ts";
 import { post } from "./deliver.ts";
+import type { Deployment } from "./deployment.ts";
 
 const AT_ONCE = { concurrency: 8 };
 

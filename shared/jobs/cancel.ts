@@ -1,11 +1,11 @@
 import { batchTitle, isBatchId } from "../actions/batch.ts";
 import { cancel } from "../actions/lifecycle.ts";
 import { searchTermsOf } from "../actions/plan.ts";
-import type { CancelRequest, Deployment } from "../deployment.ts";
-import { messageOf } from "../errors.ts";
+import { messageOf } from "../util/errors.ts";
+import type { CancelRequest, Deployment, Services } from "./deployment.ts";
 
 /** Cancels an action or a batch. False if it had already ended some other way. Throws if the cancel was not saved. */
-export async function saveCancel(request: CancelRequest, deployment: Deployment): Promise<boolean> {
+export async function saveCancel(request: CancelRequest, deployment: Services): Promise<boolean> {
   const { store, now, log } = deployment;
   const { id, by } = request;
   const note = await (isBatchId(id) ? cancelBatch : cancelAction)(request, deployment);
@@ -24,7 +24,7 @@ interface TrailNote {
 
 async function cancelAction(
   { id, by, recordedAs = by }: CancelRequest,
-  { store, now }: Deployment,
+  { store, now }: Services,
 ): Promise<TrailNote | undefined> {
   const cancelled = await store.actions.edit(id, (action) => cancel(action, recordedAs, now()));
   if (!cancelled) return undefined;
@@ -33,7 +33,7 @@ async function cancelAction(
   return { text, names: searchTermsOf(plan) };
 }
 
-async function cancelBatch({ id, by }: CancelRequest, { store }: Deployment): Promise<TrailNote | undefined> {
+async function cancelBatch({ id, by }: CancelRequest, { store }: Services): Promise<TrailNote | undefined> {
   const cancelled = await store.batches.change(id, (batch) =>
     batch.approval && !batch.result && !batch.cancelledBy ? { cancelledBy: by } : undefined,
   );

@@ -1,19 +1,22 @@
 import { setTimeout as sleep } from "node:timers/promises";
-import { type Channel, failedAs } from "../alerts/channel.ts";
-import { CHANNELS } from "../alerts/channels.ts";
+import { type Channel, failedAs } from "../alerts/channels/channel.ts";
+import { CHANNELS } from "../alerts/channels/index.ts";
 import { withLinks } from "../alerts/linked.ts";
-import type { Letter, Message } from "../alerts/message.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { DAY, MINUTE, SECOND } from "../config/duration.ts";
-import type { Deployment } from "../deployment.ts";
-import { messageOf } from "../errors.ts";
+import type { Message, OutboxEntry } from "../alerts/message.ts";
+import { messageOf } from "../util/errors.ts";
+import { Multimap } from "../util/multimap.ts";
+import { DAY, MINUTE, SECOND } from "../util/time.ts";
+import type { ChannelAccess, Deployment, Services } from "./deployment.ts";
 
 export interface Destination {
   channel: Channel;
   address: string;
 }
 
-export function destinationsOf(route: string, { config: { alerts }, topicArn }: Deployment): Destination[] {
+export function destinationsOf(
+  route: string,
+  { config: { alerts }, topicArn }: Pick<ChannelAccess, "config" | "topicArn">,
+): Destination[] {
   const settings = alerts.routes.find(({ name }) => name === route) ?? { ...alerts, sns: alerts.sns ?? topicArn };
   return CHANNELS.flatMap((channel) => {
     const address = channel.addressIn(settings);
@@ -21,13 +24,13 @@ export function destinationsOf(route: string, { config: { alerts }, topicArn }: 
   });
 }
 
-export async function post(message: Message, deployment: Deployment): Promise<void> {
+export async function post(message: Message, deployment: Services & ChannelAccess): Promise<void> {
   for (const { name } of destinationsOf(message.route, deployment).map(({ channel }) => channel))
     await deployment.store.outbox.post({ id: `${message.id}-${name}`, channel: name, message });
 }
 
-export async function send(
-  { message, unanswered }: Pick<Letter, "message" | "unanswered">,
+async function send(
+  { message, unanswered }: Pick<OutboxEntry, "message" | "unanswered">,
   { channel, address }: Destination,
   deployment: Deployment,
 ): Promise<void> {
@@ -36,8 +39,8 @@ export async function send(
 }
 
 /** Undefined if the channel has been taken out of the config. */
-const destinationOf = (letter: Letter, deployment: Deployment): Destination | undefined =>
-  destinationsOf(letter.message.route, deployment).find(({ channel }) => channel.name === letter.channel);
+const destinationOf = (entry: OutboxEntry, deployment: Services): Destination | undefined =>
+  destinationsOf(entry.message.route, deployment).find(({ channel }) => channel.name === entry.channel);
 
 /** Long enough for the alarm on undelivered alerts to be noticed. */
 const REJECTED_KEPT_FOR_MS = DAY;
@@ -55,11 +58,11 @@ export async function deliver(deployment: Deployment): Promise<number> {
   const known = waiting.filter(({ channel }) => CHANNELS.some(({ name }) => name === channel));
   const unknown = waiting.length - known.length;
   if (unknown > 0) log.warn("alerts are waiting for a channel that this release does not have", { count: unknown });
-  const byAddress = Multimap.of(known, (letter) => destinationOf(letter, deployment)?.address ?? "");
+  const byAddress = Multimap.of(known, (entry) => destinationOf(entry, deployment)?.address ?? "");
   // Let every channel finish before throwing: a send left running would be cut off, or made twice.
   const results = await Promise.allSettled(
-    [...byAddress.entries()].map(([address, letters]) =>
-      store.controls.withLease(`channel#${address}`, now() + LEASE_MS, () => drain(letters, deployment)),
+    [...byAddress.entries()].map(([address, entries]) =>
+      store.controls.withLease(`channel#${address}`, now() + LEASE_MS, () => drain(entries, deployment)),
     ),
   );
   return results.reduce((sum, result) => {
@@ -68,53 +71,53 @@ export async function deliver(deployment: Deployment): Promise<number> {
   }, unknown);
 }
 
-async function drain(letters: readonly Letter[], deployment: Deployment): Promise<number> {
+async function drain(entries: readonly OutboxEntry[], deployment: Deployment): Promise<number> {
   const { store, now, log } = deployment;
   const stopAt = now() + SEND_FOR_MS;
   let failed = 0;
-  for (const [index, letter] of letters.entries()) {
+  for (const [index, entry] of entries.entries()) {
     if (now() > stopAt) break;
     try {
-      const to = destinationOf(letter, deployment);
-      if (to && !(await store.outbox.wasSent(letter))) await sendWithRetry(letter, to, deployment);
-      await store.outbox.markSent(letter, now());
+      const to = destinationOf(entry, deployment);
+      if (to && !(await store.outbox.wasSent(entry))) await sendWithRetry(entry, to, deployment);
+      await store.outbox.markSent(entry, now());
     } catch (error) {
-      if (failedAs(error, "rejected") && now() > letter.message.at + REJECTED_KEPT_FOR_MS) {
+      if (failedAs(error, "rejected") && now() > entry.message.at + REJECTED_KEPT_FOR_MS) {
         log.error("alert given up, since its channel has refused it for a day", {
-          id: letter.id,
+          id: entry.id,
           reason: messageOf(error),
         });
-        await store.controls.noteLostAlert(letter.id, messageOf(error));
-        await store.outbox.markSent(letter, now());
+        await store.controls.noteLostAlert(entry.id, messageOf(error));
+        await store.outbox.markSent(entry, now());
         continue;
       }
-      if (letter.failure !== messageOf(error)) await store.outbox.update({ ...letter, failure: messageOf(error) });
+      if (entry.failure !== messageOf(error)) await store.outbox.update({ ...entry, failure: messageOf(error) });
       log.warn("alert not delivered; it will be tried again", {
-        channel: letter.channel,
-        route: letter.message.route,
+        channel: entry.channel,
+        route: entry.message.route,
         reason: messageOf(error),
       });
       // One message that is rejected must not block the rest; a channel that is down keeps its order.
-      if (!failedAs(error, "rejected")) return failed + letters.length - index;
+      if (!failedAs(error, "rejected")) return failed + entries.length - index;
       failed++;
     }
   }
   return failed;
 }
 
-async function sendWithRetry(letter: Letter, to: Destination, deployment: Deployment): Promise<void> {
+async function sendWithRetry(entry: OutboxEntry, to: Destination, deployment: Deployment): Promise<void> {
   try {
-    await send(letter, to, deployment).catch(async (error) => {
+    await send(entry, to, deployment).catch(async (error) => {
       if (!failedAs(error, "rate-limited")) throw error;
       await sleep(RATE_LIMIT_PAUSE_MS);
-      await send(letter, to, deployment);
+      await send(entry, to, deployment);
     });
   } catch (error) {
     if (!failedAs(error, "unanswered")) throw error;
     // A webhook cannot detect duplicates, so a message that may have arrived is sent only once more.
-    if (letter.unanswered) return deployment.log.error("alert sent twice with no answer", { id: letter.id });
-    letter.unanswered = true;
-    await deployment.store.outbox.update(letter);
+    if (entry.unanswered) return deployment.log.error("alert sent twice with no answer", { id: entry.id });
+    entry.unanswered = true;
+    await deployment.store.outbox.update(entry);
     throw error;
   }
 }

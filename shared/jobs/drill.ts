@@ -1,9 +1,10 @@
-import { type Check, check } from "../check.ts";
-import { type Duty, scopeOptionsOf, scopesOf } from "../config/scopes.ts";
-import type { Deployment } from "../deployment.ts";
+import { liveScopeOf } from "../actions/live-reads.ts";
+import { scopeOptionsOf } from "../config/options.ts";
+import { scopesOf } from "../config/scopes.ts";
 import { checkAudit, DRILL_OPTIONS, deleteAndRestore } from "../drill/exercise.ts";
-import { liveScopeOf } from "../scope/live-scope.ts";
-import { connectTo } from "./connect.ts";
+import type { Role } from "../providers/descriptor.ts";
+import { type Check, check } from "../util/check.ts";
+import type { ScopeAccess, Services } from "./deployment.ts";
 
 /** Sent to `audit`, to find a drill's storage, and then to `act`, to delete and restore it. */
 export interface DrillEvent {
@@ -16,8 +17,8 @@ const WORKING_SHARE = 0.8;
 /** Does one role's part of a drill. Nothing is stored, so the drill shows in no alert, trail or daily cap. */
 export async function serveDrill(
   { drill: { id, scope: scopeId } }: DrillEvent,
-  duty: Duty,
-  deployment: Deployment,
+  role: Role,
+  deployment: Services & ScopeAccess,
   timeLeftMs: number,
 ): Promise<Check[]> {
   const { config, store, log, now } = deployment;
@@ -31,10 +32,10 @@ export async function serveDrill(
   });
   if (!scope || !ready.ok) return [ready];
 
-  log.info("drill", { id, scope: scopeId, duty });
-  const connections = await connectTo(scope, duty, {}, deployment);
+  log.info("drill", { id, scope: scopeId, role });
+  const connections = await deployment.connectTo(scope, role, {});
   const liveScope = liveScopeOf(connections, { ...scopeOptionsOf(config, scope), ...DRILL_OPTIONS }, now);
-  if (duty === "reader") return [await checkAudit(id, liveScope)];
+  if (role === "reader") return [await checkAudit(id, liveScope)];
   const checks: Check[] = [];
   const signal = AbortSignal.timeout(Math.floor(timeLeftMs * WORKING_SHARE));
   await deleteAndRestore(id, { liveScope, signal, onCheck: (result) => checks.push(result) });

@@ -1,6 +1,7 @@
-import { MINUTE } from "../config/duration.ts";
-import { type CloudScope, minAgeOf, scopesOf } from "../config/scopes.ts";
-import type { Deployment } from "../deployment.ts";
+import { minAgeOf } from "../config/options.ts";
+import { type Scope, scopesOf } from "../config/scopes.ts";
+import { MINUTE } from "../util/time.ts";
+import type { Services } from "./deployment.ts";
 
 /** Where an event happened. A field that is absent matches every scope. */
 export interface EventSource {
@@ -10,7 +11,7 @@ export interface EventSource {
 }
 
 /** An event only marks its scopes as due. The audit comes once the minimum age has passed, so that it can see the leak. */
-export async function markScopesDue(source: EventSource, deployment: Deployment): Promise<string[]> {
+export async function markScopesDue(source: EventSource, deployment: Services): Promise<string[]> {
   const { config, store, now } = deployment;
   const scopes = await scopesFor(source, deployment);
   // Rounded up to the minute, so that most events in a burst find the mark already made.
@@ -19,14 +20,14 @@ export async function markScopesDue(source: EventSource, deployment: Deployment)
   return scopes;
 }
 
-const isAt = ({ account, area }: CloudScope, wanted: EventSource): boolean =>
-  (wanted.account ?? account.id) === account.id && (wanted.region ?? area) === area;
+const isAt = ({ account, locations }: Scope, { account: id, region }: EventSource): boolean =>
+  !account || ((id ?? account.id) === account.id && (region === undefined || locations.includes(region)));
 
-async function scopesFor(wanted: EventSource, { config, store }: Deployment): Promise<string[]> {
+async function scopesFor(wanted: EventSource, { config, store }: Services): Promise<string[]> {
   const { cluster } = wanted;
   const seenIn = cluster ? (await store.scopes.all()).filter(({ clusters }) => clusters.includes(cluster)) : [];
   return scopesOf(config)
-    .filter((scope) => scope.cloud === "any" || isAt(scope, wanted))
+    .filter((scope) => isAt(scope, wanted))
     .filter(
       ({ id, clusters }) =>
         !cluster || seenIn.some(({ scope }) => scope === id) || clusters.some(({ name }) => name === cluster),

@@ -1,29 +1,28 @@
-import { verifyApproval } from "../access/approvals.ts";
 import type { Action } from "../actions/action.ts";
+import { verifyApproval } from "../actions/approvals.ts";
 import type { Guards } from "../actions/engine.ts";
 import { planDigest, recordKeyOf } from "../actions/plan.ts";
 import { Stop } from "../actions/stops.ts";
-import { DAY, SECOND } from "../config/duration.ts";
-import type { Deployment } from "../deployment.ts";
 import { isSnoozed } from "../history/record.ts";
+import { memoize } from "../util/memoize.ts";
+import { shareNextRead } from "../util/shared-reads.ts";
+import { DAY, SECOND } from "../util/time.ts";
+import type { Deployment } from "./deployment.ts";
 
 const PAUSE_RECHECK_MS = 30 * SECOND;
 
-/** Callers who ask while a read is in flight share its answer, so a batch does not read the same item thousands of times. */
-function shared<Value>(read: (key: string) => Promise<Value>): (key?: string) => Promise<Value> {
-  const inFlight = new Map<string, Promise<Value>>();
-  return (key = "") => {
-    const answer = inFlight.get(key) ?? read(key).finally(() => inFlight.delete(key));
-    inFlight.set(key, answer);
-    return answer;
-  };
-}
-
 /** The checks that a deployment runs, on fresh data, before each step that does more than watch. */
-export function guardsOf({ config, store, tokens, now, unsavedCancels }: Deployment): Guards {
+export function guardsOf({
+  config,
+  store,
+  tokens,
+  now,
+  unsavedCancels,
+}: Pick<Deployment, "config" | "store" | "tokens" | "now" | "unsavedCancels">): Guards {
   const caps = config.actions;
-  const readPause = shared(() => store.controls.pause());
-  const readBatch = shared((id) => store.batches.get(id));
+  // The items of a batch share these reads, which would otherwise be made thousands of times.
+  const readPause = shareNextRead(() => store.controls.pause());
+  const batchReaderOf = memoize((id: string) => shareNextRead(() => store.batches.get(id)));
 
   /** Cancels the action if its finding was snoozed since the approval. Stops it if the leak ended or restarted. */
   async function requireStandingApproval(action: Action): Promise<void> {
@@ -43,7 +42,7 @@ export function guardsOf({ config, store, tokens, now, unsavedCancels }: Deploym
     async admit(action, step) {
       if (!caps.enabled) throw new Stop({ code: "actions-off" });
       await verifyApproval(action.approval, { id: action.id, digest: planDigest(action.plan) }, tokens);
-      const [pause, batch] = await Promise.all([readPause(), action.batch ? readBatch(action.batch) : undefined]);
+      const [pause, batch] = await Promise.all([readPause(), action.batch ? batchReaderOf(action.batch)() : undefined]);
       const unsaved = unsavedCancels?.get(action.id) ?? unsavedCancels?.get(action.batch ?? "");
       action.cancelledBy ??= batch?.cancelledBy ?? unsaved?.by;
       if (step.needsStandingApproval && !action.cancelledBy) await requireStandingApproval(action);

@@ -1,7 +1,7 @@
-import { DAY, MINUTE } from "../config/duration.ts";
 import { scopesOf } from "../config/scopes.ts";
-import type { Deployment } from "../deployment.ts";
 import type { ScopeMeasures } from "../report/prometheus.ts";
+import { DAY, MINUTE } from "../util/time.ts";
+import type { Services } from "./deployment.ts";
 
 /** Longer than any one run of the actions. */
 const OVERDUE_MS = 20 * MINUTE;
@@ -11,8 +11,8 @@ export async function measuresOf({
   config,
   store,
   now,
-}: Deployment): Promise<{ scopes: ScopeMeasures[]; stuckActions: number; undeliveredAlerts: number }> {
-  const [states, marks, letters, pause, stopped, overdue] = await Promise.all([
+}: Services): Promise<{ scopes: ScopeMeasures[]; stuckActions: number; undeliveredAlerts: number }> {
+  const [states, marks, entries, pause, stopped, overdue] = await Promise.all([
     store.scopes.all(),
     store.scopes.dueMarks(),
     store.outbox.waiting(),
@@ -25,5 +25,5 @@ export async function measuresOf({
     const since = auditedAt ?? marks.find((mark) => mark.scope === scope)?.servedAt;
     return { scope, series, gapCodes, auditedAt, ageMs: since && now() - since };
   });
-  return { scopes, stuckActions: stopped + (pause ? 0 : overdue), undeliveredAlerts: letters.length };
+  return { scopes, stuckActions: stopped + (pause ? 0 : overdue), undeliveredAlerts: entries.length };
 }

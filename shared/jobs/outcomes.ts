@@ -1,16 +1,16 @@
 import { type Action, mayHaveSnapshot } from "../actions/action.ts";
 import { snapshotCostOf } from "../actions/consequences.ts";
 import { recordKeyOf } from "../actions/plan.ts";
-import { keepNote, storedNoteOf } from "../audit/keep-marks.ts";
-import { isWaste } from "../audit/report.ts";
-import { excerpt } from "../audit/words.ts";
-import { MINUTE } from "../config/duration.ts";
-import type { Deployment } from "../deployment.ts";
+import { keepNote, storedNoteOf } from "../audit/evidence/keep-marks.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { savingOf, savingsOf } from "../history/savings.ts";
 import { isFinishedDelete, type StorageHistory } from "../history/storage.ts";
 import { verdictsAfter } from "../history/verdicts.ts";
-import { dialectOf } from "../providers/dialects.ts";
+import { isWaste } from "../model/report.ts";
+import { cloudOf } from "../providers/registry.ts";
+import { excerpt } from "../util/text.ts";
+import { MINUTE } from "../util/time.ts";
+import type { Services } from "./deployment.ts";
 import { scopeTotalsOf } from "./totals.ts";
 
 // Brings stored findings and figures up to date as an action ends, so that no page waits for the next audit.
@@ -28,7 +28,7 @@ export const changesFigures = (action: Action): boolean =>
  */
 export async function saveDerivedFacts(
   history: StorageHistory,
-  { config, store }: Deployment,
+  { config, store }: Services,
   unsaved?: Action,
 ): Promise<void> {
   for (const action of history.actions.filter(({ plan, endedAt }) => plan.kind === "delete" && endedAt)) {
@@ -52,7 +52,7 @@ export async function saveDerivedFacts(
 export async function applyToFindings(
   scope: string,
   ended: readonly Action[],
-  { store, now }: Deployment,
+  { store, now }: Services,
 ): Promise<boolean> {
   const result = await store.controls.withLease(`audit#${scope}`, now() + MINUTE, async () => {
     const [before, state, saved] = await Promise.all([
@@ -91,7 +91,7 @@ function asKept(record: FindingRecord, { plan }: Action, now: number): FindingRe
   const { finding, subject } = record;
   const { volume, disk, snapshot } = subject.target;
   const inCloud = disk ?? snapshot;
-  const notes = [volume && storedNoteOf(plan), inCloud && storedNoteOf(plan, dialectOf(inCloud.id).keep)];
+  const notes = [volume && storedNoteOf(plan), inCloud && storedNoteOf(plan, cloudOf(inCloud.id).keep)];
   return {
     ...record,
     subject: { ...subject, keepNotes: [...new Set(notes.filter((note) => note !== undefined))].sort() },

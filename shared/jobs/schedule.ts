@@ -1,10 +1,10 @@
-import { HOUR } from "../config/duration.ts";
 import { scopesOf } from "../config/scopes.ts";
-import type { Deployment } from "../deployment.ts";
 import { sumOf } from "../report/breakdown.ts";
 import type { DueMark } from "../store/scopes.ts";
+import { HOUR } from "../util/time.ts";
+import type { Deployment, Services } from "./deployment.ts";
 
-const enqueue = (scopes: readonly string[], { queue, now }: Deployment): Promise<void> =>
+const enqueue = (scopes: readonly string[], { queue, now }: Pick<Deployment, "queue" | "now">): Promise<void> =>
   queue.send(scopes.map((scope) => ({ scope, requestedAt: now() })));
 
 export async function requestAllAudits(deployment: Deployment): Promise<string[]> {
@@ -47,7 +47,7 @@ export type Measures = {
 };
 
 /** Measures the whole fleet at once, because a metric for each scope would cost more than the rest of the stack. */
-export async function measure({ config, store, now }: Deployment): Promise<Measures> {
+export async function measure({ config, store, now }: Services): Promise<Measures> {
   const ids = scopesOf(config).map(({ id }) => id);
   const states = (await store.scopes.all()).filter(({ scope }) => ids.includes(scope));
   const asked = new Map((await store.scopes.dueMarks()).map(({ scope, servedAt }) => [scope, servedAt]));

@@ -1,10 +1,10 @@
 import { totalsOf } from "../audit/audit.ts";
-import { day } from "../audit/words.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { weekOf } from "../history/week.ts";
 import { abridged, leaksBy } from "../report/breakdown.ts";
 import { seriesOf } from "../report/series.ts";
 import type { ScopeState } from "../store/scopes.ts";
+import { day } from "../util/time.ts";
 
 const TREND_DAYS = 90;
 

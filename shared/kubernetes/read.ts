@@ -1,17 +1,18 @@
 import pMap from "p-map";
-import { ClusterIndex } from "../audit/cluster-index.ts";
-import type { Claim, Cluster, ClusterList, Member } from "../audit/inventory.ts";
-import { marksOn } from "../audit/keep-marks.ts";
-import { kindKey } from "../audit/words.ts";
-import { InputError, messageOf } from "../errors.ts";
-import { hasStatus, type KubernetesApi, KubernetesError } from "./api.ts";
-import { readCustomObjects } from "./custom.ts";
-import { completeGraph, type GraphSearch } from "./graph.ts";
-import { addTo, emptyCluster, KINDS, type Kind, type Reduced, reduce } from "./kinds.ts";
-import { LISTS_AT_ONCE, listKind, whyUnlisted } from "./list.ts";
-import { emptyGraph, toMember } from "./members.ts";
-import type { Manifest } from "./metadata.ts";
-import { showsVelero } from "./workloads.ts";
+import { marksOn } from "../audit/evidence/keep-marks.ts";
+import { ClusterIndex } from "../audit/join/cluster-index.ts";
+import type { Claim, Cluster, ClusterList, Member } from "../model/inventory.ts";
+import { kindKey } from "../model/names.ts";
+import { InputError, messageOf } from "../util/errors.ts";
+import { hasStatus } from "../util/http.ts";
+import { type KubernetesApi, KubernetesError } from "./client/api.ts";
+import { LISTS_AT_ONCE, listKind, whyUnlisted } from "./client/list.ts";
+import { addTo, emptyCluster, KINDS, type Kind, type Reduced, reduce } from "./objects/kinds.ts";
+import { emptyGraph, toMember } from "./objects/members.ts";
+import type { Manifest } from "./objects/metadata.ts";
+import { showsVelero } from "./objects/workloads.ts";
+import { readCustomObjects } from "./read-custom.ts";
+import { completeGraph, type GraphSearch } from "./read-graph.ts";
 
 export interface ReadOptions {
   kinds?: readonly Kind[];

@@ -1,8 +1,8 @@
 import { dirname } from "node:path";
-import type { StorageClass } from "../audit/inventory.ts";
-import { Multimap } from "../audit/multimap.ts";
-import type { Written } from "../files/manifests.ts";
-import { toClass } from "../kubernetes/storage.ts";
+import { toClass } from "../kubernetes/objects/storage.ts";
+import type { StorageClass } from "../model/inventory.ts";
+import { Multimap } from "../util/multimap.ts";
+import type { Written } from "./manifests.ts";
 
 export type KnownClass = StorageClass & { file?: string };
 

@@ -1,9 +1,9 @@
 import { NODE_LOCAL_PROVISIONERS } from "../audit/knowledge/drivers.ts";
-import { DELETE_WITH_SET, LEAVERS } from "../audit/knowledge/leavers.ts";
 import { KEEP } from "../audit/knowledge/marks.ts";
-import { excerpt } from "../audit/words.ts";
-import { valueAt, type Written } from "../files/manifests.ts";
+import { DELETE_WITH_SET, LEAVERS } from "../audit/knowledge/operators.ts";
+import { excerpt } from "../util/text.ts";
 import { RETENTION } from "./losses.ts";
+import { valueAt, type Written } from "./manifests.ts";
 import type { Check } from "./problem.ts";
 import { type ClaimTemplate, claimsIn } from "./templates.ts";
 
@@ -30,11 +30,9 @@ const ofSet: Check = function* (object) {
   const [claim] = lastingClaims(object);
   if (claim && valueAt(body, at) !== "Delete")
     yield {
-      ...{
-        rule: "outlives-workload",
-        severity: "note",
-        at: valueAt(body, at) ? at : claim.at.slice(0, kind === "StatefulSet" ? 2 : 3),
-      },
+      rule: "outlives-workload",
+      severity: "note",
+      at: valueAt(body, at) ? at : claim.at.slice(0, kind === "StatefulSet" ? 2 : 3),
       message: `Its claims stay, and go on costing, when the ${kind} is deleted.`,
       remedy: ifUnwanted(object),
       corrected: valueAt(body, at) ? "whenDeleted: Delete" : `${RETENTION}: { whenDeleted: Delete }`,
@@ -51,7 +49,9 @@ const ofClickHouse: Check = function* (object) {
     if (provisioner === "Operator" || policy === "Retain") continue;
     const written = body.reclaimPolicy ? [...at, "reclaimPolicy"] : policy ? [...defaults, "reclaimPolicy"] : at;
     yield {
-      ...{ rule: "outlives-workload", severity: "warning", at: written },
+      rule: "outlives-workload",
+      severity: "warning",
+      at: written,
       message: `StatefulSets make these claims, and often leave them when the installation is deleted${policy ? ", though reclaimPolicy says Delete" : ""}.`,
       remedy: preventionFor(object),
       corrected: "provisioner: Operator",
@@ -63,7 +63,9 @@ const ofElasticsearch: Check = function* (object) {
   const at = ["spec", "volumeClaimDeletePolicy"];
   if (object.kind === "Elasticsearch" && valueAt(object.body, at) === "DeleteOnScaledownOnly")
     yield {
-      ...{ rule: "outlives-workload", severity: "note", at },
+      rule: "outlives-workload",
+      severity: "note",
+      at,
       message: "Its claims stay, and go on costing, when the Elasticsearch cluster is deleted.",
       remedy: preventionFor(object),
       corrected: "volumeClaimDeletePolicy: DeleteOnScaledownAndClusterDeletion",

@@ -1,10 +1,11 @@
-import type { StorageClass } from "../audit/inventory.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { clipped, compare, excerpt, path } from "../audit/words.ts";
-import { type Manifests, type Skipped, valueAt } from "../files/manifests.ts";
+import type { StorageClass } from "../model/inventory.ts";
+import { path } from "../model/names.ts";
+import { Multimap } from "../util/multimap.ts";
+import { clipped, compare, excerpt } from "../util/text.ts";
 import { Classes } from "./classes.ts";
 import { LEAKS } from "./leaks.ts";
 import { LOSSES } from "./losses.ts";
+import { type Manifests, type Skipped, valueAt } from "./manifests.ts";
 import type { Context, Problem } from "./problem.ts";
 
 export const IGNORE = "pv-auditor/ignore";

@@ -1,10 +1,10 @@
+import { helmReleaseOf } from "../audit/evidence/origins.ts";
 import { HELM_POLICY } from "../audit/knowledge/marks.ts";
-import { helmReleaseOf } from "../audit/origins.ts";
-import { excerpt } from "../audit/words.ts";
-import { valueAt, type Written } from "../files/manifests.ts";
-import { isCustomGroup } from "../kubernetes/kinds.ts";
-import { retainField } from "../kubernetes/metadata.ts";
+import { isCustomGroup } from "../kubernetes/objects/kinds.ts";
+import { retainField } from "../kubernetes/objects/metadata.ts";
+import { excerpt } from "../util/text.ts";
 import type { Classes, KnownClass } from "./classes.ts";
+import { valueAt, type Written } from "./manifests.ts";
 import type { Check } from "./problem.ts";
 import { claimsIn } from "./templates.ts";
 
@@ -76,7 +76,9 @@ const ofClaims: Check = function* (object) {
       : retainField(body);
     if (misplaced)
       yield {
-        ...{ rule: "misplaced-policy", severity: "error", at: [...at, ...misplaced.split(".")] },
+        rule: "misplaced-policy",
+        severity: "error",
+        at: [...at, ...misplaced.split(".")],
         message: `A claim has no ${excerpt(misplaced)}, so Kubernetes drops this Retain, and the volume takes its class's policy.`,
         remedy: "Remove the field, and name a class that has reclaimPolicy: Retain.",
         corrected: "storageClassName: A-CLASS-THAT-RETAINS",
@@ -103,7 +105,9 @@ const ofSoleReplica: Check = function* (object, { classes, scalerOf }) {
   const known = unretained(object, classes);
   if (known.length > 0)
     yield {
-      ...{ rule: "deleted-on-scale-down", severity: "error", at },
+      rule: "deleted-on-scale-down",
+      severity: "error",
+      at,
       message: `Scaling its one replica to zero deletes its claim, and destroys the only copy of the data${unlessRetained(known.find(Boolean))}.`,
       remedy: "Write whenScaled: Retain.",
       corrected: "whenScaled: Retain",
@@ -139,7 +143,9 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
   const known = classes.get(className, file);
   if (known?.policy !== "Retain")
     yield {
-      ...{ ...fix, severity: known ? "warning" : "note", at: ["spec", "storageClassName"] },
+      ...fix,
+      severity: known ? "warning" : "note",
+      at: ["spec", "storageClassName"],
       message: `${destroys}${known ? `, since class ${excerpt(known.name)} says Delete` : unlessRetained(known)}.`,
     };
 };
@@ -151,7 +157,9 @@ const ofReleasesSet: Check = function* (object, { classes }) {
   const known = unretained(object, classes);
   if (known.length > 0)
     yield {
-      ...{ rule: "destroyed-on-uninstall", severity: "note", at },
+      rule: "destroyed-on-uninstall",
+      severity: "note",
+      at,
       message: `helm uninstall deletes its claims, and destroys their data${unlessRetained(known.find(Boolean))}.`,
       remedy: "If the data must outlive the release, write whenDeleted: Retain.",
       corrected: "whenDeleted: Retain",

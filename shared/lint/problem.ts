@@ -1,7 +1,7 @@
-import type { LintRule } from "../audit/lint-rules.ts";
-import type { FieldPath } from "../files/lines.ts";
-import type { Written } from "../files/manifests.ts";
+import type { LintRule } from "../model/lint-rules.ts";
 import type { Classes } from "./classes.ts";
+import type { FieldPath } from "./lines.ts";
+import type { Written } from "./manifests.ts";
 
 /** Worst first. */
 export const SEVERITIES = ["error", "warning", "note"] as const;

@@ -1,9 +1,8 @@
 import { isAbsolute, normalize, relative, sep } from "node:path";
-import { LINT_RULE_NAMES, LINT_RULES } from "../audit/lint-rules.ts";
-import { capitalised, plural } from "../audit/words.ts";
-import { nameOfFile } from "../files/documents.ts";
-import { hanging, paint, type Screen, type Style } from "../report/terminal.ts";
-import { printable, toJson } from "../report/text.ts";
+import { LINT_RULE_NAMES, LINT_RULES } from "../model/lint-rules.ts";
+import { paint, type Screen, type Style, wrapIndented } from "../report/terminal.ts";
+import { nameOfFile } from "../util/documents.ts";
+import { capitalised, plural, printable, toJson } from "../util/text.ts";
 import { IGNORE, type LintReport } from "./lint.ts";
 import { type Problem, SEVERITIES, type Severity } from "./problem.ts";
 
@@ -30,7 +29,7 @@ export function lintTable(report: LintReport, screen: Screen): string {
     const { file, line, severity, rule, found, corrected } = problem;
     return [
       `${printable(nameOfFile(file))}:${line}  ${paint(screen, STYLES[severity], severity)}  ${rule}`,
-      ...hanging(screen, "  ", textOf(problem)),
+      ...wrapIndented(screen, "  ", textOf(problem)),
       ...(found ? [paint(screen, "dim", `    found  ${printable(found)}`)] : []),
       paint(
         screen,
@@ -46,7 +45,7 @@ export function lintTable(report: LintReport, screen: Screen): string {
       : [];
   const skipped = report.skipped.flatMap(({ file, reason }) => [
     `${printable(file)}  ${paint(screen, STYLES.warning, "not checked")}`,
-    ...hanging(screen, "  ", printable(capitalised(reason))),
+    ...wrapIndented(screen, "  ", printable(capitalised(reason))),
     "",
   ]);
   return [...lines, ...skipped, summaryOf(report), ...hint, ""].join("\n");

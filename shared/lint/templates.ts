@@ -1,6 +1,6 @@
-import { isRecord } from "../files/documents.ts";
-import type { FieldPath } from "../files/lines.ts";
-import type { Written } from "../files/manifests.ts";
+import { isRecord } from "../util/documents.ts";
+import type { FieldPath } from "./lines.ts";
+import type { Written } from "./manifests.ts";
 
 /** A claim, or a template from which claims are made. */
 export interface ClaimTemplate {

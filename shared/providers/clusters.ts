@@ -1,11 +1,12 @@
-import { isSameServer } from "../calls.ts";
+import { isSameServer } from "../util/network.ts";
+import type { ClusterFixes } from "./descriptor.ts";
 import type { ManagedCluster } from "./provider.ts";
 
 /**
  * Clusters in different places may share a name, which then gets its place added, as `prod.us-central1`. Clusters in
  * different networks may share a private address, which then identifies neither.
  */
-export function toldApart(
+export function disambiguateNames(
   clusters: readonly (ManagedCluster & { place: string; addresses: string[] })[],
 ): ManagedCluster[] {
   const isShared = (has: (cluster: (typeof clusters)[number]) => boolean): boolean => clusters.filter(has).length > 1;
@@ -31,3 +32,10 @@ export async function withAuthority(
   );
   return matches.length === 1 ? matches[0] : undefined;
 }
+
+/** For a cloud other than the one that the stack runs in. */
+export const REMOTE_CLUSTER_FIXES: ClusterFixes = {
+  refused: "see docs/clouds.md for its access",
+  unreachable: "it must admit the stack's address, or have a proxy",
+  denied: "bind it to this user, as docs/clouds.md shows",
+};

@@ -1,5 +1,5 @@
-import type { KeepTags } from "../audit/dialect.ts";
-import type { Mark } from "../audit/knowledge/marks.ts";
+import type { KeepTags } from "../model/cloud-rules.ts";
+import type { Mark } from "../model/marks.ts";
 
 // The tags that mean the same in several clouds.
 

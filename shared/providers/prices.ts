@@ -1,5 +1,5 @@
-import type { Prices } from "../audit/cost.ts";
-import { day } from "../audit/words.ts";
+import type { Prices } from "../model/prices.ts";
+import { day } from "../util/time.ts";
 import type { PriceCache, RegionPrices } from "./provider.ts";
 
 const FRESH_FOR_MS = 24 * 3_600_000;

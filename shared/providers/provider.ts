@@ -1,28 +1,7 @@
-import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
-import type { Prices, Rates } from "../audit/cost.ts";
-import type { CloudDisk, CloudSnapshot, Dialect } from "../audit/dialect.ts";
-import type { Cloud, Disk, Snapshot } from "../audit/inventory.ts";
-import type { WriteOptions } from "../calls.ts";
-
-/** A dialect that also knows how Kubernetes objects and saved listings name the cloud's resources. It does no I/O. */
-export interface ProviderDialect extends Dialect {
-  /** The disk that a volume's or a pod's source names, however it is spelt. */
-  diskOf(source: V1PersistentVolumeSpec): { id: string; zone?: string } | undefined;
-  /** A copy of a volume's spec that names another disk. */
-  withDisk(spec: V1PersistentVolumeSpec, id: string): V1PersistentVolumeSpec;
-  /** The part of a volume's spec that names a disk through this cloud's CSI driver. */
-  volumeSource(id: string): V1PersistentVolumeSpec;
-  /** The id of the disk or snapshot that a handle names, if it is this cloud's and may be spelt otherwise. */
-  idIn(handle: string): string | undefined;
-  /** The instance and place that a node's `spec.providerID` names. */
-  machineOf(providerId: string): { instanceId: string; region?: string; area?: string } | undefined;
-  /** The command-line flags that choose an area. */
-  flagsFor(area: string): string[];
-  /** The field by which a pod's or a volume's spec names one of this cloud's disks without a CSI driver. */
-  inTreeField: string;
-  sizeOf(recipe: DiskRecipe): number | undefined;
-  listings: { disks: Listing<Disk>; snapshots: Listing<Snapshot> };
-}
+import type { CloudDisk, CloudSnapshot } from "../model/cloud-rules.ts";
+import type { Cloud } from "../model/inventory.ts";
+import type { Prices, Rates } from "../model/prices.ts";
+import type { WriteOptions } from "../model/writes.ts";
 
 /** What the cloud's own command line prints, or its API answers, for an audit from files. */
 export interface Listing<Item> {
@@ -41,15 +20,15 @@ export interface Listing<Item> {
 /** A cloud, with the credentials to call it. An area is an AWS region, `projects/P` or `/subscriptions/S`. */
 export interface Provider {
   /** Lists an area's disks and snapshots. It never throws: a list that fails part-way is dropped and marked unread. */
-  list(area: string, onObject?: () => void): Promise<Cloud>;
+  list(location: string, onObject?: () => void): Promise<Cloud>;
   /** Lists an area's managed clusters. It never throws: a failure is returned in `unread`. */
-  clusters(area: string): Promise<{ found: ManagedCluster[]; unread: Cloud["unread"] }>;
+  clusters(location: string): Promise<{ found: ManagedCluster[]; unread: Cloud["unread"] }>;
   /** Undefined if the cloud did not give rates for every region. */
   prices(regions: readonly string[], cache: PriceCache): Promise<Prices | undefined>;
-  disks(area: string): Promise<Disks>;
-  identity(area: string): Promise<{ name: string; account: string }>;
+  disks(location: string): Promise<Disks>;
+  identity(location: string): Promise<{ name: string; account: string }>;
   /** Says what these credentials may do, or throws with what they lack. It changes nothing. */
-  probe(area: string, withWrites: boolean): Promise<string>;
+  probe(location: string, withWrites: boolean): Promise<string>;
 }
 
 export interface ManagedCluster {

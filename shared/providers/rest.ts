@@ -1,11 +1,10 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import got, { type Method } from "got";
-import pRetry from "p-retry";
-import type { Cloud, CloudList } from "../audit/inventory.ts";
-import { excerpt } from "../audit/words.ts";
-import { BusyError, messageOf, RefusedError } from "../errors.ts";
-import { proxyAgent } from "./proxy.ts";
+import type { Method } from "got";
+import type { Cloud, CloudList } from "../model/inventory.ts";
+import { BusyError, messageOf, RefusedError } from "../util/errors.ts";
+import { HttpError, type HttpResponse, hasStatus, retryAfterMsOf, retryIfRead, sendRequest } from "../util/http.ts";
+import { excerpt } from "../util/text.ts";
 
 // What Google's and Azure's JSON APIs have in common.
 
@@ -19,79 +18,59 @@ export interface RestSession {
   timeoutMs?: number;
 }
 
-/** It holds only the cloud's own words, since the HTTP client's errors carry the request, and so its token. */
-export class RestError extends Error {
+/** A failed call to a cloud's JSON API. */
+export class RestError extends HttpError {
   override name = "RestError";
-  /** Absent when no answer came, so that a write may have taken effect. */
-  readonly status?: number;
   /** The cloud's name for the error, such as `rateLimitExceeded` or `ScopeLocked`. */
   readonly reason: string;
-  retryAfterMs = 0;
 
   constructor(message: string, status?: number, reason = "") {
-    super(excerpt(message.split("\n")[0] ?? "", 400));
-    this.status = status;
+    super(excerpt(message.split("\n")[0] ?? "", 400), status);
     this.reason = reason;
   }
 
   /** Google also throttles with a 403. */
-  get isThrottled(): boolean {
-    return this.status === 429 || /rate_?limit|RATE_EXCEEDED|TooManyRequests|NotReady|NOT_READY/i.test(this.reason);
+  override get isThrottled(): boolean {
+    return super.isThrottled || /rate_?limit|RATE_EXCEEDED|TooManyRequests|NotReady|NOT_READY/i.test(this.reason);
   }
 }
-
-export const failedWith = (error: unknown, ...statuses: number[]): boolean =>
-  error instanceof RestError && statuses.includes(error.status ?? 0);
 
 export interface Reply<Body> {
   body: Body;
   headers: Record<string, string | string[] | undefined>;
 }
 
-const LONGEST_RETRY_AFTER_MS = 30_000;
-
-/** Makes a call, and repeats only a read. With no `token` it is anonymous. */
+/** Calls a JSON API. With no `token`, the call is anonymous. */
 export function request<Body>(
-  { token, signal, timeoutMs = 20_000 }: Partial<RestSession>,
+  { token, signal, timeoutMs }: Partial<RestSession>,
   method: Method,
   url: string,
-  content: { json?: object; form?: Record<string, string> } = {},
+  { json, form }: { json?: object; form?: Record<string, string> } = {},
 ): Promise<Reply<Body>> {
-  const attempt = async (): Promise<Reply<Body>> => {
+  const content = form
+    ? { type: "application/x-www-form-urlencoded", text: String(new URLSearchParams(form)) }
+    : json && { type: "application/json", text: JSON.stringify(json) };
+  return retryIfRead({ method, signal }, async () => {
     const bearer = await token?.().catch((error) => {
       throw new RestError(messageOf(error), 401, "credentials");
     });
-    const agent = proxyAgent();
-    const response = await got(url, {
-      ...{ method, signal, ...content, followRedirect: false, throwHttpErrors: false, retry: { limit: 0 } },
-      headers: { authorization: bearer && `Bearer ${bearer}`, "user-agent": "pv-auditor" },
-      agent: { http: agent, https: agent },
-      timeout: { connect: Math.min(timeoutMs, 10_000), socket: timeoutMs, request: 6 * timeoutMs },
-    }).catch((error) => {
-      throw new RestError(signal?.aborted ? "time ran out" : messageOf(error) || error.code);
-    });
-    const { statusCode: status, headers } = response;
-    const body = parsed(response.body);
-    if (status < 300 && body) return { body: body as Body, headers };
-    if (status < 300) throw new RestError("the answer is not JSON");
-    const { error = {}, error_description } = body ?? {};
-    const message = error.message ?? error_description ?? `it answered ${status}`;
-    const failure = new RestError(
-      message,
-      status,
-      String(error.errors?.[0]?.reason ?? error.status ?? error.code ?? ""),
+    const headers = { authorization: bearer && `Bearer ${bearer}`, "content-type": content?.type };
+    const response = await sendRequest({ method, url, headers, body: content?.text, signal, timeoutMs }).catch(
+      (error) => {
+        throw new RestError(messageOf(error));
+      },
     );
-    throw Object.assign(failure, { retryAfterMs: 1000 * (Number(headers["retry-after"]) || 0) });
-  };
-  return pRetry(attempt, {
-    ...{ retries: method === "GET" ? 3 : 0, minTimeout: 200, randomize: true },
-    async shouldRetry({ error }) {
-      const { status = 500, isThrottled, retryAfterMs } = error as RestError;
-      if (signal?.aborted || (status < 500 && !isThrottled) || retryAfterMs > LONGEST_RETRY_AFTER_MS) return false;
-      await sleep(retryAfterMs, undefined, { signal }).catch(() => undefined);
-      return true;
-    },
+    const body = parsed(response.body.toString());
+    if (response.status >= 300) throw toRestError(response, body);
+    if (!body) throw new RestError("the answer is not JSON");
+    return { body: body as Body, headers: response.headers };
   });
+}
+
+function toRestError(response: HttpResponse, { error = {}, error_description }: ErrorBody = {}): RestError {
+  const message = error.message ?? error_description ?? `it answered ${response.status}`;
+  const reason = String(error.errors?.[0]?.reason ?? error.status ?? error.code ?? "");
+  return Object.assign(new RestError(message, response.status, reason), { retryAfterMs: retryAfterMsOf(response) });
 }
 
 interface ErrorBody {
@@ -101,7 +80,7 @@ interface ErrorBody {
 
 function parsed(text: string): ErrorBody | undefined {
   try {
-    return JSON.parse(text || "{}");
+    return JSON.parse(text || "{}") ?? undefined;
   } catch {
     return undefined;
   }
@@ -132,18 +111,23 @@ export const forStep =
   };
 
 export const unlessGone = (error: unknown): undefined => {
-  if (!failedWith(error, 404)) throw error;
+  if (!hasStatus(error, 404)) throw error;
 };
 
-export function failedRead(list: CloudList, area: string, error: unknown, permission: string): Cloud["unread"][number] {
+export function failedRead(
+  list: CloudList,
+  location: string,
+  error: unknown,
+  permission: string,
+): Cloud["unread"][number] {
   // Without credentials every list fails alike, and one message is enough.
-  const what = failedWith(error, 401) ? "it could not be read" : `listing ${list} failed`;
-  return { list, region: area, why: "failed", reason: `${area}: ${what} (${whyFailed(error, permission)})` };
+  const what = hasStatus(error, 401) ? "it could not be read" : `listing ${list} failed`;
+  return { list, location, why: "failed", reason: `${location}: ${what} (${whyFailed(error, permission)})` };
 }
 
 /** Reads an area's two lists. One that fails part-way is dropped and marked unread. */
-export async function readArea(
-  area: string,
+export async function readLocation(
+  location: string,
   lists: { [List in "disks" | "snapshots"]: { permission: string; read(): Promise<Cloud[List]> } },
 ): Promise<Cloud> {
   const unread: Cloud["unread"] = [];
@@ -152,7 +136,7 @@ export async function readArea(
       // A list can change between pages, so one item may come twice.
       (found) => [...new Map(found.map((item) => [item.id, item])).values()],
       (error) => {
-        unread.push(failedRead(list, area, error, lists[list].permission));
+        unread.push(failedRead(list, location, error, lists[list].permission));
         return [];
       },
     );
@@ -160,7 +144,7 @@ export async function readArea(
     whole("disks", lists.disks.read()),
     whole("snapshots", lists.snapshots.read()),
   ]);
-  return { regions: [area], disks, snapshots, otherClusters: [], unread };
+  return { locations: [location], disks, snapshots, otherClusters: [], unread };
 }
 
 /** A write whose result a later step looks at is watched only briefly, for an early failure. */

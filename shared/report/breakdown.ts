@@ -1,8 +1,8 @@
 import { totalOf } from "../audit/audit.ts";
 import { toCents } from "../audit/cost.ts";
-import { Multimap } from "../audit/multimap.ts";
-import type { Finding, Total } from "../audit/report.ts";
-import { compare } from "../audit/words.ts";
+import type { Finding, Total } from "../model/report.ts";
+import { Multimap } from "../util/multimap.ts";
+import { compare } from "../util/text.ts";
 
 export const FACETS = ["owner", "cluster", "namespace", "cause"] as const;
 export type Facet = (typeof FACETS)[number];
@@ -44,8 +44,7 @@ export const sumOf = (totals: readonly Total[]): Total => ({
 export const merged = (breakdowns: readonly Breakdown[]): Breakdown =>
   byFacet((facet) =>
     groupByName(
-      // A scope that an earlier release audited has no owners, until its next audit.
-      breakdowns.flatMap((it) => it[facet] ?? it.cause.map((slice) => ({ ...slice, name: "" }))),
+      breakdowns.flatMap((it) => it[facet]),
       ({ name }) => name,
     ).map(([name, group]) => ({ name, ...sumOf(group) })),
   );
@@ -53,7 +52,7 @@ export const merged = (breakdowns: readonly Breakdown[]): Breakdown =>
 /** Whether merging gives each name its whole sum. A name that is large in one scope may be in another's remainder. */
 export const canBeMerged = (breakdowns: readonly Breakdown[]): boolean =>
   breakdowns.length < 2 ||
-  breakdowns.every((breakdown) => FACETS.every((facet) => !breakdown[facet]?.some(({ name }) => name === THE_REST)));
+  breakdowns.every((breakdown) => FACETS.every((facet) => !breakdown[facet].some(({ name }) => name === THE_REST)));
 
 const SLICES_KEPT = 100;
 

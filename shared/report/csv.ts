@@ -1,6 +1,6 @@
 import { stringify } from "csv-stringify/sync";
-import type { Finding } from "../audit/report.ts";
-import { printable } from "./text.ts";
+import type { Finding } from "../model/report.ts";
+import { printable } from "../util/text.ts";
 
 export const CSV_COLUMNS = [
   "id",

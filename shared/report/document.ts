@@ -1,7 +1,8 @@
-import { isWaste, VERDICTS } from "../audit/report.ts";
+import { isWaste, VERDICTS } from "../model/report.ts";
+import { moment } from "../util/time.ts";
 import { markdownProse, markdownTable, markdownText } from "./markdown.ts";
 import { rowsIn } from "./rows.ts";
-import { dollars, hiddenNote, moment, pricingNote, size, VERDICT_LABELS } from "./text.ts";
+import { dollars, hiddenNote, pricingNote, size, VERDICT_LABELS } from "./text.ts";
 import { groupName, groupsOf, unpricedGiB, type View } from "./view.ts";
 import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
 

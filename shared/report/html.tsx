@@ -1,22 +1,12 @@
 import { raw } from "hono/html";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { VERDICTS, type Verdict } from "../audit/report.ts";
-import { day, plural } from "../audit/words.ts";
+import { VERDICTS, type Verdict } from "../model/report.ts";
+import { plural, printable } from "../util/text.ts";
+import { day, moment } from "../util/time.ts";
 import { leaksBy, sumOf } from "./breakdown.ts";
 import { Badge, Charts, Explanation, Tile } from "./parts.tsx";
 import { STYLES } from "./styles.ts";
-import {
-  dollars,
-  hiddenNote,
-  moment,
-  price,
-  pricingNote,
-  printable,
-  size,
-  sumText,
-  titleWithCluster,
-  VERDICT_LABELS,
-} from "./text.ts";
+import { dollars, hiddenNote, price, pricingNote, size, sumText, titleWithCluster, VERDICT_LABELS } from "./text.ts";
 import { groupName, unpricedGiB, type View } from "./view.ts";
 import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
 
@@ -87,7 +77,9 @@ function Page({ report }: { report: View }): JSX.Element {
               items={groups.map(({ name, totals }) => `${groupName(name, groupBy)}: ${totalsText(totals)}`)}
             />
           )}
-          {VERDICTS.map((verdict) => totals[verdict].count > 0 && <Section {...{ report, verdict, fresh }} />)}
+          {VERDICTS.map(
+            (verdict) => totals[verdict].count > 0 && <Section report={report} verdict={verdict} fresh={fresh} />,
+          )}
           {goneLists(report).map(({ heading, items }) => (
             <List heading={heading} items={items.map(goneText)} />
           ))}

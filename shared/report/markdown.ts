@@ -1,4 +1,5 @@
-import { aroundCommands, printable } from "./text.ts";
+import { printable } from "../util/text.ts";
+import { aroundCommands } from "./text.ts";
 
 /** Text that stays text: it can make no markup, link, mention or table cell. */
 export const markdownText = (text: string): string =>

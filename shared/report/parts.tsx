@@ -1,6 +1,6 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { Finding, Verdict } from "../audit/report.ts";
+import type { Finding, Verdict } from "../model/report.ts";
 import { type Breakdown, FACETS, type Facet, type Slice, sumOf, THE_REST } from "./breakdown.ts";
 import { aroundCommands, dollars, VERDICT_LABELS } from "./text.ts";
 

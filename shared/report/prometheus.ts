@@ -1,6 +1,6 @@
 import { Gauge, Registry } from "prom-client";
+import { printable } from "../util/text.ts";
 import type { Series } from "./series.ts";
-import { printable } from "./text.ts";
 
 export const PROMETHEUS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 

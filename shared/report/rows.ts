@@ -1,8 +1,9 @@
 import { totalOf, weightOf } from "../audit/audit.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { stemOf } from "../audit/owners.ts";
-import type { Finding } from "../audit/report.ts";
-import { grouped, plural, splitPath } from "../audit/words.ts";
+import { stemOf } from "../audit/evidence/owners.ts";
+import { splitPath } from "../model/names.ts";
+import type { Finding } from "../model/report.ts";
+import { Multimap } from "../util/multimap.ts";
+import { grouped, plural } from "../util/text.ts";
 import { price, size, titleOf } from "./text.ts";
 import type { View } from "./view.ts";
 

@@ -1,6 +1,6 @@
 import { totalOf } from "../audit/audit.ts";
 import { toCents } from "../audit/cost.ts";
-import type { Finding, Total } from "../audit/report.ts";
+import type { Finding, Total } from "../model/report.ts";
 import { groupedBy } from "./rows.ts";
 
 /** The findings that share a metric's labels. An empty label stands for none. */
@@ -25,7 +25,10 @@ export function seriesOf(findings: readonly Finding[]): Series[] {
     const groups = groupedBy(findings, (it) => [it.cluster, it.verdict, it.rule, labelOf(it)]);
     if (groups.length <= MOST.series || most === 0)
       return groups.map((own) => ({
-        ...{ cluster: own[0].cluster ?? "", verdict: own[0].verdict, rule: own[0].rule, owner: labelOf(own[0]) },
+        cluster: own[0].cluster ?? "",
+        verdict: own[0].verdict,
+        rule: own[0].rule,
+        owner: labelOf(own[0]),
         ...totalOf(own),
         sizeGiB: toCents(own.reduce((sum, { sizeGiB }) => sum + (sizeGiB ?? 0), 0)),
       }));

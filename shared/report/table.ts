@@ -1,8 +1,9 @@
-import { type Finding, isWaste, VERDICTS, type Verdict } from "../audit/report.ts";
-import { plural } from "../audit/words.ts";
+import { type Finding, isWaste, VERDICTS, type Verdict } from "../model/report.ts";
+import { plural, printable } from "../util/text.ts";
+import { moment } from "../util/time.ts";
 import { groupedBy, type Row, rowsIn } from "./rows.ts";
-import { hanging, paint, type Screen, type Style, withCommands } from "./terminal.ts";
-import { dollars, hiddenNote, moment, pricingNote, printable, size, VERDICT_LABELS } from "./text.ts";
+import { paint, type Screen, type Style, withCommands, wrapIndented } from "./terminal.ts";
+import { dollars, hiddenNote, pricingNote, size, VERDICT_LABELS } from "./text.ts";
 import { groupName, unpricedGiB, type View } from "./view.ts";
 import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
 
@@ -40,28 +41,28 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
   const layout = { screen, details, explains, rowsOf, showsOwner: groupBy !== "owner" };
   const byGroup = new Map(groupBy && groupedBy(findings, (it) => [it[groupBy]]).map((own) => [own[0][groupBy], own]));
   const lines = [
-    ...hanging(screen, "", `Storage audit, ${moment(view.asOf)}${where ? `, of ${where.join(" ")}` : ""}`, "bold"),
+    ...wrapIndented(screen, "", `Storage audit, ${moment(view.asOf)}${where ? `, of ${where.join(" ")}` : ""}`, "bold"),
     ...(findings.length > 0
       ? ["", paint(screen, "dim", `${columns({ id: "ID", size: "SIZE", cost: "A MONTH", unused: "UNUSED" })}WHAT`)]
       : []),
     ...(groupBy
       ? groups.flatMap(({ name, totals }) => [
           "",
-          ...hanging(screen, "", `${groupName(name, groupBy)}: ${totalsText(totals)}`, ["bold", "underline"]),
+          ...wrapIndented(screen, "", `${groupName(name, groupBy)}: ${totalsText(totals)}`, ["bold", "underline"]),
           ...sections(byGroup.get(name) ?? [], layout, false),
         ])
       : sections(findings, layout, true).slice(1)),
     ...goneLists(view).flatMap(({ heading, items }) => [
       "",
       paint(screen, "bold", heading.toUpperCase()),
-      ...items.flatMap((item) => hanging(screen, "  - ", goneText(item))),
+      ...items.flatMap((item) => wrapIndented(screen, "  - ", goneText(item))),
     ]),
     "",
     ...totals(view, screen),
     ...[changesNote(view), hiddenNote(view)].filter(Boolean),
     "",
     ...coverage(view, screen),
-    ...hanging(screen, "", pricingNote(view.pricing), "dim"),
+    ...wrapIndented(screen, "", pricingNote(view.pricing), "dim"),
     ...hints.flatMap((hint) => withCommands(screen, "", hint)),
   ];
   if (!details && findings.length > 0)
@@ -95,8 +96,8 @@ function rowLines(row: Row, { screen, details, explains, showsOwner }: Layout): 
   const [first, another] = row.findings;
   const owner = showsOwner && first.owner ? ` (${first.owner})` : "";
   return [
-    ...hanging(screen, columns(row), `${row.isNew ? "NEW " : ""}${row.title}${owner}`, "bold"),
-    ...(explains ? hanging(screen, INDENT, `${another ? "For one: " : ""}${first.summary}`) : []),
+    ...wrapIndented(screen, columns(row), `${row.isNew ? "NEW " : ""}${row.title}${owner}`, "bold"),
+    ...(explains ? wrapIndented(screen, INDENT, `${another ? "For one: " : ""}${first.summary}`) : []),
     ...(details ? inFull(first, screen) : []),
   ];
 }
@@ -107,7 +108,7 @@ function inFull(finding: Finding, screen: Screen): string[] {
   return [
     ...field("Objects", [finding.volume, finding.disk, finding.snapshot].filter(Boolean).join(", ")),
     ...finding.evidence.flatMap((fact, index) =>
-      hanging(screen, `${(index === 0 ? "      Evidence" : "").padEnd(INDENT.length)}- `, fact),
+      wrapIndented(screen, `${(index === 0 ? "      Evidence" : "").padEnd(INDENT.length)}- `, fact),
     ),
     ...field("Remedy", finding.remedy),
     ...field("Prevention", finding.prevention),
@@ -136,7 +137,7 @@ function coverage({ coverage }: View, screen: Screen): string[] {
   if (coverage.complete) return ["Coverage is complete."];
   return [
     `${paint(screen, COLOURS.unknown, "COVERAGE")}  ${plural(coverage.gaps.length, "gap")}`,
-    ...coverage.gaps.flatMap((gap) => hanging(screen, "  - ", gap)),
+    ...coverage.gaps.flatMap((gap) => wrapIndented(screen, "  - ", gap)),
     "",
   ];
 }

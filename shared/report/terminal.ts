@@ -1,6 +1,7 @@
 import { styleText } from "node:util";
 import wrapAnsi from "wrap-ansi";
-import { aroundCommands, printable } from "./text.ts";
+import { printable } from "../util/text.ts";
+import { aroundCommands } from "./text.ts";
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -13,7 +14,7 @@ export const paint = ({ colour }: Screen, style: Style, text: string): string =>
   colour ? styleText(style, text, { validateStream: false }) : text;
 
 /** `text` after `lead`, with later lines indented to match. A word is never broken, since it may be a name. */
-export function hanging(screen: Screen, lead: string, text: string, style?: Style): string[] {
+export function wrapIndented(screen: Screen, lead: string, text: string, style?: Style): string[] {
   const lines = wrap(printable(text), screen.width - lead.length);
   return lines.map(
     (line, index) => (index === 0 ? lead : " ".repeat(lead.length)) + (style ? paint(screen, style, line) : line),
@@ -25,7 +26,7 @@ const wrap = (text: string, width: number): string[] =>
     ? [text]
     : wrapAnsi(text, Math.max(width, 20), { hard: false }).split("\n");
 
-/** Like `hanging`, but each command stands on lines of its own, ready to be pasted. */
+/** Like `wrapIndented`, but each command stands on lines of its own, ready to be pasted. */
 export function withCommands(screen: Screen, lead: string, text: string): string[] {
   const indent = " ".repeat(lead.length);
   return aroundCommands(text).flatMap((part, index) => {
@@ -34,7 +35,7 @@ export function withCommands(screen: Screen, lead: string, text: string): string
         (line) => `${indent}  ${paint(screen, "cyan", line)}`,
       );
     const prose = part.replace(/^[.,;]?\s*/, "").trimEnd();
-    return prose ? hanging(screen, index === 0 ? lead : indent, prose) : [];
+    return prose ? wrapIndented(screen, index === 0 ? lead : indent, prose) : [];
   });
 }
 

@@ -1,16 +1,8 @@
-import type { Finding, ProviderName, Report, Total, Verdict } from "../audit/report.ts";
-import { grouped, listed, plural, shortName } from "../audit/words.ts";
-
-/** Controls, line separators and the marks that reorder text. */
-const INVISIBLE = /[\p{Cc}\u2028\u2029\p{Bidi_Control}]/gu;
-
-const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
-
-/** Escapes invisible characters, so that text which pv-auditor did not write is safe to print on one line. */
-export const printable = (text: string): string => text.replace(INVISIBLE, escaped);
-
-export const toJson = (value: unknown): string =>
-  `${JSON.stringify(value, null, 2).replace(INVISIBLE, (character) => (character === "\n" ? character : escaped(character)))}\n`;
+import { shortName } from "../model/names.ts";
+import type { Finding, Report, Total, Verdict } from "../model/report.ts";
+import { CLOUDS } from "../providers/registry.ts";
+import { listed } from "../util/lists.ts";
+import { grouped, plural } from "../util/text.ts";
 
 export const dollars = (amount: number): string => `${amount < 0 ? "-" : ""}$${grouped(Math.abs(amount).toFixed(2))}`;
 
@@ -26,9 +18,6 @@ export function size(gib: number | null): string {
   if (gib === null) return "";
   return gib < 1 ? `${Math.round(gib * 1024)} MiB` : `${grouped(Math.round(gib * 10) / 10)} GiB`;
 }
-
-export const moment = (time: number | string): string =>
-  `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
 
 export const VERDICT_LABELS: Record<Verdict, { one: string; heading: string; meaning: string }> = {
   "at-risk": { one: "At risk", heading: "Data at risk", meaning: "live data that a routine step would destroy" },
@@ -48,21 +37,23 @@ export const titleOf = ({ claim, volume, disk, snapshot }: Names): string =>
 export const titleWithCluster = (names: Names): string =>
   `${titleOf(names)}${names.cluster ? ` in ${names.cluster}` : ""}`;
 
-/** Whether `name` is the finding's id, or the name of its claim, volume, disk or snapshot. */
+/** Every name by which a person may know a finding: its id, or the name of its PVC, PV, disk or snapshot. */
+export function namesOfFinding({
+  id,
+  claim,
+  volume,
+  disk,
+  snapshot,
+}: Partial<Omit<Names, "cluster">> & { id: string }): string[] {
+  const inCloud = disk ?? snapshot;
+  return [...new Set([id, claim, volume, disk, snapshot, inCloud && shortName(inCloud)].flatMap((name) => name || []))];
+}
+
 export const isCalled = (finding: Names & { id: string }, name: string): boolean =>
-  [finding.id, finding.claim, finding.volume, finding.disk, finding.snapshot].includes(name) ||
-  (name !== "" && shortName(finding.disk ?? finding.snapshot ?? "") === name);
+  namesOfFinding(finding).includes(name);
 
-const CLOUD_NAMES: Record<ProviderName, string> = { aws: "AWS", google: "Google", azure: "Azure" };
-
-export function pricingNote({
-  source,
-  asOf,
-  discountPercent,
-  unpriced,
-  providers = ["aws"],
-}: Report["pricing"]): string {
-  const clouds = listed(providers.map((name) => CLOUD_NAMES[name]));
+export function pricingNote({ source, asOf, discountPercent, unpriced, providers = [] }: Report["pricing"]): string {
+  const clouds = listed(providers.map((name) => CLOUDS.all.find((cloud) => cloud.name === name)?.title ?? name));
   const bundled =
     providers.length > 1 ? `from bundled tables of ${asOf} and later` : `from the bundled table of ${asOf}`;
   const rates = `${clouds} list prices, ${source === "live" ? `looked up on ${asOf}` : bundled}`;

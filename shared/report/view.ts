@@ -1,13 +1,12 @@
 import { isUnpriced, totalsOf } from "../audit/audit.ts";
-import type { Finding, Report } from "../audit/report.ts";
-import { compare } from "../audit/words.ts";
+import type { Finding, Report } from "../model/report.ts";
+import { compare } from "../util/text.ts";
 import { type Facet, groupByName } from "./breakdown.ts";
-import { type Condition, conditionText, matches } from "./where.ts";
 
 /** A finding of the baseline that this audit does not have. */
 export type Gone = Pick<
   Finding,
-  Condition[0] | "id" | "claim" | "volume" | "disk" | "snapshot" | "sizeGiB" | "monthlyCost"
+  Facet | "rule" | "verdict" | "id" | "claim" | "volume" | "disk" | "snapshot" | "sizeGiB" | "monthlyCost"
 >;
 
 export interface Changes {
@@ -32,30 +31,6 @@ export interface View extends Report {
   groupBy?: Facet;
   groups?: Group[];
   changes?: Changes;
-}
-
-export function viewOf(
-  report: Report,
-  { where = [], groupBy, changes }: { where?: Condition[]; groupBy?: Facet; changes?: Changes },
-): View {
-  const chosen = <Item extends Gone>(items: readonly Item[]): Item[] => items.filter((item) => matches(item, where));
-  const findings = chosen(report.findings);
-  const ids = new Set(findings.map(({ id }) => id));
-  return {
-    ...report,
-    pricing: { ...report.pricing, unpriced: findings.filter(isUnpriced).length },
-    totals: totalsOf(findings),
-    findings,
-    where: where.length > 0 ? where.map(conditionText) : undefined,
-    groupBy,
-    groups: groupBy && groupsOf(findings, groupBy),
-    changes: changes && {
-      ...changes,
-      new: changes.new.filter((id) => ids.has(id)),
-      resolved: chosen(changes.resolved),
-      unconfirmed: chosen(changes.unconfirmed),
-    },
-  };
 }
 
 /** The costliest leaks first, and last the findings that have none. */

@@ -1,6 +1,7 @@
-import { isWaste, type Report, VERDICTS } from "../audit/report.ts";
-import { grouped, plural } from "../audit/words.ts";
-import { dollars, moment, monthly, titleWithCluster, VERDICT_LABELS } from "./text.ts";
+import { isWaste, type Report, VERDICTS } from "../model/report.ts";
+import { grouped, plural } from "../util/text.ts";
+import { moment } from "../util/time.ts";
+import { dollars, monthly, titleWithCluster, VERDICT_LABELS } from "./text.ts";
 import type { Gone, View } from "./view.ts";
 
 // What every format says of a view. None of it is escaped yet.

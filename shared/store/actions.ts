@@ -2,7 +2,6 @@ import pMap from "p-map";
 import {
   type Action,
   type ActionState,
-  forgetSnapshot,
   hasEnded,
   isRestorable,
   type Journal,
@@ -11,8 +10,9 @@ import {
 import type { Plan } from "../actions/plan.ts";
 import { stepsThatWrote } from "../actions/steps/index.ts";
 import { type StoredAction, withManifests, withoutLargeManifests } from "./manifests.ts";
+import { migrateAction, migrateActionRow } from "./migrate.ts";
 import { collect, type Indexing, type Key, type Table } from "./table.ts";
-import { trailOrder, upToDate } from "./trail.ts";
+import { trailOrder } from "./trail.ts";
 
 export interface ActionRow {
   type: "action";
@@ -83,9 +83,7 @@ export class ActionStore implements Journal {
 
   async #open(key: Key): Promise<Action | undefined> {
     const stored = await this.#table.get<StoredAction>(key);
-    // Release 0.1.0 left the outcome as it was when the snapshot expired.
-    if (stored?.afterwards?.snapshotGoneAt) forgetSnapshot(stored);
-    return stored && withManifests(stored, this.#table);
+    return stored && withManifests(migrateAction(stored), this.#table);
   }
 
   async save(action: Action): Promise<void> {
@@ -144,7 +142,7 @@ export class ActionStore implements Journal {
   }
 
   async inBatch(batch: string): Promise<ActionRow[]> {
-    return (await collect(this.#table.rows<ActionRow>({ list: `batch#${batch}` }))).map(upToDate);
+    return (await collect(this.#table.rows<ActionRow>({ list: `batch#${batch}` }))).map(migrateActionRow);
   }
 
   async #isHeld({ holder, until }: Lock): Promise<boolean> {

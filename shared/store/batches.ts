@@ -1,6 +1,6 @@
 import { type Batch, DRAFT_GOOD_FOR_MS } from "../actions/batch.ts";
 import type { Plan } from "../actions/plan.ts";
-import { DAY } from "../config/duration.ts";
+import { DAY } from "../util/time.ts";
 import type { Indexing, Key, Table } from "./table.ts";
 import { trailOrder } from "./trail.ts";
 

@@ -1,7 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { day } from "../audit/words.ts";
-import { DAY } from "../config/duration.ts";
-import { moment } from "../report/text.ts";
+import { DAY, day, moment } from "../util/time.ts";
 import type { Table } from "./table.ts";
 
 export interface Pause {

@@ -1,21 +1,12 @@
 import { weightOf } from "../audit/audit.ts";
-import { VERDICTS, type Verdict } from "../audit/report.ts";
-import { DAY, MINUTE } from "../config/duration.ts";
+import { conditionsOfFilter, type FindingFilter, matches } from "../history/filter.ts";
 import { type FindingRecord, type FindingRow, rowOf, type Silence } from "../history/record.ts";
+import { VERDICTS } from "../model/report.ts";
 import { FACETS, NONE } from "../report/breakdown.ts";
 import { price, size, VERDICT_LABELS } from "../report/text.ts";
+import { DAY, MINUTE } from "../util/time.ts";
 import { type Reading, wordsIn } from "./paging.ts";
 import type { Entry, Listed, Table } from "./table.ts";
-
-export interface FindingFilter {
-  verdict?: Verdict;
-  owner?: string;
-  cluster?: string;
-  namespace?: string;
-  cause?: string;
-  search?: string;
-  snoozed?: "yes" | "no";
-}
 
 /** Raise this when the rows or their search terms change, so that the next audit saves every record again. */
 export const TERMS_VERSION = 4;
@@ -87,12 +78,14 @@ export class FindingStore {
 
   /** The open findings of every scope, in the order of a report. */
   async *rows(filter: FindingFilter, { from, backwards, expected }: Reading = {}): AsyncGenerator<Listed<FindingRow>> {
-    const wanted = FACETS.flatMap((facet) => (filter[facet] ? { facet, name: filter[facet].toLowerCase() } : []));
-    const terms = [...wanted.map(({ name }) => name).filter((name) => name !== NONE), ...wordsIn(filter.search)];
+    const conditions = conditionsOfFilter(filter);
+    // The table narrows the rows by their search terms, and the filter then decides.
+    const values = FACETS.flatMap((facet) => filter[facet] ?? []).filter((value) => value !== NONE);
+    const terms = [...values.map((value) => value.toLowerCase()), ...wordsIn(filter.search)];
     const prefix = filter.verdict && `${VERDICTS.indexOf(filter.verdict)}#`;
     const query = { list: "findings", prefix, terms, descending: backwards };
     for await (const entry of this.#table.rows<FindingRow>(query, from, expected))
-      if (wanted.every(({ facet, name }) => (entry.row[facet] || NONE).toLowerCase() === name)) yield entry;
+      if (matches(entry.row, conditions)) yield entry;
   }
 
   silence(scope: string, key: string): Promise<Silence | undefined> {

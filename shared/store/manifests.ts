@@ -20,7 +20,8 @@ export async function withoutLargeManifests(action: StoredAction, table: Table):
   const { volume, claim, ...rest } = action.saved;
   const text = JSON.stringify({ volume, claim });
   if (text.length <= LARGEST_INLINE) return { ...action, manifests: undefined };
-  const [digest, parts] = [digestOf(text), Math.ceil(text.length / PART_LENGTH)];
+  const digest = digestOf(text);
+  const parts = Math.ceil(text.length / PART_LENGTH);
   for (let part = 0; part < parts && action.manifests?.digest !== digest; part++)
     await table.put({
       key: keyOf(action.id, digest, part),

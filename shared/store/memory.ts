@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
-import { Multimap } from "../audit/multimap.ts";
-import { compare } from "../audit/words.ts";
-import type { Sighting } from "../history/sightings.ts";
+import type { LastSeen } from "../history/last-seen.ts";
+import { Multimap } from "../util/multimap.ts";
+import { compare } from "../util/text.ts";
 import type { Table } from "./table.ts";
 
 /** An item holds 400 KB, so this many hold about 400,000 sightings, and a change rewrites a small share of them. */
@@ -9,10 +9,10 @@ const BUCKETS = 128;
 
 interface Bucket {
   name: string;
-  sightings: Sighting[];
+  sightings: LastSeen[];
 }
 
-function bucketsOf(sightings: readonly Sighting[]): Multimap<Sighting> {
+function bucketsOf(sightings: readonly LastSeen[]): Multimap<LastSeen> {
   const sorted = [...sightings].sort((a, b) => compare(a.key, b.key));
   return Multimap.of(sorted, ({ key }) => String(createHash("sha256").update(key).digest().readUInt8(0) % BUCKETS));
 }
@@ -25,12 +25,13 @@ export class MemoryStore {
     this.#table = table;
   }
 
-  async load(scope: string): Promise<Sighting[]> {
+  async load(scope: string): Promise<LastSeen[]> {
     return (await this.#table.all<Bucket>(`memory#${scope}`)).flatMap(({ sightings }) => sightings);
   }
 
-  save(scope: string, before: readonly Sighting[], after: readonly Sighting[]): Promise<void> {
-    const [old, fresh] = [bucketsOf(before), bucketsOf(after)];
+  save(scope: string, before: readonly LastSeen[], after: readonly LastSeen[]): Promise<void> {
+    const old = bucketsOf(before);
+    const fresh = bucketsOf(after);
     const changed = Array.from({ length: BUCKETS }, (_, index) => String(index)).filter(
       (name) => JSON.stringify(old.get(name)) !== JSON.stringify(fresh.get(name)),
     );

@@ -1,10 +1,11 @@
-import type { Gap } from "../audit/gaps.ts";
-import type { Report } from "../audit/report.ts";
 import type { Saving, Savings } from "../history/savings.ts";
 import type { Week } from "../history/week.ts";
+import type { Gap } from "../model/gaps.ts";
+import type { Report } from "../model/report.ts";
 import type { PriceCache } from "../providers/provider.ts";
 import type { Breakdown } from "../report/breakdown.ts";
 import type { Series } from "../report/series.ts";
+import { migrateScopeState } from "./migrate.ts";
 import type { Table } from "./table.ts";
 
 /** Where a scope stood after its last audit: all that the dashboard needs of it. */
@@ -19,8 +20,8 @@ export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
   /** Where its disks were read. */
   areas?: string[];
   gaps: string[];
-  /** The gaps that people have been told of, as data. Absent where release 0.1.0 ran the last audit. */
-  toldGaps?: Gap[];
+  /** The gaps that people have been told of, as data.*/
+  toldGaps: Gap[];
   leaks: Breakdown;
   savings: Savings;
   /** Leaked dollars a month, by day. */
@@ -30,7 +31,7 @@ export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
   unpricedLeaks?: number;
   /** How many findings would be leaks, but changed too recently to be judged. */
   tooYoung?: number;
-  /** These three are absent where release 0.1.0 ran the last audit. */
+  /** These three may be absent until the scope's next audit. */
   series?: Series[];
   gapCodes?: string[];
   week?: Week;
@@ -56,12 +57,13 @@ export class ScopeStore {
     this.#table = table;
   }
 
-  get(scope: string): Promise<ScopeState | undefined> {
-    return this.#table.get({ pk: "scopes", sk: scope });
+  async get(scope: string): Promise<ScopeState | undefined> {
+    const stored = await this.#table.get<ScopeState>({ pk: "scopes", sk: scope });
+    return stored && migrateScopeState(stored);
   }
 
-  all(): Promise<ScopeState[]> {
-    return this.#table.all("scopes");
+  async all(): Promise<ScopeState[]> {
+    return (await this.#table.all<ScopeState>("scopes")).map(migrateScopeState);
   }
 
   save(state: ScopeState): Promise<void> {

@@ -1,5 +1,5 @@
 import pRetry from "p-retry";
-import { ConflictError } from "../errors.ts";
+import { ConflictError } from "../util/errors.ts";
 
 /** The format version on every item. Raise it only together with a migration, and a stored sample in the tests. */
 export const FORMAT = 1;

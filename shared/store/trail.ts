@@ -1,7 +1,7 @@
 import { randomUUID } from "node:crypto";
-import { withoutSnapshot } from "../actions/action.ts";
 import type { Batch } from "../actions/batch.ts";
 import type { ActionRow } from "./actions.ts";
+import { migrateActionRow } from "./migrate.ts";
 import type { Reading } from "./paging.ts";
 import type { Listed, Table } from "./table.ts";
 
@@ -21,10 +21,6 @@ export type TrailRow = ActionRow | NoteRow | { type: "batch"; batch: Batch };
 
 export const trailOrder = (at: number, id: string): string => `${new Date(at).toISOString()}#${id}`;
 
-/** Corrects a row from release 0.1.0, whose outcome still says that an expired snapshot holds the data. */
-export const upToDate = (row: ActionRow): ActionRow =>
-  row.restorable || !row.outcome ? row : { ...row, outcome: withoutSnapshot(row.outcome) };
-
 /** Who did what, newest first. Actions and batches list themselves here as they are saved. */
 export class Trail {
   readonly #table: Table;
@@ -41,6 +37,7 @@ export class Trail {
 
   async *rows({ from, backwards, expected }: Reading = {}): AsyncGenerator<Listed<TrailRow>> {
     const rows = this.#table.rows<TrailRow>({ list: "trail", descending: !backwards }, from, expected);
-    for await (const { row, cursor } of rows) yield { row: row.type === "action" ? upToDate(row) : row, cursor };
+    for await (const { row, cursor } of rows)
+      yield { row: row.type === "action" ? migrateActionRow(row) : row, cursor };
   }
 }

@@ -1,8 +1,9 @@
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { secureHeaders } from "hono/secure-headers";
-import type { Deployment } from "../deployment.ts";
+import type { Deployment } from "../jobs/deployment.ts";
 import { ASSETS } from "./assets.ts";
+import { sameOriginPosts, signedIn } from "./auth/session.ts";
 import { type Env, notFound } from "./context.ts";
 import { refuse } from "./refuse.tsx";
 import { actions } from "./routes/actions.tsx";
@@ -13,7 +14,6 @@ import { exported } from "./routes/exports.ts";
 import { findings } from "./routes/findings.tsx";
 import { links } from "./routes/links.tsx";
 import { webhook } from "./routes/webhook.ts";
-import { sameOriginPosts, signedIn } from "./session.ts";
 
 const SELF = ["'self'"];
 const NONE = ["'none'"];

@@ -1,16 +1,24 @@
-import { approvalNow, signed } from "../access/approvals.ts";
 import { type Action, hasEnded } from "../actions/action.ts";
+import { approvalNow, signed } from "../actions/approvals.ts";
 import { begin } from "../actions/lifecycle.ts";
-import { digestOf, isLastDay, LONGEST_REASON, locksOf, type Plan, planDigest, searchTermsOf } from "../actions/plan.ts";
-import { OFFERS } from "../audit/report.ts";
-import { day } from "../audit/words.ts";
-import { DAY, MINUTE } from "../config/duration.ts";
-import type { Deployment } from "../deployment.ts";
-import { ConflictError } from "../errors.ts";
+import {
+  digestOf,
+  isLastDay,
+  type KeepTerms,
+  LONGEST_REASON,
+  locksOf,
+  type Plan,
+  planDigest,
+  planOf,
+  searchTermsOf,
+} from "../actions/plan.ts";
 import { type Circumstances, NOT_AUDITED_FOR_DAYS, type Obstacle, obstacleTo } from "../history/offers.ts";
 import { type FindingRecord, rowOf } from "../history/record.ts";
 import { describeHalfDelete } from "../history/storage.ts";
-import { moment } from "../report/text.ts";
+import type { Deployment, Services } from "../jobs/deployment.ts";
+import { OFFERS } from "../model/report.ts";
+import { ConflictError } from "../util/errors.ts";
+import { DAY, day, MINUTE, moment } from "../util/time.ts";
 import { requestCancel } from "./cancel.ts";
 import { type NextStep, Refusal } from "./context.ts";
 
@@ -31,7 +39,7 @@ export const changedSince = (): Refusal =>
     "It is no longer what was shown, so nothing was changed. The next alert, or the dashboard, has it as it is now.",
   );
 
-export function requireActionsOn({ config }: Deployment): void {
+export function requireActionsOn({ config }: Services): void {
   if (!config.actions.enabled)
     throw new Refusal(403, "Actions are off", "This deployment only reports. Nothing was changed.");
 }
@@ -100,12 +108,12 @@ export async function approveOffer(
 
   const terms = termsOfKeep({ reason, until }, now);
   await cancelForKeep(history.on(record.subject), by, deployment);
-  return approve(id, { ...plan, ...terms }, by, record, deployment);
+  return approve(id, planOf(record.subject, "keep", terms), by, record, deployment);
 }
 
 export async function circumstancesOf(
   { subject }: FindingRecord,
-  { config, store, now }: Deployment,
+  { config, store, now }: Services,
 ): Promise<Circumstances> {
   const [history, scope] = await Promise.all([store.history.of(subject), store.scopes.get(subject.scope)]);
   return { history, policy: config.actions, schedule: config.schedule, auditedAt: scope?.auditedAt ?? 0, now: now() };
@@ -132,10 +140,7 @@ function refusalFor(obstacle: Obstacle): Refusal {
   }
 }
 
-export function termsOfKeep(
-  { reason, until }: Pick<Plan, "reason" | "until">,
-  now: number,
-): Pick<Plan, "reason" | "until"> {
+export function termsOfKeep({ reason, until }: KeepTerms, now: number): KeepTerms {
   if (until && !isLastDay(until, now))
     throw new Refusal(
       400,

@@ -1,7 +1,7 @@
 import { KEEP } from "../audit/knowledge/marks.ts";
-import type { CancelRequest, Deployment } from "../deployment.ts";
-import { messageOf } from "../errors.ts";
 import { saveCancel } from "../jobs/cancel.ts";
+import type { CancelRequest, Deployment } from "../jobs/deployment.ts";
+import { messageOf } from "../util/errors.ts";
 import { Refusal } from "./context.ts";
 
 /** A delete reads these marks from the cluster and the cloud before each write, so they work when nothing can be saved. */

@@ -1,6 +1,6 @@
 import type { Context } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
-import type { Deployment } from "../deployment.ts";
+import type { Deployment } from "../jobs/deployment.ts";
 
 /** Someone signed in, or holding a dashboard link. */
 export interface Visitor {

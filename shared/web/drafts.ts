@@ -2,13 +2,13 @@ import pMap from "p-map";
 import { type Action, storageKeysOf } from "../actions/action.ts";
 import { type Batch, type Exclusion, MOST_IN_A_BATCH } from "../actions/batch.ts";
 import { type Plan, planDigest, type Subject } from "../actions/plan.ts";
-import type { Offer } from "../audit/report.ts";
-import { grouped } from "../audit/words.ts";
-import { DAY } from "../config/duration.ts";
-import type { Deployment } from "../deployment.ts";
+import type { FindingFilter } from "../history/filter.ts";
 import { obstacleTo } from "../history/offers.ts";
 import { StorageHistory, type Undo } from "../history/storage.ts";
-import type { FindingFilter } from "../store/findings.ts";
+import type { Services } from "../jobs/deployment.ts";
+import type { Offer } from "../model/report.ts";
+import { grouped } from "../util/text.ts";
+import { DAY } from "../util/time.ts";
 import { Refusal, towards, type Visitor } from "./context.ts";
 import { type ListedFinding, openFindings } from "./listing.ts";
 
@@ -28,13 +28,13 @@ const NO_HISTORY = new StorageHistory([]);
 const LONGEST_STEP_MS = 2 * DAY;
 
 /** The disks and PVs of every action that may have been under way at that time, or since. */
-const recentlyTouched = (time: number, { config, store }: Deployment): Promise<Map<string, string | undefined>> =>
+const recentlyTouched = (time: number, { config, store }: Services): Promise<Map<string, string | undefined>> =>
   store.history.touchedSince(time - config.actions.approvalExpiry - LONGEST_STEP_MS);
 
 /** The histories of those plans whose storage a recent action has touched. */
 export async function recentHistoriesOf(
   plans: readonly Plan[],
-  deployment: Deployment,
+  deployment: Services,
 ): Promise<{ plan: Plan; history: StorageHistory }[]> {
   const touched = await recentlyTouched(deployment.now(), deployment);
   const recent = plans.filter((plan) => storageKeysOf({ plan }).some((key) => touched.has(key)));
@@ -44,7 +44,7 @@ export async function recentHistoriesOf(
 /** Returns the test for each finding. It reads the history only of storage that a recent action has touched. */
 async function objector(
   kind: Offer,
-  deployment: Deployment,
+  deployment: Services,
 ): Promise<(row: ListedFinding) => Promise<Objection | undefined>> {
   const { config, store, now } = deployment;
   const auditedAt = new Map((await store.scopes.all()).map((state) => [state.scope, state.auditedAt]));
@@ -79,7 +79,7 @@ export async function select(
   filter: FindingFilter,
   kind: Offer,
   visitor: Visitor,
-  deployment: Deployment,
+  deployment: Services,
 ): Promise<Selection> {
   const objectionTo = await objector(kind, deployment);
   const judge = async ({ row }: { row: ListedFinding }): Promise<Plan | Objection> =>
@@ -115,7 +115,7 @@ const EXCLUSION_OF_UNDO: Record<Exclude<Undo["status"], "offered">, Exclusion> =
 async function restoreOrObjection(
   subject: Subject,
   isSource: (action: Action) => boolean,
-  { store }: Deployment,
+  { store }: Services,
 ): Promise<Plan | Objection> {
   const history = await store.history.of(subject);
   const source = history.actions.find(isSource);
@@ -130,7 +130,7 @@ async function restoreOrObjection(
 
 export const selectRestores = async (
   items: readonly { id: string; plan: Plan }[],
-  deployment: Deployment,
+  deployment: Services,
 ): Promise<Selection> =>
   selectionOf(
     await pMap(items, ({ id, plan }) => restoreOrObjection(plan, (action) => action.id === id, deployment), AT_ONCE),
@@ -147,7 +147,7 @@ export interface Staleness {
 export async function stalenessOf(
   kind: Plan["kind"],
   plans: readonly Plan[],
-  deployment: Deployment,
+  deployment: Services,
 ): Promise<Staleness> {
   const objections = await (kind === "restore"
     ? objectionsToRestores(plans, deployment)
@@ -155,7 +155,7 @@ export async function stalenessOf(
   return { count: objections.length, rival: objections.find(({ rival }) => rival)?.rival };
 }
 
-async function objectionsToRestores(plans: readonly Plan[], deployment: Deployment): Promise<Objection[]> {
+async function objectionsToRestores(plans: readonly Plan[], deployment: Services): Promise<Objection[]> {
   const touched = await deployment.store.history.touchedSince(deployment.now());
   const judge = async (plan: Plan): Promise<Plan | Objection> => {
     const unstartedBatch = storageKeysOf({ plan })
@@ -168,7 +168,7 @@ async function objectionsToRestores(plans: readonly Plan[], deployment: Deployme
   return (await pMap(plans, judge, AT_ONCE)).filter((item) => "why" in item);
 }
 
-async function objectionsToOffers(kind: Offer, plans: readonly Plan[], deployment: Deployment): Promise<Objection[]> {
+async function objectionsToOffers(kind: Offer, plans: readonly Plan[], deployment: Services): Promise<Objection[]> {
   const objectionTo = await objector(kind, deployment);
   const unseen = new Map(plans.map((plan) => [planDigest({ ...plan, reason: undefined, until: undefined }), plan]));
   const judge = async ({ row }: { row: ListedFinding }): Promise<Objection | undefined> =>

@@ -1,12 +1,12 @@
 import pMap from "p-map";
 import type { Action } from "../actions/action.ts";
 import { totalOf } from "../audit/audit.ts";
-import { isWaste, type Total, VERDICTS } from "../audit/report.ts";
 import { scopesOf } from "../config/scopes.ts";
-import type { Deployment } from "../deployment.ts";
+import type { FindingFilter } from "../history/filter.ts";
 import { type FindingRow, isSnoozed, type Silence } from "../history/record.ts";
+import type { Services } from "../jobs/deployment.ts";
+import { isWaste, type Total, VERDICTS } from "../model/report.ts";
 import { type Breakdown, canBeMerged, leaksBy, merged, sumOf } from "../report/breakdown.ts";
-import type { FindingFilter } from "../store/findings.ts";
 import { pageOf, type Reading } from "../store/paging.ts";
 import type { ScopeState } from "../store/scopes.ts";
 import { collect, type Listed } from "../store/table.ts";
@@ -37,7 +37,7 @@ export type ListedFinding = FindingRow & { snoozedUntil?: number; underWay?: Act
 
 /** The open findings that match, except those of scopes that have been taken out of the config. */
 export async function* openFindings(
-  { config, store, now }: Deployment,
+  { config, store, now }: Services,
   filter: FindingFilter,
   reading?: Reading,
 ): AsyncGenerator<Listed<ListedFinding>> {
@@ -55,7 +55,7 @@ export async function* openFindings(
 }
 
 /** Adds to each finding the action that is at work on it, if any. */
-export const withStatus = (rows: readonly ListedFinding[], { store, config }: Deployment): Promise<ListedFinding[]> =>
+export const withStatus = (rows: readonly ListedFinding[], { store, config }: Services): Promise<ListedFinding[]> =>
   pMap(
     rows,
     async (row) => {
@@ -77,7 +77,7 @@ const MOST_COUNTED = 10_000;
 
 /** Counts the matches. With no filter but a verdict it uses the scopes' totals, and so reads no findings. */
 export async function matchesOf(
-  deployment: Deployment,
+  deployment: Services,
   filter: FindingFilter,
   states: readonly ScopeState[],
 ): Promise<Matches> {
@@ -92,7 +92,7 @@ export async function matchesOf(
 }
 
 /** The leaks by owner, cluster, namespace and cause. It reads the findings only if the scopes' own sums fall short. */
-export async function breakdownOf(deployment: Deployment, states: readonly ScopeState[]): Promise<Breakdown> {
+export async function breakdownOf(deployment: Services, states: readonly ScopeState[]): Promise<Breakdown> {
   const stored = states.map(({ leaks }) => leaks);
   return canBeMerged(stored) ? merged(stored) : leaksBy(await collect(openFindings(deployment, { verdict: "leak" })));
 }

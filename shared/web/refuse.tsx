@@ -1,7 +1,7 @@
-import { TokenError } from "../access/tokens.ts";
+import { TokenError } from "../actions/tokens.ts";
+import { oidcOf, pageAt, visitorOf } from "./auth/session.ts";
 import { ASK_FOR_DASHBOARD, Refusal, type Web } from "./context.ts";
 import { PlainPage, render } from "./pages/layout.tsx";
-import { oidcOf, pageAt, visitorOf } from "./session.ts";
 
 /** The page for any error, or its JSON if that was asked for. It always has a way on: back, to the overview, or to whoever can make a dashboard link. */
 export async function refuse(c: Web, error: Error): Promise<Response> {
@@ -18,7 +18,7 @@ export async function refuse(c: Web, error: Error): Promise<Response> {
     ...(hasOverview && next.length === 0 ? [{ label: "Go to the overview", href: "/" }] : []),
   ];
   const text = hasOverview ? message : `${message} ${ASK_FOR_DASHBOARD}`;
-  return render(c, <PlainPage {...{ title, text, visitor }} next={steps} />, status);
+  return render(c, <PlainPage title={title} text={text} visitor={visitor} next={steps} />, status);
 }
 
 function toRefusal(error: Error, c: Web): Refusal {

@@ -1,11 +1,11 @@
 import type { ActionState } from "../actions/action.ts";
 import { type Batch, batchState, describeTally, isBatchId } from "../actions/batch.ts";
 import { type Plan, searchTermsOf } from "../actions/plan.ts";
-import type { Deployment } from "../deployment.ts";
-import { moment } from "../report/text.ts";
+import type { Services } from "../jobs/deployment.ts";
 import { type Reading, wordsIn } from "../store/paging.ts";
 import type { Listed } from "../store/table.ts";
 import type { TrailRow } from "../store/trail.ts";
+import { moment } from "../util/time.ts";
 import { STATE_LABELS } from "./pages/layout.tsx";
 
 /** A batch's item, which has no id until the batch has started. */
@@ -30,18 +30,18 @@ function textsOf(row: TrailRow): (string | undefined)[] {
   return [id, kind, about, approval?.by, approval && moment(approval.at), ...aboutState(batchState(result)), ...ending];
 }
 
-async function batchOf(row: TrailRow, { store }: Deployment): Promise<Batch | undefined> {
+async function batchOf(row: TrailRow, { store }: Services): Promise<Batch | undefined> {
   if (row.type === "batch") return row.batch;
   return row.type === "note" && row.about && isBatchId(row.about) ? store.batches.get(row.about) : undefined;
 }
 
-const itemsOf = async ({ id, started }: Batch, { store }: Deployment): Promise<Item[]> =>
+const itemsOf = async ({ id, started }: Batch, { store }: Services): Promise<Item[]> =>
   started ? store.actions.inBatch(id) : (await store.batches.plans(id)).map((plan) => ({ plan }));
 
 /** The rows in which every word occurs: in the row itself or, for a batch, in it and one of its items. */
 export async function* searchTrail(
   search: string | undefined,
-  deployment: Deployment,
+  deployment: Services,
   reading: Reading,
 ): AsyncGenerator<Listed<FoundRow>> {
   const missingFrom = (texts: readonly (string | undefined)[], words: readonly string[]): string[] => {

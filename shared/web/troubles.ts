@@ -1,9 +1,9 @@
-import { plural } from "../audit/words.ts";
-import type { Deployment } from "../deployment.ts";
-import { moment } from "../report/text.ts";
+import type { Deployment } from "../jobs/deployment.ts";
+import { plural } from "../util/text.ts";
+import { moment } from "../util/time.ts";
 
 /** Sentences about faults of pv-auditor itself, which would leave people thinking that no news is good news. */
-export async function troublesOf({ store, storeFault }: Deployment): Promise<string[]> {
+export async function troublesOf({ store, storeFault }: Pick<Deployment, "store" | "storeFault">): Promise<string[]> {
   const [waiting, lost] = await Promise.all([store.outbox.waiting(), store.controls.lostAlerts()]);
   const refused = waiting.filter(({ failure }) => failure);
   const [oldest] = refused;

@@ -1,10 +1,10 @@
 import type { Action } from "../actions/action.ts";
 import { clusterUidOf } from "../actions/locate.ts";
 import type { Plan } from "../actions/plan.ts";
-import { isClaimPath } from "../audit/words.ts";
-import type { Deployment } from "../deployment.ts";
 import { describeNewerDelete, hasSnapshot, isFinishedDelete, type Undo } from "../history/storage.ts";
-import { moment } from "../report/text.ts";
+import type { Deployment } from "../jobs/deployment.ts";
+import { isClaimPath } from "../model/names.ts";
+import { moment } from "../util/time.ts";
 import { actionIdFor, approve, busyWith, requireActionsOn } from "./approve.ts";
 import { type NextStep, Refusal } from "./context.ts";
 

@@ -1,18 +1,17 @@
 import { type Action, hasEnded, snapshotExpiryOf } from "../actions/action.ts";
 import type { PricingOptions } from "../actions/consequences.ts";
 import type { Subject } from "../actions/plan.ts";
-import { commandOf } from "../audit/words.ts";
-import { DEFAULT_SNAPSHOT_GROUP } from "../config/names.ts";
 import { type Scope, scopesOf } from "../config/scopes.ts";
 import { isAuditOverdue } from "../config/times.ts";
-import type { Deployment } from "../deployment.ts";
 import type { Circumstances } from "../history/offers.ts";
 import { type FindingRecord, keysOf, type Silence } from "../history/record.ts";
 import type { StorageHistory, Undo } from "../history/storage.ts";
 import { type TimelineEntry, timelineOf } from "../history/timeline.ts";
-import { dialectOf } from "../providers/dialects.ts";
+import type { Deployment, Services } from "../jobs/deployment.ts";
+import { FLAG_SETTINGS, flagOfSetting, flagsOfLocation } from "../providers/registry.ts";
 import type { Pause } from "../store/controls.ts";
 import type { ScopeState } from "../store/scopes.ts";
+import { commandOf } from "../util/shell.ts";
 import { circumstancesOf } from "./approve.ts";
 
 // What pages are drawn from, gathered in one place so that links and sessions show the same thing.
@@ -20,18 +19,18 @@ import { circumstancesOf } from "./approve.ts";
 /** Gives the whole command that does an action from the command line, in backticks. */
 export type FixCommand = (action: string) => string;
 
-function diskFlagsOf({ account, ...scope }: Scope): string[] {
-  if ("read" in account && !account.read) return ["--no-cloud"];
-  const group = "snapshotGroup" in account ? account.snapshotGroup : DEFAULT_SNAPSHOT_GROUP;
+function diskFlagsOf({ locations, findsLocations, settings, allClusters }: Scope): string[] {
+  if (locations.length === 0 && !findsLocations) return ["--no-cloud"];
+  const changed = FLAG_SETTINGS.filter(([key, setting]) => (settings[key] ?? setting.default) !== setting.default);
   return [
-    ...(scope.cloud === "any" ? scope.areas : [scope.area]).flatMap((area) => dialectOf(area).flagsFor(area)),
-    ...(scope.cloud === "azure" || group !== DEFAULT_SNAPSHOT_GROUP ? ["--snapshot-group", group] : []),
-    ...(account.allClusters ? ["--all-clusters"] : []),
+    ...locations.flatMap(flagsOfLocation),
+    ...changed.flatMap(([key]) => [flagOfSetting(key), String(settings[key])]),
+    ...(allClusters ? ["--all-clusters"] : []),
   ];
 }
 
 /** The command names the storage and not the finding, whose id depends on what the context is called. */
-async function fixCommandFor(subject: Subject, { config, store }: Deployment): Promise<FixCommand> {
+async function fixCommandFor(subject: Subject, { config, store }: Services): Promise<FixCommand> {
   const { volume, disk, snapshot, cluster } = subject.target;
   const scope = scopesOf(config).find(({ id }) => id === subject.scope);
   const clusters = (await store.scopes.get(subject.scope))?.clusters ?? (cluster ? [cluster] : []);
@@ -49,7 +48,7 @@ interface Past {
   records: FindingRecord[];
 }
 
-async function pastOf(subject: Subject, history: StorageHistory, { store }: Deployment): Promise<Past> {
+async function pastOf(subject: Subject, history: StorageHistory, { store }: Services): Promise<Past> {
   const subjects = [subject, ...history.actions.map(({ plan }) => plan)];
   const places = new Map(
     subjects.flatMap((it) => keysOf(it).map((key) => [`${it.scope} ${key}`, { scope: it.scope, key }])),
@@ -74,7 +73,7 @@ export interface FindingView extends Circumstances {
   pricingOptions: PricingOptions;
 }
 
-export async function findingView(record: FindingRecord, deployment: Deployment): Promise<FindingView> {
+export async function findingView(record: FindingRecord, deployment: Services): Promise<FindingView> {
   const { store, config } = deployment;
   const { subject, key } = record;
   const [circumstances, silence, pause, fixCommand] = await Promise.all([
@@ -101,7 +100,7 @@ export interface ActionView {
   actionsOn: boolean;
 }
 
-export async function actionView(id: string, deployment: Deployment): Promise<ActionView | undefined> {
+export async function actionView(id: string, deployment: Services): Promise<ActionView | undefined> {
   const { store, config } = deployment;
   const action = await store.actions.load(id);
   if (!action) return undefined;
@@ -135,7 +134,12 @@ export interface ScopeView {
   isOverdue?: boolean;
 }
 
-export async function scopeViews({ config, store, failures, now }: Deployment): Promise<ScopeView[]> {
+export async function scopeViews({
+  config,
+  store,
+  failures,
+  now,
+}: Pick<Deployment, "config" | "store" | "failures" | "now">): Promise<ScopeView[]> {
   const states = new Map((await store.scopes.all()).map((state) => [state.scope, state]));
   return scopesOf(config).map(({ id }) => {
     const state = states.get(id);

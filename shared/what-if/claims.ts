@@ -1,8 +1,10 @@
-import { type ClusterIndex, isLive, isWanted } from "../audit/cluster-index.ts";
-import type { Claim, Member } from "../audit/inventory.ts";
-import { isBystander, isOfLeaver, namesInLabels } from "../audit/makers.ts";
-import { isStatefulSetClaim, leaverOf } from "../audit/origins.ts";
-import { excerpt, listed, path } from "../audit/words.ts";
+import { isBystander, isOfLeaver, namesInLabels } from "../audit/evidence/creators.ts";
+import { isStatefulSetClaim, leaverOf } from "../audit/evidence/origins.ts";
+import { type ClusterIndex, isLive, isWanted } from "../audit/join/cluster-index.ts";
+import type { Claim, Member } from "../model/inventory.ts";
+import { path } from "../model/names.ts";
+import { listed } from "../util/lists.ts";
+import { excerpt } from "../util/text.ts";
 import type { UnmarkedClaims } from "./release.ts";
 import { type Going, nameOf, operatorFinalizers, type Removal } from "./removal.ts";
 

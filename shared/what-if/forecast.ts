@@ -1,5 +1,5 @@
-import type { CustomObject, Labels } from "../audit/inventory.ts";
-import type { Total } from "../audit/report.ts";
+import type { CustomObject, Labels } from "../model/inventory.ts";
+import type { Total } from "../model/report.ts";
 
 /** In the order that they are shown. */
 export const FATES = ["destroyed", "unknown", "left"] as const;

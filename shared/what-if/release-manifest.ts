@@ -1,9 +1,11 @@
-import type { Graph, Member, Named } from "../audit/inventory.ts";
 import { HELM_HOOK, HELM_POLICY, hookEvents, isHelmKeep } from "../audit/knowledge/marks.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { excerpt, kindKey, listed, path } from "../audit/words.ts";
-import { InputError } from "../errors.ts";
-import { isClusterScoped, isCustomGroup } from "../kubernetes/kinds.ts";
+import { isClusterScoped, isCustomGroup } from "../kubernetes/objects/kinds.ts";
+import type { Graph, Member, Named } from "../model/inventory.ts";
+import { kindKey, path } from "../model/names.ts";
+import { InputError } from "../util/errors.ts";
+import { listed } from "../util/lists.ts";
+import { Multimap } from "../util/multimap.ts";
+import { excerpt } from "../util/text.ts";
 import type { ManifestObject } from "./forecast.ts";
 import { isDeleteHook, possibleDeleteHooks } from "./release.ts";
 import { type Going, nameOf, type Selection } from "./removal.ts";

@@ -1,7 +1,10 @@
-import type { ClusterIndex } from "../audit/cluster-index.ts";
-import type { Graph, Member, Named } from "../audit/inventory.ts";
-import { isStatefulSetClaim, leaverOf } from "../audit/origins.ts";
-import { command, excerpt, kindKey, listed, path } from "../audit/words.ts";
+import { isStatefulSetClaim, leaverOf } from "../audit/evidence/origins.ts";
+import type { ClusterIndex } from "../audit/join/cluster-index.ts";
+import type { Graph, Member, Named } from "../model/inventory.ts";
+import { kindKey, path } from "../model/names.ts";
+import { listed } from "../util/lists.ts";
+import { command } from "../util/shell.ts";
+import { excerpt } from "../util/text.ts";
 import { type Going, nameOf, type Removal, type Selection } from "./removal.ts";
 
 // Helm uninstalls what the release's stored manifest holds. That manifest is in a Secret, which pv-auditor never reads.

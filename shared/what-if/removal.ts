@@ -1,9 +1,8 @@
-import type { ClusterIndex } from "../audit/cluster-index.ts";
-import { isWanted } from "../audit/cluster-index.ts";
-import type { Graph, Member, Named } from "../audit/inventory.ts";
-import { ByName, Multimap } from "../audit/multimap.ts";
-import { kindKey, path, resourceName } from "../audit/words.ts";
-import { isClusterScoped } from "../kubernetes/kinds.ts";
+import { type ClusterIndex, isWanted } from "../audit/join/cluster-index.ts";
+import { isClusterScoped } from "../kubernetes/objects/kinds.ts";
+import type { Graph, Member, Named } from "../model/inventory.ts";
+import { kindKey, path, resourceName } from "../model/names.ts";
+import { ByName, Multimap } from "../util/multimap.ts";
 import type { Target } from "./forecast.ts";
 
 /** An object is deleted or, if not `sure`, may be. `why` is a clause. */

@@ -1,7 +1,9 @@
-import { capitalised, listed, plural, shortName } from "../audit/words.ts";
+import { shortName } from "../model/names.ts";
 import { markdownProse, markdownTable, markdownText } from "../report/markdown.ts";
-import { hanging, paint, type Screen, type Style, withCommands } from "../report/terminal.ts";
-import { dollars, monthly, printable, size } from "../report/text.ts";
+import { paint, type Screen, type Style, withCommands, wrapIndented } from "../report/terminal.ts";
+import { dollars, monthly, size } from "../report/text.ts";
+import { listed } from "../util/lists.ts";
+import { capitalised, plural, printable } from "../util/text.ts";
 import { FATES, type Fate, type Forecast, type Outcome, type SnapshotOutcome } from "./forecast.ts";
 
 const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> = {
@@ -71,13 +73,13 @@ export function forecastTable(forecast: Forecast, screen: Screen): string {
   const { notes, coverage } = forecast;
   const list = (heading: string, items: readonly string[]): string[] =>
     items.length > 0
-      ? ["", paint(screen, "bold", heading), ...items.flatMap((item) => hanging(screen, "  - ", item))]
+      ? ["", paint(screen, "bold", heading), ...items.flatMap((item) => wrapIndented(screen, "  - ", item))]
       : [];
   const sections = FATES.flatMap((fate) => {
     const { heading, meaning, style } = LABELS[fate];
     const rows = rowsOf(forecast, fate).flatMap((row) => [
       `  ${paint(screen, "bold", printable(row.title))}  ${printable([row.size, row.stake].filter(Boolean).join(", "))}`,
-      ...hanging(screen, "    ", row.why),
+      ...wrapIndented(screen, "    ", row.why),
       ...withCommands(screen, "    ", row.advice),
     ]);
     return rows.length > 0
@@ -85,12 +87,12 @@ export function forecastTable(forecast: Forecast, screen: Screen): string {
       : [];
   });
   return [
-    ...hanging(screen, "", titleOf(forecast), "bold"),
+    ...wrapIndented(screen, "", titleOf(forecast), "bold"),
     ...sections,
     ...list("NOTES", notes),
     ...list("NOT SEEN", coverage.gaps),
     "",
-    ...hanging(screen, "", `${summaryOf(forecast)} This is a forecast: nothing was changed.`),
+    ...wrapIndented(screen, "", `${summaryOf(forecast)} This is a forecast: nothing was changed.`),
     "",
   ].join("\n");
 }

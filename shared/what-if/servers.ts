@@ -1,6 +1,6 @@
-import type { Graph, Member, Volume } from "../audit/inventory.ts";
 import { EXTERNAL_DRIVERS } from "../audit/knowledge/drivers.ts";
-import { place } from "../audit/words.ts";
+import type { Graph, Member, Volume } from "../model/inventory.ts";
+import { describeBacking } from "../model/names.ts";
 import type { Prediction } from "./forecast.ts";
 import { nameOf, type Removal } from "./removal.ts";
 
@@ -44,7 +44,7 @@ export function lostServers({ members }: Graph, removal: Removal): (volume: Volu
     return (
       server && {
         fate: "unknown",
-        why: `${nameOf(server)} goes, and by its name it holds or serves ${place(volume.backing)}.`,
+        why: `${nameOf(server)} goes, and by its name it holds or serves ${describeBacking(volume.backing)}.`,
         advice: "To keep the data, first copy it to other storage.",
       }
     );

@@ -1,9 +1,10 @@
-import { type Chain, claimPathOf } from "../audit/chain.ts";
-import type { ClusterIndex } from "../audit/cluster-index.ts";
-import type { DirectUser } from "../audit/direct-users.ts";
-import type { Estate } from "../audit/estate.ts";
-import { onceEach } from "../audit/once.ts";
-import { inOrder, inProse, MOST_LISTED, place, someOfAll, splitPath } from "../audit/words.ts";
+import { type Chain, claimPathOf } from "../audit/join/chain.ts";
+import type { ClusterIndex } from "../audit/join/cluster-index.ts";
+import type { DirectUser } from "../audit/join/direct-users.ts";
+import type { StorageGraph } from "../audit/join/storage-graph.ts";
+import { describeBacking, splitPath } from "../model/names.ts";
+import { inOrder, inProse, MOST_LISTED, truncateSortedSets } from "../util/lists.ts";
+import { memoize } from "../util/memoize.ts";
 import type { Prediction } from "./forecast.ts";
 import type { Removal } from "./removal.ts";
 
@@ -14,9 +15,14 @@ interface Reach {
 }
 
 /** Storage has one fate, however many volumes name it. Each storage is looked at once, so that thousands may share it. */
-export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, reach: Reach, notes: string[]): void {
+export function shareFates(
+  predictions: Map<Chain, Prediction>,
+  graph: StorageGraph,
+  reach: Reach,
+  notes: string[],
+): void {
   const keyOf = ({ volume }: Chain): string => JSON.stringify([volume?.backing, volume?.attributes]);
-  const withVolumes = [...predictions].filter(([chain]) => isShared(chain, estate, reach.own));
+  const withVolumes = [...predictions].filter(([chain]) => isShared(chain, graph, reach.own));
 
   const done = new Set<string>();
   const doubted = new Set<readonly Chain[]>();
@@ -26,18 +32,18 @@ export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, 
       if (!volume || cause.fate !== fate || (volume.policy === "Retain" && reach.removal) || done.has(keyOf(chain)))
         continue;
       done.add(keyOf(chain));
-      const same = new Set(estate.sameData(chain));
-      const crowds = estate.perhapsSameData(chain).filter((crowd) => !doubted.has(crowd) && doubted.add(crowd));
+      const same = new Set(graph.sameData(chain));
+      const crowds = graph.perhapsSameData(chain).filter((crowd) => !doubted.has(crowd) && doubted.add(crowd));
       for (const other of [...same, ...crowds.flat()]) {
         const now = predictions.get(other)?.fate;
         const next = fate === "destroyed" && same.has(other) ? "destroyed" : "unknown";
         if (now === "destroyed" || now === next) continue;
-        const why = `Its data ${same.has(other) ? "is" : "may be"} within ${place(volume.backing)}, which volume ${volume.name} names too. Of that volume: ${cause.why}`;
+        const why = `Its data ${same.has(other) ? "is" : "may be"} within ${describeBacking(volume.backing)}, which volume ${volume.name} names too. Of that volume: ${cause.why}`;
         predictions.set(other, { fate: next, why, advice: cause.advice });
       }
     }
 
-  const otherUsersOf = otherUsers(predictions, estate, reach);
+  const otherUsersOf = otherUsers(predictions, graph, reach);
   const usersByKey = new Map<string, string[]>();
   for (const [chain] of withVolumes) {
     if (predictions.get(chain)?.fate !== "left") continue;
@@ -50,21 +56,21 @@ export function shareFates(predictions: Map<Chain, Prediction>, estate: Estate, 
     if (predictions.get(chain)?.fate === "left" && usersByKey.get(keyOf(chain))?.length) predictions.delete(chain);
 }
 
-function isShared(chain: Chain, estate: Estate, own: ClusterIndex): boolean {
+function isShared(chain: Chain, graph: StorageGraph, own: ClusterIndex): boolean {
   const { volume } = chain;
   if (!volume) return false;
   return (
-    estate.sameData(chain).length > 1 ||
-    estate.perhapsSameData(chain).length > 0 ||
-    estate.directUsers.isNamed(volume.backing, own) ||
-    estate.directUsers.mentioning(volume, own).length > 0
+    graph.sameData(chain).length > 1 ||
+    graph.perhapsSameData(chain).length > 0 ||
+    graph.directUsers.isNamed(volume.backing, own) ||
+    graph.directUsers.mentioning(volume, own).length > 0
   );
 }
 
 /** Finds what goes on using a chain's storage by another way than its claim. */
 function otherUsers(
   predictions: ReadonlyMap<Chain, Prediction>,
-  estate: Estate,
+  graph: StorageGraph,
   { own, removal }: Reach,
 ): (chain: Chain) => string[] {
   const stays = ({ name, cluster }: DirectUser): boolean => {
@@ -74,18 +80,18 @@ function otherUsers(
       (removal !== undefined && kind !== "VolumeAttachment" && !removal.going(removal.find(kind, splitPath(named))))
     );
   };
-  const staying = onceEach((users: readonly DirectUser[]) => inOrder(users.filter(stays).map(({ name }) => name)));
+  const staying = memoize((users: readonly DirectUser[]) => inOrder(users.filter(stays).map(({ name }) => name)));
   return (chain) => {
     const { volume, claim } = chain;
-    const claims = estate.sameData(chain).filter((other) => other.claim && !predictions.has(other));
+    const claims = graph.sameData(chain).filter((other) => other.claim && !predictions.has(other));
     const mounters = volume
       ? [
-          estate.directUsers.surelyMounting(volume.backing, own, claim),
-          ...estate.directUsers.perhapsMounting(volume.backing, own),
-          ...estate.directUsers.mentioning(volume, own),
+          graph.directUsers.surelyMounting(volume.backing, own, claim),
+          ...graph.directUsers.perhapsMounting(volume.backing, own),
+          ...graph.directUsers.mentioning(volume, own),
         ]
       : [];
-    return someOfAll(
+    return truncateSortedSets(
       [inOrder(claims.map((other) => `claim ${claimPathOf(other)}`)), ...mounters.map(staying)],
       MOST_LISTED,
     );

@@ -1,10 +1,12 @@
-import { type Chain, diskIdOf, snapshotIdOf } from "../audit/chain.ts";
-import type { ClusterIndex } from "../audit/cluster-index.ts";
 import { monthlyCost } from "../audit/cost.ts";
-import type { Estate } from "../audit/estate.ts";
-import type { Inventory } from "../audit/inventory.ts";
-import { Multimap } from "../audit/multimap.ts";
-import { command, path, sentence } from "../audit/words.ts";
+import { type Chain, diskIdOf, snapshotIdOf } from "../audit/join/chain.ts";
+import type { ClusterIndex } from "../audit/join/cluster-index.ts";
+import type { StorageGraph } from "../audit/join/storage-graph.ts";
+import type { Inventory } from "../model/inventory.ts";
+import { path } from "../model/names.ts";
+import { Multimap } from "../util/multimap.ts";
+import { command } from "../util/shell.ts";
+import { sentence } from "../util/text.ts";
 import type { Prediction, SnapshotOutcome } from "./forecast.ts";
 import type { Removal } from "./removal.ts";
 
@@ -16,37 +18,41 @@ export class Snapshots {
   readonly #wereRead: { inCloud: boolean; inCluster: boolean };
 
   /** With no `removal`, the cluster is torn down. */
-  constructor(estate: Estate, own: ClusterIndex, { cloud }: Inventory, removal: Removal | undefined) {
+  constructor(graph: StorageGraph, own: ClusterIndex, { cloud }: Inventory, removal: Removal | undefined) {
     this.#wereRead = {
       inCloud: Boolean(cloud && !cloud.withoutSnapshots && !cloud.unread.some(({ list }) => list === "snapshots")),
       inCluster: !own.inventory.unread.some(({ list }) => list === "snapshotContents"),
     };
-    const bound = new Set(estate.chains.map(({ volumeSnapshot }) => volumeSnapshot));
+    const bound = new Set(graph.chains.map(({ volumeSnapshot }) => volumeSnapshot));
     for (const object of own.inventory.volumeSnapshots ?? []) {
       const going = !bound.has(object) && removal?.going(removal.find("VolumeSnapshot", object));
       if (going)
         this.outcomes.push({
-          ...{ name: path(object), snapshot: null, sizeGiB: null, monthlyCost: null, fate: "unknown" },
+          name: path(object),
+          snapshot: null,
+          sizeGiB: null,
+          monthlyCost: null,
+          fate: "unknown",
           why: `${sentence(going.why)} Its content, whose deletionPolicy decides, was not read.`,
           advice: "Run this again with volumesnapshotcontents.",
         });
     }
-    for (const chain of estate.chains) {
+    for (const chain of graph.chains) {
       const { clusterIndex, content, volumeSnapshot, snapshot } = chain;
       if (!content && !snapshot) continue;
-      const prediction = removal ? clusterIndex === own && byRemoval(chain, removal) : atTeardown(chain, own, estate);
+      const prediction = removal ? clusterIndex === own && byRemoval(chain, removal) : atTeardown(chain, own, graph);
       const id = snapshotIdOf(chain);
       if (prediction)
         this.outcomes.push({
           name: volumeSnapshot ? path(volumeSnapshot) : (content?.name ?? id ?? ""),
           snapshot: id ?? null,
           sizeGiB: (snapshot ?? content)?.sizeGiB ?? null,
-          monthlyCost: monthlyCost(chain, estate.options),
+          monthlyCost: monthlyCost(chain, graph.options),
           ...prediction,
         });
       const isFinished = snapshot
         ? snapshot.status === "complete"
-        : !content?.reading && !estate.coverage.isSnapshotMissing(chain);
+        : !content?.reading && !graph.coverage.isSnapshotMissing(chain);
       if (!id || !isFinished || (prediction && prediction.fate !== "left")) continue;
       this.#lasting.add(snapshot?.diskId, id);
       // A later claim of the same name is not what it was taken of.
@@ -78,16 +84,16 @@ function byRemoval({ content, volumeSnapshot, snapshot }: Chain, removal: Remova
   if (content.policy === "Delete")
     return { fate: going.sure ? "destroyed" : "unknown", why, advice: `To keep it, first run ${setPolicy("Retain")}.` };
   const remove = snapshot
-    ? `afterwards run ${snapshot.dialect.advice.deleteSnapshot(snapshot)}`
+    ? `afterwards run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}`
     : `first run ${setPolicy("Delete")}`;
   return { fate: going.sure ? "left" : "unknown", why, advice: `If nobody needs it, ${remove}.` };
 }
 
-function atTeardown(chain: Chain, own: ClusterIndex, estate: Estate): Prediction | undefined {
+function atTeardown(chain: Chain, own: ClusterIndex, graph: StorageGraph): Prediction | undefined {
   const { clusterIndex, snapshot } = chain;
   const id = snapshotIdOf(chain) ?? "";
-  const { owns, goesWithCluster = () => false, advice } = estate.dialectOf(id);
-  const goes = owns(id) ? goesWithCluster(id, own.inventory.nodes) : undefined;
+  const { owns, goesWithCluster = () => false, advice } = graph.clouds.of(id);
+  const goes = owns(id) ? goesWithCluster({ id }, own.inventory.nodes) : undefined;
   if (goes)
     return {
       fate: "destroyed",

@@ -1,7 +1,8 @@
-import type { Cluster, Graph, Member } from "../audit/inventory.ts";
-import { isKindCalled, kindKey, listed, path } from "../audit/words.ts";
-import { InputError } from "../errors.ts";
-import { didYouMean } from "../suggest.ts";
+import type { Cluster, Graph, Member } from "../model/inventory.ts";
+import { isKindCalled, kindKey, path } from "../model/names.ts";
+import { InputError } from "../util/errors.ts";
+import { listed } from "../util/lists.ts";
+import { didYouMean } from "../util/suggest.ts";
 import type { Target } from "./forecast.ts";
 import { selectByMarks } from "./release.ts";
 import { selectByManifest } from "./release-manifest.ts";

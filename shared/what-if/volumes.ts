@@ -1,9 +1,14 @@
-import { type Chain, diskIdOf, regionOf } from "../audit/chain.ts";
-import type { Estate } from "../audit/estate.ts";
-import { AZURE_FILE } from "../audit/identity.ts";
-import type { Member, Volume } from "../audit/inventory.ts";
+import { type Chain, diskIdOf, regionOf } from "../audit/join/chain.ts";
+import type { StorageGraph } from "../audit/join/storage-graph.ts";
 import { EXTERNAL_DRIVERS, NODE_LOCAL_PROVISIONERS, RECLAIM_FINALIZERS } from "../audit/knowledge/drivers.ts";
-import { command, ifRetainIsUndone, listed, path, place, sentence, setPolicy } from "../audit/words.ts";
+import { parseShareHandle } from "../audit/knowledge/file-shares.ts";
+import { ifRetainIsUndone, setPolicy } from "../audit/rules/advice.ts";
+import type { CloudRules } from "../model/cloud-rules.ts";
+import type { Member, Volume } from "../model/inventory.ts";
+import { describeBacking, path } from "../model/names.ts";
+import { listed } from "../util/lists.ts";
+import { command } from "../util/shell.ts";
+import { sentence } from "../util/text.ts";
 import type { ClaimFate } from "./claims.ts";
 import type { Prediction } from "./forecast.ts";
 import type { Going } from "./removal.ts";
@@ -26,7 +31,7 @@ export function despiteMissingDisk(prediction: Prediction, { volume }: VolumeCha
   if (isMounted) return prediction;
   return {
     fate: "unknown",
-    why: `${prediction.why} But ${place(volume.backing)} is not in the list of disks, so either it is already gone or that list is out of date.`,
+    why: `${prediction.why} But ${describeBacking(volume.backing)} is not in the list of disks, so either it is already gone or that list is out of date.`,
     advice: prediction.advice,
   };
 }
@@ -36,7 +41,7 @@ function reclaim(
   { policy, provisioner, backing }: Volume,
   source: Member["source"],
 ): { destroys?: boolean; clause: string } {
-  const data = place(backing);
+  const data = describeBacking(backing);
   if (policy === "Recycle")
     return source === "nfs" || source === "hostPath"
       ? { destroys: true, clause: `Its volume's policy is Recycle, which wipes ${data}` }
@@ -68,7 +73,7 @@ export interface Circumstances {
 export function fateOfVolume(
   chain: VolumeChain,
   { claim, going, source }: Circumstances,
-  estate: Estate,
+  graph: StorageGraph,
 ): Prediction | undefined {
   const { volume } = chain;
   const { destroys, clause } = reclaim(volume, source);
@@ -92,7 +97,7 @@ export function fateOfVolume(
         : "";
     const why = `${sentence(claim.why)}${held} ${clause}.`;
     if (destroys === false)
-      return { fate: "left", why: why + troubleAhead(volume, going), advice: removingStorage(chain, going, estate) };
+      return { fate: "left", why: why + troubleAhead(volume, going), advice: removingStorage(chain, going, graph) };
     if (going && volume.policy === "Delete" && !honoursPolicy)
       return {
         fate: "unknown",
@@ -113,8 +118,8 @@ export function fateOfVolume(
     ? { fate: "destroyed", why: `${sentence(going.why)} ${clause}.`, advice: ifInDoubt }
     : {
         fate: "left",
-        why: `${sentence(going.why)} That does not remove ${place(volume.backing)}.`,
-        advice: removingStorage(chain, going, estate),
+        why: `${sentence(going.why)} That does not remove ${describeBacking(volume.backing)}.`,
+        advice: removingStorage(chain, going, graph),
       };
 }
 
@@ -136,12 +141,12 @@ function removingClaim({ claim, volume }: VolumeChain, destroys: boolean | undef
   return `If nobody needs the data, afterwards run ${remove} and then ${fix(volume, "delete")}.`;
 }
 
-function removingStorage(chain: VolumeChain, going: Going | undefined, estate: Estate): string {
+function removingStorage(chain: VolumeChain, going: Going | undefined, graph: StorageGraph): string {
   const { volume } = chain;
   const diskId = diskIdOf(chain);
   if (going && diskId)
-    return `If nobody needs the data, afterwards run ${estate.dialectOf(diskId).advice.deleteDisk(diskId, regionOf(chain))}.`;
-  const byHand = `remove it from ${place(volume.backing)} yourself`;
+    return `If nobody needs the data, afterwards run ${graph.clouds.of(diskId).advice.deleteDisk(diskId, regionOf(chain))}.`;
+  const byHand = `remove it from ${describeBacking(volume.backing)} yourself`;
   if (going) return `If nobody needs the data, ${byHand}.`;
   const remove =
     diskId || volume.provisioner
@@ -155,16 +160,16 @@ function removingStorage(chain: VolumeChain, going: Going | undefined, estate: E
 }
 
 /** Tearing a cluster down runs no provisioner, so no policy counts: only where the data is. */
-export function fateAtTeardown(chain: VolumeChain, estate: Estate): Prediction {
+export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Prediction {
   const { volume, clusterIndex } = chain;
   const { backing, provisioner = "" } = volume;
   const nodes = clusterIndex?.inventory.nodes ?? [];
-  const data = place(backing);
+  const data = describeBacking(backing);
   const copy = "To keep the data, first copy it out of the cluster.";
   const left = (): Prediction => ({
     fate: "left",
     why: `No provisioner runs in a teardown, so ${data} stays, whatever its policy.`,
-    advice: removingStorage(chain, { sure: true, why: "" }, estate),
+    advice: removingStorage(chain, { sure: true, why: "" }, graph),
   });
 
   if (backing.type === "node-path" || NODE_LOCAL_PROVISIONERS.test(provisioner))
@@ -178,10 +183,10 @@ export function fateAtTeardown(chain: VolumeChain, estate: Estate): Prediction {
       advice: copy,
     };
 
-  const id = diskIdOf(chain) ?? shareOf(chain);
-  if (id) {
-    const { goesWithCluster = () => false, advice } = estate.dialectOf(id);
-    const goes = goesWithCluster(id, nodes);
+  const cloud = cloudHolding(chain, graph);
+  if (cloud) {
+    const { goesWithCluster = () => false, advice } = cloud;
+    const goes = goesWithCluster(chain.volume.backing, nodes);
     if (goes === false) return left();
     return {
       fate: goes ? "destroyed" : "unknown",
@@ -200,10 +205,12 @@ export function fateAtTeardown(chain: VolumeChain, estate: Estate): Prediction {
     : { fate: "unknown", why: `Its data, at ${data}, may be kept by the cluster's own nodes.`, advice: copy };
 }
 
-/** For an Azure file share, an id in its resource group. Its handle starts with that group, if it was provisioned. */
-function shareOf({ volume: { backing }, clusterIndex }: VolumeChain): string | undefined {
-  if (backing.type !== "csi" || backing.driver !== AZURE_FILE) return undefined;
+/** The cloud that could delete this storage along with the cluster: a disk's own, or for a file share that of the nodes. */
+function cloudHolding(
+  { volume: { backing }, clusterIndex }: VolumeChain,
+  { clouds }: StorageGraph,
+): CloudRules | undefined {
+  if (backing.type === "disk") return clouds.of(backing.id);
   const machine = clusterIndex?.inventory.nodes.find(({ instanceId }) => instanceId)?.instanceId;
-  const group = backing.handle.split("#")[0]?.toLowerCase();
-  return group ? machine?.replace(/(?<=\/resourcegroups\/)[^/]+/, () => group) : undefined;
+  return machine && backing.type === "csi" && parseShareHandle(backing)?.group ? clouds.of(machine) : undefined;
 }

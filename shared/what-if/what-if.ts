@@ -1,17 +1,18 @@
-import { type Chain, claimPathOf, diskIdOf } from "../audit/chain.ts";
-import { type ClusterIndex, isLive } from "../audit/cluster-index.ts";
 import { monthlyCost, toCents } from "../audit/cost.ts";
-import { Estate } from "../audit/estate.ts";
-import { describeGaps } from "../audit/gaps.ts";
-import { isVague } from "../audit/identity.ts";
-import type { ClusterList, Graph, Inventory, Member, Pod } from "../audit/inventory.ts";
-import { keepMarksOn } from "../audit/keep-marks.ts";
-import { LEAVERS } from "../audit/knowledge/leavers.ts";
-import { isBystander, isOfLeaver } from "../audit/makers.ts";
-import type { AuditOptions } from "../audit/options.ts";
-import { compare, excerpt, listed, path, plural, sentence, shortName } from "../audit/words.ts";
-import { InputError } from "../errors.ts";
-import { DIALECTS } from "../providers/dialects.ts";
+import { isBystander, isOfLeaver } from "../audit/evidence/creators.ts";
+import { keepMarksOn } from "../audit/evidence/keep-marks.ts";
+import { type Chain, claimPathOf, diskIdOf } from "../audit/join/chain.ts";
+import { type ClusterIndex, isLive } from "../audit/join/cluster-index.ts";
+import { StorageGraph } from "../audit/join/storage-graph.ts";
+import { LEAVERS } from "../audit/knowledge/operators.ts";
+import { describeGaps } from "../model/gaps.ts";
+import type { ClusterList, Graph, Inventory, Member, Pod } from "../model/inventory.ts";
+import { path, shortName } from "../model/names.ts";
+import type { AuditOptions } from "../model/options.ts";
+import { CLOUDS } from "../providers/registry.ts";
+import { InputError } from "../util/errors.ts";
+import { listed } from "../util/lists.ts";
+import { compare, excerpt, plural, sentence } from "../util/text.ts";
 import { type ClaimFate, fateOfClaim } from "./claims.ts";
 import { FATES, type Forecast, type Outcome, type Prediction, type Target } from "./forecast.ts";
 import { adviceToGiveManifest, UnmarkedClaims } from "./release.ts";
@@ -28,49 +29,49 @@ const NEEDED: readonly ClusterList[] = ["volumes", "claims", "pods", "workloads"
 
 /** Predicts a removal in the inventory's first cluster. The others show what shares its storage. Pure. */
 export function whatIf(inventory: Inventory, target: Target, options: AuditOptions): Forecast {
-  const estate = new Estate(inventory, options, DIALECTS);
-  const [own] = estate.clusterIndexes;
+  const graph = new StorageGraph(inventory, options, CLOUDS);
+  const [own] = graph.clusterIndexes;
   if (!own?.inventory.graph)
     throw new InputError(own?.inventory.unread[0]?.reason ?? "what-if needs a cluster. Add --cluster-file.");
-  const { graph } = own.inventory;
-  const selection = select(target, own.inventory, graph);
+  const objects = own.inventory.graph;
+  const selection = select(target, own.inventory, objects);
   const named = [...selection.keys()];
-  const removal = target.type === "cluster" ? undefined : new Removal(target, selection, graph, own);
+  const removal = target.type === "cluster" ? undefined : new Removal(target, selection, objects, own);
   const isEstimate = target.type === "release" && !target.manifest;
   const unmarked = isEstimate && removal ? new UnmarkedClaims(target, own, removal) : undefined;
   const notes: string[] = [];
   const missingDisks: string[] = [];
 
-  const lostServer = removal && lostServers(graph, removal);
+  const lostServer = removal && lostServers(objects, removal);
   const predictions = new Map<Chain, Prediction>();
-  for (const chain of estate.chains) {
+  for (const chain of graph.chains) {
     if (chain.clusterIndex !== own) continue;
     const prediction = removal
-      ? predict(chain, { own, removal, unmarked }, estate, notes)
-      : chain.volume && fateAtTeardown(chain as VolumeChain, estate);
+      ? predict(chain, { own, removal, unmarked }, graph, notes)
+      : chain.volume && fateAtTeardown(chain as VolumeChain, graph);
     const worst =
       prediction?.fate === "destroyed" ? prediction : ((chain.volume && lostServer?.(chain.volume)) ?? prediction);
     if (!worst) continue;
-    const isDiskMissing = chain.volume && estate.coverage.isDiskMissing(chain);
+    const isDiskMissing = chain.volume && graph.coverage.isDiskMissing(chain);
     if (isDiskMissing) missingDisks.push(shortName(diskIdOf(chain) ?? ""));
     const isMounted = chain.claim !== undefined && own.podsByClaim.get(chain.claim).some(isRunning);
     predictions.set(chain, isDiskMissing ? despiteMissingDisk(worst, chain as VolumeChain, isMounted) : worst);
   }
-  shareFates(predictions, estate, { own, removal }, notes);
+  shareFates(predictions, graph, { own, removal }, notes);
 
-  const snapshots = new Snapshots(estate, own, inventory, removal);
-  const outcomes = [...predictions].map(([chain, prediction]) => toOutcome(chain, prediction, snapshots, estate));
+  const snapshots = new Snapshots(graph, own, inventory, removal);
+  const outcomes = [...predictions].map(([chain, prediction]) => toOutcome(chain, prediction, snapshots, graph));
   const gaps = [
     ...describeGaps(
-      estate.coverage.gaps.filter(
+      graph.coverage.gaps.filter(
         ({ code }) => code === "cluster-unread" || code === "cloud-unread" || code === "foreign-disk-list",
       ),
     ),
     ...own.inventory.unread
       .filter(({ why, list }) => why === "omitted" && (removal ? NEEDED : ["volumes", "nodes"]).includes(list))
       .map(({ reason }) => reason),
-    ...(removal ? [...removal.gaps, ...unseenIn(graph, named, target, removal)] : []),
-    ...(unmarked?.gaps(untouchedClaimsAtStake(estate, own, predictions)) ?? []),
+    ...(removal ? [...removal.gaps, ...unseenIn(objects, named, target, removal)] : []),
+    ...(unmarked?.gaps(untouchedClaimsAtStake(graph, own, predictions)) ?? []),
     ...(missingDisks.length > 0
       ? [`the list of disks lacks ${listed(missingDisks)}, and may be out of date, filtered or of another account`]
       : []),
@@ -99,10 +100,14 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
 const isRunning = (pod: Pod): boolean => isLive(pod) && pod.phase === "Running";
 
 /** The paths of the claims that have no fate so far, and whose deletion would destroy data. */
-function untouchedClaimsAtStake(estate: Estate, own: ClusterIndex, predictions: Map<Chain, Prediction>): Set<string> {
+function untouchedClaimsAtStake(
+  graph: StorageGraph,
+  own: ClusterIndex,
+  predictions: Map<Chain, Prediction>,
+): Set<string> {
   const isSettled = (chain: Chain): boolean => (predictions.get(chain)?.fate ?? "left") !== "left";
   return new Set(
-    estate.chains
+    graph.chains
       .filter((chain) => chain.clusterIndex === own && chain.volume && isAtStake(chain.volume) && !isSettled(chain))
       .flatMap(({ claim }) => (claim ? path(claim) : [])),
   );
@@ -111,7 +116,7 @@ function untouchedClaimsAtStake(estate: Estate, own: ClusterIndex, predictions: 
 function predict(
   chain: Chain,
   { own, removal, unmarked }: { own: ClusterIndex; removal: Removal; unmarked?: UnmarkedClaims },
-  estate: Estate,
+  graph: StorageGraph,
   notes: string[],
 ): Prediction | undefined {
   const { volume } = chain;
@@ -129,7 +134,7 @@ function predict(
   const member = removal.find("PersistentVolume", { namespace: "", name: volume.name });
   const going = removal.going(member);
   if (!claim && !going && !removal.isNamed(member)) return undefined;
-  const prediction = fateOfVolume({ ...chain, volume }, { claim, going, source: member?.source }, estate);
+  const prediction = fateOfVolume({ ...chain, volume }, { claim, going, source: member?.source }, graph);
   if (going && volume.phase === "Bound" && !prediction)
     notes.push(
       `Volume ${volume.name} stays Terminating for as long as claim ${claimPathOf(chain)} exists, and then its storage is left.`,
@@ -207,7 +212,12 @@ function notesOnScaling([set]: readonly Member[], replicas: number, { inventory 
   return [...scalers, ...(set?.owners ?? [])].map(({ kind, name }) => `${kind} ${name} may scale it up again.`);
 }
 
-function toOutcome(chain: Chain, { fate, why, advice }: Prediction, snapshots: Snapshots, estate: Estate): Outcome {
+function toOutcome(
+  chain: Chain,
+  { fate, why, advice }: Prediction,
+  snapshots: Snapshots,
+  graph: StorageGraph,
+): Outcome {
   const { clusterIndex, claim, volume, disk } = chain;
   const diskId = diskIdOf(chain);
   const despite = fate === "destroyed" && keepMarksOn(chain).length > 0 ? " Its keep mark does not stop that." : "";
@@ -216,9 +226,9 @@ function toOutcome(chain: Chain, { fate, why, advice }: Prediction, snapshots: S
     cluster: clusterIndex?.name ?? "",
     claim: claimPathOf(chain) ?? null,
     volume: volume?.name ?? claim?.volumeName ?? null,
-    disk: diskId && !isVague(diskId) ? diskId : null,
+    disk: diskId && !CLOUDS.isVague(diskId) ? diskId : null,
     sizeGiB: (disk ?? volume ?? claim)?.sizeGiB ?? null,
-    monthlyCost: monthlyCost(chain, estate.options),
+    monthlyCost: monthlyCost(chain, graph.options),
     snapshots: snapshots.of(chain),
     why: why + despite,
     advice,

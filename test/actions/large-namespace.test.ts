@@ -1,6 +1,6 @@
 import { setImmediate } from "node:timers/promises";
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { shareNextRead } from "../../shared/actions/shared-reads.ts";
+import { shareNextRead } from "../../shared/util/shared-reads.ts";
 import { startRig } from "../support/rig.ts";
 
 let rig;

@@ -22,7 +22,8 @@ test.each(ALIASES)("%s: the shared PV is idle and at risk, and its neighbour is 
 test.each(ALIASES)(
   "%s: the only PV of its class is idle, though its alias is in another cluster",
   (_, dynamic, alias) => {
-    const [prod, staging] = [newScene(), newScene("staging")];
+    const prod = newScene();
+    const staging = newScene("staging");
     prod.released("media/library", provisioned(dynamic("library")));
     staging.mounted("render/library", byHand(alias("library")));
 

@@ -42,7 +42,7 @@ test("with no cluster at all, nothing is an orphan", () => {
 
 test("another EKS cluster makes orphans unknown unless --all-clusters says otherwise, and other findings repeat the gap", () => {
   const inventory = inventoryOf(threeLeaks());
-  inventory.cloud.otherClusters = [{ name: "staging", region: "us-east-1" }];
+  inventory.cloud.otherClusters = [{ name: "staging", location: "us-east-1" }];
   const report = judge(inventory);
 
   expect(byRule(report)).toMatchObject({ "orphaned-disk": "unknown", "released-volume": "leak" });

@@ -1,5 +1,5 @@
 import { expect, test } from "vitest";
-import { LAST_APPLIED } from "../../shared/kubernetes/metadata.ts";
+import { LAST_APPLIED } from "../../shared/kubernetes/objects/metadata.ts";
 import {
   findingsOf,
   inventoryOf,
@@ -167,7 +167,8 @@ test.each([
 });
 
 test("a Delete volume whose disk another cluster names is at risk, and the other is no leak", () => {
-  const [prod, old] = [newScene(), newScene("old")];
+  const prod = newScene();
+  const old = newScene("old");
   const { id } = prod.mounted("shop/orders");
   old.released("shop/orders", { source: { csi: { driver: "ebs.csi.aws.com", volumeHandle: id } } });
 

@@ -186,7 +186,8 @@ test.each(["inline", "through a claim"])("an export that is mounted %s holds the
 });
 
 test("a host's claim is idle while a guest cluster's volume has its name as a handle", () => {
-  const [host, guest] = [newScene("host"), newScene("guest")];
+  const host = newScene("host");
+  const guest = newScene("guest");
   host.bound("tenants/pvc-1", { source: csi("driver.longhorn.io", "pvc-9") });
   guest.mounted("shop/db", { source: csi("driver.harvesterhci.io", "pvc-1") });
 

@@ -1,6 +1,6 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
-import { fits, NodeIndex } from "../../shared/audit/placement.ts";
+import { fits, NodeIndex } from "../../shared/audit/join/placement.ts";
 
 test.each([
   ["In", ["8"], true, false],
@@ -21,7 +21,8 @@ test.each([
 
 test("looking nodes up by label gives the answer that trying each one does", () => {
   const zoneKeys = ["topology.kubernetes.io/zone", "topology.ebs.csi.aws.com/zone"];
-  const [key, value] = [fc.constantFrom(...zoneKeys, "disk", "metadata.name"), fc.constantFrom("1", "2", "3")];
+  const key = fc.constantFrom(...zoneKeys, "disk", "metadata.name");
+  const value = fc.constantFrom("1", "2", "3");
   const operator = fc.constantFrom("In", "In", "In", "NotIn", "Exists", "DoesNotExist", "Gt");
   const term = fc.array(fc.record({ key, operator, values: fc.array(value, { maxLength: 2 }) }), { maxLength: 3 });
   const nodes = fc.array(fc.record({ name: value, labels: fc.dictionary(key, value) }), { maxLength: 5 });

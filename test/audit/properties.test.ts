@@ -1,7 +1,7 @@
 import fc from "fast-check";
 import { expect, test } from "vitest";
 import { localPath } from "../../sandbox/scene.ts";
-import { isWaste } from "../../shared/audit/report.ts";
+import { isWaste } from "../../shared/model/report.ts";
 import { inventoryOf, judge, KEEP_LABEL, newScene, withUnread } from "../support/judge.ts";
 
 const SEEDED = { seed: 20_261_201, numRuns: 250 };
@@ -104,7 +104,8 @@ test("marking any list unread never makes a new leak, or offers a new delete", (
   fc.assert(
     fc.property(recipes, fc.nat(1), (recipe, cluster) => {
       const whole = build(recipe);
-      const [leaks, deletable] = [those(whole, isLeak), those(whole, isDeletable)];
+      const leaks = those(whole, isLeak);
+      const deletable = those(whole, isDeletable);
       for (const list of lists) {
         const partial = withUnread(whole, list, cluster);
         // The one exception: a chain with a volume is judged by its own cluster, and then offers no delete.

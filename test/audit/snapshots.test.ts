@@ -53,7 +53,8 @@ test("a retained snapshot is priced, never deletable, and no leak where Velero r
 });
 
 test("a snapshot that another cluster has imported is no leak, and is counted once", () => {
-  const [prod, staging] = [newScene(), newScene("staging")];
+  const prod = newScene();
+  const staging = newScene("staging");
   const snapshotHandle = snapshotIn(prod, { gone: true });
   staging.add(API, "VolumeSnapshotContent", "import", { spec: { source: { snapshotHandle } } });
 

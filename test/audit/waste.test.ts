@@ -48,7 +48,7 @@ test("says how many findings the minimum age hid, and finds no gap on their acco
   scene.bound("shop/new");
   scene.orphan("shop/newer");
   const inventory = inventoryOf(scene);
-  inventory.cloud.otherClusters = [{ name: "staging", region: "us-east-1" }];
+  inventory.cloud.otherClusters = [{ name: "staging", location: "us-east-1" }];
 
   expect(judge(inventory)).toMatchObject({ hiddenByMinAge: 2, coverage: { complete: true } });
   expect(judge(inventory, { minAgeMs: 0 })).toMatchObject({ hiddenByMinAge: 0, findings: { length: 3 } });
@@ -438,7 +438,8 @@ describe("orphans", () => {
   });
 
   test("a disk is no orphan while a pod, a template, or another cluster names it", () => {
-    const [prod, staging] = [newScene(), newScene("staging")];
+    const prod = newScene();
+    const staging = newScene("staging");
     const inline = () => ({ awsElasticBlockStore: { volumeID: prod.orphan("shop/a").VolumeId } });
     prod.pod("shop/legacy", []).spec.volumes.push(inline());
     prod.workload("Deployment", "shop/parked", []).spec.template.spec.volumes.push(inline());

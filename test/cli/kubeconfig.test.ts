@@ -6,8 +6,8 @@ import { expect, onTestFinished, test, vi } from "vitest";
 import { kubeconfigFor } from "../../sandbox/environment.ts";
 import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
 import { close, listen } from "../../sandbox/stand-ins/server.ts";
-import { openSecretContext } from "../../shared/kubernetes/kubeconfig.ts";
-import { proxyFor } from "../../shared/network.ts";
+import { openSecretContext } from "../../shared/kubernetes/client/kubeconfig.ts";
+import { proxyFor } from "../../shared/util/proxy.ts";
 import { stackWith } from "../support/stack.ts";
 import { behindTls } from "../support/tls.ts";
 

@@ -8,8 +8,8 @@ import { awsFailure } from "../../sandbox/stand-ins/aws.ts";
 import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
 import { AwsError, xmlReply } from "../../sandbox/stand-ins/query.ts";
 import { close, json, listen } from "../../sandbox/stand-ins/server.ts";
-import { KubernetesApi } from "../../shared/kubernetes/api.ts";
-import { openContext, parseKubeconfig } from "../../shared/kubernetes/kubeconfig.ts";
+import { KubernetesApi } from "../../shared/kubernetes/client/api.ts";
+import { openContext, parseKubeconfig } from "../../shared/kubernetes/client/kubeconfig.ts";
 import { readCluster } from "../../shared/kubernetes/read.ts";
 import { readRegion } from "../../shared/providers/aws/read.ts";
 import { KEEP_LABEL, verdicts } from "../support/judge.ts";
@@ -156,7 +156,8 @@ test("two contexts at one address are one cluster only if they show the same one
     );
   expect(verdicts((await audit()).findings)).toEqual(LEAKS);
 
-  const [behind, other] = [new Scene("b"), stack.cluster.state.constructor];
+  const behind = new Scene("b");
+  const other = stack.cluster.state.constructor;
   behind.bound("shop/a", { source: { csi: { driver: "ebs.csi.aws.com", volumeHandle: stack.made[0].VolumeId } } });
   behind.workload("Deployment", "shop/parked", ["a"]);
   const states = { "Bearer other": new other(), "Bearer sandbox-token": stack.cluster.state };

@@ -1,7 +1,7 @@
 import { execFileSync } from "node:child_process";
 import { expect, test } from "vitest";
 import { localPath } from "../../sandbox/scene.ts";
-import { command } from "../../shared/audit/words.ts";
+import { command } from "../../shared/util/shell.ts";
 import { dumpOf, newScene } from "../support/judge.ts";
 import { workspace } from "../support/run.ts";
 

@@ -1,6 +1,6 @@
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Scene } from "../../sandbox/scene.ts";
-import { diskOf } from "../../shared/providers/dialects.ts";
+import { diskOf } from "../../shared/providers/registry.ts";
 import { CLOUDS } from "../support/clouds.ts";
 import { workspace } from "../support/run.ts";
 import { startControlPlane } from "./support/control-plane.ts";
@@ -13,7 +13,9 @@ beforeAll(async () => {
   const apiGroup = "rbac.authorization.k8s.io";
   for (const name of ["pv-auditor-reader", "pv-auditor-actor-user"])
     await plane.create({
-      ...{ apiVersion: `${apiGroup}/v1`, kind: "ClusterRoleBinding", metadata: { name: `federated-${name}` } },
+      apiVersion: `${apiGroup}/v1`,
+      kind: "ClusterRoleBinding",
+      metadata: { name: `federated-${name}` },
       roleRef: { apiGroup, kind: "ClusterRole", name },
       subjects: [{ apiGroup, kind: "User", name: "federated" }],
     });

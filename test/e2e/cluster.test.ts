@@ -5,7 +5,7 @@ import { awsEnvironment } from "../../sandbox/environment.ts";
 import { localPath, Scene } from "../../sandbox/scene.ts";
 import { AwsStandIn, awsFailure, HOME_ACCOUNT } from "../../sandbox/stand-ins/aws.ts";
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
-import { WHOLE_DUMP } from "../../shared/files/dump.ts";
+import { WHOLE_DUMP } from "../../shared/inventory/dumps/dump.ts";
 import { eksToken } from "../../shared/providers/aws/eks.ts";
 import { run, workspace } from "../support/run.ts";
 import { startControlPlane } from "./support/control-plane.ts";
@@ -418,7 +418,8 @@ test("an unknown operator's suspended database is idle, and a leak once its defi
   const findingFor = async (user) =>
     (await as(user).report("--min-age", "0")).findings.find(({ namespace }) => namespace === "zoo");
 
-  const [asAdmin, asReader] = [await findingFor("admin"), await findingFor("reader")];
+  const asAdmin = await findingFor("admin");
+  const asReader = await findingFor("reader");
   expect([asAdmin.verdict, asReader.verdict]).toEqual(["idle", "idle"]);
   expect(textOf(asAdmin)).toContain("Herd zoo/main, which still exists");
   expect(textOf(asReader)).toContain("herds.zoo.example, which could not be listed");

@@ -248,7 +248,9 @@ test("a drill passes with the stack's roles, in another account and through the 
   const { accessKeyId, secretAccessKey, sessionToken } = lab.member.credentials;
   const shell = cli();
   const env = {
-    ...{ AWS_ACCESS_KEY_ID: accessKeyId, AWS_SECRET_ACCESS_KEY: secretAccessKey, AWS_SESSION_TOKEN: sessionToken },
+    AWS_ACCESS_KEY_ID: accessKeyId,
+    AWS_SECRET_ACCESS_KEY: secretAccessKey,
+    AWS_SESSION_TOKEN: sessionToken,
     AWS_SHARED_CREDENTIALS_FILE: shell.write(
       "credentials",
       "[stack]\naws_access_key_id=home\naws_secret_access_key=home",

@@ -1,13 +1,13 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { KubernetesApi } from "../../shared/kubernetes/api.ts";
-import { KINDS, reduce } from "../../shared/kubernetes/kinds.ts";
-import { listKind } from "../../shared/kubernetes/list.ts";
-import { toMember } from "../../shared/kubernetes/members.ts";
-import { isProtobuf } from "../../shared/kubernetes/protobuf.ts";
-import { ITEMS } from "../../shared/kubernetes/protobuf-fields.ts";
+import { KubernetesApi } from "../../shared/kubernetes/client/api.ts";
+import { listKind } from "../../shared/kubernetes/client/list.ts";
+import { isProtobuf } from "../../shared/kubernetes/decode/protobuf.ts";
+import { ITEMS } from "../../shared/kubernetes/decode/protobuf-fields.ts";
+import { KINDS, reduce } from "../../shared/kubernetes/objects/kinds.ts";
+import { toMember } from "../../shared/kubernetes/objects/members.ts";
+import { showsVelero } from "../../shared/kubernetes/objects/workloads.ts";
 import { readCluster } from "../../shared/kubernetes/read.ts";
-import { direct } from "../../shared/kubernetes/transport.ts";
-import { showsVelero } from "../../shared/kubernetes/workloads.ts";
+import { sendRequest } from "../../shared/util/http.ts";
 import { run } from "../support/run.ts";
 import { startControlPlane } from "./support/control-plane.ts";
 import { EVERY_FIELD, POD_SOURCES, VOLUME_SOURCES } from "./support/every-field.ts";
@@ -42,7 +42,7 @@ afterAll(() => plane?.stop());
 function through(accept = undefined, user = "reader") {
   const formats = {};
   const api = new KubernetesApi(plane.as(user).access, {}, async (request) => {
-    const answer = await direct({ ...request, headers: { ...request.headers, ...(accept && { accept }) } });
+    const answer = await sendRequest({ ...request, headers: { ...request.headers, ...(accept && { accept }) } });
     formats[new URL(request.url).pathname.split("/").at(-1)] = isProtobuf(answer.body) ? "protobuf" : "JSON";
     return answer;
   });
@@ -57,8 +57,10 @@ async function inventory(api) {
 }
 
 test("both wire formats give the same inventory", async () => {
-  const [quick, plain] = [through(), through("application/json")];
-  const [fromProtobuf, fromJson] = [await inventory(quick.api), await inventory(plain.api)];
+  const quick = through();
+  const plain = through("application/json");
+  const fromProtobuf = await inventory(quick.api);
+  const fromJson = await inventory(plain.api);
 
   expect(AS_PROTOBUF).toHaveLength(Object.keys(ITEMS).length);
   for (const { plural } of AS_PROTOBUF)
@@ -114,7 +116,8 @@ test("those objects set every field that a reducer reads, and each is decoded", 
   // A workload's reducer walks whatever it is given. What it finds in a template is compared above.
   for (const kind of AS_PROTOBUF.filter(({ list }) => list !== "workloads")) {
     const list = (accept) => listKind(through(accept).api, kind, [], (object) => object);
-    const [plain, decoded] = [await list("application/json"), await list()];
+    const plain = await list("application/json");
+    const decoded = await list();
     for (const [at, raw] of plain.entries()) {
       expect(raw).toMatchObject(JSON.parse(JSON.stringify(decoded[at]).replaceAll(".000Z", "Z")));
       const object = watched(raw, decoded[at], kind.kind, fields);

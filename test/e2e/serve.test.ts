@@ -3,9 +3,9 @@ import { loadAll } from "js-yaml";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Scene } from "../../sandbox/scene.ts";
 import { SlackStandIn } from "../../sandbox/stand-ins/slack.ts";
-import { tokenAccess } from "../../shared/kubernetes/access.ts";
-import { KubernetesApi } from "../../shared/kubernetes/api.ts";
-import { diskOf } from "../../shared/providers/dialects.ts";
+import { tokenAccess } from "../../shared/kubernetes/client/access.ts";
+import { KubernetesApi } from "../../shared/kubernetes/client/api.ts";
+import { diskOf } from "../../shared/providers/registry.ts";
 import { CLOUDS } from "../support/clouds.ts";
 import { workspace } from "../support/run.ts";
 import { EAGER, linkIn, soon, startServe } from "../support/serve.ts";
@@ -39,7 +39,9 @@ async function serviceAccount() {
 }
 
 const HOST_VOLUME = {
-  ...{ apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "root" } },
+  apiVersion: "v1",
+  kind: "PersistentVolume",
+  metadata: { name: "root" },
   spec: { capacity: { storage: "1Gi" }, accessModes: ["ReadWriteOnce"], hostPath: { path: "/" } },
 };
 const tryToMountTheNode = async () =>
@@ -93,12 +95,16 @@ test("a deleted claim is told of at once, and its approved delete outlives a kil
   write("ca.crt", Buffer.from(plane.ca, "base64"));
   const inThisTest = {
     "/config/pv-auditor.yaml": write("pv-auditor.yaml", (await installed("v1", "ConfigMap")).data["pv-auditor.yaml"]),
-    ...{ "/data": join(folder, "data"), "0.0.0.0": "127.0.0.1", 8080: port },
+    "/data": join(folder, "data"),
+    "0.0.0.0": "127.0.0.1",
+    8080: port,
   };
   const [, ...args] = (await installed("apps/v1", "Deployment")).spec.template.spec.containers[0].args;
   const env = {
-    ...{ KUBERNETES_SERVICE_HOST: "127.0.0.1", KUBERNETES_SERVICE_PORT: new URL(plane.url).port },
-    ...{ PV_AUDITOR_SERVICE_ACCOUNT: folder, SLACK_URL: slack.url },
+    KUBERNETES_SERVICE_HOST: "127.0.0.1",
+    KUBERNETES_SERVICE_PORT: new URL(plane.url).port,
+    PV_AUDITOR_SERVICE_ACCOUNT: folder,
+    SLACK_URL: slack.url,
   };
   const startPod = () =>
     startServe(

@@ -79,7 +79,8 @@ test("someone who approves only for a route signs in by its group, and may appro
   ];
   await stack.configure({}, { alerts: { routes } });
   await stack.audit();
-  const [own, other] = [await stack.open(stack.links[0].review, "team"), await stack.open(stack.links[1].review)];
+  const own = await stack.open(stack.links[0].review, "team");
+  const other = await stack.open(stack.links[1].review);
 
   expect([await approve(own).count(), await approve(other).count()]).toEqual([1, 0]);
   expect(await other.locator("main").innerText()).toContain("outside your routes");

@@ -5,8 +5,8 @@ import { load } from "js-yaml";
 import { afterAll, beforeAll, expect, test } from "vitest";
 import { FUNCTIONS } from "../../infra/roles.ts";
 import { HOME_ACCOUNT } from "../../sandbox/stand-ins/aws.ts";
-import { DAY } from "../../shared/config/duration.ts";
 import { VOLUME_TAGS } from "../../shared/providers/aws/tags.ts";
+import { DAY } from "../../shared/util/time.ts";
 import { isAllowed, recordAuthorizations } from "../support/iam.ts";
 import { run } from "../support/run.ts";
 import { ACTIONS_ON, stackWith } from "../support/stack.ts";
@@ -179,8 +179,8 @@ const writing = (key) => [
   `arn:aws:dynamodb:us-east-1:${HOME_ACCOUNT}:table/pv-auditor`,
   { "dynamodb:LeadingKeys": [key] },
 ];
-const memberRole = (duty, externalId = EXTERNAL_ID) => [
-  `arn:aws:iam::${MEMBER}:role/pv-auditor-${duty}`,
+const memberRole = (role, externalId = EXTERNAL_ID) => [
+  `arn:aws:iam::${MEMBER}:role/pv-auditor-${role}`,
   { "sts:ExternalId": externalId },
 ];
 const secret = (name) => [`arn:aws:ssm:us-east-1:${HOME_ACCOUNT}:parameter/${name}`];

@@ -5,7 +5,7 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { loadAll } from "js-yaml";
 import pMap from "p-map";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
-import { groupOf } from "../../shared/kubernetes/metadata.ts";
+import { groupOf } from "../../shared/kubernetes/objects/metadata.ts";
 import { readCluster } from "../../shared/kubernetes/read.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";
 import { CLI, run, workspace } from "../support/run.ts";

@@ -1,7 +1,7 @@
 import { describe, expect } from "vitest";
 import { localPath } from "../../sandbox/scene.ts";
 import { changesOf } from "../../shared/actions/action.ts";
-import { dialectOf } from "../../shared/providers/dialects.ts";
+import { cloudOf } from "../../shared/providers/registry.ts";
 import { CLOUDS } from "../support/clouds.ts";
 import { faultMatrix } from "../support/fault-matrix.ts";
 
@@ -12,7 +12,7 @@ const deleting = (arrange, changes) => ({
   },
   async check({ listed, store, prod, destroyed }, action) {
     const { disk, volume } = action.plan.target;
-    const snapshots = (await listed()).snapshots.map((it) => [it.diskId, dialectOf(it.id).snapshotStatus(it)]);
+    const snapshots = (await listed()).snapshots.map((it) => [it.diskId, cloudOf(it.id).snapshotStatus(it)]);
     expect(snapshots).toEqual(disk ? [[disk.id, "complete"]] : []);
     expect(destroyed).toEqual(disk ? [] : [volume.name]);
     expect([store.disks.size, prod.state.volume(volume?.name), prod.state.claim("shop/data")]).toEqual([

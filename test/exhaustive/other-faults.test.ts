@@ -1,6 +1,6 @@
 import { describe, expect } from "vitest";
-import { restorePlan } from "../../shared/actions/action.ts";
-import { dialectOf, diskOf } from "../../shared/providers/dialects.ts";
+import { restoreOf } from "../../shared/actions/action.ts";
+import { cloudOf, diskOf } from "../../shared/providers/registry.ts";
 import { CLOUDS } from "../support/clouds.ts";
 import { faultMatrix } from "../support/fault-matrix.ts";
 
@@ -14,7 +14,7 @@ const scenario = (kind, arrange, check) => ({
     check({
       claim: prod.state.claim("shop/data"),
       volume: prod.state.volume(made.name),
-      diskMark: tags[dialectOf(made.id).keep.key],
+      diskMark: tags[cloudOf(made.id).keep.key],
     });
   },
 });
@@ -33,7 +33,7 @@ describe.each(Object.keys(CLOUDS))("%s", (cloud) =>
         }
         rig.reset((s) => s.namespace("shop"));
         for (const [id, snapshot] of deleted[cloud].snapshots) rig.store.snapshots.set(id, snapshot);
-        return rig.approvePlan(restorePlan(deleted[cloud].action));
+        return rig.approvePlan(restoreOf(deleted[cloud].action));
       },
       async check({ listed, prod }) {
         const { spec, status } = prod.state.claim("shop/data");

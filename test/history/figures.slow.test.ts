@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { Scene } from "../../sandbox/scene.ts";
 import { inAws } from "../../sandbox/sites.ts";
 import { HOME_ACCOUNT } from "../../sandbox/stand-ins/aws.ts";
-import { DAY, HOUR } from "../../shared/config/duration.ts";
+import { DAY, HOUR } from "../../shared/util/time.ts";
 import { auditedStack } from "../support/history.ts";
 import { stackWith } from "../support/stack.ts";
 

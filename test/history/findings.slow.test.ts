@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
-import { DAY, HOUR, MINUTE } from "../../shared/config/duration.ts";
+import { DAY, HOUR, MINUTE } from "../../shared/util/time.ts";
 import { auditedStack, buttonsOn } from "../support/history.ts";
 import { actionsOn } from "../support/stack.ts";
 
@@ -9,7 +9,8 @@ const oneLeak = (s) => s.bound("shop/a");
 
 test("a kept leak is kept at once, says who kept it and why, and enters no batch", async () => {
   const stack = await auditedStack(oneLeak);
-  const [oldPage, list] = [await stack.finding(), await stack.open("/findings")];
+  const oldPage = await stack.finding();
+  const list = await stack.open("/findings");
   await (await stack.finding()).submit("Approve: keep", { reason: "legal hold" });
   expect((await list.submit("Review batch", { kind: "delete" })).text).toContain("nothing to delete");
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from "vitest";
-import { HOUR } from "../../shared/config/duration.ts";
+import { HOUR } from "../../shared/util/time.ts";
 import { auditedStack, buttonsOn } from "../support/history.ts";
 import { actionsOn } from "../support/stack.ts";
 
@@ -92,7 +92,8 @@ test.each([
   ["while the first is on hold", (stack) => stack.act()],
 ])("a second draft of one list is refused %s, and points to it", async (_, meanwhile) => {
   const stack = await auditedStack(twoLeaks, actionsOn({ hold: "10m" }));
-  const [mine, theirs] = [await draft(stack), await draft(stack)];
+  const mine = await draft(stack);
+  const theirs = await draft(stack);
   await mine.submit(/^Approve/);
   await meanwhile(stack);
 

@@ -1,7 +1,7 @@
 import { rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { expect, test } from "vitest";
-import { HOUR } from "../../shared/config/duration.ts";
+import { HOUR } from "../../shared/util/time.ts";
 import { stackWith } from "../support/stack.ts";
 
 const DELETE = ["--action", "delete", "--yes", "--min-age", "0"];

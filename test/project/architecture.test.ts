@@ -2,22 +2,22 @@ import { readdirSync, readFileSync } from "node:fs";
 import { dirname, join, sep } from "node:path";
 import { expect, test } from "vitest";
 
-/** Each part may import only from those on earlier lines. Biome checks for cycles between files. */
+/** Each folder may import only from those on earlier lines. Biome checks for cycles between files. */
 const LAYERS = [
-  ["shared/audit", "shared/errors.ts", "shared/calls.ts", "shared/network.ts", "shared/yaml.ts"],
-  ["shared/check.ts", "shared/suggest.ts"],
+  ["shared/util"],
+  ["shared/model"],
+  ["shared/audit"],
   ["shared/providers"],
   ["shared/kubernetes", "shared/report", "shared/index.ts"],
-  ["shared/files"],
   ["shared/config"],
+  ["shared/inventory"],
   ["shared/actions", "shared/what-if", "shared/lint"],
-  ["shared/scope", "shared/history", "shared/access", "shared/drill"],
+  ["shared/history", "shared/drill"],
   ["shared/alerts"],
   ["shared/store"],
-  ["shared/deployment.ts"],
-  ["shared/jobs", "shared/hosts"],
+  ["shared/jobs"],
   ["shared/web"],
-  ["shared/serve"],
+  ["shared/hosts"],
   ["functions", "cli", "infra"],
   ["sandbox", "scripts"],
 ];
@@ -43,11 +43,21 @@ const imports = files.flatMap((file) =>
   ),
 );
 
+/** A cloud's `connect.ts` is loaded on demand, and the build leaves it out of the functions that read no scope. */
 function reachableFrom(entry, seen = new Set([entry])) {
-  for (const { file, target, isType } of imports)
-    if (file === entry && !isType && !seen.has(target)) reachableFrom(target, seen.add(target));
+  for (const { file, target, isType, isDynamic } of imports)
+    if (file === entry && !isType && !seen.has(target) && !(isDynamic && /providers\/\w+\/connect\.ts$/.test(target)))
+      reachableFrom(target, seen.add(target));
   return [...seen];
 }
+
+const linesMatching = (pattern, some) =>
+  some.flatMap((file) =>
+    readFileSync(file, "utf8")
+      .split("\n")
+      .filter((line) => pattern.test(line))
+      .map((line) => `${file}: ${line.trim()}`),
+  );
 
 test("every file is in a layer, and imports go one way", () => {
   const upwards = imports.filter(
@@ -58,55 +68,67 @@ test("every file is in a layer, and imports go one way", () => {
   expect(upwards.map(({ file, target }) => `${file} → ${target}`)).toEqual([]);
 });
 
-test("the core imports nothing but a hash, and reads no clock", () => {
-  const core = files.filter((file) => partOf(file) === "shared/audit");
+test("test/ mirrors the source", () => {
+  const foldersIn = (folder) => readdirSync(folder).filter((name) => !name.includes("."));
+  const ofTheirOwn = ["cli", "e2e", "events", "exhaustive", "project", "stored", "support"];
 
-  expect(
-    imports
-      .filter(({ file, target }) => core.includes(file) && partOf(target) !== "shared/audit")
-      .map(({ target }) => target),
-  ).toEqual(["node:crypto"]);
-  expect(
-    core.filter((file) => /Date\.now|new Date\(\)|Math\.random|process\./.test(readFileSync(file, "utf8"))),
-  ).toEqual([]);
+  expect([...foldersIn("shared"), ...ofTheirOwn]).toEqual(expect.arrayContaining(foldersIn("test")));
 });
 
-test("only a provider knows its cloud's states, tags, prices and commands", () => {
-  const neutral = files.filter((file) => /^shared\/(audit|actions|history|store|web|report|jobs)\//.test(file));
-  const cloudWords =
-    /\b(EC2|EBS)\b|aws ec2|ebs\.csi|CSIVolume|created-for|pv-auditor\/(action|disk)|\b(gp[23]|io[12])\b|"(available|in-use|completed|pending)"|providers\/aws|@aws-sdk|hosts\//;
-  // That table lists the domains of every storage driver's annotations on claims.
-  const offenders = neutral
-    .filter((file) => file !== "shared/audit/knowledge/bystanders.ts")
-    .flatMap((file) =>
-      readFileSync(file, "utf8")
-        .split("\n")
-        .filter((line) => cloudWords.test(line))
-        .map((line) => `${file}: ${line}`),
+test("the core imports no package but a hash, and reads no clock", () => {
+  const core = reachableFrom("shared/audit/audit.ts");
+  const ownFiles = core.filter(partOf);
+
+  expect(core.filter((target) => !partOf(target))).toEqual(["node:crypto"]);
+  expect(linesMatching(/Date\.now|new Date\(\)|Math\.random|process\./, ownFiles)).toEqual([]);
+});
+
+const CLOUD_WORDS = {
+  aws: /\b(EC2|EBS|EKS|eks|gp[23]|io[12])\b|aws ec2|ebs\.csi|CSIVolume|pv-auditor\/(action|disk)|"(aws|available|in-use|completed|pending)"/,
+  google: /\b(GKE|[Gg]oogle|gcloud|UNSPECIFIED)\b|multi-zone|projects\/|pd\.csi|\bpd-(ssd|standard|balanced)/,
+  azure: /\b(AKS|[Aa]zure)\b|\/subscriptions\/|resource ?groups?|snapshotGroup|Microsoft\./i,
+};
+
+test.each(Object.entries(CLOUD_WORDS))(
+  "only its own folder knows %s's ids, states, tags and commands",
+  (cloud, words) => {
+    const neutral = files.filter(
+      (file) =>
+        /^shared\/(model|audit|inventory|actions|history|store|report|jobs|what-if|drill|web\/(pages|routes))\//.test(
+          file,
+        ) &&
+        // These tables describe storage drivers, and migrations describe what earlier releases stored.
+        !/^shared\/(audit\/knowledge\/|store\/migrate\.ts)/.test(file),
+    );
+    const inCode = (lines) => lines.filter((line) => !/^\S+ (\/\/|\/?\*)/.test(line));
+
+    expect(inCode(linesMatching(words, neutral))).toEqual([]);
+    expect(inCode(linesMatching(words, [`shared/providers/${cloud}/rules.ts`]))).not.toEqual([]);
+  },
+);
+
+test("Google and Azure are reached only through the registry", () => {
+  const outsiders = imports.filter(({ file, target }) => {
+    const folder = target.match(/^shared\/providers\/(google|azure)\//)?.[0];
+    return folder && /^(shared|cli|functions)\//.test(file) && !file.startsWith(folder);
+  });
+
+  expect([...new Set(outsiders.map(({ file }) => file))]).toEqual(["shared/providers/registry.ts"]);
+});
+
+test("web loads no client of Kubernetes or of a cloud's disks, and act does", () => {
+  const clientsOf = (name) =>
+    reachableFrom(`functions/${name}.ts`).filter((target) =>
+      /^(@kubernetes|@azure|google-auth)|client-ec2/.test(target),
     );
 
-  expect(offenders).toEqual([]);
-  expect(files.filter((file) => cloudWords.test(readFileSync(file, "utf8")))).toContain("shared/providers/aws/tags.ts");
+  expect(clientsOf("web")).toEqual([]);
+  expect(clientsOf("act")).toContainEqual(expect.stringContaining("@kubernetes"));
+  expect(clientsOf("act")).toContain("@aws-sdk/client-ec2");
 });
 
-test("web loads neither the Kubernetes client nor EC2, as act does", () => {
-  const heavy = (name) =>
-    reachableFrom(`functions/${name}.ts`).filter((target) => /^@kubernetes|client-ec2/.test(target));
-  expect([heavy("web"), heavy("act")]).toEqual([
-    [],
-    expect.arrayContaining(["@aws-sdk/client-ec2", expect.stringContaining("@kubernetes")]),
-  ]);
-});
-
-test("Google's and Azure's clients are loaded only on demand, and never by web", () => {
-  const isClient = (target) =>
-    /^(google-auth-library|@azure\/)|providers\/(google|azure)\/(provider|api|disks)\.ts/.test(target);
-  const outsiders = imports.filter(
-    ({ file, target }) => isClient(target) && !/^(shared\/providers|scripts|infra)\//.test(file),
-  );
-
-  expect(outsiders.map(({ isDynamic }) => isDynamic)).toEqual([true, true, true, true]);
-  expect(reachableFrom("functions/web.ts").filter(isClient)).toEqual([]);
+test("only one file uses the HTTP library", () => {
+  expect(imports.filter(({ target }) => target === "got").map(({ file }) => file)).toEqual(["shared/util/http.ts"]);
 });
 
 test("every source file is reached from an entry point, and every dependency is used", () => {

@@ -6,10 +6,10 @@ import { EXIT } from "../../cli/output.ts";
 import { program } from "../../cli/program.ts";
 import { generatedFiles } from "../../scripts/generated.ts";
 import { SCHEMAS } from "../../scripts/json-schemas.ts";
-import { LEAVERS } from "../../shared/audit/knowledge/leavers.ts";
-import { VERDICTS } from "../../shared/audit/report.ts";
+import { LEAVERS } from "../../shared/audit/knowledge/operators.ts";
 import * as library from "../../shared/index.ts";
-import { KINDS } from "../../shared/kubernetes/kinds.ts";
+import { KINDS } from "../../shared/kubernetes/objects/kinds.ts";
+import { VERDICTS } from "../../shared/model/report.ts";
 import { EVENT_PATTERNS } from "../../shared/providers/aws/events.ts";
 import { CSV_COLUMNS } from "../../shared/report/csv.ts";
 import { app } from "../../shared/web/app.tsx";
@@ -92,8 +92,12 @@ test("the generated files are up to date, and a report and the examples fit thei
     z.fromJSONSchema(SCHEMAS.config).parse(yaml(`examples/${example}.yaml`)[0]);
 });
 
-test("the docs name every rule, flag and config key", () => {
-  const missing = (names, file) => [...new Set(names)].filter((name) => !read(file).includes(name));
+/** The words that a doc writes as code, such as `a.b` and `c` in "`a.b: c`". */
+const codeWordsIn = (text) =>
+  new Set([...text.matchAll(/`([^`\n]+)`/g)].flatMap(([, code]) => code.match(/[\w$-]+/g) ?? []));
+
+test("the docs name every rule and flag", () => {
+  const missing = (names, file) => [...new Set(names)].filter((name) => !codeWordsIn(read(file)).has(name));
 
   expect(missing(library.RULES, "docs/rules.md")).toEqual([]);
   expect(
@@ -102,12 +106,24 @@ test("the docs name every rule, flag and config key", () => {
       "docs/command-line.md",
     ),
   ).toEqual([]);
-  expect(
-    missing(
-      configKeys.map((key) => key.split(".").at(-1)),
-      "docs/configuration.md",
-    ),
-  ).toEqual([]);
+});
+
+test("the docs describe each config key in its own section, and no key that does not exist", () => {
+  const sections = read("docs/configuration.md").split(/^## /m).slice(1);
+  const topLevel = configKeys.filter((key) => !key.includes("."));
+  const sectionOf = (key) => {
+    const top = key.includes(".") ? key.match(/^\w+/)[0] : undefined;
+    const own = sections.find((section) => codeWordsIn(section.split("\n")[0]).has(top));
+    return own ?? sections.filter((section) => !top || codeWordsIn(section).has(top)).join("\n");
+  };
+  const undocumented = configKeys.filter((key) => !codeWordsIn(sectionOf(key)).has(key.split(".").at(-1)));
+  const known = new Set([...topLevel, ...configKeys.map((key) => key.split(".").at(-1))]);
+  const inTables = sections.flatMap((section) =>
+    [...section.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => [...codeWordsIn(cell)]),
+  );
+
+  expect(undocumented).toEqual([]);
+  expect(inTables.filter((word) => !known.has(word))).toEqual([]);
 });
 
 test("the reader's role lists exactly what an audit reads, and the forwarder exactly the events that matter", () => {
@@ -119,11 +135,9 @@ test("the reader's role lists exactly what an audit reads, and the forwarder exa
   expect(granted.sort()).toEqual(
     [
       ...KINDS.map(({ group, plural }) => `list ${group}/${plural}`),
-      ...[
-        "watch /persistentvolumes",
-        "watch /persistentvolumeclaims",
-        "list apiextensions.k8s.io/customresourcedefinitions",
-      ],
+      "watch /persistentvolumes",
+      "watch /persistentvolumeclaims",
+      "list apiextensions.k8s.io/customresourcedefinitions",
       ...ofMakers.map((kind) => kind.replace(/(.+?)\.(.+)/, "list $2/$1")),
     ].sort(),
   );

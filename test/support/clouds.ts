@@ -5,9 +5,9 @@ import { AzureStandIn, SUBSCRIPTION } from "../../sandbox/stand-ins/azure.ts";
 import { GoogleStandIn, PROJECT } from "../../sandbox/stand-ins/google.ts";
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
 import { Refusal, TOKEN_PREFIX } from "../../sandbox/stand-ins/rest.ts";
-import { DEFAULT_SNAPSHOT_GROUP } from "../../shared/config/names.ts";
 import { awsProvider } from "../../shared/providers/aws/provider.ts";
 import { azureProvider } from "../../shared/providers/azure/provider.ts";
+import { DEFAULT_SNAPSHOT_GROUP } from "../../shared/providers/azure/rules.ts";
 import { googleProvider } from "../../shared/providers/google/provider.ts";
 
 // Each cloud's stand-in and real provider, in one shape. `store` holds the disks and snapshots.
@@ -15,7 +15,8 @@ import { googleProvider } from "../../shared/providers/google/provider.ts";
 const session = { name: "the test", token: async () => TOKEN_PREFIX };
 
 const restCloud = (server, refusal, throttling) => ({
-  ...{ server, store: server },
+  server,
+  store: server,
   addCluster: (name) => server.addCluster(name, "127.0.0.1:1", ""),
   refused: () => server.failure(new Refusal(...refusal)),
   busy: () => server.failure(new Refusal(...throttling)),
@@ -29,7 +30,11 @@ export const CLOUDS = {
     enterEnvironment(awsEnvironment(server.url));
     const failure = (code, status) => () => awsFailure("ec2", new AwsError(code, code, status));
     return {
-      ...{ server, store: server.ec2(), provider: awsProvider({}), site: inAws(), area: "us-east-1" },
+      server,
+      store: server.ec2(),
+      provider: awsProvider({}),
+      site: inAws(),
+      location: "us-east-1",
       addCluster: (name) =>
         server.eks.push({ scope: `${HOME_ACCOUNT}:us-east-1`, name, endpoint: "http://127.0.0.1:1" }),
       refused: failure("UnauthorizedOperation", 403),
@@ -44,7 +49,9 @@ export const CLOUDS = {
     enterEnvironment(googleEnvironment(server.url));
     return {
       ...restCloud(server, [403, "forbidden"], [403, "rateLimitExceeded"]),
-      ...{ provider: googleProvider(session), site: IN_GOOGLE, area: `projects/${PROJECT}` },
+      provider: googleProvider(session),
+      site: IN_GOOGLE,
+      location: `projects/${PROJECT}`,
     };
   },
   async Azure() {
@@ -52,11 +59,9 @@ export const CLOUDS = {
     enterEnvironment(azureEnvironment(server.url));
     return {
       ...restCloud(server, [403, "AuthorizationFailed"], [429, "TooManyRequests"]),
-      ...{
-        provider: azureProvider(session, DEFAULT_SNAPSHOT_GROUP),
-        site: IN_AZURE,
-        area: `/subscriptions/${SUBSCRIPTION}`,
-      },
+      provider: azureProvider(session, DEFAULT_SNAPSHOT_GROUP),
+      site: IN_AZURE,
+      location: `/subscriptions/${SUBSCRIPTION}`,
     };
   },
 };

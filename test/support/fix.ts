@@ -9,7 +9,10 @@ export async function withFinding(arrange = (s) => s.bound("shop/a")) {
   const [{ id }] = (await shell.report()).findings;
   const fix = (flags, options = {}) => shell.cli(["fix", id, "--action", "delete", ...flags], options);
   return {
-    ...{ ...stack, ...shell, fix, id },
+    ...stack,
+    ...shell,
+    fix,
+    id,
     async killAt(isThere) {
       const onSpawn = (child) => {
         stack.aws.intercept = (call, proceed) =>

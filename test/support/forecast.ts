@@ -1,6 +1,6 @@
 import { Scene } from "../../sandbox/scene.ts";
-import { Dump } from "../../shared/files/dump.ts";
-import { KINDS } from "../../shared/kubernetes/kinds.ts";
+import { Dump } from "../../shared/inventory/dumps/dump.ts";
+import { KINDS } from "../../shared/kubernetes/objects/kinds.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";
 import { AS_OF, dumpOf, inventoryOf, LONG_AGO } from "./judge.ts";
 

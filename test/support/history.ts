@@ -1,5 +1,5 @@
 import { SCOPE } from "../../sandbox/sandbox.ts";
-import { HOUR } from "../../shared/config/duration.ts";
+import { HOUR } from "../../shared/util/time.ts";
 import { ACTIONS_ON, stackWith } from "./stack.ts";
 
 /** A stack after its first audit, with a signed-in approver and the things that such a person does. */

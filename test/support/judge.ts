@@ -1,8 +1,8 @@
 import { Scene } from "../../sandbox/scene.ts";
-import { addTo, emptyCluster, KINDS, reduce } from "../../shared/kubernetes/kinds.ts";
-import { toCustomObject, toWorkload } from "../../shared/kubernetes/workloads.ts";
+import { addTo, emptyCluster, KINDS, reduce } from "../../shared/kubernetes/objects/kinds.ts";
+import { toCustomObject, toWorkload } from "../../shared/kubernetes/objects/workloads.ts";
 import { toDisk, toSnapshot } from "../../shared/providers/aws/ebs.ts";
-import { audit } from "../../shared/providers/dialects.ts";
+import { audit } from "../../shared/providers/registry.ts";
 
 export const AS_OF = new Date("2026-12-01T00:00:00Z");
 export const LONG_AGO = new Date("2026-08-01T00:00:00Z");
@@ -28,7 +28,7 @@ export function inventoryOf(...scenes) {
   });
   const disks = scenes.flatMap((scene) => scene.disks.map((disk) => toDisk(disk)));
   const snapshots = scenes.flatMap((scene) => scene.snapshots.map((snapshot) => toSnapshot(snapshot, "us-east-1")));
-  return { clusters, cloud: { regions: ["us-east-1"], disks, snapshots, otherClusters: [], unread: [] } };
+  return { clusters, cloud: { locations: ["us-east-1"], disks, snapshots, otherClusters: [], unread: [] } };
 }
 
 export const judge = (inventory, options = {}) => audit(inventory, { asOf: AS_OF, ...options });

@@ -1,5 +1,5 @@
 import { localPath, Scene } from "../../sandbox/scene.ts";
-import { DAY } from "../../shared/config/duration.ts";
+import { DAY } from "../../shared/util/time.ts";
 import { AS_OF } from "./judge.ts";
 
 /** Sixty findings of many kinds, among three teams and nobody. */

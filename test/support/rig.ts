@@ -6,14 +6,14 @@ import { KubernetesStandIn } from "../../sandbox/stand-ins/kubernetes.ts";
 import { hasEnded, restoreOf, soonestDue } from "../../shared/actions/action.ts";
 import { runRound } from "../../shared/actions/engine.ts";
 import { begin } from "../../shared/actions/lifecycle.ts";
+import { liveScopeOf } from "../../shared/actions/live-reads.ts";
 import { subjectOf } from "../../shared/actions/plan.ts";
-import { HOUR } from "../../shared/config/duration.ts";
-import { ConflictError } from "../../shared/errors.ts";
-import { KubernetesApi } from "../../shared/kubernetes/api.ts";
-import { KINDS } from "../../shared/kubernetes/kinds.ts";
-import { openContext, parseKubeconfig } from "../../shared/kubernetes/kubeconfig.ts";
-import { diskOf } from "../../shared/providers/dialects.ts";
-import { liveScopeOf } from "../../shared/scope/live-scope.ts";
+import { KubernetesApi } from "../../shared/kubernetes/client/api.ts";
+import { openContext, parseKubeconfig } from "../../shared/kubernetes/client/kubeconfig.ts";
+import { KINDS } from "../../shared/kubernetes/objects/kinds.ts";
+import { diskOf } from "../../shared/providers/registry.ts";
+import { ConflictError } from "../../shared/util/errors.ts";
+import { HOUR } from "../../shared/util/time.ts";
 import { CLOUDS } from "./clouds.ts";
 
 /** The engine and the real clients, on two stand-in clusters and a cloud, with a clock that skips every wait. */
@@ -23,7 +23,7 @@ export async function startRig(cloudName = "AWS") {
     new KubernetesStandIn().start(),
     new KubernetesStandIn().start(),
   ]);
-  const { server, store, provider, site, area } = cloud;
+  const { server, store, provider, site, location } = cloud;
   const kubeconfig = parseKubeconfig(kubeconfigFor({ prod, staging }), "test");
   const clusters = ["prod", "staging"].map((name) => ({
     name,
@@ -35,8 +35,8 @@ export async function startRig(cloudName = "AWS") {
     clusters,
     kinds,
     providerOf: async () => provider,
-    regions: [area],
-    others: async () => ({ otherClusters: [], unread: [] }),
+    locations: [location],
+    unauditedClustersIn: async () => ({ otherClusters: [], unread: [] }),
   };
   const saved = new Map();
   let skipped = 0;
@@ -55,7 +55,12 @@ export async function startRig(cloudName = "AWS") {
   };
 
   const rig = {
-    ...{ cloud, store, prod, staging, liveScope, journal },
+    cloud,
+    store,
+    prod,
+    staging,
+    liveScope,
+    journal,
     ...(cloudName === "AWS" && { aws: server, ec2: store }),
     /** What the provisioner destroyed. */
     destroyed: [],
@@ -129,7 +134,7 @@ export async function startRig(cloudName = "AWS") {
     /** The cloud's disks and snapshots, as an audit would read them. */
     async listed() {
       server.intercept = undefined;
-      return provider.list(area);
+      return provider.list(location);
     },
     act: async (kind) => rig.finish(await rig.approve(kind)),
     restore: async (action, as = undefined) => rig.finish(await rig.approvePlan(restoreOf(action, as))),

@@ -20,7 +20,10 @@ export async function startServe(args, { env = {}, cwd = undefined, wrap = [], c
   const child = spawn(program, rest, { cwd, env: { ...process.env, ...env } });
   const exited = once(child, "close").then(([status]) => status);
   const served = {
-    ...{ child, exited, stdout: "", stderr: "" },
+    child,
+    exited,
+    stdout: "",
+    stderr: "",
     logs: () =>
       served.stderr
         .split("\n")
@@ -62,13 +65,21 @@ export async function estateWith(arrange, cloudName = "AWS") {
   env.KUBECONFIG = shell.write("kubeconfig", kubeconfigFor({ prod: cluster }));
   const data = join(shell.folder, "data");
   return {
-    ...{ ...shell, cloud, cluster, slack, scene, made, uploads, data },
+    ...shell,
+    cloud,
+    cluster,
+    slack,
+    scene,
+    made,
+    uploads,
+    data,
     /** With no config, it is run as a newcomer would run it. */
     serve: (config = undefined, flags = [], options = {}) =>
       startServe(
         ["--port", "0", ...(config ? ["--config", shell.write("config.json", config), "--data", data] : []), ...flags],
         {
-          ...{ cwd: shell.folder, ...options },
+          cwd: shell.folder,
+          ...options,
           env: { HOME: shell.folder, ...env, ...options.env },
         },
       ),

@@ -6,7 +6,7 @@ import { awsFailure, HOME_ACCOUNT } from "../../sandbox/stand-ins/aws.ts";
 import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
 import { changesOf, hasEnded, isRestorable } from "../../shared/actions/action.ts";
-import { DAY, HOUR, MINUTE } from "../../shared/config/duration.ts";
+import { DAY, HOUR, MINUTE } from "../../shared/util/time.ts";
 import { expectButtonsAccepted, expectFiguresAgree, expectStandInsAgree } from "./agreement.ts";
 import { actionsOn, stackWith } from "./stack.ts";
 
@@ -84,7 +84,8 @@ export async function simulate(seed, days) {
   const EVENTS = {
     async leak() {
       const cluster = pick(Object.keys(scenes));
-      const [path, scope] = [`app${items.length}/data`, `${HOME_ACCOUNT}:${REGIONS[cluster]}`];
+      const path = `app${items.length}/data`;
+      const scope = `${HOME_ACCOUNT}:${REGIONS[cluster]}`;
       const made = scenes[cluster][pick(["bound", "bound", "released", "orphan"])](path);
       const { state } = await sandbox.show(scenes[cluster], scope);
       const holders = new Set([made.id ?? made.VolumeId]);

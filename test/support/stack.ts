@@ -30,7 +30,15 @@ export async function stackWith(arrange, config = {}, site = undefined) {
   const cluster = sandbox.clusters.get("prod");
 
   const stack = {
-    ...{ sandbox, scene, made, aws, store, tokens, cluster, slack: sandbox.slack, ec2: aws.ec2() },
+    sandbox,
+    scene,
+    made,
+    aws,
+    store,
+    tokens,
+    cluster,
+    slack: sandbox.slack,
+    ec2: aws.ec2(),
     skip(ms) {
       skipped += ms;
     },
@@ -97,7 +105,10 @@ export async function stackIn(cloudName, arrange, config = {}) {
   const stack = await stackWith(arrange, whole, site);
   const cloud = stack.sandbox[site.cloud];
   return {
-    ...{ ...stack, cloud, scope, config: whole },
+    ...stack,
+    cloud,
+    scope,
+    config: whole,
     records: () => stack.store.findings.inScope(scope),
     changes: () => [...cloud.calls, ...stack.cluster.calls].filter(({ changes }) => changes),
   };
@@ -130,7 +141,11 @@ export function browserAt(origin, initial = {}) {
       }),
     );
     return {
-      ...{ url, html, forms, status: response.status, headers: response.headers },
+      url,
+      html,
+      forms,
+      status: response.status,
+      headers: response.headers,
       text: unescaped(html.replace(/<p [^>]*hidden="">.*?<\/p>|<[^>]+>/g, " ").replace(/\s+/g, " ")),
       href: (label) => unescaped(html.match(new RegExp(`href="([^"]*)"[^>]*>${label}<`))?.[1] ?? ""),
       reload: () => open(url),

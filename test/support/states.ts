@@ -2,8 +2,8 @@ import { localPath } from "../../sandbox/scene.ts";
 import { awsFailure } from "../../sandbox/stand-ins/aws.ts";
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
 import { withLinks } from "../../shared/alerts/linked.ts";
-import { DAY, HOUR, MINUTE } from "../../shared/config/duration.ts";
 import { rowOf } from "../../shared/history/record.ts";
+import { HOUR, MINUTE } from "../../shared/util/time.ts";
 import { actionsOn, stackWith } from "./stack.ts";
 
 export const CONFIG = actionsOn({ hold: "10m", gracePeriod: "1d" });

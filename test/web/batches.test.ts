@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { localPath } from "../../sandbox/scene.ts";
 import { HOME_ACCOUNT } from "../../sandbox/stand-ins/aws.ts";
-import { DAY, MINUTE } from "../../shared/config/duration.ts";
+import { DAY, MINUTE } from "../../shared/util/time.ts";
 import { ACTIONS_ON, actionsOn, stackWith } from "../support/stack.ts";
 
 async function listed(config, arrange) {

@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { localPath } from "../../sandbox/scene.ts";
 import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
-import { DAY } from "../../shared/config/duration.ts";
+import { DAY } from "../../shared/util/time.ts";
 import { ACTIONS_ON, stackWith } from "../support/stack.ts";
 
 async function signedIn(arrange, approver = true) {

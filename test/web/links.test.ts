@@ -1,6 +1,6 @@
 import { expect, test } from "vitest";
 import { localPath } from "../../sandbox/scene.ts";
-import { DAY, MINUTE } from "../../shared/config/duration.ts";
+import { DAY, MINUTE } from "../../shared/util/time.ts";
 import { ACTIONS_ON, actionsOn, stackWith } from "../support/stack.ts";
 
 async function alerted(config = ACTIONS_ON, arrange = (s) => [s.bound("shop/a", { gib: 200 }), s.bound("shop/b")]) {
@@ -138,7 +138,8 @@ test("the signing key can be rotated: old links work beside the new key, and end
     stack.skip(2 * MINUTE);
     return (await stack.open(stack.review)).status;
   };
-  const [old, fresh] = [stack.aws.secrets.get("pv-auditor/signing-key"), "n".repeat(40)];
+  const old = stack.aws.secrets.get("pv-auditor/signing-key");
+  const fresh = "n".repeat(40);
   expect([await statusUnder(`${fresh} ${old}`), await statusUnder(fresh), await statusUnder("short")]).toEqual([
     200, 403, 500,
   ]);

@@ -22,7 +22,9 @@ const hasNextStep = (page) => /<a [^>]*href|<form|<code>pv-auditor /.test(mainOf
 
 /** Follows every link and presses every button. Gives each fault, and the text of each page that was seen. */
 async function walk(browser, starts, putBack) {
-  const [queue, faults, texts] = [new Set(starts), [], []];
+  const queue = new Set(starts);
+  const faults = [];
+  const texts = [];
   for (const path of queue) {
     const page = await browser.open(path);
     texts.push(page.text);

@@ -1,17 +1,16 @@
-import type { CloudDisk, CloudSnapshot } from "../../audit/dialect.ts";
-import { keepNote, marksOf, storedNoteOf } from "../../audit/keep-marks.ts";
+import { keepNote, marksOf, storedNoteOf } from "../../audit/evidence/keep-marks.ts";
 import { KEEP } from "../../audit/knowledge/marks.ts";
-import { path, withoutBackticks } from "../../audit/words.ts";
-import { RefusedError } from "../../errors.ts";
-import type { LiveClaim, LiveVolume } from "../../kubernetes/objects.ts";
-import { dialectOf } from "../../providers/dialects.ts";
+import type { LiveClaim, LiveVolume } from "../../kubernetes/client/cluster-objects.ts";
+import type { CloudDisk, CloudSnapshot } from "../../model/cloud-rules.ts";
+import { path } from "../../model/names.ts";
+import { cloudOf } from "../../providers/registry.ts";
 import type { Plan } from "../plan.ts";
 import { Stop } from "../stops.ts";
-import { pinnedClaim, pinnedDisk, type Step, type StepContext } from "./step.ts";
+import { pinnedClaim, pinnedDisk, planned, type Step, type StepContext } from "./step.ts";
 
 const inCloud = ({ target }: Pick<Plan, "target">): string | undefined => (target.disk ?? target.snapshot)?.id;
 
-const keyInCloud = (plan: Plan): string => dialectOf(inCloud(plan) ?? "").keep.key;
+const keyInCloud = (plan: Plan): string => cloudOf(planned(inCloud(plan))).keep.key;
 
 const cloudObject = async (context: StepContext): Promise<CloudDisk | CloudSnapshot | undefined> =>
   context.target.snapshot && !context.target.disk
@@ -55,20 +54,15 @@ function needsMark(object: Markable, plan: Plan): boolean {
 
 export async function markInCloud(context: StepContext): Promise<undefined> {
   const { action, plan, disks, write } = context;
-  const id = inCloud(plan) ?? "";
+  const id = planned(inCloud(plan));
   const object = await cloudObject(context);
   if (!object) throw new Stop({ code: "gone", object: id });
   if (!needsMark(object, plan)) return;
-  await write(`Tagged ${id} with ${keyInCloud(plan)}`, () =>
-    disks()
-      .markKept(id, keepNote(plan))
-      .catch(async (error) => {
-        // An older role, or a disk with 49 tags, takes the mark but not its note, and the mark is what matters.
-        if (!(error instanceof RefusedError) || keyInCloud(plan) in object.tags) throw error;
-        await disks().markKept(id);
-        action.outcome = `The note could not be written on ${id} (${withoutBackticks(error.message)}), so its mark has no end date, and only a person can remove it.`;
-      }),
-  );
+  const { key, noteKey, mostTags = Number.POSITIVE_INFINITY } = object.cloud.keep;
+  const hasRoomForNote = Object.keys({ ...object.tags, [key]: "", [noteKey]: "" }).length <= mostTags;
+  await write(`Tagged ${id} with ${key}`, () => disks().markKept(id, hasRoomForNote ? keepNote(plan) : undefined));
+  if (!hasRoomForNote)
+    action.outcome = `The note could not be written on ${id}, which has no room for another tag. So its keep mark has no end date, and only a person can remove it.`;
 }
 
 async function markInCluster(context: StepContext, object: LiveClaim | LiveVolume | undefined): Promise<undefined> {
@@ -127,7 +121,7 @@ export const UNKEEP_STEPS: readonly Step[] = [
       for (const object of objects)
         if (object && (await isToUnmark(object, context))) await cluster().unmark(object, { dryRun: true });
       if (await isToUnmark(await cloudObject(context), context))
-        await disks().unmark(inCloud(plan) ?? "", { dryRun: true });
+        await disks().unmark(planned(inCloud(plan)), { dryRun: true });
       return undefined;
     },
   },
@@ -148,7 +142,7 @@ export const UNKEEP_STEPS: readonly Step[] = [
     describe: (plan) => inCloud(plan) && `Take ${keyInCloud(plan)} off ${inCloud(plan)}`,
     changes: "disks unmarked",
     async run(context) {
-      const id = inCloud(context.plan) ?? "";
+      const id = planned(inCloud(context.plan));
       if (await isToUnmark(await cloudObject(context), context))
         await context.write(`Took ${keyInCloud(context.plan)} off ${id}`, () => context.disks().unmark(id));
       return undefined;

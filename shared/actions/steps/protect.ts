@@ -1,5 +1,5 @@
-import { ifRetainIsUndone } from "../../audit/words.ts";
-import { dialectOf } from "../../providers/dialects.ts";
+import { ifRetainIsUndone } from "../../audit/rules/advice.ts";
+import { cloudOf } from "../../providers/registry.ts";
 import { markInCloud } from "./keep.ts";
 import { pinnedClaim, pinnedDisk, pinnedVolume, retain, type Step } from "./step.ts";
 
@@ -24,7 +24,7 @@ export const PROTECT_STEPS: readonly Step[] = [
     name: "mark-disk",
     describe: ({ target }) =>
       target.disk &&
-      `If it is being deleted, also save the manifests and tag disk ${target.disk.id} with ${dialectOf(target.disk.id).keep.key}`,
+      `If it is being deleted, also save the manifests and tag disk ${target.disk.id} with ${cloudOf(target.disk.id).keep.key}`,
     changes: "disks marked",
     async run(context) {
       const { action, target, saved } = context;

@@ -1,6 +1,7 @@
-import { command, path } from "../../audit/words.ts";
+import { path } from "../../model/names.ts";
+import { command } from "../../util/shell.ts";
 import { Stop } from "../stops.ts";
-import { pinnedVolume, retain, type Step } from "./step.ts";
+import { pinnedVolume, planned, retain, type Step } from "./step.ts";
 
 const rebind: Step = {
   name: "rebind",
@@ -72,7 +73,7 @@ const protectSuccessor: Step = {
     const fresh = await pinnedVolume(context, target.successor);
     await retain(context, fresh);
     const { namespace = "", name = "" } = target.claimName ?? {};
-    const reserve = command`kubectl patch pv ${target.volume?.name ?? ""} -p ${'{"spec":{"claimRef":{"uid":null}}}'}`;
+    const reserve = command`kubectl patch pv ${planned(target.volume).name} -p ${'{"spec":{"claimRef":{"uid":null}}}'}`;
     action.outcome = `The fresh volume ${fresh.name} is now safe to release. To swap, stop the workload and run ${command`kubectl delete pvc -n ${namespace} ${name}`}, then ${reserve}, then make the claim again and start the workload.`;
     return undefined;
   },

@@ -1,8 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import type { Chain } from "../../audit/chain.ts";
-import { whyNotOffered } from "../../audit/withheld.ts";
-import { listed, path } from "../../audit/words.ts";
-import { HOUR } from "../../config/duration.ts";
+import type { Chain } from "../../audit/join/chain.ts";
+import { path } from "../../model/names.ts";
+import { whyNotOffered } from "../../model/withheld.ts";
+import { cloudOf } from "../../providers/registry.ts";
+import { listed } from "../../util/lists.ts";
+import { HOUR } from "../../util/time.ts";
 import { objectsOf, subjectOf } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import { safetyNote } from "./snapshot.ts";
@@ -46,7 +48,7 @@ const recheck: Step = {
 
     const { clusterIndex, claim, volume } = fresh.chain;
     saved.clusters = clusterUids;
-    saved.signs = makersOn(claim, volume, liveScope.options);
+    saved.creatorMarks = makersOn(claim, volume, liveScope.options).map(({ id }) => id);
     saved.bystanderUid = volume && clusterIndex?.successor(volume) && clusterIndex.namesake(volume)?.uid;
     return takeAllowance();
   },
@@ -66,9 +68,8 @@ function howItChanged(chain: Chain | undefined): string {
 
 const rehearse: Step = {
   name: "rehearse",
-  // The clouds whose disks have a uid have no dry run.
   describe: ({ target }) =>
-    `${target.disk?.uid ? "Check that every write is permitted" : "Dry-run every write"}, and save ${target.volume ? "the manifests" : "the disk's settings"}`,
+    `${target.disk && !cloudOf(target.disk.id).hasDryRun ? "Check that every write is permitted" : "Dry-run every write"}, and save ${target.volume ? "the manifests" : "the disk's settings"}`,
   async run(context) {
     const { target, saved, disks } = context;
     const found = await stillUnwanted(context);

@@ -1,10 +1,9 @@
-import { MINUTE } from "../../config/duration.ts";
-import { dialectOf } from "../../providers/dialects.ts";
-import { holdsTheData } from "../action.ts";
+import { cloudOf } from "../../providers/registry.ts";
+import { MINUTE } from "../../util/time.ts";
 import { isIrreversible } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import { safetySnapshot } from "./snapshot.ts";
-import { pinnedDisk, retain, type Step, type StepContext } from "./step.ts";
+import { pinnedDisk, planned, retain, type Step, type StepContext } from "./step.ts";
 import {
   requirePresent,
   retained,
@@ -29,7 +28,7 @@ async function finalChecks(context: StepContext): Promise<Unwanted> {
     throw new Stop({ code: "gone", object: `snapshot ${context.saved.snapshotId}` });
   const found = await stillUnwanted(context);
   if (found.claim || found.volume?.phase === "Bound")
-    throw new Stop({ code: "volume-bound", volume: context.target.volume?.name ?? "" });
+    throw new Stop({ code: "volume-bound", volume: planned(context.target.volume).name });
   stillUnshared(context, survey, found.volume);
   stillUnmounted(context, users, found.volume);
   stillUnaliased(context, users);
@@ -79,7 +78,7 @@ const deleteDisk: Step = {
     const found = await finalChecks(context);
     if (found.volume) throw new Stop({ code: "volume-exists", volume: found.volume.name });
     const disk = requirePresent(found.disk, "the disk");
-    if (disk.sizeGiB !== dialectOf(disk.id).sizeOf(saved.disk ?? {}))
+    if (disk.sizeGiB !== cloudOf(disk.id).sizeOf(saved.disk ?? {}))
       throw new Stop({ code: "disk-resized", disk: disk.id });
     await context.write(`Deleted disk ${disk.id}`, () => disks().deleteDisk(disk.id, { uid: disk.uid }));
     return undefined;
@@ -92,11 +91,8 @@ const confirm: Step = {
   deadlineMs: 60 * MINUTE,
   watchesOnly: true,
   async run(context) {
-    const { action, saved } = context;
     const disk = await pinnedDisk(context);
-    if (disk) return { for: `${disk.dialect.advice.service} to finish deleting ${disk.id}` };
-    action.outcome = holdsTheData(saved.snapshotId);
-    return undefined;
+    return disk && { for: `${disk.cloud.advice.service} to finish deleting ${disk.id}` };
   },
 };
 

@@ -1,18 +1,19 @@
 import { isDeepStrictEqual } from "node:util";
-import { maybeSameDisk } from "../../audit/identity.ts";
-import type { Named } from "../../audit/inventory.ts";
 import { KEEP } from "../../audit/knowledge/marks.ts";
-import { path, setPolicy, splitPath } from "../../audit/words.ts";
-import { HOUR } from "../../config/duration.ts";
-import { RefusedError } from "../../errors.ts";
-import { POLICY_WAS } from "../../kubernetes/manifests.ts";
-import type { LiveVolume } from "../../kubernetes/objects.ts";
+import { setPolicy } from "../../audit/rules/advice.ts";
+import type { LiveVolume } from "../../kubernetes/client/cluster-objects.ts";
+import { POLICY_WAS } from "../../kubernetes/objects/manifests.ts";
+import type { Named } from "../../model/inventory.ts";
+import { path, splitPath } from "../../model/names.ts";
 import type { LiveDisk } from "../../providers/provider.ts";
+import { CLOUDS } from "../../providers/registry.ts";
+import { RefusedError } from "../../util/errors.ts";
+import { HOUR } from "../../util/time.ts";
 import type { Saved } from "../action.ts";
 import type { Plan } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import { isOfPinnedDisk } from "./snapshot.ts";
-import { pinnedDisk, type Step, type StepContext } from "./step.ts";
+import { pinnedDisk, planned, type Step, type StepContext } from "./step.ts";
 import { requirePresent } from "./unwanted.ts";
 
 const nameFor = ({ as, target }: Plan): Named | undefined => (as ? splitPath(as) : target.claimName);
@@ -124,7 +125,7 @@ const createDisk: Step = {
   changes: "disks made",
   async run({ action, saved, disks, write }) {
     if (saved.restored?.diskId) return undefined;
-    const snapshot = await disks().snapshot(saved.snapshotId ?? "");
+    const snapshot = await disks().snapshot(planned(saved.snapshotId));
     if (!snapshot) throw new Stop({ code: "gone", object: `snapshot ${saved.snapshotId}` });
     if (snapshot.status !== "complete")
       throw new Stop({ code: "snapshot-unusable", snapshot: snapshot.id, state: snapshot.state });
@@ -144,7 +145,7 @@ const awaitDisk: Step = {
   describe: ({ target }) => target.disk && "Wait until the disk is available",
   deadlineMs: HOUR,
   async run({ action, saved, disks }) {
-    const id = saved.restored?.diskId ?? "";
+    const id = planned(saved.restored?.diskId);
     const disk = await disks().disk(id);
     if (!disk || disk.status === "creating")
       return { for: `disk ${id} to become available; an unusable KMS key would keep it from that` };
@@ -170,7 +171,7 @@ const createVolume: Step = {
     const wanted = nameFor(plan);
     const { diskId = "" } = saved.restored ?? {};
     if (saved.clusterLost)
-      throw new Stop({ code: "ends-without-cluster", cluster: target.cluster ?? "", disk: diskId });
+      throw new Stop({ code: "ends-without-cluster", cluster: planned(target.cluster), disk: diskId });
     const left = await reusableVolume(context);
     if (left && left.uid === target.volume?.uid && !makesClaim(plan)) return releaseAgain(context, left);
     if (wanted && !(await hasNamespace(context, wanted.namespace)))
@@ -182,10 +183,10 @@ const createVolume: Step = {
 
     const reusable = left ?? (await nameVolume(context, diskId));
     if (!reusable) {
-      const name = saved.restored?.volumeName ?? "";
+      const name = planned(saved.restored?.volumeName);
       const old = requirePresent(saved.volume, "the record of the volume");
       await write(`Made volume ${name}`, () => cluster().restoreVolume(old, name, diskId, wanted));
-    } else if (diskId && !maybeSameDisk(reusable.backing, { type: "disk", id: diskId })) {
+    } else if (diskId && !CLOUDS.mayBeSameDisk(reusable.backing, { type: "disk", id: diskId })) {
       throw new Stop({ code: "volume-replaced", volume: reusable.name });
     } else if (wanted && (await needsReserving(context, reusable, wanted))) {
       await write(`Reserved volume ${reusable.name} for claim ${path(wanted)}`, () =>
@@ -215,9 +216,9 @@ async function nameVolume(
   if (!diskId && (await undone())?.plan.kind === "delete")
     throw new Stop({ code: "no-snapshot", object: "the volume" });
   if (!diskId) return undefined;
-  const oldName = target.volume?.name ?? "";
+  const oldName = planned(target.volume).name;
   const holder = await cluster().volume(oldName);
-  const isFree = !holder || maybeSameDisk(holder.backing, { type: "disk", id: diskId });
+  const isFree = !holder || CLOUDS.mayBeSameDisk(holder.backing, { type: "disk", id: diskId });
   const volumeName = isFree ? oldName : `${oldName.slice(0, 240)}-${action.id.slice(-8)}`;
   saved.restored = { diskId, volumeName };
   return isFree ? holder : cluster().volume(volumeName);
@@ -237,11 +238,11 @@ async function needsReserving(
 
 const createClaim: Step = {
   name: "create-claim",
-  describe: (plan) => makesClaim(plan) && `Make claim ${path(nameFor(plan) as Named)}`,
+  describe: (plan) => makesClaim(plan) && `Make claim ${path(planned(nameFor(plan)))}`,
   changes: "claims made",
   async run(context) {
     const { plan, saved, cluster, write } = context;
-    const wanted = nameFor(plan) as Named;
+    const wanted = planned(nameFor(plan));
     if (await cluster().claim(wanted)) return undefined;
     const { manifest } = requirePresent(await reusableVolume(context), "the volume");
     await write(`Made claim ${path(wanted)}`, () => cluster().restoreClaim(saved.claim, manifest, wanted));
@@ -254,7 +255,7 @@ const awaitBound: Step = {
   describe: (plan) => makesClaim(plan) && "Wait until the claim is Bound",
   watchesOnly: true,
   async run({ action, plan, saved, cluster }) {
-    const wanted = nameFor(plan) as Named;
+    const wanted = planned(nameFor(plan));
     const claim = requirePresent(await cluster().claim(wanted), `claim ${path(wanted)}`);
     if (claim.volumeName && claim.volumeName !== saved.restored?.volumeName)
       throw new Stop({ code: "name-taken", claim: path(wanted) });
@@ -271,7 +272,7 @@ const resetPolicy: Step = {
   changes: "volumes set back to Delete",
   async run(context) {
     const { action, plan, target, cluster, write } = context;
-    const [volume, claim] = await Promise.all([reusableVolume(context), cluster().claim(nameFor(plan) as Named)]);
+    const [volume, claim] = await Promise.all([reusableVolume(context), cluster().claim(planned(nameFor(plan)))]);
     if (!volume || volume.uid !== target.volume?.uid || !claim) return undefined;
     const asBefore = `Claim ${path(claim)} is Bound to volume ${volume.name}, with policy Delete, as it was before.`;
     if (volume.policy === "Delete") action.outcome = asBefore;

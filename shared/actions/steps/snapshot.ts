@@ -1,7 +1,8 @@
-import type { CloudSnapshot } from "../../audit/dialect.ts";
-import { path } from "../../audit/words.ts";
-import { DAY, HOUR, SECOND } from "../../config/duration.ts";
+import type { CloudSnapshot } from "../../model/cloud-rules.ts";
+import { path } from "../../model/names.ts";
 import type { SafetyNote } from "../../providers/provider.ts";
+import { cloudOf } from "../../providers/registry.ts";
+import { DAY, HOUR, SECOND } from "../../util/time.ts";
 import type { Target } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import type { Step, StepContext } from "./step.ts";
@@ -56,7 +57,7 @@ const awaitSnapshot: Step = {
   name: "await-snapshot",
   describe: ({ target }) =>
     target.disk &&
-    `Wait until the snapshot is complete, and ${target.disk.uid ? "check that its restore is permitted" : "dry-run its restore"}`,
+    `Wait until the snapshot is complete, and ${cloudOf(target.disk.id).hasDryRun ? "dry-run its restore" : "check that its restore is permitted"}`,
   deadlineMs: 2 * DAY,
   async run(context) {
     const { action, saved, disks } = context;
@@ -78,7 +79,8 @@ const trialRestore: Step = {
   watchesOnly: true,
   async run({ action, saved, disks, write, now }) {
     if (!saved.trial) {
-      const [recipe, snapshotId] = [saved.disk ?? {}, requirePresent(saved.snapshotId, "the snapshot")];
+      const recipe = saved.disk ?? {};
+      const snapshotId = requirePresent(saved.snapshotId, "the snapshot");
       if (!(await disks().hasCustomerKey(recipe))) return undefined;
       const diskId = await write(`Made a trial disk from snapshot ${snapshotId}`, () =>
         disks().createTrialDisk(recipe, snapshotId, action.id),

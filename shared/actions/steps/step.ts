@@ -1,4 +1,4 @@
-import type { ClusterObjects, LiveClaim, LiveVolume } from "../../kubernetes/objects.ts";
+import type { ClusterObjects, LiveClaim, LiveVolume } from "../../kubernetes/client/cluster-objects.ts";
 import type { Disks, LiveDisk } from "../../providers/provider.ts";
 import type { Action, Saved } from "../action.ts";
 import type { LiveScope } from "../live-scope.ts";
@@ -52,6 +52,12 @@ export interface Step {
   needsStandingApproval?: boolean;
   /** Makes things safe if the action stops here. */
   onStop?(context: StepContext): Promise<void>;
+}
+
+/** Returns a part of the plan, or of an earlier step's result, that the step's own `describe` guarantees is there. */
+export function planned<Value>(value: Value | undefined): Value {
+  if (value === undefined) throw new Error("the action's record lacks something that this step needs");
+  return value;
 }
 
 /** The plan's volume, or a stop if it is gone or another has its name. */

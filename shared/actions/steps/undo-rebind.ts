@@ -1,4 +1,4 @@
-import { path } from "../../audit/words.ts";
+import { path } from "../../model/names.ts";
 import { Stop } from "../stops.ts";
 import { pinnedVolume, type Step } from "./step.ts";
 

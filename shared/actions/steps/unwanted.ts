@@ -1,15 +1,16 @@
-import { originOfDisk } from "../../audit/dialect.ts";
-import type { Backing, Claim, Namespace, Volume } from "../../audit/inventory.ts";
-import { marksOn } from "../../audit/keep-marks.ts";
-import { disposableMarkOn, signsOn, syncerOf } from "../../audit/signs.ts";
-import { isClaimPath, path, some } from "../../audit/words.ts";
-import { HOUR } from "../../config/duration.ts";
-import type { LiveClaim, LiveVolume } from "../../kubernetes/objects.ts";
+import { disposableMarkOn, type Sign, signsOn, syncerOf } from "../../audit/evidence/creator-marks.ts";
+import { marksOn } from "../../audit/evidence/keep-marks.ts";
+import type { LiveClaim, LiveVolume } from "../../kubernetes/client/cluster-objects.ts";
+import { originOfDisk } from "../../model/cloud-rules.ts";
+import type { Backing, Claim, Namespace, Volume } from "../../model/inventory.ts";
+import { isClaimPath, path } from "../../model/names.ts";
 import type { LiveDisk } from "../../providers/provider.ts";
+import { truncateSorted } from "../../util/lists.ts";
+import { HOUR } from "../../util/time.ts";
 import type { Saved } from "../action.ts";
 import type { LiveScope, Users, VolumeSurvey } from "../live-scope.ts";
 import { Stop } from "../stops.ts";
-import { pinnedDisk, type StepContext } from "./step.ts";
+import { pinnedDisk, planned, type StepContext } from "./step.ts";
 
 // The checks that stand before every write of a delete.
 
@@ -46,9 +47,9 @@ export async function stillUnwanted(context: StepContext): Promise<Unwanted> {
   if (mark) throw new Stop({ code: "marked", mark });
   // Skipped once the claim is deleted, since a disposable mark that overrode these signs may have gone with it.
   const sign = (claim || !target.claim ? makersOn(claim, volume, liveScope.options) : []).find(
-    (found) => saved.signs && !saved.signs.includes(found),
+    ({ id }) => saved.creatorMarks && !saved.creatorMarks.includes(id),
   );
-  if (sign) throw new Stop({ code: "maker-signed", sign });
+  if (sign) throw new Stop({ code: "maker-signed", sign: sign.text });
 
   if (saved.watchedAt) {
     if (now() - saved.watchedAt > LONGEST_UNWATCHED_MS) throw new Stop({ code: "unwatched" });
@@ -58,14 +59,10 @@ export async function stillUnwanted(context: StepContext): Promise<Unwanted> {
 }
 
 /** The signs of a maker or a GitOps tool on the claim and volume. Empty if either is marked disposable. */
-export function makersOn(
-  claim: Claim | undefined,
-  volume: Volume | undefined,
-  options: LiveScope["options"],
-): string[] {
+export function makersOn(claim: Claim | undefined, volume: Volume | undefined, options: LiveScope["options"]): Sign[] {
   if (disposableMarkOn([claim, volume], options.disposableMarks)) return [];
   const syncers = [claim, volume].flatMap((object) => (object && syncerOf(object)) ?? []);
-  return [...(claim ? signsOn(claim, options.ownDomains) : []), ...syncers].map(({ text }) => text);
+  return [...(claim ? signsOn(claim, options.ownDomains) : []), ...syncers];
 }
 
 /** Finds an orphaned disk's old namespace in every cluster, because its tags do not reliably name the cluster. */
@@ -85,7 +82,8 @@ export async function stillUnused({ target, saved, liveScope, cluster }: StepCon
   if (!target.claimName || saved.bystanderUid) return;
   const namespace = await liveScope.usersIn(cluster(), target.claimName.namespace);
   const users = namespace.usersOf(target.claimName);
-  if (users.length > 0) throw new Stop({ code: "claim-wanted", claim: path(target.claimName), users: some(users, 4) });
+  if (users.length > 0)
+    throw new Stop({ code: "claim-wanted", claim: path(target.claimName), users: truncateSorted(users, 4) });
 }
 
 /** Stops unless every audited cluster is still among `uids`, under any name. */
@@ -98,11 +96,11 @@ export function stillSameClusters({ clusters = {} }: Saved, uids: Record<string,
 export function stillUnshared({ target, saved }: StepContext, survey: VolumeSurvey, volume?: LiveVolume): void {
   const { volumes, clusterUids, runningRestores } = survey;
   stillSameClusters(saved, clusterUids);
-  if (runningRestores.length > 0) throw new Stop({ code: "velero-restoring", restores: some(runningRestores, 4) });
+  if (runningRestores.length > 0)
+    throw new Stop({ code: "velero-restoring", restores: truncateSorted(runningRestores, 4) });
 
-  const sharers = volume
-    ? volumes.sharing(volume.backing, { name: target.cluster ?? "" })
-    : volumes.onDisk(target.disk?.id ?? "");
+  const onDisk = target.disk ? volumes.onDisk(target.disk.id) : [];
+  const sharers = volume ? volumes.sharing(volume.backing, { name: planned(target.cluster) }) : onDisk;
   const other = sharers.find((found) => found.volume.uid !== volume?.uid || found.cluster !== target.cluster);
   if (other) throw new Stop({ code: "storage-named", by: `volume ${other.volume.name}`, cluster: other.cluster });
 }
@@ -111,21 +109,22 @@ export function stillUnshared({ target, saved }: StepContext, survey: VolumeSurv
 export function stillUnmounted({ target, saved }: StepContext, scope: Users, volume?: LiveVolume): void {
   const { clusterIndexes, direct } = scope;
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
-  const backing: Backing = volume?.backing ?? { type: "disk", id: target.disk?.id ?? "" };
+  const backing: Backing = volume?.backing ?? (target.disk ? { type: "disk", id: target.disk.id } : { type: "other" });
   const claim = saved.bystanderUid ? undefined : target.claimName;
   const [user] = [
     ...direct.mounting(backing, clusterIndex, claim),
-    ...(claim ? direct.guestsOf(claim, target.cluster ?? "") : []),
+    ...(claim ? direct.guestsOf(claim, planned(target.cluster)) : []),
   ];
   if (user) throw new Stop({ code: "storage-named", by: user.name, cluster: user.cluster });
   const users = claim && clusterIndex ? clusterIndex.usersOf(claim) : [];
-  if (claim && users.length > 0) throw new Stop({ code: "claim-wanted", claim: path(claim), users: some(users, 4) });
+  if (claim && users.length > 0)
+    throw new Stop({ code: "claim-wanted", claim: path(claim), users: truncateSorted(users, 4) });
 }
 
 /** Stops if a hand-made PV, an inline volume or a subPath repeats a value that identifies the PV's data. */
 export function stillUnaliased({ target }: StepContext, { clusterIndexes, direct, aliases }: Users): void {
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
-  const volume = clusterIndex?.volumes.get(target.volume?.name ?? "");
+  const volume = target.volume && clusterIndex?.volumes.get(target.volume.name);
   if (!clusterIndex || !volume) return;
   const own = { volume, clusterIndex };
   const alias = [...aliases.certainOf(own), ...aliases.possibleOf(own)].find((other) => other.volume !== volume);

@@ -1,5 +1,6 @@
-import type { Labels } from "../inventory.ts";
-import { markText } from "../words.ts";
+import type { Labels } from "../../model/inventory.ts";
+import type { Mark } from "../../model/marks.ts";
+import { markText } from "../../model/names.ts";
 
 export const KEEP = "pv-auditor/keep";
 /**
@@ -19,13 +20,6 @@ export const isHelmKeep = (policy = ""): boolean => HELM_KEEP.test(policy);
 /** The words of a hook annotation, such as `pre-install, post-delete`, as Helm reads them. */
 export const hookEvents = (annotation: string | undefined): string[] | undefined =>
   annotation?.split(",").map((word) => word.trim().toLowerCase());
-
-/** A label, annotation or tag, and the software that writes it. With no `value`, any value matches. */
-export interface Mark {
-  by: string;
-  key: string | RegExp;
-  value?: string | RegExp;
-}
 
 /** The marks, on a claim or volume, of software that leaves storage without a pod on purpose. */
 export const PARKED_BY: readonly Mark[] = [

@@ -1,9 +1,11 @@
-import { type Chain, changedAt } from "../chain.ts";
-import { type ClusterIndex, isWanted, type Membership } from "../cluster-index.ts";
-import type { Estate } from "../estate.ts";
-import type { Claim, ClusterList } from "../inventory.ts";
-import { originOf } from "../origins.ts";
-import { compare, day, path, plural } from "../words.ts";
+import type { Claim, ClusterList } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { compare, plural } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
+import { originOf } from "../evidence/origins.ts";
+import { type Chain, changedAt } from "../join/chain.ts";
+import { type ClusterIndex, isWanted, type Membership } from "../join/cluster-index.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
 import { deleteIfItFrees, howToRemove } from "./removal.ts";
 import type { Suspicion, WasteRule } from "./rule.ts";
 
@@ -14,19 +16,19 @@ type Unused = Pick<Suspicion, "verdict" | "evidence" | "actions" | "unusedSince"
 /** What the claim rules share: a Bound claim that no live pod has used for a while. */
 function unusedClaim(
   chain: Chain,
-  estate: Estate,
+  graph: StorageGraph,
 ): { clusterIndex: ClusterIndex; claim: Claim; unused: Unused } | undefined {
   const { clusterIndex, claim, volume } = chain;
   if (!clusterIndex || claim?.phase !== "Bound") return undefined;
   const unusedSince = claim.usage?.unused ? claim.usage.since : undefined;
-  if (!estate.isSettled(Math.max(unusedSince ?? claim.createdAt, volume ? changedAt(volume) : 0))) return undefined;
+  if (!graph.isSettled(Math.max(unusedSince ?? claim.createdAt, volume ? changedAt(volume) : 0))) return undefined;
   // Volumes and claims are listed a moment apart, so a volume that is missing from a complete list proves nothing.
-  if (!volume && !estate.coverage.lacks(clusterIndex, "volumes")) return undefined;
+  if (!volume && !graph.coverage.lacks(clusterIndex, "volumes")) return undefined;
 
-  const usage = estate.coverage.lacks(clusterIndex, "pods", claim.namespace) ? "" : ", and no live pod mounts it";
+  const usage = graph.coverage.lacks(clusterIndex, "pods", claim.namespace) ? "" : ", and no live pod mounts it";
   const evidence = [`Claim ${path(claim)} was made on ${day(claim.createdAt)}, is Bound${usage}.`];
   if (unusedSince) evidence.push(`Kubernetes has reported it unused since ${day(unusedSince)}.`);
-  const doubts = estate.coverage.inCluster(clusterIndex, [...COULD_REFER, "customObjects"], claim.namespace);
+  const doubts = graph.coverage.inCluster(clusterIndex, [...COULD_REFER, "customObjects"], claim.namespace);
   return {
     clusterIndex,
     claim,
@@ -34,8 +36,8 @@ function unusedClaim(
   };
 }
 
-export const abandonedClaim: WasteRule = (chain, estate) => {
-  const found = unusedClaim(chain, estate);
+export const abandonedClaim: WasteRule = (chain, graph) => {
+  const found = unusedClaim(chain, graph);
   if (!found) return undefined;
   const { cause, story, prevention } = originOf(found.claim);
   return {
@@ -43,13 +45,13 @@ export const abandonedClaim: WasteRule = (chain, estate) => {
     rule: "abandoned-claim",
     cause,
     summary: `Claim ${path(found.claim)} is bound, but nothing refers to it: ${story}.`,
-    remedy: `If the data is not needed, ${howToRemove(chain, estate)}.`,
+    remedy: `If the data is not needed, ${howToRemove(chain, graph)}.`,
     prevention: prevention + retainCaveat(chain),
   };
 };
 
-export const scaledDownClaim: WasteRule = (chain, estate) => {
-  const found = unusedClaim(chain, estate);
+export const scaledDownClaim: WasteRule = (chain, graph) => {
+  const found = unusedClaim(chain, graph);
   if (!found) return undefined;
   const { clusterIndex, claim, unused } = found;
   const members = clusterIndex.memberships(claim).sort((a, b) => compare(a.workload.name, b.workload.name));
@@ -75,9 +77,9 @@ export const scaledDownClaim: WasteRule = (chain, estate) => {
     ],
     remedy: returning
       ? `${reuse} Leave it, unless ${name} will never run that replica again.`
-      : `${reuse} If that is fine, ${howToRemove(chain, estate)}.`,
+      : `${reuse} If that is fine, ${howToRemove(chain, graph)}.`,
     prevention: returning ? "" : howToCleanUpAfter(member, name) + retainCaveat(chain),
-    doubts: [...unused.doubts, ...estate.coverage.inCluster(clusterIndex, ["autoscalers"])],
+    doubts: [...unused.doubts, ...graph.coverage.inCluster(clusterIndex, ["autoscalers"])],
   };
 };
 
@@ -105,9 +107,9 @@ function mayReturn(member: Membership, clusterIndex: ClusterIndex): string | und
 }
 
 /** A Bound volume whose claim was not read: nothing shows whether it is used. */
-export const claimLeftOut: WasteRule = ({ clusterIndex, claim, volume, disk }, estate) => {
+export const claimLeftOut: WasteRule = ({ clusterIndex, claim, volume, disk }, graph) => {
   if (!clusterIndex || claim || volume?.phase !== "Bound" || !volume.claimRef) return undefined;
-  if (!estate.coverage.lacks(clusterIndex, "claims") || !estate.isSettled(changedAt(volume))) return undefined;
+  if (!graph.coverage.lacks(clusterIndex, "claims") || !graph.isSettled(changedAt(volume))) return undefined;
   if (disk?.status === "attached") return undefined;
   const unread = `its claim ${path(volume.claimRef)} was not read`;
   return {
@@ -119,6 +121,6 @@ export const claimLeftOut: WasteRule = ({ clusterIndex, claim, volume, disk }, e
     remedy: "Audit again with every namespace.",
     prevention: "",
     actions: [],
-    doubts: estate.coverage.inCluster(clusterIndex, COULD_REFER),
+    doubts: graph.coverage.inCluster(clusterIndex, COULD_REFER),
   };
 };

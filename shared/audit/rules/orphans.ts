@@ -1,37 +1,39 @@
-import { areaOf, type CloudDisk, originOfDisk } from "../dialect.ts";
-import type { Estate } from "../estate.ts";
-import type { ClusterList } from "../inventory.ts";
-import type { Origin } from "../origins.ts";
-import { day, listed, withoutBackticks } from "../words.ts";
+import { type CloudDisk, locationOf, originOfDisk } from "../../model/cloud-rules.ts";
+import type { ClusterList } from "../../model/inventory.ts";
+import { listed } from "../../util/lists.ts";
+import { withoutBackticks } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
+import type { Origin } from "../evidence/origins.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
 import { deleteIfItFrees, howToRemove } from "./removal.ts";
 import type { WasteRule } from "./rule.ts";
 
 export const COULD_NAME_A_DISK: readonly ClusterList[] = ["volumes", "claims", "pods", "workloads", "nodes"];
 
-export const orphanedDisk: WasteRule = (chain, estate) => {
+export const orphanedDisk: WasteRule = (chain, graph) => {
   const { disk, volume } = chain;
   if (!disk || volume || disk.attachedTo.length > 0 || disk.status === "attached" || disk.status === "creating")
     return undefined;
   const { isForVolume, node } = originOfDisk(disk);
-  if (!isForVolume && !node && !estate.memory?.owners.has(disk.id)) return undefined;
+  if (!isForVolume && !node && !graph.memory?.owners.has(disk.id)) return undefined;
 
-  const isMounted = estate.directUsers.mounting({ type: "disk", id: disk.id }, undefined).some(({ live }) => live);
-  if (isMounted || !estate.isSettled(disk.createdAt)) return undefined;
-  const { cause, story, prevention } = whyOrphaned(disk, estate);
-  const { coverage } = estate;
+  const isMounted = graph.directUsers.mounting({ type: "disk", id: disk.id }, undefined).some(({ live }) => live);
+  if (isMounted || !graph.isSettled(disk.createdAt)) return undefined;
+  const { cause, story, prevention } = whyOrphaned(disk, graph);
+  const { coverage } = graph;
   return {
     rule: "orphaned-disk",
     verdict: "leak",
     cause,
-    summary: `Disk ${disk.id}${formerClaimClause(disk, estate)} is detached and has no volume: ${story}.`,
-    evidence: [...provenance(disk, estate)],
-    remedy: `If the data is not needed, ${howToRemove(chain, estate)}.`,
+    summary: `Disk ${disk.id}${formerClaimClause(disk, graph)} is detached and has no volume: ${story}.`,
+    evidence: [...provenance(disk, graph)],
+    remedy: `If the data is not needed, ${howToRemove(chain, graph)}.`,
     prevention,
     actions: deleteIfItFrees(chain),
     doubts: [
       ...coverage.inAnyCluster(chain, COULD_NAME_A_DISK),
-      ...coverage.inCloud(areaOf(disk), ["disks"]),
-      ...coverage.unseenClusterGaps(areaOf(disk)),
+      ...coverage.inCloud(locationOf(disk), ["disks"]),
+      ...coverage.unseenClusterGaps(locationOf(disk)),
       ...coverage.droppedClusterGaps(disk.id),
     ],
   };
@@ -42,20 +44,20 @@ function taggedClaim(disk: CloudDisk): string | undefined {
   return claimName && withoutBackticks([claimNamespace, claimName].filter(Boolean).join("/"));
 }
 
-export const formerClaimOf = (disk: CloudDisk, { memory }: Pick<Estate, "memory">): string | undefined =>
+export const formerClaimOf = (disk: CloudDisk, { memory }: Pick<StorageGraph, "memory">): string | undefined =>
   memory?.owners.get(disk.id)?.claim ?? taggedClaim(disk);
 
-function formerClaimClause(disk: CloudDisk, estate: Estate): string {
-  const claim = formerClaimOf(disk, estate);
+function formerClaimClause(disk: CloudDisk, graph: StorageGraph): string {
+  const claim = formerClaimOf(disk, graph);
   return claim ? `, once claim ${claim},` : "";
 }
 
-const twinsOf = (disk: CloudDisk, estate: Estate): string[] =>
-  estate.tagsInUse.disksByVolumeName.get(originOfDisk(disk).volumeName).map(({ id }) => id);
+const twinsOf = (disk: CloudDisk, graph: StorageGraph): string[] =>
+  graph.tagsInUse.disksByVolumeName.get(originOfDisk(disk).volumeName).map(({ id }) => id);
 
-function* provenance(disk: CloudDisk, estate: Estate): Generator<string> {
+function* provenance(disk: CloudDisk, graph: StorageGraph): Generator<string> {
   yield `It was made on ${day(disk.createdAt)}, and no volume that was read names it.`;
-  const owner = estate.memory?.owners.get(disk.id);
+  const owner = graph.memory?.owners.get(disk.id);
   if (owner)
     yield `An earlier audit saw it in cluster ${owner.cluster}${owner.claim ? `, as claim ${owner.claim}` : ""}.`;
   const { clusters, volumeName } = originOfDisk(disk);
@@ -65,13 +67,13 @@ function* provenance(disk: CloudDisk, estate: Estate): Generator<string> {
     clusters.length > 0 ? `cluster ${listed(clusters)}` : "no cluster",
   ];
   yield `Its tags name ${tagged.filter(Boolean).join(" and ")}.`;
-  const twins = twinsOf(disk, estate);
+  const twins = twinsOf(disk, graph);
   if (twins.length > 0) yield `${listed(twins)} was made for the same volume, and is the one in use.`;
 }
 
-function whyOrphaned(disk: CloudDisk, estate: Estate): Origin {
-  const { advice } = disk.dialect;
-  const twins = twinsOf(disk, estate);
+function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
+  const { advice } = disk.cloud;
+  const twins = twinsOf(disk, graph);
   if (twins.length > 0)
     return {
       cause: "Create retried",
@@ -80,9 +82,9 @@ function whyOrphaned(disk: CloudDisk, estate: Estate): Origin {
     };
 
   const { node: maker, clusters: tagged } = originOfDisk(disk);
-  const remembered = estate.memory?.owners.get(disk.id)?.cluster;
+  const remembered = graph.memory?.owners.get(disk.id)?.cluster;
   const clusters = remembered ? [remembered] : tagged;
-  const clusterIsGone = clusters.length > 0 && !clusters.some((name) => estate.tagsInUse.clusters.has(name));
+  const clusterIsGone = clusters.length > 0 && !clusters.some((name) => graph.tagsInUse.clusters.has(name));
   if (maker)
     return {
       cause: "Node's disk left",

@@ -1,11 +1,15 @@
-import type { Chain } from "../chain.ts";
-import { originOfDisk } from "../dialect.ts";
-import type { Estate } from "../estate.ts";
-import { byGap } from "../gaps.ts";
-import { keepMarksOn } from "../keep-marks.ts";
-import type { Offer } from "../report.ts";
-import { describeWithheld, type Withheld } from "../withheld.ts";
-import { command, compare, listed, path, place, setPolicy, shortName } from "../words.ts";
+import { originOfDisk } from "../../model/cloud-rules.ts";
+import { byGap } from "../../model/gaps.ts";
+import { describeBacking, path, shortName } from "../../model/names.ts";
+import type { Offer } from "../../model/report.ts";
+import { describeWithheld, type Withheld } from "../../model/withheld.ts";
+import { listed } from "../../util/lists.ts";
+import { command } from "../../util/shell.ts";
+import { compare } from "../../util/text.ts";
+import { keepMarksOn } from "../evidence/keep-marks.ts";
+import type { Chain } from "../join/chain.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import { setPolicy } from "./advice.ts";
 
 /** `delete` is offered only where it would free the storage. */
 export function deleteIfItFrees({ volume, disk }: Chain): Offer[] {
@@ -25,8 +29,8 @@ export function whyNoDelete({ volume, disk, candidates }: Chain): Withheld {
  * What blocks a delete for the time being. An unread volume may name the same data, and a Velero restore makes claims
  * long before the workloads that use them.
  */
-export function obstaclesToDelete(chain: Chain, estate: Estate): Withheld[] {
-  const { clusterIndexes, coverage } = estate;
+export function obstaclesToDelete(chain: Chain, graph: StorageGraph): Withheld[] {
+  const { clusterIndexes, coverage } = graph;
   const gaps = [
     ...coverage.inAnyCluster(chain, ["volumes", "restores"]),
     ...coverage.failuresInAnyCluster(chain, ["pods", "workloads"]),
@@ -40,7 +44,7 @@ export function obstaclesToDelete(chain: Chain, estate: Estate): Withheld[] {
     ...(keepMarksOn(chain).length > 0 ? [{ code: "keep-mark-left" } as const] : []),
     ...(chain.disk?.undeletable ? [{ code: "undeletable", detail: chain.disk.undeletable } as const] : []),
     ...(isAmbiguous(chain) ? [{ code: "vague-handle" } as const] : []),
-    ...(isOutOfReach(chain, estate) ? [{ code: "not-tagged" } as const] : []),
+    ...(isOutOfReach(chain, graph) ? [{ code: "not-tagged" } as const] : []),
   ];
   const byText = new Map(obstacles.reverse().map((obstacle) => [describeWithheld(obstacle), obstacle]));
   return [...byText]
@@ -53,29 +57,29 @@ const MOST_OBSTACLES = 5;
 
 const isAmbiguous = ({ isGuess, candidates = [] }: Chain): boolean => isGuess || candidates.length > 0;
 
-const isOutOfReach = ({ disk }: Chain, { options }: Estate): boolean =>
+const isOutOfReach = ({ disk }: Chain, { options }: StorageGraph): boolean =>
   Boolean(options.onlyKubernetesDisks && disk && !originOfDisk(disk).isForVolume);
 
 /** How a person frees the storage behind a chain that nobody wants. */
-export function howToRemove(chain: Chain, estate: Estate): string {
+export function howToRemove(chain: Chain, graph: StorageGraph): string {
   const { volume, disk, claim } = chain;
-  const obstacles = obstaclesToDelete(chain, estate).map(describeWithheld);
+  const obstacles = obstaclesToDelete(chain, graph).map(describeWithheld);
   if (keepMarksOn(chain).length > 0) return "remove its keep mark, which has ended, with the action unkeep";
-  if (isOutOfReach(chain, estate)) return "delete it with your own credentials, since this deployment may not";
+  if (isOutOfReach(chain, graph)) return "delete it with your own credentials, since this deployment may not";
   if (disk?.undeletable) return `remove it by hand: pv-auditor will not, since the disk ${disk.undeletable}`;
   if (isAmbiguous(chain)) return "find out which disk its handle means, and remove both by hand";
   if (obstacles.length > 0) return `wait, and audit again when this has been dealt with: ${listed(obstacles)}`;
   if (disk?.status === "detached")
     return `have pv-auditor delete it: that snapshots ${shortName(disk.id)} first, and the snapshot can be restored`;
   if (disk)
-    return `look at ${disk.id} in ${disk.dialect.advice.service}: it is in state ${disk.state}, so it cannot be snapshotted and deleted`;
+    return `look at ${disk.id} in ${disk.cloud.advice.service}: it is in state ${disk.state}, so it cannot be snapshotted and deleted`;
   if (!volume) return "audit again with the cluster's volumes";
   if (volume.backing.type === "disk")
-    return `audit again with a list of disks that has ${place(volume.backing).replace("disk ", "")}`;
+    return `audit again with a list of disks that has ${describeBacking(volume.backing).replace("disk ", "")}`;
 
   const dropClaim = claim ? `run ${command`kubectl delete pvc -n ${claim.namespace} ${claim.name}`}` : "";
   if (!volume.provisioner)
-    return `${dropClaim && `${dropClaim}, `}remove the data at ${place(volume.backing)} yourself, then run ${command`kubectl delete pv ${volume.name}`}; the volume was made by hand, so deleting it frees nothing`;
+    return `${dropClaim && `${dropClaim}, `}remove the data at ${describeBacking(volume.backing)} yourself, then run ${command`kubectl delete pv ${volume.name}`}; the volume was made by hand, so deleting it frees nothing`;
   const steps = [volume.policy !== "Delete" && `run ${setPolicy(volume.name, "Delete")}`, dropClaim].filter(Boolean);
-  return `${steps.join(", then ")} and let ${volume.provisioner} remove the data and the volume (no snapshot is taken). Do not delete the volume by hand: that races the provisioner and strands the data at ${place(volume.backing)}`;
+  return `${steps.join(", then ")} and let ${volume.provisioner} remove the data and the volume (no snapshot is taken). Do not delete the volume by hand: that races the provisioner and strands the data at ${describeBacking(volume.backing)}`;
 }

@@ -1,8 +1,10 @@
-import { type Chain, claimPathOf, livePods } from "../chain.ts";
-import { isWanted } from "../cluster-index.ts";
-import type { Volume } from "../inventory.ts";
-import { onceEach } from "../once.ts";
-import { ifRetainIsUndone, listed, path, place, setPolicy } from "../words.ts";
+import type { Volume } from "../../model/inventory.ts";
+import { describeBacking, path } from "../../model/names.ts";
+import { listed } from "../../util/lists.ts";
+import { memoize } from "../../util/memoize.ts";
+import { type Chain, claimPathOf, livePods } from "../join/chain.ts";
+import { isWanted } from "../join/cluster-index.ts";
+import { ifRetainIsUndone, setPolicy } from "./advice.ts";
 import type { Diagnosis, Rule } from "./rule.ts";
 
 type Risk = Omit<Diagnosis, "verdict" | "actions" | "remedy"> & { remedy?: string };
@@ -29,7 +31,7 @@ export const recyclePolicy: Rule = (chain) => {
   return atRisk(volume, {
     rule: "recycle-policy",
     cause: "Recycle policy",
-    summary: `${deleting(chain)} would ${canRecycle ? "wipe" : "have Kubernetes try to wipe"} ${place(volume.backing)}, because the volume's policy is Recycle${misleads ? ", whatever its class says" : ""}.`,
+    summary: `${deleting(chain)} would ${canRecycle ? "wipe" : "have Kubernetes try to wipe"} ${describeBacking(volume.backing)}, because the volume's policy is Recycle${misleads ? ", whatever its class says" : ""}.`,
     evidence: [
       "Recycle removes every file on the volume and then offers it to the next claim.",
       ...(canRecycle ? [] : ["Kubernetes can recycle only NFS and host paths. Any other volume is left Failed."]),
@@ -97,19 +99,19 @@ export const deletedOnScaleDown: Rule = (chain) => {
   });
 };
 
-export const terminatingInUse: Rule = (chain, estate) => {
+export const terminatingInUse: Rule = (chain, graph) => {
   const { clusterIndex, claim, volume } = chain;
   const deletedAt = claim?.deletedAt ?? volume?.deletedAt;
   if (
     !clusterIndex ||
     !claim ||
     deletedAt === undefined ||
-    estate.coverage.lacks(clusterIndex, volume ? "pods" : "volumes") ||
+    graph.coverage.lacks(clusterIndex, volume ? "pods" : "volumes") ||
     !volume
   )
     return undefined;
   // Pods that are being deleted too are part of an ordinary teardown, unless it has lasted past the minimum age.
-  const users = livePods(chain).filter((pod) => pod.deletedAt === undefined || estate.isSettled(deletedAt));
+  const users = livePods(chain).filter((pod) => pod.deletedAt === undefined || graph.isSettled(deletedAt));
   if (users.length === 0) return undefined;
   const what = claim.deletedAt === undefined ? `Volume ${volume.name}` : `Claim ${path(claim)}`;
   const isRetained = volume.policy === "Retain";
@@ -135,14 +137,14 @@ const MOST_SHARERS_SHOWN = 10;
 const nameOfSharer = ({ volume, clusterIndex }: Chain): string =>
   `PersistentVolume ${volume?.name} in cluster ${clusterIndex?.name}`;
 
-const sortedNamesOf = onceEach((sharers: readonly Chain[]) => [...new Set(sharers.map(nameOfSharer))].sort());
+const sortedNamesOf = memoize((sharers: readonly Chain[]) => [...new Set(sharers.map(nameOfSharer))].sort());
 
-export const sharedDisk: Rule = (chain, estate) => {
+export const sharedDisk: Rule = (chain, graph) => {
   const { volume } = chain;
   if (volume?.policy !== "Delete") return undefined;
   // A volume that was made by hand for a path has no provisioner, so nothing would destroy its data.
   if (!volume.provisioner && volume.backing.type !== "disk" && volume.backing.type !== "csi") return undefined;
-  const sharers = estate.sameData(chain);
+  const sharers = graph.sameData(chain);
   if (sharers.length < 2) return undefined;
   const names = sortedNamesOf(sharers);
   const shown = names
@@ -154,7 +156,7 @@ export const sharedDisk: Rule = (chain, estate) => {
   return atRisk(volume, {
     rule: "shared-disk",
     cause: "One disk, several volumes",
-    summary: `${deleting(chain)} would destroy ${place(volume.backing)}, which another volume names too.`,
+    summary: `${deleting(chain)} would destroy ${describeBacking(volume.backing)}, which another volume names too.`,
     evidence: [`It is also named by ${shown.join(", ")}${more > 0 ? `, ${more} more` : ""}.`],
     prevention: "Set Retain on both sides before a disk is imported or migrated, and remove the old volume afterwards.",
   });

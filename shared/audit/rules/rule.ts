@@ -1,8 +1,8 @@
-import type { Cause } from "../causes.ts";
-import type { Chain } from "../chain.ts";
-import type { Estate } from "../estate.ts";
-import type { Gap } from "../gaps.ts";
-import type { Finding } from "../report.ts";
+import type { Gap } from "../../model/gaps.ts";
+import type { Finding } from "../../model/report.ts";
+import type { Chain } from "../join/chain.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import type { Cause } from "../verdict/causes.ts";
 
 /** What a rule has to say about one chain. */
 export type Diagnosis = Pick<
@@ -16,7 +16,7 @@ export type Diagnosis = Pick<
   parentMounts?: string[];
 };
 
-export type Rule = (chain: Chain, estate: Estate) => Diagnosis | undefined;
+export type Rule = (chain: Chain, graph: StorageGraph) => Diagnosis | undefined;
 
 /** A waste rule's diagnosis, before marks, referrers and coverage gaps are weighed. */
 export type Suspicion = Diagnosis & {
@@ -26,4 +26,4 @@ export type Suspicion = Diagnosis & {
   warning?: string;
 };
 
-export type WasteRule = (chain: Chain, estate: Estate) => Suspicion | undefined;
+export type WasteRule = (chain: Chain, graph: StorageGraph) => Suspicion | undefined;

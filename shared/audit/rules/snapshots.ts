@@ -1,8 +1,11 @@
-import { areaOfChain, type Chain, snapshotIdOf } from "../chain.ts";
-import type { ClusterIndex } from "../cluster-index.ts";
-import type { Estate } from "../estate.ts";
-import type { Gap } from "../gaps.ts";
-import { command, day, excerpt, path } from "../words.ts";
+import type { Gap } from "../../model/gaps.ts";
+import { path } from "../../model/names.ts";
+import { command } from "../../util/shell.ts";
+import { excerpt } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
+import { type Chain, locationOfChain, snapshotIdOf } from "../join/chain.ts";
+import type { ClusterIndex } from "../join/cluster-index.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
 import { COULD_NAME_A_DISK } from "./orphans.ts";
 import type { WasteRule } from "./rule.ts";
 
@@ -14,50 +17,50 @@ const whereVeleroRuns = (clusterIndexes: readonly ClusterIndex[]): Gap[] =>
     .filter(({ inventory }) => inventory.runsVelero)
     .map(({ name }) => ({ code: "velero-snapshots", cluster: name }));
 
-export const orphanedSnapshot: WasteRule = (chain, estate) => {
+export const orphanedSnapshot: WasteRule = (chain, graph) => {
   const { snapshot, content } = chain;
-  const madeFor = snapshot?.dialect.snapshotOrigin(snapshot).takenAs;
+  const madeFor = snapshot?.cloud.snapshotOrigin(snapshot).takenAs;
   if (!snapshot || content || madeFor === undefined || snapshot.status === "in-progress") return undefined;
-  if (!estate.isSettled(snapshot.createdAt)) return undefined;
-  const { coverage } = estate;
+  if (!graph.isSettled(snapshot.createdAt)) return undefined;
+  const { coverage } = graph;
   return {
     rule: "orphaned-snapshot",
     verdict: "leak",
     cause: "Snapshot object deleted",
     summary: `Snapshot ${snapshot.id} has no VolumeSnapshotContent: that was deleted under deletionPolicy Retain, or went with its cluster.`,
     evidence: [`The CSI driver took it on ${day(snapshot.createdAt)}, as ${excerpt(madeFor)}.`, pricing(chain)],
-    remedy: `If it is nobody's backup, run ${snapshot.dialect.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
+    remedy: `If it is nobody's backup, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
     prevention:
       "Set deletionPolicy: Delete on the VolumeSnapshotClass, and delete VolumeSnapshots before their cluster.",
     actions: [],
     doubts: [
       ...coverage.inAnyCluster(chain, [...COULD_NAME_A_DISK, "snapshotContents", "restores"]),
-      ...coverage.inCloud(areaOfChain(chain), ["disks"]),
-      ...coverage.unseenClusterGaps(areaOfChain(chain)),
+      ...coverage.inCloud(locationOfChain(chain), ["disks"]),
+      ...coverage.unseenClusterGaps(locationOfChain(chain)),
       ...coverage.droppedClusterGaps(undefined),
-      ...whereVeleroRuns(estate.clusterIndexes),
+      ...whereVeleroRuns(graph.clusterIndexes),
     ],
   };
 };
 
 /** Whether the chain is a finished snapshot that still exists, in a cluster whose VolumeSnapshots were all read. */
-function isJudgeable(chain: Chain, estate: Estate): boolean {
+function isJudgeable(chain: Chain, graph: StorageGraph): boolean {
   const { clusterIndex, content } = chain;
   return Boolean(
     clusterIndex?.inventory.volumeSnapshots &&
       content?.snapshotRef &&
       snapshotIdOf(chain) &&
       !content.reading &&
-      !estate.coverage.isSnapshotMissing(chain) &&
-      estate.isSettled(content.createdAt ?? 0),
+      !graph.coverage.isSnapshotMissing(chain) &&
+      graph.isSettled(content.createdAt ?? 0),
   );
 }
 
-export const orphanedContent: WasteRule = (chain, estate) => {
+export const orphanedContent: WasteRule = (chain, graph) => {
   const { clusterIndex, content, volumeSnapshot } = chain;
   if (!clusterIndex || !content?.snapshotRef || content.policy !== "Retain" || volumeSnapshot) return undefined;
-  if (!isJudgeable(chain, estate)) return undefined;
-  const { coverage } = estate;
+  if (!isJudgeable(chain, graph)) return undefined;
+  const { coverage } = graph;
   const setDelete = command`kubectl patch volumesnapshotcontent ${content.name} --type merge -p ${'{"spec":{"deletionPolicy":"Delete"}}'}`;
   return {
     rule: "orphaned-snapshot",
@@ -73,18 +76,18 @@ export const orphanedContent: WasteRule = (chain, estate) => {
       ...coverage.inCluster(clusterIndex, ["volumeSnapshots", "snapshotContents", "restores"]),
       ...coverage.failuresInAnyCluster(chain, ["snapshotContents"]),
       // The cloud's snapshots must have been read, because this one's tags may hold a keep mark.
-      ...coverage.inCloud(areaOfChain(chain), ["snapshots"]),
+      ...coverage.inCloud(locationOfChain(chain), ["snapshots"]),
       ...whereVeleroRuns([clusterIndex]),
     ],
   };
 };
 
-export const unusedSnapshot: WasteRule = (chain, estate) => {
+export const unusedSnapshot: WasteRule = (chain, graph) => {
   const { clusterIndex, content, volumeSnapshot } = chain;
   if (!clusterIndex || !content || !volumeSnapshot?.source) return undefined;
   const { namespace, name, source, createdAt } = volumeSnapshot;
-  if (clusterIndex.claim({ namespace, name: source }) || !isJudgeable(chain, estate)) return undefined;
-  if (estate.coverage.lacks(clusterIndex, "claims")) return undefined;
+  if (clusterIndex.claim({ namespace, name: source }) || !isJudgeable(chain, graph)) return undefined;
+  if (graph.coverage.lacks(clusterIndex, "claims")) return undefined;
   const remove = command`kubectl delete volumesnapshot -n ${namespace} ${name}`;
   return {
     rule: "unused-snapshot",

@@ -1,8 +1,12 @@
-import { areaOfChain, changedAt, claimPathOf, diskIdOf, isBeingDeleted, livePods } from "../chain.ts";
-import type { ClusterIndex } from "../cluster-index.ts";
-import type { Claim, Namespace, Owner, Pod, Volume } from "../inventory.ts";
-import { isDriverZoneKey, type NodeIndex } from "../placement.ts";
-import { command, day, excerpt, listed, path, place } from "../words.ts";
+import type { Claim, Namespace, Owner, Pod, Volume } from "../../model/inventory.ts";
+import { describeBacking, path } from "../../model/names.ts";
+import { listed } from "../../util/lists.ts";
+import { command } from "../../util/shell.ts";
+import { excerpt } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
+import { changedAt, claimPathOf, diskIdOf, isBeingDeleted, livePods, locationOfChain } from "../join/chain.ts";
+import type { ClusterIndex } from "../join/cluster-index.ts";
+import { isDriverZoneKey, type NodeIndex } from "../join/placement.ts";
 import type { Diagnosis, Rule } from "./rule.ts";
 
 const broken = (diagnosis: Omit<Diagnosis, "verdict" | "actions"> & Partial<Diagnosis>): Diagnosis => ({
@@ -15,10 +19,10 @@ const broken = (diagnosis: Omit<Diagnosis, "verdict" | "actions"> & Partial<Diag
 const staleOwners = (volume: Volume, clusterIndex: ClusterIndex): Owner[] =>
   volume.owners.filter(({ kind, name }) => kind !== "Node" || !clusterIndex.nodes.has(name));
 
-export const staleOwner: Rule = ({ clusterIndex, volume }, estate) => {
-  if (!clusterIndex || volume?.phase !== "Released" || !estate.isSettled(changedAt(volume))) return undefined;
+export const staleOwner: Rule = ({ clusterIndex, volume }, graph) => {
+  if (!clusterIndex || volume?.phase !== "Released" || !graph.isSettled(changedAt(volume))) return undefined;
   const owners = staleOwners(volume, clusterIndex).filter(
-    ({ kind }) => kind !== "Node" || !estate.coverage.lacks(clusterIndex, "nodes"),
+    ({ kind }) => kind !== "Node" || !graph.coverage.lacks(clusterIndex, "nodes"),
   );
   if (owners.length === 0) return undefined;
   const names = listed(owners.map(({ kind, name }) => `${kind} ${name}`));
@@ -38,11 +42,11 @@ export const staleOwner: Rule = ({ clusterIndex, volume }, estate) => {
   });
 };
 
-export const blockedRebind: Rule = ({ clusterIndex, volume }, estate) => {
-  if (!clusterIndex || volume?.phase !== "Released" || !estate.isSettled(changedAt(volume))) return undefined;
+export const blockedRebind: Rule = ({ clusterIndex, volume }, graph) => {
+  if (!clusterIndex || volume?.phase !== "Released" || !graph.isSettled(changedAt(volume))) return undefined;
   const waiting = clusterIndex
     .claimsFor(volume)
-    .filter((claim) => claim.phase === "Pending" && estate.isSettled(claim.createdAt));
+    .filter((claim) => claim.phase === "Pending" && graph.isSettled(claim.createdAt));
   if (waiting.length === 0) return undefined;
   const old = volume.claimRef ? path(volume.claimRef) : "another claim";
   const sameName = waiting.some((claim) => path(claim) === old);
@@ -62,12 +66,12 @@ export const blockedRebind: Rule = ({ clusterIndex, volume }, estate) => {
   });
 };
 
-export const missingDisk: Rule = (chain, estate) => {
+export const missingDisk: Rule = (chain, graph) => {
   const { volume } = chain;
-  if (!volume || !estate.coverage.isDiskMissing(chain) || !estate.isSettled(changedAt(volume))) return undefined;
+  if (!volume || !graph.coverage.isDiskMissing(chain) || !graph.isSettled(changedAt(volume))) return undefined;
   const disk = diskIdOf(chain) ?? "";
-  const region = areaOfChain(chain) ?? "";
-  const { advice } = estate.dialectOf(disk);
+  const region = locationOfChain(chain) ?? "";
+  const { advice } = graph.clouds.of(disk);
   return broken({
     rule: "missing-disk",
     cause: "Disk deleted outside Kubernetes",
@@ -78,11 +82,11 @@ export const missingDisk: Rule = (chain, estate) => {
   });
 };
 
-export const strandedVolume: Rule = ({ clusterIndex, volume, pods }, estate) => {
+export const strandedVolume: Rule = ({ clusterIndex, volume, pods }, graph) => {
   if (!clusterIndex || !volume || volume.affinity.length === 0) return undefined;
-  const stuck = pods.filter((pod) => pod.phase === "Pending" && !pod.node && estate.isSettled(pod.createdAt));
-  if (stuck.length === 0 || estate.coverage.lacks(clusterIndex, "nodes")) return undefined;
-  const nodes = estate.nodesOf(clusterIndex);
+  const stuck = pods.filter((pod) => pod.phase === "Pending" && !pod.node && graph.isSettled(pod.createdAt));
+  if (stuck.length === 0 || graph.coverage.lacks(clusterIndex, "nodes")) return undefined;
+  const nodes = graph.nodesOf(clusterIndex);
   if (nodes.canReach(volume)) return undefined;
   const needs = volume.affinity
     .map((term) =>
@@ -123,12 +127,12 @@ function howToReach(
   };
 }
 
-export const staleAttachment: Rule = ({ clusterIndex, volume, attachment }, estate) => {
+export const staleAttachment: Rule = ({ clusterIndex, volume, attachment }, graph) => {
   if (!clusterIndex) return undefined;
   const stale = (attachment ? [attachment] : clusterIndex.attachmentsByVolume.get(volume?.name)).filter(
-    ({ node, createdAt }) => !clusterIndex.nodes.has(node) && estate.isSettled(createdAt),
+    ({ node, createdAt }) => !clusterIndex.nodes.has(node) && graph.isSettled(createdAt),
   );
-  if (stale.length === 0 || estate.coverage.lacks(clusterIndex, "nodes")) return undefined;
+  if (stale.length === 0 || graph.coverage.lacks(clusterIndex, "nodes")) return undefined;
   const first = stale.map(({ name }) => name).sort()[0] ?? "";
   return broken({
     rule: "stale-attachment",
@@ -143,16 +147,16 @@ export const staleAttachment: Rule = ({ clusterIndex, volume, attachment }, esta
   });
 };
 
-export const stuckTerminating: Rule = (chain, estate) => {
+export const stuckTerminating: Rule = (chain, graph) => {
   const { clusterIndex, claim, volume, pods } = chain;
   if (!clusterIndex || !isBeingDeleted(chain) || livePods(chain).length > 0) return undefined;
   const isOverdue = (object?: { deletedAt?: number }): boolean =>
-    object?.deletedAt !== undefined && estate.isSettled(object.deletedAt);
+    object?.deletedAt !== undefined && graph.isSettled(object.deletedAt);
   const held = [claim, volume].find((object) => isOverdue(object) && object?.finalizers.length);
   const namespace = claim && clusterIndex.namespaces.get(claim.namespace);
   if (!held && !isOverdue(namespace)) return undefined;
-  if (volume?.phase === "Bound" && !claim && estate.coverage.lacks(clusterIndex, "claims")) return undefined;
-  if (claim && estate.coverage.lacks(clusterIndex, "pods")) return undefined;
+  if (volume?.phase === "Bound" && !claim && graph.coverage.lacks(clusterIndex, "claims")) return undefined;
+  if (claim && graph.coverage.lacks(clusterIndex, "pods")) return undefined;
   if (claim && namespace?.deletedAt && isOverdue(namespace)) return stuckWithNamespace(claim, namespace, pods);
   if (!held?.deletedAt) return undefined;
   const what = held === claim ? `Claim ${claimPathOf(chain)}` : `Volume ${held.name}`;
@@ -202,10 +206,10 @@ function stuckWithNamespace(claim: Claim, namespace: Namespace, pods: readonly P
   });
 }
 
-export const backingDataLeft: Rule = ({ clusterIndex, vanished }, estate) => {
-  if (!vanished || (clusterIndex && estate.coverage.lacks(clusterIndex, "volumes"))) return undefined;
-  if (!clusterIndex && estate.coverage.mayExist(vanished.cluster)) return undefined;
-  const where = place(vanished.backing);
+export const backingDataLeft: Rule = ({ clusterIndex, vanished }, graph) => {
+  if (!vanished || (clusterIndex && graph.coverage.lacks(clusterIndex, "volumes"))) return undefined;
+  if (!clusterIndex && graph.coverage.mayExist(vanished.cluster)) return undefined;
+  const where = describeBacking(vanished.backing);
   return broken({
     rule: "backing-data-left",
     cause: "Volume object deleted, data left",

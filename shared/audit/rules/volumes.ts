@@ -1,19 +1,22 @@
-import { type Chain, changedAt } from "../chain.ts";
-import type { ClusterIndex } from "../cluster-index.ts";
-import type { Estate } from "../estate.ts";
-import type { Volume } from "../inventory.ts";
-import { command, day, excerpt, path, place } from "../words.ts";
+import type { Volume } from "../../model/inventory.ts";
+import { describeBacking, path } from "../../model/names.ts";
+import { command } from "../../util/shell.ts";
+import { excerpt } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
+import { type Chain, changedAt } from "../join/chain.ts";
+import type { ClusterIndex } from "../join/cluster-index.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
 import { deleteIfItFrees, howToRemove } from "./removal.ts";
 import type { WasteRule } from "./rule.ts";
 
 function unbound(
   chain: Chain,
-  estate: Estate,
+  graph: StorageGraph,
 ): { clusterIndex: ClusterIndex; volume: Volume; evidence: string[] } | undefined {
   const { clusterIndex, volume, claim } = chain;
   if (!clusterIndex || !volume || claim || volume.phase === "Bound") return undefined;
   // A volume that a delete has reserved skips the minimum age, because it was already a leak when the delete began.
-  if (!volume.releasedFrom && !estate.isSettled(changedAt(volume))) return undefined;
+  if (!volume.releasedFrom && !graph.isSettled(changedAt(volume))) return undefined;
   const since = volume.phaseSince ? ` since ${day(volume.phaseSince)}` : "";
   const evidence = [`Volume ${volume.name} has been ${volume.phase}${since}, with reclaim policy ${volume.policy}.`];
   if (volume.message) evidence.push(`Its status says: ${excerpt(volume.message, 500)}`);
@@ -27,8 +30,8 @@ function unbound(
 
 const formerClaim = ({ claimRef }: Volume): string => (claimRef ? path(claimRef) : "(unrecorded)");
 
-export const releasedVolume: WasteRule = (chain, estate) => {
-  const found = unbound(chain, estate);
+export const releasedVolume: WasteRule = (chain, graph) => {
+  const found = unbound(chain, graph);
   if (found?.volume.policy !== "Retain") return undefined;
   const { clusterIndex, volume, evidence } = found;
   if (volume.phase !== "Released" && !volume.releasedFrom) return undefined;
@@ -40,17 +43,17 @@ export const releasedVolume: WasteRule = (chain, estate) => {
     cause: successor ? "Reinstalled on a fresh volume" : "Retained after its claim",
     summary: successor
       ? `Claim ${claim} was made again on a fresh volume, and Retain kept the old one, which may hold the only copy of its data.`
-      : `Claim ${claim} was deleted, and Retain kept its volume and the data at ${place(volume.backing)}.`,
+      : `Claim ${claim} was deleted, and Retain kept its volume and the data at ${describeBacking(volume.backing)}.`,
     evidence,
-    remedy: `${howToReuse(volume, clusterIndex)} If nobody needs it, ${howToRemove(chain, estate)}.`,
+    remedy: `${howToReuse(volume, clusterIndex)} If nobody needs it, ${howToRemove(chain, graph)}.`,
     prevention: howNotToRetain(volume, clusterIndex),
     actions: [...deleteIfItFrees(chain), ...(volume.claimRef ? ["rebind" as const] : [])],
     unusedSince: volume.phaseSince,
-    doubts: estate.coverage.inCluster(clusterIndex, ["claims"]),
+    doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
     ...(volume.releasedFrom && {
       cause: "Delete not finished",
-      summary: `A delete of ${claim} began and has not finished: the claim is gone, and the data is still at ${place(volume.backing)}.`,
-      remedy: `To put it back, use Restore on that delete's page, or pv-auditor restore. To finish, ${howToRemove(chain, estate)}.`,
+      summary: `A delete of ${claim} began and has not finished: the claim is gone, and the data is still at ${describeBacking(volume.backing)}.`,
+      remedy: `To put it back, use Restore on that delete's page, or pv-auditor restore. To finish, ${howToRemove(chain, graph)}.`,
       prevention: "When a delete stops half-way, either run it again or restore it.",
       unusedSince: undefined,
     }),
@@ -77,8 +80,8 @@ function howNotToRetain({ provisioner, className }: Volume, clusterIndex: Cluste
   return "Use a class with reclaimPolicy: Delete for data that need not outlive its claim.";
 }
 
-export const failedReclaim: WasteRule = (chain, estate) => {
-  const found = unbound(chain, estate);
+export const failedReclaim: WasteRule = (chain, graph) => {
+  const found = unbound(chain, graph);
   if (!found) return undefined;
   const { clusterIndex, volume, evidence } = found;
   const { phase, policy, provisioner } = volume;
@@ -103,19 +106,19 @@ export const failedReclaim: WasteRule = (chain, estate) => {
     remedy: `See ${command`kubectl describe pv ${volume.name}`} for the reason. ${
       driverWill
         ? `Fix ${provisioner}, and it will remove the data.`
-        : `If nobody needs the data, ${howToRemove(chain, estate)}.`
+        : `If nobody needs the data, ${howToRemove(chain, graph)}.`
     }`,
     prevention: provisioner
       ? `Keep ${provisioner} running, and allowed to delete, until the last claim is gone.`
       : "Give volumes made by hand the policy Retain.",
     actions: [...(chain.disk ? deleteIfItFrees(chain) : []), ...(isRetained ? [] : ["protect" as const])],
     unusedSince: volume.phaseSince,
-    doubts: estate.coverage.inCluster(clusterIndex, ["claims"]),
+    doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
   };
 };
 
-export const unclaimedVolume: WasteRule = (chain, estate) => {
-  const found = unbound(chain, estate);
+export const unclaimedVolume: WasteRule = (chain, graph) => {
+  const found = unbound(chain, graph);
   if (found?.volume.phase !== "Available") return undefined;
   const { volume, evidence } = found;
   const reservedFor = volume.claimRef && path(volume.claimRef);
@@ -127,7 +130,7 @@ export const unclaimedVolume: WasteRule = (chain, estate) => {
       ? `Volume ${volume.name} is reserved for claim ${reservedFor}, which has not bound it yet.`
       : `Volume ${volume.name} is Available, and any claim that fits may take it.`,
     evidence,
-    remedy: `Make the claim that it is meant for. If none will come, remove the volume and the data at ${place(volume.backing)}.`,
+    remedy: `Make the claim that it is meant for. If none will come, remove the volume and the data at ${describeBacking(volume.backing)}.`,
     prevention: "Make volumes together with their claims, or let a storage class make them on demand.",
     actions: [],
     unusedSince: volume.phaseSince,

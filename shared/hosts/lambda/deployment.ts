@@ -1,8 +1,8 @@
 import { Metrics } from "@aws-lambda-powertools/metrics";
-import { Tokens } from "../../access/tokens.ts";
+import { Tokens } from "../../actions/tokens.ts";
 import type { Config } from "../../config/schema.ts";
-import { alarmTopicName, signingKeyName, stackRegion } from "../../config/scopes.ts";
-import type { Deployment, Log } from "../../deployment.ts";
+import { alarmTopicName, signingKeyName, stackRegion } from "../../config/stack.ts";
+import type { ChannelAccess, Deployment, Log } from "../../jobs/deployment.ts";
 import { storeIn } from "../../store/store.ts";
 import { AwsSecrets } from "./secrets.ts";
 import { DynamoTable } from "./table.ts";
@@ -14,20 +14,36 @@ export interface Addresses {
   webUrl: string;
 }
 
-/** The Lambda stack, as its functions and the command line see it. What few functions use is loaded on first use. */
+/** The parts of the stack that its config alone leads to, so that the command line can use them too. */
+export function openStack(
+  config: Config,
+  now: () => number = () => Date.now(),
+): Pick<Deployment, "config" | "store" | "secrets" | "tokens" | "now"> & { region: string } {
+  const region = stackRegion(config);
+  const secrets = new AwsSecrets(region);
+  const tokens = new Tokens(() => secrets.read(`secretsmanager:${signingKeyName(config)}`), now);
+  return { config, region, secrets, tokens, now, store: storeIn(new DynamoTable(config.stack.name, region), now) };
+}
+
+export const topicsOf = (config: Config, topicArn: string): Pick<ChannelAccess, "topicArn" | "alarmTopicArn"> => ({
+  topicArn,
+  alarmTopicArn: topicArn.replace(/[^:]+$/, alarmTopicName(config)),
+});
+
+/** The Lambda stack, as its functions see it. */
 export function deploymentOf(
   config: Config,
   { queueUrl, topicArn, webUrl }: Addresses,
   log: Log,
-  now: () => number = () => Date.now(),
-): Deployment & { region: string } {
-  const region = stackRegion(config);
-  const secrets = new AwsSecrets(region);
-  const store = storeIn(new DynamoTable(config.stack.name, region), now);
+  now?: () => number,
+): Deployment {
+  const { region, ...stack } = openStack(config, now);
   return {
-    ...{ host: "stack", config, region, store, secrets, log, webUrl, topicArn, now },
-    alarmTopicArn: topicArn.replace(/[^:]+$/, alarmTopicName(config)),
-    tokens: new Tokens(() => secrets.read(`secretsmanager:${signingKeyName(config)}`), now),
+    ...stack,
+    ...topicsOf(config, topicArn),
+    host: "stack",
+    log,
+    webUrl,
     queue: { send: async (requests) => (await import("./queue.ts")).sendToSqs(requests, queueUrl, region) },
     metrics: {
       record(values) {
@@ -36,8 +52,5 @@ export function deploymentOf(
         metrics.publishStoredMetrics();
       },
     },
-    prices: async (regions) =>
-      (await import("../../providers/aws/pricing.ts")).livePrices(regions, {}, store.scopes.prices),
-    identity: async () => (await (await import("../../providers/aws/sts.ts")).callerIdentity(region)).arn,
   };
 }

@@ -1,14 +1,14 @@
 import type { APIGatewayProxyStructuredResultV2 } from "aws-lambda";
 import type { LambdaEvent } from "hono/aws-lambda";
-import type { Deployment } from "../../deployment.ts";
-import { isInNetworks } from "../../network.ts";
+import type { Deployment } from "../../jobs/deployment.ts";
+import { isInNetworks } from "../../util/network.ts";
 
 export type GatewayEvent = Extract<LambdaEvent, { rawPath: string }>;
 
 /** The answer to a request that must not reach the routes. An HTTP API takes no firewall or resource policy. */
 export function turnedAway(
   { requestContext, rawPath, rawQueryString }: GatewayEvent,
-  { config, webUrl }: Deployment,
+  { config, webUrl }: Pick<Deployment, "config" | "webUrl">,
 ): APIGatewayProxyStructuredResultV2 | undefined {
   const { allowedNetworks, domain } = config.stack.api;
   // The gateway sets this address from the connection, so no header can forge it.

@@ -1,5 +1,5 @@
 import { SendMessageBatchCommand, SQSClient } from "@aws-sdk/client-sqs";
-import type { AuditRequest } from "../../deployment.ts";
+import type { AuditRequest } from "../../jobs/deployment.ts";
 import { clientConfig } from "../../providers/aws/session.ts";
 
 const SQS_BATCH = 10;

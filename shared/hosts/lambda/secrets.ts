@@ -1,8 +1,8 @@
 import { SecretsProvider } from "@aws-lambda-powertools/parameters/secrets";
 import { SSMProvider } from "@aws-lambda-powertools/parameters/ssm";
 import type { Secrets } from "../../config/secrets.ts";
-import { InputError } from "../../errors.ts";
 import { clientConfig, isNamed, whyAwsFailed } from "../../providers/aws/session.ts";
+import { InputError } from "../../util/errors.ts";
 
 /** Short, so that a rotated key is in use everywhere within a minute. */
 const CACHE_SECONDS = 60;

@@ -12,7 +12,6 @@ import {
 } from "@aws-sdk/lib-dynamodb";
 import pMap from "p-map";
 import pRetry from "p-retry";
-import { ConflictError } from "../../errors.ts";
 import { clientConfig, isNamed } from "../../providers/aws/session.ts";
 import {
   CONTENDED,
@@ -26,6 +25,7 @@ import {
   type Stored,
   Table,
 } from "../../store/table.ts";
+import { ConflictError } from "../../util/errors.ts";
 import { INDEXES } from "./layout.ts";
 
 type Item = Record<string, unknown>;

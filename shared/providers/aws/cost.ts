@@ -1,5 +1,6 @@
-import { charge, type Rates } from "../../audit/cost.ts";
-import type { Disk } from "../../audit/inventory.ts";
+import { charge } from "../../audit/cost.ts";
+import type { Disk } from "../../model/inventory.ts";
+import type { Rates } from "../../model/prices.ts";
 
 // gp3a and io2a are taken to be billed as gp3 and io2 are, at their own rates. Only the live price list has those.
 const GP3_INCLUDED = { iops: 3000, mibps: 125 };

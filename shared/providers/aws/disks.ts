@@ -12,14 +12,14 @@ import {
   EC2Client,
 } from "@aws-sdk/client-ec2";
 import { DescribeKeyCommand, type KeyMetadata, KMSClient } from "@aws-sdk/client-kms";
-import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../audit/dialect.ts";
-import type { Labels } from "../../audit/inventory.ts";
 import { KEEP, KEEP_NOTE } from "../../audit/knowledge/marks.ts";
-import type { WriteOptions } from "../../calls.ts";
-import { BusyError, RefusedError } from "../../errors.ts";
+import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../model/cloud-rules.ts";
+import type { Labels } from "../../model/inventory.ts";
+import type { WriteOptions } from "../../model/writes.ts";
+import { BusyError, RefusedError } from "../../util/errors.ts";
 import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk, SafetyNote } from "../provider.ts";
-import { AWS } from "./dialect.ts";
 import { type EbsRecipe, recipeOf, toDisk, toSnapshot, toTags } from "./ebs.ts";
+import { AWS_RULES } from "./rules.ts";
 import { type AwsSession, clientConfig, isDenied, isNamed, whyAwsFailed } from "./session.ts";
 import { ACTION_TAG, DISK_TAG, DRILL_TAG, driverTags, TRIAL_TAG, VOLUME_TAGS } from "./tags.ts";
 
@@ -36,7 +36,7 @@ const TRY_LATER = [
 
 export function liveDisk(volume: EbsVolume, region: string): LiveDisk & { recipe: EbsRecipe } {
   const disk = toDisk(volume, region);
-  return { ...cloudDisk(disk, AWS), recipe: recipeOf(volume, disk) };
+  return { ...cloudDisk(disk, AWS_RULES), recipe: recipeOf(volume, disk) };
 }
 
 /**
@@ -111,7 +111,7 @@ export class EbsDisks implements Disks {
     const command = new DescribeSnapshotsCommand({ SnapshotIds: [id] });
     const found = await this.#call("ec2:DescribeSnapshots", this.#ec2.send(command), "InvalidSnapshot.NotFound");
     const snapshot = found?.Snapshots?.find(({ SnapshotId }) => SnapshotId === id);
-    return snapshot && cloudSnapshot(toSnapshot(snapshot, this.#region), AWS);
+    return snapshot && cloudSnapshot(toSnapshot(snapshot, this.#region), AWS_RULES);
   }
 
   async safetySnapshots(diskId: string, actionId?: string): Promise<CloudSnapshot[]> {
@@ -126,7 +126,7 @@ export class EbsDisks implements Disks {
     });
     const found = await this.#call("ec2:DescribeSnapshots", this.#ec2.send(command));
     return (found?.Snapshots ?? [])
-      .map((snapshot) => cloudSnapshot(toSnapshot(snapshot, this.#region), AWS))
+      .map((snapshot) => cloudSnapshot(toSnapshot(snapshot, this.#region), AWS_RULES))
       .filter((snapshot) => snapshot.tags[key] === value);
   }
 
@@ -196,7 +196,11 @@ export class EbsDisks implements Disks {
 
   async createDrillDisk({ id, volume, namespace, claim }: DrillNames, place: DrillPlace): Promise<string> {
     const recipe: EbsRecipe = {
-      ...{ AvailabilityZone: place.zone, VolumeType: "gp3", Size: 1, Encrypted: true, KmsKeyId: place.key },
+      AvailabilityZone: place.zone,
+      VolumeType: "gp3",
+      Size: 1,
+      Encrypted: true,
+      KmsKeyId: place.key,
       tags: { ...driverTags(volume, namespace, claim), [DRILL_TAG]: id },
     };
     return (await this.createDisk(recipe, undefined, id)) ?? "";

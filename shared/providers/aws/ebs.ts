@@ -1,7 +1,6 @@
 import type { CreateVolumeRequest, Snapshot as EbsSnapshot, Volume as EbsVolume, Tag } from "@aws-sdk/client-ec2";
-import type { Disk, Labels, Snapshot } from "../../audit/inventory.ts";
-import { timeOf } from "../../calls.ts";
-import { numberOf, required } from "../fields.ts";
+import type { Disk, Labels, Snapshot } from "../../model/inventory.ts";
+import { numberOf, required, timeOf } from "../../util/fields.ts";
 import { regionOfZone } from "./volumes.ts";
 
 // The SDK and the AWS CLI use the same field names, so these serve live reads and files alike.

@@ -1,5 +1,5 @@
 import { InvokeCommand, LambdaClient } from "@aws-sdk/client-lambda";
-import { RefusedError } from "../../errors.ts";
+import { RefusedError } from "../../util/errors.ts";
 import { type AwsSession, clientConfig, isDenied, isNamed, whyAwsFailed } from "./session.ts";
 
 export type Invoke = <Result>(name: string, event: object) => Promise<Result>;

@@ -1,5 +1,5 @@
 import { PricingClient, paginateGetProducts } from "@aws-sdk/client-pricing";
-import type { Prices, Rates } from "../../audit/cost.ts";
+import type { Prices, Rates } from "../../model/prices.ts";
 import { cachedPrices } from "../prices.ts";
 import type { PriceCache, RegionPrices } from "../provider.ts";
 import { type AwsSession, clientConfig } from "./session.ts";

@@ -21,7 +21,8 @@ export async function probeEc2(region: string, session: AwsSession, withWrites: 
   const volume = Volumes.find(({ Tags, State }) => State === "available" && !(KEEP in fromTags(Tags)));
   if (!withWrites || !volume) return "may list disks and snapshots";
 
-  const [disks, disk] = [new EbsDisks(region, session), liveDisk(volume, region)];
+  const disks = new EbsDisks(region, session);
+  const disk = liveDisk(volume, region);
   await disks.takeSnapshot(disk, { action: "doctor" }, { dryRun: true });
   await disks.markKept(disk.id, "doctor", { dryRun: true });
   return `may list disks and snapshots and, in a dry run on ${disk.id}, snapshot and mark`;

@@ -19,6 +19,3 @@ export const awsProvider = (session: AwsSession): Provider => ({
   },
   probe: async (region, withWrites) => (await import("./probe.ts")).probeEc2(region, session, withWrites),
 });
-
-/** The region in the AWS CLI's environment variables, used for a cluster that names no region itself. */
-export const regionInEnvironment = (): string | undefined => process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION;

@@ -1,5 +1,5 @@
 import { EC2Client, paginateDescribeSnapshots, paginateDescribeVolumes } from "@aws-sdk/client-ec2";
-import type { Cloud, CloudList, Disk, Snapshot } from "../../audit/inventory.ts";
+import type { Cloud, CloudList, Disk, Snapshot } from "../../model/inventory.ts";
 import { toDisk, toSnapshot } from "./ebs.ts";
 import { type AwsSession, clientConfig, lacksCredentials, whyAwsFailed } from "./session.ts";
 
@@ -15,7 +15,7 @@ export function failedRead(list: CloudList, region: string, error: unknown): Clo
   const what = lacksCredentials(error)
     ? "AWS could not be read"
     : `listing ${list === "clusters" ? "EKS clusters" : list} failed`;
-  return { list, region, why: "failed", reason: `${region}: ${what} (${why})` };
+  return { list, location: region, why: "failed", reason: `${region}: ${what} (${why})` };
 }
 
 /** Reads a region's disks and snapshots. It never throws: a list that fails part-way is dropped and marked unread. */
@@ -59,7 +59,7 @@ export async function readRegion(region: string, session: AwsSession, onObject?:
     ),
   ]);
   client.destroy();
-  return { regions: [region], disks: uniqueById(disks), snapshots: uniqueById(snapshots), otherClusters: [], unread };
+  return { locations: [region], disks: uniqueById(disks), snapshots: uniqueById(snapshots), otherClusters: [], unread };
 }
 
 /** Drops repeats. EC2's list can change between pages, so one item may come twice. */

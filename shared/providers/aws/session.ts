@@ -1,7 +1,6 @@
 import type { STSClientConfig } from "@aws-sdk/client-sts";
-import { messageOf } from "../../errors.ts";
-import { IDLE_CONNECTION_MS } from "../../network.ts";
-import { proxyAgent } from "../proxy.ts";
+import { messageOf } from "../../util/errors.ts";
+import { IDLE_CONNECTION_MS, proxyAgent } from "../../util/proxy.ts";
 
 /** Whose credentials to call AWS with, and how long to wait. */
 export interface AwsSession {

@@ -1,6 +1,6 @@
 import { GetCallerIdentityCommand, STSClient } from "@aws-sdk/client-sts";
 import { fromTemporaryCredentials } from "@aws-sdk/credential-providers";
-import { InputError } from "../../errors.ts";
+import { InputError } from "../../util/errors.ts";
 import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
 
 /** Assumes a role once for all the clients of a scope. The SDK renews the session, and tries again after a failure. */

@@ -1,6 +1,6 @@
-import type { DiskOrigin, SnapshotOrigin } from "../../audit/dialect.ts";
-import type { Disk, Labels, Snapshot } from "../../audit/inventory.ts";
-import type { Mark } from "../../audit/knowledge/marks.ts";
+import type { DiskOrigin, SnapshotOrigin } from "../../model/cloud-rules.ts";
+import type { Disk, Labels, Snapshot } from "../../model/inventory.ts";
+import type { Mark } from "../../model/marks.ts";
 import { HELD_BY_TOOLS } from "../marks.ts";
 
 /** The tag that shows that pv-auditor took a snapshot. The IAM policies depend on it too. */

@@ -1,6 +1,6 @@
 import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
-import { isNodeLocal } from "../../audit/identity.ts";
-import { clipped } from "../../audit/words.ts";
+import { isNodeLocal } from "../../audit/join/identity.ts";
+import { clipped } from "../../util/text.ts";
 
 // How Kubernetes objects name EBS volumes, machines and zones.
 

@@ -1,6 +1,6 @@
 import type { Method } from "got";
-import { listed } from "../../audit/words.ts";
-import { RefusedError } from "../../errors.ts";
+import { RefusedError } from "../../util/errors.ts";
+import { listed } from "../../util/lists.ts";
 import { forStep, type Reply, RestError, type RestSession, request, watchOperation } from "../rest.ts";
 import type { Lock } from "./resources.ts";
 

@@ -1,5 +1,5 @@
 import { DefaultAzureCredential } from "@azure/identity";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../util/errors.ts";
 import type { RestSession } from "../rest.ts";
 import { cachedTokens } from "./tokens.ts";
 

@@ -1,13 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../audit/dialect.ts";
-import { shortName } from "../../audit/words.ts";
-import type { WriteOptions } from "../../calls.ts";
-import { RefusedError } from "../../errors.ts";
+import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../model/cloud-rules.ts";
+import { shortName } from "../../model/names.ts";
+import type { WriteOptions } from "../../model/writes.ts";
+import { RefusedError } from "../../util/errors.ts";
 import { DASHED } from "../marks.ts";
 import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk, SafetyNote } from "../provider.ts";
 import { forStep, nameForCopy, unlessGone, WATCH_MS } from "../rest.ts";
 import type { Manager } from "./api.ts";
-import { AZURE, BY_DRIVER, CREATED_FOR } from "./dialect.ts";
 import {
   type AzureRecipe,
   type AzureResource,
@@ -17,6 +16,7 @@ import {
   toDisk,
   toSnapshot,
 } from "./resources.ts";
+import { AZURE_RULES, BY_DRIVER, CREATED_FOR } from "./rules.ts";
 import { groupIn, idIn, regionOfZone } from "./volumes.ts";
 
 const LIMITS = { tags: 50, tagValue: 256 };
@@ -30,10 +30,10 @@ const permissionOn = (id: string, verb: string): string => `Microsoft.Compute/${
 
 function liveDisk(raw: AzureResource): LiveDisk {
   const disk = toDisk(raw);
-  return { ...cloudDisk(disk, AZURE), recipe: recipeOf(raw, disk) };
+  return { ...cloudDisk(disk, AZURE_RULES), recipe: recipeOf(raw, disk) };
 }
 
-const liveSnapshot = (raw: AzureResource): CloudSnapshot => cloudSnapshot(toSnapshot(raw), AZURE);
+const liveSnapshot = (raw: AzureResource): CloudSnapshot => cloudSnapshot(toSnapshot(raw), AZURE_RULES);
 
 /** What is made here is named after its action, so a repeated write finds the first and makes nothing more. */
 export class AzureDisks implements Disks {
@@ -166,10 +166,16 @@ export class AzureDisks implements Disks {
       value ? [[`pv-auditor-${key}`, String(value).slice(0, LIMITS.tagValue)]] : [],
     );
     return this.#put(this.#snapshotId(note.action), {
-      ...{ location, extendedLocation, tags: Object.fromEntries(tags) },
+      location,
+      extendedLocation,
+      tags: Object.fromEntries(tags),
       // The copy is as closed to the network as the disk was. Premium v2 and Ultra have only incremental snapshots.
       properties: {
-        ...{ incremental: true, encryption, networkAccessPolicy, publicNetworkAccess, diskAccessId },
+        incremental: true,
+        encryption,
+        networkAccessPolicy,
+        publicNetworkAccess,
+        diskAccessId,
         creationData: { createOption: "Copy", sourceResourceId: disk.id },
       },
     });
@@ -247,8 +253,8 @@ export class AzureDisks implements Disks {
     if (dryRun) return this.#requireDeletable(id);
     // A delete goes by name and has no precondition. Nor can a role see tags, so the keep mark is checked here too.
     const disk = await this.disk(id, uid);
-    if (disk && uid && AZURE.keep.key in disk.tags)
-      throw new RefusedError(`disk ${id} is now marked ${AZURE.keep.key}`);
+    if (disk && uid && AZURE_RULES.keep.key in disk.tags)
+      throw new RefusedError(`disk ${id} is now marked ${AZURE_RULES.keep.key}`);
     if (disk) await this.#delete(id, WATCH_MS.briefly);
   }
 
@@ -280,12 +286,12 @@ export class AzureDisks implements Disks {
   }
 
   markKept(id: string, note?: string, options?: WriteOptions): Promise<void> {
-    const { key, noteKey } = AZURE.keep;
+    const { key, noteKey } = AZURE_RULES.keep;
     return this.#retag(id, "Merge", { [key]: "true", ...(note && { [noteKey]: note }) }, options);
   }
 
   async unmark(id: string, options?: WriteOptions): Promise<void> {
-    const { key, noteKey } = AZURE.keep;
+    const { key, noteKey } = AZURE_RULES.keep;
     const marks = Object.entries((await this.#get(id))?.tags ?? {}).filter(([name]) =>
       [key, noteKey].includes(name.toLowerCase()),
     );

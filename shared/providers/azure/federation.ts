@@ -1,5 +1,5 @@
 import { GetWebIdentityTokenCommand, STSClient } from "@aws-sdk/client-sts";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../util/errors.ts";
 import { clientConfig, whyAwsFailed } from "../aws/session.ts";
 import { type RestSession, request } from "../rest.ts";
 import { cachedTokens } from "./tokens.ts";
@@ -25,7 +25,10 @@ export function federatedCredentials(tenantId: string, clientId: string, awsRegi
         );
       });
       const form = {
-        ...{ grant_type: "client_credentials", client_id: clientId, scope, client_assertion: WebIdentityToken },
+        grant_type: "client_credentials",
+        client_id: clientId,
+        scope,
+        client_assertion: WebIdentityToken,
         client_assertion_type: "urn:ietf:params:oauth:client-assertion-type:jwt-bearer",
       };
       const url = `${authority}/${tenantId}/oauth2/v2.0/token`;

@@ -1,4 +1,4 @@
-import type { Prices, Rates } from "../../audit/cost.ts";
+import type { Prices, Rates } from "../../model/prices.ts";
 import { cachedPrices } from "../prices.ts";
 import type { PriceCache, RegionPrices } from "../provider.ts";
 import { request } from "../rest.ts";
@@ -45,7 +45,8 @@ async function fetchRegion(region: string): Promise<RegionPrices> {
 function addRate(types: Record<string, Rates>, { productName, meterName, retailPrice }: Item): void {
   const [, tier, redundancy] = meterName.match(/^([PES]\d+) ([LZ]RS) Disk$/) ?? [];
   const [, measure] = meterName.match(/^(?:Premium|Ultra) LRS Provisioned (Capacity|IOPS|Throughput)/) ?? [];
-  const [family, hourly] = [BY_TIER[productName], BY_THE_HOUR[productName]];
+  const family = BY_TIER[productName];
+  const hourly = BY_THE_HOUR[productName];
   if (family && tier)
     types[`${family}_${redundancy}`] = { tiers: { ...types[`${family}_${redundancy}`]?.tiers, [tier]: retailPrice } };
   if (family === "Standard" && meterName === "LRS Snapshots") types.snapshot = { gibMonth: retailPrice };

@@ -1,9 +1,9 @@
 import { load } from "js-yaml";
-import { shortName } from "../../audit/words.ts";
-import { InputError, messageOf } from "../../errors.ts";
-import { toldApart } from "../clusters.ts";
+import { shortName } from "../../model/names.ts";
+import { InputError, messageOf } from "../../util/errors.ts";
+import { disambiguateNames } from "../clusters.ts";
 import type { Provider } from "../provider.ts";
-import { failedRead, type RestSession, readArea, whyFailed } from "../rest.ts";
+import { failedRead, type RestSession, readLocation, whyFailed } from "../rest.ts";
 import { Manager } from "./api.ts";
 import { AzureDisks } from "./disks.ts";
 import { livePrices } from "./pricing.ts";
@@ -37,15 +37,15 @@ export const TO_READ = [
 /** Where a cluster lacks Entra ID, this action gives an administrator's key. So it is granted on single clusters. */
 export const TO_CONNECT = [`${CLUSTERS}/listClusterUserCredential/action`];
 export const TO_ACT = [
-  ...[
-    "disks/write",
-    "disks/delete",
-    "disks/beginGetAccess/action",
-    "snapshots/write",
-    "snapshots/delete",
-    "snapshots/beginGetAccess/action",
-  ],
-  ...["diskEncryptionSets/read", "locations/operations/read", "locations/diskOperations/read"],
+  "disks/write",
+  "disks/delete",
+  "disks/beginGetAccess/action",
+  "snapshots/write",
+  "snapshots/delete",
+  "snapshots/beginGetAccess/action",
+  "diskEncryptionSets/read",
+  "locations/operations/read",
+  "locations/diskOperations/read",
 ]
   .map((action) => `Microsoft.Compute/${action}`)
   .concat("Microsoft.Resources/tags/write", "Microsoft.Resources/subscriptions/resourceGroups/read");
@@ -80,13 +80,16 @@ async function listClusters(
     const addresses = [fqdn, privateFQDN].flatMap((host) => (host ? `https://${host}` : []));
     const [endpoint] = addresses;
     return {
-      ...{ name: cluster.name, place: shortName(groupIn(normalised(cluster.id))), endpoint, addresses },
+      name: cluster.name,
+      place: shortName(groupIn(normalised(cluster.id))),
+      endpoint,
+      addresses,
       neverStarted: !endpoint && powerState?.code !== "Stopped" && ["Creating", "Failed"].includes(provisioningState),
       authority: () => authorityOf(cluster, api),
       token: () => session.token(AKS_SERVER),
     };
   });
-  return { found: toldApart(found), unread: [] };
+  return { found: disambiguateNames(found), unread: [] };
 }
 
 /** `snapshotGroup` is the resource group for safety snapshots. */
@@ -103,7 +106,7 @@ export function azureProvider(session: RestSession, snapshotGroup: string): Prov
         read: (): Promise<Item[]> =>
           Promise.all([all(type), locks]).then(([raws, found]) => raws.map((raw) => reduce(raw, found))),
       });
-      return readArea(subscription, { disks: listOf("disks", toDisk), snapshots: listOf("snapshots", toSnapshot) });
+      return readLocation(subscription, { disks: listOf("disks", toDisk), snapshots: listOf("snapshots", toSnapshot) });
     },
     clusters: (subscription) =>
       // Azure leaves out of a list whatever the caller may not read, and a cluster that is left out would make its disks orphans.

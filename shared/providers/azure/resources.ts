@@ -1,7 +1,7 @@
-import type { Disk, Labels, Snapshot } from "../../audit/inventory.ts";
-import { excerpt, shortName } from "../../audit/words.ts";
-import { timeOf } from "../../calls.ts";
-import { isObject, numberOf, optionalNumber, required, textsIn } from "../fields.ts";
+import type { Disk, Labels, Snapshot } from "../../model/inventory.ts";
+import { shortName } from "../../model/names.ts";
+import { isObject, numberOf, optionalNumber, required, textsIn, timeOf } from "../../util/fields.ts";
+import { excerpt } from "../../util/text.ts";
 import { DASHED, DASHED_KEEP } from "../marks.ts";
 import { idIn, machineIn, normalised } from "./volumes.ts";
 
@@ -74,7 +74,9 @@ export function toDisk(raw: AzureResource, locks: readonly Lock[] = []): Disk {
   const provisioning = field("provisioningState") ?? "Succeeded";
   const changedOwner = field("LastOwnershipUpdateTime");
   return {
-    ...{ id, region, type },
+    id,
+    region,
+    type,
     uid: field("uniqueId"),
     zone: raw.zones?.[0] ? `${region}-${raw.zones[0]}` : region,
     sizeGiB: numberOf(field("diskSizeGB"), "diskSizeGB"),

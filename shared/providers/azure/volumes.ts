@@ -1,5 +1,6 @@
 import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
-import { clipped, shortName } from "../../audit/words.ts";
+import { shortName } from "../../model/names.ts";
+import { clipped } from "../../util/text.ts";
 
 // How Kubernetes objects name Azure's disks, snapshots and machines.
 
@@ -17,7 +18,7 @@ export function idIn(text: string | null | undefined): string | undefined {
   return name && `/subscriptions/${subscription}/resourcegroups/${group}/providers/microsoft.compute/${type}/${name}`;
 }
 
-export const areaIn = (id: string): string | undefined => id.match(/^\/subscriptions\/(?!unknown\/)[^/]+/)?.[0];
+export const locationIn = (id: string): string | undefined => id.match(/^\/subscriptions\/(?!unknown\/)[^/]+/)?.[0];
 
 export const groupIn = (id: string): string => id.split("/").slice(0, 5).join("/");
 
@@ -25,10 +26,10 @@ export const groupIn = (id: string): string => id.split("/").slice(0, 5).join("/
 export const machineIn = (id: string): string =>
   normalised(id).replace(/(\/virtualmachinescalesets\/[^/]+\/virtualmachines\/).*_/, "$1");
 
-export function machineOf(providerId: string): { instanceId: string; area?: string } | undefined {
+export function machineOf(providerId: string): { instanceId: string; location?: string } | undefined {
   if (!providerId.startsWith("azure://")) return undefined;
   const instanceId = machineIn(providerId.replace(/^azure:\/+/, "/"));
-  return { instanceId, area: areaIn(instanceId) };
+  return { instanceId, location: locationIn(instanceId) };
 }
 
 /** A zone is its region and a number, as `westeurope-1`. A node that has no zone gives only a number. */

@@ -1,6 +1,6 @@
 import type { Method } from "got";
-import { listed } from "../../audit/words.ts";
-import { RefusedError } from "../../errors.ts";
+import { RefusedError } from "../../util/errors.ts";
+import { listed } from "../../util/lists.ts";
 import { forStep, RestError, type RestSession, request, watchOperation } from "../rest.ts";
 import { itemsOfPage, type Page, unreachableIn } from "./resources.ts";
 

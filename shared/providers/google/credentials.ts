@@ -1,6 +1,6 @@
 import { STSClient } from "@aws-sdk/client-sts";
 import { AwsClient, GoogleAuth } from "google-auth-library";
-import { messageOf } from "../../errors.ts";
+import { messageOf } from "../../util/errors.ts";
 import { clientConfig } from "../aws/session.ts";
 import type { RestSession } from "../rest.ts";
 import { endpointOf } from "./api.ts";

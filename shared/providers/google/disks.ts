@@ -1,16 +1,17 @@
 import { isDeepStrictEqual } from "node:util";
-import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../audit/dialect.ts";
-import type { Labels } from "../../audit/inventory.ts";
-import { shortName } from "../../audit/words.ts";
-import type { WriteOptions } from "../../calls.ts";
-import { RefusedError } from "../../errors.ts";
+import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../model/cloud-rules.ts";
+import type { Labels } from "../../model/inventory.ts";
+import { shortName } from "../../model/names.ts";
+import type { WriteOptions } from "../../model/writes.ts";
+import { RefusedError } from "../../util/errors.ts";
+import { hasStatus } from "../../util/http.ts";
 import { DASHED } from "../marks.ts";
 import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk, SafetyNote } from "../provider.ts";
-import { failedWith, forStep, nameForCopy, unlessGone, WATCH_MS } from "../rest.ts";
+import { forStep, nameForCopy, unlessGone, WATCH_MS } from "../rest.ts";
 import type { Compute } from "./api.ts";
-import { CREATED_FOR, GOOGLE } from "./dialect.ts";
+import { idIn } from "./ids.ts";
 import { type GoogleDisk, type GoogleRecipe, type GoogleSnapshot, recipeOf, toDisk, toSnapshot } from "./resources.ts";
-import { idIn } from "./volumes.ts";
+import { CREATED_FOR, GOOGLE_RULES } from "./rules.ts";
 
 const MOST_LABELS = 64;
 
@@ -19,10 +20,10 @@ const nounOf = (id: string): string => shortName(parentOf(id));
 
 function liveDisk(raw: GoogleDisk): LiveDisk {
   const disk = toDisk(raw);
-  return { ...cloudDisk(disk, GOOGLE), recipe: recipeOf(raw, disk) };
+  return { ...cloudDisk(disk, GOOGLE_RULES), recipe: recipeOf(raw, disk) };
 }
 
-const liveSnapshot = (raw: GoogleSnapshot): CloudSnapshot => cloudSnapshot(toSnapshot(raw), GOOGLE);
+const liveSnapshot = (raw: GoogleSnapshot): CloudSnapshot => cloudSnapshot(toSnapshot(raw), GOOGLE_RULES);
 
 /** What is made here is named after its action, so a repeated write meets the first and makes nothing more. */
 export class GoogleDisks implements Disks {
@@ -118,7 +119,7 @@ export class GoogleDisks implements Disks {
     await this.#api
       .write("POST", parentOf(id), body, WATCH_MS.briefly)
       .catch((error) =>
-        failedWith(error, 409) && /already_?exists/i.test(error.reason) ? undefined : Promise.reject(error),
+        hasStatus(error, 409) && /already_?exists/i.test(error.reason) ? undefined : Promise.reject(error),
       )
       .catch(forStep(permission));
   }
@@ -163,7 +164,10 @@ export class GoogleDisks implements Disks {
     const place = `${this.#project}/zones/${zone}`;
     const names = { "pv/name": volume, "pvc/name": claim, "pvc/namespace": namespace };
     const body: GoogleDisk = {
-      ...{ name: volume, sizeGb: "1", type: `${place}/diskTypes/pd-balanced`, labels: { [DASHED.drill]: drill } },
+      name: volume,
+      sizeGb: "1",
+      type: `${place}/diskTypes/pd-balanced`,
+      labels: { [DASHED.drill]: drill },
       description: JSON.stringify(
         Object.fromEntries(Object.entries(names).map(([name, value]) => [`${CREATED_FOR}/${name}`, value])),
       ),
@@ -188,8 +192,8 @@ export class GoogleDisks implements Disks {
     if (dryRun) return this.#api.requirePermissions(id, ["compute.disks.delete"]);
     // A delete goes by name and has no precondition. Nor can IAM see labels, so the keep mark is checked here too.
     const disk = await this.disk(id, uid);
-    if (disk && uid && GOOGLE.keep.key in disk.tags)
-      throw new RefusedError(`disk ${id} is now marked ${GOOGLE.keep.key}`);
+    if (disk && uid && GOOGLE_RULES.keep.key in disk.tags)
+      throw new RefusedError(`disk ${id} is now marked ${GOOGLE_RULES.keep.key}`);
     if (disk) await this.#delete(id, WATCH_MS.briefly);
   }
 
@@ -207,7 +211,7 @@ export class GoogleDisks implements Disks {
   }
 
   markKept(id: string, note?: string, options?: WriteOptions): Promise<void> {
-    const { key, noteKey, storedNote } = GOOGLE.keep;
+    const { key, noteKey, storedNote } = GOOGLE_RULES.keep;
     return this.#relabel(
       id,
       (labels) => ({ ...labels, [key]: "true", ...(note && { [noteKey]: storedNote?.(note) }) }),
@@ -216,7 +220,7 @@ export class GoogleDisks implements Disks {
   }
 
   unmark(id: string, options?: WriteOptions): Promise<void> {
-    const { key, noteKey } = GOOGLE.keep;
+    const { key, noteKey } = GOOGLE_RULES.keep;
     return this.#relabel(id, ({ [key]: _mark, [noteKey]: _note, ...others }) => others, options);
   }
 

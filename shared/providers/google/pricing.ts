@@ -1,4 +1,4 @@
-import type { Prices, Rates } from "../../audit/cost.ts";
+import type { Prices, Rates } from "../../model/prices.ts";
 import { cachedPrices } from "../prices.ts";
 import type { PriceCache } from "../provider.ts";
 import { type RestSession, request } from "../rest.ts";
@@ -67,10 +67,8 @@ function addRate(
 ): void {
   const [, product = "", measure = ""] = description.replace(/ in .*/, "").match(/^(.+) (\w+)$/) ?? [];
   const isSnapshot = measure === "Snapshot";
-  const [type, rate] = [
-    isSnapshot ? product === "Storage PD" && "snapshot" : TYPES[product],
-    MEASURES[measure.toLowerCase()],
-  ];
+  const type = isSnapshot ? product === "Storage PD" && "snapshot" : TYPES[product];
+  const rate = MEASURES[measure.toLowerCase()];
   // A first tier may be free, and the last is the list price.
   const { units = 0, nanos = 0 } = pricingInfo[0]?.pricingExpression.tieredRates.at(-1)?.unitPrice ?? {};
   const dollars = Number(units) + nanos / 1e9;

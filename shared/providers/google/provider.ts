@@ -1,8 +1,9 @@
-import { listed, shortName } from "../../audit/words.ts";
-import { InputError, messageOf } from "../../errors.ts";
-import { toldApart } from "../clusters.ts";
+import { shortName } from "../../model/names.ts";
+import { InputError, messageOf } from "../../util/errors.ts";
+import { listed } from "../../util/lists.ts";
+import { disambiguateNames } from "../clusters.ts";
 import type { Provider } from "../provider.ts";
-import { failedRead, type RestSession, readArea, request } from "../rest.ts";
+import { failedRead, type RestSession, readLocation, request } from "../rest.ts";
 import { Compute, endpointOf } from "./api.ts";
 import { GoogleDisks } from "./disks.ts";
 import { livePrices } from "./pricing.ts";
@@ -41,7 +42,10 @@ async function listClusters(project: string, session: RestSession): ReturnType<P
       host ? `https://${host}` : [],
     );
     return {
-      ...{ name, place: location, endpoint: addresses[0], addresses },
+      name,
+      place: location,
+      endpoint: addresses[0],
+      addresses,
       fullName: `gke_${shortName(project)}_${location}_${name}`,
       neverStarted: addresses.length === 0 && ["PROVISIONING", "ERROR"].includes(status),
       authority: async () => (byDns ? undefined : masterAuth?.clusterCaCertificate),
@@ -49,14 +53,14 @@ async function listClusters(project: string, session: RestSession): ReturnType<P
     };
   });
   const missing = body.missingZones?.length && new Error(`${listed(body.missingZones)} could not be reached`);
-  return { found: toldApart(found), unread: missing ? [failedRead("clusters", project, missing, "")] : [] };
+  return { found: disambiguateNames(found), unread: missing ? [failedRead("clusters", project, missing, "")] : [] };
 }
 
 export function googleProvider(session: RestSession): Provider {
   const api = new Compute(session);
   return {
     list: (project, onObject) =>
-      readArea(project, {
+      readLocation(project, {
         disks: {
           permission: "compute.disks.list",
           read: async () =>

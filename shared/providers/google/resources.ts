@@ -1,9 +1,8 @@
-import type { Disk, Labels, Snapshot } from "../../audit/inventory.ts";
-import { regionOfGoogleZone } from "../../audit/placement.ts";
-import { excerpt, shortName } from "../../audit/words.ts";
-import { timeOf } from "../../calls.ts";
-import { isObject, numberOf, optionalNumber, required, textsIn } from "../fields.ts";
-import { idIn } from "./volumes.ts";
+import type { Disk, Labels, Snapshot } from "../../model/inventory.ts";
+import { shortName } from "../../model/names.ts";
+import { isObject, numberOf, optionalNumber, required, textsIn, timeOf } from "../../util/fields.ts";
+import { excerpt } from "../../util/text.ts";
+import { idIn, regionOfGoogleZone } from "./ids.ts";
 
 // The API and gcloud give the same objects, so these serve live reads and files alike. Their numbers are strings.
 

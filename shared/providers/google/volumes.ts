@@ -1,27 +1,17 @@
 import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
-import { regionOfGoogleZone } from "../../audit/placement.ts";
-import { clipped, shortName } from "../../audit/words.ts";
+import { shortName } from "../../model/names.ts";
+import { clipped } from "../../util/text.ts";
+import { idIn, regionOfGoogleZone } from "./ids.ts";
 
 // How Kubernetes objects name Google's disks, snapshots and machines.
 
 export const DRIVER = "pd.csi.storage.gke.io";
 
-const PATH =
-  /(?:^|\/)(projects\/[^/]+\/(?:(?:zones|regions)\/[^/]+|global)\/(?:disks|snapshots|images|instances)\/[^/]+)\/?$/;
-
-/** A URL or a handle, as its path from `projects/` on. */
-export const idIn = (text: string | undefined): string | undefined => text?.trim().match(PATH)?.[1];
-
-export function areaIn(id: string): string | undefined {
-  const area = id.match(/^projects\/[^/]+/)?.[0];
-  return area && !/\/(UNSPECIFIED|\d+)$/.test(area) ? area : undefined;
-}
-
-export function machineOf(providerId: string): { instanceId: string; region?: string; area: string } | undefined {
+export function machineOf(providerId: string): { instanceId: string; region?: string; location: string } | undefined {
   const [, project, zone, name] = providerId.match(/^gce:\/\/([^/]+)\/([^/]+)\/([^/]+)$/) ?? [];
-  const area = `projects/${project}`;
+  const location = `projects/${project}`;
   return name
-    ? { instanceId: `${area}/zones/${zone}/instances/${name}`, region: regionOfGoogleZone(zone), area }
+    ? { instanceId: `${location}/zones/${zone}/instances/${name}`, region: regionOfGoogleZone(zone), location }
     : undefined;
 }
 

@@ -1,13 +1,14 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { type Action, changesOf, hasEnded } from "../../actions/action.ts";
 import { describePlan, stepsOf, stepsThatWrote } from "../../actions/steps/index.ts";
-import { capitalised, day } from "../../audit/words.ts";
 import { isFinishedDelete } from "../../history/storage.ts";
 import { Prose } from "../../report/parts.tsx";
-import { moment, price, size } from "../../report/text.ts";
+import { price, size } from "../../report/text.ts";
 import { describePause } from "../../store/controls.ts";
-import { type ActionProps, RestoreCard, RetryCard, UnkeepCard } from "./afterwards.tsx";
+import { capitalised } from "../../util/text.ts";
+import { day, moment } from "../../util/time.ts";
 import { DashboardHint } from "./choices.tsx";
+import { type ActionProps, RestoreCard, RetryCard, UnkeepCard } from "./follow-up.tsx";
 import { HalfDeleteNotice, HistoryCard } from "./history.tsx";
 import { Buttons, Facts, Form, Layout, Live, STATE_LABELS, StateBadge } from "./layout.tsx";
 
@@ -133,7 +134,8 @@ const MARKS = {
 function Progress({ action }: { action: Action }): JSX.Element {
   const { plan, state, step } = action;
   const at = state === "done" ? Number.POSITIVE_INFINITY : stepsOf(plan).findIndex(({ name }) => name === step);
-  const [steps, wrote] = [stepsOf(plan), stepsThatWrote(action)];
+  const steps = stepsOf(plan);
+  const wrote = stepsThatWrote(action);
   return (
     <ol class="progress">
       {describePlan(plan).map((text, index) => {

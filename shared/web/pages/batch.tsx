@@ -11,13 +11,13 @@ import {
 } from "../../actions/batch.ts";
 import type { PricingOptions } from "../../actions/consequences.ts";
 import type { Plan } from "../../actions/plan.ts";
-import { grouped, plural, sentence } from "../../audit/words.ts";
-import { MINUTE } from "../../config/duration.ts";
 import type { Config } from "../../config/schema.ts";
 import { describeHalfDelete } from "../../history/storage.ts";
-import { moment, price, size, sumText } from "../../report/text.ts";
+import { price, size, sumText } from "../../report/text.ts";
 import type { ActionRow } from "../../store/actions.ts";
 import { describePause, type Pause, type Usage } from "../../store/controls.ts";
+import { grouped, plural, sentence } from "../../util/text.ts";
+import { MINUTE, moment } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import type { Staleness } from "../drafts.ts";
 import { actionOrBatchPath } from "../paths.ts";
@@ -228,7 +228,7 @@ function Approval(props: Props): JSX.Element {
     );
   return (
     <section class="card stack">
-      <Consequences {...{ plans, policy, pricingOptions }} />
+      <Consequences plans={plans} policy={policy} pricingOptions={pricingOptions} />
       <p>
         One approval covers exactly the list below. Each item is checked again before it is touched, and has its own
         result.

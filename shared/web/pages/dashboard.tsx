@@ -1,13 +1,14 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { Verdict } from "../../audit/report.ts";
-import { grouped, plural } from "../../audit/words.ts";
 import type { Host } from "../../config/hosts.ts";
 import { allSavings } from "../../history/savings.ts";
+import type { Verdict } from "../../model/report.ts";
 import { type Breakdown, NONE, sumOf } from "../../report/breakdown.ts";
 import { Charts, Prose, Tile } from "../../report/parts.tsx";
-import { dollars, moment, pricingNote, sumText } from "../../report/text.ts";
+import { dollars, pricingNote, sumText } from "../../report/text.ts";
 import type { Pause } from "../../store/controls.ts";
 import type { ScopeState } from "../../store/scopes.ts";
+import { grouped, plural } from "../../util/text.ts";
+import { moment } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import type { ListedFinding } from "../listing.ts";
 import { withQuery } from "../paths.ts";
@@ -84,7 +85,7 @@ function pricingOf(states: readonly ScopeState[]): ScopeState["pricing"] {
   const [earliest] = (bundled.length > 0 ? bundled : all).toSorted((a, b) => a.asOf.localeCompare(b.asOf));
   return {
     ...(earliest as ScopeState["pricing"]),
-    providers: [...new Set(all.flatMap(({ providers }) => providers ?? ["aws" as const]))],
+    providers: [...new Set(all.flatMap(({ providers }) => providers ?? []))],
   };
 }
 

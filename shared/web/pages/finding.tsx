@@ -1,10 +1,11 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { keepNote } from "../../audit/keep-marks.ts";
-import { capitalised, day, sentence } from "../../audit/words.ts";
+import { keepNote } from "../../audit/evidence/keep-marks.ts";
 import type { Link } from "../../history/links.ts";
 import { costSoFar, rowOf } from "../../history/record.ts";
 import { Badge, Explanation } from "../../report/parts.tsx";
 import { dollars, price, size, titleOf } from "../../report/text.ts";
+import { capitalised, sentence } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
 import { type ChoiceProps, Choices, DashboardHint } from "./choices.tsx";
 import { HalfDeleteNotice, HistoryCard, PauseNotice } from "./history.tsx";
 import { Buttons, Facts, Layout, STATE_LABELS } from "./layout.tsx";

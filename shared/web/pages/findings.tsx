@@ -1,11 +1,12 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { OFFERS, VERDICTS } from "../../audit/report.ts";
-import { capitalised, day, plural } from "../../audit/words.ts";
+import type { FindingFilter } from "../../history/filter.ts";
+import { OFFERS, VERDICTS } from "../../model/report.ts";
 import { FACETS, type Facet, NONE, THE_REST } from "../../report/breakdown.ts";
 import { Badge } from "../../report/parts.tsx";
 import { dollars, price, size, titleOf, VERDICT_LABELS } from "../../report/text.ts";
 import type { Pause } from "../../store/controls.ts";
-import type { FindingFilter } from "../../store/findings.ts";
+import { capitalised, plural } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import { describeFilter, type ListedFinding, type Matches } from "../listing.ts";
 import { findingPath, type PageLinks, withQuery } from "../paths.ts";

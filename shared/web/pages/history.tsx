@@ -2,8 +2,8 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Action } from "../../actions/action.ts";
 import { describeHalfDelete } from "../../history/storage.ts";
 import type { TimelineEntry } from "../../history/timeline.ts";
-import { moment } from "../../report/text.ts";
 import { describePause, type Pause } from "../../store/controls.ts";
+import { moment } from "../../util/time.ts";
 import { StateBadge } from "./layout.tsx";
 
 /** By action id, the addresses of the pages that this person may open. */

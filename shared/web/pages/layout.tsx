@@ -4,8 +4,8 @@ import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { ActionState } from "../../actions/action.ts";
-import { listed } from "../../audit/words.ts";
 import { Prose } from "../../report/parts.tsx";
+import { listed } from "../../util/lists.ts";
 import type { NextStep, Visitor, Web } from "../context.ts";
 import type { PageLinks } from "../paths.ts";
 

@@ -1,8 +1,10 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { batchTitle, describeTally } from "../../actions/batch.ts";
-import { capitalised, grouped, inProse } from "../../audit/words.ts";
-import { moment, monthly, size } from "../../report/text.ts";
+import { monthly, size } from "../../report/text.ts";
 import type { TrailRow } from "../../store/trail.ts";
+import { inProse } from "../../util/lists.ts";
+import { capitalised, grouped } from "../../util/text.ts";
+import { moment } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import { actionOrBatchPath, type PageLinks } from "../paths.ts";
 import type { FoundRow, Item } from "../trail.ts";
@@ -110,5 +112,5 @@ function entryOf(row: TrailRow, now: number): Entry {
     batch.cancelledBy && `${batch.cancelledBy} asked to cancel`,
   ];
   const detail = details.filter(Boolean).join(" · ");
-  return { title: batchTitle(batch), id: batch.id, badge: <BatchBadge {...{ batch, now }} />, by, at, detail };
+  return { title: batchTitle(batch), id: batch.id, badge: <BatchBadge batch={batch} now={now} />, by, at, detail };
 }

@@ -1,9 +1,11 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { plural } from "../../audit/words.ts";
 import { dollars } from "../../report/text.ts";
 import type { ScopeState } from "../../store/scopes.ts";
+import { plural } from "../../util/text.ts";
 
-const [WIDTH, HEIGHT, HEADROOM] = [1000, 100, 4];
+const WIDTH = 1000;
+const HEIGHT = 100;
+const HEADROOM = 4;
 
 interface Point {
   day: string;
@@ -32,7 +34,8 @@ const describe = ({ cost, unknown }: Point): string =>
 
 export function Trend({ states }: { states: readonly ScopeState[] }): JSX.Element | null {
   const points = summed(states);
-  const [first, last] = [points[0], points.at(-1)];
+  const first = points[0];
+  const last = points.at(-1);
   if (!first || !last || first === last) return null;
   const withUnknown = ({ cost, unknown = 0 }: Point): number => cost + unknown;
   const peak = Math.max(...points.map(withUnknown));

@@ -1,11 +1,12 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { totalOf, weightOf } from "../../audit/audit.ts";
-import { day, grouped, plural } from "../../audit/words.ts";
 import type { Change, WeekKind } from "../../history/week.ts";
 import { sumOf } from "../../report/breakdown.ts";
 import { Badge } from "../../report/parts.tsx";
 import { price, sumText } from "../../report/text.ts";
 import type { ScopeState } from "../../store/scopes.ts";
+import { grouped, plural } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import { findingPath } from "../paths.ts";
 import { Layout, Pager } from "./layout.tsx";

@@ -1,7 +1,8 @@
 import { Hono } from "hono";
 import type { Action } from "../../actions/action.ts";
-import { splitPath } from "../../audit/words.ts";
+import { splitPath } from "../../model/names.ts";
 import { pageOf } from "../../store/paging.ts";
+import { requireApprover, someApproversOnly } from "../auth/session.ts";
 import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
 import { filterOf } from "../listing.ts";
@@ -10,7 +11,6 @@ import { hrefsInSession } from "../pages/history.tsx";
 import { render } from "../pages/layout.tsx";
 import { TrailPage } from "../pages/trail.tsx";
 import { afterCancel, pageLinks, positionIn, wasCancelLate } from "../paths.ts";
-import { requireApprover, someApproversOnly } from "../session.ts";
 import { searchTrail } from "../trail.ts";
 import { approveRestore, approveUnkeep } from "../undo.ts";
 import { actionView } from "../views.ts";
@@ -36,7 +36,7 @@ export const actions = new Hono<Env>()
     const links = pageLinks("/trail", { search }, page, at);
     return render(
       c,
-      <TrailPage visitor={c.var.visitor} rows={page.rows} {...{ search, links }} now={c.var.deployment.now()} />,
+      <TrailPage visitor={c.var.visitor} rows={page.rows} search={search} links={links} now={c.var.deployment.now()} />,
     );
   })
 

@@ -1,13 +1,11 @@
 import { Hono } from "hono";
 import * as openid from "openid-client";
-import { CALLBACK, discover, identify, promptOf, refusalIn } from "../../access/oidc.ts";
-import { TokenError } from "../../access/tokens.ts";
 import { digestOf } from "../../actions/plan.ts";
-import { DAY, HOUR, MINUTE } from "../../config/duration.ts";
+import { TokenError } from "../../actions/tokens.ts";
 import type { OidcAccess } from "../../config/schema.ts";
-import { messageOf } from "../../errors.ts";
-import { ASK_FOR_DASHBOARD, type Env, notFound, Refusal, type Web } from "../context.ts";
-import { PlainPage, render } from "../pages/layout.tsx";
+import { messageOf } from "../../util/errors.ts";
+import { DAY, HOUR, MINUTE } from "../../util/time.ts";
+import { CALLBACK, discover, identify, promptOf, refusalIn } from "../auth/oidc.ts";
 import {
   cookie,
   dropCookie,
@@ -17,7 +15,9 @@ import {
   startSession,
   tokenInCookie,
   visitorOf,
-} from "../session.ts";
+} from "../auth/session.ts";
+import { ASK_FOR_DASHBOARD, type Env, notFound, Refusal, type Web } from "../context.ts";
+import { PlainPage, render } from "../pages/layout.tsx";
 
 const SESSION_MS = 8 * HOUR;
 const SIGN_IN_MS = 10 * MINUTE;

@@ -1,10 +1,11 @@
 import { Hono } from "hono";
-import { approvalNow, signed } from "../../access/approvals.ts";
+import { approvalNow, signed } from "../../actions/approvals.ts";
 import { type Batch, DRAFT_GOOD_FOR_MS, draftOf, newBatchId } from "../../actions/batch.ts";
-import type { Plan } from "../../actions/plan.ts";
-import { OFFERS } from "../../audit/report.ts";
-import { MINUTE } from "../../config/duration.ts";
+import { type Plan, planOf } from "../../actions/plan.ts";
+import { OFFERS } from "../../model/report.ts";
+import { MINUTE } from "../../util/time.ts";
 import { cancelForKeep, requireActionsOn, termsOfKeep } from "../approve.ts";
+import { requireApprover, someApproversOnly } from "../auth/session.ts";
 import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
 import { recentHistoriesOf, type Selection, type Staleness, select, selectRestores, stalenessOf } from "../drafts.ts";
@@ -12,7 +13,6 @@ import { describeFilter, filterOf } from "../listing.ts";
 import { BatchPage, describeStaleness } from "../pages/batch.tsx";
 import { render } from "../pages/layout.tsx";
 import { actionOrBatchPath, afterCancel, wasCancelLate } from "../paths.ts";
-import { requireApprover, someApproversOnly } from "../session.ts";
 
 const NEW_LIST = { label: "Make a new list", href: "/findings" };
 
@@ -75,7 +75,14 @@ export const batches = new Hono<Env>()
     return render(
       c,
       <BatchPage
-        {...{ visitor, batch, items, plans, page, pause, stale, halfDeletes }}
+        visitor={visitor}
+        batch={batch}
+        items={items}
+        plans={plans}
+        page={page}
+        pause={pause}
+        stale={stale}
+        halfDeletes={halfDeletes}
         policy={config.actions}
         pricingOptions={config.audit}
         usedToday={await store.controls.usedToday()}
@@ -91,7 +98,7 @@ export const batches = new Hono<Env>()
     const { id, kind, about, leftOut } = await ownBatchAt(c);
     if (kind !== "keep") throw notFound("list of keeps");
     const terms = termsOfKeep(await formOf(c), now());
-    const plans = (await store.batches.plans(id)).map((plan) => ({ ...plan, ...terms }));
+    const plans = (await store.batches.plans(id)).map((plan) => planOf(plan, "keep", terms));
     return freeze(c, kind, about, { plans, leftOut });
   })
 

@@ -1,15 +1,15 @@
 import { Hono } from "hono";
 import { weightOf } from "../../audit/audit.ts";
-import { messageOf } from "../../errors.ts";
 import { changesOfWeek, WEEK_KINDS } from "../../history/week.ts";
 import { pageOf } from "../../store/paging.ts";
+import { messageOf } from "../../util/errors.ts";
+import { requireApprover } from "../auth/session.ts";
 import { HOW_ELSE_TO_STOP } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal } from "../context.ts";
 import { breakdownOf, openFindings, withStatus } from "../listing.ts";
 import { DashboardPage } from "../pages/dashboard.tsx";
 import { render } from "../pages/layout.tsx";
 import { WeekPage } from "../pages/week.tsx";
-import { requireApprover } from "../session.ts";
 import { troublesOf } from "../troubles.ts";
 import { scopeViews } from "../views.ts";
 

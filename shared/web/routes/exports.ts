@@ -1,19 +1,19 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
 import { createMiddleware } from "hono/factory";
-import { CAUSES } from "../../audit/causes.ts";
-import { VERDICTS } from "../../audit/report.ts";
+import { CAUSES } from "../../audit/verdict/causes.ts";
+import type { FindingFilter } from "../../history/filter.ts";
 import { findingJson } from "../../history/record.ts";
 import { measuresOf } from "../../jobs/measures.ts";
+import { VERDICTS } from "../../model/report.ts";
 import { CSV_COLUMNS, toCsv } from "../../report/csv.ts";
 import { PROMETHEUS_TYPE, toPrometheus } from "../../report/prometheus.ts";
-import type { FindingFilter } from "../../store/findings.ts";
 import { pageOf } from "../../store/paging.ts";
-import { didYouMean } from "../../suggest.ts";
+import { didYouMean } from "../../util/suggest.ts";
+import { signedIn } from "../auth/session.ts";
 import { type Env, Refusal } from "../context.ts";
 import { filterOf, openFindings } from "../listing.ts";
 import { pageLinks, positionIn, withQuery } from "../paths.ts";
-import { signedIn } from "../session.ts";
 
 /** Lambda answers with at most 6 MB. */
 const EXPORT_LIMIT = { rows: 12_000, bytes: 5.5e6 };

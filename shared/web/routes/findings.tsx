@@ -1,10 +1,11 @@
 import { Hono } from "hono";
-import { VERDICTS } from "../../audit/report.ts";
 import type { FindingRecord } from "../../history/record.ts";
+import { VERDICTS } from "../../model/report.ts";
 import { merged } from "../../report/breakdown.ts";
 import { pageOf } from "../../store/paging.ts";
 import { unsnooze } from "../../store/snooze.ts";
 import { approveOffer, silenceFinding } from "../approve.ts";
+import { requireApprover, someApproversOnly } from "../auth/session.ts";
 import { type Env, formOf, Refusal, towards, type Web } from "../context.ts";
 import { filterOf, matchesOf, openFindings, withStatus } from "../listing.ts";
 import { FindingPage } from "../pages/finding.tsx";
@@ -12,7 +13,6 @@ import { FindingsPage } from "../pages/findings.tsx";
 import { hrefsInSession } from "../pages/history.tsx";
 import { render } from "../pages/layout.tsx";
 import { findingPath, pageLinks, positionIn } from "../paths.ts";
-import { requireApprover, someApproversOnly } from "../session.ts";
 import { findingView, scopeViews } from "../views.ts";
 
 const PAGE_SIZE = 50;
@@ -48,7 +48,13 @@ export const findings = new Hono<Env>()
     return render(
       c,
       <FindingsPage
-        {...{ visitor, filter, rows, matches, links, suggestions, canBatch }}
+        visitor={visitor}
+        filter={filter}
+        rows={rows}
+        matches={matches}
+        links={links}
+        suggestions={suggestions}
+        canBatch={canBatch}
         pause={pause}
         isAudited={states.length > 0}
       />,

@@ -1,18 +1,18 @@
 import { Hono } from "hono";
-import { TokenError, type Verified } from "../../access/tokens.ts";
 import { type Action, hasEnded } from "../../actions/action.ts";
 import { digestOf } from "../../actions/plan.ts";
+import { TokenError, type Verified } from "../../actions/tokens.ts";
 import { linkDigest } from "../../alerts/linked.ts";
 import { type FindingRecord, isSnoozed } from "../../history/record.ts";
 import { unsnooze } from "../../store/snooze.ts";
 import { actionIdFor, alreadyUsed, approveOffer, changedSince, silenceFinding } from "../approve.ts";
+import { oidcOf, pageAt, signInStep, startSession } from "../auth/session.ts";
 import { requestCancel } from "../cancel.ts";
 import { ASK_FOR_DASHBOARD, type Env, formOf, notFound, Refusal, type Web } from "../context.ts";
 import { ActionPage } from "../pages/action.tsx";
 import { FindingPage } from "../pages/finding.tsx";
 import { PlainPage, render } from "../pages/layout.tsx";
 import { afterCancel, findingPath, wasCancelLate, withQuery } from "../paths.ts";
-import { oidcOf, pageAt, signInStep, startSession } from "../session.ts";
 import { approveRestore, approveUnkeep } from "../undo.ts";
 import { type ActionView, actionView, findingView } from "../views.ts";
 
@@ -125,7 +125,7 @@ export const links = new Hono<Env>()
       const text = `${await silenceByLink(c, link, form)} ${ASK_FOR_DASHBOARD}`;
       const undo = kind === "snooze" && form.kind !== "unsnooze";
       const next = undo ? [{ label: "See it, or end the snooze", href: c.req.path }] : [];
-      return render(c, <PlainPage title="Done" {...{ text, next }} />);
+      return render(c, <PlainPage title="Done" text={text} next={next} />);
     }
     const record = await recordOf(c, link);
     const choice = { ...form, kind, plan: linkDigest(record.subject, kind), once: jti, by: HOLDER };

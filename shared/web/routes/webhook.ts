@@ -1,8 +1,8 @@
 import { Hono } from "hono";
 import * as z from "zod";
-import { SIGNATURE_GOOD_FOR_MS, SIGNATURE_HEADER, verifiedSignature } from "../../access/webhook.ts";
-import type { Deployment } from "../../deployment.ts";
+import type { Deployment } from "../../jobs/deployment.ts";
 import { markScopesDue } from "../../jobs/events.ts";
+import { SIGNATURE_GOOD_FOR_MS, SIGNATURE_HEADER, verifiedSignature } from "../auth/webhook-signature.ts";
 
 const eventSource = z.object({
   account: z.string().optional(),

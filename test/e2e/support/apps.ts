@@ -1,5 +1,5 @@
 import fc from "fast-check";
-import { Multimap } from "../../../shared/audit/multimap.ts";
+import { Multimap } from "../../../shared/util/multimap.ts";
 
 // Random apps for the differential test of what-if, and the parts of a cluster that a bare control plane lacks.
 
@@ -56,7 +56,9 @@ const claimSpec = (storageClassName) => ({
 const VOLUME = { capacity: { storage: "1Gi" }, accessModes: ["ReadWriteOnce"] };
 
 export const podSpec = (volumes) => ({
-  ...{ nodeName: "node-1", terminationGracePeriodSeconds: 0, containers: [{ name: "main", image: "app:1" }] },
+  nodeName: "node-1",
+  terminationGracePeriodSeconds: 0,
+  containers: [{ name: "main", image: "app:1" }],
   volumes: volumes.map((volume, at) => ({ name: `v${at}`, ...volume })),
 });
 export const workloadSpec = (app, volumes) => ({
@@ -70,7 +72,9 @@ export const COMMON = [
   ),
   object("apiextensions.k8s.io/v1", "CustomResourceDefinition", undefined, "widgets.example.com", {
     spec: {
-      ...{ group: "example.com", scope: "Namespaced", names: { kind: "Widget", plural: "widgets" } },
+      group: "example.com",
+      scope: "Namespaced",
+      names: { kind: "Widget", plural: "widgets" },
       versions: [{ name: "v1", served: true, storage: true, schema: { openAPIV3Schema: { type: "object" } } }],
     },
   }),
@@ -90,12 +94,10 @@ export function manifestsOf({ namespace, sets, claims, ephemeral }) {
     ...sets.map(({ replicas, className, ...persistentVolumeClaimRetentionPolicy }, at) =>
       object("apps/v1", "StatefulSet", namespace, `db${at}`, {
         spec: {
-          ...{
-            ...workloadSpec(`db${at}`, []),
-            replicas,
-            persistentVolumeClaimRetentionPolicy,
-            podManagementPolicy: "Parallel",
-          },
+          ...workloadSpec(`db${at}`, []),
+          replicas,
+          persistentVolumeClaimRetentionPolicy,
+          podManagementPolicy: "Parallel",
           volumeClaimTemplates: [{ metadata: { name: "data" }, spec: claimSpec(className) }],
         },
       }),
@@ -179,7 +181,9 @@ export async function playCluster(plane, destroyed) {
           object("v1", "PersistentVolume", undefined, `pvc-${uid}`, {
             metadata: { annotations: { "pv.kubernetes.io/provisioned-by": DRIVER } },
             spec: {
-              ...{ ...VOLUME, storageClassName: spec.storageClassName, claimRef: { namespace, name } },
+              ...VOLUME,
+              storageClassName: spec.storageClassName,
+              claimRef: { namespace, name },
               persistentVolumeReclaimPolicy: spec.storageClassName === "deleting" ? "Delete" : "Retain",
               csi: { driver: DRIVER, volumeHandle: uid },
             },

@@ -5,8 +5,8 @@ import { join } from "node:path";
 import { loadAll } from "js-yaml";
 import { kubeconfigFor } from "../../../sandbox/environment.ts";
 import { collectionOf } from "../../../sandbox/stand-ins/cluster.ts";
-import { KubernetesApi } from "../../../shared/kubernetes/api.ts";
-import { openContext, parseKubeconfig } from "../../../shared/kubernetes/kubeconfig.ts";
+import { KubernetesApi } from "../../../shared/kubernetes/client/api.ts";
+import { openContext, parseKubeconfig } from "../../../shared/kubernetes/client/kubeconfig.ts";
 import { run } from "../../support/run.ts";
 import { daemon, eventually, freePort, tool } from "./tools.ts";
 
@@ -44,23 +44,33 @@ export async function startControlPlane(
     "sa.key",
     generateKeyPairSync("rsa", { modulusLength: 2048 }).privateKey.export({ type: "pkcs1", format: "pem" }),
   );
-  const [etcdPort, peerPort, port] = [await freePort(), await freePort(), await freePort()];
-  const [etcd, url] = [`http://127.0.0.1:${etcdPort}`, `https://127.0.0.1:${port}`];
+  const etcdPort = await freePort();
+  const peerPort = await freePort();
+  const port = await freePort();
+  const etcd = `http://127.0.0.1:${etcdPort}`;
+  const url = `https://127.0.0.1:${port}`;
 
   const stops = [
     daemon(folder, "etcd", [
-      ...[`--data-dir=${folder}/etcd`, "--unsafe-no-fsync", `--listen-peer-urls=http://127.0.0.1:${peerPort}`],
-      ...[`--listen-client-urls=${etcd}`, `--advertise-client-urls=${etcd}`],
+      `--data-dir=${folder}/etcd`,
+      "--unsafe-no-fsync",
+      `--listen-peer-urls=http://127.0.0.1:${peerPort}`,
+      `--listen-client-urls=${etcd}`,
+      `--advertise-client-urls=${etcd}`,
     ]),
     daemon(folder, "kube-apiserver", [
-      ...[`--etcd-servers=${etcd}`, `--cert-dir=${folder}`, `--secure-port=${port}`, "--bind-address=127.0.0.1"],
-      ...[
-        "--advertise-address=127.0.0.1",
-        "--endpoint-reconciler-type=none",
-        "--service-cluster-ip-range=10.96.0.0/24",
-      ],
-      ...["--authorization-mode=RBAC", "--disable-admission-plugins=ServiceAccount", "--service-account-issuer=test"],
-      ...[`--service-account-key-file=${key}`, `--service-account-signing-key-file=${key}`],
+      `--etcd-servers=${etcd}`,
+      `--cert-dir=${folder}`,
+      `--secure-port=${port}`,
+      "--bind-address=127.0.0.1",
+      "--advertise-address=127.0.0.1",
+      "--endpoint-reconciler-type=none",
+      "--service-cluster-ip-range=10.96.0.0/24",
+      "--authorization-mode=RBAC",
+      "--disable-admission-plugins=ServiceAccount",
+      "--service-account-issuer=test",
+      `--service-account-key-file=${key}`,
+      `--service-account-signing-key-file=${key}`,
       `--token-auth-file=${file(
         "tokens.csv",
         Object.entries(GROUPS)

@@ -97,7 +97,8 @@ export async function startDeployment() {
   const web = await new GatewayStandIn(invoke).start();
   aws.onInvoke = (name, event) => invoke(name.replace("pv-auditor-", ""), event);
 
-  const [sqs, sns] = [new SQS(moto.home), new SNS(moto.home)];
+  const sqs = new SQS(moto.home);
+  const sns = new SNS(moto.home);
   await createTable(new DynamoDBClient(moto.home));
   const { QueueUrl } = await sqs.createQueue({ QueueName: "pv-auditor-audits" });
   const { QueueUrl: inbox } = await sqs.createQueue({ QueueName: "inbox" });
@@ -139,7 +140,18 @@ export async function startDeployment() {
   }
 
   return {
-    ...{ aws, slack, web, moto, prod, data, stack, configFile, logs, relayLogs, invoke, authorizations },
+    aws,
+    slack,
+    web,
+    moto,
+    prod,
+    data,
+    stack,
+    configFile,
+    logs,
+    relayLogs,
+    invoke,
+    authorizations,
     home: await moto.account(HOME_ACCOUNT),
     member: await moto.account(MEMBER_ACCOUNT),
     /** The JSON alerts that have reached a subscribed queue since this was last asked. */

@@ -1,5 +1,5 @@
-import { LAST_APPLIED } from "../../../shared/kubernetes/metadata.ts";
-import { RELEASED_FROM } from "../../../shared/kubernetes/storage.ts";
+import { LAST_APPLIED } from "../../../shared/kubernetes/objects/metadata.ts";
+import { RELEASED_FROM } from "../../../shared/kubernetes/objects/storage.ts";
 
 // Objects that a real API server accepts, and that between them set every field that a reducer reads.
 
@@ -66,7 +66,10 @@ const MARKED = {
 };
 
 const object = (apiVersion, kind, namespace, name, spec, status, metadata = {}) => ({
-  ...{ apiVersion, kind, spec, status },
+  apiVersion,
+  kind,
+  spec,
+  status,
   metadata: { namespace, name, ...metadata },
 });
 

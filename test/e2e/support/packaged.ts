@@ -6,7 +6,7 @@ import { load } from "js-yaml";
 import { lock } from "proper-lockfile";
 import { awsEnvironment } from "../../../sandbox/environment.ts";
 import { HOME_ACCOUNT } from "../../../sandbox/stand-ins/aws.ts";
-import { capitalised } from "../../../shared/audit/words.ts";
+import { capitalised } from "../../../shared/util/text.ts";
 import { resolved, rolesIn } from "../../support/iam.ts";
 import { run } from "../../support/run.ts";
 import { tool } from "./tools.ts";

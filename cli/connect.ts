@@ -1,0 +1,26 @@
+import type { Config } from "../shared/config/schema.ts";
+import { type Scope, scopeOfClusters } from "../shared/config/scopes.ts";
+import { connect, type ScopeConnections } from "../shared/inventory/connect.ts";
+import { localCredentials } from "../shared/inventory/credentials.ts";
+import { localKubeconfig, openContext } from "../shared/kubernetes/client/kubeconfig.ts";
+import { disksOfFlags, type ScopeFlags } from "./scope.ts";
+import type { Settings } from "./settings.ts";
+
+/** One entry for each context, or for the current one. Throws if the kubeconfig lacks any of them. */
+export function clustersOfContexts(contexts: readonly string[] | undefined): Config["clusters"] {
+  if (contexts?.length === 0) return [];
+  const kubeconfig = localKubeconfig();
+  return [...new Set(contexts ?? [undefined])].map((name) => ({ name: openContext(kubeconfig, name).name }));
+}
+
+export function scopeOfFlags(flags: ScopeFlags): Scope {
+  const disks = disksOfFlags(flags);
+  return scopeOfClusters({ clusters: clustersOfContexts(flags.context), disks });
+}
+
+/** Connects with the credentials of the person who runs the command. */
+export const connectAsUser = (
+  scope: Scope,
+  { workloadKinds, timeoutMs }: Partial<Settings> = {},
+): Promise<ScopeConnections> =>
+  connect(scope, localCredentials(scope, "actor", { timeoutMs }), { workloadKinds, timeoutMs });

@@ -1,0 +1,37 @@
+import type { Config } from "../config/schema.ts";
+import type { Approval } from "./action.ts";
+import type { Plan } from "./plan.ts";
+import { Stop } from "./stops.ts";
+import { TokenError, type Tokens } from "./tokens.ts";
+
+/** An action or a batch, by its id and the digest of what it will do. */
+export interface Approvable {
+  id: string;
+  digest: string;
+}
+
+/** Only a delete has a hold: the other actions make data safer, and may be urgent. */
+export function approvalNow(kind: Plan["kind"], by: string, { hold }: Config["actions"], now: number): Approval {
+  return { by, at: now, startsAt: now + (kind === "delete" ? hold : 0) };
+}
+
+export async function signed(
+  approval: Approval,
+  { id, digest }: Approvable,
+  tokens: Tokens,
+  expiresAt: number,
+): Promise<Approval> {
+  const { by, startsAt } = approval;
+  return { ...approval, token: await tokens.sign("approval", { id, plan: digest, by, startsAt }, expiresAt) };
+}
+
+/** Returns when the approval expires. Throws Stop if it is expired, badly signed, or for something else. */
+export async function verifyApproval(approval: Approval, { id, digest }: Approvable, tokens: Tokens): Promise<number> {
+  const grant = await tokens.verify("approval", approval.token ?? "").catch((error) => {
+    if (!(error instanceof TokenError)) throw error;
+    throw new Stop({ code: error.expired ? "approval-expired" : "approval-unsigned" });
+  });
+  if (grant.id !== id || grant.plan !== digest || grant.by !== approval.by || grant.startsAt !== approval.startsAt)
+    throw new Stop({ code: "approval-mismatch" });
+  return grant.expiresAt;
+}

@@ -1,0 +1,119 @@
+import { base64url, CompactSign, compactVerify, errors, jwtVerify, SignJWT } from "jose";
+import type { Offer } from "../model/report.ts";
+
+/** Who a provider says that someone is. */
+export interface Identity {
+  name: string;
+  /** The person's address, present only if the provider has verified it. */
+  email?: string;
+  /** The person's groups, limited to those that the config names. */
+  groups: string[];
+  /** What the provider left out that might have given them a role. */
+  lacks: ("verified-email" | "groups" | "too-many-groups")[];
+}
+
+/** What each kind of token says. One kind is never accepted as another. */
+export interface Grants {
+  /** A link in an alert, which approves one plan on one finding, once. A `view` link approves nothing. */
+  link: { scope: string; key: string; kind: Offer | "snooze" | "dismiss" | "view"; plan: string; jti: string };
+  /** Opens one action's page, with its cancel and undo. After `undoUntil` the page still opens, but cannot undo. */
+  action: { id: string; undoUntil?: number };
+  dashboard: { name: string; approver: boolean };
+  /** A browser session. Only a dashboard link sets `approver`. `provider` is a digest of the sign-in settings. */
+  session: { name: string; jti: string; approver?: boolean; provider?: string } & Partial<Omit<Identity, "name">>;
+  "sign-in": { state: string; nonce: string; verifier: string; asked: boolean };
+  /** A signed approval. `act` verifies this, so that a record written to the table cannot approve anything alone. */
+  approval: { id: string; plan: string; by: string; startsAt: number };
+}
+
+export class TokenError extends Error {
+  override name = "TokenError";
+  readonly expired: boolean;
+  readonly kind: keyof Grants;
+
+  constructor(kind: keyof Grants, expired: boolean) {
+    super(expired ? "it has expired" : "its signature does not match");
+    this.kind = kind;
+    this.expired = expired;
+  }
+}
+
+export type Verified<Kind extends keyof Grants> = Grants[Kind] & { expiresAt: number };
+
+const SHORTEST_KEY = 32;
+
+export class Tokens {
+  readonly #secret: () => Promise<string>;
+  readonly #now: () => number;
+
+  /** The secret is one or more keys with spaces between. The first signs and all verify, which is how one is rotated. */
+  constructor(secret: () => Promise<string>, now: () => number) {
+    this.#secret = secret;
+    this.#now = now;
+  }
+
+  async sign<Kind extends keyof Grants>(kind: Kind, grant: Grants[Kind], expiresAt: number): Promise<string> {
+    const [key] = (await this.#keys()) as [Uint8Array];
+    const exp = Math.floor(expiresAt / 1000);
+    if (kind === "link") return signShortLink(grant as Grants["link"], exp, key);
+    return new SignJWT({ ...grant })
+      .setProtectedHeader({ alg: "HS256" })
+      .setAudience(kind)
+      .setExpirationTime(exp)
+      .sign(key);
+  }
+
+  async verify<Kind extends keyof Grants>(kind: Kind, token: string): Promise<Verified<Kind>> {
+    const grant = await this.verifyEvenIfExpired(kind, token);
+    if (grant.expiresAt <= this.#now()) throw new TokenError(kind, true);
+    return grant;
+  }
+
+  async verifyEvenIfExpired<Kind extends keyof Grants>(kind: Kind, token: string): Promise<Verified<Kind>> {
+    // Base64 has spare bits, so an altered signature could still verify. Only the canonical encoding is accepted.
+    const signature = token.slice(token.lastIndexOf(".") + 1);
+    if (Buffer.from(signature, "base64url").toString("base64url") !== signature) throw new TokenError(kind, false);
+
+    const options = { algorithms: ["HS256"], audience: kind, requiredClaims: ["exp"], currentDate: new Date(0) };
+    for (const key of await this.#keys()) {
+      try {
+        // Links from earlier releases are ordinary JWTs, with three parts.
+        if (kind === "link" && token.split(".").length === 2)
+          return (await verifyShortLink(token, key)) as Verified<Kind>;
+        const { payload } = await jwtVerify<Grants[Kind]>(token, key, options);
+        return { ...payload, expiresAt: Number(payload.exp) * 1000 };
+      } catch (error) {
+        if (!(error instanceof errors.JWSSignatureVerificationFailed)) break;
+      }
+    }
+    throw new TokenError(kind, false);
+  }
+
+  async #keys(): Promise<Uint8Array[]> {
+    const keys = (await this.#secret()).split(/\s+/);
+    if (keys.some((key) => key.length < SHORTEST_KEY))
+      throw new Error(`every signing key needs ${SHORTEST_KEY} characters or more`);
+    return keys.map((key) => Buffer.from(key));
+  }
+}
+
+// An alert holds some thirty links, and Slack limits a message's length. So a link's token is a JWS whose fields go
+// without their names, and whose header, being always the same, is left off. No other token has that header.
+const LINK_HEADER = { alg: "HS256", typ: "link" };
+
+async function signShortLink(
+  { scope, key, kind, plan, jti }: Grants["link"],
+  exp: number,
+  secret: Uint8Array,
+): Promise<string> {
+  const payload = Buffer.from([exp, kind, plan, jti, scope, key].join("\n"));
+  const token = await new CompactSign(payload).setProtectedHeader(LINK_HEADER).sign(secret);
+  return token.slice(token.indexOf(".") + 1);
+}
+
+async function verifyShortLink(token: string, secret: Uint8Array): Promise<object> {
+  const whole = `${base64url.encode(JSON.stringify(LINK_HEADER))}.${token}`;
+  const { payload } = await compactVerify(whole, secret, { algorithms: [LINK_HEADER.alg] });
+  const [exp, kind, plan = "", jti = "", scope = "", ...key] = Buffer.from(payload).toString().split("\n");
+  return { scope, key: key.join("\n"), kind: kind as Grants["link"]["kind"], plan, jti, expiresAt: Number(exp) * 1000 };
+}

@@ -1,0 +1,68 @@
+import type { Secrets } from "../../config/secrets.ts";
+import { type NoResponseError, sendRequest } from "../../util/http.ts";
+import { isSafeUrl } from "../../util/network.ts";
+import { clipped } from "../../util/text.ts";
+import { mostPressing } from "../digest.ts";
+import type { Linked } from "../linked.ts";
+import { isDigest } from "../message.ts";
+import { DeliveryError, type DeliveryFailure } from "./channel.ts";
+
+// What the channels that post JSON to a secret address have in common.
+
+const FAILURES: Record<number, DeliveryFailure> = {
+  400: "rejected",
+  413: "rejected",
+  422: "rejected",
+  429: "rate-limited",
+};
+
+const LONGEST_POST_MS = 15_000;
+
+export async function addressAt(reference: string, secrets: Secrets): Promise<string> {
+  const address = await secrets.read(reference);
+  if (URL.canParse(address) && isSafeUrl(new URL(address))) return address;
+  throw new DeliveryError("unavailable", `${reference} does not hold an https:// address`);
+}
+
+/** Errors thrown here carry no `cause`, because the original has the address, which is a secret. */
+export async function postJson(
+  who: string,
+  address: string,
+  body: string,
+  headers: Record<string, string> = {},
+): Promise<void> {
+  const { status } = await sendRequest({
+    method: "POST",
+    url: address,
+    body,
+    headers: { "content-type": "application/json", ...headers },
+    signal: AbortSignal.timeout(LONGEST_POST_MS),
+  }).catch((error: NoResponseError) => {
+    throw error.wasSent
+      ? new DeliveryError("unanswered", `${who} did not answer`)
+      : new DeliveryError("unavailable", `${who} could not be reached (${error.code})`);
+  });
+  if (status >= 300) throw new DeliveryError(FAILURES[status] ?? "unavailable", `${who} answered ${status}`);
+}
+
+/** The message as JSON of at most `bytes`, with as many findings or lines as fit. */
+export function fitted(linked: Linked, bytes: number, render: (linked: Linked) => object): string {
+  for (let most = 20; ; most--) {
+    const text = JSON.stringify(render(cutTo(most, linked)));
+    if (Buffer.byteLength(text) <= bytes || most === 0) return text;
+  }
+}
+
+function cutTo(most: number, linked: Linked): Linked {
+  const { message } = linked;
+  const cut = (lines: readonly string[]): string[] => lines.map((line) => clipped(line, 100 * (most + 1)));
+  if (!isDigest(message)) return { ...linked, message: { ...message, lines: cut(message.lines) } };
+  const items = mostPressing(linked.items, most);
+  const { opened, closed, standing } = message.gaps;
+  const gaps = { opened: cut(opened), closed: cut(closed), standing: cut(standing) };
+  return {
+    ...linked,
+    items,
+    message: { ...message, gaps, omitted: message.omitted + linked.items.length - items.length },
+  };
+}

@@ -1,0 +1,133 @@
+import { isDeepStrictEqual } from "node:util";
+import type { AnyBlock as Block } from "@slack/types";
+import { titleWithCluster } from "../../report/text.ts";
+import { clipped, printable } from "../../util/text.ts";
+import { mostPressing } from "../digest.ts";
+import type { Linked, LinkedItem } from "../linked.ts";
+import { type Digest, isDigest } from "../message.ts";
+import { closingLines, headline, itemFacts, linksIn, whereAndWhen } from "../wording.ts";
+import { type Channel, failedAs } from "./channel.ts";
+import { addressAt, postJson } from "./post.ts";
+
+interface Payload {
+  text?: string;
+  unfurl_links?: boolean;
+  unfurl_media?: boolean;
+  blocks?: Block[];
+}
+
+/** How much of a message to show. `text` is the most characters in one section. */
+interface Size {
+  items: number;
+  text: number;
+}
+
+/** From the whole message down to the least. Ten items, of three blocks each, stay within Slack's 50 blocks. */
+const SIZES: readonly Size[] = [
+  ...[10, 9, 8, 7, 6, 5, 4, 3, 2, 1].map((items) => ({ items, text: 3000 })),
+  { items: 0, text: 500 },
+];
+
+/**
+ * The characters of JSON to allow at each try. Slack does not publish its limit on a whole message, and has refused one
+ * of 11,341, so after a refusal a smaller one is sent.
+ */
+const BUDGETS = [10_000, 4000, 0];
+
+const LIMITS = { header: 150, title: 300, context: 2000 };
+
+/** Other people's words go only in plain_text, where Slack finds no markup, mention or link. */
+const plain = (text: string, most: number): { type: "plain_text"; text: string; emoji: false } => ({
+  type: "plain_text",
+  text: fitted(text, most),
+  emoji: false,
+});
+
+/** Escapes and clips text. Slack decodes entities everywhere and its limits count them, so none may be cut in two. */
+function fitted(text: string, most: number): string {
+  const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+  return clipped(escaped, most).replace(/&[a-z]*…$/, "…");
+}
+
+const lines = (texts: readonly string[]): string => texts.map(printable).join("\n");
+const section = (texts: readonly string[], size: Size): Block => ({
+  type: "section",
+  text: plain(lines(texts), size.text),
+});
+
+/** Plain links, since a button would need an interactivity endpoint. */
+const linkText = (
+  links: readonly { label: string; url: string }[],
+): { type: "mrkdwn"; text: string; verbatim: true } => ({
+  type: "mrkdwn",
+  text: links.map(({ label, url }) => `<${url}|${label}>`).join("  ·  "),
+  verbatim: true,
+});
+
+/** The fullest form of the message that fits the budget, or else the least. */
+export function toSlack(linked: Linked, mayRepeat = false, budget = BUDGETS[0] ?? 0): Payload {
+  const fits = (size: Size): boolean => JSON.stringify(inSize(linked, mayRepeat, size)).length <= budget;
+  return inSize(linked, mayRepeat, SIZES.find(fits) ?? (SIZES.at(-1) as Size));
+}
+
+function inSize({ message, items, page }: Linked, mayRepeat: boolean, size: Size): Payload {
+  const title = printable(headline(message)) + (mayRepeat ? " (may be a repeat)" : "");
+  return {
+    text: fitted(title, LIMITS.title),
+    unfurl_links: false,
+    unfurl_media: false,
+    blocks: [
+      { type: "header", text: plain(title, LIMITS.header) },
+      ...(isDigest(message) ? digestBlocks(message, items, size) : [section(message.lines, size)]),
+      ...(page ? [{ type: "section" as const, text: linkText([page]) }] : []),
+    ],
+  };
+}
+
+function digestBlocks(digest: Digest, items: readonly LinkedItem[], size: Size): Block[] {
+  const shown = mostPressing(items, size.items);
+  const closing = closingLines(digest, digest.omitted + items.length - shown.length);
+  return [
+    { type: "context", elements: [plain(whereAndWhen(digest), LIMITS.context)] },
+    ...shown.flatMap((item): Block[] => {
+      const links = linksIn(item);
+      const facts = plain(printable(itemFacts(item, digest)), LIMITS.context);
+      return [
+        { type: "divider" },
+        section([titleWithCluster(item.row), ...(item.news === "resolved" ? [] : [item.row.summary])], size),
+        { type: "context", elements: links.length > 0 ? [facts, linkText(links)] : [facts] },
+      ];
+    }),
+    ...(closing.length > 0 ? [{ type: "divider" }, section(closing, size)] : []),
+  ];
+}
+
+const postToSlack = (webhookUrl: string, payload: Payload): Promise<void> =>
+  postJson("Slack", webhookUrl, JSON.stringify(payload));
+
+export const SLACK: Channel = {
+  name: "slack",
+  addressIn: ({ slack }) => slack,
+  async send(linked, address, { secrets, mayRepeat }) {
+    const webhookUrl = await addressAt(address, secrets);
+    const forms = BUDGETS.map((budget) => toSlack(linked, mayRepeat, budget));
+    const distinct = forms.filter((form, at) => !isDeepStrictEqual(form, forms[at - 1]));
+    for (const form of distinct)
+      try {
+        return await postToSlack(webhookUrl, form);
+      } catch (error) {
+        if (!failedAs(error, "rejected") || form === distinct.at(-1)) throw error;
+      }
+  },
+  check: {
+    label: "Slack",
+    async probe(address, { secrets }) {
+      // A live webhook finds fault with an empty message, and posts nothing.
+      await postToSlack(await addressAt(address, secrets), {}).catch((error) => {
+        if (!failedAs(error, "rejected"))
+          throw new Error(`${error.message}; put a working webhook's address in ${address}`, { cause: error });
+      });
+      return "the webhook answers";
+    },
+  },
+};

@@ -1,0 +1,55 @@
+import { PublishCommand, type PublishInput, SNSClient } from "@aws-sdk/client-sns";
+import { clientConfig, whyAwsFailed } from "../../providers/aws/session.ts";
+import { clipped, printable } from "../../util/text.ts";
+import { messageJson } from "../json.ts";
+import type { Linked } from "../linked.ts";
+import { headline, isUrgent } from "../wording.ts";
+import { type Channel, DeliveryError } from "./channel.ts";
+import { toMail } from "./mail.ts";
+import { probeTopic } from "./sns-probe.ts";
+
+const SUBJECT_LIMIT = 99;
+
+/**
+ * Text and JSON go out as two messages, told apart by the `format` attribute. One message with a body for each
+ * protocol would be neater, but SNS drops the attributes of such a message.
+ */
+export function toSns(linked: Linked, format: "text" | "json"): Omit<PublishInput, "TopicArn"> {
+  const { message } = linked;
+  const attributes = {
+    format,
+    type: message.type,
+    route: message.route,
+    scope: message.scope ?? "all",
+    urgent: String(isUrgent(message)),
+  };
+  return {
+    Subject: clipped(printable(headline(message)), SUBJECT_LIMIT),
+    Message: format === "text" ? toMail(linked) : JSON.stringify(messageJson(linked)),
+    MessageAttributes: Object.fromEntries(
+      Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: "String", StringValue }]),
+    ),
+  };
+}
+
+const clientFor = (topicArn: string): SNSClient =>
+  new SNSClient(clientConfig(topicArn.split(":")[3], { timeoutMs: 5000 }));
+
+const explained =
+  (permission: string) =>
+  (error: unknown): never => {
+    throw new DeliveryError("unavailable", whyAwsFailed(error, permission), { cause: error });
+  };
+
+const snsChannel = (format: "text" | "json"): Channel => ({
+  name: `sns-${format}`,
+  addressIn: ({ sns }) => sns,
+  async send(linked, TopicArn) {
+    await clientFor(TopicArn)
+      .send(new PublishCommand({ ...toSns(linked, format), TopicArn }))
+      .catch(explained("sns:Publish"));
+  },
+});
+
+export const SNS_TEXT: Channel = { ...snsChannel("text"), check: { label: "SNS", probe: probeTopic } };
+export const SNS_JSON = snsChannel("json");

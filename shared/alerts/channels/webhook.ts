@@ -1,0 +1,42 @@
+import { Webhook } from "standardwebhooks";
+import type { Secrets } from "../../config/secrets.ts";
+import { messageJson } from "../json.ts";
+import { type Channel, DeliveryError, failedAs } from "./channel.ts";
+import { addressAt, fitted, postJson } from "./post.ts";
+
+/** What the Standard Webhooks specification advises. */
+const MOST_BYTES = 20_000;
+
+/** The channel's address is two references, one on each line. */
+async function endpointAt(address: string, secrets: Secrets): Promise<{ url: string; signer: Webhook }> {
+  const [ofUrl = "", ofKey = ""] = address.split("\n");
+  const [url, key] = await Promise.all([addressAt(ofUrl, secrets), secrets.read(ofKey)]);
+  if (!/^(whsec_)?(?=.{32})([A-Za-z\d+/]{4})+([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/.test(key))
+    throw new DeliveryError("unavailable", `${ofKey} does not hold whsec_ and 24 bytes or more in base64`);
+  return { url, signer: new Webhook(key) };
+}
+
+export const WEBHOOK: Channel = {
+  name: "webhook",
+  addressIn: ({ webhook, webhookSecret }) => webhook && `${webhook}\n${webhookSecret}`,
+  async send(linked, address, { secrets }) {
+    const { url, signer } = await endpointAt(address, secrets);
+    const body = fitted(linked, MOST_BYTES, messageJson);
+    // The specification signs `id.timestamp.body`, so an id may have no dot.
+    const id = linked.message.id.replace(/[^\w-]/g, "_");
+    const now = new Date(Date.now());
+    await postJson("The webhook", url, body, {
+      "webhook-id": id,
+      "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
+      "webhook-signature": signer.sign(id, now, body),
+    }).catch((error) => {
+      // The receiver can tell a repeat by its id, so it is sent until it is answered.
+      throw failedAs(error, "unanswered") ? new DeliveryError("unavailable", error.message) : error;
+    });
+  },
+  check: {
+    label: "webhook",
+    probe: (address, { secrets }) =>
+      endpointAt(address, secrets).then(() => "it has an address and a key, which only --send tries"),
+  },
+};

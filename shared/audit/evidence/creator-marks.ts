@@ -1,0 +1,128 @@
+import type { Claim, Metadata, Resource } from "../../model/inventory.ts";
+import { markText } from "../../model/names.ts";
+import type { AuditOptions } from "../../model/options.ts";
+import { compare, excerpt } from "../../util/text.ts";
+import { DISPOSABLE, findMark } from "../knowledge/marks.ts";
+import {
+  BYSTANDER_DOMAINS,
+  BYSTANDER_KEYS,
+  DEPLOY_TOOLS,
+  STATE_TOOLS,
+  TOOL_MANAGERS,
+} from "../knowledge/other-tools.ts";
+import { isController, isStatefulSetClaim } from "./origins.ts";
+
+/** Something on a claim which shows that software made it, and so may come back for it. */
+export interface Sign {
+  /** Identifies the mark as `SOURCE:VALUE`. A delete stores it, so its form must not change. */
+  id: string;
+  /** A program's name, or a domain. */
+  maker: string;
+  /** The sign in words, such as "the label a.io/b=c". */
+  text: string;
+  /** Whether the sign asks for the claim to be kept. Such a sign counts even when its maker is gone. */
+  asksToStay?: boolean;
+}
+
+const MAKER_KEYS = ["app.kubernetes.io/managed-by", "app.kubernetes.io/created-by"];
+/** People also put their team's name in these keys, so they count only if the value names an operator or controller. */
+const PLAIN_MAKER_KEYS = ["managed-by", "created-by"];
+const KUBERNETES_OWN = /^((.+\.)?kubernetes\.io|(.+\.)?storage\.k8s\.io|k8s\.io|pv-auditor)$/;
+const ASKS_TO_STAY = /(policy|retention)=\s*(keep|retain)\s*$|\b(delete|prune)[\w-]*=(false|disabled)\b/i;
+
+const isUnder = (domain: string, parents: readonly string[]): boolean =>
+  parents.some((parent) => domain === parent || domain.endsWith(`.${parent}`));
+
+/** The domain of a label or annotation key: both `a.io/b` and `io.a.b` give `a.io`. */
+function domainOf(key: string): string | undefined {
+  if (key.includes("/")) return key.slice(0, key.indexOf("/"));
+  const [, top, name] = key.match(/^(com|io|org|net|dev)\.([\w-]+)\./) ?? [];
+  return name && `${name}.${top}`;
+}
+
+/**
+ * The signs of a maker on the claim, clearest first. `ownKeys` are the keys that namespaces carry too, which are taken
+ * to be the organisation's own and so are skipped.
+ */
+export function signsOn(claim: Claim, ownDomains: readonly string[] = [], ownKeys?: ReadonlySet<string>): Sign[] {
+  const named: Sign[] = [];
+  const domains: Sign[] = [];
+  const tools = isStatefulSetClaim(claim) ? [...DEPLOY_TOOLS, ...STATE_TOOLS] : DEPLOY_TOOLS;
+  for (const [what, marks] of Object.entries({ label: claim.labels, annotation: claim.annotations }))
+    for (const [key, value] of Object.entries(marks).sort(([a], [b]) => compare(a, b))) {
+      const text = `the ${what} ${markText(key, value)}`;
+      const id = `${what}:${markText(key, value)}`;
+      const domain = domainOf(key);
+      if (MAKER_KEYS.includes(key) || (PLAIN_MAKER_KEYS.includes(key) && /operator|controller/.test(value))) {
+        if (value && !tools.some((tool) => tool.test(value))) named.push({ id, maker: excerpt(value), text });
+      } else if (domain && !KUBERNETES_OWN.test(domain) && !isUnder(domain, BYSTANDER_DOMAINS)) {
+        if (ownKeys?.has(key) || isUnder(domain, ownDomains)) continue;
+        const asksToStay = value.length < 200 && ASKS_TO_STAY.test(`${key}=${value}`);
+        if (asksToStay || !BYSTANDER_KEYS.some((known) => known.test(key)))
+          domains.push({ id, maker: excerpt(domain), text, asksToStay });
+      }
+    }
+  const managers = (claim.creators ?? [])
+    .filter((manager) => !isController(manager) && !TOOL_MANAGERS.some((tool) => tool.test(manager)))
+    .map((manager) => ({
+      id: `field-manager:${excerpt(manager)}`,
+      maker: excerpt(manager),
+      text: `the field manager ${excerpt(manager)}`,
+    }));
+  return [...named, ...domains, ...managers];
+}
+
+const COMMON_WORDS = /^(operator|controller|manager|cluster|system|apps?|api|k8s|kube|kubernetes|com|org|net|dev)$/;
+
+const wordsOf = (text: string): string[] =>
+  text
+    .toLowerCase()
+    .split(/[^a-z0-9]+/)
+    .filter((word) => word.length > 2 && !COMMON_WORDS.test(word));
+
+/**
+ * Whether a custom kind could belong to the sign's maker, as `TidbCluster` in `pingcap.com` does to `tidb-operator`. It
+ * matches loosely, because a wrong match only reports a leak as idle.
+ */
+export function couldBeOf({ maker }: Sign, { group, kind }: Resource): boolean {
+  const registeredDomain = (domain: string): string => domain.split(".").slice(-2).join(".");
+  return (
+    registeredDomain(maker) === registeredDomain(group) ||
+    wordsOf(maker).some((word) => `${group} ${kind}`.toLowerCase().includes(word)) ||
+    wordsOf(group).some((word) => maker.toLowerCase().includes(word))
+  );
+}
+
+/** The mark by which a person said that the storage may go. Unlike a keep mark, it is ignored if set to `false`. */
+export function disposableMarkOn(
+  objects: readonly (Metadata | undefined)[],
+  extra: AuditOptions["disposableMarks"] = [],
+): string | undefined {
+  const marks = [{ key: DISPOSABLE, value: /^(true|yes|)$/i }, ...extra].map((mark) => ({ ...mark, by: "" }));
+  return findMark(marks, ...objects.flatMap((object) => (object ? [object.labels, object.annotations] : [])))?.text;
+}
+
+/** The GitOps tool that would make the object again, and the name of its Argo CD Application. */
+export function syncerOf(object: Metadata & Pick<Claim, "creators">): (Sign & { application?: string }) | undefined {
+  const marks = { ...object.annotations, ...object.labels };
+  // Before version 3, Argo CD tracked by a label that Helm charts use too.
+  const byPlainLabel = object.creators?.some((manager) => manager.startsWith("argocd-"));
+  const argo = ["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"]
+    .concat(byPlainLabel ? "app.kubernetes.io/instance" : [])
+    .find((key) => key in marks);
+  const flux = ["kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"].find((key) => key in marks);
+  const key = argo ?? flux;
+  if (!key) return undefined;
+  const value = marks[key] ?? "";
+  // A tracking id is `[namespace_]application:group/Kind:namespace/name`.
+  const application = argo && value.split(":")[0]?.split("_").at(-1);
+  return {
+    id: `gitops:${markText(key, value)}`,
+    maker: argo ? "Argo CD" : "Flux",
+    text: markText(key, value),
+    application,
+  };
+}
+
+export const isArgoApplication = ({ group, kind }: Pick<Resource, "group" | "kind">): boolean =>
+  group === "argoproj.io" && kind === "Application";

@@ -1,0 +1,162 @@
+import { type DiskOrigin, originOfDisk } from "../../model/cloud-rules.ts";
+import type { Backing, Claim, Volume } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { inOrder, listed } from "../../util/lists.ts";
+import { memoize } from "../../util/memoize.ts";
+import { command } from "../../util/shell.ts";
+import { compare, excerpt } from "../../util/text.ts";
+import { type Chain, diskIdOf, objectOf } from "../join/chain.ts";
+import { type ClusterIndex, isWanted } from "../join/cluster-index.ts";
+import type { DirectUser } from "../join/direct-users.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import { disposableMarkOn, syncerOf } from "./creator-marks.ts";
+import { markDisposable } from "./creators.ts";
+import { isStatefulSetClaim } from "./origins.ts";
+
+const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-protection";
+
+/** Something that may come back for a chain's data. */
+export interface Referrer {
+  clause: string;
+  /** Replaces the usual remedy, "leave it while it is referred to", where that would be wrong. */
+  remedy?: string;
+  /** Whether the referrer is using the data at this moment. */
+  live?: boolean;
+  /** Whether the referrer is only a snapshot in progress, which will end by itself. */
+  passing?: boolean;
+  /** If it is the strongest of a crowd, and stands for all of them: their clauses. */
+  crowd?: ReadonlySet<string>;
+}
+
+/** Puts first the referrers that are using the data, and last those that have a remedy of their own. */
+export const strongestFirst = (a: Referrer, b: Referrer): number =>
+  Number(b.live ?? false) - Number(a.live ?? false) ||
+  Number(a.remedy !== undefined) - Number(b.remedy !== undefined) ||
+  compare(a.clause, b.clause);
+
+type Found = Generator<string | Referrer>;
+
+export function referrersOf(chain: Chain, graph: StorageGraph): Referrer[] {
+  const { clusterIndex, claim, volume } = chain;
+  return [
+    ...chain.pods.map((pod) => `Pod ${path(pod)} (${pod.phase}) names it`),
+    ...(clusterIndex && claim ? ofClaim(claim, clusterIndex, graph) : []),
+    ...(clusterIndex && volume ? ofVolume(volume, clusterIndex) : []),
+    ...syncers(chain, graph),
+    ...ofStorage(chain, graph),
+  ]
+    .map((found): Referrer => (typeof found === "string" ? { clause: found } : found))
+    .filter(({ passing }) => !(passing && graph.options.ignoreUnfinishedSnapshots));
+}
+
+function* ofClaim(claim: Claim, clusterIndex: ClusterIndex, graph: StorageGraph): Found {
+  for (const workload of clusterIndex.workloadsNaming(claim)) yield `${workload.kind} ${path(workload)} names it`;
+  for (const member of clusterIndex.memberships(claim))
+    if (isWanted(member))
+      yield `${member.workload.kind} ${path(member.workload)} needs it for replica ${member.ordinal}`;
+  for (const clone of clusterIndex.clonesByClaim.get(claim))
+    yield `PersistentVolumeClaim ${path(clone)} has it as its data source`;
+  for (const owner of claim.owners) yield `${owner.kind} ${claim.namespace}/${owner.name} owns it`;
+  for (const { name, cluster } of graph.directUsers.guestsOf(claim, clusterIndex.name))
+    yield `${name} in cluster ${cluster} has the claim's name as its handle`;
+  if (claim.finalizers.includes(SNAPSHOT_SOURCE_FINALIZER)) yield unfinished("a VolumeSnapshot");
+  if (claim.usage?.unused === false) yield "its Unused condition says that a pod uses it";
+}
+
+const unfinished = (snapshot: string): Referrer => ({
+  clause: `${snapshot} of it is not finished`,
+  remedy: "Audit again once that snapshot has finished.",
+  passing: true,
+});
+
+function* ofVolume(volume: Volume, clusterIndex: ClusterIndex): Found {
+  for (const claim of clusterIndex.claimsFor(volume))
+    yield `PersistentVolumeClaim ${path(claim)} (${claim.phase}) is waiting for it`;
+  // A workload that outlives its claim suggests that the claim was deleted by mistake.
+  if (volume.claimRef && !clusterIndex.namesake(volume))
+    for (const user of clusterIndex.usersOf(volume.claimRef))
+      yield {
+        clause: `${user} still wants a claim named ${path(volume.claimRef)}`,
+        remedy: `To give ${user} this data, rebind the volume and make the claim again. If it is obsolete, remove it.`,
+      };
+  const nodesKnown = !clusterIndex.inventory.unread.some(({ list }) => list === "nodes");
+  for (const { name, node, attached } of clusterIndex.attachmentsByVolume.get(volume.name))
+    if (attached && (!nodesKnown || clusterIndex.nodes.has(node)))
+      yield {
+        clause: `VolumeAttachment ${name} holds it on node ${node}`,
+        remedy: `No pod that was read needs that attachment${volume.phase === "Bound" ? "" : ", and it blocks any reclaim"}. Find out why it has not been detached: ${command`kubectl describe volumeattachment ${name}`}.`,
+      };
+}
+
+function* syncers({ claim, volume }: Chain, graph: StorageGraph): Found {
+  if (disposableMarkOn([claim, volume], graph.options.disposableMarks)) return;
+  for (const object of [claim, volume]) {
+    const syncer = object && syncerOf(object);
+    if (!syncer) continue;
+    const { maker, text, application } = syncer;
+    const found = application === undefined ? [] : graph.applications.get(application).map(path);
+    const isUnseen = application !== undefined && found.length === 0;
+    // A StatefulSet's claim only inherits the mark, from its template.
+    const does = object === claim && isStatefulSetClaim(claim) ? "marks it as its own" : "would make it again";
+    yield {
+      clause: isUnseen
+        ? `${maker} marks it as its own (${text}), though its Application ${excerpt(application)} is not among those read`
+        : `${maker} ${does}${found.length > 0 ? `, for Application ${listed(found)}` : ""} (${text})`,
+      remedy: `If it is still declared in Git, remove it there. If ${maker} no longer syncs it and it may go, run ${markDisposable(object)}.`,
+    };
+  }
+}
+
+const sharer = (chain: Chain, verb: "names" | "may name"): Referrer => ({
+  clause: `${objectOf(chain)} in cluster ${chain.clusterIndex?.name} ${verb} the same storage`,
+});
+
+const mounter = ({ name, cluster, live, through }: DirectUser, own: ClusterIndex | undefined): Referrer => ({
+  clause: `${name}${cluster === own?.name ? "" : ` in cluster ${cluster}`} ${through ? `mounts its data through claim ${path(through)}` : "names its storage directly"}`,
+  live,
+});
+
+const asCrowd = (referrers: readonly Referrer[]): Referrer => ({
+  ...referrers.reduce((strongest, next) => (strongestFirst(next, strongest) < 0 ? next : strongest)),
+  crowd: inOrder(referrers.map(({ clause }) => clause)),
+});
+
+const crowdOfSharers = memoize((chains: readonly Chain[]) => asCrowd(chains.map((chain) => sharer(chain, "may name"))));
+
+const crowdOfMounters = memoize((own: ClusterIndex) =>
+  memoize((users: readonly DirectUser[]) => asCrowd(users.map((user) => mounter(user, own)))),
+);
+
+function* ofStorage(chain: Chain, graph: StorageGraph): Found {
+  const { clusterIndex, claim, volume, disk } = chain;
+  for (const other of graph.sameData(chain)) if (other !== chain) yield sharer(other, "names");
+  yield* graph.perhapsSameData(chain).map(crowdOfSharers);
+  const handle = volume?.backing.type === "csi" ? volume.backing.handle : diskIdOf(chain);
+  for (const snapshot of graph.unfinishedSnapshots.get(handle)) yield unfinished(snapshot);
+  const backing: Backing | undefined = volume?.backing ?? (disk && { type: "disk", id: disk.id });
+  if (backing)
+    for (const user of graph.directUsers.surelyMounting(backing, clusterIndex, claim))
+      yield mounter(user, clusterIndex);
+  if (backing && clusterIndex)
+    yield* graph.directUsers.perhapsMounting(backing, clusterIndex).map(crowdOfMounters(clusterIndex));
+  if (volume && clusterIndex)
+    yield* graph.directUsers.mentioning(volume, clusterIndex).map(crowdOfMounters(clusterIndex));
+  for (const instance of disk?.attachedTo ?? [])
+    yield {
+      clause: `its disk is attached to ${instance ?? "a managed resource"}`,
+      remedy: `Find out what ${instance ?? "that resource"} does with the disk, which cannot be deleted until it is detached.`,
+    };
+  if (disk?.status === "attached" && disk.attachedTo.length === 0) yield "its disk is attached";
+  for (const { id, status } of chain.candidates ?? [])
+    if (status === "attached") yield `disk ${id}, which its handle could mean, is attached`;
+  if (disk && !volume) yield* awaitedBy(originOfDisk(disk), graph);
+}
+
+/** A provisioner that made the disk and has not yet written its volume will pick it up again. */
+function* awaitedBy({ claimNamespace = "", claimName = "", volumeName }: DiskOrigin, graph: StorageGraph): Found {
+  for (const clusterIndex of graph.clusterIndexes) {
+    const claim = clusterIndex.claim({ namespace: claimNamespace, name: claimName });
+    if (claim?.phase === "Pending" && volumeName === `pvc-${claim.uid}`)
+      yield `PersistentVolumeClaim ${path(claim)} is still waiting for it`;
+  }
+}

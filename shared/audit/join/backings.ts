@@ -1,0 +1,90 @@
+import type { Clouds } from "../../model/cloud-rules.ts";
+import type { Backing, DiskBacking } from "../../model/inventory.ts";
+import { shortName } from "../../model/names.ts";
+import { Multimap } from "../../util/multimap.ts";
+import { type ClusterContext, keysOf, shorterNames } from "./backing-keys.ts";
+import { identityOf } from "./identity.ts";
+
+/** An index of the things that name storage, looked up by the data that they reach. */
+export class Backings<Value> {
+  readonly #clouds: Clouds;
+  readonly #byDisk = new Multimap<Value>();
+  /** Disks whose ids are paths, by their last part, which is all that a vague one is sure of. */
+  readonly #byName = new Multimap<{ value: Value; backing: Backing }>();
+  readonly #vagueByName = new Multimap<{ value: Value; backing: Backing }>();
+  readonly #byKey = new Multimap<Value>();
+  readonly #servers = new Set<string>();
+  readonly #longerNames = new Multimap<string>();
+  /** Answers with several values, so that all who name the same storage get one list, found once. */
+  readonly #answers = new Map<string, readonly Value[]>();
+
+  constructor(clouds: Clouds) {
+    this.#clouds = clouds;
+  }
+
+  add(backing: Backing, cluster: ClusterContext, value: Value): void {
+    if (this.#answers.size > 0) this.#answers.clear();
+    if (backing.type === "disk") {
+      const name = this.#mayBeVague(backing.id) ? shortName(backing.id) : undefined;
+      this.#byName.add(name, { backing, value });
+      if (name && this.#clouds.isVague(backing.id)) this.#vagueByName.add(name, { backing, value });
+      else this.#byDisk.add(backing.id, value);
+      return;
+    }
+    for (const key of keysOf(backing, cluster).storedUnder) this.#byKey.add(key, value);
+    const server = identityOf(backing)?.server;
+    if (!server || this.#servers.has(server)) return;
+    this.#servers.add(server);
+    for (const shorter of shorterNames(server)) this.#longerNames.add(shorter, server);
+  }
+
+  /** The values that reach the same data as `backing`, or a path beneath it. A vague disk's handle counts as any that fits. */
+  surelySharing(backing: Backing, cluster: ClusterContext): readonly Value[] {
+    if (backing.type === "disk" && !this.#mayBeVague(backing.id)) return this.#byDisk.get(backing.id);
+    const question = JSON.stringify([backing, cluster.name]);
+    const answer =
+      this.#answers.get(question) ??
+      (backing.type === "disk"
+        ? this.#onPath(backing)
+        : keysOf(backing, cluster).certain.flatMap((key) => this.#byKey.get(key)));
+    if (answer.length > 1) this.#answers.set(question, answer);
+    return answer;
+  }
+
+  /**
+   * The values whose names are vague enough that they may reach the data, in crowds. Thousands of backings can have
+   * one crowd in common, and each is given the same list, so work on a crowd can be done once.
+   */
+  perhapsSharing(backing: Backing, cluster: ClusterContext): (readonly Value[])[] {
+    if (backing.type === "disk") return [];
+    return keysOf(backing, cluster, (server) => this.#longerNames.get(server))
+      .possible.map((key) => this.#byKey.get(key))
+      .filter((crowd) => crowd.length > 0);
+  }
+
+  /** The values that reach the data, or may. */
+  sharing(backing: Backing, cluster: ClusterContext): readonly Value[] {
+    return [this.surelySharing(backing, cluster), ...this.perhapsSharing(backing, cluster)].flat() as Value[];
+  }
+
+  isNamed(backing: Backing, cluster: ClusterContext): boolean {
+    return this.surelySharing(backing, cluster).length + this.perhapsSharing(backing, cluster).length > 0;
+  }
+
+  onDisk(id: string): readonly Value[] {
+    return this.#mayBeVague(id) ? this.surelySharing({ type: "disk", id }, { name: "" }) : this.#byDisk.get(id);
+  }
+
+  /** Whether the disk's cloud has vague handles, so that an equal id is not the only way to name it. */
+  #mayBeVague(id: string): boolean {
+    return this.#clouds.of(id).couldMatch !== undefined;
+  }
+
+  #onPath(backing: DiskBacking): Value[] {
+    const candidates = (this.#clouds.isVague(backing.id) ? this.#byName : this.#vagueByName).get(shortName(backing.id));
+    return [
+      ...this.#byDisk.get(backing.id),
+      ...candidates.filter((other) => this.#clouds.mayBeSameDisk(backing, other.backing)).map(({ value }) => value),
+    ];
+  }
+}

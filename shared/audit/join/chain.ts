@@ -1,0 +1,100 @@
+import { type CloudDisk, type CloudSnapshot, locationOf, originOfDisk } from "../../model/cloud-rules.ts";
+import type {
+  Attachment,
+  Claim,
+  Pod,
+  RememberedVolume,
+  SnapshotContent,
+  Volume,
+  VolumeSnapshot,
+} from "../../model/inventory.ts";
+import { path, splitPath } from "../../model/names.ts";
+import { type ClusterIndex, isLive } from "./cluster-index.ts";
+
+/** Workload → pod → claim → volume → disk, with whichever links exist. */
+export interface Chain {
+  clusterIndex?: ClusterIndex;
+  /** The pods that name the claim, in any phase. */
+  pods: readonly Pod[];
+  claim?: Claim;
+  volume?: Volume;
+  disk?: CloudDisk;
+  /** For a volume whose disk was not read: the region of the volume's zone. */
+  zoneRegion?: string;
+  /** The location of a disk or snapshot that was not read. */
+  location?: string;
+  /** The volume's handle is vague, and nothing confirms that `disk`, the only one that fits it, is its own. */
+  isGuess?: boolean;
+  /** The disks that a vague handle could mean, where no one of them is `disk`. */
+  candidates?: readonly CloudDisk[];
+  snapshot?: CloudSnapshot;
+  content?: SnapshotContent;
+  volumeSnapshot?: VolumeSnapshot;
+  /** A volume that an earlier audit saw and this one does not. */
+  vanished?: RememberedVolume;
+  /** An attachment whose volume does not exist. */
+  attachment?: Attachment;
+}
+
+export const livePods = (chain: Chain): Pod[] => chain.pods.filter(isLive);
+
+export const isBeingDeleted = ({ clusterIndex, claim, volume, content, volumeSnapshot }: Chain): boolean =>
+  [claim, volume, content, volumeSnapshot, claim && clusterIndex?.namespaces.get(claim.namespace)].some(
+    (object) => object?.deletedAt !== undefined,
+  );
+
+/** The snapshot's id, which the VolumeSnapshotContent gives even when the snapshot itself was not read. */
+export const snapshotIdOf = ({ snapshot, content }: Chain): string | undefined =>
+  snapshot?.id ?? content?.snapshotIds[0];
+
+/** The disk's id, which the volume gives even when the disk itself was not read. */
+export const diskIdOf = ({ disk, volume }: Chain): string | undefined =>
+  disk?.id ?? (volume?.backing.type === "disk" ? volume.backing.id : undefined);
+
+export function regionOf({ disk, snapshot, volume, zoneRegion, clusterIndex }: Chain): string | undefined {
+  if (volume?.backing.type !== "disk") return disk?.region ?? snapshot?.region;
+  return disk?.region ?? zoneRegion ?? clusterIndex?.region;
+}
+
+/** The area whose lists would have the chain's disk or snapshot. Undefined if it could be any. */
+export function locationOfChain({ disk, snapshot, location }: Chain): string | undefined {
+  const read = disk ?? snapshot;
+  return read ? locationOf(read) : location;
+}
+
+export function claimPathOf({ claim, volume, vanished }: Chain): string | undefined {
+  const named = claim ?? volume?.claimRef;
+  return named ? path(named) : (vanished?.claim ?? undefined);
+}
+
+export function namespaceOf(chain: Chain): string | undefined {
+  const claim = claimPathOf(chain);
+  if (claim) return splitPath(claim).namespace;
+  return chain.content?.snapshotRef?.namespace ?? (chain.disk && originOfDisk(chain.disk).claimNamespace);
+}
+
+/** Names the chain for the start of a sentence, such as "Claim shop/data". */
+export function describeChain(chain: Chain): string {
+  const { claim, volume, disk } = chain;
+  const snapshot = snapshotIdOf(chain);
+  if (claim) return `Claim ${path(claim)}`;
+  if (volume) return `Volume ${volume.name}`;
+  return snapshot ? `Snapshot ${snapshot}` : `Disk ${disk?.id}`;
+}
+
+export const changedAt = (volume: Volume): number => volume.deletedAt ?? volume.phaseSince ?? volume.createdAt;
+
+/** The Kubernetes object by which a chain names its storage. */
+export const objectOf = ({ volume, content }: Chain): string =>
+  volume ? `PersistentVolume ${volume.name}` : `VolumeSnapshotContent ${content?.name}`;
+
+/**
+ * Indexes chains by disk id, snapshot id, volume uid and claim uid. If several share a key, one with a live pod wins.
+ */
+export function chainsByObject(chains: readonly Chain[]): Map<string, Chain> {
+  const byKey = new Map<string, Chain>();
+  for (const chain of chains)
+    for (const key of [diskIdOf(chain), snapshotIdOf(chain), chain.volume?.uid, chain.claim?.uid])
+      if (key && (!byKey.has(key) || chain.pods.some(isLive))) byKey.set(key, chain);
+  return byKey;
+}

@@ -1,0 +1,95 @@
+import type { Clouds } from "../../model/cloud-rules.ts";
+import type { Backing, Mounter, Named, Volume } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { Multimap } from "../../util/multimap.ts";
+import { Backings } from "./backings.ts";
+import { type ClusterIndex, isLive } from "./cluster-index.ts";
+import { identifiersIn, keysMentionedBy, keysMentionedBySubPath } from "./identifiers.ts";
+import { within } from "./identity.ts";
+
+export interface DirectUser {
+  /** The object that uses the storage, as `Kind namespace/name`. */
+  name: string;
+  cluster: string;
+  /** Whether the user is a pod that has not finished. */
+  live: boolean;
+  /** The claim through which the user reaches the data, if it does so by a `subPath`. */
+  through?: Named;
+}
+
+/** Finds whatever reaches storage without going through that storage's own claim. Both audits and deletes check it. */
+export class DirectUsers {
+  readonly #mounts: Backings<DirectUser>;
+  /** By the keys in identifiers.ts, the users whose inline volume or subPath repeats a value of some PV. */
+  readonly #byMention = new Multimap<DirectUser>();
+  readonly #volumesByHandle = new Multimap<DirectUser>();
+
+  constructor(clusterIndexes: readonly ClusterIndex[], clouds: Clouds) {
+    this.#mounts = new Backings(clouds);
+    for (const clusterIndex of clusterIndexes) {
+      const { pods, workloads, attachments, volumes } = clusterIndex.inventory;
+      const user = (name: string, live = false): DirectUser => ({ name, live, cluster: clusterIndex.name });
+      for (const pod of pods) if (isDirect(pod)) this.#add(pod, clusterIndex, user(`Pod ${path(pod)}`, isLive(pod)));
+      for (const workload of workloads)
+        if (isDirect(workload)) this.#add(workload, clusterIndex, user(`${workload.kind} ${path(workload)}`));
+      for (const { diskId, name } of attachments)
+        if (diskId) this.#mounts.add({ type: "disk", id: diskId }, clusterIndex, user(`VolumeAttachment ${name}`));
+      for (const { backing, name } of clusterIndexes.length > 1 ? volumes : [])
+        if (backing.type === "csi") this.#volumesByHandle.add(backing.handle, user(`PersistentVolume ${name}`));
+    }
+  }
+
+  #add({ namespace, disks, inline = [], subPaths = [] }: Mounter, clusterIndex: ClusterIndex, user: DirectUser): void {
+    for (const id of disks) this.#mounts.add({ type: "disk", id }, clusterIndex, user);
+    for (const backing of inline) {
+      this.#mounts.add(backing, clusterIndex, user);
+      for (const key of keysMentionedBy({ backing })) this.#byMention.add(key, user);
+    }
+    for (const { claim, path: folder } of subPaths) {
+      const through = { namespace, name: claim };
+      const volume = clusterIndex.volumes.get(clusterIndex.claim(through)?.volumeName ?? "");
+      const backing = volume && within(volume.backing, folder);
+      if (backing) this.#mounts.add(backing, clusterIndex, { ...user, through });
+      if (volume && identifiersIn(clusterIndex).handMade.has(volume))
+        for (const key of keysMentionedBySubPath(volume, folder)) this.#byMention.add(key, { ...user, through });
+    }
+  }
+
+  /** The users that mount the storage or a path beneath it, or that may, other than through `claim`. */
+  mounting(backing: Backing, clusterIndex: ClusterIndex | undefined, claim?: Named): DirectUser[] {
+    return [
+      ...this.surelyMounting(backing, clusterIndex, claim),
+      ...this.perhapsMounting(backing, clusterIndex).flat(),
+    ];
+  }
+
+  surelyMounting(backing: Backing, clusterIndex: ClusterIndex | undefined, claim?: Named): DirectUser[] {
+    const isOwn = ({ through, cluster }: DirectUser): boolean =>
+      cluster === clusterIndex?.name && Boolean(through && claim && path(through) === path(claim));
+    return this.#mounts.surelySharing(backing, clusterIndex ?? { name: "" }).filter((user) => !isOwn(user));
+  }
+
+  /** The crowds of users that may mount it. */
+  perhapsMounting(backing: Backing, clusterIndex: ClusterIndex | undefined): (readonly DirectUser[])[] {
+    return this.#mounts.perhapsSharing(backing, clusterIndex ?? { name: "" });
+  }
+
+  /** The crowds of users that reach a provisioned PV's data by repeating one of its identifiers. */
+  mentioning(volume: Volume, clusterIndex: ClusterIndex): (readonly DirectUser[])[] {
+    if (volume.backing.type === "disk" || identifiersIn(clusterIndex).handMade.has(volume)) return [];
+    const { certain, possible } = identifiersIn(clusterIndex).of(volume);
+    return [...certain, ...possible].map((key) => this.#byMention.get(key)).filter((crowd) => crowd.length > 0);
+  }
+
+  isNamed(backing: Backing, clusterIndex: ClusterIndex): boolean {
+    return this.#mounts.isNamed(backing, clusterIndex);
+  }
+
+  /** A guest cluster's driver keeps each volume in its host cluster, as a claim named by the volume's handle. */
+  guestsOf(claim: Named, host: string): DirectUser[] {
+    return this.#volumesByHandle.get(claim.name).filter(({ cluster }) => cluster !== host);
+  }
+}
+
+const isDirect = ({ disks, inline, subPaths }: Mounter): boolean =>
+  disks.length > 0 || inline !== undefined || subPaths !== undefined;

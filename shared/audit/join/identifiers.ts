@@ -1,0 +1,229 @@
+import type { Backing, Volume } from "../../model/inventory.ts";
+import { memoize } from "../../util/memoize.ts";
+import { Multimap } from "../../util/multimap.ts";
+import { compare } from "../../util/text.ts";
+import {
+  FOLDER_ATTRIBUTES,
+  MOUNTS_ROOT_BY_DEFAULT,
+  NAME_ATTRIBUTES,
+  PLACE_ATTRIBUTES,
+  SETTING_ATTRIBUTES,
+  STORAGE_SYSTEMS,
+} from "../knowledge/attributes.ts";
+import type { ClusterIndex } from "./cluster-index.ts";
+import { foldersOf, identityOf } from "./identity.ts";
+
+// A hand-made PV can reach another PV's data under a new handle, by repeating its folder, image name or UUID.
+// This file works out, for any driver, which of a PV's values identify its data. Each such value becomes an index key.
+
+export interface Identifiers {
+  /** Whatever repeats one of these keys reaches the PV's data. */
+  certain: readonly string[];
+  /** These keys may identify the PV's data, or may be settings that other storage has too. */
+  possible: readonly string[];
+}
+
+const NO_IDENTIFIERS: Identifiers = { certain: [], possible: [] };
+
+// Trident and others write a UUID with underscores, because their storage does not allow dashes in a name.
+const UUID = /[0-9a-f]{8}[-_](?:[0-9a-f]{4}[-_]){3}[0-9a-f]{12}/gi;
+const ENDS_IN_GENERATED_ID = /[0-9a-f]{8}$/;
+const SEPARATORS = /[#:@|,;=\s]/;
+
+const uuidKeysIn = (text: string): string[] =>
+  (text.match(UUID) ?? []).map((uuid) => `uuid ${uuid.toLowerCase().replaceAll("_", "-")}`);
+
+const isUuidKey = (key: string): boolean => key.startsWith("uuid ");
+
+/** Whether part of a longer value could be an id by itself. An IP address is not. */
+const looksLikeId = (part: string): boolean => part.length >= 6 && /\d/.test(part) && !/^[\d.]*\.[\d.]*$/.test(part);
+
+/** A long name with digits means the same under any driver. A plain word means something only in one storage system. */
+function keysOfName(system: string, name: string): string[] {
+  if (/^(\d{0,3}|true|false)$/i.test(name)) return [];
+  return [name.length >= 12 && /\d/.test(name) ? `any ${name}` : `${system} ${name}`];
+}
+
+/** The keys by which a value may identify data. Its parent folders are left out, since they hold other data too. */
+function keysOfValue(system: string, value: string): string[] {
+  const lastParts = value.split(SEPARATORS).flatMap((part) => foldersOf(part).at(-1) ?? []);
+  const names = [foldersOf(value).join("/"), ...lastParts.filter(looksLikeId)];
+  return [...names.flatMap((name) => keysOfName(system, name)), ...uuidKeysIn(value)];
+}
+
+/** The keys of everything that a value names, or lies beneath. */
+function keysMentionedIn(system: string, value: string): string[] {
+  const folders = foldersOf(value);
+  const paths = folders.map((_, depth) => folders.slice(0, depth + 1).join("/"));
+  const parts = folders.flatMap((folder) => folder.split(SEPARATORS)).filter(looksLikeId);
+  return [...[...paths, ...parts].flatMap((name) => keysOfName(system, name)), ...uuidKeysIn(value)];
+}
+
+export const storageSystemOf = (backing: Backing): string =>
+  backing.type === "csi" ? (backing.driver.match(STORAGE_SYSTEMS)?.[0] ?? backing.driver) : backing.type;
+
+const isSetting = (attribute: string): boolean =>
+  PLACE_ATTRIBUTES.test(attribute) || SETTING_ATTRIBUTES.test(attribute);
+
+/** Whether `Backings` knows every spelling of this storage, as it does for NFS, SMB, EFS and node paths. */
+function hasKnownSpellings(backing: Backing): boolean {
+  if (backing.type !== "csi") return backing.type !== "other";
+  const identity = identityOf(backing);
+  return identity?.server !== undefined || identity?.account !== undefined;
+}
+
+const handleOrPathOf = (backing: Backing): string[] =>
+  backing.type === "csi" ? [backing.handle] : "path" in backing ? [backing.path] : [];
+
+/** A PV's handle or path, and those of its attributes that could name its data. */
+const valuesOf = ({ backing, attributes = {} }: Pick<Volume, "backing" | "attributes">): string[] => [
+  ...handleOrPathOf(backing),
+  ...Object.entries(attributes).flatMap(([attribute, value]) => (isSetting(attribute) ? [] : value)),
+];
+
+/** The keys of all the data that a hand-made PV, or a pod's inline volume, may name. */
+export function keysMentionedBy(source: Pick<Volume, "backing" | "attributes">): string[] {
+  const system = storageSystemOf(source.backing);
+  return [...new Set(valuesOf(source).flatMap((value) => keysMentionedIn(system, value)))];
+}
+
+/** The keys of the data that a pod reaches by mounting `subPath` of this PV. */
+export const keysMentionedBySubPath = (volume: Volume, subPath: string): string[] =>
+  keysMentionedIn(storageSystemOf(volume.backing), [...(folderOf(volume) ?? []), subPath].join("/"));
+
+/** The folder that a PV's attributes give. Undefined if they give none, or if its backing already holds the folder. */
+export function folderOf({ backing, attributes = {} }: Volume): string[] | undefined {
+  if (hasKnownSpellings(backing)) return undefined;
+  const byName = new Map(Object.entries(attributes).map(([attribute, value]) => [attribute.toLowerCase(), value]));
+  const folder = FOLDER_ATTRIBUTES.map((attribute) => byName.get(attribute)).find(Boolean);
+  return folder === undefined ? undefined : foldersOf(folder);
+}
+
+/** As `folderOf`, for a hand-made PV, which may mount a whole file system by naming no folder. */
+export const folderMountedBy = (volume: Volume): string[] | undefined =>
+  folderOf(volume) ?? (MOUNTS_ROOT_BY_DEFAULT.includes(storageSystemOf(volume.backing)) ? [] : undefined);
+
+/** Whether two PVs' attributes put them in different pools or file systems. */
+export const areInDifferentPlaces = (
+  { attributes: first = {} }: Volume,
+  { attributes: second = {} }: Volume,
+): boolean => ["pool", "fsName"].some((place) => place in first && place in second && first[place] !== second[place]);
+
+/** One cluster's PVs, other than cloud disks, compared with each other to tell identifiers from settings. */
+class ClusterIdentifiers {
+  readonly #clusterIndex: ClusterIndex;
+  readonly handMade = new Set<Volume>();
+  /** Only the PVs that a provisioner made. */
+  readonly #byClass = new Multimap<Volume>();
+  #keyCounts?: Map<string, number>;
+
+  constructor(clusterIndex: ClusterIndex) {
+    this.#clusterIndex = clusterIndex;
+    const volumes = clusterIndex.inventory.volumes.filter(({ backing }) => backing.type !== "disk");
+    for (const [storageClass, members] of Multimap.of(volumes, classKeyOf).entries()) {
+      const provisioned = new Set(provisionedAmong(members));
+      for (const volume of members)
+        if (provisioned.has(volume)) this.#byClass.add(storageClass, volume);
+        else this.handMade.add(volume);
+    }
+  }
+
+  readonly of = memoize((volume: Volume): Identifiers => {
+    if (volume.backing.type === "disk") return NO_IDENTIFIERS;
+    return this.handMade.has(volume) ? identifiersOfHandMade(volume) : this.#ofProvisioned(volume);
+  });
+
+  #ofProvisioned(volume: Volume): Identifiers {
+    const { backing, name, attributes = {} } = volume;
+    const keysOfAll = (values: readonly string[]): Set<string> =>
+      new Set(values.flatMap((value) => keysOfValue(storageSystemOf(backing), value)));
+    const settings = this.#settingKeysOf(volume);
+    const ofName = keysOfAll([name]);
+    const keys = ownKeysOf(volume).filter((key) => ofName.has(key) || !settings.has(key));
+    const holdersOf = (key: string): number => this.#counts.get(key) ?? 1;
+    const unique = keys.filter((key) => holdersOf(key) === 1);
+    // The same folder name on another server or node may well be a copy of the data.
+    if (hasKnownSpellings(backing)) return { certain: [], possible: unique.filter(isUuidKey) };
+
+    const named = keysOfAll(Object.entries(attributes).flatMap(([key, value]) => (isNameOrFolder(key) ? value : [])));
+    const classSize = this.#byClass.get(classKeyOf(volume)).length;
+    if (classSize > 1) {
+      // A clone's attributes may name its source, so a name that two PVs have can still identify one's data.
+      const mayIdentify = (key: string): boolean =>
+        holdersOf(key) > 1 && (isUuidKey(key) || holdersOf(key) < classSize);
+      return { certain: unique, possible: keys.filter((key) => named.has(key) && mayIdentify(key)) };
+    }
+    // The only PV of its class has none to be compared with, so an attribute that no table knows could be a pool.
+    const known = new Set([...ofName, ...named, ...keysOfAll(handleOrPathOf(backing))]);
+    return { certain: unique.filter((key) => known.has(key)), possible: unique.filter((key) => !known.has(key)) };
+  }
+
+  /** The keys of the values that come from a PV's StorageClass, or that name its pool or server. */
+  #settingKeysOf({ backing, attributes = {}, className = "" }: Volume): Set<string> {
+    const values = [
+      ...Object.values(this.#clusterIndex.classes.get(className)?.parameters ?? {}),
+      ...Object.entries(attributes).flatMap(([key, value]) => (PLACE_ATTRIBUTES.test(key) ? value : [])),
+    ];
+    return new Set(values.flatMap((value) => keysMentionedIn(storageSystemOf(backing), value)));
+  }
+
+  /** How many provisioned PVs have each key. Two PVs with one handle are one piece of storage, and count once. */
+  get #counts(): ReadonlyMap<string, number> {
+    if (!this.#keyCounts) {
+      const provisioned = [...this.#byClass.entries()].flatMap(([, volumes]) => volumes);
+      const distinct = new Map(provisioned.map((volume) => [JSON.stringify(volume.backing), volume]));
+      this.#keyCounts = new Map();
+      for (const volume of distinct.values())
+        for (const key of ownKeysOf(volume)) this.#keyCounts.set(key, (this.#keyCounts.get(key) ?? 0) + 1);
+    }
+    return this.#keyCounts;
+  }
+}
+
+export const identifiersIn = memoize((clusterIndex: ClusterIndex) => new ClusterIdentifiers(clusterIndex));
+
+const classKeyOf = ({ backing, className }: Volume): string => `${storageSystemOf(backing)} ${className}`;
+
+export const isNameOrFolder = (attribute: string): boolean =>
+  NAME_ATTRIBUTES.test(attribute) || FOLDER_ATTRIBUTES.includes(attribute.toLowerCase());
+
+function ownKeysOf(volume: Volume): string[] {
+  const system = storageSystemOf(volume.backing);
+  return [...new Set(valuesOf(volume).flatMap((value) => keysOfValue(system, value)))];
+}
+
+/**
+ * The PVs of one class that a provisioner made. People copy a PV's YAML with its provisioner's annotation. So a PV is
+ * taken to be such a copy if it has no class, if its name is not generated where others in its class are, or if it
+ * repeats an older PV's generated folder or image name.
+ */
+function provisionedAmong(members: readonly Volume[]): Volume[] {
+  const annotated = members.filter(
+    ({ provisioner, className, attributes }) =>
+      provisioner && className && attributes?.staticVolume?.toLowerCase() !== "true",
+  );
+  const generated = annotated.filter(({ name }) => ENDS_IN_GENERATED_ID.test(name));
+  const oldestFirst = (generated.length > 0 ? generated : annotated).sort(
+    (a, b) => a.createdAt - b.createdAt || a.name.length - b.name.length || compare(a.name, b.name),
+  );
+  const taken = new Set<string>();
+  return oldestFirst.filter(({ attributes = {} }) => {
+    const names = Object.entries(attributes)
+      .filter(([key, value]) => isNameOrFolder(key) && uuidKeysIn(value).length > 0)
+      .map(([key, value]) => `${key} ${value}`);
+    const isCopy = names.length > 0 && names.every((name) => taken.has(name));
+    for (const name of names) taken.add(name);
+    return !isCopy;
+  });
+}
+
+/** People choose a hand-made PV's values, so two PVs that have the same one may still be different storage. */
+function identifiersOfHandMade(volume: Volume): Identifiers {
+  const { backing, attributes = {} } = volume;
+  if (hasKnownSpellings(backing) || folderMountedBy(volume)) return NO_IDENTIFIERS;
+  const names = Object.entries(attributes).flatMap(([key, value]) => (NAME_ATTRIBUTES.test(key) ? value : []));
+  const keys = [...handleOrPathOf(backing), ...names].flatMap((name) =>
+    keysOfName(storageSystemOf(backing), foldersOf(name).join("/")),
+  );
+  return { certain: [], possible: keys };
+}

@@ -1,0 +1,86 @@
+import type { CloudRules } from "../../model/cloud-rules.ts";
+import type { Node, NodeRequirement, Volume } from "../../model/inventory.ts";
+import { Multimap } from "../../util/multimap.ts";
+
+/** Drivers and Kubernetes versions spell the zone label differently. */
+export const zoneKeysOf = (dialects: readonly CloudRules[]): string[] => [
+  "topology.kubernetes.io/zone",
+  ...dialects.flatMap(({ zoneKeys }) => zoneKeys),
+  "failure-domain.beta.kubernetes.io/zone",
+];
+
+/** A CSI driver's own zone label, which a node has only where that driver runs. */
+export const isDriverZoneKey = (key: string): boolean => /^topology\.(?!kubernetes\.io\/).+\/zone$/.test(key);
+
+export function fits(node: Node, volume: Volume, zoneKeys: readonly string[]): boolean {
+  return (
+    volume.affinity.length === 0 ||
+    volume.affinity.some((term) => term.every((need) => meets(labelOf(node, need.key, zoneKeys), need)))
+  );
+}
+
+/** A cluster's nodes, looked up by label, so that placing a volume does not try every node. */
+export class NodeIndex {
+  readonly #nodes: readonly Node[];
+  readonly #zoneKeys: readonly string[];
+  readonly #byLabel = new Map<string, Multimap<Node>>();
+  #labelKeys?: Set<string>;
+
+  constructor(nodes: readonly Node[], zoneKeys: readonly string[]) {
+    this.#nodes = nodes;
+    this.#zoneKeys = zoneKeys;
+  }
+
+  hasLabel(key: string): boolean {
+    this.#labelKeys ??= new Set(this.#nodes.flatMap(({ labels }) => Object.keys(labels)));
+    return this.#labelKeys.has(key);
+  }
+
+  /** Whether any node meets the volume's affinity, which must not be empty. */
+  canReach(volume: Volume): boolean {
+    return volume.affinity.some((term) =>
+      this.#candidates(term).some((group) => group.some((node) => fits(node, volume, this.#zoneKeys))),
+    );
+  }
+
+  /** The nodes that meet the term's narrowest `In`, in a group for each value. */
+  #candidates(term: readonly NodeRequirement[]): (readonly Node[])[] {
+    const count = (groups: (readonly Node[])[]): number => groups.reduce((sum, { length }) => sum + length, 0);
+    return term
+      .filter(({ operator }) => operator === "In")
+      .map(({ key, values = [] }) => values.map((value) => this.#labelled(key).get(value)))
+      .reduce((fewest, groups) => (count(groups) < count(fewest) ? groups : fewest), [this.#nodes]);
+  }
+
+  #labelled(key: string): Multimap<Node> {
+    const byValue = this.#byLabel.get(key) ?? Multimap.of(this.#nodes, (node) => labelOf(node, key, this.#zoneKeys));
+    this.#byLabel.set(key, byValue);
+    return byValue;
+  }
+}
+
+function meets(value: string | undefined, { operator, values = [] }: NodeRequirement): boolean {
+  switch (operator) {
+    case "In":
+      return value !== undefined && values.includes(value);
+    case "NotIn":
+      return value === undefined || !values.includes(value);
+    case "Exists":
+      return value !== undefined;
+    case "DoesNotExist":
+      return value === undefined;
+    case "Gt":
+      return Number(value) > Number(values[0]);
+    case "Lt":
+      return Number(value) < Number(values[0]);
+    default:
+      return true;
+  }
+}
+
+function labelOf(node: Node, key: string, zoneKeys: readonly string[]): string | undefined {
+  if (key === "metadata.name") return node.name;
+  const runsAnotherDriver = isDriverZoneKey(key) && Object.keys(node.labels).some(isDriverZoneKey);
+  if (!zoneKeys.includes(key) || runsAnotherDriver) return node.labels[key];
+  return node.labels[key] ?? zoneKeys.map((alias) => node.labels[alias]).find(Boolean);
+}

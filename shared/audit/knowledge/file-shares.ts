@@ -1,0 +1,31 @@
+import type { Backing } from "../../model/inventory.ts";
+
+// How the drivers of shared file systems write their handles.
+
+type Csi = Extract<Backing, { type: "csi" }>;
+
+export const AZURE_FILE = "file.csi.azure.com";
+export const SMB = "smb.csi.k8s.io";
+
+const EFS_HANDLE = /^(?:\w+:)?((?:[\w-]+\.)?fs-[0-9a-f]+[\w.-]*)(?::([^:]*)(?::(fsap-\w+)?)?)?$/;
+const EFS_HOST = /^(?:[\w-]+\.)?(fs-[0-9a-f]+)(?:\.efs|$)/;
+
+/** The id of the file system that an NFS server's host name stands for, or else the host name itself. */
+export const canonicalServer = (host: string): string => host.match(EFS_HOST)?.[1] ?? host;
+
+export function parseFileSystemHandle(
+  handle: string,
+): { fileSystem: string; directory: string; accessPoint: string } | undefined {
+  const [, fileSystem, directory = "", accessPoint = ""] = handle.trim().match(EFS_HANDLE) ?? [];
+  return fileSystem ? { fileSystem, directory, accessPoint } : undefined;
+}
+
+/** The driver's handle is `group#account#share#…`. An in-tree PV names only the share, and has its account in a Secret. */
+export function parseShareHandle({
+  driver,
+  handle,
+}: Csi): { group?: string; account?: string; share: string } | undefined {
+  if (driver === "azureFile") return handle ? { share: handle } : undefined;
+  const [group, account, share] = driver === AZURE_FILE ? handle.toLowerCase().split("#") : [];
+  return share ? { group, account, share } : undefined;
+}

@@ -1,8 +1,0 @@
-/** Computes once for each object, such as a list of sharers that thousands of volumes have in common. */
-export function onceEach<Key extends object, Value>(compute: (key: Key) => Value): (key: Key) => Value {
-  const known = new WeakMap<Key, Value>();
-  return (key) => {
-    if (!known.has(key)) known.set(key, compute(key));
-    return known.get(key) as Value;
-  };
-}

@@ -1,0 +1,257 @@
+import { type CloudRules, type Clouds, locationOf, originOfDisk } from "../../model/cloud-rules.ts";
+import { byGap, type Gap, keyOfGap } from "../../model/gaps.ts";
+import type { Cloud, CloudList, Cluster, ClusterList, Disk, Inventory, Memory } from "../../model/inventory.ts";
+import { Multimap } from "../../util/multimap.ts";
+import { type Chain, diskIdOf, locationOfChain } from "../join/chain.ts";
+import { type ClusterIndex, isLive } from "../join/cluster-index.ts";
+
+const MOST_EXAMPLES = 5;
+
+function gapsIn(cluster: Cluster, counts: (unread: Cluster["unread"][number]) => boolean, namespace?: string): Gap[] {
+  return cluster.unread
+    .filter((unread) => counts(unread) && !(namespace && unread.exceptIn?.includes(namespace)))
+    .map(({ list, reason }) => ({ code: "cluster-unread", cluster: cluster.name, list, detail: reason }));
+}
+
+const failuresOf = (cluster: Cluster, lists: readonly ClusterList[], namespace?: string): Gap[] =>
+  gapsIn(cluster, ({ why, list }) => why !== "omitted" && lists.includes(list), namespace);
+
+const gapOf = ({ location, list, reason }: Cloud["unread"][number]): Gap => ({
+  code: "cloud-unread",
+  region: location,
+  list,
+  detail: reason,
+});
+
+/** The config's word that a cluster runs elsewhere is set aside if the cluster has, or once had, a disk in the default cloud. */
+export const mayUseDisks = (
+  { name, outsideCloud, volumes }: Cluster,
+  memory: Memory | undefined,
+  clouds: Clouds,
+): boolean =>
+  !outsideCloud ||
+  volumes.some(({ backing }) => backing.type === "disk" && clouds.of(backing.id) === clouds.default) ||
+  [...(memory?.owners.values() ?? [])].some(({ cluster }) => cluster === name);
+
+/** Tracks what was not read, tells rules which gaps affect a verdict, and collects the gaps for the report. */
+export class Coverage {
+  readonly #clusters: readonly Cluster[];
+  /** The clusters that could be using a disk or snapshot of the cloud. */
+  readonly #diskUsers: readonly Cluster[];
+  readonly #cloud?: Cloud;
+  readonly #allClusters: boolean;
+  readonly #clouds: Clouds;
+  readonly #memory?: Memory;
+  readonly #gaps = new Map<string, Gap>();
+  /** By location, the gap for disks that are attached to machines of no audited cluster. */
+  readonly #unauditedAttachments = new Map<string, Gap>();
+  /** By cluster, the gap for a cluster whose pods mount disks of which none is in the disk list. */
+  readonly #mismatches = new Map<string, { rules: CloudRules; gap: Gap }>();
+  /** The groups in which some disk or snapshot was listed, and which the caller could therefore see. */
+  readonly #seenGroups = new Set<string | undefined>();
+
+  constructor(
+    { clusters, cloud, memory }: Inventory,
+    chains: readonly Chain[],
+    disks: ReadonlyMap<string, Disk>,
+    allClusters: boolean,
+    clouds: Clouds,
+  ) {
+    this.#clouds = clouds;
+    this.#clusters = clusters;
+    this.#diskUsers = clusters.filter((cluster) => mayUseDisks(cluster, memory, clouds));
+    this.#cloud = cloud;
+    this.#allClusters = allClusters;
+    this.#memory = memory;
+    this.note(clusters.flatMap((cluster) => gapsIn(cluster, ({ why }) => why !== "omitted")));
+    this.note(this.droppedClusterGaps(undefined));
+    this.note(cloud?.unread.filter(({ why }) => why !== "omitted").map(gapOf) ?? []);
+    for (const { id } of [...(cloud?.disks ?? []), ...(cloud?.snapshots ?? [])])
+      this.#seenGroups.add(clouds.parse(id).accessGroup);
+    if (!cloud || cloud.withoutDisks) return;
+    this.#findUnauditedAttachments(chains);
+    this.#findMismatches(chains, disks);
+    this.note([...this.#unauditedAttachments.values(), ...[...this.#mismatches.values()].map(({ gap }) => gap)]);
+  }
+
+  get gaps(): Gap[] {
+    return [...this.#gaps.values()].sort(byGap);
+  }
+
+  /** Adds gaps to the report. Call it when something in the report depends on them. */
+  note(gaps: readonly Gap[]): void {
+    for (const gap of gaps) this.#gaps.set(`${keyOfGap(gap)} ${"detail" in gap && gap.detail}`, gap);
+  }
+
+  /** Whether a list that a rule needs was not read. If so, the gap is also added to the report. */
+  lacks(clusterIndex: ClusterIndex, list: ClusterList, namespace?: string): boolean {
+    const gaps = this.inCluster(clusterIndex, [list], namespace);
+    this.note(gaps);
+    return gaps.length > 0;
+  }
+
+  inCluster(clusterIndex: ClusterIndex, lists: readonly ClusterList[], namespace?: string): Gap[] {
+    return gapsIn(clusterIndex.inventory, ({ list }) => lists.includes(list), namespace);
+  }
+
+  /** The gaps in every cluster that could be using the chain's storage. */
+  inAnyCluster(chain: Chain, lists: readonly ClusterList[]): Gap[] {
+    return this.#couldUse(chain).flatMap((cluster) => gapsIn(cluster, ({ list }) => lists.includes(list)));
+  }
+
+  /** The gaps from failed or partial reads, not from kinds that a dump left out. */
+  failures(clusterIndex: ClusterIndex, lists: readonly ClusterList[], namespace?: string): Gap[] {
+    return failuresOf(clusterIndex.inventory, lists, namespace);
+  }
+
+  failuresInAnyCluster(chain: Chain, lists: readonly ClusterList[]): Gap[] {
+    return this.#couldUse(chain).flatMap((cluster) => failuresOf(cluster, lists));
+  }
+
+  #couldUse({ disk, snapshot }: Chain): readonly Cluster[] {
+    return disk || snapshot ? this.#diskUsers : this.#clusters;
+  }
+
+  inCloud(location: string | undefined, lists: readonly CloudList[]): Gap[] {
+    return (this.#cloud?.unread ?? [])
+      .filter(
+        (unread) => lists.includes(unread.list) && (!location || !unread.location || unread.location === location),
+      )
+      .map(gapOf);
+  }
+
+  /** The gaps which mean that a cluster that was not read might be using storage in this location. */
+  unseenClusterGaps(location: string | undefined): Gap[] {
+    if (this.#diskUsers.length === 0) return [{ code: "no-cluster" }];
+    const here = (other: string): boolean => !location || other === location;
+    return [
+      ...(this.#allClusters ? [] : this.#unauditedClusters(location, here)),
+      ...[...this.#unauditedAttachments].filter(([other]) => here(other)).map(([, gap]) => gap),
+      ...[...this.#mismatches.values()].flatMap(({ rules, gap }) =>
+        !location || rules === this.#clouds.of(location) ? gap : [],
+      ),
+    ];
+  }
+
+  /**
+   * The gaps for clusters that are no longer audited and might be using this disk. If an earlier audit saw which
+   * cluster had the disk, only that cluster counts.
+   */
+  droppedClusterGaps(diskId: string | undefined): Gap[] {
+    const owner = this.#memory?.owners.get(diskId ?? "")?.cluster;
+    return (this.#memory?.droppedClusters ?? [])
+      .filter((name) => (owner ?? name) === name)
+      .map((cluster) => ({ code: "dropped-cluster", cluster }));
+  }
+
+  /** Whether a cluster that is not among the audited ones may exist all the same. */
+  mayExist(cluster: string): boolean {
+    return (
+      Boolean(this.#memory?.droppedClusters?.includes(cluster)) ||
+      this.inCloud(undefined, ["clusters"]).length > 0 ||
+      Boolean(this.#cloud?.otherClusters.some(({ name }) => name === cluster))
+    );
+  }
+
+  /** Whether the chain's disk is known to be gone: its location's disk list was read in full, and does not have it. */
+  isDiskMissing(chain: Chain): boolean {
+    const id = diskIdOf(chain);
+    if (chain.disk || !chain.clusterIndex || !id || !this.#wouldBeListed(id)) return false;
+    const location = locationOfChain(chain);
+    return (
+      location !== undefined &&
+      (this.#cloud?.locations.includes(location) ?? false) &&
+      !this.#cloud?.withoutDisks &&
+      this.inCloud(location, ["disks"]).length === 0 &&
+      !this.#mismatches.has(chain.clusterIndex.name)
+    );
+  }
+
+  /** Like `isDiskMissing`, for the snapshot that a VolumeSnapshotContent names. */
+  isSnapshotMissing(chain: Chain): boolean {
+    const { locations = [], withoutSnapshots } = this.#cloud ?? {};
+    const id = chain.content?.snapshotIds[0] ?? "";
+    const location = locationOfChain(chain);
+    return (
+      !chain.snapshot &&
+      !withoutSnapshots &&
+      this.#clouds.of(id).owns(id) &&
+      this.#wouldBeListed(id) &&
+      Boolean(location && locations.includes(location)) &&
+      this.inCloud(location, ["snapshots"]).length === 0 &&
+      !this.#mismatches.has(chain.clusterIndex?.name ?? "")
+    );
+  }
+
+  /** Whether a full list of its area would have this id, if it existed. A content object may name an image instead. */
+  #wouldBeListed(id: string): boolean {
+    const { isVague, isNeverListed, accessGroup } = this.#clouds.parse(id);
+    return !isVague && !isNeverListed && (!accessGroup || this.#seenGroups.has(accessGroup));
+  }
+
+  #unauditedClusters(location: string | undefined, here: (location: string) => boolean): Gap[] {
+    const others = (this.#cloud?.otherClusters ?? []).filter((other) => here(other.location)).map(({ name }) => name);
+    const service = this.#clouds.of(location ?? this.#cloud?.otherClusters[0]?.location ?? "").advice.clusterService;
+    const gap: Gap = { code: "unaudited-clusters", region: location, service, clusters: others.sort() };
+    return [...this.inCloud(location, ["clusters"]), ...(others.length > 0 ? [gap] : [])];
+  }
+
+  #findUnauditedAttachments(chains: readonly Chain[]): void {
+    if (this.#clusters.length === 0) return;
+    if (this.#diskUsers.some(({ unread }) => unread.some(({ list }) => list === "nodes" || list === "volumes"))) return;
+    const nodes = new Set<string | null | undefined>(
+      this.#clusters.flatMap((cluster) => cluster.nodes.map((node) => node.instanceId)),
+    );
+    const signs = new Multimap<string>();
+    for (const { disk, volume } of chains) {
+      if (volume || !disk || disk.attachedTo.length === 0 || !originOfDisk(disk).isForDriver) continue;
+      for (const instance of disk.attachedTo)
+        if (!nodes.has(instance)) signs.add(locationOf(disk), `${disk.id} on ${instance ?? "a managed resource"}`);
+    }
+    for (const [location, disks] of signs.entries())
+      this.#unauditedAttachments.set(location, {
+        code: "unaudited-attachments",
+        region: location,
+        attachments: disks.sort().slice(0, MOST_EXAMPLES),
+      });
+  }
+
+  #findMismatches(chains: readonly Chain[], disks: ReadonlyMap<string, Disk>): void {
+    const locations = this.#cloud?.locations ?? [];
+    for (const rules of this.#clouds.all) {
+      const own = locations.filter((location) => this.#clouds.of(location) === rules);
+      // With no area at all the list was empty, and shows no cloud.
+      const wasAsked = own.length > 0 || locations.length === 0;
+      const wasRead = (own.length > 0 ? own : [undefined]).every(
+        (location) => this.inCloud(location, ["disks"]).length === 0,
+      );
+      if (wasAsked && wasRead)
+        for (const cluster of this.#unmatchedClusters(rules, chains, disks))
+          this.#mismatches.set(cluster, { rules, gap: { code: "foreign-disk-list", cluster } });
+    }
+  }
+
+  /** The clusters whose pods mount disks of this cloud, none of which is in the list. */
+  #unmatchedClusters(rules: CloudRules, chains: readonly Chain[], disks: ReadonlyMap<string, Disk>): string[] {
+    const matched = new Set<string>();
+    const locationsOfUnmatched = new Multimap<string | undefined>();
+    const mounts = (cluster: string, isRead: boolean, location?: string): void => {
+      if (isRead) matched.add(cluster);
+      else locationsOfUnmatched.add(cluster, location);
+    };
+    const isOwn = (id: string | undefined): boolean =>
+      id !== undefined && this.#clouds.of(id) === rules && !this.#clouds.isVague(id);
+    for (const chain of chains)
+      if (chain.clusterIndex && chain.pods.some(isLive) && isOwn(diskIdOf(chain)))
+        mounts(chain.clusterIndex.name, Boolean(chain.disk), chain.disk ? undefined : locationOfChain(chain));
+    for (const { name, pods } of this.#clusters)
+      for (const pod of pods) for (const id of pod.disks) if (isLive(pod) && isOwn(id)) mounts(name, disks.has(id));
+
+    // If any cluster's disks are in the list, another cluster's may simply be in an area that was not asked for.
+    const wasExpected = (location: string | undefined): boolean =>
+      matched.size === 0 || !location || Boolean(this.#cloud?.locations.includes(location));
+    return [...locationsOfUnmatched.entries()].flatMap(([name, locations]) =>
+      !matched.has(name) && locations.some(wasExpected) ? name : [],
+    );
+  }
+}

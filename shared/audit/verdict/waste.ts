@@ -1,0 +1,223 @@
+import { describeGaps, type Gap } from "../../model/gaps.ts";
+import type { ClusterList } from "../../model/inventory.ts";
+import { resourceName } from "../../model/names.ts";
+import type { Offer } from "../../model/report.ts";
+import { withheldSentence } from "../../model/withheld.ts";
+import { listed, truncateSorted, truncateSortedSets } from "../../util/lists.ts";
+import { memoize } from "../../util/memoize.ts";
+import { compare, sentence } from "../../util/text.ts";
+import { day } from "../../util/time.ts";
+import { judgeByMaker } from "../evidence/creators.ts";
+import { keepMarksOfData, keepMarksOn } from "../evidence/keep-marks.ts";
+import { referrersOf, strongestFirst } from "../evidence/referrers.ts";
+import {
+  type Chain,
+  changedAt,
+  describeChain,
+  diskIdOf,
+  isBeingDeleted,
+  locationOfChain,
+  namespaceOf,
+  objectOf,
+} from "../join/chain.ts";
+import { isLive } from "../join/cluster-index.ts";
+import { describeParentMount } from "../join/parent-mounts.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import { KEEP } from "../knowledge/marks.ts";
+import { PRUNING } from "../knowledge/operators.ts";
+import { WASTE_RULES } from "../rules/index.ts";
+import { obstaclesToDelete, whyNoDelete } from "../rules/removal.ts";
+import type { Diagnosis, Suspicion } from "../rules/rule.ts";
+
+/** Every leak needs these lists to have been read, because they can hold a keep mark or a referrer. */
+const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachments"];
+/** These lists seldom refer to a volume with no claim, so a dump may leave them out. A failed read is still a gap. */
+const NEEDED_UNLESS_OMITTED: readonly ClusterList[] = ["pods", "workloads", "snapshotContents"];
+const MOST_REFERRERS_SHOWN = 50;
+
+/** The chain's waste finding, if it has one. Several volumes on the same data get only one finding between them. */
+export function wasteIn(chain: Chain, graph: StorageGraph): Diagnosis | undefined {
+  const suspicion = suspect(chain, graph);
+  return suspicion && !followsAnotherSuspect(chain, graph) ? weigh(suspicion, chain, graph) : undefined;
+}
+
+/** Each sharer's predecessor, in order of name. */
+const predecessorsIn = memoize((sharers: readonly Chain[]): Map<Chain, Chain | undefined> => {
+  const name = (sharer: Chain): string => `${sharer.clusterIndex?.name} ${objectOf(sharer)}`;
+  const sorted = [...new Set(sharers)].sort((a, b) => compare(name(a), name(b)));
+  return new Map(sorted.map((sharer, at) => [sharer, sorted[at - 1]]));
+});
+
+/** Looks from the nearest backwards, so that all the suspects among n sharers take n steps between them. */
+function followsAnotherSuspect(chain: Chain, graph: StorageGraph): boolean {
+  const sharers = graph.sameData(chain);
+  if (sharers.length < 2) return false;
+  const before = predecessorsIn(sharers);
+  for (let other = before.get(chain); other; other = before.get(other)) if (suspect(other, graph)) return true;
+  return false;
+}
+
+function suspect(chain: Chain, graph: StorageGraph): Suspicion | undefined {
+  if (chain.pods.some(isLive) || isBeingDeleted(chain) || graph.coverage.isDiskMissing(chain)) return undefined;
+  for (const rule of WASTE_RULES) {
+    const suspicion = rule(chain, graph);
+    if (suspicion) return sinceDetached(suspicion, chain, graph);
+  }
+  return undefined;
+}
+
+/** Where the cloud says when the disk was last detached, the storage has been unused no longer than that. */
+function sinceDetached(
+  suspicion: Suspicion,
+  { disk, claim, volume }: Chain,
+  graph: StorageGraph,
+): Suspicion | undefined {
+  // A delete that is under way has changed the volume's dates itself.
+  if (disk?.detachedAt === undefined || disk.status !== "detached" || volume?.releasedFrom) return suspicion;
+  if (!graph.isSettled(disk.detachedAt)) return undefined;
+  return {
+    ...suspicion,
+    evidence: [...suspicion.evidence, `Its disk was last detached on ${day(disk.detachedAt)}.`],
+    unusedSince: Math.max(
+      suspicion.unusedSince ?? 0,
+      disk.detachedAt,
+      claim?.createdAt ?? 0,
+      volume ? changedAt(volume) : 0,
+    ),
+  };
+}
+
+/** Settles the verdict. Kept takes precedence over idle, and idle over unknown; only what is left is a leak. */
+function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnosis {
+  const { clusterIndex, claim } = chain;
+  const marks = truncateSortedSets(keepMarksOfData(chain, graph), MOST_REFERRERS_SHOWN);
+  const referrers = referrersOf(chain, graph);
+  const clauses = truncateSortedSets(
+    referrers.map(({ clause, crowd }) => crowd ?? new Set([clause])),
+    MOST_REFERRERS_SHOWN,
+  );
+  const subject = describeChain(chain);
+  const milder = (change: Partial<Diagnosis>, facts: readonly string[]): Diagnosis => ({
+    ...suspicion,
+    rule: claim && referrers.length > 0 ? "idle-claim" : suspicion.rule,
+    evidence: [...suspicion.evidence, ...facts.map(sentence)],
+    actions: [...suspicion.actions.filter((action) => action !== "delete"), ...keepIfMarkable(chain)],
+    ...change,
+    remedy: [suspicion.warning, change.remedy ?? suspicion.remedy].filter(Boolean).join(" "),
+  });
+
+  if (marks.length > 0)
+    return milder(
+      {
+        verdict: "kept",
+        cause: "Kept on purpose",
+        summary: `${subject} is unused, and kept on purpose: ${marks[0]}.`,
+        remedy: `${suspicion.warning ? "" : "Nothing to do. "}If it is no longer wanted, ${howToUnkeep(chain)}.`,
+        prevention: "",
+      },
+      [...marks, ...clauses],
+    );
+
+  const [chief] = referrers.sort(strongestFirst);
+  if (chief && suspicion.verdict !== "kept")
+    return milder(
+      {
+        verdict: "idle",
+        cause: "Still referred to",
+        summary: `${subject} ${chief.live ? "looks unused" : "is unused now"}, but ${chief.clause}.`,
+        remedy:
+          chief.remedy ??
+          `Leave it while it is referred to. If that has ended for good, remove the referrer; if it is to stay, mark it ${KEEP}.`,
+        prevention: claim?.owners.map(({ kind }) => PRUNING.get(kind)).find(Boolean) ?? "",
+        withheld: referrers.every(({ passing }) => passing) ? [{ code: "snapshot-unfinished" }] : [],
+      },
+      clauses,
+    );
+  if (suspicion.verdict !== "leak") return milder({}, clauses);
+
+  const isAbandoned = clusterIndex && claim && suspicion.rule === "abandoned-claim";
+  const byMaker = isAbandoned ? judgeByMaker({ ...chain, claim }, clusterIndex, graph.options) : { evidence: [] };
+  if (byMaker.idle) return milder({ ...byMaker.idle, verdict: "idle", rule: "idle-claim" }, byMaker.evidence);
+
+  const doubts = [...suspicion.doubts, ...doubtsOfAnyLeak(chain, graph)];
+  graph.coverage.note(doubts);
+  if (doubts.length > 0)
+    return milder(
+      {
+        verdict: "unknown",
+        cause: "Not read",
+        summary: `${subject} looks unused, but something that could refer to it was not read.`,
+        remedy: "Do not delete it. Close the coverage gap, and audit again.",
+        prevention: "",
+      },
+      truncateSorted(describeGaps(doubts), 10).map((doubt) => `Coverage gap: ${doubt}`),
+    );
+  return confirmed({ ...suspicion, evidence: [...suspicion.evidence, ...byMaker.evidence] }, chain, graph);
+}
+
+function howToUnkeep(chain: Chain): string {
+  if (keepMarksOn(chain).length === 0) return "remove the mark, or delete it through the software that set it";
+  return "the action unkeep removes its keep marks, all at once";
+}
+
+/** The keep actions to offer. A snapshot's mark is a tag in the cloud, so one that was not read is offered none. */
+const keepIfMarkable = (chain: Chain): Offer[] =>
+  chain.content && !chain.snapshot ? [] : keepMarksOn(chain).length > 0 ? ["keep", "unkeep"] : ["keep"];
+
+function doubtsOfAnyLeak(chain: Chain, { coverage }: StorageGraph): Gap[] {
+  const { clusterIndex, disk } = chain;
+  return [
+    ...(clusterIndex
+      ? [
+          ...coverage.inCluster(clusterIndex, ALWAYS_NEEDED),
+          ...coverage.failures(clusterIndex, NEEDED_UNLESS_OMITTED, namespaceOf(chain)),
+          // The nodes would have given the region, and so shown whether the disk exists at all.
+          ...(diskIdOf(chain) && !locationOfChain(chain) ? coverage.failures(clusterIndex, ["nodes"]) : []),
+        ]
+      : [
+          ...coverage.inAnyCluster(chain, ALWAYS_NEEDED),
+          ...coverage.failuresInAnyCluster(chain, NEEDED_UNLESS_OMITTED),
+        ]),
+    ...(diskIdOf(chain) ? coverage.inCloud(locationOfChain(chain), disk ? ["snapshots"] : ["snapshots", "disks"]) : []),
+  ];
+}
+
+/**
+ * Finishes the diagnosis of a leak. A chain with a volume is judged by the clusters that were read, and its evidence
+ * names what was not read.
+ */
+function confirmed(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnosis {
+  const { clusterIndex, claim, volume, content } = chain;
+  const { coverage } = graph;
+  const caveats = [
+    ...((volume && diskIdOf(chain)) || (content && chain.snapshot)
+      ? coverage.unseenClusterGaps(locationOfChain(chain))
+      : []),
+    ...(volume ? coverage.inAnyCluster(chain, ["volumes", "pods", "workloads"]) : []),
+  ];
+  const forbidden = (claim && clusterIndex?.inventory.forbidden?.map(resourceName)) || [];
+  const couldDelete = suspicion.actions.includes("delete");
+  const obstacles = couldDelete ? obstaclesToDelete(chain, graph) : [];
+  const parentMounts = volume && !diskIdOf(chain) ? graph.parentMounts.above(chain) : [];
+  return {
+    ...suspicion,
+    parentMounts: parentMounts.length > 0 ? parentMounts : undefined,
+    evidence: [
+      ...suspicion.evidence,
+      ...parentMounts.map((mount) => describeParentMount(mount)),
+      ...truncateSorted(describeGaps(caveats), 10).map(
+        (gap) => `Judged by the clusters and lists that were read; ${gap}.`,
+      ),
+      ...(forbidden.length > 0
+        ? [`These kinds were not searched for its name, as RBAC forbids it: ${listed(forbidden)}.`]
+        : []),
+      ...(obstacles.length > 0 ? [withheldSentence(obstacles)] : []),
+    ],
+    withheld: couldDelete ? obstacles : [whyNoDelete(chain)],
+    remedy: [suspicion.warning, suspicion.remedy].filter(Boolean).join(" "),
+    actions: [
+      ...suspicion.actions.filter((action) => action !== "delete" || obstacles.length === 0),
+      ...keepIfMarkable(chain),
+    ],
+  };
+}

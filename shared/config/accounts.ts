@@ -1,0 +1,92 @@
+import * as z from "zod";
+import type { AccountSetting, CloudDescriptor } from "../providers/descriptor.ts";
+import { CLOUDS, FLAG_SETTINGS, type RegisteredCloud } from "../providers/registry.ts";
+import { httpsUrl, name, optionalSchemaOf, region, secret, textSchemaOf, url } from "./values.ts";
+
+// The sections of the config that say what to audit. Each cloud's part is built from its descriptor.
+
+const cluster = z.strictObject({
+  name: name.describe("A managed cluster's name or, with kubeconfig, any name."),
+  kubeconfig: secret.optional().describe("For a cluster that the cloud does not manage."),
+  actorKubeconfig: secret.optional().describe("Credentials that may write, read only by the act function."),
+  context: name.optional(),
+  endpoint: httpsUrl.optional().describe("Reach the API server here instead."),
+  proxy: url(
+    (it) => /^(https?|socks5h?):$/.test(it.protocol),
+    "expected a proxy URL with no password in it",
+  ).optional(),
+});
+
+const clusterInRegion = cluster.extend({
+  region: region.optional().describe("Needed where the account has several regions."),
+  relay: z
+    .string()
+    .regex(/^[a-z0-9][a-z0-9-]{0,16}$/, "expected the Name that infra/relay.yaml was deployed with")
+    .optional()
+    .describe("Reach a private endpoint through this relay."),
+  outsideAws: z
+    .boolean()
+    .optional()
+    .describe("It uses none of this account's disks, so a failed read of it withholds no delete."),
+});
+
+export const topLevelCluster = cluster.extend({
+  name,
+  context: name.optional().describe("Default: its name or, with kubeconfig, that file's current context."),
+  kubeconfig: secret.optional().describe("Default: the one that kubectl uses."),
+  inCluster: z.boolean().optional().describe("It is the cluster that serve runs in."),
+});
+
+export type ClusterConfig = z.output<typeof clusterInRegion> & z.output<typeof topLevelCluster>;
+
+const coverage = {
+  allClusters: z.boolean().default(false).describe("No cluster but the audited ones uses these disks."),
+  goneClusters: z.array(name).default([]).describe("Clusters that were audited once, and no longer exist."),
+};
+
+/** An AWS account, a Google project or an Azure subscription. */
+export interface Account {
+  id: string;
+  /** Present in a cloud whose disks are listed by region. */
+  regions?: string[];
+  discover: boolean;
+  allClusters: boolean;
+  clusters: ClusterConfig[];
+  goneClusters: string[];
+}
+
+type AccountIn<Cloud extends RegisteredCloud> = Account &
+  Partial<Record<keyof Cloud["config"]["settings"], string>> &
+  (Cloud["locationsAreRegions"] extends true ? { regions: string[] } : unknown);
+
+const settingSchemasOf = (settings: [string, AccountSetting][]): object =>
+  Object.fromEntries(settings.map(([key, setting]) => [key, optionalSchemaOf(setting)]));
+
+const accountSchemaOf = ({ config, locationsAreRegions, advice }: CloudDescriptor): z.ZodType =>
+  z.strictObject({
+    id: textSchemaOf(config.accountId),
+    ...(locationsAreRegions && { regions: z.array(textSchemaOf(config.location)).min(1) }),
+    ...settingSchemasOf(Object.entries(config.settings)),
+    discover: z.boolean().default(true).describe(`Audit every ${advice.clusterService} cluster that is found.`),
+    clusters: z.array(locationsAreRegions ? clusterInRegion : cluster).default([]),
+    ...coverage,
+  });
+
+/** One top-level key for each cloud, such as `projects`. */
+export const accountLists = Object.fromEntries(
+  CLOUDS.all.map((cloud): [string, z.ZodType] => [cloud.config.key, z.array(accountSchemaOf(cloud)).default([])]),
+) as { [Cloud in RegisteredCloud as Cloud["config"]["key"]]: z.ZodDefault<z.ZodType<AccountIn<Cloud>[]>> };
+
+const locationLists = Object.fromEntries(
+  CLOUDS.all.map(({ config: { location } }): [string, z.ZodType] => [
+    location.key,
+    z.array(textSchemaOf(location)).default([]).describe("Default: where the nodes and PVs are."),
+  ]),
+) as Record<RegisteredCloud["config"]["location"]["key"], z.ZodDefault<z.ZodArray<z.ZodString>>>;
+
+export const disks = z.strictObject({
+  read: z.boolean().default(true).describe("With false, only the clusters are read."),
+  ...locationLists,
+  ...coverage,
+  ...settingSchemasOf(FLAG_SETTINGS),
+});

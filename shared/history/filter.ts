@@ -1,0 +1,27 @@
+import type { Finding, Verdict } from "../model/report.ts";
+import { FACETS, type Facet, NONE } from "../report/breakdown.ts";
+
+export const WHERE_KEYS = ["rule", "verdict", "cluster", "namespace", "cause", "owner"] as const;
+export type Condition = [key: (typeof WHERE_KEYS)[number], value: string];
+
+/** An owner is matched in any case, because people type it by hand and some clouds' labels are in lower case. */
+export const isSameValue = (key: Condition[0], a: string, b: string): boolean =>
+  key === "owner" ? a.toLowerCase() === b.toLowerCase() : a === b;
+
+/** Every key must hold, with any of the values that are given for it. */
+export const matches = (finding: Pick<Finding, Condition[0]>, where: readonly Condition[]): boolean =>
+  where.every(([key]) =>
+    where.some(([other, value]) => other === key && isSameValue(key, finding[key] ?? NONE, value)),
+  );
+
+export const conditionText = ([key, value]: Condition): string => `${key}=${value}`;
+
+/** A filter as the dashboard's addresses and forms hold it. */
+export interface FindingFilter extends Partial<Record<Facet, string>> {
+  verdict?: Verdict;
+  search?: string;
+  snoozed?: "yes" | "no";
+}
+
+export const conditionsOfFilter = (filter: FindingFilter): Condition[] =>
+  (["verdict", ...FACETS] as const).flatMap((key): Condition[] => (filter[key] ? [[key, filter[key]]] : []));

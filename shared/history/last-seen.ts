@@ -1,0 +1,153 @@
+import { ownerOf, ownerOn } from "../audit/evidence/owners.ts";
+import { type Chain, changedAt, claimPathOf, diskIdOf } from "../audit/join/chain.ts";
+import type { Scope } from "../config/scopes.ts";
+import { clusterUid } from "../kubernetes/objects/storage.ts";
+import type { Cluster, Inventory, Memory, RememberedOwner, RememberedVolume } from "../model/inventory.ts";
+import { CLOUDS } from "../providers/registry.ts";
+
+/**
+ * What an audit remembers of one thing: a disk's owner (keyed by disk id), where a volume's data is (keyed by volume
+ * uid), or a cluster.
+ */
+export interface LastSeen extends RememberedOwner {
+  key: string;
+  cluster: string;
+  claim: string | null;
+  /** In a cloud where a later disk can have the same id: which disk this was. */
+  uid?: string;
+  left?: Pick<RememberedVolume, "name" | "sizeGiB" | "backing">;
+  /** Set on the sighting of a cluster itself. The uid is empty if it could not be read. */
+  audited?: { uid: string; managed: boolean; gone?: boolean };
+}
+
+const ofCluster = (cluster: string, audited: NonNullable<LastSeen["audited"]>): LastSeen => ({
+  key: `cluster#${audited.uid || cluster}`,
+  cluster,
+  claim: null,
+  audited,
+});
+
+export interface Recalled {
+  /** The earlier sightings, updated to their clusters' current names. */
+  lastSeen: LastSeen[];
+  memory: Memory;
+}
+
+/** Matches the clusters that were seen before to those of this audit, by uid, so that a rename loses nothing. */
+export function recall(
+  before: readonly LastSeen[],
+  { clusters, cloud }: Inventory,
+  scope: Pick<Scope, "goneClusters" | "discover">,
+): Recalled {
+  const diskUids = new Map(cloud?.disks.flatMap(({ id, uid }) => (uid ? [[id, uid] as const] : [])));
+  const objects = before.filter(({ audited, key, uid }) => !audited && (!uid || (diskUids.get(key) ?? uid) === uid));
+  const earlier = before.filter(({ audited }) => audited);
+  const named = new Set(objects.map(({ cluster }) => cluster));
+  for (const name of named)
+    if (!earlier.some(({ cluster }) => cluster === name)) earlier.push(ofCluster(name, { uid: "", managed: false }));
+
+  const unlisted = cloud?.unread.find(({ list }) => list === "clusters");
+  const renamed = new Map<string, string>();
+  const known = new Map<string, LastSeen>();
+  const droppedClusters = new Set<string>();
+  for (const entry of earlier) {
+    const { cluster: name, audited = { uid: "", managed: false } } = entry;
+    const same = sameCluster(name, audited.uid, clusters);
+    if (same) {
+      renamed.set(name, same.name);
+      if (!clusterUid(same.namespaces)) known.set(entry.key, entry);
+      continue;
+    }
+    // A cluster that was audited did start once, even if the cloud now lists it as failed.
+    const isListed =
+      cloud?.otherClusters.some((other) => other.name === name) || cloud?.unstartedClusters?.includes(name);
+    const cloudDeletedIt = audited.managed && !unlisted && !isListed;
+    const gone = audited.gone || cloudDeletedIt || scope.goneClusters.includes(name);
+    // While discovery fails, that failure is reported as the gap, so a managed cluster is not also called dropped.
+    if (!gone && !(audited.managed && scope.discover && unlisted)) droppedClusters.add(name);
+    if (!gone || named.has(name)) known.set(entry.key, ofCluster(name, { ...audited, gone }));
+  }
+  for (const { name, namespaces, managed = false } of clusters) {
+    const uid = clusterUid(namespaces);
+    const wasManaged = Boolean(unlisted) && earlier.some(({ audited }) => audited?.uid === uid && audited.managed);
+    const entry = ofCluster(name, { uid, managed: managed || wasManaged });
+    if (uid) known.set(entry.key, entry);
+  }
+
+  const current = objects.map((entry) => ({
+    ...entry,
+    cluster: renamed.get(entry.cluster) ?? entry.cluster,
+  }));
+  return {
+    lastSeen: [...current, ...known.values()],
+    memory: {
+      owners: new Map(current.filter(({ left }) => !left).map((entry) => [entry.key, entry])),
+      volumes: current.flatMap(({ key, cluster, claim, owner, left }) =>
+        left ? { uid: key, cluster, claim, owner, ...left } : [],
+      ),
+      droppedClusters: [...droppedClusters],
+    },
+  };
+}
+
+/** Finds a remembered cluster among this audit's: by uid, or by name where either uid is not known. */
+function sameCluster(name: string, uid: string, clusters: readonly Cluster[]): Cluster | undefined {
+  const namesake = clusters.find((cluster) => cluster.name === name);
+  const namesakeUid = namesake && clusterUid(namesake.namespaces);
+  if (namesake && (!uid || !namesakeUid || namesakeUid === uid)) return namesake;
+  return clusters.find(({ namespaces }) => uid && clusterUid(namespaces) === uid);
+}
+
+export interface Look {
+  chains: readonly Chain[];
+  /** False if a read failed. Earlier sightings are then kept, since what was not seen may still be there. */
+  complete: boolean;
+  /** Volumes released after this are still being reclaimed. */
+  settledBefore: number;
+  ownerKeys?: readonly string[];
+}
+
+/** A longer backing is not remembered: sightings share table items, and one huge path could overfill an item. */
+const LONGEST_BACKING = 2000;
+
+/** What to remember after this audit. */
+export function lastSeenAfter(
+  before: readonly LastSeen[],
+  { chains, complete, settledBefore, ownerKeys }: Look,
+): LastSeen[] {
+  const earlier = new Map(before.map((entry) => [entry.key, entry]));
+  const next = new Map([...earlier].filter(([, { audited }]) => audited || !complete));
+  const carry = (key: string | undefined): void => {
+    const entry = earlier.get(key ?? "");
+    if (entry) next.set(entry.key, entry);
+  };
+
+  for (const chain of chains) {
+    const { clusterIndex, volume, disk, vanished } = chain;
+    if (!clusterIndex || !volume) {
+      carry(disk?.id ?? vanished?.uid);
+      continue;
+    }
+    const diskId = diskIdOf(chain);
+    const last = earlier.get(diskId ?? volume.uid);
+    const ofClaim = chain.claim ? ownerOn(chain.claim, ownerKeys) : last?.isClaims ? last.owner : undefined;
+    const owner = {
+      cluster: clusterIndex.name,
+      claim: claimPathOf(chain) ?? null,
+      owner: ofClaim ?? ownerOf(chain, ownerKeys) ?? (chain.claim ? undefined : last?.owner),
+      isClaims: ofClaim ? true : undefined,
+    };
+    // Of several volumes on one disk, the one with a claim says whose it is.
+    // An id that can be used again is remembered only with the uid that shows which disk it was.
+    if (CLOUDS.isReusable(diskId) && !disk?.uid) carry(diskId);
+    else if (diskId && (chain.claim || !next.has(diskId))) next.set(diskId, { key: diskId, uid: disk?.uid, ...owner });
+
+    const { uid, name, sizeGiB, backing, policy, phase } = volume;
+    const unreclaimed = (phase === "Released" || phase === "Failed") && changedAt(volume) <= settledBefore;
+    const isUnlisted = backing.type !== "disk" && backing.type !== "other";
+    if (isUnlisted && (policy === "Retain" || unreclaimed) && JSON.stringify(backing).length <= LONGEST_BACKING)
+      next.set(uid, { key: uid, ...owner, left: { name, sizeGiB, backing } });
+    else next.delete(uid);
+  }
+  return [...next.values()];
+}

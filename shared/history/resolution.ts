@@ -1,0 +1,149 @@
+import { type Chain, isBeingDeleted } from "../audit/join/chain.ts";
+import { isLive } from "../audit/join/cluster-index.ts";
+import { mayUseDisks } from "../audit/verdict/coverage.ts";
+import type { CloudList, Cluster, ClusterList, Inventory } from "../model/inventory.ts";
+import type { AuditOptions } from "../model/options.ts";
+import { type Finding, isWaste, type Report, type RuleName } from "../model/report.ts";
+import { CLOUDS, locationOfId } from "../providers/registry.ts";
+
+// Decides whether a finding that has gone from the report is really resolved, for `--baseline` and for deployments.
+
+/** What is known of a finding from an earlier audit. */
+export type FormerFinding = Pick<
+  Finding,
+  "rule" | "verdict" | "cluster" | "namespace" | "volume" | "disk" | "snapshot" | "region"
+> &
+  Partial<Pick<Finding, "reclaimPolicy">>;
+
+/**
+ * - `resolved`: its storage is gone or in use, or its hazard is fixed.
+ * - `unread`: this audit could not have seen it, so it may still stand.
+ * - `being-deleted`: its objects are going, and its storage is still there.
+ * - `unconfirmed`: it is no longer reported, though nothing shows that its cause has gone.
+ */
+export type Resolution = { status: "resolved" } | { status: "unread" | "being-deleted" | "unconfirmed"; why: string };
+
+/** The list without which a hazard cannot be seen. A dump that leaves one out looks like a cluster that has none. */
+const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "attachments"; name: string }>> = {
+  "policy-mismatch": { list: "classes", name: "StorageClasses" },
+  "misplaced-policy": { list: "workloads", name: "workloads" },
+  "deleted-on-scale-down": { list: "workloads", name: "workloads" },
+  "stale-attachment": { list: "attachments", name: "VolumeAttachments" },
+};
+
+const RULES_OF_RETAINED_VOLUMES: readonly RuleName[] = ["released-volume", "unclaimed-volume"];
+
+/** Deleting a PV with the policy Retain removes no data. Where the policy is not known, the finding's rule implies it. */
+function mayOutliveItsVolume({ verdict, rule, volume, reclaimPolicy }: FormerFinding): boolean {
+  const wasRetained = reclaimPolicy ? reclaimPolicy === "Retain" : RULES_OF_RETAINED_VOLUMES.includes(rule);
+  return isWaste(verdict) && volume !== null && (wasRetained || rule === "failed-reclaim");
+}
+
+/** The id of the disk or snapshot that the finding's verdict rests on, if it rests on one. */
+const cloudObjectOf = ({ verdict, rule, disk, snapshot }: FormerFinding): string | undefined =>
+  (isWaste(verdict) || rule === "missing-disk" ? (disk ?? snapshot) : undefined) ?? undefined;
+
+const isInUse = ({ pods, disk }: Chain): boolean => pods.some(isLive) || disk?.status === "attached";
+
+export class Resolver {
+  readonly #inventory: Inventory;
+  readonly #ignore: AuditOptions["ignore"];
+  readonly #isOtherAccount: boolean;
+  readonly #listedIds: ReadonlySet<string>;
+
+  constructor(inventory: Inventory, { coverage }: Report, { ignore }: Pick<AuditOptions, "ignore">) {
+    const { disks = [], snapshots = [] } = inventory.cloud ?? {};
+    this.#inventory = inventory;
+    this.#ignore = ignore;
+    this.#isOtherAccount = coverage.codes.some(({ code }) => code === "foreign-disk-list");
+    this.#listedIds = new Set([...disks, ...snapshots].map(({ id }) => id));
+  }
+
+  /** `standing` are the chains of this audit that still have the finding's storage. */
+  resolve(finding: FormerFinding, standing: readonly Chain[]): Resolution {
+    const unread = this.whyUnread(finding, standing[0]?.clusterIndex?.inventory);
+    if (unread) return { status: "unread", why: unread };
+    if (this.#ignore?.rules?.includes(finding.rule) || this.#ignore?.namespaces?.includes(finding.namespace ?? ""))
+      return { status: "unconfirmed", why: "the config now ignores it" };
+    const waste = isWaste(finding.verdict);
+    if (waste && (standing.some(isInUse) || this.#isGoneFromCloud(finding))) return { status: "resolved" };
+    const why = this.#whyOutOfSight(finding, standing);
+    if (why) return { status: "unconfirmed", why };
+    if (!waste || standing.length === 0) return { status: "resolved" };
+    // PVCs and PVs are listed a moment apart, so a Bound PV's PVC may just have gone.
+    return standing.some((chain) => isBeingDeleted(chain) || (chain.volume?.phase === "Bound" && !chain.claim))
+      ? { status: "being-deleted", why: "it is being deleted, and its storage is still there" }
+      : { status: "unconfirmed", why: "its storage is still there" };
+  }
+
+  /** Says which failed read could have hidden the finding. `known` is its cluster, if that was found under another name. */
+  whyUnread(finding: FormerFinding, known?: Cluster): string | undefined {
+    const { clusters, cloud, memory } = this.#inventory;
+    const failureOf = (...lists: CloudList[]): string | undefined =>
+      cloud?.unread.find(({ list, why }) => lists.includes(list) && why !== "omitted")?.reason;
+    const failureIn = (some: readonly Cluster[]): string | undefined =>
+      some.flatMap(({ unread }) => unread).find(({ why }) => why !== "omitted")?.reason;
+    const id = cloudObjectOf(finding);
+
+    const cloudFailure = (finding.disk ?? finding.snapshot) && failureOf("disks", "snapshots");
+    if (cloudFailure) return cloudFailure;
+    if (id && this.#isOtherAccount && !this.#listedIds.has(id))
+      return "the disks that were read belong to another account, so it may still be there";
+    // A disk that is gone costs nothing, whatever else could not be read.
+    if (isWaste(finding.verdict) && this.#isGoneFromCloud(finding)) return undefined;
+    if (finding.cluster === null)
+      return finding.disk ? failureIn(clusters.filter((it) => mayUseDisks(it, memory, CLOUDS))) : undefined;
+
+    const cluster = known ?? clusters.find(({ name }) => name === finding.cluster);
+    if (cluster) return failureIn(finding.rule === "shared-disk" ? clusters : [cluster]);
+    // Only a deployment's memory can show that a cluster no longer exists.
+    const mayExist =
+      !memory ||
+      failureOf("clusters") ||
+      memory.droppedClusters?.includes(finding.cluster) ||
+      cloud?.otherClusters.some(({ name }) => name === finding.cluster);
+    return mayExist ? `cluster ${finding.cluster} was not read` : undefined;
+  }
+
+  #wasListRead({ disk, snapshot, region }: FormerFinding): boolean {
+    const { cloud } = this.#inventory;
+    const location = locationOfId({ id: disk ?? snapshot ?? "", region: region ?? undefined });
+    return Boolean(cloud?.locations.includes(location) && !(disk ? cloud.withoutDisks : cloud.withoutSnapshots));
+  }
+
+  #isGoneFromCloud(finding: FormerFinding): boolean {
+    const id = cloudObjectOf(finding);
+    return id !== undefined && this.#wasListRead(finding) && !this.#listedIds.has(id);
+  }
+
+  /** Says why the finding may be absent only because this audit was asked to read less. */
+  #whyOutOfSight(finding: FormerFinding, standing: readonly Chain[]): string | undefined {
+    // A deployment always reads its whole scope, so only a single audit's input can leave things out.
+    const omission = this.#inventory.memory ? undefined : this.#findOmission(finding, standing);
+    if (omission) return omission;
+    if (cloudObjectOf(finding) && !this.#wasListRead(finding))
+      return `the ${finding.disk ? "disks" : "snapshots"} of its location were not read, so it may still be there`;
+    if (standing.length === 0 && !finding.disk && mayOutliveItsVolume(finding))
+      return "its PV is gone, but deleting a PV does not remove its data, and nothing shows that the data is gone";
+    return undefined;
+  }
+
+  #findOmission(
+    { cluster: name, rule, verdict, snapshot }: FormerFinding,
+    standing: readonly Chain[],
+  ): string | undefined {
+    const cluster = standing[0]?.clusterIndex?.inventory ?? this.#inventory.clusters.find((it) => it.name === name);
+    const needed: ClusterList[] = ["volumes", "claims"];
+    if (standing.length > 0) needed.push("pods", "nodes", "workloads");
+    else if (snapshot) needed.push("snapshotContents");
+    const omitted = cluster?.unread.find(({ list }) => needed.includes(list));
+    if (omitted) return omitted.reason;
+    const stillDeletes = standing.some(({ volume }) => volume?.policy === "Delete");
+    const source = SHOWN_BY[rule];
+    if (source && cluster?.[source.list].length === 0 && (verdict === "at-risk" ? stillDeletes : standing.length > 0))
+      return `no ${source.name} were read`;
+    return rule === "shared-disk" && stillDeletes
+      ? "its reclaim policy is still Delete, and the other PV may be in a cluster that was not read"
+      : undefined;
+  }
+}

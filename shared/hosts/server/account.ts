@@ -1,0 +1,61 @@
+import type { Cloud, CloudList } from "../../model/inventory.ts";
+import type { Provider } from "../../providers/provider.ts";
+import type { Store } from "../../store/store.ts";
+import { messageOf } from "../../util/errors.ts";
+
+// Where disks are listed by region, an id does not say whose disk it is, so under another account's credentials every disk would look deleted.
+
+/** A provider that reads and writes nothing unless `check` passes. For an audit, a failure is a gap like any other. */
+function checked(provider: Provider, check: (location: string) => Promise<void>): Provider {
+  let result: Promise<string | undefined> | undefined;
+  const failure = (location: string): Promise<string | undefined> => {
+    result ??= check(location).then(() => undefined, messageOf);
+    return result;
+  };
+  const unread = async (location: string, ...lists: CloudList[]): Promise<Cloud["unread"] | undefined> => {
+    const why = await failure(location);
+    return why ? lists.map((list) => ({ list, location, why: "failed", reason: `${location}: ${why}` })) : undefined;
+  };
+  return {
+    ...provider,
+    async list(location, onObject) {
+      const gaps = await unread(location, "disks", "snapshots");
+      return gaps
+        ? { locations: [location], disks: [], snapshots: [], otherClusters: [], unread: gaps }
+        : provider.list(location, onObject);
+    },
+    async clusters(location) {
+      const gaps = await unread(location, "clusters");
+      return gaps ? { found: [], unread: gaps } : provider.clusters(location);
+    },
+    async disks(location) {
+      const why = await failure(location);
+      if (why) throw new Error(why);
+      return provider.disks(location);
+    },
+  };
+}
+
+export const inAccount = (provider: Provider, wanted: string): Provider =>
+  checked(provider, async (location) => {
+    const { account } = await provider.identity(location);
+    if (account !== wanted)
+      throw new Error(`the config names account ${wanted}, but these credentials are for ${account}`);
+  });
+
+/** Holds a scope that names no account to the one in which its disks were found. */
+export const inSameAccount = (provider: Provider, scope: string, { scopes }: Store): Provider =>
+  checked(provider, async (location) => {
+    const [earlier, state] = await Promise.all([scopes.account(scope), scopes.get(scope)]);
+    const account = await provider.identity(location).then(
+      (identity) => identity.account,
+      (error) => (earlier ? Promise.reject(error) : undefined),
+    );
+    if (!account || account === earlier) return;
+    const wasWrong = state?.toldGaps?.some(({ code }) => code === "foreign-disk-list");
+    if (earlier && !wasWrong)
+      throw new Error(
+        `its disks were read in account ${earlier}, but these credentials are for ${account}; sign in there, or use another --data`,
+      );
+    await scopes.setAccount(scope, account);
+  });

@@ -1,0 +1,34 @@
+import { hostname } from "node:os";
+import { connect } from "../../inventory/connect.ts";
+import { localCredentials } from "../../inventory/credentials.ts";
+import type { ScopeAccess, Services } from "../../jobs/deployment.ts";
+import type { Provider } from "../../providers/provider.ts";
+import { cloudOf } from "../../providers/registry.ts";
+import { inAccount, inSameAccount } from "./account.ts";
+
+/** Signs in with this machine's or this pod's own credentials. */
+export const serverAccess = (
+  { config, store }: Pick<Services, "config" | "store">,
+  timeoutMs?: number,
+): ScopeAccess => ({
+  async connectTo(scope, role, given) {
+    const timeouts = { timeoutMs, ...given };
+    const local = localCredentials(scope, role, timeouts);
+    async function providerFor(location: string): Promise<Provider> {
+      const provider = await local.providerFor(location);
+      // A project or a subscription is part of every request, so only a region could be read in the wrong account.
+      if (!cloudOf(location).locationsAreRegions) return provider;
+      return scope.account ? inAccount(provider, scope.account.id) : inSameAccount(provider, scope.id, store);
+    }
+    const connections = await connect(
+      scope,
+      { ...local, providerFor },
+      { workloadKinds: config.audit.workloadKinds, ...timeouts },
+    );
+    // A location is still read once its last node and PV have gone, since that is when disks are left there.
+    const earlier = (await store.scopes.get(scope.id))?.areas ?? [];
+    const remembered = earlier.filter((location) => connections.findsLocationsIn.includes(cloudOf(location)));
+    return { ...connections, locations: [...scope.locations, ...remembered] };
+  },
+  identity: async () => hostname(),
+});

@@ -1,0 +1,199 @@
+import { randomBytes } from "node:crypto";
+import {
+  closeSync,
+  existsSync,
+  fsyncSync,
+  openSync,
+  readdirSync,
+  renameSync,
+  rmSync,
+  statfsSync,
+  statSync,
+} from "node:fs";
+import { dirname } from "node:path";
+import sqlite, { type Database } from "node-sqlite3-wasm";
+import { InputError, messageOf } from "../../util/errors.ts";
+
+/** The layout's version. Raise it only together with a migration, and a stored sample in the tests. */
+const LAYOUT_VERSION = 1;
+/** "pvau" */
+const APPLICATION_ID = 0x70766175;
+
+const LAYOUT = `
+  PRAGMA application_id = ${APPLICATION_ID};
+  PRAGMA user_version = ${LAYOUT_VERSION};
+  CREATE TABLE items (
+    pk TEXT NOT NULL, sk TEXT NOT NULL, format INTEGER NOT NULL, revision INTEGER NOT NULL,
+    list TEXT, list_order TEXT, terms TEXT, queue TEXT, due_at REAL, expires_at REAL, list_row TEXT, data TEXT NOT NULL,
+    PRIMARY KEY (pk, sk)
+  );
+  CREATE INDEX lists ON items (list, list_order, pk, sk) WHERE list IS NOT NULL;
+  CREATE INDEX queues ON items (queue, due_at) WHERE queue IS NOT NULL;
+  CREATE INDEX expiries ON items (expires_at) WHERE expires_at IS NOT NULL;
+  CREATE TABLE settings (name TEXT PRIMARY KEY, value TEXT NOT NULL);
+`;
+
+/**
+ * This build of SQLite mistakes its own lock for a live writer's, and so never undoes a killed process's rollback
+ * journal. It does replay a write-ahead log, which it can use only with an exclusive lock.
+ */
+const EXCLUSIVE = "PRAGMA locking_mode = EXCLUSIVE";
+const DURABLE = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608";
+
+export function databaseInMemory(): Database {
+  const database = new sqlite.Database();
+  layOut(database);
+  return database;
+}
+
+class DamagedError extends Error {
+  override name = "DamagedError";
+}
+
+export interface OpenedDatabase {
+  database: Database;
+  /** The file is a backup, or is not the one that `recordFileIdentity` was last called on. */
+  isCopy: boolean;
+}
+
+/** Opens the file, or makes it. The caller must hold the folder. A file with any fault is refused, and left as it is. */
+export function openDatabase(file: string): OpenedDatabase {
+  try {
+    if (!existsSync(file)) create(file);
+    if (statSync(file).size === 0) throw new DamagedError("the file is empty");
+    // SQLite's lock is a folder, which a killed process leaves behind.
+    rmSync(`${file}.lock`, { recursive: true, force: true });
+    // Closing a connection that may write would copy the log into the file, so one that may not looks first.
+    using(new sqlite.Database(file, { readOnly: true }), (database) => requireSound(database, file));
+    const database = new sqlite.Database(file, { fileMustExist: true });
+    database.exec(EXCLUSIVE);
+    // A live file is always in write-ahead mode, and the copies that `copyDatabase` makes never are.
+    const isCopy = database.get("PRAGMA journal_mode")?.journal_mode !== "wal" || isAnotherFile(database, file);
+    database.exec(DURABLE);
+    syncToDisk(dirname(file));
+    return { database, isCopy };
+  } catch (error) {
+    throw error instanceof InputError ? error : storageError(error, file);
+  }
+}
+
+interface FileIdentity {
+  inode: string;
+  /** Tells apart two files that had the same inode in turn. Absent where the file system does not record it. */
+  createdAt?: number;
+}
+
+function identityOf(file: string): FileIdentity {
+  const { ino, birthtimeMs, birthtimeNs, ctimeNs } = statSync(file, { bigint: true });
+  // Where there is no time of creation, Node gives zero or the time of the last change.
+  return { inode: String(ino), createdAt: birthtimeNs > 0 && birthtimeNs < ctimeNs ? Number(birthtimeMs) : undefined };
+}
+
+const recordedIdentity = (database: Database): string | undefined =>
+  database.get("SELECT value FROM settings WHERE name = 'file-identity'")?.value?.toString();
+
+function isAnotherFile(database: Database, file: string): boolean {
+  const recorded = recordedIdentity(database);
+  if (recorded === undefined) return false;
+  const before: FileIdentity = JSON.parse(recorded);
+  const { inode, createdAt } = identityOf(file);
+  return before.inode !== inode || Boolean(before.createdAt && createdAt && before.createdAt !== createdAt);
+}
+
+/** Writes into the database which file it is in, so that a copy of that file is known for one. */
+export function recordFileIdentity(database: Database, file: string): void {
+  if (recordedIdentity(database) !== undefined && !isAnotherFile(database, file)) return;
+  try {
+    database.run("INSERT OR REPLACE INTO settings VALUES ('file-identity', ?)", JSON.stringify(identityOf(file)));
+  } catch (error) {
+    throw storageError(error, file);
+  }
+}
+
+function layOut(database: Database): void {
+  database.exec(LAYOUT);
+  database.run("INSERT INTO settings VALUES ('signing-key', ?)", randomBytes(32).toString("hex"));
+}
+
+/** The file gets its name only once it is whole, so an empty or partial one is always damage. */
+function create(file: string): void {
+  if (existsSync(`${file}-wal`)) throw new DamagedError("only its log is left");
+  const draft = `${file}.new`;
+  for (const name of readdirSync(dirname(file)).map((it) => `${dirname(file)}/${it}`))
+    if (name.startsWith(draft)) rmSync(name, { recursive: true });
+  using(new sqlite.Database(draft), (database) => {
+    database.exec(`${EXCLUSIVE}; ${DURABLE}`);
+    layOut(database);
+    database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
+  });
+  renameSync(draft, file);
+}
+
+/** SQLite's build gives no error codes. A file that opened and cannot then be read is damaged, unless its disk is full. */
+function requireSound(database: Database, file: string): void {
+  try {
+    inspect(database, file);
+  } catch (error) {
+    throw error instanceof sqlite.SQLite3Error && !isDiskFull(file) ? new DamagedError(error.message) : error;
+  }
+}
+
+function inspect(database: Database, file: string): void {
+  database.exec(EXCLUSIVE);
+  const pragma = (name: string): unknown => Object.values(database.get(`PRAGMA ${name}`) ?? {})[0];
+  if (pragma("application_id") !== APPLICATION_ID)
+    throw new InputError(`${file} is not pv-auditor's, and was left as it is. Give --data another folder.`);
+  const version = Number(pragma("user_version"));
+  if (version > LAYOUT_VERSION)
+    throw new InputError(
+      `${file} has format ${version}, from a later pv-auditor, and was left as it is. Run that one.`,
+    );
+  if (pragma("integrity_check(1)") !== "ok") throw new DamagedError("its pages are malformed");
+  if (database.get("SELECT 1 FROM items WHERE NOT json_valid(data) OR NOT json_valid(list_row)"))
+    throw new DamagedError("an item is malformed");
+}
+
+export const signingKeyIn = (database: Database): string =>
+  String(database.get("SELECT value FROM settings WHERE name = 'signing-key'")?.value);
+
+/** Writes the whole database, as of now, into one new file. */
+export function copyDatabase(database: Database, copy: string): void {
+  try {
+    database.run("VACUUM INTO ?", copy);
+  } catch (error) {
+    throw storageError(error, copy);
+  }
+}
+
+/** Below this much free space, a failed write is put down to a full disk. SQLite's build reports only an I/O error. */
+const NEARLY_FULL = 2 ** 20;
+
+function isDiskFull(file: string): boolean {
+  const { bavail, bsize } = statfsSync(dirname(file));
+  return bavail * bsize < NEARLY_FULL;
+}
+
+export function storageError(error: unknown, file: string): InputError {
+  const why = messageOf(error);
+  if (error instanceof DamagedError)
+    return new InputError(
+      `${file} is damaged (${why}), and was left as it is. It holds the way back from each delete, so move the whole folder aside, and put a backup in an empty one, as docs/serve.md shows.`,
+    );
+  const cause = isDiskFull(file) ? "its disk is full" : `${why}; check its disk, quota and permissions`;
+  return new InputError(`${file} cannot be used: ${cause}. What it already holds is safe.`);
+}
+
+function using(database: Database, work: (database: Database) => void): void {
+  try {
+    work(database);
+  } finally {
+    database.close();
+  }
+}
+
+/** A new file's name survives a power cut only once its folder is synced. */
+function syncToDisk(folder: string): void {
+  const descriptor = openSync(folder, "r");
+  fsyncSync(descriptor);
+  closeSync(descriptor);
+}

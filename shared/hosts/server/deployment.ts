@@ -1,0 +1,63 @@
+import type { Database } from "node-sqlite3-wasm";
+import { Tokens } from "../../actions/tokens.ts";
+import type { Config } from "../../config/schema.ts";
+import { localSecrets } from "../../config/secrets.ts";
+import type { AuditQueue, AuditRequest, ConnectedDeployment, Log } from "../../jobs/deployment.ts";
+import { storeIn } from "../../store/store.ts";
+import { serverAccess } from "./credentials.ts";
+import { databaseInMemory, signingKeyIn } from "./database.ts";
+import { SqliteTable } from "./table.ts";
+
+/** It need not outlive the process, since every scope is audited at each start. */
+export class QueueInMemory implements AuditQueue {
+  /** By scope. `failures` counts the tries before this one, which is not to be made before `notBefore`. */
+  readonly waiting = new Map<string, AuditRequest & { notBefore?: number; failures?: number }>();
+
+  async send(requests: readonly AuditRequest[]): Promise<void> {
+    for (const request of requests) this.waiting.set(request.scope, request);
+  }
+}
+
+export interface LocalDeployment extends ConnectedDeployment {
+  queue: QueueInMemory;
+  table: SqliteTable;
+  failures: Map<string, string>;
+}
+
+export interface LocalSettings {
+  config: Config;
+  log: Log;
+  /** How long a request may stay silent. */
+  timeoutMs?: number;
+}
+
+/** One process, on one database. */
+export function localDeployment(
+  { config, log, timeoutMs }: LocalSettings,
+  { database, file }: { database: Database; file: string },
+  webUrl: string,
+): LocalDeployment {
+  const now = (): number => Date.now();
+  const table = new SqliteTable(database, file);
+  const store = storeIn(table, now, new SqliteTable(databaseInMemory(), file));
+  const { signingKey } = config.serve;
+  const ownKey = signingKeyIn(database);
+  return {
+    host: "serve",
+    config,
+    table,
+    store,
+    log,
+    webUrl,
+    now,
+    secrets: localSecrets,
+    queue: new QueueInMemory(),
+    failures: new Map(),
+    storeFault: () => table.fault,
+    unsavedCancels: new Map(),
+    tokens: new Tokens(async () => (signingKey ? localSecrets.read(signingKey) : ownKey), now),
+    // There are no alarms to feed. The jobs also log each failure that they count.
+    metrics: { record() {} },
+    ...serverAccess({ config, store }, timeoutMs),
+  };
+}

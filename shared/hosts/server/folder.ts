@@ -1,0 +1,77 @@
+import { once } from "node:events";
+import { mkdirSync, rmSync } from "node:fs";
+import type { Server } from "node:http";
+import { connect, type Socket } from "node:net";
+import { join } from "node:path";
+import { lock } from "proper-lockfile";
+import { InputError, messageOf } from "../../util/errors.ts";
+import { SECOND } from "../../util/time.ts";
+
+// Two writers would ruin the database, so the data folder is held in two ways. Its socket answers for as long as its
+// process lives, even suspended, but only on the same machine. Its lock is seen from any machine, and goes stale.
+
+const SOCKET = "control.sock";
+const STALE_MS = 4 * SECOND;
+
+/** A socket's path may have only about 100 bytes, so it is named from inside its folder. `work` must not be async. */
+function inside<Result>(folder: string, work: () => Result): Result {
+  const was = process.cwd();
+  process.chdir(folder);
+  try {
+    return work();
+  } finally {
+    process.chdir(was);
+  }
+}
+
+/** A connection to the process that holds the folder, if one on this machine does. */
+export async function dial(folder: string): Promise<Socket | undefined> {
+  try {
+    const socket = inside(folder, () => connect(SOCKET));
+    await once(socket, "connect");
+    return socket;
+  } catch (error) {
+    if (["ENOENT", "ECONNREFUSED"].includes((error as NodeJS.ErrnoException).code ?? "")) return undefined;
+    throw new InputError(`${folder} cannot be used: ${messageOf(error)}.`);
+  }
+}
+
+/** Takes the folder, and has `control` listen on its socket. Gives the way to let go. */
+export async function hold(
+  folder: string,
+  control: Server,
+  onLost: (error: Error) => void,
+): Promise<() => Promise<void>> {
+  const inUse = new InputError(`another pv-auditor serve is using ${folder}. Stop it, or give --data another folder.`);
+  const refuseIfAnswered = async (): Promise<void> => {
+    if ((await dial(folder))?.destroy()) throw inUse;
+  };
+  let unlock = async (): Promise<void> => {};
+  try {
+    mkdirSync(folder, { recursive: true, mode: 0o700 });
+    await refuseIfAnswered();
+    unlock = await lock(folder, {
+      lockfilePath: join(folder, "serve.lock"),
+      stale: STALE_MS,
+      retries: { retries: 24, factor: 1, minTimeout: STALE_MS / 16 },
+      onCompromised: () => onLost(new InputError(`the lock on ${folder} was removed or taken, so this process stops.`)),
+    });
+    await refuseIfAnswered();
+    rmSync(join(folder, SOCKET), { force: true });
+    await once(
+      inside(folder, () => control.listen(SOCKET)),
+      "listening",
+    );
+  } catch (error) {
+    await unlock();
+    const { code } = error as NodeJS.ErrnoException;
+    if (error === inUse || code === "ELOCKED") throw inUse;
+    throw new InputError(
+      `data cannot be kept in ${folder}: ${code === "ENOSPC" ? "its disk is full" : messageOf(error)}.`,
+    );
+  }
+  return async () => {
+    inside(folder, () => control.close());
+    await unlock();
+  };
+}

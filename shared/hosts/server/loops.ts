@@ -1,0 +1,122 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import { minAgeOf } from "../../config/options.ts";
+import { timesOf } from "../../config/times.ts";
+import { act } from "../../jobs/act.ts";
+import { serveAuditRequest } from "../../jobs/audit.ts";
+import { saveUnsavedCancels } from "../../jobs/cancel.ts";
+import { requestAllAudits, requestDueAudits } from "../../jobs/schedule.ts";
+import { messageOf } from "../../util/errors.ts";
+import { HOUR, MINUTE, SECOND } from "../../util/time.ts";
+import type { LocalDeployment } from "./deployment.ts";
+import { recordHeartbeat } from "./stale-data.ts";
+import { Watches } from "./watches.ts";
+
+/** A tick with nothing to do costs one small read. */
+const TICK_MS = SECOND;
+/** As long as a Lambda has. */
+const JOB_MS = 15 * MINUTE;
+const RETRY_MS = { least: 15 * SECOND, most: HOUR };
+
+/** What EventBridge and SQS are to the stack: runs audits, one at a time, and actions beside them. */
+export class Loops {
+  readonly #deployment: LocalDeployment;
+  readonly #watches: Watches;
+  readonly #stop = new AbortController();
+  readonly #nextAfter: (time: number) => number;
+  readonly #running: Promise<unknown>;
+  #scheduledAt = 0;
+  #actedAt = 0;
+
+  constructor(deployment: LocalDeployment) {
+    this.#watches = new Watches((scope) => this.#markDue(scope), deployment.log);
+    this.#nextAfter = timesOf(deployment.config.schedule);
+    this.#deployment = {
+      ...deployment,
+      connectTo: async (scope, role, timeouts) => {
+        const connections = await deployment.connectTo(scope, role, timeouts);
+        if (role === "reader" && !this.#stop.signal.aborted) this.#watches.follow(scope.id, connections.clusters);
+        return connections;
+      },
+    };
+    this.#running = Promise.all([
+      this.#repeat("audits", () => this.#audit()),
+      this.#repeat("actions", () => this.#act()),
+      this.#repeat("heartbeats", () => recordHeartbeat(deployment.table, deployment.now()), MINUTE),
+    ]);
+  }
+
+  /** Has actions looked at now, and not at the next minute. */
+  nudge(): void {
+    this.#actedAt = 0;
+  }
+
+  /** Resolves once the work under way has ended. */
+  async stop(): Promise<void> {
+    this.#stop.abort();
+    this.#watches.stop();
+    await this.#running;
+  }
+
+  async #repeat(what: string, tick: () => Promise<void>, everyMs = TICK_MS): Promise<void> {
+    const { signal } = this.#stop;
+    while (!signal.aborted) {
+      const pause = await tick().then(
+        () => everyMs,
+        (error) => {
+          if (!signal.aborted) this.#deployment.log.error(`${what} are held up`, { reason: messageOf(error) });
+          return RETRY_MS.least;
+        },
+      );
+      await sleep(pause, undefined, { signal }).catch(() => {});
+    }
+  }
+
+  /** The audit waits for the minimum age, and a sixtieth more, in case the cluster's clock is ahead. */
+  #markDue(scope: string): Promise<void> {
+    const { config, store, now } = this.#deployment;
+    return store.scopes.markDue(scope, Math.ceil((now() + (minAgeOf(config) * 61) / 60) / SECOND) * SECOND);
+  }
+
+  async #audit(): Promise<void> {
+    const deployment = this.#deployment;
+    const { queue, log, now } = deployment;
+    if (now() >= this.#scheduledAt) {
+      await requestAllAudits(deployment);
+      this.#scheduledAt = this.#nextAfter(now());
+    }
+    await requestDueAudits(deployment);
+    for (const request of [...queue.waiting.values()]) {
+      const { scope, notBefore = 0, failures = 0 } = request;
+      if (notBefore > now() || this.#stop.signal.aborted) continue;
+      let failure: string | undefined;
+      const result = await serveAuditRequest(JSON.stringify(request), deployment, JOB_MS).catch((error) => {
+        failure = messageOf(error);
+        log.error("audit failed", { scope, reason: failure });
+        return { failedReads: 1 };
+      });
+      if (result === "busy") continue;
+      queue.waiting.delete(scope);
+      if (failure) deployment.failures.set(scope, failure);
+      else deployment.failures.delete(scope);
+      // Nothing else would try again before the schedule does, which may be tomorrow.
+      if (result !== "skipped" && result.failedReads > 0) {
+        const retryAt = now() + Math.min(RETRY_MS.least * 4 ** failures, RETRY_MS.most);
+        queue.waiting.set(scope, { scope, requestedAt: retryAt, notBefore: retryAt, failures: failures + 1 });
+      }
+      this.nudge();
+    }
+  }
+
+  /** What a run left due, as while actions are paused, waits for the next minute. */
+  async #act(): Promise<void> {
+    const { table, now } = this.#deployment;
+    await saveUnsavedCancels(this.#deployment);
+    if (now() < this.#actedAt + MINUTE && !table.hasComeDue(this.#actedAt, now())) return;
+    this.#actedAt = now();
+    // Only a write shows that a full disk has room again.
+    if (table.fault) await recordHeartbeat(table, now());
+    table.removeExpired(now());
+    await act(this.#deployment, JOB_MS);
+    table.settle();
+  }
+}

@@ -1,0 +1,35 @@
+import { hasEnded } from "../../actions/action.ts";
+import { type Store, storeIn } from "../../store/store.ts";
+import type { Key, Table } from "../../store/table.ts";
+import { MINUTE } from "../../util/time.ts";
+
+// Data from an earlier moment still holds the approvals of that moment, and none of the cancels that came after it.
+// So serve starts with actions paused whenever its data may not be the latest.
+
+const HEARTBEAT: Key = { pk: "switches", sk: "heartbeat" };
+
+/** Kubernetes restarts a crashed pod well within this time. */
+const LONGEST_RESTART_MS = 10 * MINUTE;
+
+export const recordHeartbeat = (table: Table, now: number): Promise<void> => table.put({ key: HEARTBEAT, data: now });
+
+/** `isCopy` says that the database file is a backup, or is not the file that serve last had open. */
+export async function pauseIfDataMayBeStale(table: Table, isCopy: boolean, now: () => number): Promise<void> {
+  const store = storeIn(table, now);
+  const asOf = await table.get<number>(HEARTBEAT);
+  // A snapshot of the whole volume keeps the file's identity, so it can be told only by its age.
+  const isOld = asOf !== undefined && now() - asOf > LONGEST_RESTART_MS;
+  if (!isCopy && (await store.controls.pause())?.staleData) return;
+  if (!isCopy && !(isOld && (await hasUnfinishedDeletes(store)))) return;
+  await store.controls.setPaused(true, "pv-auditor", { cause: isCopy ? "copy" : "downtime", asOf });
+  const why = isCopy ? "its data is a backup or a copy" : "it was not running while a delete was waiting";
+  await store.trail.note("pv-auditor", now(), `Paused all actions, because ${why}`);
+}
+
+async function hasUnfinishedDeletes(store: Store): Promise<boolean> {
+  const [actions, batches] = await Promise.all([store.actions.due(Number.MAX_SAFE_INTEGER), store.batches.underWay()]);
+  return (
+    actions.some((action) => action.plan.kind === "delete" && !hasEnded(action)) ||
+    batches.some(({ kind }) => kind === "delete")
+  );
+}

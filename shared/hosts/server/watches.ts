@@ -1,0 +1,110 @@
+import { setTimeout as sleep } from "node:timers/promises";
+import type { ClusterConnection } from "../../inventory/connect.ts";
+import type { Log } from "../../jobs/deployment.ts";
+import type { Access } from "../../kubernetes/client/api.ts";
+import { changesSince, currentVersion, type WatchEvent } from "../../kubernetes/client/watch.ts";
+import { messageOf } from "../../util/errors.ts";
+import { hasStatus } from "../../util/http.ts";
+import { MINUTE, SECOND } from "../../util/time.ts";
+
+const WATCHED = ["persistentvolumes", "persistentvolumeclaims"];
+/** Fewer are an API server's restart, or an idle connection's end. */
+const FAILURES_TO_WARN = 3;
+const PAUSE_MS = { least: SECOND / 4, most: MINUTE };
+
+interface Watched {
+  scope: string;
+  cluster: string;
+  access: Access;
+  stop: AbortController;
+}
+
+/** Watches the volumes and claims of each cluster that audits read, and calls `onChange` when one may have been left. */
+export class Watches {
+  readonly #watched = new Set<Watched>();
+  readonly #onChange: (scope: string) => Promise<void>;
+  readonly #log: Log;
+
+  constructor(onChange: (scope: string) => Promise<void>, log: Log) {
+    this.#onChange = onChange;
+    this.#log = log;
+  }
+
+  /** Brings a scope's watches up to date with its clusters and their credentials. */
+  follow(scope: string, clusters: readonly ClusterConnection[]): void {
+    const earlier = [...this.#watched].filter((watched) => watched.scope === scope);
+    for (const watched of earlier)
+      if (!clusters.some(({ name }) => name === watched.cluster)) {
+        watched.stop.abort();
+        this.#watched.delete(watched);
+      }
+    for (const { name: cluster, api } of clusters) {
+      if (!api) continue;
+      const known = earlier.find((watched) => watched.cluster === cluster);
+      if (known) known.access = api.access;
+      else this.#start({ scope, cluster, access: api.access, stop: new AbortController() });
+    }
+  }
+
+  stop(): void {
+    for (const { stop } of this.#watched) stop.abort();
+  }
+
+  #start(watched: Watched): void {
+    this.#watched.add(watched);
+    for (const plural of WATCHED) void this.#watch(watched, plural);
+  }
+
+  /** The version moves on only after a change is saved, so whatever goes wrong, the next watch sees that change again. */
+  async #watch(watched: Watched, plural: string): Promise<void> {
+    const {
+      scope,
+      cluster,
+      stop: { signal },
+    } = watched;
+    let version: string | undefined;
+    let failures = 0;
+    while (!signal.aborted) {
+      try {
+        if (!version) {
+          const current = await currentVersion(watched.access, plural, signal);
+          // What happened before this version is not known, so it counts as a change.
+          await this.#onChange(scope);
+          version = current;
+        }
+        const began = Date.now();
+        let events = 0;
+        for await (const event of changesSince(version, watched.access, plural, signal)) {
+          if (mayLeaveStorage(event, plural)) await this.#onChange(scope);
+          version = event.object.metadata?.resourceVersion;
+          events++;
+          failures = 0;
+        }
+        if (events === 0 && Date.now() - began < SECOND)
+          throw new Error("the watch ends at once, as behind a proxy that cannot stream");
+        failures = 0;
+      } catch (error) {
+        if (hasStatus(error, 410)) version = undefined;
+
+        if (++failures === FAILURES_TO_WARN && !signal.aborted)
+          this.#log.warn(`${plural} cannot be watched; until they can, only the schedule finds changes`, {
+            cluster,
+            reason: messageOf(error),
+          });
+      }
+      await sleep(Math.min(PAUSE_MS.least * 2 ** failures, PAUSE_MS.most), undefined, { signal }).catch(() => {});
+    }
+  }
+}
+
+/** Metadata has no phase, so any write to a volume's status counts as its release. */
+function mayLeaveStorage({ type, object: { metadata = {} } }: WatchEvent, plural: string): boolean {
+  if (type === "DELETED" || metadata.deletionTimestamp) return true;
+  if (type !== "MODIFIED" || plural !== "persistentvolumes") return false;
+  const writes = (metadata.managedFields ?? []).map(({ subresource, time }) => ({
+    subresource,
+    at: String(time ?? ""),
+  }));
+  const status = writes.filter(({ subresource }) => subresource === "status");
+  return status.length === 0 || status.some(({ at }) => writes.every((other) => other.at <= at));
+}

@@ -1,0 +1,174 @@
+import type { ClusterConfig } from "../config/accounts.ts";
+import type { Scope } from "../config/scopes.ts";
+import { tokenAccess } from "../kubernetes/client/access.ts";
+import { type Access, KubernetesApi } from "../kubernetes/client/api.ts";
+import type { Context } from "../kubernetes/client/kubeconfig.ts";
+import type { Transport } from "../kubernetes/client/transport.ts";
+import { type Kind, kindsWith } from "../kubernetes/objects/kinds.ts";
+import { clusterUid, toNamespace } from "../kubernetes/objects/storage.ts";
+import type { Cloud, Cluster, Resource } from "../model/inventory.ts";
+import { isServedAt, withAuthority } from "../providers/clusters.ts";
+import type { CloudDescriptor } from "../providers/descriptor.ts";
+import type { ManagedCluster, Provider } from "../providers/provider.ts";
+import { CLOUDS, cloudOf } from "../providers/registry.ts";
+import { messageOf } from "../util/errors.ts";
+import type { Timeouts } from "../util/http.ts";
+import { memoize } from "../util/memoize.ts";
+
+// The one way to connect to a scope, for the command line, `serve` and the Lambda stack. They differ only in credentials.
+
+/** How a host signs in to one scope's clouds and clusters. */
+export interface ScopeCredentials {
+  providerFor(location: string): Promise<Provider>;
+  /** Opens the cluster's kubeconfig. Returns undefined for a managed cluster, which its provider signs in to. */
+  openCluster(cluster: ClusterConfig): Promise<Context | undefined>;
+  /** Returns another way to reach the cluster's API server, if it is not reached directly. */
+  transportFor?(cluster: ClusterConfig): Promise<Transport | undefined>;
+}
+
+export type ClusterConnection = Pick<Cluster, "name" | "managed" | "outsideCloud"> &
+  ({ api: KubernetesApi } | { api?: undefined; failure: string });
+
+export type UnauditedClusters = Pick<Cloud, "otherClusters" | "unstartedClusters" | "unread">;
+
+/** The connections to the clusters and the clouds that one audit compares. */
+export interface ScopeConnections {
+  /** The locations whose disks are read. Empty when only clusters are audited. */
+  readonly locations: readonly string[];
+  /** The clouds in which disks are also read wherever the clusters turn out to be. */
+  readonly findsLocationsIn: readonly CloudDescriptor[];
+  readonly clusters: readonly ClusterConnection[];
+  readonly kinds: readonly Kind[];
+  providerOf(location: string): Promise<Provider>;
+  /** The location's managed clusters that are not among `clusters`. Any of them could be using a disk that looks orphaned. */
+  unauditedClustersIn(location: string): Promise<UnauditedClusters>;
+}
+
+export interface ConnectSettings extends Timeouts {
+  workloadKinds?: readonly Resource[];
+}
+
+type OpenedCluster = ClusterConnection & {
+  /** What shows which managed cluster this is: its kubeconfig context, or the cloud's own entry that it was opened from. */
+  context?: Context;
+  openedFrom?: ManagedCluster;
+};
+
+type ClusterListing = Awaited<ReturnType<Provider["clusters"]>>;
+
+/** A cluster that cannot be opened does not throw: its ClusterConnection holds the reason. */
+export async function connect(
+  scope: Scope,
+  credentials: ScopeCredentials,
+  { workloadKinds, ...timeouts }: ConnectSettings = {},
+): Promise<ScopeConnections> {
+  const providerOf = memoize((location: string) => credentials.providerFor(location));
+  const listClusters = async (location: string): Promise<ClusterListing> =>
+    (await providerOf(location)).clusters(location);
+  const needsListing = scope.discover || !scope.allClusters || scope.clusters.some((it) => isManagedIn(scope, it));
+  const [accountLocation] = scope.account ? scope.locations : [];
+  const listing = accountLocation && needsListing ? await listClusters(accountLocation) : undefined;
+  const clusters = await dropRepeats(await openClusters(scope, listing, credentials, timeouts));
+
+  return {
+    clusters,
+    kinds: kindsWith(workloadKinds),
+    locations: scope.locations,
+    findsLocationsIn: scope.findsLocations
+      ? CLOUDS.all.filter((cloud) => !scope.locations.some((it) => cloudOf(it) === cloud))
+      : [],
+    providerOf,
+    async unauditedClustersIn(location) {
+      if (!needsListing) {
+        const reason = `${cloudOf(location).advice.clusterService} was not asked for its clusters`;
+        return { otherClusters: [], unread: [{ list: "clusters", location, why: "omitted", reason }] };
+      }
+      const { found, unread } = listing ?? (await listClusters(location));
+      const others = await findUnreached(found, clusters);
+      return {
+        otherClusters: others.map(({ name }) => ({ name, location })),
+        unstartedClusters: found.filter(({ neverStarted }) => neverStarted).map(({ name }) => name),
+        unread,
+      };
+    },
+  };
+}
+
+/** Under an account, a cluster with no kubeconfig is one that the cloud manages, and is found by its name. */
+const isManagedIn = ({ account }: Scope, { kubeconfig }: ClusterConfig): boolean => Boolean(account) && !kubeconfig;
+
+async function openClusters(
+  scope: Scope,
+  listing: ClusterListing | undefined,
+  credentials: ScopeCredentials,
+  timeouts: Timeouts,
+): Promise<OpenedCluster[]> {
+  const { found = [], unread: [failure] = [] } = listing ?? {};
+  const service = scope.account?.cloud.advice.clusterService;
+
+  async function openManaged(cluster: ClusterConfig, managed: ManagedCluster | undefined): Promise<Access> {
+    if (!managed)
+      throw new Error(
+        failure?.reason ?? `${service} has no such cluster in ${scope.locations[0]}; fix or remove it in the config`,
+      );
+    const caData = await managed.authority();
+    if (!managed.endpoint) throw new Error(`${service} gives no endpoint for it`);
+    return tokenAccess({ server: managed.endpoint, caData }, cluster, managed.token);
+  }
+
+  async function open(cluster: ClusterConfig): Promise<OpenedCluster> {
+    const openedFrom = isManagedIn(scope, cluster) ? found.find(({ name }) => name === cluster.name) : undefined;
+    const known = { name: cluster.name, outsideCloud: cluster.outsideAws, openedFrom, managed: Boolean(openedFrom) };
+    try {
+      const context = await credentials.openCluster(cluster);
+      const access = context?.access ?? (await openManaged(cluster, openedFrom));
+      const api = new KubernetesApi(access, timeouts, await credentials.transportFor?.(cluster));
+      return { ...known, api, context, managed: known.managed || found.some((it) => isServedAt(it, api.server)) };
+    } catch (error) {
+      return { ...known, failure: messageOf(error) };
+    }
+  }
+
+  const hasNeverStarted = (cluster: ClusterConfig): boolean =>
+    isManagedIn(scope, cluster) && found.some(({ name, neverStarted }) => neverStarted && name === cluster.name);
+  const listed = await Promise.all(scope.clusters.filter((cluster) => !hasNeverStarted(cluster)).map(open));
+  if (!scope.discover) return listed;
+
+  const unlisted = (await findUnreached(found, listed)).filter(({ name }) => !listed.some((it) => it.name === name));
+  const discovered = await Promise.all(unlisted.map(({ name }) => open({ name })));
+  // In the report, this entry stands for the clusters that a failed discovery would have found.
+  const undiscovered = failure ? [{ name: `(${service} discovery)`, failure: failure.reason }] : [];
+  return [...listed, ...discovered, ...undiscovered];
+}
+
+/** The running managed clusters that no connection leads to. A context's own name proves nothing: any may be `prod`. */
+async function findUnreached(
+  found: readonly ManagedCluster[],
+  opened: readonly OpenedCluster[],
+): Promise<ManagedCluster[]> {
+  const started = found.filter(({ neverStarted }) => !neverStarted);
+  const authority = opened.find(({ context }) => context?.authority)?.context?.authority;
+  const hostCluster = authority && (await withAuthority(authority, started));
+  const leadsTo = (cluster: ManagedCluster, { api, context, openedFrom }: OpenedCluster): boolean => {
+    if (context?.authority) return cluster === hostCluster;
+    if (openedFrom === cluster || (api && isServedAt(cluster, api.server))) return true;
+    // A tunnel changes a kubeconfig's address, but not the full name that the cloud's own tool wrote there.
+    return context !== undefined && context.clusterName === cluster.fullName;
+  };
+  return started.filter((cluster) => !opened.some((connection) => leadsTo(cluster, connection)));
+}
+
+/**
+ * Drops a second connection to one cluster, which would make every disk look shared. Uids are compared too, because one
+ * address may be a proxy for several clusters.
+ */
+async function dropRepeats(opened: readonly OpenedCluster[]): Promise<OpenedCluster[]> {
+  const identify = async ({ api, name }: ClusterConnection): Promise<string> => {
+    if (!api || !opened.some((other) => other.name !== name && other.api?.server === api.server)) return name;
+    const namespaces = await api.list("/api/v1/namespaces", toNamespace).catch(() => []);
+    return `${api.server} ${clusterUid(namespaces) || name}`;
+  };
+  const identities = await Promise.all(opened.map(identify));
+  const isFirst = identities.map((identity, at) => identities.indexOf(identity) === at);
+  return opened.filter((_, at) => isFirst[at]);
+}

@@ -1,0 +1,103 @@
+import { open, readdir, stat } from "node:fs/promises";
+import { basename, dirname, join, parse } from "node:path";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { badFile, readDocuments } from "../../util/documents.ts";
+import { InputError, messageOf } from "../../util/errors.ts";
+import { type Dump, WHOLE_DUMP } from "./dump.ts";
+
+const MOST_FILES = 100_000;
+const HEAD_BYTES = 4096;
+
+export const isFolder = (path: string): Promise<boolean> =>
+  stat(path).then(
+    (found) => found.isDirectory(),
+    () => false,
+  );
+
+export interface FileCounts {
+  read: number;
+  skipped: number;
+}
+
+export async function addFolder(dump: Dump, folder: string): Promise<FileCounts> {
+  const files = await filesIn(folder);
+  let read = 0;
+  for (const file of files) {
+    const documents = await documentsIn(file);
+    if (documents.some((document) => dump.belongs(document))) {
+      dump.add(file, documents);
+      read++;
+      if (listNamedBy(file, dump) === "pods") dump.podsIn(file);
+    } else await noteIfFailed(file, dump);
+  }
+  if (read === 0)
+    throw badFile(folder, `it is a folder with no dump of Kubernetes objects. Make one with: ${WHOLE_DUMP}`);
+  return { read, skipped: files.length - read };
+}
+
+/** CustomResourceDefinitions are skipped: a support bundle saves them without their kind, and none names storage. */
+const DEFINITIONS = /custom-?resource-?definitions\.\w+$/;
+const LOG = /\.log$|(^|[\\/])logs\.txt$/;
+const BEGINS_AS_OBJECT = /^[\s[{-]*"?(apiVersion|kind|items|metadata)"?\s*:/;
+const CAME_FROM_CLUSTER = /"items"\s*:|^items:|creationTimestamp"?:\s*"?\d|kind"?:\s*"?\w*List\b/m;
+
+/**
+ * The documents in a file, if its first bytes look like Kubernetes objects, so that logs are never parsed. A broken
+ * dump is an error, but any other file that does not parse, such as a Helm template, is skipped.
+ */
+async function documentsIn(file: string): Promise<unknown[]> {
+  const head = LOG.test(file) || DEFINITIONS.test(file) ? "" : await headOf(file);
+  if (!BEGINS_AS_OBJECT.test(head.replace(/^\s*(#.*|---)\s*$/gm, ""))) return [];
+  const documents = await readDocuments(file).catch((error) => {
+    if (CAME_FROM_CLUSTER.test(head) || !(error instanceof InputError)) throw error;
+    return [];
+  });
+  return documents.flat();
+}
+
+/** Tools save a list as `pods.json` or `pods/<namespace>.json`, and its failures as `pods-errors.json`. */
+function listNamedBy(file: string, dump: Dump): ReturnType<Dump["listCalled"]> {
+  const { name, ext } = parse(file);
+  if (![".json", ".yaml", ".yml"].includes(ext)) return undefined;
+  return dump.listCalled(name.replace(/-errors$/, "")) ?? dump.listCalled(basename(dirname(file)));
+}
+
+/** Records a list as unread if the file named for it holds errors, or anything other than an empty list. */
+async function noteIfFailed(file: string, dump: Dump): Promise<void> {
+  const list = listNamedBy(file, dump);
+  if (!list) return;
+  const head = (await headOf(file)).trim();
+  const isErrors = parse(file).name.endsWith("-errors");
+  const isEmptyList = ["[]", "{}", "null"].includes(head);
+  if (isErrors && head && !isEmptyList) dump.addUnread(list, `${file} has errors, so that list may be incomplete`);
+  else if (!isErrors && !isEmptyList) dump.addUnread(list, `${file} does not hold the list that it is named for`);
+  else if (!isErrors && list === "pods") dump.podsIn(file);
+}
+
+/** Every file beneath a folder. A link to a folder is not followed, since it may lead in a circle. */
+export async function filesIn(folder: string, skips?: RegExp): Promise<string[]> {
+  const files: string[] = [];
+  const walk = async (directory: string): Promise<void> => {
+    const entries = await readdir(directory, { withFileTypes: true }).catch((error) => {
+      throw badFile(directory, `it cannot be listed: ${messageOf(error)}.`);
+    });
+    for (const entry of entries) {
+      const path = join(directory, entry.name);
+      if (skips?.test(entry.name)) continue;
+      if (entry.isDirectory()) await walk(path);
+      else if (files.push(path) > MOST_FILES)
+        throw badFile(folder, `it has more than the limit of ${MOST_FILES} files. Give a smaller folder.`);
+    }
+  };
+  await walk(folder);
+  return files.sort();
+}
+
+async function headOf(file: string): Promise<string> {
+  if (!(await stat(file).catch(() => undefined))?.isFile()) return "";
+  const handle = await open(file).catch((error) => {
+    throw badFile(file, `it cannot be read: ${messageOf(error)}.`);
+  });
+  const { buffer, bytesRead } = await handle.read(Buffer.alloc(HEAD_BYTES)).finally(() => handle.close());
+  return legacyHookDecode(buffer.subarray(0, bytesRead), "utf-8");
+}

@@ -1,0 +1,94 @@
+import { basename, dirname, parse } from "node:path";
+import type { Kind } from "../../kubernetes/objects/kinds.ts";
+import type { Cluster, ClusterList, Unread } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { listed } from "../../util/lists.ts";
+
+/** What a dump held, including the objects that have no bearing on storage. */
+export interface Contents {
+  kinds: readonly Kind[];
+  present: ReadonlySet<Kind>;
+  /** The built-in workload kinds that own something. */
+  owning: ReadonlySet<Kind>;
+  namespacesOf: Record<"pods" | "workloads" | "ownedPods", ReadonlySet<string>>;
+  /** Each file of pods, with the namespaces of those in it. */
+  podFiles: ReadonlyMap<string, ReadonlySet<string>>;
+}
+
+/** An absent kind is an empty list, unless the rest of the dump shows that it was left out. */
+export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Unread<ClusterList>> {
+  const { kinds, present, owning, namespacesOf } = contents;
+  const omitted = (list: ClusterList, reason: string): Unread<ClusterList> => ({ list, why: "omitted", reason });
+
+  for (const { list, plural } of kinds.filter((kind) => !present.has(kind)))
+    if (list === "pods" || list === "nodes" || list === "snapshotContents")
+      yield omitted(list, `the dump has no ${plural}; add them to the kubectl get`);
+
+  const [only, ...others] = namespacesOf.pods;
+  const inUse = [...cluster.claims, ...cluster.volumes.flatMap(({ claimRef }) => claimRef ?? [])]
+    .map(({ namespace }) => namespace)
+    .concat([...namespacesOf.workloads]);
+  if (only !== undefined && only !== "kube-system" && others.length === 0 && inUse.some((it) => it !== only)) {
+    const reason = `the dump has pods of namespace ${only} alone; dump pods with -A`;
+    yield { list: "pods", why: "partial", reason, exceptIn: [only] };
+  } else {
+    const saved = namespacesSaved(contents.podFiles);
+    const missing = [...new Set(inUse)].filter((namespace) => saved && !saved.includes(namespace)).sort();
+    const reason = `the dump saves pods by namespace, and has no file for ${listed(missing)}; save all namespaces`;
+    if (missing.length > 0) yield { list: "pods", why: "partial", reason, exceptIn: saved };
+  }
+
+  const absentOwners = [...owning].filter((kind) => !present.has(kind)).map(({ plural }) => plural);
+  if (absentOwners.length > 0)
+    yield omitted(
+      "workloads",
+      `the dump leaves out ${listed(absentOwners)}, which own other objects; add sts,deploy,ds,rs,rc,jobs,cronjobs`,
+    );
+  else if (
+    namespacesOf.workloads.size === 1 &&
+    [...namespacesOf.ownedPods].some((it) => !namespacesOf.workloads.has(it))
+  )
+    yield omitted(
+      "workloads",
+      `the dump has workloads of namespace ${[...namespacesOf.workloads]} alone, though pods in other namespaces have owners; dump workloads with -A`,
+    );
+
+  const claims = new Set(cluster.claims.map(path));
+  if (cluster.volumes.some(({ phase, claimRef }) => phase === "Bound" && claimRef && !claims.has(path(claimRef))))
+    yield omitted(
+      "claims",
+      "a Bound volume's claim is not in the dump, so claims or namespaces were left out; dump pvc with -A",
+    );
+
+  const volumes = new Set(cluster.volumes.map(({ name }) => name));
+  if (cluster.claims.some(({ phase, volumeName }) => phase === "Bound" && !volumes.has(volumeName ?? "")))
+    yield omitted("volumes", "a Bound claim's volume is not in the dump, so volumes were left out; add pv");
+
+  // A dump with no storage has no findings that could report the gap, so it is marked `partial`, which always shows.
+  const reason = volumes.size === 0 && whyStorageIsLeftOut(cluster, claims, contents);
+  if (reason) for (const list of ["volumes", "claims"] as const) yield { list, why: "partial", reason };
+}
+
+/** Where pods were saved as `<namespace>/pods.json` or `pods/<namespace>.json`: the namespaces that have a file. */
+function namespacesSaved(podFiles: Contents["podFiles"]): string[] | undefined {
+  const files = [...podFiles].map(([file, found]) => {
+    const { name } = parse(file);
+    return { named: name === "pods" ? basename(dirname(file)) : name, found };
+  });
+  const isByNamespace =
+    files.some(({ named, found }) => found.has(named)) && files.every(({ found }) => found.size < 2);
+  return isByNamespace ? files.flatMap(({ named, found }) => (found.size > 0 ? [...found] : named)) : undefined;
+}
+
+function whyStorageIsLeftOut(cluster: Cluster, claims: ReadonlySet<string>, { present }: Contents): string | false {
+  const mountsUnseen = cluster.pods.some(
+    ({ namespace, phase, claims: names }) =>
+      (phase === "Running" || claims.size === 0) && names.some((name) => !claims.has(path({ namespace, name }))),
+  );
+  if (mountsUnseen) return "pods name claims, but the dump has no volumes; add pv,pvc";
+  const hasAny = (...lists: ClusterList[]): boolean => [...present].some(({ list }) => lists.includes(list));
+  return (
+    !hasAny("volumes", "claims", "classes", "namespaces") &&
+    "the dump has no volumes, claims or classes, which kubectl get all and cluster-info dump leave out; add pv,pvc,sc"
+  );
+}

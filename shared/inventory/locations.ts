@@ -1,0 +1,75 @@
+import type { V1Node, V1PersistentVolume } from "@kubernetes/client-node";
+import { toNode, toVolume } from "../kubernetes/objects/storage.ts";
+import { type ReadOptions, whyUnreachable } from "../kubernetes/read.ts";
+import type { Cluster, Inventory } from "../model/inventory.ts";
+import type { CloudDescriptor } from "../providers/descriptor.ts";
+import { cloudOf } from "../providers/registry.ts";
+import type { ClusterConnection, ScopeConnections } from "./connect.ts";
+import { type Progress, readInventory } from "./read.ts";
+
+// Finds the regions, projects and subscriptions in which a scope's clusters have their nodes and disks.
+
+type ClusterSample = Pick<Cluster, "nodes" | "volumes">;
+
+/** Reads a scope's inventory, with the disks of every location that its clusters turn out to use. */
+export async function readScope(
+  given: ScopeConnections,
+  progress?: Progress,
+  options?: ReadOptions,
+): Promise<Inventory> {
+  const connections = await withSampledLocations(given);
+  const inventory = await readInventory(connections, progress, options);
+  const locations = locationsWith(connections, inventory.clusters);
+  // Disks must be read before clusters, so a location that shows up late means starting again.
+  return locations.length > connections.locations.length
+    ? readInventory({ ...connections, locations }, progress, options)
+    : inventory;
+}
+
+/** Adds the locations that a few nodes and PVs show, and marks as failed any cluster that did not answer. */
+export async function withSampledLocations(connections: ScopeConnections): Promise<ScopeConnections> {
+  if (connections.findsLocationsIn.length === 0) return connections;
+  const samples = await Promise.all(connections.clusters.map(sampleCluster));
+  const clusters = samples.map(({ connection }) => connection);
+  return { ...connections, clusters, locations: locationsWith(connections, samples) };
+}
+
+function locationsWith(
+  { locations, findsLocationsIn }: ScopeConnections,
+  clusters: readonly ClusterSample[],
+): string[] {
+  return [...new Set([...locations, ...findsLocationsIn.flatMap((cloud) => findLocations(clusters, cloud))])];
+}
+
+async function sampleCluster(
+  connection: ClusterConnection,
+): Promise<ClusterSample & { connection: ClusterConnection }> {
+  const { api, name } = connection;
+  if (!api) return { connection, nodes: [], volumes: [] };
+  const sample = async <Raw>(plural: string): Promise<Raw[]> =>
+    (await api.call<{ items?: Raw[] }>("GET", `/api/v1/${plural}?limit=20`)).items ?? [];
+  const [nodes, volumes] = await Promise.allSettled([
+    sample<V1Node>("nodes"),
+    sample<V1PersistentVolume>("persistentvolumes"),
+  ]);
+  const isSilent = nodes.status === "rejected" && volumes.status === "rejected" && nodes.reason.status === undefined;
+  return {
+    connection: isSilent ? { name, failure: whyUnreachable(api.server, nodes.reason) } : connection,
+    nodes: nodes.status === "fulfilled" ? nodes.value.map(toNode) : [],
+    volumes: volumes.status === "fulfilled" ? volumes.value.map(toVolume) : [],
+  };
+}
+
+function findLocations(clusters: readonly ClusterSample[], cloud: CloudDescriptor): string[] {
+  const disks = clusters.flatMap(({ volumes }) =>
+    volumes.flatMap(({ backing }) => (backing.type === "disk" && cloudOf(backing.id) === cloud ? backing : [])),
+  );
+  const ofNodes = clusters.flatMap(({ nodes }) => nodes.flatMap(({ location, region }) => location ?? region ?? []));
+  const ofDisks = disks.flatMap(
+    ({ id, zone }) => (cloud.locationsAreRegions ? cloud.regionOfZone(zone) : cloud.parseId(id).location) ?? [],
+  );
+  const locations = [...new Set([...ofNodes.filter((location) => cloudOf(location) === cloud), ...ofDisks])].sort();
+  const { fallback } = cloud.config.location;
+  // In a cloud with no fallback, a PV whose handle names no location is reported as one whose disk was not read.
+  return locations.length === 0 && disks.length > 0 && fallback ? [fallback()] : locations;
+}

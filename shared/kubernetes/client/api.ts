@@ -1,0 +1,193 @@
+import { setImmediate } from "node:timers/promises";
+import type { Method } from "got";
+import { messageOf } from "../../util/errors.ts";
+import {
+  DEFAULT_TIMEOUT_MS,
+  HttpError,
+  type HttpResponse,
+  hasStatus,
+  retryAfterMsOf,
+  retryIfRead,
+  sendRequest,
+  type Timeouts,
+  TooLargeError,
+} from "../../util/http.ts";
+import { type Form, messageIn, WHOLE } from "../decode/encodings.ts";
+import { UndecodableError } from "../decode/protobuf.ts";
+import type { Credentials, Transport } from "./transport.ts";
+
+/** How to reach one API server. */
+export interface Access {
+  server: string;
+  /** Called before every request, so that tokens are renewed. `refused` are the ones that the server just turned down. */
+  credentials(refused?: Credentials): Promise<Credentials>;
+}
+
+export class KubernetesError extends HttpError {
+  override name = "KubernetesError";
+}
+
+interface Page<Item> {
+  items: Iterable<Item> | null;
+  metadata?: { continue?: string };
+}
+
+interface ListOptions {
+  form?: Form;
+}
+
+/** Larger pages are hardly faster, and several are in memory at once. */
+const PAGE_SIZE = 500;
+const RESTARTS_AFTER_EXPIRY = 2;
+
+/** The Kubernetes REST API. The typed client's list calls would keep every object whole. */
+export class KubernetesApi {
+  readonly #access: Access;
+  readonly #timeouts: Timeouts;
+  readonly #transport: Transport;
+
+  constructor(access: Access, timeouts: Timeouts = {}, transport: Transport = sendRequest) {
+    this.#access = access;
+    this.#timeouts = timeouts;
+    this.#transport = transport;
+  }
+
+  get server(): string {
+    return this.#access.server;
+  }
+
+  get access(): Access {
+    return this.#access;
+  }
+
+  /** Gets the credentials now, and not at the first call. A failure is left for that call to report. */
+  async signIn(): Promise<void> {
+    await this.#access.credentials().catch(() => undefined);
+  }
+
+  async call<Result>(method: Method, path: string, body?: object, form: Form = WHOLE): Promise<Result> {
+    const credentials = await this.#access.credentials();
+    try {
+      return await this.#send<Result>(method, path, body, credentials, form);
+    } catch (error) {
+      if (!hasStatus(error, 401)) throw error;
+      return this.#send<Result>(method, path, body, await this.#access.credentials(credentials), form);
+    }
+  }
+
+  async find<Result>(path: string): Promise<Result | undefined> {
+    try {
+      return await this.call<Result>("GET", path);
+    } catch (error) {
+      if (hasStatus(error, 404)) return undefined;
+      throw error;
+    }
+  }
+
+  /** Returns the whole list or throws, and never returns part of it. Each object is reduced as its page arrives. */
+  async list<Raw, Item>(
+    path: string,
+    reduce: (raw: Raw) => Item | undefined,
+    options: ListOptions = {},
+  ): Promise<Item[]> {
+    for (let restarts = 0; ; restarts++) {
+      try {
+        return await this.#listOnce(path, reduce, options);
+      } catch (error) {
+        // After a 410 the list starts again, because the continue token that comes with it gives an inconsistent list.
+        if (!hasStatus(error, 410) || restarts === RESTARTS_AFTER_EXPIRY) throw error;
+      }
+    }
+  }
+
+  async #listOnce<Raw, Item>(
+    path: string,
+    reduce: (raw: Raw) => Item | undefined,
+    { form = WHOLE }: ListOptions,
+  ): Promise<Item[]> {
+    const pages: Item[][] = [];
+    let limit = PAGE_SIZE;
+    const ask = (token: string): Promise<Page<Raw>> => {
+      const query = `limit=${limit}${token && `&continue=${encodeURIComponent(token)}`}`;
+      const page = this.call<Page<Raw>>("GET", `${path}?${query}`, undefined, form);
+      // It may fail before it is awaited, or after the list has.
+      page.catch(() => {});
+      return page;
+    };
+    for (let token = "", coming = ask(token); ; ) {
+      try {
+        const page = await coming;
+        const next = page?.metadata?.continue;
+        if (next && next === token) throw new KubernetesError("the list's pages do not advance");
+        if (next) {
+          // The request gets a turn to go out, so that the server makes the next page while this one is reduced.
+          coming = ask(next);
+          await setImmediate();
+        }
+        pages.push(reduced(page, reduce));
+        if (!next) return pages.flat() as Item[];
+        token = next;
+      } catch (error) {
+        if (error instanceof TooLargeError && limit > 1) limit = Math.ceil(limit / 4);
+        else if (form.fallback && (error instanceof UndecodableError || hasStatus(error, 406))) form = form.fallback;
+        else throw error;
+        // A continue token is good for any size of page, and in any form.
+        coming = ask(token);
+      }
+    }
+  }
+
+  async #send<Result>(
+    method: Method,
+    path: string,
+    json: object | undefined,
+    credentials: Credentials,
+    form: Form,
+  ): Promise<Result> {
+    const { signal, timeoutMs = DEFAULT_TIMEOUT_MS } = this.#timeouts;
+    const request = {
+      ...credentials,
+      method,
+      signal,
+      timeoutMs,
+      url: this.server.replace(/\/+$/, "") + path,
+      body: json && JSON.stringify(json),
+      headers: {
+        ...credentials.headers,
+        accept: form.accept,
+        "user-agent": "pv-auditor",
+        "content-type": method === "PATCH" ? "application/merge-patch+json" : "application/json",
+      },
+    };
+    try {
+      const { body } = await retryIfRead(request, async () => {
+        const response = await this.#transport(request);
+        if (response.status >= 300) throw failureIn(response);
+        return response;
+      });
+      return form.read(body) as Result;
+    } catch (error) {
+      throw explain(error, signal);
+    }
+  }
+}
+
+function reduced<Raw, Item>(page: Page<Raw> | null, reduce: (raw: Raw) => Item | undefined): Item[] {
+  if (page?.items === undefined) throw new KubernetesError("the answer is not a Kubernetes list");
+  return Array.from(page.items ?? [], (raw) => reduce(raw)).filter((item) => item !== undefined);
+}
+
+export function failureIn(response: HttpResponse): KubernetesError {
+  const { status, statusText = "", body } = response;
+  const error = new KubernetesError(messageIn(body) ?? `${status} ${statusText}`.trim(), status);
+  return Object.assign(error, { retryAfterMs: retryAfterMsOf(response) });
+}
+
+/** Makes a new error with no cause, because a transport's own error may carry the request's headers, and so its token. */
+export function explain(error: unknown, signal: AbortSignal | undefined): Error {
+  if (signal?.aborted) return new KubernetesError("time ran out");
+  if (error instanceof KubernetesError || error instanceof TooLargeError || error instanceof UndecodableError)
+    return error;
+  if (error instanceof SyntaxError) return new KubernetesError("the answer is not JSON");
+  return new KubernetesError(messageOf(error) || (error as { code?: string }).code || "no answer");
+}

@@ -1,0 +1,43 @@
+import type { Resource } from "../../model/inventory.ts";
+import { resourceName } from "../../model/names.ts";
+import { messageOf } from "../../util/errors.ts";
+import { hasStatus } from "../../util/http.ts";
+import { type Form, forReducer } from "../decode/encodings.ts";
+import type { Kind } from "../objects/kinds.ts";
+import type { Manifest } from "../objects/metadata.ts";
+import type { KubernetesApi } from "./api.ts";
+
+/** How many lists are read at once: enough to overlap the server's work with ours, without burdening a busy server. */
+export const LISTS_AT_ONCE = 4;
+
+/** Lists one kind. A group's kinds need not share a version, so a custom kind is tried under each version in turn. */
+export async function listKind<Item>(
+  api: KubernetesApi,
+  kind: Resource & Pick<Kind, "version">,
+  versions: readonly string[],
+  keep: (object: Manifest) => Item | undefined,
+  form?: Form,
+): Promise<Item[]> {
+  for (const version of kind.version ? [kind.version] : versions) {
+    let seen = false;
+    try {
+      const apiVersion = kind.group ? `${kind.group}/${version}` : version;
+      return await api.list(
+        `/${kind.group ? "apis" : "api"}/${apiVersion}/${kind.plural}`,
+        (object: Manifest) => {
+          seen = true;
+          return keep(object);
+        },
+        { form: form ?? forReducer(apiVersion, kind.kind) },
+      );
+    } catch (error) {
+      if (kind.version || seen || !hasStatus(error, 404)) throw error;
+    }
+  }
+  return [];
+}
+
+export const whyUnlisted = (kind: Resource, error: unknown): string =>
+  hasStatus(error, 403)
+    ? `listing ${resourceName(kind)} was forbidden; allow it, as infra/kubernetes/reader.yaml does`
+    : `listing ${resourceName(kind)} failed (${messageOf(error)})`;

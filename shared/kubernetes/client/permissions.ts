@@ -1,0 +1,47 @@
+import pMap from "p-map";
+import type { Kind } from "../objects/kinds.ts";
+import type { KubernetesApi } from "./api.ts";
+
+interface Permission {
+  verb: string;
+  group: string;
+  resource: string;
+}
+
+const TO_ACT: readonly Permission[] = [
+  ...["persistentvolumes", "persistentvolumeclaims"].flatMap((resource) =>
+    ["get", "create", "patch", "delete"].map((verb) => ({ verb, group: "", resource })),
+  ),
+  ...["namespaces", "nodes"].map((resource) => ({ verb: "get", group: "", resource })),
+];
+
+/** The needed permissions that these credentials lack. It asks by access review, so no real call is attempted. */
+export async function deniedTo(api: KubernetesApi, kinds: readonly Kind[], toAct: boolean): Promise<string[]> {
+  const needed = [
+    ...kinds.map(({ group, plural }) => ({ verb: "list", group, resource: plural })),
+    ...(toAct ? TO_ACT : []),
+  ];
+  const review = async (resourceAttributes: Permission): Promise<string[]> => {
+    const { status } = await api.call<{ status?: { allowed?: boolean } }>(
+      "POST",
+      "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+      {
+        apiVersion: "authorization.k8s.io/v1",
+        kind: "SelfSubjectAccessReview",
+        spec: { resourceAttributes },
+      },
+    );
+    return status?.allowed ? [] : [`${resourceAttributes.verb} ${resourceAttributes.resource}`];
+  };
+  return (await pMap(needed, review, { concurrency: 4 })).flat();
+}
+
+/** The user name of these credentials, or "this identity" if the cluster cannot say, as before Kubernetes 1.28. */
+export const whoAmI = (api: KubernetesApi): Promise<string> =>
+  api
+    .call<{ status: { userInfo: { username: string } } }>("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {
+      apiVersion: "authentication.k8s.io/v1",
+      kind: "SelfSubjectReview",
+    })
+    .then(({ status }) => status.userInfo.username)
+    .catch(() => "this identity");

@@ -1,0 +1,81 @@
+import type { Readable } from "node:stream";
+import { buffer, text } from "node:stream/consumers";
+import { openStream } from "../../util/http.ts";
+import type { Manifest } from "../objects/metadata.ts";
+import { type Access, explain, failureIn, KubernetesError } from "./api.ts";
+
+// Only metadata is asked for, which spares the API server and keeps nothing but a version in memory.
+
+export interface WatchEvent {
+  type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
+  object: Manifest;
+}
+
+/** The server ends each watch after this long, so one that outlasts it has lost its connection. */
+const WATCH_SECONDS = 240;
+
+/** The version from which a watch of this list sees every later change. */
+export async function currentVersion(access: Access, plural: string, signal: AbortSignal): Promise<string> {
+  const answer = await text(answerTo(access, `${plural}?limit=1`, "PartialObjectMetadataList", 20, signal));
+  const version = JSON.parse(answer).metadata?.resourceVersion;
+  if (!version) throw new KubernetesError("the answer is not a Kubernetes list");
+  return version;
+}
+
+/** The changes since a version, until the server ends the watch. Throws with status 410 if they are no longer kept. */
+export async function* changesSince(
+  version: string,
+  access: Access,
+  plural: string,
+  signal: AbortSignal,
+): AsyncGenerator<WatchEvent> {
+  const query = `watch=1&allowWatchBookmarks=true&timeoutSeconds=${WATCH_SECONDS}&resourceVersion=${encodeURIComponent(version)}`;
+  let unfinished = "";
+  for await (const part of answerTo(
+    access,
+    `${plural}?${query}`,
+    "PartialObjectMetadata",
+    WATCH_SECONDS + 20,
+    signal,
+  )) {
+    const lines = (unfinished + part).split("\n");
+    unfinished = lines.pop() ?? "";
+    for (const event of lines.map((line) => JSON.parse(line))) {
+      if (event.type === "ERROR") throw new KubernetesError(event.object.message, event.object.code);
+      yield event;
+    }
+  }
+}
+
+/** The body of an answer, in parts as they arrive. */
+async function* answerTo(
+  access: Access,
+  path: string,
+  as: string,
+  seconds: number,
+  signal: AbortSignal,
+): AsyncGenerator<string> {
+  const credentials = await access.credentials();
+  const url = `${access.server.replace(/\/+$/, "")}/api/v1/${path}`;
+  const headers = { ...credentials.headers, accept: `application/json;as=${as};g=meta.k8s.io;v=v1` };
+  let body: Readable | undefined;
+  try {
+    const response = await openStream({
+      method: "GET",
+      url,
+      headers,
+      agent: credentials.agent,
+      signal,
+      timeoutMs: seconds * 1000,
+    });
+    body = response.body;
+    // Naming the refused credentials renews them for the next try.
+    if (response.status === 401) await access.credentials(credentials);
+    if (response.status !== 200) throw failureIn({ ...response, body: await buffer(body) });
+    yield* body.setEncoding("utf8");
+  } catch (error) {
+    throw explain(error, signal);
+  } finally {
+    body?.destroy();
+  }
+}

@@ -1,0 +1,139 @@
+import type { V1CSIPersistentVolumeSource, V1PersistentVolumeSpec } from "@kubernetes/client-node";
+import { isNodeLocal } from "../../audit/join/identity.ts";
+import { zoneKeysOf } from "../../audit/join/placement.ts";
+import { AZURE_FILE, SMB } from "../../audit/knowledge/file-shares.ts";
+import type { Backing, Labels, NodeRequirement } from "../../model/inventory.ts";
+import { CLOUDS, diskOf } from "../../providers/registry.ts";
+import { labelsOf } from "./metadata.ts";
+
+const ZONE_KEYS = zoneKeysOf(CLOUDS.all);
+const SELECTED_NODE = "local.path.provisioner/selected-node";
+
+export function backingOf(
+  spec: V1PersistentVolumeSpec,
+  affinity: readonly (readonly NodeRequirement[])[],
+  marks: Record<string, string>,
+): Backing {
+  const choices = (keys: readonly string[]): string[] => {
+    const pinned = affinity.flat().filter(({ key, operator }) => operator === "In" && keys.includes(key));
+    if (pinned.length > 0) return [...new Set(pinned.flatMap(({ values = [] }) => values))];
+    return keys.flatMap((key) => marks[key] || []).slice(0, 1);
+  };
+  const only = (keys: readonly string[]): string | undefined => {
+    const [first, second] = choices(keys);
+    return second === undefined ? first : undefined;
+  };
+
+  const disk = diskOf(spec);
+  // Several zones are joined as an in-tree volume's label joins them, so that a vague handle is not pinned to the first.
+  if (disk) return { type: "disk", id: disk.id, zone: disk.zone ?? (choices(ZONE_KEYS).join("__") || undefined) };
+  const directory = spec.hostPath ?? spec.local;
+  if (directory)
+    return {
+      type: "node-path",
+      node: only(["kubernetes.io/hostname", "metadata.name", SELECTED_NODE]),
+      path: directory.path,
+    };
+  if (spec.nfs) return { type: "nfs", server: spec.nfs.server, path: spec.nfs.path };
+  if (spec.csi) return ofDriver(spec.csi, spec.mountOptions);
+  return inTree(spec);
+}
+
+function ofDriver(
+  { driver, volumeHandle = "", volumeAttributes }: V1CSIPersistentVolumeSource,
+  mountOptions: unknown = [],
+): Backing {
+  // Drivers take their attributes' names in any case.
+  const { server, share, subdir, ip, volume, path, source, sharename, storageaccount } = Object.fromEntries(
+    Object.entries(volumeAttributes ?? {}).map(([key, value]) => [key.toLowerCase(), String(value)]),
+  );
+  if (server && share)
+    // A placeholder such as ${pvc.metadata.name} could be any folder of the share.
+    return { type: "nfs", server, path: [share, subdir?.replace(/[^/]*\$\{.*/, "")].filter(Boolean).join("/") };
+  if (driver === "filestore.csi.storage.gke.io" && ip && volume) return { type: "nfs", server: ip, path: `/${volume}` };
+  if (driver === SMB && source)
+    return { type: "csi", driver, handle: [source, subdir].filter(Boolean).join("/").replaceAll("\\", "/") };
+  // A volume that was written by hand may have any handle, so one is built from its attributes.
+  if (driver === AZURE_FILE && sharename && String(volumeHandle).split("#")[2] !== sharename)
+    return { type: "csi", driver, handle: `#${storageaccount ?? ""}#${sharename}` };
+  if (driver === "efs.csi.aws.com") {
+    const accessPoint = mountOption(mountOptions, "accesspoint");
+    const [, fileSystem, ownPath, ownPoint] =
+      String(volumeHandle).match(/^((?:\w+:)?[^:]*fs-[^:]+)(?::([^:]*)(?::(.*))?)?$/) ?? [];
+    if (fileSystem && (path ?? accessPoint))
+      return { type: "csi", driver, handle: [fileSystem, ownPath || path, ownPoint || accessPoint].join(":") };
+  }
+  return !volumeHandle || isNodeLocal(String(volumeHandle))
+    ? { type: "other" }
+    : { type: "csi", driver, handle: String(volumeHandle) };
+}
+
+/** One entry of `mountOptions` may hold several options, with commas between them. */
+const mountOption = (mountOptions: unknown, name: string): string | undefined =>
+  [mountOptions ?? []]
+    .flat()
+    .flatMap((entry) => String(entry).split(","))
+    .find((option) => option.startsWith(`${name}=`))
+    ?.slice(name.length + 1);
+
+/** The values, beside its handle, by which a PV may name its data. */
+export function attributesOf(spec: V1PersistentVolumeSpec): Labels | undefined {
+  if (spec.flexVolume) return labelsOf(spec.flexVolume.options);
+  if (!spec.csi) return inTreeSourceOf(spec)?.fields;
+  const attributes = labelsOf(spec.csi.volumeAttributes);
+  // JuiceFS looks for its subPath within the folder that the mount option subdir gives.
+  const subdir = mountOption(spec.mountOptions, "subdir");
+  return subdir ? { ...attributes, subPath: `${subdir}/${attributes.subPath ?? ""}` } : attributes;
+}
+
+/** The storage that one of a pod's volumes names directly, without a claim. */
+export function inlineBackingOf(volume: object, node: string | undefined): Backing | undefined {
+  if (!Object.keys(volume).some((key) => INLINE_SOURCES.has(key))) return undefined;
+  const backing = backingOf(volume, [], node ? { "kubernetes.io/hostname": node } : {});
+  // A custom object may use one of these field names for something else.
+  const isWhole =
+    backing.type === "nfs" || backing.type === "node-path"
+      ? typeof backing.path === "string" && (backing.type !== "nfs" || typeof backing.server === "string")
+      : backing.type === "disk" || (backing.type === "csi" && backing.handle !== "");
+  return isWhole ? backing : undefined;
+}
+
+/** The fields by which each older kind of volume names its data. */
+const IDENTIFYING = {
+  // Only an unmanaged disk, which is a blob, gets this far.
+  azureDisk: ["diskURI"],
+  azureFile: ["shareName"],
+  cinder: ["volumeID"],
+  vsphereVolume: ["volumePath"],
+  portworxVolume: ["volumeID"],
+  rbd: ["pool", "image"],
+  cephfs: ["path"],
+  glusterfs: ["path"],
+  iscsi: ["iqn", "lun"],
+  fc: ["targetWWNs", "wwids", "lun"],
+} as const;
+
+const INLINE_SOURCES = new Set([
+  ...CLOUDS.all.map(({ inTreeField }) => inTreeField),
+  "hostPath",
+  "nfs",
+  "csi",
+  ...Object.keys(IDENTIFYING),
+]);
+
+function inTreeSourceOf(spec: V1PersistentVolumeSpec): { driver: string; fields: Labels } | undefined {
+  for (const [driver, names] of Object.entries(IDENTIFYING)) {
+    const source = spec[driver as keyof typeof IDENTIFYING] as Record<string, unknown> | undefined;
+    if (!source) continue;
+    const values = names.map((name) => [name, [source[name] ?? []].flat().join("/")]);
+    return { driver, fields: Object.fromEntries(values.filter(([, value]) => value)) };
+  }
+  return undefined;
+}
+
+function inTree(spec: V1PersistentVolumeSpec): Backing {
+  const source = inTreeSourceOf(spec);
+  return source
+    ? { type: "csi", driver: source.driver, handle: Object.values(source.fields).join("/") }
+    : { type: "other" };
+}

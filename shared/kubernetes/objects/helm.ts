@@ -1,0 +1,53 @@
+import { isController, leaverOf } from "../../audit/evidence/origins.ts";
+import { HELM_HOOK, HELM_POLICY, HELM_RELEASE, hookEvents, isHelmKeep } from "../../audit/knowledge/marks.ts";
+import { LEAVERS } from "../../audit/knowledge/operators.ts";
+import type { HelmMarks } from "../../model/inventory.ts";
+import type { Manifest } from "./metadata.ts";
+import { creatorsOf } from "./storage.ts";
+
+const isHelm = (manager: string): boolean => /^(helm(\.exe|-controller)?|terraform-provider-helm.*)$/.test(manager);
+const isKubectl = (manager: string): boolean => /^(kubectl(-.+|\.exe)?|oc)$/.test(manager);
+const isKnownController = (manager: string): boolean =>
+  isController(manager) || LEAVERS.some(({ writes }) => writes.test(manager));
+
+/** What an object's annotations, and the field managers that wrote them, say of its Helm release. */
+export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefined {
+  const { namespace = "", annotations } = object.metadata ?? {};
+  const release = annotations?.[HELM_RELEASE];
+  const hooks = hookEvents(annotations?.[HELM_HOOK]);
+  if (!release) return hooks && { hooks };
+
+  // Field managers are read only on PVCs and PVs, because they are most of the bulk of any other object.
+  const managed = kind.startsWith("PersistentVolume") ? object : {};
+  const writers = writersOf(managed, HELM_RELEASE);
+  const creators = creatorsOf(managed) ?? [];
+  const conflict = writers.some(isHelm) ? undefined : conflictOf(object, kind, creators);
+  // An unknown manager may be a program that embeds Helm, such as Pulumi, so only known controllers prove a copy.
+  const isWrittenByCreator =
+    writers.length > 0 && writers.every((it) => creators.includes(it) && isKnownController(it));
+  const keepers = writersOf(managed, HELM_POLICY);
+  const keep = keepers.length > 0 && keepers.every(isKubectl) ? "by-hand" : "unverified";
+  return {
+    release: `${annotations["meta.helm.sh/release-namespace"] ?? namespace}/${release}`,
+    hooks,
+    keep: isHelmKeep(annotations[HELM_POLICY]) ? keep : undefined,
+    conflict: hooks ? "it is also marked as a hook" : conflict,
+    isCopy: conflict !== undefined && isWrittenByCreator,
+  };
+}
+
+/** Controllers and operators copy Helm's marks onto what they make, but a chart can also adopt what they made. */
+function conflictOf({ metadata }: Manifest, kind: string, creators: readonly string[]): string | undefined {
+  const { labels = {}, annotations = {}, ownerReferences = [] } = metadata ?? {};
+  if (ownerReferences.some(({ controller }) => controller)) return "a controller owns it";
+  if (kind !== "PersistentVolumeClaim") return undefined;
+  if (creators.some(isController)) return "a StatefulSet made it";
+  return leaverOf({ labels, annotations }) && "it has an operator's labels";
+}
+
+function writersOf({ metadata }: Manifest, annotation: string): string[] {
+  type Fields = { "f:metadata"?: { "f:annotations"?: Record<string, unknown> } } | undefined;
+  return (metadata?.managedFields ?? [])
+    .filter(({ fieldsV1 }) => (fieldsV1 as Fields)?.["f:metadata"]?.["f:annotations"]?.[`f:${annotation}`])
+    .map(({ manager }) => String(manager));
+}

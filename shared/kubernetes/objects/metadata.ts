@@ -1,0 +1,76 @@
+import type { V1ObjectMeta } from "@kubernetes/client-node";
+import type { Labels, Metadata, Named, Owner } from "../../model/inventory.ts";
+import { timeOf } from "../../util/fields.ts";
+
+/** An object as the API sends it, with times still as text. */
+export interface Manifest {
+  apiVersion?: string;
+  kind?: string;
+  metadata?: V1ObjectMeta;
+}
+
+export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
+
+// These empty values are shared, because most objects need one and an audit holds hundreds of thousands of objects.
+const NO_LABELS: Labels = Object.freeze({});
+export const NOTHING: readonly never[] = Object.freeze([]);
+
+export function groupOf(apiVersion: unknown = ""): string {
+  const text = String(apiVersion);
+  return text.slice(0, Math.max(0, text.lastIndexOf("/")));
+}
+
+export const optionalTime = (value: unknown, field: string): number | undefined =>
+  value ? timeOf(value, field) : undefined;
+
+export function nameOf({ metadata }: Manifest): Named {
+  if (!metadata?.name) throw new Error("it has no metadata.name");
+  return { namespace: String(metadata.namespace ?? ""), name: String(metadata.name) };
+}
+
+/** Values are made text: a YAML file that was edited by hand may hold `false` where the API holds "false". */
+export function labelsOf(labels: Record<string, unknown> | undefined): Labels {
+  const entries = Object.entries(labels ?? NO_LABELS).filter(([key]) => key !== LAST_APPLIED);
+  return entries.length > 0 ? Object.fromEntries(entries.map(([key, value]) => [key, String(value ?? "")])) : NO_LABELS;
+}
+
+export const ownersOf = ({ metadata }: Manifest): readonly Owner[] =>
+  metadata?.ownerReferences?.map(({ kind, name, uid }) => ({ kind, name, uid })) ?? NOTHING;
+
+export function metadataOf(object: Manifest): Metadata {
+  const { metadata = {} } = object;
+  return {
+    name: nameOf(object).name,
+    uid: metadata.uid ?? "",
+    createdAt: timeOf(metadata.creationTimestamp, "metadata.creationTimestamp"),
+    deletedAt: optionalTime(metadata.deletionTimestamp, "metadata.deletionTimestamp"),
+    labels: labelsOf(metadata.labels),
+    annotations: labelsOf(metadata.annotations),
+    finalizers: metadata.finalizers?.map(String) ?? NOTHING,
+    owners: ownersOf(object),
+  };
+}
+
+/** The manifest that kubectl last applied. It is parsed only if its text contains "Retain". */
+export function appliedWithRetain(object: Manifest): { spec?: Record<string, unknown> } | undefined {
+  const text = object.metadata?.annotations?.[LAST_APPLIED];
+  if (!text?.includes("Retain")) return undefined;
+  try {
+    return JSON.parse(text);
+  } catch {
+    // Anyone may write the annotation; nonsense there says nothing about the volume.
+    return undefined;
+  }
+}
+
+/** The path of a reclaim policy of Retain, on a claim or claim template or in its spec. */
+export function retainField(applied: unknown, prefix = ""): string | undefined {
+  if (typeof applied !== "object" || applied === null || prefix.length > 100) return undefined;
+  for (const [key, value] of Object.entries(applied)) {
+    if (key === "labels" || key === "annotations") continue;
+    if (value === "Retain" && /reclaimPolicy$/i.test(key)) return prefix + key;
+    const found = typeof value === "object" && retainField(value, `${prefix}${key}.`);
+    if (found) return found;
+  }
+  return undefined;
+}

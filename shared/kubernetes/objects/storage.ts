@@ -1,0 +1,210 @@
+import type {
+  V1ManagedFieldsEntry,
+  V1Namespace,
+  V1Node,
+  V1PersistentVolume,
+  V1PersistentVolumeClaim,
+  V1StorageClass,
+  V1VolumeAttachment,
+} from "@kubernetes/client-node";
+import { syncerOf } from "../../audit/evidence/creator-marks.ts";
+import { HELM_RELEASE } from "../../audit/knowledge/marks.ts";
+import type {
+  Attachment,
+  Claim,
+  Metadata,
+  Namespace,
+  Node,
+  SnapshotContent,
+  StorageClass,
+  Volume,
+  VolumeSnapshot,
+} from "../../model/inventory.ts";
+import { askEachCloud, canonicalId, diskOf } from "../../providers/registry.ts";
+import { timeOf } from "../../util/fields.ts";
+import { clipped, excerpt } from "../../util/text.ts";
+import { quantityInGiB } from "../decode/quantity.ts";
+import { attributesOf, backingOf } from "./backing.ts";
+import {
+  appliedWithRetain,
+  LAST_APPLIED,
+  labelsOf,
+  type Manifest,
+  metadataOf,
+  nameOf,
+  optionalTime,
+  retainField,
+} from "./metadata.ts";
+
+const BETA_CLASS = "volume.beta.kubernetes.io/storage-class";
+
+/**
+ * A delete that reserves a volume writes this in the unused `claimRef.fieldPath`. Unlike an annotation, that cannot
+ * go stale: the binder replaces the whole claimRef when a claim takes the volume.
+ */
+export const RELEASED_FROM = "pv-auditor/released-from=";
+
+/** Clips a name in a reference, because the API server does not validate those. */
+const asName = (name: unknown): string => clipped(String(name ?? ""), 253);
+
+export function toVolume(object: V1PersistentVolume): Volume {
+  const { spec, status } = object;
+  const metadata = metadataOf(object);
+  if (!spec) throw new Error("it has no spec");
+  const affinity =
+    spec.nodeAffinity?.required?.nodeSelectorTerms.map((term) => [
+      ...(term.matchExpressions ?? []),
+      ...(term.matchFields ?? []),
+    ]) ?? [];
+  const ref = spec.claimRef;
+  const backing = backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels });
+  // Assigned, not spread: V8 keeps a spread of this many fields in a slow, large form.
+  return Object.assign(metadata, {
+    phase: status?.phase ?? "Pending",
+    phaseSince: optionalTime(status?.lastPhaseTransitionTime, "status.lastPhaseTransitionTime"),
+    message: status?.message,
+    policy: spec.persistentVolumeReclaimPolicy ?? "Retain",
+    className: spec.storageClassName || excerpt(metadata.annotations[BETA_CLASS] ?? "") || undefined,
+    sizeGiB: quantityInGiB(spec.capacity?.storage),
+    backing,
+    attributes: backing.type === "disk" ? undefined : attributesOf(spec),
+    provisioner: excerpt(metadata.annotations["pv.kubernetes.io/provisioned-by"] ?? "") || undefined,
+    policyComesFrom: policySourceOf(object, metadata),
+    claimRef: ref?.name ? { namespace: asName(ref.namespace), name: asName(ref.name), uid: ref.uid } : undefined,
+    releasedFrom:
+      !ref?.uid && ref?.fieldPath?.startsWith(RELEASED_FROM) ? ref.fieldPath.slice(RELEASED_FROM.length) : undefined,
+    affinity,
+  });
+}
+
+/** A volume's default is Retain, so in one that a tool applied, another policy is in the tool's manifest. */
+function policySourceOf({ metadata: raw, spec }: V1PersistentVolume, metadata: Metadata): string | undefined {
+  if ((spec?.persistentVolumeReclaimPolicy ?? "Retain") === "Retain") return undefined;
+  const syncer = syncerOf(metadata);
+  if (syncer) return `sync by ${syncer.maker}`;
+  const release = metadata.annotations[HELM_RELEASE];
+  if (release) return `helm upgrade of ${excerpt(release)}`;
+  if (/"persistentVolumeReclaimPolicy":\s*"(?!Retain)/.test(raw?.annotations?.[LAST_APPLIED] ?? ""))
+    return "kubectl apply";
+  const applier = raw?.managedFields?.find(
+    (entry) => entry.operation === "Apply" && manages(entry, "persistentVolumeReclaimPolicy"),
+  );
+  return applier && `forced server-side apply by ${excerpt(String(applier.manager))}`;
+}
+
+const manages = ({ fieldsV1 }: V1ManagedFieldsEntry, field: string): boolean =>
+  Boolean((fieldsV1 as Record<string, Record<string, unknown>> | undefined)?.["f:spec"]?.[`f:${field}`]);
+
+export function toClaim(object: V1PersistentVolumeClaim): Claim {
+  const { spec, status } = object;
+  const { namespace } = nameOf(object);
+  const unused = status?.conditions?.find(({ type, status }) => type === "Unused" && status !== "Unknown");
+  const source = spec?.dataSourceRef ?? spec?.dataSource;
+  return Object.assign(metadataOf(object), {
+    namespace,
+    phase: status?.phase ?? "Pending",
+    volumeName: spec?.volumeName || undefined,
+    className: spec?.storageClassName,
+    sizeGiB: quantityInGiB(spec?.resources?.requests?.storage),
+    usage: unused && {
+      unused: String(unused.status).toLowerCase() === "true",
+      since: timeOf(unused.lastTransitionTime, "lastTransitionTime in its Unused condition"),
+    },
+    source:
+      source?.kind === "PersistentVolumeClaim"
+        ? { namespace: spec?.dataSourceRef?.namespace ?? namespace, name: source.name }
+        : undefined,
+    creators: creatorsOf(object),
+    ignoredRetain: retainField(appliedWithRetain(object)),
+  });
+}
+
+export const creatorsOf = ({ metadata }: Manifest): string[] | undefined =>
+  metadata?.managedFields?.filter((entry) => manages(entry, "accessModes")).map(({ manager }) => String(manager));
+
+export const toClass = (object: V1StorageClass): StorageClass => ({
+  name: nameOf(object).name,
+  policy: object.reclaimPolicy ?? "Delete",
+  bindingMode: object.volumeBindingMode,
+  provisioner: object.provisioner,
+  parameters: labelsOf(object.parameters),
+  isDefault: ["storageclass.kubernetes.io", "storageclass.beta.kubernetes.io"].some(
+    (domain) => String(object.metadata?.annotations?.[`${domain}/is-default-class`]) === "true",
+  ),
+});
+
+export const toNamespace = (object: V1Namespace): Namespace => ({
+  name: nameOf(object).name,
+  uid: object.metadata?.uid ?? "",
+  labels: labelsOf(object.metadata?.labels),
+  annotations: labelsOf(object.metadata?.annotations),
+  deletedAt: optionalTime(object.metadata?.deletionTimestamp, "metadata.deletionTimestamp"),
+  obstacles: object.status?.conditions?.flatMap(({ status, message }) => (status === "True" && message) || []),
+});
+
+/** This namespace is made with the cluster and never deleted, so its uid tells one cluster from another. */
+export const IDENTITY_NAMESPACE = "kube-system";
+
+export const clusterUid = (namespaces: readonly Namespace[]): string =>
+  namespaces.find(({ name }) => name === IDENTITY_NAMESPACE)?.uid ?? "";
+
+export function toNode(object: V1Node): Node {
+  const labels = labelsOf(object.metadata?.labels);
+  const machine = askEachCloud((cloud) => cloud.machineOf(String(object.spec?.providerID)));
+  return {
+    name: nameOf(object).name,
+    uid: object.metadata?.uid ?? "",
+    labels,
+    instanceId: machine?.instanceId,
+    region: machine && (machine.region ?? labels["topology.kubernetes.io/region"]),
+    location: machine?.location,
+  };
+}
+
+export const toAttachment = (object: V1VolumeAttachment): Attachment => ({
+  name: nameOf(object).name,
+  createdAt: metadataOf(object).createdAt,
+  node: object.spec.nodeName,
+  attached: object.status?.attached ?? false,
+  volumeName: object.spec.source.persistentVolumeName,
+  diskId: diskOf(object.spec.source.inlineVolumeSpec)?.id,
+});
+
+interface VolumeSnapshotContent extends Manifest {
+  spec?: {
+    deletionPolicy?: string;
+    source?: { snapshotHandle?: string; volumeHandle?: string };
+    volumeSnapshotRef?: { namespace?: string; name?: string; uid?: string };
+  };
+  status?: { snapshotHandle?: string; readyToUse?: boolean; restoreSize?: number };
+}
+
+export function toSnapshotContent(object: VolumeSnapshotContent): SnapshotContent {
+  const { spec = {}, status } = object;
+  const { name, createdAt, deletedAt, labels, annotations } = metadataOf(object);
+  const ref = spec.volumeSnapshotRef;
+  // An imported snapshot names its VolumeSnapshot before that exists, and gets its uid only when the two are bound.
+  const wasBound = ref?.name && (ref.uid || spec.source?.volumeHandle);
+  return {
+    name,
+    createdAt,
+    deletedAt,
+    labels,
+    annotations,
+    snapshotIds: [status?.snapshotHandle ?? [], spec.source?.snapshotHandle ?? []].flat().map(canonicalId),
+    reading: status?.readyToUse ? undefined : spec.source?.volumeHandle && canonicalId(spec.source.volumeHandle),
+    policy: spec.deletionPolicy,
+    sizeGiB: quantityInGiB(status?.restoreSize),
+    snapshotRef: wasBound
+      ? { namespace: String(ref.namespace ?? ""), name: String(ref.name), uid: ref.uid }
+      : undefined,
+  };
+}
+
+export const toVolumeSnapshot = (
+  object: Manifest & { spec?: { source?: { persistentVolumeClaimName?: string } } },
+): VolumeSnapshot => ({
+  ...metadataOf(object),
+  namespace: nameOf(object).namespace,
+  source: object.spec?.source?.persistentVolumeClaimName,
+});

@@ -1,0 +1,86 @@
+import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
+import type { Autoscaler, CustomObject, Named, Pod, Replicas, Workload } from "../../model/inventory.ts";
+import { timeOf } from "../../util/fields.ts";
+import { appliedWithRetain, type Manifest, nameOf, optionalTime, ownersOf, retainField } from "./metadata.ts";
+import { mountsIn, mountsOfPod, namesNothing } from "./mounts.ts";
+
+/** Most pods mount no storage, and are dropped here. */
+export function toPod(object: V1Pod): Pod | undefined {
+  const named = nameOf(object);
+  const mounts = mountsOfPod(named.name, object.spec);
+  if (namesNothing(mounts)) return undefined;
+  return {
+    namespace: named.namespace,
+    name: named.name,
+    claims: mounts.claims,
+    disks: mounts.disks,
+    inline: mounts.inline,
+    subPaths: mounts.subPaths,
+    phase: object.status?.phase ?? "Pending",
+    node: object.spec?.nodeName,
+    createdAt: timeOf(object.metadata?.creationTimestamp, "metadata.creationTimestamp"),
+    deletedAt: optionalTime(object.metadata?.deletionTimestamp, "metadata.deletionTimestamp"),
+    owner: ownersOf(object)[0],
+  };
+}
+
+export function toWorkload(object: Manifest, kind: string): Workload | undefined {
+  // A Deployment keeps old ReplicaSets for rollback; only its own template says what it wants.
+  if (kind === "ReplicaSet" && ownersOf(object).some((owner) => owner.kind === "Deployment")) return undefined;
+  const mounts = mountsIn(object);
+  const set = kind === "StatefulSet" ? replicasOf(object) : undefined;
+  return set || !namesNothing(mounts) ? { ...nameOf(object), kind, ...mounts, set } : undefined;
+}
+
+export const toCustomObject = (object: Manifest, kind: string, group: string): CustomObject => ({
+  ...nameOf(object),
+  group,
+  kind,
+});
+
+function replicasOf(object: V1StatefulSet): Replicas | undefined {
+  const { spec } = object;
+  if (!Array.isArray(spec?.volumeClaimTemplates) || spec.volumeClaimTemplates.length === 0) return undefined;
+  const applied = [appliedWithRetain(object)?.spec?.volumeClaimTemplates ?? []].flat() as (Manifest | null)[];
+  return {
+    start: Number(spec.ordinals?.start ?? 0),
+    count: Number(spec.replicas ?? 1),
+    owner: ownersOf(object)[0],
+    deletesWhenScaled: spec.persistentVolumeClaimRetentionPolicy?.whenScaled === "Delete",
+    deletesWithSet: spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete",
+    templates: spec.volumeClaimTemplates.map((template) => {
+      const name = String(template?.metadata?.name ?? "");
+      return { name, ignoredRetain: retainField(applied.find((other) => other?.metadata?.name === name)) };
+    }),
+  };
+}
+
+interface Scaler extends Manifest {
+  spec?: { scaleTargetRef?: { kind?: string; name?: string }; maxReplicas?: number; maxReplicaCount?: number };
+}
+
+const KEDA_DEFAULTS = { kind: "Deployment", max: 100 };
+
+export const toAutoscaler = (object: Scaler, kind: string): Autoscaler => ({
+  ...nameOf(object),
+  kind,
+  target: {
+    kind: object.spec?.scaleTargetRef?.kind ?? KEDA_DEFAULTS.kind,
+    name: object.spec?.scaleTargetRef?.name ?? "",
+  },
+  max: object.spec?.maxReplicas ?? object.spec?.maxReplicaCount ?? KEDA_DEFAULTS.max,
+});
+
+const RESTORE_ENDED = ["Completed", "PartiallyFailed", "Failed", "FailedValidation"];
+
+export const toRunningRestore = (object: Manifest & { status?: { phase?: string } }): Named | undefined =>
+  RESTORE_ENDED.includes(object.status?.phase ?? "") ? undefined : nameOf(object);
+
+export function showsVelero({ apiVersion, metadata, spec }: V1Pod): boolean {
+  const labels = metadata?.labels;
+  return (
+    [metadata?.name, metadata?.namespace, labels?.["app.kubernetes.io/name"], labels?.component].includes("velero") ||
+    (apiVersion?.startsWith("velero.io/") ?? false) ||
+    (spec?.containers?.some(({ image }) => /(^|\/)velero([:@]|$)/.test(image ?? "")) ?? false)
+  );
+}

@@ -1,0 +1,76 @@
+import pMap from "p-map";
+import { isArgoApplication } from "../audit/evidence/creator-marks.ts";
+import type { Cluster, Resource } from "../model/inventory.ts";
+import { kindKey } from "../model/names.ts";
+import { messageOf } from "../util/errors.ts";
+import { hasStatus } from "../util/http.ts";
+import type { KubernetesApi } from "./client/api.ts";
+import { LISTS_AT_ONCE, listKind, whyUnlisted } from "./client/list.ts";
+import { addTo, isCustomGroup } from "./objects/kinds.ts";
+import { toMember } from "./objects/members.ts";
+import { toCustomObject, toWorkload } from "./objects/workloads.ts";
+
+interface ResourceList {
+  resources?: { name: string; kind: string; verbs?: string[] }[];
+}
+
+export interface CustomSearch {
+  /** The versions that the cluster serves, by API group. */
+  versions: ReadonlyMap<string, readonly string[]>;
+  /** The kinds that have been listed already. */
+  known: readonly Resource[];
+  /**
+   * The namespaces whose objects are all kept. Elsewhere, only Argo CD Applications and objects that name storage are.
+   */
+  namespaces: ReadonlySet<string>;
+}
+
+/** Adds what the cluster's other custom objects say of its claims, as far as RBAC lets them be listed. */
+export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, search: CustomSearch): Promise<void> {
+  const { versions, known, namespaces } = search;
+  const fail = (reason: string): void => void cluster.unread.push({ list: "customObjects", why: "failed", reason });
+  const discover = (group: string): Promise<Resource[]> =>
+    kindsIn(api, group, versions.get(group) ?? []).catch((error) => {
+      fail(`the kinds of ${group} could not be discovered (${messageOf(error)})`);
+      return [];
+    });
+  const read = async (resource: Resource): Promise<void> => {
+    const { group, kind } = resource;
+    try {
+      const found = await listKind(api, resource, versions.get(group) ?? [], (raw) => {
+        const object = toCustomObject(raw, kind, group);
+        const workload = toWorkload(raw, kind);
+        const isKept = workload || namespaces.has(object.namespace) || isArgoApplication(object);
+        return { object: isKept ? object : undefined, workload, member: cluster.graph && toMember(raw, resource) };
+      });
+      cluster.graph?.listed.push(resource);
+      for (const { object, workload, member } of found) {
+        if (member) cluster.graph?.members.push(member);
+        if (!object) continue;
+        addTo(cluster, { list: "customObjects" }, object);
+        addTo(cluster, { list: "workloads" }, workload);
+      }
+    } catch (error) {
+      if (cluster.graph) cluster.graph.unlisted[kindKey(resource)] = whyUnlisted(resource, error);
+      if (hasStatus(error, 403)) cluster.forbidden = [...(cluster.forbidden ?? []), resource];
+      else fail(whyUnlisted(resource, error));
+    }
+  };
+
+  const concurrency = LISTS_AT_ONCE;
+  cluster.customKinds = (await pMap([...versions.keys()].filter(isCustomGroup), discover, { concurrency })).flat();
+  const others = cluster.customKinds.filter(
+    ({ group, kind }) => !known.some((listed) => listed.group === group && listed.kind === kind),
+  );
+  await pMap(others, read, { concurrency });
+}
+
+export async function kindsIn(api: KubernetesApi, group: string, versions: readonly string[]): Promise<Resource[]> {
+  const kinds = new Map<string, Resource>();
+  for (const version of versions)
+    for (const { name, kind, verbs } of (
+      await api.find<ResourceList>(group ? `/apis/${group}/${version}` : `/api/${version}`)
+    )?.resources ?? [])
+      if (!name.includes("/") && verbs?.includes("list")) kinds.set(name, { group, kind, plural: name });
+  return [...kinds.values()];
+}

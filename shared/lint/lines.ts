@@ -1,0 +1,86 @@
+import { BETWEEN_JSON, isJson, LIMITS } from "../util/documents.ts";
+import { parseYamlDocuments } from "../util/yaml.ts";
+
+export type FieldPath = readonly (string | number)[];
+
+/** A value that the parser has read, and the stretch of text that it came from. */
+interface Node {
+  start: number;
+  end: number;
+  value: unknown;
+  children: Node[];
+}
+
+/** Finds fields in a YAML or JSON file's text. It parses the text again, so make one only when a line is needed. */
+export class Lines {
+  readonly #text: string;
+  readonly #lineStarts = [0];
+  readonly #documents: Node[] = [];
+
+  constructor(text: string) {
+    // JSON is YAML, once its documents are set apart. No line moves.
+    this.#text = isJson(text) ? text.replace(BETWEEN_JSON, "$&--- ").replaceAll("\t", " ") : text;
+    for (const { index } of this.#text.matchAll(/\r\n?|\n/g)) this.#lineStarts.push(index + 1);
+    const open: Node[] = [];
+    parseYamlDocuments(this.#text, {
+      json: true,
+      maxDepth: 2 * LIMITS.depth,
+      maxTotalMergeKeys: LIMITS.aliasedValues,
+      listener: (event, { position, result }) => {
+        if (event === "open") {
+          open.push({ start: position, end: position, value: undefined, children: [] });
+          return;
+        }
+        const node = Object.assign(open.pop() as Node, { end: position, value: result });
+        // The parser tries a value as a mapping's first key before it settles, and so reports that value twice.
+        const [inner] = node.children;
+        if (inner && inner.value === result) node.children = inner.children;
+        (open.at(-1)?.children ?? this.#documents).push(node);
+      },
+    });
+  }
+
+  /** The line of a field or, if it is absent or comes from an alias, of the nearest field that holds it. */
+  lineOf(document: number, path: FieldPath): number {
+    let node = this.#documents[document];
+    let offset = node?.start ?? 0;
+    for (const step of path) {
+      const field = node && this.#fieldOf(node, step);
+      if (!field) break;
+      offset = field.start;
+      node = field.value;
+    }
+    let low = 0;
+    let high = this.#lineStarts.length;
+    while (high - low > 1) {
+      const middle = (low + high) >> 1;
+      if ((this.#lineStarts[middle] ?? 0) <= offset) low = middle;
+      else high = middle;
+    }
+    return low + 1;
+  }
+
+  textOf(line: number): string {
+    return this.#text.slice(this.#lineStarts[line - 1], this.#lineStarts[line]).replace(/^\n|\s+$/g, "");
+  }
+
+  /** Where a mapping's key or a list's item starts, and the node of its value. */
+  #fieldOf({ value, children }: Node, step: string | number): { start: number; value?: Node } | undefined {
+    if (Array.isArray(value)) {
+      // The parser reports no node for some empty items, so an item may be at an earlier index among the nodes.
+      const wanted = value[Number(step)];
+      const atIndex = children[Number(step)];
+      const item = atIndex?.value === wanted ? atIndex : children.find((child) => child.value === wanted);
+      return item && { start: item.start, value: item };
+    }
+    const index = children.findLastIndex((child) => String(child.value) === String(step) && this.#isKey(child));
+    const key = children[index];
+    return key && { start: key.start, value: children[index + 1] };
+  }
+
+  #isKey({ end }: Node): boolean {
+    const colon = /\s*:/y;
+    colon.lastIndex = end;
+    return colon.test(this.#text);
+  }
+}

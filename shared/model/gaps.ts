@@ -1,0 +1,49 @@
+import { listed } from "../util/lists.ts";
+import { compare, excerpt } from "../util/text.ts";
+import type { CloudList, ClusterList } from "./inventory.ts";
+
+/** Something that an audit could not read. It is data and not a sentence, so that alerts can tell whether it is new. */
+export type Gap =
+  | { code: "cluster-unread"; cluster: string; list: ClusterList; detail: string }
+  | { code: "cloud-unread"; region?: string; list: CloudList; detail: string }
+  | { code: "no-cluster" }
+  | { code: "unaudited-clusters"; region?: string; service?: string; clusters: string[] }
+  | { code: "unaudited-attachments"; region: string; attachments: string[] }
+  | { code: "foreign-disk-list"; cluster: string }
+  | { code: "dropped-cluster"; cluster: string }
+  | { code: "velero-snapshots"; cluster: string };
+
+export function describeGap(gap: Gap): string {
+  switch (gap.code) {
+    case "cluster-unread":
+      return `cluster ${gap.cluster}: ${excerpt(gap.detail, 600)}`;
+    case "cloud-unread":
+      return excerpt(gap.detail, 600);
+    case "no-cluster":
+      return "no cluster was audited, so nothing shows which disks are in use; add --cluster-file or --context";
+    case "unaudited-clusters":
+      return `${gap.service ?? "The cloud"} also lists ${listed(gap.clusters)}; audit every cluster together, or pass --all-clusters if no other uses these disks`;
+    case "unaudited-attachments":
+      return `${gap.region}: a cluster that was not audited has disks attached (${listed(gap.attachments)}); audit it with the others`;
+    case "foreign-disk-list":
+      return `cluster ${gap.cluster}: none of the disks that its pods mount is among the disks read; supply the unfiltered list from its account and region, project or subscription`;
+    case "dropped-cluster":
+      return `cluster ${gap.cluster} was audited before and is not now; audit it again or, if it no longer exists, list it under goneClusters in the config`;
+    case "velero-snapshots":
+      return `cluster ${gap.cluster}: Velero keeps snapshots without their Kubernetes objects; compare them with its backups`;
+  }
+}
+
+/** The gaps as sorted sentences with no repeats, so that a cluster that is down gets one sentence for all its lists. */
+export const describeGaps = (gaps: readonly Gap[]): string[] => [...new Set(gaps.map(describeGap))].sort();
+
+/** A key that stays the same for as long as the gap lasts, even if its error text or its examples change. */
+export const keyOfGap = (gap: Gap): string =>
+  [gap.code, "cluster" in gap && gap.cluster, "region" in gap && gap.region, "list" in gap && gap.list]
+    .filter(Boolean)
+    .join(" ");
+
+export const byGap = (a: Gap, b: Gap): number =>
+  compare(keyOfGap(a), keyOfGap(b)) || compare(describeGap(a), describeGap(b));
+
+export const isUnreadList = ({ code }: Gap): boolean => code === "cluster-unread" || code === "cloud-unread";

@@ -1,0 +1,385 @@
+/** What an audit is given: clusters and cloud, cut down to the fields that rules use. Times are epoch milliseconds. */
+export interface Inventory {
+  clusters: Cluster[];
+  /** Absent when nobody asked for the cloud to be read. */
+  cloud?: Cloud;
+  /** What earlier audits saw. Only a deployment has it. */
+  memory?: Memory;
+}
+
+export type Labels = Readonly<Record<string, string>>;
+
+/** A list that was not read, or not in full. It must not be mistaken for an empty list. */
+export interface Unread<List extends string> {
+  list: List;
+  /** What went wrong and what to supply, as one sentence. */
+  reason: string;
+  /** `failed` is a live read, `partial` a dump with more pages, `omitted` a kind that a dump left out. */
+  why: "failed" | "partial" | "omitted";
+  /** The namespaces for which the list is complete all the same. */
+  exceptIn?: readonly string[];
+}
+
+export interface ClusterLists {
+  volumes: Volume[];
+  claims: Claim[];
+  classes: StorageClass[];
+  /** Only the pods that name some storage. */
+  pods: Pod[];
+  nodes: Node[];
+  namespaces: Namespace[];
+  workloads: Workload[];
+  autoscalers: Autoscaler[];
+  attachments: Attachment[];
+  snapshotContents: SnapshotContent[];
+  /** Absent if VolumeSnapshots were not read, or if a dump has none. */
+  volumeSnapshots?: VolumeSnapshot[];
+  /** Objects of the other custom kinds. A live audit reads them only if some claim looks abandoned. */
+  customObjects?: CustomObject[];
+  /** Velero restores that have not finished. */
+  restores: Named[];
+}
+
+export type ClusterList = keyof ClusterLists;
+
+export interface Cluster extends ClusterLists {
+  name: string;
+  runsVelero: boolean;
+  unread: Unread<ClusterList>[];
+  /** The custom kinds that the cluster serves. Present only if a live audit searched the custom objects. */
+  customKinds?: Resource[];
+  /** Kinds that an audit does not require, and that RBAC did not let it list. */
+  forbidden?: Resource[];
+  /**
+   * Whether the cloud lists this cluster. If it does, a later absence from that list shows that the cluster is gone.
+   */
+  managed?: boolean;
+  /** The config says that it runs elsewhere, and so uses none of the cloud's disks. */
+  outsideCloud?: boolean;
+  /** Read only for what-if. */
+  graph?: Graph;
+}
+
+/** Every object that was read, of any kind, with what decides whether it goes when another does. */
+export interface Graph {
+  members: Member[];
+  /** The kinds that were listed. An owner of such a kind that is not among the members no longer exists. */
+  listed: Resource[];
+  /** Why a kind that could own storage was not listed, by `Kind.group`. */
+  unlisted: Record<string, string>;
+}
+
+export interface Member extends CustomObject {
+  uid: string;
+  owners: readonly (Owner & { group: string; controller?: boolean })[];
+  finalizers: readonly string[];
+  isCustom: boolean;
+  /** Known only from another object's reference to it, so its finalizers are not. */
+  isUnread?: boolean;
+  helm?: HelmMarks;
+  /** The names of the Argo CD or Flux objects that track it. */
+  syncedBy?: readonly string[];
+  /** For a volume: the field of its spec that names the storage, if that is `nfs`, `hostPath` or `csi`. */
+  source?: string;
+}
+
+/** What a live object shows of its place in a Helm release. Only the release's stored manifest can confirm it. */
+export interface HelmMarks {
+  /** The release that its annotations name, as `namespace/name`. A hook has none. */
+  release?: string;
+  /** If it is a hook, the events at which Helm runs it. */
+  hooks?: readonly string[];
+  /** Set if it has `helm.sh/resource-policy: keep`. It is `by-hand` if only kubectl wrote that. */
+  keep?: "by-hand" | "unverified";
+  /** A clause that says why the release's marks may be only a copy, such as "a controller owns it". */
+  conflict?: string;
+  /** Whether its field managers prove that the controller that made it also copied the marks onto it. */
+  isCopy?: boolean;
+}
+
+export interface Resource {
+  group: string;
+  kind: string;
+  plural: string;
+}
+
+export interface CustomObject extends Named {
+  group: string;
+  kind: string;
+}
+
+export interface Named {
+  namespace: string;
+  name: string;
+}
+
+export interface Owner {
+  kind: string;
+  name: string;
+  uid: string;
+}
+
+export interface Metadata {
+  name: string;
+  uid: string;
+  createdAt: number;
+  deletedAt?: number;
+  labels: Labels;
+  annotations: Labels;
+  finalizers: readonly string[];
+  owners: readonly Owner[];
+}
+
+/** A cloud disk. The id may be vague, leaving out a project or a zone. */
+export interface DiskBacking {
+  type: "disk";
+  id: string;
+  zone?: string;
+}
+
+/** Where a PV's data is. */
+export type Backing =
+  | DiskBacking
+  | { type: "node-path"; node?: string; path: string }
+  | { type: "nfs"; server: string; path: string }
+  /** The storage of any other driver, whether CSI or built in. */
+  | { type: "csi"; driver: string; handle: string }
+  | { type: "other" };
+
+export interface NodeRequirement {
+  key: string;
+  operator: string;
+  values?: readonly string[];
+}
+
+export interface Volume extends Metadata {
+  phase: string;
+  phaseSince?: number;
+  message?: string;
+  policy: string;
+  className?: string;
+  sizeGiB: number | null;
+  backing: Backing;
+  /** A CSI volume's attributes, or the fields of an in-tree source. Absent for a cloud disk. They may hold secrets. */
+  attributes?: Labels;
+  /** Absent on a volume made by hand. */
+  provisioner?: string;
+  /** For a policy other than Retain: what would write it again, such as "kubectl apply". */
+  policyComesFrom?: string;
+  claimRef?: Named & { uid?: string };
+  /** The uid of the volume's former claim. It is set only while a pv-auditor delete has the volume reserved. */
+  releasedFrom?: string;
+  /** A node fits if it meets every requirement of any one term. */
+  affinity: readonly (readonly NodeRequirement[])[];
+}
+
+export interface Claim extends Metadata {
+  namespace: string;
+  phase: string;
+  volumeName?: string;
+  className?: string;
+  sizeGiB: number | null;
+  /** The `Unused` condition, on clusters that report it. */
+  usage?: { unused: boolean; since: number };
+  /** The claim that this one is cloned from. */
+  source?: Named;
+  /** The field managers of `spec.accessModes`. That field is set only once, so they show what made the claim. */
+  creators?: readonly string[];
+  /** A Retain field in the applied manifest that Kubernetes dropped. */
+  ignoredRetain?: string;
+}
+
+export interface StorageClass {
+  name: string;
+  policy: string;
+  bindingMode?: string;
+  provisioner?: string;
+  parameters?: Labels;
+  isDefault?: boolean;
+}
+
+export interface Mounter extends Named {
+  claims: readonly string[];
+  /** The ids of the disks that are named inline, without a claim or volume. */
+  disks: readonly string[];
+  /** Any other storage that is named inline. */
+  inline?: readonly Backing[];
+  /** The folders that are mounted by `subPath` from within a claim. They may hold other volumes' data. */
+  subPaths?: readonly { claim: string; path: string }[];
+}
+
+export interface Pod extends Mounter {
+  phase: string;
+  node?: string;
+  createdAt: number;
+  deletedAt?: number;
+  owner?: Owner;
+}
+
+/** Anything that can make a pod. An empty namespace means that it may do so in any. */
+export interface Workload extends Mounter {
+  kind: string;
+  set?: Replicas;
+}
+
+/** The part of a StatefulSet that decides which claims are its own. */
+export interface Replicas {
+  start: number;
+  count: number;
+  templates: readonly { name: string; ignoredRetain?: string }[];
+  owner?: Owner;
+  /** Whether the StatefulSet's claim retention policy has `whenScaled: Delete`. */
+  deletesWhenScaled?: boolean;
+  /** Likewise `whenDeleted`. */
+  deletesWithSet?: boolean;
+}
+
+export interface Autoscaler extends Named {
+  kind: string;
+  target: { kind: string; name: string };
+  max: number;
+}
+
+export interface Node {
+  name: string;
+  uid: string;
+  labels: Labels;
+  instanceId?: string;
+  region?: string;
+  /** Its project or subscription. Absent in a cloud whose areas are its regions. */
+  location?: string;
+}
+
+export interface Namespace {
+  name: string;
+  uid: string;
+  labels: Labels;
+  annotations: Labels;
+  deletedAt?: number;
+  /** For a namespace that is being deleted: the messages of its conditions, which say what blocks the deletion. */
+  obstacles?: readonly string[];
+}
+
+export interface Attachment {
+  name: string;
+  createdAt: number;
+  node: string;
+  attached: boolean;
+  volumeName?: string;
+  diskId?: string;
+}
+
+export interface SnapshotContent {
+  name: string;
+  snapshotIds: readonly string[];
+  /** The volume handle being snapshotted, until the snapshot is ready. */
+  reading?: string;
+  createdAt?: number;
+  deletedAt?: number;
+  labels?: Labels;
+  annotations?: Labels;
+  policy?: string;
+  sizeGiB?: number | null;
+  /** The VolumeSnapshot that it is bound to. Absent on an imported snapshot that has not been bound yet. */
+  snapshotRef?: Named & { uid?: string };
+}
+
+export interface VolumeSnapshot extends Metadata {
+  namespace: string;
+  /** The name of the claim that the snapshot was taken of. Absent on an imported snapshot. */
+  source?: string;
+}
+
+export type CloudList = "disks" | "snapshots" | "clusters";
+
+/** What was read of the clouds. One list of disks covers a location: a region, a project or a subscription. */
+export interface Cloud {
+  /** The locations whose disks were asked for. */
+  locations: string[];
+  disks: Disk[];
+  /** True if only snapshots were asked for, so an empty `disks` does not mean that there are none. */
+  withoutDisks?: boolean;
+  snapshots: Snapshot[];
+  /** True if only disks were asked for, so an empty `snapshots` does not mean that there are none. */
+  withoutSnapshots?: boolean;
+  /** Managed clusters that are not among the audited ones. */
+  otherClusters: { name: string; location: string }[];
+  /** The names of clusters that the cloud lists with no endpoint yet. They are not audited, and hold no disks. */
+  unstartedClusters?: string[];
+  /** The lists that were not read. An entry with no location applies to every location. */
+  unread: (Unread<CloudList> & { location?: string })[];
+}
+
+export interface Disk {
+  id: string;
+  region: string;
+  zone: string;
+  type: string;
+  sizeGiB: number;
+  iops?: number;
+  throughput?: number;
+  state: string;
+  createdAt: number;
+  /** The ids of the instances that the disk is attached to. Null stands for a resource that the cloud manages. */
+  attachedTo: readonly (string | null)[];
+  /** Owned by a cloud service, not by the account's users. */
+  managed: boolean;
+  encrypted?: boolean;
+  /** In a cloud where a later disk can have the same id: what tells the two apart. */
+  uid?: string;
+  /** When it was last detached, if the cloud says. */
+  detachedAt?: number;
+  /** A performance tier that it pays for, where that is not decided by its size. */
+  tier?: string;
+  description?: string;
+  /** What keeps it, other than a tag. It completes "the disk …". */
+  keptBecause?: string;
+  /** Why it cannot be deleted with a way back. It completes "its disk …". */
+  undeletable?: string;
+  /** A sentence on what its source cannot show. */
+  caveat?: string;
+  tags: Labels;
+}
+
+export interface Snapshot {
+  id: string;
+  region?: string;
+  diskId?: string;
+  diskUid?: string;
+  sizeGiB: number;
+  state: string;
+  archived: boolean;
+  /** Its key in the prices, if not `snapshot` or `snapshot-archive`. */
+  type?: string;
+  description?: string;
+  /** As for a disk. */
+  keptBecause?: string;
+  caveat?: string;
+  createdAt: number;
+  tags: Labels;
+}
+
+export interface Memory {
+  /** By disk id, the last cluster and claim that had it. */
+  owners: ReadonlyMap<string, { cluster: string; claim: string | null } & RememberedOwner>;
+  /** The volumes seen earlier whose data would stay behind if their PersistentVolume were deleted. */
+  volumes: readonly RememberedVolume[];
+  /** Clusters that were audited once and are not now, and that nothing shows to be gone. */
+  droppedClusters?: readonly string[];
+}
+
+export interface RememberedOwner {
+  /** The team or person. */
+  owner?: string;
+  /** Whether the claim itself named them. */
+  isClaims?: boolean;
+}
+
+export interface RememberedVolume extends RememberedOwner {
+  cluster: string;
+  name: string;
+  uid: string;
+  claim: string | null;
+  sizeGiB: number | null;
+  backing: Backing;
+}

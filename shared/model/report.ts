@@ -1,0 +1,107 @@
+import type { Gap } from "./gaps.ts";
+import type { Withheld } from "./withheld.ts";
+
+/** In the order that reports show them: data at risk first. */
+export const VERDICTS = ["at-risk", "broken", "leak", "unknown", "idle", "kept"] as const;
+export type Verdict = (typeof VERDICTS)[number];
+
+export const isWaste = (verdict: Verdict): boolean => verdict !== "at-risk" && verdict !== "broken";
+
+export const needsAPerson = (verdict: Verdict): boolean => verdict === "leak" || !isWaste(verdict);
+
+export const RULES = [
+  "released-volume",
+  "failed-reclaim",
+  "unclaimed-volume",
+  "abandoned-claim",
+  "scaled-down-claim",
+  "idle-claim",
+  "orphaned-disk",
+  "orphaned-snapshot",
+  "recycle-policy",
+  "policy-mismatch",
+  "misplaced-policy",
+  "terminating-in-use",
+  "shared-disk",
+  "stale-owner",
+  "blocked-rebind",
+  "missing-disk",
+  "stranded-volume",
+  "stale-attachment",
+  "stuck-terminating",
+  "backing-data-left",
+  "deleted-on-scale-down",
+  "unused-snapshot",
+] as const;
+export type RuleName = (typeof RULES)[number];
+
+/** The name of a cloud in shared/providers/registry.ts. */
+export type ProviderName = string;
+
+export const OFFERS = ["delete", "rebind", "protect", "keep", "unkeep"] as const;
+export type Offer = (typeof OFFERS)[number];
+
+export interface Finding {
+  /** An id that stays the same in every audit, for the same rule and objects. */
+  id: string;
+  rule: RuleName;
+  verdict: Verdict;
+  /** The cloud of its disk or snapshot. */
+  provider: ProviderName | null;
+  cluster: string | null;
+  /** `namespace/name`. For a Released volume, the claim that it had. */
+  claim: string | null;
+  volume: string | null;
+  disk: string | null;
+  snapshot: string | null;
+  /** The claim's namespace or, for a disk with no volume, the one in its tags. */
+  namespace: string | null;
+  /** The team or person that a label, annotation or tag names. */
+  owner: string | null;
+  /** The release or operator's object that it was for, or else its claim's name with the numbers left open. */
+  app: string | null;
+  region: string | null;
+  /** The reclaim policy of its PV. */
+  reclaimPolicy: string | null;
+  sizeGiB: number | null;
+  /** US dollars, to the cent. Null if any rate is unknown. */
+  monthlyCost: number | null;
+  /** When the storage became unused, if Kubernetes or the cloud reports that. */
+  unusedSince: string | null;
+  /** A few words, shared by the findings that have the same cause. */
+  cause: string;
+  summary: string;
+  evidence: string[];
+  remedy: string;
+  prevention: string;
+  actions: Offer[];
+  /** Why `delete` is not among the actions, where the verdict alone does not explain it. */
+  withheld: Withheld[];
+}
+
+export interface Total {
+  count: number;
+  /** The sum of the known costs. */
+  monthlyCost: number;
+}
+
+export interface Report {
+  schemaVersion: 1;
+  asOf: string;
+  /** `gaps` are sentences, and `codes` the same gaps as data. */
+  coverage: { complete: boolean; gaps: string[]; codes: Gap[] };
+  pricing: {
+    source: "bundled" | "live";
+    /** The clouds whose list prices these are. Empty if no cloud was read. */
+    providers?: ProviderName[];
+    /** The day that the rates are from or, with several clouds, the earliest. */
+    asOf: string;
+    discountPercent: number;
+    /** How many waste findings have no price. */
+    unpriced: number;
+  };
+  totals: Record<Verdict, Total>;
+  /** How many more findings there would be with a minimum age of 0. */
+  hiddenByMinAge: number;
+  findings: Finding[];
+}

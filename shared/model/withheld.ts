@@ -1,0 +1,53 @@
+import { listed } from "../util/lists.ts";
+import { describeGap, type Gap } from "./gaps.ts";
+import type { Finding, Offer } from "./report.ts";
+
+/** Why a finding that is a leak, or very nearly one, does not offer delete. */
+export type Withheld =
+  | { code: "velero-restore"; cluster: string; restore: string }
+  | { code: "coverage-gap"; gap: Gap }
+  | { code: "keep-mark-left" }
+  | { code: "snapshot-unfinished" }
+  | { code: "disk-not-read" }
+  | { code: "disk-not-available"; state: string }
+  | { code: "not-tagged" }
+  | { code: "undeletable"; detail: string }
+  | { code: "vague-handle" }
+  | { code: "made-by-hand" }
+  | { code: "left-to-driver" }
+  | { code: "is-snapshot" };
+
+export function describeWithheld(why: Withheld): string {
+  switch (why.code) {
+    case "velero-restore":
+      return `Velero Restore ${why.restore} is running in cluster ${why.cluster}`;
+    case "coverage-gap":
+      return describeGap(why.gap);
+    case "keep-mark-left":
+      return "its keep mark is past its last day, and must be removed first, with unkeep";
+    case "snapshot-unfinished":
+      return "a snapshot of it is not finished";
+    case "disk-not-read":
+      return "its disk was not read, so it could not be snapshotted first";
+    case "disk-not-available":
+      return `its disk is in state ${why.state}`;
+    case "not-tagged":
+      return "its disk lacks Kubernetes' tags, and actions.onlyKubernetesDisks keeps this deployment from such disks";
+    case "undeletable":
+      return `its disk ${why.detail}`;
+    case "vague-handle":
+      return "its handle could mean more than one disk";
+    case "made-by-hand":
+      return "the volume was made by hand, so deleting it would free nothing";
+    case "left-to-driver":
+      return "only its driver can remove the data, and the driver has not done so";
+    case "is-snapshot":
+      return "pv-auditor does not delete any snapshot but its own, since that cannot be undone";
+  }
+}
+
+export const withheldSentence = (reasons: readonly Withheld[]): string =>
+  `Delete is withheld for now: ${listed(reasons.map(describeWithheld))}.`;
+
+export const whyNotOffered = ({ withheld, summary }: Pick<Finding, "withheld" | "summary">, offer: Offer): string =>
+  offer === "delete" && withheld.length > 0 ? withheldSentence(withheld) : summary;

@@ -1,0 +1,44 @@
+import { InputError } from "../../util/errors.ts";
+import type { CloudDescriptor } from "../descriptor.ts";
+import { AWS_RULES } from "./rules.ts";
+
+const REGION = { pattern: /^[a-z]{2,4}(-[a-z]+){1,2}-\d+$/, hint: "expected a region such as eu-west-1" };
+
+function regionFromEnvironment(): string {
+  const region = process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION;
+  if (region) return region;
+  throw new InputError("the cluster has EBS disks, but nothing in it names a region. Pass --region, or --no-cloud.");
+}
+
+export const AWS = {
+  ...AWS_RULES,
+  title: "AWS",
+  hasDryRun: true,
+  config: {
+    key: "accounts",
+    accountId: { pattern: /^\d{12}$/, hint: 'expected 12 digits in quotes, as "111122223333"' },
+    settings: {
+      externalId: {
+        pattern: /^[\w+=,.@:/-]{2,1224}$/,
+        hint: "expected letters, digits and +=,.@:/-",
+        description: "Set on every account but the stack's own: its roles are then assumed.",
+        stackOnly: { required: "never" },
+      },
+    },
+    location: {
+      ...REGION,
+      flag: "region",
+      key: "regions",
+      flagHelp: "an AWS region whose EBS disks to read",
+      fromName: (region) => region,
+      toName: (region) => region,
+      fallback: regionFromEnvironment,
+    },
+    clusterFixes: (role) => ({
+      refused: `on EKS, give this role an access entry in the group pv-auditor-${role}`,
+      unreachable: "a private endpoint needs a relay in its VPC, whose security group it admits on port 443",
+      denied: `put this identity in the group pv-auditor-${role}`,
+    }),
+  },
+  connect: async (options) => (await import("./connect.ts")).connectToAws(options),
+} as const satisfies CloudDescriptor;

@@ -1,0 +1,213 @@
+import { charge } from "../../audit/cost.ts";
+import { parseShareHandle } from "../../audit/knowledge/file-shares.ts";
+import type {
+  Advice,
+  CloudRules,
+  DiskOrigin,
+  DiskStatus,
+  SnapshotOrigin,
+  SnapshotStatus,
+} from "../../model/cloud-rules.ts";
+import type { Backing, Disk, Node, Snapshot } from "../../model/inventory.ts";
+import { shortName } from "../../model/names.ts";
+import type { Rates } from "../../model/prices.ts";
+import { isObject } from "../../util/fields.ts";
+import { memoize } from "../../util/memoize.ts";
+import { command } from "../../util/shell.ts";
+import type { KubernetesNames } from "../descriptor.ts";
+import { DASHED, DASHED_KEEP, HELD_BY_TOOLS } from "../marks.ts";
+import type { Listing } from "../provider.ts";
+import bundledPrices from "./prices.json" with { type: "json" };
+import { type AzureRecipe, hasOwnSpeeds, toDisk, toSnapshot } from "./resources.ts";
+import { diskOf, groupIn, idIn, locationIn, machineOf, regionOfZone, volumeSource, withDisk } from "./volumes.ts";
+
+/** Every other state is some kind of use: by a machine that is running or stopped, an export, or an upload. */
+const DISK_STATUS: Record<string, DiskStatus> = {
+  Unattached: "detached",
+  Creating: "creating",
+  Updating: "creating",
+  Deleting: "deleting",
+  Failed: "failed",
+  Canceled: "failed",
+};
+const SNAPSHOT_STATUS: Record<string, SnapshotStatus> = {
+  Succeeded: "complete",
+  Creating: "in-progress",
+  Updating: "in-progress",
+  Copying: "in-progress",
+};
+
+/** The resource group for safety snapshots, unless the config or a flag names another. */
+export const DEFAULT_SNAPSHOT_GROUP = "pv-auditor-snapshots";
+
+export const CREATED_FOR = "kubernetes.io-created-for";
+export const BY_DRIVER = { "k8s-azure-created-by": "kubernetes-azure-dd" };
+
+const isByDriver = (tags: Disk["tags"]): boolean =>
+  [tags["k8s-azure-created-by"], tags["created-by"]].includes("kubernetes-azure-dd");
+
+function diskOrigin({ tags }: Disk): DiskOrigin {
+  const [volumeName, claimName, claimNamespace] = ["pv-name", "pvc-name", "pvc-namespace"].map(
+    (name) => tags[`${CREATED_FOR}-${name}`],
+  );
+  const isForVolume = isByDriver(tags) || Boolean(volumeName ?? claimName);
+  return { isForVolume, isForDriver: isForVolume, volumeName, claimName, claimNamespace, clusters: [] };
+}
+
+/** Backup tools copy a disk's tags to its snapshots, so only the driver's tag for a source shows that it took one. */
+const snapshotOrigin = ({ id, tags }: Snapshot): SnapshotOrigin => ({
+  takenAs: "source_volume_id" in tags ? shortName(id) : undefined,
+  isSafetySnapshot: DASHED.action in tags,
+});
+
+/** By a tier's number, the most GiB that it holds. Standard HDD's tiers begin at 4. */
+const TIER_SIZES = [
+  [1, 4],
+  [2, 8],
+  [3, 16],
+  [4, 32],
+  [6, 64],
+  [10, 128],
+  [15, 256],
+  [20, 512],
+  [30, 1024],
+  [40, 2048],
+  [50, 4096],
+  [60, 8192],
+  [70, 16_384],
+  [80, 32_767],
+] as const;
+const TIER_LETTERS: Record<string, string> = { Premium: "P", StandardSSD: "E", Standard: "S" };
+const PREMIUM_V2_INCLUDES = { iops: 3000, mbps: 125 };
+
+/** The smallest tier that holds the disk or, for a Premium disk, a higher one that it has been set to. */
+function billedTier({ type, sizeGiB, tier }: Disk): string | undefined {
+  const letter = TIER_LETTERS[type.split("_")[0] ?? ""];
+  const [bySize] = TIER_SIZES.find(([number, most]) => sizeGiB <= most && (letter !== "S" || number >= 4)) ?? [];
+  const chosen = letter === "P" ? Number(tier?.match(/^P(\d+)$/)?.[1] ?? 0) : 0;
+  return letter && bySize ? letter + Math.max(bySize, chosen) : undefined;
+}
+
+function diskCost(disk: Disk, rates: Rates): number {
+  const { type, sizeGiB, iops = Number.NaN, throughput = Number.NaN } = disk;
+  if (!hasOwnSpeeds(type)) return rates.tiers?.[billedTier(disk) ?? ""] ?? Number.NaN;
+  const free = type.startsWith("PremiumV2") ? PREMIUM_V2_INCLUDES : { iops: 0, mbps: 0 };
+  return (
+    charge(sizeGiB, rates.gibMonth) +
+    charge(iops - free.iops, rates.iopsMonth) +
+    charge(throughput - free.mbps, rates.mibpsMonth)
+  );
+}
+
+const subscriptionIn = (id: string): string => id.split("/")[2] ?? "";
+
+/** AKS deletes its node resource group, with all that is in it. That group's name is on each node, and starts with MC_ by default. */
+function goesWithCluster(storage: Backing | { id: string }, nodes: readonly Node[]): boolean | undefined {
+  const group = "id" in storage ? groupIn(storage.id) : groupOfShare(storage, nodes);
+  const isDefaultName = shortName(group).startsWith("mc_");
+  const groups = nodeGroupsOf(nodes);
+  if (!groups.has(group)) return groups.size > 0 ? false : undefined;
+  return isDefaultName || groups.get(group) || undefined;
+}
+
+/** A provisioned file share's handle names its resource group, which is in the nodes' subscription. */
+function groupOfShare(backing: Backing, nodes: readonly Node[]): string {
+  const subscription = nodes.find(({ location }) => location)?.location;
+  return `${subscription}/resourcegroups/${backing.type === "csi" && parseShareHandle(backing)?.group}`;
+}
+
+/** The resource groups of the nodes, and whether each has a node that AKS labels as its own. */
+const nodeGroupsOf = memoize((nodes: readonly Node[]) => {
+  const groups = new Map<string, boolean>();
+  for (const { instanceId, labels } of nodes)
+    if (instanceId)
+      groups.set(groupIn(instanceId), groups.get(groupIn(instanceId)) || "kubernetes.azure.com/cluster" in labels);
+  return groups;
+});
+
+const advice: Advice = {
+  service: "Azure",
+  clusterService: "AKS",
+  managedBy: "an Azure service",
+  describeDisk(disk) {
+    const { type, sizeGiB, iops, throughput } = disk;
+    const tier = billedTier(disk);
+    return [
+      `${sizeGiB} GiB of ${type}`,
+      tier && `billed as ${tier}`,
+      iops && `${iops} IOPS`,
+      throughput && `${throughput} MB/s`,
+    ]
+      .filter(Boolean)
+      .join(", ");
+  },
+  deleteDisk: (id) => command`az disk delete --ids ${id}`,
+  deleteSnapshot: ({ id }) => command`az snapshot delete --ids ${id}`,
+  findDeletedDisk: (id) =>
+    `Look in Azure Backup, and for a snapshot: ${command`az snapshot list --subscription ${subscriptionIn(id)} --query ${"[].[id,creationData.sourceResourceId]"} --output table`}.`,
+  findSafetySnapshots: (actionIds, location) =>
+    command`az snapshot list --subscription ${subscriptionIn(location)} --query ${`[?starts_with(name,'pv-auditor-${actionIds.replace("*", "")}')].id`}`,
+  preventDeletedDisk:
+    "Keep clean-up scripts away from disks tagged k8s-azure-created-by: a detached disk may be in use.",
+  preventRetriedCreate: "Upgrade the Azure Disk CSI driver.",
+  preventUnnamedCluster: "",
+};
+
+const listing = (noun: "disk" | "snapshot"): Omit<Listing<unknown>, "reduce"> => {
+  const isItem = (item: unknown): boolean =>
+    isObject(item) && Boolean(idIn(String(item.id))?.includes(`/microsoft.compute/${noun}s/`));
+  // Of the two, only snapshots can be listed for a whole subscription.
+  const command = noun === "disk" ? "az disk list --resource-group GROUP" : "az snapshot list";
+  return {
+    of: `Azure ${noun}s`,
+    command,
+    idKey: "id",
+    itemsIn(document) {
+      const { value } = document;
+      if (Array.isArray(value)) return value.length === 0 || value.some(isItem) ? value : undefined;
+      return isItem(document) ? [document] : undefined;
+    },
+    whyPartial: ({ nextLink }, isLast) =>
+      isLast && nextLink ? `is one page of a longer list (it has a nextLink); run ${command}` : undefined,
+  };
+};
+
+const caveat = "A file does not show Azure's locks, one of which would keep it. A live audit reads them.";
+
+export const AZURE_RULES: CloudRules & KubernetesNames & { locationsAreRegions: false } = {
+  name: "azure",
+  locationsAreRegions: false,
+  owns: (id) => id.startsWith("/subscriptions/"),
+  parseId: (id) => ({ location: locationIn(id), accessGroup: groupIn(id) }),
+  allowsDiskWithoutZone: true,
+  idIn,
+  regionOfZone,
+  diskOf,
+  withDisk,
+  volumeSource,
+  machineOf,
+  diskOrigin,
+  snapshotOrigin,
+  diskCost,
+  bundledPrices,
+  advice,
+  goesWithCluster,
+  zoneKeys: ["topology.disk.csi.azure.com/zone"],
+  diskStatus: ({ state, attachedTo }) => (attachedTo.length > 0 ? "attached" : (DISK_STATUS[state] ?? "attached")),
+  snapshotStatus: ({ state }) => SNAPSHOT_STATUS[state] ?? "failed",
+  heldBy: {
+    disk: [
+      { by: "Azure Service Operator", key: /^serviceoperator\.azure\.com/i },
+      { by: "Site Recovery", key: /^asr-?replicadisk$/i },
+      ...HELD_BY_TOOLS,
+    ],
+    snapshot: [{ by: "Velero", key: /^velero\.io-backup$/i }],
+  },
+  keep: { ...DASHED_KEEP, mostTags: 50, ignoresCase: true },
+  inTreeField: "azureDisk",
+  sizeOf: (recipe) => Number((recipe as AzureRecipe).body?.properties?.diskSizeGB),
+  listings: {
+    disks: { ...listing("disk"), reduce: (raw) => ({ ...toDisk(raw), caveat }) },
+    snapshots: { ...listing("snapshot"), reduce: (raw) => ({ ...toSnapshot(raw), caveat }) },
+  },
+};

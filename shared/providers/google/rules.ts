@@ -1,0 +1,153 @@
+import { charge } from "../../audit/cost.ts";
+import type {
+  Advice,
+  CloudRules,
+  DiskOrigin,
+  DiskStatus,
+  SnapshotOrigin,
+  SnapshotStatus,
+} from "../../model/cloud-rules.ts";
+import type { Disk, Snapshot } from "../../model/inventory.ts";
+import { shortName } from "../../model/names.ts";
+import type { Rates } from "../../model/prices.ts";
+import { listed } from "../../util/lists.ts";
+import { command } from "../../util/shell.ts";
+import type { KubernetesNames } from "../descriptor.ts";
+import { DASHED, DASHED_KEEP, HELD_BY_TOOLS } from "../marks.ts";
+import type { Listing } from "../provider.ts";
+import { couldMatch, idIn, parseId, regionOfGoogleZone } from "./ids.ts";
+import bundledPrices from "./prices.json" with { type: "json" };
+import { factsIn, type GoogleRecipe, itemsOfPage, type Page, toDisk, toSnapshot, unreachableIn } from "./resources.ts";
+import { DRIVER, diskOf, machineOf, withDisk } from "./volumes.ts";
+
+const DISK_STATUS: Record<string, DiskStatus> = {
+  READY: "detached",
+  CREATING: "creating",
+  RESTORING: "creating",
+  DELETING: "deleting",
+};
+const SNAPSHOT_STATUS: Record<string, SnapshotStatus> = {
+  READY: "complete",
+  CREATING: "in-progress",
+  UPLOADING: "in-progress",
+};
+
+export const CREATED_FOR = "kubernetes.io/created-for";
+/** The whole description, where the driver was not asked to record names. */
+const BY_DRIVER = /created by GCE-PD CSI Driver$/;
+
+/** GKE's labels are no evidence of a volume, since a node's boot disk has them too. */
+function diskOrigin({ description = "", tags }: Disk): DiskOrigin {
+  const facts = factsIn(description);
+  const volumeName = facts[`${CREATED_FOR}/pv/name`];
+  const claimName = facts[`${CREATED_FOR}/pvc/name`];
+  const isForVolume =
+    Boolean(volumeName ?? claimName) || facts["storage.gke.io/created-by"] === DRIVER || BY_DRIVER.test(description);
+  const cluster = tags["goog-k8s-cluster-name"];
+  return {
+    isForVolume,
+    isForDriver: isForVolume,
+    volumeName,
+    claimName,
+    claimNamespace: facts[`${CREATED_FOR}/pvc/namespace`],
+    clusters: cluster ? [cluster] : [],
+  };
+}
+
+function snapshotOrigin({ id, description = "", tags }: Snapshot): SnapshotOrigin {
+  const facts = factsIn(description);
+  const takenAs =
+    facts[`${CREATED_FOR}/volumesnapshotcontent/name`] ??
+    (BY_DRIVER.test(description) && /^snapshot/i.test(description) ? shortName(id) : undefined);
+  // Velero expires its own snapshots, and names them in the description, where no mark is looked for.
+  return { takenAs: "velero.io/backup" in facts ? undefined : takenAs, isSafetySnapshot: DASHED.action in tags };
+}
+
+const BALANCED_INCLUDES = { iops: 3000, mibps: 140 };
+
+function diskCost({ type, sizeGiB, iops = Number.NaN, throughput = Number.NaN }: Disk, rates: Rates): number {
+  const storage = charge(sizeGiB, rates.gibMonth);
+  if (/^pd-(standard|balanced|ssd)(-regional)?$/.test(type)) return storage;
+  if (/^(pd|hyperdisk)-extreme$/.test(type)) return storage + charge(iops, rates.iopsMonth);
+  if (/^hyperdisk-(throughput|ml)$/.test(type)) return storage + charge(throughput, rates.mibpsMonth);
+  if (!type.startsWith("hyperdisk-balanced")) return Number.NaN;
+  return (
+    storage +
+    charge(iops - BALANCED_INCLUDES.iops, rates.iopsMonth) +
+    charge(throughput - BALANCED_INCLUDES.mibps, rates.mibpsMonth)
+  );
+}
+
+const projectIn = (id: string): string => id.split("/")[1] ?? "";
+
+const advice: Advice = {
+  service: "Compute Engine",
+  clusterService: "GKE",
+  managedBy: "a Google service",
+  describeDisk: ({ type, sizeGiB, iops, throughput }) =>
+    [`${sizeGiB} GiB of ${type}`, iops && `${iops} IOPS`, throughput && `${throughput} MiB/s`]
+      .filter(Boolean)
+      .join(", "),
+  deleteDisk: (id) => command`gcloud compute disks delete ${id} --project ${projectIn(id)}`,
+  deleteSnapshot: ({ id }) => command`gcloud compute snapshots delete ${shortName(id)} --project ${projectIn(id)}`,
+  findDeletedDisk: (id) =>
+    `Look for a snapshot: ${command`gcloud compute snapshots list --project ${projectIn(id)} --filter ${`sourceDisk~/${shortName(id)}$`}`}.`,
+  findSafetySnapshots: (actionIds, location) =>
+    command`gcloud compute snapshots list --project ${projectIn(location)} --filter ${`labels.${DASHED.action}:${actionIds}`}`,
+  preventDeletedDisk:
+    "Keep clean-up scripts away from disks whose description names a claim: a detached disk may be in use.",
+  preventRetriedCreate: "Upgrade the Persistent Disk CSI driver.",
+  preventUnnamedCluster: "",
+};
+
+const listing = (noun: "disk" | "snapshot"): Omit<Listing<unknown>, "reduce"> => ({
+  of: `Google ${noun}s`,
+  command: `gcloud compute ${noun}s list --format=json`,
+  idKey: "selfLink",
+  itemsIn(document) {
+    if (new RegExp(`^compute#${noun}(Aggregated)?List$`).test(String(document.kind)))
+      return itemsOfPage(document as Page);
+    return idIn(String(document.selfLink))?.includes(`/${noun}s/`) ? [document] : undefined;
+  },
+  whyPartial(page, isLast) {
+    const unreachable = unreachableIn(page as Page);
+    if (unreachable.length > 0) return `says that ${listed(unreachable)} could not be listed; list the ${noun}s again`;
+    return isLast && page.nextPageToken
+      ? `is one page of a longer list (it has a nextPageToken); run gcloud compute ${noun}s list --format=json`
+      : undefined;
+  },
+});
+
+export const GOOGLE_RULES: CloudRules & KubernetesNames & { locationsAreRegions: false } = {
+  name: "google",
+  locationsAreRegions: false,
+  owns: (id) => id.startsWith("projects/"),
+  parseId,
+  couldMatch,
+  idIn,
+  diskOf,
+  withDisk,
+  machineOf,
+  diskOrigin,
+  snapshotOrigin,
+  diskCost,
+  bundledPrices,
+  advice,
+  regionOfZone: regionOfGoogleZone,
+  zoneKeys: ["topology.gke.io/zone"],
+  diskStatus: ({ state, attachedTo }) => (attachedTo.length > 0 ? "attached" : (DISK_STATUS[state] ?? "failed")),
+  snapshotStatus: ({ state }) => SNAPSHOT_STATUS[state] ?? "failed",
+  heldBy: {
+    disk: [{ by: "kops, for etcd", key: /^k8s-io-etcd-/ }, ...HELD_BY_TOOLS],
+    snapshot: [],
+  },
+  // A label holds only lower-case letters, digits and dashes, so the reason stays on the volume and the claim.
+  keep: { ...DASHED_KEEP, mostTags: 64, storedNote: (note) => note.replace(/:.*/s, "").replaceAll(" ", "-") },
+  volumeSource: (volumeHandle) => ({ csi: { driver: DRIVER, volumeHandle } }),
+  inTreeField: "gcePersistentDisk",
+  sizeOf: (recipe) => Number((recipe as GoogleRecipe).body?.sizeGb),
+  listings: {
+    disks: { ...listing("disk"), reduce: (raw) => toDisk(raw) },
+    snapshots: { ...listing("snapshot"), reduce: (raw) => toSnapshot(raw) },
+  },
+};

@@ -1,0 +1,142 @@
+import { createReadStream } from "node:fs";
+import { stat } from "node:fs/promises";
+import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
+import { InputError, messageOf } from "./errors.ts";
+
+export const LIMITS = { jsonMiB: 500, yamlMiB: 200, depth: 100, aliasedValues: 100_000 };
+
+/** `-` is standard input. */
+export const nameOfFile = (file: string): string => (file === "-" ? "standard input" : file);
+
+export const badFile = (file: string, cause: string): InputError => new InputError(`${nameOfFile(file)}: ${cause}`);
+
+/** The JSON or YAML documents in a file, whatever its extension. */
+export async function readDocuments(file: string): Promise<unknown[]> {
+  return (await readSource(file)).documents.filter((document) => document !== null && document !== undefined);
+}
+
+export interface Source {
+  text: string;
+  /** Includes empty documents, so that indexes match the file. */
+  documents: unknown[];
+}
+
+interface ReadingOptions {
+  /** May give a better error for text that does not parse. */
+  explain?(text: string): InputError | undefined;
+  /** Of a repeated key, takes the last, as Helm and kubectl do. */
+  allowsRepeats?: boolean;
+}
+
+export async function readSource(
+  file: string,
+  { explain, allowsRepeats = false }: ReadingOptions = {},
+): Promise<Source> {
+  const bytes = await readBytes(file);
+  const text = legacyHookDecode(bytes, "utf-8");
+  try {
+    return await parse(file, text, allowsRepeats);
+  } catch (error) {
+    const type = await (await import("file-type")).fileTypeFromBuffer(bytes);
+    if (type && ARCHIVES.includes(type.ext))
+      throw badFile(file, `it is an archive (${type.ext}). Unpack it, and give what comes out.`);
+    throw explain?.(text) ?? error;
+  }
+}
+
+/** Appending one command's output to another's leaves `}` then `{`, which no single document has. */
+export const BETWEEN_JSON = /(?<=\})\s*\n(?=\{)/g;
+export const isJson = (text: string): boolean => /^\s*[{[]/.test(text);
+
+const ARCHIVES = ["zip", "tar", "tar.gz", "gz", "bz2", "xz", "zst", "7z"];
+
+async function parse(file: string, text: string, allowsRepeats: boolean): Promise<Source> {
+  if (!/\S/.test(text)) throw badFile(file, "it is empty. Did the command that made it fail?");
+  const documents = isJson(text) ? parseJson(file, text) : await parseYaml(file, text, allowsRepeats);
+  checkShape(file, documents, text.length + LIMITS.aliasedValues);
+  return { text, documents };
+}
+
+const REASONS: Record<string, string> = {
+  ENOENT: "there is no such file.",
+  EISDIR: "it is a folder, not a file.",
+  EACCES: "permission to read it was denied.",
+};
+
+async function readBytes(file: string): Promise<Buffer> {
+  const refuseOver = (bytes: number): void => {
+    if (bytes > LIMITS.jsonMiB * 2 ** 20)
+      throw badFile(
+        file,
+        `it is over the limit of ${LIMITS.jsonMiB} MiB. Dump each kind to its own file, or audit live.`,
+      );
+  };
+  const chunks: Buffer[] = [];
+  let size = 0;
+  try {
+    if (file !== "-") refuseOver((await stat(file)).size);
+    for await (const chunk of file === "-" ? process.stdin : createReadStream(file, { highWaterMark: 2 ** 20 })) {
+      size += chunk.length;
+      refuseOver(size);
+      chunks.push(chunk);
+    }
+  } catch (error) {
+    if (error instanceof InputError) throw error;
+    throw badFile(file, REASONS[(error as NodeJS.ErrnoException).code ?? ""] ?? messageOf(error));
+  }
+  return Buffer.concat(chunks);
+}
+
+function parseJson(file: string, text: string): unknown[] {
+  try {
+    // The search for a line that opens an object is much quicker than the split.
+    return (text.includes("\n{") ? text.split(BETWEEN_JSON) : [text]).map((document) => JSON.parse(document));
+  } catch (error) {
+    if (/^==== START logs/m.test(text))
+      throw badFile(file, "it has logs between its objects. Give kubectl cluster-info dump an --output-directory.");
+    const [, position] = messageOf(error).match(/at position (\d+)/) ?? [];
+    if (/end of JSON|Unterminated/.test(messageOf(error)) || Number(position) >= text.trimEnd().length)
+      throw badFile(file, "it is cut off: the JSON ends before it is complete. Save it again.");
+    const line = position && ` near line ${text.slice(0, Number(position)).split("\n").length}`;
+    throw badFile(
+      file,
+      `it is not valid JSON${line ?? ""}. Save the command's output again, with nothing else in the file.`,
+    );
+  }
+}
+
+async function parseYaml(file: string, text: string, allowsRepeats: boolean): Promise<unknown[]> {
+  if (text.length > LIMITS.yamlMiB * 2 ** 20)
+    throw badFile(file, `it is over the limit of ${LIMITS.yamlMiB} MiB for YAML. Dump it as JSON.`);
+  if (/^\s*(NAMESPACE\s+)?NAME {2,}\S|^\s*(-{5,}\r?\n\||(VOLUMES|SNAPSHOTS)\t)/.test(text))
+    throw badFile(file, "it is a table. Save it again with -o json (kubectl) or --output json (aws).");
+  const { parseYamlDocuments } = await import("./yaml.ts");
+  try {
+    return parseYamlDocuments(text, {
+      json: allowsRepeats,
+      maxDepth: LIMITS.depth,
+      maxTotalMergeKeys: LIMITS.aliasedValues,
+    });
+  } catch (error) {
+    // The rest of the message quotes the file, which may hold secrets.
+    throw badFile(file, `it is cut off, or is neither JSON nor YAML: ${messageOf(error).split("\n")[0]}.`);
+  }
+}
+
+/** Refuses deep nesting and runaway YAML aliases. Without aliases, a file has fewer values than characters. */
+function checkShape(file: string, documents: unknown[], mostValues: number): void {
+  let values = 0;
+  const visit = (node: object, depth: number): void => {
+    if (depth > LIMITS.depth) throw badFile(file, `it is nested deeper than the limit of ${LIMITS.depth} levels.`);
+    // The parser reads a placeholder such as `{{ name }}` as a mapping whose key is a mapping, and names that key so.
+    if ("[object Object]" in node) throw badFile(file, "it has a mapping as a key, which Kubernetes refuses.");
+    for (const child of Object.values(node)) {
+      if (++values > mostValues) throw badFile(file, "its YAML aliases expand past the limit. Dump it as JSON.");
+      if (typeof child === "object" && child !== null) visit(child, depth + 1);
+    }
+  };
+  visit(documents, 0);
+}
+
+export const isRecord = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);

@@ -1,0 +1,28 @@
+export function timeOf(value: unknown, field: string): number {
+  const time = new Date(value as string).getTime();
+  if (!value || Number.isNaN(time)) throw new Error(value ? `${field} is not a time` : `it has no ${field}`);
+  return time;
+}
+
+// Reading the fields of a cloud's answer, with errors that name the field.
+
+export function required<Value>(value: Value | undefined | null, field: string): Value {
+  if (value === undefined || value === null) throw new Error(`it has no ${field}`);
+  return value;
+}
+
+export function numberOf(value: unknown, field: string): number {
+  const number = Number(required(value, field));
+  if (!(number >= 0 && Number.isFinite(number))) throw new Error(`${field} is not a number`);
+  return number;
+}
+
+/** Some tools leave out a field that has no value, and some write null. */
+export const optionalNumber = (value: unknown, field: string): number | undefined =>
+  value ? numberOf(value, field) : undefined;
+
+export const isObject = (value: unknown): value is Record<string, unknown> =>
+  typeof value === "object" && value !== null && !Array.isArray(value);
+
+export const textsIn = (value: unknown): Record<string, string> =>
+  Object.fromEntries(Object.entries(isObject(value) ? value : {}).map(([key, text]) => [key, String(text ?? "")]));

@@ -1,0 +1,144 @@
+import { once } from "node:events";
+import type { Agent, IncomingHttpHeaders } from "node:http";
+import type { Agent as HttpsAgent } from "node:https";
+import type { Readable } from "node:stream";
+import { setTimeout as sleep } from "node:timers/promises";
+import { gunzipSync } from "node:zlib";
+import got, { type Method, type OptionsInit, type Response } from "got";
+import pRetry from "p-retry";
+import { messageOf, RefusedError } from "./errors.ts";
+import { proxyAgent } from "./proxy.ts";
+
+// The HTTP client and the retry policy for Kubernetes, Google, Azure, alert channels and sign-in. The AWS SDK has its own.
+
+export type { Method };
+
+export interface Timeouts {
+  /** Aborts every call, as when a Lambda is nearly out of time. */
+  signal?: AbortSignal;
+  /** How long one request may go without receiving any data. */
+  timeoutMs?: number;
+}
+
+export interface HttpRequest extends Timeouts {
+  method: Method;
+  url: string;
+  headers?: Record<string, string | undefined>;
+  body?: string;
+  /** By default, an agent that follows the environment's proxy settings. */
+  agent?: Agent;
+}
+
+export interface HttpResponse {
+  status: number;
+  statusText?: string;
+  headers: IncomingHttpHeaders;
+  body: Buffer;
+}
+
+/** A failed request. It never has a `cause`, because the HTTP library's errors hold the request, and so its token. */
+export class HttpError extends Error {
+  override name = "HttpError";
+  /** Absent when no response came, so that a write may have taken effect. */
+  readonly status?: number;
+  /** How long the server asked us to wait before the next try. */
+  retryAfterMs = 0;
+
+  constructor(message: string, status?: number) {
+    super(message);
+    this.status = status;
+  }
+
+  get isThrottled(): boolean {
+    return this.status === 429;
+  }
+}
+
+export class NoResponseError extends HttpError {
+  override name = "NoResponseError";
+  /** The system's name for the failure, such as `ECONNREFUSED`. Unlike the message, it never holds the address. */
+  readonly code: string;
+  /** Whether the whole request went out, so that the server may have acted on it. */
+  readonly wasSent: boolean;
+
+  constructor(message: string, code: string, wasSent: boolean) {
+    super(message || code);
+    this.code = code;
+    this.wasSent = wasSent;
+  }
+}
+
+/** The response was more than a relay can carry. A list may be requested again in smaller pages. */
+export class TooLargeError extends Error {
+  override name = "TooLargeError";
+}
+
+export const hasStatus = (error: unknown, ...statuses: number[]): boolean =>
+  error instanceof HttpError && statuses.includes(error.status ?? 0);
+
+export const DEFAULT_TIMEOUT_MS = 20_000;
+
+function toGotOptions(request: HttpRequest): Omit<OptionsInit, "isStream" | "responseType" | "resolveBodyOnly"> {
+  const { method, headers, body, signal, timeoutMs = DEFAULT_TIMEOUT_MS, agent = proxyAgent() } = request;
+  return {
+    method,
+    body,
+    signal,
+    headers: { "user-agent": "pv-auditor", ...headers },
+    agent: { http: agent, https: agent as HttpsAgent },
+    timeout: { connect: Math.min(timeoutMs, 10_000), socket: timeoutMs, request: 6 * timeoutMs },
+    followRedirect: false,
+    retry: { limit: 0 },
+    throwHttpErrors: false,
+  };
+}
+
+/** Sends a request once, and returns the response whatever its status. Throws NoResponseError if none comes. */
+export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
+  const options = toGotOptions({ ...request, headers: { "accept-encoding": "gzip", ...request.headers } });
+  // The library would unzip 16 KiB at a time, which for a large list costs more than decoding it does.
+  const response = await got(request.url, { ...options, responseType: "buffer", decompress: false }).catch((error) => {
+    const wasSent = Boolean(error.timings?.upload && error.timings.connect);
+    throw new NoResponseError(request.signal?.aborted ? "time ran out" : messageOf(error), error.code, wasSent);
+  });
+  const { statusCode: status, statusMessage: statusText, headers, body } = response;
+  const isZipped = headers["content-encoding"] === "gzip" && body.length > 0;
+  return { status, statusText, headers, body: isZipped ? gunzipSync(body, { chunkSize: 2 ** 18 }) : body };
+}
+
+/** Like `sendRequest`, for a response that arrives over minutes. The caller must destroy the body when it is done. */
+export async function openStream(request: HttpRequest): Promise<Omit<HttpResponse, "body"> & { body: Readable }> {
+  const body = got.stream(request.url, toGotOptions(request));
+  // Reading reports the error. An error with no listener would end the process, and print the request's token.
+  body.on("error", () => {});
+  const [{ statusCode: status, statusMessage: statusText, headers }] = (await once(body, "response")) as [Response];
+  return { status, statusText, headers, body };
+}
+
+export const retryAfterMsOf = ({ headers }: Pick<HttpResponse, "headers">): number =>
+  1000 * (Number(headers["retry-after"]) || 0);
+
+const READ_RETRIES = { retries: 3, minTimeout: 150, maxTimeout: 600, randomize: true };
+const LONGEST_RETRY_AFTER_MS = 60_000;
+
+function isWorthRetrying(error: Error): boolean {
+  if (!(error instanceof HttpError)) return !(error instanceof TooLargeError || error instanceof RefusedError);
+  const { status = 500, isThrottled, retryAfterMs } = error;
+  return (status >= 500 || status === 408 || isThrottled) && retryAfterMs <= LONGEST_RETRY_AFTER_MS;
+}
+
+/** Repeats a read after a passing failure. A write is tried once, because its step must first check the live state again. */
+export function retryIfRead<Result>(
+  { method, signal }: Pick<HttpRequest, "method" | "signal">,
+  attempt: () => Promise<Result>,
+): Promise<Result> {
+  if (method !== "GET") return attempt();
+  return pRetry(attempt, {
+    ...READ_RETRIES,
+    async shouldRetry({ error }) {
+      if (signal?.aborted || !isWorthRetrying(error)) return false;
+      if (error instanceof HttpError) await sleep(error.retryAfterMs, undefined, { signal }).catch(() => undefined);
+      return true;
+    },
+  });
+}

@@ -1,0 +1,34 @@
+import { memoize } from "./memoize.ts";
+
+/** Sorts a list and cuts it short, so that text depends neither on input order nor on the size of the estate. */
+export function truncateSorted(items: readonly string[], most: number): string[] {
+  const sorted = [...new Set(items)].sort();
+  return sorted.length <= most ? sorted : [...sorted.slice(0, most), `${sorted.length - most} more`];
+}
+
+export const inOrder = (items: readonly string[]): ReadonlySet<string> => new Set(items.toSorted());
+
+const unionOf = memoize((a: ReadonlySet<string>) => memoize((b: ReadonlySet<string>) => inOrder([...a, ...b])));
+
+/** As `truncateSorted`, for sets that `inOrder` made. Large sets are merged only once, so many calls can share them cheaply. */
+export function truncateSortedSets(sets: readonly ReadonlySet<string>[], most: number): string[] {
+  const [first = new Set<string>(), ...others] = sets.toSorted((a, b) => b.size - a.size);
+  const largest = others.filter(({ size }) => size > most).reduce((all, set) => unionOf(all)(set), first);
+  const rest = others.filter(({ size }) => size <= most);
+  const chosen = new Set(rest.flatMap((set) => [...set].filter((item) => !largest.has(item))));
+  const count = largest.size + chosen.size;
+  const enough = chosen.size + most;
+  for (const item of largest) if (chosen.add(item).size >= enough) break;
+  return [...[...chosen].sort().slice(0, most), ...(count > most ? [`${count - most} more`] : [])];
+}
+
+export const MOST_LISTED = 5;
+
+export const inProse = (items: readonly string[]): string =>
+  items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : items.join("");
+
+export const listed = (items: readonly string[]): string => inProse(truncateSorted(items, MOST_LISTED));
+
+/** Joins choices, as "a, b or c". */
+export const anyOf = (items: readonly string[]): string =>
+  items.length > 1 ? `${items.slice(0, -1).join(", ")} or ${items.at(-1)}` : items.join("");

@@ -1,0 +1,30 @@
+import { BlockList, isIP } from "node:net";
+
+/** Whether two addresses name one server, whatever their case, default port or closing slash. */
+export function isSameServer(a = "", b = ""): boolean {
+  const plain = (url: string): string => (URL.canParse(url) ? new URL(url).href : url).replace(/\/+$/, "");
+  return plain(a) === plain(b);
+}
+
+/** Whether what is sent there crosses no network in the clear. */
+export const isSafeUrl = ({ protocol, hostname }: URL): boolean =>
+  protocol === "https:" || (protocol === "http:" && ["127.0.0.1", "localhost", "[::1]"].includes(hostname));
+
+/** Links and cookies carry approvals, and pages are served from the root. */
+export const isPublicUrl = (text: string): boolean =>
+  URL.canParse(text) && isSafeUrl(new URL(text)) && new URL(text).href === `${new URL(text).origin}/`;
+
+export const PUBLIC_URL_HINT = "expected an https:// address with no path, or http:// on 127.0.0.1";
+
+const familyOf = (address: string): "ipv4" | "ipv6" => (isIP(address) === 6 ? "ipv6" : "ipv4");
+
+/** Whether an IP address is in any of the networks, each written as `10.0.0.0/8`. A malformed one holds nothing. */
+export function isInNetworks(address: string, networks: readonly string[]): boolean {
+  const list = new BlockList();
+  for (const network of networks) {
+    const [base = "", bits = ""] = network.split("/");
+    if (isIP(base) && /^\d+$/.test(bits) && Number(bits) <= (isIP(base) === 6 ? 128 : 32))
+      list.addSubnet(base, Number(bits), familyOf(base));
+  }
+  return isIP(address) !== 0 && list.check(address, familyOf(address));
+}

@@ -1,0 +1,33 @@
+// Numbers and lists are written without Intl, whose loading would be a tenth of an audit of a small file.
+export const grouped = (number: number | string): string =>
+  String(number).replace(/\B(?=(\d{3})+(\.|$))(?<!\..*)/g, ",");
+
+export const plural = (count: number, noun: string): string => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+
+export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+
+/** Adds a capital and a full stop. A name such as `shop/data` keeps its case, even at the start. */
+export const sentence = (text: string): string =>
+  (/[.?]$/.test(text) ? text : `${text}.`).replace(/^[a-z]+(?=[ ,.'])/, capitalised);
+
+/** Escapes backticks in free text, which could otherwise pass it off as a suggested command. */
+export const withoutBackticks = (text: string): string => text.replaceAll("`", "\\u0060");
+
+export const clipped = (text: string, most: number): string =>
+  text.length <= most ? text : `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, "")}…`;
+
+/** Clips and escapes text that pv-auditor did not write, so that it is safe to put in a sentence. */
+export const excerpt = (text: string, most = 120): string => withoutBackticks(clipped(text, most));
+
+export const compare = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
+
+/** Controls, line separators and the marks that reorder text. */
+const INVISIBLE = /[\p{Cc}\u2028\u2029\p{Bidi_Control}]/gu;
+
+const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;
+
+/** Escapes invisible characters, so that text which pv-auditor did not write is safe to print on one line. */
+export const printable = (text: string): string => text.replace(INVISIBLE, escaped);
+
+export const toJson = (value: unknown): string =>
+  `${JSON.stringify(value, null, 2).replace(INVISIBLE, (character) => (character === "\n" ? character : escaped(character)))}\n`;

@@ -1,0 +1,122 @@
+import type { Method } from "got";
+import * as openid from "openid-client";
+import type { Identity } from "../../actions/tokens.ts";
+import type { OidcAccess } from "../../config/schema.ts";
+import type { Deployment } from "../../jobs/deployment.ts";
+import { type Check, check } from "../../util/check.ts";
+import { messageOf } from "../../util/errors.ts";
+import { sendRequest } from "../../util/http.ts";
+
+export const CALLBACK = "/auth/callback";
+
+type Claims = Record<string, unknown>;
+
+const isGoogle = ({ clientId }: OidcAccess): boolean => clientId.endsWith(".apps.googleusercontent.com");
+
+/** Google does not decode a Basic header as the standard says, and so refuses its own client ids there. */
+const clientAuthOf = (access: OidcAccess): NonNullable<OidcAccess["clientAuth"]> =>
+  access.clientAuth ?? (isGoogle(access) ? "client_secret_post" : "client_secret_basic");
+
+/** The prompt that stops a provider from signing the last person in again unasked. Google has no `login`. */
+export const promptOf = (access: OidcAccess): string => (isGoogle(access) ? "select_account" : "login");
+
+/** A `fetch` for the sign-in provider that follows HTTPS_PROXY and NO_PROXY, which Node's own does not. */
+const fetchThroughProxy: openid.CustomFetch = async (url, { method, headers, body, signal }) => {
+  const response = await sendRequest({
+    method: method as Method,
+    url,
+    headers,
+    body: body ? String(body) : undefined,
+    signal,
+  });
+  return new Response(response.body.toString() || null, {
+    status: response.status,
+    headers: Object.entries(response.headers).map(([name, value]): [string, string] => [name, String(value)]),
+  });
+};
+
+export function discover(access: OidcAccess, secret: string): Promise<openid.Configuration> {
+  const method = clientAuthOf(access) === "client_secret_post" ? openid.ClientSecretPost : openid.ClientSecretBasic;
+  // The config allows plain HTTP only on loopback.
+  const execute = access.issuer.startsWith("http:") ? [openid.allowInsecureRequests] : [];
+  return openid.discovery(new URL(access.issuer), access.clientId, undefined, method(secret), {
+    execute,
+    timeout: 10,
+    [openid.customFetch]: fetchThroughProxy,
+  });
+}
+
+/** The OAuth error that a provider answered with, such as `invalid_client`. Undefined if it gave none. */
+export function refusalIn(error: unknown): string | undefined {
+  if (error instanceof openid.WWWAuthenticateChallengeError)
+    return error.cause[0]?.parameters.error ?? "invalid_client";
+  const isAnswer = error instanceof openid.ResponseBodyError || error instanceof openid.AuthorizationResponseError;
+  return isAnswer ? error.error : undefined;
+}
+
+/** Entra ID sends no `email_verified`, but can say that the address's domain is the tenant's own. */
+const verifiedEmailIn = ({ email, email_verified, xms_edov }: Claims): string | undefined =>
+  typeof email === "string" && ["true", "1"].includes(String(email_verified ?? xms_edov))
+    ? email.toLowerCase()
+    : undefined;
+
+/** Finishes a sign-in. What the ID token lacks is sought in the user info, where Okta and others keep it. */
+export async function identify(
+  provider: openid.Configuration,
+  callback: URL,
+  checks: openid.AuthorizationCodeGrantChecks,
+  { groupsClaim }: OidcAccess,
+  people: readonly OidcAccess["viewers"][],
+): Promise<Identity> {
+  const tokens = await openid.authorizationCodeGrant(provider, callback, checks);
+  const token = tokens.claims();
+  if (!token) throw new Error("the provider sent no ID token");
+  const isEnough = (verifiedEmailIn(token) && token[groupsClaim]) || !provider.serverMetadata().userinfo_endpoint;
+  const info: Claims = isEnough ? {} : await openid.fetchUserInfo(provider, tokens.access_token, token.sub);
+  const claims: Claims = { ...info, ...token };
+
+  // Many providers let people type any address, so an address and its verification must come from the same place.
+  const email = verifiedEmailIn(token) ?? verifiedEmailIn(info);
+  const known = [...new Set(people.flatMap(({ groups }) => groups))];
+  const lacks: Identity["lacks"] = [];
+  if (!email && people.some(({ emails }) => emails.length > 0)) lacks.push("verified-email");
+  if (known.length > 0 && claims[groupsClaim] === undefined)
+    lacks.push(claims.hasgroups || groupsClaim in Object(claims._claim_names) ? "too-many-groups" : "groups");
+  const id = email ?? token.sub;
+  return {
+    name: typeof claims.name === "string" ? `${claims.name.slice(0, 100)} (${id})` : id,
+    email,
+    groups: known.filter((group) => [claims[groupsClaim]].flat().includes(group)),
+    lacks,
+  };
+}
+
+/** Tests the client's credentials with a made-up code. A provider that accepts them answers `invalid_grant`. */
+export async function probeClient(access: OidcAccess, secret: string): Promise<string> {
+  const provider = await discover(access, secret).catch((error) => {
+    throw new Error(`${access.issuer} could not be discovered (${messageOf(error)}); check access.issuer`, {
+      cause: error,
+    });
+  });
+  const parameters = {
+    code: "pv-auditor-doctor",
+    redirect_uri: `https://pv-auditor.invalid${CALLBACK}`,
+    code_verifier: openid.randomPKCECodeVerifier(),
+  };
+  const error = await openid.genericGrantRequest(provider, "authorization_code", parameters).catch((cause) => cause);
+  const refusal = refusalIn(error);
+  const client = `client ${access.clientId}, by ${clientAuthOf(access)}`;
+  if (refusal === "invalid_grant") return `${access.issuer} answers, and did not refuse ${client}`;
+  throw new Error(
+    `${access.issuer} did not accept ${client} (${refusal ?? messageOf(error)}); check access.clientId, clientSecret and clientAuth`,
+  );
+}
+
+/** Checks sign-in. It is not part of `checkUp`, since neither `audit` nor `act` may read the client's secret. */
+export async function checkSignIn({
+  config: { access },
+  secrets,
+}: Pick<Deployment, "config" | "secrets">): Promise<Check[]> {
+  if (access?.mode !== "oidc") return [];
+  return [await check("sign-in", async () => probeClient(access, await secrets.read(access.clientSecret)))];
+}

@@ -1,0 +1,159 @@
+import { randomUUID } from "node:crypto";
+import { deleteCookie, getCookie, setCookie } from "hono/cookie";
+import { createMiddleware } from "hono/factory";
+import { digestOf } from "../../actions/plan.ts";
+import { type Grants, type Identity, TokenError, type Verified } from "../../actions/tokens.ts";
+import type { OidcAccess } from "../../config/schema.ts";
+import { listed } from "../../util/lists.ts";
+import { type Env, formOf, type NextStep, Refusal, towards, type Visitor, type Web } from "../context.ts";
+import { withQuery } from "../paths.ts";
+
+/** On HTTPS the `__Host-` prefix stops a sibling subdomain from planting a cookie. */
+const cookieOptions = (c: Web) =>
+  ({
+    path: "/",
+    httpOnly: true,
+    sameSite: "Lax",
+    prefix: c.var.deployment.webUrl.startsWith("https:") ? "host" : undefined,
+  }) as const;
+
+export const cookie = (c: Web, name: string): string | undefined => getCookie(c, name, cookieOptions(c).prefix);
+
+/** With no `keepMs`, the browser drops it when it closes. */
+export const saveCookie = (c: Web, name: string, value: string, keepMs?: number): void =>
+  setCookie(c, name, value, { ...cookieOptions(c), maxAge: keepMs && keepMs / 1000 });
+
+export const dropCookie = (c: Web, name: string): void => void deleteCookie(c, name, cookieOptions(c));
+
+export const tokenInCookie = <Kind extends keyof Grants>(
+  c: Web,
+  kind: Kind,
+  name: string = kind,
+): Promise<Verified<Kind> | TokenError> =>
+  c.var.deployment.tokens
+    .verify(kind, cookie(c, name) ?? "")
+    .catch((error) => (error instanceof TokenError ? error : Promise.reject(error)));
+
+export const oidcOf = (c: Web): OidcAccess | undefined => {
+  const { access } = c.var.deployment.config;
+  return access?.mode === "oidc" ? access : undefined;
+};
+
+const providerDigest = (oidc: OidcAccess | undefined): string | undefined =>
+  oidc && digestOf(oidc.issuer, oidc.clientId, oidc.groupsClaim);
+
+export async function startSession(c: Web, who: Identity | Grants["dashboard"], expiresAt: number): Promise<void> {
+  const session = { ...who, provider: providerDigest(oidcOf(c)), jti: randomUUID() };
+  saveCookie(c, "session", await c.var.deployment.tokens.sign("session", session, expiresAt));
+}
+
+/** The request's session. One from another access mode, provider or client is ignored. */
+async function sessionOf(c: Web): Promise<Grants["session"] | undefined> {
+  const session = cookie(c, "session") ? await tokenInCookie(c, "session") : undefined;
+  return session instanceof TokenError || session?.provider !== providerDigest(oidcOf(c)) ? undefined : session;
+}
+
+const isAmong = ({ email, groups = [] }: Grants["session"], people: OidcAccess["viewers"]): boolean =>
+  people.emails.some((address) => address.toLowerCase() === email) ||
+  people.groups.some((group) => groups.includes(group));
+
+/** Roles are worked out from the config on each request, so that taking someone out of it takes effect at once. */
+export async function visitorOf(c: Web): Promise<Visitor | undefined> {
+  const session = await sessionOf(c);
+  const oidc = oidcOf(c);
+  if (!session) return undefined;
+  const { name, jti: formKey, approver } = session;
+  if (!oidc) return approver === undefined ? undefined : { name, formKey, approver };
+  if (isAmong(session, oidc.approvers)) return { name, formKey, approver: true };
+  const theirs = c.var.deployment.config.alerts.routes.filter(({ approvers }) => isAmong(session, approvers));
+  if (theirs.length > 0) return { name, formKey, approver: false, routes: theirs.map((route) => route.name) };
+  return isAmong(session, oidc.viewers) ? { name, formKey, approver: false } : undefined;
+}
+
+/** The page that is being asked for or, for a form, the page that it was on. */
+export function pageAt(c: Web): string | undefined {
+  const { webUrl } = c.var.deployment;
+  const address = c.req.method === "POST" ? c.req.header("referer") : c.req.url;
+  if (!address || !URL.canParse(address) || (c.req.method === "POST" && !address.startsWith(`${webUrl}/`)))
+    return undefined;
+  const { pathname, search } = new URL(address);
+  return pathname.replace(/^\/+/, "/") + search;
+}
+
+export const signInStep = (label: string, next: string | undefined, ask?: "yes"): NextStep => ({
+  label,
+  href: withQuery("/auth/sign-in", { next, ask }),
+});
+
+const LACKS: Record<Identity["lacks"][number], string> = {
+  "verified-email": "The provider did not say that your address is verified, so it does not count.",
+  groups: "The provider sent no groups for you.",
+  "too-many-groups":
+    "You are in too many groups for the provider to send them, so an app role or your address must be used.",
+};
+
+const noAccess = ({ name, lacks = [] }: Grants["session"], next: string | undefined): Refusal =>
+  new Refusal(
+    403,
+    "You have no access",
+    [
+      `${name} is neither a viewer nor an approver here.`,
+      ...lacks.map((lack) => LACKS[lack]),
+      "Ask whoever runs pv-auditor to add you, and then sign in again.",
+    ].join(" "),
+    signInStep("Sign in again", next),
+    signInStep("Sign in as someone else", next, "yes"),
+  );
+
+async function whyNotSignedIn(c: Web): Promise<Refusal> {
+  if (oidcOf(c))
+    return new Refusal(401, "You are signed out", "Nothing was changed.", signInStep("Sign in", pageAt(c)));
+  const session = await tokenInCookie(c, "session");
+  return session instanceof TokenError && session.expired
+    ? new Refusal(401, "Your dashboard link has expired", "Nothing was changed.")
+    : new Refusal(401, "This page needs a dashboard link", "An alert's link opens only its own page.");
+}
+
+export const signedIn = createMiddleware<Env>(async (c, next) => {
+  const visitor = await visitorOf(c);
+  if (!visitor) {
+    // A page that refreshes itself must neither begin a sign-in nor end a session.
+    const maySignIn = oidcOf(c) && c.req.method !== "POST" && !c.req.header("x-refresh");
+    if (!maySignIn) throw await whyNotSignedIn(c);
+    const roleless = await sessionOf(c);
+    if (!roleless) return c.redirect(signInStep("", pageAt(c)).href);
+    // Drop the session, so that the next visit asks the provider again and sees any group that has been added.
+    dropCookie(c, "session");
+    throw noAccess(roleless, pageAt(c));
+  }
+  if (c.req.method === "POST" && (await formOf(c)).formKey !== visitor.formKey)
+    throw new Refusal(403, "This form is out of date", "It is from before you last signed in. Nothing was changed.");
+  c.set("visitor", visitor);
+  return next();
+});
+
+/** Refuses unless the visitor may approve on all these routes or, with none given, may approve everything. */
+export function requireApprover({ var: { visitor } }: Web, routes?: readonly (string | undefined)[]): void {
+  if (towards(visitor, routes).approver) return;
+  const may = visitor.routes
+    ? `You may approve only findings on route ${listed(visitor.routes)}`
+    : "You may look, but not approve";
+  throw new Refusal(403, "Only an approver can do that", `${may}. Nothing was changed.`);
+}
+
+/** Turns viewers away before anything is looked up. The route must still call `requireApprover` for what it finds. */
+export const someApproversOnly = createMiddleware<Env>((c, next) => {
+  requireApprover(c, []);
+  return next();
+});
+
+/** Refuses posts from other sites, by the browser's headers. This also protects link pages, which have no session. */
+export const sameOriginPosts = createMiddleware<Env>((c, next) => {
+  const origin = c.req.header("origin");
+  const site = c.req.header("sec-fetch-site") ?? "same-origin";
+  const isForeign =
+    site !== "same-origin" || (origin !== undefined && origin !== new URL(c.var.deployment.webUrl).origin);
+  if (c.req.method === "POST" && isForeign)
+    throw new Refusal(403, "That came from another site", "Nothing was changed.");
+  return next();
+});

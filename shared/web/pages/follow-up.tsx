@@ -1,0 +1,190 @@
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { Action } from "../../actions/action.ts";
+import { describePlan } from "../../actions/steps/index.ts";
+import { showsUse } from "../../actions/stops.ts";
+import { describeNewerDelete, snapshotTimeOf } from "../../history/storage.ts";
+import { path } from "../../model/names.ts";
+import { day, moment } from "../../util/time.ts";
+import type { Visitor } from "../context.ts";
+import { findingPath } from "../paths.ts";
+import { canRestoreAgain, canRestoreOlder, describeNewerKeep } from "../undo.ts";
+import type { ActionView } from "../views.ts";
+import { Command, WORDS } from "./choices.tsx";
+import type { ActionHrefs } from "./history.tsx";
+import { Buttons, Form, StateBadge } from "./layout.tsx";
+
+// What an action's page offers once the action has ended.
+
+export interface ActionProps extends ActionView {
+  postTo: string;
+  visitor?: Visitor;
+  hrefs: ActionHrefs;
+  cancelWasLate: boolean;
+  /** The link that led here has expired, so the page can only cancel. */
+  isLinkExpired?: boolean;
+}
+
+export function RetryCard({ action, history, standing, hrefs, visitor }: ActionProps): JSX.Element | null {
+  const { plan, stop } = action;
+  const undoneHref = hrefs.get(plan.undoes ?? "");
+  // Whatever came after this action has taken its place.
+  if (history.actions.at(-1)?.id !== action.id || (!undoneHref && !standing)) return null;
+  if (plan.kind === "delete" && showsUse(stop))
+    return (
+      <p class="notice idle">
+        Something may want this storage, so do not delete it again now. If it falls unused, an audit will report it
+        anew.
+      </p>
+    );
+  const offered =
+    !standing?.record.onlyInMemory && standing?.record.finding.actions.some((offer) => offer === plan.kind);
+  return (
+    <section class="card stack">
+      <h2>Try again</h2>
+      {undoneHref ? (
+        <Buttons steps={[{ label: "Back to the original action", href: undoneHref }]} />
+      ) : standing && visitor ? (
+        <Buttons steps={[{ label: "Review the finding", href: findingPath(plan.scope, standing.record.key) }]} />
+      ) : (
+        <>
+          <p>
+            An alert's link works once. The finding still stands, so the next weekly digest can give a new link, and the
+            dashboard has it now.
+          </p>
+          {standing && offered && <Command text={standing.fixCommand(plan.kind)} />}
+        </>
+      )}
+    </section>
+  );
+}
+
+/** Undefined if this person can approve an undo that the storage's history allows. */
+function whyNotThisPerson({ actionsOn, visitor, isLinkExpired }: ActionProps): string | undefined {
+  if (isLinkExpired) return "This link is too old to approve that. Use the alert that told how the action ended.";
+  if (!actionsOn) return "Actions are off. To approve this, set actions.enabled and deploy again.";
+  if (visitor && !visitor.approver) return `Only an approver${visitor.routes ? " of its route" : ""} can approve this.`;
+  return undefined;
+}
+
+/** Says what has become of the undo, and links to the action that did it or that stands in its way. */
+function UndoStatus({ action, undo, hrefs }: ActionProps): JSX.Element {
+  const { status, by, lastTry } = undo;
+  const shown = status === "done" ? by : lastTry;
+  const linkTo = (other: Action, label: string): JSX.Element => <a href={hrefs.get(other.id)}>{label}</a>;
+  return (
+    <>
+      {shown && (
+        <p>
+          <StateBadge state={shown.state} />{" "}
+          {linkTo(
+            shown,
+            `${shown.plan.kind === "restore" ? "A restore" : "That"} was approved on ${day(shown.approval.at)}`,
+          )}
+        </p>
+      )}
+      {by && status === "busy" && by.id !== lastTry?.id && (
+        <p class="notice idle">That must wait for the {by.plan.kind} that is under way.</p>
+      )}
+      {by && status === "superseded" && (
+        <p class="notice holding">
+          {action.plan.kind === "keep" ? describeNewerKeep(by) : describeNewerDelete(action, by)}{" "}
+          {linkTo(by, `Go to the newer ${by.plan.kind}`)}
+        </p>
+      )}
+    </>
+  );
+}
+
+export function RestoreCard(props: ActionProps): JSX.Element {
+  const { action, history, undo, postTo, visitor } = props;
+  const isOlder = canRestoreOlder(action, undo);
+  const isOpen = undo.status === "offered" || isOlder || (visitor !== undefined && canRestoreAgain(action, undo));
+  const isRebind = action.plan.kind === "rebind";
+  const whyNot = whyNotThisPerson(props);
+  return (
+    <section class="card stack">
+      <h2>
+        {isRebind ? "Undo" : "Restore"}{" "}
+        <span class="quiet">{isRebind ? "Makes the PV Released again." : WORDS.restore.gist}</span>
+      </h2>
+      <UndoStatus {...props} />
+      {isOpen && !isOlder && (
+        <ol class="steps">
+          {describePlan(history.restorePlanOf(action)).map((step) => (
+            <li>{step}</li>
+          ))}
+        </ol>
+      )}
+      {isOpen && undo.status === "done" && (
+        <p>
+          A second restore makes only what has gone missing since the first.
+          {action.plan.target.volume && " To get a second copy of the data, give the PVC another name."}
+        </p>
+      )}
+      {isOpen && whyNot && <p class="notice idle">{whyNot}</p>}
+      {isOpen && !whyNot && (
+        <Form action={`${postTo}/restore`} visitor={visitor}>
+          {!isRebind && <NameField {...props} />}
+          {isOlder && (
+            <label class="tick">
+              <input type="checkbox" name="older" value="yes" required />I want the older data, of{" "}
+              {moment(snapshotTimeOf(action))}
+            </label>
+          )}
+          <button type="submit" id="restore" class={undo.status === "offered" ? "primary" : undefined}>
+            {isRebind ? "Approve: undo the rebind" : isOlder ? "Approve: use the older snapshot" : "Approve: restore"}
+            {undo.status === "done" && " again"}
+          </button>
+        </Form>
+      )}
+    </section>
+  );
+}
+
+/** A link's holder may give only a name in the PVC's own namespace. */
+function NameField({ action, history, visitor }: ActionProps): JSX.Element | null {
+  const { volume, claim, claimName } = history.restorePlanOf(action).target;
+  if (!volume || (!visitor && !claimName)) return null;
+  const label = claim ? "Another name" : "Name of a PVC to make";
+  return (
+    <>
+      {!claim && (
+        <p class="full">
+          This PV had no PVC, so a restore makes none unless you type a name.
+          {claimName && ` Its PVC was once ${path(claimName)}.`}
+        </p>
+      )}
+      <label>
+        {visitor ? label : `${label} in ${claimName?.namespace}`} (optional)
+        <input
+          name={visitor ? "as" : "name"}
+          id="as"
+          placeholder={visitor ? "namespace/name" : "name"}
+          autocomplete="off"
+        />
+      </label>
+    </>
+  );
+}
+
+export function UnkeepCard(props: ActionProps): JSX.Element {
+  const { undo, postTo, visitor } = props;
+  const isOpen = undo.status === "offered";
+  const whyNot = whyNotThisPerson(props);
+  return (
+    <section class="card stack">
+      <h2>
+        {WORDS.unkeep.verb} <span class="quiet">{WORDS.unkeep.gist}</span>
+      </h2>
+      <UndoStatus {...props} />
+      {isOpen && whyNot && <p class="notice idle">{whyNot}</p>}
+      {isOpen && !whyNot && (
+        <Form action={`${postTo}/unkeep`} visitor={visitor}>
+          <button type="submit" id="unkeep">
+            Approve: stop keeping
+          </button>
+        </Form>
+      )}
+    </section>
+  );
+}
