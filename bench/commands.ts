@@ -8,7 +8,7 @@ import { CLI } from "../test/support/run.ts";
 import { estateOf } from "./estate.ts";
 import { inTurns, report, timeProcess } from "./measure.ts";
 
-/** Runs an audit and each command on one file. `isRight` is given the command's JSON. */
+/** Times an audit and each other command on the same file. `isRight` checks the command's JSON output. */
 async function besideAudit(name, text, commands) {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const file = join(folder, name);

@@ -86,7 +86,7 @@ export async function scopes() {
     for (let at = 0; at < 50; at++) scene[at > 0 ? "mounted" : "bound"](`shop/data-${at}`);
     await sandbox.show(scene, `${id}:us-east-1`);
   }
-  // As many as the queue's trigger allows by default.
+  // The number of concurrent audits that the queue's trigger allows by default.
   const workers = Array.from({ length: 5 }, () => start("audit"));
   const time = await seconds(async () => {
     await sandbox.invoke("schedule", {});

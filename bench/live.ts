@@ -84,7 +84,7 @@ async function addCustomKinds(plane) {
     }
 }
 
-/** Another claim in twenty loses its pod. */
+/** Removes the pod from another one PVC in twenty, so that it looks abandoned. */
 async function addSuspects(plane, aws) {
   const paths = Array.from({ length: COUNT / 20 }, (_, at) => `team-${(at * 20 + 1) % 100}/data-app-${at * 20 + 1}`);
   const scene = new Scene("bench");

@@ -12,8 +12,8 @@ import { estateOf } from "./estate.ts";
 import { inTurns, median, report, seconds, timeProcess } from "./measure.ts";
 
 /**
- * Each set has ten claims: nine wanted and mounted, and one left by a scale-down. The yardstick is parsing the same
- * objects from JSON, which a slow spell slows alike.
+ * Times the pure audit against `JSON.parse` of the same objects, since a busy machine slows both alike. Each
+ * StatefulSet has nine mounted PVCs, and one left by a scale-down.
  */
 export async function pure() {
   const { audit } = await import("../dist/lib/index.js");
@@ -45,7 +45,7 @@ export async function startup() {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const file = join(folder, "prod.json");
   writeFileSync(file, JSON.stringify(dumpOf(estateOf(20))));
-  // Extra certificates would slow every start alike, and so flatter the ratio.
+  // Loading extra certificates would add the same time to every start, and so make the ratio look better than it is.
   const env = { NODE_EXTRA_CA_CERTS: undefined };
   const commands = {
     "node -e 0": ["-e", "0"],

@@ -36,7 +36,10 @@ export async function timeProcess(program, args, { env = {}, output = devNull } 
   return { time, mib };
 }
 
-/** Runs each in turn, `rounds` times, so that all meet the same noise. Gives each one's median time and highest peak. */
+/**
+ * Runs the programs in turn, `rounds` times, so that all meet the same noise. Returns each one's median time and
+ * highest memory use.
+ */
 export async function inTurns(rounds, contenders) {
   const results = contenders.map(() => []);
   for (let round = 0; round < rounds; round++)
@@ -52,7 +55,9 @@ export function report(measure, figure, isMet = true) {
   if (!isMet) process.exitCode = 1;
 }
 
-/** For a stand-in's `intercept`. A real service would not be using this machine's cores, so each page is made only once. */
+/**
+ * For a stand-in's `intercept`. A real service would not be using this machine's cores, so each page is made only once.
+ */
 export function renderOnce(keyOf) {
   const pages = new Map();
   return (call, proceed) => {

@@ -73,7 +73,7 @@ export async function serve() {
 
   report(`serve, ${AUDITS} audits of 10,000 chains`, `${peak.toFixed(0)} MiB at most`, peak <= 300);
   report("between audits", `${idle.toFixed(1)}% of a core`, idle <= 1);
-  // The first tenth is warming up.
+  // The first tenth of the samples is left out, because the process is still warming up.
   const tenth = Math.ceil(AUDITS / 10);
   for (const [field, what] of Object.entries({ mib: "MiB resident", files: "open files", storedMiB: "MiB stored" })) {
     const [early, late] = [samples.slice(tenth, 2 * tenth), samples.slice(-tenth)].map((part) =>

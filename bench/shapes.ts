@@ -10,7 +10,9 @@ const onCephFs = (n, volumeAttributes) => ({
 });
 const byHand = (options) => ({ ...options, provisioner: null, policy: "Retain" });
 
-/** Estates in which each volume could be compared with every other, or with every node. Each adds its nth volume. */
+/**
+ * Inventories that would tempt an audit to compare every PV with every other PV or node. Each function adds the nth PV.
+ */
 const SHAPES = {
   "live Delete volumes on one EFS handle": { rule: "shared-disk", add: (s, n) => s.mounted(`shop/a-${n}`, onEfs()) },
   "Released volumes on one NFS path": {

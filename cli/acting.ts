@@ -10,10 +10,10 @@ import { withCommands, wrapIndented } from "../shared/report/terminal.ts";
 import { command } from "../shared/util/shell.ts";
 import { plural } from "../shared/util/text.ts";
 import { cloudOnlyLiveScope, localLiveScope } from "./clusters.ts";
-import { consents, type PromptFlags, showPlans } from "./consent.ts";
+import { askForConsent, type PromptFlags, showPlans } from "./consent.ts";
 import { EXIT, say, screenOf } from "./output.ts";
 import { type Receipt, Receipts, readReceipt } from "./receipts.ts";
-import { whoIsHere } from "./user.ts";
+import { identifyUser } from "./user.ts";
 
 export interface ActFlags extends PromptFlags {
   deadline?: number;
@@ -31,7 +31,7 @@ export const scopeId = ({ scope, settings }: Receipt["local"]): string =>
  * Leaves out the interrupted deletes whose storage a later delete has removed, and closes their receipts, so that no
  * plan promises work that is done.
  */
-export async function withoutOvertaken(
+export async function dropOvertaken(
   interrupted: readonly Receipt[],
   receipts: Receipts,
   { dryRun }: PromptFlags,
@@ -58,7 +58,12 @@ export function newReceipt(
 ): Receipt {
   const at = Date.now();
   const id = `${plan.kind}-${randomBytes(8).toString("hex")}`;
-  return { ...begin(id, plan, { by: `${whoIsHere()}, on the command line`, at, startsAt: at }), saved, local, servers };
+  return {
+    ...begin(id, plan, { by: `${identifyUser()}, on the command line`, at, startsAt: at }),
+    saved,
+    local,
+    servers,
+  };
 }
 
 /** Opens the folder of the first file, with every named receipt in it. A dry run takes no lock. */
@@ -92,7 +97,7 @@ export async function carryOut(
   const plans = actions.map(({ plan }) => plan);
   await showPlans(actions, actions[0]?.local.settings.options ?? {});
   if (flags.dryRun) return say("This was a dry run: nothing was changed.");
-  if (!(await consents("Go ahead?", flags, plans))) {
+  if (!(await askForConsent("Go ahead?", flags, plans))) {
     process.exitCode = EXIT.matchedOrStopped;
     return say("Nothing was changed.");
   }
@@ -111,7 +116,7 @@ export async function carryOut(
     await receipts.save(action);
   }
   const runner = {
-    journal: narrated(receipts, actions.length > 1),
+    journal: withNarration(receipts, actions.length > 1),
     liveScopeOf: async (scope: string) => liveScopes.get(scope) as LiveScope,
     now: Date.now,
     concurrency: AT_ONCE,
@@ -119,14 +124,14 @@ export async function carryOut(
   };
   await runActions(actions, runner);
 
-  for (const action of actions) say("", ...epilogue(action, receipts));
+  for (const action of actions) say("", ...describeEnding(action, receipts));
   const stopped = actions.filter(({ state }) => state !== "done").length;
   if (actions.length > 1) say("", `${actions.length - stopped} done, ${stopped} stopped.`);
   if (stopped > 0) process.exitCode = EXIT.matchedOrStopped;
 }
 
 /** Prints each change and each new wait as it is saved. */
-function narrated(receipts: Receipts, withTitles: boolean): Journal {
+function withNarration(receipts: Receipts, withTitles: boolean): Journal {
   const told = new Set<string>();
   const screen = screenOf(process.stderr);
   return {
@@ -162,7 +167,7 @@ function nextStep({ stop }: Action, receipts: Receipts): string {
   }
 }
 
-function epilogue(action: Action, receipts: Receipts): string[] {
+function describeEnding(action: Action, receipts: Receipts): string[] {
   const file = receipts.fileOf(action);
   const screen = screenOf(process.stderr);
   const { state, plan, outcome } = action;

@@ -20,8 +20,8 @@ export interface PromptFlags {
 const PLANS_IN_FULL = 5;
 
 /**
- * The plan is what the command reports, so it goes to stdout. It leads with what cannot be undone. A long list gives
- * the steps of the first with a snapshot and of the first without.
+ * Prints the plans to stdout, starting with what cannot be undone. For a long list, it prints the steps of only one
+ * plan with a snapshot and one without.
  */
 export function showPlans(
   actions: readonly Pick<Action, "plan" | "step">[],
@@ -73,8 +73,12 @@ export function showPlans(
   return print(`${[...lead, ...(lead.length > 0 ? [""] : []), ...lines].join("\n")}\n`);
 }
 
-/** Whether the person says yes. Where there is no way back, they must also give the volume's name. */
-export async function consents(question: string, flags: PromptFlags, plans: readonly Plan[] = []): Promise<boolean> {
+/** Whether the person says yes. Where there is no way back, they must also give the PV's name. */
+export async function askForConsent(
+  question: string,
+  flags: PromptFlags,
+  plans: readonly Plan[] = [],
+): Promise<boolean> {
   const unconfirmed = plans
     .filter(isIrreversible)
     .map(({ target }) => target.volume?.name ?? "")

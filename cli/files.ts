@@ -28,7 +28,7 @@ export async function readFiles(
     throw new InputError(`--${liveFlag} is for a live audit, and with files nothing is read from the network.`);
   if (!flags.cloud && volumes.length + snapshots.length > 0)
     throw new InputError("--no-cloud contradicts --volumes-file and --snapshots-file. Leave one out.");
-  const dumps = clusterFile.map(nameAndFile);
+  const dumps = clusterFile.map(splitNameAndFile);
   if ([...dumps.map(({ file }) => file), ...volumes, ...snapshots].filter((file) => file === "-").length > 1)
     throw new InputError("standard input can be read only once. Save the others to files.");
 
@@ -49,8 +49,8 @@ export async function readFiles(
   return { clusters, cloud };
 }
 
-/** A file's own name may hold `=`, so one that exists is taken whole. */
-function nameAndFile(argument: string): { name: string; file: string } {
+/** Splits `NAME=FILE`. A file name may itself contain `=`, so an argument that is an existing file is not split. */
+function splitNameAndFile(argument: string): { name: string; file: string } {
   const equals = argument.indexOf("=");
   if (equals > 0 && !existsSync(argument)) return { name: argument.slice(0, equals), file: argument.slice(equals + 1) };
   return { name: argument === "-" ? "stdin" : parse(resolve(argument)).name, file: argument };

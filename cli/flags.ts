@@ -36,7 +36,7 @@ export const port = (text: string): number =>
 
 export const publicUrl = (text: string): string => (isPublicUrl(text) ? new URL(text).origin : refuse(PUBLIC_URL_HINT));
 
-/** ISO 8601 only, since 01/02/2026 is two different days. With no offset it is UTC. */
+/** Parses a time in ISO 8601 only, since 01/02/2026 could be either of two days. A time with no offset is in UTC. */
 export function time(text: string): Date {
   const [, date, clock = "00:00", offset = "Z"] =
     text.match(/^(\d{4}-\d\d-\d\d)(?:[T ]([\d:.]+)(Z|[+-]\d\d:?\d\d)?)?$/) ?? [];
@@ -57,13 +57,13 @@ const someOf =
 export const gates = someOf([...VERDICTS, "new"]);
 export const fates = someOf(FATES);
 
-/** A second value would silently replace the first. */
+/** Refuses a flag that is given twice, because the second value would silently replace the first. */
 export const once =
   <Value>(parse: (text: string) => Value) =>
   (text: string, earlier?: Value): Value =>
     earlier === undefined ? parse(text) : refuse("expected it only once");
 
-// In these three, -n may give the namespace.
+// In `release`, `object` and `scale`, the namespace is optional, because -n can give it.
 
 export const release = (text: string): Named =>
   /^([^/\s]+\/)?[^/\s]+$/.test(text) ? splitPath(text) : refuse("expected NAMESPACE/NAME");
@@ -94,7 +94,10 @@ export function condition(text: string): Condition {
   return key ? [key, text.slice(key.length + 1)] : refuse(`expected KEY=VALUE, with one of ${WHERE_KEYS.join(", ")}`);
 }
 
-/** A misspelt rule, verdict or cause would pass a gate. */
+/**
+ * Like `condition`, but refuses an unknown rule, verdict or cause. A misspelt one would match nothing, and so pass
+ * `--fail-on`.
+ */
 export function checkedCondition(text: string): Condition {
   const [key, value] = condition(text);
   if (key === "cause" && !CAUSES.includes(value))

@@ -9,10 +9,11 @@ import type { Verdict } from "../shared/model/report.ts";
 import { NONE } from "../shared/report/breakdown.ts";
 import type { Gone, View } from "../shared/report/view.ts";
 import { InputError } from "../shared/util/errors.ts";
-import { listed } from "../shared/util/lists.ts";
+import { formatList } from "../shared/util/lists.ts";
 import { didYouMean } from "../shared/util/suggest.ts";
 
-// A filter that cannot match, or an audit that could not look, has no findings. Neither may pass for an all-clear.
+// Checks for `--where` and `--fail-on`. A filter that cannot match, or an audit that read nothing, has no findings, and
+// must not be taken for an all-clear.
 
 export type Gate = Verdict | "new";
 
@@ -33,7 +34,7 @@ export function checkClusterFilter(where: readonly Condition[], { clusters }: In
   const names = clusters.map(({ name }) => name);
   for (const name of valuesOf(where, "cluster"))
     if (!names.includes(name))
-      throw new InputError(`no cluster named ${name} was read. Those read are: ${listed(names) || "none"}.`);
+      throw new InputError(`no cluster named ${name} was read. Those read are: ${formatList(names) || "none"}.`);
 }
 
 /** Throws if a condition names something that no finding of this audit could have had. */
@@ -68,12 +69,12 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
 
 /** A namespace that was deleted is still known for as long as a PV or a disk names it. */
 function knownNamespaces({ inventory, examination, earlier }: Audited): Set<string> {
-  const inClusters = inventory.clusters.flatMap(({ namespaces, pods, workloads }) => [
+  const checkClusters = inventory.clusters.flatMap(({ namespaces, pods, workloads }) => [
     ...namespaces.map(({ name }) => name),
     ...[...pods, ...workloads].map(({ namespace }) => namespace),
   ]);
-  const ofStorage = examination.chains.flatMap((chain) => namespaceOf(chain) ?? []);
-  return new Set([...inClusters, ...ofStorage, ...earlier.flatMap(({ namespace }) => namespace ?? [])]);
+  const findStorageReferrers = examination.chains.flatMap((chain) => namespaceOf(chain) ?? []);
+  return new Set([...checkClusters, ...findStorageReferrers, ...earlier.flatMap(({ namespace }) => namespace ?? [])]);
 }
 
 function knownOwners({ inventory: { clusters, cloud }, examination, options, earlier }: Audited): string[] {
@@ -89,7 +90,10 @@ function knownOwners({ inventory: { clusters, cloud }, examination, options, ear
   return [...new Set(owners.flatMap((owner) => owner ?? []))];
 }
 
-/** Most owners are named on a namespace, so a filter by owner is blind in a cluster whose namespaces were not read. */
+/**
+ * The clusters in which a filter by owner cannot work, because their namespaces, where most owners are named, were not
+ * read.
+ */
 export function clustersWithoutNamespaces(where: readonly Condition[], { clusters }: Inventory): string[] {
   if (!where.some(([key]) => key === "owner")) return [];
   return clusters
@@ -103,7 +107,10 @@ function isChosenCluster(where: readonly Condition[], cluster: string): boolean 
   return chosen.length === 0 || chosen.includes(cluster);
 }
 
-/** Whether a finding trips the gate. Storage that is newly idle or kept is nobody's fault, and so is not `new`. */
+/**
+ * Whether a finding trips this `--fail-on` value. Storage that is newly idle or kept needs no fix, so it does not count
+ * as `new`.
+ */
 export function isMet(gate: Gate, { totals, findings, changes }: View): boolean {
   if (gate !== "new") return totals[gate].count > 0;
   const fresh = new Set(changes?.new);
@@ -117,12 +124,14 @@ export const isStorageUnread = ({ volumes, unread }: Cluster): boolean =>
 export function checkGates(gates: readonly Gate[], where: readonly Condition[]): void {
   const verdicts = valuesOf(where, "verdict");
   if (gates.length > 0 && verdicts.length > 0 && !gates.some((gate) => gate === "new" || verdicts.includes(gate)))
-    throw new InputError(`--where shows only the verdict ${listed(verdicts)}, so --fail-on ${gates} could never fail.`);
+    throw new InputError(
+      `--where shows only the verdict ${formatList(verdicts)}, so --fail-on ${gates} could never fail.`,
+    );
 }
 
 /**
- * Why the gates could not look. `unknown` fails at any list that was not read. The other gates leave those to it, and
- * fail only where no storage of a cluster was seen at all.
+ * The reasons why `--fail-on` must fail although nothing matched. `unknown` fails if any list was not read. The other
+ * values fail only if no storage of a cluster was read at all.
  */
 export function whyGatesAreBlind(
   gates: readonly Gate[],

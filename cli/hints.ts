@@ -2,13 +2,13 @@ import type { Offer, Verdict } from "../shared/model/report.ts";
 import { flagsOfLocation } from "../shared/providers/registry.ts";
 import type { View } from "../shared/report/view.ts";
 import { commandOf } from "../shared/util/shell.ts";
-import { grouped } from "../shared/util/text.ts";
+import { formatNumber } from "../shared/util/text.ts";
 import { shortDuration } from "../shared/util/time.ts";
 import type { FileFlags } from "./files.ts";
 import { locationsInFlags } from "./scope.ts";
 import type { LiveFlags } from "./settings.ts";
 
-/** With no filter, `fix` still needs one. */
+/** `fix` requires a filter, so when the audit had none, each action is suggested for this verdict. */
 const USUAL: [Offer, Verdict][] = [
   ["protect", "at-risk"],
   ["delete", "leak"],
@@ -17,20 +17,21 @@ const USUAL: [Offer, Verdict][] = [
 /** The `fix` commands that would act on what a table shows. */
 export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags): string[] {
   const isLive = !(flags.clusterFile ?? flags.volumesFile ?? flags.snapshotsFile);
-  // A dump's cluster is named after its file, which is no context's name.
+  // A dump's cluster is named after its file, so a filter by that name would not work in a live `fix`.
   if (!isLive && where?.some((condition) => condition.startsWith("cluster="))) return [];
   return USUAL.flatMap(([action, verdict]) => {
     const { length } = findings.filter((it) => it.actions.includes(action) && (where || it.verdict === verdict));
     const conditions = (where ?? [`verdict=${verdict}`]).flatMap((condition) => ["--where", condition]);
-    // A promise that was made of these files says nothing of the one context that `fix` would read.
-    const scope = sameScope({ ...flags, allClusters: isLive && flags.allClusters });
+    // `--all-clusters` for a set of files says nothing about the one context that `fix` would read, so it is not
+    // repeated.
+    const scope = repeatScopeFlags({ ...flags, allClusters: isLive && flags.allClusters });
     const fix = commandOf(["pv-auditor", "fix", ...conditions, "--action", action, ...scope]);
-    const what = isLive ? `${grouped(length)} of these` : "what a live audit finds, which may be more";
+    const what = isLive ? `${formatNumber(length)} of these` : "what a live audit finds, which may be more";
     return length > 0 ? `To ${action} ${what}, after a plan and a question: ${fix}` : [];
   });
 }
 
-const sameScope = (flags: LiveFlags): string[] => [
+const repeatScopeFlags = (flags: LiveFlags): string[] => [
   ...(flags.kubeconfig ? ["--kubeconfig", flags.kubeconfig] : []),
   ...(flags.context ?? []).flatMap((context) => ["--context", context]),
   ...locationsInFlags(flags).flatMap(flagsOfLocation),

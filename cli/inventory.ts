@@ -3,7 +3,7 @@ import { type FileFlags, readFiles } from "./files.ts";
 import type { LiveRead } from "./live.ts";
 import type { LiveFlags, Settings } from "./settings.ts";
 
-/** From files if any is given, and else live. */
+/** Reads the inventory from files if any were given, and otherwise from the live clusters. */
 export async function inventoryFor(
   flags: LiveFlags & FileFlags,
   settings: Settings,

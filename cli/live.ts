@@ -25,7 +25,7 @@ export interface LiveRead {
   scope: ReceiptScope;
 }
 
-/** On a large machine V8 lets garbage grow to four times the live heap, and its young generation to 48 MiB or more. */
+/** Makes V8 collect garbage sooner. On a large machine it would let the heap grow to four times the live data. */
 export function keepHeapSmall(): void {
   setFlagsFromString("--heap-growing-percent=50");
   setFlagsFromString("--semi-space-growth-factor=1");
@@ -66,7 +66,7 @@ const isWhollyUnread = ({ unread }: Cluster): boolean =>
 
 const cacheFolder = join(process.env.XDG_CACHE_HOME || join(homedir(), ".cache"), "pv-auditor");
 
-/** A cache that cannot be read or written only costs a look-up. */
+/** Caches prices in files. Errors are ignored, because without the cache the prices are only fetched again. */
 const fileCache: PriceCache = {
   get: (region) =>
     readFile(join(cacheFolder, `prices-${region}.json`), "utf8")

@@ -5,8 +5,8 @@ import { say } from "./output.ts";
 
 type Details = Record<string, unknown> & { totals?: Report["totals"]; gaps?: string[] };
 
-/** On a terminal, only what a person would read. */
-function plainly(message: string, { totals, gaps = [], cluster, state, reason }: Details): string[] {
+/** Formats a log entry for a terminal, with only the fields that a person would read. */
+function formatPlainly(message: string, { totals, gaps = [], cluster, state, reason }: Details): string[] {
   const counts =
     totals && Object.entries(totals).flatMap(([verdict, { count }]) => (count ? `${count} ${verdict}` : []));
   const facts = [counts && (counts.join(", ") || "no findings"), cluster, state, reason].filter(Boolean);
@@ -18,7 +18,7 @@ const at =
   (message, details) => {
     const now = new Date();
     if (process.stderr.isTTY)
-      say(...plainly(message, details).map((line) => `${now.toTimeString().slice(0, 8)} ${printable(line)}`));
+      say(...formatPlainly(message, details).map((line) => `${now.toTimeString().slice(0, 8)} ${printable(line)}`));
     else say(JSON.stringify({ timestamp: now, level, message, ...details }));
   };
 

@@ -7,7 +7,7 @@ import { program } from "./program.ts";
 // A closed pipe must not end an action half-way. A report that cannot be written fails where it is printed.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
-// The AWS SDK warns of its own future on every run under Node 20.
+// Silences the AWS SDK's warning that it will drop Node 20, which it prints on every run.
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED ??= "true";
 
 function report(error: unknown): void {
@@ -18,7 +18,7 @@ function report(error: unknown): void {
   process.exitCode = error instanceof CommanderError && error.exitCode === 0 ? EXIT.done : EXIT.badInput;
 }
 
-// Node would print the whole error, and a client's error may hold its request's credentials.
+// Print only the message. Node would print the whole error, which may hold a request's credentials.
 process.on("uncaughtException", (error) => {
   report(error);
   process.exit();

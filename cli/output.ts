@@ -1,6 +1,6 @@
 import type { Screen } from "../shared/report/terminal.ts";
 import { InputError } from "../shared/util/errors.ts";
-import { grouped, printable } from "../shared/util/text.ts";
+import { formatNumber, printable } from "../shared/util/text.ts";
 
 export const EXIT = { done: 0, matchedOrStopped: 1, badInput: 2, readFailed: 3 } as const;
 
@@ -44,7 +44,7 @@ export async function withProgress<Result>(
   let reading = "";
   const timer = setInterval(() => {
     const seconds = Math.floor((Date.now() - started) / 1000);
-    const line = reading ? `Reading ${printable(reading)}: ${grouped(objects)} objects` : "Connecting";
+    const line = reading ? `Reading ${printable(reading)}: ${formatNumber(objects)} objects` : "Connecting";
     process.stderr.write(`\r\x1b[K${line.slice(0, NARROWEST - 10)} (${seconds}s)`);
   }, REDRAW_MS);
   try {

@@ -42,11 +42,11 @@ const withLiveFlags = (command: Command, ofConfig = "apply the audit section of 
       parse.repeatable(String),
     ),
   )
-    .option("--no-cloud", "read clusters only")
-    .option("--all-clusters", "promise that no other cluster uses these disks")
+    .option("--no-cloud", "read only the clusters, and no cloud disks")
+    .option("--all-clusters", "confirm that only the audited clusters use these disks")
     .option("--min-age <duration>", "leave out anything that changed more recently (default: 1h)", parse.duration)
     .option("--config <file>", ofConfig)
-    .option("--timeout <duration>", "how long a request may stay silent (default: 20s)", parse.duration);
+    .option("--timeout <duration>", "how long to wait for a response to each request (default: 20s)", parse.duration);
 
 const withFileFlags = (command: Command): Command =>
   command
@@ -56,14 +56,18 @@ const withFileFlags = (command: Command): Command =>
       parse.repeatable(String),
     )
     .option("--volumes-file <file>", "a list of disks from aws, gcloud or az; repeatable", parse.repeatable(String))
-    .option("--snapshots-file <file>", "likewise, of snapshots", parse.repeatable(String))
-    .option("--as-of <time>", "the time that ages are counted to (default: now)", parse.time);
+    .option(
+      "--snapshots-file <file>",
+      "a list of snapshots from aws, gcloud or az; repeatable",
+      parse.repeatable(String),
+    )
+    .option("--as-of <time>", "measure ages up to this time (default: now)", parse.time);
 
 const format = (...choices: string[]): Option =>
   new Option("-o, --format <format>", "the output's format").choices(choices).default("table");
 
 const withPromptFlags = (command: Command): Command =>
-  command.option("--dry-run", "print the plan and change nothing").option("--yes", "do not ask");
+  command.option("--dry-run", "print the plan and change nothing").option("--yes", "do not ask for confirmation");
 
 const withActionFlags = (command: Command): Command =>
   withPromptFlags(command).option(
@@ -72,7 +76,11 @@ const withActionFlags = (command: Command): Command =>
     parse.duration,
   );
 
-withFileFlags(withLiveFlags(program.command("audit").description("Report what leaks or is at risk. Changes nothing.")))
+withFileFlags(
+  withLiveFlags(
+    program.command("audit").description("Report leaked storage, and data that is at risk. Changes nothing."),
+  ),
+)
   .addOption(format("table", "json", "csv", "html", "markdown", "prometheus"))
   .option("--details", "show evidence, remedy and prevention in the table")
   .option(
@@ -82,15 +90,19 @@ withFileFlags(withLiveFlags(program.command("audit").description("Report what le
   )
   .option("-n, --namespace <name>", "short for --where namespace=NAME", parse.repeatable(String))
   .addOption(
-    new Option("--group-by <key>", "set findings and totals apart by this").choices([
+    new Option("--group-by <key>", "group findings and totals by this field").choices([
       "owner",
       "namespace",
       "cluster",
       "cause",
     ]),
   )
-  .option("--baseline <file>", "an earlier JSON report; marks what is new, and lists what went")
-  .option("--fail-on <verdicts>", "exit 1 if a finding has one of these, as leak,at-risk, or is new", parse.gates)
+  .option("--baseline <file>", "an earlier JSON report; marks new findings, and lists those that have gone")
+  .option(
+    "--fail-on <verdicts>",
+    "exit 1 if any finding has one of these verdicts, such as leak,at-risk; or new, with --baseline",
+    parse.gates,
+  )
   .addHelpText(
     "after",
     `
@@ -113,10 +125,10 @@ withFileFlags(
   withLiveFlags(
     program
       .command("what-if")
-      .description("Show which volumes a deletion would destroy or leave behind. Changes nothing.")
+      .description("Show which PVs a deletion would destroy or leave behind. Changes nothing.")
       .option(
         "-n, --namespace <name>",
-        "if this namespace were deleted; or where one of the next three is",
+        "if this namespace were deleted; or the namespace of --release, --object or --scale",
         parse.once(String),
       )
       .option("--release <namespace/name>", "if this Helm release were uninstalled", parse.once(parse.release))
@@ -131,7 +143,7 @@ withFileFlags(
   ),
 )
   .addOption(format("table", "json", "markdown"))
-  .option("--fail-on <fates>", "exit 1 if anything has one of these, as destroyed,unknown,left", parse.fates)
+  .option("--fail-on <fates>", "exit 1 if any storage would be one of these: destroyed, unknown, left", parse.fates)
   .addHelpText(
     "after",
     `
@@ -150,11 +162,13 @@ program
   .argument("<file...>", "files or folders; - is stdin")
   .addOption(format("table", "json", "sarif", "github"))
   .addOption(
-    new Option("--fail-on <severity>", "exit 1 at this or worse").choices(["error", "warning"]).default("error"),
+    new Option("--fail-on <severity>", "exit 1 if any problem is this severe, or worse")
+      .choices(["error", "warning"])
+      .default("error"),
   )
-  .addOption(new Option("--context <name>", "read the storage classes of this cluster").conflicts("clusterFile"))
-  .option("--cluster-file <file>", "read them from a dump")
-  .option("--config <file>", "apply its lint.ignore and audit.ignore")
+  .addOption(new Option("--context <name>", "read the StorageClasses of this cluster").conflicts("clusterFile"))
+  .option("--cluster-file <file>", "read the StorageClasses from a dump")
+  .option("--config <file>", "apply a config's lint.ignore and audit.ignore")
   .addHelpText(
     "after",
     `
@@ -166,11 +180,11 @@ Examples:
 
 withLiveFlags(
   program.command("serve").description("Keep auditing, with a dashboard, alerts and approvals, in one process."),
-  "channels, actions and the rest (default: none, and only report)",
+  "a config with alert channels and actions (default: none, so it only reports)",
 )
   .option("--data <folder>", "where its history is kept (default: beside the config, or in ~/.local/state)")
   .option("--host <address>", "where to listen", "127.0.0.1")
-  .option("--port <port>", "0 is any free one", parse.port, 8080)
+  .option("--port <port>", "the port to listen on; 0 picks a free one", parse.port, 8080)
   .option("--url <address>", "the address that people open; needed to listen beyond loopback", parse.publicUrl)
   .addHelpText(
     "after",
@@ -186,7 +200,7 @@ const RECEIPTS = "pv-auditor-receipts";
 withActionFlags(
   withLiveFlags(program.command("fix").description("Act on findings, after showing the plan and asking.")),
 )
-  .argument("[finding...]", "ids from a live audit, claims as namespace/name, volumes or disks")
+  .argument("[finding...]", "ids from a live audit, PVCs as namespace/name, PVs or disks")
   .addOption(new Option("--action <action>", "what to do").choices(OFFERS).makeOptionMandatory())
   .option(
     "--where <key=value>",
@@ -195,12 +209,12 @@ withActionFlags(
   )
   .option(
     "-n, --namespace <name>",
-    "the named claims' namespace, or else --where namespace=NAME",
+    "the named PVCs' namespace, or else --where namespace=NAME",
     parse.repeatable(String),
   )
-  .option("--confirm <volume>", "name a volume to be deleted with no snapshot; repeatable", parse.repeatable(String))
-  .option("--reason <text>", "with keep: why, which is stored beside each mark", parse.reason)
-  .option("--until <day>", "with keep: its last day, as 2027-01-31", parse.lastDay)
+  .option("--confirm <volume>", "name a PV to be deleted with no snapshot; repeatable", parse.repeatable(String))
+  .option("--reason <text>", "with keep: the reason, which is stored on each object", parse.reason)
+  .option("--until <day>", "with keep: the last day to keep it, such as 2027-01-31", parse.lastDay)
   .option("--receipts <dir>", "where each action's record is saved", RECEIPTS)
   .addHelpText(
     "after",
@@ -216,12 +230,9 @@ Run the same command again to resume one that was interrupted.`,
   .action(async (ids, flags) => (await import("./commands/fix.ts")).fixCommand(ids, flags));
 
 withActionFlags(program.command("restore").description("Put back what a delete removed."))
-  .argument(
-    "[receipt...]",
-    "the files that fix saved, or the names of claims, volumes or disks; with none, it lists them",
-  )
+  .argument("[receipt...]", "the files that fix saved, or the names of PVCs, PVs or disks; with none, it lists them")
   .option("--receipts <dir>", "where to look for a name's receipt", RECEIPTS)
-  .option("--as <namespace/name>", "restore the claim under another name", parse.claimPath)
+  .option("--as <namespace/name>", "restore the PVC under another name", parse.claimPath)
   .option("--context <name>", "the cluster's context, if it is not the receipt's; repeatable", parse.repeatable(String))
   .option("--older-snapshot", "restore from this receipt even though a later delete has newer data")
   .option("--disk-only", "make just the disk, as when the cluster is gone")
@@ -239,7 +250,7 @@ withActionFlags(program.command("resume").description("Finish actions that were 
 withPromptFlags(program.command("expire").description("Delete the safety snapshots of old receipts."))
   .option("--receipts <dir>", "where the receipts are", RECEIPTS)
   .addOption(
-    new Option("--older-than <duration>", "since the delete ended")
+    new Option("--older-than <duration>", "only those whose delete ended at least this long ago")
       .argParser(parse.duration)
       .default(parse.duration("30d"), "30d"),
   )
@@ -254,7 +265,7 @@ program
   .action(async (flags) => (await import("./commands/doctor.ts")).doctorCommand(flags));
 
 withPromptFlags(
-  program.command("drill").description("Delete and restore a 1 GiB disk of its own, to test every permission."),
+  program.command("drill").description("Make a 1 GiB test disk, then delete and restore it, to test every permission."),
 )
   .option("--context <name>", "the cluster to drill in (default: the current context)")
   .option("--zone <zone>", "where to make the disk (default: a node's zone)")
@@ -273,9 +284,9 @@ program
   .description("Print a link to a deployment's dashboard.")
   .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
   .addOption(dataOfServe())
-  .option("--viewer", "look, but not approve")
+  .option("--viewer", "make a link that can view, and cannot approve")
   .addOption(
-    new Option("--expires <duration>", "how long it works")
+    new Option("--expires <duration>", "how long the link works")
       .argParser(parse.duration)
       .default(parse.duration("8h"), "8h"),
   )
@@ -284,7 +295,7 @@ program
 program
   .command("unsnooze")
   .description("End the snooze of findings in a deployment.")
-  .argument("<finding...>", "ids, claims as namespace/name, volumes or disks")
+  .argument("<finding...>", "ids, PVCs as namespace/name, PVs or disks")
   .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
   .addOption(dataOfServe())
   .action(async (names, flags) => (await import("./commands/unsnooze.ts")).unsnoozeCommand(names, flags));
@@ -293,7 +304,7 @@ program
   .command("backup")
   .description("Copy the data of a running serve into one file.")
   .argument("<file>", "a new file; - is stdout")
-  .requiredOption("--data <folder>", "its data folder")
+  .requiredOption("--data <folder>", "the data folder of the running serve")
   .action(async (file, flags) => (await import("./commands/backup.ts")).backupCommand(file, flags));
 
 for (const command of program.commands.filter((it) => ["fix", "drill"].includes(it.name())))
@@ -307,7 +318,7 @@ for (const command of program.commands.filter((it) => ["fix", "drill"].includes(
 const READ_CLUSTERS = ["audit", "what-if", "lint", "serve", "fix", "restore", "resume", "drill", "doctor"];
 
 for (const command of program.commands.filter((it) => READ_CLUSTERS.includes(it.name())))
-  command.option("--kubeconfig <file>", "in place of KUBECONFIG").hook("preAction", () => {
+  command.option("--kubeconfig <file>", "the kubeconfig to use, in place of KUBECONFIG").hook("preAction", () => {
     const { kubeconfig } = command.opts();
     if (kubeconfig === undefined) return;
     if (!existsSync(kubeconfig)) throw new InputError(`there is no kubeconfig at ${kubeconfig}.`);

@@ -10,7 +10,10 @@ import { InputError, messageOf } from "../shared/util/errors.ts";
 import { Multimap } from "../shared/util/multimap.ts";
 import type { Settings } from "./settings.ts";
 
-/** What the command line was pointed at. Beside these fields, it holds the clouds' settings, such as `snapshotGroup`. */
+/**
+ * The clusters and locations that a command was run on. It also holds the clouds' own settings, such as
+ * `snapshotGroup`.
+ */
 export interface ReceiptScope {
   contexts: string[];
   /** The locations whose disks were read: regions, projects and subscriptions. */

@@ -8,7 +8,7 @@ import { InputError } from "../shared/util/errors.ts";
 
 type LocationFlag = RegisteredCloud["config"]["location"]["flag"];
 
-/** Beside these, the flags may hold the clouds' own settings, such as `snapshotGroup`. */
+/** The flags that choose what to read. They may also hold the clouds' own settings, such as `snapshotGroup`. */
 export interface ScopeFlags extends Partial<Record<LocationFlag, string[]>> {
   context?: string[];
   cloud: boolean;

@@ -13,12 +13,15 @@ import { clustersOfContexts } from "./connect.ts";
 import { disksOfFlags, locationFlagIn } from "./scope.ts";
 import type { LiveFlags } from "./settings.ts";
 
-/** With no config, someone is watching the dashboard, and there is no channel to flood. */
+/**
+ * The defaults for `serve` with no config file. Audits are frequent, because someone is watching the dashboard and no
+ * alert channel can be flooded.
+ */
 const WITHOUT_A_FILE = { schedule: "rate(1 hour)", events: { interval: "30s" } };
 
 /** The config as `serve` runs it. A flag wins over the file. */
 export async function serveConfigOf(flags: LiveFlags & { url?: string }): Promise<Config> {
-  const config = flags.config ? forServe(await readConfig(flags.config)) : configSchema.parse(WITHOUT_A_FILE);
+  const config = flags.config ? prepareForServe(await readConfig(flags.config)) : configSchema.parse(WITHOUT_A_FILE);
   const { disks, audit, serve } = config;
   audit.minAge = flags.minAge ?? audit.minAge;
   serve.url = flags.url ?? serve.url;
@@ -37,7 +40,7 @@ export async function serveConfigOf(flags: LiveFlags & { url?: string }): Promis
 const nameOwnCluster = (cluster: ClusterConfig): ClusterConfig =>
   cluster.name === IN_CLUSTER_CONTEXT ? { name: "in-cluster", inCluster: true } : cluster;
 
-function forServe({ file, config, written }: ConfigFile): Config {
+function prepareForServe({ file, config, written }: ConfigFile): Config {
   const faults = [...foreignTo("serve", written)];
   if ("disks" in written && scopesOfAccounts(config).length > 0)
     faults.push([["disks"], "this is only for top-level clusters"]);
@@ -54,7 +57,10 @@ function forServe({ file, config, written }: ConfigFile): Config {
   return config;
 }
 
-/** Finds a mistake now, and not when the first alert is due. */
+/**
+ * Reads each secret and opens each cluster, so that a mistake is reported at start-up and not when the first alert is
+ * due.
+ */
 export async function requireSecretsAndClusters(config: Config): Promise<void> {
   for (const [holder, key] of secretsIn(config)) await localSecrets.read(holder[key] ?? "");
   for (const cluster of config.clusters)

@@ -29,7 +29,7 @@ export interface Settings {
   timeoutMs?: number;
 }
 
-/** A flag wins over the config. */
+/** Merges the flags with the config's `audit` section. A flag wins over the config. */
 export async function settingsOf(flags: LiveFlags): Promise<Settings> {
   const config = flags.config ? await (await import("../shared/config/load.ts")).loadConfig(flags.config) : undefined;
   const configured = config ? auditOptionsOf(config) : {};

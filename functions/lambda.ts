@@ -20,7 +20,9 @@ function setting(name: string): string {
   return value;
 }
 
-/** Wraps a job in what every function needs: the deployment, loaded once, and structured logs. Events are never logged. */
+/**
+ * Wraps a job in what every function needs: the deployment, loaded once, and structured logs. Events are never logged.
+ */
 export function lambda<Event, Result>(
   name: string,
   job: (event: Event, invocation: Invocation) => Promise<Result>,

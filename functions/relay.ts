@@ -5,8 +5,8 @@ import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import type { RelayAnswer, RelayRequest } from "../shared/kubernetes/client/relay.ts";
 
-// The relay, which runs in a private cluster's VPC. `npm run generate` copies it into infra/relay.yaml, so it may import
-// only Node's own modules. It logs nothing and never throws, because every request holds a token.
+// The relay, which runs in a private cluster's VPC. `npm run generate` copies it into infra/relay.yaml, so it may
+// import only Node's own modules. It logs nothing and never throws, because every request holds a token.
 
 /** In base64, this many bytes just fit the 6 MB that a Lambda may answer with. */
 const MOST_BYTES = 4_400_000;
@@ -34,13 +34,15 @@ async function pass({ url, method, headers, body, tls, timeoutMs }: RelayRequest
       "accept-encoding": "gzip",
       "content-length": Buffer.byteLength(body ?? ""),
     },
-    // The options are named one by one, so that a caller can neither change the host nor turn the check off.
+    // The TLS options are copied one by one, so that a caller can neither change the host nor turn off certificate
+    // checks.
     ca: tls.ca,
     cert: tls.cert,
     key: tls.key,
     servername: tls.servername,
     rejectUnauthorized: true,
-    // A connection kept while the function is frozen would be dead at the next request.
+    // Connections are not reused, because one that is kept while the Lambda is frozen would be dead at the next
+    // request.
     agent: false,
     signal: AbortSignal.timeout(timeoutMs),
   });

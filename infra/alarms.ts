@@ -44,7 +44,7 @@ export function alarmsOf({ stack }: Config): Resources {
       MetricName: "ApproximateNumberOfMessagesVisible",
       Dimensions: [{ Name: "QueueName", Value: { "Fn::GetAtt": ["DeadLetters", "QueueName"] } }],
     }),
-    // No data means that the schedule itself has stopped.
+    // Missing data raises the alarm, because it means that the schedule itself has stopped.
     NoAuditAlarm: alarm(
       "A scope has not been audited for too long, or the schedule has stopped.",
       own("AuditAgeHours"),

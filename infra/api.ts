@@ -2,12 +2,12 @@ import type { Config } from "../shared/config/schema.ts";
 import { webUrlParameter } from "../shared/config/stack.ts";
 import { attribute, type Resources } from "./cloudformation.ts";
 
-// What stands around the HTTP API, which the framework itself makes.
+// The HTTP API's access logs, throttling and custom domain. The Serverless Framework makes the API itself.
 
 export const webUrlOf = ({ stack: { api } }: Config): string | object =>
   api.domain ? `https://${api.domain.name}` : attribute("HttpApi", "ApiEndpoint");
 
-/** No path and no query: those hold links' tokens. */
+/** Access logs leave out the path and the query, because those hold the tokens of links. */
 const ACCESS_LOG_FORMAT = {
   requestId: "$context.requestId",
   time: "$context.requestTime",

@@ -1,4 +1,4 @@
-// What the parts of the template have in common.
+// Helpers and types that all parts of the CloudFormation template share.
 
 export interface Resource {
   Type: string;
@@ -6,7 +6,7 @@ export interface Resource {
   [attribute: string]: unknown;
 }
 
-/** By logical id. */
+/** CloudFormation resources, by logical id. */
 export type Resources = Record<string, Resource>;
 
 export const arn = (service: string, resource: string, region = `\${AWS::Region}`): object => ({

@@ -105,13 +105,15 @@ Resources:
                 "accept-encoding": "gzip",
                 "content-length": Buffer.byteLength(body ?? "")
               },
-              // The options are named one by one, so that a caller can neither change the host nor turn the check off.
+              // The TLS options are copied one by one, so that a caller can neither change the host nor turn off certificate
+              // checks.
               ca: tls.ca,
               cert: tls.cert,
               key: tls.key,
               servername: tls.servername,
               rejectUnauthorized: true,
-              // A connection kept while the function is frozen would be dead at the next request.
+              // Connections are not reused, because one that is kept while the Lambda is frozen would be dead at the next
+              // request.
               agent: false,
               signal: AbortSignal.timeout(timeoutMs)
             });

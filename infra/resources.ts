@@ -40,7 +40,8 @@ const topics = (config: Config): Resources => ({
     Type: "AWS::SNS::Topic",
     Properties: { TopicName: alertTopicName(config), KmsMasterKeyId: config.stack.kmsKey ?? "alias/aws/sns" },
   },
-  // CloudWatch cannot publish under AWS's own key, so without the customer's this is not encrypted. It carries no links.
+  // The alarm topic is encrypted only with a customer's key, because CloudWatch cannot publish under AWS's own. Alarms
+  // carry no links.
   AlarmTopic: {
     Type: "AWS::SNS::Topic",
     Properties: { TopicName: alarmTopicName(config), KmsMasterKeyId: config.stack.kmsKey },
@@ -53,7 +54,7 @@ const signingKey = (config: Config): Resources => ({
     Properties: {
       Name: signingKeyName(config),
       Description: "Signs links, sessions and approvals. To rotate, put a new key and a space before the old one.",
-      // Any change to this makes a new key.
+      // Changing these settings makes Secrets Manager generate a new signing key.
       GenerateSecretString: { PasswordLength: 64, ExcludePunctuation: true },
       KmsKeyId: config.stack.kmsKey,
     },

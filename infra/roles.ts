@@ -14,7 +14,7 @@ import { memberRoleArn, partitionOf } from "../shared/providers/aws/partitions.t
 import { TOKEN_AUDIENCE } from "../shared/providers/azure/federation.ts";
 import type { Role } from "../shared/providers/descriptor.ts";
 import { InputError } from "../shared/util/errors.ts";
-import { grouped } from "../shared/util/text.ts";
+import { formatNumber } from "../shared/util/text.ts";
 import { arn, attribute, type Resource } from "./cloudformation.ts";
 
 export const FUNCTIONS = ["schedule", "events", "audit", "web", "act"] as const;
@@ -191,7 +191,9 @@ const NETWORK_INTERFACES = [
   "ec2:UnassignPrivateIpAddresses",
 ];
 
-/** Lambda needs these to join a VPC. The denial keeps them from the function's own code. */
+/**
+ * The permissions that Lambda needs to join a VPC. The Deny statement keeps the function's own code from using them.
+ */
 const inVpc = ({ stack }: Config): Statement[] =>
   stack.vpc
     ? [
@@ -238,7 +240,7 @@ function particular(name: FunctionName, config: Config): Statement[] {
 
 const LONGEST_POLICY = 10_240;
 
-/** The length that IAM will count, which is after CloudFormation has filled in the references. */
+/** The length of a policy as IAM counts it, which is after CloudFormation has filled in the references. */
 function lengthOf(policy: object, config: Config): number {
   const region = stackRegion(config);
   const values: Record<string, string> = { Partition: partitionOf(region), Region: region, AccountId: "0".repeat(12) };
@@ -256,7 +258,7 @@ export function roleOf(name: FunctionName, config: Config): Resource {
   const length = lengthOf(PolicyDocument, config);
   if (length > LONGEST_POLICY)
     throw new InputError(
-      `the role of ${name} would need a policy of ${grouped(length)} characters, and IAM takes ${grouped(LONGEST_POLICY)}. It names each account, relay, secret and topic: use fewer or shorter names, or divide the accounts between two stacks.`,
+      `the role of ${name} would need a policy of ${formatNumber(length)} characters, and IAM takes ${formatNumber(LONGEST_POLICY)}. It names each account, relay, secret and topic: use fewer or shorter names, or divide the accounts between two stacks.`,
     );
   return {
     Type: "AWS::IAM::Role",

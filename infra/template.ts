@@ -1,7 +1,7 @@
 import type { Config } from "../shared/config/schema.ts";
 import { stackRegion } from "../shared/config/stack.ts";
 import { EVENT_PATTERNS } from "../shared/providers/aws/events.ts";
-import { capitalised } from "../shared/util/text.ts";
+import { capitalise } from "../shared/util/text.ts";
 import { alarmsOf } from "./alarms.ts";
 import { apiResources, stageSettings, webUrlOf } from "./api.ts";
 import { attribute, type Resources } from "./cloudformation.ts";
@@ -14,7 +14,7 @@ export function settingsOf(config: Config): object {
   const own: Resources = {
     ...resourcesOf(config),
     ...apiResources(config),
-    ...Object.fromEntries(FUNCTIONS.map((name) => [`${capitalised(name)}Role`, roleOf(name, config)])),
+    ...Object.fromEntries(FUNCTIONS.map((name) => [`${capitalise(name)}Role`, roleOf(name, config)])),
     ...alarmsOf(config),
   };
   const resources = { ...own, ...madeByFramework(config) };
@@ -52,7 +52,7 @@ export function settingsOf(config: Config): object {
 function madeByFramework(config: Config): Resources {
   const ofType = (Type: string, ids: readonly string[], properties: object = {}): Resources =>
     Object.fromEntries(ids.map((id) => [id, { Type, Properties: { ...properties } }]));
-  const ofFunctions = (suffix: string): string[] => FUNCTIONS.map((name) => capitalised(name) + suffix);
+  const ofFunctions = (suffix: string): string[] => FUNCTIONS.map((name) => capitalise(name) + suffix);
   return {
     ...ofType("AWS::Lambda::Function", ofFunctions("LambdaFunction")),
     ...ofType("AWS::Logs::LogGroup", ofFunctions("LogGroup"), { KmsKeyId: config.stack.kmsKey }),

@@ -30,7 +30,7 @@ export const googleEnvironment = (endpoint: string): Record<string, string> => (
 /** Gives Azure's library a managed identity on loopback, and keeps it from the metadata server and from `az`. */
 export const azureEnvironment = (endpoint: string): Record<string, string> => ({
   AZURE_RESOURCE_MANAGER_URL: endpoint,
-  // The library accepts only https here. A managed identity does not call it.
+  // Azure's library accepts only an https authority. A managed identity never calls it.
   AZURE_AUTHORITY_HOST: "https://127.0.0.1:0",
   AZURE_PRICES_URL: endpoint,
   AZURE_TOKEN_CREDENTIALS: "prod",
@@ -40,7 +40,10 @@ export const azureEnvironment = (endpoint: string): Record<string, string> => ({
 
 const NOWHERE = "http://127.0.0.1:0";
 
-/** Drops the machine's own clouds. One that `variables` says nothing of is at an address that cannot be dialled. */
+/**
+ * Replaces the machine's cloud settings with `variables`. A cloud that they leave out gets an address that cannot be
+ * reached.
+ */
 export function enterEnvironment(variables: Record<string, string> = {}): void {
   for (const name of Object.keys(process.env))
     if (/^(AWS_|KUBE|CLOUDSDK_|GOOGLE_|GCE_|AZURE_|IDENTITY_|MSI_|IMDS_|(https?|no)_proxy$)/i.test(name))

@@ -25,7 +25,7 @@ import { startTls, type TlsFront } from "./stand-ins/tls.ts";
 
 export const SCOPE = `${HOME_ACCOUNT}:us-east-1`;
 
-/** The config for the other clouds' stand-ins. */
+/** The config's entries for the Google and Azure stand-ins. */
 export const PROJECTS = [{ id: PROJECT, identityProvider: IDENTITY_PROVIDER }];
 export const SUBSCRIPTIONS = [
   { id: SUBSCRIPTION, tenantId: TENANT, clientId: CLIENTS.reader, actorClientId: CLIENTS.actor },
@@ -98,7 +98,7 @@ export class Sandbox {
     };
   }
 
-  /** As a new deploy would: the table stays. */
+  /** Replaces the config and keeps the table, as a new deployment would. */
   async configure(config: object): Promise<void> {
     const defaults = {
       accounts: [{ id: HOME_ACCOUNT, regions: ["us-east-1"] }],

@@ -51,7 +51,7 @@ export class Scene {
   objects: Manifest[] = [];
   disks: Volume[] = [];
   snapshots: Snapshot[] = [];
-  /** When whatever is made next came to be. */
+  /** The creation time of the objects that are added next. */
   at: Date;
   readonly #namespaces = new Set<string>();
   #made = 0;
@@ -116,7 +116,7 @@ export class Scene {
     return this.add(kind.endsWith("Job") ? "batch/v1" : "apps/v1", kind, path, { metadata, spec });
   }
 
-  /** Its claims are `data-<name>-<ordinal>`. */
+  /** Adds a StatefulSet, whose PVCs are named `data-<name>-<ordinal>`. */
   statefulSet(path: string, replicas: number, spec: object = {}, metadata: object = {}): Manifest {
     const volumeClaimTemplates = [{ metadata: { name: "data" } }];
     return this.add("apps/v1", "StatefulSet", path, { metadata, spec: { replicas, volumeClaimTemplates, ...spec } });

@@ -5,7 +5,7 @@ import { messageOf } from "../shared/util/errors.ts";
 import { DAY } from "../shared/util/time.ts";
 import { startSample } from "./sample.ts";
 
-// `npm start`
+// The entry point of `npm start`, which runs the whole product on stand-ins.
 
 const screen = screenOf(process.stdout);
 const prose = (text: string): string => wrapIndented(screen, "", text).join("\n");
@@ -22,7 +22,10 @@ const sandbox = await startSample(Number(process.env.PORT) || undefined).catch((
   process.exit(1);
 });
 
-/** As mail would show it, less the Keep and Snooze links. Links are never wrapped, so that they can be clicked. */
+/**
+ * Prints the alerts as mail would show them, without the Keep and Snooze links. Links are never wrapped, so that they
+ * can be clicked.
+ */
 function printAlerts(): void {
   for (const { message, attributes } of sandbox.aws.published.splice(0)) {
     if (attributes.format !== "text") continue;

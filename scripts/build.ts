@@ -70,7 +70,8 @@ async function buildCli(): Promise<void> {
     entryPoints: { "pv-auditor": "cli/main.ts" },
     outdir: "dist/cli",
     splitting: true,
-    // What every chunk imports becomes one chunk. An audit of a small file would otherwise load forty.
+    // Injecting these two files puts their code in one shared chunk. An audit of a small file would otherwise load
+    // forty chunks.
     inject: ["cli/commands/audit.ts", "shared/report/table.ts"],
     metafile: true,
   });

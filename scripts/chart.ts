@@ -11,7 +11,7 @@ type Manifest = { kind: string; rules?: object[]; spec?: Record<string, unknown>
 const firstOf = (role: string, kind: string): Manifest | undefined =>
   (loadAll(readFileSync(`infra/kubernetes/${role}.yaml`, "utf8")) as Manifest[]).find((it) => it.kind === kind);
 
-/** The chart says for itself whom the policy holds. */
+/** The chart writes its own condition for which ServiceAccount the admission policy applies to. */
 const { matchConditions: _, ...policy } = firstOf("actor", "ValidatingAdmissionPolicy")?.spec ?? {};
 const rights = {
   reader: firstOf("reader", "ClusterRole")?.rules,
@@ -25,7 +25,7 @@ const objects = z.array(z.looseObject({}));
 const emptyOr = (pattern: string) => text.regex(new RegExp(`^(${pattern})?$`));
 
 const values = z.strictObject({
-  // Helm adds this to a chart that is another's dependency.
+  // Helm adds `global` to the values of a chart that is another chart's dependency.
   global: z.looseObject({}).optional(),
   image: z.strictObject({ repository: text, tag: text, pullSecrets: z.array(z.strictObject({ name: text })) }),
   config: shape.omit({ stack: true }),

@@ -8,7 +8,7 @@ const PURPOSES = {
   actor: "Also snapshots, deletes, restores and marks disks",
 };
 
-/** For `serve`. The stack makes its own roles, from the same statements. */
+/** The IAM policy for `serve`. The stack makes its own roles from the same statements. */
 function inAws(role: string): string {
   const Statement = [
     ...memberPolicy("ReadPolicy"),

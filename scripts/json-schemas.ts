@@ -26,7 +26,10 @@ const withheld = coded({ cluster: text, restore: text, state: text, detail: text
   Report["findings"][number]["withheld"][number]
 >;
 
-/** The core imports nothing, so its report is described here, and the compiler holds the two together. */
+/**
+ * The report's schema. The core does not use zod, so the schema is written here, and the compiler checks it against the
+ * type.
+ */
 const report = z.object({
   schemaVersion: z.literal(1),
   asOf: z.iso.datetime(),
@@ -106,7 +109,7 @@ const view = report.extend({
     .optional(),
 }) satisfies z.ZodType<View>;
 
-// As input, objects allow fields that a later release may add, and durations are still text.
+// The schemas are generated in input mode, so that objects allow fields from a later release, and durations are text.
 export const SCHEMAS = {
   report: z.toJSONSchema(view.meta({ title: "pv-auditor report" }), { io: "input" }),
   config: z.toJSONSchema(configSchema.meta({ title: "pv-auditor config" }), { io: "input" }),

@@ -19,7 +19,7 @@ function isAllowed(license: unknown): boolean {
   try {
     return satisfies(String(license), ALLOWED);
   } catch {
-    // It is no SPDX expression, so nothing shows what it allows.
+    // A licence that is not an SPDX expression cannot be checked, so it is refused.
     return false;
   }
 }

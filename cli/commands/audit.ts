@@ -5,7 +5,7 @@ import type { Facet } from "../../shared/report/breakdown.ts";
 import type { View } from "../../shared/report/view.ts";
 import { changesNote } from "../../shared/report/words.ts";
 import { InputError } from "../../shared/util/errors.ts";
-import { listed } from "../../shared/util/lists.ts";
+import { formatList } from "../../shared/util/lists.ts";
 import { toJson } from "../../shared/util/text.ts";
 import type { FileFlags } from "../files.ts";
 import {
@@ -44,11 +44,11 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   checkClusterFilter(where, inventory);
 
   const examination = examine(inventory, { ...settings.options, prices, asOf: flags.asOf ?? new Date() });
-  // After a failed read, a name may be unknown only because of it, and that failure is the thing to report.
+  // After a failed read, a filter's value may be unknown only because of that failure, so the filter is not checked.
   if (failures.length === 0) {
     checkFilter(where, { inventory, examination, options: settings.options, earlier: baseline?.findings ?? [] });
     const withoutNamespaces = clustersWithoutNamespaces(where, inventory);
-    const doubt = `no namespaces of ${listed(withoutNamespaces)} were read, so --where owner misses any owner that is named on one. Add ns to the dump.`;
+    const doubt = `no namespaces of ${formatList(withoutNamespaces)} were read, so --where owner misses any owner that is named on one. Add ns to the dump.`;
     if (withoutNamespaces.length > 0 && failOn.length > 0) throw new InputError(doubt);
     if (withoutNamespaces.length > 0) complain(doubt);
   }
@@ -56,7 +56,7 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   const view = viewOf(examination.report, { where, groupBy, changes });
   await print(await render(view, flags));
 
-  // A table on a terminal has just shown the gaps, and CSV has nowhere to put them.
+  // Coverage gaps go to stderr, unless a table on the terminal has just shown them. CSV has no place for them.
   const shown = format === "table" && process.stdout.isTTY;
   if (!shown) for (const gap of format === "csv" ? view.coverage.gaps : failures) complain(gap);
   if (changes && (format === "csv" || format === "prometheus")) complain(changesNote(view));

@@ -12,7 +12,7 @@ export async function backupCommand(file: string, { data }: { data: string }): P
   try {
     if (file === "-") return await pipeline(copy, process.stdout);
     await pipeline(copy, createWriteStream(draft, { mode: 0o600, flush: true }));
-    // Unlike a rename, this never replaces a file.
+    // A hard link, unlike a rename, fails if the destination exists, so no file is ever replaced.
     await link(draft, file);
   } catch (error) {
     const exists = (error as NodeJS.ErrnoException).code === "EEXIST";

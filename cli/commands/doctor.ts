@@ -33,7 +33,9 @@ export async function doctorCommand({ config: file, deployed, send = false }: Do
   const isForServe = !deployed && hostOf(await readConfig(file)) === "serve";
   const config = await (isForServe ? serveConfigOf({ config: file, cloud: true }) : loadStackConfig(file));
   const test = async (): Promise<CheckUp[]> =>
-    deployed ? fromInside(config, send) : fromHere(isForServe ? asServe(config) : await asStack(config), send);
+    deployed
+      ? checkFromInside(config, send)
+      : checkFromHere(isForServe ? asServe(config) : await asStack(config), send);
   const results = await test().catch((error) => {
     throw new InputError(`${file} is valid, but nothing more could be tested: ${messageOf(error)}.`);
   });
@@ -45,7 +47,15 @@ export async function doctorCommand({ config: file, deployed, send = false }: Do
     `${file} is valid: ${plural(scopesOf(config).length, "scope")}, actions ${config.actions.enabled ? "on" : "off"}.`,
   );
   for (const { identity, role, checks } of results) {
-    lines.push("", ...wrapIndented(screen, "", `Tested as ${identity}, for the ${role}'s work`, "bold"));
+    lines.push(
+      "",
+      ...wrapIndented(
+        screen,
+        "",
+        `Tested as ${identity}, with the permissions that ${role === "reader" ? "audits" : "actions"} need`,
+        "bold",
+      ),
+    );
     lines.push(...checks.flatMap((check) => checkLines(screen, check)));
   }
   const failed = results.flatMap(({ checks }) => checks).filter(({ ok }) => !ok).length;
@@ -71,13 +81,13 @@ async function asStack(config: Config): Promise<Access> {
   return { ...stack, ...topicsOf(config, topicArn), ...stackAccess(stack) };
 }
 
-async function fromHere(deployment: Access, send: boolean): Promise<CheckUp[]> {
+async function checkFromHere(deployment: Access, send: boolean): Promise<CheckUp[]> {
   const reader = await checkUp(deployment, "reader", send);
   reader.checks.push(...(await checkSignIn(deployment)));
   return deployment.config.actions.enabled ? [reader, await checkUp(deployment, "actor", false)] : [reader];
 }
 
-function fromInside(config: Config, send: boolean): Promise<CheckUp[]> {
+function checkFromInside(config: Config, send: boolean): Promise<CheckUp[]> {
   const invoke = invokerIn(stackRegion(config), { timeoutMs: 300_000 });
   const ask = (name: string): Promise<CheckUp> =>
     invoke(`${config.stack.name}-${name}`, { doctor: { send } } satisfies DoctorEvent);

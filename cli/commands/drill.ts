@@ -19,10 +19,10 @@ import { type Check, check } from "../../shared/util/check.ts";
 import { InputError } from "../../shared/util/errors.ts";
 import { commandOf } from "../../shared/util/shell.ts";
 import { plural } from "../../shared/util/text.ts";
-import { MINUTE, moment } from "../../shared/util/time.ts";
+import { formatTime, MINUTE } from "../../shared/util/time.ts";
 import { checkLines } from "../checks.ts";
 import { connectAsUser, scopeOfFlags } from "../connect.ts";
-import { consents, type PromptFlags } from "../consent.ts";
+import { askForConsent, type PromptFlags } from "../consent.ts";
 import { EXIT, print, say, screenOf } from "../output.ts";
 import { settingsIn } from "../scope.ts";
 
@@ -36,7 +36,9 @@ interface DrillFlags extends PromptFlags {
   stackProfile?: string;
 }
 
-/** Whose credentials the drill tests, and how to have them audit, and then delete and restore. */
+/**
+ * The identity whose permissions the drill tests, and the stages that it runs: the audit, then the delete and restore.
+ */
 interface Actor {
   name: string;
   stages: ((id: string, progress: Omit<Exercise, "liveScope">) => Promise<void>)[];
@@ -45,7 +47,7 @@ interface Actor {
 interface Drill {
   id: string;
   place: DrillPlace;
-  /** The location of its disk. */
+  /** The region, project or subscription of the drill's disk. */
   location: string;
   account: string;
   actor: Actor;
@@ -63,7 +65,8 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
     throw new InputError(`cluster ${cluster}: ${whyUnreachable(api.server, error)}.`, { cause: error });
   });
   if (flags.cleanUp && earlier.length === 0) return say(`No drill has left anything in cluster ${cluster}.`);
-  // In another account its disks would seem to be gone, and the namespace that records them would be removed.
+  // Under another account's credentials, an earlier drill's disks would seem to be gone, and the clean-up would remove
+  // the namespace that records them.
   for (const { id, account, location } of earlier)
     if ((await (await connections.providerOf(location)).identity(location)).account !== account)
       throw new InputError(
@@ -73,13 +76,13 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
 
   await print(`${describe(cluster, earlier, drill).join("\n")}\n\n`);
   if (flags.dryRun) return say("This was a dry run: nothing was changed.");
-  if (!(await consents("Go ahead?", flags))) {
+  if (!(await askForConsent("Go ahead?", flags))) {
     process.exitCode = EXIT.matchedOrStopped;
     return say("Nothing was changed.");
   }
 
   const cleanUp = commandOf(["pv-auditor", "drill", "--clean-up", "--context", cluster]);
-  const signal = interruption(cleanUp);
+  const signal = listenForInterruption(cleanUp);
   const failed: Check[] = [];
   const onCheck = (result: Check): void => {
     if (!result.ok) failed.push(result);
@@ -195,10 +198,10 @@ async function stackAsActor(
 
 function describe(cluster: string, earlier: readonly EarlierDrill[], drill: Drill | undefined): string[] {
   const steps = [
-    ...earlier.map(({ id, startedAt }) => `Remove what is left of ${id}, which began on ${moment(startedAt)}`),
+    ...earlier.map(({ id, startedAt }) => `Remove what is left of ${id}, which began on ${formatTime(startedAt)}`),
     ...(drill
       ? [
-          `Make namespace ${drillNames(drill.id).namespace}, with a claim, its volume, and a 1 GiB disk in ${drill.place.zone} of ${drill.account}`,
+          `Make namespace ${drillNames(drill.id).namespace}, with a PVC, its PV, and a 1 GiB disk in ${drill.place.zone} of ${drill.account}`,
           `Find them, delete them after a snapshot, and restore them, with ${drill.actor.name}`,
           "Remove all that the drill made, and nothing else",
         ]
@@ -216,7 +219,7 @@ function describe(cluster: string, earlier: readonly EarlierDrill[], drill: Dril
 }
 
 /** The first interruption ends the drill in good order. A second one ends the process, as usual. */
-function interruption(cleanUp: string): AbortSignal {
+function listenForInterruption(cleanUp: string): AbortSignal {
   const controller = new AbortController();
   const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
   const onSignal = (): void => {

@@ -5,10 +5,10 @@ import { hasSnapshot, historiesIn } from "../../shared/history/storage.ts";
 import { withCommands } from "../../shared/report/terminal.ts";
 import { command } from "../../shared/util/shell.ts";
 import { plural, printable } from "../../shared/util/text.ts";
-import { day } from "../../shared/util/time.ts";
+import { formatDay } from "../../shared/util/time.ts";
 import { withReceipts } from "../acting.ts";
 import { cloudOnlyLiveScope } from "../clusters.ts";
-import { consents, type PromptFlags } from "../consent.ts";
+import { askForConsent, type PromptFlags } from "../consent.ts";
 import { EXIT, print, say, screenOf } from "../output.ts";
 import type { Receipt } from "../receipts.ts";
 
@@ -41,7 +41,7 @@ export function expireCommand(flags: PromptFlags & { receipts: string; olderThan
       const { due, spared } = await lookAt(receipt, liveScope);
       if (spared) say(printable(`Sparing the snapshot of ${receipt.plan.title}: ${spared}.`));
       for (const { id } of due)
-        await print(`${printable(`${id}  ${day(receipt.endedAt ?? 0)}  ${receipt.plan.title}`)}\n`);
+        await print(`${printable(`${id}  ${formatDay(receipt.endedAt ?? 0)}  ${receipt.plan.title}`)}\n`);
       if (due.length > 0) expiring.push({ receipt, liveScope });
     }
     if (expiring.length === 0) return say("No safety snapshot is due to expire.");
@@ -50,7 +50,7 @@ export function expireCommand(flags: PromptFlags & { receipts: string; olderThan
       ({ receipt }) => receipt.state === "done" && !historyOf(receipt.plan).wasFollowedUp(receipt),
     ).length;
     const loss = finished > 0 ? ` After that, ${plural(finished, "delete")} can never be undone.` : "";
-    if (!(await consents(`Delete these?${loss}`, flags))) {
+    if (!(await askForConsent(`Delete these?${loss}`, flags))) {
       process.exitCode = EXIT.matchedOrStopped;
       return say("Nothing was changed.");
     }

@@ -9,8 +9,8 @@ import { whyNotOffered } from "../../shared/model/withheld.ts";
 import { examine } from "../../shared/providers/registry.ts";
 import { isCalled } from "../../shared/report/text.ts";
 import { InputError } from "../../shared/util/errors.ts";
-import { listed } from "../../shared/util/lists.ts";
-import { type ActFlags, carryOut, newReceipt, scopeId, withoutOvertaken, withReceipts } from "../acting.ts";
+import { formatList } from "../../shared/util/lists.ts";
+import { type ActFlags, carryOut, dropOvertaken, newReceipt, scopeId, withReceipts } from "../acting.ts";
 import { serversOf } from "../clusters.ts";
 import { readLive } from "../live.ts";
 import { complain, EXIT, say } from "../output.ts";
@@ -28,7 +28,7 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
   const { action: kind, reason, until } = flags;
   const [namespace, another] = given.length > 0 ? (flags.namespace ?? []) : [];
   if (another) throw new InputError("with names, give -n only once.");
-  // As in kubectl, a name with -n is a claim in that namespace.
+  // As in kubectl, a name with -n is a PVC in that namespace.
   const names = given.map((name) => (namespace && !name.includes("/") ? `${namespace}/${name}` : name));
   const where = flags.where || (flags.namespace && !namespace) ? conditionsOf(flags) : undefined;
   if ((reason ?? until) !== undefined && kind !== "keep")
@@ -56,11 +56,11 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
         (isSameScope && namesOf(receipt.plan).some((name) => names.includes(name)))
       );
     };
-    const interrupted = await withoutOvertaken(unfinished.filter(isAskedFor), receipts, flags);
+    const interrupted = await dropOvertaken(unfinished.filter(isAskedFor), receipts, flags);
     const resumed = new Set(interrupted.flatMap(({ plan }) => namesOf(plan)));
     const chosen = where
       ? examined.filter(({ finding }) => finding.actions.includes(kind) && matches(finding, where))
-      : named(
+      : resolveFindings(
           [...new Set(names)].filter((name) => !resumed.has(name)),
           examination,
           kind,
@@ -70,7 +70,7 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
       return say("Nothing was changed.");
     }
 
-    // Two findings on one volume, or a half-deleted one that is seen again, need only one action.
+    // Two findings on one PV, or a half-deleted one that is seen again, need only one action.
     const taken = new Set(interrupted.flatMap(({ plan }) => objectsOf(plan)));
     const unfinishedOn = new Map(unfinished.flatMap((receipt) => objectsOf(receipt.plan).map((key) => [key, receipt])));
     const fresh: Receipt[] = [];
@@ -78,7 +78,8 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
       const plan = planOf(subjectOf(scopeId(local), entry), kind, { reason, until });
       if (objectsOf(plan).some((key) => taken.has(key))) continue;
       if (plan.target.volume) taken.add(plan.target.volume.uid);
-      // A delete that other flags began is finished, since a second one would only find its volume locked.
+      // If an interrupted delete holds this PV, resume that delete, even if it had other flags. A new one would only
+      // find the PV locked.
       const begun = kind === "delete" ? unfinishedOn.get(objectsOf(plan)[0] ?? "") : undefined;
       if (begun && !hasEnded(begun)) interrupted.push(begun);
       else fresh.push({ ...newReceipt(plan, { local, servers }, { clusters }), selectedBy: where && String(where) });
@@ -92,7 +93,7 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
 }
 
 /** The finding for each name. If any name is refused, this prints the reasons and returns undefined. */
-function named(names: readonly string[], examination: Examination, kind: Offer): Examined[] | undefined {
+function resolveFindings(names: readonly string[], examination: Examination, kind: Offer): Examined[] | undefined {
   const results = names.map((name) => resolveFinding(name, examination, kind));
   const refusals = results.filter((result) => typeof result === "string");
   for (const refusal of refusals) complain(refusal);
@@ -109,9 +110,9 @@ function resolveFinding(name: string, { examined, tooYoung, chains }: Examinatio
     const choices = namesakes.map((chain) => {
       const finding = called.find((entry) => entry.chain === chain)?.finding;
       const standing = finding ? `${finding.verdict}, id ${finding.id}` : "no finding";
-      return `${chain.volume ? `volume ${chain.volume.name}` : "the claim"} in ${chain.clusterIndex?.name} (${standing})`;
+      return `${chain.volume ? `PV ${chain.volume.name}` : "the PVC"} in ${chain.clusterIndex?.name} (${standing})`;
     });
-    return `${name} could mean ${listed(choices)}. Give the id of the finding that you mean.`;
+    return `${name} could mean ${formatList(choices)}. Give the id of the finding that you mean.`;
   }
   const [first] = called;
   if (!first && tooYoung.some(({ finding }) => isCalled(finding, name)))

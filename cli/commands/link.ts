@@ -6,10 +6,10 @@ import { openStack } from "../../shared/hosts/lambda/deployment.ts";
 import { ask } from "../../shared/hosts/server/control.ts";
 import { callerIdentity } from "../../shared/providers/aws/sts.ts";
 import { InputError, messageOf } from "../../shared/util/errors.ts";
-import { moment } from "../../shared/util/time.ts";
+import { formatTime } from "../../shared/util/time.ts";
 import { type DashboardLink, dashboardLink, type LinkRequest } from "../../shared/web/auth/dashboard-link.ts";
 import { print, say } from "../output.ts";
-import { whoIsHere } from "../user.ts";
+import { identifyUser } from "../user.ts";
 
 interface LinkFlags {
   config: string;
@@ -21,16 +21,16 @@ interface LinkFlags {
 export async function linkCommand({ config, data, viewer, expires }: LinkFlags): Promise<void> {
   const wanted = { approver: !viewer, expiresAt: Date.now() + expires };
   const { url, grantsAccess } = data
-    ? ((await json(await ask(data, "/link", { ...wanted, by: whoIsHere() }))) as DashboardLink)
-    : await ofStack(config, wanted);
+    ? ((await json(await ask(data, "/link", { ...wanted, by: identifyUser() }))) as DashboardLink)
+    : await makeStackLink(config, wanted);
   await print(`${url}\n`);
   if (grantsAccess)
     say(
-      `Whoever has this link can ${viewer ? "see every finding" : "approve any action"} until ${moment(wanted.expiresAt)}.`,
+      `Whoever has this link can ${viewer ? "see every finding" : "approve any action"} until ${formatTime(wanted.expiresAt)}.`,
     );
 }
 
-async function ofStack(file: string, wanted: Omit<LinkRequest, "by">): Promise<DashboardLink> {
+async function makeStackLink(file: string, wanted: Omit<LinkRequest, "by">): Promise<DashboardLink> {
   if (hostOf(await readConfig(file)) === "serve")
     throw new InputError(`${file} is for serve, so pass --data with its folder.`);
   const config = await loadStackConfig(file);

@@ -47,12 +47,12 @@ async function classesOf({ context, clusterFile }: LintFlags): Promise<StorageCl
   if (clusterFile) {
     const { classes } = await readClusterFiles("cluster", [clusterFile]);
     if (classes.length === 0)
-      throw new InputError(`${clusterFile} has no storage classes. Make it with: kubectl get sc -o json`);
+      throw new InputError(`${clusterFile} has no StorageClasses. Make it with: kubectl get sc -o json`);
     return classes;
   }
   if (!context) return [];
   const { readClasses } = await import("../live.ts");
   return readClasses(context).catch((error) => {
-    throw new InputError(`the storage classes of ${context} could not be read: ${messageOf(error)}`);
+    throw new InputError(`the StorageClasses of ${context} could not be read: ${messageOf(error)}`);
   });
 }

@@ -13,10 +13,10 @@ import {
 import { withCommands, wrapIndented } from "../../shared/report/terminal.ts";
 import { size } from "../../shared/report/text.ts";
 import { InputError } from "../../shared/util/errors.ts";
-import { listed } from "../../shared/util/lists.ts";
+import { formatList } from "../../shared/util/lists.ts";
 import { command } from "../../shared/util/shell.ts";
 import { printable } from "../../shared/util/text.ts";
-import { day } from "../../shared/util/time.ts";
+import { formatDay } from "../../shared/util/time.ts";
 import { type ActFlags, carryOut, newReceipt, withNamedReceipts } from "../acting.ts";
 import { localLiveScope } from "../clusters.ts";
 import { complain, EXIT, print, say, screenOf } from "../output.ts";
@@ -33,9 +33,9 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
   const isFile = (name: string): boolean =>
     name.endsWith(".json") || Boolean(statSync(name, { throwIfNoEntry: false })?.isFile());
   const saved = names.every(isFile) ? undefined : await Receipts.read(flags.receipts);
-  const files = names.map((name) => (!saved || isFile(name) ? name : receiptCalled(name, saved, flags.receipts)));
-  if (flags.as && files.length > 1) throw new InputError("--as names one claim, so give it one receipt.");
-  if (flags.as && flags.diskOnly) throw new InputError("--disk-only makes no claim, so it has no use for --as.");
+  const files = names.map((name) => (!saved || isFile(name) ? name : findReceipt(name, saved, flags.receipts)));
+  if (flags.as && files.length > 1) throw new InputError("--as names one PVC, so give it one receipt.");
+  if (flags.as && flags.diskOnly) throw new InputError("--disk-only makes no PVC, so it has no use for --as.");
   await withNamedReceipts(files, flags, async (named, receipts) => {
     const restores: Receipt[] = [];
     const abandoned: Receipt[] = [];
@@ -45,7 +45,8 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
       const source = hasEnded(receipt) ? receipt : structuredClone(receipt);
       if (source !== receipt) stop(source, { code: "interrupted" }, Date.now());
       const { actions } = historyOf(source.plan);
-      // Interrupted receipts are not running, since this process holds the folder, so they make nothing busy.
+      // This process holds the folder's lock, so other unfinished receipts are not running, and cannot block the
+      // restore.
       const history = new StorageHistory([...actions.filter((it) => hasEnded(it) && it.id !== source.id), source]);
       const refusal =
         whyNot(source, flags.as) ??
@@ -86,7 +87,10 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
   });
 }
 
-/** Whether this receipt is the way back for its storage: nothing has put it back, and no later delete has taken its place. */
+/**
+ * Whether this receipt is the way back for its storage: nothing has put it back, and no later delete has taken its
+ * place.
+ */
 function isStillToUndo(receipt: Receipt, history: StorageHistory): boolean {
   if (!hasEnded(receipt)) return receipt.plan.kind === "delete" && !history.newerDeleteThan(receipt);
   if (!isRestorable(receipt)) return false;
@@ -113,7 +117,7 @@ function whyOutOfDate(
   flags: RestoreFlags,
 ): string | undefined {
   const { status, by } = history.undoOf(source);
-  if (by && status === "done" && !isFinishedDelete(source)) return `it was put back on ${day(by.approval.at)}.`;
+  if (by && status === "done" && !isFinishedDelete(source)) return `it was put back on ${formatDay(by.approval.at)}.`;
   if (!by || status !== "superseded" || (flags.olderSnapshot && hasSnapshot(source))) return undefined;
   const advice = [
     isRestorable(by) && `To restore the newest data, run ${command`pv-auditor restore ${receipts.fileOf(by)}`}.`,
@@ -135,7 +139,7 @@ async function listRestorable(folder: string): Promise<void> {
     const { plan, approval, state, saved } = receipt;
     const facts = [
       size(plan.sizeGiB),
-      `${plan.kind}${state === "done" ? "" : ", not finished,"} approved on ${day(approval.at)} by ${approval.by}`,
+      `${plan.kind}${state === "done" ? "" : ", not finished,"} approved on ${formatDay(approval.at)} by ${approval.by}`,
       saved.snapshotId && `snapshot ${saved.snapshotId}`,
     ];
     return [
@@ -151,8 +155,8 @@ async function listRestorable(folder: string): Promise<void> {
   say("That is what the receipts say. A restore checks that its snapshot is still there.");
 }
 
-/** The file of the one action on that claim, volume or disk which can be undone. */
-function receiptCalled(name: string, receipts: Receipts, folder: string): string {
+/** The file of the one action on that PVC, PV or disk which can be undone. */
+function findReceipt(name: string, receipts: Receipts, folder: string): string {
   const called = receipts.all.filter(({ plan }) => plan.kind !== "restore" && namesOf(plan).includes(name));
   const historyOf = historiesIn(receipts.all);
   const undoable = called.filter((receipt) => isStillToUndo(receipt, historyOf(receipt.plan)));
@@ -160,11 +164,11 @@ function receiptCalled(name: string, receipts: Receipts, folder: string): string
   const [first = newestFirst.find(isRestorable) ?? newestFirst[0], second] = undoable;
   if (!first)
     throw new InputError(
-      `there is no file ${name}, and no receipt in ${folder} is for a claim, volume or disk of that name. If they are elsewhere, give --receipts.`,
+      `there is no file ${name}, and no receipt in ${folder} is for a PVC, PV or disk of that name. If they are elsewhere, give --receipts.`,
     );
   if (!second) return receipts.fileOf(first);
-  const choices = undoable.map((it) => `${receipts.fileOf(it)} (${it.plan.kind}, ${day(it.approval.at)})`);
-  throw new InputError(`${name} could mean ${listed(choices)}. Give the receipt that you mean.`);
+  const choices = undoable.map((it) => `${receipts.fileOf(it)} (${it.plan.kind}, ${formatDay(it.approval.at)})`);
+  throw new InputError(`${name} could mean ${formatList(choices)}. Give the receipt that you mean.`);
 }
 
 /**
@@ -184,8 +188,8 @@ async function refuseAnotherCluster(restore: Receipt, contexts: string[] | undef
 
 function whyNot(source: Receipt, as: string | undefined): string | undefined {
   const { plan, afterwards, state } = source;
-  if (as && !plan.target.volume) return "this disk had no volume, so there is no claim to name. Leave out --as.";
-  if (as && plan.kind === "rebind") return "undoing a rebind makes no claim. Leave out --as.";
+  if (as && !plan.target.volume) return "this disk had no PV, so there is no PVC to name. Leave out --as.";
+  if (as && plan.kind === "rebind") return "undoing a rebind makes no PVC. Leave out --as.";
   if (isRestorable(source)) return undefined;
   if (afterwards?.snapshotGoneAt) return "its snapshot has expired.";
   if (plan.kind === "restore")

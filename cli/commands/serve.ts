@@ -8,7 +8,7 @@ import { type Serving, startServing } from "../../shared/hosts/server/server.ts"
 import { openLocalCluster } from "../../shared/inventory/credentials.ts";
 import { describePause } from "../../shared/store/controls.ts";
 import { InputError } from "../../shared/util/errors.ts";
-import { listed } from "../../shared/util/lists.ts";
+import { formatList } from "../../shared/util/lists.ts";
 import { isInNetworks } from "../../shared/util/network.ts";
 import { commandOf } from "../../shared/util/shell.ts";
 import { plural, printable } from "../../shared/util/text.ts";
@@ -19,7 +19,7 @@ import { log } from "../log.ts";
 import { complain, EXIT, print } from "../output.ts";
 import { requireSecretsAndClusters, serveConfigOf } from "../serve-config.ts";
 import type { LiveFlags } from "../settings.ts";
-import { whoIsHere } from "../user.ts";
+import { identifyUser } from "../user.ts";
 
 interface ServeFlags extends LiveFlags {
   data?: string;
@@ -40,11 +40,12 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
     );
   await requireSecretsAndClusters(config);
   keepHeapSmall();
-  // The data holds the key that signs approvals.
+  // Files are made private, because the data folder holds the key that signs approvals.
   process.umask(0o077);
 
-  const folder = resolve(flags.data ?? (await usualFolder(flags.config, config)));
-  // The lock's library ends the process on a signal that nothing else listens for. A file size limit is only a failed write.
+  const folder = resolve(flags.data ?? (await findDefaultFolder(flags.config, config)));
+  // proper-lockfile ends the process on any signal that has no listener. Exceeding a file size limit should only fail
+  // the write.
   process.on("SIGXFSZ", () => {});
   const stopping = new Promise((stop) => process.on("SIGINT", stop).on("SIGTERM", stop));
   const serving = await startServing({
@@ -61,17 +62,20 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
     },
   });
   try {
-    await print(await greeting(serving, folder));
+    await print(await describeStart(serving, folder));
     await stopping;
   } finally {
     await serving.stop();
   }
-  // An audit that is still reading would keep the process.
+  // Exit explicitly, because an audit that is still reading would keep the process alive.
   process.exit();
 }
 
-/** A context that is switched, or whose cluster is made afresh, has a history of its own, and is no cluster that vanished. */
-async function usualFolder(file: string | undefined, { clusters }: Config): Promise<string> {
+/**
+ * The default data folder is named after the contexts and their servers, so that switching context does not look like a
+ * cluster that vanished.
+ */
+async function findDefaultFolder(file: string | undefined, { clusters }: Config): Promise<string> {
   if (file) return join(dirname(file), "pv-auditor-data");
   const names = clusters.map(({ name }) => name).sort();
   const servers = await Promise.all(
@@ -84,17 +88,18 @@ async function usualFolder(file: string | undefined, { clusters }: Config): Prom
   return join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "pv-auditor", name);
 }
 
-async function greeting({ deployment, address }: Serving, folder: string): Promise<string> {
+async function describeStart({ deployment, address }: Serving, folder: string): Promise<string> {
   const { config, webUrl, now } = deployment;
   const what =
     config.clusters.length > 0
-      ? listed(config.clusters.map(({ name }) => name))
+      ? formatList(config.clusters.map(({ name }) => name))
       : plural(scopesOf(config).length, "scope");
-  // A link is a credential. A service's output is a log, so there it is made only on request.
+  // A dashboard link is a credential, and a service's output goes to a log. So a service prints no link.
   const isService = Boolean(config.serve.url);
-  // One that may be logged only views, even with actions off: it would still work once they were on.
+  // Output that is not a terminal may be logged, so its link can only view. An approver's link would still work once
+  // actions were turned on.
   const approver = Boolean(process.stdout.isTTY);
-  const wanted = { by: whoIsHere(), approver, expiresAt: now() + DAY };
+  const wanted = { by: identifyUser(), approver, expiresAt: now() + DAY };
   const link = await dashboardLink(wanted, deployment);
   const command = commandOf(["pv-auditor", "link", "--data", folder]);
   const pause = config.actions.enabled ? await deployment.store.controls.pause() : undefined;

@@ -6,18 +6,18 @@ import { callerIdentity } from "../../shared/providers/aws/sts.ts";
 import { type Unsnoozed, unsnoozeNamed } from "../../shared/store/snooze.ts";
 import { printable } from "../../shared/util/text.ts";
 import { complain, EXIT, say } from "../output.ts";
-import { whoIsHere } from "../user.ts";
+import { identifyUser } from "../user.ts";
 
 export async function unsnoozeCommand(names: string[], flags: { config: string; data?: string }): Promise<void> {
   const { titles, unmatched } = flags.data
-    ? ((await json(await ask(flags.data, "/unsnooze", { names, by: whoIsHere() }))) as Unsnoozed)
-    : await inStack(names, flags.config);
+    ? ((await json(await ask(flags.data, "/unsnooze", { names, by: identifyUser() }))) as Unsnoozed)
+    : await unsnoozeInStack(names, flags.config);
   for (const title of titles) say(printable(`${title} is no longer snoozed.`));
-  for (const name of unmatched) complain(`no snoozed finding is called ${name}. Give an id, claim, volume or disk.`);
+  for (const name of unmatched) complain(`no snoozed finding is called ${name}. Give an id, PVC, PV or disk.`);
   if (unmatched.length > 0) process.exitCode = EXIT.matchedOrStopped;
 }
 
-async function inStack(names: string[], file: string): Promise<Unsnoozed> {
+async function unsnoozeInStack(names: string[], file: string): Promise<Unsnoozed> {
   const stack = openStack(await loadStackConfig(file));
   return unsnoozeNamed(names, (await callerIdentity(stack.region)).arn, stack);
 }

@@ -49,7 +49,7 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
   }
 }
 
-/** What was not seen is unknown too. */
+/** Whether the forecast trips a `--fail-on` value. A coverage gap counts as `unknown`. */
 function isMet(fate: Fate, { outcomes, snapshots, coverage }: Forecast): boolean {
   return [...outcomes, ...snapshots].some((it) => it.fate === fate) || (fate === "unknown" && !coverage.complete);
 }
@@ -82,7 +82,7 @@ function targetOf({ namespace, release, object, scale, cluster }: WhatIfFlags): 
   ];
   const [target, another] = given.filter((it) => it !== undefined && it !== false);
   if (!target && namespace) return { type: "namespace", name: namespace };
-  // As in kubectl, -n then says where the object is.
+  // As in kubectl, -n gives the object's namespace when it is combined with another target.
   const isNamed = target && "namespace" in target;
   if (!target || another || (namespace && (!isNamed || target.namespace)))
     throw new InputError("give one of --namespace, --release, --object, --scale and --cluster.");

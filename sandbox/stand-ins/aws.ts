@@ -3,7 +3,7 @@ import { Ec2 } from "./ec2.ts";
 import { AwsError, numbered, type Params, Repeated, xmlReply } from "./query.ts";
 import { forward, json, type Reply, type Request, StandIn } from "./server.ts";
 
-/** moto's default too. */
+/** The stack's own account, which is also moto's default account. */
 export const HOME_ACCOUNT = "123456789012";
 
 export interface AwsCall extends Request {

@@ -22,7 +22,7 @@ const CLUSTERS = "Microsoft.ContainerService/managedClusters";
 const RESOURCE =
   /^(.*\/microsoft\.compute\/(disks|snapshots)\/[^/]+)(\/providers\/microsoft\.resources\/tags\/default)?$/;
 
-/** As in Azure's own lists, where a group comes back in upper case. */
+/** Upper-cases the resource group in an id, as Azure's own lists do. */
 const asListed = (id: string): string =>
   id.replace(
     /resourcegroups\/([^/]+)\/providers\/microsoft.compute/,
@@ -47,7 +47,7 @@ function checkTags(tags: object | null | undefined): void {
     refuse(400, "InvalidTag");
 }
 
-/** By id. A node resource group is managed by its cluster. */
+/** The resource groups, by id. A node resource group is managed by its cluster. */
 const usualGroups = (): Map<string, { managedBy?: string }> =>
   new Map([
     [NODE_GROUP, { managedBy: `/subscriptions/${SUBSCRIPTION}/resourcegroups/shop/providers/${CLUSTERS}/prod` }],
@@ -286,7 +286,7 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
     this.onChange?.(`disk ${name} made${source ? ` from snapshot ${source.name}` : ""}`);
   }
 
-  /** It is Succeeded long before its data has been copied. */
+  /** Starts a snapshot. As in Azure, its state is Succeeded long before its data has been copied. */
   #beginSnapshot({ name, properties }: Resource, source: Resource | undefined): void {
     Object.assign(properties, { diskSizeGB: source?.properties.diskSizeGB, completionPercent: 0 });
     this.later(() => Object.assign(properties, { completionPercent: 100 }), this.snapshotMs);

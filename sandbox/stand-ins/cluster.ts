@@ -31,9 +31,12 @@ export class ClusterState {
   /** Plays the provisioner, which destroys a Released volume whose policy is Delete. Without one, such volumes stay. */
   provisioner?: (volume: V1PersistentVolume) => void;
   readonly collections = new Map<string, Map<string, Manifest>>();
-  /** By collection. A kind is served from its first object on, as if its definition came with that. */
+  /**
+   * The kind of each collection. A kind is served once it has an object, as if its CRD had been installed with that
+   * object.
+   */
   readonly kinds = new Map<string, string>();
-  /** What a watch can still be told of. */
+  /** The recent changes that a watch can still be sent. */
   changes: Change[] = [];
   readonly watchers = new Set<(change: Change) => void>();
   /** The latest version, and the earliest that a watch may start from. */
@@ -49,7 +52,7 @@ export class ClusterState {
     return this.all<V1PersistentVolume>(VOLUMES).get(`/${name}`);
   }
 
-  /** By `namespace/name`. */
+  /** Looks up a PVC by `namespace/name`. */
   claim(path: string): V1PersistentVolumeClaim | undefined {
     return this.all<V1PersistentVolumeClaim>(CLAIMS).get(path);
   }

@@ -51,12 +51,12 @@ export class Ec2 {
   readonly refusingKeys = new Set<string>();
   snapshotMs = 0;
   pageSize = Number.POSITIVE_INFINITY;
-  /** Told of each change, in words. */
+  /** Called with a description of each change. */
   onChange?: (change: string) => void;
   readonly #byToken = new Map<string, Volume>();
   readonly #completesAt = new Map<Snapshot, number>();
 
-  /** By the name that the other clouds' stand-ins use. */
+  /** The volumes, under the name that the other clouds' stand-ins use. */
   get disks(): Map<string, Volume> {
     return this.volumes;
   }

@@ -28,7 +28,7 @@ function checkLabels(labels: object = {}): void {
     refuse(400, "invalid", "Invalid value for field 'labels'");
 }
 
-/** The three forms of filter that pv-auditor sends. */
+/** Evaluates a list filter, in the three forms that pv-auditor sends. */
 function matches({ name = "", labels = {} }: Resource, filter: string | null): boolean {
   if (!filter) return true;
   const [, pattern, key = "", value] =
@@ -109,7 +109,7 @@ export class GoogleStandIn extends RestStandIn<Resource, object> {
     return json(200, path.endsWith("/aggregated/disks") ? this.#listDisks(call) : this.#compute(call));
   }
 
-  /** The proof of an AWS role is a signed, unsent GetCallerIdentity that names the provider. */
+  /** Exchanges an AWS identity for a token. The proof is a signed GetCallerIdentity request that names the provider. */
   #exchange(form: URLSearchParams): Reply {
     const proof = decodeURIComponent(form.get("subject_token") ?? "");
     const isTrusted =
@@ -226,7 +226,7 @@ export class GoogleStandIn extends RestStandIn<Resource, object> {
     };
   }
 
-  /** It is answered as RUNNING, and may still be DONE with an error. */
+  /** Starts an operation. As in Google, it is first reported as RUNNING, and may end as DONE with an error. */
   #operation(target: string, finish: () => unknown): Operation {
     const id = target.replace(/\/(disks|snapshots)\/.*/, `/operations/operation-${randomUUID()}`);
     const operation: Operation = { selfLink: LINK + id, status: "RUNNING" };

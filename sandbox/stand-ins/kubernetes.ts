@@ -28,9 +28,9 @@ export class KubernetesStandIn extends StandIn<KubernetesCall> {
   pageSize = Number.POSITIVE_INFINITY;
   /** `<verb> <plural>`, for access reviews and lists. */
   denied: string[] = [];
-  /** The open ones. Destroy one to drop it. */
+  /** The open watch streams. A test destroys one to simulate a dropped connection. */
   readonly watches = new Set<ServerResponse>();
-  /** Each list is one view, however long it takes to page through. */
+  /** Snapshots of lists that are being paged through, so that each list stays consistent. */
   readonly #views = new Map<string, Manifest[]>();
   #viewsMade = 0;
 
@@ -102,7 +102,7 @@ export class KubernetesStandIn extends StandIn<KubernetesCall> {
     const stream = (outgoing: ServerResponse): void => {
       const { changes, versions, watchers } = this.state;
       const send = (type: string, object: object): unknown => outgoing.write(`${JSON.stringify({ type, object })}\n`);
-      // A real server says this inside an answer whose status is 200.
+      // A real server reports an expired watch as an error event, in a response whose status is 200.
       if (since < versions.earliest) {
         send("ERROR", JSON.parse(failure(410, "too old resource version").body));
         return void outgoing.end();

@@ -1,9 +1,12 @@
 import { type Reply, type Request, StandIn } from "./server.ts";
 
-/** Teams takes about this much. */
+/** The size limit of a Teams card, in bytes. */
 const LARGEST_CARD = 28_000;
 
-/** Webhooks at any path. Under `/teams` it is a Teams workflow, which answers 202 and then drops a card that is too large. */
+/**
+ * Webhooks at any path. Under `/teams` it is a Teams workflow, which answers 202 and then drops a card that is too
+ * large.
+ */
 export class ReceiverStandIn extends StandIn<Request> {
   received: Request[] = [];
 

@@ -93,7 +93,7 @@ export abstract class RestStandIn<Resource, Cluster> extends StandIn<RestCall> {
     }
   }
 
-  /** Runs before the first call that comes once `ms` have passed. */
+  /** Schedules work to run before the first call that arrives after `ms` have passed. */
   protected later(run: () => void, ms = 0): void {
     this.#pending.push({ at: Date.now() + ms, run });
   }

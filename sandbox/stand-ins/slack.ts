@@ -16,7 +16,9 @@ const TEXT_LIMITS: Record<string, number> = { header: 150, section: 3000, contex
 /** Incoming webhooks, refusing what Slack documents that it refuses. */
 export class SlackStandIn extends StandIn<SlackMessage> {
   received: SlackMessage[] = [];
-  /** The limit on a whole message is not published. This is just under the least that Slack is known to have refused. */
+  /**
+   * The limit on a whole message is not published. This is just under the least that Slack is known to have refused.
+   */
   mostCharacters = 11_340;
 
   protected parse({ url, body }: Request): SlackMessage {

@@ -19,9 +19,9 @@ export interface Action {
   /** The alert route that is told how the action ended. */
   route?: string;
   state: ActionState;
-  /** The step to run next, or the one that it stopped at. */
+  /** The step to run next, or the step at which the action stopped. */
   step: string;
-  /** When a runner should look at it next. Absent once there is nothing more to do. */
+  /** When a runner should next look at the action. Absent once there is nothing more to do. */
   dueAt?: number;
   /** `failingSince` is the time of the first of the `failures` that have come in a row. */
   waiting?: { since: number; reason: string; failures: number; failingSince?: number };
@@ -31,12 +31,12 @@ export interface Action {
   saved: Saved;
   trail: TrailEntry[];
   endedAt?: number;
-  /** Why it stopped, or what the person should know now that it is done. */
+  /** Why the action stopped, or what the person should know now that it is done. */
   outcome?: string;
-  /** Why it stopped, as data. Absent on records from before there were codes. */
+  /** Why the action stopped, as a code with fields. */
   stop?: StopReason;
-  afterwards?: Afterwards;
-  /** On a delete, for lists, which cannot read each storage's history: what a later action has made of it. */
+  afterwards?: FollowUp;
+  /** Set on a delete that was later restored or superseded. Lists show it, because they cannot read every history. */
   laterFate?: "restored" | "superseded";
   /** In a deployment: the keys under which the action is listed in its storage's history. */
   listedUnder?: string[];
@@ -45,7 +45,7 @@ export interface Action {
 export interface Approval {
   by: string;
   at: number;
-  /** The end of the hold. */
+  /** When the action may start, which for a delete is the end of its hold. */
   startsAt: number;
   /** A deployment's signature over `by`, `startsAt`, the action's id and its plan. */
   token?: string;
@@ -64,7 +64,7 @@ export interface Saved {
   volume?: LiveVolume["manifest"];
   claim?: LiveClaim["manifest"];
   disk?: DiskRecipe;
-  /** The uid of another claim that already had the old claim's name, and its own volume, when the action began. */
+  /** The uid of a newer PVC that already had the old PVC's name, and a PV of its own, when the action began. */
   bystanderUid?: string;
   snapshotId?: string;
   /** The disk made to show that the snapshot can be restored, and what became of it. */
@@ -79,7 +79,7 @@ export interface Saved {
   restored?: { diskId?: string; volumeName?: string };
 }
 
-export interface Afterwards {
+export interface FollowUp {
   announced?: boolean;
   snapshotExpiresAt?: number;
   warnedAt?: number;
@@ -92,7 +92,7 @@ export interface Afterwards {
 
 export interface TrailEntry {
   at: number;
-  /** `change` is a write to a cluster or an account. */
+  /** The kind of entry. `change` is a write to a cluster or a cloud. */
   type: "approval" | "step" | "change" | "end" | "note";
   text: string;
 }
@@ -114,14 +114,14 @@ export const storageKeysOf = ({ plan, saved }: { plan: Pick<Plan, "target">; sav
   ),
 ];
 
-/** Whether the action, taken alone, left something that a restore can put back. Its storage's history has the last word. */
+/** Whether the action left something that a restore can put back. `StorageHistory` also checks later actions. */
 export function isRestorable(action: Action): boolean {
   const { plan, saved, state, afterwards } = action;
   // A delete that did not finish left its disk, and needs no snapshot.
   if (!hasEnded(action) || (afterwards?.snapshotGoneAt && state === "done")) return false;
   if (plan.kind === "protect") return saved.volume !== undefined;
   if (plan.kind === "rebind") return !plan.target.successor && !saved.isBound && changesOf(action).length > 0;
-  // A volume that its provisioner removed has no snapshot.
+  // A PV that its provisioner removed has no snapshot.
   return plan.kind === "delete" && changesOf(action).length > 0 && !(isIrreversible(plan) && state === "done");
 }
 
@@ -138,8 +138,8 @@ export function snapshotExpiryOf({ afterwards, endedAt = 0 }: Action, retention:
   return Math.max(afterwards.snapshotExpiresAt, endedAt + retention);
 }
 
-/** Whether a delete stopped before removing a claim's volume, and may have changed it from Delete to Retain. */
-const leftRetained = ({ plan, state, saved, step }: Action): boolean =>
+/** Whether a delete stopped before removing a PVC's PV, and may have changed it from Delete to Retain. */
+const wasLeftRetained = ({ plan, state, saved, step }: Action): boolean =>
   plan.kind === "delete" &&
   state !== "done" &&
   plan.target.claim !== undefined &&
@@ -154,7 +154,7 @@ export const restoreOf = (action: Action, as?: string): RestorePlan => ({
   title: as ? `${as} (was ${action.plan.title})` : action.plan.title,
   undoes: action.id,
   as,
-  resetsPolicy: (leftRetained(action) && !as) || undefined,
+  resetsPolicy: (wasLeftRetained(action) && !as) || undefined,
   undoesRebind: action.plan.kind === "rebind" || undefined,
 });
 

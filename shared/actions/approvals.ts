@@ -10,12 +10,12 @@ export interface Approvable {
   digest: string;
 }
 
-/** Only a delete has a hold: the other actions make data safer, and may be urgent. */
+/** Makes an approval. Only a delete has a hold, because the other actions make data safer and may be urgent. */
 export function approvalNow(kind: Plan["kind"], by: string, { hold }: Config["actions"], now: number): Approval {
   return { by, at: now, startsAt: now + (kind === "delete" ? hold : 0) };
 }
 
-export async function signed(
+export async function signApproval(
   approval: Approval,
   { id, digest }: Approvable,
   tokens: Tokens,

@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import { totalOf } from "../audit/audit.ts";
 import { Multimap } from "../util/multimap.ts";
-import { capitalised, grouped, plural } from "../util/text.ts";
+import { capitalise, formatNumber, plural } from "../util/text.ts";
 import { DAY } from "../util/time.ts";
 import type { ActionState, Approval } from "./action.ts";
 import { digestOf, type Plan, planDigest } from "./plan.ts";
@@ -16,7 +16,7 @@ export interface Batch {
   kind: Plan["kind"];
   /** How the list was chosen, in words. */
   about: string;
-  /** The titles of its first few plans, for the trail. Absent where an earlier release made it. */
+  /** The titles of the batch's first few plans, which the trail shows. */
   examples?: string[];
   frozenAt: number;
   digest: string;
@@ -26,7 +26,7 @@ export interface Batch {
   unpriced?: number;
   /** How many of the findings that matched are not in the list, by the reason. */
   leftOut?: Partial<Record<Exclusion, number>>;
-  /** The alert routes of its findings, which decide who may approve it. One that is not known is empty. */
+  /** The alert routes of the batch's findings, which decide who may approve it. An unknown route is an empty string. */
   routes?: string[];
   approval?: Approval;
   cancelledBy?: string;
@@ -81,17 +81,17 @@ export function tallyOf(items: readonly { state: ActionState }[]): Tally {
 export const describeTally = (tally: Tally): string =>
   Object.entries(tally)
     .filter(([, count]) => count > 0)
-    .map(([state, count]) => `${grouped(count)} ${state}`)
+    .map(([state, count]) => `${formatNumber(count)} ${state}`)
     .join(", ");
 
-/** What the items that did not finish have changed, as "25 claims deleted". */
+/** What the items that did not finish have changed, as "25 PVCs deleted". */
 export function describeChanges(items: readonly { changed?: string[] }[]): string {
   const byChange = Multimap.of(
     items.flatMap(({ changed = [] }) => changed),
     (change) => change,
   );
   return [...byChange.entries()]
-    .map(([change, { length }]) => `${grouped(length)} ${length === 1 ? change.replace(/s\b/, "") : change}`)
+    .map(([change, { length }]) => `${formatNumber(length)} ${length === 1 ? change.replace(/s\b/, "") : change}`)
     .join(", ");
 }
 
@@ -99,7 +99,7 @@ export const newBatchId = (): string => `batch-${randomBytes(8).toString("hex")}
 
 export const isBatchId = (id: string): boolean => /^batch-[0-9a-f]+$/.test(id);
 
-export const batchTitle = ({ kind, count }: Batch): string => `${capitalised(kind)} ${plural(count, "item")}`;
+export const batchTitle = ({ kind, count }: Batch): string => `${capitalise(kind)} ${plural(count, "item")}`;
 
 export const batchState = (result: Tally | undefined): ActionState =>
   !result ? "running" : result.stopped > 0 ? "stopped" : result.cancelled > 0 ? "cancelled" : "done";

@@ -6,14 +6,14 @@ import { excerpt } from "../util/text.ts";
 import { MINUTE, SECOND } from "../util/time.ts";
 import { type Action, hasEnded, type Journal, soonestDue } from "./action.ts";
 import { describeSuccess, end, stop } from "./lifecycle.ts";
-import { forOneRound, type LiveScope } from "./live-scope.ts";
+import { type LiveScope, shareReadsForOneRound } from "./live-scope.ts";
 import { locateCluster } from "./locate.ts";
 import { locksOf, type Plan } from "./plan.ts";
 import { stepsOf } from "./steps/index.ts";
 import type { Step, StepContext, Wait } from "./steps/step.ts";
 import { Stop, type StopReason } from "./stops.ts";
 
-/** What a deployment adds to the steps' own checks. On the command line a person is present instead. */
+/** The checks that a deployment adds before each step. The command line has none, because a person is present. */
 export interface Guards {
   /** Asked before each step. May throw Stop, or set `cancelledBy`. */
   admit(action: Action, step: Step): Promise<Wait | undefined>;
@@ -40,9 +40,11 @@ const MOST_FAILURES = 6;
 const LONGEST_OUTAGE_MS = 5 * MINUTE;
 const POLL_MS = { least: 200, most: 30 * SECOND };
 
-/** Takes each due action as far as it can go on one read of its scope. Gives back all, as they now stand. */
+/** Advances each due action as far as it can go on one read of its scope. Returns all the actions, updated. */
 export function runRound(actions: readonly Action[], runner: Runner): Promise<Action[]> {
-  const liveScopeOf = memoize(async (scope: string) => forOneRound(await runner.liveScopeOf(scope), runner.now));
+  const liveScopeOf = memoize(async (scope: string) =>
+    shareReadsForOneRound(await runner.liveScopeOf(scope), runner.now),
+  );
   const run = async (action: Action): Promise<Action | typeof pMapSkip> => {
     if (hasEnded(action) || (action.dueAt ?? 0) > runner.now()) return action;
     try {
@@ -129,7 +131,7 @@ class Run {
       if (!(error instanceof BusyError)) failures = (this.#action.waiting?.failures ?? 0) + 1;
     }
     if (wait) await this.#wait(step, wait, failures);
-    // A write whose answer was lost has now been seen to have happened.
+    // The step has confirmed that a write whose response was lost did take effect.
     else if (this.#action.attempt) this.#confirmAttempt();
     return !wait;
   }
@@ -221,7 +223,7 @@ class Run {
       if (step?.onStop) await step.onStop(await this.#context());
     } catch (error) {
       if (error instanceof JournalError) throw error.cause;
-      unsafe = ` The volume could not be set back to Retain (${excerpt(messageOf(error), 500)}): do that now.`;
+      unsafe = ` The PV could not be set back to Retain (${excerpt(messageOf(error), 500)}): do that now.`;
     }
     stop(this.#action, reason, this.#runner.now(), unsafe);
     await this.#runner.journal.save(this.#action);

@@ -35,8 +35,8 @@ export function liveScopeOf(
     return objectsOf(connection.api);
   };
 
-  // A deployment deletes only cloud disks, so a cluster outside the cloud is heard if it answers, and never waited for.
-  // The exception is one that the fresh audit saw with a disk: its uid is saved, and every later check then requires it.
+  // A cluster that the config places outside the cloud cannot use its disks, so a failure to read it does not block a
+  // delete. If an audit saw it with a disk after all, its uid is saved, and every later check requires it.
   const needed = ({ clusters, memory }: Inventory): Cluster[] =>
     clusters.filter((it) => mayUseDisks(it, memory, CLOUDS));
   const neededFailures = (inventory: Inventory): string[] => failuresIn({ ...inventory, clusters: needed(inventory) });

@@ -18,11 +18,11 @@ export interface LiveScope {
   namespacesCalled(name: string): Promise<Namespace[]>;
   cluster(name: string): ClusterObjects;
   clusterUid(name: string): Promise<string>;
-  /** The disks and snapshots of the area that this one is in. */
+  /** The client for the disks and snapshots in this resource's location. */
   disksBeside(resource: { id: string; region?: string }): Promise<Disks>;
   options: Omit<AuditOptions, "asOf">;
   audit(): Promise<FreshAudit>;
-  /** Reads every cluster's volumes, uid and running Velero restores. Throws unless every cluster answers. */
+  /** Reads every cluster's PVs, uid and running Velero restores. Throws unless every cluster answers. */
   survey(freshness?: Freshness): Promise<VolumeSurvey>;
   /** Reads every cluster's pods and workloads, which is slower than `survey`. Throws unless every cluster answers. */
   users(freshness?: Freshness): Promise<Users>;
@@ -42,7 +42,7 @@ export interface Users {
 
 export interface FreshAudit {
   findings: ReadonlyMap<string, Examined>;
-  /** The chain and the waste finding for a disk id or volume uid. */
+  /** The chain and the waste finding for a disk id or PV uid. */
   about(key: string): { chain?: Chain; waste?: Examined };
   failures: readonly string[];
   clusterUids: Record<string, string>;
@@ -57,8 +57,10 @@ export interface VolumeSurvey {
 
 const SURVEY_GOOD_FOR_MS = 30_000;
 
-/** Wraps a LiveScope for one round of steps, so that its actions share one audit, and other reads where that is safe. */
-export function forOneRound(liveScope: LiveScope, now: () => number): LiveScope {
+/**
+ * Wraps a LiveScope for one round of steps, so that its actions share one audit, and other reads where that is safe.
+ */
+export function shareReadsForOneRound(liveScope: LiveScope, now: () => number): LiveScope {
   let audit: Promise<FreshAudit> | undefined;
   const share = <Result>(read: () => Promise<Result>): ((freshness?: Freshness) => Promise<Result>) => {
     const readers = { current: shareNextRead(read), recent: shareRecentRead(read, SURVEY_GOOD_FOR_MS, now) };

@@ -5,23 +5,23 @@ import type { Named } from "../model/inventory.ts";
 import { path, splitPath } from "../model/names.ts";
 import type { Offer, RuleName } from "../model/report.ts";
 import { namesOfFinding, titleWithCluster } from "../report/text.ts";
-import { day } from "../util/time.ts";
+import { formatDay } from "../util/time.ts";
 
 /** The exact objects that an action may touch. A later object of the same name is not among them. */
 export interface Target {
   cluster?: string;
   claim?: Named & { uid: string };
-  /** The claim's name, whether the claim still exists or not. */
+  /** The PVC's name, whether the PVC still exists or not. */
   claimName?: Named;
   volume?: { name: string; uid: string };
-  /** The fresh volume that the claim's name is bound to now. */
+  /** The new PV that the PVC's name is bound to now. */
   successor?: { name: string; uid: string };
-  /** It has a `uid` in a cloud where a later disk can have the same id. */
+  /** The disk has a `uid` in a cloud where a later disk can have the same id. */
   disk?: { id: string; region: string; uid?: string };
   snapshot?: { id: string; region: string };
 }
 
-/** What a finding's plans have in common. */
+/** The storage that a finding is about, which all its plans have in common. */
 export interface Subject {
   scope: string;
   findingId: string;
@@ -32,9 +32,9 @@ export interface Subject {
   monthlyCost: number | null;
   /** The team or person that the finding named, so that the trail can be searched for it. */
   owner?: string;
-  /** The claim that an orphaned disk once served. */
+  /** The PVC that an orphaned disk once served. */
   formerClaim?: string;
-  /** Its finding's key in the history, where that is not the first of `objectsOf`. */
+  /** The key of the finding's record, if that is not the first of `objectsOf`. */
   recordKey?: string;
   /** The disk is encrypted, so a delete must show that its key would allow a restore. */
   encrypted?: boolean;
@@ -65,7 +65,10 @@ export interface KeepTerms {
   until?: string;
 }
 
-/** A plan with its own terms. It may be asked for those of another kind, which it never has. */
+/**
+ * A plan of one kind, with that kind's own fields. The other kinds' fields are typed as undefined, so that code can
+ * read them on any plan.
+ */
 type PlanOf<Kind, Terms = object> = Subject &
   Terms & { [Key in Exclude<keyof (RestoreTerms & KeepTerms), keyof Terms>]?: undefined } & {
     kind: Kind;
@@ -84,7 +87,7 @@ export type Plan =
   | PlanOf<"unkeep", Partial<Pick<RestoreTerms, "undoes">>>
   | RestorePlan;
 
-/** Only a keep takes the terms. */
+/** Makes a plan. The terms apply only to a keep. */
 export const planOf = (subject: Subject, kind: Offer, terms: KeepTerms = {}): Plan =>
   kind === "keep" ? { ...subject, kind, ...terms } : { ...subject, kind };
 
@@ -115,14 +118,17 @@ export function subjectOf(scope: string, { finding, chain, parentMounts }: Exami
 }
 
 export const digestOf = (...parts: unknown[]): string =>
-  createHash("sha256").update(JSON.stringify(parts, inKeyOrder)).digest("hex").slice(0, 32);
+  createHash("sha256").update(JSON.stringify(parts, sortKeys)).digest("hex").slice(0, 32);
 
-const inKeyOrder = (_key: string, value: unknown): unknown =>
+const sortKeys = (_key: string, value: unknown): unknown =>
   value && typeof value === "object" && !Array.isArray(value)
     ? Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)))
     : value;
 
-/** Identifies a plan. What only describes the storage is left out, so that a link outlasts a change in it. */
+/**
+ * A hash that identifies a plan. Descriptive fields such as the cost are left out, so that a link still works after
+ * they change.
+ */
 export const planDigest = (plan: Plan): string =>
   digestOf({
     ...plan,
@@ -151,7 +157,7 @@ export const searchTermsOf = (subject: Subject): string[] => [
   ...(subject.owner ? [subject.owner] : []),
 ];
 
-/** A delete that the volume's provisioner carries out, with no snapshot and so no way back. */
+/** A delete that the PV's provisioner carries out, with no snapshot and so no way back. */
 export const isIrreversible = ({ kind, target }: Pick<Plan, "kind" | "target">): boolean =>
   kind === "delete" && !target.disk;
 
@@ -168,4 +174,7 @@ export const LONGEST_REASON = 200;
 
 /** Whether the text is a real day, written as `2027-01-31`, that has not passed. */
 export const isLastDay = (text: string, now: number): boolean =>
-  /^\d{4}-\d\d-\d\d$/.test(text) && !Number.isNaN(Date.parse(text)) && day(text) === text && text >= day(now);
+  /^\d{4}-\d\d-\d\d$/.test(text) &&
+  !Number.isNaN(Date.parse(text)) &&
+  formatDay(text) === text &&
+  text >= formatDay(now);

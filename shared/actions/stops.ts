@@ -1,26 +1,26 @@
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { excerpt, withoutBackticks } from "../util/text.ts";
 import { formatDuration } from "../util/time.ts";
 
 /** The wording of each reason for a stop. Records store the code and its fields, so never rename or remove a code. */
 const WORDING = {
-  // The approval
+  // Stops that concern the approval.
   cancelled: ({ by }: { by: string }) => `it was cancelled by ${by}`,
   "actions-off": () => "actions have been turned off",
   "approval-expired": () => "its approval expired before it could finish",
   "approval-unsigned": () => "its approval is not validly signed",
   "approval-mismatch": () => "its record does not match what was approved",
   "approval-void": () =>
-    "its storage has been in use since the approval, or could not be read for days, which voids it. It can be approved again after a new grace period",
+    "its storage has been in use since the approval, or could not be read for days, so the approval no longer holds. It can be approved again after a new grace period",
   "over-daily-cap": ({ gib }: { gib: number }) => `the disk is larger than actions.dailyGiB (${gib})`,
   "scope-removed": ({ scope }: { scope: string }) => `scope ${scope} is no longer in the config`,
-  locked: ({ action }: { action: string }) => `action ${action} is already working on this volume`,
+  locked: ({ action }: { action: string }) => `action ${action} is already working on this PV`,
   interrupted: () => "it was interrupted, and then called off by a restore",
 
   "done-by-other": ({ action }: { action: string }) =>
     `it was interrupted, and action ${action} has since done its work`,
 
-  // The engine
+  // Stops that the engine itself makes.
   "unknown-step": ({ step }: { step: string }) => `this version does not know its step ${step}`,
   refused: ({ detail }: { detail: string }) => excerpt(detail, 600),
   "kept-failing": ({ times, waitingFor }: { times: number; waitingFor: string }) =>
@@ -28,7 +28,7 @@ const WORDING = {
   "timed-out": ({ ms, waitingFor }: { ms: number; waitingFor: string }) =>
     `it waited ${formatDuration(ms)} for ${waitingFor}`,
 
-  // The live scope has changed
+  // Stops because the cluster or the cloud has changed.
   "no-longer-a-leak": ({ how }: { how: string }) => `a fresh audit no longer finds this leak. ${how}`,
   "not-offered": ({ why }: { why: string }) => `a fresh audit no longer offers delete. ${why}`,
   "objects-changed": ({ now }: { now: string }) => `its objects have changed since the plan was approved. ${now}`,
@@ -36,15 +36,16 @@ const WORDING = {
     `cluster ${cluster} is gone, or is not the one that was audited`,
   gone: ({ object }: { object: string }) => `${object} no longer exists`,
   "removed-by-other": ({ object }: { object: string }) => `${object} was removed by something else`,
-  "volume-replaced": ({ volume }: { volume: string }) => `volume ${volume} was replaced by another of the same name`,
-  "volume-offered": ({ volume }: { volume: string }) => `volume ${volume} has been offered to another claim`,
-  "volume-bound": ({ volume }: { volume: string }) => `volume ${volume} is bound again`,
-  "volume-exists": ({ volume }: { volume: string }) => `volume ${volume} still exists`,
+  "volume-replaced": ({ volume }: { volume: string }) => `PV ${volume} was replaced by another of the same name`,
+  "volume-offered": ({ volume }: { volume: string }) => `PV ${volume} has been offered to another PVC`,
+  "volume-bound": ({ volume }: { volume: string }) => `PV ${volume} is bound again`,
+  "volume-exists": ({ volume }: { volume: string }) => `PV ${volume} still exists`,
   "policy-changed": ({ volume, policy }: { volume: string; policy: string }) =>
-    `something set volume ${volume} back to ${policy}`,
-  "claim-appeared": ({ claim }: { claim: string }) => `a new claim named ${claim} has appeared`,
-  "claim-owned": ({ claim }: { claim: string }) => `claim ${claim} now has an owner`,
-  "claim-wanted": ({ claim, users }: { claim: string; users: string[] }) => `${listed(users)} now wants claim ${claim}`,
+    `something set the reclaim policy of PV ${volume} back to ${policy}`,
+  "claim-appeared": ({ claim }: { claim: string }) => `a new PVC named ${claim} has appeared`,
+  "claim-owned": ({ claim }: { claim: string }) => `PVC ${claim} now has an owner`,
+  "claim-wanted": ({ claim, users }: { claim: string; users: string[] }) =>
+    `${formatList(users)} now wants PVC ${claim}`,
   "storage-named": ({ by, cluster }: { by: string; cluster: string }) =>
     `${by} in cluster ${cluster} names the same storage`,
   "disk-attached": ({ disk, to }: { disk: string; to: string }) => `disk ${disk} is now attached to ${to}`,
@@ -53,9 +54,9 @@ const WORDING = {
     "the storage has since been kept again, with another reason or last day. No more marks were changed",
   marked: ({ mark }: { mark: string }) => mark,
   "maker-signed": ({ sign }: { sign: string }) => `${sign} now shows that some software may want it`,
-  "velero-restoring": ({ restores }: { restores: string[] }) => `Velero is restoring (${listed(restores)})`,
+  "velero-restoring": ({ restores }: { restores: string[] }) => `Velero is restoring (${formatList(restores)})`,
 
-  // The snapshot, and what a delete needs to be safe
+  // Stops that concern the safety snapshot.
   "needs-snapshot": () => "a cloud disk is never deleted without a snapshot",
   "key-unusable": ({ state }: { state: string }) =>
     `the disk's KMS key is ${state}, so its snapshot could not be restored`,
@@ -64,17 +65,17 @@ const WORDING = {
   "snapshot-foreign": ({ snapshot }: { snapshot: string }) => `snapshot ${snapshot} is of another disk`,
   "snapshot-unusable": ({ snapshot, state }: { snapshot: string; state: string }) =>
     `snapshot ${snapshot} cannot be used (its state is ${state})`,
-  unwatched: () => "nothing watched the disk for hours after its snapshot, so it may have been written to since",
+  unwatched: () => "the disk went unchecked for hours after its snapshot, so it may have been written to since",
   "never-claimed": ({ volume }: { volume: string }) =>
-    `volume ${volume} never had a claim, so its provisioner would not remove it`,
+    `PV ${volume} never had a PVC, so its provisioner would not remove it`,
 
-  // Restore and rebind
+  // Stops of a restore or a rebind.
   "nothing-to-undo": () => "the action to undo was not found",
   "no-snapshot": ({ object }: { object: string }) => `${object} is gone, and there is no snapshot of it`,
   "claim-terminating": ({ claim }: { claim: string }) =>
-    `claim ${claim} is still being deleted. Stop the pods that hold it, and restore again`,
+    `PVC ${claim} is still being deleted. Stop the pods that hold it, and restore again`,
   "name-taken": ({ claim }: { claim: string }) =>
-    `the name ${claim} is taken by another claim. Restore it under another name`,
+    `the name ${claim} is taken by another PVC. Restore it under another name`,
   "data-in-use": ({ by }: { by: string }) => `the data is still there, in use by ${by}`,
   "disk-failed": ({ disk, state }: { disk: string; state: string }) =>
     `disk ${disk} came up in state ${state}; is its KMS key usable?`,
@@ -84,11 +85,11 @@ const WORDING = {
     `namespace ${namespace} is gone, so the restore ends at ${at}. Make the namespace and restore again, or restore under another name`,
   "ends-without-cluster": ({ cluster, disk }: { cluster: string; disk: string }) =>
     `cluster ${cluster} is gone, does not answer, or is not the one that was audited, so the restore ends at disk ${disk}, which has the data. If the cluster comes back, restore again: that re-uses the disk`,
-  "claim-changed": ({ volume }: { volume: string }) => `volume ${volume} no longer remembers the same claim`,
+  "claim-changed": ({ volume }: { volume: string }) => `PV ${volume} is no longer tied to the same PVC`,
   "claim-took-other": ({ claim, volume }: { claim: string; volume: string }) =>
-    `claim ${claim} has taken volume ${volume} instead`,
+    `PVC ${claim} has taken PV ${volume} instead`,
   "claim-too-large": ({ claim, asks, has }: { claim: string; asks: number; has: number }) =>
-    `claim ${claim} asks for ${asks} GiB, and the volume has only ${has}`,
+    `PVC ${claim} asks for ${asks} GiB, and the PV has only ${has}`,
 };
 
 type Code = keyof typeof WORDING;

@@ -1,14 +1,14 @@
 import { base64url, CompactSign, compactVerify, errors, jwtVerify, SignJWT } from "jose";
 import type { Offer } from "../model/report.ts";
 
-/** Who a provider says that someone is. */
+/** A person's identity, as the sign-in provider gives it. */
 export interface Identity {
   name: string;
   /** The person's address, present only if the provider has verified it. */
   email?: string;
   /** The person's groups, limited to those that the config names. */
   groups: string[];
-  /** What the provider left out that might have given them a role. */
+  /** What the provider did not send, and that might have given the person a role. */
   lacks: ("verified-email" | "groups" | "too-many-groups")[];
 }
 
@@ -46,7 +46,9 @@ export class Tokens {
   readonly #secret: () => Promise<string>;
   readonly #now: () => number;
 
-  /** The secret is one or more keys with spaces between. The first signs and all verify, which is how one is rotated. */
+  /**
+   * The secret is one or more keys, separated by spaces. The first signs and all verify, so that a key can be rotated.
+   */
   constructor(secret: () => Promise<string>, now: () => number) {
     this.#secret = secret;
     this.#now = now;
@@ -77,7 +79,7 @@ export class Tokens {
     const options = { algorithms: ["HS256"], audience: kind, requiredClaims: ["exp"], currentDate: new Date(0) };
     for (const key of await this.#keys()) {
       try {
-        // Links from earlier releases are ordinary JWTs, with three parts.
+        // A short link has two parts. A link with three parts is an ordinary JWT.
         if (kind === "link" && token.split(".").length === 2)
           return (await verifyShortLink(token, key)) as Verified<Kind>;
         const { payload } = await jwtVerify<Grants[Kind]>(token, key, options);

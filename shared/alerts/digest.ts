@@ -7,14 +7,14 @@ import type { Savings } from "../history/savings.ts";
 import { isWaste, needsAPerson } from "../model/report.ts";
 import { truncateSorted } from "../util/lists.ts";
 import { Multimap } from "../util/multimap.ts";
-import { clipped } from "../util/text.ts";
+import { clip } from "../util/text.ts";
 import { type Digest, type DigestItem, isOver } from "./message.ts";
 
 /** This many items, with their links and the longest names, fit SNS's 256 KB. */
 const MOST_ITEMS = 20;
 const MOST_GAPS = 10;
 
-export interface Occasion {
+export interface NewsContext {
   type: Digest["type"];
   scope: string;
   audit: number;
@@ -25,14 +25,16 @@ export interface Occasion {
   tooYoung: number;
 }
 
-/** One digest for each route that has something to hear. Only the default route gets coverage gaps and savings. */
-export function digestsOf(records: readonly FindingRecord[], occasion: Occasion): Digest[] {
+/**
+ * Builds one digest for each route that has something to report. Only the default route gets coverage gaps and savings.
+ */
+export function digestsOf(records: readonly FindingRecord[], occasion: NewsContext): Digest[] {
   const byRoute = Multimap.of(records, ({ route }) => route);
   const routes = new Set([DEFAULT_ROUTE, ...records.map(({ route }) => route)]);
   return [...routes].flatMap((route) => digestFor(route, byRoute.get(route), occasion) ?? []);
 }
 
-function digestFor(route: string, records: readonly FindingRecord[], occasion: Occasion): Digest | undefined {
+function digestFor(route: string, records: readonly FindingRecord[], occasion: NewsContext): Digest | undefined {
   const { type, scope, audit, now, silence } = occasion;
   const isDefault = route === DEFAULT_ROUTE;
   const open = records.filter(({ resolvedAt }) => !resolvedAt);
@@ -41,12 +43,12 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: O
   const items = records
     .filter((record) => record.news?.audit === audit || stands(record))
     .map((record): DigestItem => ({ news: record.news?.audit === audit ? record.news.kind : null, row: rowOf(record) }))
-    // News comes first, because its links are sent only once, while what stands is listed again each week.
+    // News comes first, because it is sent only once, while open findings are listed again each week.
     .sort((a, b) => Number(a.news === null) - Number(b.news === null) || byUrgency(a.row, b.row));
 
   const brief = (gaps: readonly string[]): string[] =>
     truncateSorted(
-      (isDefault ? gaps : []).map((gap) => clipped(gap, 280)),
+      (isDefault ? gaps : []).map((gap) => clip(gap, 280)),
       MOST_GAPS,
     );
   const gaps = {
@@ -58,7 +60,7 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: O
   if (!hasNews && !(isDefault && type !== "news")) return undefined;
 
   const count = (kind: News): number => items.filter(({ news }) => news === kind).length;
-  const shown = mostPressing(items, MOST_ITEMS);
+  const shown = pickMostUrgent(items, MOST_ITEMS);
   return {
     // The content is part of the id, so that a retry which knows more is not taken for a repeat.
     id: digestOf(
@@ -80,15 +82,17 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: O
       resolved: count("resolved"),
       withdrawn: count("withdrawn"),
     },
-    items: shown.map(({ news, row }) => ({ news, row: { ...row, summary: clipped(row.summary, 400) } })),
+    items: shown.map(({ news, row }) => ({ news, row: { ...row, summary: clip(row.summary, 400) } })),
     omitted: items.length - shown.length,
     gaps,
     savings: isDefault && type === "weekly" ? occasion.savings : undefined,
   };
 }
 
-/** Hazards, then leaks, then what was resolved. Each kind has a share, so that one cannot crowd out another. */
-export function mostPressing<Item extends DigestItem>(items: readonly Item[], most: number): Item[] {
+/**
+ * Picks hazards, then leaks, then resolved findings. Each kind gets a share, so that one cannot push out the others.
+ */
+export function pickMostUrgent<Item extends DigestItem>(items: readonly Item[], most: number): Item[] {
   const groupOf = ({ news, row }: Item): number => (isOver(news) ? 2 : isWaste(row.verdict) ? 1 : 0);
   const groups = [0, 1, 2].map((group) => items.filter((item) => groupOf(item) === group));
   const shares = [0.4, 0.5, 0.1].map((share, group) => Math.min(groups[group]?.length ?? 0, Math.floor(share * most)));

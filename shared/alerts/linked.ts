@@ -59,7 +59,7 @@ async function linkItem(
   const { row, news } = item;
   if (isOver(news)) return { ...item, links: {} };
   const opensAt = deleteOpensAt(row, config.actions);
-  // A link that was sent in the grace period must still be there to use once delete opens.
+  // A link that is sent during the grace period must still work once the finding can be deleted.
   const expiresAt = Math.max(now(), opensAt ?? 0) + config.alerts.linkExpiry;
   const link = async (kind: LinkKind): Promise<string> => {
     // The link has the same id on every channel, so that using one copy spends them all.
@@ -79,12 +79,16 @@ async function linkItem(
   };
 }
 
-/** What an item's Review link grants. That is delete even in the grace period, when its page gives the opening date. */
+/**
+ * The action that a finding's Review link grants. For a leak that is delete, even in the grace period, when the page
+ * gives the date.
+ */
 export function mainKind(row: FindingRow, policy: Config["actions"]): LinkKind {
   if (row.rule === "backing-data-left") return "dismiss";
   if (deleteOpensAt(row, policy) !== undefined) return "delete";
   if (policy.enabled && row.actions.includes("unkeep") && !row.keptByHand) return "unkeep";
-  // Someone who reviews unused storage is seldom there to reserve it, so rebind leads only where something is broken.
+  // Rebind is the main action only for a broken finding, because someone who reviews unused storage seldom wants to
+  // reserve it.
   const fixes = (offer: Offer): boolean => offer === "protect" || (offer === "rebind" && !isWaste(row.verdict));
   return (policy.enabled && row.actions.find(fixes)) || "view";
 }

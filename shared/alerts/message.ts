@@ -56,12 +56,14 @@ export const isDigest = (message: Message): message is Digest => "items" in mess
 /** One message for one channel of its route. */
 export interface OutboxEntry {
   id: string;
-  /** The channel's name. It is any string, since a later release may have written one that this one does not know. */
+  /**
+   * The channel's name. It can be any string, since a later release may have stored a channel that this release lacks.
+   */
   channel: string;
   message: Message;
-  /** It was sent once and no answer came, so it may have arrived. */
+  /** The message was sent once and no response came, so it may have arrived. */
   unanswered?: boolean;
-  /** Why its channel did not take it at the last try. */
+  /** Why the channel did not accept the message at the last try. */
   failure?: string;
 }
 

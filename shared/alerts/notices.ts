@@ -4,9 +4,9 @@ import { digestOf } from "../actions/plan.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
 import { describeHalfDelete, type StorageHistory } from "../history/storage.ts";
 import { cloudOf, locationOfId } from "../providers/registry.ts";
-import { dollars, size } from "../report/text.ts";
-import { grouped } from "../util/text.ts";
-import { day } from "../util/time.ts";
+import { formatDollars, size } from "../report/text.ts";
+import { formatNumber } from "../util/text.ts";
+import { formatDay } from "../util/time.ts";
 import type { Notice } from "./message.ts";
 
 const DONE = {
@@ -40,17 +40,17 @@ export function actionNotice(
     lines.push(changes.length > 0 ? `Already changed: ${changes.join("; ")}.` : "Nothing was changed.");
   if (state === "done" && plan.kind === "delete" && plan.monthlyCost !== null)
     lines.push(
-      `That saves ${dollars(plan.monthlyCost)} a month${snapshotMonthly ? `, less up to ${dollars(snapshotMonthly)} while the snapshot is kept` : ""}.`,
+      `That saves ${formatDollars(plan.monthlyCost)} a month${snapshotMonthly ? `, less up to ${formatDollars(snapshotMonthly)} while the snapshot is kept` : ""}.`,
     );
   const halfDelete = plan.kind === "keep" ? history.halfDeleteOf(plan) : undefined;
   if (halfDelete) lines.push(describeHalfDelete(halfDelete));
   if (plan.kind === "rebind" && isRestorable(action)) lines.push("To end the reservation, open the action.");
   else if (isRestorable(action))
     lines.push(
-      `To put it back, open the action and choose Restore${state === "done" && afterwards?.snapshotExpiresAt ? `, by ${day(afterwards.snapshotExpiresAt)}` : ""}.`,
+      `To put it back, open the action and choose Restore${state === "done" && afterwards?.snapshotExpiresAt ? `, by ${formatDay(afterwards.snapshotExpiresAt)}` : ""}.`,
     );
   if (state !== "done" && plan.kind === "delete")
-    lines.push("A new audit has been asked for, and will say where its storage stands.");
+    lines.push("A new audit has been asked for, and will report on its storage.");
   const title =
     {
       done: `${plan.undoesRebind ? "No longer reserved:" : DONE[plan.kind]} ${plan.title}`,
@@ -78,7 +78,7 @@ export function batchNotice(batch: Batch, result: Tally, changes: string, now: n
     at: now,
     route: DEFAULT_ROUTE,
     scope: null,
-    title: `Batch ${batch.kind} ended: ${describeTally(result)}${batch.halfDone ? `; ${grouped(batch.halfDone)} left half-way` : ""}`,
+    title: `Batch ${batch.kind} ended: ${describeTally(result)}${batch.halfDone ? `; ${formatNumber(batch.halfDone)} left half-way` : ""}`,
     lines: [
       `Approved by ${approvedBy}: ${batch.about}, ${size(batch.sizeGiB)} in all.`,
       ...(changes ? [`Already changed by those that did not finish: ${changes}.`] : []),
@@ -94,17 +94,17 @@ export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: b
   const { id, batch, plan, saved, state } = action;
   const what = batch ? `The safety snapshots of batch ${batch} expire` : `The safety snapshot of ${plan.title} expires`;
   return {
-    id: digestOf("expiry", batch ?? id, day(expiresAt)),
+    id: digestOf("expiry", batch ?? id, formatDay(expiresAt)),
     type: "expiry",
     at: now,
     route: action.route ?? DEFAULT_ROUTE,
     scope: plan.scope,
-    title: `${what} on ${day(expiresAt)}`,
+    title: `${what} on ${formatDay(expiresAt)}`,
     lines: [
       wasFollowedUp && !batch
         ? "The storage has since been restored, or deleted again with a newer snapshot. This one holds only older data."
         : state === "done" || batch
-          ? `After that ${batch ? "a finished delete has" : "there is"} no way back. Restore first, or tag ${batch ? "a snapshot" : saved.snapshotId} with ${cloudOf(plan.target.disk?.id ?? "").keep.key} to hold on to it.`
+          ? `After that ${batch ? "a finished delete has" : "there is"} no way back. Restore first, or tag ${batch ? "a snapshot" : saved.snapshotId} with ${cloudOf(plan.target.disk?.id ?? "").keep.key} to keep it.`
           : "The delete did not finish and its disk is still there, so it can be put back without the snapshot.",
     ],
     urgent: false,
@@ -123,9 +123,9 @@ export function overdueNotice(action: Action, why: string, now: number): Notice 
     at: now,
     route: action.route ?? DEFAULT_ROUTE,
     scope: plan.scope,
-    title: `The safety ${batch ? `snapshots of batch ${batch}` : `snapshot of ${plan.title}`} cannot be expired`,
+    title: `The safety ${batch ? `snapshots of batch ${batch}` : `snapshot of ${plan.title}`} could not be deleted on time`,
     lines: [
-      `The date has passed, but ${why}. A snapshot costs until someone deletes it.`,
+      `The retention period has ended, but ${why}. A snapshot costs until someone deletes it.`,
       `To find it, run ${cloudOf(diskId).advice.findSafetySnapshots(batch ? `${batch}-*` : id, locationOfId({ id: diskId, region }))}.`,
     ],
     urgent: true,

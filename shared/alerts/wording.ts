@@ -1,8 +1,8 @@
 import { describeScope } from "../config/scopes.ts";
-import { dollars, monthly, size, VERDICT_LABELS } from "../report/text.ts";
-import { grouped, plural } from "../util/text.ts";
-import { day } from "../util/time.ts";
-import type { LinkedItem } from "./linked.ts";
+import { formatDollars, monthly, size, VERDICT_LABELS } from "../report/text.ts";
+import { formatNumber, plural } from "../util/text.ts";
+import { formatDay } from "../util/time.ts";
+import type { Linked, LinkedItem } from "./linked.ts";
 import { type Digest, isDigest, type Message } from "./message.ts";
 
 // The words that Slack, Teams and mail have in common. None of it is escaped yet.
@@ -12,15 +12,16 @@ export const isUrgent = (message: Message): boolean =>
     ? message.items.some(({ news, row }) => news === "new" && row.verdict === "at-risk")
     : message.urgent;
 
-function standing({ totals, tooYoung = 0 }: Digest): string {
+function describeTotals({ totals, tooYoung = 0 }: Digest): string {
   const { leak, broken, unknown, "at-risk": atRisk } = totals;
   const parts = [
-    atRisk.count > 0 && `${grouped(atRisk.count)} at risk`,
-    broken.count > 0 && `${grouped(broken.count)} broken`,
+    atRisk.count > 0 && `${formatNumber(atRisk.count)} at risk`,
+    broken.count > 0 && `${formatNumber(broken.count)} broken`,
     leak.count > 0 &&
-      `${plural(leak.count, "leak")}${leak.monthlyCost > 0 ? `, ${dollars(leak.monthlyCost)} a month` : ""}`,
+      `${plural(leak.count, "storage leak")}${leak.monthlyCost > 0 ? ` costing ${formatDollars(leak.monthlyCost)} a month` : ""}`,
     tooYoung > 0 && `${plural(tooYoung, "possible leak")} too new to judge`,
-    leak.count + tooYoung === 0 && (unknown.count > 0 ? `${grouped(unknown.count)} could not be judged` : "no leaks"),
+    leak.count + tooYoung === 0 &&
+      (unknown.count > 0 ? `${formatNumber(unknown.count)} could not be judged` : "no leaked storage"),
   ];
   return parts.filter(Boolean).join(", ");
 }
@@ -28,31 +29,32 @@ function standing({ totals, tooYoung = 0 }: Digest): string {
 export function headline(message: Message): string {
   if (!isDigest(message)) return message.title;
   if (message.type !== "news")
-    return `${message.type === "summary" ? "First" : "Weekly"} storage audit: ${standing(message)}`;
+    return `${message.type === "summary" ? "First" : "Weekly"} storage audit: ${describeTotals(message)}`;
   const { news, gaps } = message;
   const parts = [
     news.new > 0 && `${news.new} new`,
-    news.deletable > 0 && `${news.deletable} now deletable`,
+    news.deletable > 0 && `${news.deletable} can now be deleted`,
     news.resolved > 0 && `${news.resolved} resolved`,
-    news.withdrawn > 0 && `${news.withdrawn} no longer ${news.withdrawn === 1 ? "a leak" : "leaks"}`,
-    gaps.opened.length > 0 && "a coverage gap opened",
-    gaps.closed.length > 0 && "a coverage gap closed",
+    news.withdrawn > 0 && `${news.withdrawn} no longer leaked storage`,
+    gaps.opened.length > 0 && "something could not be read",
+    gaps.closed.length > 0 && "something can be read again",
   ];
   return `${isUrgent(message) ? "Data at risk" : "Storage news"}: ${parts.filter(Boolean).join(", ")}`;
 }
 
-export const whereAndWhen = (digest: Digest): string =>
-  [describeScope(digest.scope ?? ""), digest.type === "news" && `Standing: ${standing(digest)}`]
+export const describeScopeAndTotals = (digest: Digest): string =>
+  [describeScope(digest.scope ?? ""), digest.type === "news" && `Open findings: ${describeTotals(digest)}`]
     .filter(Boolean)
     .join(" · ");
 
-export function itemFacts({ news, row, deleteOpensAt }: LinkedItem, digest: Digest): string {
+export function describeItem({ news, row, deleteOpensAt }: LinkedItem, digest: Digest): string {
   if (news === "resolved") return `Resolved · was ${monthly(row.monthlyCost)}`;
   const label = VERDICT_LABELS[row.verdict].one;
-  if (news === "withdrawn") return `No longer a leak · ${label.toLowerCase()} · still ${monthly(row.monthlyCost)}`;
+  if (news === "withdrawn")
+    return `No longer leaked storage · ${label.toLowerCase()} · still ${monthly(row.monthlyCost)}`;
   return [
     news === "deletable"
-      ? "Now deletable"
+      ? "Can now be deleted"
       : news === "new" && digest.type !== "summary"
         ? `New: ${label.toLowerCase()}`
         : label,
@@ -60,20 +62,27 @@ export function itemFacts({ news, row, deleteOpensAt }: LinkedItem, digest: Dige
     row.owner && `owner ${row.owner}`,
     size(row.sizeGiB),
     monthly(row.monthlyCost),
-    deleteOpensAt && `delete opens ${day(deleteOpensAt)}`,
+    deleteOpensAt && `can be deleted from ${formatDay(deleteOpensAt)}`,
   ]
     .filter(Boolean)
     .join(" · ");
 }
 
-export function closingLines({ type, gaps, savings }: Digest, omitted: number): string[] {
+export function closingLines(
+  { type, gaps, savings }: Digest,
+  omitted: number,
+  { page }: Pick<Linked, "page">,
+): string[] {
+  const whereTheRestAre = page
+    ? "The dashboard lists them all."
+    : "To see them all, get a dashboard link with: pv-auditor link";
   return [
-    ...(omitted > 0 ? [`${grouped(omitted)} more are on the dashboard.`] : []),
-    ...(type === "news" ? gaps.opened : gaps.standing).map((gap) => `Coverage gap: ${gap}`),
-    ...gaps.closed.map((gap) => `Coverage gap closed: ${gap}`),
+    ...(omitted > 0 ? [`${plural(omitted, "more finding")} did not fit in this message. ${whereTheRestAre}`] : []),
+    ...(type === "news" ? gaps.opened : gaps.standing).map((gap) => `Not read: ${gap}`),
+    ...gaps.closed.map((gap) => `No longer a problem: ${gap}`),
     ...(savings && (savings.disks > 0 || savings.soFar !== 0 || savings.monthly !== 0)
       ? [
-          `Saved so far: ${dollars(savings.soFar)}, and ${dollars(savings.monthly)} a month, from ${plural(savings.disks, "disk")}, net of snapshots.`,
+          `Saved so far: ${formatDollars(savings.soFar)}, and ${formatDollars(savings.monthly)} a month from ${plural(savings.disks, "deleted disk")}, after the cost of their snapshots.`,
         ]
       : []),
   ];

@@ -5,7 +5,7 @@ import type { Inventory } from "../model/inventory.ts";
 import { describeBacking, shortName } from "../model/names.ts";
 import type { AuditOptions } from "../model/options.ts";
 import { type Finding, isWaste, type Report, type Total, VERDICTS, type Verdict } from "../model/report.ts";
-import { clipped, compare } from "../util/text.ts";
+import { clip, compare } from "../util/text.ts";
 import { monthlyCost, toCents } from "./cost.ts";
 import { appOf, ownerOf, ownerOn } from "./evidence/owners.ts";
 import { type Chain, claimPathOf, diskIdOf, namespaceOf, regionOf, snapshotIdOf } from "./join/chain.ts";
@@ -148,9 +148,9 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
     monthlyCost: monthlyCost(chain, graph.options),
     unusedSince: diagnosis.unusedSince ? new Date(diagnosis.unusedSince).toISOString() : null,
     cause: diagnosis.cause,
-    summary: clipped(diagnosis.summary, LONGEST_SENTENCE),
-    evidence: [...diagnosis.evidence, ...whereTheDataIs(chain, graph), ...caveatsOf(chain)].map((fact) =>
-      clipped(fact, LONGEST_SENTENCE),
+    summary: clip(diagnosis.summary, LONGEST_SENTENCE),
+    evidence: [...diagnosis.evidence, ...describeWhereDataIs(chain, graph), ...caveatsOf(chain)].map((fact) =>
+      clip(fact, LONGEST_SENTENCE),
     ),
     remedy: diagnosis.remedy,
     prevention: diagnosis.prevention,
@@ -170,13 +170,13 @@ function ownerOfTaggedNamespace(chain: Chain, { clusterIndexes, options }: Stora
 
 const caveatsOf = ({ disk, snapshot }: Chain): string[] => [disk ?? snapshot].flatMap((it) => it?.caveat ?? []);
 
-function whereTheDataIs({ volume, disk }: Chain, { clouds }: StorageGraph): string[] {
+function describeWhereDataIs({ volume, disk }: Chain, { clouds }: StorageGraph): string[] {
   if (disk) return [`Disk ${disk.id} is ${disk.cloud.advice.describeDisk(disk)}, in ${disk.zone}.`];
   if (!volume || volume.backing.type === "other") return [];
   if (volume.backing.type === "disk")
     return [
       clouds.isVague(volume.backing.id)
-        ? `Its handle gives only the name ${shortName(volume.backing.id)}, which no one disk that was read is known to have.`
+        ? `The PV gives only the disk's name, ${shortName(volume.backing.id)}, and that matches no single disk that was read.`
         : `Disk ${volume.backing.id} is not among the disks that were read.`,
     ];
   return [`The data is at ${describeBacking(volume.backing)}.`];

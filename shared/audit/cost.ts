@@ -15,7 +15,7 @@ export function monthlyCost({ disk, snapshot, volume }: Chain, pricingOptions: P
     );
   if (snapshot) return snapshotCost(snapshot, pricingOptions);
   if (!volume?.className || volume.backing.type === "disk") return null;
-  // A class rate is what the user pays already, so no discount applies.
+  // A rate from `audit.classRates` is what the user really pays, so no discount applies.
   return quote(charge(volume.sizeGiB ?? Number.NaN, pricingOptions.classRates?.[volume.className]), {});
 }
 

@@ -1,13 +1,13 @@
 import type { TextSetting } from "../providers/descriptor.ts";
 
-// The config keys of each alert channel. The schema, the checks and the stack's IAM policy are all built from this table.
-// It is kept apart from the channels themselves, so that reading a config loads none of their clients.
+// The config keys of each alert channel. The schema, the checks and the stack's IAM policy are all built from this
+// table. It is kept apart from the channels themselves, so that reading a config loads none of their clients.
 
 interface ChannelKey {
-  /** The pattern of a value that is no secret. A key without one holds a reference to a secret. */
+  /** The pattern of the value, if it is not a secret. A key without a pattern holds a reference to a secret. */
   plain?: TextSetting;
   description?: string;
-  /** Set if this key is not an address itself, and must be given together with that key. */
+  /** Set if this key is not an address itself. It names the address key that must be given together with it. */
   goesWith?: string;
 }
 

@@ -1,17 +1,17 @@
 import { partitionOf } from "../providers/aws/partitions.ts";
 import { CLOUDS } from "../providers/registry.ts";
-import { anyOf } from "../util/lists.ts";
+import { joinWithOr } from "../util/lists.ts";
 import type { Account } from "./accounts.ts";
 import { CHANNEL_KEYS, type ChannelKeyName } from "./channels.ts";
 import type { Config } from "./schema.ts";
 import { accountsIn, scopeOfClusters, scopesOfAccounts } from "./scopes.ts";
 import { stackRegion } from "./stack.ts";
 
-// The mistakes that no single key shows. Each is a key's path and what is wrong with it.
+// Finds the config mistakes that involve several keys. Each is reported as a key's path and a message.
 
 export type Contradictions = Generator<[(string | number)[], string]>;
 
-const repeated = (items: readonly string[]): string | undefined =>
+const findRepeated = (items: readonly string[]): string | undefined =>
   items.find((item, index) => items.indexOf(item) < index);
 
 export function* contradictions(config: Config): Contradictions {
@@ -19,7 +19,7 @@ export function* contradictions(config: Config): Contradictions {
   if (actions.enabled && !access)
     yield [["access"], "with actions on, choose who may approve: mode oidc or mode links"];
   if (actions.approvalExpiry <= actions.hold) yield [["actions", "approvalExpiry"], "expected more than actions.hold"];
-  const route = repeated(alerts.routes.map(({ name }) => name));
+  const route = findRepeated(alerts.routes.map(({ name }) => name));
   if (route) yield [["alerts", "routes"], `two routes are named ${route}`];
   for (const [at, { approvers }] of alerts.routes.entries())
     if (approvers.groups.length + approvers.emails.length > 0 && access?.mode !== "oidc")
@@ -34,24 +34,32 @@ export function* contradictions(config: Config): Contradictions {
           at === 0 ? ["alerts"] : ["alerts", "routes", at - 1],
           `expected both ${goesWith} and ${name}, or neither`,
         ];
-  yield* inAccounts(config);
-  yield* inClusters(config);
-  yield* inStack(config);
+  yield* checkAccounts(config);
+  yield* checkClusters(config);
+  yield* checkStack(config);
 }
 
-function* inAccounts(config: Config): Contradictions {
+function* checkAccounts(config: Config): Contradictions {
   for (const cloud of CLOUDS.all) {
     const { key } = cloud.config;
     const accounts = accountsIn(config, cloud);
-    const twice = repeated(accounts.flatMap(({ id, regions }) => regions?.map((region) => `${id} in ${region}`) ?? id));
+    const twice = findRepeated(
+      accounts.flatMap(({ id, regions }) => regions?.map((region) => `${id} in ${region}`) ?? id),
+    );
     if (twice) yield [[key], `${twice} is listed twice`];
     for (const [at, account] of accounts.entries())
-      yield* inClustersOf(account, cloud.advice.clusterService, [key, at, "clusters"]);
+      yield* checkClustersOf(account, cloud.advice.clusterService, [key, at, "clusters"]);
   }
 }
 
-function* inClustersOf({ regions, clusters }: Account, service: string, listPath: (string | number)[]): Contradictions {
-  const twice = repeated(clusters.map(({ name, region = regions?.[0] }) => (region ? `${name} in ${region}` : name)));
+function* checkClustersOf(
+  { regions, clusters }: Account,
+  service: string,
+  listPath: (string | number)[],
+): Contradictions {
+  const twice = findRepeated(
+    clusters.map(({ name, region = regions?.[0] }) => (region ? `${name} in ${region}` : name)),
+  );
   if (twice) yield [listPath, `${twice} is listed twice`];
   for (const [index, { region, relay, proxy, outsideAws, kubeconfig }] of clusters.entries()) {
     const path = [...listPath, index];
@@ -63,29 +71,34 @@ function* inClustersOf({ regions, clusters }: Account, service: string, listPath
   }
 }
 
-function* inClusters(config: Config): Contradictions {
+function* checkClusters(config: Config): Contradictions {
   const { clusters, disks } = config;
   // Two scopes that shared disks would each take the other's disks for orphans.
   if (clusters.length > 0 && scopesOfAccounts(config).length > 0)
     yield [
       ["clusters"],
-      `beside ${anyOf(CLOUDS.all.map((cloud) => cloud.config.key))}, list each cluster under the one with its disks`,
+      `beside ${joinWithOr(CLOUDS.all.map((cloud) => cloud.config.key))}, list each cluster under the one with its disks`,
     ];
-  const twice = repeated(clusters.map(({ name }) => name));
+  const twice = findRepeated(clusters.map(({ name }) => name));
   if (twice) yield [["clusters"], `${twice} is listed twice`];
   if (clusters.filter(({ inCluster }) => inCluster).length > 1) yield [["clusters"], "only one can be inCluster"];
   for (const [at, { inCluster, context, kubeconfig }] of clusters.entries())
     if (inCluster && (context || kubeconfig))
       yield [["clusters", at], "with inCluster, expected no context or kubeconfig"];
   if (!disks.read && scopeOfClusters(config).locations.length > 0)
-    yield [["disks"], `with read: false, expected no ${anyOf(CLOUDS.all.map((cloud) => cloud.config.location.key))}`];
+    yield [
+      ["disks"],
+      `with read: false, expected no ${joinWithOr(CLOUDS.all.map((cloud) => cloud.config.location.key))}`,
+    ];
 }
 
-/** Of a resource's 50 tags, CloudFormation and the framework use a few. */
+/**
+ * The limit on `stack.tags`. A resource may have 50 tags, and CloudFormation and the Serverless Framework use a few.
+ */
 const MOST_TAGS = 45;
 const TAG_TEXT = /^[\p{L}\p{N} _.:/=+@-]*$/u;
 
-function* inStack(config: Config): Contradictions {
+function* checkStack(config: Config): Contradictions {
   const { stack, accounts, alerts } = config;
   if (accounts.filter(({ externalId }) => !externalId).length > 1)
     yield [["accounts"], "every account but the stack's own needs an externalId"];

@@ -29,7 +29,7 @@ const SECRET_KEYS = [
   "clientSecret",
   "signingKey",
 ];
-/** The keys of these are the user's own words. */
+/** Sections whose keys the user chooses, so they are never mistaken for config keys. */
 const FREE_FORM = ["match", "classRates"];
 const CALLED: Record<Host, string> = { stack: "the Lambda stack", serve: "pv-auditor serve" };
 
@@ -46,8 +46,8 @@ export function* foreignTo(host: Host, written: unknown, path: Path = []): Contr
       yield* foreignTo(host, value, [...path, Array.isArray(written) ? Number(name) : name]);
 }
 
-/** The stack signs in to other clouds by federation, which `serve` has no need of. */
-export function* lackingForStack(config: Config): Contradictions {
+/** Yields the account settings that the stack requires and the config lacks. `serve` needs none of them. */
+export function* findMissingForStack(config: Config): Contradictions {
   for (const cloud of CLOUDS.all)
     for (const [at, account] of accountsIn(config, cloud).entries())
       for (const [key, { stackOnly, hint }] of Object.entries(cloud.config.settings)) {

@@ -1,6 +1,6 @@
 import type * as z from "zod";
 import { badFile, readDocuments } from "../util/documents.ts";
-import { foreignTo, lackingForStack } from "./hosts.ts";
+import { findMissingForStack, foreignTo } from "./hosts.ts";
 import { type Config, configSchema } from "./schema.ts";
 import { scopesOf } from "./scopes.ts";
 import { stackRegion } from "./stack.ts";
@@ -8,7 +8,7 @@ import { stackRegion } from "./stack.ts";
 export interface ConfigFile {
   file: string;
   config: Config;
-  /** As the file has it, with no defaults. */
+  /** The config as it is written in the file, without defaults. */
   written: object;
 }
 
@@ -25,7 +25,7 @@ export const loadConfig = async (file: string): Promise<Config> => (await readCo
 /** Loads the stack's config, which must have a scope. A config for the command line alone needs none. */
 export async function loadStackConfig(file: string): Promise<Config> {
   const { config, written } = await readConfig(file);
-  refuseAny(file, [...foreignTo("stack", written), ...lackingForStack(config)]);
+  refuseAny(file, [...foreignTo("stack", written), ...findMissingForStack(config)]);
   if (scopesOf(config).length === 0)
     throw badFile(file, "accounts: expected at least one, or a project or subscription. See examples/minimal.yaml.");
   if (!stackRegion(config))
@@ -37,14 +37,14 @@ export function refuseAny(file: string, faults: [(string | number)[], string][])
   if (faults.length > 0)
     throw faultsIn(
       file,
-      faults.map(([path, message]) => `${dotted(path)}: ${message}`),
+      faults.map(([path, message]) => `${formatPath(path)}: ${message}`),
     );
 }
 
 const faultsIn = (file: string, faults: readonly string[]): Error =>
   badFile(file, `${faults.join("; ")}. See docs/configuration.md.`);
 
-const dotted = (path: readonly PropertyKey[]): string =>
+const formatPath = (path: readonly PropertyKey[]): string =>
   path
     .map((key) => (typeof key === "number" ? `[${key}]` : `.${String(key)}`))
     .join("")
@@ -52,5 +52,5 @@ const dotted = (path: readonly PropertyKey[]): string =>
 
 const describe = (issue: z.core.$ZodIssue): string[] =>
   issue.code === "unrecognized_keys"
-    ? issue.keys.map((key) => `${dotted([...issue.path, key])}: there is no such key`)
-    : [`${dotted(issue.path) || "the top level"}: ${issue.message.replace(/^Invalid \w+: /, "")}`];
+    ? issue.keys.map((key) => `${formatPath([...issue.path, key])}: there is no such key`)
+    : [`${formatPath(issue.path) || "the top level"}: ${issue.message.replace(/^Invalid \w+: /, "")}`];

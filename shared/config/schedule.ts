@@ -8,7 +8,10 @@ interface Field {
   least: number;
   most: number;
   names?: string[];
-  /** The forms that only this field takes. What is captured must be a value of the field. */
+  /**
+   * The special forms that only this cron field takes. Whatever the pattern captures must be a valid value of the
+   * field.
+   */
   special?: RegExp;
 }
 

@@ -3,7 +3,10 @@ import { DAY, HOUR, MINUTE } from "../util/time.ts";
 
 const UNITS = { minute: MINUTE, hour: HOUR, day: DAY };
 
-/** Gives the first time of a schedule after another, or Infinity. Throws for the few forms that only EventBridge has. */
+/**
+ * Returns a function that gives a schedule's next time after a given time, or Infinity. Throws for the few forms that
+ * only EventBridge has.
+ */
 export function timesOf(schedule: string): (after: number) => number {
   const [, count, unit] = schedule.match(/^rate\((\d+) (minute|hour|day)/) ?? [];
   if (count) return (after) => after + Number(count) * UNITS[unit as keyof typeof UNITS];

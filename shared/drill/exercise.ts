@@ -12,7 +12,10 @@ import { drillNames, isDrillId } from "./names.ts";
 
 // The part of a drill that is done with the credentials under test: the audit, the delete and the restore.
 
-/** What the drill made is seconds old, or younger still by a server's clock, and no config may hide it. */
+/**
+ * The drill's audit options. The drill's objects are seconds old, or even in the future by a server's clock, and no
+ * ignore list may hide them.
+ */
 export const DRILL_OPTIONS = { minAgeMs: -HOUR, ignore: undefined };
 
 export interface Exercise {
@@ -23,7 +26,7 @@ export interface Exercise {
 }
 
 /**
- * The finding for the drill's claim. It stands in for an approval, so it is refused unless the disk too is the drill's:
+ * The finding for the drill's PVC. It stands in for an approval, so it is refused unless the disk too is the drill's:
  * whoever can ask for a drill must not be able to point one at other data.
  */
 async function findLeak(id: string, liveScope: LiveScope): Promise<Examined> {
@@ -35,11 +38,11 @@ async function findLeak(id: string, liveScope: LiveScope): Promise<Examined> {
   );
   if (!found?.finding.actions.includes("delete")) {
     const why = found ? whyNotOffered(found.finding, "delete") : "Is this cluster among those that are audited?";
-    throw new Error(failures[0] ?? `an audit does not offer to delete the drill's claim. ${withoutBackticks(why)}`);
+    throw new Error(failures[0] ?? `an audit does not offer to delete the drill's PVC. ${withoutBackticks(why)}`);
   }
   const { disk } = found.chain;
   const own = disk ? (await (await liveScope.disksBeside(disk)).madeByDrill(id)).disks : [];
-  if (!own.some((it) => it.id === disk?.id)) throw new Error("the claim's disk was not made by this drill");
+  if (!own.some((it) => it.id === disk?.id)) throw new Error("the PVC's disk was not made by this drill");
   return found;
 }
 

@@ -9,7 +9,7 @@ import type { Disks, DrillNames, DrillPlace, LiveDisk } from "../providers/provi
 import { cloudOf } from "../providers/registry.ts";
 import { messageOf } from "../util/errors.ts";
 import { hasStatus } from "../util/http.ts";
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { MINUTE, SECOND } from "../util/time.ts";
 import { DRILL_LABEL, drillNames, isDrillId } from "./names.ts";
 
@@ -39,7 +39,7 @@ export function earlierDrills(api: KubernetesApi): Promise<EarlierDrill[]> {
   });
 }
 
-/** Polls until `pending` has nothing more to wait for. It gives what is being waited for, in words. */
+/** Polls until `pending` returns nothing. While there is something to wait for, `pending` describes it. */
 async function until(pending: () => Promise<string | undefined>, signal?: AbortSignal): Promise<void> {
   const deadline = Date.now() + LONGEST_WAIT_MS;
   for (let what = await pending(); what; what = await pending()) {
@@ -49,7 +49,10 @@ async function until(pending: () => Promise<string | undefined>, signal?: AbortS
   }
 }
 
-/** Tags may have been added since, as some accounts do to every new disk. */
+/**
+ * Whether the restored disk has the first disk's settings. It may have more tags, since some accounts tag every new
+ * disk.
+ */
 function isLike(disk: LiveDisk, first: LiveDisk): boolean {
   const settings = ({ type, sizeGiB, zone, iops, throughput, encrypted }: LiveDisk): unknown => [
     type,
@@ -63,7 +66,9 @@ function isLike(disk: LiveDisk, first: LiveDisk): boolean {
   return isDeepStrictEqual(settings(disk), settings(first)) && tags.every(([key, value]) => disk.tags[key] === value);
 }
 
-/** The storage that a drill makes, checks and removes with the person's own credentials. Each method says what it did. */
+/**
+ * The storage that a drill makes, checks and removes with the person's own credentials. Each method says what it did.
+ */
 export class Fixture {
   readonly #names: DrillNames;
   readonly #api: KubernetesApi;
@@ -113,7 +118,7 @@ export class Fixture {
   async makeVolumeAndClaim(signal: AbortSignal): Promise<string> {
     const { id, volume, namespace, claim } = this.#names;
     const diskId = this.#diskId ?? "";
-    // A label that some admission webhook adds would otherwise show a maker, and make the claim idle.
+    // The disposable mark overrides any label that an admission webhook adds, which would otherwise make the PVC idle.
     const labels = { [DRILL_LABEL]: id, [DISPOSABLE]: "true" };
     const shared = { accessModes: ["ReadWriteOnce"], storageClassName: "" };
     await this.#api.call("POST", VOLUMES, {
@@ -135,24 +140,24 @@ export class Fixture {
       spec: { ...shared, volumeName: volume, resources: { requests: { storage: "1Gi" } } },
     });
     await until(
-      async () => ((await this.#objects.claim(this.#claim))?.phase === "Bound" ? undefined : "the claim to be Bound"),
+      async () => ((await this.#objects.claim(this.#claim))?.phase === "Bound" ? undefined : "the PVC to be Bound"),
       signal,
     );
-    return `volume ${volume}, bound to claim ${namespace}/${claim}`;
+    return `PV ${volume}, bound to PVC ${namespace}/${claim}`;
   }
 
-  /** Looks for itself, and does not take the engine's word. */
+  /** Checks the restored disk directly, and does not rely on what the engine reported. */
   async checkRestored(): Promise<string> {
     const claim = await this.#objects.claim(this.#claim);
     const volume = claim?.phase === "Bound" ? await this.#objects.volume(claim.volumeName ?? "") : undefined;
-    if (volume?.backing.type !== "disk") throw new Error("the claim is not Bound to a disk");
+    if (volume?.backing.type !== "disk") throw new Error("the PVC is not Bound to a disk");
     const [old, restored] = await Promise.all(
       [this.#diskId ?? "", volume.backing.id].map((id) => this.#disks.disk(id)),
     );
     if (old) throw new Error(`the first disk, ${old.id}, is still there`);
     if (!restored || !this.#original || !isLike(restored, this.#original))
       throw new Error(`disk ${volume.backing.id} does not have the first disk's settings`);
-    return `the first disk is gone, and the claim is Bound to ${restored.id}, which has the same settings`;
+    return `the first disk is gone, and the PVC is Bound to ${restored.id}, which has the same settings`;
   }
 
   /** Removes whatever carries this drill's id, and nothing else. While any of it is left, so is the namespace. */
@@ -164,12 +169,14 @@ export class Fixture {
       if (found && !found.terminating) await this.#delete(`${NAMESPACES}/${namespace}`);
       return found && `namespace ${namespace} to go`;
     });
-    // A function that was still at work may have made one thing more.
+    // The clean-up is repeated, because a Lambda that was still running may have made one more object.
     await until(() => this.#removeStorage());
     return `nothing of ${id} is left`;
   }
 
-  /** Asks for the removal of each thing that is left, and says what that was. One refusal does not spare the rest. */
+  /**
+   * Requests the removal of everything that is left, and describes it. One refusal does not stop the other removals.
+   */
   async #removeStorage(): Promise<string | undefined> {
     const { id } = this.#names;
     const [claim, volumes, made, first] = await Promise.all([
@@ -179,9 +186,9 @@ export class Fixture {
       this.#diskId && this.#disks.disk(this.#diskId),
     ]);
     const left = new Map<string, () => Promise<unknown>>();
-    if (claim) left.set(`claim ${claim.namespace}/${claim.name}`, () => this.#delete(`${this.#claims}/${claim.name}`));
+    if (claim) left.set(`PVC ${claim.namespace}/${claim.name}`, () => this.#delete(`${this.#claims}/${claim.name}`));
     for (const { name, labels } of volumes)
-      if (labels[DRILL_LABEL] === id) left.set(`volume ${name}`, () => this.#delete(`${VOLUMES}/${name}`));
+      if (labels[DRILL_LABEL] === id) left.set(`PV ${name}`, () => this.#delete(`${VOLUMES}/${name}`));
     for (const disk of [...made.disks, ...(first ? [first] : [])])
       left.set(
         `disk ${disk.id}`,
@@ -193,10 +200,10 @@ export class Fixture {
     const failures: string[] = [];
     for (const [what, remove] of left)
       await remove().catch((error) => failures.push(`${what} is left (${messageOf(error)})`));
-    // A failure may pass, as when the cluster's own driver is deleting the same disk.
+    // An error here may be temporary, as when the cluster's own driver is deleting the same disk.
     this.#failedPasses = failures.length > 0 ? this.#failedPasses + 1 : 0;
     if (this.#failedPasses >= MOST_FAILED_PASSES) throw new Error(failures.join("; "));
-    return left.size > 0 ? `${listed([...left.keys()])} to go` : undefined;
+    return left.size > 0 ? `${formatList([...left.keys()])} to go` : undefined;
   }
 
   async #delete(path: string): Promise<void> {

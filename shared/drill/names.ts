@@ -1,7 +1,7 @@
 import { randomBytes } from "node:crypto";
 import type { DrillNames } from "../providers/provider.ts";
 
-/** On the drill's namespace, claim and volume, with the drill's id as its value. */
+/** The label on the drill's namespace, PVC and PV. Its value is the drill's id. */
 export const DRILL_LABEL = "pv-auditor/drill";
 
 export const newDrillId = (): string => `drill-${randomBytes(6).toString("hex")}`;

@@ -40,18 +40,15 @@ const baselineShape = z.object({
 
 export type Baseline = z.output<typeof baselineShape>;
 
-/** `where` is this audit's own filter. */
+/** Reads an earlier JSON report. `where` is this audit's own filter, which the baseline's must match. */
 export async function readBaseline(file: string, where: readonly string[]): Promise<Baseline> {
   const [document, another] = await readDocuments(file);
   const { data, error } = baselineShape.safeParse(document);
   if (!data || another) {
     const why = another
       ? "it has several documents"
-      : `${error?.issues[0]?.path.join(".") || "its top level"} is not as in one`;
-    throw badFile(
-      file,
-      `it is not a report of pv-auditor's: ${why}. Make a baseline with: pv-auditor audit --format json`,
-    );
+      : `${error?.issues[0]?.path.join(".") || "its top level"} is missing or has the wrong type`;
+    throw badFile(file, `it is not a pv-auditor report: ${why}. Make a baseline with: pv-auditor audit --format json`);
   }
   if (data.where.length > 0 && String(data.where.toSorted()) !== String(where.toSorted()))
     throw badFile(
@@ -63,7 +60,10 @@ export async function readBaseline(file: string, where: readonly string[]): Prom
 
 type Storage = Pick<Gone, "cluster" | "claim" | "volume" | "disk" | "snapshot">;
 
-/** The names that last while storage goes from a claim to a Released volume to a disk. A provisioned volume's is unique. */
+/**
+ * The names that stay the same as storage goes from a PVC to a Released PV to a disk. A provisioned PV's name is unique
+ * across clusters.
+ */
 const namesOf = ({ cluster, claim, volume, disk, snapshot }: Storage): string[] =>
   [disk, snapshot, volume?.startsWith("pvc-") ? volume : (volume ?? claim) && `${cluster} ${volume ?? claim}`].flatMap(
     (name) => name || [],
@@ -74,7 +74,7 @@ const keysOf = (finding: Gone): string[] => [
   ...namesOf(finding).map((name) => `${isWaste(finding.verdict) ? "waste" : finding.rule} ${name}`),
 ];
 
-function indexed<Item>(items: readonly Item[], keys: (item: Item) => string[]): Multimap<Item> {
+function indexBy<Item>(items: readonly Item[], keys: (item: Item) => string[]): Multimap<Item> {
   const index = new Multimap<Item>();
   for (const item of items) for (const key of keys(item)) index.add(key, item);
   return index;
@@ -87,9 +87,9 @@ export function changesSince(
   { ignore }: Pick<AuditOptions, "ignore">,
 ): Changes {
   const { report, tooYoung, chains } = examination;
-  const before = indexed(baseline.findings, keysOf);
-  const now = indexed(report.findings, keysOf);
-  const young = indexed(
+  const before = indexBy(baseline.findings, keysOf);
+  const now = indexBy(report.findings, keysOf);
+  const young = indexBy(
     tooYoung.map(({ finding }) => finding),
     keysOf,
   );
@@ -99,7 +99,7 @@ export function changesSince(
     !among(before, keysOf(finding)).some(({ verdict }) => needsAPerson(verdict) || !needsAPerson(finding.verdict));
 
   const went = baseline.findings.filter((finding) => among(now, keysOf(finding)).length === 0);
-  const standing = indexed(went.length > 0 ? chains : [], (chain) =>
+  const standing = indexBy(went.length > 0 ? chains : [], (chain) =>
     namesOf({
       cluster: chain.clusterIndex?.name ?? null,
       claim: null,
@@ -118,7 +118,7 @@ export function changesSince(
   for (const { region, reclaimPolicy, ...finding } of went) {
     const resolution = resolver.resolve({ ...finding, region, reclaimPolicy }, among(standing, namesOf(finding)));
     if (among(young, keysOf(finding)).length > 0)
-      changes.unconfirmed.push({ ...finding, why: "it has just changed, and is too young to show" });
+      changes.unconfirmed.push({ ...finding, why: "it changed too recently to judge" });
     else if (resolution.status === "resolved") changes.resolved.push(finding);
     else changes.unconfirmed.push({ ...finding, why: resolution.why });
   }

@@ -1,14 +1,12 @@
 import type { Finding, Verdict } from "../model/report.ts";
-import { FACETS, type Facet, NONE } from "../report/breakdown.ts";
+import { FACETS, type Facet, foldCase, NONE } from "../report/breakdown.ts";
 
 export const WHERE_KEYS = ["rule", "verdict", "cluster", "namespace", "cause", "owner"] as const;
 export type Condition = [key: (typeof WHERE_KEYS)[number], value: string];
 
-/** An owner is matched in any case, because people type it by hand and some clouds' labels are in lower case. */
-export const isSameValue = (key: Condition[0], a: string, b: string): boolean =>
-  key === "owner" ? a.toLowerCase() === b.toLowerCase() : a === b;
+export const isSameValue = (key: Condition[0], a: string, b: string): boolean => foldCase(key, a) === foldCase(key, b);
 
-/** Every key must hold, with any of the values that are given for it. */
+/** Whether a finding matches a filter. Every key must match, and a key that is given twice matches either value. */
 export const matches = (finding: Pick<Finding, Condition[0]>, where: readonly Condition[]): boolean =>
   where.every(([key]) =>
     where.some(([other, value]) => other === key && isSameValue(key, finding[key] ?? NONE, value)),

@@ -5,8 +5,8 @@ import type { Finding } from "../model/report.ts";
 import { DAY, MINUTE } from "../util/time.ts";
 import type { FindingRecord } from "./record.ts";
 
-// How long a leak has stood. Use restarts its grace period. An outage only pauses it, and pv-auditor's own changes to
-// the storage do neither.
+// Works out a leak's grace period. Use of the storage restarts it. An outage only pauses it, and pv-auditor's own
+// changes do neither.
 
 /** Once audits have failed for longer than this, the storage could have been used unseen. */
 const LONGEST_BLIND_SPELL_MS = 2 * DAY;
@@ -56,7 +56,7 @@ export function unusedSinceOf(
 function explains(action: Action, date: string | null, now: number): boolean {
   const { plan, approval, endedAt = now, stop } = action;
   if (!["delete", "restore", "rebind"].includes(plan.kind) || changesOf(action).length === 0) return false;
-  // A PV that a delete has reserved has no date at all.
+  // A PV that a delete has reserved has no date of last use, so a missing date is explained by a delete.
   if (date === null) return plan.kind === "delete";
   const time = Date.parse(date);
   return !showsUse(stop) && time >= approval.at - CLOCK_SLACK_MS && time <= endedAt + CLOCK_SLACK_MS;

@@ -6,7 +6,7 @@ import type { Cluster, Inventory, Memory, RememberedOwner, RememberedVolume } fr
 import { CLOUDS } from "../providers/registry.ts";
 
 /**
- * What an audit remembers of one thing: a disk's owner (keyed by disk id), where a volume's data is (keyed by volume
+ * What an audit remembers of one thing: a disk's owner (keyed by disk id), where a PV's data is (keyed by PV
  * uid), or a cluster.
  */
 export interface LastSeen extends RememberedOwner {
@@ -16,11 +16,11 @@ export interface LastSeen extends RememberedOwner {
   /** In a cloud where a later disk can have the same id: which disk this was. */
   uid?: string;
   left?: Pick<RememberedVolume, "name" | "sizeGiB" | "backing">;
-  /** Set on the sighting of a cluster itself. The uid is empty if it could not be read. */
+  /** Set on the entry for a cluster itself. The uid is empty if it could not be read. */
   audited?: { uid: string; managed: boolean; gone?: boolean };
 }
 
-const ofCluster = (cluster: string, audited: NonNullable<LastSeen["audited"]>): LastSeen => ({
+const rememberCluster = (cluster: string, audited: NonNullable<LastSeen["audited"]>): LastSeen => ({
   key: `cluster#${audited.uid || cluster}`,
   cluster,
   claim: null,
@@ -28,7 +28,7 @@ const ofCluster = (cluster: string, audited: NonNullable<LastSeen["audited"]>): 
 });
 
 export interface Recalled {
-  /** The earlier sightings, updated to their clusters' current names. */
+  /** The earlier entries, updated with their clusters' current names. */
   lastSeen: LastSeen[];
   memory: Memory;
 }
@@ -44,7 +44,8 @@ export function recall(
   const earlier = before.filter(({ audited }) => audited);
   const named = new Set(objects.map(({ cluster }) => cluster));
   for (const name of named)
-    if (!earlier.some(({ cluster }) => cluster === name)) earlier.push(ofCluster(name, { uid: "", managed: false }));
+    if (!earlier.some(({ cluster }) => cluster === name))
+      earlier.push(rememberCluster(name, { uid: "", managed: false }));
 
   const unlisted = cloud?.unread.find(({ list }) => list === "clusters");
   const renamed = new Map<string, string>();
@@ -52,7 +53,7 @@ export function recall(
   const droppedClusters = new Set<string>();
   for (const entry of earlier) {
     const { cluster: name, audited = { uid: "", managed: false } } = entry;
-    const same = sameCluster(name, audited.uid, clusters);
+    const same = findSameCluster(name, audited.uid, clusters);
     if (same) {
       renamed.set(name, same.name);
       if (!clusterUid(same.namespaces)) known.set(entry.key, entry);
@@ -65,12 +66,12 @@ export function recall(
     const gone = audited.gone || cloudDeletedIt || scope.goneClusters.includes(name);
     // While discovery fails, that failure is reported as the gap, so a managed cluster is not also called dropped.
     if (!gone && !(audited.managed && scope.discover && unlisted)) droppedClusters.add(name);
-    if (!gone || named.has(name)) known.set(entry.key, ofCluster(name, { ...audited, gone }));
+    if (!gone || named.has(name)) known.set(entry.key, rememberCluster(name, { ...audited, gone }));
   }
   for (const { name, namespaces, managed = false } of clusters) {
     const uid = clusterUid(namespaces);
     const wasManaged = Boolean(unlisted) && earlier.some(({ audited }) => audited?.uid === uid && audited.managed);
-    const entry = ofCluster(name, { uid, managed: managed || wasManaged });
+    const entry = rememberCluster(name, { uid, managed: managed || wasManaged });
     if (uid) known.set(entry.key, entry);
   }
 
@@ -91,29 +92,32 @@ export function recall(
 }
 
 /** Finds a remembered cluster among this audit's: by uid, or by name where either uid is not known. */
-function sameCluster(name: string, uid: string, clusters: readonly Cluster[]): Cluster | undefined {
+function findSameCluster(name: string, uid: string, clusters: readonly Cluster[]): Cluster | undefined {
   const namesake = clusters.find((cluster) => cluster.name === name);
   const namesakeUid = namesake && clusterUid(namesake.namespaces);
   if (namesake && (!uid || !namesakeUid || namesakeUid === uid)) return namesake;
   return clusters.find(({ namespaces }) => uid && clusterUid(namespaces) === uid);
 }
 
-export interface Look {
+export interface AuditView {
   chains: readonly Chain[];
-  /** False if a read failed. Earlier sightings are then kept, since what was not seen may still be there. */
+  /** False if a read failed. Earlier entries are then kept, since what was not seen may still be there. */
   complete: boolean;
-  /** Volumes released after this are still being reclaimed. */
+  /** PVs released after this are still being reclaimed. */
   settledBefore: number;
   ownerKeys?: readonly string[];
 }
 
-/** A longer backing is not remembered: sightings share table items, and one huge path could overfill an item. */
+/**
+ * A backing longer than this is not remembered, because entries share table items, and one huge path could overfill an
+ * item.
+ */
 const LONGEST_BACKING = 2000;
 
 /** What to remember after this audit. */
 export function lastSeenAfter(
   before: readonly LastSeen[],
-  { chains, complete, settledBefore, ownerKeys }: Look,
+  { chains, complete, settledBefore, ownerKeys }: AuditView,
 ): LastSeen[] {
   const earlier = new Map(before.map((entry) => [entry.key, entry]));
   const next = new Map([...earlier].filter(([, { audited }]) => audited || !complete));
@@ -137,7 +141,7 @@ export function lastSeenAfter(
       owner: ofClaim ?? ownerOf(chain, ownerKeys) ?? (chain.claim ? undefined : last?.owner),
       isClaims: ofClaim ? true : undefined,
     };
-    // Of several volumes on one disk, the one with a claim says whose it is.
+    // Of several PVs on one disk, the one with a PVC says whose it is.
     // An id that can be used again is remembered only with the uid that shows which disk it was.
     if (CLOUDS.isReusable(diskId) && !disk?.uid) carry(diskId);
     else if (diskId && (chain.claim || !next.has(diskId))) next.set(diskId, { key: diskId, uid: disk?.uid, ...owner });

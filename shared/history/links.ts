@@ -2,7 +2,7 @@ import type { Examined } from "../audit/audit.ts";
 import { livePods } from "../audit/join/chain.ts";
 import { describeBacking, path, shortName } from "../model/names.ts";
 import type { RuleName } from "../model/report.ts";
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 
 /** One link of a chain, as a page draws it. */
 export interface Link {
@@ -36,20 +36,22 @@ const FAULTS: Partial<Record<RuleName, Link["part"]>> = {
 
 type Drawn = Omit<Link, "atFault">;
 
-const absent = (part: Link["part"], note = "none", name?: string | null): Drawn => ({
+const absentLink = (part: Link["part"], note = "none", name?: string | null): Drawn => ({
   part,
   note,
   name: name ?? undefined,
   exists: false,
 });
-const there = (part: Link["part"], name: string, note: string): Drawn => ({ part, name, note, exists: true });
+const presentLink = (part: Link["part"], name: string, note: string): Drawn => ({ part, name, note, exists: true });
 
 export function linksOf(examined: Examined): Link[] {
   const { chain, finding } = examined;
   const links = finding.snapshot
     ? [
-        chain.content ? there("volume", chain.content.name, "content object") : absent("volume", "no content object"),
-        there("snapshot", finding.snapshot, chain.snapshot?.state ?? "not read"),
+        chain.content
+          ? presentLink("volume", chain.content.name, "VolumeSnapshotContent")
+          : absentLink("volume", "no VolumeSnapshotContent"),
+        presentLink("snapshot", finding.snapshot, chain.snapshot?.state ?? "not read"),
       ]
     : [...upperLinks(examined), ...lowerLinks(examined)];
   const deleting = chain.claim?.deletedAt ? "claim" : chain.volume?.deletedAt ? "volume" : undefined;
@@ -78,14 +80,14 @@ function upperLinks({ chain, finding }: Examined): Drawn[] {
       : "deleted";
   return [
     owners.length > 0
-      ? there("workload", listed(owners.map(({ name }) => name)), listed(owners.map(({ kind }) => kind)))
-      : absent("workload"),
+      ? presentLink("workload", formatList(owners.map(({ name }) => name)), formatList(owners.map(({ kind }) => kind)))
+      : absentLink("workload"),
     shown.length > 0
-      ? there("pod", listed(shown.map(({ name }) => name)), listed(shown.map(({ phase }) => phase)))
-      : absent("pod"),
+      ? presentLink("pod", formatList(shown.map(({ name }) => name)), formatList(shown.map(({ phase }) => phase)))
+      : absentLink("pod"),
     claim
-      ? there("claim", path(claim), claim.deletedAt ? "being deleted" : claim.phase)
-      : absent("claim", finding.claim ? formerNote : "none", finding.claim),
+      ? presentLink("claim", path(claim), claim.deletedAt ? "being deleted" : claim.phase)
+      : absentLink("claim", finding.claim ? formerNote : "none", finding.claim),
   ];
 }
 
@@ -93,18 +95,22 @@ function lowerLinks({ chain, finding }: Examined): Drawn[] {
   const { volume, disk, vanished } = chain;
   const backing = (volume ?? vanished)?.backing;
   const volumeLink = volume
-    ? there("volume", volume.name, `${volume.deletedAt ? "being deleted" : volume.phase}, ${volume.policy}`)
-    : absent("volume", vanished ? "deleted" : "none", finding.volume);
+    ? presentLink(
+        "volume",
+        volume.name,
+        `Status: ${volume.deletedAt ? "being deleted" : volume.phase}. Reclaim policy: ${volume.policy}`,
+      )
+    : absentLink("volume", vanished ? "deleted" : "none", finding.volume);
   if (disk)
     return [
       volumeLink,
-      there(
+      presentLink(
         "disk",
         shortName(disk.id),
         `${disk.sizeGiB} GiB ${disk.type}, ${disk.attachedTo.length > 0 ? "attached" : "detached"}`,
       ),
     ];
   if (backing && backing.type !== "disk")
-    return [volumeLink, there("disk", describeBacking(backing), "not a cloud disk")];
-  return [volumeLink, absent("disk", finding.rule === "missing-disk" ? "deleted" : "not read", finding.disk)];
+    return [volumeLink, presentLink("disk", describeBacking(backing), "not a cloud disk")];
+  return [volumeLink, absentLink("disk", finding.rule === "missing-disk" ? "deleted" : "not read", finding.disk)];
 }

@@ -3,9 +3,9 @@ import { describeGaps, type Gap, isUnreadList, keyOfGap } from "../model/gaps.ts
 import { needsAPerson } from "../model/report.ts";
 import { type FindingRecord, type News, offersOf, rowOf, type Silence } from "./record.ts";
 
-// Decides what is news: a change in the estate, and never a change in what an audit was able to read.
+// Decides what is news. A change in the storage is news, and a change in what an audit could read is not.
 
-interface Occasion {
+interface NewsContext {
   audit: number;
   now: number;
   config: Config;
@@ -14,7 +14,7 @@ interface Occasion {
 
 export function withNews(
   record: FindingRecord,
-  { audit, now, config, silence }: Occasion,
+  { audit, now, config, silence }: NewsContext,
   inDoubt: boolean,
 ): FindingRecord {
   const { finding, told, resolvedAt, unreported, key } = record;
@@ -54,7 +54,8 @@ export interface GapNews {
 /** Finds the gaps that opened and closed. */
 export function gapNews(known: readonly Gap[], gaps: readonly Gap[]): GapNews {
   const standing = describeGaps(gaps);
-  // While a list is unread, the gaps that are worked out from lists can be neither seen nor ruled out.
+  // While a list is unread, the gaps that are derived from that list can be neither seen nor ruled out, so the known
+  // ones are kept.
   const told = gaps.some(isUnreadList)
     ? [
         ...gaps.filter((gap) => isUnreadList(gap) || isDirect(gap)),
@@ -65,7 +66,7 @@ export function gapNews(known: readonly Gap[], gaps: readonly Gap[]): GapNews {
     const keys = new Set(others.map(keyOfGap));
     return some.filter((gap) => !keys.has(keyOfGap(gap)));
   };
-  // One sentence may stand for several lists, and is closed only when they all are.
+  // One sentence may describe the gaps of several lists, so it is reported as closed only when they all are.
   const stillOpen = describeGaps(known.filter((gap) => onlyIn([gap], told).length === 0));
   return {
     opened: describeGaps(onlyIn(told, known)),

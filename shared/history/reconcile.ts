@@ -55,7 +55,10 @@ function keysAfter(before: readonly FindingRecord[]): (examined: Examined) => st
   };
 }
 
-/** The leaks that this audit does not find as they were, and other waste with a new date. Our own action may be why. */
+/**
+ * The open records that differ from this audit's findings: leaks that have changed, and other waste with a new date.
+ * One of pv-auditor's own actions may be the cause.
+ */
 export function changedRecords(before: readonly FindingRecord[], { examined, tooYoung }: Examination): FindingRecord[] {
   const keyOf = keysAfter(before);
   const found = new Map([...tooYoung, ...examined].map((entry) => [keyOf(entry), entry.finding]));
@@ -85,12 +88,12 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
   const resolver = new Resolver(inventory, examination.report, config.audit);
   const isInDoubt = ({ finding }: FindingRecord): boolean => resolver.whyUnread(finding) !== undefined;
 
-  // A change makes a chain young again, which must not end the finding that it already has.
+  // A recent change hides a chain for the minimum age, but must not close a finding that is already open.
   const young = new Set(tooYoung.filter((entry) => open.has(keyOf(entry))));
   for (const entry of [...examined, ...young]) {
     const { finding, chain } = entry;
     const key = keyOf(entry);
-    // With volumes unread, a hazard would get a different key and be announced as new, so it is skipped.
+    // With PVs unread, a hazard would get a different key and be announced as new, so it is skipped.
     if (!isWaste(finding.verdict) && chain.clusterIndex?.inventory.unread.some(({ list }) => list === "volumes"))
       continue;
     // A cluster restored from another's backup can share its uids.
@@ -101,7 +104,7 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
     // Keep the earlier record, because a half-done delete or an unread list gives a less accurate finding.
     if (replacesEarlier && (isOurWork || (finding.verdict === "unknown" && isInDoubt(earlier)))) continue;
     seen.set(unique, {
-      ...sighted(unique, entry, earlier, run),
+      ...recordSeenFinding(unique, entry, earlier, run),
       route: routeOf(entry, earlier?.route),
       settlesAt: young.has(entry) ? run.now + minAgeOf(run.config) : undefined,
     });
@@ -113,12 +116,17 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
     if (record.resolvedAt) return record;
     const { finding, key } = record;
     const chain = byObject.get(finding.disk ?? finding.snapshot ?? key) ?? byObject.get(key);
-    return whenNotFound(record, resolver.resolve(finding, chain ? [chain] : []), seen.has(dataLeftKey(key)), run);
+    return recordMissingFinding(
+      record,
+      resolver.resolve(finding, chain ? [chain] : []),
+      seen.has(dataLeftKey(key)),
+      run,
+    );
   });
   return [...seen.values(), ...missed].map((record) => withNews(record, run, isInDoubt(record)));
 }
 
-function sighted(
+function recordSeenFinding(
   key: string,
   entry: Examined,
   earlier: FindingRecord | undefined,
@@ -158,31 +166,31 @@ function sighted(
 }
 
 /** Updates an open record whose finding this audit did not see. */
-function whenNotFound(
+function recordMissingFinding(
   record: FindingRecord,
   { status }: Resolution,
   dataIsLeft: boolean,
   run: AuditRun,
 ): FindingRecord {
-  if (status === "unread") return unconfirmed(record, run.now);
+  if (status === "unread") return markUnconfirmed(record, run.now);
   const closed = { ...record, resolvedAt: run.now };
   if (status === "resolved") return dataIsLeft ? { ...closed, unreported: true } : closed;
   if (isDeleteRunning(record.key, run)) return record;
-  return status === "being-deleted" ? noted(record, BEING_DELETED) : { ...closed, unreported: true };
+  return status === "being-deleted" ? addNote(record, BEING_DELETED) : { ...closed, unreported: true };
 }
 
 const UNCONFIRMED = "The last audit could not check this, because something was not read.";
 const BEING_DELETED = "Its objects are being deleted, and its storage is still there.";
 
-function noted(record: FindingRecord, note: string): FindingRecord {
+function addNote(record: FindingRecord, note: string): FindingRecord {
   const { evidence, actions } = record.finding;
   const rest = evidence.filter((fact) => fact !== UNCONFIRMED && fact !== BEING_DELETED);
   const finding = { ...record.finding, evidence: [note, ...rest], actions: actions.filter((it) => it !== "delete") };
   return { ...record, finding };
 }
 
-function unconfirmed(record: FindingRecord, now: number): FindingRecord {
-  const { finding } = noted(record, UNCONFIRMED);
+function markUnconfirmed(record: FindingRecord, now: number): FindingRecord {
+  const { finding } = addNote(record, UNCONFIRMED);
   const verdict = finding.verdict === "leak" ? "unknown" : finding.verdict;
   return {
     ...record,

@@ -11,7 +11,7 @@ export type News = "new" | "deletable" | "resolved" | "withdrawn";
 
 /** A finding over time. */
 export interface FindingRecord {
-  /** The key is built on the disk id or volume uid, so that a leak's history outlasts a change of rule. */
+  /** The key is built on the disk id or PV uid, so that a leak's history outlasts a change of rule. */
   key: string;
   finding: Finding;
   subject: Subject;
@@ -30,11 +30,14 @@ export interface FindingRecord {
   ownDate?: string | null;
   /** Its verdicts over time. Absent while it has had only one. */
   verdicts?: VerdictChange[];
-  /** When it closed. */
+  /** When the finding closed. */
   resolvedAt?: number;
   /** When the storage that a delete removed was restored, after which the finding no longer counts as resolved. */
   restoredAt?: number;
-  /** It closed with its storage still there, as when the config now ignores it. Nobody is told that it is resolved. */
+  /**
+   * The finding closed with its storage still there, as when the config now ignores it. Nobody is told that it is
+   * resolved.
+   */
   unreported?: boolean;
   /** The uid of the finding's cluster. An action on the finding works only on that cluster. */
   clusterUid?: string;
@@ -42,7 +45,7 @@ export interface FindingRecord {
   keptByHand?: boolean;
   /** Only an earlier audit shows that Kubernetes made the disk, so the command line does not find it. */
   onlyInMemory?: boolean;
-  /** What people last heard of it. */
+  /** What the last alert said about the finding. */
   told?: { verdict: Verdict; deletable: boolean };
   /** The news to announce. It is saved before it is sent, so that an audit which dies in between loses nothing. */
   news?: { audit: number; kind: News };
@@ -69,7 +72,7 @@ export const isSnoozed = (silence: Silence | undefined, now: number): boolean =>
 /** As much of a record as a list or an alert shows. */
 export type FindingRow = Omit<Finding, "evidence" | "remedy" | "prevention" | "withheld"> &
   Pick<FindingRecord, "key" | "subject" | "firstSeenAt" | "leakSince" | "pausedMs" | "settlesAt" | "keptByHand"> & {
-    /** Absent from rows that an earlier release saved, until the next audit. */
+    /** The finding's alert route. It may be absent from a stored row until the next audit. */
     route?: string;
   };
 

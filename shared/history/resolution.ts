@@ -33,7 +33,9 @@ const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "atta
 
 const RULES_OF_RETAINED_VOLUMES: readonly RuleName[] = ["released-volume", "unclaimed-volume"];
 
-/** Deleting a PV with the policy Retain removes no data. Where the policy is not known, the finding's rule implies it. */
+/**
+ * Deleting a PV with the policy Retain removes no data. Where the policy is not known, the finding's rule implies it.
+ */
 function mayOutliveItsVolume({ verdict, rule, volume, reclaimPolicy }: FormerFinding): boolean {
   const wasRetained = reclaimPolicy ? reclaimPolicy === "Retain" : RULES_OF_RETAINED_VOLUMES.includes(rule);
   return isWaste(verdict) && volume !== null && (wasRetained || rule === "failed-reclaim");
@@ -76,7 +78,9 @@ export class Resolver {
       : { status: "unconfirmed", why: "its storage is still there" };
   }
 
-  /** Says which failed read could have hidden the finding. `known` is its cluster, if that was found under another name. */
+  /**
+   * Says which failed read could have hidden the finding. `known` is its cluster, if that was found under another name.
+   */
   whyUnread(finding: FormerFinding, known?: Cluster): string | undefined {
     const { clusters, cloud, memory } = this.#inventory;
     const failureOf = (...lists: CloudList[]): string | undefined =>
@@ -89,8 +93,8 @@ export class Resolver {
     if (cloudFailure) return cloudFailure;
     if (id && this.#isOtherAccount && !this.#listedIds.has(id))
       return "the disks that were read belong to another account, so it may still be there";
-    // A disk that is gone costs nothing, whatever else could not be read.
-    if (isWaste(finding.verdict) && this.#isGoneFromCloud(finding)) return undefined;
+    // A deployment knows that it read the right account, so a disk that is gone is resolved whatever else failed.
+    if (memory && isWaste(finding.verdict) && this.#isGoneFromCloud(finding)) return undefined;
     if (finding.cluster === null)
       return finding.disk ? failureIn(clusters.filter((it) => mayUseDisks(it, memory, CLOUDS))) : undefined;
 

@@ -11,7 +11,10 @@ const has = (labels: Labels, wanted: Labels = {}): boolean =>
 const among = (name: string | null | undefined, wanted?: readonly string[]): boolean =>
   !wanted || wanted.includes(name ?? "");
 
-/** Gives the first route whose every condition holds. A disk that loses its volume stays with the team that had it. */
+/**
+ * Returns a function that picks the first route whose conditions all hold. A disk that loses its PV stays on the route
+ * that it had.
+ */
 export function router(
   routes: readonly Route[],
   { clusters, memory }: Inventory,

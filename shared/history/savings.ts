@@ -43,7 +43,7 @@ export function savingOf(action: Action, history: StorageHistory, snapshotMonthl
   };
 }
 
-/** Net of what the safety snapshots cost. */
+/** What a scope's deletes save, after the cost of their safety snapshots. */
 export interface Savings {
   disks: number;
   monthly: number;

@@ -10,7 +10,7 @@ import {
 import type { RestorePlan, Subject } from "../actions/plan.ts";
 import { Multimap } from "../util/multimap.ts";
 import { compare } from "../util/text.ts";
-import { moment } from "../util/time.ts";
+import { formatTime } from "../util/time.ts";
 
 // One piece of storage is a PVC, then a Released PV, a disk, a snapshot and a restored disk. Every action on any of
 // those belongs to one history. Pages, approvals, batches, savings, expiry and receipts all ask this file what is true.
@@ -39,7 +39,10 @@ const hasChanged = (action: Action): boolean => changesOf(action).length > 0;
 const sharesObjects = (action: Action, subject: Subject): boolean =>
   storageKeysOf(action).some((key) => storageKeysOf({ plan: subject }).includes(key));
 
-/** A repeated restore of an old snapshot reuses the disk that it made, which puts back an unfinished delete of that disk. */
+/**
+ * A repeated restore of an old snapshot reuses the disk that it made, which puts back an unfinished delete of that
+ * disk.
+ */
 function hasReusedDiskOf(unfinished: Action, restore: Action): boolean {
   const { disk, claim } = unfinished.plan.target;
   const givesPvcBack = !claim || Boolean(restore.plan.as ?? restore.plan.target.claim);
@@ -136,7 +139,9 @@ export class StorageHistory {
     return next && (this.newerDeleteThan(next) ?? next);
   }
 
-  /** The first finished delete of the action's own objects, or else of the earliest disk that was restored from them. */
+  /**
+   * The first finished delete of the action's own objects, or else of the earliest disk that was restored from them.
+   */
   #nextDeleteAfter(action: Action): Action | undefined {
     const later = this.#after(action);
     const deletes = later.filter(isFinishedDelete);
@@ -224,7 +229,7 @@ export class StorageHistory {
     return last && { status: last.plan.kind === "unkeep" ? "done" : "superseded", by: last };
   }
 
-  /** A caller's copy of an action may have been read apart from this history. */
+  /** Returns this history's own copy of an action, since the caller's copy may have been read at another time. */
   #own(action: Action): Action {
     return this.actions.find(({ id }) => id === action.id) ?? action;
   }
@@ -251,11 +256,11 @@ export const snapshotTimeOf = (action: Action): number => action.approval.starts
 
 /** Gives both dates, so that nobody restores old data without knowing that newer data exists. */
 export function describeNewerDelete(source: Action, newer: Action): string {
-  const deletedAgain = `This storage was deleted ${source.plan.kind === "delete" ? "again " : ""}on ${moment(snapshotTimeOf(newer))}`;
+  const deletedAgain = `This storage was deleted ${source.plan.kind === "delete" ? "again " : ""}on ${formatTime(snapshotTimeOf(newer))}`;
   const newest = hasSnapshot(newer)
     ? `${deletedAgain}, and that delete's snapshot ${newer.saved.snapshotId} has the newest data.`
     : `${deletedAgain}, and that delete has no snapshot now.`;
   return hasSnapshot(source)
-    ? `${newest} This one's snapshot ${source.saved.snapshotId} is from ${moment(snapshotTimeOf(source))}, and lacks whatever was written after that.`
+    ? `${newest} This one's snapshot ${source.saved.snapshotId} is from ${formatTime(snapshotTimeOf(source))}, and lacks whatever was written after that.`
     : newest;
 }

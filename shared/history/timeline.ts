@@ -1,6 +1,6 @@
 import { type Action, changesOf } from "../actions/action.ts";
 import { VERDICT_LABELS } from "../report/text.ts";
-import { day } from "../util/time.ts";
+import { formatDay } from "../util/time.ts";
 import type { FindingRecord, Silence } from "./record.ts";
 import { isFinishedDelete, type StorageHistory } from "./storage.ts";
 import { verdictsOf } from "./verdicts.ts";
@@ -46,7 +46,7 @@ function entriesOfRecord(record: FindingRecord, history: StorageHistory): Timeli
 
 function entryOfSilence({ by, at, until }: Omit<Silence, "key">): TimelineEntry {
   if (until === undefined) return { at, text: `Dismissed by ${by}` };
-  return { at, text: until > at ? `Snoozed until ${day(until)} by ${by}` : `Snooze ended by ${by}` };
+  return { at, text: until > at ? `Snoozed until ${formatDay(until)} by ${by}` : `Snooze ended by ${by}` };
 }
 
 function entriesOfAction(action: Action): TimelineEntry[] {

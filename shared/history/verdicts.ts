@@ -17,7 +17,7 @@ export function verdictsAfter(earlier: FindingRecord, verdict: Verdict, now: num
   const { resolvedAt } = earlier;
   if (!resolvedAt && verdict === earlier.finding.verdict) return earlier.verdicts;
   const before = [...verdictsOf(earlier), ...(resolvedAt ? [{ at: resolvedAt, verdict: "closed" as const }] : [])];
-  // A failed read says nothing about the storage, so it leaves no trace once the same verdict is back.
+  // An `unknown` verdict from a failed read is dropped from the list once the earlier verdict is back.
   if (before.at(-1)?.verdict === "unknown" && before.at(-2)?.verdict === verdict) return before.slice(0, -1);
   return [...before, { at: now, verdict }].slice(-MOST_KEPT);
 }

@@ -17,7 +17,10 @@ export interface Change extends Pick<Finding, "verdict" | "monthlyCost" | "sizeG
 export const WEEK_KINDS = ["new", "resolved"] as const;
 export type WeekKind = (typeof WEEK_KINDS)[number];
 
-/** What began to need a person, and what was resolved, in the week up to an audit. Only the weightiest are named. */
+/**
+ * The findings that began to need attention, and those that were resolved, in the week up to an audit. Only the
+ * costliest are listed.
+ */
 export type Week = Record<WeekKind, Total & { weightiest: Change[] }>;
 
 const TIME_OF: Record<WeekKind, (record: FindingRecord) => number | undefined> = {
@@ -25,7 +28,7 @@ const TIME_OF: Record<WeekKind, (record: FindingRecord) => number | undefined> =
   resolved: ({ resolvedAt, unreported, restoredAt }) => (unreported || restoredAt ? undefined : resolvedAt),
 };
 
-/** Every change of one kind in the week up to `now`, the weightiest first. */
+/** Every change of one kind in the week up to `now`, the costliest first. */
 export const changesOfWeek = (records: readonly FindingRecord[], kind: WeekKind, now: number): Change[] =>
   records
     .flatMap((record): Change[] => {

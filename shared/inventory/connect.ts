@@ -15,7 +15,8 @@ import { messageOf } from "../util/errors.ts";
 import type { Timeouts } from "../util/http.ts";
 import { memoize } from "../util/memoize.ts";
 
-// The one way to connect to a scope, for the command line, `serve` and the Lambda stack. They differ only in credentials.
+// The one way to connect to a scope, for the command line, `serve` and the Lambda stack. They differ only in
+// credentials.
 
 /** How a host signs in to one scope's clouds and clusters. */
 export interface ScopeCredentials {
@@ -40,7 +41,10 @@ export interface ScopeConnections {
   readonly clusters: readonly ClusterConnection[];
   readonly kinds: readonly Kind[];
   providerOf(location: string): Promise<Provider>;
-  /** The location's managed clusters that are not among `clusters`. Any of them could be using a disk that looks orphaned. */
+  /**
+   * The location's managed clusters that are not among `clusters`. Any of them could be using a disk that looks
+   * orphaned.
+   */
   unauditedClustersIn(location: string): Promise<UnauditedClusters>;
 }
 
@@ -49,7 +53,9 @@ export interface ConnectSettings extends Timeouts {
 }
 
 type OpenedCluster = ClusterConnection & {
-  /** What shows which managed cluster this is: its kubeconfig context, or the cloud's own entry that it was opened from. */
+  /**
+   * What shows which managed cluster this is: its kubeconfig context, or the cloud's own entry that it was opened from.
+   */
   context?: Context;
   openedFrom?: ManagedCluster;
 };

@@ -12,7 +12,7 @@ const CLUSTERS_AT_ONCE = 3;
 export type Progress = (what: string) => void;
 
 /**
- * Reads disks before volumes, so that a disk made in between is unseen, rather than seen without its volume. Pods and
+ * Reads disks before PVs, so that a disk made in between is unseen, rather than seen without its PV. Pods and
  * workloads, which take longest, are read meanwhile.
  */
 export async function readInventory(
@@ -55,7 +55,7 @@ async function readCloud(connections: ScopeConnections, progress: Progress): Pro
   };
 }
 
-/** Live prices for all that was read or, if any cloud gives none, undefined. */
+/** Fetches live prices for all the disks that were read. Undefined if any cloud gives none. */
 export async function pricesFor(
   { cloud }: Inventory,
   connections: Pick<ScopeConnections, "providerOf">,

@@ -53,7 +53,7 @@ export async function act(deployment: ConnectedDeployment, timeLeftMs: number): 
       stuck++;
     },
   };
-  // Two runners would be safe, but would only get in each other's way.
+  // Leases keep two runs from working on the same thing. That would be safe, but they would only conflict.
   const underLease = (name: string, work: () => Promise<void>): Promise<unknown> =>
     store.controls.withLease(`act#${name}`, leaseEndsAt, work);
   const batches = (): Promise<unknown> => underLease("batches", () => advanceBatches(deployment, control.onFailure));

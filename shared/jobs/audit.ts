@@ -120,7 +120,7 @@ async function auditScope(
   const tooYoung = examination.tooYoung.filter(
     ({ finding }) => finding.verdict === "leak" && !open.has(finding.id),
   ).length;
-  // No event may follow, and the next scheduled audit may be a day away.
+  // Audit again when the young findings are old enough, since the next scheduled audit may be a day away.
   if (tooYoung > 0) await store.scopes.markDue(scope.id, now + minAgeOf(config));
 
   const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";

@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import { type Approval, hasEnded } from "../actions/action.ts";
-import { signed, verifyApproval } from "../actions/approvals.ts";
+import { signApproval, verifyApproval } from "../actions/approvals.ts";
 import { type Batch, describeChanges, itemId, listDigest, type Tally, tallyOf } from "../actions/batch.ts";
 import { begin, cancel } from "../actions/lifecycle.ts";
 import { planDigest } from "../actions/plan.ts";
@@ -55,7 +55,7 @@ async function start(batch: Batch, approval: Approval, deployment: Deployment): 
   }
   const create = async (plan: (typeof plans)[number], index: number): Promise<void> => {
     const id = itemId(batch, index);
-    const own = await signed(approval, { id, digest: planDigest(plan) }, tokens, expiresAt);
+    const own = await signApproval(approval, { id, digest: planDigest(plan) }, tokens, expiresAt);
     await store.actions.save(begin(id, plan, own, batch.id)).catch((error) => {
       // ConflictError means that an earlier run has already saved this action.
       if (!(error instanceof ConflictError)) throw error;

@@ -38,11 +38,11 @@ async function send(
   await channel.send(await withLinks(message, deployment), address, context);
 }
 
-/** Undefined if the channel has been taken out of the config. */
+/** Where an outbox entry goes. Undefined if its channel has been taken out of the config. */
 const destinationOf = (entry: OutboxEntry, deployment: Services): Destination | undefined =>
   destinationsOf(entry.message.route, deployment).find(({ channel }) => channel.name === entry.channel);
 
-/** Long enough for the alarm on undelivered alerts to be noticed. */
+/** A rejected message is kept this long, so that the alarm on undelivered alerts is noticed. */
 const REJECTED_KEPT_FOR_MS = DAY;
 const LEASE_MS = 2 * MINUTE;
 /** No send begins after this long, so that a slow last one still ends within the lease. */
@@ -50,11 +50,11 @@ const SEND_FOR_MS = 45 * SECOND;
 /** Slack takes about a message a second. */
 const RATE_LIMIT_PAUSE_MS = SECOND;
 
-/** Sends what waits, each channel in order and apart from the others. Gives how many could not be sent. */
+/** Sends the outbox's messages, in order within each channel. Returns how many could not be sent. */
 export async function deliver(deployment: Deployment): Promise<number> {
   const { store, now, log } = deployment;
   const waiting = await store.outbox.waiting();
-  // After a rollback, a letter for a later release's channel waits for that release to come back.
+  // After a rollback, an entry for a channel of the later release waits for that release to come back.
   const known = waiting.filter(({ channel }) => CHANNELS.some(({ name }) => name === channel));
   const unknown = waiting.length - known.length;
   if (unknown > 0) log.warn("alerts are waiting for a channel that this release does not have", { count: unknown });

@@ -10,7 +10,7 @@ import { deniedTo, whoAmI } from "../kubernetes/client/permissions.ts";
 import { servedVersions, whyUnreachable } from "../kubernetes/read.ts";
 import type { ClusterFixes, Role } from "../providers/descriptor.ts";
 import { type Check, check } from "../util/check.ts";
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { plural } from "../util/text.ts";
 import { destinationsOf } from "./deliver.ts";
 import type { ChannelAccess, ScopeAccess } from "./deployment.ts";
@@ -85,13 +85,13 @@ async function checkAccount(
       if (unread[0]?.why === "failed") throw new Error(unread[0].reason);
       if (otherClusters.length > 0 && !scope.allClusters)
         throw new Error(
-          `${listed(otherClusters.map(({ name }) => name))} would not be audited, so no disk could be called an orphan; set discover: true, or allClusters: true`,
+          `${formatList(otherClusters.map(({ name }) => name))} would not be audited, so no disk could be reported as orphaned; set discover: true, or allClusters: true`,
         );
       if (connections.clusters.length === 0)
         throw new Error(
-          "there is no cluster here, so no disk could be called an orphan; list one, or remove this scope",
+          "there is no cluster here, so no disk could be reported as orphaned; list one, or remove this scope",
         );
-      return `${plural(connections.clusters.length, "cluster")} to audit${unstartedClusters.length > 0 ? `; not ${listed(unstartedClusters)}, with no endpoint yet` : ""}`;
+      return `${plural(connections.clusters.length, "cluster")} to audit${unstartedClusters.length > 0 ? `; not ${formatList(unstartedClusters)}, with no endpoint yet` : ""}`;
     }),
     ...connections.clusters.map((connection) =>
       check(`${id} cluster ${connection.name}`, () => checkCluster(connection, connections, role, scope)),
@@ -127,11 +127,11 @@ async function checkCluster(
     ),
   ]);
   if (denied.length > 0)
-    throw new Error(`${user} may not ${listed(denied)}; apply infra/kubernetes/${role}.yaml, and ${fixes.denied}`);
+    throw new Error(`${user} may not ${formatList(denied)}; apply infra/kubernetes/${role}.yaml, and ${fixes.denied}`);
   const wanted =
     role === "reader" ? kinds.filter((kind) => kind.optional && (kind.version || groups.has(kind.group))) : [];
   const lacking = await deniedTo(api, wanted, false);
-  return `${api.server} as ${user}${lacking.length > 0 ? `; audits would see more if it could ${listed(lacking)}, as infra/kubernetes/reader.yaml allows` : ""}`;
+  return `${api.server} as ${user}${lacking.length > 0 ? `; audits would see more if it could ${formatList(lacking)}, as infra/kubernetes/reader.yaml allows` : ""}`;
 }
 
 async function checkChannels(
@@ -155,7 +155,7 @@ async function checkChannels(
       });
     }),
   );
-  // The alarms' topic is published to by the cloud, so only its subscribers are checked.
+  // CloudWatch, and not pv-auditor, publishes to the alarm topic, so only its subscribers are checked.
   const ofAlarms = { isReliedOn: emails.length > 0, testsKey: false };
   return Promise.all([
     ...channels,

@@ -11,7 +11,7 @@ export interface DrillEvent {
   drill: { id: string; scope: string };
 }
 
-/** Leaves time to finish the step that is under way, and to answer. */
+/** The share of the invocation's time that a drill may use. The rest lets it finish the current step, and respond. */
 const WORKING_SHARE = 0.8;
 
 /** Does one role's part of a drill. Nothing is stored, so the drill shows in no alert, trail or daily cap. */

@@ -10,7 +10,9 @@ export interface EventSource {
   cluster?: string;
 }
 
-/** An event only marks its scopes as due. The audit comes once the minimum age has passed, so that it can see the leak. */
+/**
+ * An event only marks its scopes as due. The audit comes once the minimum age has passed, so that it can see the leak.
+ */
 export async function markScopesDue(source: EventSource, deployment: Services): Promise<string[]> {
   const { config, store, now } = deployment;
   const scopes = await scopesFor(source, deployment);

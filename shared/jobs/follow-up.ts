@@ -30,7 +30,9 @@ async function historyWith(action: Action, { store }: Services): Promise<Storage
   return new StorageHistory([...actions.filter(({ id }) => id !== action.id), action]);
 }
 
-/** Records that an action has been applied to its finding and the totals, and schedules its snapshot's expiry warning. */
+/**
+ * Records that an action has been applied to its finding and the totals, and schedules its snapshot's expiry warning.
+ */
 export async function afterClosing(action: Action, deployment: Services): Promise<void> {
   action.afterwards = { ...action.afterwards, findingOpen: undefined };
   action.dueAt = firstLookAt(action, deployment);
@@ -53,7 +55,8 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
 
   const history = await historyWith(action, deployment);
   await saveDerivedFacts(history, deployment, action);
-  // A finished delete's finding is closed without an audit. Rounding to the minute lets a batch share one mark.
+  // A finished delete's finding is closed without an audit. The audit that follows is rounded to the minute, so that a
+  // batch asks for only one.
   if (isFinishedDelete(action)) await store.scopes.markDue(plan.scope, Math.floor(now / MINUTE) * MINUTE);
   else if (changesOf(action).length > 0 || state === "stopped" || plan.kind === "delete")
     await store.scopes.markUrgent(plan.scope);
@@ -109,7 +112,7 @@ async function expire(
   const { due, spared, kept } = await expiryOf(action, liveScope, wasFollowedUp);
   if (spared && !kept) return postpone(spared, LOOK_AGAIN_MS.spared);
   if (spared) {
-    // If the mark is ever taken off, there is a new warning first.
+    // The warning is forgotten, so that people are warned again if the keep mark is ever removed.
     action.afterwards = { announced: true, overdueTold: true };
     return now + LOOK_AGAIN_MS.spared;
   }

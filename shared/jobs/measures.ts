@@ -3,7 +3,7 @@ import type { ScopeMeasures } from "../report/prometheus.ts";
 import { DAY, MINUTE } from "../util/time.ts";
 import type { Services } from "./deployment.ts";
 
-/** Longer than any one run of the actions. */
+/** An action is overdue after this long, which is more than any one run of `act` takes. */
 const OVERDUE_MS = 20 * MINUTE;
 
 /** All that `/metrics` shows. It reads no findings, only what each scope's last audit summed up. */

@@ -78,7 +78,7 @@ export async function applyToFindings(
   return result !== "busy";
 }
 
-/** Undefined if the action leaves the record as it is. */
+/** The finding's record after an action has ended. Undefined if the action does not change it. */
 function recordAfter(action: Action, record: FindingRecord, auditedAt: number, now: number): FindingRecord | undefined {
   const { plan, state, endedAt = now } = action;
   if (record.resolvedAt) return plan.kind === "restore" ? { ...record, restoredAt: endedAt } : undefined;
@@ -100,7 +100,8 @@ function asKept(record: FindingRecord, { plan }: Action, now: number): FindingRe
       verdict: "kept",
       cause: "Kept on purpose",
       summary: `It is unused, and kept on purpose, ${excerpt(keepNote(plan), 256)}.`,
-      remedy: "Nothing to do. If it is no longer wanted, the action unkeep removes its keep marks, all at once.",
+      remedy:
+        'Nothing to do. If it is no longer wanted, use the action "unkeep" (Stop keeping), which removes all its keep marks.',
       prevention: "",
       actions: [...new Set([...finding.actions.filter((offer) => offer !== "delete"), "unkeep" as const])],
       withheld: [],

@@ -13,7 +13,10 @@ export async function requestAllAudits(deployment: Deployment): Promise<string[]
   return scopes;
 }
 
-/** Queues audits of scopes that are new to the config, that an action changed, or that events marked (at most once an `events.interval`). */
+/**
+ * Queues audits of scopes that are new to the config, that an action changed, or that events marked (at most once an
+ * `events.interval`).
+ */
 export async function requestDueAudits(deployment: Deployment): Promise<string[]> {
   const { config, store } = deployment;
   const now = deployment.now();
@@ -26,7 +29,7 @@ export async function requestDueAudits(deployment: Deployment): Promise<string[]
     .map(({ id }) => id)
     .filter((id) => isDue(marks.get(id)));
 
-  // Queued before the mark is cleared: a repeat is harmless, and a lost audit is not.
+  // The audit is queued before the due mark is cleared, because a repeated audit is harmless and a lost one is not.
   await enqueue(scopes, deployment);
   for (const scope of scopes)
     await store.scopes.changeDueMark(scope, ({ last = 0 }) => ({

@@ -1,10 +1,10 @@
 import { totalsOf } from "../audit/audit.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { weekOf } from "../history/week.ts";
-import { abridged, leaksBy } from "../report/breakdown.ts";
+import { abridgeBreakdown, leaksBy } from "../report/breakdown.ts";
 import { seriesOf } from "../report/series.ts";
 import type { ScopeState } from "../store/scopes.ts";
-import { day } from "../util/time.ts";
+import { formatDay } from "../util/time.ts";
 
 const TREND_DAYS = 90;
 
@@ -17,15 +17,15 @@ export function scopeTotalsOf(
 ): Pick<ScopeState, "totals" | "leaks" | "trend" | "unknownTrend" | "unpricedLeaks" | "series" | "week"> {
   const findings = records.filter(({ resolvedAt }) => !resolvedAt).map(({ finding }) => finding);
   const totals = totalsOf(findings);
-  const trend = Object.entries({ ...before?.trend, [day(now)]: totals.leak.monthlyCost }).slice(-TREND_DAYS);
+  const trend = Object.entries({ ...before?.trend, [formatDay(now)]: totals.leak.monthlyCost }).slice(-TREND_DAYS);
   const isPartial = gaps.length > 0 || totals.unknown.count > 0;
   const unknownTrend = trend.flatMap(([date]): [string, number][] => {
-    const unknown = date !== day(now) ? before?.unknownTrend?.[date] : isPartial && totals.unknown.monthlyCost;
+    const unknown = date !== formatDay(now) ? before?.unknownTrend?.[date] : isPartial && totals.unknown.monthlyCost;
     return typeof unknown === "number" ? [[date, unknown]] : [];
   });
   return {
     totals,
-    leaks: abridged(leaksBy(findings)),
+    leaks: abridgeBreakdown(leaksBy(findings)),
     series: seriesOf(findings),
     week: weekOf(records, now),
     trend: Object.fromEntries(trend),

@@ -17,7 +17,7 @@ interface ResourceList {
 export interface CustomSearch {
   /** The versions that the cluster serves, by API group. */
   versions: ReadonlyMap<string, readonly string[]>;
-  /** The kinds that have been listed already. */
+  /** The kinds that have been listed already, and are not listed again. */
   known: readonly Resource[];
   /**
    * The namespaces whose objects are all kept. Elsewhere, only Argo CD Applications and objects that name storage are.
@@ -25,7 +25,7 @@ export interface CustomSearch {
   namespaces: ReadonlySet<string>;
 }
 
-/** Adds what the cluster's other custom objects say of its claims, as far as RBAC lets them be listed. */
+/** Adds what the cluster's other custom objects say of its PVCs, as far as RBAC lets them be listed. */
 export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, search: CustomSearch): Promise<void> {
   const { versions, known, namespaces } = search;
   const fail = (reason: string): void => void cluster.unread.push({ list: "customObjects", why: "failed", reason });

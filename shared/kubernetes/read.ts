@@ -16,12 +16,12 @@ import { completeGraph, type GraphSearch } from "./read-graph.ts";
 
 export interface ReadOptions {
   kinds?: readonly Kind[];
-  /** When to search the other custom kinds. By default they are searched only if some claim looks abandoned. */
+  /** When to search the other custom kinds. By default they are searched only if some PVC looks abandoned. */
   customKinds?: "always" | "never";
   onObject?: () => void;
-  /** Every list but those of pods and workloads waits for this. */
+  /** Every list but those of pods and workloads is read only after this promise settles. */
   after?: Promise<unknown>;
-  /** Also reads who owns what, through any kinds. */
+  /** If set, the ownerReferences between objects of any kind are read too. */
   graph?: Pick<GraphSearch, "kind">;
 }
 
@@ -81,7 +81,7 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
   return cluster;
 }
 
-/** The Bound claims with no pod, owner, workload or keep mark: only a custom object can still want them. */
+/** The Bound PVCs with no pod, owner, workload or keep mark: only a custom object can still want them. */
 function suspectClaims(cluster: Cluster): Claim[] {
   if (cluster.unread.some(({ list }) => list === "pods" || list === "workloads")) return [];
   const clusterIndex = new ClusterIndex(cluster);

@@ -6,27 +6,30 @@ import type { Written } from "./manifests.ts";
 
 export type KnownClass = StorageClass & { file?: string };
 
-/** The storage classes that the manifests define and, behind those, the cluster's. */
+/** The StorageClasses that the manifests define and, behind those, the cluster's. */
 export class Classes {
   readonly #byName: Multimap<KnownClass>;
-  /** No class can have this name. */
+  /** A key for the default StorageClass. It is not a valid name, so it cannot collide with one. */
   static readonly #DEFAULT = "(default)";
 
-  constructor(objects: readonly Written[], ofCluster: readonly StorageClass[]) {
+  constructor(objects: readonly Written[], rememberCluster: readonly StorageClass[]) {
     const written = objects
       .filter(({ kind }) => kind === "StorageClass")
       .map(({ body, name, annotations, file }) => ({
         ...toClass({ ...body, metadata: { name, annotations }, provisioner: String(body.provisioner) }),
         file,
       }));
-    const all: KnownClass[] = [...written, ...ofCluster.filter(({ name }) => !written.some((it) => it.name === name))];
+    const all: KnownClass[] = [
+      ...written,
+      ...rememberCluster.filter(({ name }) => !written.some((it) => it.name === name)),
+    ];
     this.#byName = Multimap.of(all, ({ name }) => name);
     for (const known of all) if (known.isDefault) this.#byName.add(Classes.#DEFAULT, known);
   }
 
   /**
-   * The class of that name or, with none given, the default. Overlays may each define it, so the nearest to `file` counts,
-   * and if those disagree it is not known.
+   * Looks up a StorageClass by name, or the default one. If several overlays define it, the one nearest to `file`
+   * counts. If the nearest disagree, it is not known.
    */
   get(name: unknown, file: string): KnownClass | undefined {
     const all = this.#byName.get(name === undefined || name === null ? Classes.#DEFAULT : String(name));

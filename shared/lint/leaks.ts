@@ -1,6 +1,6 @@
 import { NODE_LOCAL_PROVISIONERS } from "../audit/knowledge/drivers.ts";
 import { KEEP } from "../audit/knowledge/marks.ts";
-import { DELETE_WITH_SET, LEAVERS } from "../audit/knowledge/operators.ts";
+import { DELETE_WITH_SET, KNOWN_OPERATORS } from "../audit/knowledge/operators.ts";
 import { excerpt } from "../util/text.ts";
 import { RETENTION } from "./losses.ts";
 import { valueAt, type Written } from "./manifests.ts";
@@ -12,12 +12,12 @@ import { type ClaimTemplate, claimsIn } from "./templates.ts";
 const isKept = ({ body }: ClaimTemplate): boolean =>
   ["labels", "annotations"].some((marks) => valueAt(body, ["metadata", marks, KEEP]) !== undefined);
 
-/** The templates whose claims do not go with their pod, and that nobody has marked to be kept. */
-const lastingClaims = (object: Written): ClaimTemplate[] =>
+/** The templates whose PVCs do not go with their pod, and that nobody has marked to be kept. */
+const checkLastingClaims = (object: Written): ClaimTemplate[] =>
   claimsIn(object).filter((claim) => !claim.at.includes("ephemeral") && !isKept(claim));
 
 const preventionFor = ({ group }: Written): string =>
-  LEAVERS.find(({ kinds }) => kinds.some((kind) => kind.endsWith(`.${group}`)))?.prevention ??
+  KNOWN_OPERATORS.find(({ kinds }) => kinds.some((kind) => kind.endsWith(`.${group}`)))?.prevention ??
   `Set spec.${DELETE_WITH_SET}.`;
 
 const ifUnwanted = (object: Written): string =>
@@ -27,13 +27,13 @@ const ofSet: Check = function* (object) {
   const { kind, group, body } = object;
   if (kind !== "StatefulSet" && group !== "monitoring.coreos.com") return;
   const at = ["spec", RETENTION, "whenDeleted"];
-  const [claim] = lastingClaims(object);
+  const [claim] = checkLastingClaims(object);
   if (claim && valueAt(body, at) !== "Delete")
     yield {
       rule: "outlives-workload",
       severity: "note",
       at: valueAt(body, at) ? at : claim.at.slice(0, kind === "StatefulSet" ? 2 : 3),
-      message: `Its claims stay, and go on costing, when the ${kind} is deleted.`,
+      message: `Its PVCs stay, and still cost money, when the ${kind} is deleted.`,
       remedy: ifUnwanted(object),
       corrected: valueAt(body, at) ? "whenDeleted: Delete" : `${RETENTION}: { whenDeleted: Delete }`,
     };
@@ -42,7 +42,7 @@ const ofSet: Check = function* (object) {
 const ofClickHouse: Check = function* (object) {
   if (!/^ClickHouse(Keeper)?Installation$/.test(object.kind)) return;
   const defaults = ["spec", "defaults", "storageManagement"];
-  for (const { at, body } of lastingClaims(object)) {
+  for (const { at, body } of checkLastingClaims(object)) {
     const [provisioner, policy] = ["provisioner", "reclaimPolicy"].map(
       (field) => body[field] ?? valueAt(object.body, [...defaults, field]),
     );
@@ -52,7 +52,7 @@ const ofClickHouse: Check = function* (object) {
       rule: "outlives-workload",
       severity: "warning",
       at: written,
-      message: `StatefulSets make these claims, and often leave them when the installation is deleted${policy ? ", though reclaimPolicy says Delete" : ""}.`,
+      message: `StatefulSets make these PVCs, and often leave them when the installation is deleted${policy ? ", though reclaimPolicy says Delete" : ""}.`,
       remedy: preventionFor(object),
       corrected: "provisioner: Operator",
     };
@@ -66,13 +66,13 @@ const ofElasticsearch: Check = function* (object) {
       rule: "outlives-workload",
       severity: "note",
       at,
-      message: "Its claims stay, and go on costing, when the Elasticsearch cluster is deleted.",
+      message: "Its PVCs stay, and still cost money, when the Elasticsearch cluster is deleted.",
       remedy: preventionFor(object),
       corrected: "volumeClaimDeletePolicy: DeleteOnScaledownAndClusterDeletion",
     };
 };
 
-const FILLS = "so each deleted claim leaves its folder there, and deleting the volume by hand strands that folder";
+const FILLS = "so each deleted PVC leaves its folder there, and deleting the PV by hand leaves that folder for good";
 
 const onNodes: Check = function* (object, { classes }) {
   const { kind, body, file } = object;
@@ -85,19 +85,19 @@ const onNodes: Check = function* (object, { classes }) {
     yield {
       ...fault,
       at: ["reclaimPolicy"],
-      message: `This class keeps volumes on the nodes' own disks, ${FILLS}.`,
+      message: `This StorageClass keeps PVs on the nodes' own disks, ${FILLS}.`,
       remedy: "Write reclaimPolicy: Delete, and keep data that matters on storage that outlasts a node.",
       corrected: "reclaimPolicy: Delete",
     };
   for (const { at, body: claim } of claimsIn(object)) {
     const known = classes.get(valueAt(claim, ["spec", "storageClassName"]), file);
-    // A class among the manifests has been reported itself.
+    // A StorageClass that is among the manifests gets a problem of its own, so its PVCs are not reported too.
     if (known?.policy === "Retain" && !known.file && NODE_LOCAL_PROVISIONERS.test(known.provisioner ?? ""))
       yield {
         ...fault,
         at: [...at, "spec", "storageClassName"],
-        message: `Class ${excerpt(known.name)} retains volumes on the nodes' own disks, ${FILLS}.`,
-        remedy: "Name a class that has reclaimPolicy: Delete, or one whose storage outlasts a node.",
+        message: `StorageClass "${excerpt(known.name)}" retains PVs on the nodes' own disks, ${FILLS}.`,
+        remedy: "Name a StorageClass that has reclaimPolicy: Delete, or one whose storage outlasts a node.",
         corrected: "storageClassName: A-CLASS-THAT-DELETES",
       };
   }

@@ -18,7 +18,7 @@ export class Lines {
   readonly #documents: Node[] = [];
 
   constructor(text: string) {
-    // JSON is YAML, once its documents are set apart. No line moves.
+    // JSON is valid YAML once its documents are separated. The separators add no lines, so line numbers stay the same.
     this.#text = isJson(text) ? text.replace(BETWEEN_JSON, "$&--- ").replaceAll("\t", " ") : text;
     for (const { index } of this.#text.matchAll(/\r\n?|\n/g)) this.#lineStarts.push(index + 1);
     const open: Node[] = [];

@@ -1,7 +1,7 @@
 import type { StorageClass } from "../model/inventory.ts";
 import { path } from "../model/names.ts";
 import { Multimap } from "../util/multimap.ts";
-import { clipped, compare, excerpt } from "../util/text.ts";
+import { clip, compare, excerpt } from "../util/text.ts";
 import { Classes } from "./classes.ts";
 import { LEAKS } from "./leaks.ts";
 import { LOSSES } from "./losses.ts";
@@ -11,7 +11,7 @@ import type { Context, Problem } from "./problem.ts";
 export const IGNORE = "pv-auditor/ignore";
 
 export interface LintOptions {
-  /** The cluster's. */
+  /** The StorageClasses of the cluster, if they were read. */
   classes?: readonly StorageClass[];
   ignore?: { rules: readonly string[]; namespaces: readonly string[] };
 }
@@ -28,14 +28,17 @@ export interface LintReport {
 
 const CHECKS = [...LOSSES, ...LEAKS];
 
-export function lint({ objects, skipped }: Manifests, { classes: ofCluster = [], ignore }: LintOptions): LintReport {
+export function lint(
+  { objects, skipped }: Manifests,
+  { classes: rememberCluster = [], ignore }: LintOptions,
+): LintReport {
   const byName = Multimap.of(objects, (it) => `${it.kind} ${path(it)}`);
   const scalers = Multimap.of(objects, (it) => {
     const name = valueAt(it.body, ["spec", "scaleTargetRef", "name"]);
     return name ? path({ namespace: it.namespace, name: String(name) }) : undefined;
   });
   const context: Context = {
-    classes: new Classes(objects, ofCluster),
+    classes: new Classes(objects, rememberCluster),
     find: (kind, named) => byName.get(`${kind} ${named}`)[0],
     scalerOf: (object) => scalers.get(path(object))[0],
   };
@@ -51,8 +54,8 @@ export function lint({ objects, skipped }: Manifests, { classes: ofCluster = [],
         continue;
       }
       const { line, text, template = null } = object.locate(at);
-      // A file on one line may have secrets on it too, so only a line with one field is quoted.
-      const found = /^[\s-]*"?[\w./-]+"?:\s*[^{[,]*[{[,]?$/.test(text) ? clipped(text.trim(), 120) : "";
+      // A file that is all on one line may have secrets on that line, so only a line with a single field is quoted.
+      const found = /^[\s-]*"?[\w./-]+"?:\s*[^{[,]*[{[,]?$/.test(text) ? clip(text.trim(), 120) : "";
       const name = excerpt(`${object.kind} ${path(object)}`, 400);
       problems.push({
         rule,

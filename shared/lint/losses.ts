@@ -27,13 +27,13 @@ const ofVolume: Check = function* ({ kind, body, file }, { classes }) {
     yield {
       ...fix,
       rule: "recycle-policy",
-      message: `Recycle wipes the volume when its claim is deleted${retaining ? `, though class ${retaining} says Retain: only the volume's own policy counts` : ""}.`,
+      message: `Recycle wipes the PV when its PVC is deleted${retaining ? `, though StorageClass "${retaining}" has the reclaim policy Retain. Only the PV's own policy counts` : ""}.`,
     };
   else if (policy === "Delete" && retaining)
     yield {
       ...fix,
       rule: "policy-mismatch",
-      message: `Class ${retaining} says Retain, but the volume says Delete, and the volume decides.`,
+      message: `StorageClass "${retaining}" has the reclaim policy Retain, but this PV has Delete, and only the PV's policy counts.`,
     };
   if (misplaced)
     yield {
@@ -57,20 +57,20 @@ const ofClass: Check = function* ({ kind, body }) {
       ...fix,
       at: ["reclaimPolicy"],
       rule: "recycle-policy",
-      message: "Recycle wipes volumes, and Kubernetes refuses it in a class.",
+      message: "Recycle wipes PVs, and Kubernetes refuses it in a StorageClass.",
     };
   if (misplaced)
     yield {
       ...fix,
       at: misplaced.split("."),
       rule: "misplaced-policy",
-      message: `Kubernetes ignores ${excerpt(misplaced)} in a class, so its volumes get Delete.`,
+      message: `Kubernetes ignores ${excerpt(misplaced)} in a StorageClass, so its PVs get the reclaim policy Delete.`,
     };
 };
 
 const ofClaims: Check = function* (object) {
   for (const { at, body } of claimsIn(object)) {
-    // An operator may have a reclaimPolicy of its own beside a claim's spec, as ClickHouse's does.
+    // An operator may have a reclaimPolicy of its own beside a PVC's spec, as ClickHouse's does.
     const misplaced = isCustomGroup(object.group)
       ? retainField({ spec: body.spec, [POLICY]: body[POLICY] })
       : retainField(body);
@@ -79,17 +79,18 @@ const ofClaims: Check = function* (object) {
         rule: "misplaced-policy",
         severity: "error",
         at: [...at, ...misplaced.split(".")],
-        message: `A claim has no ${excerpt(misplaced)}, so Kubernetes drops this Retain, and the volume takes its class's policy.`,
-        remedy: "Remove the field, and name a class that has reclaimPolicy: Retain.",
+        message: `A PVC has no ${excerpt(misplaced)}, so Kubernetes drops this Retain, and the PV takes its StorageClass's policy.`,
+        remedy: "Remove the field, and name a StorageClass that has reclaimPolicy: Retain.",
         corrected: "storageClassName: A-CLASS-THAT-RETAINS",
       };
   }
 };
 
-const unlessRetained = (known: KnownClass | undefined): string => (known ? "" : ", unless its class says Retain");
+const unlessRetained = (known: KnownClass | undefined): string =>
+  known ? "" : ", unless its StorageClass has the reclaim policy Retain";
 
-/** The class, if it is known, of each lasting claim whose data would go with it. */
-const unretained = (object: Written, classes: Classes): (KnownClass | undefined)[] =>
+/** For each PVC whose data would be destroyed with it: its StorageClass, if that is known. */
+const checkUnretained = (object: Written, classes: Classes): (KnownClass | undefined)[] =>
   claimsIn(object)
     .filter((claim) => !claim.at.includes("ephemeral"))
     .map((claim) => classes.get(valueAt(claim.body, ["spec", "storageClassName"]), object.file))
@@ -102,13 +103,13 @@ const ofSoleReplica: Check = function* (object, { classes, scalerOf }) {
   const least = (field: string): unknown => valueAt(scalerOf(object)?.body, ["spec", field]);
   if (Number(valueAt(body, ["spec", "replicas"]) ?? (least("minReplicas") || least("minReplicaCount") || 1)) !== 1)
     return;
-  const known = unretained(object, classes);
+  const known = checkUnretained(object, classes);
   if (known.length > 0)
     yield {
       rule: "deleted-on-scale-down",
       severity: "error",
       at,
-      message: `Scaling its one replica to zero deletes its claim, and destroys the only copy of the data${unlessRetained(known.find(Boolean))}.`,
+      message: `Scaling its one replica to zero deletes its PVC, and destroys the only copy of the data${unlessRetained(known.find(Boolean))}.`,
       remedy: "Write whenScaled: Retain.",
       corrected: "whenScaled: Retain",
     };
@@ -128,15 +129,15 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
     remedy: `If the data must outlive the release, add the annotation ${HELM_POLICY}: keep.`,
     corrected: `${HELM_POLICY}: keep`,
   } as const;
-  const destroys = "helm uninstall deletes this claim, and destroys its data";
-  // A claim for a volume that was made by hand follows that volume's policy.
+  const destroys = "helm uninstall deletes this PVC, and destroys its data";
+  // A PVC for a PV that was made by hand follows that PV's policy.
   if (className === "" || volumeName) {
     if (valueAt(find("PersistentVolume", String(volumeName))?.body, ["spec", POLICY]) === "Delete")
       yield {
         ...fix,
         severity: "warning",
         at: ["spec", "volumeName"],
-        message: `${destroys}, since its volume says Delete.`,
+        message: `${destroys}, since its PV has the reclaim policy Delete.`,
       };
     return;
   }
@@ -146,21 +147,21 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
       ...fix,
       severity: known ? "warning" : "note",
       at: ["spec", "storageClassName"],
-      message: `${destroys}${known ? `, since class ${excerpt(known.name)} says Delete` : unlessRetained(known)}.`,
+      message: `${destroys}${known ? `, since StorageClass "${excerpt(known.name)}" has the reclaim policy Delete` : unlessRetained(known)}.`,
     };
 };
 
-/** It was asked for in so many words, so it is only a note. */
+/** The chart sets whenDeleted: Delete explicitly, so the problem is only a note. */
 const ofReleasesSet: Check = function* (object, { classes }) {
   const at = ["spec", RETENTION, "whenDeleted"];
   if (valueAt(object.body, at) !== "Delete" || !isUninstalled(object)) return;
-  const known = unretained(object, classes);
+  const known = checkUnretained(object, classes);
   if (known.length > 0)
     yield {
       rule: "destroyed-on-uninstall",
       severity: "note",
       at,
-      message: `helm uninstall deletes its claims, and destroys their data${unlessRetained(known.find(Boolean))}.`,
+      message: `helm uninstall deletes its PVCs, and destroys their data${unlessRetained(known.find(Boolean))}.`,
       remedy: "If the data must outlive the release, write whenDeleted: Retain.",
       corrected: "whenDeleted: Retain",
     };
@@ -175,8 +176,8 @@ const ofSpelling: Check = function* ({ kind, body, annotations }) {
     yield {
       ...fault,
       at,
-      message: `${excerpt(String(policy))} is no reclaim policy.`,
-      remedy: "Write Retain or Delete, spelt just so.",
+      message: `${excerpt(String(policy))} is not a reclaim policy.`,
+      remedy: "Write Retain or Delete, spelt exactly like that.",
       corrected: `${at.at(-1)}: Retain`,
     };
   const key = Object.keys(annotations).find(
@@ -186,7 +187,7 @@ const ofSpelling: Check = function* ({ kind, body, annotations }) {
     yield {
       ...fault,
       at: ["metadata", "annotations", key],
-      message: "An annotation sets no policy, so its volumes get Delete.",
+      message: "An annotation sets no policy, so its PVs get the reclaim policy Delete.",
       remedy: "Write reclaimPolicy: Retain, at the top level.",
       corrected: "reclaimPolicy: Retain",
     };

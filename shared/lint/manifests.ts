@@ -52,12 +52,13 @@ class UnrenderedError extends InputError {
 const unrenderedTemplate = (file: string): UnrenderedError =>
   new UnrenderedError({
     file,
-    reason: "it is a template that has not been rendered. Give what comes out of it, as from: helm template CHART",
+    reason:
+      "it is a template that has not been rendered. Pass the rendered output instead, as from: helm template CHART",
   });
 
 const unrenderedChart = (folder: string): Skipped => ({
   file: folder,
-  reason: `it is a Helm chart, which has not been rendered. Give what comes out of: ${commandOf(["helm", "template", folder]).slice(1, -1)}`,
+  reason: `it is a Helm chart, which has not been rendered. Pass the output of: ${commandOf(["helm", "template", folder]).slice(1, -1)}`,
 });
 
 export interface Skipped {
@@ -95,7 +96,7 @@ async function readFolder(folder: string): Promise<Manifests> {
     try {
       found.push((await objectsIn(file)).objects);
     } catch (error) {
-      // A repository has other YAML too, and a fault in that is none of pv-auditor's business.
+      // A repository has other YAML files too, so a file that is not a manifest is skipped even if it does not parse.
       if (!(await looksLikeManifest(file))) continue;
       if (!(error instanceof UnrenderedError)) throw error;
       skipped.push(error.skipped);
@@ -166,7 +167,10 @@ async function objectsIn(file: string): Promise<{ objects: Written[]; others: nu
 const marksOf = (object: unknown, field: "labels" | "annotations"): Labels =>
   labelsOf([valueAt(object, ["metadata", field])].find(isRecord));
 
-/** Quoted placeholders parse. Elsewhere they may be meant, as in an alert's text, so only what decides a fate is looked at. */
+/**
+ * Whether a file is an unrendered template whose placeholders are quoted. Only the fields that decide what happens to
+ * data are checked, because elsewhere `{{` may be intended.
+ */
 function isUnrendered(body: Record<string, unknown>, kind: string, name: unknown): boolean {
   const { volumeClaimTemplates, persistentVolumeClaimRetentionPolicy } = isRecord(body.spec)
     ? body.spec

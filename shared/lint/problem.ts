@@ -18,7 +18,7 @@ export interface Problem {
   object: string;
   message: string;
   remedy: string;
-  /** The line as it is, and the line to write in its place or to add. */
+  /** The line as it is written, and the line to write in its place or to add. */
   found: string;
   corrected: string;
 }

@@ -2,7 +2,7 @@ import { isAbsolute, normalize, relative, sep } from "node:path";
 import { LINT_RULE_NAMES, LINT_RULES } from "../model/lint-rules.ts";
 import { paint, type Screen, type Style, wrapIndented } from "../report/terminal.ts";
 import { nameOfFile } from "../util/documents.ts";
-import { capitalised, plural, printable, toJson } from "../util/text.ts";
+import { capitalise, plural, printable, toJson } from "../util/text.ts";
 import { IGNORE, type LintReport } from "./lint.ts";
 import { type Problem, SEVERITIES, type Severity } from "./problem.ts";
 
@@ -45,13 +45,13 @@ export function lintTable(report: LintReport, screen: Screen): string {
       : [];
   const skipped = report.skipped.flatMap(({ file, reason }) => [
     `${printable(file)}  ${paint(screen, STYLES.warning, "not checked")}`,
-    ...wrapIndented(screen, "  ", printable(capitalised(reason))),
+    ...wrapIndented(screen, "  ", printable(capitalise(reason))),
     "",
   ]);
   return [...lines, ...skipped, summaryOf(report), ...hint, ""].join("\n");
 }
 
-/** From the working folder, which in a pipeline is the repository's root. */
+/** Makes a path relative to the working folder, which in a pipeline is the repository's root. */
 const inRepository = (file: string): string =>
   (isAbsolute(file) ? relative(".", file) : normalize(file)).split(sep).join("/");
 
@@ -65,7 +65,7 @@ export function lintForGitHub(report: LintReport): string {
   });
   const skipped = report.skipped.map(
     ({ file, reason }) =>
-      `::warning file=${property(inRepository(file))},title=not checked::${data(printable(capitalised(reason)))}`,
+      `::warning file=${property(inRepository(file))},title=not checked::${data(printable(capitalise(reason)))}`,
   );
   return [...lines, ...skipped, summaryOf(report), ""].join("\n");
 }

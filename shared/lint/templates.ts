@@ -2,13 +2,16 @@ import { isRecord } from "../util/documents.ts";
 import type { FieldPath } from "./lines.ts";
 import type { Written } from "./manifests.ts";
 
-/** A claim, or a template from which claims are made. */
+/** A PVC, or a template from which PVCs are made. */
 export interface ClaimTemplate {
   at: FieldPath;
   body: Record<string, unknown>;
 }
 
-/** A volume has no claim template. The rest hold other people's text or schemas, which may well mention one. */
+/**
+ * The kinds that are not searched for PVC templates. A PV has none, and the others hold free text or schemas that may
+ * mention one.
+ */
 const HAS_NO_CLAIMS = ["PersistentVolume", "ConfigMap", "Secret", "CustomResourceDefinition"];
 
 export function claimsIn({ kind, body }: Written): ClaimTemplate[] {

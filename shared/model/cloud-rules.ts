@@ -27,7 +27,9 @@ export interface CloudRules {
   /** The marks by which something other than Kubernetes decides how long a disk or a snapshot lives. */
   heldBy: Record<"disk" | "snapshot", readonly Mark[]>;
   keep: KeepTags;
-  /** In a cloud that deletes storage along with a cluster: whether it would delete this. Undefined if that is not known. */
+  /**
+   * In a cloud that deletes storage along with a cluster: whether it would delete this. Undefined if that is not known.
+   */
   goesWithCluster?(storage: Backing | { id: string }, nodes: readonly Node[]): boolean | undefined;
 
   bundledPrices: Prices;
@@ -56,7 +58,7 @@ export interface ParsedId {
 export interface KeepTags {
   key: string;
   noteKey: string;
-  /** As much of a note as a tag can hold. By default that is all of it. */
+  /** Shortens a note to what a tag can hold. By default the whole note is stored. */
   storedNote?(note: string): string;
   /** Whether the cloud takes keys that differ only in case as one. */
   ignoresCase?: boolean;
@@ -69,7 +71,7 @@ export type SnapshotStatus = "in-progress" | "complete" | "failed";
 
 /** What a disk's tags say of where it came from. Tags outlive migrations and restores, so these are only hints. */
 export interface DiskOrigin {
-  /** Whether a storage driver made the disk for a volume. */
+  /** Whether a storage driver made the disk for a PV. */
   isForVolume: boolean;
   /** Whether a storage driver made the disk, or has been allowed to use it. */
   isForDriver: boolean;
@@ -77,7 +79,7 @@ export interface DiskOrigin {
   claimName?: string;
   claimNamespace?: string;
   /** For a node's disk: the software that made it, and the setting that would have removed it with the node. */
-  node?: { maker: string; setting: string };
+  node?: { creator: string; setting: string };
   clusters: string[];
 }
 
@@ -94,6 +96,10 @@ export interface Advice {
   service: string;
   /** The cloud's Kubernetes service, such as "GKE". */
   clusterService: string;
+  /** The cloud's command-line program, which starts each command that is suggested for it. */
+  program: string;
+  /** In a cloud with `goesWithCluster`: what a cluster's storage is in, and goes with, such as "resource group". */
+  container?: string;
   /** Completes "It is managed by …". */
   managedBy: string;
   /** Describes a disk's size and type, such as "100 GiB of …". */
@@ -109,7 +115,7 @@ export interface Advice {
   preventUnnamedCluster: string;
 }
 
-/** A disk as rules and steps see it: with its cloud's dialect, and its state in words that every cloud shares. */
+/** A disk as rules and steps see it: with its cloud's rules, and its state in words that every cloud shares. */
 export type CloudDisk = Disk & { cloud: CloudRules; status: DiskStatus };
 export type CloudSnapshot = Snapshot & { cloud: CloudRules; status: SnapshotStatus };
 
@@ -163,6 +169,6 @@ export const cloudSnapshot = (snapshot: Snapshot, cloud: CloudRules): CloudSnaps
 
 export const originOfDisk = (disk: CloudDisk): DiskOrigin => disk.cloud.diskOrigin(disk);
 
-/** The area whose lists have this disk or snapshot. */
+/** The location whose lists have this disk or snapshot. */
 export const locationOf = ({ cloud, id, region }: CloudDisk | CloudSnapshot): string | undefined =>
   cloud.parseId(id).location ?? region;

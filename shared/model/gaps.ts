@@ -1,4 +1,4 @@
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { compare, excerpt } from "../util/text.ts";
 import type { CloudList, ClusterList } from "./inventory.ts";
 
@@ -22,9 +22,9 @@ export function describeGap(gap: Gap): string {
     case "no-cluster":
       return "no cluster was audited, so nothing shows which disks are in use; add --cluster-file or --context";
     case "unaudited-clusters":
-      return `${gap.service ?? "The cloud"} also lists ${listed(gap.clusters)}; audit every cluster together, or pass --all-clusters if no other uses these disks`;
+      return `${gap.service ?? "The cloud"} also lists ${formatList(gap.clusters)}; audit every cluster together, or pass --all-clusters if no other uses these disks`;
     case "unaudited-attachments":
-      return `${gap.region}: a cluster that was not audited has disks attached (${listed(gap.attachments)}); audit it with the others`;
+      return `${gap.region}: a cluster that was not audited has disks attached (${formatList(gap.attachments)}); audit it with the others`;
     case "foreign-disk-list":
       return `cluster ${gap.cluster}: none of the disks that its pods mount is among the disks read; supply the unfiltered list from its account and region, project or subscription`;
     case "dropped-cluster":

@@ -34,7 +34,7 @@ export interface ClusterLists {
   snapshotContents: SnapshotContent[];
   /** Absent if VolumeSnapshots were not read, or if a dump has none. */
   volumeSnapshots?: VolumeSnapshot[];
-  /** Objects of the other custom kinds. A live audit reads them only if some claim looks abandoned. */
+  /** Objects of the other custom kinds. A live audit reads them only if some PVC looks abandoned. */
   customObjects?: CustomObject[];
   /** Velero restores that have not finished. */
   restores: Named[];
@@ -54,13 +54,13 @@ export interface Cluster extends ClusterLists {
    * Whether the cloud lists this cluster. If it does, a later absence from that list shows that the cluster is gone.
    */
   managed?: boolean;
-  /** The config says that it runs elsewhere, and so uses none of the cloud's disks. */
+  /** The config says that the cluster runs outside the cloud, and so uses none of its disks. */
   outsideCloud?: boolean;
-  /** Read only for what-if. */
+  /** Who owns what in the cluster. It is read only for what-if. */
   graph?: Graph;
 }
 
-/** Every object that was read, of any kind, with what decides whether it goes when another does. */
+/** Every object that was read, of any kind, with the fields that decide whether it is deleted along with another. */
 export interface Graph {
   members: Member[];
   /** The kinds that were listed. An owner of such a kind that is not among the members no longer exists. */
@@ -74,12 +74,12 @@ export interface Member extends CustomObject {
   owners: readonly (Owner & { group: string; controller?: boolean })[];
   finalizers: readonly string[];
   isCustom: boolean;
-  /** Known only from another object's reference to it, so its finalizers are not. */
+  /** The object is known only from another object's ownerReference, so its finalizers are not known. */
   isUnread?: boolean;
   helm?: HelmMarks;
   /** The names of the Argo CD or Flux objects that track it. */
   syncedBy?: readonly string[];
-  /** For a volume: the field of its spec that names the storage, if that is `nfs`, `hostPath` or `csi`. */
+  /** For a PV: the field of its spec that names the storage, if that is `nfs`, `hostPath` or `csi`. */
   source?: string;
 }
 
@@ -91,7 +91,7 @@ export interface HelmMarks {
   hooks?: readonly string[];
   /** Set if it has `helm.sh/resource-policy: keep`. It is `by-hand` if only kubectl wrote that. */
   keep?: "by-hand" | "unverified";
-  /** A clause that says why the release's marks may be only a copy, such as "a controller owns it". */
+  /** A clause that says why the release's Helm annotations may be only a copy, such as "a controller owns it". */
   conflict?: string;
   /** Whether its field managers prove that the controller that made it also copied the marks onto it. */
   isCopy?: boolean;
@@ -160,14 +160,14 @@ export interface Volume extends Metadata {
   className?: string;
   sizeGiB: number | null;
   backing: Backing;
-  /** A CSI volume's attributes, or the fields of an in-tree source. Absent for a cloud disk. They may hold secrets. */
+  /** A CSI PV's attributes, or the fields of an in-tree source. Absent for a cloud disk. They may hold secrets. */
   attributes?: Labels;
-  /** Absent on a volume made by hand. */
+  /** Absent on a PV made by hand. */
   provisioner?: string;
   /** For a policy other than Retain: what would write it again, such as "kubectl apply". */
   policyComesFrom?: string;
   claimRef?: Named & { uid?: string };
-  /** The uid of the volume's former claim. It is set only while a pv-auditor delete has the volume reserved. */
+  /** The uid of the PV's former PVC. It is set only while a pv-auditor delete has the PV reserved. */
   releasedFrom?: string;
   /** A node fits if it meets every requirement of any one term. */
   affinity: readonly (readonly NodeRequirement[])[];
@@ -181,9 +181,9 @@ export interface Claim extends Metadata {
   sizeGiB: number | null;
   /** The `Unused` condition, on clusters that report it. */
   usage?: { unused: boolean; since: number };
-  /** The claim that this one is cloned from. */
+  /** The PVC that this one is cloned from. */
   source?: Named;
-  /** The field managers of `spec.accessModes`. That field is set only once, so they show what made the claim. */
+  /** The field managers of `spec.accessModes`. That field is set only once, so they show what made the PVC. */
   creators?: readonly string[];
   /** A Retain field in the applied manifest that Kubernetes dropped. */
   ignoredRetain?: string;
@@ -200,11 +200,11 @@ export interface StorageClass {
 
 export interface Mounter extends Named {
   claims: readonly string[];
-  /** The ids of the disks that are named inline, without a claim or volume. */
+  /** The ids of the disks that are named inline, without a PVC or PV. */
   disks: readonly string[];
   /** Any other storage that is named inline. */
   inline?: readonly Backing[];
-  /** The folders that are mounted by `subPath` from within a claim. They may hold other volumes' data. */
+  /** The folders that are mounted by `subPath` from within a PVC. They may hold other PVs' data. */
   subPaths?: readonly { claim: string; path: string }[];
 }
 
@@ -222,15 +222,15 @@ export interface Workload extends Mounter {
   set?: Replicas;
 }
 
-/** The part of a StatefulSet that decides which claims are its own. */
+/** The part of a StatefulSet that decides which PVCs are its own. */
 export interface Replicas {
   start: number;
   count: number;
   templates: readonly { name: string; ignoredRetain?: string }[];
   owner?: Owner;
-  /** Whether the StatefulSet's claim retention policy has `whenScaled: Delete`. */
+  /** Whether the StatefulSet's PVC retention policy has `whenScaled: Delete`. */
   deletesWhenScaled?: boolean;
-  /** Likewise `whenDeleted`. */
+  /** Whether the StatefulSet's PVC retention policy has `whenDeleted: Delete`. */
   deletesWithSet?: boolean;
 }
 
@@ -246,7 +246,7 @@ export interface Node {
   labels: Labels;
   instanceId?: string;
   region?: string;
-  /** Its project or subscription. Absent in a cloud whose areas are its regions. */
+  /** The node's project or subscription. Absent in a cloud whose disks are listed by region. */
   location?: string;
 }
 
@@ -286,7 +286,7 @@ export interface SnapshotContent {
 
 export interface VolumeSnapshot extends Metadata {
   namespace: string;
-  /** The name of the claim that the snapshot was taken of. Absent on an imported snapshot. */
+  /** The name of the PVC that the snapshot was taken of. Absent on an imported snapshot. */
   source?: string;
 }
 
@@ -332,11 +332,11 @@ export interface Disk {
   /** A performance tier that it pays for, where that is not decided by its size. */
   tier?: string;
   description?: string;
-  /** What keeps it, other than a tag. It completes "the disk …". */
+  /** What keeps the disk, other than a tag. It completes the sentence "The disk …". */
   keptBecause?: string;
-  /** Why it cannot be deleted with a way back. It completes "its disk …". */
+  /** Why the disk cannot be deleted and then restored. It completes the sentence "Its disk …". */
   undeletable?: string;
-  /** A sentence on what its source cannot show. */
+  /** A sentence about what the disk's listing could not show. */
   caveat?: string;
   tags: Labels;
 }
@@ -349,10 +349,10 @@ export interface Snapshot {
   sizeGiB: number;
   state: string;
   archived: boolean;
-  /** Its key in the prices, if not `snapshot` or `snapshot-archive`. */
+  /** The snapshot's key in the price table, if that is not `snapshot` or `snapshot-archive`. */
   type?: string;
   description?: string;
-  /** As for a disk. */
+  /** What keeps the snapshot, other than a tag. It completes the sentence "The snapshot …". */
   keptBecause?: string;
   caveat?: string;
   createdAt: number;
@@ -360,9 +360,9 @@ export interface Snapshot {
 }
 
 export interface Memory {
-  /** By disk id, the last cluster and claim that had it. */
+  /** By disk id, the last cluster and PVC that had it. */
   owners: ReadonlyMap<string, { cluster: string; claim: string | null } & RememberedOwner>;
-  /** The volumes seen earlier whose data would stay behind if their PersistentVolume were deleted. */
+  /** The PVs seen earlier whose data would stay behind if their PersistentVolume were deleted. */
   volumes: readonly RememberedVolume[];
   /** Clusters that were audited once and are not now, and that nothing shows to be gone. */
   droppedClusters?: readonly string[];
@@ -371,7 +371,7 @@ export interface Memory {
 export interface RememberedOwner {
   /** The team or person. */
   owner?: string;
-  /** Whether the claim itself named them. */
+  /** Whether the owner was named on the PVC itself, and not on its namespace. */
   isClaims?: boolean;
 }
 

@@ -1,11 +1,11 @@
-/** What `lint` looks for. The first four are the audit's own rules, met before anything is applied. */
+/** The rules of `lint`. The first four are also audit rules, which `lint` catches before anything is applied. */
 export const LINT_RULES = {
-  "recycle-policy": "A volume that is wiped when its claim is deleted",
+  "recycle-policy": "A PV that is wiped when its PVC is deleted",
   "misplaced-policy": "A Retain that Kubernetes drops",
-  "policy-mismatch": "A volume that says Delete in a class that says Retain",
+  "policy-mismatch": "A PV that says Delete in a StorageClass that says Retain",
   "deleted-on-scale-down": "A sole replica whose data a scale-down destroys",
-  "destroyed-on-uninstall": "A release's claim whose data an uninstall destroys",
-  "outlives-workload": "Claims that stay when their workload is deleted",
+  "destroyed-on-uninstall": "A release's PVC whose data an uninstall destroys",
+  "outlives-workload": "PVCs that stay when their workload is deleted",
   "retained-on-node": "Retain on storage that fills a node's disk",
 } as const;
 

@@ -28,7 +28,7 @@ function describe(backing: Backing): string {
     case "csi":
       return `${backing.handle} (driver ${backing.driver})`;
     case "other":
-      return "the storage that the volume's spec names";
+      return "the storage that the PV's spec names";
   }
 }
 

@@ -6,16 +6,19 @@ export interface AuditOptions {
   asOf: Date;
   /**
    * The minimum age, below which a change may still be in progress. Default: an hour, but a week since the last use of
-   * a claim that no Helm release, StatefulSet or operator made.
+   * a PVC that no Helm release, StatefulSet or operator made.
    */
   minAgeMs?: number;
   /** The caller's promise that no cluster but the audited ones uses these disks. */
   allClusters?: boolean;
   /** Labels, annotations or tags that keep storage, beside `pv-auditor/keep`. */
   keepMarks?: readonly { key: string; value?: string }[];
-  /** Labels or annotations by which a person says that a claim may go, beside `pv-auditor/disposable`. */
+  /** Labels or annotations by which a person says that a PVC may go, beside `pv-auditor/disposable`. */
   disposableMarks?: readonly { key: string; value?: string }[];
-  /** Labels and annotations under these domains are the organisation's own, and show no maker. */
+  /**
+   * Labels and annotations under these domains are the organisation's own, so they do not show which software created a
+   * PVC.
+   */
   ownDomains?: readonly string[];
   /** The labels, annotations or tags that name a finding's owner, best first. Default: `team` and `owner`. */
   ownerKeys?: readonly string[];
@@ -28,7 +31,7 @@ export interface AuditOptions {
   /** Live rates, used before the bundled ones. */
   prices?: Prices;
   discountPercent?: number;
-  /** Dollars per GiB and month, by storage class, for volumes that are not cloud disks. */
+  /** Dollars per GiB and month, by StorageClass, for PVs that are not cloud disks. */
   classRates?: Readonly<Record<string, number>>;
 }
 

@@ -49,16 +49,19 @@ export interface Finding {
   /** The cloud of its disk or snapshot. */
   provider: ProviderName | null;
   cluster: string | null;
-  /** `namespace/name`. For a Released volume, the claim that it had. */
+  /** `namespace/name`. For a Released PV, the PVC that it had. */
   claim: string | null;
   volume: string | null;
   disk: string | null;
   snapshot: string | null;
-  /** The claim's namespace or, for a disk with no volume, the one in its tags. */
+  /** The PVC's namespace or, for a disk with no PV, the one in its tags. */
   namespace: string | null;
   /** The team or person that a label, annotation or tag names. */
   owner: string | null;
-  /** The release or operator's object that it was for, or else its claim's name with the numbers left open. */
+  /**
+   * The Helm release or operator's object that the storage was for, or else its PVC's name with the numbers replaced by
+   * `*`.
+   */
   app: string | null;
   region: string | null;
   /** The reclaim policy of its PV. */

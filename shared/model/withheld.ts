@@ -1,4 +1,4 @@
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { describeGap, type Gap } from "./gaps.ts";
 import type { Finding, Offer } from "./report.ts";
 
@@ -24,7 +24,7 @@ export function describeWithheld(why: Withheld): string {
     case "coverage-gap":
       return describeGap(why.gap);
     case "keep-mark-left":
-      return "its keep mark is past its last day, and must be removed first, with unkeep";
+      return 'its keep mark is past its last day, and must be removed first, with the action "unkeep"';
     case "snapshot-unfinished":
       return "a snapshot of it is not finished";
     case "disk-not-read":
@@ -32,13 +32,13 @@ export function describeWithheld(why: Withheld): string {
     case "disk-not-available":
       return `its disk is in state ${why.state}`;
     case "not-tagged":
-      return "its disk lacks Kubernetes' tags, and actions.onlyKubernetesDisks keeps this deployment from such disks";
+      return "its disk lacks Kubernetes' tags, and actions.onlyKubernetesDisks does not let this deployment delete such disks";
     case "undeletable":
       return `its disk ${why.detail}`;
     case "vague-handle":
-      return "its handle could mean more than one disk";
+      return "its PV's volumeHandle could mean more than one disk";
     case "made-by-hand":
-      return "the volume was made by hand, so deleting it would free nothing";
+      return "the PV was made by hand, so deleting it would free nothing";
     case "left-to-driver":
       return "only its driver can remove the data, and the driver has not done so";
     case "is-snapshot":
@@ -46,8 +46,17 @@ export function describeWithheld(why: Withheld): string {
   }
 }
 
+/** The reasons that end by themselves, or once someone has dealt with them. */
+const PASSING: readonly Withheld["code"][] = [
+  "velero-restore",
+  "coverage-gap",
+  "keep-mark-left",
+  "snapshot-unfinished",
+  "disk-not-read",
+];
+
 export const withheldSentence = (reasons: readonly Withheld[]): string =>
-  `Delete is withheld for now: ${listed(reasons.map(describeWithheld))}.`;
+  `${reasons.every(({ code }) => PASSING.includes(code)) ? "Delete is not offered yet" : "pv-auditor will not delete it"}: ${formatList(reasons.map(describeWithheld))}.`;
 
 export const whyNotOffered = ({ withheld, summary }: Pick<Finding, "withheld" | "summary">, offer: Offer): string =>
   offer === "delete" && withheld.length > 0 ? withheldSentence(withheld) : summary;

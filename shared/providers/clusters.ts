@@ -33,7 +33,7 @@ export async function withAuthority(
   return matches.length === 1 ? matches[0] : undefined;
 }
 
-/** For a cloud other than the one that the stack runs in. */
+/** The `doctor` advice for clusters in a cloud other than the one that the stack runs in. */
 export const REMOTE_CLUSTER_FIXES: ClusterFixes = {
   refused: "see docs/clouds.md for its access",
   unreachable: "it must admit the stack's address, or have a proxy",

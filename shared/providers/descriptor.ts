@@ -82,6 +82,8 @@ export interface ConnectOptions extends Timeouts {
   location: string;
   /** The values of the cloud's `config.settings`. */
   settings: Readonly<Record<string, string | undefined>>;
-  /** Set in the Lambda stack, which signs in through its IAM roles. Elsewhere the cloud's usual credentials are used. */
+  /**
+   * Set in the Lambda stack, which signs in through its IAM roles. Elsewhere the cloud's usual credentials are used.
+   */
   stack?: { name: string; region: string; accountId: string; role: Role };
 }

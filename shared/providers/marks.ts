@@ -3,7 +3,7 @@ import type { Mark } from "../model/marks.ts";
 
 // The tags that mean the same in several clouds.
 
-/** For clouds whose keys cannot hold a slash. */
+/** The keep mark's keys, in clouds whose tag keys cannot hold a slash. */
 export const DASHED_KEEP: KeepTags = { key: "pv-auditor-keep", noteKey: "pv-auditor-keep-note" };
 export const DASHED = { action: "pv-auditor-action", trial: "pv-auditor-trial", drill: "pv-auditor-drill" };
 

@@ -1,5 +1,5 @@
 import type { Prices } from "../model/prices.ts";
-import { day } from "../util/time.ts";
+import { formatDay } from "../util/time.ts";
 import type { PriceCache, RegionPrices } from "./provider.ts";
 
 const FRESH_FOR_MS = 24 * 3_600_000;
@@ -24,7 +24,7 @@ export async function cachedPrices(
   const found = await Promise.all(regions.map(lookUp)).catch(() => []);
   if (found.length === 0) return undefined;
   return {
-    asOf: day(Math.min(...found.map(({ fetchedAt }) => fetchedAt))),
+    asOf: formatDay(Math.min(...found.map(({ fetchedAt }) => fetchedAt))),
     regions: Object.fromEntries(regions.map((region, index) => [region, found[index]?.types])),
   };
 }

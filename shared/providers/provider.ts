@@ -17,11 +17,13 @@ export interface Listing<Item> {
   reduce(raw: object): Item;
 }
 
-/** A cloud, with the credentials to call it. An area is an AWS region, `projects/P` or `/subscriptions/S`. */
+/** A cloud, with the credentials to call it. A location is an AWS region, `projects/P` or `/subscriptions/S`. */
 export interface Provider {
-  /** Lists an area's disks and snapshots. It never throws: a list that fails part-way is dropped and marked unread. */
+  /**
+   * Lists a location's disks and snapshots. It never throws: a list that fails part-way is dropped and marked unread.
+   */
   list(location: string, onObject?: () => void): Promise<Cloud>;
-  /** Lists an area's managed clusters. It never throws: a failure is returned in `unread`. */
+  /** Lists a location's managed clusters. It never throws: a failure is returned in `unread`. */
   clusters(location: string): Promise<{ found: ManagedCluster[]; unread: Cloud["unread"] }>;
   /** Undefined if the cloud did not give rates for every region. */
   prices(regions: readonly string[], cache: PriceCache): Promise<Prices | undefined>;
@@ -41,7 +43,7 @@ export interface ManagedCluster {
   addresses?: string[];
   /** Its certificate authority, in base64. Throws, with the fix, if the cluster cannot be signed in to. */
   authority(): Promise<string | undefined>;
-  /** It is still being made, or that failed, and it has no endpoint. */
+  /** The cluster has no endpoint, because it is still being created or its creation failed. */
   neverStarted?: boolean;
   token(): Promise<string>;
 }
@@ -69,7 +71,7 @@ export interface SafetyNote {
   claim?: string;
 }
 
-/** Where a drill's disk goes: beside a node, and perhaps under a key. */
+/** Where a drill's disk is made: in a node's zone, and optionally encrypted with a key. */
 export interface DrillPlace {
   zone: string;
   machine?: string;
@@ -85,8 +87,8 @@ export interface DrillNames {
 }
 
 /**
- * Reads and writes individual disks and snapshots in one area, for actions. Reading or deleting one that is gone
- * is not an error. A call throws RefusedError or BusyError only if it surely did nothing.
+ * Reads and writes individual disks and snapshots in one location, for actions. Reading or deleting one that is gone is
+ * not an error. A call throws RefusedError or BusyError only if it surely did nothing.
  */
 export interface Disks {
   /** With a `uid`, a later disk of the same id counts as gone. */
@@ -110,7 +112,9 @@ export interface Disks {
   ): Promise<string | undefined>;
   /** Like `createDisk`, for a copy that `restoredDisks` never returns. A repeat for one action gives the same disk. */
   createTrialDisk(recipe: DiskRecipe, snapshotId: string, actionId: string): Promise<string>;
-  /** Makes an empty disk of the least size, labelled as a driver would and as the drill's. A repeat gives the same disk. */
+  /**
+   * Makes an empty disk of the least size, labelled as a driver would and as the drill's. A repeat gives the same disk.
+   */
   createDrillDisk(drill: DrillNames, place: DrillPlace): Promise<string>;
   /** The drill's disk with every copy of it, and its safety snapshots. */
   madeByDrill(drillId: string): Promise<{ disks: LiveDisk[]; snapshots: CloudSnapshot[] }>;

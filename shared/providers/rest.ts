@@ -1,16 +1,23 @@
 import { createHash } from "node:crypto";
 import { setTimeout as sleep } from "node:timers/promises";
-import type { Method } from "got";
 import type { Cloud, CloudList } from "../model/inventory.ts";
 import { BusyError, messageOf, RefusedError } from "../util/errors.ts";
-import { HttpError, type HttpResponse, hasStatus, retryAfterMsOf, retryIfRead, sendRequest } from "../util/http.ts";
+import {
+  HttpError,
+  type HttpResponse,
+  hasStatus,
+  type Method,
+  retryAfterMsOf,
+  retryIfRead,
+  sendRequest,
+} from "../util/http.ts";
 import { excerpt } from "../util/text.ts";
 
 // What Google's and Azure's JSON APIs have in common.
 
 /** Whose credentials to call a cloud with, and how long to wait. */
 export interface RestSession {
-  /** Who that is, for people. */
+  /** The identity's name, as shown to people. */
   name: string;
   /** Throws, with the fix, if there are no credentials. Azure has a token for each `audience`. */
   token(audience?: string): Promise<string>;
@@ -60,7 +67,7 @@ export function request<Body>(
         throw new RestError(messageOf(error));
       },
     );
-    const body = parsed(response.body.toString());
+    const body = parseJson(response.body.toString());
     if (response.status >= 300) throw toRestError(response, body);
     if (!body) throw new RestError("the answer is not JSON");
     return { body: body as Body, headers: response.headers };
@@ -78,7 +85,7 @@ interface ErrorBody {
   error_description?: string;
 }
 
-function parsed(text: string): ErrorBody | undefined {
+function parseJson(text: string): ErrorBody | undefined {
   try {
     return JSON.parse(text || "{}") ?? undefined;
   } catch {
@@ -86,7 +93,7 @@ function parsed(text: string): ErrorBody | undefined {
   }
 }
 
-/** The cause and the fix. */
+/** Describes a failed call, and how to fix it. */
 export function whyFailed(error: unknown, permission: string): string {
   if (!(error instanceof RestError) || error.reason === "credentials") return messageOf(error);
   if (error.isThrottled) return "it is being throttled";
@@ -99,7 +106,7 @@ export function whyFailed(error: unknown, permission: string): string {
 }
 
 /** For a step: throttling is a BusyError, and a refusal a RefusedError. Anything else may have taken effect. */
-export const forStep =
+export const explainForStep =
   (permission: string) =>
   (cause: unknown): never => {
     if (!(cause instanceof RestError)) throw cause;
@@ -110,7 +117,7 @@ export const forStep =
     throw new (isRefused ? RefusedError : Error)(message, { cause });
   };
 
-export const unlessGone = (error: unknown): undefined => {
+export const ignoreIfGone = (error: unknown): undefined => {
   if (!hasStatus(error, 404)) throw error;
 };
 
@@ -125,7 +132,7 @@ export function failedRead(
   return { list, location, why: "failed", reason: `${location}: ${what} (${whyFailed(error, permission)})` };
 }
 
-/** Reads an area's two lists. One that fails part-way is dropped and marked unread. */
+/** Reads a location's disks and snapshots. A list that fails part-way is dropped and marked unread. */
 export async function readLocation(
   location: string,
   lists: { [List in "disks" | "snapshots"]: { permission: string; read(): Promise<Cloud[List]> } },
@@ -151,8 +158,8 @@ export async function readLocation(
 export const WATCH_MS = { briefly: 3000, toItsEnd: 60_000 };
 
 /**
- * Watches an accepted write for up to `forMs`, and gives whether it ended. `poll`
- * gives the same, or the operation's error. A poll that itself fails says nothing of the write.
+ * Polls an accepted write for up to `forMs`, and returns whether it ended. `poll` returns the same, or the operation's
+ * error. A failed poll is ignored, since it says nothing about the write.
  */
 export async function watchOperation(poll: () => Promise<boolean | RestError>, forMs: number): Promise<boolean> {
   const until = performance.now() + forMs;

@@ -7,7 +7,7 @@ import { compare } from "../util/text.ts";
 export const FACETS = ["owner", "cluster", "namespace", "cause"] as const;
 export type Facet = (typeof FACETS)[number];
 
-/** As a filter's value: the findings that have none. */
+/** The filter value that matches findings with no owner, cluster or namespace. */
 export const NONE = "(none)";
 
 export interface Slice extends Total {
@@ -23,16 +23,23 @@ const mostExpensiveFirst = (a: Slice, b: Slice): number =>
 const byFacet = (slices: (facet: Facet) => Slice[]): Breakdown =>
   Object.fromEntries(FACETS.map((facet) => [facet, slices(facet).sort(mostExpensiveFirst)])) as Breakdown;
 
-/** Groups names that differ only in case, as a filter does, under the spelling that sorts first. */
-export function groupByName<Item>(items: readonly Item[], nameOf: (item: Item) => string): [string, readonly Item[]][] {
-  const groups = Multimap.of(items, (item) => nameOf(item).toLowerCase());
+/** People type names by hand, so case is ignored. Two clusters, though, may have names that differ only in case. */
+export const foldCase = (key: string, value: string): string => (key === "cluster" ? value : value.toLowerCase());
+
+/** Groups the names that a filter takes as one, under the spelling that sorts first. */
+export function groupByName<Item>(
+  facet: Facet,
+  items: readonly Item[],
+  nameOf: (item: Item) => string,
+): [string, readonly Item[]][] {
+  const groups = Multimap.of(items, (item) => foldCase(facet, nameOf(item)));
   return [...groups.entries()].map(([, group]) => [group.map(nameOf).sort()[0] ?? "", group]);
 }
 
 export function leaksBy(findings: readonly Pick<Finding, Facet | "verdict" | "monthlyCost">[]): Breakdown {
   const leaks = findings.filter(({ verdict }) => verdict === "leak");
   return byFacet((facet) =>
-    groupByName(leaks, (leak) => leak[facet] ?? "").map(([name, group]) => ({ name, ...totalOf(group) })),
+    groupByName(facet, leaks, (leak) => leak[facet] ?? "").map(([name, group]) => ({ name, ...totalOf(group) })),
   );
 }
 
@@ -41,15 +48,19 @@ export const sumOf = (totals: readonly Total[]): Total => ({
   monthlyCost: toCents(totals.reduce((sum, { monthlyCost }) => sum + monthlyCost, 0)),
 });
 
-export const merged = (breakdowns: readonly Breakdown[]): Breakdown =>
+export const mergeBreakdowns = (breakdowns: readonly Breakdown[]): Breakdown =>
   byFacet((facet) =>
     groupByName(
+      facet,
       breakdowns.flatMap((it) => it[facet]),
       ({ name }) => name,
     ).map(([name, group]) => ({ name, ...sumOf(group) })),
   );
 
-/** Whether merging gives each name its whole sum. A name that is large in one scope may be in another's remainder. */
+/**
+ * Whether merging the breakdowns gives each name its whole sum. It does not if some scope folded its small slices into
+ * one.
+ */
 export const canBeMerged = (breakdowns: readonly Breakdown[]): boolean =>
   breakdowns.length < 2 ||
   breakdowns.every((breakdown) => FACETS.every((facet) => !breakdown[facet].some(({ name }) => name === THE_REST)));
@@ -60,7 +71,7 @@ const SLICES_KEPT = 100;
 export const THE_REST = "…";
 
 /** Merges the smallest slices into one, so that a breakdown can be stored for every scope. The sums do not change. */
-export const abridged = (breakdown: Breakdown): Breakdown =>
+export const abridgeBreakdown = (breakdown: Breakdown): Breakdown =>
   byFacet((facet) => {
     const rest = breakdown[facet].slice(SLICES_KEPT);
     return [

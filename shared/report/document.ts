@@ -1,8 +1,8 @@
 import { isWaste, VERDICTS } from "../model/report.ts";
-import { moment } from "../util/time.ts";
+import { formatTime } from "../util/time.ts";
 import { markdownProse, markdownTable, markdownText } from "./markdown.ts";
 import { rowsIn } from "./rows.ts";
-import { dollars, hiddenNote, pricingNote, size, VERDICT_LABELS } from "./text.ts";
+import { formatDollars, hiddenNote, pricingNote, size, VERDICT_LABELS } from "./text.ts";
 import { groupName, groupsOf, unpricedGiB, type View } from "./view.ts";
 import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
 
@@ -36,7 +36,7 @@ function withAtMost(most: number, view: View, details: boolean): string {
   const present = VERDICTS.filter((verdict) => view.totals[verdict].count > 0);
 
   return [
-    `## Storage audit, ${moment(view.asOf)}${where ? markdownText(`, of ${where.join(" ")}`) : ""}`,
+    `## Storage audit, ${formatTime(view.asOf)}${where ? markdownText(`, of ${where.join(" ")}`) : ""}`,
     "",
     markdownText(
       [
@@ -57,7 +57,7 @@ function withAtMost(most: number, view: View, details: boolean): string {
           ...present.map((verdict) => {
             const { count, monthlyCost } = totals[verdict];
             return markdownText(
-              isWaste(verdict) && monthlyCost > 0 ? `${count} (${dollars(monthlyCost)})` : String(count),
+              isWaste(verdict) && monthlyCost > 0 ? `${count} (${formatDollars(monthlyCost)})` : String(count),
             );
           }),
         ]),

@@ -2,11 +2,20 @@ import { raw } from "hono/html";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { VERDICTS, type Verdict } from "../model/report.ts";
 import { plural, printable } from "../util/text.ts";
-import { day, moment } from "../util/time.ts";
+import { formatDay, formatTime } from "../util/time.ts";
 import { leaksBy, sumOf } from "./breakdown.ts";
 import { Badge, Charts, Explanation, Tile } from "./parts.tsx";
 import { STYLES } from "./styles.ts";
-import { dollars, hiddenNote, price, pricingNote, size, sumText, titleWithCluster, VERDICT_LABELS } from "./text.ts";
+import {
+  formatDollars,
+  hiddenNote,
+  price,
+  pricingNote,
+  size,
+  sumText,
+  titleWithCluster,
+  VERDICT_LABELS,
+} from "./text.ts";
 import { groupName, unpricedGiB, type View } from "./view.ts";
 import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
 
@@ -28,7 +37,7 @@ function Page({ report }: { report: View }): JSX.Element {
         <meta charset="utf-8" />
         <meta name="viewport" content="width=device-width, initial-scale=1" />
         <meta http-equiv="Content-Security-Policy" content="default-src 'none'; style-src 'unsafe-inline'" />
-        <title>Storage audit, {day(report.asOf)}</title>
+        <title>Storage audit, {formatDay(report.asOf)}</title>
         <style>{raw(STYLES)}</style>
       </head>
       <body>
@@ -36,14 +45,14 @@ function Page({ report }: { report: View }): JSX.Element {
           <header>
             <h1>Kubernetes storage audit</h1>
             <p class="quiet">
-              {moment(report.asOf)}. {pricingNote(report.pricing)} {hiddenNote(report)} {changesNote(report)}{" "}
+              {formatTime(report.asOf)}. {pricingNote(report.pricing)} {hiddenNote(report)} {changesNote(report)}{" "}
               {report.where && `Only ${report.where.join(" ")}.`}
             </p>
           </header>
           <div class="grid">
-            <Tile label="Leaking each month" value={sumText(totals.leak)} tone="leak">
+            <Tile label="Leaked storage a month" value={sumText(totals.leak)} tone="leak">
               {plural(totals.leak.count, "leak")}
-              {totals.leak.monthlyCost > 0 && `, ${dollars(12 * totals.leak.monthlyCost)} a year`}
+              {totals.leak.monthlyCost > 0 && `, ${formatDollars(12 * totals.leak.monthlyCost)} a year`}
               {unpriced > 0 && `, and ${size(unpriced)} with no price`}
             </Tile>
             <Tile

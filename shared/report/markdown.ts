@@ -1,5 +1,5 @@
 import { printable } from "../util/text.ts";
-import { aroundCommands } from "./text.ts";
+import { splitAtCommands } from "./text.ts";
 
 /** Text that stays text: it can make no markup, link, mention or table cell. */
 export const markdownText = (text: string): string =>
@@ -9,7 +9,7 @@ export const markdownText = (text: string): string =>
 
 /** Prose whose suggested commands become code. */
 export const markdownProse = (text: string): string =>
-  aroundCommands(text)
+  splitAtCommands(text)
     .map((part, index) => (index % 2 === 1 ? `\`${printable(part).replaceAll("|", "\\|")}\`` : markdownText(part)))
     .join("");
 

@@ -2,7 +2,7 @@ import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Finding, Verdict } from "../model/report.ts";
 import { type Breakdown, FACETS, type Facet, type Slice, sumOf, THE_REST } from "./breakdown.ts";
-import { aroundCommands, dollars, VERDICT_LABELS } from "./text.ts";
+import { formatDollars, splitAtCommands, VERDICT_LABELS } from "./text.ts";
 
 // What the HTML report and the web pages both show.
 
@@ -11,7 +11,7 @@ export const Badge = ({ verdict }: { verdict: Verdict }): JSX.Element => (
 );
 
 export const Prose = ({ text }: { text: string }): JSX.Element => (
-  <p>{aroundCommands(text).map((part, index) => (index % 2 === 1 ? <code>{part}</code> : part))}</p>
+  <p>{splitAtCommands(text).map((part, index) => (index % 2 === 1 ? <code>{part}</code> : part))}</p>
 );
 
 export const Tile = (props: { label: string; value: string; tone?: string; children?: Child }): JSX.Element => (
@@ -55,7 +55,7 @@ export const Charts = ({ breakdown, linkTo }: { breakdown: Breakdown; linkTo?: L
   <div class="grid charts">
     {FACETS.map((facet) => (
       <section class="card">
-        <h2>Leaks by {facet}</h2>
+        <h2>Leaked storage by {facet}</h2>
         <Bars facet={facet} slices={breakdown[facet]} linkTo={linkTo} />
       </section>
     ))}
@@ -80,7 +80,7 @@ function Bars({ facet, slices, linkTo }: { facet: Facet; slices: Slice[]; linkTo
           <span>
             {href ? <a href={href}>{label}</a> : label} <span class="quiet">({count})</span>
           </span>
-          <span class="number">{monthlyCost > 0 ? dollars(monthlyCost) : "no price"}</span>
+          <span class="number">{monthlyCost > 0 ? formatDollars(monthlyCost) : "no price"}</span>
           <svg height="6" width="100%" aria-hidden="true">
             <rect class="track" height="6" rx="3" width="100%" />
             <rect height="6" rx="3" width={`${((100 * monthlyCost) / most).toFixed(1)}%`} />

@@ -5,12 +5,12 @@ import type { Series } from "./series.ts";
 export const PROMETHEUS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
 export interface ScopeMeasures {
-  /** Absent on the command line. */
+  /** The scope's id. Absent on the command line. */
   scope?: string;
   series: readonly Series[];
   gapCodes: readonly string[];
   auditedAt?: number;
-  /** Since its last audit or, with none yet, since one was asked for. */
+  /** The time since the scope's last audit or, if it has had none, since one was requested. */
   ageMs?: number;
 }
 

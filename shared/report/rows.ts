@@ -3,19 +3,19 @@ import { stemOf } from "../audit/evidence/owners.ts";
 import { splitPath } from "../model/names.ts";
 import type { Finding } from "../model/report.ts";
 import { Multimap } from "../util/multimap.ts";
-import { grouped, plural } from "../util/text.ts";
+import { formatNumber, plural } from "../util/text.ts";
 import { price, size, titleOf } from "./text.ts";
 import type { View } from "./view.ts";
 
-/** The findings of one cause and app, in words. */
+/** One row of a table: a finding, or several with the same cause and app. */
 export interface Row {
   findings: [Finding, ...Finding[]];
-  /** The id or, for several, their number. */
+  /** The finding's id or, for a row of several, how many there are. */
   id: string;
   title: string;
   size: string;
   cost: string;
-  /** For several: the shortest time. */
+  /** How long the storage has been unused. A row of several gives the shortest time. */
   unused: string;
   isNew: boolean;
 }
@@ -24,7 +24,7 @@ const DAY_MS = 86_400_000;
 
 const weightOfAll = (findings: readonly Finding[]): number => findings.reduce((sum, it) => sum + weightOf(it), 0);
 
-/** Groups findings, the weightiest group first. */
+/** Groups findings, the costliest group first. */
 export const groupedBy = (findings: readonly Finding[], keyOf: (finding: Finding) => unknown[]): Row["findings"][] =>
   [...Multimap.of(findings, (finding) => JSON.stringify(keyOf(finding))).entries()]
     .map(([, own]) => ({ own: own as Row["findings"], weight: weightOfAll(own) }))
@@ -66,8 +66,8 @@ function foldedTitle(findings: Row["findings"]): string {
   const within = namespace ? `${namespace}/` : "";
   if (!claim) return `disks of ${within}${app}`;
   const stems = new Set(findings.map((it) => stemOf(splitPath(it.claim ?? "").name)));
-  return stems.size === 1 ? within + [...stems].join() : `claims of ${within}${app}`;
+  return stems.size === 1 ? within + [...stems].join() : `PVCs of ${within}${app}`;
 }
 
 const lengthOf = (ms: number): string =>
-  ms < DAY_MS ? `${Math.max(0, Math.floor((24 * ms) / DAY_MS))}h` : `${grouped(Math.floor(ms / DAY_MS))}d`;
+  ms < DAY_MS ? `${Math.max(0, Math.floor((24 * ms) / DAY_MS))}h` : `${formatNumber(Math.floor(ms / DAY_MS))}d`;

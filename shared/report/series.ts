@@ -13,7 +13,10 @@ export interface Series extends Total, Pick<Finding, "verdict" | "rule"> {
 export const OTHER_OWNERS = "(other)";
 const MOST = { owners: 50, series: 1000 };
 
-/** Owners are anyone's text, so only the weightiest are named. The rest are summed, and the totals do not change. */
+/**
+ * Groups findings by their metric labels. Only the costliest owners are named, to limit the number of series. The rest
+ * are summed.
+ */
 export function seriesOf(findings: readonly Finding[]): Series[] {
   const owners = groupedBy(
     findings.filter(({ owner }) => owner),

@@ -1,4 +1,4 @@
-/** Shared by the HTML report and the web pages. */
+/** The CSS that the HTML report and the web pages share. */
 export const STYLES = `
 :root {
   color-scheme: light dark;

@@ -1,9 +1,9 @@
 import { type Finding, isWaste, VERDICTS, type Verdict } from "../model/report.ts";
 import { plural, printable } from "../util/text.ts";
-import { moment } from "../util/time.ts";
+import { formatTime } from "../util/time.ts";
 import { groupedBy, type Row, rowsIn } from "./rows.ts";
 import { paint, type Screen, type Style, withCommands, wrapIndented } from "./terminal.ts";
-import { dollars, hiddenNote, pricingNote, size, VERDICT_LABELS } from "./text.ts";
+import { formatDollars, hiddenNote, pricingNote, size, VERDICT_LABELS } from "./text.ts";
 import { groupName, unpricedGiB, type View } from "./view.ts";
 import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
 
@@ -17,7 +17,7 @@ const COLOURS: Record<Verdict, Style> = {
 };
 
 const INDENT = " ".repeat(18);
-/** A longer table is for triage, and leaves each finding's sentence to --details. */
+/** A table with more rows than this leaves out each finding's summary, which --details shows. */
 const MOST_ROWS_EXPLAINED = 12;
 
 export interface TableOptions {
@@ -41,7 +41,12 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
   const layout = { screen, details, explains, rowsOf, showsOwner: groupBy !== "owner" };
   const byGroup = new Map(groupBy && groupedBy(findings, (it) => [it[groupBy]]).map((own) => [own[0][groupBy], own]));
   const lines = [
-    ...wrapIndented(screen, "", `Storage audit, ${moment(view.asOf)}${where ? `, of ${where.join(" ")}` : ""}`, "bold"),
+    ...wrapIndented(
+      screen,
+      "",
+      `Storage audit, ${formatTime(view.asOf)}${where ? `, of ${where.join(" ")}` : ""}`,
+      "bold",
+    ),
     ...(findings.length > 0
       ? ["", paint(screen, "dim", `${columns({ id: "ID", size: "SIZE", cost: "A MONTH", unused: "UNUSED" })}WHAT`)]
       : []),
@@ -98,11 +103,11 @@ function rowLines(row: Row, { screen, details, explains, showsOwner }: Layout): 
   return [
     ...wrapIndented(screen, columns(row), `${row.isNew ? "NEW " : ""}${row.title}${owner}`, "bold"),
     ...(explains ? wrapIndented(screen, INDENT, `${another ? "For one: " : ""}${first.summary}`) : []),
-    ...(details ? inFull(first, screen) : []),
+    ...(details ? describeInFull(first, screen) : []),
   ];
 }
 
-function inFull(finding: Finding, screen: Screen): string[] {
+function describeInFull(finding: Finding, screen: Screen): string[] {
   const field = (label: string, text: string): string[] =>
     withCommands(screen, `      ${label}`.padEnd(INDENT.length), text);
   return [
@@ -125,7 +130,7 @@ function totals({ totals, findings, where }: View, screen: Screen): string[] {
       const { count, monthlyCost } = totals[verdict];
       const unpriced = unpricedGiB(findings.filter((finding) => finding.verdict === verdict));
       const costs = [
-        isWaste(verdict) && monthlyCost > 0 && `${dollars(monthlyCost).padStart(11)} a month`,
+        isWaste(verdict) && monthlyCost > 0 && `${formatDollars(monthlyCost).padStart(11)} a month`,
         unpriced > 0 && `${size(unpriced)} with no price`,
       ];
       return `  ${VERDICT_LABELS[verdict].heading.padEnd(14)}${String(count).padStart(6)}   ${costs.filter(Boolean).join(", and ")}`.trimEnd();

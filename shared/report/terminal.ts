@@ -1,7 +1,7 @@
 import { styleText } from "node:util";
 import wrapAnsi from "wrap-ansi";
 import { printable } from "../util/text.ts";
-import { aroundCommands } from "./text.ts";
+import { splitAtCommands } from "./text.ts";
 
 export type Style = Parameters<typeof styleText>[0];
 
@@ -29,9 +29,9 @@ const wrap = (text: string, width: number): string[] =>
 /** Like `wrapIndented`, but each command stands on lines of its own, ready to be pasted. */
 export function withCommands(screen: Screen, lead: string, text: string): string[] {
   const indent = " ".repeat(lead.length);
-  return aroundCommands(text).flatMap((part, index) => {
+  return splitAtCommands(text).flatMap((part, index) => {
     if (index % 2 === 1)
-      return pasteable(printable(part), screen.width - lead.length - 2).map(
+      return formatForPasting(printable(part), screen.width - lead.length - 2).map(
         (line) => `${indent}  ${paint(screen, "cyan", line)}`,
       );
     const prose = part.replace(/^[.,;]?\s*/, "").trimEnd();
@@ -40,7 +40,7 @@ export function withCommands(screen: Screen, lead: string, text: string): string
 }
 
 /** Wraps a command between shell words only, so that it can be pasted, even if a word is wider than the screen. */
-function pasteable(command: string, width: number): string[] {
+function formatForPasting(command: string, width: number): string[] {
   const lines: string[] = [];
   for (const word of command.match(/(?:'[^']*'|\\.|[^\s'\\])+/g) ?? []) {
     const last = lines.at(-1);

@@ -20,7 +20,7 @@ export interface Changes {
 }
 
 export interface Group {
-  /** Null for the findings that have none. */
+  /** The group's name. Null for the findings that have no value for the facet. */
   name: string | null;
   totals: Report["totals"];
 }
@@ -33,9 +33,9 @@ export interface View extends Report {
   changes?: Changes;
 }
 
-/** The costliest leaks first, and last the findings that have none. */
+/** Groups findings by a facet. The costliest leaks come first, and the findings with no value come last. */
 export const groupsOf = (findings: readonly Finding[], facet: Facet): Group[] =>
-  groupByName(findings, (finding) => finding[facet] ?? "")
+  groupByName(facet, findings, (finding) => finding[facet] ?? "")
     .map(([name, own]) => ({ name: name || null, totals: totalsOf(own) }))
     .sort(
       (a, b) =>

@@ -1,26 +1,28 @@
 import { isWaste, type Report, VERDICTS } from "../model/report.ts";
-import { grouped, plural } from "../util/text.ts";
-import { moment } from "../util/time.ts";
-import { dollars, monthly, titleWithCluster, VERDICT_LABELS } from "./text.ts";
+import { formatNumber, plural } from "../util/text.ts";
+import { formatTime } from "../util/time.ts";
+import { formatDollars, monthly, titleWithCluster, VERDICT_LABELS } from "./text.ts";
 import type { Gone, View } from "./view.ts";
 
-// What every format says of a view. None of it is escaped yet.
+// The sentences that every report format shares. They are not escaped yet.
 
 export const totalsText = (totals: Report["totals"]): string =>
   VERDICTS.filter((verdict) => totals[verdict].count > 0)
     .map((verdict) => {
       const { count, monthlyCost } = totals[verdict];
       const what =
-        verdict === "leak" ? plural(count, "leak") : `${grouped(count)} ${VERDICT_LABELS[verdict].one.toLowerCase()}`;
-      return isWaste(verdict) && monthlyCost > 0 ? `${what} at ${dollars(monthlyCost)} a month` : what;
+        verdict === "leak"
+          ? plural(count, "leak")
+          : `${formatNumber(count)} ${VERDICT_LABELS[verdict].one.toLowerCase()}`;
+      return isWaste(verdict) && monthlyCost > 0 ? `${what} at ${formatDollars(monthlyCost)} a month` : what;
     })
     .join(", ");
 
 export function changesNote({ changes }: View): string {
   if (!changes) return "";
   const unconfirmed =
-    changes.unconfirmed.length > 0 ? `, ${grouped(changes.unconfirmed.length)} gone but not confirmed` : "";
-  return `Since ${moment(changes.since)}: ${grouped(changes.new.length)} new, ${grouped(changes.resolved.length)} resolved${unconfirmed}.`;
+    changes.unconfirmed.length > 0 ? `, ${formatNumber(changes.unconfirmed.length)} gone but not confirmed` : "";
+  return `Since ${formatTime(changes.since)}: ${formatNumber(changes.new.length)} new, ${formatNumber(changes.resolved.length)} resolved${unconfirmed}.`;
 }
 
 export const goneLists = ({ changes }: View): { heading: string; items: (Gone & { why?: string })[] }[] =>

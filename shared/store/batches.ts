@@ -49,7 +49,7 @@ export class BatchStore {
     return (await this.#table.all<Plan[]>(`plans#${id}`)).flat();
   }
 
-  /** Undefined if `decide` gave no change. */
+  /** Changes a stored batch. Returns undefined if `decide` made no change. */
   change(id: string, decide: (batch: Batch) => Partial<Batch> | undefined): Promise<Batch | undefined> {
     return this.#table.change<Batch>(keyOf(id), (batch) => {
       const change = batch && decide(batch);

@@ -1,5 +1,5 @@
 import { randomUUID } from "node:crypto";
-import { DAY, day, moment } from "../util/time.ts";
+import { DAY, formatDay, formatTime } from "../util/time.ts";
 import type { Table } from "./table.ts";
 
 export interface Pause {
@@ -12,12 +12,12 @@ export interface Pause {
 
 /** Says who paused actions, or why serve did, in whole sentences. */
 export function describePause({ by, at, staleData }: Pause): string {
-  if (!staleData) return `All actions are paused, by ${by}, since ${moment(at)}.`;
+  if (!staleData) return `All actions are paused, by ${by}, since ${formatTime(at)}.`;
   const { cause, asOf } = staleData;
   const why =
     cause === "copy"
-      ? `pv-auditor was started on a backup or a copy of its data${asOf ? `, from ${moment(asOf)}` : ""}`
-      : `deletes are waiting, and pv-auditor's data stops at ${moment(asOf ?? at)}: it was down, or its volume was restored`;
+      ? `pv-auditor was started on a backup or a copy of its data${asOf ? `, from ${formatTime(asOf)}` : ""}`
+      : `deletes are waiting, and pv-auditor's data stops at ${formatTime(asOf ?? at)}: it was down, or its own disk was restored`;
   return `All actions are paused, because ${why}. It knows of no cancel, keep or snooze since then. Look through the unfinished actions on the trail, cancel any that should not run, and then resume actions on the overview.`;
 }
 
@@ -39,7 +39,7 @@ interface Lease {
   until: number;
 }
 
-/** The small items that say who may go ahead: the pause switch, daily caps, leases and things used once. */
+/** The small table items that control who may go ahead: the pause switch, daily caps, leases and one-time ids. */
 export class Controls {
   readonly #table: Table;
   readonly #leases: Table;
@@ -64,15 +64,15 @@ export class Controls {
   /** Counts a delete against today's caps. False if it does not fit. A retry may count twice, which is safe. */
   takeAllowance(gib: number, caps: { dailyDeletes: number; dailyGiB: number }): Promise<boolean> {
     const counters = { deletes: { add: 1, limit: caps.dailyDeletes }, gib: { add: gib, limit: caps.dailyGiB } };
-    return this.#table.addWithin({ pk: "allowance", sk: day(this.#now()) }, counters, this.#now() + 7 * DAY);
+    return this.#table.addWithin({ pk: "allowance", sk: formatDay(this.#now()) }, counters, this.#now() + 7 * DAY);
   }
 
   async usedToday(): Promise<Usage> {
-    const { deletes = 0, gib = 0 } = await this.#table.counters({ pk: "allowance", sk: day(this.#now()) });
+    const { deletes = 0, gib = 0 } = await this.#table.counters({ pk: "allowance", sk: formatDay(this.#now()) });
     return { deletes, gib };
   }
 
-  /** Runs `work` unless another holds the lease. One that crashes loses it at `until`. */
+  /** Runs `work` unless someone else holds the lease. A holder that crashes loses the lease at `until`. */
   async withLease<Result>(name: string, until: number, work: () => Promise<Result>): Promise<Result | "busy"> {
     const key = { pk: `lease#${name}`, sk: "lease" };
     const holder = randomUUID();

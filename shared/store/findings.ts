@@ -51,7 +51,7 @@ function toEntry(record: FindingRecord): Entry {
   };
 }
 
-/** Findings over time, and what people have asked not to hear about. */
+/** Stores findings over time, with their snoozes and dismissals. */
 export class FindingStore {
   readonly #table: Table;
 
@@ -106,7 +106,7 @@ export class FindingStore {
     });
   }
 
-  /** A silence is stored apart from its finding, so that an audit never overwrites it. */
+  /** A snooze or dismissal is stored apart from its finding, so that an audit never overwrites it. */
   saveSilence(scope: string, silence: Silence): Promise<void> {
     const expiresAt = (silence.until ?? silence.at) + RESOLVED_KEPT_FOR_MS;
     return this.#table.put({ key: { pk: `quiet#${scope}`, sk: silence.key }, data: silence, expiresAt });

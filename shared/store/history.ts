@@ -48,8 +48,8 @@ export class HistoryStore {
   }
 
   /**
-   * The disks and PVs of the actions that were approved since then, which spares a large batch from reading the history
-   * of each item. Each gives the id of a batch that holds it but has no actions yet, if there is one.
+   * The disks and PVs of the actions approved since `time`, so that a large batch need not read every item's history.
+   * Each maps to the id of a batch that holds it and has not started, if there is one.
    */
   async touchedSince(time: number): Promise<Map<string, string | undefined>> {
     const touched = new Map<string, string | undefined>();

@@ -4,7 +4,10 @@ import { Multimap } from "../util/multimap.ts";
 import { compare } from "../util/text.ts";
 import type { Table } from "./table.ts";
 
-/** An item holds 400 KB, so this many hold about 400,000 sightings, and a change rewrites a small share of them. */
+/**
+ * The number of table items that the entries are spread over. They hold about 400,000 entries, and a change rewrites
+ * only a few items.
+ */
 const BUCKETS = 128;
 
 interface Bucket {
@@ -17,7 +20,7 @@ function bucketsOf(sightings: readonly LastSeen[]): Multimap<LastSeen> {
   return Multimap.of(sorted, ({ key }) => String(createHash("sha256").update(key).digest().readUInt8(0) % BUCKETS));
 }
 
-/** What earlier audits saw of each disk and volume, packed many to an item. */
+/** What earlier audits saw of each disk and PV, packed many to an item. */
 export class MemoryStore {
   readonly #table: Table;
 

@@ -93,7 +93,10 @@ export interface ApprovedAction {
 const ALL_ARE_LISTED: Key = { pk: "history#", sk: "complete" };
 const AT_ONCE = { concurrency: 16 };
 
-/** Up to release 0.2, an action was not listed under its storage. Until `listAll` has finished, it is found by the trail. */
+/**
+ * Up to release 0.2, an action was not listed under its storage. Until `listAll` has finished, it is found by the
+ * trail.
+ */
 export class UnlistedActions {
   readonly #table: Table;
   readonly #actions: ActionStore;
@@ -117,7 +120,10 @@ export class UnlistedActions {
     return this.#scan;
   }
 
-  /** Lists each unlisted action, after giving it to `onFound`. It is safe to repeat, and stops once `shouldYield` is true. */
+  /**
+   * Lists each unlisted action, after giving it to `onFound`. It is safe to repeat, and stops once `shouldYield` is
+   * true.
+   */
   async listAll(onFound: (action: Action) => Promise<void>, shouldYield: () => boolean): Promise<void> {
     if (await this.#isFinished()) return;
     const list = async ({ id }: ApprovedAction): Promise<void> => {

@@ -17,7 +17,7 @@ export class Outbox {
     this.#controls = controls;
   }
 
-  /** Posting the same letter again does nothing, whether it is waiting or sent. */
+  /** Adds an entry. Adding the same entry again does nothing, whether it is waiting or sent. */
   async post(entry: OutboxEntry): Promise<void> {
     if (!(await this.wasSent(entry))) await this.#table.create({ key: keyOf(entry), data: entry });
   }

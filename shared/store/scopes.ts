@@ -13,11 +13,11 @@ export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
   scope: string;
   /** How many audits have finished. */
   audits: number;
-  /** When the last one began to read. */
+  /** When the last audit began to read. */
   auditedAt: number;
   weeklyAt: number;
   clusters: string[];
-  /** Where its disks were read. */
+  /** The locations whose disks were read. */
   areas?: string[];
   gaps: string[];
   /** The gaps that people have been told of, as data.*/
@@ -31,7 +31,7 @@ export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
   unpricedLeaks?: number;
   /** How many findings would be leaks, but changed too recently to be judged. */
   tooYoung?: number;
-  /** These three may be absent until the scope's next audit. */
+  /** `series`, `gapCodes` and `week` may be absent until the scope's next audit. */
   series?: Series[];
   gapCodes?: string[];
   week?: Week;
@@ -39,7 +39,7 @@ export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
   termsVersion?: number;
 }
 
-/** When events next want a scope audited. */
+/** Records when a scope is next due for an audit because of events. */
 export interface DueMark {
   scope: string;
   /** When an audit is due for the earliest event not yet served (`first`), and for the latest (`last`). */

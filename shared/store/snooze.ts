@@ -24,7 +24,7 @@ export interface Unsnoozed {
   unmatched: string[];
 }
 
-/** Ends the snooze of each finding that has one of these ids, claims, volumes or disks. */
+/** Ends the snooze of each finding that has one of these ids, PVCs, PVs or disks. */
 export async function unsnoozeNamed(
   names: readonly string[],
   by: string,

@@ -21,7 +21,10 @@ export interface Store {
   outbox: Outbox;
 }
 
-/** A host with one process may keep its `leases` apart, where they end with it. */
+/**
+ * Builds the repositories on a table. A host with one process may keep `leases` in memory, so that they end with the
+ * process.
+ */
 export function storeIn(table: Table, now: () => number, leases = table): Store {
   const controls = new Controls(table, now, leases);
   const actions = new ActionStore(table, now);

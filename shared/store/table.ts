@@ -6,7 +6,7 @@ export const FORMAT = 1;
 
 export function requireKnownFormat({ pk, sk }: Key, format: number): void {
   if (format > FORMAT)
-    throw new Error(`item ${pk} ${sk} has format ${format}, from a later pv-auditor; deploy that again`);
+    throw new Error(`item ${pk} ${sk} has format ${format}, from a later pv-auditor; go back to that release`);
 }
 
 export interface Key {
@@ -32,7 +32,7 @@ export interface Entry extends Indexing {
 export interface ListQuery {
   list: string;
   prefix?: string;
-  /** Each must occur in the row's terms. */
+  /** Search terms, each of which must occur in the row's own terms. */
   terms?: readonly string[];
   descending?: boolean;
 }
@@ -46,7 +46,7 @@ export interface Listed<Row> {
 
 export interface Stored<Data> {
   data: Data;
-  /** 0 for an item that was put with no condition. */
+  /** The item's revision, which is 0 if it was written with no condition. */
   revision: number;
 }
 
@@ -82,7 +82,7 @@ export abstract class Table {
     return (await this.read<Data>(key))?.data;
   }
 
-  /** False if the item exists already. */
+  /** Saves a new item. Returns false if the item exists already. */
   create(entry: Entry): Promise<boolean> {
     return this.replace(entry, 0).then(
       () => true,
@@ -90,7 +90,10 @@ export abstract class Table {
     );
   }
 
-  /** Reads, decides and writes, again if another got in between. `decide` gives undefined to leave the item be. */
+  /**
+   * Reads, changes and writes an item, and starts again if someone else wrote it in between. `decide` returns undefined
+   * to leave it unchanged.
+   */
   change<Data>(
     key: Key,
     decide: (data: Data | undefined) => Promise<Decision<Data>> | Decision<Data>,

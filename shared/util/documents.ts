@@ -5,7 +5,7 @@ import { InputError, messageOf } from "./errors.ts";
 
 export const LIMITS = { jsonMiB: 500, yamlMiB: 200, depth: 100, aliasedValues: 100_000 };
 
-/** `-` is standard input. */
+/** A file's name for messages. `-` is standard input. */
 export const nameOfFile = (file: string): string => (file === "-" ? "standard input" : file);
 
 export const badFile = (file: string, cause: string): InputError => new InputError(`${nameOfFile(file)}: ${cause}`);
@@ -24,7 +24,7 @@ export interface Source {
 interface ReadingOptions {
   /** May give a better error for text that does not parse. */
   explain?(text: string): InputError | undefined;
-  /** Of a repeated key, takes the last, as Helm and kubectl do. */
+  /** If a key is repeated, takes its last value, as Helm and kubectl do. */
   allowsRepeats?: boolean;
 }
 
@@ -39,7 +39,7 @@ export async function readSource(
   } catch (error) {
     const type = await (await import("file-type")).fileTypeFromBuffer(bytes);
     if (type && ARCHIVES.includes(type.ext))
-      throw badFile(file, `it is an archive (${type.ext}). Unpack it, and give what comes out.`);
+      throw badFile(file, `it is an archive (${type.ext}). Unpack it, and pass the files in it.`);
     throw explain?.(text) ?? error;
   }
 }
@@ -89,7 +89,7 @@ async function readBytes(file: string): Promise<Buffer> {
 
 function parseJson(file: string, text: string): unknown[] {
   try {
-    // The search for a line that opens an object is much quicker than the split.
+    // Searching for a line that opens an object is much quicker than splitting, so that is tried first.
     return (text.includes("\n{") ? text.split(BETWEEN_JSON) : [text]).map((document) => JSON.parse(document));
   } catch (error) {
     if (/^==== START logs/m.test(text))
@@ -118,7 +118,7 @@ async function parseYaml(file: string, text: string, allowsRepeats: boolean): Pr
       maxTotalMergeKeys: LIMITS.aliasedValues,
     });
   } catch (error) {
-    // The rest of the message quotes the file, which may hold secrets.
+    // Only the position is kept, because the parser's message quotes the file, which may hold secrets.
     throw badFile(file, `it is cut off, or is neither JSON nor YAML: ${messageOf(error).split("\n")[0]}.`);
   }
 }

@@ -4,14 +4,15 @@ import type { Agent as HttpsAgent } from "node:https";
 import type { Readable } from "node:stream";
 import { setTimeout as sleep } from "node:timers/promises";
 import { gunzipSync } from "node:zlib";
-import got, { type Method, type OptionsInit, type Response } from "got";
+import got, { type Method as GotMethod, type OptionsInit, type Response } from "got";
 import pRetry from "p-retry";
 import { messageOf, RefusedError } from "./errors.ts";
 import { proxyAgent } from "./proxy.ts";
 
-// The HTTP client and the retry policy for Kubernetes, Google, Azure, alert channels and sign-in. The AWS SDK has its own.
+// The HTTP client and the retry policy for Kubernetes, Google, Azure, alert channels and sign-in. The AWS SDK has its
+// own.
 
-export type { Method };
+export type Method = GotMethod;
 
 export interface Timeouts {
   /** Aborts every call, as when a Lambda is nearly out of time. */
@@ -127,7 +128,10 @@ function isWorthRetrying(error: Error): boolean {
   return (status >= 500 || status === 408 || isThrottled) && retryAfterMs <= LONGEST_RETRY_AFTER_MS;
 }
 
-/** Repeats a read after a passing failure. A write is tried once, because its step must first check the live state again. */
+/**
+ * Repeats a read after a passing failure. A write is tried once, because its step must first check the live state
+ * again.
+ */
 export function retryIfRead<Result>(
   { method, signal }: Pick<HttpRequest, "method" | "signal">,
   attempt: () => Promise<Result>,

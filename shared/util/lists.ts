@@ -1,16 +1,19 @@
 import { memoize } from "./memoize.ts";
 
-/** Sorts a list and cuts it short, so that text depends neither on input order nor on the size of the estate. */
+/** Sorts a list and cuts it short, so that text depends neither on the order of the input nor on its size. */
 export function truncateSorted(items: readonly string[], most: number): string[] {
   const sorted = [...new Set(items)].sort();
   return sorted.length <= most ? sorted : [...sorted.slice(0, most), `${sorted.length - most} more`];
 }
 
-export const inOrder = (items: readonly string[]): ReadonlySet<string> => new Set(items.toSorted());
+export const toSortedSet = (items: readonly string[]): ReadonlySet<string> => new Set(items.toSorted());
 
-const unionOf = memoize((a: ReadonlySet<string>) => memoize((b: ReadonlySet<string>) => inOrder([...a, ...b])));
+const unionOf = memoize((a: ReadonlySet<string>) => memoize((b: ReadonlySet<string>) => toSortedSet([...a, ...b])));
 
-/** As `truncateSorted`, for sets that `inOrder` made. Large sets are merged only once, so many calls can share them cheaply. */
+/**
+ * As `truncateSorted`, for sets that `toSortedSet` made. Large sets are merged only once, so many calls can share them
+ * cheaply.
+ */
 export function truncateSortedSets(sets: readonly ReadonlySet<string>[], most: number): string[] {
   const [first = new Set<string>(), ...others] = sets.toSorted((a, b) => b.size - a.size);
   const largest = others.filter(({ size }) => size > most).reduce((all, set) => unionOf(all)(set), first);
@@ -24,11 +27,11 @@ export function truncateSortedSets(sets: readonly ReadonlySet<string>[], most: n
 
 export const MOST_LISTED = 5;
 
-export const inProse = (items: readonly string[]): string =>
+export const joinWithAnd = (items: readonly string[]): string =>
   items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : items.join("");
 
-export const listed = (items: readonly string[]): string => inProse(truncateSorted(items, MOST_LISTED));
+export const formatList = (items: readonly string[]): string => joinWithAnd(truncateSorted(items, MOST_LISTED));
 
 /** Joins choices, as "a, b or c". */
-export const anyOf = (items: readonly string[]): string =>
+export const joinWithOr = (items: readonly string[]): string =>
   items.length > 1 ? `${items.slice(0, -1).join(", ")} or ${items.at(-1)}` : items.join("");

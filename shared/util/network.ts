@@ -6,11 +6,14 @@ export function isSameServer(a = "", b = ""): boolean {
   return plain(a) === plain(b);
 }
 
-/** Whether what is sent there crosses no network in the clear. */
+/** Whether a URL is HTTPS or on loopback, so that nothing sent to it crosses a network unencrypted. */
 export const isSafeUrl = ({ protocol, hostname }: URL): boolean =>
   protocol === "https:" || (protocol === "http:" && ["127.0.0.1", "localhost", "[::1]"].includes(hostname));
 
-/** Links and cookies carry approvals, and pages are served from the root. */
+/**
+ * Whether pv-auditor can be served at this address. It must be safe, since links and cookies carry approvals, and have
+ * no path.
+ */
 export const isPublicUrl = (text: string): boolean =>
   URL.canParse(text) && isSafeUrl(new URL(text)) && new URL(text).href === `${new URL(text).origin}/`;
 

@@ -5,7 +5,7 @@ const variable = (name: string): string => process.env[name] || process.env[name
 
 const NEVER_PROXIED = ["localhost", "127.0.0.0/8", "::1"];
 
-/** Each audit has its own connections, which would pile up in `serve` if a server never closed them. */
+/** Idle connections close after this long. Each audit opens its own, and they would otherwise pile up in `serve`. */
 export const IDLE_CONNECTION_MS = 15_000;
 
 export const hasProxy = (): boolean => Boolean(variable("HTTPS_PROXY") || variable("HTTP_PROXY"));

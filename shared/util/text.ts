@@ -1,23 +1,24 @@
 // Numbers and lists are written without Intl, whose loading would be a tenth of an audit of a small file.
-export const grouped = (number: number | string): string =>
+export const formatNumber = (number: number | string): string =>
   String(number).replace(/\B(?=(\d{3})+(\.|$))(?<!\..*)/g, ",");
 
-export const plural = (count: number, noun: string): string => `${grouped(count)} ${noun}${count === 1 ? "" : "s"}`;
+export const plural = (count: number, noun: string): string =>
+  `${formatNumber(count)} ${noun}${count === 1 ? "" : "s"}`;
 
-export const capitalised = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
+export const capitalise = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
 /** Adds a capital and a full stop. A name such as `shop/data` keeps its case, even at the start. */
 export const sentence = (text: string): string =>
-  (/[.?]$/.test(text) ? text : `${text}.`).replace(/^[a-z]+(?=[ ,.'])/, capitalised);
+  (/[.?]$/.test(text) ? text : `${text}.`).replace(/^[a-z]+(?=[ ,.'])/, capitalise);
 
 /** Escapes backticks in free text, which could otherwise pass it off as a suggested command. */
 export const withoutBackticks = (text: string): string => text.replaceAll("`", "\\u0060");
 
-export const clipped = (text: string, most: number): string =>
+export const clip = (text: string, most: number): string =>
   text.length <= most ? text : `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, "")}…`;
 
 /** Clips and escapes text that pv-auditor did not write, so that it is safe to put in a sentence. */
-export const excerpt = (text: string, most = 120): string => withoutBackticks(clipped(text, most));
+export const excerpt = (text: string, most = 120): string => withoutBackticks(clip(text, most));
 
 export const compare = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 

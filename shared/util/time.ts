@@ -1,7 +1,7 @@
-/** Findings give dates, never ages, so that an unchanged estate gives unchanged text. */
-export const day = (time: number | string): string => new Date(time).toISOString().slice(0, 10);
+/** Formats a time as a day. Findings give dates and never ages, so that unchanged storage gives unchanged text. */
+export const formatDay = (time: number | string): string => new Date(time).toISOString().slice(0, 10);
 
-export const moment = (time: number | string): string =>
+export const formatTime = (time: number | string): string =>
   `${new Date(time).toISOString().slice(0, 16).replace("T", " ")} UTC`;
 
 export const SECOND = 1000;
@@ -33,5 +33,5 @@ export function formatDuration(ms: number): string {
   return `${ms / unit} ${name}${ms === unit ? "" : "s"}`;
 }
 
-/** As a flag takes it, such as `90m`. */
+/** Formats a duration as a flag takes it, such as `90m`. */
 export const shortDuration = (ms: number): string => (ms === 0 ? "0" : formatDuration(ms).replace(/ (\w)\w+$/, "$1"));

@@ -4,7 +4,7 @@ import yaml, { type LoadOptions, type Type } from "js-yaml";
 const ANY_TAG = (["scalar", "sequence", "mapping"] as const).map((kind) => new yaml.Type("", { kind, multi: true }));
 const { merge } = (yaml as unknown as { types: { merge: Type } }).types;
 
-/** Has no timestamp type, because Kubernetes keeps times as text. */
+/** The YAML schema. It has no timestamp type, because Kubernetes keeps times as text. */
 const SCHEMA = yaml.CORE_SCHEMA.extend({ implicit: [merge], explicit: ANY_TAG });
 
 interface YamlOptions extends Pick<LoadOptions, "json" | "listener"> {

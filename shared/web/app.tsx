@@ -31,7 +31,8 @@ const headers = secureHeaders({
     frameAncestors: NONE,
   },
   xFrameOptions: "DENY",
-  // Addresses hold tokens, so they go to no other site. With no-referrer, browsers would hide a form's origin from us too.
+  // URLs hold tokens, so the referrer goes to no other site. `no-referrer` would also hide a form's origin from
+  // pv-auditor itself.
   referrerPolicy: "same-origin",
 });
 
@@ -61,7 +62,7 @@ export function app(deployment: Deployment): Hono<Env> {
       .route("/", auth)
       .route("/", links)
       .route("/", exported)
-      // Whatever comes after this line needs a session.
+      // Every route that is added after this line needs a session.
       .use(signedIn)
       .route("/", dashboard)
       .route("/", findings)

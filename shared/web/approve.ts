@@ -1,5 +1,5 @@
 import { type Action, hasEnded } from "../actions/action.ts";
-import { approvalNow, signed } from "../actions/approvals.ts";
+import { approvalNow, signApproval } from "../actions/approvals.ts";
 import { begin } from "../actions/lifecycle.ts";
 import {
   digestOf,
@@ -18,7 +18,7 @@ import { describeHalfDelete } from "../history/storage.ts";
 import type { Deployment, Services } from "../jobs/deployment.ts";
 import { OFFERS } from "../model/report.ts";
 import { ConflictError } from "../util/errors.ts";
-import { DAY, day, MINUTE, moment } from "../util/time.ts";
+import { DAY, formatDay, formatTime, MINUTE } from "../util/time.ts";
 import { requestCancel } from "./cancel.ts";
 import { type NextStep, Refusal } from "./context.ts";
 
@@ -48,7 +48,7 @@ export const busyWith = ({ plan, approval }: Action): Refusal =>
   new Refusal(
     409,
     "Another action is under way",
-    `A ${plan.kind}, approved by ${approval.by}, has this storage. Nothing was changed.`,
+    `A ${plan.kind}, approved by ${approval.by}, is working on this storage. Nothing was changed.`,
   );
 
 /** Signs and saves an action that its caller has checked against the storage's history. */
@@ -61,7 +61,7 @@ export async function approve(
 ): Promise<Action> {
   const { config, store, tokens, now } = deployment;
   const expiresAt = now() + config.actions.approvalExpiry;
-  const approval = await signed(
+  const approval = await signApproval(
     approvalNow(plan.kind, by, config.actions, now()),
     { id, digest: planDigest(plan) },
     tokens,
@@ -72,7 +72,7 @@ export async function approve(
     // The other half of a double click saved the same action first.
     if (!(error instanceof ConflictError)) throw error;
   });
-  // If a rival gets this first, the engine stops the action before its first step.
+  // If another action takes the lock first, the engine stops this action before its first step.
   await store.actions.lock(locksOf(plan), id);
   return action;
 }
@@ -83,7 +83,7 @@ export interface Choice {
   plan: string;
   once: string;
   by: string;
-  /** On a keep. */
+  /** The reason and the last day, for a keep. */
   reason?: string;
   until?: string;
 }
@@ -131,7 +131,7 @@ function refusalFor(obstacle: Obstacle): Refusal {
       return new Refusal(
         409,
         "It is still in its grace period",
-        `Delete opens on ${moment(obstacle.opensAt)}. Nothing was changed.`,
+        `It can be deleted from ${formatTime(obstacle.opensAt)}. Nothing was changed.`,
       );
     case "unaudited":
       return new Refusal(409, "It has not been audited for days", `${NOT_AUDITED_FOR_DAYS} Nothing was changed.`);
@@ -165,7 +165,10 @@ async function cancelUnderWay(
     await requestCancel({ id, by, recordedAs: `${by}, who ${why}` }, deployment);
 }
 
-/** Snooze quiets alerts for some days; dismiss is for data left behind, once someone has looked. */
+/**
+ * Snoozes or dismisses a finding. A snooze stops its alerts for some days. A dismissal closes a finding about data left
+ * behind.
+ */
 export async function silenceFinding(
   record: FindingRecord,
   { kind, days, by }: { kind: string; days?: string; by: string },
@@ -178,7 +181,9 @@ export async function silenceFinding(
     kind === "dismiss"
       ? undefined
       : now() + (SNOOZE_DAYS.find((count) => String(count) === days) ?? SNOOZE_DAYS[0]) * DAY;
-  const done = until ? `Snoozed ${subject.title} until ${day(until)}` : `Dismissed the data left by ${subject.title}`;
+  const done = until
+    ? `Snoozed ${subject.title} until ${formatDay(until)}`
+    : `Dismissed the data left by ${subject.title}`;
   const earlier = await store.findings.silence(subject.scope, key);
   const isRepeat = earlier?.by === by && Math.abs((earlier.until ?? 0) - (until ?? 0)) < MINUTE;
   const history = await store.history.of(subject);

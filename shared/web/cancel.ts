@@ -4,10 +4,14 @@ import type { CancelRequest, Deployment } from "../jobs/deployment.ts";
 import { messageOf } from "../util/errors.ts";
 import { Refusal } from "./context.ts";
 
-/** A delete reads these marks from the cluster and the cloud before each write, so they work when nothing can be saved. */
+/**
+ * A delete reads these marks from the cluster and the cloud before each write, so they work when nothing can be saved.
+ */
 export const HOW_ELSE_TO_STOP = `A delete also stops if you label its PVC or PV with ${KEEP}=true, or put the keep mark on its disk.`;
 
-/** Cancels an action or a batch. False if it had already ended. If the cancel cannot be saved, the person is told so. */
+/**
+ * Cancels an action or a batch. False if it had already ended. If the cancel cannot be saved, the person is told so.
+ */
 export async function requestCancel(request: CancelRequest, deployment: Deployment): Promise<boolean> {
   const { unsavedCancels, log } = deployment;
   try {

@@ -13,8 +13,11 @@ export interface Visitor {
   formKey: string;
 }
 
-/** The visitor as they stand towards findings on these routes. A finding whose route is not known is on none of theirs. */
-export function towards(visitor: Visitor, routes: readonly (string | undefined)[] = [undefined]): Visitor {
+/**
+ * Returns the visitor with `approver` set only if they may approve on all these routes. An unknown route is never
+ * theirs.
+ */
+export function restrictToRoutes(visitor: Visitor, routes: readonly (string | undefined)[] = [undefined]): Visitor {
   const isTheirs = Boolean(visitor.routes?.length) && routes.every((route) => visitor.routes?.includes(route ?? ""));
   return isTheirs ? { ...visitor, approver: true } : visitor;
 }

@@ -7,9 +7,9 @@ import { obstacleTo } from "../history/offers.ts";
 import { StorageHistory, type Undo } from "../history/storage.ts";
 import type { Services } from "../jobs/deployment.ts";
 import type { Offer } from "../model/report.ts";
-import { grouped } from "../util/text.ts";
+import { formatNumber } from "../util/text.ts";
 import { DAY } from "../util/time.ts";
-import { Refusal, towards, type Visitor } from "./context.ts";
+import { Refusal, restrictToRoutes, type Visitor } from "./context.ts";
 import { type ListedFinding, openFindings } from "./listing.ts";
 
 // Which findings a batch may take, and why it leaves out the others.
@@ -28,7 +28,7 @@ const NO_HISTORY = new StorageHistory([]);
 const LONGEST_STEP_MS = 2 * DAY;
 
 /** The disks and PVs of every action that may have been under way at that time, or since. */
-const recentlyTouched = (time: number, { config, store }: Services): Promise<Map<string, string | undefined>> =>
+const findRecentlyTouched = (time: number, { config, store }: Services): Promise<Map<string, string | undefined>> =>
   store.history.touchedSince(time - config.actions.approvalExpiry - LONGEST_STEP_MS);
 
 /** The histories of those plans whose storage a recent action has touched. */
@@ -36,19 +36,19 @@ export async function recentHistoriesOf(
   plans: readonly Plan[],
   deployment: Services,
 ): Promise<{ plan: Plan; history: StorageHistory }[]> {
-  const touched = await recentlyTouched(deployment.now(), deployment);
+  const touched = await findRecentlyTouched(deployment.now(), deployment);
   const recent = plans.filter((plan) => storageKeysOf({ plan }).some((key) => touched.has(key)));
   return pMap(recent, async (plan) => ({ plan, history: await deployment.store.history.of(plan) }), AT_ONCE);
 }
 
 /** Returns the test for each finding. It reads the history only of storage that a recent action has touched. */
-async function objector(
+async function makeObjectionTest(
   kind: Offer,
   deployment: Services,
 ): Promise<(row: ListedFinding) => Promise<Objection | undefined>> {
   const { config, store, now } = deployment;
   const auditedAt = new Map((await store.scopes.all()).map((state) => [state.scope, state.auditedAt]));
-  const touched = await recentlyTouched(Math.min(now(), ...auditedAt.values()), deployment);
+  const touched = await findRecentlyTouched(Math.min(now(), ...auditedAt.values()), deployment);
   return async (row) => {
     const keys = storageKeysOf({ plan: row.subject }).filter((key) => touched.has(key));
     const unstartedBatch = keys.map((key) => touched.get(key)).find(Boolean);
@@ -81,9 +81,9 @@ export async function select(
   visitor: Visitor,
   deployment: Services,
 ): Promise<Selection> {
-  const objectionTo = await objector(kind, deployment);
+  const objectionTo = await makeObjectionTest(kind, deployment);
   const judge = async ({ row }: { row: ListedFinding }): Promise<Plan | Objection> =>
-    towards(visitor, [row.route]).approver
+    restrictToRoutes(visitor, [row.route]).approver
       ? ((await objectionTo(row)) ?? { ...row.subject, kind, route: row.route })
       : { why: "other-route" };
   const volumes = new Set<string>();
@@ -99,7 +99,7 @@ export async function select(
     throw new Refusal(
       413,
       "That is too many for one batch",
-      `The limit is ${grouped(MOST_IN_A_BATCH)}. Narrow the filter.`,
+      `The limit is ${formatNumber(MOST_IN_A_BATCH)}. Narrow the filter.`,
     );
   return selection;
 }
@@ -111,7 +111,9 @@ const EXCLUSION_OF_UNDO: Record<Exclude<Undo["status"], "offered">, Exclusion> =
   superseded: "superseded",
 };
 
-/** The plan that restores an action, or why its storage's history allows none. A batch never takes an older snapshot. */
+/**
+ * The plan that restores an action, or why its storage's history allows none. A batch never takes an older snapshot.
+ */
 async function restoreOrObjection(
   subject: Subject,
   isSource: (action: Action) => boolean,
@@ -169,13 +171,13 @@ async function objectionsToRestores(plans: readonly Plan[], deployment: Services
 }
 
 async function objectionsToOffers(kind: Offer, plans: readonly Plan[], deployment: Services): Promise<Objection[]> {
-  const objectionTo = await objector(kind, deployment);
+  const objectionTo = await makeObjectionTest(kind, deployment);
   const unseen = new Map(plans.map((plan) => [planDigest({ ...plan, reason: undefined, until: undefined }), plan]));
   const judge = async ({ row }: { row: ListedFinding }): Promise<Objection | undefined> =>
     unseen.delete(planDigest({ ...row.subject, kind })) ? objectionTo(row) : undefined;
   const rows = openFindings(deployment, kind === "delete" ? { verdict: "leak" } : {});
   const objections = (await pMap(rows, judge, AT_ONCE)).filter((objection) => objection !== undefined);
-  // One plan's history is enough to point to whatever closed its finding.
+  // The history of any one missing plan is enough to link to the action that closed its finding.
   const [gone] = unseen.values();
   const last = gone && (await deployment.store.history.of(gone)).on(gone).at(-1);
   const ofGone: Objection = { why: "changed", rival: last && (last.batch ?? last.id) };

@@ -6,7 +6,7 @@ import type { FindingFilter } from "../history/filter.ts";
 import { type FindingRow, isSnoozed, type Silence } from "../history/record.ts";
 import type { Services } from "../jobs/deployment.ts";
 import { isWaste, type Total, VERDICTS } from "../model/report.ts";
-import { type Breakdown, canBeMerged, leaksBy, merged, sumOf } from "../report/breakdown.ts";
+import { type Breakdown, canBeMerged, leaksBy, mergeBreakdowns, sumOf } from "../report/breakdown.ts";
 import { pageOf, type Reading } from "../store/paging.ts";
 import type { ScopeState } from "../store/scopes.ts";
 import { collect, type Listed } from "../store/table.ts";
@@ -94,5 +94,7 @@ export async function matchesOf(
 /** The leaks by owner, cluster, namespace and cause. It reads the findings only if the scopes' own sums fall short. */
 export async function breakdownOf(deployment: Services, states: readonly ScopeState[]): Promise<Breakdown> {
   const stored = states.map(({ leaks }) => leaks);
-  return canBeMerged(stored) ? merged(stored) : leaksBy(await collect(openFindings(deployment, { verdict: "leak" })));
+  return canBeMerged(stored)
+    ? mergeBreakdowns(stored)
+    : leaksBy(await collect(openFindings(deployment, { verdict: "leak" })));
 }

@@ -3,7 +3,7 @@ import { oidcOf, pageAt, visitorOf } from "./auth/session.ts";
 import { ASK_FOR_DASHBOARD, Refusal, type Web } from "./context.ts";
 import { PlainPage, render } from "./pages/layout.tsx";
 
-/** The page for any error, or its JSON if that was asked for. It always has a way on: back, to the overview, or to whoever can make a dashboard link. */
+/** Renders any error as a page, or as JSON if that was asked for. The page always offers a next step. */
 export async function refuse(c: Web, error: Error): Promise<Response> {
   const { status, title, message, next } = toRefusal(error, c);
   if (c.req.path.endsWith(".json")) return c.json({ error: title, message }, status);
@@ -43,6 +43,6 @@ function badLink({ kind, expired }: TokenError): Refusal {
     );
   if (kind === "dashboard") return new Refusal(410, "This dashboard link has expired", "Nothing was changed.");
   const instead =
-    kind === "link" ? "The weekly digest has fresh links for whatever still stands." : "The action is still on record.";
+    kind === "link" ? "The weekly digest has fresh links for every open finding." : "The action is still on record.";
   return new Refusal(410, "This link has expired", `Nothing was changed. ${instead}`);
 }

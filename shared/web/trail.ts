@@ -5,7 +5,7 @@ import type { Services } from "../jobs/deployment.ts";
 import { type Reading, wordsIn } from "../store/paging.ts";
 import type { Listed } from "../store/table.ts";
 import type { TrailRow } from "../store/trail.ts";
-import { moment } from "../util/time.ts";
+import { formatTime } from "../util/time.ts";
 import { STATE_LABELS } from "./pages/layout.tsx";
 
 /** A batch's item, which has no id until the batch has started. */
@@ -17,17 +17,32 @@ export interface Item {
 /** With a search: those of a batch's items that match it. */
 export type FoundRow = TrailRow & { items?: Item[] };
 
-const aboutPlan = (plan: Plan): string[] => [plan.kind, plan.title, plan.scope, ...searchTermsOf(plan)];
+const describePlanForSearch = (plan: Plan): string[] => [plan.kind, plan.title, plan.scope, ...searchTermsOf(plan)];
 
-const aboutState = (state: ActionState): string[] => [state, STATE_LABELS[state]];
+const describeStateForSearch = (state: ActionState): string[] => [state, STATE_LABELS[state]];
 
 function textsOf(row: TrailRow): (string | undefined)[] {
-  if (row.type === "note") return [row.by, moment(row.at), row.text, row.about, ...(row.names ?? [])];
+  if (row.type === "note") return [row.by, formatTime(row.at), row.text, row.about, ...(row.names ?? [])];
   if (row.type === "action")
-    return [row.id, row.by, moment(row.at), row.outcome, ...aboutState(row.state), ...aboutPlan(row.plan)];
+    return [
+      row.id,
+      row.by,
+      formatTime(row.at),
+      row.outcome,
+      ...describeStateForSearch(row.state),
+      ...describePlanForSearch(row.plan),
+    ];
   const { id, kind, about, approval, cancelledBy, result } = row.batch;
   const ending = [result && describeTally(result), cancelledBy && `cancelled by ${cancelledBy}`];
-  return [id, kind, about, approval?.by, approval && moment(approval.at), ...aboutState(batchState(result)), ...ending];
+  return [
+    id,
+    kind,
+    about,
+    approval?.by,
+    approval && formatTime(approval.at),
+    ...describeStateForSearch(batchState(result)),
+    ...ending,
+  ];
 }
 
 async function batchOf(row: TrailRow, { store }: Services): Promise<Batch | undefined> {
@@ -54,7 +69,7 @@ export async function* searchTrail(
     else {
       const batch = await batchOf(row, deployment);
       const all = batch ? await itemsOf(batch, deployment) : [];
-      const items = all.filter(({ plan }) => missingFrom(aboutPlan(plan), missing).length === 0);
+      const items = all.filter(({ plan }) => missingFrom(describePlanForSearch(plan), missing).length === 0);
       if (items.length > 0) yield { row: { ...row, items }, cursor };
     }
   }

@@ -1,8 +1,10 @@
 import type { Deployment } from "../jobs/deployment.ts";
 import { plural } from "../util/text.ts";
-import { moment } from "../util/time.ts";
+import { formatTime } from "../util/time.ts";
 
-/** Sentences about faults of pv-auditor itself, which would leave people thinking that no news is good news. */
+/**
+ * Describes faults of pv-auditor itself, such as undelivered alerts. Without these, silence would look like good news.
+ */
 export async function troublesOf({ store, storeFault }: Pick<Deployment, "store" | "storeFault">): Promise<string[]> {
   const [waiting, lost] = await Promise.all([store.outbox.waiting(), store.controls.lostAlerts()]);
   const refused = waiting.filter(({ failure }) => failure);
@@ -12,7 +14,7 @@ export async function troublesOf({ store, storeFault }: Pick<Deployment, "store"
     fault &&
       `Nothing can be saved, so audits and actions are held up, and these figures may be out of date: ${fault.message}`,
     oldest &&
-      `Alerts are not being delivered: ${oldest.failure}. ${plural(waiting.length, "alert")} waiting, the oldest since ${moment(oldest.message.at)}. Run \`pv-auditor doctor\` to test each channel.`,
+      `Alerts are not being delivered: ${oldest.failure}. ${plural(waiting.length, "alert")} waiting, the oldest since ${formatTime(oldest.message.at)}. Run \`pv-auditor doctor\` to test each channel.`,
     lost[0] && `${plural(lost.length, "alert")} had to be given up in the last week: ${lost[0].reason}.`,
   ].filter((trouble) => typeof trouble === "string");
 }

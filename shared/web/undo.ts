@@ -4,7 +4,7 @@ import type { Plan } from "../actions/plan.ts";
 import { describeNewerDelete, hasSnapshot, isFinishedDelete, type Undo } from "../history/storage.ts";
 import type { Deployment } from "../jobs/deployment.ts";
 import { isClaimPath } from "../model/names.ts";
-import { moment } from "../util/time.ts";
+import { formatTime } from "../util/time.ts";
 import { actionIdFor, approve, busyWith, requireActionsOn } from "./approve.ts";
 import { type NextStep, Refusal } from "./context.ts";
 
@@ -34,7 +34,7 @@ export const canRestoreAgain = (source: Action, { status }: Undo): boolean =>
 
 export const describeNewerKeep = ({ plan, approval }: Action): string =>
   plan.kind === "keep"
-    ? `It was kept again on ${moment(approval.at)} by ${approval.by}${plan.reason ? `, for “${plan.reason}”` : ""}. Only that keep's page can remove its marks.`
+    ? `It was kept again on ${formatTime(approval.at)} by ${approval.by}${plan.reason ? `, for “${plan.reason}”` : ""}. Only that keep's page can remove its marks.`
     : "The storage has since been deleted.";
 
 const stepTo = async (label: string, action: Action, { hrefOf }: UndoChoice): Promise<NextStep> => ({
@@ -83,7 +83,7 @@ export async function approveRestore(source: Action, choice: RestoreChoice, depl
   if (by && status === "superseded" && !(wantsOlder && canRestoreOlder(source, undo)))
     throw new Refusal(
       409,
-      "There is a newer way back",
+      "A later delete has newer data",
       `${describeNewerDelete(source, by)} Nothing was changed.`,
       await stepTo("Go to the newer delete", by, choice),
     );
@@ -91,13 +91,13 @@ export async function approveRestore(source: Action, choice: RestoreChoice, depl
     throw new Refusal(
       409,
       "It has been put back already",
-      `That was approved on ${moment(by.approval.at)}. Nothing more was changed.`,
+      `That was approved on ${formatTime(by.approval.at)}. Nothing more was changed.`,
       await stepTo("See the restore", by, choice),
     );
   if (as && !(isClaimPath(as) && source.plan.target.volume && source.plan.kind !== "rebind"))
     throw new Refusal(
       400,
-      "That is not a claim's name",
+      "That is not a PVC's name",
       "Write it as the field shows, in lower-case letters, digits and dashes. Nothing was changed.",
     );
   const cluster = { route: source.route, clusterUid: clusterUidOf(source) };

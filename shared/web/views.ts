@@ -91,7 +91,7 @@ export interface ActionView {
   history: StorageHistory;
   timeline: TimelineEntry[];
   undo: Undo;
-  /** Another action: a delete that has left this storage half-way. */
+  /** Another action: a delete that changed this storage and did not finish. */
   halfDelete?: Action;
   /** For an action that did not finish: its finding, if that is still open. */
   standing?: { record: FindingRecord; fixCommand: FixCommand };
@@ -128,7 +128,7 @@ export async function actionView(id: string, deployment: Services): Promise<Acti
 export interface ScopeView {
   id: string;
   state?: ScopeState;
-  /** Why its last audit could not be finished. */
+  /** Why the scope's last audit could not be finished. */
   failure?: string;
   /** A scheduled audit should have run since the last one. */
   isOverdue?: boolean;

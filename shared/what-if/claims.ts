@@ -1,26 +1,26 @@
-import { isBystander, isOfLeaver, namesInLabels } from "../audit/evidence/creators.ts";
-import { isStatefulSetClaim, leaverOf } from "../audit/evidence/origins.ts";
+import { belongsToOperator, isUnrelatedKind, namesInLabels } from "../audit/evidence/creators.ts";
+import { findKnownOperator, isStatefulSetClaim } from "../audit/evidence/origins.ts";
 import { type ClusterIndex, isLive, isWanted } from "../audit/join/cluster-index.ts";
 import type { Claim, Member } from "../model/inventory.ts";
 import { path } from "../model/names.ts";
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { excerpt } from "../util/text.ts";
 import type { UnmarkedClaims } from "./release.ts";
 import { type Going, nameOf, operatorFinalizers, type Removal } from "./removal.ts";
 
-/** What becomes of a claim that the removal touches. `why` is a clause. */
+/** What happens to a PVC that the removal touches. `why` is a clause that gives the reason. */
 export type ClaimFate =
   | { state: "deleted"; why: string; heldBy: string[] }
-  /** `isUnusedIfKept` is set if the claim is certain to be left with no user, should it survive. */
+  /** `isUnusedIfKept` is set if the PVC is certain to be left with no user, should it survive. */
   | { state: "unknown"; why: string; hint?: string; isUnusedIfKept?: boolean }
   | { state: "unused"; why: string }
-  | { state: "in-use"; by: string[] };
+  | { state: "still-used"; by: string[] };
 
 interface User {
   name: string;
   member?: Member;
   going?: Going;
-  /** False for a StatefulSet that has the claim from a replica that it no longer runs, and for a finished pod. */
+  /** False for a StatefulSet that has the PVC from a replica that it no longer runs, and for a finished pod. */
   wants: boolean;
 }
 
@@ -44,7 +44,7 @@ export function fateOfClaim(
   return { state: "unknown", why: going.why, isUnusedIfKept };
 }
 
-/** What becomes of a claim that neither the removal itself nor the garbage collector deletes. */
+/** What becomes of a PVC that neither the removal itself nor the garbage collector deletes. */
 function fateUnlessDeleted(
   claim: Claim,
   member: Member | undefined,
@@ -54,32 +54,33 @@ function fateUnlessDeleted(
 ): ClaimFate | undefined {
   const leaving = users.filter((user) => user.going);
   const owners = member ? removal.ownersOf(member) : [];
-  const byOperator = operatorsWord(claim, [...leaving.flatMap((user) => user.member ?? []), ...owners], removal);
+  const byOperator = predictByOperator(claim, [...leaving.flatMap((user) => user.member ?? []), ...owners], removal);
   if (byOperator) return byOperator;
-  const leaver = leaverOf(claim)?.leaver;
-  if (leaver && leaving.length === 0 && removal.mayIncludeUnread(leaver.kinds, claim.namespace))
+  const operator = findKnownOperator(claim)?.operator;
+  if (operator && leaving.length === 0 && removal.mayIncludeUnread(operator.kinds, claim.namespace))
     return {
       state: "unknown",
-      why: `the ${leaver.by} made it, and its ${listed(leaver.kinds)} were not read, so the release may hold its object`,
+      why: `the ${operator.by} made it, and its ${formatList(operator.kinds)} were not read, so the release may hold its object`,
     };
   const lostOwner = owners.find((owner) => removal.going(owner));
   if (leaving.length === 0 && !lostOwner && !removal.isNamed(member)) return undefined;
 
   const staying = users.filter((user) => user.wants && (!user.going || (user.member && removal.isRemade(user.member))));
-  if (staying.length > 0) return { state: "in-use", by: staying.map(({ name }) => name) };
+  if (staying.length > 0) return { state: "still-used", by: staying.map(({ name }) => name) };
   const doubt = leaving.find((user) => !user.going?.sure)?.going?.why;
   const unread = clusterIndex.inventory.unread.find(
     ({ list, exceptIn }) => ["pods", "workloads"].includes(list) && !exceptIn?.includes(claim.namespace),
   );
   if (doubt) return { state: "unknown", why: doubt };
   if (unread && unread.why !== "omitted")
-    return { state: "unknown", why: `the claim stays, and may still be used: ${unread.reason}` };
-  if (removal.isNamed(member)) return { state: "unused", why: "Helm leaves the claim, for its resource-policy: keep" };
+    return { state: "unknown", why: `the PVC stays, and may still be used: ${unread.reason}` };
+  if (removal.isNamed(member))
+    return { state: "unused", why: "Helm leaves the PVC, because it has resource-policy: keep" };
   const set = leaving.find(({ member }) => member?.kind === "StatefulSet");
-  if (set && !lostOwner) return { state: "unused", why: `${set.going?.why}, and a StatefulSet keeps its claims` };
+  if (set && !lostOwner) return { state: "unused", why: `${set.going?.why}, and a StatefulSet keeps its PVCs` };
   return {
     state: "unused",
-    why: `${leaving.at(-1)?.going?.why ?? `${nameOf(lostOwner ?? claimAsMember(claim))} goes`}, and nothing deletes the claim`,
+    why: `${leaving.at(-1)?.going?.why ?? `${nameOf(lostOwner ?? claimAsMember(claim))} is deleted`}, and nothing deletes the PVC`,
   };
 }
 
@@ -97,13 +98,15 @@ function usersOf(claim: Claim, clusterIndex: ClusterIndex, removal: Removal): Us
       const { workload, ordinal, set } = replica;
       const found = user(workload.kind, workload, isWanted(replica));
       const isScaledAway = found.wants && removal.isScaledAway(workload, ordinal, set.start);
-      return isScaledAway ? { ...found, going: { sure: true, why: `replica ${ordinal} is scaled away` } } : found;
+      return isScaledAway
+        ? { ...found, going: { sure: true, why: `replica ${ordinal} is removed by the scale-down` } }
+        : found;
     }),
   ];
 }
 
-/** What an operator does with a claim when its object goes. Undefined if no operator has a say, or it keeps the claim. */
-function operatorsWord(claim: Claim, related: readonly Member[], removal: Removal): ClaimFate | undefined {
+/** What an operator does with a PVC when its object goes. Undefined if no operator has a say, or it keeps the PVC. */
+function predictByOperator(claim: Claim, related: readonly Member[], removal: Removal): ClaimFate | undefined {
   const above = new Set(related);
   for (const member of above) for (const owner of removal.ownersOf(member)) above.add(owner);
   const named = removal.reaches(claim.namespace)
@@ -113,31 +116,31 @@ function operatorsWord(claim: Claim, related: readonly Member[], removal: Remova
     : [];
   for (const object of new Set([...above, ...named])) {
     const going = removal.going(object);
-    if (!going || !object.isCustom || isBystander(object)) continue;
-    const known = leaverOf(claim);
-    const leaver = known && isOfLeaver(object, known.leaver) ? known.leaver : undefined;
+    if (!going || !object.isCustom || isUnrelatedKind(object)) continue;
+    const known = findKnownOperator(claim);
+    const operator = known && belongsToOperator(object, known.operator) ? known.operator : undefined;
     // Labels hold many names, so where the operator's own label is known, only that counts.
-    if (leaver && !above.has(object) && (known?.object ?? object.name) !== object.name) continue;
+    if (operator && !above.has(object) && (known?.object ?? object.name) !== object.name) continue;
     const finalizers = object.isUnread ? ["(not read)"] : operatorFinalizers(object);
-    const word = leaver?.onDelete?.({ labels: claim.labels, isOfStatefulSet: isStatefulSetClaim(claim) }, finalizers);
+    const word = operator?.onDelete?.({ labels: claim.labels, isOfStatefulSet: isStatefulSetClaim(claim) }, finalizers);
     if (word === "deletes" && going.sure && !object.isUnread)
-      return { state: "deleted", why: `${going.why}, and the ${leaver?.by} deletes its claims`, heldBy: [] };
+      return { state: "deleted", why: `${going.why}, and the ${operator?.by} deletes its PVCs`, heldBy: [] };
     if (word === "keeps" && !object.isUnread) continue;
     if (word)
       return {
         state: "unknown",
-        why: `${going.why}, and the ${leaver?.by} may delete its claims, or leave them`,
-        hint: `If it should go instead: ${leaver?.prevention}`,
+        why: `${going.why}, and the ${operator?.by} may delete its PVCs, or leave them`,
+        hint: `To have it deleted instead: ${operator?.prevention}`,
       };
     if (object.isUnread)
       return {
         state: "unknown",
-        why: `${nameOf(object)} was not read, and may have a finalizer that deletes the claim`,
+        why: `${nameOf(object)} was not read, and may have a finalizer that deletes the PVC`,
       };
     if (finalizers.length > 0)
       return {
         state: "unknown",
-        why: `${nameOf(object)} has the finalizer ${listed(finalizers.map((it) => excerpt(it)))}, so its operator decides what becomes of the claim`,
+        why: `${nameOf(object)} has the finalizer ${formatList(finalizers.map((it) => excerpt(it)))}, so its operator decides what becomes of the PVC`,
       };
   }
   return undefined;

@@ -14,7 +14,7 @@ export interface ManifestObject extends CustomObject {
 export type Target =
   | { type: "namespace"; name: string }
   | { type: "release"; namespace: string; name: string; manifest?: readonly ManifestObject[] }
-  /** The namespace is empty for an object that has none. */
+  /** For a cluster-scoped object, the namespace is empty. */
   | { type: "object"; kind: string; namespace: string; name: string }
   | { type: "scale"; namespace: string; name: string; replicas: number }
   | { type: "cluster" };
@@ -32,7 +32,7 @@ export interface Outcome extends Prediction {
   disk: string | null;
   sizeGiB: number | null;
   monthlyCost: number | null;
-  /** The finished snapshots of it that would outlast the removal. Null if snapshots were not read. */
+  /** The finished snapshots of this storage that would outlast the removal. Null if snapshots were not read. */
   snapshots: string[] | null;
 }
 
@@ -49,10 +49,10 @@ export interface Forecast {
   /** The removal in words, such as "deleting namespace shop". */
   removal: string;
   coverage: { complete: boolean; gaps: string[] };
-  /** Of `outcomes`. Storage that several volumes name is sized and costed once. */
+  /** The totals of `outcomes`. Storage that several PVs name is counted once. */
   totals: Record<Fate, Total & { sizeGiB: number }>;
   outcomes: Outcome[];
   snapshots: SnapshotOutcome[];
-  /** What the removal touches and does not harm, and what might undo it. */
+  /** Notes on what the removal touches without harm, and on what might undo it. */
   notes: string[];
 }

@@ -3,7 +3,7 @@ import { isClusterScoped, isCustomGroup } from "../kubernetes/objects/kinds.ts";
 import type { Graph, Member, Named } from "../model/inventory.ts";
 import { kindKey, path } from "../model/names.ts";
 import { InputError } from "../util/errors.ts";
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { Multimap } from "../util/multimap.ts";
 import { excerpt } from "../util/text.ts";
 import type { ManifestObject } from "./forecast.ts";
@@ -78,7 +78,7 @@ function markedButAbsent(release: Named, { members }: Graph): [Member, Going][] 
       member,
       {
         sure: false,
-        why: `${nameOf(member)} has the release's marks but is not in the manifest, which may be out of date or cut off`,
+        why: `${nameOf(member)} has the release's Helm annotations but is not in the manifest, which may be out of date or cut off`,
       },
     ]);
 }
@@ -94,7 +94,7 @@ function checkIsOfRelease(
   const releases = new Set(found.flatMap(({ helm }) => helm?.release ?? []));
   if (releases.size > 0 && !releases.has(path(release)))
     throw new InputError(
-      `the manifest's objects belong to the Helm release ${listed([...releases].map((it) => excerpt(it)))}, and not to ${path(release)}.`,
+      `the manifest's objects belong to the Helm release ${formatList([...releases].map((it) => excerpt(it)))}, and not to ${path(release)}.`,
     );
   const expected = manifest.find((object) => read.has(kindKey(object)) && !(HELM_HOOK in object.annotations));
   if (expected && found.length === 0)

@@ -1,14 +1,15 @@
-import { isStatefulSetClaim, leaverOf } from "../audit/evidence/origins.ts";
+import { findKnownOperator, isStatefulSetClaim } from "../audit/evidence/origins.ts";
 import type { ClusterIndex } from "../audit/join/cluster-index.ts";
 import type { Graph, Member, Named } from "../model/inventory.ts";
 import { kindKey, path } from "../model/names.ts";
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { command } from "../util/shell.ts";
 import { excerpt } from "../util/text.ts";
 import { type Going, nameOf, type Removal, type Selection } from "./removal.ts";
 
 // Helm uninstalls what the release's stored manifest holds. That manifest is in a Secret, which pv-auditor never reads.
-// This file estimates it from the marks on live objects; `release-manifest.ts` uses the manifest itself, if it is given.
+// This file estimates it from the annotations on live objects. `release-manifest.ts` uses the manifest itself, if it is
+// given.
 
 const CLAIM = "PersistentVolumeClaim";
 
@@ -18,9 +19,9 @@ export const isDeleteHook = (events: readonly string[] = []): boolean =>
 export const adviceToGiveManifest = ({ namespace, name }: Named): string =>
   `For an exact forecast, give --from the output of ${command`helm get manifest ${name} -n ${namespace}`} and ${command`helm get hooks ${name} -n ${namespace}`}.`;
 
-const maybe = (why: string): Going => ({ sure: false, why });
+const asUncertain = (why: string): Going => ({ sure: false, why });
 
-/** What an uninstall does to each object that carries the release's marks. Empty if none does. */
+/** What an uninstall does to each object that carries the release's Helm annotations. Empty if none does. */
 export function selectByMarks(release: Named, { members }: Graph): Selection {
   const marked = members.filter(({ helm }) => helm?.release === path(release) && !helm.isCopy);
   const selection = new Map(marked.map((member) => [member, judgeByMarks(member)]));
@@ -32,12 +33,15 @@ function judgeByMarks(member: Member): Going {
   const { keep, conflict } = member.helm ?? {};
   const name = nameOf(member);
   if (keep === "by-hand")
-    return maybe(`${name} got its resource-policy: keep from kubectl, and Helm heeds only the one in its own manifest`);
+    return asUncertain(
+      `${name} got its resource-policy: keep from kubectl, and Helm heeds only the one in its own manifest`,
+    );
   if (keep)
-    return maybe(
+    return asUncertain(
       `${name} has resource-policy: keep, but Helm ignores one that is inside a List or is not in its own manifest`,
     );
-  if (conflict) return maybe(`${name} has the release's marks, but ${conflict}, so Helm may or may not delete it`);
+  if (conflict)
+    return asUncertain(`${name} has the release's Helm annotations, but ${conflict}, so Helm may or may not delete it`);
   return { sure: true, why: `Helm deletes ${name}` };
 }
 
@@ -54,7 +58,10 @@ export function possibleDeleteHooks(
     syncedBy.some((name) => otherReleases.has(path({ namespace, name })));
   return members
     .filter((it) => isDeleteHook(it.helm?.hooks) && namespaces.has(it.namespace) && !isOfAnother(it))
-    .map((hook) => [hook, maybe(`${nameOf(hook)} is a Helm hook that runs at an uninstall, which may delete it`)]);
+    .map((hook) => [
+      hook,
+      asUncertain(`${nameOf(hook)} is a Helm hook that runs at an uninstall, which may delete it`),
+    ]);
 }
 
 /**
@@ -77,12 +84,12 @@ export class UnmarkedClaims {
       const isControllers = claim.creators?.length
         ? isStatefulSetClaim(claim)
         : isStatefulSetClaim(claim) && clusterIndex.memberships(claim).length > 0;
-      const isExplained = member.owners.length === 0 && (isControllers || leaverOf(claim));
+      const isExplained = member.owners.length === 0 && (isControllers || findKnownOperator(claim));
       if (!isExplained && this.#isUnmarked(member, new Set())) this.#possible.add(member);
     }
   }
 
-  /** A doubt about a PVC that lacks the release's marks, and that one of the removed workloads names. */
+  /** A doubt about a PVC that lacks the release's Helm annotations, and that one of the removed workloads names. */
   doubtAbout(member: Member): Going | undefined {
     if (member.helm?.release === path(this.#release)) return undefined;
     const user = this.#clusterIndex
@@ -93,16 +100,21 @@ export class UnmarkedClaims {
       );
     return (
       user &&
-      maybe(`${nameOf(user)} uses ${nameOf(member)}, which lacks the release's marks but may still be in its manifest`)
+      asUncertain(
+        `${nameOf(user)} uses ${nameOf(member)}, which lacks the release's Helm annotations but may still be in its manifest`,
+      )
     );
   }
 
-  /** The coverage gap for the rest of them. `atStake` holds the paths of the PVCs whose deletion would destroy data. */
+  /**
+   * The coverage gap for all other PVCs without Helm's annotations. `atStake` holds the PVCs whose deletion would
+   * destroy data.
+   */
   gaps(atStake: ReadonlySet<string>): string[] {
     const names = [...this.#possible].map(path).filter((name) => atStake.has(name));
     if (names.length === 0) return [];
     return [
-      `the release's manifest was not read, and may hold a PVC that nothing else accounts for: ${listed(names.map((name) => excerpt(name)))}`,
+      `the release's manifest was not read, and may hold a PVC that nothing else accounts for: ${formatList(names.map((name) => excerpt(name)))}`,
     ];
   }
 

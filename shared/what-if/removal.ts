@@ -5,7 +5,7 @@ import { kindKey, path, resourceName } from "../model/names.ts";
 import { ByName, Multimap } from "../util/multimap.ts";
 import type { Target } from "./forecast.ts";
 
-/** An object is deleted or, if not `sure`, may be. `why` is a clause. */
+/** Says that an object is deleted or, if `sure` is false, that it may be. `why` is a clause that gives the reason. */
 export interface Going {
   sure: boolean;
   why: string;
@@ -52,7 +52,7 @@ export class Removal {
   readonly #target: Target;
   readonly #graph: Graph;
   readonly #clusterIndex: ClusterIndex;
-  /** Only the objects that own something, or may be about to. */
+  /** The objects that own something, or may be about to, by uid. */
   readonly #byUid = new Map<string, Member>();
   readonly #byName = new ByName<Member>();
   readonly #listed: Set<string>;
@@ -70,7 +70,7 @@ export class Removal {
     this.#graph = graph;
     this.#clusterIndex = clusterIndex;
     const owning = new Set(graph.members.flatMap(({ owners }) => owners.map(({ uid }) => uid)));
-    // Dumps may overlap.
+    // An object may be in two dumps that overlap, so it is added only once.
     for (const member of [...named, ...graph.members]) {
       if (this.find(member.kind, member, member.group)) continue;
       if (owning.has(member.uid) || member.kind === "StatefulSet") this.#byUid.set(member.uid, member);
@@ -97,7 +97,7 @@ export class Removal {
     return this.#byName.get(named).filter(({ isCustom }) => isCustom);
   }
 
-  /** Whether the target names it, whether or not it then goes. */
+  /** Whether the removal's target names this object, whether or not the object is then deleted. */
   isNamed(member: Member | undefined): boolean {
     return member !== undefined && this.#target.type !== "scale" && this.#named.has(member);
   }
@@ -122,7 +122,10 @@ export class Removal {
     return (
       going && {
         sure: going.sure,
-        why: this.#target.type === "namespace" ? `namespace ${name} is deleted` : `its namespace goes, as ${going.why}`,
+        why:
+          this.#target.type === "namespace"
+            ? `namespace ${name} is deleted`
+            : `its namespace is deleted, because ${going.why}`,
       }
     );
   }
@@ -131,7 +134,7 @@ export class Removal {
     return owners.flatMap(({ uid }) => this.#byUid.get(uid) ?? []);
   }
 
-  /** Whether a controller that stays would make it again. */
+  /** Whether a controller that is not removed would make the object again. */
   isRemade(member: Member): boolean {
     if (!this.isNamed(member))
       return this.ownersOf(member).some(
@@ -143,7 +146,7 @@ export class Removal {
   going(member: Member | undefined): Going | undefined {
     if (!member || this.#standsAlone(member)) return undefined;
     if (!this.#known.has(member)) {
-      // Objects that own each other keep each other.
+      // Marking the object first ends a cycle of ownerReferences. Objects that own each other are not collected.
       this.#known.set(member, undefined);
       const ways = [
         this.#byTarget(member),
@@ -157,11 +160,11 @@ export class Removal {
     return this.#known.get(member);
   }
 
-  /** Whether nothing ties it to anything that is removed, as is so of most of a large cluster. */
+  /** Whether nothing ties the object to anything that is removed. This is true of most objects in a large cluster. */
   #standsAlone(member: Member): boolean {
     const { owners, isCustom, syncedBy, namespace } = member;
     if (owners.length > 0 || isCustom || syncedBy?.length || this.#named.has(member)) return false;
-    // A claim with no owner yet may be about to get its StatefulSet as one.
+    // A PVC with no owner yet may be about to get its StatefulSet as one.
     return namespace === "" || (!this.reaches(namespace) && !this.#clusterIndex.memberships(member).length);
   }
 
@@ -183,19 +186,19 @@ export class Removal {
       const set = this.#clusterIndex.inventory.workloads.find((it) => it.set && path(it) === path(target))?.set;
       const ordinal = Number(member.name.slice(target.name.length + 1));
       return this.isScaledAway(target, ordinal, set?.start ?? 0)
-        ? { sure: true, why: `replica ${ordinal} is scaled away` }
+        ? { sure: true, why: `replica ${ordinal} is removed by the scale-down` }
         : undefined;
     }
     const replica = this.#clusterIndex
       .memberships(member)
       .find((it) => isWanted(it) && this.isScaledAway(it.workload, it.ordinal, it.set.start));
     if (member.kind !== CLAIM || !replica?.set.deletesWhenScaled) return undefined;
-    // The controller hands the claim to the departing pod. Any other owner keeps it.
+    // On a scale-down, the controller makes the departing pod the PVC's owner. A PVC with any other owner is kept.
     const others = member.owners.filter(({ kind, name }) => !(kind === "StatefulSet" && name === target.name));
     return others.every((owner) => !owner.controller && this.#isDangling(owner))
       ? {
           sure: true,
-          why: `StatefulSet ${path(target)} has whenScaled: Delete, and replica ${replica.ordinal} is scaled away`,
+          why: `StatefulSet ${path(target)} has whenScaled: Delete, and replica ${replica.ordinal} is removed by the scale-down`,
         }
       : undefined;
   }
@@ -218,21 +221,21 @@ export class Removal {
     const ways: Going[] = [];
     for (const reference of owners) {
       const owner = this.#byUid.get(reference.uid);
-      // It cannot look up a namespaced owner of an object that has no namespace, and so leaves that object.
+      // The garbage collector cannot look up a namespaced owner of a cluster-scoped object, so it leaves that object.
       if (owner?.namespace && !member.namespace) return undefined;
       const going = owner ? this.going(owner) : this.#unreadOwner(reference, member);
       if (!going) return undefined;
       const policy = member.kind === CLAIM && reference.kind === "StatefulSet" ? ", with whenDeleted: Delete" : "";
       const link =
         member.kind === CLAIM || !member.namespace
-          ? `, and ${owner && this.isNamed(owner) ? "that" : `with that goes ${reference.kind} ${reference.name}, which`} owns ${nameOf(member)}${policy}`
+          ? `, and ${owner && this.isNamed(owner) ? "that" : `that also deletes ${reference.kind} ${reference.name}, which`} owns ${nameOf(member)}${policy}`
           : "";
       ways.push(owner ? { sure: going.sure, why: going.why + link } : going);
     }
     return ways.find(({ sure }) => !sure) ?? ways[0];
   }
 
-  /** The reference that a StatefulSet's controller writes on each of its claims, if it has not yet. */
+  /** The ownerReference that a StatefulSet's controller is about to write on a PVC, if it has not yet done so. */
   #ownerToCome(member: Member): OwnerReference[] {
     if (member.kind !== CLAIM || member.owners.some(({ controller, kind }) => controller || kind === "StatefulSet"))
       return [];
@@ -255,7 +258,7 @@ export class Removal {
     this.gaps.add(`no ${key} was read, though one owns storage, its pod or its namespace: ${reason}`);
     return {
       sure: false,
-      why: `${owner.kind} ${owner.name}, which owns ${nameOf(member)}, was not read, and may go too`,
+      why: `${owner.kind} ${owner.name}, which owns ${nameOf(member)}, was not read, and may be deleted too`,
     };
   }
 

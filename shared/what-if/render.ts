@@ -1,9 +1,9 @@
 import { shortName } from "../model/names.ts";
 import { markdownProse, markdownTable, markdownText } from "../report/markdown.ts";
 import { paint, type Screen, type Style, withCommands, wrapIndented } from "../report/terminal.ts";
-import { dollars, monthly, size } from "../report/text.ts";
-import { listed } from "../util/lists.ts";
-import { capitalised, plural, printable } from "../util/text.ts";
+import { formatDollars, monthly, size } from "../report/text.ts";
+import { formatList } from "../util/lists.ts";
+import { capitalise, plural, printable } from "../util/text.ts";
 import { FATES, type Fate, type Forecast, type Outcome, type SnapshotOutcome } from "./forecast.ts";
 
 const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> = {
@@ -15,7 +15,7 @@ const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> =
   },
   left: {
     heading: "Left",
-    meaning: "it stays, with nothing to use it, and goes on costing",
+    meaning: "it stays, with nothing to use it, and still costs money",
     style: ["bold", "yellow"],
   },
 };
@@ -23,7 +23,7 @@ const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> =
 interface Row extends Pick<Outcome, "why" | "advice"> {
   title: string;
   size: string;
-  /** Its snapshots or, for what is left, its cost. */
+  /** What matters most about an outcome: the snapshots of destroyed storage, or the cost of storage that is left. */
   stake: string;
 }
 
@@ -50,7 +50,7 @@ function rowsOf({ outcomes, snapshots, cluster }: Forecast, fate: Fate): Row[] {
 
 function snapshotsText({ snapshots }: Outcome): string {
   if (!snapshots) return "snapshots not read";
-  return snapshots.length === 0 ? "NO SNAPSHOT" : `snapshot ${listed(snapshots.map(shortName))}`;
+  return snapshots.length === 0 ? "NO SNAPSHOT" : `snapshot ${formatList(snapshots.map(shortName))}`;
 }
 
 function summaryOf({ totals: { destroyed, unknown, left }, snapshots, coverage }: Forecast): string {
@@ -60,14 +60,14 @@ function summaryOf({ totals: { destroyed, unknown, left }, snapshots, coverage }
     lost > 0 && `${plural(lost, "snapshot")} destroyed`,
     unknown.count > 0 && `${plural(unknown.count, "volume")} unknown (${size(unknown.sizeGiB)})`,
     left.count > 0 &&
-      `${plural(left.count, "volume")} left (${size(left.sizeGiB)}${left.monthlyCost > 0 ? `, ${dollars(left.monthlyCost)} a month` : ""})`,
+      `${plural(left.count, "volume")} left (${size(left.sizeGiB)}${left.monthlyCost > 0 ? `, ${formatDollars(left.monthlyCost)} a month` : ""})`,
   ].filter(Boolean);
   if (parts.length > 0) return `${parts.join(", ")}.`;
-  return `No volume would be destroyed or left${coverage.complete ? "" : ", as far as could be seen"}.`;
+  return `No PV would be destroyed or left${coverage.complete ? "" : ", as far as could be seen"}.`;
 }
 
 const titleOf = ({ removal, cluster }: Forecast): string =>
-  `${capitalised(removal)}${removal.endsWith(`cluster ${cluster}`) ? "" : `, in ${cluster}`}`;
+  `${capitalise(removal)}${removal.endsWith(`cluster ${cluster}`) ? "" : `, in ${cluster}`}`;
 
 export function forecastTable(forecast: Forecast, screen: Screen): string {
   const { notes, coverage } = forecast;

@@ -8,10 +8,10 @@ const SERVING_KINDS = ["Deployment", "DaemonSet", "StatefulSet", "Node"];
 const PLAIN_WORDS = /^(driver|storage|disks?|file|block|local|kubernetes|cloud)$/;
 
 /**
- * Returns the test of whether a removal takes away what holds a volume's data: its node, a file server in the cluster, or
- * a storage system that runs there. Nothing links those to the volume but names, so the fate is never sure.
+ * Returns a test of whether a removal deletes what holds a PV's data: its node, or a file server or storage system in
+ * the cluster. Only names link those to the PV, so the result is never certain.
  */
-export function lostServers({ members }: Graph, removal: Removal): (volume: Volume) => Prediction | undefined {
+export function findLostServers({ members }: Graph, removal: Removal): (volume: Volume) => Prediction | undefined {
   const going = members.filter((member) => SERVING_KINDS.includes(member.kind) && removal.going(member));
   const byName = new Map<string, Member | undefined>();
   const find = (key: string, serves: (member: Member) => boolean): Member | undefined => {
@@ -44,7 +44,7 @@ export function lostServers({ members }: Graph, removal: Removal): (volume: Volu
     return (
       server && {
         fate: "unknown",
-        why: `${nameOf(server)} goes, and by its name it holds or serves ${describeBacking(volume.backing)}.`,
+        why: `${nameOf(server)} is deleted, and its name suggests that it holds or serves ${describeBacking(volume.backing)}.`,
         advice: "To keep the data, first copy it to other storage.",
       }
     );

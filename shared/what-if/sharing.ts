@@ -3,18 +3,18 @@ import type { ClusterIndex } from "../audit/join/cluster-index.ts";
 import type { DirectUser } from "../audit/join/direct-users.ts";
 import type { StorageGraph } from "../audit/join/storage-graph.ts";
 import { describeBacking, splitPath } from "../model/names.ts";
-import { inOrder, inProse, MOST_LISTED, truncateSortedSets } from "../util/lists.ts";
+import { joinWithAnd, MOST_LISTED, toSortedSet, truncateSortedSets } from "../util/lists.ts";
 import { memoize } from "../util/memoize.ts";
 import type { Prediction } from "./forecast.ts";
 import type { Removal } from "./removal.ts";
 
-/** With no `removal`, all of `own` goes. */
+/** What a removal deletes. With no `removal`, the whole cluster `own` is torn down. */
 interface Reach {
   own: ClusterIndex;
   removal?: Removal;
 }
 
-/** Storage has one fate, however many volumes name it. Each storage is looked at once, so that thousands may share it. */
+/** Storage has one fate, however many PVs name it. Each storage is looked at once, so that thousands may share it. */
 export function shareFates(
   predictions: Map<Chain, Prediction>,
   graph: StorageGraph,
@@ -33,12 +33,12 @@ export function shareFates(
         continue;
       done.add(keyOf(chain));
       const same = new Set(graph.sameData(chain));
-      const crowds = graph.perhapsSameData(chain).filter((crowd) => !doubted.has(crowd) && doubted.add(crowd));
-      for (const other of [...same, ...crowds.flat()]) {
+      const groups = graph.perhapsSameData(chain).filter((group) => !doubted.has(group) && doubted.add(group));
+      for (const other of [...same, ...groups.flat()]) {
         const now = predictions.get(other)?.fate;
         const next = fate === "destroyed" && same.has(other) ? "destroyed" : "unknown";
         if (now === "destroyed" || now === next) continue;
-        const why = `Its data ${same.has(other) ? "is" : "may be"} within ${describeBacking(volume.backing)}, which volume ${volume.name} names too. Of that volume: ${cause.why}`;
+        const why = `Its data ${same.has(other) ? "is" : "may be"} within ${describeBacking(volume.backing)}, which PV ${volume.name} names too. That PV is destroyed: ${cause.why}`;
         predictions.set(other, { fate: next, why, advice: cause.advice });
       }
     }
@@ -50,7 +50,7 @@ export function shareFates(
     const users = usersByKey.get(keyOf(chain)) ?? otherUsersOf(chain);
     usersByKey.set(keyOf(chain), users);
     if (users.length > 0)
-      notes.push(`The data of ${claimPathOf(chain) ?? chain.volume?.name} stays in use, by ${inProse(users)}.`);
+      notes.push(`The data of ${claimPathOf(chain) ?? chain.volume?.name} stays in use, by ${joinWithAnd(users)}.`);
   }
   for (const [chain] of withVolumes)
     if (predictions.get(chain)?.fate === "left" && usersByKey.get(keyOf(chain))?.length) predictions.delete(chain);
@@ -67,7 +67,7 @@ function isShared(chain: Chain, graph: StorageGraph, own: ClusterIndex): boolean
   );
 }
 
-/** Finds what goes on using a chain's storage by another way than its claim. */
+/** Finds what goes on using a chain's storage by another way than its PVC. */
 function otherUsers(
   predictions: ReadonlyMap<Chain, Prediction>,
   graph: StorageGraph,
@@ -80,7 +80,7 @@ function otherUsers(
       (removal !== undefined && kind !== "VolumeAttachment" && !removal.going(removal.find(kind, splitPath(named))))
     );
   };
-  const staying = memoize((users: readonly DirectUser[]) => inOrder(users.filter(stays).map(({ name }) => name)));
+  const staying = memoize((users: readonly DirectUser[]) => toSortedSet(users.filter(stays).map(({ name }) => name)));
   return (chain) => {
     const { volume, claim } = chain;
     const claims = graph.sameData(chain).filter((other) => other.claim && !predictions.has(other));
@@ -92,7 +92,7 @@ function otherUsers(
         ]
       : [];
     return truncateSortedSets(
-      [inOrder(claims.map((other) => `claim ${claimPathOf(other)}`)), ...mounters.map(staying)],
+      [toSortedSet(claims.map((other) => `PVC ${claimPathOf(other)}`)), ...mounters.map(staying)],
       MOST_LISTED,
     );
   };

@@ -10,10 +10,10 @@ import { sentence } from "../util/text.ts";
 import type { Prediction, SnapshotOutcome } from "./forecast.ts";
 import type { Removal } from "./removal.ts";
 
-/** What becomes of the cluster's snapshots, and which of a volume's would be left to restore it from. */
+/** What becomes of the cluster's snapshots, and which of a PV's would be left to restore it from. */
 export class Snapshots {
   readonly outcomes: SnapshotOutcome[] = [];
-  /** By disk id, and by cluster and claim. */
+  /** The snapshots that outlast the removal, by disk id and by cluster and PVC. */
   readonly #lasting = new Multimap<string>();
   readonly #wereRead: { inCloud: boolean; inCluster: boolean };
 
@@ -33,14 +33,16 @@ export class Snapshots {
           sizeGiB: null,
           monthlyCost: null,
           fate: "unknown",
-          why: `${sentence(going.why)} Its content, whose deletionPolicy decides, was not read.`,
+          why: `${sentence(going.why)} Its VolumeSnapshotContent, whose deletionPolicy decides, was not read.`,
           advice: "Run this again with volumesnapshotcontents.",
         });
     }
     for (const chain of graph.chains) {
       const { clusterIndex, content, volumeSnapshot, snapshot } = chain;
       if (!content && !snapshot) continue;
-      const prediction = removal ? clusterIndex === own && byRemoval(chain, removal) : atTeardown(chain, own, graph);
+      const prediction = removal
+        ? clusterIndex === own && predictForRemoval(chain, removal)
+        : predictForTeardown(chain, own, graph);
       const id = snapshotIdOf(chain);
       if (prediction)
         this.outcomes.push({
@@ -55,7 +57,7 @@ export class Snapshots {
         : !content?.reading && !graph.coverage.isSnapshotMissing(chain);
       if (!id || !isFinished || (prediction && prediction.fate !== "left")) continue;
       this.#lasting.add(snapshot?.diskId, id);
-      // A later claim of the same name is not what it was taken of.
+      // A snapshot that is older than the PVC was taken of an earlier PVC with the same name.
       const claim = volumeSnapshot?.source
         ? clusterIndex?.claim({ namespace: volumeSnapshot.namespace, name: volumeSnapshot.source })
         : undefined;
@@ -70,7 +72,7 @@ export class Snapshots {
   }
 }
 
-function byRemoval({ content, volumeSnapshot, snapshot }: Chain, removal: Removal): Prediction | undefined {
+function predictForRemoval({ content, volumeSnapshot, snapshot }: Chain, removal: Removal): Prediction | undefined {
   if (!content) return undefined;
   const going =
     removal.going(removal.find("VolumeSnapshotContent", { namespace: "", name: content.name })) ??
@@ -78,7 +80,7 @@ function byRemoval({ content, volumeSnapshot, snapshot }: Chain, removal: Remova
       ? removal.going(removal.find("VolumeSnapshot", volumeSnapshot))
       : removal.namespaceGoing(content.snapshotRef?.namespace ?? ""));
   if (!going) return undefined;
-  const why = `${sentence(going.why)} Its content's deletionPolicy is ${content.policy}.`;
+  const why = `${sentence(going.why)} Its VolumeSnapshotContent's deletionPolicy is ${content.policy}.`;
   const setPolicy = (deletionPolicy: string): string =>
     command`kubectl patch volumesnapshotcontent ${content.name} --type merge -p ${JSON.stringify({ spec: { deletionPolicy } })}`;
   if (content.policy === "Delete")
@@ -89,7 +91,7 @@ function byRemoval({ content, volumeSnapshot, snapshot }: Chain, removal: Remova
   return { fate: going.sure ? "left" : "unknown", why, advice: `If nobody needs it, ${remove}.` };
 }
 
-function atTeardown(chain: Chain, own: ClusterIndex, graph: StorageGraph): Prediction | undefined {
+function predictForTeardown(chain: Chain, own: ClusterIndex, graph: StorageGraph): Prediction | undefined {
   const { clusterIndex, snapshot } = chain;
   const id = snapshotIdOf(chain) ?? "";
   const { owns, goesWithCluster = () => false, advice } = graph.clouds.of(id);
@@ -97,14 +99,14 @@ function atTeardown(chain: Chain, own: ClusterIndex, graph: StorageGraph): Predi
   if (goes)
     return {
       fate: "destroyed",
-      why: `${advice.clusterService} deletes its node resource group, and the snapshot is in it.`,
-      advice: "To keep it, first copy it to another resource group.",
+      why: `${advice.clusterService} deletes its node ${advice.container}, and the snapshot is in it.`,
+      advice: `To keep it, first copy it to another ${advice.container}.`,
     };
   if (clusterIndex !== own) return undefined;
   if (goes === undefined)
     return {
       fate: "unknown",
-      why: "It may be kept by the cluster's own nodes, or go with its resource group.",
+      why: "It may be kept by the cluster's own nodes, or be deleted with the cluster.",
       advice: "To keep it, first copy it out of the cluster.",
     };
   const remove = snapshot ? `run ${advice.deleteSnapshot(snapshot)}` : `delete ${id} in ${advice.service}`;

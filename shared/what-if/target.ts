@@ -1,7 +1,7 @@
 import type { Cluster, Graph, Member } from "../model/inventory.ts";
 import { isKindCalled, kindKey, path } from "../model/names.ts";
 import { InputError } from "../util/errors.ts";
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { didYouMean } from "../util/suggest.ts";
 import type { Target } from "./forecast.ts";
 import { selectByMarks } from "./release.ts";
@@ -38,7 +38,9 @@ export function select(target: Target, cluster: Cluster, graph: Graph): Selectio
     if (!names.has(target.name)) throw missing("namespace", target.name, [...names], firstGap);
     // The Namespace that was read has the uid by which other objects name it as their owner.
     const read = members.find((it) => kindKey(it) === "Namespace" && it.name === target.name);
-    return deleting(read ?? { group: "", kind: "Namespace", namespace: "", uid: "", ...NO_TIES, name: target.name });
+    return describeDeleting(
+      read ?? { group: "", kind: "Namespace", namespace: "", uid: "", ...NO_TIES, name: target.name },
+    );
   }
   if (target.type === "release") {
     if (target.manifest) return selectByManifest(target, target.manifest, graph);
@@ -59,8 +61,8 @@ export function select(target: Target, cluster: Cluster, graph: Graph): Selectio
   const found =
     kinds.size > 0 ? ofKind.filter((it) => path(it) === path(target)) : knownOnlyAsOwner(target, kind, members);
   const groups = new Set(found.map(kindKey));
-  if (groups.size > 1) throw new InputError(`${kind} could mean ${listed([...groups])}. Give one of those.`);
-  if (found[0]) return deleting(found[0]);
+  if (groups.size > 1) throw new InputError(`${kind} could mean ${formatList([...groups])}. Give one of those.`);
+  if (found[0]) return describeDeleting(found[0]);
   if (kinds.size > 0) throw missing(ofKind[0]?.kind ?? kind, path(target), ofKind.map(path), firstGap);
   const why = Object.entries(graph.unlisted).find(
     ([key]) => key.toLowerCase().split(".")[0] === kind.toLowerCase().split(".")[0],
@@ -73,7 +75,7 @@ export function select(target: Target, cluster: Cluster, graph: Graph): Selectio
   );
 }
 
-const deleting = (member: Member): Selection =>
+const describeDeleting = (member: Member): Selection =>
   new Map([[member, { sure: true, why: `${nameOf(member)} is deleted` }]]);
 
 const NO_TIES = { owners: [], finalizers: [], isCustom: false };

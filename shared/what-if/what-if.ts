@@ -1,24 +1,24 @@
 import { monthlyCost, toCents } from "../audit/cost.ts";
-import { isBystander, isOfLeaver } from "../audit/evidence/creators.ts";
+import { belongsToOperator, isUnrelatedKind } from "../audit/evidence/creators.ts";
 import { keepMarksOn } from "../audit/evidence/keep-marks.ts";
 import { type Chain, claimPathOf, diskIdOf } from "../audit/join/chain.ts";
 import { type ClusterIndex, isLive } from "../audit/join/cluster-index.ts";
 import { StorageGraph } from "../audit/join/storage-graph.ts";
-import { LEAVERS } from "../audit/knowledge/operators.ts";
+import { KNOWN_OPERATORS } from "../audit/knowledge/operators.ts";
 import { describeGaps } from "../model/gaps.ts";
 import type { ClusterList, Graph, Inventory, Member, Pod } from "../model/inventory.ts";
 import { path, shortName } from "../model/names.ts";
 import type { AuditOptions } from "../model/options.ts";
 import { CLOUDS } from "../providers/registry.ts";
 import { InputError } from "../util/errors.ts";
-import { listed } from "../util/lists.ts";
+import { formatList } from "../util/lists.ts";
 import { compare, excerpt, plural, sentence } from "../util/text.ts";
 import { type ClaimFate, fateOfClaim } from "./claims.ts";
 import { FATES, type Forecast, type Outcome, type Prediction, type Target } from "./forecast.ts";
 import { adviceToGiveManifest, UnmarkedClaims } from "./release.ts";
 import { gapsFromHooks } from "./release-manifest.ts";
 import { nameOf, operatorFinalizers, Removal } from "./removal.ts";
-import { lostServers } from "./servers.ts";
+import { findLostServers } from "./servers.ts";
 import { shareFates } from "./sharing.ts";
 import { Snapshots } from "./snapshots.ts";
 import { describeTarget, select } from "./target.ts";
@@ -42,7 +42,7 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
   const notes: string[] = [];
   const missingDisks: string[] = [];
 
-  const lostServer = removal && lostServers(objects, removal);
+  const lostServer = removal && findLostServers(objects, removal);
   const predictions = new Map<Chain, Prediction>();
   for (const chain of graph.chains) {
     if (chain.clusterIndex !== own) continue;
@@ -73,7 +73,7 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
     ...(removal ? [...removal.gaps, ...unseenIn(objects, named, target, removal)] : []),
     ...(unmarked?.gaps(untouchedClaimsAtStake(graph, own, predictions)) ?? []),
     ...(missingDisks.length > 0
-      ? [`the list of disks lacks ${listed(missingDisks)}, and may be out of date, filtered or of another account`]
+      ? [`the list of disks lacks ${formatList(missingDisks)}, and may be out of date, filtered or of another account`]
       : []),
   ];
   return {
@@ -91,7 +91,9 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
       ...notes.sort(),
       ...(target.type === "scale" ? notesOnScaling(named, target.replicas, own) : []),
       ...(isEstimate
-        ? [`This forecast rests on the marks of live objects, and sees no hook Job. ${adviceToGiveManifest(target)}`]
+        ? [
+            `This forecast rests on the Helm annotations of live objects, and sees no hook Job. ${adviceToGiveManifest(target)}`,
+          ]
         : []),
     ],
   };
@@ -99,7 +101,7 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
 
 const isRunning = (pod: Pod): boolean => isLive(pod) && pod.phase === "Running";
 
-/** The paths of the claims that have no fate so far, and whose deletion would destroy data. */
+/** The paths of the PVCs that have no fate so far, and whose deletion would destroy data. */
 function untouchedClaimsAtStake(
   graph: StorageGraph,
   own: ClusterIndex,
@@ -121,14 +123,14 @@ function predict(
 ): Prediction | undefined {
   const { volume } = chain;
   const claim = chain.claim ? fateOfClaim(chain.claim, own, removal, unmarked) : fateOfUnreadClaim(chain, removal);
-  if (claim?.state === "in-use") notes.push(`Claim ${claimPathOf(chain)} stays in use, by ${listed(claim.by)}.`);
+  if (claim?.state === "still-used") notes.push(`PVC ${claimPathOf(chain)} stays in use, by ${formatList(claim.by)}.`);
   if (!volume) {
-    if (!claim || claim.state === "in-use" || chain.claim?.phase !== "Bound") return undefined;
-    const why = `${sentence(claim.why)} Its volume was not read, so its policy is not known.`;
+    if (!claim || claim.state === "still-used" || chain.claim?.phase !== "Bound") return undefined;
+    const why = `${sentence(claim.why)} Its PV was not read, so its policy is not known.`;
     return {
       fate: claim.state === "unused" ? "left" : "unknown",
       why,
-      advice: "Run this again where volumes can be read.",
+      advice: "Run this again where PVs can be read.",
     };
   }
   const member = removal.find("PersistentVolume", { namespace: "", name: volume.name });
@@ -137,28 +139,28 @@ function predict(
   const prediction = fateOfVolume({ ...chain, volume }, { claim, going, source: member?.source }, graph);
   if (going && volume.phase === "Bound" && !prediction)
     notes.push(
-      `Volume ${volume.name} stays Terminating for as long as claim ${claimPathOf(chain)} exists, and then its storage is left.`,
+      `PV ${volume.name} stays Terminating for as long as PVC ${claimPathOf(chain)} exists, and then its storage is left.`,
     );
   if (!prediction && volume.phase !== "Bound" && removal.isNamed(member))
     return {
       fate: "left",
-      why: "Helm leaves the volume, for its resource-policy: keep, and it has no claim.",
+      why: "Helm leaves the PV, because it has resource-policy: keep, and it has no PVC.",
       advice: "An audit says how to remove it.",
     };
   return prediction;
 }
 
-/** A Bound volume still names its claim where claims were not read. */
+/** The fate of a Bound PV's PVC when PVCs were not read. The PV's claimRef still gives the PVC's name. */
 function fateOfUnreadClaim({ volume }: Chain, removal: Removal): ClaimFate | undefined {
   const claim = volume?.phase === "Bound" ? volume.claimRef : undefined;
   if (!claim || !removal.reaches(claim.namespace)) return undefined;
   const going = removal.namespaceGoing(claim.namespace);
   return going?.sure
     ? { state: "deleted", why: going.why, heldBy: [] }
-    : { state: "unknown", why: `claim ${path(claim)} was not read` };
+    : { state: "unknown", why: `PVC ${path(claim)} was not read` };
 }
 
-/** What the removal may do that no object shows. */
+/** Describes what the removal may delete that no object that was read shows. */
 function unseenIn(
   { members, unlisted, listed: read }: Graph,
   named: readonly Member[],
@@ -168,8 +170,8 @@ function unseenIn(
   const operated = members.filter(
     (it) =>
       it.isCustom &&
-      !isBystander(it) &&
-      !LEAVERS.some((leaver) => leaver.onDelete && isOfLeaver(it, leaver)) &&
+      !isUnrelatedKind(it) &&
+      !KNOWN_OPERATORS.some((operator) => operator.onDelete && belongsToOperator(it, operator)) &&
       operatorFinalizers(it).length > 0 &&
       removal.going(it),
   );
@@ -187,17 +189,17 @@ function unseenIn(
       : []),
     ...(operated.length > 0
       ? [
-          `a finalizer runs for ${listed(operated.map((it) => excerpt(nameOf(it))))}, and may also remove storage that nothing ties to it`,
+          `a finalizer runs for ${formatList(operated.map((it) => excerpt(nameOf(it))))}, and may also remove storage that nothing ties to it`,
         ]
       : []),
     ...named
       .filter(
-        (it) => it.isUnread && (target.type === "object" || (it.isCustom && !isBystander(it) && removal.going(it))),
+        (it) => it.isUnread && (target.type === "object" || (it.isCustom && !isUnrelatedKind(it) && removal.going(it))),
       )
       .map((it) => `${excerpt(nameOf(it))} was not read, so its finalizers are not known`),
     ...(target.type === "release" && target.manifest ? gapsFromHooks(target.manifest) : []),
     ...(target.type === "release" && !target.manifest && definitions
-      ? [`the release may hold CustomResourceDefinitions, whose objects would go too: ${definitions}`]
+      ? [`the release may hold CustomResourceDefinitions, whose objects would be deleted too: ${definitions}`]
       : []),
   ];
 }
@@ -237,13 +239,13 @@ function toOutcome(
 
 type Weighed = Pick<Outcome, "fate" | "sizeGiB" | "monthlyCost">;
 
-/** Data is weighed by its size, and what is left by its cost. */
+/** Orders outcomes: destroyed data by its size, and storage that is left by its cost. */
 const byWeight = (a: Weighed, b: Weighed): number =>
   FATES.indexOf(a.fate) - FATES.indexOf(b.fate) ||
   (a.fate === "left" ? (b.monthlyCost ?? 0) - (a.monthlyCost ?? 0) : 0) ||
   (b.sizeGiB ?? 0) - (a.sizeGiB ?? 0);
 
-/** `chains` are in the order of `outcomes`. */
+/** Sums the outcomes. `chains` must be in the same order as `outcomes`. */
 function totalsOf(outcomes: readonly Outcome[], chains: readonly Chain[]): Forecast["totals"] {
   const storageOf = (at: number): unknown => {
     const backing = chains[at]?.volume?.backing;

@@ -22,7 +22,7 @@ test.each(ALIASES)("%s: a PV that is made after the fresh audit stops the delete
     if (step === "hand-over") copy ??= addHandMadeVolume(alias("library"), rig.staging);
   };
 
-  expect((await rig.act("delete")).stop).toEqual({ code: "storage-named", by: `volume ${copy}`, cluster: "staging" });
+  expect((await rig.act("delete")).stop).toEqual({ code: "storage-named", by: `PV ${copy}`, cluster: "staging" });
   expect(rig.prod.state.volume(name).spec.persistentVolumeReclaimPolicy).toBe("Retain");
   expect(rig.destroyed).toEqual([]);
 });

@@ -5,7 +5,7 @@ import { stepsOf } from "../../shared/actions/steps/index.ts";
 import { emptyCluster } from "../../shared/kubernetes/objects/kinds.ts";
 import { isServedAt } from "../../shared/providers/clusters.ts";
 import { diskOf } from "../../shared/providers/registry.ts";
-import { DAY, day, HOUR } from "../../shared/util/time.ts";
+import { DAY, formatDay, HOUR } from "../../shared/util/time.ts";
 import { judge } from "../support/judge.ts";
 import { startRig } from "../support/rig.ts";
 
@@ -49,7 +49,8 @@ function anyCloud(name) {
       if (at === 0) rig.afterSave({ step });
       const action = await rig.finish(id);
 
-      expect([step, action.state, rig.store.disks.has(VolumeId)], action.outcome).toEqual([step, "stopped", true]);
+      expect(action.state, action.outcome).toBe("stopped");
+      expect(rig.store.disks.has(VolumeId), action.outcome).toBe(true);
     }
   });
 
@@ -61,14 +62,16 @@ function anyCloud(name) {
       step === "await-snapshot" &&
       Object.assign(disk.properties ?? disk, either({ lastDetachTimestamp: at }, { LastOwnershipUpdateTime: at }));
 
-    expect([(await rig.act("delete")).state, rig.store.disks.has(VolumeId)]).toEqual(["stopped", true]);
+    expect((await rig.act("delete")).state).toBe("stopped");
+    expect(rig.store.disks.has(VolumeId)).toBe(true);
   });
 
   test("a disk survives a snapshot that never completes", async () => {
     const { VolumeId } = rig.reset((s) => s.orphan("shop/data"));
     rig.store.snapshotMs = HOUR;
 
-    expect([(await rig.act("delete")).state, rig.store.disks.has(VolumeId)]).toEqual(["stopped", true]);
+    expect((await rig.act("delete")).state).toBe("stopped");
+    expect(rig.store.disks.has(VolumeId)).toBe(true);
   });
 
   test("a disk survives if its key would refuse the restore", async () => {
@@ -76,7 +79,9 @@ function anyCloud(name) {
     rig.store.refusingKeys.add("revoked");
     const { state, outcome } = await rig.act("delete");
 
-    expect([state, outcome, rig.store.disks.has(VolumeId)]).toEqual(["stopped", expect.stringMatching(/key/), true]);
+    expect(state).toBe("stopped");
+    expect(outcome).toMatch(/key/);
+    expect(rig.store.disks.has(VolumeId)).toBe(true);
   });
 
   test("a restore brings back the data that the disk last held", async () => {
@@ -91,10 +96,8 @@ function anyCloud(name) {
     rig.reset((s) => s.bound("shop/data"));
     rig.store.denied = [either("compute.disks.create", "Microsoft.Compute/disks/write")];
 
-    expect([(await rig.act("delete")).outcome, rig.writes()]).toEqual([
-      expect.stringContaining(rig.store.denied[0]),
-      [],
-    ]);
+    expect((await rig.act("delete")).outcome).toContain(rig.store.denied[0]);
+    expect(rig.writes()).toEqual([]);
   });
 
   test("a restore brings back the speeds of a type that has its own", async () => {
@@ -107,7 +110,7 @@ function anyCloud(name) {
     expect((await rig.listed()).disks.find((disk) => disk.id === id)).toMatchObject({ sizeGiB, ...rest });
   });
 
-  test("an in-tree volume is deleted with a snapshot, and restored in the same form", async () => {
+  test("an in-tree PV is deleted with a snapshot, and restored in the same form", async () => {
     const field = either("gcePersistentDisk", "azureDisk");
     rig.reset((s) => {
       const { volume, id } = s.bound("shop/data");
@@ -120,7 +123,9 @@ function anyCloud(name) {
     const restored = await rig.restore(await rig.act("delete"));
     const { spec } = rig.prod.state.volume(rig.prod.state.claim("shop/data").spec.volumeName);
 
-    expect([restored.state, rig.destroyed, rig.store.snapshots.size]).toEqual(["done", [], 1]);
+    expect(restored.state).toBe("done");
+    expect(rig.destroyed).toEqual([]);
+    expect(rig.store.snapshots.size).toBe(1);
     expect(Object.values(spec[field]).every((name) => /-r[0-9a-f]{10}$/.test(name))).toBe(true);
   });
 
@@ -145,7 +150,7 @@ function anyCloud(name) {
   test("a keep with any reason is accepted, and ends after its last day", async () => {
     rig.reset((s) => s.orphan("shop/data"));
     const { plan } = await rig.journal.load(await rig.approve("keep"));
-    const until = day(Date.now() + 400 * DAY);
+    const until = formatDay(Date.now() + 400 * DAY);
     const { state } = await rig.finish(await rig.approvePlan({ ...plan, reason: "Légal: <case> 7/B", until }));
     const verdictIn = async (days) =>
       judge(
@@ -153,7 +158,8 @@ function anyCloud(name) {
         { asOf: new Date(Date.now() + days * DAY) },
       ).findings.find(({ disk }) => disk === plan.target.disk.id).verdict;
 
-    expect([state, await verdictIn(399)]).toEqual(["done", "kept"]);
+    expect(state).toBe("done");
+    expect(await verdictIn(399)).toBe("kept");
     expect(await verdictIn(402)).not.toBe("kept");
   });
 
@@ -163,7 +169,8 @@ function anyCloud(name) {
     await rig.act("keep");
     expect(await findings()).toMatchObject([{ verdict: "kept", disk: VolumeId }]);
 
-    expect([(await rig.act("unkeep")).state, await rig.listed()]).toEqual(["done", before]);
+    expect((await rig.act("unkeep")).state).toBe("done");
+    expect(await rig.listed()).toEqual(before);
   });
 }
 
@@ -185,7 +192,7 @@ inCloud("Google", (name) => {
     [{}, "leak"],
     [{ tags: { "pv-auditor-keep": "" } }, "kept"],
     [{ attachedTo: "projects/shop-prod/zones/us-central1-a/instances/vm" }, "idle"],
-  ])("a multi-zone volume whose disk has %j is %s, and offers no delete", async (options, verdict) => {
+  ])("a multi-zone PV whose disk has %j is %s, and offers no delete", async (options, verdict) => {
     rig.reset((s) => {
       const { csi } = s.released("shop/data", options).volume.spec;
       csi.volumeHandle = csi.volumeHandle.replace("us-central1-a", "multi-zone");
@@ -200,7 +207,8 @@ inCloud("Google", (name) => {
     const { found } = await rig.cloud.provider.clusters(rig.cloud.location);
     const at = (server) => found.filter((cluster) => isServedAt(cluster, server)).map((cluster) => cluster.name);
 
-    expect([at("https://172.16.0.2"), at("https://a.test")]).toEqual([[], ["a"]]);
+    expect(at("https://172.16.0.2")).toEqual([]);
+    expect(at("https://a.test")).toEqual(["a"]);
   });
 
   test("a handle cannot put a command in a report", async () => {
@@ -283,7 +291,8 @@ inCloud("Azure", (name) => {
     rig.reset((s) => s.bound("shop/data"));
     change(rig.store.groups, NODE_GROUP.replace(/[^/]+$/, "pv-auditor-snapshots"));
 
-    expect([(await rig.act("delete")).outcome, rig.writes()]).toEqual([expect.stringContaining(words), []]);
+    expect((await rig.act("delete")).outcome).toContain(words);
+    expect(rig.writes()).toEqual([]);
   });
 
   test("a lock on a snapshot keeps it, and a read-only one on the snapshots' group stops a delete at once", async () => {
@@ -296,7 +305,8 @@ inCloud("Azure", (name) => {
 
     rig.reset((s) => s.bound("shop/data"));
     Object.assign(rig.store, { locked: [snapshotId.split("/providers/")[0]], lockLevel: "ReadOnly" });
-    expect([(await rig.act("delete")).outcome, rig.writes()]).toEqual([expect.stringContaining("read-only lock"), []]);
+    expect((await rig.act("delete")).outcome).toContain("read-only lock");
+    expect(rig.writes()).toEqual([]);
   });
 
   test("a delete changes nothing in a node resource group that is locked down", async () => {
@@ -305,7 +315,8 @@ inCloud("Azure", (name) => {
     rig.store.clusters[0].properties.nodeResourceGroupProfile = { restrictionLevel: "ReadOnly" };
     onTestFinished(() => rig.store.clusters.pop());
 
-    expect([(await rig.act("delete")).outcome, rig.writes()]).toEqual([expect.stringContaining("locked down"), []]);
+    expect((await rig.act("delete")).outcome).toContain("locked down");
+    expect(rig.writes()).toEqual([]);
   });
 
   test("once the node resource group has gone, a restore makes the disk beside its snapshot", async () => {
@@ -313,10 +324,8 @@ inCloud("Azure", (name) => {
     const deleted = await rig.act("delete");
     rig.store.groups.delete(NODE_GROUP);
 
-    expect([(await rig.restore(deleted)).state, [...rig.store.disks.keys()].at(-1)]).toEqual([
-      "done",
-      expect.stringContaining("/pv-auditor-snapshots/"),
-    ]);
+    expect((await rig.restore(deleted)).state).toBe("done");
+    expect([...rig.store.disks.keys()].at(-1)).toContain("/pv-auditor-snapshots/");
   });
 
   test("the token does not follow a next page to another host", async () => {
@@ -324,6 +333,7 @@ inCloud("Azure", (name) => {
     rig.store.intercept = () => json(200, { value: [], nextLink: `${rig.staging.url}/more` });
     const { unread } = await rig.cloud.provider.list(rig.cloud.location);
 
-    expect([unread[0].reason, rig.staging.calls]).toEqual([expect.stringContaining("another host"), []]);
+    expect(unread[0].reason).toContain("another host");
+    expect(rig.staging.calls).toEqual([]);
   });
 });

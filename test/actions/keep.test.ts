@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { awsFailure } from "../../sandbox/stand-ins/aws.ts";
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
-import { DAY, day } from "../../shared/util/time.ts";
+import { DAY, formatDay } from "../../shared/util/time.ts";
 import { KEEP_LABEL } from "../support/judge.ts";
 import { ACTIONS_ON, stackWith } from "../support/stack.ts";
 
@@ -27,21 +27,20 @@ test("keep records its reason, and the holder of its link can undo it, all marks
   const page = await (await stack.browser().open(stack.links.keep)).submit(/^Approve/, { reason: "legal hold" });
   await stack.act();
   await stack.audit();
-  expect([stack.marks(), (await stack.finding()).text]).toEqual([
-    6,
-    expect.stringContaining("with no end date: legal hold"),
-  ]);
+  expect(stack.marks()).toBe(6);
+  expect((await stack.finding()).text).toContain("with no end date: legal hold");
 
   await (await page.reload()).submit("Approve: stop keeping");
   await stack.act();
-  expect([stack.marks(), await stack.audit()]).toMatchObject([0, [{ title: "Storage news: 1 new" }]]);
+  expect(stack.marks()).toBe(0);
+  expect(await stack.audit()).toMatchObject([{ title: "Storage news: 1 new" }]);
 });
 
 test("a keep that has ended is a leak again, whose delete opens once the marks are off", async () => {
   const stack = await alerted();
   const page = await stack.finding();
   expect((await page.submit("Approve: keep", { until: "2020-01-01" })).status).toBe(400);
-  await page.submit("Approve: keep", { until: day(Date.now() + 2 * DAY) });
+  await page.submit("Approve: keep", { until: formatDay(Date.now() + 2 * DAY) });
   await stack.act();
   await stack.audit();
   stack.skip(DAY);
@@ -52,7 +51,7 @@ test("a keep that has ended is a leak again, whose delete opens once the marks a
   expect((await stack.finding()).forms.map(({ label }) => label)).not.toContain("Approve: snapshot and delete");
   await stack.approve(findings[0].links.review);
   await stack.act();
-  expect(await stack.audit()).toMatchObject([{ title: "Storage news: 1 now deletable" }]);
+  expect(await stack.audit()).toMatchObject([{ title: "Storage news: 1 can now be deleted" }]);
 });
 
 test("a mark that a person wrote is removed from the command line, and not by a deployment", async () => {
@@ -60,7 +59,8 @@ test("a mark that a person wrote is removed from the command line, and not by a 
   expect((await stack.finding()).forms.map(({ label }) => label)).not.toContain("Approve: stop keeping");
 
   const { status } = await stack.shell().cli(["fix", "--where", "verdict=kept", "--action", "unkeep", "--yes"]);
-  expect([status, stack.marks()]).toEqual([0, 0]);
+  expect(status).toBe(0);
+  expect(stack.marks()).toBe(0);
 });
 
 test("unkeep removes no mark unless it may remove them all", async () => {
@@ -85,7 +85,8 @@ test("unkeep removes no mark unless it may remove them all", async () => {
     call.action === "DeleteTags" ? awsFailure("ec2", new AwsError("UnauthorizedOperation", "no", 403)) : proceed();
 
   const { status } = await cli(["fix", "--where", "verdict=kept", "--action", "unkeep", "--yes"]);
-  expect([status, stack.marks()]).toEqual([1, 6]);
+  expect(status).toBe(1);
+  expect(stack.marks()).toBe(6);
 });
 
 test("a disk with no room for the note is kept all the same", async () => {
@@ -93,10 +94,8 @@ test("a disk with no room for the note is kept all the same", async () => {
   const stack = await alerted((s) => s.bound("shop/a", { tags }));
   await stack.approve(stack.links.keep);
 
-  expect([(await stack.act())[0].lines.join(), stack.marks()]).toEqual([
-    expect.stringContaining("note could not be written"),
-    5,
-  ]);
+  expect((await stack.act())[0].lines.join()).toContain("note could not be written");
+  expect(stack.marks()).toBe(5);
 });
 
 test.each([

@@ -35,7 +35,7 @@ async function deleteAllWhileAPodArrives(choose, nodeName) {
   return { wanted, unfinished: actions.filter(({ state }) => state !== "done") };
 }
 
-test("late in a large batch, a pod that comes just before its claim's check keeps the claim", async () => {
+test("late in a large batch, a pod that comes just before its PVC's check keeps the PVC", async () => {
   const whenSetToRetain = ({ method, name, body }) =>
     method === "PATCH" && body.includes("Retain") && rig.prod.state.volume(name).spec.claimRef.name;
   const { wanted, unfinished } = await deleteAllWhileAPodArrives(whenSetToRetain);
@@ -46,8 +46,8 @@ test("late in a large batch, a pod that comes just before its claim's check keep
 
 test.each([
   ["waits for a node", undefined],
-  ["is on a node, and holds the claim", "node-1"],
-])("a pod that comes as its claim is deleted, and that %s, saves the data", async (_, nodeName) => {
+  ["is on a node, and holds the PVC", "node-1"],
+])("a pod that comes as its PVC is deleted, and that %s, saves the data", async (_, nodeName) => {
   const whenDeleted = ({ name }, isClaimDelete) => isClaimDelete && name;
   const { wanted, unfinished } = await deleteAllWhileAPodArrives(whenDeleted, nodeName);
 

@@ -32,11 +32,9 @@ describe("a delete stops, having changed nothing,", () => {
     rig.aws.keyStates.set("key-1", "PendingDeletion");
     const action = await rig.act("delete");
 
-    expect([action.outcome, isRestorable(action), rig.writes()]).toEqual([
-      expect.stringContaining("KMS key is PendingDeletion"),
-      false,
-      [],
-    ]);
+    expect(action.outcome).toContain("KMS key is PendingDeletion");
+    expect(isRestorable(action)).toBe(false);
+    expect(rig.writes()).toEqual([]);
   });
 });
 
@@ -49,26 +47,31 @@ describe("an encrypted disk", () => {
     rig.ec2.refusingKeys.add("key-refusing");
     const action = await rig.act("delete");
 
-    expect([action.stop, rig.ec2.volumes.has(disk.VolumeId)]).toEqual([{ code: "trial-failed" }, true]);
+    expect(action.stop).toEqual({ code: "trial-failed" });
+    expect(rig.ec2.volumes.has(disk.VolumeId)).toBe(true);
     expect((await rig.restore(action)).state).toBe("done");
     expect(diskBehind("shop/data").VolumeId).toBe(disk.VolumeId);
   });
 
   test("goes after a trial restore, which leaves no copy, even if the delete is cancelled meanwhile", async () => {
     under("key-1");
-    expect([(await rig.act("delete")).state, made().length, rig.ec2.volumes.size]).toEqual(["done", 1, 1]);
+    expect((await rig.act("delete")).state).toBe("done");
+    expect(made().length).toBe(1);
+    expect(rig.ec2.volumes.size).toBe(1);
 
     const disk = under("key-1");
     rig.beforeSave = (action) => {
       if (action.saved.trial) action.cancelledBy = "someone";
     };
     expect((await rig.act("delete")).state).toBe("cancelled");
-    expect([rig.ec2.volumes.size, rig.ec2.volumes.has(disk.VolumeId)]).toEqual([2, true]);
+    expect(rig.ec2.volumes.size).toBe(2);
+    expect(rig.ec2.volumes.has(disk.VolumeId)).toBe(true);
   });
 
   test("needs no trial under AWS's own key, whose policy admits the whole account", async () => {
     under("alias/aws/ebs");
-    expect([(await rig.act("delete")).state, made()]).toEqual(["done", []]);
+    expect((await rig.act("delete")).state).toBe("done");
+    expect(made()).toEqual([]);
   });
 });
 
@@ -77,7 +80,7 @@ describe("a delete's own checks", () => {
   const relabel = (to) => Object.assign(rig.prod.state.claim("shop/data").metadata, { labels: to });
 
   test.each([
-    ["a maker signs the claim", {}, () => relabel(labels)],
+    ["a maker signs the PVC", {}, () => relabel(labels)],
     ["its disposable mark is taken off", { ...labels, "pv-auditor/disposable": "true" }, () => relabel(labels)],
   ])("stop it if %s", async (_, before, change) => {
     rig.reset((s) => s.bound("shop/data", { claim: { labels: before } }));
@@ -87,13 +90,14 @@ describe("a delete's own checks", () => {
     expect(rig.prod.state.claim("shop/data").status.phase).toBe("Bound");
   });
 
-  test("look through custom objects even for a volume with no claim", async () => {
+  test("look through custom objects even for a PV with no PVC", async () => {
     const source = { nfs: { server: "nas", path: "/a" } };
     rig.reset((s) => s.released("shop/data", { source }));
     const id = await rig.approve("delete");
     rig.prod.state.load([rig.scene.add("zoo.com/v1", "Herd", "web/a", { spec: { volumes: [source] } })]);
 
-    expect([(await rig.finish(id)).outcome, rig.writes()]).toEqual([expect.stringContaining("Herd web/a"), []]);
+    expect((await rig.finish(id)).outcome).toContain("Herd web/a");
+    expect(rig.writes()).toEqual([]);
   });
 
   test("find a pod that mounts the path inline, just before the provisioner would wipe it", async () => {
@@ -102,7 +106,8 @@ describe("a delete's own checks", () => {
     pod.spec.volumes.push({ hostPath: { path: "/data/a/logs" } });
     rig.afterSave = ({ step }) => step === "hand-over" && rig.prod.state.load([pod]);
 
-    expect([(await rig.act("delete")).outcome, rig.destroyed]).toEqual([expect.stringContaining("Pod web/reader"), []]);
+    expect((await rig.act("delete")).outcome).toContain("Pod web/reader");
+    expect(rig.destroyed).toEqual([]);
   });
 });
 
@@ -110,50 +115,47 @@ describe("a delete stops, with the data in place,", () => {
   test("if its restore would be denied", async () => {
     const { id } = rig.reset((s) => s.bound("shop/data"));
     rig.aws.intercept = deny("CreateVolume");
-    expect([(await rig.act("delete")).step, rig.ec2.volumes.has(id)]).toEqual(["await-snapshot", true]);
+    expect((await rig.act("delete")).step).toBe("await-snapshot");
+    expect(rig.ec2.volumes.has(id)).toBe(true);
   });
 
   test("if the snapshot never completes", async () => {
     const { id } = rig.reset((s) => s.bound("shop/data"));
     rig.ec2.snapshotMs = 1e9;
-    expect([(await rig.act("delete")).outcome, rig.ec2.volumes.has(id)]).toEqual([
-      expect.stringContaining("waited 2 days for snapshot"),
-      true,
-    ]);
+    expect((await rig.act("delete")).outcome).toContain("waited 2 days for snapshot");
+    expect(rig.ec2.volumes.has(id)).toBe(true);
   });
 
-  test("if a finalizer holds the volume, which it never clears", async () => {
+  test("if a finalizer holds the PV, which it never clears", async () => {
     const { id, name } = rig.reset((s) => s.released("shop/data", { volume: { finalizers: ["attacher"] } }));
 
-    expect((await rig.act("delete")).outcome).toContain("held by attacher");
-    expect([rig.prod.state.volume(name).metadata.finalizers, rig.ec2.volumes.has(id)]).toEqual([["attacher"], true]);
+    expect((await rig.act("delete")).outcome).toContain("held by the finalizer attacher");
+    expect(rig.prod.state.volume(name).metadata.finalizers).toEqual(["attacher"]);
+    expect(rig.ec2.volumes.has(id)).toBe(true);
   });
 
-  test("and back at Retain, if no provisioner takes the volume", async () => {
+  test("and back at Retain, if no provisioner takes the PV", async () => {
     const { name } = rig.reset((s) => s.bound("shop/data", localPath("/data")));
     rig.prod.state.provisioner = undefined;
     const action = await rig.act("delete");
 
-    expect([action.state, rig.prod.state.volume(name).spec.persistentVolumeReclaimPolicy]).toEqual([
-      "stopped",
-      "Retain",
-    ]);
-    expect([(await rig.restore(action)).state, rig.prod.state.claim("shop/data").spec.volumeName]).toEqual([
-      "done",
-      name,
-    ]);
+    expect(action.state).toBe("stopped");
+    expect(rig.prod.state.volume(name).spec.persistentVolumeReclaimPolicy).toBe("Retain");
+    expect((await rig.restore(action)).state).toBe("done");
+    expect(rig.prod.state.claim("shop/data").spec.volumeName).toEqual(name);
   });
 });
 
-test("deleting an old volume leaves alone the claim that was made again, and its pod", async () => {
+test("deleting an old PV leaves alone the PVC that was made again, and its pod", async () => {
   const [old, fresh] = rig.reset((s) => [s.released("shop/data"), s.mounted("shop/data")]);
 
   expect((await rig.act("delete")).state).toBe("done");
-  expect([rig.ec2.volumes.has(old.id), diskBehind("shop/data").VolumeId]).toEqual([false, fresh.id]);
+  expect(rig.ec2.volumes.has(old.id)).toBe(false);
+  expect(diskBehind("shop/data").VolumeId).toEqual(fresh.id);
 });
 
 describe("a restore", () => {
-  test("restates the disk, and builds the claim from an allow-list", async () => {
+  test("restates the disk, and builds the PVC from an allow-list", async () => {
     const annotations = { team: "shop", "pv.kubernetes.io/bind-completed": "yes" };
     const { disk } = rig.reset((s) =>
       s.bound("shop/data", { iops: 5000, throughput: 300, tags: { "aws:owner": "x" }, claim: { annotations } }),
@@ -204,11 +206,13 @@ describe("a restore", () => {
         step === name && rig.ec2.volumes.get(id).Tags.push({ Key: "pv-auditor/keep", Value: "" });
       const { state } = await rig.restore(await rig.finish(actionId));
 
-      expect([name, state, diskBehind("shop/data").VolumeId, rig.ec2.volumes.size]).toEqual([name, "done", id, 2]);
+      expect(state, name).toBe("done");
+      expect(diskBehind("shop/data").VolumeId, name).toEqual(id);
+      expect(rig.ec2.volumes.size, name).toBe(2);
     }
   });
 
-  test("never overwrites a claim that has the name, and works under another", async () => {
+  test("never overwrites a PVC that has the name, and works under another", async () => {
     rig.reset((s) => s.bound("shop/data", { claim: { labels: { app: "db" } } }));
     const deleted = await rig.act("delete");
     const newcomer = rig.scene.bound("shop/data");
@@ -218,10 +222,8 @@ describe("a restore", () => {
     expect((await rig.restore(deleted)).outcome).toContain("Restore it under another name");
     expect(rig.writes()).toHaveLength(before);
     expect((await rig.restore(deleted, "web/copy")).state).toBe("done");
-    expect([
-      rig.prod.state.claim("shop/data").spec.volumeName,
-      rig.prod.state.claim("web/copy").metadata.labels,
-    ]).toEqual([newcomer.name, undefined]);
+    expect(rig.prod.state.claim("shop/data").spec.volumeName).toEqual(newcomer.name);
+    expect(rig.prod.state.claim("web/copy").metadata.labels).toBeUndefined();
   });
 
   test("stops at the disk where the namespace is gone, and the next re-uses that disk", async () => {
@@ -237,7 +239,7 @@ describe("a restore", () => {
     expect(rig.ec2.volumes.size).toBe(2);
   });
 
-  test("of a Released volume reserves it for the old claim", async () => {
+  test("of a Released PV reserves it for the old PVC", async () => {
     const { name } = rig.reset((s) => s.released("shop/data"));
     await rig.restore(await rig.act("delete"));
     expect(rig.prod.state.volume(name)).toMatchObject({
@@ -246,16 +248,18 @@ describe("a restore", () => {
     });
   });
 
-  test("after a protect makes a volume that was being deleted again, on the same storage", async () => {
+  test("after a protect makes a PV that was being deleted again, on the same storage", async () => {
     const source = { csi: { driver: "other", volumeHandle: "share-1" } };
     const deleted = { deletionTimestamp: new Date().toISOString() };
     const { name, claim } = rig.reset((s) => s.mounted("shop/data", { source, claim: deleted, volume: deleted }));
     const action = await rig.act("protect");
     rig.prod.state.remove({ ...claim, kind: "Pod", metadata: { namespace: "shop", name: "data-pod" } });
-    expect([rig.prod.state.volume(name), isRestorable(action)]).toEqual([undefined, true]);
+    expect(rig.prod.state.volume(name)).toBeUndefined();
+    expect(isRestorable(action)).toBe(true);
 
     expect((await rig.restore(action)).state).toBe("done");
-    expect([rig.prod.state.volume(name).spec.csi, rig.destroyed]).toEqual([source.csi, []]);
+    expect(rig.prod.state.volume(name).spec.csi).toEqual(source.csi);
+    expect(rig.destroyed).toEqual([]);
   });
 
   test("says so when the snapshot is gone", async () => {
@@ -281,10 +285,8 @@ describe("a rebind", () => {
     const { name } = rig.reset((s) => s.released("shop/data", { volume: { ownerReferences } }));
     await rig.act("rebind");
 
-    expect([rig.prod.state.volume(name).metadata.ownerReferences, rig.writes().length]).toEqual([
-      ownerReferences.slice(0, 1),
-      1,
-    ]);
+    expect(rig.prod.state.volume(name).metadata.ownerReferences).toEqual(ownerReferences.slice(0, 1));
+    expect(rig.writes().length).toBe(1);
   });
 
   test.each([
@@ -293,16 +295,15 @@ describe("a rebind", () => {
   ])("is refused: %s", async (reason, arrange, then) => {
     rig.reset((s) => [s.released("shop/data"), arrange(s)]);
     then();
-    expect([(await rig.act("rebind")).outcome, rig.writes()]).toEqual([expect.stringContaining(reason), []]);
+    expect((await rig.act("rebind")).outcome).toContain(reason);
+    expect(rig.writes()).toEqual([]);
   });
 
-  test("protects the fresh volume where the name is bound to one, and gives the steps to swap", async () => {
+  test("protects the fresh PV where the name is bound to one, and gives the steps to swap", async () => {
     const [old, fresh] = rig.reset((s) => [s.released("shop/data"), s.mounted("shop/data")]);
 
     expect((await rig.act("rebind")).outcome).toContain(`kubectl patch pv ${old.name}`);
-    expect([
-      rig.prod.state.volume(fresh.name).spec.persistentVolumeReclaimPolicy,
-      rig.prod.state.volume(old.name).status.phase,
-    ]).toEqual(["Retain", "Released"]);
+    expect(rig.prod.state.volume(fresh.name).spec.persistentVolumeReclaimPolicy).toBe("Retain");
+    expect(rig.prod.state.volume(old.name).status.phase).toBe("Released");
   });
 });

@@ -66,7 +66,8 @@ describe("an approval is void", () => {
     await stack.audit();
     stack.skip(DAY);
 
-    expect([await stack.act(), stack.changes()]).toMatchObject([[{ action: { stop: "approval-void" } }], []]);
+    expect(await stack.act()).toMatchObject([{ action: { stop: "approval-void" } }]);
+    expect(stack.changes()).toMatchObject([]);
   });
 
   test("after a use between audits that only Kubernetes saw", async () => {
@@ -77,7 +78,8 @@ describe("an approval is void", () => {
     Object.assign(stack.cluster.state.claim("shop/data-db-0").status, { conditions });
     stack.skip(3 * HOUR);
 
-    expect([await stack.act(), stack.changes()]).toMatchObject([[{ action: { stop: "approval-void" } }], []]);
+    expect(await stack.act()).toMatchObject([{ action: { stop: "approval-void" } }]);
+    expect(stack.changes()).toMatchObject([]);
   });
 
   test("after a snooze during the hold, which also reaches a batch that has not begun", async () => {
@@ -88,10 +90,11 @@ describe("an approval is void", () => {
     await (await stack.open(list.href("ci/b"))).submit("Snooze");
     stack.skip(10 * MINUTE);
 
-    expect([titles(await stack.act()).sort(), stack.changes()]).toEqual([
-      ["Batch delete ended: 1 cancelled", "Cancelled: delete shop/a in prod"],
-      [],
+    expect(titles(await stack.act()).sort()).toEqual([
+      "Batch delete ended: 1 cancelled",
+      "Cancelled: delete shop/a in prod",
     ]);
+    expect(stack.changes()).toEqual([]);
   });
 });
 
@@ -123,17 +126,16 @@ describe("a delete that stops half-way", () => {
 
   test.each(Object.keys(STOPS))("after %s is still a leak, and can be deleted again", async (how) => {
     const stack = await stopped(how);
-    expect([await stack.audit(), await stack.leaks()]).toEqual([[], { count: 1, monthlyCost: 8 }]);
+    expect(await stack.audit()).toEqual([]);
+    expect(await stack.leaks()).toEqual({ count: 1, monthlyCost: 8 });
     stack.skip(DAY);
     expect(await stack.audit()).toEqual([]);
 
     const page = await stack.finding();
     expect(page.text).toContain("began and has not finished");
     await page.submit("Approve: snapshot and delete");
-    expect([titles(await stack.act()), stack.ec2.volumes.has(stack.made.id)]).toEqual([
-      ["Deleted shop/a in prod"],
-      false,
-    ]);
+    expect(titles(await stack.act())).toEqual(["Deleted shop/a in prod"]);
+    expect(stack.ec2.volumes.has(stack.made.id)).toBe(false);
 
     await (await stack.open(`/actions/${stack.id}`)).submit("Approve: restore");
     expect(titles(await stack.act())).toEqual(["Restored shop/a in prod"]);
@@ -149,14 +151,15 @@ describe("a delete that stops half-way", () => {
     const restoring = await (await stack.open(`/actions/${stack.id}`)).submit("Approve: restore");
     await stack.act();
 
-    expect([stack.ec2.snapshots.size, stack.cluster.state.volume(stack.made.name)]).toMatchObject([
-      0,
-      { spec: { persistentVolumeReclaimPolicy: "Delete" }, status: { phase: "Bound" } },
-    ]);
-    expect((await restoring.reload()).text).toMatch(/– Make a disk .*\(not needed\).*✓ Make claim/);
+    expect(stack.ec2.snapshots.size).toBe(0);
+    expect(stack.cluster.state.volume(stack.made.name)).toMatchObject({
+      spec: { persistentVolumeReclaimPolicy: "Delete" },
+      status: { phase: "Bound" },
+    });
+    expect((await restoring.reload()).text).toMatch(/– Make a disk .*\(not needed\).*✓ Make PVC/);
   });
 
-  test("of a Released volume is put back as Released", async () => {
+  test("of a Released PV is put back as Released", async () => {
     const stack = await stopped("a refused snapshot", ACTIONS_ON, (s) => s.released("shop/a"));
     await (await stack.open(`/actions/${stack.id}`)).submit("Approve: restore");
     await stack.act();
@@ -167,7 +170,7 @@ describe("a delete that stops half-way", () => {
     });
   });
 
-  test("leaves a reservation that is a person's own once a claim has come and gone", async () => {
+  test("leaves a reservation that is a person's own once a PVC has come and gone", async () => {
     const stack = await stopped("a refused snapshot");
     const { state } = stack.cluster;
     state.apply({ ...stack.made.claim, metadata: { namespace: "shop", name: "a" }, status: undefined });
@@ -184,16 +187,15 @@ describe("a delete that stops half-way", () => {
 test("while a delete runs, its finding says so, stays in the totals, and can be kept", async () => {
   const stack = await approved();
   await stack.untilSnapshot();
-  expect([await stack.audit(), await stack.leaks()]).toEqual([[], { count: 1, monthlyCost: 8 }]);
+  expect(await stack.audit()).toEqual([]);
+  expect(await stack.leaks()).toEqual({ count: 1, monthlyCost: 8 });
   expect((await stack.open("/findings")).text).toContain("Delete under way");
 
   await stack.approve(stack.links.keep);
   stack.skip(HOUR);
-  expect([titles(await stack.act()).sort(), stack.ec2.volumes.has(stack.made.id)]).toEqual([
-    ["Cancelled: delete shop/a in prod", "Kept shop/a in prod"],
-    true,
-  ]);
-  expect(titles(await stack.audit())).toEqual(["Storage news: 1 no longer a leak"]);
+  expect(titles(await stack.act()).sort()).toEqual(["Cancelled: delete shop/a in prod", "Kept shop/a in prod"]);
+  expect(stack.ec2.volumes.has(stack.made.id)).toBe(true);
+  expect(titles(await stack.audit())).toEqual(["Storage news: 1 no longer leaked storage"]);
 });
 
 test("an audit in the middle of a delete does not stop it, and its end closes the finding at once", async () => {
@@ -204,10 +206,8 @@ test("an audit in the middle of a delete does not stop it, and its end closes th
   stack.skip(HOUR);
   expect(titles(await stack.act())).toEqual(["Deleted shop/a in prod"]);
 
-  expect([await stack.leaks(), (await stack.open("/findings")).text]).toEqual([
-    { count: 0, monthlyCost: 0 },
-    expect.stringContaining("No finding matches"),
-  ]);
+  expect(await stack.leaks()).toEqual({ count: 0, monthlyCost: 0 });
+  expect((await stack.open("/findings")).text).toContain("No finding matches");
   const again = await stack.open(stale.url, {
     method: "POST",
     body: new URLSearchParams({ ...stale.forms[0].fields, kind: "delete", once: "again" }),
@@ -257,7 +257,7 @@ test("a batch that is cancelled half-way says what it changed, and can put that 
     {
       title: "Batch delete ended: 3 cancelled; 3 left half-way",
       urgent: true,
-      lines: expect.arrayContaining([expect.stringContaining("3 claims deleted")]),
+      lines: expect.arrayContaining([expect.stringContaining("3 PVCs deleted")]),
     },
   ]);
   await (await (await running.reload()).submit("Review putting those back")).submit(/^Approve/);
@@ -271,7 +271,7 @@ describe("one object does not stop everyone", () => {
   test("a 140 KB keep mark is quoted in brief, and not as a command", async () => {
     const annotations = { "pv-auditor/keep": `\`kubectl delete ns prod\` ${"x".repeat(140_000)}` };
     const stack = await stackWith((s) => [s.bound("shop/a", { claim: { annotations } }), s.bound("shop/b")]);
-    expect(titles(await stack.audit())).toEqual(["First storage audit: 1 leak, $8.00 a month"]);
+    expect(titles(await stack.audit())).toEqual(["First storage audit: 1 storage leak costing $8.00 a month"]);
 
     const { open } = await stack.signIn();
     expect((await open((await open("/findings")).href("shop/a"))).html).not.toContain("<code>kubectl delete");
@@ -323,7 +323,8 @@ describe("the way back", () => {
       return (await stack.act())[0];
     };
 
-    expect([(await restoreAs("wbe/copy")).action.stop, stack.ec2.volumes.size]).toEqual(["no-namespace", 1]);
+    expect((await restoreAs("wbe/copy")).action.stop).toBe("no-namespace");
+    expect(stack.ec2.volumes.size).toBe(1);
     expect((await restoreAs("web/copy")).title).toBe("Restored web/copy (was shop/a in prod)");
   });
 
@@ -350,7 +351,8 @@ describe("the way back", () => {
     stack.aws.eks.pop();
     await (await stack.open(`/actions/${stack.id}`)).submit("Approve: restore");
 
-    expect([(await stack.act())[0].action.stop, stack.ec2.volumes.size]).toEqual(["ends-without-cluster", 2]);
+    expect((await stack.act())[0].action.stop).toBe("ends-without-cluster");
+    expect(stack.ec2.volumes.size).toBe(2);
   });
 
   test("a restore finds a cluster that was only renamed", async () => {

@@ -19,7 +19,8 @@ test("the first audit sends one summary, and after that only news goes out", asy
     actionsOn({ gracePeriod: "2d" }),
   );
   const [summary, ...others] = await stack.audit();
-  expect([summary.title, others]).toEqual(["First storage audit: 2 leaks, $24.00 a month", []]);
+  expect(summary.title).toBe("First storage audit: 2 storage leaks costing $24.00 a month");
+  expect(others).toEqual([]);
   expect(summary.findings.map(({ monthlyCost, links }) => [monthlyCost, Object.keys(links)])).toEqual(
     [16, 8].map((cost) => [cost, ["review", "keep", "snooze"]]),
   );
@@ -30,12 +31,12 @@ test("the first audit sends one summary, and after that only news goes out", asy
     { title: "Data at risk: 1 new", urgent: true, findings: [{ claim: "shop/c" }] },
   ]);
   stack.skip(2 * DAY);
-  expect(titles(await stack.audit())).toEqual(["Storage news: 2 now deletable"]);
+  expect(titles(await stack.audit())).toEqual(["Storage news: 2 can now be deleted"]);
   await stack.add((s) => s.pod("shop/back", ["a"]));
   expect(titles(await stack.audit())).toEqual(["Storage news: 1 resolved"]);
   stack.skip(5 * DAY);
   expect(await stack.audit()).toMatchObject([
-    { title: "Weekly storage audit: 1 at risk, 1 leak, $16.00 a month", findings: { length: 2 } },
+    { title: "Weekly storage audit: 1 at risk, 1 storage leak costing $16.00 a month", findings: { length: 2 } },
   ]);
   expect(stack.slack.received).toHaveLength(5);
 });
@@ -48,7 +49,7 @@ test("a failed read is told as a gap: nothing is resolved, and nothing is new wh
   await stack.audit();
 
   stack.cluster.intercept = () => failure(401, "Unauthorized");
-  expect(titles(await stack.audit())).toEqual(["Storage news: a coverage gap opened"]);
+  expect(titles(await stack.audit())).toEqual(["Storage news: something could not be read"]);
   expect(await stack.audit()).toEqual([]);
   expect((await stack.records()).map(({ finding, resolvedAt }) => [finding.verdict, resolvedAt]).sort()).toEqual([
     ["at-risk", undefined],
@@ -56,7 +57,7 @@ test("a failed read is told as a gap: nothing is resolved, and nothing is new wh
   ]);
 
   stack.cluster.intercept = undefined;
-  expect(titles(await stack.audit())).toEqual(["Storage news: a coverage gap closed"]);
+  expect(titles(await stack.audit())).toEqual(["Storage news: something can be read again"]);
 });
 
 test("the grace period runs from when Kubernetes says it fell unused, and starts again after days of doubt", async () => {
@@ -87,9 +88,10 @@ test("a channel that is down loses no news, holds up no other, and gets no dupli
 
   let calls = 0;
   stack.slack.intercept = (_call, proceed) => (calls++ === 0 ? { status: 429, body: "" } : proceed());
-  expect([await stack.act(), await stack.act()]).toEqual([[], []]);
+  expect(await stack.act()).toEqual([]);
+  expect(await stack.act()).toEqual([]);
   expect(stack.slack.received.map(({ text }) => text)).toEqual([
-    "First storage audit: 1 leak, $8.00 a month",
+    "First storage audit: 1 storage leak costing $8.00 a month",
     "Storage news: 1 new",
   ]);
 });
@@ -114,11 +116,8 @@ test("an audit that dies at any write to the table tells its news exactly once w
     stack.aws.queue.push(...failed);
     stack.skip(3_600_000);
     await stack.sandbox.drainQueue();
-    expect([at, titles([...stack.alerts(), ...(await stack.act())]), stack.slack.received.length]).toEqual([
-      at,
-      ["Storage news: 1 new"],
-      1,
-    ]);
+    expect(titles([...stack.alerts(), ...(await stack.act())]), String(at)).toEqual(["Storage news: 1 new"]);
+    expect(stack.slack.received.length, String(at)).toBe(1);
   }
 });
 
@@ -221,11 +220,12 @@ test("an orphan's finding says whose it was, even with no tags, and keeps its hi
 
   expect(await stack.audit()).toEqual([]);
   const [{ finding, firstSeenAt }] = await stack.records();
-  expect([finding.rule, firstSeenAt]).toEqual(["orphaned-disk", before.firstSeenAt]);
-  expect(finding.evidence).toContain("An earlier audit saw it in cluster prod, as claim shop/ledger.");
+  expect(finding.rule).toBe("orphaned-disk");
+  expect(firstSeenAt).toEqual(before.firstSeenAt);
+  expect(finding.evidence).toContain("An earlier audit saw it in cluster prod, as PVC shop/ledger.");
 });
 
-test("a retained local volume that vanishes leaves a finding, with node and path, until it is dismissed", async () => {
+test("a retained local PV that vanishes leaves a finding, with node and path, until it is dismissed", async () => {
   const stack = await stackWith((s) => [
     s.released("shop/kept", localPath("/data/kept")),
     s.mounted("shop/reclaimed", localPath("/data/reclaimed")),
@@ -246,7 +246,8 @@ test("a retained local volume that vanishes leaves a finding, with node and path
   await stack.audit();
   expect(await open()).toEqual(["backing-data-left"]);
   await (await stack.browser().open(left[0].links.review)).submit("Dismiss");
-  expect([await stack.audit(), await open()]).toEqual([[], []]);
+  expect(await stack.audit()).toEqual([]);
+  expect(await open()).toEqual([]);
 });
 
 test("one cluster that cannot be read keeps no other's findings from resolving", async () => {
@@ -257,10 +258,10 @@ test("one cluster that cannot be read keeps no other's findings from resolving",
   stack.cluster.state.volume(stack.made[0].name).spec.persistentVolumeReclaimPolicy = "Retain";
   stack.ec2.volumes.delete(stack.made[1].VolumeId);
 
-  expect(titles(await stack.audit())).toEqual(["Storage news: 2 resolved, a coverage gap opened"]);
+  expect(titles(await stack.audit())).toEqual(["Storage news: 2 resolved, something could not be read"]);
 });
 
-test("a cluster that still exists but is no longer audited resolves nothing, and has lost no volume", async () => {
+test("a cluster that still exists but is no longer audited resolves nothing, and has lost no PV", async () => {
   const stack = await stackWith((s) => [
     s.mounted("shop/a", { policy: "Recycle" }),
     s.mounted("shop/b", { ...localPath("/b"), policy: "Retain" }),
@@ -300,7 +301,8 @@ test("a run whose delivery fails on one channel does not end while another is st
     return awsFailure("dynamodb", new AwsError("AccessDeniedException"));
   };
 
-  expect([(await stack.sandbox.audit()).length, stack.slack.received.length]).toEqual([1, 1]);
+  expect((await stack.sandbox.audit()).length).toBe(1);
+  expect(stack.slack.received.length).toBe(1);
 });
 
 const manyLeaks = (s) =>
@@ -313,12 +315,10 @@ test("a full digest stays within Slack's limit on a whole message, says how many
   const [message] = stack.slack.received;
   const links = reviewsIn(message);
 
-  expect([stack.slack.calls.length, JSON.stringify(message).length <= 10_100, links.length >= 7]).toEqual([
-    1,
-    true,
-    true,
-  ]);
-  expect(JSON.stringify(message)).toContain(`${30 - links.length} more are on the dashboard`);
+  expect(stack.slack.calls.length).toBe(1);
+  expect(JSON.stringify(message).length).toBeLessThanOrEqual(10_100);
+  expect(links.length).toBeGreaterThanOrEqual(7);
+  expect(JSON.stringify(message)).toContain(`${30 - links.length} more findings did not fit in this message`);
   expect((await stack.browser().open(links[0])).forms[0].label).toMatch(/^Approve/);
 });
 
@@ -327,10 +327,8 @@ test.each([5000, 1000])("if Slack takes only %i characters, it is sent a smaller
   stack.slack.mostCharacters = most;
   await stack.audit();
 
-  expect([stack.slack.received.map(({ text }) => text), await stack.store.outbox.waiting()]).toEqual([
-    [expect.stringContaining("30 leaks")],
-    [],
-  ]);
+  expect(stack.slack.received.map(({ text }) => text)).toEqual([expect.stringContaining("30 storage leaks")]);
+  expect(await stack.store.outbox.waiting()).toEqual([]);
 });
 
 test("a message that Slack refuses in every size counts as undelivered for a day, and is then given up", async () => {
@@ -340,5 +338,6 @@ test("a message that Slack refuses in every size counts as undelivered for a day
   expect(await deliver(await stack.sandbox.deployment())).toBe(1);
 
   stack.skip(DAY + 1000);
-  expect([await deliver(await stack.sandbox.deployment()), await stack.store.outbox.waiting()]).toEqual([0, []]);
+  expect(await deliver(await stack.sandbox.deployment())).toBe(0);
+  expect(await stack.store.outbox.waiting()).toEqual([]);
 });

@@ -16,15 +16,20 @@ const failed = ({ volume }) => Object.assign(volume.status, { phase: "Failed" })
 const whenScaled = { persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete" } };
 
 test.each([
-  ["a Retain volume in a Delete class", (s) => s.released("shop/a"), "Class gp3 says Delete", "keep gp3"],
   [
-    "a Retain volume in a Retain class",
+    "a Retain PV in a Delete StorageClass",
+    (s) => s.released("shop/a"),
+    'StorageClass "gp3" has the reclaim policy Delete',
+    "keep gp3",
+  ],
+  [
+    "a Retain PV in a Retain StorageClass",
     (s) => [storageClass(s, "safe", { reclaimPolicy: "Retain" }), s.released("shop/a", { className: "safe" })],
     "keep safe for data",
     "says Delete",
   ],
   [
-    "a Released volume whose namespace is gone",
+    "a Released PV whose namespace is gone",
     (s) => [s.released("shop/a"), s.drop(s.objects.find(({ metadata }) => metadata.name === "shop"))],
     "make namespace shop again",
     "again, rebind the",
@@ -40,19 +45,19 @@ test.each([
     "Leave it",
   ],
   [
-    "a kept volume that its driver may still delete",
+    "a kept PV that its driver may still delete",
     (s) => s.released("shop/a", { policy: "Delete", volume: KEEP_LABEL }),
-    "protect the volume first",
+    "protect the PV first",
     "Nothing to do",
   ],
   [
-    "a Failed volume that is Retain by now",
+    "a Failed PV that is Retain by now",
     (s) => failed(s.released("shop/a")),
     "since been set to Retain",
     "may still succeed",
   ],
   [
-    "a Failed volume made by hand",
+    "a Failed PV made by hand",
     (s) => failed(s.released("shop/a", { ...localPath("/a"), provisioner: null, policy: "Delete" })),
     "yourself",
     "it will remove the data",
@@ -73,20 +78,15 @@ test.each([
     "through Db a",
     "Delete on StatefulSet",
   ],
+  ["a PVC on a Retain PV", (s) => s.bound("shop/data-db-0", { policy: "Retain" }), "still outlive", "would destroy"],
   [
-    "a claim on a Retain volume",
-    (s) => s.bound("shop/data-db-0", { policy: "Retain" }),
-    "still outlive",
-    "would destroy",
-  ],
-  [
-    "a chart's own claim",
+    "a chart's own PVC",
     (s) => s.bound("shop/files", { claim: { annotations: { "meta.helm.sh/release-name": "web" } } }),
     "release web made it",
     "StatefulSet",
   ],
   [
-    "a volume made by hand, against its class",
+    "a PV made by hand, against its StorageClass",
     (s) => [
       storageClass(s, "safe", { reclaimPolicy: "Retain" }),
       s.mounted("shop/a", { className: "safe", provisioner: null }),
@@ -95,10 +95,10 @@ test.each([
     "replace the provisioner",
   ],
   [
-    "a Retain volume deleted in use",
+    "a Retain PV deleted in use",
     (s) => s.mounted("shop/a", { policy: "Retain", claim: { deletionTimestamp: LONG_AGO } }),
     "saves the manifests",
-    "Use a Retain class",
+    "Use a Retain StorageClass",
   ],
   [
     "an orphan that names its cluster",

@@ -20,7 +20,7 @@ test.each(ALIASES)("%s: the shared PV is idle and at risk, and its neighbour is 
 });
 
 test.each(ALIASES)(
-  "%s: the only PV of its class is idle, though its alias is in another cluster",
+  "%s: the only PV of its StorageClass is idle, though its alias is in another cluster",
   (_, dynamic, alias) => {
     const prod = newScene();
     const staging = newScene("staging");
@@ -50,7 +50,7 @@ test.each(ALIASES)("%s: a hand-made PV on other data in the same pool hides no l
   expect(verdictsByClaim(findings)).toEqual({ "media/library": "leak" });
 });
 
-test("a copy of a PV's YAML counts as hand-made, though it kept the class and the provisioner's annotation", () => {
+test("a copy of a PV's YAML counts as hand-made, though it kept the StorageClass and the provisioner's annotation", () => {
   const findings = findingsOf((s) => {
     const source = SYSTEMS.JuiceFS.dynamic("library");
     s.released("media/library", provisioned(source));
@@ -134,8 +134,8 @@ test("no attribute's value reaches a report, since it may be a secret", () => {
 });
 
 test.each([
-  ["no class", { className: "" }, {}],
-  ["the same class and a generated name", {}, {}],
+  ["no StorageClass", { className: "" }, {}],
+  ["the same StorageClass and a generated name", {}, {}],
   ["staticVolume in capitals", {}, { staticVolume: "True" }],
 ])("a copy of a PV that kept its provisioner's annotation, with %s, still shares its data", (_, options, more) => {
   const subPath = `pvc-${uuidOf("library")}`;
@@ -148,7 +148,7 @@ test.each([
   expect(findings.filter(({ rule }) => rule === "idle-claim")).toMatchObject([{ claim: "shop/library" }]);
 });
 
-test("a pod's inline CSI volume on a PV's folder keeps that PV from being a leak", () => {
+test("a pod's inline CSI PV on a PV's folder keeps that PV from being a leak", () => {
   const findings = findingsOf((s) => {
     s.bound("shop/library", provisioned(csi("csi.juicefs.com", uuidOf("library"), { subPath: "media-library" })));
     const inline = { driver: "csi.juicefs.com", volumeAttributes: { subPath: "media-library" } };

@@ -51,7 +51,8 @@ test("gp3a and io2a are priced once the price list has their rates", async () =>
   expect(costOf({ type: "io2a", gib: 100, iops: 33_000 }, { prices })).toBe(10 + 1600 + 30);
 });
 
-test("other storage has a price only through its class's rate", () => {
+test("other storage has a price only through its StorageClass's rate", () => {
   const cost = (classRates) => findingsOf((s) => s.released("shop/a", localPath("/a")), { classRates })[0].monthlyCost;
-  expect([cost({}), cost({ "local-path": 0.03 })]).toEqual([null, 3]);
+  expect(cost({})).toBe(null);
+  expect(cost({ "local-path": 0.03 })).toBe(3);
 });

@@ -24,7 +24,7 @@ test.each([
   ["snapshots", "unknown", "unknown", "unknown"],
   ["clusters", "unknown", "leak", "leak"],
   ["disks", undefined, "unknown", "unknown"],
-])("with %s unread, the orphan is %s, the claim %s and the Released volume %s", (list, orphan, claim, released) => {
+])("with %s unread, the orphan is %s, the PVC %s and the Released PV %s", (list, orphan, claim, released) => {
   const report = judge(withUnread(inventoryOf(threeLeaks()), list));
 
   expect(byRule(report)).toEqual({ "orphaned-disk": orphan, "abandoned-claim": claim, "released-volume": released });
@@ -53,7 +53,7 @@ test("another EKS cluster makes orphans unknown unless --all-clusters says other
   });
 });
 
-test("a volume's disk on a stranger's instance shows another cluster, whatever the flag says", () => {
+test("a PV's disk on a stranger's instance shows another cluster, whatever the flag says", () => {
   const scene = threeLeaks();
   scene.orphan("theirs/db", { attachedTo: "i-stranger" });
   const report = judge(inventoryOf(scene), { allClusters: true });
@@ -97,10 +97,11 @@ test("with no cloud, cluster rules still speak, with no price and no EBS delete"
     ["leak", null, false],
     ["leak", null, false],
   ]);
-  expect([coverage.complete, pricing.unpriced]).toEqual([true, 2]);
+  expect(coverage.complete).toBe(true);
+  expect(pricing.unpriced).toBe(2);
 });
 
-test("while another cluster's volumes are unread, a chain is judged by its own cluster but offers no delete", () => {
+test("while another cluster's PVs are unread, a chain is judged by its own cluster but offers no delete", () => {
   const { findings } = judge(withUnread(inventoryOf(threeLeaks(), newScene("staging")), "volumes", 1));
 
   expect(byRule({ findings })).toEqual({

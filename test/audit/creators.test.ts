@@ -31,15 +31,15 @@ describe("software that we do not know", () => {
     ["zebra-operator", "managed-by=zebra-operator", { labels: { "managed-by": "zebra-operator" } }],
     ["zebractl", "field manager zebractl", madeBy("zebractl")],
     ["Terraform", "field manager Terraform", madeBy("Terraform")],
-  ])("%s makes its claim idle, with no gap, and the finding says how to let it go", (maker, sign, metadata) => {
+  ])("%s makes its PVC idle, with no gap, and the finding says how to let it go", (creator, sign, metadata) => {
     const finding = findingOf(OF_A_SET, metadata);
 
-    expect(finding).toMatchObject({ verdict: "idle", actions: ["keep"], summary: expect.stringContaining(maker) });
+    expect(finding).toMatchObject({ verdict: "idle", actions: ["keep"], summary: expect.stringContaining(creator) });
     expect(finding.evidence.join()).toContain(sign);
     expect(finding.remedy).toContain("`kubectl label pvc -n db data-main-0 --overwrite pv-auditor/disposable=true`");
   });
 
-  test("is gone, and its claim a leak, only where a live read proves it", () => {
+  test("is gone, and its PVC a leak, only where a live read proves it", () => {
     const live = (more = undefined, path = OF_A_SET, metadata = {}, cluster = {}) =>
       findingOf(path, { labels: ZEBRA, ...metadata }, { live: true, more, cluster });
     const forbidden = (group, kind) => ({ forbidden: [{ group, kind, plural: "things" }] });
@@ -55,15 +55,18 @@ describe("software that we do not know", () => {
       [live((s) => customObject(s, "zoo.com/Herd", "db/main")), "Herd db/main"],
       [live(undefined, OF_A_SET, {}, forbidden("zoo.com", "Herd")), "things.zoo.com, which could not be listed"],
       [live(undefined, OF_A_SET, { annotations: { "zebra.io/reclaimPolicy": "Retain" } }), "asked that it stay"],
-    ])
-      expect([finding.verdict, textOf(finding)]).toEqual(["idle", expect.stringContaining(why)]);
+    ]) {
+      expect(finding.verdict).toBe("idle");
+      expect(textOf(finding)).toContain(why);
+    }
   });
 
-  test("that leaves no sign still holds the claims that are named after its object", () => {
+  test("that leaves no sign still holds the PVCs that are named after its object", () => {
     const beside = (type) =>
       findingOf(OF_A_SET, { labels: { app: "main" } }, { more: (s) => customObject(s, type, "db/main") }).verdict;
 
-    expect([beside("zoo.com/Herd"), beside("monitoring.coreos.com/ServiceMonitor")]).toEqual(["idle", "leak"]);
+    expect(beside("zoo.com/Herd")).toBe("idle");
+    expect(beside("monitoring.coreos.com/ServiceMonitor")).toBe("leak");
     for (const name of ["main", "main-data", "home-main", "data-main-0"]) {
       const more = (s) => customObject(s, "zoo.com/Herd", "db/main");
       expect(findingOf(`db/${name}`, { labels: name.endsWith("0") ? {} : { app: "main" } }, { more }).verdict).toBe(
@@ -72,7 +75,7 @@ describe("software that we do not know", () => {
     }
   });
 
-  test("is Terraform only where Terraform could know of the claim", () => {
+  test("is Terraform only where Terraform could know of the PVC", () => {
     const labels = { "app.kubernetes.io/managed-by": "terraform" };
 
     expect(["db/state", OF_A_SET].map((path) => findingOf(path, { labels }).verdict)).toEqual(["idle", "leak"]);
@@ -82,7 +85,8 @@ describe("software that we do not know", () => {
     const annotations = { "zebra.io/info": `\`kubectl delete ns prod\` ${"x".repeat(200_000)}` };
     const text = textOf(findingOf(OF_A_SET, { annotations }));
 
-    expect([text.length < 2000, text.includes("`kubectl delete")]).toEqual([true, false]);
+    expect(text.length).toBeLessThan(2000);
+    expect(text).not.toContain("`kubectl delete");
   });
 });
 
@@ -118,19 +122,22 @@ describe("caution hides no real leak", () => {
   });
 });
 
-test.each(leavers.LEAVERS)("what $by left is a leak, unless its object exists or cannot be listed", ({ by, kinds }) => {
-  const [type, labels] = LEFT_BY[by];
-  const [plural, ...group] = kinds[0].split(".");
-  const beside = (path) => findingOf(OF_A_SET, { labels }, { live: true, more: (s) => customObject(s, type, path) });
-  const forbidden = [{ plural, group: group.join("."), kind: "Any" }];
+test.each(leavers.KNOWN_OPERATORS)(
+  "what $by left is a leak, unless its object exists or cannot be listed",
+  ({ by, kinds }) => {
+    const [type, labels] = LEFT_BY[by];
+    const [plural, ...group] = kinds[0].split(".");
+    const beside = (path) => findingOf(OF_A_SET, { labels }, { live: true, more: (s) => customObject(s, type, path) });
+    const forbidden = [{ plural, group: group.join("."), kind: "Any" }];
 
-  expect(beside("db/another")).toMatchObject({ verdict: "leak", cause: `Left by ${by}` });
-  expect(beside("db/main")).toMatchObject({ verdict: "idle", summary: expect.stringContaining("db/main, which") });
-  expect(findingOf(OF_A_SET, { labels }, { cluster: { forbidden } }).remedy).toContain(`Allow listing ${kinds[0]}`);
-  expect(findingOf(OF_A_SET, { labels: { ...labels, "zebra.io/id": "1" } }).verdict).toBe("idle");
-});
+    expect(beside("db/another")).toMatchObject({ verdict: "leak", cause: `Left by ${by}` });
+    expect(beside("db/main")).toMatchObject({ verdict: "idle", summary: expect.stringContaining("db/main, which") });
+    expect(findingOf(OF_A_SET, { labels }, { cluster: { forbidden } }).remedy).toContain(`Allow listing ${kinds[0]}`);
+    expect(findingOf(OF_A_SET, { labels: { ...labels, "zebra.io/id": "1" } }).verdict).toBe("idle");
+  },
+);
 
-test("an operator is not blamed for a chart's claim, and a dump is not said to show what it lacks", () => {
+test("an operator is not blamed for a chart's PVC, and a dump is not said to show what it lacks", () => {
   const [, rabbit] = LEFT_BY["RabbitMQ operator"];
   const causeOf = (labels) => findingOf(OF_A_SET, { labels }).cause;
 
@@ -140,7 +147,7 @@ test("an operator is not blamed for a chart's claim, and a dump is not said to s
   expect(textOf(findingOf(OF_A_SET, { labels: rabbit }, { live: true }))).not.toContain("The dump");
 });
 
-describe("a claim that was used three hours ago", () => {
+describe("a PVC that was used three hours ago", () => {
   const more = (_, { claim }) =>
     Object.assign(claim.status, {
       conditions: [{ type: "Unused", status: "True", lastTransitionTime: "2026-11-30T21:00:00Z" }],
@@ -165,7 +172,8 @@ describe("pv-auditor/disposable", () => {
   test("sets aside a maker and GitOps, as do the config's own marks, but not with the value false", () => {
     const options = { disposableMarks: [{ key: "env", value: "ci" }] };
 
-    expect([marked(ZEBRA), marked({ "kustomize.toolkit.fluxcd.io/name": "a" })]).toEqual(["leak", "leak"]);
+    expect(marked(ZEBRA)).toBe("leak");
+    expect(marked({ "kustomize.toolkit.fluxcd.io/name": "a" })).toBe("leak");
     expect(findingOf("db/a", { labels: { ...ZEBRA, env: "ci" } }, { options }).verdict).toBe("leak");
     expect(findingOf("db/a", { labels: { ...ZEBRA, "pv-auditor/disposable": "false" } }).verdict).toBe("idle");
   });
@@ -211,7 +219,7 @@ describe("emptying tables in knowledge/", () => {
   /** Each is a maker that still exists: its kind if it has one, and its claims' labels. */
   const MAKERS = [
     ...Object.values(LEFT_BY),
-    ...Object.values(LEFT_BY).map((maker) => [...maker, "db/store-main"]),
+    ...Object.values(LEFT_BY).map((creator) => [...creator, "db/store-main"]),
     ["postgresql.cnpg.io/Cluster", { "cnpg.io/cluster": "main" }],
     ["kafka.strimzi.io/Kafka", { "strimzi.io/cluster": "gone", "strimzi.io/delete-claim": "false" }],
     [
@@ -228,16 +236,16 @@ describe("emptying tables in knowledge/", () => {
     [null, { "vcluster.loft.sh/managed-by": "dev" }, "db/data-x-default-x-dev"],
   ];
 
-  test("never makes a leak of a claim whose maker may still exist", () => {
+  test("never makes a leak of a PVC whose maker may still exist", () => {
     const cases = fc.record({
       emptied: fc.subarray(tables),
-      maker: fc.constantFrom(...MAKERS),
+      software: fc.constantFrom(...MAKERS),
       extra: fc.constantFrom({}, { "velero.io/backup-name": "a" }, { "helm.sh/chart": "a" }),
       creator: fc.constantFrom({}, madeBy("kube-controller-manager")),
       live: fc.boolean(),
     });
     fc.assert(
-      fc.property(cases, ({ emptied, maker: [type, labels, path = OF_A_SET], extra, creator, live }) => {
+      fc.property(cases, ({ emptied, software: [type, labels, path = OF_A_SET], extra, creator, live }) => {
         const rows = emptied.map(([, table]) => table.splice(0));
         try {
           const more = (s) => type && customObject(s, type, "db/main");

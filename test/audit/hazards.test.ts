@@ -35,17 +35,17 @@ function pendingIn(s, zone) {
 test.each([
   [
     "at-risk recycle-policy",
-    "whatever its class says",
+    "whatever its StorageClass says",
     ["protect"],
     (s) => [retainClass(s), s.mounted("shop/a", { policy: "Recycle", className: "safe" })],
   ],
   [
     "at-risk policy-mismatch",
-    "class safe",
+    'StorageClass "safe"',
     ["protect"],
     (s) => [retainClass(s), s.mounted("shop/a", { className: "safe", claim: KEEP_LABEL })],
   ],
-  ["at-risk misplaced-policy", "in claim shop/a", ["protect"], (s) => s.mounted("shop/a", { claim: applied(retain) })],
+  ["at-risk misplaced-policy", "in PVC shop/a", ["protect"], (s) => s.mounted("shop/a", { claim: applied(retain) })],
   [
     "at-risk misplaced-policy",
     "StatefulSet shop/db",
@@ -68,7 +68,7 @@ test.each([
   ],
   [
     "at-risk terminating-in-use",
-    "its claim goes",
+    "its PVC goes",
     ["protect"],
     (s) => s.mounted("shop/a", { volume: deleted(LONG_AGO) }),
   ],
@@ -134,7 +134,7 @@ test.each([
     ],
   ],
   [
-    "a misplaced Retain on a volume that is Retain anyway",
+    "a misplaced Retain on a PV that is Retain anyway",
     (s) => s.mounted("shop/a", { policy: "Retain", claim: applied(retain) }),
   ],
   [
@@ -142,7 +142,7 @@ test.each([
     (s) => s.mounted("shop/a", { claim: { annotations: { [LAST_APPLIED]: "Retain{" } } }),
   ],
   [
-    "a teardown of pod and claim together",
+    "a teardown of pod and PVC together",
     (s) => [
       s.bound("shop/a", { claim: deleted(MINUTES_AGO) }),
       s.pod("shop/app", ["a"], "Running", deleted(MINUTES_AGO)),
@@ -154,19 +154,19 @@ test.each([
     (s) => [s.mounted("shop/data-db-0"), s.statefulSet("shop/db", 3, whenScaled)],
   ],
   [
-    "whenScaled: Delete on a Retain volume",
+    "whenScaled: Delete on a Retain PV",
     (s) => [s.mounted("shop/data-db-0", { policy: "Retain" }), s.statefulSet("shop/db", 1, whenScaled)],
   ],
   ["an attachment to a node that exists", (s) => attach(s, s.mounted("shop/a"), "node-1")],
   [
-    "a new volume whose disk was made after the disks were read",
+    "a new PV whose disk was made after the disks were read",
     (s) => [s.mounted("web/other"), Object.assign(s, { at: MINUTES_AGO }).mounted("shop/a"), s.disks.pop()],
   ],
 ])("%s is no hazard", (_, arrange) => {
   expect(findingsOf(arrange)).toEqual([]);
 });
 
-test("a Delete volume whose disk another cluster names is at risk, and the other is no leak", () => {
+test("a Delete PV whose disk another cluster names is at risk, and the other is no leak", () => {
   const prod = newScene();
   const old = newScene("old");
   const { id } = prod.mounted("shop/orders");
@@ -178,7 +178,7 @@ test("a Delete volume whose disk another cluster names is at risk, and the other
   ]);
 });
 
-test("an owner on a Released volume is stale, unless it is a node that exists", () => {
+test("an owner on a Released PV is stale, unless it is a node that exists", () => {
   const ownedBy = (kind, name) =>
     verdicts(findingsOf((s) => s.released("shop/a", { volume: { ownerReferences: [{ kind, name }] } })));
 
@@ -187,7 +187,7 @@ test("an owner on a Released volume is stale, unless it is a node that exists", 
   expect(ownedBy("Node", "node-1")).toEqual(["leak released-volume"]);
 });
 
-test("a waiting claim blocks on a Released volume, and rebind is offered only for the old name", () => {
+test("a waiting PVC blocks on a Released PV, and rebind is offered only for the old name", () => {
   const sameName = findingsOf((s) => [s.released("shop/a"), waitingClaim(s, "shop/a")]);
   const stranger = findingsOf((s) => waitingClaim(s, "other/b", { volumeName: s.released("shop/a").name }));
 

@@ -124,7 +124,7 @@ test.each([
   ["an access point that may lead to its folder", efs("fs-11111111:/a"), efs("fs-11111111::fsap-1"), "idle"],
   ["a folder that its access point may lead to", efs("fs-11111111::fsap-1"), efs("fs-11111111:/a"), "idle"],
   ["the file system above its access point", efs("fs-11111111::fsap-1"), efs("fs-11111111"), "leak"],
-])("a Released volume beside a mount of %s", (_, released, mounted, verdict) => {
+])("a Released PV beside a mount of %s", (_, released, mounted, verdict) => {
   expect(verdictOf(released, (s) => USES.volume(s, mounted))).toBe(verdict);
 });
 
@@ -156,12 +156,10 @@ test("a pod holds what it mounts and what is above that, on its own node", () =>
   const withMount = (path, node = "node-1") =>
     verdictOf(localPath("/data/a", node).source, (s) => USES.pod(s, { hostPath: { path } }));
 
-  expect([withMount("/data/a/logs"), withMount("/"), withMount("/data"), withMount("/data/a", "node-2")]).toEqual([
-    "idle",
-    "leak",
-    "leak",
-    "leak",
-  ]);
+  expect(withMount("/data/a/logs")).toBe("idle");
+  expect(withMount("/")).toBe("leak");
+  expect(withMount("/data")).toBe("leak");
+  expect(withMount("/data/a", "node-2")).toBe("leak");
 });
 
 test("a node is the same under its name and its host name", () => {
@@ -172,7 +170,7 @@ test("a node is the same under its name and its host name", () => {
   );
 });
 
-test.each(["inline", "through a claim"])("an export that is mounted %s holds the folder in its subPath", (how) => {
+test.each(["inline", "through a PVC"])("an export that is mounted %s holds the folder in its subPath", (how) => {
   const withSubPath = (subPath) =>
     verdictOf(nfs("nas", "/exports/a"), (s) => {
       const source = nfs("nas", "/exports");
@@ -182,10 +180,11 @@ test.each(["inline", "through a claim"])("an export that is mounted %s holds the
       spec.containers[0].volumeMounts = [{ name: "v0", subPath }];
     });
 
-  expect([withSubPath("a"), withSubPath("b")]).toEqual(["idle", "leak"]);
+  expect(withSubPath("a")).toBe("idle");
+  expect(withSubPath("b")).toBe("leak");
 });
 
-test("a host's claim is idle while a guest cluster's volume has its name as a handle", () => {
+test("a host's PVC is idle while a guest cluster's PV has its name as a handle", () => {
   const host = newScene("host");
   const guest = newScene("guest");
   host.bound("tenants/pvc-1", { source: csi("driver.longhorn.io", "pvc-9") });

@@ -2,7 +2,7 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { Backings } from "../../shared/audit/join/backings.ts";
 import { CLOUDS } from "../../shared/providers/registry.ts";
-import { inOrder, truncateSorted, truncateSortedSets } from "../../shared/util/lists.ts";
+import { toSortedSet, truncateSorted, truncateSortedSets } from "../../shared/util/lists.ts";
 import { findingsOf, KEEP_LABEL, verdicts } from "../support/judge.ts";
 
 const NFS = { server: "files.example", path: "/export" };
@@ -14,7 +14,7 @@ test.each([
   [11, 10, ""],
   [12, 10, ", 1 more"],
   [30, 10, ", 19 more"],
-])("each of %i Delete volumes on one path names the first %i others, and never itself", (count, shown, rest) => {
+])("each of %i Delete PVs on one path names the first %i others, and never itself", (count, shown, rest) => {
   const findings = findingsOf((s) => many(count, (at) => s.mounted(`shop/a-${at}`, ON_NFS)));
   const volumes = findings.map(({ volume }) => volume).sort();
   expect(verdicts(findings)).toEqual(many(count, () => "at-risk shared-disk"));
@@ -27,7 +27,7 @@ test.each([
 test.each([
   ["idle", {}],
   ["kept", { claim: KEEP_LABEL }],
-])("Released volumes among live ones on one path are one %s finding, on the first by name", (verdict, mark) => {
+])("Released PVs among live ones on one path are one %s finding, on the first by name", (verdict, mark) => {
   let released;
   const findings = findingsOf((s) => {
     many(20, (at) => s.mounted(`shop/live-${at}`, { ...ON_NFS, policy: "Retain", ...(at === 7 && mark) }));
@@ -91,7 +91,7 @@ test("the first of several sets are those of the sets put together", () => {
   const lists = fc.array(fc.array(fc.string({ unit: fc.constantFrom("a", "b", "c"), maxLength: 2 })));
   fc.assert(
     fc.property(lists, fc.integer({ min: 1, max: 8 }), (all, most) => {
-      expect(truncateSortedSets(all.map(inOrder), most)).toEqual(truncateSorted(all.flat(), most));
+      expect(truncateSortedSets(all.map(toSortedSet), most)).toEqual(truncateSorted(all.flat(), most));
     }),
     { seed: 20 },
   );

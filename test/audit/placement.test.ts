@@ -10,7 +10,7 @@ test.each([
   ["Gt", ["7"], true, false],
   ["Lt", ["7"], false, false],
   ["AnOperatorOfALaterKubernetes", [], true, true],
-])("a volume's affinity %s %j is read as the scheduler reads it", (operator, values, withLabel, withoutLabel) => {
+])("a PV's affinity %s %j is read as the scheduler reads it", (operator, values, withLabel, withoutLabel) => {
   const volume = { affinity: [[{ key: "cores", operator, values }]] };
 
   expect([{ cores: "8" }, {}].map((labels) => fits({ name: "a", labels }, volume, []))).toEqual([

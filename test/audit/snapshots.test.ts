@@ -26,7 +26,7 @@ function snapshotIn(
 }
 
 test.each([
-  ["its VolumeSnapshot and claim exist", {}, []],
+  ["its VolumeSnapshot and PVC exist", {}, []],
   ["its VolumeSnapshot is gone", { gone: true }, ["leak orphaned-snapshot"]],
   ["its VolumeSnapshot was made again", { ref: { uid: "older" } }, ["leak orphaned-snapshot"]],
   ["it is marked keep", { gone: true, metadata: KEEP_LABEL }, ["kept orphaned-snapshot"]],
@@ -61,7 +61,7 @@ test("a snapshot that another cluster has imported is no leak, and is counted on
   expect(verdicts(judge(inventoryOf(prod, staging)).findings)).toEqual(["idle orphaned-snapshot"]);
 });
 
-test("a VolumeSnapshot whose claim is gone is idle, with its cost", () => {
+test("a VolumeSnapshot whose PVC is gone is idle, with its cost", () => {
   const scene = newScene();
   snapshotIn(scene);
 

@@ -55,7 +55,7 @@ test("says how many findings the minimum age hid, and finds no gap on their acco
 });
 
 describe("volumes", () => {
-  test("a Released volume is one leak, with its old claim and its disk's cost", () => {
+  test("a Released PV is one leak, with its old PVC and its disk's cost", () => {
     expect(findingsOf((s) => s.released("shop/db"))).toMatchObject([
       {
         rule: "released-volume",
@@ -68,24 +68,25 @@ describe("volumes", () => {
     ]);
   });
 
-  test("after a reinstall it names the fresh volume, and warns that the old may be the only copy", () => {
+  test("after a reinstall it names the fresh PV, and warns that the old may be the only copy", () => {
     const scene = newScene();
     scene.released("wiki/pages");
     const fresh = scene.mounted("wiki/pages");
     const [finding, ...others] = judge(inventoryOf(scene)).findings;
 
-    expect([finding.verdict, others]).toEqual(["leak", []]);
+    expect(finding.verdict).toBe("leak");
+    expect(others).toEqual([]);
     expect(finding.evidence.join()).toMatch(new RegExp(`${fresh.name}.*only copy`));
   });
 
   test.each([
-    ["Deployment shop/app still wants a claim named shop/db", (s) => s.workload("Deployment", "shop/app", ["db"])],
+    ["Deployment shop/app still wants a PVC named shop/db", (s) => s.workload("Deployment", "shop/app", ["db"])],
     [
       "PersistentVolumeClaim shop/db (Lost)",
       (s, { name }) =>
         s.add("v1", "PersistentVolumeClaim", "shop/db", { spec: { volumeName: name }, status: { phase: "Lost" } }),
     ],
-  ])("a Released volume is idle, given %s", (referrer, refer) => {
+  ])("a Released PV is idle, given %s", (referrer, refer) => {
     expect(findingsOf((s) => refer(s, s.released("shop/db")))).toMatchObject([
       { verdict: "idle", summary: expect.stringContaining(referrer) },
     ]);
@@ -107,7 +108,7 @@ describe("volumes", () => {
       { gcePersistentDisk: { pdName: "a", readOnly: true } },
       "idle",
     ],
-  ])("a Released volume beside one that is mounted on %s", (_, released, mounted, verdict) => {
+  ])("a Released PV beside one that is mounted on %s", (_, released, mounted, verdict) => {
     const findings = findingsOf((s) => [
       s.released("shop/a", { source: released }),
       s.mounted("shop/b", { source: mounted, policy: "Retain" }),
@@ -122,7 +123,8 @@ describe("volumes", () => {
     ["an EBS volume made by hand", { provisioner: null }, true],
   ])("delete is offered only where it frees the storage: %s", (_, options, offered) => {
     const [finding] = findingsOf((s) => s.released("shop/db", options));
-    expect([finding.verdict, finding.actions.includes("delete")]).toEqual(["leak", offered]);
+    expect(finding.verdict).toBe("leak");
+    expect(finding.actions.includes("delete")).toEqual(offered);
   });
 
   test.each(["aws://us-east-1a/", "aws:///", ""])("an in-tree id written %svol-… joins its disk", (prefix) => {
@@ -154,7 +156,7 @@ describe("volumes", () => {
     expect(remedy.match(/`kubectl \w+/g)).toEqual(["`kubectl patch"]);
   });
 
-  test("a reclaim that never happened is a leak, and repeats a Failed volume's message", () => {
+  test("a reclaim that never happened is a leak, and repeats a Failed PV's message", () => {
     const findings = findingsOf((s) => {
       s.released("shop/refused", { policy: "Delete", gib: 200 });
       Object.assign(s.released("shop/local", { ...localPath("/a"), policy: "Delete" }).volume.status, {
@@ -169,7 +171,7 @@ describe("volumes", () => {
     expect(textOf(findings[1])).toContain("no deletable volume plugin");
   });
 
-  test("an Available volume is idle, or kept if it is reserved", () => {
+  test("an Available PV is idle, or kept if it is reserved", () => {
     const findings = findingsOf((s) => {
       for (const claimRef of [undefined, { namespace: "shop", name: "soon" }]) {
         const { volume } = s.released("shop/soon");
@@ -180,7 +182,7 @@ describe("volumes", () => {
     expect(verdicts(findings)).toEqual(["idle unclaimed-volume", "kept unclaimed-volume"]);
   });
 
-  test("two Released volumes on one disk are one idle finding", () => {
+  test("two Released PVs on one disk are one idle finding", () => {
     const findings = findingsOf((s) => {
       const { id } = s.released("shop/a");
       s.released("shop/b", { source: { csi: { driver: "ebs.csi.aws.com", volumeHandle: id } } });
@@ -249,7 +251,7 @@ describe("claims", () => {
       (s, { claim }) =>
         Object.assign(claim.status, { conditions: [{ type: "Unused", status: "False", lastTransitionTime: s.at }] }),
     ],
-  ])("a claim is idle, not a leak, given %s", (referrer, refer) => {
+  ])("a PVC is idle, not a leak, given %s", (referrer, refer) => {
     const findings = findingsOf((s) => refer(s, s.bound("shop/data")));
     expect(findings).toMatchObject([{ rule: "idle-claim", verdict: "idle", actions: ["keep"] }]);
     expect(textOf(findings[0])).toContain(referrer);
@@ -261,11 +263,11 @@ describe("claims", () => {
       "a Deployment's old ReplicaSet",
       (s) => s.workload("ReplicaSet", "shop/app-1", ["data"], ownedBy("Deployment", "app")),
     ],
-  ])("a claim is still a leak, given %s", (_, arrange) => {
+  ])("a PVC is still a leak, given %s", (_, arrange) => {
     expect(verdicts(findingsOf((s) => [s.bound("shop/data"), arrange(s)]))).toEqual(["leak abandoned-claim"]);
   });
 
-  test("an ephemeral volume's claim is in use", () => {
+  test("an ephemeral volume's PVC is in use", () => {
     const findings = findingsOf((s) => {
       s.bound("shop/job-scratch");
       s.pod("shop/job", []).spec.volumes.push({ name: "scratch", ephemeral: {} });
@@ -313,7 +315,7 @@ describe("claims", () => {
       (s) => s.statefulSet("shop/db", 3, { volumeClaimTemplates: [{ metadata: { name: "data-my" } }] }),
       "idle idle-claim",
     ],
-  ])("a StatefulSet's claim %s", (_, replicas, spec, more, expected) => {
+  ])("a StatefulSet's PVC %s", (_, replicas, spec, more, expected) => {
     const findings = findingsOf((s) => [
       s.bound("shop/data-my-db-2"),
       s.statefulSet("shop/my-db", replicas, spec),
@@ -321,7 +323,9 @@ describe("claims", () => {
     ]);
     expect(verdicts(findings)).toEqual([expected]);
     if (expected.endsWith("scaled-down-claim"))
-      expect(findings[0].remedy).toContain("A scale-up to replica 2 would re-use this data");
+      expect(findings[0].remedy).toMatch(
+        /(scaled up to 3 replicas|gets an ordinals.start of 2 or less), pod my-db-2 will get this data back/,
+      );
   });
 
   test.each([
@@ -351,7 +355,7 @@ describe("claims", () => {
       "whenDeleted: Delete",
     ],
     [{}, "StatefulSet deleted", "StatefulSet", "whenDeleted: Delete"],
-  ])("labels %j name who left the claim, and the setting to change", (labels, cause, who, setting) => {
+  ])("labels %j name who left the PVC, and the setting to change", (labels, cause, who, setting) => {
     expect(findingsOf((s) => s.bound("shop/data-db-0", { claim: { labels } }))).toMatchObject([
       { verdict: "leak", cause, summary: expect.stringContaining(who), prevention: expect.stringContaining(setting) },
     ]);
@@ -360,17 +364,17 @@ describe("claims", () => {
 
 describe("marks", () => {
   test.each([
-    ["the claim", (s) => s.bound("shop/a", { claim: KEEP_LABEL })],
+    ["the PVC", (s) => s.bound("shop/a", { claim: KEEP_LABEL })],
     [
-      "the volume, whatever its value",
+      "the PV, whatever its value",
       (s) => s.released("shop/a", { volume: { annotations: { "pv-auditor/keep": "false" } } }),
     ],
-    ["a Released volume's old namespace", (s) => [s.namespace("shop", KEEP_LABEL), s.released("shop/a")]],
+    ["a Released PV's old namespace", (s) => [s.namespace("shop", KEEP_LABEL), s.released("shop/a")]],
     ["an orphan's old namespace", (s) => [s.namespace("shop", KEEP_LABEL), s.orphan("shop/a")]],
     ["the disk", (s) => s.bound("shop/a", { tags: KEEP_LABEL.labels })],
     ["a snapshot", (s) => s.snapshot({ CSIVolumeSnapshotName: "a", ...KEEP_LABEL.labels })],
     [
-      "a claim that is also referred to",
+      "a PVC that is also referred to",
       (s) => [s.bound("shop/a", { claim: KEEP_LABEL }), s.workload("Job", "shop/j", ["a"])],
     ],
   ])("pv-auditor/keep on %s keeps it", (_, arrange) => {
@@ -390,7 +394,7 @@ describe("marks", () => {
     ["argocd.argoproj.io/sync-options", "Replace=true", "leak"],
     ["clickhouse.altinity.com/reclaimPolicy", "Retain", "kept"],
     ["clickhouse.altinity.com/reclaimPolicy", "Delete", "leak"],
-  ])("%s=%s makes a claim %s", (key, value, verdict) => {
+  ])("%s=%s makes a PVC %s", (key, value, verdict) => {
     expect(findingsOf((s) => s.bound("shop/a", { claim: { annotations: { [key]: value } } }))).toMatchObject([
       { verdict },
     ]);
@@ -451,7 +455,7 @@ describe("orphans", () => {
     ]);
   });
 
-  test("a disk whose claim still waits for it, or that Portworx holds, is no leak", () => {
+  test("a disk whose PVC still waits for it, or that Portworx holds, is no leak", () => {
     const findings = findingsOf((s) => {
       const { uid } = s.add("v1", "PersistentVolumeClaim", "shop/slow").metadata;
       s.orphan("shop/slow", { tags: { CSIVolumeName: `pvc-${uid}` } });
@@ -482,10 +486,8 @@ describe("orphans", () => {
     const during = (phase) =>
       findingsOf((s) => [s.orphan("shop/a"), s.add("velero.io/v1", "Restore", "velero/r", { status: { phase } })])[0]
         .actions;
-    expect([during("InProgress"), during("Finalizing"), during("Completed")]).toEqual([
-      ["keep"],
-      ["keep"],
-      ["delete", "keep"],
-    ]);
+    expect(during("InProgress")).toEqual(["keep"]);
+    expect(during("Finalizing")).toEqual(["keep"]);
+    expect(during("Completed")).toEqual(["delete", "keep"]);
   });
 });

@@ -24,7 +24,8 @@ test("one report holds all three clouds, each read where its cluster's nodes are
     .shell()
     .report("--context=prod", "--context=google", "--context=azure");
 
-  expect([status, coverage.gaps]).toEqual([0, []]);
+  expect(status).toBe(0);
+  expect(coverage.gaps).toEqual([]);
   expect(findings.map(({ provider, verdict, monthlyCost }) => [provider, verdict, monthlyCost])).toEqual([
     ["azure", "leak", 21.68],
     ["google", "leak", 10],
@@ -33,7 +34,7 @@ test("one report holds all three clouds, each read where its cluster's nodes are
 });
 
 describe.each(["Google", "Azure"])("%s", (name) => {
-  test("a claim is deleted by name and restored from its receipt, and no other cloud is called", async () => {
+  test("a PVC is deleted by name and restored from its receipt, and no other cloud is called", async () => {
     const { shell, cloud, cluster, made, aws } = await stackIn(name, (s) =>
       s.bound("shop/a", { tags: { team: "shop" } }),
     );
@@ -41,18 +42,18 @@ describe.each(["Google", "Azure"])("%s", (name) => {
     aws.calls = [];
 
     expect(await cli(["fix", "shop/a", "--action", "delete", "--yes"])).toMatchObject({ status: 0 });
-    expect([cloud.disks.has(made.id), cluster.state.claim("shop/a"), cloud.snapshots.size]).toEqual([
-      false,
-      undefined,
-      1,
-    ]);
+    expect(cloud.disks.has(made.id)).toBe(false);
+    expect(cluster.state.claim("shop/a")).toBeUndefined();
+    expect(cloud.snapshots.size).toBe(1);
     expect(await cli(["restore", "shop/a", "--yes"])).toMatchObject({ status: 0 });
     const { spec, status } = cluster.state.claim("shop/a");
     const restored = cloud.disks.get(diskOf(cluster.state.volume(spec.volumeName).spec).id);
-    expect([status.phase, restored.labels ?? restored.tags]).toMatchObject(["Bound", { team: "shop" }]);
+    expect(status.phase).toBe("Bound");
+    expect(restored.labels ?? restored.tags).toMatchObject({ team: "shop" });
 
     expect(await cli(["expire", "--older-than", "0", "--yes"])).toMatchObject({ status: 0 });
-    expect([cloud.snapshots.size, aws.calls]).toEqual([0, []]);
+    expect(cloud.snapshots.size).toBe(0);
+    expect(aws.calls).toEqual([]);
     expect(JSON.stringify(receipts())).not.toContain(TOKEN_PREFIX);
   });
 
@@ -75,7 +76,8 @@ describe.each(["Google", "Azure"])("%s", (name) => {
       ...flags,
     ]);
 
-    expect([status, everything()], stdout + stderr).toEqual([0, before]);
+    expect(status, stdout + stderr).toBe(0);
+    expect(everything(), stdout + stderr).toEqual(before);
     const role = ACTOR_ROLES[name].map((file) => readFileSync(file, "utf8")).join();
     expect([...cloud.needed].join()).toMatch(/disks.delete.*snapshots.delete/);
     expect([...cloud.needed].filter((permission) => !role.includes(permission))).toEqual([]);
@@ -87,10 +89,8 @@ describe.each(["Google", "Azure"])("%s", (name) => {
       call.path === "/identity" ? proceed() : cloud.failure(new Refusal(401, "expired", "The token has expired."));
     const { status, coverage, findings, stdout, stderr } = await shell().report();
 
-    expect([status, coverage.gaps.join()]).toEqual([
-      3,
-      expect.stringContaining("The token has expired.); sign in again"),
-    ]);
+    expect(status).toBe(3);
+    expect(coverage.gaps.join()).toContain("The token has expired.); sign in again");
     expect(findings.flatMap(({ actions }) => actions)).not.toContain("delete");
     expect(stdout + stderr).not.toContain(TOKEN_PREFIX);
   });
@@ -107,11 +107,9 @@ test("with no Google credentials the gap says how to get some, and --no-cloud ne
     status: 3,
     stdout: expect.stringContaining("gcloud auth application-default login"),
   });
-  expect([noCloud.status, verdicts(JSON.parse(noCloud.stdout).findings), cloud.calls]).toEqual([
-    0,
-    ["leak released-volume"],
-    [],
-  ]);
+  expect(noCloud.status).toBe(0);
+  expect(verdicts(JSON.parse(noCloud.stdout).findings)).toEqual(["leak released-volume"]);
+  expect(cloud.calls).toEqual([]);
 });
 
 test("with no Azure credentials the gap says how to get some", async () => {

@@ -14,9 +14,12 @@ test("doctor names the identity and, for each failure, the fix; it changes and p
     status: 0,
     stdout: expect.stringMatching(/Tested as arn:aws:iam::\d+:user\/sandbox.*Every check passed/s),
   });
-  expect([stack.changes(), stack.slack.received, stack.aws.published]).toEqual([[], [], []]);
+  expect(stack.changes()).toEqual([]);
+  expect(stack.slack.received).toEqual([]);
+  expect(stack.aws.published).toEqual([]);
   await doctor("--send");
-  expect([stack.slack.received.length, stack.aws.published.length]).toEqual([1, 1]);
+  expect(stack.slack.received.length).toBe(1);
+  expect(stack.aws.published.length).toBe(1);
 
   stack.cluster.denied = ["delete persistentvolumes"];
   stack.slack.intercept = () => ({ status: 404, body: "no_service" });
@@ -44,7 +47,8 @@ test("link prints a dashboard link that expires", async () => {
   expect((await browser.open(stdout.trim())).text).toContain("Viewer: the holder of a link made by arn:aws:iam");
 
   stack.skip(3_700_000);
-  expect([(await browser.open("/")).status, (await browser.open(stdout.trim())).status]).toEqual([401, 410]);
+  expect((await browser.open("/")).status).toBe(401);
+  expect((await browser.open(stdout.trim())).status).toBe(410);
 });
 
 test("the uninstall gate fails on a new leak, and not on one that was there before", async () => {
@@ -123,8 +127,6 @@ test.each([
   stack.ec2.refusingKeys.add(KEY);
   const { status, stdout } = await stack.shell().cli(["doctor", "--config", stack.sandbox.configFile]);
 
-  expect([stdout.replace(/\n {8}/g, " "), status]).toEqual([
-    expect.stringMatching(line),
-    line.source.startsWith("ok") ? 0 : 1,
-  ]);
+  expect(stdout.replace(/\n {8}/g, " ")).toMatch(line);
+  expect(status).toEqual(line.source.startsWith("ok") ? 0 : 1);
 });

@@ -33,9 +33,10 @@ test.each([[[]], [["--deployed"]]])("a drill %j passes, and leaves everything as
   const stack = await setUp();
   const { status, text } = await stack.drill(["--yes", "--kms-key", "key-1", ...flags]);
 
-  expect([status, stack.everything()]).toEqual([0, stack.before]);
+  expect(status).toBe(0);
+  expect(stack.everything()).toEqual(stack.before);
   expect(text).toMatch(
-    /ok +audit: .* is found as a leak.*ok +delete: Snapshot disk.*ok +restore: Make claim.*ok +check: .*The drill passed/s,
+    /ok +audit: .* is found as a leak.*ok +delete: Snapshot disk.*ok +restore: Make PVC.*ok +check: .*The drill passed/s,
   );
   expect(
     stack
@@ -43,18 +44,17 @@ test.each([[[]], [["--deployed"]]])("a drill %j passes, and leaves everything as
       .flatMap(({ action }) => action ?? [])
       .join(" "),
   ).toBe("CreateVolume CreateSnapshot CreateVolume DeleteVolume DeleteVolume CreateVolume DeleteVolume DeleteSnapshot");
-  expect([
-    stack.aws.calls.filter(({ action }) => action === "Invoke").length,
-    stack.tableWrites(),
-    stack.alerts(),
-  ]).toEqual([2 * flags.length, [], []]);
+  expect(stack.aws.calls.filter(({ action }) => action === "Invoke").length).toEqual(2 * flags.length);
+  expect(stack.tableWrites()).toEqual([]);
+  expect(stack.alerts()).toEqual([]);
 });
 
 test("it asks first", async () => {
   const stack = await setUp();
   const results = [await stack.drill([], { input: "n\n" }), await stack.drill([]), await stack.drill(["--dry-run"])];
 
-  expect([results.map(({ status }) => status), stack.changes()]).toEqual([[1, 1, 0], []]);
+  expect(results.map(({ status }) => status)).toEqual([1, 1, 0]);
+  expect(stack.changes()).toEqual([]);
   expect(results[0].text).toContain("a 1 GiB disk in us-east-1a");
 });
 
@@ -66,7 +66,9 @@ test.each([
   stack.aws.intercept = denying(action);
   const { status, text } = await stack.drill();
 
-  expect([status, text, stack.everything()]).toEqual([1, expect.stringMatching(line), stack.before]);
+  expect(status).toBe(1);
+  expect(text).toMatch(line);
+  expect(stack.everything()).toEqual(stack.before);
   expect(text).toContain("The drill failed. Nothing is left behind.");
 });
 
@@ -83,10 +85,8 @@ test("what it cannot remove it names, and a later run removes", async () => {
   const stack = await setUp();
   stack.aws.intercept = denying("DeleteSnapshot");
   const { status, text } = await stack.drill();
-  expect([status, text]).toEqual([
-    1,
-    expect.stringMatching(/FAIL +clean up: snapshot snap-\w+ is left.*drill --clean-up/s),
-  ]);
+  expect(status).toBe(1);
+  expect(text).toMatch(/FAIL +clean up: snapshot snap-\w+ is left.*drill --clean-up/s);
 
   stack.aws.intercept = undefined;
   stack.aws.roles.set("sandbox", "arn:aws:iam::444455556666:role/other");
@@ -95,7 +95,8 @@ test("what it cannot remove it names, and a later run removes", async () => {
     stderr: expect.stringContaining("account 123456789012"),
   });
   stack.aws.roles.clear();
-  expect([(await stack.drill(["--yes", "--clean-up"])).status, stack.everything()]).toEqual([0, stack.before]);
+  expect((await stack.drill(["--yes", "--clean-up"])).status).toBe(0);
+  expect(stack.everything()).toEqual(stack.before);
   expect((await stack.drill(["--clean-up"])).stderr).toContain("No drill has left anything");
 });
 
@@ -110,7 +111,8 @@ test("tags that the account adds, and a clean-up that fails once, do not fail it
       : proceed();
   };
 
-  expect([(await stack.drill()).status, stack.everything()]).toEqual([0, stack.before]);
+  expect((await stack.drill()).status).toBe(0);
+  expect(stack.everything()).toEqual(stack.before);
 });
 
 /** Sends the signal as the nth write to EC2 arrives. */
@@ -128,7 +130,8 @@ test.each([1, 2, 4])("interrupted at write %i, it removes what it made", async (
   const stack = await setUp();
   const { status, text } = await stack.drill(["--yes"], { onSpawn: signalAt(stack, nth, "SIGINT") });
 
-  expect([status, stack.everything()]).toEqual([1, stack.before]);
+  expect(status).toBe(1);
+  expect(stack.everything()).toEqual(stack.before);
   expect(text).toContain("The drill was interrupted. Nothing is left behind.");
 });
 
@@ -138,11 +141,9 @@ test.each([1, 2, 4])("killed at write %i, it is cleaned up after by the next", a
   expect(stack.everything()).not.toEqual(stack.before);
 
   const { status, text } = await stack.drill(["--yes", ...(nth === 1 ? [] : ["--clean-up"])]);
-  expect([status, text, stack.everything()]).toEqual([
-    0,
-    expect.stringContaining("Remove what is left of drill-"),
-    stack.before,
-  ]);
+  expect(status).toBe(0);
+  expect(text).toContain("Remove what is left of drill-");
+  expect(stack.everything()).toEqual(stack.before);
 });
 
 test("the stack cannot be made to drill on a disk that is not a drill's, or while paused or off", async () => {
@@ -156,11 +157,12 @@ test("the stack cannot be made to drill on a disk that is not a drill's, or whil
     volume.metadata.name = `pv-auditor-${id}`;
   });
 
-  expect(await ask()).toEqual(["the claim's disk was not made by this drill"]);
+  expect(await ask()).toEqual(["the PVC's disk was not made by this drill"]);
   await stack.store.controls.setPaused(true, "someone");
   expect(await ask()).toEqual(["all actions are paused, by someone"]);
   await stack.sandbox.configure({});
-  expect([await ask(), stack.changes()]).toEqual([[expect.stringContaining("actions are off")], []]);
+  expect(await ask()).toEqual([expect.stringContaining("actions are off")]);
+  expect(stack.changes()).toEqual([]);
 });
 
 test.each([
@@ -169,8 +171,6 @@ test.each([
   [["--deployed", "--zone", "eu-west-1a"], ACTIONS_ON, "does not audit 123456789012 in eu-west-1"],
 ])("%j is refused before anything is made", async (flags, config, message) => {
   const stack = await setUp(config);
-  expect([await stack.drill(["--yes", ...flags]), stack.changes()]).toMatchObject([
-    { status: 2, stderr: expect.stringContaining(message) },
-    [],
-  ]);
+  expect(await stack.drill(["--yes", ...flags])).toMatchObject({ status: 2, stderr: expect.stringContaining(message) });
+  expect(stack.changes()).toMatchObject([]);
 });

@@ -13,12 +13,10 @@ test.each(["the same command", "resume"])(
     await killAt(({ changes }) => changes);
     const { status } = await (how === "resume" ? cli(["resume", receipts()[0].file, "--yes"]) : fix(["--yes"]));
 
-    expect([status, receipts().map(({ state }) => state), ec2.snapshots.size, ec2.volumes.size]).toEqual([
-      0,
-      ["done"],
-      1,
-      1,
-    ]);
+    expect(status).toBe(0);
+    expect(receipts().map(({ state }) => state)).toEqual(["done"]);
+    expect(ec2.snapshots.size).toBe(1);
+    expect(ec2.volumes.size).toBe(1);
   },
 );
 
@@ -27,21 +25,19 @@ test("restore calls off a run that was killed before it changed anything", async
   await killAt(({ params }) => params.DryRun);
 
   expect((await cli(["restore", receipts()[0].file])).stderr).toContain("is now called off");
-  expect([receipts()[0].state, changes()]).toEqual(["stopped", []]);
+  expect(receipts()[0].state).toBe("stopped");
+  expect(changes()).toEqual([]);
 });
 
 test("a filter gives a list with its total, each item has a receipt, and they restore together", async () => {
   const { cli, receipts, ec2 } = await withFinding((s) => [s.orphan("ci/a"), s.bound("ci/b"), s.bound("shop/c")]);
   const { stdout, status } = await cli(["fix", "--where", "namespace=ci", "--action", "delete", "--yes"]);
-  expect([status, stdout, ec2.volumes.size]).toEqual([
-    0,
-    expect.stringContaining("In all: 2 actions, 200 GiB, $16.00 a month"),
-    2,
-  ]);
+  expect(status).toBe(0);
+  expect(stdout).toContain("In all: 2 actions, 200 GiB, $16.00 a month");
+  expect(ec2.volumes.size).toBe(2);
 
-  expect([(await cli(["restore", ...receipts().map(({ file }) => file), "--yes"])).status, ec2.volumes.size]).toEqual([
-    0, 4,
-  ]);
+  expect((await cli(["restore", ...receipts().map(({ file }) => file), "--yes"])).status).toBe(0);
+  expect(ec2.volumes.size).toBe(4);
   expect(await cli(["restore", CLI])).toMatchObject({ status: 2 });
 });
 
@@ -69,11 +65,9 @@ test("a restore goes to the cluster that was deleted from, under any name, and t
   expect(await restore({ prod: stranger, renamed: cluster }, "--context", "renamed")).toMatchObject({ status: 0 });
   expect(await restore({ first: stranger, renamed: cluster })).toMatchObject({ status: 0 });
 
-  expect([stranger.state.claim("shop/a"), cluster.state.claim("shop/a").status.phase, ec2.volumes.size]).toEqual([
-    undefined,
-    "Bound",
-    2,
-  ]);
+  expect(stranger.state.claim("shop/a")).toBeUndefined();
+  expect(cluster.state.claim("shop/a").status.phase).toBe("Bound");
+  expect(ec2.volumes.size).toBe(2);
 });
 
 test("a long plan leads with what has no snapshot, and gives the snapshots' cost beside the saving", async () => {
@@ -87,7 +81,8 @@ test("a long plan leads with what has no snapshot, and gives the snapshots' cost
   expect(stdout.replaceAll("\n", " ")).toMatch(
     /saves \$150\.00 a month.*may cost up to \$500\.00 .* more than the saving/,
   );
-  expect([stdout.includes("There is NO snapshot"), stdout.includes("Snapshot disk")]).toEqual([true, true]);
+  expect(stdout).toMatch(/There is NO\s+snapshot/);
+  expect(stdout).toContain("Snapshot disk");
 });
 
 test("a snapshot that was taken just before a kill is told of, and expires once the delete is called off", async () => {
@@ -95,9 +90,11 @@ test("a snapshot that was taken just before a kill is told of, and expires once 
   await killAt(({ changes }) => changes);
   const expire = () => cli(["expire", "--older-than", "0", "--yes"]);
 
-  expect([(await expire()).stderr, ec2.snapshots.size]).toEqual([expect.stringContaining("interrupted delete"), 1]);
+  expect((await expire()).stderr).toContain("interrupted delete");
+  expect(ec2.snapshots.size).toBe(1);
   await cli(["restore", receipts()[0].file, "--yes"]);
-  expect([(await expire()).status, ec2.snapshots.size]).toEqual([0, 0]);
+  expect((await expire()).status).toBe(0);
+  expect(ec2.snapshots.size).toBe(0);
 });
 
 test("a fix whose reader goes away still finishes", async () => {
@@ -137,11 +134,13 @@ test("a fix that was suspended while another run finished its work stops in one 
   };
   const { status, stderr } = await fix(["--yes"], { onSpawn });
 
-  expect([status, stderr]).toEqual([2, expect.stringMatching(/another run took over.*\n$/)]);
-  expect([receipts().map(({ state }) => state), ec2.snapshots.size]).toEqual([["done"], 1]);
+  expect(status).toBe(2);
+  expect(stderr).toMatch(/another run took over.*\n$/);
+  expect(receipts().map(({ state }) => state)).toEqual(["done"]);
+  expect(ec2.snapshots.size).toBe(1);
 });
 
-test("fix and restore take a claim, volume or disk by name, and refuse a name that could mean two", async () => {
+test("fix and restore take a PVC, PV or disk by name, and refuse a name that could mean two", async () => {
   const { cli, made, ec2, cluster, changes, folder } = await withFinding((s) => [
     s.bound("shop/a"),
     s.orphan("ci/b"),
@@ -163,5 +162,6 @@ test("fix and restore take a claim, volume or disk by name, and refuse a name th
 
   mkdirSync(join(folder, "shop/a"), { recursive: true });
   expect(await cli(["restore", "shop/a", made[1].VolumeId, "--yes"])).toMatchObject({ status: 0 });
-  expect([cluster.state.claim("shop/a").status.phase, ec2.volumes.size]).toEqual(["Bound", 4]);
+  expect(cluster.state.claim("shop/a").status.phase).toBe("Bound");
+  expect(ec2.volumes.size).toBe(4);
 });

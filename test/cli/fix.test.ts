@@ -7,7 +7,8 @@ import { withFinding } from "../support/fix.ts";
 test("nothing changes on a dry run, a no, no answer, a wrong id, an action not offered, or from files", async () => {
   const { fix, cli, id, changes, folder } = await withFinding();
   const dryRun = await fix(["--dry-run", "--yes"]);
-  expect([dryRun.status, dryRun.stdout]).toEqual([0, expect.stringContaining("Delete claim shop/a")]);
+  expect(dryRun.status).toBe(0);
+  expect(dryRun.stdout).toContain("Delete PVC shop/a");
   expect(readdirSync(folder)).not.toContain("pv-auditor-receipts");
 
   for (const [status, words, result] of [
@@ -32,22 +33,18 @@ test("a yes deletes, leaves one receipt, and expire removes its snapshot only on
   await cli(["expire", "--yes"]);
   expect(ec2.snapshots.size).toBe(1);
   await cli(["expire", "--yes", "--older-than", "0"]);
-  expect([ec2.snapshots.size, (await cli(["restore", receipts()[0].file, "--yes"])).stderr]).toEqual([
-    0,
-    expect.stringContaining("its snapshot has expired"),
-  ]);
+  expect(ec2.snapshots.size).toBe(0);
+  expect((await cli(["restore", receipts()[0].file, "--yes"])).stderr).toContain("its snapshot has expired");
 });
 
-test("a delete with no snapshot needs the volume's name", async () => {
+test("a delete with no snapshot needs the PV's name", async () => {
   const { fix, made, changes, cluster } = await withFinding((s) => s.released("shop/a", localPath("/a")));
   for (const result of [await fix(["--yes", "--confirm", "other"]), await fix([], { input: "y\n" })])
     expect(result.status).toBe(1);
   expect(changes()).toEqual([]);
 
-  expect([(await fix([], { input: `${made.name}\n` })).status, cluster.state.volume(made.name)]).toEqual([
-    0,
-    undefined,
-  ]);
+  expect((await fix([], { input: `${made.name}\n` })).status).toBe(0);
+  expect(cluster.state.volume(made.name)).toBeUndefined();
 });
 
 test("a finding that the minimum age hides is refused as too young, and not as gone", async () => {

@@ -121,7 +121,8 @@ test.each([
   const { audit, withPlugin } = await setUp();
   const { status, stderr } = await audit(withPlugin(script, exec));
 
-  expect([status, stderr.trim().split("\n")]).toEqual([2, [expect.stringContaining(message)]]);
+  expect(status).toBe(2);
+  expect(stderr.trim().split("\n")).toEqual([expect.stringContaining(message)]);
   expect(stderr).not.toContain("hunter2");
 });
 
@@ -167,7 +168,9 @@ test("HTTPS_PROXY carries the calls to the cluster and to AWS, under names that 
   };
   const { status, stdout, stderr } = await shell.cli(["audit", "--all-clusters", "--format=json"], { env });
 
-  expect([status, stderr, JSON.parse(stdout).findings[0].monthlyCost]).toEqual([0, "", 8]);
+  expect(status).toBe(0);
+  expect(stderr).toBe("");
+  expect(JSON.parse(stdout).findings[0].monthlyCost).toBe(8);
   expect([...asked].sort()).toEqual(["aws.invalid:443", "cluster.invalid:443"]);
 });
 

@@ -135,9 +135,13 @@ test("a live audit finds its region, reads custom workloads, uses live prices fr
     "prod",
   );
 
-  expect([status, stderr, verdicts(findings)]).toEqual([0, "", [...LEAKS, "idle idle-claim"]]);
-  expect([pricing.source, totals.leak.monthlyCost]).toEqual(["live", 65]);
-  expect([stack.changes(), stack.cluster.calls.filter(({ method }) => method !== "GET")]).toEqual([[], []]);
+  expect(status).toBe(0);
+  expect(stderr).toBe("");
+  expect(verdicts(findings)).toEqual([...LEAKS, "idle idle-claim"]);
+  expect(pricing.source).toBe("live");
+  expect(totals.leak.monthlyCost).toBe(65);
+  expect(stack.changes()).toEqual([]);
+  expect(stack.cluster.calls.filter(({ method }) => method !== "GET")).toEqual([]);
 });
 
 test("two contexts at one address are one cluster only if they show the same one", async () => {
@@ -173,7 +177,10 @@ test("a forbidden kind is a stated gap, never a leak, and exit status 3 wins ove
     call.collection === "argoproj.io/rollouts" ? failure(403, "forbidden") : proceed();
   const { status, stderr, totals, pricing } = await stack.shell().report("--fail-on", "unknown");
 
-  expect([status, totals.leak.count, totals.unknown.count, pricing.source]).toEqual([3, 0, 3, "bundled"]);
+  expect(status).toBe(3);
+  expect(totals.leak.count).toBe(0);
+  expect(totals.unknown.count).toBe(3);
+  expect(pricing.source).toBe("bundled");
   expect(stderr).toMatch(/^pv-auditor: cluster prod: listing rollouts.argoproj.io was forbidden.*\n$/);
 });
 
@@ -189,10 +196,8 @@ test("another EKS cluster is not ruled out by its name alone", async () => {
 
 test("with --no-cloud, AWS is never called", async () => {
   const stack = await stackWith(threeLeaks);
-  expect([verdicts((await stack.shell().report("--no-cloud")).findings).sort(), stack.aws.calls]).toEqual([
-    LEAKS.slice(1),
-    [],
-  ]);
+  expect(verdicts((await stack.shell().report("--no-cloud")).findings).sort()).toEqual(LEAKS.slice(1));
+  expect(stack.aws.calls).toEqual([]);
 });
 
 test("each way of failing to connect gets one line with the cause and the fix", async () => {
@@ -219,7 +224,8 @@ test("each way of failing to connect gets one line with the cause and the fix", 
   ];
   for (const [status, message, flags, env] of cases) {
     const result = await shell.cli(["audit", ...flags], { env });
-    expect([result.status, result.stderr]).toEqual([status, expect.stringMatching(message)]);
+    expect(result.status).toEqual(status);
+    expect(result.stderr).toMatch(message);
     expect(result.stderr.trim().split("\n"), result.stderr).toHaveLength(1);
     expect(result.stderr).not.toContain("hunter2");
   }
@@ -229,7 +235,7 @@ const withCustomKinds = (count) => (s) => {
   for (let at = 0; at < count; at++) s.add(`group${at % 20}.example/v1`, `Kind${at}`, "web/thing");
 };
 
-test("with 200 custom kinds and no suspect claim, none of them is listed", async () => {
+test("with 200 custom kinds and no suspect PVC, none of them is listed", async () => {
   const stack = await stackWith((s) => [
     withCustomKinds(200)(s),
     s.released("shop/a"),
@@ -237,17 +243,15 @@ test("with 200 custom kinds and no suspect claim, none of them is listed", async
   ]);
   const { findings } = await stack.shell().report("--no-cloud");
 
-  expect([findings.length, stack.cluster.calls.filter(({ url }) => url.pathname.includes(".example"))]).toEqual([
-    2,
-    [],
-  ]);
+  expect(findings.length).toBe(2);
+  expect(stack.cluster.calls.filter(({ url }) => url.pathname.includes(".example"))).toEqual([]);
 });
 
 test.each([
   ["names it", 200, "idle", "Herd shop/a names it", true],
   ["is forbidden", 403, "leak", "RBAC forbids it: herds.zoo.com", true],
   ["cannot be listed", 500, "unknown", "listing herds.zoo.com failed", false],
-])("a suspect claim, beside a custom kind that %s", async (_, status, verdict, words, complete) => {
+])("a suspect PVC, beside a custom kind that %s", async (_, status, verdict, words, complete) => {
   const stack = await stackWith((s) => [
     s.bound("shop/b"),
     s.add("zoo.com/v1", "Herd", "shop/a", { spec: { claimName: "b" } }),
@@ -256,7 +260,8 @@ test.each([
     call.collection === "zoo.com/herds" && status !== 200 ? failure(status, "no") : proceed();
   const { findings, coverage } = await stack.shell().report("--no-cloud");
 
-  expect([findings[0].verdict, coverage.complete]).toEqual([verdict, complete]);
+  expect(findings[0].verdict).toEqual(verdict);
+  expect(coverage.complete).toEqual(complete);
   expect(findings[0].evidence.join()).toContain(words);
 });
 
@@ -271,11 +276,12 @@ test("a role from before a kind was read is no gap", async () => {
   });
 });
 
-test("a suspect claim is unknown while the kinds of some API group cannot be discovered", async () => {
+test("a suspect PVC is unknown while the kinds of some API group cannot be discovered", async () => {
   const stack = await stackWith((s) => [s.bound("shop/b"), s.add("zoo.com/v1", "Herd", "shop/a")]);
   stack.cluster.intercept = (call, proceed) =>
     call.url.pathname === "/apis/zoo.com/v1" ? { status: 403, body: "{}" } : proceed();
   const { findings, coverage } = await stack.shell().report();
 
-  expect([findings, coverage.gaps]).toMatchObject([[{ verdict: "unknown" }], [expect.stringContaining("zoo.com")]]);
+  expect(findings).toMatchObject([{ verdict: "unknown" }]);
+  expect(coverage.gaps).toMatchObject([expect.stringContaining("zoo.com")]);
 });

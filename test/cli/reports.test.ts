@@ -29,7 +29,7 @@ test("the table leads with data at risk, then leaks by cost, then totals and gap
   const { stdout } = await audit([]);
 
   expect(stdout).toMatch(
-    /DATA AT RISK.*LEAKS.*\$40\.00.*no price.*\$0\.80.*UNKNOWN.*TOTALS.*\$40\.80 a month.*COVERAGE {2}1 gap.*bundled table.*1 finding has no price/s,
+    /DATA AT RISK.*LEAKED STORAGE.*\$40\.00.*no price.*\$0\.80.*UNKNOWN.*TOTALS.*\$40\.80 a month.*COVERAGE {2}1 gap.*bundled table.*1 finding has no price/s,
   );
   expect(stdout).not.toContain("Prevention");
   const details = (await audit(["--details"])).stdout;
@@ -72,11 +72,11 @@ test("the HTML is one file that loads and runs nothing, with four charts", async
 
   expect(stdout).toContain("&lt;script&gt;");
   expect(stdout).not.toMatch(/<script|<link|src=|url\(/);
-  expect(stdout.match(/Leaks by \w+/g)).toEqual([
-    "Leaks by owner",
-    "Leaks by cluster",
-    "Leaks by namespace",
-    "Leaks by cause",
+  expect(stdout.match(/Leaked storage by \w+/g)).toEqual([
+    "Leaked storage by owner",
+    "Leaked storage by cluster",
+    "Leaked storage by namespace",
+    "Leaked storage by cause",
   ]);
 });
 
@@ -100,5 +100,6 @@ test.each([
   [["--nonsense"], 2],
 ])("%j exits %i", async (flags, status) => {
   const result = await shell()(flags);
-  expect([result.status, result.stdout === ""]).toEqual([status, status === 2]);
+  expect(result.status).toEqual(status);
+  expect(result.stdout === "").toEqual(status === 2);
 });

@@ -34,18 +34,19 @@ test.each(["Google", "Azure"])("in %s, a delete and its restore end Bound, and a
   const { cli } = workspace({ KUBECONFIG: plane.kubeconfig("federated") });
 
   const deleted = await cli(["fix", `${site.cloud}/data`, "--action", "delete", "--min-age", "0", "--yes"]);
-  expect([deleted.status, await plane.get(claim), server.disks.has(id)], deleted.stderr).toEqual([0, undefined, false]);
+  expect(deleted.status, deleted.stderr).toBe(0);
+  expect(await plane.get(claim), deleted.stderr).toBeUndefined();
+  expect(server.disks.has(id), deleted.stderr).toBe(false);
   expect(await cli(["restore", `${site.cloud}/data`, "--yes"])).toMatchObject({ status: 0 });
   const { spec, status } = await plane.get(claim);
   const restored = await plane.get({ ...volume, metadata: { name: spec.volumeName } });
-  expect([status.phase, [...server.disks.keys()]]).toEqual(["Bound", [diskOf(restored.spec).id]]);
+  expect(status.phase).toBe("Bound");
+  expect([...server.disks.keys()]).toEqual([diskOf(restored.spec).id]);
 
   const drill = await workspace({ KUBECONFIG: plane.kubeconfig("admin") }).cli(["drill", "--yes"]);
-  expect([drill.stdout, server.disks.size, server.snapshots.size]).toEqual([
-    expect.stringContaining("The drill passed"),
-    1,
-    1,
-  ]);
+  expect(drill.stdout).toContain("The drill passed");
+  expect(server.disks.size).toBe(1);
+  expect(server.snapshots.size).toBe(1);
   for (const object of [claim, restored, node]) await plane.remove(object);
   await plane.isGone(restored);
 });
@@ -55,6 +56,6 @@ test("the admission policy holds that user as it does the actor's group, and doe
   const volume = { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "root" }, spec };
   const createAs = (user) => plane.as(user).call("POST", "/api/v1/persistentvolumes", volume);
 
-  await expect(createAs("federated")).rejects.toThrow("only volumes of cloud disks");
+  await expect(createAs("federated")).rejects.toThrow("only PVs of cloud disks");
   await expect(createAs("admin")).resolves.toMatchObject({ spec });
 });

@@ -79,7 +79,8 @@ describe("the five stories", () => {
 
     await plane.create(pending(bucket));
     const waiting = await findingsIn("media");
-    expect([waiting["blocked-rebind"].verdict, waiting["released-volume"].verdict]).toEqual(["broken", "idle"]);
+    expect(waiting["blocked-rebind"].verdict).toBe("broken");
+    expect(waiting["released-volume"].verdict).toBe("idle");
     expect(await fix(as("actor"), waiting["blocked-rebind"], "rebind")).toMatchObject({ status: 0 });
 
     expect(await plane.get(bucket.claim)).toMatchObject({
@@ -102,7 +103,8 @@ describe("the five stories", () => {
 
     expect(await fix(shell, finding, "delete")).toMatchObject({ status: 1 });
     const unanswered = await fix(shell, finding, "delete", "--confirm", local.name, "--deadline", "1s");
-    expect([unanswered.status, await policyOf(local)]).toEqual([1, "Retain"]);
+    expect(unanswered.status).toBe(1);
+    expect(await policyOf(local)).toBe("Retain");
 
     let deletedAt = "never seen";
     const provisioner = eventually(async () => {
@@ -116,10 +118,11 @@ describe("the five stories", () => {
       await fix(shell, (await findingsIn("store"))["released-volume"], "delete", "--confirm", local.name),
     ).toMatchObject({ status: 0 });
     await provisioner;
-    expect([await plane.get(local.volume), deletedAt]).toEqual([undefined, undefined]);
+    expect(await plane.get(local.volume)).toBeUndefined();
+    expect(deletedAt).toBeUndefined();
   });
 
-  test("a deleted ClickHouse installation's claim is traced to the operator's StatefulSets", async () => {
+  test("a deleted ClickHouse installation's PVC is traced to the operator's StatefulSets", async () => {
     const labels = {
       "clickhouse.altinity.com/app": "chop",
       "clickhouse.altinity.com/chi": "events",
@@ -133,11 +136,11 @@ describe("the five stories", () => {
 
     const finding = await eventually(async () => (await findingsIn("olap"))["abandoned-claim"]);
     expect(finding).toMatchObject({ verdict: "leak", monthlyCost: 4, cause: "Left by ClickHouse operator" });
-    expect(finding.summary).toContain("installation events is gone, and its StatefulSets retained their claims");
+    expect(finding.summary).toContain("installation events is gone, and its StatefulSets retained their PVCs");
     expect(finding.prevention).toContain("storageManagement.provisioner: Operator");
   });
 
-  test("an NFS volume with Recycle is at risk, whatever its class says", async () => {
+  test("an NFS PV with Recycle is at risk, whatever its StorageClass says", async () => {
     scene.add("storage.k8s.io/v1", "StorageClass", "nfs", {
       provisioner: "kubernetes.io/no-provisioner",
       reclaimPolicy: "Retain",
@@ -152,12 +155,12 @@ describe("the five stories", () => {
 
     const { "recycle-policy": finding, ...others } = await findingsIn("files");
     expect(finding.summary).toBe(
-      "Deleting claim files/share would wipe NFS export nas.example:/tank/share, because the volume's policy is Recycle, whatever its class says.",
+      "Deleting PVC files/share would wipe NFS export nas.example:/tank/share, because the PV's policy is Recycle, whatever its StorageClass says.",
     );
     expect(others).toEqual({});
   });
 
-  test("a Retain that never reached the volume is found both ways, and protect makes the volume survive its claim", async () => {
+  test("a Retain that never reached the PV is found both ways, and protect makes the PV survive its PVC", async () => {
     scene.add("storage.k8s.io/v1", "StorageClass", "persist", {
       provisioner: "k8s.io/minikube-hostpath",
       reclaimPolicy: "Retain",
@@ -204,7 +207,8 @@ describe("delete and restore", () => {
     await play();
     expect(await fix(shell, (await findingsIn("undo"))["abandoned-claim"], "delete")).toMatchObject({ status: 0 });
     const [{ file }] = shell.receipts();
-    expect([await plane.get(made.claim), await account.disk(made.disk.VolumeId)]).toEqual([undefined, undefined]);
+    expect(await plane.get(made.claim)).toBeUndefined();
+    expect(await account.disk(made.disk.VolumeId)).toBeUndefined();
 
     expect(await shell.cli(["restore", file, "--yes"])).toMatchObject({ status: 0 });
     expect(await shell.cli(["restore", file, "--yes", "--as", "undo/copy"])).toMatchObject({ status: 0 });
@@ -259,13 +263,13 @@ describe("delete and restore", () => {
     const { status, stderr } = await fix(as("actor"), finding, "delete", "--timeout", "60s");
     aws.intercept = undefined;
 
-    expect(stderr).toContain("A new claim named race/data-db-1 has appeared");
+    expect(stderr).toContain("A new PVC named race/data-db-1 has appeared");
     expect(status).toBe(1);
     expect((await plane.get(made.claim)).spec.volumeName).toBe(made.name);
     expect(await account.disk(made.disk.VolumeId)).toBeDefined();
   });
 
-  test("a claim deleted under its pod is protected, and restored once it has gone", async () => {
+  test("a PVC deleted under its pod is protected, and restored once it has gone", async () => {
     const shell = as("actor");
     const made = scene.mounted("oops/orders");
     await play();
@@ -293,7 +297,8 @@ describe("the shipped RBAC and admission policy", () => {
 
     expect(status).toBe(1);
     expect(stderr).toMatch(/forbidden.*Nothing was changed/s);
-    expect([await policyOf(made), await account.snapshotsOf(made.disk.VolumeId)]).toEqual(["Delete", []]);
+    expect(await policyOf(made)).toBe("Delete");
+    expect(await account.snapshotsOf(made.disk.VolumeId)).toEqual([]);
   });
 
   test("an identity with no rights reads nothing, and is told so", async () => {
@@ -326,7 +331,7 @@ describe("the shipped RBAC and admission policy", () => {
 
     expect(
       await call("POST", volumes, { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "root" }, spec }),
-    ).toContain("only volumes of cloud disks");
+    ).toContain("only PVs of cloud disks");
     expect(await call("DELETE", `${claims("guard")}/kept`)).toContain("may not delete what is marked");
     expect(await call("DELETE", `${claims("vault")}/data`)).toContain("may not delete what is marked");
     expect(await call("PATCH", `${claims("guard")}/kept`, { metadata: { labels: null } })).toContain(
@@ -379,10 +384,8 @@ describe("beside kubectl and the AWS CLI", () => {
     const at = new Date(theirs.searchParams.get("X-Amz-Date").replace(/(....)(..)(..)T(..)(..)/, "$1-$2-$3T$4:$5:"));
     const ours = parsed(await eksToken("prod", "us-east-1", {}, at));
 
-    expect([ours.host, Object.fromEntries(ours.searchParams)]).toEqual([
-      theirs.host,
-      Object.fromEntries(theirs.searchParams),
-    ]);
+    expect(ours.host).toEqual(theirs.host);
+    expect(Object.fromEntries(ours.searchParams)).toEqual(Object.fromEntries(theirs.searchParams));
   });
 });
 
@@ -420,7 +423,8 @@ test("an unknown operator's suspended database is idle, and a leak once its defi
 
   const asAdmin = await findingFor("admin");
   const asReader = await findingFor("reader");
-  expect([asAdmin.verdict, asReader.verdict]).toEqual(["idle", "idle"]);
+  expect(asAdmin.verdict).toBe("idle");
+  expect(asReader.verdict).toBe("idle");
   expect(textOf(asAdmin)).toContain("Herd zoo/main, which still exists");
   expect(textOf(asReader)).toContain("herds.zoo.example, which could not be listed");
   expect(await fix(as("admin"), asAdmin, "delete")).toMatchObject({ status: 1 });
@@ -448,7 +452,8 @@ test("a delete that stops half-way leaves a leak, and the actor may put it back 
   await expect(patch(toDelete)).rejects.toThrow("only to Retain");
 
   expect(await shell.cli(["restore", shell.receipts()[0].file, "--yes"])).toMatchObject({ status: 0 });
-  expect([await policyOf(made), (await plane.get(made.volume)).spec.claimRef.fieldPath]).toEqual(["Delete", undefined]);
+  expect(await policyOf(made)).toBe("Delete");
+  expect((await plane.get(made.volume)).spec.claimRef.fieldPath).toBeUndefined();
 
   await plane.patch(made.volume, { spec: { persistentVolumeReclaimPolicy: "Retain" } });
   await expect(patch(toDelete)).rejects.toThrow("only to Retain");

@@ -97,7 +97,9 @@ test("the schedule fires, and each account's alert reaches SNS and Slack", async
     "data lake/data-old-0",
     "data lake/archive",
   ]);
-  expect(lab.slack.received.map(({ text }) => text)).toContain("First storage audit: 3 leaks, $38.00 a month");
+  expect(lab.slack.received.map(({ text }) => text)).toContain(
+    "First storage audit: 3 storage leaks costing $38.00 a month",
+  );
   for (const { disk } of [estate.orphan, estate.retained])
     expect(JSON.stringify(lab.slack.received)).toContain(disk.VolumeId);
 });
@@ -114,7 +116,7 @@ test("opening the links changes nothing", async () => {
   for (const { disk } of leaks()) expect(await lab.home.disk(disk.VolumeId)).toBeDefined();
 });
 
-test("approving in Chromium leaves a completed snapshot of each, and removes claim, volume and disk", async () => {
+test("approving in Chromium leaves a completed snapshot of each, and removes PVC, PV and disk", async () => {
   const liveBefore = await Promise.all([
     lab.prod.get(estate.live.claim),
     lab.prod.get(estate.live.volume),
@@ -142,13 +144,14 @@ test("approving in Chromium leaves a completed snapshot of each, and removes cla
   expect((await lab.alerts()).map(({ title }) => title)).toContain("Deleted shop/data-db-0 in prod");
 });
 
-test("a restore ends with the claim Bound, on a disk of the same type, IOPS, key and tags", async () => {
-  expect(await finish(await approve(estate.left.actionUrl))).toContain("Claim shop/data-db-0 is Bound");
+test("a restore ends with the PVC Bound, on a disk of the same type, IOPS, key and tags", async () => {
+  expect(await finish(await approve(estate.left.actionUrl))).toContain("PVC shop/data-db-0 is Bound");
 
   const claim = await lab.prod.get(estate.left.claim);
   const { spec } = await lab.prod.get(estate.left.volume);
   const { VolumeType, Iops, Throughput, Size, Tags } = estate.left.disk;
-  expect([claim.status.phase, spec.persistentVolumeReclaimPolicy]).toEqual(["Bound", "Retain"]);
+  expect(claim.status.phase).toBe("Bound");
+  expect(spec.persistentVolumeReclaimPolicy).toBe("Retain");
   expect(await lab.home.disk(spec.csi.volumeHandle)).toMatchObject({
     VolumeType,
     Iops,
@@ -188,7 +191,7 @@ test("events and the webhook mark scopes due, and the next audits tell what was 
   expect(await lab.audit({ job: "due" })).toEqual({ requests: 2, batchItemFailures: [] });
   expect((await lab.alerts()).map(({ title }) => title).sort()).toEqual([
     "Storage news: 1 new, 3 resolved",
-    "Storage news: 1 resolved, 1 no longer a leak",
+    "Storage news: 1 resolved, 1 no longer leaked storage",
   ]);
 });
 
@@ -216,7 +219,7 @@ test("logs are JSON, carry metrics, and hold no secret or link", async () => {
 });
 
 test("a restore goes through the relay too, which has logged nothing", async () => {
-  expect(await finish(await approve(estate.elsewhere.actionUrl))).toContain("Claim lake/data-old-0 is Bound");
+  expect(await finish(await approve(estate.elsewhere.actionUrl))).toContain("PVC lake/data-old-0 is Bound");
   expect((await lab.data.get(estate.elsewhere.claim)).status.phase).toBe("Bound");
   expect(lab.relayLogs).toEqual([]);
 });

@@ -73,7 +73,7 @@ test("alert → sign-in → approve by keyboard → live progress → restore, w
   await press(page, "Approve: restore");
   await page.getByRole("heading", { name: "Restore shop/ledger" }).waitFor();
   await stack.act();
-  await page.locator(".notice", { hasText: "Claim shop/ledger is Bound" }).waitFor();
+  await page.locator(".notice", { hasText: "PVC shop/ledger is Bound" }).waitFor();
   await page.getByRole("link", { name: "Trail" }).click();
   await page.getByText("approver@example.com ·").nth(1).waitFor();
   await expectSound(page);
@@ -95,7 +95,8 @@ test("a batch from a filter, approved by address", async () => {
   await stack.act();
   await page.getByText("2 done.").waitFor();
   await expectSound(page);
-  expect([stack.ec2.snapshots.size, stack.ec2.volumes.has(stack.made[0].id)]).toEqual([2, true]);
+  expect(stack.ec2.snapshots.size).toBe(2);
+  expect(stack.ec2.volumes.has(stack.made[0].id)).toBe(true);
 });
 
 test("a viewer is refused, and so are a bare link and an unverified address", async () => {
@@ -109,15 +110,15 @@ test("a viewer is refused, and so are a bare link and an unverified address", as
 
   const formKey = await viewer.locator("[name=formKey]").inputValue();
   const refused = await viewer.request.post(viewer.url(), { form: { ...approverFields, formKey } });
-  expect([refused.status(), await refused.text()]).toEqual([403, expect.stringContaining("Only an approver")]);
+  expect(refused.status()).toBe(403);
+  expect(await refused.text()).toContain("Only an approver");
   expect((await fetch(stack.review, { method: "POST" })).status).toBe(403);
   const stranger = await stack.visit("/auth/sign-in?next=//127.0.0.1:1/", "unverified");
-  expect([await stranger.locator("h1").innerText(), stranger.url()]).toEqual([
-    "You have no access",
-    `${stack.sandbox.web.url}/`,
-  ]);
+  expect(await stranger.locator("h1").innerText()).toBe("You have no access");
+  expect(stranger.url()).toEqual(`${stack.sandbox.web.url}/`);
   await expectSound(stranger);
-  expect([await stack.act(), stack.changes()]).toEqual([[], []]);
+  expect(await stack.act()).toEqual([]);
+  expect(stack.changes()).toEqual([]);
 });
 
 async function withDashboardLink(stack) {
@@ -168,10 +169,8 @@ test("after Back, the form shows the filter that is applied; and a six-figure to
   await page.getByText("Act on findings with verdict “leak”, search “ci/b”").waitFor();
   await page.goBack();
   await page.getByText("Act on all findings").waitFor();
-  expect([await page.getByLabel("Search").inputValue(), await page.getByLabel("Verdict").inputValue()]).toEqual([
-    "",
-    "",
-  ]);
+  expect(await page.getByLabel("Search").inputValue()).toBe("");
+  expect(await page.getByLabel("Verdict").inputValue()).toBe("");
 });
 
 test("every kind of action, batch and link page is sound, on a desktop and a phone", async () => {

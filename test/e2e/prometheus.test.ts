@@ -54,9 +54,10 @@ test("promtool accepts the metrics and the rules, and a real Prometheus scrapes 
   const { leak, "at-risk": atRisk } = served.audits()[0].totals;
   const sum = (title) => answers[title].reduce((a, b) => a + b);
   expect(Object.keys(answers).filter((title) => answers[title].length === 0)).toEqual([]);
-  for (const title of ["Leaking each month", "Leaks by owner", "Leaks by rule", "Leaks over time"])
+  for (const title of ["Leaked storage a month", "Leaks by owner", "Leaks by rule", "Leaks over time"])
     expect(sum(title), title).toBeCloseTo(leak.monthlyCost);
-  expect([sum("Data at risk"), sum("Findings over time")]).toEqual([atRisk.count, 60]);
+  expect(sum("Data at risk")).toEqual(atRisk.count);
+  expect(sum("Findings over time")).toBe(60);
   // A query of a metric that does not exist would answer "or vector(0)" too.
   const named = (readFileSync(RULES, "utf8") + JSON.stringify(panels)).match(/pv_auditor_\w+/g);
   expect(named.filter((name) => !scraped.includes(`# TYPE ${name} `))).toEqual([]);

@@ -63,8 +63,10 @@ test("both wire formats give the same inventory", async () => {
   const fromJson = await inventory(plain.api);
 
   expect(AS_PROTOBUF).toHaveLength(Object.keys(ITEMS).length);
-  for (const { plural } of AS_PROTOBUF)
-    expect([plural, quick.formats[plural], plain.formats[plural]]).toEqual([plural, "protobuf", "JSON"]);
+  for (const { plural } of AS_PROTOBUF) {
+    expect(quick.formats[plural], String(plural)).toBe("protobuf");
+    expect(plain.formats[plural], String(plural)).toBe("JSON");
+  }
   expect(fromJson).toMatchObject({ unread: [], runsVelero: true, volumes: { length: VOLUME_SOURCES.length + 2 } });
   expect(fromProtobuf).toEqual(fromJson);
 });
@@ -105,7 +107,7 @@ function watched(value, decoded, path, fields) {
       const place = Array.isArray(target) ? path : `${path}.${key}`;
       const other = decoded?.[key] instanceof Date ? decoded[key].toISOString().replace(".000", "") : decoded?.[key];
       fields.set(place, fields.get(place) || found !== undefined);
-      if (typeof found !== "object") expect([place, other]).toEqual([place, found]);
+      if (typeof found !== "object") expect(other, String(place)).toEqual(found);
       return watched(found, other, place, fields);
     },
   });

@@ -62,14 +62,12 @@ test("by default the chart meets the restricted standard, and may only read", as
     "forbidden",
   );
   const { replicas, strategy, template } = (await installed("apps/v1", "Deployment")).spec;
-  expect([replicas, strategy.type, template.spec.containers[0].securityContext.readOnlyRootFilesystem]).toEqual([
-    1,
-    "Recreate",
-    true,
-  ]);
+  expect(replicas).toBe(1);
+  expect(strategy.type).toBe("Recreate");
+  expect(template.spec.containers[0].securityContext.readOnlyRootFilesystem).toBe(true);
 });
 
-test("a deleted claim is told of at once, and its approved delete outlives a kill and is restored", async () => {
+test("a deleted PVC is told of at once, and its approved delete outlives a kill and is restored", async () => {
   const [{ server: aws, store: ec2, diskDeletedBy }, slack, browser, port] = await Promise.all([
     CLOUDS.AWS(),
     new SlackStandIn().start(),
@@ -89,7 +87,7 @@ test("a deleted claim is told of at once, and its approved delete outlives a kil
 
   const config = { ...EAGER, schedule: "rate(365 days)", serve: { url: `http://127.0.0.1:${port}` } };
   expect(await install({ config, clusterName: "lab" })).toMatchObject({ status: 0 });
-  await soon(tryToMountTheNode).toContain("only volumes of cloud disks");
+  await soon(tryToMountTheNode).toContain("only PVs of cloud disks");
   const { folder, write } = workspace();
   write("token", (await serviceAccount()).token);
   write("ca.crt", Buffer.from(plane.ca, "base64"));
@@ -137,9 +135,11 @@ test("a deleted claim is told of at once, and its approved delete outlives a kil
 
   const second = await startPod();
   await page.getByRole("button", { name: "Approve: restore" }).waitFor({ timeout: 60_000 });
-  expect([ec2.disks.has(id), ec2.snapshots.size, await plane.get(volume)]).toEqual([false, 1, undefined]);
+  expect(ec2.disks.has(id)).toBe(false);
+  expect(ec2.snapshots.size).toBe(1);
+  expect(await plane.get(volume)).toBeUndefined();
   await page.getByRole("button", { name: "Approve: restore" }).click();
-  await page.locator(".notice", { hasText: "reserved for claim shop/ledger" }).waitFor({ timeout: 60_000 });
+  await page.locator(".notice", { hasText: "reserved for PVC shop/ledger" }).waitFor({ timeout: 60_000 });
   await plane.create({ ...claim, spec: { ...claim.spec, volumeName: undefined } });
   await plane.phaseIs(claim, "Bound");
   const restored = await plane.get({ ...volume, metadata: { name: (await plane.get(claim)).spec.volumeName } });
@@ -149,7 +149,7 @@ test("a deleted claim is told of at once, and its approved delete outlives a kil
   expect([...first.logs(), ...second.logs()].filter(({ level }) => level !== "INFO")).toEqual([]);
 });
 
-test("its claim is marked keep, outlives an uninstall, and is taken up by the next install", async () => {
+test("its PVC is marked keep, outlives an uninstall, and is taken up by the next install", async () => {
   await install({});
   const { metadata } = await installed("v1", "PersistentVolumeClaim");
   expect(await plane.helm("uninstall", "pv-auditor", "--namespace", "storage")).toMatchObject({ status: 0 });
@@ -186,10 +186,8 @@ test("each cloud's identity, a secret, an ingress and another workload kind are 
     "azure.workload.identity/client-id",
   ]);
   expect(one("Deployment").spec.template.metadata.labels).toMatchObject({ "azure.workload.identity/use": "true" });
-  expect([one("Ingress").spec.rules[0].host, one("ClusterRole").rules.at(-1).resources]).toEqual([
-    "storage.example.com",
-    ["dbs"],
-  ]);
+  expect(one("Ingress").spec.rules[0].host).toBe("storage.example.com");
+  expect(one("ClusterRole").rules.at(-1).resources).toEqual(["dbs"]);
 });
 
 test.each([

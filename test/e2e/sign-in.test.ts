@@ -64,7 +64,9 @@ test.each([
   const stack = await deployed({ account }, settings, quirks);
   const page = await stack.open(stack.links[0].review, "account");
 
-  expect([await titleOf(page), await approve(page).count(), await page.evaluate("scrollY")]).toEqual(["shop/a", 1, 0]);
+  expect(await titleOf(page)).toBe("shop/a");
+  expect(await approve(page).count()).toBe(1);
+  expect(await page.evaluate("scrollY")).toBe(0);
 });
 
 test("someone who approves only for a route signs in by its group, and may approve only there", async () => {
@@ -82,7 +84,8 @@ test("someone who approves only for a route signs in by its group, and may appro
   const own = await stack.open(stack.links[0].review, "team");
   const other = await stack.open(stack.links[1].review);
 
-  expect([await approve(own).count(), await approve(other).count()]).toEqual([1, 0]);
+  expect(await approve(own).count()).toBe(1);
+  expect(await approve(other).count()).toBe(0);
   expect(await other.locator("main").innerText()).toContain("outside your routes");
 });
 
@@ -130,7 +133,8 @@ test.each([
   await approve(otherTab).click();
   await follow(otherTab, "Sign in");
   await answerAs(otherTab, "oncall");
-  expect([await titleOf(otherTab), stack.provider.prompts]).toEqual(["shop/b", [null, prompt, prompt]]);
+  expect(await titleOf(otherTab)).toBe("shop/b");
+  expect(stack.provider.prompts).toEqual([null, prompt, prompt]);
   expect(await stack.store.actions.due(Number.MAX_SAFE_INTEGER)).toEqual([]);
 });
 
@@ -188,11 +192,9 @@ test("changing the issuer or the client ends every session", async () => {
     return (await request.get("/findings", { maxRedirects: 0 })).status();
   };
 
-  expect([
-    await statusWith({}),
-    await statusWith({ clientId: "another" }),
-    await statusWith({ issuer: `${stack.provider.issuer}/another` }),
-  ]).toEqual([200, 302, 302]);
+  expect(await statusWith({})).toBe(200);
+  expect(await statusWith({ clientId: "another" })).toBe(302);
+  expect(await statusWith({ issuer: `${stack.provider.issuer}/another` })).toBe(302);
 });
 
 test("doctor checks the issuer and the client, and prints no secret", async () => {

@@ -72,11 +72,9 @@ test.each(["schedule", "events", "audit", "web", "act"])("the zip of %s has its 
     (await run("unzip", ["-p", join(acting.folder, `${name}.zip`), `dist/functions/${name}/${file}`])).stdout;
   const names = JSON.parse(await inZip("sbom.cdx.json")).components.map((component) => component.name);
 
-  expect([names.includes("jose"), names.includes("@kubernetes/client-node"), names.includes("osls")]).toEqual([
-    true,
-    name === "audit" || name === "act",
-    false,
-  ]);
+  expect(names).toContain("jose");
+  expect(names.includes("@kubernetes/client-node")).toEqual(name === "audit" || name === "act");
+  expect(names).not.toContain("osls");
   expect(await inZip("THIRD-PARTY-LICENSES.txt")).toMatch(/^jose \d/m);
 });
 
@@ -152,10 +150,8 @@ print([name for name in sys.argv[1:] if "Tags" in schemas.get_resource_schema("u
   expect(ofType(secured, /::Role$/).map(([, { Properties }]) => Properties.PermissionsBoundary)).toEqual(
     Array(5).fill(permissionsBoundary),
   );
-  expect([stores.length, stores.filter(([, resource]) => !JSON.stringify(resource).includes(kmsKey))]).toEqual([
-    12,
-    [],
-  ]);
+  expect(stores.length).toBe(12);
+  expect(stores.filter(([, resource]) => !JSON.stringify(resource).includes(kmsKey))).toEqual([]);
 });
 
 test("the access logs hold no path, and links name the domain", () => {
@@ -382,7 +378,8 @@ test("IAM allows the calls that the real loop has no time for: batches, keeps, s
 
   const denied = [];
   for (const request of authorizations()) if (!(await isAllowed(acting.roles, request))) denied.push(request);
-  expect([denied, stack.ec2.snapshots.size]).toEqual([[], 0]);
+  expect(denied).toEqual([]);
+  expect(stack.ec2.snapshots.size).toBe(0);
   expect(authorizations().map(({ action }) => action)).toEqual(
     expect.arrayContaining(["ec2:DeleteSnapshot", "ec2:DeleteTags"]),
   );

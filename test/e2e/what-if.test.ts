@@ -194,7 +194,7 @@ describe("over 30 random apps, what-if predicts no wrong fate for", () => {
         ),
       ].sort(),
     ).toEqual([...stopped].sort());
-    console.log(`${name}: ${outcomes.length} fates of ${before.volumes.length} volumes`);
+    console.log(`${name}: ${outcomes.length} fates of ${before.volumes.length} PVs`);
   });
 });
 
@@ -230,7 +230,8 @@ test("the gate stops an uninstall that would destroy data, and lets it through o
     status: 2,
   });
   const stopped = await gate();
-  expect([stopped.status, await plane.get(shop("PersistentVolumeClaim", "orders"))]).toEqual([1, expect.anything()]);
+  expect(stopped.status).toBe(1);
+  expect(await plane.get(shop("PersistentVolumeClaim", "orders"))).toEqual(expect.anything());
   const asReader = JSON.parse((await cli(["what-if", "--release", "shop/app", "--format", "json"])).stdout);
   expect(asReader).toMatchObject({
     coverage: { complete: true },
@@ -332,7 +333,7 @@ test.each(Object.keys(SHAPES))("%s: the marks never say safe wrongly, and the ma
   const gate = await inPipeline("examples/safe-uninstall.sh", [namespace, "app"]);
   expect(gate, gate.stderr).toMatchObject({
     status: isDestroyed ? 1 : 0,
-    stdout: expect.stringContaining(isDestroyed ? "1 volume destroyed" : "1 volume left"),
+    stdout: expect.stringContaining(isDestroyed ? "1 PV destroyed" : "1 PV left"),
   });
   if (isDestroyed) expect(await plane.helm("uninstall", "app", "--namespace", namespace)).toMatchObject({ status: 0 });
   const { metadata } = (await plane.get(claim)) ?? {};
@@ -359,7 +360,7 @@ test("the pull-request check fails a chart that would wipe an export, and passes
   expect((await check("no-such-chart")).status).not.toBe(0);
 });
 
-test("the guard warns, or denies, and never holds up a volume that has Recycle already", async () => {
+test("the guard warns, or denies, and never holds up a PV that has Recycle already", async () => {
   const { inPipeline, write } = await shell();
   const kubectl = (...args) => inPipeline("kubectl", args);
   const volume = (name, persistentVolumeReclaimPolicy, labels = {}) =>

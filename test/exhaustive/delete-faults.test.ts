@@ -15,18 +15,16 @@ const deleting = (arrange, changes) => ({
     const snapshots = (await listed()).snapshots.map((it) => [it.diskId, cloudOf(it.id).snapshotStatus(it)]);
     expect(snapshots).toEqual(disk ? [[disk.id, "complete"]] : []);
     expect(destroyed).toEqual(disk ? [] : [volume.name]);
-    expect([store.disks.size, prod.state.volume(volume?.name), prod.state.claim("shop/data")]).toEqual([
-      1,
-      undefined,
-      undefined,
-    ]);
+    expect(store.disks.size).toBe(1);
+    expect(prod.state.volume(volume?.name)).toBeUndefined();
+    expect(prod.state.claim("shop/data")).toBeUndefined();
     expect(changesOf(action)).toHaveLength(changes);
   },
 });
 
 describe.each(Object.keys(CLOUDS))("%s", (cloud) =>
   faultMatrix(cloud, {
-    "deleting a claim": deleting((s) => s.bound("shop/data"), 6),
+    "deleting a PVC": deleting((s) => s.bound("shop/data"), 6),
     "deleting an orphan": deleting((s) => s.orphan("shop/data"), 2),
     "deleting an orphan under a customer's key": deleting(
       (s) => Object.assign(s.orphan("shop/data"), { Encrypted: true, KmsKeyId: "key-1" }),

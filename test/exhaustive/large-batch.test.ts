@@ -21,7 +21,8 @@ async function callsToDelete(count) {
   expect((await stack.act()).map(({ title }) => title)).toEqual([
     `Batch delete ended: ${count.toLocaleString("en-US")} done`,
   ]);
-  expect([stack.ec2.volumes.size, stack.ec2.snapshots.size]).toEqual([1, count]);
+  expect(stack.ec2.volumes.size).toBe(1);
+  expect(stack.ec2.snapshots.size).toEqual(count);
   // Items share each read of the cluster, which is made again only as it gets old.
   const reads = stack.cluster.calls.filter(({ collection }) => collection === "/persistentvolumeclaims");
   expect(reads.length).toBeLessThan(5 + count / 100);

@@ -38,7 +38,8 @@ describe.each(Object.keys(CLOUDS))("%s", (cloud) =>
       async check({ listed, prod }) {
         const { spec, status } = prod.state.claim("shop/data");
         const made = (await listed()).disks.filter(({ attachedTo }) => attachedTo.length === 0).map(({ id }) => id);
-        expect([status.phase, made]).toEqual(["Bound", [diskOf(prod.state.volume(spec.volumeName).spec).id]]);
+        expect(status.phase).toBe("Bound");
+        expect(made).toEqual([diskOf(prod.state.volume(spec.volumeName).spec).id]);
       },
     },
     rebinding: scenario(
@@ -50,7 +51,7 @@ describe.each(Object.keys(CLOUDS))("%s", (cloud) =>
         ][0],
       ({ claim, volume }) => expect(claim.spec.volumeName).toBe(volume.metadata.name),
     ),
-    protecting: scenario(
+    adviseProtecting: scenario(
       "protect",
       (s) => s.mounted("shop/data", { claim: { deletionTimestamp: s.at.toISOString() } }),
       ({ volume, diskMark }) =>

@@ -23,14 +23,14 @@ const renewed = ({ metadata: { uid: _, ...metadata }, ...object }) => ({ ...obje
 
 /** Each gives false where it cannot happen, because its object has gone. */
 const CHANGES = {
-  "a pod mounts the claim": () => rig.prod.state.apply(rig.scene.pod("shop/app", ["data-db-1"])),
+  "a pod mounts the PVC": () => rig.prod.state.apply(rig.scene.pod("shop/app", ["data-db-1"])),
   "the StatefulSet scales up": () => rig.prod.state.apply(rig.scene.statefulSet("shop/db", 2)),
-  "the claim is marked keep": ({ claim }) => edit(claim, marked) ?? false,
-  "the volume is marked keep": ({ volume }) => edit(volume, marked) ?? false,
+  "the PVC is marked keep": ({ claim }) => edit(claim, marked) ?? false,
+  "the PV is marked keep": ({ volume }) => edit(volume, marked) ?? false,
   "the namespace is marked keep": () => rig.prod.state.apply(rig.scene.namespace("shop", KEEP_LABEL)),
-  "the claim's name is taken by a new one": ({ claim }) =>
+  "the PVC's name is taken by a new one": ({ claim }) =>
     rig.prod.state.load([{ ...renewed(claim), spec: {}, status: { phase: "Pending" } }]),
-  "the volume's name is taken by a new one": ({ volume }) => rig.prod.state.load([renewed(volume)]),
+  "the PV's name is taken by a new one": ({ volume }) => rig.prod.state.load([renewed(volume)]),
   "another cluster imports the storage": ({ volume }) =>
     rig.staging.state.load([{ ...renewed(volume), spec: { ...volume.spec, claimRef: undefined } }]),
   "a pod mounts the storage inline": ({ id, volume }) => {
@@ -38,7 +38,7 @@ const CHANGES = {
     pod.spec.volumes.push(volume.spec.nfs ? { nfs: volume.spec.nfs } : { awsElasticBlockStore: { volumeID: id } });
     rig.staging.state.load([pod]);
   },
-  "a guest cluster names the claim": () =>
+  "a guest cluster names the PVC": () =>
     rig.staging.state.load([
       new Scene("x").mounted("a/b", { source: { csi: { driver: "guest", volumeHandle: "data-db-1" } } }).volume,
     ]),
@@ -95,7 +95,7 @@ test.each(Object.entries(CHANGES))("an NFS share survives if, before any step, %
   changeAtEveryBoundary({ ...localPath(""), source: { nfs: { server: "nas", path: "/data" } } }, "hand-over", change),
 );
 
-test("a pod that slips in between the look and the claim's delete stops the action, with Retain kept", async () => {
+test("a pod that slips in between the look and the PVC's delete stops the action, with Retain kept", async () => {
   const { name, id } = rig.reset((s) => s.bound("shop/data"));
   rig.prod.intercept = (call, proceed) => {
     if (call.changes && call.method === "DELETE") rig.prod.state.apply(rig.scene.pod("shop/app", ["data"]));
@@ -103,15 +103,13 @@ test("a pod that slips in between the look and the claim's delete stops the acti
   };
   const action = await rig.act("delete");
 
-  expect(action).toMatchObject({ state: "stopped", outcome: "Pod shop/app now wants claim shop/data." });
-  expect([rig.prod.state.volume(name).spec.persistentVolumeReclaimPolicy, rig.ec2.volumes.has(id)]).toEqual([
-    "Retain",
-    true,
-  ]);
+  expect(action).toMatchObject({ state: "stopped", outcome: "Pod shop/app now wants PVC shop/data." });
+  expect(rig.prod.state.volume(name).spec.persistentVolumeReclaimPolicy).toBe("Retain");
+  expect(rig.ec2.volumes.has(id)).toBe(true);
   expect((await rig.restore(action)).outcome).toContain("still being deleted");
 });
 
-test("a mark that slips in between the look and the claim's delete fails its precondition", async () => {
+test("a mark that slips in between the look and the PVC's delete fails its precondition", async () => {
   const { claim } = rig.reset((s) => s.bound("shop/data-db-1"));
   rig.prod.intercept = (call, proceed) => {
     if (call.changes && call.method === "DELETE") edit(claim, marked);
@@ -122,12 +120,13 @@ test("a mark that slips in between the look and the claim's delete fails its pre
   expect(stored(claim).metadata.deletionTimestamp).toBeUndefined();
 });
 
-test("a policy that is set back to Delete stops the action before the claim goes", async () => {
+test("a policy that is set back to Delete stops the action before the PVC goes", async () => {
   const { claim, volume } = rig.reset((s) => s.bound("shop/data-db-1"));
   rig.afterSave = ({ step }) => step === "delete-claim" && edit(volume, (it) => ({ ...it, spec: volume.spec }));
 
   expect((await rig.act("delete")).outcome).toContain("back to Delete");
-  expect([stored(claim).status.phase, rig.destroyed]).toEqual(["Bound", []]);
+  expect(stored(claim).status.phase).toBe("Bound");
+  expect(rig.destroyed).toEqual([]);
 });
 
 test("a cluster that is swapped for another of the same name stops the delete of an orphan", async () => {
@@ -150,8 +149,6 @@ test.each([
   const { VolumeId } = rig.reset((s) => s.orphan("shop/data"));
   rig.afterSave = ({ step }) => step === "await-snapshot" && change();
 
-  expect([(await rig.act("delete")).outcome, rig.ec2.volumes.has(VolumeId)]).toEqual([
-    expect.stringContaining(reason),
-    true,
-  ]);
+  expect((await rig.act("delete")).outcome).toContain(reason);
+  expect(rig.ec2.volumes.has(VolumeId)).toBe(true);
 });

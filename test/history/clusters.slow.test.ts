@@ -76,7 +76,8 @@ test.each(["CREATING", "FAILED"])(
     stack.aws.eks.push({ scope: SCOPE, name: "next", status });
     const { coverage, totals } = await stack.shell().report();
 
-    expect([coverage.gaps, totals.leak.count]).toEqual([[], 3]);
+    expect(coverage.gaps).toEqual([]);
+    expect(totals.leak.count).toBe(3);
     expect(await deleteAll(stack, () => stack.aws.eks.push({ scope: SCOPE, name: "later", status }))).toEqual([
       "done",
       "done",
@@ -158,5 +159,6 @@ test("a delete stops if a cluster that was said to be outside AWS, but has a dis
   };
   await deleteAll(stack, () => {});
 
-  expect([stack.ec2.snapshots.size > 0, stack.ec2.volumes.size]).toEqual([true, 5]);
+  expect(stack.ec2.snapshots.size).toBeGreaterThan(0);
+  expect(stack.ec2.volumes.size).toBe(5);
 });

@@ -28,7 +28,7 @@ test("new this week has a leak that was idle, and a restored leak is not also re
       .match(/shop\/[\w-]+/g)
       .sort(),
   ).toEqual(["shop/a", "shop/was-idle"]);
-  expect(section(dashboard, "Resolved this week", "Leaks by")).toContain("None.");
+  expect(section(dashboard, "Resolved this week", "Leaked storage by")).toContain("None.");
 });
 
 test("the week's changes can be read in full", async () => {
@@ -78,7 +78,7 @@ test("an owner's bar is its whole list, in any case and however many owners a sc
   const { open } = await stack.signIn();
   const dashboard = await open("/");
 
-  expect(section(dashboard, "Leaks by owner", "team-")).toContain("Data (2) $84.00");
+  expect(section(dashboard, "Leaked storage by owner", "team-")).toContain("Data (2) $84.00");
   expect((await open(dashboard.href("Data"))).text).toContain("2 findings · unused storage $84.00 a month");
 });
 

@@ -73,7 +73,7 @@ test.each([
   await (await stack.finding()).submit(DELETE);
   await stack.untilSnapshot();
 
-  expect((await page.submit(label)).text).toMatch(/has already changed this storage: .*Deleted claim shop\/a/);
+  expect((await page.submit(label)).text).toMatch(/has already changed this storage: .*Deleted PVC shop\/a/);
   await stack.tick();
   expect((await stack.finding()).text).toContain("A delete stopped half-way");
 });

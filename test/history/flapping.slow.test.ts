@@ -5,7 +5,7 @@ import { DAY, HOUR } from "../../shared/util/time.ts";
 import { ACTIONS_ON, stackWith } from "../support/stack.ts";
 
 const titles = (alerts) => alerts.map(({ title }) => title);
-const OPENED_AND_CLOSED = ["Storage news: a coverage gap opened", "Storage news: a coverage gap closed"];
+const OPENED_AND_CLOSED = ["Storage news: something could not be read", "Storage news: something can be read again"];
 
 test("a neighbour that is down every other day is a gap, and never makes a leak deletable again", async () => {
   const stack = await stackWith((s) => [s.bound("shop/a"), s.orphan("shop/b")], ACTIONS_ON);
@@ -62,7 +62,8 @@ test("a nightly backup is no news, and a delete waits for it", async () => {
     if (call.action === "DescribeSnapshots") stack.skip(10_000);
     return proceed();
   };
-  expect([await stack.act(), stack.changes()]).toEqual([[], []]);
+  expect(await stack.act()).toEqual([]);
+  expect(stack.changes()).toEqual([]);
   stack.ec2.snapshots.get(SnapshotId).State = "completed";
   stack.skip(HOUR);
   expect(titles(await stack.act())).toEqual(["Deleted shop/a in prod"]);
@@ -86,8 +87,8 @@ test("a Slack answer that is lost brings one repeat, which says so, and no more"
   for (let minutes = 0; minutes < 5; minutes++) await stack.act();
 
   expect(stack.slack.received.map(({ text }) => text)).toEqual([
-    "First storage audit: 1 leak, $8.00 a month",
-    "First storage audit: 1 leak, $8.00 a month (may be a repeat)",
+    "First storage audit: 1 storage leak costing $8.00 a month",
+    "First storage audit: 1 storage leak costing $8.00 a month (may be a repeat)",
   ]);
 });
 

@@ -19,7 +19,7 @@ describe("after a delete, a restore, new data and a second delete", () => {
     const stack = await deletedTwice();
     const again = { once: "a form that was never sent" };
     const refusal = await stack.first.submit("Approve: restore", again);
-    expect(refusal).toMatchObject({ status: 409, text: expect.stringContaining("There is a newer way back") });
+    expect(refusal).toMatchObject({ status: 409, text: expect.stringContaining("A later delete has newer data") });
 
     await stack.press(await stack.open(refusal.href("Go to the newer delete")), "Approve: restore");
     expect(stack.data()).toBe("February");
@@ -177,7 +177,7 @@ test("an undo of a rebind leaves a PV that a PVC is about to take", async () => 
     s.add("v1", "PersistentVolumeClaim", "shop/a", { spec: stack.made.claim.spec, status: { phase: "Pending" } }),
   );
 
-  expect((await stack.press(rebind, "undo the rebind")).text).toContain("in use by claim shop/a");
+  expect((await stack.press(rebind, "undo the rebind")).text).toContain("in use by PVC shop/a");
   expect(stack.cluster.state.volume(stack.made.name).spec.claimRef.uid).toBeUndefined();
 });
 

@@ -24,7 +24,7 @@ async function withChannels(arrange) {
   return { ...stack, receiver, sentTo: (path) => receiver.received.filter(({ url }) => url.pathname === path) };
 }
 
-test("a claim's owner is remembered for its Released volume and then its orphan, and is a filter and a chart", async () => {
+test("a PVC's owner is remembered for its Released PV and then its orphan, and is a filter and a chart", async () => {
   const stack = await stackWith(
     (s) => [s.bound("shop/a", ofTeam("payments", { policy: "Retain" })), s.bound("shop/b")],
     { audit: { minAge: 0 } },
@@ -44,7 +44,7 @@ test("a claim's owner is remembered for its Released volume and then its orphan,
 
   const { open } = await stack.signIn();
   const dashboard = await open("/");
-  expect(dashboard.text).toMatch(/Leaks by owner No owner \(1\) \$8\.00 payments \(1\) \$8\.00/);
+  expect(dashboard.text).toMatch(/Leaked storage by owner No owner \(1\) \$8\.00 payments \(1\) \$8\.00/);
   expect((await open(dashboard.href("payments"))).text).toMatch(/1 finding .* payments/);
 });
 
@@ -83,7 +83,7 @@ test("the dashboard lists the week's changes, and forgets them after it", async 
   await stack.audit();
   const dashboard = await (await stack.signIn()).open("/");
   expect(dashboard.text).toMatch(
-    /New this week Leak shop\/fresh in prod \S+ \$8\.00 Resolved this week Leak shop\/used in prod/,
+    /New this week Leaked storage shop\/fresh in prod \S+ \$8\.00 Resolved this week Leaked storage shop\/used in prod/,
   );
 
   stack.skip(8 * DAY);
@@ -145,10 +145,11 @@ test("the webhook verifies with the specification's library, and is sent again u
   for (const _ of [1, 2, 3, 4]) await stack.act();
 
   const [{ body, headers }, repeat] = stack.sentTo("/hook");
-  expect([new Webhook(KEY).verify(body, headers), repeat]).toMatchObject([
-    { type: "summary", findings: [{ claim: "shop/a", owner: "payments" }] },
-    undefined,
-  ]);
+  expect(new Webhook(KEY).verify(body, headers)).toMatchObject({
+    type: "summary",
+    findings: [{ claim: "shop/a", owner: "payments" }],
+  });
+  expect(repeat).toBeUndefined();
   expect(() => new Webhook(KEY).verify(body.replace("shop/a", "shop/b"), headers)).toThrow();
   expect(stack.receiver.calls.flatMap((call) => call.headers["webhook-id"] ?? [])).toEqual(
     Array(4).fill(headers["webhook-id"]),
@@ -166,16 +167,12 @@ test("both fit their limits and say what they left out, and in Teams a name is n
   const { findings, omitted } = JSON.parse(hook.body);
   const { body } = JSON.parse(card.body).attachments[0].content;
 
-  expect([Buffer.byteLength(hook.body) <= 20_000, findings.length + omitted, findings.length > 5]).toEqual([
-    true,
-    30,
-    true,
-  ]);
+  expect(Buffer.byteLength(hook.body)).toBeLessThanOrEqual(20_000);
+  expect(findings.length + omitted).toBe(30);
+  expect(findings.length).toBeGreaterThan(5);
   expect([...new Set(body.map(({ type }) => type))]).toEqual(["RichTextBlock", "ActionSet"]);
-  expect([card.body.includes("{{"), card.body]).toEqual([
-    false,
-    expect.stringMatching(/owner \[a\].*\d+ more are on the dashboard/),
-  ]);
+  expect(card.body).not.toContain("{{");
+  expect(card.body).toMatch(/owner \[a\].*\d+ more findings did not fit in this message/);
 });
 
 test("an address in the clear, or a key that is no key, is never posted to, and doctor says why", async () => {
@@ -187,8 +184,6 @@ test("an address in the clear, or a key that is no key, is never posted to, and 
   expect(JSON.stringify(checks.filter(({ ok }) => !ok))).toMatch(
     /ssm:\/teams does not hold an https.*ssm:\/key does not hold whsec_/,
   );
-  expect([stack.receiver.calls, JSON.stringify(checks)]).toEqual([
-    [],
-    expect.not.stringMatching(/secret-path|password/),
-  ]);
+  expect(stack.receiver.calls).toEqual([]);
+  expect(JSON.stringify(checks)).toEqual(expect.not.stringMatching(/secret-path|password/));
 });

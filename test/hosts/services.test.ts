@@ -26,7 +26,9 @@ test("jobs and the webhook use whatever queue, metrics and secrets the host give
   const answer = await app(deployment).request("/events", { method: "POST", body: "{}" });
 
   expect(seen).toEqual([[SCOPE], { StuckActions: 0, UndeliveredAlerts: 0 }, "ssm:/webhook"]);
-  expect([answer.status, await answer.json(), stack.aws.queue]).toEqual([401, { error: expect.any(String) }, []]);
+  expect(answer.status).toBe(401);
+  expect(await answer.json()).toEqual({ error: expect.any(String) });
+  expect(stack.aws.queue).toEqual([]);
 });
 
 test("a scope that hangs holds up no other, in the same run of act or the next", async () => {
@@ -63,7 +65,8 @@ test("a letter for a channel that this release does not know waits, and holds up
   for (const channel of ["pigeon", "slack"]) await stack.store.outbox.post({ id: channel, channel, message });
 
   expect(await act(await stack.sandbox.deployment(), MINUTE)).toMatchObject({ UndeliveredAlerts: 1 });
-  expect([await stack.store.outbox.waiting(), stack.slack.received.length]).toMatchObject([[{ channel: "pigeon" }], 1]);
+  expect(await stack.store.outbox.waiting()).toMatchObject([{ channel: "pigeon" }]);
+  expect(stack.slack.received.length).toBe(1);
 });
 
 test("an assumed role is shared and renewed in time, and a failure to assume it is soon forgotten", async () => {
@@ -77,7 +80,8 @@ test("an assumed role is shared and renewed in time, and a failure to assume it 
   Object.assign(stack.aws, { intercept: undefined, calls: [] });
   stack.skip(MINUTE);
   await Promise.all([call(), call()]);
-  expect([(await call()).account, timesAssumed()]).toEqual(["210987654321", 1]);
+  expect((await call()).account).toBe("210987654321");
+  expect(timesAssumed()).toBe(1);
   stack.skip(HOUR);
   await call();
   expect(timesAssumed()).toBe(2);

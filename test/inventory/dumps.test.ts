@@ -92,7 +92,7 @@ describe("gives the same report as a clean dump", () => {
   });
 
   test.each([
-    ["--query Volumes", [volumes.Volumes]],
+    ["--query PVs", [volumes.Volumes]],
     [
       "yaml-stream pages",
       [yaml([{ Volumes: volumes.Volumes.slice(0, 2), NextToken: "x" }, { Volumes: volumes.Volumes.slice(2) }])],
@@ -140,7 +140,7 @@ describe("what a dump leaves out is unknown, never a leak", () => {
     ["no nodes", [without(({ kind }) => kind === "Node")], [volumes], ["released-volume", "abandoned-claim"]],
     ["leaves out replicasets", [list, ownedPod], [volumes], ["released-volume"]],
     ["namespaces were left out", [without(({ metadata }) => metadata.namespace === "web")], [volumes], []],
-    ["volumes were left out", [without(({ kind }) => kind === "PersistentVolume")], [volumes], []],
+    ["PVs were left out", [without(({ kind }) => kind === "PersistentVolume")], [volumes], []],
     [
       "continue token",
       rawLists.map((raw) => (raw.kind === "PodList" ? { ...raw, metadata: { continue: "x" } } : raw)),
@@ -170,7 +170,7 @@ describe("what a dump leaves out is unknown, never a leak", () => {
   });
 
   test.each([
-    ["pods name claims", ({ kind }) => kind === "Pod"],
+    ["pods name PVCs", ({ kind }) => kind === "Pod"],
     ["kubectl get all", ({ kind, metadata }) => kind === "Pod" && metadata.namespace === "kube-system"],
   ])("a dump with no storage is no all-clear: %s", async (gap, keeps) => {
     expect((await reportOf([scene.objects.filter(keeps)], [])).coverage.gaps).toEqual([expect.stringContaining(gap)]);
@@ -187,7 +187,8 @@ describe("what a dump leaves out is unknown, never a leak", () => {
   test("but it is no gap where no finding depends on it", async () => {
     const released = scene.objects.find(({ status }) => status?.phase === "Released");
     const { findings, coverage } = await reportOf([released], []);
-    expect([verdicts(findings), coverage.complete]).toEqual([["leak released-volume"], true]);
+    expect(verdicts(findings)).toEqual(["leak released-volume"]);
+    expect(coverage.complete).toBe(true);
   });
 });
 
@@ -232,10 +233,10 @@ describe("is refused, naming the file and the cause", () => {
   test.each([
     ["Give it to --cluster-file", list],
     ["Give it to --snapshots-file", { Snapshots: [] }],
-    ["no list of Volumes", { Reservations: [] }],
+    ["no list of disks", { Reservations: [] }],
     ["it has no VolumeType", { Volumes: [{ ...volumes.Volumes[0], VolumeType: undefined }] }],
     ["a table", "VOLUMES\tus-east-1a\t2026-01-01\n"],
-  ])("a volumes file: %s", async (cause, content) => {
+  ])("a PVs file: %s", async (cause, content) => {
     await expect(reportOf([list], [content])).rejects.toThrow(new RegExp(`volumes-0.txt: .*${cause}`));
   });
 
@@ -262,20 +263,20 @@ describe("is refused, naming the file and the cause", () => {
   });
 });
 
-test("an object of any kind in a dump may name a claim, but a schema or an old revision does not", async () => {
+test("an object of any kind in a dump may name a PVC, but a schema or an old revision does not", async () => {
   const verdictWith = async (apiVersion, kind, spec) => {
     const object = { apiVersion, kind, metadata: { namespace: "shop", name: "a", uid: "1" }, spec };
     return (await reportOf([list, object])).findings.find(({ claim }) => claim === "shop/left").verdict;
   };
 
-  expect([
-    await verdictWith("example.org/v1", "Backup", { target: { claimName: "left" } }),
-    await verdictWith("v1", "ReplicationController", { claimName: "left" }),
-    await verdictWith("example.org/v1", "Schema", { claimName: { type: "left" } }),
-    await verdictWith("apps/v1", "ControllerRevision", { claimName: "left" }),
+  expect(await verdictWith("example.org/v1", "Backup", { target: { claimName: "left" } })).toBe("idle");
+  expect(await verdictWith("v1", "ReplicationController", { claimName: "left" })).toBe("idle");
+  expect(await verdictWith("example.org/v1", "Schema", { claimName: { type: "left" } })).toBe("leak");
+  expect(await verdictWith("apps/v1", "ControllerRevision", { claimName: "left" })).toBe("leak");
+  expect(
     await verdictWith("example.org/v1", "Table", { csi: { driver: "efs.csi.aws.com" }, mountOptions: "a,b" }),
-    await verdictWith("example.org/v1", "StatefulSet", { volumeClaimTemplates: [{ spec: {} }] }),
-  ]).toEqual(["idle", "idle", "leak", "leak", "leak", "leak"]);
+  ).toBe("leak");
+  expect(await verdictWith("example.org/v1", "StatefulSet", { volumeClaimTemplates: [{ spec: {} }] })).toBe("leak");
 });
 
 describe("a folder", () => {
@@ -305,7 +306,7 @@ describe("a folder", () => {
 
   test.each([
     ["has a file for each namespace", { "pods/shop.json": { kind: "PodList", apiVersion: "v1", items: [] } }, "leak"],
-    ["has no file for the claim's namespace", {}, "unknown"],
+    ["has no file for the PVC's namespace", {}, "unknown"],
     ["has an empty file", { "pods/shop.json": "" }, "unknown"],
     ["has a warning before the list", { "pods/shop.json": 'Warning: old\n{"items": []}' }, "unknown"],
     ["reports a failure", { "pods/shop.json": [], "deployments-errors.json": { shop: "forbidden" } }, "unknown"],

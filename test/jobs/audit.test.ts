@@ -66,7 +66,8 @@ test("a duplicate message audits once, and a poisoned one fails alone", async ()
   expect(await stack.sandbox.invoke("audit", { Records })).toEqual({
     batchItemFailures: [{ itemIdentifier: "m1" }, { itemIdentifier: "m2" }],
   });
-  expect([reads(stack), stack.alerts().length]).toEqual([1, 1]);
+  expect(reads(stack)).toBe(1);
+  expect(stack.alerts().length).toBe(1);
 });
 
 test("of two audits of one scope at once, one runs and the other comes again", async () => {
@@ -79,11 +80,10 @@ test("of two audits of one scope at once, one runs and the other comes again", a
     return proceed();
   };
 
-  expect([await invoke(), await second]).toEqual([
-    { batchItemFailures: [] },
-    { batchItemFailures: [{ itemIdentifier: "m" }] },
-  ]);
-  expect([reads(stack), stack.alerts().length]).toEqual([1, 1]);
+  expect(await invoke()).toEqual({ batchItemFailures: [] });
+  expect(await second).toEqual({ batchItemFailures: [{ itemIdentifier: "m" }] });
+  expect(reads(stack)).toBe(1);
+  expect(stack.alerts().length).toBe(1);
 });
 
 test("items that DynamoDB leaves unprocessed are written in the end", async () => {

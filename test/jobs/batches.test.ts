@@ -19,7 +19,8 @@ test("one approval covers exactly the frozen list, each item has its own result,
   const late = await stack.add((s) => s.orphan("ci/late"));
   await stack.audit();
   await stack.add((s) => s.pod("ci/back", ["b"]));
-  expect([await stack.act(), stack.changes()]).toEqual([[], []]);
+  expect(await stack.act()).toEqual([]);
+  expect(stack.changes()).toEqual([]);
 
   await stack.page.submit(/^Approve/);
   expect((await stack.page.submit(/^Approve/)).text).toContain("It starts within a minute");
@@ -58,7 +59,8 @@ test("a list that is altered after its approval never starts", async () => {
     .freeze(await stack.store.batches.get(id), [...plans.slice(1), { ...plans[0], findingId: "other" }], 0)
     .catch(() => {});
 
-  expect([(await stack.act())[0].lines[0], stack.changes()]).toEqual([expect.stringContaining("never started"), []]);
+  expect((await stack.act())[0].lines[0]).toContain("never started");
+  expect(stack.changes()).toEqual([]);
 });
 
 test("a batch leaves out what is in its grace period or snoozed", async () => {
@@ -75,5 +77,6 @@ test("a draft cannot be approved once one of its findings is snoozed", async () 
   await (await stack.browser.open((await stack.browser.open("/findings")).href("ci/c"))).submit("Snooze");
 
   expect((await stack.page.submit(/^Approve/)).text).toContain("1 item can no longer be deleted");
-  expect([await stack.act(), stack.changes()]).toEqual([[], []]);
+  expect(await stack.act()).toEqual([]);
+  expect(stack.changes()).toEqual([]);
 });

@@ -19,16 +19,12 @@ describe.each(["Google", "Azure"])("%s", (name) => {
   test("a discovered cluster's leak is alerted, approved, deleted, restored, and its snapshot expires", async () => {
     const stack = await stackIn(name, (s) => s.bound("shop/a"), ACTIONS_ON);
     const [{ findings, gaps }] = await stack.audit();
-    expect([findings, gaps.opened]).toMatchObject([
-      [{ provider: name.toLowerCase(), disk: stack.made.id, verdict: "leak" }],
-      [],
-    ]);
+    expect(findings).toMatchObject([{ provider: name.toLowerCase(), disk: stack.made.id, verdict: "leak" }]);
+    expect(gaps.opened).toMatchObject([]);
 
     const page = await stack.approve(findings[0].links.review);
-    expect([titles(await stack.act()), stack.cloud.disks.has(stack.made.id)]).toEqual([
-      ["Deleted shop/a in prod"],
-      false,
-    ]);
+    expect(titles(await stack.act())).toEqual(["Deleted shop/a in prod"]);
+    expect(stack.cloud.disks.has(stack.made.id)).toBe(false);
     expect((await stack.records()).map(({ resolvedAt }) => resolvedAt > 0)).toEqual([true]);
     await (await page.reload()).submit("Approve: restore");
     expect(titles(await stack.act())).toEqual(["Restored shop/a in prod"]);
@@ -211,17 +207,16 @@ test.each([
   const stack = await stackIn(name, (s) => s.orphan("shop/a"));
   await stack.sandbox.configure({ ...stack.config, ...change(stack.config) });
 
-  expect([JSON.stringify(await stack.audit()), await stack.audit()]).toEqual([expect.stringContaining(words), []]);
+  expect(JSON.stringify(await stack.audit())).toContain(words);
+  expect(await stack.audit()).toEqual([]);
 });
 
 test("in Azure the reader's identity audits, the actor's writes, and a cluster gets a token of its own", async () => {
   const stack = await stackIn("Azure", (s) => s.orphan("shop/a"), ACTIONS_ON);
   const [{ findings }] = await stack.audit();
   const tokensIn = (calls) => [...new Set(calls.flatMap(({ headers }) => headers.authorization ?? []))];
-  expect([tokensIn(stack.cloud.calls), tokensIn(stack.cluster.calls)]).toEqual([
-    [expect.stringContaining(`${CLIENTS.reader}-http`)],
-    [expect.stringContaining(`${CLIENTS.reader}-6dae42f8`)],
-  ]);
+  expect(tokensIn(stack.cloud.calls)).toEqual([expect.stringContaining(`${CLIENTS.reader}-http`)]);
+  expect(tokensIn(stack.cluster.calls)).toEqual([expect.stringContaining(`${CLIENTS.reader}-6dae42f8`)]);
 
   await stack.approve(findings[0].links.review);
   await stack.act();

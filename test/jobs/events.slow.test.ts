@@ -19,7 +19,8 @@ async function quietStack() {
     return length;
   };
   // A scope that is new to the config is audited at once.
-  expect([await due(), await due()]).toEqual([1, 0]);
+  expect(await due()).toBe(1);
+  expect(await due()).toBe(0);
   stack.alerts();
   return { ...stack, due, send: (event) => stack.sandbox.invoke("events", event) };
 }
@@ -34,7 +35,8 @@ test.each(["ebs-delete-volume", "cloudtrail-detach-volume", "cloudtrail-delete-c
     stack.skip(59 * MINUTE);
     expect(await stack.due()).toBe(0);
     stack.skip(2 * MINUTE);
-    expect([await stack.due(), stack.alerts()[0].title]).toEqual([1, "Storage news: 1 new"]);
+    expect(await stack.due()).toBe(1);
+    expect(stack.alerts()[0].title).toBe("Storage news: 1 new");
   },
 );
 
@@ -86,7 +88,8 @@ test("the webhook takes a signed request once, and no other", async () => {
   expect(await Promise.all([post("nonsense"), post('{"cluster":"unknown"}')])).toEqual([400, 404]);
   expect((await stack.store.scopes.dueMarks())[0].first).toBeUndefined();
   const at = Date.now();
-  expect([await post(body, { at }), await post(body, { at })]).toEqual([202, 409]);
+  expect(await post(body, { at })).toBe(202);
+  expect(await post(body, { at })).toBe(409);
   expect(await stack.store.scopes.dueMarks()).toMatchObject([{ scope: SCOPE, first: expect.any(Number) }]);
 });
 

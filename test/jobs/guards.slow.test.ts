@@ -1,7 +1,7 @@
 import { expect, test } from "vitest";
 import { SCOPE } from "../../sandbox/sandbox.ts";
 import { json } from "../../sandbox/stand-ins/server.ts";
-import { DAY, day, MINUTE } from "../../shared/util/time.ts";
+import { DAY, formatDay, MINUTE } from "../../shared/util/time.ts";
 import { ACTIONS_ON, actionsOn, stackWith } from "../support/stack.ts";
 
 async function approved(config, arrange = (s) => s.bound("shop/a")) {
@@ -15,11 +15,13 @@ async function approved(config, arrange = (s) => s.bound("shop/a")) {
 
 test("nothing happens during the hold, and then the delete is carried out and announced once", async () => {
   const stack = await approved(actionsOn({ hold: "10m" }));
-  expect([await stack.act(), stack.changes()]).toEqual([[], []]);
+  expect(await stack.act()).toEqual([]);
+  expect(stack.changes()).toEqual([]);
 
   stack.skip(10 * MINUTE);
   const [notice, ...others] = [...(await stack.act()), ...(await stack.act())];
-  expect([notice.title, others]).toEqual(["Deleted shop/a in prod", []]);
+  expect(notice.title).toBe("Deleted shop/a in prod");
+  expect(others).toEqual([]);
   expect(notice.lines).toContain("That saves $8.00 a month, less up to $5.00 while the snapshot is kept.");
   expect((await stack.browser().open(notice.link)).forms.map(({ label }) => label)).toEqual(["Approve: restore"]);
 });
@@ -29,7 +31,8 @@ test("a cancel during the hold ends it with nothing changed", async () => {
   expect((await stack.page.submit("Cancel")).text).toContain("Nothing was changed");
 
   stack.skip(10 * MINUTE);
-  expect([(await stack.act())[0].title, stack.changes()]).toEqual(["Cancelled: delete shop/a in prod", []]);
+  expect((await stack.act())[0].title).toBe("Cancelled: delete shop/a in prod");
+  expect(stack.changes()).toEqual([]);
 });
 
 test("a cancel half-way says what was changed and how to put it back", async () => {
@@ -40,7 +43,7 @@ test("a cancel half-way says what was changed and how to put it back", async () 
   };
   const [{ lines }] = await stack.act();
 
-  expect(lines.join(" ")).toMatch(/Already changed: .*Deleted claim shop\/a.*choose Restore/);
+  expect(lines.join(" ")).toMatch(/Already changed: .*Deleted PVC shop\/a.*choose Restore/);
   expect(stack.ec2.volumes.has(stack.made.id)).toBe(true);
 });
 
@@ -70,7 +73,9 @@ test.each([
   await meanwhile(stack);
   const [{ title, lines, urgent }] = await stack.act();
 
-  expect([title, urgent, stack.changes()]).toEqual(["Needs a person: delete shop/a in prod stopped", true, []]);
+  expect(title).toBe("Needs a person: delete shop/a in prod stopped");
+  expect(urgent).toBe(true);
+  expect(stack.changes()).toEqual([]);
   expect(lines.join(" ")).toMatch(new RegExp(`${reason}.*Nothing was changed`));
 });
 
@@ -79,10 +84,11 @@ test("a record that skips to the last step still deletes nothing", async () => {
   await stack.store.actions.edit(stack.id, (action) =>
     Object.assign(action, { state: "running", step: "delete-disk" }),
   );
-  expect([(await stack.act())[0].urgent, stack.changes()]).toEqual([true, []]);
+  expect((await stack.act())[0].urgent).toBe(true);
+  expect(stack.changes()).toEqual([]);
 });
 
-test("one action has a volume at a time, but keep can always get in the way", async () => {
+test("one action has a PV at a time, but keep can always get in the way", async () => {
   const stack = await approved(actionsOn({ hold: "10m" }));
   stack.skip(7 * DAY - 20 * MINUTE);
   const [
@@ -91,7 +97,8 @@ test("one action has a volume at a time, but keep can always get in the way", as
     },
   ] = await stack.audit();
   const second = await stack.browser().open(links.review, { method: "POST" });
-  expect([second.status, second.text]).toEqual([409, expect.stringContaining("Another action is under way")]);
+  expect(second.status).toBe(409);
+  expect(second.text).toContain("Another action is under way");
 
   await stack.approve(links.keep);
   expect((await stack.act()).map(({ title }) => title).sort()).toEqual([
@@ -102,9 +109,11 @@ test("one action has a volume at a time, but keep can always get in the way", as
 
 test.each([{ dailyDeletes: 2 }, { dailyGiB: 250 }])("a cap of %j makes the rest wait for tomorrow", async (cap) => {
   const stack = await approved(actionsOn(cap), (s) => ["a", "b", "c"].map((name) => s.orphan(`shop/${name}`)));
-  expect([(await stack.act()).length, stack.ec2.snapshots.size]).toEqual([2, 2]);
+  expect((await stack.act()).length).toBe(2);
+  expect(stack.ec2.snapshots.size).toBe(2);
   stack.skip(DAY);
-  expect([(await stack.act()).length, stack.ec2.volumes.size]).toEqual([1, 1]);
+  expect((await stack.act()).length).toBe(1);
+  expect(stack.ec2.volumes.size).toBe(1);
 });
 
 test("the pause switch holds an action between any two steps, until it is lifted", async () => {
@@ -117,7 +126,8 @@ test("the pause switch holds an action between any two steps, until it is lifted
   await stack.act();
   stack.cluster.intercept = undefined;
   stack.skip(DAY);
-  expect([await stack.act(), stack.changes().length]).toEqual([[], 1]);
+  expect(await stack.act()).toEqual([]);
+  expect(stack.changes().length).toBe(1);
 
   await (await browser.open("/")).submit("Resume");
   expect((await stack.act())[0].title).toBe("Deleted shop/a in prod");
@@ -129,7 +139,8 @@ test("the pause switch holds an action between any two steps, until it is lifted
 test("two act functions at once make one snapshot and one announcement", async () => {
   const stack = await approved(ACTIONS_ON);
   await Promise.all([stack.sandbox.invoke("act", {}), stack.sandbox.invoke("act", {})]);
-  expect([stack.ec2.snapshots.size, (await stack.act()).length]).toEqual([1, 1]);
+  expect(stack.ec2.snapshots.size).toBe(1);
+  expect((await stack.act()).length).toBe(1);
 });
 
 test("a safety snapshot expires after a warning, no other is touched, and savings are net of it", async () => {
@@ -140,10 +151,8 @@ test("a safety snapshot expires after a warning, no other is touched, and saving
 
   // Even when act has been down past the date, the warning comes first.
   stack.skip(40 * DAY);
-  expect([(await stack.act())[0].title, stack.ec2.snapshots.size]).toEqual([
-    expect.stringMatching(/^The safety snapshot of shop\/a in prod expires on/),
-    2,
-  ]);
+  expect((await stack.act())[0].title).toMatch(/^The safety snapshot of shop\/a in prod expires on/);
+  expect(stack.ec2.snapshots.size).toBe(2);
   stack.skip(2 * DAY);
   await stack.act();
   expect(stack.ec2.snapshots.size).toBe(2);
@@ -166,7 +175,7 @@ test.each([
   };
   await actOnDay(raisedOnDay);
   await stack.sandbox.configure(actionsOn({ snapshotRetention: "90d" }));
-  const newDate = day(endedAt + 90 * DAY);
+  const newDate = formatDay(endedAt + 90 * DAY);
 
   expect((await (await stack.signIn()).open(`/actions/${stack.id}`)).text).toContain(`kept until ${newDate}`);
   for (const days of [31, 60, 86]) expect(await actOnDay(days)).toEqual([]);
@@ -226,15 +235,11 @@ test("the snapshot of a delete that did not finish is kept, and told of, once so
     if (call.action === "CreateSnapshot" && call.changes) disk.Size++;
     return proceed();
   };
-  expect([await stack.act(), stack.ec2.volumes.has(disk.VolumeId)]).toMatchObject([
-    [{ action: { stop: "disk-resized" } }],
-    true,
-  ]);
+  expect(await stack.act()).toMatchObject([{ action: { stop: "disk-resized" } }]);
+  expect(stack.ec2.volumes.has(disk.VolumeId)).toBe(true);
 
   stack.ec2.volumes.delete(disk.VolumeId);
   stack.skip(40 * DAY);
-  expect([(await stack.act())[0].lines[0], stack.ec2.snapshots.size]).toEqual([
-    expect.stringContaining("the delete did not finish, and its disk is gone"),
-    1,
-  ]);
+  expect((await stack.act())[0].lines[0]).toContain("the delete did not finish, and its disk is gone");
+  expect(stack.ec2.snapshots.size).toBe(1);
 });

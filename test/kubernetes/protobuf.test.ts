@@ -78,10 +78,11 @@ test.each([
   ["406 Not Acceptable", () => failure(406, "only JSON")],
 ])("after %s, the pods are read as JSON", async (_, reply) => {
   const read = await readWith("pods", reply);
-  expect([claimsOf(read), read.unread]).toEqual([["a", "b", "c"], []]);
+  expect(claimsOf(read)).toEqual(["a", "b", "c"]);
+  expect(read.unread).toEqual([]);
 });
 
-test("a volume with a source that is not known is read as JSON, and keeps its disk", async () => {
+test("a PV with a source that is not known is read as JSON, and keeps its disk", async () => {
   const volume = { 1: metadata("pv"), 2: { 2: { 99: { 1: "vol-1" } } } };
   const { volumes } = await readWith("persistentvolumes", () => answer("PersistentVolumeList", { 1: {}, 2: volume }));
   expect(volumes.map(({ backing }) => backing.type)).toEqual(["disk", "disk", "disk"]);

@@ -54,7 +54,8 @@ test("a list that is too large for Lambda's answer comes in smaller pages, and w
     s.bound("shop/a");
   });
 
-  expect([await stack.gaps(), await stack.records()]).toEqual([[], []]);
+  expect(await stack.gaps()).toEqual([]);
+  expect(await stack.records()).toEqual([]);
   expect(stack.answers).toContainEqual({ failure: "too-large" });
 });
 
@@ -103,7 +104,8 @@ test("it follows no redirect", async () => {
   const stack = await relayed();
   stack.cluster.intercept = () => ({ status: 302, body: "", headers: { location: stack.cluster.url } });
 
-  expect([(await handler(stack.request)).status, stack.cluster.calls.length]).toEqual([302, 1]);
+  expect((await handler(stack.request)).status).toBe(302);
+  expect(stack.cluster.calls.length).toBe(1);
 });
 
 test("it sends nothing to a server whose certificate is wrong, whatever the caller asks", async () => {

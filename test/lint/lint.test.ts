@@ -67,9 +67,9 @@ async function problemsIn(text, options = {}) {
 }
 
 test.each([
-  ["story 4: Recycle in a class that retains", RETAINS + RECYCLE, "error recycle-policy", "Recycle"],
+  ["story 4: Recycle in a StorageClass that retains", RETAINS + RECYCLE, "error recycle-policy", "Recycle"],
   [
-    "story 5: Delete in a class that retains",
+    "story 5: Delete in a StorageClass that retains",
     RETAINS + volume("persistentVolumeReclaimPolicy: Delete"),
     "error policy-mismatch",
     "Policy: Delete",
@@ -81,13 +81,13 @@ test.each([
     "Retain",
   ],
   [
-    "a volume's field in a class",
+    "a PV's field in a StorageClass",
     storageClass("persistentVolumeReclaimPolicy: Retain"),
     "error misplaced-policy",
     "Retain",
   ],
   [
-    "Retain inside ClickHouse's claim",
+    "Retain inside ClickHouse's PVC",
     clickHouse("provisioner: Operator\n        spec:\n          reclaimPolicy: Retain"),
     "error misplaced-policy",
     "Retain",
@@ -106,28 +106,28 @@ test.each([
     "Retain",
   ],
   [
-    "a release's claim in a class that deletes",
+    "a release's PVC in a StorageClass that deletes",
     DELETES + claim(),
     "warning destroyed-on-uninstall",
     "storageClassName",
   ],
-  ["a release's claim in a class that is not known", claim(), "note destroyed-on-uninstall", "storageClassName"],
+  ["a release's PVC in a StorageClass that is not known", claim(), "note destroyed-on-uninstall", "storageClassName"],
   ["a policy that is misspelt", volume("persistentVolumeReclaimPolicy: recycle"), "error misplaced-policy", "recycle"],
   [
-    "a release's StatefulSet that takes its claims",
+    "a release's StatefulSet that takes its PVCs",
     `# Source: a.yaml\n${set({ spec: GOES })}`,
     "note destroyed-on-uninstall",
     "whenDeleted",
   ],
-  ["a StatefulSet's claims", set({}), "note outlives-workload", "volumeClaimTemplates"],
+  ["a StatefulSet's PVCs", set({}), "note outlives-workload", "volumeClaimTemplates"],
   [
-    "Prometheus's claims",
+    "Prometheus's PVCs",
     "apiVersion: monitoring.coreos.com/v1\nkind: Prometheus\nspec:\n  storage:\n    volumeClaimTemplate:\n      spec: {}",
     "note outlives-workload",
     "volumeClaimTemplate",
   ],
   [
-    "ECK's claims",
+    "ECK's PVCs",
     "apiVersion: elasticsearch.k8s.elastic.co/v1\nkind: Elasticsearch\nspec:\n  volumeClaimDeletePolicy: DeleteOnScaledownOnly",
     "note outlives-workload",
     "DeleteOnScaledownOnly",
@@ -140,18 +140,18 @@ test.each([
 });
 
 test.each([
-  ["Retain in a class that deletes", DELETES + volume("persistentVolumeReclaimPolicy: Retain")],
-  ["a volume with no policy, which is Retain", RETAINS + volume("")],
+  ["Retain in a StorageClass that deletes", DELETES + volume("persistentVolumeReclaimPolicy: Retain")],
+  ["a PV with no policy, which is Retain", RETAINS + volume("")],
   ["a repeated label, as charts print", "kind: Pod\nmetadata:\n  labels:\n    a: b\n    a: b"],
   [
     "replicas that an autoscaler keeps at two",
     `${set({ spec: GOES, replicas: "null" })}---\nkind: HorizontalPodAutoscaler\nmetadata: { namespace: shop }\nspec: { minReplicas: 2, scaleTargetRef: { name: db } }`,
   ],
   ["two replicas", set({ spec: GOES })],
-  ["a sole replica in a class that retains", RETAINS + set({ spec: GOES, replicas: 1 })],
+  ["a sole replica in a StorageClass that retains", RETAINS + set({ spec: GOES, replicas: 1 })],
   ["ClickHouse's own Retain", clickHouse("reclaimPolicy: Retain")],
-  ["a claim that Helm keeps", DELETES + claim("{ helm.sh/resource-policy: keep }")],
-  ["a claim that is silenced", DELETES + claim('{ pv-auditor/ignore: "a, destroyed-on-uninstall" }')],
+  ["a PVC that Helm keeps", DELETES + claim("{ helm.sh/resource-policy: keep }")],
+  ["a PVC that is silenced", DELETES + claim('{ pv-auditor/ignore: "a, destroyed-on-uninstall" }')],
   ["empty documents", "---\n# Source: a.yaml\n---\n"],
   [
     "another kind, with placeholders of its own",
@@ -177,7 +177,7 @@ test.each([
     "kind: List\nitems:\n- { kind: Pod, spec: &spec { persistentVolumeReclaimPolicy: Recycle } }\n- kind: PersistentVolume\n  spec: *spec",
     5,
   ],
-])("a volume %s is on its line", async (_, text, line) => expect(await problemsIn(text)).toMatchObject([{ line }]));
+])("a PV %s is on its line", async (_, text, line) => expect(await problemsIn(text)).toMatchObject([{ line }]));
 
 test.each([
   [`{{- if .Values.on }}\n${RECYCLE}{{- end }}`, "has not been rendered"],
@@ -190,7 +190,7 @@ test.each([
   ["", "Did the command that made it fail?"],
 ])("%j is refused", (text, why) => expect(problemsIn(text)).rejects.toThrow(why));
 
-test("a folder's other files are passed over, each overlay has its own class, and a chart must be rendered", async () => {
+test("a folder's other files are passed over, each overlay has its own StorageClass, and a chart must be rendered", async () => {
   const { folder, write } = workspace();
   for (const name of ["dev", "prod", ".git"]) mkdirSync(join(folder, name));
   for (const [name, policy] of Object.entries({ dev: DELETES, prod: RETAINS, ".git": RETAINS })) {
@@ -231,13 +231,14 @@ test("a folder's templates and charts are named, and the rest is checked", async
   expect(await cli(["lint", "repo"])).toMatchObject({ status: 2, stderr: expect.stringContaining("broken.yaml") });
 });
 
-test("it gates, takes the cluster's classes and the config's silences, and gives SARIF and annotations", async () => {
+test("it gates, takes the cluster's StorageClasses and the config's silences, and gives SARIF and annotations", async () => {
   const stack = await stackWith((s) => s.add("storage.k8s.io/v1", "StorageClass", "main", { reclaimPolicy: "Retain" }));
   const { cli, write } = stack.shell();
   write("a b,c.yaml", volume("persistentVolumeReclaimPolicy: Delete").replace("export", '"a\\n::error::[b](c)%"'));
   const withCluster = (...flags) => cli(["lint", "a b,c.yaml", "--context", "prod", ...flags]);
 
-  expect([(await cli(["lint", "a b,c.yaml"])).status, stack.cluster.calls]).toEqual([0, []]);
+  expect((await cli(["lint", "a b,c.yaml"])).status).toBe(0);
+  expect(stack.cluster.calls).toEqual([]);
   expect(await cli(["lint", "-", "--fail-on", "warning"], { input: DELETES + claim() })).toMatchObject({
     status: 1,
     stdout: expect.stringContaining("from app/templates/claim.yaml"),
@@ -262,7 +263,9 @@ test("it gates, takes the cluster's classes and the config's silences, and gives
     ...schema
   } = JSON.parse(readFileSync("node_modules/@microsoft/jest-sarif/lib/schemas/sarif-2.1.0-rtm.5.json", "utf8"));
   const validate = addFormats(new Ajv({ strict: false, unicodeRegExp: false })).compile(schema);
-  expect([validate(sarif), validate.errors, validate({ ...sarif, runs: [{}] })]).toEqual([true, null, false]);
+  expect(validate(sarif)).toBe(true);
+  expect(validate.errors).toBe(null);
+  expect(validate({ ...sarif, runs: [{}] })).toBe(false);
   expect(sarif.runs[0].results[0].locations[0].physicalLocation).toEqual({
     artifactLocation: { uri: "a%20b%2Cc.yaml" },
     region: { startLine: 7 },
@@ -277,7 +280,7 @@ test.each([
   [{ "meta.helm.sh/release-name": "files" }, "next helm upgrade of files would"],
   [{ "argocd.argoproj.io/tracking-id": "files:/PersistentVolume:/a" }, "next sync by Argo CD would"],
   [{}, /not disturbed\.$/],
-])("the remedy for a volume with %j says what would undo it", (annotations, words) => {
+])("the remedy for a PV with %j says what would undo it", (annotations, words) => {
   const [{ remedy }] = findingsOf((s) => s.mounted("shop/a", { policy: "Recycle", volume: { annotations } }));
   expect(remedy).toMatch(words);
 });

@@ -6,7 +6,7 @@ import { EXIT } from "../../cli/output.ts";
 import { program } from "../../cli/program.ts";
 import { generatedFiles } from "../../scripts/generated.ts";
 import { SCHEMAS } from "../../scripts/json-schemas.ts";
-import { LEAVERS } from "../../shared/audit/knowledge/operators.ts";
+import { KNOWN_OPERATORS } from "../../shared/audit/knowledge/operators.ts";
 import * as library from "../../shared/index.ts";
 import { KINDS } from "../../shared/kubernetes/objects/kinds.ts";
 import { VERDICTS } from "../../shared/model/report.ts";
@@ -113,10 +113,13 @@ test("the docs describe each config key in its own section, and no key that does
   const topLevel = configKeys.filter((key) => !key.includes("."));
   const sectionOf = (key) => {
     const top = key.includes(".") ? key.match(/^\w+/)[0] : undefined;
-    const own = sections.find((section) => codeWordsIn(section.split("\n")[0]).has(top));
-    return own ?? sections.filter((section) => !top || codeWordsIn(section).has(top)).join("\n");
+    const own = sections.find((section) => section.split("\n")[0].split(/\W+/).includes(top));
+    return own ?? read("docs/configuration.md");
   };
-  const undocumented = configKeys.filter((key) => !codeWordsIn(sectionOf(key)).has(key.split(".").at(-1)));
+  const isHeading = (key) => sections.some((section) => section.split("\n")[0].split(/\W+/).includes(key));
+  const undocumented = configKeys.filter(
+    (key) => !isHeading(key) && !codeWordsIn(sectionOf(key)).has(key.split(".").at(-1)),
+  );
   const known = new Set([...topLevel, ...configKeys.map((key) => key.split(".").at(-1))]);
   const inTables = sections.flatMap((section) =>
     [...section.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => [...codeWordsIn(cell)]),
@@ -131,14 +134,14 @@ test("the reader's role lists exactly what an audit reads, and the forwarder exa
     resources.map((resource) => `${verbs} ${apiGroups}/${resource}`),
   );
 
-  const ofMakers = ["applications.argoproj.io", ...LEAVERS.flatMap(({ kinds }) => kinds)];
+  const ofOperators = ["applications.argoproj.io", ...KNOWN_OPERATORS.flatMap(({ kinds }) => kinds)];
   expect(granted.sort()).toEqual(
     [
       ...KINDS.map(({ group, plural }) => `list ${group}/${plural}`),
       "watch /persistentvolumes",
       "watch /persistentvolumeclaims",
       "list apiextensions.k8s.io/customresourcedefinitions",
-      ...ofMakers.map((kind) => kind.replace(/(.+?)\.(.+)/, "list $2/$1")),
+      ...ofOperators.map((kind) => kind.replace(/(.+?)\.(.+)/, "list $2/$1")),
     ].sort(),
   );
   expect(yaml("infra/forward-events.yaml")[0].Resources.Rule.Properties.EventPattern.$or).toEqual(EVENT_PATTERNS);

@@ -67,7 +67,8 @@ describe.each(Object.keys(CLOUDS))("%s", (name) => {
       [attached.id]: "attached",
     });
     expect(originOfDisk(disk)).toMatchObject({ isForVolume: true, claimNamespace: "shop", claimName: "data" });
-    expect([cloudOf(disk.id), dialect.regionOfZone(disk.zone)]).toEqual([dialect, disk.region]);
+    expect(cloudOf(disk.id)).toEqual(dialect);
+    expect(dialect.regionOfZone(disk.zone)).toEqual(disk.region);
     expect(dialect.diskCost(disk, dialect.bundledPrices.regions[disk.region][disk.type])).toBeGreaterThan(0);
     expect(dialect.diskCost(disk, {})).toBeNaN();
   });
@@ -76,18 +77,20 @@ describe.each(Object.keys(CLOUDS))("%s", (name) => {
     cloud.fail("refused", 2);
     const { disks: found, unread } = await listed();
 
-    expect([found, unread]).toEqual([[], expect.arrayContaining([expect.objectContaining({ list: "disks" })])]);
+    expect(found).toEqual([]);
+    expect(unread).toEqual(expect.arrayContaining([expect.objectContaining({ list: "disks" })]));
     expect(await cloud.provider.clusters(cloud.location)).toMatchObject({ found: [], unread: [{ why: "failed" }] });
   });
 
   test("lists its managed clusters, each with a way to sign in", async () => {
     const { found, unread } = await cloud.provider.clusters(cloud.location);
 
-    expect([found.map((cluster) => cluster.name), unread]).toEqual([["prod"], []]);
+    expect(found.map((cluster) => cluster.name)).toEqual(["prod"]);
+    expect(unread).toEqual([]);
     expect(await found[0].token()).toMatch(/\S{20}/);
   });
 
-  test("finds a volume's disk, and points the volume at another", () => {
+  test("finds a PV's disk, and points the PV at another", () => {
     const { dialect, detached, absent } = cloud;
 
     expect(dialect.diskOf(detached.volume.spec).id).toBe(detached.id);
@@ -102,9 +105,12 @@ describe.each(Object.keys(CLOUDS))("%s", (name) => {
     await disks.deleteDisk(disk.id);
     const made = [await disks.createDisk(recipe, snapshotId, "a"), await disks.createDisk(recipe, snapshotId, "a")];
 
-    expect([snapshot.status, snapshot.diskId, await disks.disk(disk.id)]).toEqual(["complete", disk.id, undefined]);
+    expect(snapshot.status).toBe("complete");
+    expect(snapshot.diskId).toEqual(disk.id);
+    expect(await disks.disk(disk.id)).toBeUndefined();
     expect(cloud.dialect.snapshotOrigin(snapshot)).toEqual({ isSafetySnapshot: true });
-    expect([made[1], cloud.dialect.sizeOf(recipe)]).toEqual([made[0], 200]);
+    expect(made[1]).toEqual(made[0]);
+    expect(cloud.dialect.sizeOf(recipe)).toBe(200);
     const { type, zone, tags } = disk;
     expect(await disks.restoredDisks(snapshotId, recipe)).toMatchObject([
       { id: made[0], sizeGiB: 200, type, zone, tags },
@@ -164,11 +170,9 @@ describe.each(Object.keys(CLOUDS))("%s", (name) => {
       return disks.takeSnapshot(disk, NOTE).catch((error) => [error.constructor, Boolean(error.cause)]);
     };
 
-    expect([await failureOf("refused"), await failureOf("busy"), await failureOf("lost")]).toEqual([
-      [RefusedError, true],
-      [BusyError, true],
-      [Error, true],
-    ]);
+    expect(await failureOf("refused")).toEqual([RefusedError, true]);
+    expect(await failureOf("busy")).toEqual([BusyError, true]);
+    expect(await failureOf("lost")).toEqual([Error, true]);
     expect(await disks.safetySnapshots(disk.id)).toHaveLength(1);
   });
 });

@@ -28,11 +28,11 @@ const labelled = (labels) => ({ labels });
 
 test.each([
   [
-    "the claim's, before all others",
+    "the PVC's, before all others",
     { claim: labelled({ owner: "claim" }), volume: labelled({ team: "volume" }), tags: { team: "disk" } },
     "claim",
   ],
-  ["the volume's", { volume: { annotations: { "example.com/owner": "volume" } }, tags: { team: "disk" } }, "volume"],
+  ["the PV's", { volume: { annotations: { "example.com/owner": "volume" } }, tags: { team: "disk" } }, "volume"],
   ["the disk's, in any case", { tags: { "cost:Team": "disk" } }, "disk"],
   ["team before owner", { claim: labelled({ owner: "a", "x.io/team": "b" }) }, "b"],
   ["nobody, for a key that only ends alike", { claim: labelled({ steam: "a", "file-owner": "b", team: "" }) }, null],
@@ -54,7 +54,8 @@ test("sixty findings fit two screens, folded, with no name broken and the unpric
   const { audit, json } = shellOn(mixedEstate());
   const { stdout } = await audit();
 
-  expect([(await json()).findings.length, stdout.split("\n").length <= 80]).toEqual([60, true]);
+  expect((await json()).findings.length).toBe(60);
+  expect(stdout.split("\n").length).toBeLessThanOrEqual(80);
   expect(stdout).toMatch(/12 findings +6,000 GiB +\$480\.00 +events\/data-kafka-\* in prod \(data\)/);
   expect(stdout).toMatch(
     /10,500 GiB +no price +90d {2}media\/archive-\*.*\$5\.12 +90d {2}ci\/cache-pr-\*.*10,500 GiB with no price/s,
@@ -78,13 +79,13 @@ test("each owner's leaks add up to the total, in every format", async () => {
     return cents(Object.values(sums));
   };
 
-  expect([groups.map(({ name }) => name), expected.reduce((a, b) => a + b)]).toEqual([
-    ["data", "payments", "platform", null],
-    Math.round(100 * totals.leak.monthlyCost),
-  ]);
+  expect(groups.map(({ name }) => name)).toEqual(["data", "payments", "platform", null]);
+  expect(expected.reduce((a, b) => a + b)).toEqual(Math.round(100 * totals.leak.monthlyCost));
   expect({
     table: cents((await figures("table", /leaks at \$([\d.]+)/g)).map(([, amount]) => amount)),
-    html: cents((await figures("html", /\$([\d.]+)/g, /Leaks by owner.*?<\/section>/s)).map(([, amount]) => amount)),
+    html: cents(
+      (await figures("html", /\$([\d.]+)/g, /Leaked storage by owner.*?<\/section>/s)).map(([, amount]) => amount),
+    ),
     markdown: cents(
       (await figures("markdown", /^\| [\w ]+ \| \d+ \| \d+ \(\\\$([\d.]+)\)/gm)).map(([, amount]) => amount),
     ),
@@ -113,7 +114,8 @@ test("two conditions on one key mean either, on two keys both, and the gate sees
     "rule=released-volume",
   );
 
-  expect([findings.length, totals.leak.count]).toEqual([11, 11]);
+  expect(findings.length).toBe(11);
+  expect(totals.leak.count).toBe(11);
   expect(await audit("-n", "ci", "--fail-on", "at-risk")).toMatchObject({
     status: 0,
     stdout: expect.stringContaining("fix --where namespace=ci --action delete"),
@@ -149,10 +151,8 @@ test("an owner stays text in every format", async () => {
 
   for (const [format, text] of Object.entries(shown)) {
     const { stdout } = await audit("-o", format);
-    expect([stdout.includes(text), /[\p{Cc}\u200f\u061c\u202e]/u.test(stdout.replaceAll("\n", ""))], format).toEqual([
-      true,
-      false,
-    ]);
+    expect(stdout, format).toContain(text);
+    expect(/[\p{Cc}\u200f\u061c\u202e]/u.test(stdout.replaceAll("\n", "")), format).toBe(false);
   }
 });
 
@@ -162,10 +162,8 @@ test("metrics name at most fifty owners, and lose nothing", () => {
       Array.from({ length: 70 }, (_, at) => s.bound(`shop/a${at}`, { claim: labelled({ team: `t${at}` }) })),
     ),
   );
-  expect([series.length, series.find(({ owner }) => owner === "(other)")]).toMatchObject([
-    51,
-    { count: 20, monthlyCost: 160 },
-  ]);
+  expect(series.length).toBe(51);
+  expect(series.find(({ owner }) => owner === "(other)")).toMatchObject({ count: 20, monthlyCost: 160 });
 });
 
 test("a baseline marks what is new and gates on it, and must be one of our whole reports", async () => {
@@ -185,7 +183,7 @@ test("a baseline marks what is new and gates on it, and must be one of our whole
     stdout: expect.stringMatching(/NEW shop\/fresh.*RESOLVED\n {2}- shop\/old.*1 new, 1 resolved\./s),
   });
   for (const [flags, why] of [
-    [["--baseline", "prod.json"], "it is not a report of pv-auditor's"],
+    [["--baseline", "prod.json"], "it is not a pv-auditor report"],
     [["--baseline", partial], "it has only namespace=shop"],
     [["--fail-on", "new"], "needs a --baseline"],
   ])
@@ -199,13 +197,9 @@ const gone = (scene, { volume }) => {
 };
 
 test.each([
-  ["its volume and disk have gone", gone, "resolved"],
-  [
-    "only its volume has, so that its disk is an orphan",
-    (s, made) => s.drop(made.volume) ?? inventoryOf(s),
-    "standing",
-  ],
-  ["volumes were not read", (s, made) => withUnread(gone(s, made), "volumes"), "unconfirmed"],
+  ["its PV and disk have gone", gone, "resolved"],
+  ["only its PV has, so that its disk is an orphan", (s, made) => s.drop(made.volume) ?? inventoryOf(s), "standing"],
+  ["PVs were not read", (s, made) => withUnread(gone(s, made), "volumes"), "unconfirmed"],
   ["disks were not read", (s, made) => withUnread(gone(s, made), "disks"), "unconfirmed"],
   ["the cloud was left out", (s, made) => ({ ...gone(s, made), cloud: undefined }), "unconfirmed"],
   [
@@ -226,10 +220,8 @@ test.each([
   const inventory = change(scene, made);
   const changes = changesSince(baseline, examine(inventory, { asOf: AS_OF }), inventory, {});
 
-  expect([changes.new, ["resolved", "unconfirmed"].find((list) => changes[list].length > 0) ?? "standing"]).toEqual([
-    [],
-    expected,
-  ]);
+  expect(changes.new).toEqual([]);
+  expect(["resolved", "unconfirmed"].find((list) => changes[list].length > 0) ?? "standing").toEqual(expected);
 });
 
 const whenScaled = { persistentVolumeClaimRetentionPolicy: { whenScaled: "Delete" } };
@@ -290,7 +282,8 @@ test("it takes kubectl's flags, names who approved, and lists what can be restor
     /^shop\/data in prod\n {2}100 GiB; delete approved on \S+ by [^@]+@.*pv-auditor restore pv-auditor-receipts/s,
   );
   expect(await cli(["restore", "shop/data", "--yes", ...kubeconfig])).toMatchObject({ status: 0 });
-  expect([(await cli(["restore"])).stdout, stack.cluster.state.claim("web/data")]).toEqual(["", expect.anything()]);
+  expect((await cli(["restore"])).stdout).toBe("");
+  expect(stack.cluster.state.claim("web/data")).toEqual(expect.anything());
 });
 
 test("a report with no cloud names no cloud's prices", async () => {

@@ -39,7 +39,7 @@ test("stored findings, snoozes, memory and savings open, and a new audit has no 
   const { open } = await stack.signIn();
   const list = await open("/findings");
 
-  expect((await open("/")).text).toMatch(/Leaking each month \$16\.00 3 leaks Saved so far .* \$11\.00 a month/);
+  expect((await open("/")).text).toMatch(/Leaked storage a month \$16\.00 3 leaks Saved so far .* \$11\.00 a month/);
   expect((await open(list.href("shop/snoozed"))).text).toContain("Snoozed until");
   expect((await open("/trail")).text).toMatch(
     /Delete shop\/held in prod On hold.*Delete 1 item Done.*Snoozed.*Delete shop\/deleted in prod Done/,
@@ -117,7 +117,8 @@ test("a delete that release 0.1.0 left half-way finishes, and that release's lin
   ]);
   await (await open(left.links.action)).submit("Approve: restore");
   expect((await stack.act()).map(({ title }) => title)).toEqual(["Restored shop/half-way in prod"]);
-  expect([stack.ec2.snapshots.size, stack.cluster.state.claim("shop/half-way").status.phase]).toEqual([2, "Bound"]);
+  expect(stack.ec2.snapshots.size).toBe(2);
+  expect(stack.cluster.state.claim("shop/half-way").status.phase).toBe("Bound");
 });
 
 /** The items as an earlier release would have left them: it listed no action under its storage, and derived nothing. */

@@ -42,7 +42,8 @@ describe.each(Object.keys(TABLES))("%s", (name) => {
   test("gives back what was put, until it is deleted", async () => {
     const data = { text: "данные\u0000", empty: "", none: null, nested: [{ number: 0.1 }] };
     await table.put({ key, data });
-    expect([await table.get(key), await table.get({ ...key, sk: "b" })]).toEqual([data, undefined]);
+    expect(await table.get(key)).toEqual(data);
+    expect(await table.get({ ...key, sk: "b" })).toBeUndefined();
     await table.delete(key);
     expect(await table.get(key)).toBeUndefined();
   });
@@ -56,10 +57,8 @@ describe.each(Object.keys(TABLES))("%s", (name) => {
 
   test("lets one of several creators win, and saves only over the revision that was read", async () => {
     const won = await Promise.all([1, 2, 3].map((data) => table.create({ key, data })));
-    expect([won.filter(Boolean).length, await table.read(key)]).toEqual([
-      1,
-      { data: won.indexOf(true) + 1, revision: 1 },
-    ]);
+    expect(won.filter(Boolean).length).toBe(1);
+    expect(await table.read(key)).toEqual({ data: won.indexOf(true) + 1, revision: 1 });
 
     await table.replace({ key, data: "second" }, 1);
     await expect(table.replace({ key, data: "stale" }, 1)).rejects.toBeInstanceOf(ConflictError);
@@ -69,16 +68,15 @@ describe.each(Object.keys(TABLES))("%s", (name) => {
   test("loses none of several changes at once, and writes nothing for no decision", async () => {
     await Promise.all(numbered(5, () => table.change(key, (count = 0) => ({ data: count + 1 }))));
 
-    expect([await table.change(key, () => undefined), await table.read(key)]).toEqual([
-      undefined,
-      { data: 5, revision: 5 },
-    ]);
+    expect(await table.change(key, () => undefined)).toBeUndefined();
+    expect(await table.read(key)).toEqual({ data: 5, revision: 5 });
   });
 
   test("adds to every counter or to none, and never passes a limit", async () => {
     const add = (gib) => table.addWithin(key, { deletes: { add: 1, limit: 3 }, gib: { add: gib, limit: 10 } }, 4e12);
 
-    expect([await add(6), await add(6)]).toEqual([true, false]);
+    expect(await add(6)).toBe(true);
+    expect(await add(6)).toBe(false);
     expect((await Promise.all(numbered(5, () => add(1)))).filter(Boolean)).toHaveLength(2);
     expect(await table.counters(key)).toMatchObject({ deletes: 3, gib: 8 });
   });

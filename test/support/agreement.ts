@@ -26,7 +26,7 @@ export async function expectFiguresAgree(open, alerts, store) {
   const listed = cents(sum(JSON.parse(list.html).findings.map(({ monthlyCost }) => monthlyCost)));
   const measured = [...metrics.html.matchAll(/^pv_auditor_\w*dollars\w*\{.*verdict="leak".*\} (\S+)$/gm)];
 
-  expect(dollarsIn(dashboard.text, /Leaking(?: each month|, at least) \$([\d.,]+)/), "the dashboard").toBe(listed);
+  expect(dollarsIn(dashboard.text, /Leaked storage a month(?:, at least)? \$([\d.,]+)/), "the dashboard").toBe(listed);
   expect(cents(sum(measured.map(([, value]) => Number(value)))), "the metrics").toBe(listed);
   for (const { scope, totals } of alerts.filter(({ totals }) => totals))
     expect(totals.leak, `the alert for ${scope}`).toEqual((await store.scopes.get(scope)).totals.leak);

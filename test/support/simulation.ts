@@ -235,17 +235,19 @@ export async function simulate(seed, days) {
       if (own.some(({ plan }) => plan.kind !== "delete")) touch(item);
 
       // Nothing wanted is lost.
-      if (item.pod)
-        expect([path, ec2.volumes.has(item.mounted), Boolean(item.state.claim(path))]).toEqual([path, true, true]);
+      if (item.pod) {
+        expect(ec2.volumes.has(item.mounted), path).toBe(true);
+        expect(Boolean(item.state.claim(path)), path).toBe(true);
+      }
       for (const { plan, state } of own)
         if (plan.kind === "keep" && state === "done" && !own.some((it) => it.plan.kind === "unkeep"))
-          expect([path, "kept", ec2.volumes.has(plan.target.disk.id)]).toEqual([path, "kept", true]);
+          expect(ec2.volumes.has(plan.target.disk.id), [path, "kept"].join(" ")).toBe(true);
       const isHeld =
         disksOf(item).length > 0 || [...holders].some((id) => ec2.snapshots.get(id)?.State === "completed");
       const wasLetGo = own.some(
         ({ state, afterwards }) => state === "done" && afterwards?.warnedAt && afterwards.snapshotGoneAt,
       );
-      expect([path, isHeld || wasLetGo]).toEqual([path, true]);
+      expect(isHeld || wasLetGo, path).toBe(true);
 
       for (const { id, plan, state, saved } of own)
         if (plan.kind === "restore" && state === "done" && !checkedRestores.has(id)) {
@@ -257,7 +259,7 @@ export async function simulate(seed, days) {
         if (plan.kind === "delete" && state === "done") expect(ec2.volumes.has(plan.target.disk.id)).toBe(false);
         // Every "holds the data" is true.
         for (const [, id] of JSON.stringify([outcome, trail]).matchAll(/Snapshot (\S+) holds the data/g))
-          expect([id, ec2.snapshots.get(id)?.State]).toEqual([id, "completed"]);
+          expect(ec2.snapshots.get(id)?.State, id).toBe("completed");
       }
     }
     for (const { news, disk } of alerts.flatMap(({ findings = [] }) => findings)) if (news) checkNews(news, disk);
@@ -268,7 +270,7 @@ export async function simulate(seed, days) {
     const item = itemOf(disk);
     const before = item.told.get(disk);
     // A disk that still bills is never told as resolved.
-    if (news === "resolved") expect([disk, !item.ec2.volumes.has(disk) || item.mounted === disk]).toEqual([disk, true]);
+    if (news === "resolved") expect(!item.ec2.volumes.has(disk) || item.mounted === disk, disk).toBe(true);
     // A world that has not changed makes no news.
     else if (!item.touched)
       expect([disk, before, news]).toEqual([disk, ...(before ? ["new", "deletable"] : [undefined, "new"])]);
@@ -324,7 +326,7 @@ export async function simulate(seed, days) {
     const id = await submit(`/actions/${action.id}`, "Approve: restore");
     await settle();
     const { state, outcome } = await store.actions.load(id);
-    expect([item.path, state], outcome).toEqual([item.path, "done"]);
+    expect(state, outcome).toBe("done");
     if (action.plan.target.claim) expect(item.state.claim(item.path).status.phase).toBe("Bound");
   }
 

@@ -47,7 +47,8 @@ test("a route's approver can approve, cancel and restore its findings", async ()
   expect((await (await action.reload()).submit("Approve: restore", { as: "bank/data-db-1" })).status).toBe(403);
   const restore = await (await action.reload()).submit("Approve: restore", { as: "shop/copy" });
 
-  expect([cancelled.text, restore.status]).toEqual([expect.stringContaining("cancelled by shop"), 200]);
+  expect(cancelled.text).toContain("cancelled by shop");
+  expect(restore.status).toBe(200);
   expect(restore.text).toContain("Approver for shop: shop");
 });
 
@@ -56,7 +57,8 @@ test.each(["bank/c", "other/d"])(
   async (claim) => {
     const { stack, shop, platform } = await teams();
     const refusesAllOf = async (page) => {
-      expect([ownForms(page).length > 0, ownForms(await shop.open(page.url))]).toEqual([true, []]);
+      expect(ownForms(page).length).toBeGreaterThan(0);
+      expect(ownForms(await shop.open(page.url))).toEqual([]);
       const writes = stack.tableWrites().length;
       for (const form of ownForms(page)) expect((await shop.post(form)).text).toContain("only findings on route shop");
       expect(stack.tableWrites()).toHaveLength(writes);
@@ -112,7 +114,7 @@ test.each([
     [401, 404],
   ],
 ])(
-  "with allowedNetworks %j, a page and the webhook answer %j, whatever a header claims",
+  "with allowedNetworks %j, a page and the webhook answer %j, whatever a header PVCs",
   async (allowedNetworks, statuses) => {
     const { sandbox } = await stackWith(() => {}, { stack: { api: { allowedNetworks } } });
     const headers = { "x-forwarded-for": "203.0.113.7" };

@@ -24,7 +24,7 @@ test("a draft counts each reason for leaving a finding out, and places each item
   const { text } = await stack.draft();
 
   expect(text).toMatch(
-    /Delete 1 item .* 1 not offering this action 1 with no snapshot .* 1 still in the grace period 1 snoozed 1 with another action/,
+    /Delete 1 item .* 1 not offering this action 1 that cannot be snapshotted.* 1 still in the grace period 1 snoozed 1 with another action/,
   );
   expect(text).toContain(`${HOME_ACCOUNT} · us-east-1`);
 });
@@ -38,7 +38,8 @@ test("an approved batch shows the pause, the hold's end and the day's cap", asyn
   expect(text).toMatch(
     /On hold.*has not begun.*paused, by first approver.*The hold ends at.*today has had 1 delete of 5 GiB/,
   );
-  expect([text.includes("within a minute"), text.includes("once claim ci/a")]).toEqual([false, true]);
+  expect(text).not.toContain("within a minute");
+  expect(text).toContain("once PVC ci/a");
 });
 
 test("the cap is mentioned only while some item has yet to fit in it", async () => {
@@ -65,7 +66,7 @@ test("a batch of keeps takes a reason and a last day", async () => {
   );
 });
 
-test("the trail has a row for each decision, and is searched by claim, disk and person", async () => {
+test("the trail has a row for each decision, and is searched by PVC, disk and person", async () => {
   const stack = await listed(actionsOn({ hold: "10m" }), (s) => [
     s.bound("shop/a"),
     s.bound("shop/b"),

@@ -33,7 +33,8 @@ test("findings page, filter, search and export, and a page reads only its own ro
   const titles = pages.flatMap(titlesOn);
   expect(titlesOn(await stack.open(pages[2].href("Previous page")))).toEqual(titlesOn(pages[1]));
   const backAtFirst = await stack.open(pages[1].href("Previous page"));
-  expect([titlesOn(backAtFirst), backAtFirst.href("Previous page")]).toEqual([titlesOn(pages[0]), ""]);
+  expect(titlesOn(backAtFirst)).toEqual(titlesOn(pages[0]));
+  expect(backAtFirst.href("Previous page")).toBe("");
   expect(pages[2].text).toContain("121 findings · unused storage $580.80 a month");
   expect((await stack.open("/findings?namespace=EVEN")).text).toContain("60 findings · unused storage $292.80 a month");
   expect([pages.length, new Set(titles).size, ...titles.slice(0, 2)]).toEqual([3, 121, "odd/risky", "even/claim-120"]);
@@ -51,7 +52,7 @@ test("a finding shows its chain with the broken link, and each choice that appli
   const list = await stack.open("/findings");
   const [ledger, local] = await Promise.all(["shop/ledger", "shop/local"].map((title) => stack.open(list.href(title))));
 
-  expect(ledger.text).toMatch(/Cost so far \$15\.\d\d .*Claim shop\/ledger deleted The chain breaks here Volume/);
+  expect(ledger.text).toMatch(/Cost so far \$15\.\d\d .*PVC shop\/ledger deleted The link is missing here PV/);
   expect(ledger.forms.map(({ label }) => label)).toEqual([
     "Sign out",
     "Approve: snapshot and delete",
@@ -93,7 +94,8 @@ test("a form works only with its session's key and its own plan, and only once",
   expect(stack.tableWrites()).toEqual([]);
   const cancelled = await (await a.submit(/delete/)).submit("Cancel");
   expect(await a.submit(/delete/)).toMatchObject({ url: cancelled.url, text: expect.stringContaining("Cancelled") });
-  expect([await stack.act(), stack.changes()]).toMatchObject([[{ action: { state: "cancelled" } }], []]);
+  expect(await stack.act()).toMatchObject([{ action: { state: "cancelled" } }]);
+  expect(stack.changes()).toMatchObject([]);
 });
 
 test("markup in a tag stays text on every page", async () => {
@@ -128,7 +130,8 @@ test("a search finds whatever a row shows, and filters find the snoozed and thos
     ["search=kube-stack", ["shop/a"]],
     ["search=retired-east", [orphan]],
     ["search=ci/cache", [orphan]],
-    ["cluster=PROD", ["shop/a", "shop/b"]],
+    ["cluster=prod", ["shop/a", "shop/b"]],
+    ["cluster=PROD", []],
     ["cluster=(none)", [orphan]],
     ["snoozed=yes", ["shop/b"]],
     ["snoozed=no&cluster=prod", ["shop/a"]],
@@ -144,7 +147,7 @@ test("the overview does not pass off what was not read, or has no price, as a cl
   for (const path of ["/", "/findings"]) expect((await open(path)).text).toMatch(/^(?!.*\$).*No audit has finished/);
 
   await stack.audit();
-  expect((await open("/")).text).toContain("Leaking each month $8.00 2 leaks, 1 with no price");
+  expect((await open("/")).text).toContain("Leaked storage a month $8.00 2 leaks, 1 with no price");
   stack.skip(DAY);
   stack.cluster.intercept = () => failure(401, "Unauthorized");
   await stack.audit();
@@ -152,14 +155,12 @@ test("the overview does not pass off what was not read, or has no price, as a cl
   expect(unread.text).toMatch(
     /2 findings could not be judged, at \$8\.00 a month.*at least \$0\.00 0 leaks, and \$8\.00/,
   );
-  expect([unread.text, unread.html]).toEqual([
-    expect.stringContaining("Blue marks 1 day on which not everything was read"),
-    expect.stringContaining('class="line unsure"'),
-  ]);
+  expect(unread.text).toContain("Blue marks 1 day on which not everything was read");
+  expect(unread.html).toContain('class="line unsure"');
 
   stack.cluster.intercept = undefined;
   await stack.add((s) => s.pod("shop/app", ["a"]));
   stack.skip(DAY);
   await stack.audit();
-  expect((await open("/")).text).toMatch(/Leaking each month No price 1 leak.*Blue marks 1 day/);
+  expect((await open("/")).text).toMatch(/Leaked storage a month No price 1 leak.*Blue marks 1 day/);
 });

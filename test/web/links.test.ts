@@ -30,7 +30,7 @@ test("a link shows its one plan, and prefetching it changes nothing and uses not
 
   stack.expectNoChange();
   expect(page.forms.map(({ label }) => label)).toEqual(["Approve: snapshot and delete"]);
-  expect(page.text).toMatch(new RegExp(`Delete claim shop/a.*Snapshot disk ${stack.made[0].id}`));
+  expect(page.text).toMatch(new RegExp(`Delete PVC shop/a.*Snapshot disk ${stack.made[0].id}`));
   expect(Object.fromEntries(page.headers)).toMatchObject({
     "cache-control": "no-store",
     "referrer-policy": "same-origin",
@@ -109,7 +109,7 @@ test("a link is void once its objects are other objects, or in use again", async
 });
 
 test.each([
-  ["in the grace period", actionsOn({ gracePeriod: "7d" }), undefined, "Delete opens on"],
+  ["in the grace period", actionsOn({ gracePeriod: "7d" }), undefined, "An approver can delete it from"],
   ["with actions off", {}, undefined, "This deployment only reports"],
   [
     "where there would be no snapshot",
@@ -140,9 +140,9 @@ test("the signing key can be rotated: old links work beside the new key, and end
   };
   const old = stack.aws.secrets.get("pv-auditor/signing-key");
   const fresh = "n".repeat(40);
-  expect([await statusUnder(`${fresh} ${old}`), await statusUnder(fresh), await statusUnder("short")]).toEqual([
-    200, 403, 500,
-  ]);
+  expect(await statusUnder(`${fresh} ${old}`)).toBe(200);
+  expect(await statusUnder(fresh)).toBe(403);
+  expect(await statusUnder("short")).toBe(500);
 });
 
 test("an action's link restores once", async () => {
@@ -153,10 +153,8 @@ test("an action's link restores once", async () => {
   await done.submit("Approve: restore");
   await stack.act();
 
-  expect([(await done.reload()).forms, (await done.submit("Approve: restore", { once: "again" })).status]).toEqual([
-    [],
-    409,
-  ]);
+  expect((await done.reload()).forms).toEqual([]);
+  expect((await done.submit("Approve: restore", { once: "again" })).status).toBe(409);
 });
 
 test("with actions off, a leak's link gives a whole command, and that command works", async () => {
@@ -182,7 +180,8 @@ test("a link that expires during the hold still leads to Cancel, and to nothing 
   stack.skip(5 * MINUTE);
   const again = await stack.open((await stack.open(stack.review)).href("See what it did[^<]*"));
 
-  expect([(await holding.reload()).forms, again.forms]).toMatchObject([[{ label: "Cancel" }], [{ label: "Cancel" }]]);
+  expect((await holding.reload()).forms).toMatchObject([{ label: "Cancel" }]);
+  expect(again.forms).toMatchObject([{ label: "Cancel" }]);
   expect((await holding.submit("Cancel")).text).toContain("Nothing was changed");
   for (const page of [await stack.open(stack.review), await stack.post(stack.keep), await stack.post(stack.snooze)])
     expect(page).toMatchObject(refusal(410, "This link has expired"));
@@ -203,7 +202,8 @@ test("a link restores under another name, but never into another namespace", asy
   const done = await holding.reload();
 
   const refused = await done.submit("Approve: restore", { name: "other/copy" });
-  expect([refused.status, refused.href("Back to the page")]).toEqual([400, new URL(done.url).pathname]);
+  expect(refused.status).toBe(400);
+  expect(refused.href("Back to the page")).toEqual(new URL(done.url).pathname);
   await done.submit("Approve: restore", { name: "copy", as: "other/copy" });
   await stack.act();
   expect(["shop/copy", "other/copy"].map((path) => stack.cluster.state.claim(path)?.status.phase)).toEqual([

@@ -20,7 +20,7 @@ const nfs = (path, policy, more = {}) => ({
 
 const fatesOf = (...args) => Object.fromEntries(forecastOf(...args).outcomes.map(({ claim, fate }) => [claim, fate]));
 
-test("an uninstall destroys its own claim and strands its StatefulSet's, and each comes with its command", () => {
+test("an uninstall destroys its own PVC and strands its StatefulSet's, and each comes with its command", () => {
   const { outcomes, totals } = forecastOf(RELEASE, (s) => {
     const { id } = s.bound("shop/uploads", { claim: OF_RELEASE, gib: 20 });
     s.snapshot({}, { VolumeId: id });
@@ -52,7 +52,7 @@ test("an uninstall destroys its own claim and strands its StatefulSet's, and eac
   });
 });
 
-test("story 1: a bucket's volume stays Released in spite of its owner, and will block the next install", () => {
+test("story 1: a bucket's PV stays Released in spite of its owner, and will block the next install", () => {
   const [outcome] = forecastOf(anObject("App", "photos"), (s) => {
     const app = s.add("example.com/v1", "App", "shop/photos");
     s.bound("shop/bucket", {
@@ -71,7 +71,7 @@ test("story 1: a bucket's volume stays Released in spite of its owner, and will 
   });
 });
 
-test("stories 2, 4 and 5: Retain on a node, Recycle, and Delete in a class that says Retain", () => {
+test("stories 2, 4 and 5: Retain on a node, Recycle, and Delete in a StorageClass that says Retain", () => {
   const { outcomes } = forecastOf(NAMESPACE, (s) => {
     s.add("storage.k8s.io/v1", "StorageClass", "keeps", { reclaimPolicy: "Retain" });
     s.bound("shop/export", nfs("/export", "Recycle", { className: "keeps" }));
@@ -82,7 +82,7 @@ test("stories 2, 4 and 5: Retain on a node, Recycle, and Delete in a class that 
   expect(outcomes).toMatchObject([
     { claim: "shop/export", fate: "destroyed", why: expect.stringContaining("wipes NFS export files:/export") },
     { claim: "shop/misled", fate: "destroyed" },
-    { claim: "shop/local", fate: "left", advice: expect.stringContaining("would strand its folder") },
+    { claim: "shop/local", fate: "left", advice: expect.stringContaining("would leave its folder behind for good") },
   ]);
 });
 
@@ -112,7 +112,7 @@ test.each([
   ["MinIO's, with reclaimStorage", MINIO, [], { "v1.min.io/tenant": "main", reclaimStorage: "true" }, "unknown"],
   ["an unknown operator's, with a finalizer", ["example.com/v1", "Db"], ["example.com/tidy"], {}, "unknown"],
   ["an unknown operator's, with none", ["example.com/v1", "Db"], [], {}, "left"],
-])("the claim of %s", (_, [apiVersion, kind], finalizers, labels, fate) => {
+])("the PVC of %s", (_, [apiVersion, kind], finalizers, labels, fate) => {
   const fates = fatesOf(anObject(kind, "main"), (s) => {
     s.statefulSet("shop/db", 1, {}, ownedBy(s.add(apiVersion, kind, "shop/main", { metadata: { finalizers } })));
     s.bound("shop/data-db-0", { claim: { labels } });
@@ -120,7 +120,7 @@ test.each([
   expect(fates).toEqual({ "shop/data-db-0": fate });
 });
 
-test("a release takes its namespace's claims, and its definition's objects everywhere", () => {
+test("a release takes its namespace's PVCs, and its definition's objects everywhere", () => {
   const fates = fatesOf(RELEASE, (s) => {
     s.namespace("own", OF_RELEASE);
     s.bound("own/kept", { claim: { annotations: { "helm.sh/resource-policy": "keep" } } });
@@ -156,10 +156,11 @@ test("a pod that its controller makes again leaves nothing", () => {
     s.pod("shop/db-0", ["data-db-0"], "Running", ownedBy(s.statefulSet("shop/db", 1)));
     s.bound("shop/data-db-0");
   });
-  expect([outcomes, notes]).toEqual([[], [expect.stringContaining("stays in use")]]);
+  expect(outcomes).toEqual([]);
+  expect(notes).toEqual([expect.stringContaining("stays in use")]);
 });
 
-test("a wipe takes the volumes beneath it, and storage that another claim uses is not left", () => {
+test("a wipe takes the PVs beneath it, and storage that another PVC uses is not left", () => {
   const fates = fatesOf(NAMESPACE, (s) => {
     s.bound("shop/wiped", nfs("/a", "Recycle"));
     s.bound("web/beneath", nfs("/a/b", "Retain"));
@@ -185,7 +186,8 @@ test.each([
       status: { snapshotHandle: "snap-01", readyToUse: true },
     });
   });
-  expect([outcomes[0].snapshots, snapshots]).toMatchObject([lasting, [{ name: "shop/nightly", fate }]]);
+  expect([outcomes[0].snapshots]).toMatchObject([lasting]);
+  expect(snapshots).toMatchObject([{ name: "shop/nightly", fate }]);
 });
 
 test.each([
@@ -248,10 +250,8 @@ test("live, it changes nothing, reads no Secret, and gates; a failed read wins o
     ),
   });
   expect(await gate("left")).toMatchObject({ status: 0 });
-  expect([stack.changes(), stack.cluster.calls.filter(({ collection }) => collection === "/secrets")]).toEqual([
-    [],
-    [],
-  ]);
+  expect(stack.changes()).toEqual([]);
+  expect(stack.cluster.calls.filter(({ collection }) => collection === "/secrets")).toEqual([]);
   stack.cluster.intercept = (call, proceed) => (call.collection === "/pods" ? failure(403, "no") : proceed());
   expect(await gate("destroyed")).toMatchObject({ status: 3 });
 });
@@ -269,7 +269,7 @@ test.each([
   });
 });
 
-test("what holds other volumes' data is never removed with an all-clear", () => {
+test("what holds other PVs' data is never removed with an all-clear", () => {
   const arrange = (s) => {
     s.workload("DaemonSet", "shop/longhorn-manager", []);
     s.workload("Deployment", "shop/nfs-server", []);
@@ -303,7 +303,7 @@ test.each(ALIASES)("%s: destroying a PV's data destroys that of the hand-made PV
   expect(fates).toEqual({ "shop/library": "destroyed", "render/library": "destroyed" });
 });
 
-test("a volume whose disk is not in the list is never dropped from the forecast", () => {
+test("a PV whose disk is not in the list is never dropped from the forecast", () => {
   const { outcomes, coverage } = forecastOf(NAMESPACE, (s) => {
     s.mounted("web/listed");
     s.mounted("shop/mounted");

@@ -12,7 +12,7 @@ import { UNDO_REBIND_STEPS } from "./undo-rebind.ts";
 
 /** Stored actions name their step, so a name is never changed or dropped. */
 const STEPS: Record<Plan["kind"], readonly Step[]> = {
-  // The claim goes before the snapshot, so that no write can follow the snapshot.
+  // The PVC is deleted before the snapshot is taken, so that nothing can write to the disk afterwards.
   delete: [...RELEASE_STEPS, ...SNAPSHOT_STEPS, ...REMOVE_STEPS],
   restore: RESTORE_STEPS,
   rebind: REBIND_STEPS,

@@ -6,22 +6,22 @@ import { path } from "../../model/names.ts";
 import { cloudOf } from "../../providers/registry.ts";
 import type { Plan } from "../plan.ts";
 import { Stop } from "../stops.ts";
-import { pinnedClaim, pinnedDisk, planned, type Step, type StepContext } from "./step.ts";
+import { planned, readPlannedClaim, readPlannedDisk, type Step, type StepContext } from "./step.ts";
 
 const inCloud = ({ target }: Pick<Plan, "target">): string | undefined => (target.disk ?? target.snapshot)?.id;
 
 const keyInCloud = (plan: Plan): string => cloudOf(planned(inCloud(plan))).keep.key;
 
-const cloudObject = async (context: StepContext): Promise<CloudDisk | CloudSnapshot | undefined> =>
+const readCloudObject = async (context: StepContext): Promise<CloudDisk | CloudSnapshot | undefined> =>
   context.target.snapshot && !context.target.disk
     ? context.disks().snapshot(context.target.snapshot.id)
-    : pinnedDisk(context);
+    : readPlannedDisk(context);
 
-/** The plan's volume. It may be missing if the plan has a disk, which can still be kept after a partial delete. */
-async function volumeIfAny({ target, cluster }: StepContext): Promise<LiveVolume | undefined> {
+/** The plan's PV. It may be missing if the plan has a disk, which can still be kept after a partial delete. */
+async function readVolumeIfAny({ target, cluster }: StepContext): Promise<LiveVolume | undefined> {
   const volume = target.volume && (await cluster().volume(target.volume.name));
   if (volume && volume.uid === target.volume?.uid) return volume;
-  if (!target.disk) throw new Stop({ code: "gone", object: `volume ${target.volume?.name}` });
+  if (!target.disk) throw new Stop({ code: "gone", object: `PV ${target.volume?.name}` });
   return undefined;
 }
 
@@ -55,7 +55,7 @@ function needsMark(object: Markable, plan: Plan): boolean {
 export async function markInCloud(context: StepContext): Promise<undefined> {
   const { action, plan, disks, write } = context;
   const id = planned(inCloud(plan));
-  const object = await cloudObject(context);
+  const object = await readCloudObject(context);
   if (!object) throw new Stop({ code: "gone", object: id });
   if (!needsMark(object, plan)) return;
   const { key, noteKey, mostTags = Number.POSITIVE_INFINITY } = object.cloud.keep;
@@ -72,9 +72,9 @@ async function markInCluster(context: StepContext, object: LiveClaim | LiveVolum
 }
 
 const nameOf = (object: LiveClaim | LiveVolume): string =>
-  "namespace" in object ? `claim ${path(object)}` : `volume ${object.name}`;
+  "namespace" in object ? `PVC ${path(object)}` : `PV ${object.name}`;
 
-/** The disk comes first, because that mark is the one that IAM enforces. */
+/** A keep marks the disk first, because the disk's mark is the one that IAM enforces. */
 export const KEEP_STEPS: readonly Step[] = [
   {
     name: "mark-disk",
@@ -84,15 +84,15 @@ export const KEEP_STEPS: readonly Step[] = [
   },
   {
     name: "mark-volume",
-    describe: ({ target }) => target.volume && `Label volume ${target.volume.name} with ${KEEP}`,
-    changes: "volumes marked",
-    run: async (context) => markInCluster(context, await volumeIfAny(context)),
+    describe: ({ target }) => target.volume && `Label PV ${target.volume.name} with ${KEEP}`,
+    changes: "PVs marked",
+    run: async (context) => markInCluster(context, await readVolumeIfAny(context)),
   },
   {
     name: "mark-claim",
-    describe: ({ target }) => target.claim && `Label claim ${path(target.claim)} with ${KEEP}`,
-    changes: "claims marked",
-    run: async (context) => markInCluster(context, await pinnedClaim(context)),
+    describe: ({ target }) => target.claim && `Label PVC ${path(target.claim)} with ${KEEP}`,
+    changes: "PVCs marked",
+    run: async (context) => markInCluster(context, await readPlannedClaim(context)),
   },
 ];
 
@@ -117,25 +117,25 @@ export const UNKEEP_STEPS: readonly Step[] = [
     describe: () => "Dry-run the removal of every mark",
     async run(context) {
       const { plan, target, cluster, disks } = context;
-      const objects = target.volume ? [await pinnedClaim(context), await volumeIfAny(context)] : [];
+      const objects = target.volume ? [await readPlannedClaim(context), await readVolumeIfAny(context)] : [];
       for (const object of objects)
         if (object && (await isToUnmark(object, context))) await cluster().unmark(object, { dryRun: true });
-      if (await isToUnmark(await cloudObject(context), context))
+      if (await isToUnmark(await readCloudObject(context), context))
         await disks().unmark(planned(inCloud(plan)), { dryRun: true });
       return undefined;
     },
   },
   {
     name: "unmark-claim",
-    describe: ({ target }) => target.claim && `Take ${KEEP} off claim ${path(target.claim)}`,
-    changes: "claims unmarked",
-    run: async (context) => unmarkInCluster(context, await pinnedClaim(context)),
+    describe: ({ target }) => target.claim && `Take ${KEEP} off PVC ${path(target.claim)}`,
+    changes: "PVCs unmarked",
+    run: async (context) => unmarkInCluster(context, await readPlannedClaim(context)),
   },
   {
     name: "unmark-volume",
-    describe: ({ target }) => target.volume && `Take ${KEEP} off volume ${target.volume.name}`,
-    changes: "volumes unmarked",
-    run: async (context) => unmarkInCluster(context, await volumeIfAny(context)),
+    describe: ({ target }) => target.volume && `Take ${KEEP} off PV ${target.volume.name}`,
+    changes: "PVs unmarked",
+    run: async (context) => unmarkInCluster(context, await readVolumeIfAny(context)),
   },
   {
     name: "unmark-disk",
@@ -143,7 +143,7 @@ export const UNKEEP_STEPS: readonly Step[] = [
     changes: "disks unmarked",
     async run(context) {
       const id = planned(inCloud(context.plan));
-      if (await isToUnmark(await cloudObject(context), context))
+      if (await isToUnmark(await readCloudObject(context), context))
         await context.write(`Took ${keyInCloud(context.plan)} off ${id}`, () => context.disks().unmark(id));
       return undefined;
     },

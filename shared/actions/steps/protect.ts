@@ -1,22 +1,23 @@
 import { ifRetainIsUndone } from "../../audit/rules/advice.ts";
 import { cloudOf } from "../../providers/registry.ts";
 import { markInCloud } from "./keep.ts";
-import { pinnedClaim, pinnedDisk, pinnedVolume, retain, type Step } from "./step.ts";
+import { readPlannedClaim, readPlannedDisk, readPlannedVolume, retain, type Step } from "./step.ts";
 
-// Protect only ever makes data safer, and its writes stand alone, so it needs no rehearsal.
+// Protect needs no dry run, because each of its writes only makes data safer.
 
 export const PROTECT_STEPS: readonly Step[] = [
   {
     name: "retain",
-    describe: ({ target }) => `Set volume ${target.volume?.name} to Retain`,
-    changes: "volumes set to Retain",
+    describe: ({ target }) => `Set the reclaim policy of PV ${target.volume?.name} to Retain`,
+    changes: "PVs set to Retain",
     async run(context) {
-      const [volume, claim] = await Promise.all([pinnedVolume(context), pinnedClaim(context)]);
+      const [volume, claim] = await Promise.all([readPlannedVolume(context), readPlannedClaim(context)]);
       // A delete is under way, so save the manifests before the objects go.
       if ((volume.deletedAt ?? claim?.deletedAt) !== undefined)
         Object.assign(context.saved, { volume: volume.manifest, claim: claim?.manifest ?? context.saved.claim });
-      // A second try finds Retain already, and so could no longer say what would undo it.
-      context.action.outcome ??= `Volume ${volume.name} will outlive its claim.${ifRetainIsUndone(volume)}`;
+      // The outcome is set before the write, because a retry would find Retain already set, and could not say what
+      // would undo it.
+      context.action.outcome ??= `PV ${volume.name} will outlive its PVC.${ifRetainIsUndone(volume)}`;
       return retain(context, volume);
     },
   },
@@ -29,7 +30,7 @@ export const PROTECT_STEPS: readonly Step[] = [
     async run(context) {
       const { action, target, saved } = context;
       if (!saved.volume || !target.disk) return undefined;
-      saved.disk = (await pinnedDisk(context))?.recipe;
+      saved.disk = (await readPlannedDisk(context))?.recipe;
       action.outcome =
         "The data will outlive the delete that is under way. Once the objects have gone, restore from this action.";
       return markInCloud(context);

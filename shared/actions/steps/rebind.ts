@@ -1,25 +1,25 @@
 import { path } from "../../model/names.ts";
 import { command } from "../../util/shell.ts";
 import { Stop } from "../stops.ts";
-import { pinnedVolume, planned, retain, type Step } from "./step.ts";
+import { planned, readPlannedVolume, retain, type Step } from "./step.ts";
 
 const rebind: Step = {
   name: "rebind",
   describe: ({ target }) =>
     !target.successor &&
-    `In one patch: set volume ${target.volume?.name} to Retain, drop stale owners, and reserve it for claim ${target.claimName && path(target.claimName)}`,
+    `In one change: set the reclaim policy of PV ${target.volume?.name} to Retain, remove its ownerReferences to objects that are gone, and reserve it for PVC ${target.claimName && path(target.claimName)}`,
   async run(context) {
     const { action, target, cluster } = context;
-    const volume = await pinnedVolume(context);
+    const volume = await readPlannedVolume(context);
     const { claimRef } = volume;
-    // Reserving the volume for any claim but the plan's would hand that claim someone else's data.
+    // Reserving the PV for any PVC but the plan's would hand that PVC someone else's data.
     if (!claimRef || !target.claimName || path(claimRef) !== path(target.claimName))
       throw new Stop({ code: "claim-changed", volume: volume.name });
     const [namespace, waiting] = await Promise.all([
       cluster().namespace(claimRef.namespace),
       cluster().claim(claimRef),
     ]);
-    action.outcome = `Volume ${volume.name} is reserved for claim ${path(claimRef)}.`;
+    action.outcome = `PV ${volume.name} is reserved for PVC ${path(claimRef)}.`;
     if (claimRef.uid ? claimRef.uid === waiting?.uid : !volume.releasedFrom) return undefined;
 
     if (!namespace || namespace.terminating) throw new Stop({ code: "no-namespace", namespace: claimRef.namespace });
@@ -39,7 +39,7 @@ const rebind: Step = {
     const change = { policy: "Retain", dropOwners, claimRef: { ...claimRef, uid: null } } as const;
     await cluster().changeVolume(volume, change, { dryRun: true });
     context.saved.formerClaimUid = claimRef.uid ?? volume.releasedFrom;
-    await context.write(`Reserved volume ${volume.name} for claim ${path(claimRef)}`, () =>
+    await context.write(`Reserved PV ${volume.name} for PVC ${path(claimRef)}`, () =>
       cluster().changeVolume(volume, change),
     );
     return undefined;
@@ -48,7 +48,7 @@ const rebind: Step = {
 
 const awaitBinding: Step = {
   name: "await-binding",
-  describe: ({ target }) => !target.successor && "If that claim is waiting, wait until it is Bound",
+  describe: ({ target }) => !target.successor && "If that PVC is waiting, wait until it is Bound",
   watchesOnly: true,
   async run({ action, target, saved, cluster }) {
     const claim = target.claimName && (await cluster().claim(target.claimName));
@@ -56,9 +56,9 @@ const awaitBinding: Step = {
     if (claim.volumeName && claim.volumeName !== target.volume?.name)
       throw new Stop({ code: "claim-took-other", claim: path(claim), volume: claim.volumeName });
     if (claim.phase !== "Bound")
-      return { for: `claim ${path(claim)} to be Bound; its class and access modes must fit the volume's` };
+      return { for: `PVC ${path(claim)} to be Bound; its StorageClass and access modes must fit the PV's` };
     saved.isBound = true;
-    action.outcome = `Claim ${path(claim)} is Bound to its old data.`;
+    action.outcome = `PVC ${path(claim)} is Bound to its old data.`;
     return undefined;
   },
 };
@@ -67,14 +67,14 @@ const protectSuccessor: Step = {
   name: "protect-successor",
   describe: ({ target }) =>
     target.successor &&
-    `The claim is bound to the fresh volume ${target.successor.name}: set that to Retain, and give the steps to swap`,
+    `The PVC is bound to the new PV ${target.successor.name}: set that PV's reclaim policy to Retain, and show the steps that switch the PVC to the old data`,
   async run(context) {
     const { action, target } = context;
-    const fresh = await pinnedVolume(context, target.successor);
+    const fresh = await readPlannedVolume(context, target.successor);
     await retain(context, fresh);
     const { namespace = "", name = "" } = target.claimName ?? {};
     const reserve = command`kubectl patch pv ${planned(target.volume).name} -p ${'{"spec":{"claimRef":{"uid":null}}}'}`;
-    action.outcome = `The fresh volume ${fresh.name} is now safe to release. To swap, stop the workload and run ${command`kubectl delete pvc -n ${namespace} ${name}`}, then ${reserve}, then make the claim again and start the workload.`;
+    action.outcome = `The new PV ${fresh.name} now has the reclaim policy Retain, so its data is safe. To switch the PVC to the old data, stop the workload and run ${command`kubectl delete pvc -n ${namespace} ${name}`}, then ${reserve}, then make the PVC again and start the workload.`;
     return undefined;
   },
 };

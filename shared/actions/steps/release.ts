@@ -3,23 +3,23 @@ import type { Chain } from "../../audit/join/chain.ts";
 import { path } from "../../model/names.ts";
 import { whyNotOffered } from "../../model/withheld.ts";
 import { cloudOf } from "../../providers/registry.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import { HOUR } from "../../util/time.ts";
 import { objectsOf, subjectOf } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import { safetyNote } from "./snapshot.ts";
 import { retain, type Step, type StepContext } from "./step.ts";
 import {
-  makersOn,
+  findCreatorAndGitOpsMarks,
   requirePresent,
-  retained,
-  stillSameClusters,
-  stillUnused,
-  stillUnwanted,
+  requireRetained,
+  requireSameClusters,
+  requireUnused,
+  requireUnwanted,
   type Unwanted,
 } from "./unwanted.ts";
 
-// The first half of every delete: check the leak again, then part the volume from its claim without touching the data.
+// The first half of every delete: check the leak again, then separate the PV from its PVC without touching the data.
 
 const recheck: Step = {
   name: "recheck",
@@ -31,7 +31,7 @@ const recheck: Step = {
     const { about, failures, clusterUids } = await liveScope.audit();
     const { chain, waste: fresh } = about(objectsOf(plan)[0] ?? "");
     if (!fresh?.finding.actions.includes("delete") && failures.length > 0) throw new Error(failures[0]);
-    stillSameClusters(saved, clusterUids);
+    requireSameClusters(saved, clusterUids);
     if (!fresh) throw new Stop({ code: "no-longer-a-leak", how: howItChanged(chain) });
     const { finding } = fresh;
     if (finding.withheld.some(({ code }) => code === "snapshot-unfinished"))
@@ -48,7 +48,7 @@ const recheck: Step = {
 
     const { clusterIndex, claim, volume } = fresh.chain;
     saved.clusters = clusterUids;
-    saved.creatorMarks = makersOn(claim, volume, liveScope.options).map(({ id }) => id);
+    saved.creatorMarks = findCreatorAndGitOpsMarks(claim, volume, liveScope.options).map(({ id }) => id);
     saved.bystanderUid = volume && clusterIndex?.successor(volume) && clusterIndex.namesake(volume)?.uid;
     return takeAllowance();
   },
@@ -59,7 +59,7 @@ const asStored = (value: object): unknown => JSON.parse(JSON.stringify(value));
 function howItChanged(chain: Chain | undefined): string {
   if (!chain) return "Its storage is gone.";
   const { pods, claim, volume, disk } = chain;
-  if (pods.length > 0) return `${listed(pods.map((pod) => `Pod ${path(pod)}`))} now uses it.`;
+  if (pods.length > 0) return `${formatList(pods.map((pod) => `Pod ${path(pod)}`))} now uses it.`;
   if ((claim?.deletedAt ?? volume?.deletedAt) !== undefined) return "Something else is deleting it.";
   if (disk?.attachedTo.length) return `Its disk is attached to ${disk.attachedTo[0] ?? "something"}.`;
   if (volume?.backing.type === "disk" && !disk) return "Its disk is gone.";
@@ -72,8 +72,8 @@ const rehearse: Step = {
     `${target.disk && !cloudOf(target.disk.id).hasDryRun ? "Check that every write is permitted" : "Dry-run every write"}, and save ${target.volume ? "the manifests" : "the disk's settings"}`,
   async run(context) {
     const { target, saved, disks } = context;
-    const found = await stillUnwanted(context);
-    if (target.claim) requirePresent(found.claim, "the claim");
+    const found = await requireUnwanted(context);
+    if (target.claim) requirePresent(found.claim, "the PVC");
     if (target.volume) await rehearseInCluster(context, found);
     if (target.disk) {
       const disk = requirePresent(found.disk, "the disk");
@@ -88,7 +88,7 @@ const rehearse: Step = {
 };
 
 async function rehearseInCluster({ target, cluster }: StepContext, found: Unwanted): Promise<void> {
-  const volume = requirePresent(found.volume, "the volume");
+  const volume = requirePresent(found.volume, "the PV");
   if (!target.disk && volume.backing.type === "disk") throw new Stop({ code: "needs-snapshot" });
   if (!target.claim && volume.phase === "Bound") throw new Stop({ code: "volume-bound", volume: volume.name });
   await cluster().changeVolume(volume, { policy: "Retain" }, { dryRun: true });
@@ -98,27 +98,27 @@ async function rehearseInCluster({ target, cluster }: StepContext, found: Unwant
 
 const setRetain: Step = {
   name: "retain",
-  describe: ({ target }) => target.volume && `Set volume ${target.volume.name} to Retain`,
-  changes: "volumes set to Retain",
+  describe: ({ target }) => target.volume && `Set the reclaim policy of PV ${target.volume.name} to Retain`,
+  changes: "PVs set to Retain",
   async run(context) {
-    const volume = requirePresent((await stillUnwanted(context)).volume, "the volume");
+    const volume = requirePresent((await requireUnwanted(context)).volume, "the PV");
     return retain(context, volume, volume.policy);
   },
 };
 
 const deleteClaim: Step = {
   name: "delete-claim",
-  describe: ({ target }) => target.claim && `Delete claim ${path(target.claim)}, checking for pods before and after`,
-  changes: "claims deleted",
+  describe: ({ target }) => target.claim && `Delete PVC ${path(target.claim)}, checking for pods before and after`,
+  changes: "PVCs deleted",
   needsStandingApproval: true,
   async run(context) {
-    const { claim, volume } = await stillUnwanted(context);
-    retained(volume);
-    await stillUnused(context);
+    const { claim, volume } = await requireUnwanted(context);
+    requireRetained(volume);
+    await requireUnused(context);
     if (!claim || claim.deletedAt !== undefined) return undefined;
     if (claim.owners.length > 0) throw new Stop({ code: "claim-owned", claim: path(claim) });
-    await context.write(`Deleted claim ${path(claim)}`, () => context.cluster().delete(claim));
-    await stillUnused(context);
+    await context.write(`Deleted PVC ${path(claim)}`, () => context.cluster().delete(claim));
+    await requireUnused(context);
     return undefined;
   },
 };
@@ -128,18 +128,20 @@ const reserve: Step = {
   describe: ({ target }) =>
     target.volume &&
     target.claimName &&
-    `Reserve the volume for ${path(target.claimName)}, so that a claim which comes back gets its data`,
-  changes: "volumes reserved",
+    `Reserve the PV for ${path(target.claimName)}, so that a PVC which comes back gets its data`,
+  changes: "PVs reserved",
   async run(context) {
-    const found = await stillUnwanted(context);
-    const volume = retained(found.volume);
-    await stillUnused(context);
+    const found = await requireUnwanted(context);
+    const volume = requireRetained(found.volume);
+    await requireUnused(context);
     if (found.claim)
-      return { for: `claim ${path(found.claim)} to go; it is held by ${found.claim.finalizers.join(", ")}` };
-    if (volume.phase === "Bound") return { for: `volume ${volume.name} to be released` };
+      return {
+        for: `PVC ${path(found.claim)} to be deleted; it is held by the finalizer ${found.claim.finalizers.join(", ")}`,
+      };
+    if (volume.phase === "Bound") return { for: `PV ${volume.name} to be released` };
     const { claimRef } = volume;
     if (claimRef?.uid)
-      await context.write(`Reserved volume ${volume.name} for a claim named ${path(claimRef)}`, () =>
+      await context.write(`Reserved PV ${volume.name} for a PVC named ${path(claimRef)}`, () =>
         context.cluster().changeVolume(volume, { claimRef: { ...claimRef, uid: null }, releasedFrom: claimRef.uid }),
       );
     return undefined;

@@ -2,80 +2,82 @@ import { cloudOf } from "../../providers/registry.ts";
 import { MINUTE } from "../../util/time.ts";
 import { isIrreversible } from "../plan.ts";
 import { Stop } from "../stops.ts";
-import { safetySnapshot } from "./snapshot.ts";
-import { pinnedDisk, planned, retain, type Step, type StepContext } from "./step.ts";
+import { readSafetySnapshot } from "./snapshot.ts";
+import { planned, readPlannedDisk, retain, type Step, type StepContext } from "./step.ts";
 import {
   requirePresent,
-  retained,
-  stillUnaliased,
-  stillUnmounted,
-  stillUnshared,
-  stillUnused,
-  stillUnwanted,
+  requireRetained,
+  requireUnaliased,
+  requireUnmounted,
+  requireUnshared,
+  requireUnused,
+  requireUnwanted,
   type Unwanted,
 } from "./unwanted.ts";
 
 // The second half of a delete: the writes that destroy something.
 
 /** The slow reads come first, so that the objects themselves are read last, just before the write. */
-async function finalChecks(context: StepContext): Promise<Unwanted> {
+async function runFinalChecks(context: StepContext): Promise<Unwanted> {
   const { plan, liveScope } = context;
   // A delete with no snapshot cannot be undone, so it never relies on a read that was made for an earlier delete.
   const freshness = isIrreversible(plan) ? "current" : "recent";
   const [survey, users] = await Promise.all([liveScope.survey(freshness), liveScope.users(freshness)]);
-  await stillUnused(context);
-  if (context.target.disk && (await safetySnapshot(context))?.status !== "complete")
+  await requireUnused(context);
+  if (context.target.disk && (await readSafetySnapshot(context))?.status !== "complete")
     throw new Stop({ code: "gone", object: `snapshot ${context.saved.snapshotId}` });
-  const found = await stillUnwanted(context);
+  const found = await requireUnwanted(context);
   if (found.claim || found.volume?.phase === "Bound")
     throw new Stop({ code: "volume-bound", volume: planned(context.target.volume).name });
-  stillUnshared(context, survey, found.volume);
-  stillUnmounted(context, users, found.volume);
-  stillUnaliased(context, users);
+  requireUnshared(context, survey, found.volume);
+  requireUnmounted(context, users, found.volume);
+  requireUnaliased(context, users);
   return found;
 }
 
 const deleteVolume: Step = {
   name: "delete-volume",
   describe: ({ target }) =>
-    target.disk && target.volume && `Check that nothing has come back for it, and delete volume ${target.volume.name}`,
-  changes: "volumes deleted",
+    target.disk && target.volume && `Check that nothing has come back for it, and delete PV ${target.volume.name}`,
+  changes: "PVs deleted",
   readsScope: true,
   needsStandingApproval: true,
   async run(context) {
-    const { volume } = await finalChecks(context);
+    const { volume } = await runFinalChecks(context);
     if (!volume || volume.deletedAt !== undefined) return undefined;
-    await context.write(`Deleted volume ${volume.name}`, () => context.cluster().delete(retained(volume)));
+    await context.write(`Deleted PV ${volume.name}`, () => context.cluster().delete(requireRetained(volume)));
     return undefined;
   },
 };
 
 const awaitVolumeGone: Step = {
   name: "await-volume-gone",
-  describe: ({ target }) => target.disk && target.volume && "Wait until the volume is really gone",
+  describe: ({ target }) => target.disk && target.volume && "Wait until the PV is really gone",
   async run(context) {
-    const { volume } = await stillUnwanted(context);
-    return volume && { for: `volume ${volume.name} to go; it is held by ${volume.finalizers.join(", ")}` };
+    const { volume } = await requireUnwanted(context);
+    return (
+      volume && { for: `PV ${volume.name} to be deleted; it is held by the finalizer ${volume.finalizers.join(", ")}` }
+    );
   },
 };
 
 const deleteDisk: Step = {
   name: "delete-disk",
   describe: ({ target }) =>
-    target.disk && `Check that it is detached, unmarked and named by no volume, and delete disk ${target.disk.id}`,
+    target.disk && `Check that it is detached, unmarked and named by no PV, and delete disk ${target.disk.id}`,
   readsScope: true,
   changes: "disks deleted",
   needsStandingApproval: true,
   async hasHappened(context) {
-    const disk = await pinnedDisk(context);
+    const disk = await readPlannedDisk(context);
     // With another account's credentials, every disk looks deleted.
-    if (!disk && !(await safetySnapshot(context)))
+    if (!disk && !(await readSafetySnapshot(context)))
       throw new Error("neither the disk nor its snapshot can be seen; are these credentials for their account?");
     return (disk?.status ?? "deleting") === "deleting";
   },
   async run(context) {
     const { saved, disks } = context;
-    const found = await finalChecks(context);
+    const found = await runFinalChecks(context);
     if (found.volume) throw new Stop({ code: "volume-exists", volume: found.volume.name });
     const disk = requirePresent(found.disk, "the disk");
     if (disk.sizeGiB !== cloudOf(disk.id).sizeOf(saved.disk ?? {}))
@@ -91,12 +93,12 @@ const confirm: Step = {
   deadlineMs: 60 * MINUTE,
   watchesOnly: true,
   async run(context) {
-    const disk = await pinnedDisk(context);
+    const disk = await readPlannedDisk(context);
     return disk && { for: `${disk.cloud.advice.service} to finish deleting ${disk.id}` };
   },
 };
 
-async function backToRetain(context: StepContext): Promise<void> {
+async function setBackToRetain(context: StepContext): Promise<void> {
   const volume = context.target.volume && (await context.cluster().volume(context.target.volume.name));
   if (volume && volume.uid === context.target.volume?.uid) await retain(context, volume);
 }
@@ -105,19 +107,19 @@ const handOver: Step = {
   name: "hand-over",
   describe: ({ target }) =>
     !target.disk &&
-    "Set the volume to Delete, for its provisioner to remove the data. There is NO snapshot and no way back",
+    "Set the PV's reclaim policy to Delete, so that its provisioner removes the data. There is NO snapshot and no way back",
   readsScope: true,
-  onStop: backToRetain,
+  onStop: setBackToRetain,
   async run(context) {
     const { action, saved } = context;
-    const { volume } = await finalChecks(context);
+    const { volume } = await runFinalChecks(context);
     if (action.attempt && volume?.policy !== "Retain") return undefined;
-    const { name, claimRef, releasedFrom } = retained(volume);
+    const { name, claimRef, releasedFrom } = requireRetained(volume);
     const uid = releasedFrom ?? saved.volume?.spec?.claimRef?.uid;
     if (!claimRef || !uid) throw new Stop({ code: "never-claimed", volume: name });
-    // With the old uid back it is Released again, which is what a provisioner acts on.
-    await context.write(`Set volume ${name} to Delete`, () =>
-      context.cluster().changeVolume(retained(volume), { policy: "Delete", claimRef: { ...claimRef, uid } }),
+    // Putting the old PVC's uid back makes the PV Released again, which is the phase that a provisioner acts on.
+    await context.write(`Set the reclaim policy of PV ${name} to Delete`, () =>
+      context.cluster().changeVolume(requireRetained(volume), { policy: "Delete", claimRef: { ...claimRef, uid } }),
     );
     return undefined;
   },
@@ -125,15 +127,16 @@ const handOver: Step = {
 
 const awaitProvisioner: Step = {
   name: "await-provisioner",
-  describe: ({ target }) => !target.disk && "Wait for the provisioner; if it does not act, go back to Retain",
+  describe: ({ target }) =>
+    !target.disk && "Wait for the provisioner; if it does not act, set the policy back to Retain",
   watchesOnly: true,
-  onStop: backToRetain,
+  onStop: setBackToRetain,
   async run({ target, cluster }) {
     const volume = target.volume && (await cluster().volume(target.volume.name));
     if (!volume || volume.uid !== target.volume?.uid) return undefined;
     if (volume.policy !== "Delete")
       throw new Stop({ code: "policy-changed", volume: volume.name, policy: volume.policy });
-    return { for: `${volume.provisioner} to remove volume ${volume.name}` };
+    return { for: `${volume.provisioner} to remove PV ${volume.name}` };
   },
 };
 

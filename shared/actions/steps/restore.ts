@@ -12,13 +12,13 @@ import { HOUR } from "../../util/time.ts";
 import type { Saved } from "../action.ts";
 import type { Plan } from "../plan.ts";
 import { Stop } from "../stops.ts";
-import { isOfPinnedDisk } from "./snapshot.ts";
-import { pinnedDisk, planned, type Step, type StepContext } from "./step.ts";
+import { isOfPlannedDisk } from "./snapshot.ts";
+import { planned, readPlannedDisk, type Step, type StepContext } from "./step.ts";
 import { requirePresent } from "./unwanted.ts";
 
 const nameFor = ({ as, target }: Plan): Named | undefined => (as ? splitPath(as) : target.claimName);
 
-/** Whether the restore makes a claim. A volume that had none gets one only if a name is given. */
+/** Whether the restore makes a PVC. A PV that had none gets one only if a name is given. */
 const makesClaim = ({ as, target, diskOnly }: Plan): boolean =>
   Boolean(!diskOnly && target.volume && (as ?? target.claim));
 
@@ -35,8 +35,8 @@ function isClusterLost({ action, target, cluster }: StepContext): boolean {
   }
 }
 
-/** The volume that this restore will use, if one exists already. */
-async function reusableVolume({ saved, cluster }: StepContext): Promise<LiveVolume | undefined> {
+/** The PV that this restore will use, if one exists already. */
+async function findReusableVolume({ saved, cluster }: StepContext): Promise<LiveVolume | undefined> {
   const name = saved.restored?.volumeName;
   return name === undefined ? undefined : cluster().volume(name);
 }
@@ -65,21 +65,21 @@ const findRemains: Step = {
       : { volumeName: target.volume?.name };
     if (saved.clusterLost) return undefined;
 
-    const reusable = await reusableVolume(context);
-    // After a protect the data outlives its volume; after a delete with no snapshot it does not.
+    const reusable = await findReusableVolume(context);
+    // After a protect the data outlives its PV; after a delete with no snapshot it does not.
     if (!target.disk && reusable?.uid !== target.volume?.uid && (reusable || undone.plan.kind === "delete"))
-      throw new Stop({ code: "no-snapshot", object: "the volume" });
+      throw new Stop({ code: "no-snapshot", object: "the PV" });
     if (!wanted || !target.volume) return undefined;
 
     const namesake = await cluster().claim(wanted);
     if (namesake?.deletedAt !== undefined) throw new Stop({ code: "claim-terminating", claim: path(wanted) });
-    if (reusable?.deletedAt !== undefined) return { for: `volume ${reusable.name} to finish going` };
+    if (reusable?.deletedAt !== undefined) return { for: `PV ${reusable.name} to finish being deleted` };
     const isOurs = namesake?.volumeName
       ? namesake.volumeName === reusable?.name
       : namesake?.phase === "Pending" && !plan.as;
     if (namesake && !isOurs && makesClaim(plan)) throw new Stop({ code: "name-taken", claim: path(wanted) });
     if (reusable?.phase === "Bound" && reusable.claimRef && path(reusable.claimRef) !== path(wanted))
-      throw new Stop({ code: "data-in-use", by: `claim ${path(reusable.claimRef)}` });
+      throw new Stop({ code: "data-in-use", by: `PVC ${path(reusable.claimRef)}` });
     return undefined;
   },
 };
@@ -87,28 +87,28 @@ const findRemains: Step = {
 /** Finds a disk to re-use: the old one if it survived, else one from an earlier restore that nothing else uses. */
 async function findReusableDisk(context: StepContext, oldId: string): Promise<NonNullable<Saved["restored"]>> {
   const { plan, target, saved, liveScope, lock } = context;
-  const old = await pinnedDisk(context);
+  const old = await readPlannedDisk(context);
   const survived = old && old.status !== "deleting";
   const wanted = nameFor(plan);
-  for (const disk of survived ? [old] : await disksRestoredBefore(context, oldId)) {
+  for (const disk of survived ? [old] : await findRestoredDisks(context, oldId)) {
     const [named, ...more] = saved.clusterLost ? [] : (await liveScope.survey()).volumes.onDisk(disk.id);
     const reservedFor = named?.volume.claimRef && path(named.volume.claimRef);
     const isOurs = named
       ? more.length === 0 && named.cluster === target.cluster && (survived || (wanted && reservedFor === path(wanted)))
       : survived || disk.status !== "attached";
     if (survived && !isOurs)
-      throw new Stop({ code: "data-in-use", by: `volume ${named?.volume.name} in cluster ${named?.cluster}` });
+      throw new Stop({ code: "data-in-use", by: `PV ${named?.volume.name} in cluster ${named?.cluster}` });
     // Lock the disk first, because an approved delete may be about to remove what an earlier restore made.
     if (isOurs && !(await lock([disk.id]))) return { diskId: disk.id, volumeName: named?.volume.name };
   }
   return {};
 }
 
-async function disksRestoredBefore({ target, saved, disks }: StepContext, oldId: string): Promise<LiveDisk[]> {
+async function findRestoredDisks({ target, saved, disks }: StepContext, oldId: string): Promise<LiveDisk[]> {
   if (!saved.snapshotId || !(await disks().snapshot(saved.snapshotId))) {
     // This delete has no snapshot, but a later delete of the same disk may have taken one.
     const others = (await disks().safetySnapshots(oldId)).filter(
-      (it) => it.status === "complete" && isOfPinnedDisk(it, target),
+      (it) => it.status === "complete" && isOfPlannedDisk(it, target),
     );
     saved.snapshotId = others.sort((a, b) => b.createdAt - a.createdAt)[0]?.id ?? saved.snapshotId;
   }
@@ -160,61 +160,62 @@ const createVolume: Step = {
   name: "create-volume",
   describe(plan) {
     const wanted = nameFor(plan);
-    const reserved = wanted ? `, reserved for claim ${path(wanted)}` : "";
+    const reserved = wanted ? `, reserved for PVC ${path(wanted)}` : "";
     return (
-      !plan.diskOnly && plan.target.volume && `Make a volume with Retain${reserved}, or put back the one that is left`
+      !plan.diskOnly &&
+      plan.target.volume &&
+      `Make a PV with the reclaim policy Retain${reserved}, or put back the one that is left`
     );
   },
-  changes: "volumes made or put back",
+  changes: "PVs made or put back",
   async run(context) {
     const { action, plan, target, saved, cluster, write } = context;
     const wanted = nameFor(plan);
     const { diskId = "" } = saved.restored ?? {};
     if (saved.clusterLost)
       throw new Stop({ code: "ends-without-cluster", cluster: planned(target.cluster), disk: diskId });
-    const left = await reusableVolume(context);
+    const left = await findReusableVolume(context);
     if (left && left.uid === target.volume?.uid && !makesClaim(plan)) return releaseAgain(context, left);
     if (wanted && !(await hasNamespace(context, wanted.namespace)))
       throw new Stop({
         code: "ends-without-namespace",
         namespace: wanted.namespace,
-        at: diskId ? `disk ${diskId}` : "the volume",
+        at: diskId ? `disk ${diskId}` : "the PV",
       });
 
     const reusable = left ?? (await nameVolume(context, diskId));
     if (!reusable) {
       const name = planned(saved.restored?.volumeName);
-      const old = requirePresent(saved.volume, "the record of the volume");
-      await write(`Made volume ${name}`, () => cluster().restoreVolume(old, name, diskId, wanted));
+      const old = requirePresent(saved.volume, "the record of the PV");
+      await write(`Made PV ${name}`, () => cluster().restoreVolume(old, name, diskId, wanted));
     } else if (diskId && !CLOUDS.mayBeSameDisk(reusable.backing, { type: "disk", id: diskId })) {
       throw new Stop({ code: "volume-replaced", volume: reusable.name });
     } else if (wanted && (await needsReserving(context, reusable, wanted))) {
-      await write(`Reserved volume ${reusable.name} for claim ${path(wanted)}`, () =>
+      await write(`Reserved PV ${reusable.name} for PVC ${path(wanted)}`, () =>
         cluster().changeVolume(reusable, { policy: "Retain", claimRef: { ...wanted, uid: null } }),
       );
     }
-    action.outcome = `The data is on volume ${saved.restored?.volumeName}${wanted ? `, reserved for claim ${path(wanted)}` : ""}.`;
+    action.outcome = `The data is on PV ${saved.restored?.volumeName}${wanted ? `, reserved for PVC ${path(wanted)}` : ""}.`;
     return undefined;
   },
 };
 
-/** A Released volume that a delete only reserved goes back to being Released. */
+/** A Released PV that a delete only reserved goes back to being Released. */
 async function releaseAgain({ action, cluster, write }: StepContext, volume: LiveVolume): Promise<undefined> {
   const { name, claimRef, releasedFrom } = volume;
   if (claimRef && releasedFrom)
-    await write(`Ended the reservation of volume ${name}`, () =>
+    await write(`Ended the reservation of PV ${name}`, () =>
       cluster().changeVolume(volume, { policy: "Retain", claimRef: { ...claimRef, uid: releasedFrom } }),
     );
-  action.outcome = `The data is on volume ${name}, ${volume.phase === "Bound" ? "which is bound again" : "with no claim, as it was before"}. Its policy is Retain.`;
+  action.outcome = `The data is on PV ${name}, ${volume.phase === "Bound" ? "which is bound again" : "with no PVC, as it was before"}. Its reclaim policy is Retain.`;
 }
 
-/** Picks the volume's name: the old one if it is free. Returns the volume if an earlier try has already made it. */
+/** Picks the PV's name: the old one if it is free. Returns the PV if an earlier try has already made it. */
 async function nameVolume(
   { action, target, saved, cluster, undone }: StepContext,
   diskId: string,
 ): Promise<LiveVolume | undefined> {
-  if (!diskId && (await undone())?.plan.kind === "delete")
-    throw new Stop({ code: "no-snapshot", object: "the volume" });
+  if (!diskId && (await undone())?.plan.kind === "delete") throw new Stop({ code: "no-snapshot", object: "the PV" });
   if (!diskId) return undefined;
   const oldName = planned(target.volume).name;
   const holder = await cluster().volume(oldName);
@@ -224,7 +225,7 @@ async function nameVolume(
   return isFree ? holder : cluster().volume(volumeName);
 }
 
-/** Whether the volume must be reserved for `wanted`. This reads the claim, because the volume's phase lags behind. */
+/** Whether the PV must be reserved for `wanted`. This reads the PVC, because the PV's phase lags behind. */
 async function needsReserving(
   { cluster }: StepContext,
   { claimRef, releasedFrom }: LiveVolume,
@@ -232,35 +233,35 @@ async function needsReserving(
 ): Promise<boolean> {
   if (!claimRef?.uid) return !claimRef || path(claimRef) !== path(wanted) || releasedFrom !== undefined;
   if ((await cluster().claim(claimRef))?.uid !== claimRef.uid) return true;
-  if (path(claimRef) !== path(wanted)) throw new Stop({ code: "data-in-use", by: `claim ${path(claimRef)}` });
+  if (path(claimRef) !== path(wanted)) throw new Stop({ code: "data-in-use", by: `PVC ${path(claimRef)}` });
   return false;
 }
 
 const createClaim: Step = {
   name: "create-claim",
-  describe: (plan) => makesClaim(plan) && `Make claim ${path(planned(nameFor(plan)))}`,
-  changes: "claims made",
+  describe: (plan) => makesClaim(plan) && `Make PVC ${path(planned(nameFor(plan)))}`,
+  changes: "PVCs made",
   async run(context) {
     const { plan, saved, cluster, write } = context;
     const wanted = planned(nameFor(plan));
     if (await cluster().claim(wanted)) return undefined;
-    const { manifest } = requirePresent(await reusableVolume(context), "the volume");
-    await write(`Made claim ${path(wanted)}`, () => cluster().restoreClaim(saved.claim, manifest, wanted));
+    const { manifest } = requirePresent(await findReusableVolume(context), "the PV");
+    await write(`Made PVC ${path(wanted)}`, () => cluster().restoreClaim(saved.claim, manifest, wanted));
     return undefined;
   },
 };
 
 const awaitBound: Step = {
   name: "await-bound",
-  describe: (plan) => makesClaim(plan) && "Wait until the claim is Bound",
+  describe: (plan) => makesClaim(plan) && "Wait until the PVC is Bound",
   watchesOnly: true,
   async run({ action, plan, saved, cluster }) {
     const wanted = planned(nameFor(plan));
-    const claim = requirePresent(await cluster().claim(wanted), `claim ${path(wanted)}`);
+    const claim = requirePresent(await cluster().claim(wanted), `PVC ${path(wanted)}`);
     if (claim.volumeName && claim.volumeName !== saved.restored?.volumeName)
       throw new Stop({ code: "name-taken", claim: path(wanted) });
-    if (claim.phase !== "Bound") return { for: `claim ${path(wanted)} to be Bound` };
-    action.outcome = `Claim ${path(wanted)} is Bound to volume ${claim.volumeName}, with policy Retain.`;
+    if (claim.phase !== "Bound") return { for: `PVC ${path(wanted)} to be Bound` };
+    action.outcome = `PVC ${path(wanted)} is Bound to PV ${claim.volumeName}, with the reclaim policy Retain.`;
     return undefined;
   },
 };
@@ -268,20 +269,20 @@ const awaitBound: Step = {
 const resetPolicy: Step = {
   name: "reset-policy",
   describe: ({ resetsPolicy, diskOnly }) =>
-    resetsPolicy && !diskOnly && "Set the volume back to Delete, as it was before",
-  changes: "volumes set back to Delete",
+    resetsPolicy && !diskOnly && "Set the PV's reclaim policy back to Delete, as it was before",
+  changes: "PVs set back to Delete",
   async run(context) {
     const { action, plan, target, cluster, write } = context;
-    const [volume, claim] = await Promise.all([reusableVolume(context), cluster().claim(planned(nameFor(plan)))]);
+    const [volume, claim] = await Promise.all([findReusableVolume(context), cluster().claim(planned(nameFor(plan)))]);
     if (!volume || volume.uid !== target.volume?.uid || !claim) return undefined;
-    const asBefore = `Claim ${path(claim)} is Bound to volume ${volume.name}, with policy Delete, as it was before.`;
+    const asBefore = `PVC ${path(claim)} is Bound to PV ${volume.name}, with the reclaim policy Delete, as it was before.`;
     if (volume.policy === "Delete") action.outcome = asBefore;
-    // With Delete, a volume whose claim is going would lose its data at once.
+    // Delete is not set if the PVC is being deleted, because the PV would then lose its data at once.
     const isSafe = claim.deletedAt === undefined && volume.claimRef?.uid === claim.uid && !(KEEP in volume.labels);
     if (volume.policy !== "Retain" || volume.annotations[POLICY_WAS] !== "Delete" || !isSafe) return undefined;
-    if (volume.phase !== "Bound") return { for: `volume ${volume.name} to be Bound` };
+    if (volume.phase !== "Bound") return { for: `PV ${volume.name} to be Bound` };
     try {
-      await write(`Set volume ${volume.name} back to Delete`, () =>
+      await write(`Set the reclaim policy of PV ${volume.name} back to Delete`, () =>
         cluster().changeVolume(volume, { policy: "Delete", policyWas: null }),
       );
       action.outcome = asBefore;

@@ -6,7 +6,7 @@ import { DAY, HOUR, SECOND } from "../../util/time.ts";
 import type { Target } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import type { Step, StepContext } from "./step.ts";
-import { requirePresent, stillUnwanted } from "./unwanted.ts";
+import { requirePresent, requireUnwanted } from "./unwanted.ts";
 
 /** How long something that was just made may take to be listed. */
 const SETTLE_MS = 30 * SECOND;
@@ -18,14 +18,14 @@ export const safetyNote = ({ action, target }: Pick<StepContext, "action" | "tar
   claim: target.claimName && path(target.claimName),
 });
 
-/** A snapshot may not say which disk of that id it is of until it is complete. */
-export const isOfPinnedDisk = ({ diskUid, status }: CloudSnapshot, { disk }: Target): boolean =>
+/** Whether a snapshot is of the plan's own disk. Until it is complete, a snapshot may not give its disk's uid. */
+export const isOfPlannedDisk = ({ diskUid, status }: CloudSnapshot, { disk }: Target): boolean =>
   diskUid === disk?.uid || (diskUid === undefined && status !== "complete");
 
 /** The action's snapshot, if it exists. Throws Stop if it has failed or is of another disk. */
-export async function safetySnapshot({ saved, target, disks }: StepContext): Promise<CloudSnapshot | undefined> {
+export async function readSafetySnapshot({ saved, target, disks }: StepContext): Promise<CloudSnapshot | undefined> {
   const snapshot = await disks().snapshot(requirePresent(saved.snapshotId, "the snapshot"));
-  if (snapshot && (snapshot.diskId !== target.disk?.id || !isOfPinnedDisk(snapshot, target)))
+  if (snapshot && (snapshot.diskId !== target.disk?.id || !isOfPlannedDisk(snapshot, target)))
     throw new Stop({ code: "snapshot-foreign", snapshot: snapshot.id });
   if (snapshot?.status === "failed")
     throw new Stop({ code: "snapshot-unusable", snapshot: snapshot.id, state: snapshot.state });
@@ -39,7 +39,7 @@ const takeSnapshot: Step = {
   deadlineMs: 6 * HOUR,
   async run(context) {
     const { action, saved, disks, now } = context;
-    const disk = requirePresent((await stillUnwanted(context)).disk, "the disk");
+    const disk = requirePresent((await requireUnwanted(context)).disk, "the disk");
     const [taken] = await disks().safetySnapshots(disk.id, action.id);
     if (!taken && action.attempt && now() < action.attempt.at + SETTLE_MS)
       return { for: "an earlier request's snapshot to show up" };
@@ -61,21 +61,25 @@ const awaitSnapshot: Step = {
   deadlineMs: 2 * DAY,
   async run(context) {
     const { action, saved, disks } = context;
-    const disk = requirePresent((await stillUnwanted(context)).disk, "the disk");
-    const snapshot = await safetySnapshot(context);
+    const disk = requirePresent((await requireUnwanted(context)).disk, "the disk");
+    const snapshot = await readSafetySnapshot(context);
     if (snapshot?.status !== "complete") return { for: `snapshot ${saved.snapshotId} to complete` };
     await disks().createDisk(disk.recipe, snapshot.id, `${action.id}-rehearsal`, { dryRun: true });
     return undefined;
   },
 };
 
-/** A dry run does not try the key: the cloud does that only after it has accepted a real disk, which then vanishes. */
+/**
+ * Tests the encryption key with a real restore. A dry run does not use the key, and the cloud rejects a bad key only
+ * after it has accepted the new disk.
+ */
 const trialRestore: Step = {
   name: "trial-restore",
   describe: ({ encrypted }) =>
-    encrypted && "If its key is your own, restore the snapshot as a trial, and delete that copy",
+    encrypted &&
+    "If the disk is encrypted with a key that you manage, restore the snapshot as a trial, and delete that copy",
   changes: "trial restores made",
-  // A cancel waits for the next step, or it would leave the copy behind.
+  // This step cannot be cancelled, because that would leave the trial disk behind.
   watchesOnly: true,
   async run({ action, saved, disks, write, now }) {
     if (!saved.trial) {

@@ -42,9 +42,12 @@ export interface Step {
   deadlineMs?: number;
   /** True if the step reads the whole scope. A batch's actions wait here for the next round, and share one read. */
   readsScope?: boolean;
-  /** True if the step must see through what is under way, so that no cancel, pause or expiry applies. */
+  /**
+   * True if the step only waits for a write that has already been made, so that no cancel, pause or expiry applies to
+   * it.
+   */
   watchesOnly?: boolean;
-  /** A label for counting the step's writes, such as "claims deleted". If it wrote nothing, it shows as not needed. */
+  /** A label for counting the step's writes, such as "PVCs deleted". If it wrote nothing, it shows as not needed. */
   changes?: string;
   /** Whether an unanswered write took effect. If so, the step completes without guards, as it cannot be undone. */
   hasHappened?(context: StepContext): Promise<boolean>;
@@ -60,27 +63,27 @@ export function planned<Value>(value: Value | undefined): Value {
   return value;
 }
 
-/** The plan's volume, or a stop if it is gone or another has its name. */
-export async function pinnedVolume(context: StepContext, pin = context.target.volume): Promise<LiveVolume> {
+/** The plan's PV, or a stop if it is gone or another has its name. */
+export async function readPlannedVolume(context: StepContext, pin = context.target.volume): Promise<LiveVolume> {
   const volume = pin && (await context.cluster().volume(pin.name));
-  if (!volume) throw new Stop({ code: "gone", object: `volume ${pin?.name}` });
+  if (!volume) throw new Stop({ code: "gone", object: `PV ${pin?.name}` });
   if (volume.uid !== pin?.uid) throw new Stop({ code: "volume-replaced", volume: volume.name });
   return volume;
 }
 
-/** The plan's claim, unless it is gone or another has its name. */
-export async function pinnedClaim({ target, cluster }: StepContext): Promise<LiveClaim | undefined> {
+/** The plan's PVC, unless it is gone or another has its name. */
+export async function readPlannedClaim({ target, cluster }: StepContext): Promise<LiveClaim | undefined> {
   const claim = target.claim && (await cluster().claim(target.claim));
   return claim?.uid === target.claim?.uid ? claim : undefined;
 }
 
 /** The plan's disk, unless it is gone or a later disk has its id. */
-export const pinnedDisk = async ({ target: { disk }, disks }: StepContext): Promise<LiveDisk | undefined> =>
+export const readPlannedDisk = async ({ target: { disk }, disks }: StepContext): Promise<LiveDisk | undefined> =>
   disk && disks().disk(disk.id, disk.uid);
 
 export async function retain(context: StepContext, volume: LiveVolume, policyWas?: string): Promise<undefined> {
   if (volume.policy === "Retain") return;
-  await context.write(`Set volume ${volume.name} to Retain (it was ${volume.policy})`, () =>
+  await context.write(`Set the reclaim policy of PV ${volume.name} to Retain (it was ${volume.policy})`, () =>
     context.cluster().changeVolume(volume, { policy: "Retain", policyWas }),
   );
 }

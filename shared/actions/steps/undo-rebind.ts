@@ -1,29 +1,29 @@
 import { path } from "../../model/names.ts";
 import { Stop } from "../stops.ts";
-import { pinnedVolume, type Step } from "./step.ts";
+import { readPlannedVolume, type Step } from "./step.ts";
 
 /** The policy stays Retain, because Delete on a Released PV would destroy its data. */
 const endReservation: Step = {
   name: "end-reservation",
   describe: ({ target }) =>
-    `End the reservation of volume ${target.volume?.name}, so that it is Released again. Its policy stays Retain`,
+    `End the reservation of PV ${target.volume?.name}, so that it is Released again. Its reclaim policy stays Retain`,
   changes: "reservations ended",
   async run(context) {
     const { action, target, cluster, write } = context;
-    const volume = await pinnedVolume(context);
+    const volume = await readPlannedVolume(context);
     const { name, claimRef } = volume;
     if (!claimRef || !target.claimName || path(claimRef) !== path(target.claimName))
       throw new Stop({ code: "claim-changed", volume: name });
     const claim = await cluster().claim(claimRef);
     if (claim && (claimRef.uid === claim.uid || !claim.volumeName || claim.volumeName === name))
-      throw new Stop({ code: "data-in-use", by: `claim ${path(claim)}` });
-    // Any uid that no PVC has makes the PV Released. A rebind by an earlier release did not save the old one.
+      throw new Stop({ code: "data-in-use", by: `PVC ${path(claim)}` });
+    // Any uid that no PVC has makes the PV Released, so the PV's own uid serves if the old PVC's was not saved.
     const uid = (await context.undone())?.saved.formerClaimUid ?? volume.uid;
     if (!claimRef.uid)
-      await write(`Ended the reservation of volume ${name}`, () =>
+      await write(`Ended the reservation of PV ${name}`, () =>
         cluster().changeVolume(volume, { policy: "Retain", claimRef: { ...claimRef, uid } }),
       );
-    action.outcome = `Volume ${name} is Released again, with policy Retain.`;
+    action.outcome = `PV ${name} is Released again, with the reclaim policy Retain.`;
     return undefined;
   },
 };

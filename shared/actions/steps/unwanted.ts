@@ -1,4 +1,9 @@
-import { disposableMarkOn, type Sign, signsOn, syncerOf } from "../../audit/evidence/creator-marks.ts";
+import {
+  type CreatorMark,
+  disposableMarkOn,
+  findCreatorMarks,
+  findGitOpsOwner,
+} from "../../audit/evidence/creator-marks.ts";
 import { marksOn } from "../../audit/evidence/keep-marks.ts";
 import type { LiveClaim, LiveVolume } from "../../kubernetes/client/cluster-objects.ts";
 import { originOfDisk } from "../../model/cloud-rules.ts";
@@ -10,28 +15,28 @@ import { HOUR } from "../../util/time.ts";
 import type { Saved } from "../action.ts";
 import type { LiveScope, Users, VolumeSurvey } from "../live-scope.ts";
 import { Stop } from "../stops.ts";
-import { pinnedDisk, planned, type StepContext } from "./step.ts";
+import { planned, readPlannedDisk, type StepContext } from "./step.ts";
 
-// The checks that stand before every write of a delete.
+// The checks that run before every write of a delete.
 
 /** A delete stops if its disk goes unchecked this long, since not every cloud says when a disk was last attached. */
 const LONGEST_UNWATCHED_MS = 2 * HOUR;
 
 export interface Unwanted {
-  /** Each is absent if the plan has none, or if it is gone. */
+  /** Each object is absent if the plan has none, or if it is gone. */
   claim?: LiveClaim;
   volume?: LiveVolume;
   disk?: LiveDisk;
 }
 
 /** Reads the plan's own objects, and stops at any sign that someone wants the data. */
-export async function stillUnwanted(context: StepContext): Promise<Unwanted> {
+export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
   const { action, target, saved, liveScope, cluster, now } = context;
   const [volume, namesake, namespace, disk] = await Promise.all([
     target.volume && cluster().volume(target.volume.name),
     target.claimName && cluster().claim(target.claimName),
     target.claimName && cluster().namespace(target.claimName.namespace),
-    pinnedDisk(context),
+    readPlannedDisk(context),
   ]);
   const claim = namesake?.uid === target.claim?.uid ? namesake : undefined;
 
@@ -42,11 +47,12 @@ export async function stillUnwanted(context: StepContext): Promise<Unwanted> {
   if (disk && (disk.attachedTo.length > 0 || disk.status === "attached"))
     throw new Stop({ code: "disk-attached", disk: disk.id, to: disk.attachedTo[0] ?? "something" });
   if ((disk?.detachedAt ?? 0) > action.approval.at) throw new Stop({ code: "approval-void" });
-  const namespaces = namespace ? [namespace] : target.volume ? [] : await formerNamespaces(context, disk);
+  const namespaces = namespace ? [namespace] : target.volume ? [] : await findFormerNamespaces(context, disk);
   const [mark] = marksOn({ namespaces, claim, volume, disk }, liveScope.options.keepMarks);
   if (mark) throw new Stop({ code: "marked", mark });
-  // Skipped once the claim is deleted, since a disposable mark that overrode these signs may have gone with it.
-  const sign = (claim || !target.claim ? makersOn(claim, volume, liveScope.options) : []).find(
+  // Creator marks are not checked once the PVC is deleted, because a disposable mark that overrode them may have been
+  // on the PVC.
+  const sign = (claim || !target.claim ? findCreatorAndGitOpsMarks(claim, volume, liveScope.options) : []).find(
     ({ id }) => saved.creatorMarks && !saved.creatorMarks.includes(id),
   );
   if (sign) throw new Stop({ code: "maker-signed", sign: sign.text });
@@ -58,15 +64,19 @@ export async function stillUnwanted(context: StepContext): Promise<Unwanted> {
   return { claim, volume, disk };
 }
 
-/** The signs of a maker or a GitOps tool on the claim and volume. Empty if either is marked disposable. */
-export function makersOn(claim: Claim | undefined, volume: Volume | undefined, options: LiveScope["options"]): Sign[] {
+/** The marks of a creator or a GitOps tool on the PVC and PV. Empty if either is marked disposable. */
+export function findCreatorAndGitOpsMarks(
+  claim: Claim | undefined,
+  volume: Volume | undefined,
+  options: LiveScope["options"],
+): CreatorMark[] {
   if (disposableMarkOn([claim, volume], options.disposableMarks)) return [];
-  const syncers = [claim, volume].flatMap((object) => (object && syncerOf(object)) ?? []);
-  return [...(claim ? signsOn(claim, options.ownDomains) : []), ...syncers];
+  const syncers = [claim, volume].flatMap((object) => (object && findGitOpsOwner(object)) ?? []);
+  return [...(claim ? findCreatorMarks(claim, options.ownDomains) : []), ...syncers];
 }
 
 /** Finds an orphaned disk's old namespace in every cluster, because its tags do not reliably name the cluster. */
-async function formerNamespaces({ liveScope }: StepContext, disk: LiveDisk | undefined): Promise<Namespace[]> {
+async function findFormerNamespaces({ liveScope }: StepContext, disk: LiveDisk | undefined): Promise<Namespace[]> {
   const name = disk && originOfDisk(disk).claimNamespace;
   return name && isClaimPath(`${name}/any`) ? liveScope.namespacesCalled(name) : [];
 }
@@ -77,8 +87,11 @@ function isStillFor({ claimRef }: LiveVolume, { target, saved }: StepContext): b
   return path(claimRef) === path(target.claimName) && (!claimRef.uid || claimRef.uid === firstUid);
 }
 
-/** Stops if a pod or workload wants the claim. A precondition cannot, as a new pod leaves the claim unchanged. */
-export async function stillUnused({ target, saved, liveScope, cluster }: StepContext): Promise<void> {
+/**
+ * Stops if a pod or workload wants the PVC. A resourceVersion precondition cannot catch that, because a new pod does
+ * not change the PVC.
+ */
+export async function requireUnused({ target, saved, liveScope, cluster }: StepContext): Promise<void> {
   if (!target.claimName || saved.bystanderUid) return;
   const namespace = await liveScope.usersIn(cluster(), target.claimName.namespace);
   const users = namespace.usersOf(target.claimName);
@@ -87,26 +100,26 @@ export async function stillUnused({ target, saved, liveScope, cluster }: StepCon
 }
 
 /** Stops unless every audited cluster is still among `uids`, under any name. */
-export function stillSameClusters({ clusters = {} }: Saved, uids: Record<string, string>): void {
+export function requireSameClusters({ clusters = {} }: Saved, uids: Record<string, string>): void {
   for (const [cluster, uid] of Object.entries(clusters))
     if (!Object.values(uids).includes(uid)) throw new Stop({ code: "cluster-not-found", cluster });
 }
 
-/** Stops if another volume in the scope reaches the data, an audited cluster is missing, or Velero is restoring. */
-export function stillUnshared({ target, saved }: StepContext, survey: VolumeSurvey, volume?: LiveVolume): void {
+/** Stops if another PV in the scope reaches the data, an audited cluster is missing, or Velero is restoring. */
+export function requireUnshared({ target, saved }: StepContext, survey: VolumeSurvey, volume?: LiveVolume): void {
   const { volumes, clusterUids, runningRestores } = survey;
-  stillSameClusters(saved, clusterUids);
+  requireSameClusters(saved, clusterUids);
   if (runningRestores.length > 0)
     throw new Stop({ code: "velero-restoring", restores: truncateSorted(runningRestores, 4) });
 
   const onDisk = target.disk ? volumes.onDisk(target.disk.id) : [];
   const sharers = volume ? volumes.sharing(volume.backing, { name: planned(target.cluster) }) : onDisk;
   const other = sharers.find((found) => found.volume.uid !== volume?.uid || found.cluster !== target.cluster);
-  if (other) throw new Stop({ code: "storage-named", by: `volume ${other.volume.name}`, cluster: other.cluster });
+  if (other) throw new Stop({ code: "storage-named", by: `PV ${other.volume.name}`, cluster: other.cluster });
 }
 
-/** Stops if a pod or template mounts the storage inline or wants its claim, or if a guest cluster has it. */
-export function stillUnmounted({ target, saved }: StepContext, scope: Users, volume?: LiveVolume): void {
+/** Stops if a pod or template mounts the storage inline or wants its PVC, or if a guest cluster has it. */
+export function requireUnmounted({ target, saved }: StepContext, scope: Users, volume?: LiveVolume): void {
   const { clusterIndexes, direct } = scope;
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
   const backing: Backing = volume?.backing ?? (target.disk ? { type: "disk", id: target.disk.id } : { type: "other" });
@@ -122,14 +135,13 @@ export function stillUnmounted({ target, saved }: StepContext, scope: Users, vol
 }
 
 /** Stops if a hand-made PV, an inline volume or a subPath repeats a value that identifies the PV's data. */
-export function stillUnaliased({ target }: StepContext, { clusterIndexes, direct, aliases }: Users): void {
+export function requireUnaliased({ target }: StepContext, { clusterIndexes, direct, aliases }: Users): void {
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
   const volume = target.volume && clusterIndex?.volumes.get(target.volume.name);
   if (!clusterIndex || !volume) return;
   const own = { volume, clusterIndex };
   const alias = [...aliases.certainOf(own), ...aliases.possibleOf(own)].find((other) => other.volume !== volume);
-  if (alias)
-    throw new Stop({ code: "storage-named", by: `volume ${alias.volume.name}`, cluster: alias.clusterIndex.name });
+  if (alias) throw new Stop({ code: "storage-named", by: `PV ${alias.volume.name}`, cluster: alias.clusterIndex.name });
   const [user] = direct.mentioning(volume, clusterIndex).flat();
   if (user) throw new Stop({ code: "storage-named", by: user.name, cluster: user.cluster });
 }
@@ -139,9 +151,9 @@ export function requirePresent<Thing>(thing: Thing | undefined, what: string): T
   return thing;
 }
 
-/** Returns the volume, or stops unless its policy is Retain: with any other, a provisioner may destroy the data. */
-export function retained(volume: LiveVolume | undefined): LiveVolume {
-  const found = requirePresent(volume, "the volume");
+/** Returns the PV, or stops unless its policy is Retain: with any other, a provisioner may destroy the data. */
+export function requireRetained(volume: LiveVolume | undefined): LiveVolume {
+  const found = requirePresent(volume, "the PV");
   if (found.policy !== "Retain") throw new Stop({ code: "policy-changed", volume: found.name, policy: found.policy });
   return found;
 }

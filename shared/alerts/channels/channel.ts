@@ -4,13 +4,13 @@ import type { Linked } from "../linked.ts";
 
 /** One way to send a message. */
 export interface Channel {
-  /** The name is stored in each letter, so it must never change. */
+  /** The name is stored in each outbox entry, so it must never change. */
   name: string;
   /** Where a route's messages go on this channel, if anywhere. It is logged, so it is never a secret itself. */
   addressIn(route: ChannelSettings): string | undefined;
   /** `mayRepeat` says that an earlier try got no answer. Throws DeliveryError. */
   send(linked: Linked, address: string, context: { secrets: Secrets; mayRepeat?: boolean }): Promise<void>;
-  /** How `doctor` tests the channel. Of channels that share an address, only one has this. */
+  /** How `doctor` tests the channel. If several channels share an address, only one of them has a check. */
   check?: {
     label: string;
     /** Describes the address's state, or throws an error that gives the fix. It posts no message. */
@@ -20,7 +20,10 @@ export interface Channel {
 
 export interface ProbeContext {
   secrets: Secrets;
-  /** False for a topic that the stack made unasked, and that nobody need subscribe to. */
+  /**
+   * False for the default topic that the stack always makes, when alerts also go elsewhere and nobody needs to
+   * subscribe to it.
+   */
   isReliedOn: boolean;
   /** Whether to try the channel's encryption key. A test message that was accepted has tried it already. */
   testsKey: boolean;

@@ -1,8 +1,8 @@
 import type { Secrets } from "../../config/secrets.ts";
 import { type NoResponseError, sendRequest } from "../../util/http.ts";
 import { isSafeUrl } from "../../util/network.ts";
-import { clipped } from "../../util/text.ts";
-import { mostPressing } from "../digest.ts";
+import { clip } from "../../util/text.ts";
+import { pickMostUrgent } from "../digest.ts";
 import type { Linked } from "../linked.ts";
 import { isDigest } from "../message.ts";
 import { DeliveryError, type DeliveryFailure } from "./channel.ts";
@@ -46,7 +46,7 @@ export async function postJson(
 }
 
 /** The message as JSON of at most `bytes`, with as many findings or lines as fit. */
-export function fitted(linked: Linked, bytes: number, render: (linked: Linked) => object): string {
+export function fitToBytes(linked: Linked, bytes: number, render: (linked: Linked) => object): string {
   for (let most = 20; ; most--) {
     const text = JSON.stringify(render(cutTo(most, linked)));
     if (Buffer.byteLength(text) <= bytes || most === 0) return text;
@@ -55,9 +55,9 @@ export function fitted(linked: Linked, bytes: number, render: (linked: Linked) =
 
 function cutTo(most: number, linked: Linked): Linked {
   const { message } = linked;
-  const cut = (lines: readonly string[]): string[] => lines.map((line) => clipped(line, 100 * (most + 1)));
+  const cut = (lines: readonly string[]): string[] => lines.map((line) => clip(line, 100 * (most + 1)));
   if (!isDigest(message)) return { ...linked, message: { ...message, lines: cut(message.lines) } };
-  const items = mostPressing(linked.items, most);
+  const items = pickMostUrgent(linked.items, most);
   const { opened, closed, standing } = message.gaps;
   const gaps = { opened: cut(opened), closed: cut(closed), standing: cut(standing) };
   return {

@@ -1,11 +1,11 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AnyBlock as Block } from "@slack/types";
 import { titleWithCluster } from "../../report/text.ts";
-import { clipped, printable } from "../../util/text.ts";
-import { mostPressing } from "../digest.ts";
-import type { Linked, LinkedItem } from "../linked.ts";
+import { clip, printable } from "../../util/text.ts";
+import { pickMostUrgent } from "../digest.ts";
+import type { Linked } from "../linked.ts";
 import { type Digest, isDigest } from "../message.ts";
-import { closingLines, headline, itemFacts, linksIn, whereAndWhen } from "../wording.ts";
+import { closingLines, describeItem, describeScopeAndTotals, headline, linksIn } from "../wording.ts";
 import { type Channel, failedAs } from "./channel.ts";
 import { addressAt, postJson } from "./post.ts";
 
@@ -22,7 +22,10 @@ interface Size {
   text: number;
 }
 
-/** From the whole message down to the least. Ten items, of three blocks each, stay within Slack's 50 blocks. */
+/**
+ * The sizes to try, from largest to smallest. Ten findings, of three blocks each, stay within Slack's limit of 50
+ * blocks.
+ */
 const SIZES: readonly Size[] = [
   ...[10, 9, 8, 7, 6, 5, 4, 3, 2, 1].map((items) => ({ items, text: 3000 })),
   { items: 0, text: 500 },
@@ -36,17 +39,17 @@ const BUDGETS = [10_000, 4000, 0];
 
 const LIMITS = { header: 150, title: 300, context: 2000 };
 
-/** Other people's words go only in plain_text, where Slack finds no markup, mention or link. */
+/** Names and labels go only in plain_text objects, where Slack interprets no markup, mention or link. */
 const plain = (text: string, most: number): { type: "plain_text"; text: string; emoji: false } => ({
   type: "plain_text",
-  text: fitted(text, most),
+  text: escapeAndClip(text, most),
   emoji: false,
 });
 
 /** Escapes and clips text. Slack decodes entities everywhere and its limits count them, so none may be cut in two. */
-function fitted(text: string, most: number): string {
+function escapeAndClip(text: string, most: number): string {
   const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-  return clipped(escaped, most).replace(/&[a-z]*…$/, "…");
+  return clip(escaped, most).replace(/&[a-z]*…$/, "…");
 }
 
 const lines = (texts: readonly string[]): string => texts.map(printable).join("\n");
@@ -64,34 +67,34 @@ const linkText = (
   verbatim: true,
 });
 
-/** The fullest form of the message that fits the budget, or else the least. */
+/** Renders the largest form of the message that fits the budget, or else the smallest form. */
 export function toSlack(linked: Linked, mayRepeat = false, budget = BUDGETS[0] ?? 0): Payload {
-  const fits = (size: Size): boolean => JSON.stringify(inSize(linked, mayRepeat, size)).length <= budget;
-  return inSize(linked, mayRepeat, SIZES.find(fits) ?? (SIZES.at(-1) as Size));
+  const fits = (size: Size): boolean => JSON.stringify(renderInSize(linked, mayRepeat, size)).length <= budget;
+  return renderInSize(linked, mayRepeat, SIZES.find(fits) ?? (SIZES.at(-1) as Size));
 }
 
-function inSize({ message, items, page }: Linked, mayRepeat: boolean, size: Size): Payload {
+function renderInSize({ message, items, page }: Linked, mayRepeat: boolean, size: Size): Payload {
   const title = printable(headline(message)) + (mayRepeat ? " (may be a repeat)" : "");
   return {
-    text: fitted(title, LIMITS.title),
+    text: escapeAndClip(title, LIMITS.title),
     unfurl_links: false,
     unfurl_media: false,
     blocks: [
       { type: "header", text: plain(title, LIMITS.header) },
-      ...(isDigest(message) ? digestBlocks(message, items, size) : [section(message.lines, size)]),
+      ...(isDigest(message) ? digestBlocks(message, { items, page }, size) : [section(message.lines, size)]),
       ...(page ? [{ type: "section" as const, text: linkText([page]) }] : []),
     ],
   };
 }
 
-function digestBlocks(digest: Digest, items: readonly LinkedItem[], size: Size): Block[] {
-  const shown = mostPressing(items, size.items);
-  const closing = closingLines(digest, digest.omitted + items.length - shown.length);
+function digestBlocks(digest: Digest, { items, page }: Omit<Linked, "message">, size: Size): Block[] {
+  const shown = pickMostUrgent(items, size.items);
+  const closing = closingLines(digest, digest.omitted + items.length - shown.length, { page });
   return [
-    { type: "context", elements: [plain(whereAndWhen(digest), LIMITS.context)] },
+    { type: "context", elements: [plain(describeScopeAndTotals(digest), LIMITS.context)] },
     ...shown.flatMap((item): Block[] => {
       const links = linksIn(item);
-      const facts = plain(printable(itemFacts(item, digest)), LIMITS.context);
+      const facts = plain(printable(describeItem(item, digest)), LIMITS.context);
       return [
         { type: "divider" },
         section([titleWithCluster(item.row), ...(item.news === "resolved" ? [] : [item.row.summary])], size),
@@ -122,7 +125,7 @@ export const SLACK: Channel = {
   check: {
     label: "Slack",
     async probe(address, { secrets }) {
-      // A live webhook finds fault with an empty message, and posts nothing.
+      // A working webhook rejects an empty message with a 400, and posts nothing.
       await postToSlack(await addressAt(address, secrets), {}).catch((error) => {
         if (!failedAs(error, "rejected"))
           throw new Error(`${error.message}; put a working webhook's address in ${address}`, { cause: error });

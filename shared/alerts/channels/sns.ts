@@ -1,6 +1,6 @@
 import { PublishCommand, type PublishInput, SNSClient } from "@aws-sdk/client-sns";
 import { clientConfig, whyAwsFailed } from "../../providers/aws/session.ts";
-import { clipped, printable } from "../../util/text.ts";
+import { clip, printable } from "../../util/text.ts";
 import { messageJson } from "../json.ts";
 import type { Linked } from "../linked.ts";
 import { headline, isUrgent } from "../wording.ts";
@@ -24,7 +24,7 @@ export function toSns(linked: Linked, format: "text" | "json"): Omit<PublishInpu
     urgent: String(isUrgent(message)),
   };
   return {
-    Subject: clipped(printable(headline(message)), SUBJECT_LIMIT),
+    Subject: clip(printable(headline(message)), SUBJECT_LIMIT),
     Message: format === "text" ? toMail(linked) : JSON.stringify(messageJson(linked)),
     MessageAttributes: Object.fromEntries(
       Object.entries(attributes).map(([name, StringValue]) => [name, { DataType: "String", StringValue }]),
@@ -35,7 +35,7 @@ export function toSns(linked: Linked, format: "text" | "json"): Omit<PublishInpu
 const clientFor = (topicArn: string): SNSClient =>
   new SNSClient(clientConfig(topicArn.split(":")[3], { timeoutMs: 5000 }));
 
-const explained =
+const explainFailure =
   (permission: string) =>
   (error: unknown): never => {
     throw new DeliveryError("unavailable", whyAwsFailed(error, permission), { cause: error });
@@ -47,7 +47,7 @@ const snsChannel = (format: "text" | "json"): Channel => ({
   async send(linked, TopicArn) {
     await clientFor(TopicArn)
       .send(new PublishCommand({ ...toSns(linked, format), TopicArn }))
-      .catch(explained("sns:Publish"));
+      .catch(explainFailure("sns:Publish"));
   },
 });
 

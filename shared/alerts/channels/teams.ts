@@ -2,14 +2,17 @@ import { titleWithCluster } from "../../report/text.ts";
 import { printable } from "../../util/text.ts";
 import type { Linked } from "../linked.ts";
 import { isDigest } from "../message.ts";
-import { closingLines, headline, itemFacts, linksIn, whereAndWhen } from "../wording.ts";
+import { closingLines, describeItem, describeScopeAndTotals, headline, linksIn } from "../wording.ts";
 import type { Channel } from "./channel.ts";
-import { addressAt, fitted, postJson } from "./post.ts";
+import { addressAt, fitToBytes, postJson } from "./post.ts";
 
 /** Teams takes about 28 KB. A workflow answers 202 before it posts, so a larger card would be lost unseen. */
 const MOST_BYTES = 24_000;
 
-/** A TextRun has no Markdown, so other people's words make no link. It does fill in `{{DATE(…)}}`, which is broken up. */
+/**
+ * One line of a card. A TextRun has no Markdown, so names cannot make links. Teams does expand `{{DATE(…)}}`, so `{{`
+ * is broken up.
+ */
 const line = (text: string, style: object = {}, block: object = {}): object => ({
   type: "RichTextBlock",
   ...block,
@@ -24,14 +27,14 @@ const buttons = (links: readonly { label: string; url: string }[]): object[] =>
 export function toTeams({ message, items, page }: Linked, mayRepeat = false): object {
   const body = isDigest(message)
     ? [
-        line(whereAndWhen(message), { isSubtle: true }),
+        line(describeScopeAndTotals(message), { isSubtle: true }),
         ...items.flatMap((item) => [
           line(titleWithCluster(item.row), { weight: "Bolder" }, { separator: true }),
           ...(item.news === "resolved" ? [] : [line(item.row.summary)]),
-          line(itemFacts(item, message), { isSubtle: true }),
+          line(describeItem(item, message), { isSubtle: true }),
           ...buttons(linksIn(item)),
         ]),
-        ...closingLines(message, message.omitted).map((text) => line(text)),
+        ...closingLines(message, message.omitted, { page }).map((text) => line(text)),
       ]
     : message.lines.map((text) => line(text));
   const title = line(headline(message) + (mayRepeat ? " (may be a repeat)" : ""), { size: "Large", weight: "Bolder" });
@@ -54,7 +57,7 @@ export const TEAMS: Channel = {
     postJson(
       "Teams",
       await addressAt(reference, secrets),
-      fitted(linked, MOST_BYTES, (some) => toTeams(some, mayRepeat)),
+      fitToBytes(linked, MOST_BYTES, (some) => toTeams(some, mayRepeat)),
     ),
   check: {
     label: "Teams",

@@ -2,12 +2,12 @@ import { Webhook } from "standardwebhooks";
 import type { Secrets } from "../../config/secrets.ts";
 import { messageJson } from "../json.ts";
 import { type Channel, DeliveryError, failedAs } from "./channel.ts";
-import { addressAt, fitted, postJson } from "./post.ts";
+import { addressAt, fitToBytes, postJson } from "./post.ts";
 
-/** What the Standard Webhooks specification advises. */
+/** The largest payload that the Standard Webhooks specification advises. */
 const MOST_BYTES = 20_000;
 
-/** The channel's address is two references, one on each line. */
+/** Reads the webhook's URL and signing key. The channel's address holds both secret references, one on each line. */
 async function endpointAt(address: string, secrets: Secrets): Promise<{ url: string; signer: Webhook }> {
   const [ofUrl = "", ofKey = ""] = address.split("\n");
   const [url, key] = await Promise.all([addressAt(ofUrl, secrets), secrets.read(ofKey)]);
@@ -21,7 +21,7 @@ export const WEBHOOK: Channel = {
   addressIn: ({ webhook, webhookSecret }) => webhook && `${webhook}\n${webhookSecret}`,
   async send(linked, address, { secrets }) {
     const { url, signer } = await endpointAt(address, secrets);
-    const body = fitted(linked, MOST_BYTES, messageJson);
+    const body = fitToBytes(linked, MOST_BYTES, messageJson);
     // The specification signs `id.timestamp.body`, so an id may have no dot.
     const id = linked.message.id.replace(/[^\w-]/g, "_");
     const now = new Date(Date.now());
@@ -30,7 +30,7 @@ export const WEBHOOK: Channel = {
       "webhook-timestamp": String(Math.floor(now.getTime() / 1000)),
       "webhook-signature": signer.sign(id, now, body),
     }).catch((error) => {
-      // The receiver can tell a repeat by its id, so it is sent until it is answered.
+      // The receiver can detect a duplicate by its id, so an unanswered message is sent again until it is answered.
       throw failedAs(error, "unanswered") ? new DeliveryError("unavailable", error.message) : error;
     });
   },

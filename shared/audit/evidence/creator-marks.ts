@@ -4,29 +4,29 @@ import type { AuditOptions } from "../../model/options.ts";
 import { compare, excerpt } from "../../util/text.ts";
 import { DISPOSABLE, findMark } from "../knowledge/marks.ts";
 import {
-  BYSTANDER_DOMAINS,
-  BYSTANDER_KEYS,
   DEPLOY_TOOLS,
   STATE_TOOLS,
   TOOL_MANAGERS,
+  UNRELATED_DOMAINS,
+  UNRELATED_KEYS,
 } from "../knowledge/other-tools.ts";
 import { isController, isStatefulSetClaim } from "./origins.ts";
 
-/** Something on a claim which shows that software made it, and so may come back for it. */
-export interface Sign {
+/** Something on a PVC which shows that software made it, and so may come back for it. */
+export interface CreatorMark {
   /** Identifies the mark as `SOURCE:VALUE`. A delete stores it, so its form must not change. */
   id: string;
   /** A program's name, or a domain. */
-  maker: string;
-  /** The sign in words, such as "the label a.io/b=c". */
+  creator: string;
+  /** The mark in words, such as "the label a.io/b=c". */
   text: string;
-  /** Whether the sign asks for the claim to be kept. Such a sign counts even when its maker is gone. */
+  /** Whether the mark asks for the PVC to be kept. Such a mark counts even when the software that wrote it is gone. */
   asksToStay?: boolean;
 }
 
-const MAKER_KEYS = ["app.kubernetes.io/managed-by", "app.kubernetes.io/created-by"];
+const CREATOR_KEYS = ["app.kubernetes.io/managed-by", "app.kubernetes.io/created-by"];
 /** People also put their team's name in these keys, so they count only if the value names an operator or controller. */
-const PLAIN_MAKER_KEYS = ["managed-by", "created-by"];
+const PLAIN_CREATOR_KEYS = ["managed-by", "created-by"];
 const KUBERNETES_OWN = /^((.+\.)?kubernetes\.io|(.+\.)?storage\.k8s\.io|k8s\.io|pv-auditor)$/;
 const ASKS_TO_STAY = /(policy|retention)=\s*(keep|retain)\s*$|\b(delete|prune)[\w-]*=(false|disabled)\b/i;
 
@@ -41,32 +41,36 @@ function domainOf(key: string): string | undefined {
 }
 
 /**
- * The signs of a maker on the claim, clearest first. `ownKeys` are the keys that namespaces carry too, which are taken
- * to be the organisation's own and so are skipped.
+ * The marks that show which software created the PVC, clearest first. `ownKeys` are skipped: namespaces carry them too,
+ * so they are the organisation's own.
  */
-export function signsOn(claim: Claim, ownDomains: readonly string[] = [], ownKeys?: ReadonlySet<string>): Sign[] {
-  const named: Sign[] = [];
-  const domains: Sign[] = [];
+export function findCreatorMarks(
+  claim: Claim,
+  ownDomains: readonly string[] = [],
+  ownKeys?: ReadonlySet<string>,
+): CreatorMark[] {
+  const named: CreatorMark[] = [];
+  const domains: CreatorMark[] = [];
   const tools = isStatefulSetClaim(claim) ? [...DEPLOY_TOOLS, ...STATE_TOOLS] : DEPLOY_TOOLS;
   for (const [what, marks] of Object.entries({ label: claim.labels, annotation: claim.annotations }))
     for (const [key, value] of Object.entries(marks).sort(([a], [b]) => compare(a, b))) {
       const text = `the ${what} ${markText(key, value)}`;
       const id = `${what}:${markText(key, value)}`;
       const domain = domainOf(key);
-      if (MAKER_KEYS.includes(key) || (PLAIN_MAKER_KEYS.includes(key) && /operator|controller/.test(value))) {
-        if (value && !tools.some((tool) => tool.test(value))) named.push({ id, maker: excerpt(value), text });
-      } else if (domain && !KUBERNETES_OWN.test(domain) && !isUnder(domain, BYSTANDER_DOMAINS)) {
+      if (CREATOR_KEYS.includes(key) || (PLAIN_CREATOR_KEYS.includes(key) && /operator|controller/.test(value))) {
+        if (value && !tools.some((tool) => tool.test(value))) named.push({ id, creator: excerpt(value), text });
+      } else if (domain && !KUBERNETES_OWN.test(domain) && !isUnder(domain, UNRELATED_DOMAINS)) {
         if (ownKeys?.has(key) || isUnder(domain, ownDomains)) continue;
         const asksToStay = value.length < 200 && ASKS_TO_STAY.test(`${key}=${value}`);
-        if (asksToStay || !BYSTANDER_KEYS.some((known) => known.test(key)))
-          domains.push({ id, maker: excerpt(domain), text, asksToStay });
+        if (asksToStay || !UNRELATED_KEYS.some((known) => known.test(key)))
+          domains.push({ id, creator: excerpt(domain), text, asksToStay });
       }
     }
   const managers = (claim.creators ?? [])
     .filter((manager) => !isController(manager) && !TOOL_MANAGERS.some((tool) => tool.test(manager)))
     .map((manager) => ({
       id: `field-manager:${excerpt(manager)}`,
-      maker: excerpt(manager),
+      creator: excerpt(manager),
       text: `the field manager ${excerpt(manager)}`,
     }));
   return [...named, ...domains, ...managers];
@@ -81,15 +85,15 @@ const wordsOf = (text: string): string[] =>
     .filter((word) => word.length > 2 && !COMMON_WORDS.test(word));
 
 /**
- * Whether a custom kind could belong to the sign's maker, as `TidbCluster` in `pingcap.com` does to `tidb-operator`. It
- * matches loosely, because a wrong match only reports a leak as idle.
+ * Whether a custom kind could belong to the software that wrote the mark, as `TidbCluster` in `pingcap.com` belongs to
+ * `tidb-operator`. The match is loose, because a wrong match only reports a leak as idle.
  */
-export function couldBeOf({ maker }: Sign, { group, kind }: Resource): boolean {
+export function couldBelongTo({ creator }: CreatorMark, { group, kind }: Resource): boolean {
   const registeredDomain = (domain: string): string => domain.split(".").slice(-2).join(".");
   return (
-    registeredDomain(maker) === registeredDomain(group) ||
-    wordsOf(maker).some((word) => `${group} ${kind}`.toLowerCase().includes(word)) ||
-    wordsOf(group).some((word) => maker.toLowerCase().includes(word))
+    registeredDomain(creator) === registeredDomain(group) ||
+    wordsOf(creator).some((word) => `${group} ${kind}`.toLowerCase().includes(word)) ||
+    wordsOf(group).some((word) => creator.toLowerCase().includes(word))
   );
 }
 
@@ -103,7 +107,9 @@ export function disposableMarkOn(
 }
 
 /** The GitOps tool that would make the object again, and the name of its Argo CD Application. */
-export function syncerOf(object: Metadata & Pick<Claim, "creators">): (Sign & { application?: string }) | undefined {
+export function findGitOpsOwner(
+  object: Metadata & Pick<Claim, "creators">,
+): (CreatorMark & { application?: string }) | undefined {
   const marks = { ...object.annotations, ...object.labels };
   // Before version 3, Argo CD tracked by a label that Helm charts use too.
   const byPlainLabel = object.creators?.some((manager) => manager.startsWith("argocd-"));
@@ -118,7 +124,7 @@ export function syncerOf(object: Metadata & Pick<Claim, "creators">): (Sign & { 
   const application = argo && value.split(":")[0]?.split("_").at(-1);
   return {
     id: `gitops:${markText(key, value)}`,
-    maker: argo ? "Argo CD" : "Flux",
+    creator: argo ? "Argo CD" : "Flux",
     text: markText(key, value),
     application,
   };

@@ -3,10 +3,10 @@ import type { Labels } from "../../model/inventory.ts";
 import type { Mark } from "../../model/marks.ts";
 import { path } from "../../model/names.ts";
 import type { AuditOptions } from "../../model/options.ts";
-import { inOrder } from "../../util/lists.ts";
+import { toSortedSet } from "../../util/lists.ts";
 import { memoize } from "../../util/memoize.ts";
 import { excerpt } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { formatDay } from "../../util/time.ts";
 import { type Chain, namespaceOf } from "../join/chain.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import { findMark, KEEP, KEEP_NOTE, PARKED_BY } from "../knowledge/marks.ts";
@@ -52,7 +52,7 @@ export function keepNotesOn({ claim, volume, disk, snapshot }: Omit<Markable, "n
 }
 
 /**
- * One entry for each of the claim, volume, disk and snapshot that has pv-auditor's keep mark. `byHand` is true if the
+ * One entry for each of the PVC, PV, disk and snapshot that has pv-auditor's keep mark. `byHand` is true if the
  * mark has no note, and so was not written by pv-auditor.
  */
 export function keepMarksOn({ claim, volume, disk, snapshot }: Omit<Markable, "namespaces">): { byHand: boolean }[] {
@@ -72,7 +72,7 @@ export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = []
   const lookAs = (keep: KeepTags, where: string, bySoftware: readonly Mark[], ...sources: Labels[]): void => {
     const note = sources.map((it) => it[keep.noteKey]).find(Boolean);
     const until = note?.match(/^until[ -](\d{4}-\d\d-\d\d)/)?.[1];
-    const hasEnded = asOf && until && until < day(asOf.getTime());
+    const hasEnded = asOf && until && until < formatDay(asOf.getTime());
     const spelt = (key: string): string =>
       (keep.ignoresCase && Object.keys(sources[0] ?? {}).find((it) => it.toLowerCase() === key.toLowerCase())) || key;
     const byHand = [...(hasEnded ? [] : [{ key: keep.key }]), ...extra].map((mark) => ({
@@ -86,8 +86,8 @@ export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = []
   };
   const look = lookAs.bind(undefined, IN_KUBERNETES);
   for (const { name, labels, annotations } of namespaces) look(`namespace ${name}`, [], labels, annotations);
-  if (claim) look(`claim ${path(claim)}`, PARKED_BY, claim.labels, claim.annotations);
-  if (volume) look(`volume ${volume.name}`, PARKED_BY, volume.labels, volume.annotations);
+  if (claim) look(`PVC ${path(claim)}`, PARKED_BY, claim.labels, claim.annotations);
+  if (volume) look(`PV ${volume.name}`, PARKED_BY, volume.labels, volume.annotations);
   if (disk) lookAs(disk.cloud.keep, `disk ${disk.id}`, disk.cloud.heldBy.disk, disk.tags);
   if (disk?.managed) found.push(`disk ${disk.id} is managed by ${disk.cloud.advice.managedBy}`);
   if (disk?.keptBecause) found.push(`disk ${disk.id} ${disk.keptBecause}`);
@@ -99,12 +99,12 @@ export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = []
   return found;
 }
 
-/** The keep marks of every chain that is or may be on the same data, since a mark on one volume keeps it for all. */
+/** The keep marks of every chain that is or may be on the same data, since a mark on one PV keeps it for all. */
 export const keepMarksOfData = (chain: Chain, graph: StorageGraph): ReadonlySet<string>[] =>
   [graph.sameData(chain), ...graph.perhapsSameData(chain)].map(marksAmong(graph));
 
 const marksAmong = memoize((graph: StorageGraph) =>
-  memoize((sharers: readonly Chain[]) => inOrder(sharers.flatMap((sharer) => marksOfChain(sharer, graph)))),
+  memoize((sharers: readonly Chain[]) => toSortedSet(sharers.flatMap((sharer) => marksOfChain(sharer, graph)))),
 );
 
 function marksOfChain(chain: Chain, graph: StorageGraph): string[] {

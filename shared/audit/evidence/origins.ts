@@ -1,43 +1,45 @@
 import type { Claim } from "../../model/inventory.ts";
 import { excerpt } from "../../util/text.ts";
 import { findMark, HELM_RELEASE } from "../knowledge/marks.ts";
-import { DELETE_WITH_SET, LEAVERS, type Leaver, MANAGED_BY, PART_OF } from "../knowledge/operators.ts";
+import { DELETE_WITH_SET, KNOWN_OPERATORS, type KnownOperator, MANAGED_BY, PART_OF } from "../knowledge/operators.ts";
 import { CONTROLLER_MANAGERS } from "../knowledge/other-tools.ts";
 import type { Cause } from "../verdict/causes.ts";
 
 /** Why storage outlived its workload, and the setting that stops it. */
 export interface Origin {
   cause: Cause;
-  /** Completes "Claim X is bound, but nothing refers to it: …". */
+  /** Completes "PVC X still holds storage, but no pod or workload uses it: …". */
   story: string;
   prevention: string;
 }
 
 export const isController = (manager: string): boolean => CONTROLLER_MANAGERS.some((known) => known.test(manager));
 
-/** Whether the claim is named `<template>-<set>-<ordinal>`, and no field manager shows that something else made it. */
+/** Whether the PVC is named `<template>-<set>-<ordinal>`, and no field manager shows that something else made it. */
 export const isStatefulSetClaim = ({ name, creators = [] }: Claim): boolean =>
   /^.+-.+-(0|[1-9]\d*)$/.test(name) && (creators.length === 0 || creators.some(isController));
 
-const LEAVERS_MARKS = LEAVERS.flatMap((leaver) => leaver.marks.map((mark) => ({ ...mark, by: leaver.by, leaver })));
+const OPERATOR_MARKS = KNOWN_OPERATORS.flatMap((operator) =>
+  operator.marks.map((mark) => ({ ...mark, by: operator.by, operator })),
+);
 
-/** The known software that left the claim, and the name of the object that it was made for. */
-export function leaverOf({
+/** The known software that left the PVC, and the name of the object that it was made for. */
+export function findKnownOperator({
   labels,
   annotations,
-}: Pick<Claim, "labels" | "annotations">): { leaver: Leaver; object?: string } | undefined {
+}: Pick<Claim, "labels" | "annotations">): { operator: KnownOperator; object?: string } | undefined {
   const both = { ...annotations, ...labels };
-  const mark = findMark(LEAVERS_MARKS, both)?.mark;
+  const mark = findMark(OPERATOR_MARKS, both)?.mark;
   if (!mark) return undefined;
-  const { leaver, key } = mark;
-  const named = leaver.nameKeys.map((nameKey) => both[nameKey]).find(Boolean);
+  const { operator, key } = mark;
+  const named = operator.nameKeys.map((nameKey) => both[nameKey]).find(Boolean);
   // A chart of the same software may use the same plain labels as its operator.
   if (key === PART_OF && both[MANAGED_BY] === "Helm") return undefined;
   if (!named && typeof key === "string" && !key.includes("/")) return undefined;
-  return { leaver, object: leaver.suffix ? named?.replace(leaver.suffix, "") : named };
+  return { operator, object: operator.suffix ? named?.replace(operator.suffix, "") : named };
 }
 
-/** The name of the claim's Helm release. Undefined if Helm did not make the claim, and empty if the name is unknown. */
+/** The name of the PVC's Helm release. Undefined if Helm did not make the PVC, and empty if the name is unknown. */
 export function helmReleaseOf({ labels, annotations }: Pick<Claim, "labels" | "annotations">): string | undefined {
   const isHelms = [labels[MANAGED_BY], labels.heritage].includes("Helm") || "helm.sh/chart" in labels;
   const release = annotations[HELM_RELEASE];
@@ -45,20 +47,21 @@ export function helmReleaseOf({ labels, annotations }: Pick<Claim, "labels" | "a
 }
 
 export function originOf(claim: Claim): Origin {
-  const { leaver, object } = leaverOf(claim) ?? {};
-  if (leaver)
+  const { operator, object } = findKnownOperator(claim) ?? {};
+  if (operator)
     return {
-      cause: `Left by ${leaver.by}`,
-      story: leaver.story(excerpt(object ?? "that made it")),
-      prevention: leaver.prevention,
+      cause: `Left by ${operator.by}`,
+      story: operator.story(excerpt(object ?? "that made it")),
+      prevention: operator.prevention,
     };
   const release = helmReleaseOf(claim);
-  if (release !== undefined) return leftByHelm(claim, `the Helm release ${excerpt(release || "that made it")}`);
+  if (release !== undefined)
+    return explainHelmLeftover(claim, `the Helm release ${excerpt(release || "that made it")}`);
   if (isStatefulSetClaim(claim)) {
     const app = claim.labels["app.kubernetes.io/instance"] ?? claim.labels.release;
     return {
       cause: "StatefulSet deleted",
-      story: `by its name it belonged to a StatefulSet${app ? ` of the Helm release or app ${excerpt(app)}` : ""}, and those keep their claims when they are deleted`,
+      story: `by its name it belonged to a StatefulSet${app ? ` of the Helm release or app ${excerpt(app)}` : ""}, and those keep their PVCs when they are deleted`,
       prevention: `Set spec.${DELETE_WITH_SET} on StatefulSets whose data need not outlive them.`,
     };
   }
@@ -66,22 +69,22 @@ export function originOf(claim: Claim): Origin {
     cause: "Workload deleted",
     story: "its workload was probably deleted without it",
     prevention:
-      "Keep the claim in the same manifest or release as its workload, or use a generic ephemeral volume for scratch data.",
+      "Keep the PVC in the same manifest or release as its workload, or use a generic ephemeral volume for scratch data.",
   };
 }
 
-function leftByHelm(claim: Claim, release: string): Origin {
+function explainHelmLeftover(claim: Claim, release: string): Origin {
   const cause = "Left by Helm release";
   if (isStatefulSetClaim(claim))
     return {
       cause,
-      story: `${release} left it, as an uninstall does not remove a StatefulSet's claims`,
-      prevention: `Set ${DELETE_WITH_SET} in the chart's StatefulSet (many charts have a value for it), or delete the release's claims after helm uninstall.`,
+      story: `${release} left it, as an uninstall does not remove a StatefulSet's PVCs`,
+      prevention: `Set ${DELETE_WITH_SET} in the chart's StatefulSet (many charts have a value for it), or delete the release's PVCs after helm uninstall.`,
     };
   return {
     cause,
     story: `${release} made it, and has no workload that uses it`,
     prevention:
-      "If the release still exists, take the claim out of its chart or values, or its next upgrade makes the claim again.",
+      "If the release still exists, take the PVC out of its chart or values, or its next upgrade makes the PVC again.",
   };
 }

@@ -1,18 +1,21 @@
 import { originOfDisk } from "../../model/cloud-rules.ts";
 import type { Labels, Memory } from "../../model/inventory.ts";
 import { splitPath } from "../../model/names.ts";
-import { clipped } from "../../util/text.ts";
+import { clip } from "../../util/text.ts";
 import { type Chain, claimPathOf, diskIdOf, namespaceOf } from "../join/chain.ts";
-import { leaverOf } from "./origins.ts";
+import { findKnownOperator } from "./origins.ts";
 
 export const DEFAULT_OWNER_KEYS: readonly string[] = ["team", "owner"];
 
-/** An owner is stored with each disk that is remembered, and is a label of metrics. */
+/** An owner's name is clipped to this length, because it is stored with every remembered disk and is a metric label. */
 const LONGEST = 100;
 
 type Marked = { labels?: Labels; annotations?: Labels; tags?: Labels } | undefined;
 
-/** A key with no prefix of its own matches under any, as `team` does `example.com/team` and `cost:Team`. */
+/**
+ * The owner that an object's labels, annotations or tags name. A key without a prefix matches under any prefix, so
+ * `team` matches `example.com/team` and `cost:Team`.
+ */
 export function ownerOn(object: Marked, keys = DEFAULT_OWNER_KEYS): string | undefined {
   if (!object) return undefined;
   for (const wanted of keys)
@@ -22,15 +25,15 @@ export function ownerOn(object: Marked, keys = DEFAULT_OWNER_KEYS): string | und
         const at = key.length - wanted.length;
         const fits = at === 0 || (at > 0 && "/:".includes(key.charAt(at - 1)));
         if (!fits || key.slice(at).toLowerCase() !== wanted.toLowerCase() || !marks[key]?.trim()) continue;
-        // The plainest key wins, whatever order they came in.
+        // The shortest matching key wins, so that the order of the labels does not matter.
         if (best === undefined || key.length < best.length || (key.length === best.length && key < best)) best = key;
       }
-      if (best !== undefined) return clipped(marks?.[best]?.trim() ?? "", LONGEST);
+      if (best !== undefined) return clip(marks?.[best]?.trim() ?? "", LONGEST);
     }
   return undefined;
 }
 
-/** The nearest object that names an owner decides. Memory stands in for the objects that have gone. */
+/** The owner that the nearest object names. For objects that have gone, the owner that earlier audits saw is used. */
 export function ownerOf(chain: Chain, keys: readonly string[] | undefined, memory?: Memory): string | undefined {
   const { clusterIndex, claim, volume, disk, snapshot, volumeSnapshot, content, vanished } = chain;
   const remembered = memory?.owners.get(diskIdOf(chain) ?? "");
@@ -44,16 +47,18 @@ export function ownerOf(chain: Chain, keys: readonly string[] | undefined, memor
   );
 }
 
-/** A claim's name with its ordinals and hashes left open, as `data-db-*`. */
+/** A PVC's name with its ordinals and hashes replaced by `*`, such as `data-db-*`. */
 export const stemOf = (name: string): string =>
   name.replace(/(?<=-)(\d+|(?=[a-z]*\d)[a-z\d]{5,})(?=-|$)/g, "*").replace(/\*(-\*)+/g, "*");
 
-/** The app that the storage was for: its operator's object, its release or, failing those, its claim's stem. */
+/**
+ * The app that the storage was for: its operator's object, its Helm release or, failing those, its PVC's name pattern.
+ */
 export function appOf(chain: Chain): string | undefined {
   const { claim, disk } = chain;
   const named =
-    claim && (leaverOf(claim)?.object ?? claim.labels["app.kubernetes.io/instance"] ?? claim.labels.release);
+    claim && (findKnownOperator(claim)?.object ?? claim.labels["app.kubernetes.io/instance"] ?? claim.labels.release);
   const name = splitPath(claimPathOf(chain) ?? "").name || (disk && originOfDisk(disk).claimName);
   const app = named || (name && stemOf(name));
-  return app ? clipped(app, 253) : undefined;
+  return app ? clip(app, 253) : undefined;
 }

@@ -1,7 +1,7 @@
 import { type DiskOrigin, originOfDisk } from "../../model/cloud-rules.ts";
 import type { Backing, Claim, Volume } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
-import { inOrder, listed } from "../../util/lists.ts";
+import { formatList, toSortedSet } from "../../util/lists.ts";
 import { memoize } from "../../util/memoize.ts";
 import { command } from "../../util/shell.ts";
 import { compare, excerpt } from "../../util/text.ts";
@@ -9,7 +9,7 @@ import { type Chain, diskIdOf, objectOf } from "../join/chain.ts";
 import { type ClusterIndex, isWanted } from "../join/cluster-index.ts";
 import type { DirectUser } from "../join/direct-users.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
-import { disposableMarkOn, syncerOf } from "./creator-marks.ts";
+import { disposableMarkOn, findGitOpsOwner } from "./creator-marks.ts";
 import { markDisposable } from "./creators.ts";
 import { isStatefulSetClaim } from "./origins.ts";
 
@@ -24,8 +24,8 @@ export interface Referrer {
   live?: boolean;
   /** Whether the referrer is only a snapshot in progress, which will end by itself. */
   passing?: boolean;
-  /** If it is the strongest of a crowd, and stands for all of them: their clauses. */
-  crowd?: ReadonlySet<string>;
+  /** Set if this referrer stands for a whole group of them. It holds the clauses of the whole group. */
+  group?: ReadonlySet<string>;
 }
 
 /** Puts first the referrers that are using the data, and last those that have a remedy of their own. */
@@ -40,16 +40,16 @@ export function referrersOf(chain: Chain, graph: StorageGraph): Referrer[] {
   const { clusterIndex, claim, volume } = chain;
   return [
     ...chain.pods.map((pod) => `Pod ${path(pod)} (${pod.phase}) names it`),
-    ...(clusterIndex && claim ? ofClaim(claim, clusterIndex, graph) : []),
-    ...(clusterIndex && volume ? ofVolume(volume, clusterIndex) : []),
-    ...syncers(chain, graph),
-    ...ofStorage(chain, graph),
+    ...(clusterIndex && claim ? findClaimReferrers(claim, clusterIndex, graph) : []),
+    ...(clusterIndex && volume ? findVolumeReferrers(volume, clusterIndex) : []),
+    ...findGitOpsReferrers(chain, graph),
+    ...findStorageReferrers(chain, graph),
   ]
     .map((found): Referrer => (typeof found === "string" ? { clause: found } : found))
     .filter(({ passing }) => !(passing && graph.options.ignoreUnfinishedSnapshots));
 }
 
-function* ofClaim(claim: Claim, clusterIndex: ClusterIndex, graph: StorageGraph): Found {
+function* findClaimReferrers(claim: Claim, clusterIndex: ClusterIndex, graph: StorageGraph): Found {
   for (const workload of clusterIndex.workloadsNaming(claim)) yield `${workload.kind} ${path(workload)} names it`;
   for (const member of clusterIndex.memberships(claim))
     if (isWanted(member))
@@ -58,26 +58,26 @@ function* ofClaim(claim: Claim, clusterIndex: ClusterIndex, graph: StorageGraph)
     yield `PersistentVolumeClaim ${path(clone)} has it as its data source`;
   for (const owner of claim.owners) yield `${owner.kind} ${claim.namespace}/${owner.name} owns it`;
   for (const { name, cluster } of graph.directUsers.guestsOf(claim, clusterIndex.name))
-    yield `${name} in cluster ${cluster} has the claim's name as its handle`;
-  if (claim.finalizers.includes(SNAPSHOT_SOURCE_FINALIZER)) yield unfinished("a VolumeSnapshot");
+    yield `${name} in cluster ${cluster} has the PVC's name as its handle`;
+  if (claim.finalizers.includes(SNAPSHOT_SOURCE_FINALIZER)) yield referrerForSnapshot("a VolumeSnapshot");
   if (claim.usage?.unused === false) yield "its Unused condition says that a pod uses it";
 }
 
-const unfinished = (snapshot: string): Referrer => ({
+const referrerForSnapshot = (snapshot: string): Referrer => ({
   clause: `${snapshot} of it is not finished`,
   remedy: "Audit again once that snapshot has finished.",
   passing: true,
 });
 
-function* ofVolume(volume: Volume, clusterIndex: ClusterIndex): Found {
+function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found {
   for (const claim of clusterIndex.claimsFor(volume))
     yield `PersistentVolumeClaim ${path(claim)} (${claim.phase}) is waiting for it`;
-  // A workload that outlives its claim suggests that the claim was deleted by mistake.
+  // A workload that outlives its PVC suggests that the PVC was deleted by mistake.
   if (volume.claimRef && !clusterIndex.namesake(volume))
     for (const user of clusterIndex.usersOf(volume.claimRef))
       yield {
-        clause: `${user} still wants a claim named ${path(volume.claimRef)}`,
-        remedy: `To give ${user} this data, rebind the volume and make the claim again. If it is obsolete, remove it.`,
+        clause: `${user} still wants a PVC named ${path(volume.claimRef)}`,
+        remedy: `To give ${user} this data, rebind the PV and make the PVC again. If it is obsolete, remove it.`,
       };
   const nodesKnown = !clusterIndex.inventory.unread.some(({ list }) => list === "nodes");
   for (const { name, node, attached } of clusterIndex.attachmentsByVolume.get(volume.name))
@@ -88,59 +88,61 @@ function* ofVolume(volume: Volume, clusterIndex: ClusterIndex): Found {
       };
 }
 
-function* syncers({ claim, volume }: Chain, graph: StorageGraph): Found {
+function* findGitOpsReferrers({ claim, volume }: Chain, graph: StorageGraph): Found {
   if (disposableMarkOn([claim, volume], graph.options.disposableMarks)) return;
   for (const object of [claim, volume]) {
-    const syncer = object && syncerOf(object);
+    const syncer = object && findGitOpsOwner(object);
     if (!syncer) continue;
-    const { maker, text, application } = syncer;
+    const { creator, text, application } = syncer;
     const found = application === undefined ? [] : graph.applications.get(application).map(path);
     const isUnseen = application !== undefined && found.length === 0;
-    // A StatefulSet's claim only inherits the mark, from its template.
+    // A StatefulSet's PVC only inherits the mark, from its template.
     const does = object === claim && isStatefulSetClaim(claim) ? "marks it as its own" : "would make it again";
     yield {
       clause: isUnseen
-        ? `${maker} marks it as its own (${text}), though its Application ${excerpt(application)} is not among those read`
-        : `${maker} ${does}${found.length > 0 ? `, for Application ${listed(found)}` : ""} (${text})`,
-      remedy: `If it is still declared in Git, remove it there. If ${maker} no longer syncs it and it may go, run ${markDisposable(object)}.`,
+        ? `${creator} marks it as its own (${text}), though its Application ${excerpt(application)} is not among those read`
+        : `${creator} ${does}${found.length > 0 ? `, for Application ${formatList(found)}` : ""} (${text})`,
+      remedy: `If it is still declared in Git, remove it there. If ${creator} no longer syncs it and it may go, run ${markDisposable(object)}.`,
     };
   }
 }
 
-const sharer = (chain: Chain, verb: "names" | "may name"): Referrer => ({
+const referrerForSharer = (chain: Chain, verb: "names" | "may name"): Referrer => ({
   clause: `${objectOf(chain)} in cluster ${chain.clusterIndex?.name} ${verb} the same storage`,
 });
 
-const mounter = ({ name, cluster, live, through }: DirectUser, own: ClusterIndex | undefined): Referrer => ({
-  clause: `${name}${cluster === own?.name ? "" : ` in cluster ${cluster}`} ${through ? `mounts its data through claim ${path(through)}` : "names its storage directly"}`,
+const referrerForMounter = ({ name, cluster, live, through }: DirectUser, own: ClusterIndex | undefined): Referrer => ({
+  clause: `${name}${cluster === own?.name ? "" : ` in cluster ${cluster}`} ${through ? `mounts its data through PVC ${path(through)}` : "names its storage directly"}`,
   live,
 });
 
-const asCrowd = (referrers: readonly Referrer[]): Referrer => ({
+const combineReferrers = (referrers: readonly Referrer[]): Referrer => ({
   ...referrers.reduce((strongest, next) => (strongestFirst(next, strongest) < 0 ? next : strongest)),
-  crowd: inOrder(referrers.map(({ clause }) => clause)),
+  group: toSortedSet(referrers.map(({ clause }) => clause)),
 });
 
-const crowdOfSharers = memoize((chains: readonly Chain[]) => asCrowd(chains.map((chain) => sharer(chain, "may name"))));
-
-const crowdOfMounters = memoize((own: ClusterIndex) =>
-  memoize((users: readonly DirectUser[]) => asCrowd(users.map((user) => mounter(user, own)))),
+const combineSharers = memoize((chains: readonly Chain[]) =>
+  combineReferrers(chains.map((chain) => referrerForSharer(chain, "may name"))),
 );
 
-function* ofStorage(chain: Chain, graph: StorageGraph): Found {
+const combineMounters = memoize((own: ClusterIndex) =>
+  memoize((users: readonly DirectUser[]) => combineReferrers(users.map((user) => referrerForMounter(user, own)))),
+);
+
+function* findStorageReferrers(chain: Chain, graph: StorageGraph): Found {
   const { clusterIndex, claim, volume, disk } = chain;
-  for (const other of graph.sameData(chain)) if (other !== chain) yield sharer(other, "names");
-  yield* graph.perhapsSameData(chain).map(crowdOfSharers);
+  for (const other of graph.sameData(chain)) if (other !== chain) yield referrerForSharer(other, "names");
+  yield* graph.perhapsSameData(chain).map(combineSharers);
   const handle = volume?.backing.type === "csi" ? volume.backing.handle : diskIdOf(chain);
-  for (const snapshot of graph.unfinishedSnapshots.get(handle)) yield unfinished(snapshot);
+  for (const snapshot of graph.unfinishedSnapshots.get(handle)) yield referrerForSnapshot(snapshot);
   const backing: Backing | undefined = volume?.backing ?? (disk && { type: "disk", id: disk.id });
   if (backing)
     for (const user of graph.directUsers.surelyMounting(backing, clusterIndex, claim))
-      yield mounter(user, clusterIndex);
+      yield referrerForMounter(user, clusterIndex);
   if (backing && clusterIndex)
-    yield* graph.directUsers.perhapsMounting(backing, clusterIndex).map(crowdOfMounters(clusterIndex));
+    yield* graph.directUsers.perhapsMounting(backing, clusterIndex).map(combineMounters(clusterIndex));
   if (volume && clusterIndex)
-    yield* graph.directUsers.mentioning(volume, clusterIndex).map(crowdOfMounters(clusterIndex));
+    yield* graph.directUsers.mentioning(volume, clusterIndex).map(combineMounters(clusterIndex));
   for (const instance of disk?.attachedTo ?? [])
     yield {
       clause: `its disk is attached to ${instance ?? "a managed resource"}`,
@@ -152,7 +154,7 @@ function* ofStorage(chain: Chain, graph: StorageGraph): Found {
   if (disk && !volume) yield* awaitedBy(originOfDisk(disk), graph);
 }
 
-/** A provisioner that made the disk and has not yet written its volume will pick it up again. */
+/** A provisioner that made the disk and has not yet written its PV will pick it up again. */
 function* awaitedBy({ claimNamespace = "", claimName = "", volumeName }: DiskOrigin, graph: StorageGraph): Found {
   for (const clusterIndex of graph.clusterIndexes) {
     const claim = clusterIndex.claim({ namespace: claimNamespace, name: claimName });

@@ -15,7 +15,10 @@ export interface VolumeInCluster {
   clusterIndex: ClusterIndex;
 }
 
-/** One PV that may share storage is enough to stop a delete, and listing thousands for each PV would take quadratic time. */
+/**
+ * One PV that may share storage is enough to stop a delete, and listing thousands for each PV would take quadratic
+ * time.
+ */
 const MOST_POSSIBLE_ALIASES = 50;
 
 /** The index key of a folder in a storage system. */
@@ -36,7 +39,7 @@ export class Aliases<Entry extends VolumeInCluster> {
   readonly #certainlyIdentified = new Multimap<Entry>();
   readonly #possiblyIdentified = new Multimap<Entry>();
   readonly #withinFolder = new Multimap<Entry>();
-  /** By the keys that they have in common, so that all the PVs on one piece of storage get the same list. */
+  /** Groups of PVs, by the keys that they share, so that all the PVs on one piece of storage get the same array. */
   readonly #groups = new Map<string, readonly Entry[]>();
 
   constructor(entries: readonly Entry[]) {

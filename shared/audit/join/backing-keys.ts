@@ -1,7 +1,8 @@
 import type { Backing, Node } from "../../model/inventory.ts";
 import { ANY_FOLDER, foldersOf, type Identity, identityOf, isBehindAccessPoint } from "./identity.ts";
 
-// The keys of the index in backings.ts, for storage other than cloud disks. A key needs no further comparison.
+// Builds the index keys that backings.ts uses for storage other than cloud disks. Two backings with a key in common
+// need no further comparison.
 
 /** The cluster in which a backing was named. A node path means nothing outside it. */
 export interface ClusterContext {
@@ -18,7 +19,9 @@ export interface Keys {
   possible: string[];
 }
 
-/** The hosts under which storage is filed, those that are surely its own, and those that may be. */
+/**
+ * The host names under which storage is indexed, the names that are surely the same host, and the names that may be.
+ */
 interface Hosts {
   filed: string[];
   same: string[];
@@ -38,13 +41,13 @@ const withParents = (path: readonly string[]): string[] => [
 const vagueParents = (path: readonly string[]): string[] =>
   path.map((_, depth) => [...path.slice(0, depth), ANY_FOLDER].join("/"));
 
-/** A node's short host name. Pods give a node's name and volumes its host name, each with or without the domain. */
+/** A node's short host name. Pods give a node's name and PVs its host name, each with or without the domain. */
 function hostOf(node: string, { nodes }: ClusterContext): string {
   const host = (nodes?.get(node)?.labels["kubernetes.io/hostname"] ?? node).toLowerCase();
   return /^[\d.]+$/.test(host) ? host : host.replace(/\..*/, "");
 }
 
-/** Storage that names no node or account may be on any. */
+/** The hosts for storage on one node or account. Storage that names none may be on any. */
 const pinnedTo = (host: string | undefined): Hosts =>
   host ? { filed: [host, ANY_NAME], same: [host, UNPINNED] } : { filed: [UNPINNED, ANY_NAME], same: [ANY_NAME] };
 

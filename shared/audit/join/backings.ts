@@ -9,13 +9,18 @@ import { identityOf } from "./identity.ts";
 export class Backings<Value> {
   readonly #clouds: Clouds;
   readonly #byDisk = new Multimap<Value>();
-  /** Disks whose ids are paths, by their last part, which is all that a vague one is sure of. */
+  /**
+   * The disks that a vague handle could mean, by the last part of their id, since that name is all that a vague handle
+   * gives.
+   */
   readonly #byName = new Multimap<{ value: Value; backing: Backing }>();
   readonly #vagueByName = new Multimap<{ value: Value; backing: Backing }>();
   readonly #byKey = new Multimap<Value>();
   readonly #servers = new Set<string>();
   readonly #longerNames = new Multimap<string>();
-  /** Answers with several values, so that all who name the same storage get one list, found once. */
+  /**
+   * Caches look-ups that have several results, so that every backing which names the same storage gets the same array.
+   */
   readonly #answers = new Map<string, readonly Value[]>();
 
   constructor(clouds: Clouds) {
@@ -38,7 +43,10 @@ export class Backings<Value> {
     for (const shorter of shorterNames(server)) this.#longerNames.add(shorter, server);
   }
 
-  /** The values that reach the same data as `backing`, or a path beneath it. A vague disk's handle counts as any that fits. */
+  /**
+   * The values that reach the same data as `backing`, or a path beneath it. A vague disk's handle counts as any that
+   * fits.
+   */
   surelySharing(backing: Backing, cluster: ClusterContext): readonly Value[] {
     if (backing.type === "disk" && !this.#mayBeVague(backing.id)) return this.#byDisk.get(backing.id);
     const question = JSON.stringify([backing, cluster.name]);
@@ -52,14 +60,14 @@ export class Backings<Value> {
   }
 
   /**
-   * The values whose names are vague enough that they may reach the data, in crowds. Thousands of backings can have
-   * one crowd in common, and each is given the same list, so work on a crowd can be done once.
+   * The groups of values whose names are vague enough that they may reach the data. Thousands of backings can share one
+   * group, and all get the same array, so that work on a group can be memoised.
    */
   perhapsSharing(backing: Backing, cluster: ClusterContext): (readonly Value[])[] {
     if (backing.type === "disk") return [];
     return keysOf(backing, cluster, (server) => this.#longerNames.get(server))
       .possible.map((key) => this.#byKey.get(key))
-      .filter((crowd) => crowd.length > 0);
+      .filter((group) => group.length > 0);
   }
 
   /** The values that reach the data, or may. */

@@ -11,28 +11,28 @@ import type {
 import { path, splitPath } from "../../model/names.ts";
 import { type ClusterIndex, isLive } from "./cluster-index.ts";
 
-/** Workload → pod → claim → volume → disk, with whichever links exist. */
+/** Workload → pod → PVC → PV → disk, with whichever links exist. */
 export interface Chain {
   clusterIndex?: ClusterIndex;
-  /** The pods that name the claim, in any phase. */
+  /** The pods that name the PVC, in any phase. */
   pods: readonly Pod[];
   claim?: Claim;
   volume?: Volume;
   disk?: CloudDisk;
-  /** For a volume whose disk was not read: the region of the volume's zone. */
+  /** For a PV whose disk was not read: the region of the PV's zone. */
   zoneRegion?: string;
   /** The location of a disk or snapshot that was not read. */
   location?: string;
-  /** The volume's handle is vague, and nothing confirms that `disk`, the only one that fits it, is its own. */
+  /** The PV's handle is vague, and nothing confirms that `disk`, the only one that fits it, is its own. */
   isGuess?: boolean;
   /** The disks that a vague handle could mean, where no one of them is `disk`. */
   candidates?: readonly CloudDisk[];
   snapshot?: CloudSnapshot;
   content?: SnapshotContent;
   volumeSnapshot?: VolumeSnapshot;
-  /** A volume that an earlier audit saw and this one does not. */
+  /** A PV that an earlier audit saw and this one does not. */
   vanished?: RememberedVolume;
-  /** An attachment whose volume does not exist. */
+  /** An attachment whose PV does not exist. */
   attachment?: Attachment;
 }
 
@@ -47,7 +47,7 @@ export const isBeingDeleted = ({ clusterIndex, claim, volume, content, volumeSna
 export const snapshotIdOf = ({ snapshot, content }: Chain): string | undefined =>
   snapshot?.id ?? content?.snapshotIds[0];
 
-/** The disk's id, which the volume gives even when the disk itself was not read. */
+/** The disk's id, which the PV gives even when the disk itself was not read. */
 export const diskIdOf = ({ disk, volume }: Chain): string | undefined =>
   disk?.id ?? (volume?.backing.type === "disk" ? volume.backing.id : undefined);
 
@@ -56,7 +56,7 @@ export function regionOf({ disk, snapshot, volume, zoneRegion, clusterIndex }: C
   return disk?.region ?? zoneRegion ?? clusterIndex?.region;
 }
 
-/** The area whose lists would have the chain's disk or snapshot. Undefined if it could be any. */
+/** The location whose lists would have the chain's disk or snapshot. Undefined if it could be any. */
 export function locationOfChain({ disk, snapshot, location }: Chain): string | undefined {
   const read = disk ?? snapshot;
   return read ? locationOf(read) : location;
@@ -73,12 +73,12 @@ export function namespaceOf(chain: Chain): string | undefined {
   return chain.content?.snapshotRef?.namespace ?? (chain.disk && originOfDisk(chain.disk).claimNamespace);
 }
 
-/** Names the chain for the start of a sentence, such as "Claim shop/data". */
+/** Names the chain for the start of a sentence, such as "PVC shop/data". */
 export function describeChain(chain: Chain): string {
   const { claim, volume, disk } = chain;
   const snapshot = snapshotIdOf(chain);
-  if (claim) return `Claim ${path(claim)}`;
-  if (volume) return `Volume ${volume.name}`;
+  if (claim) return `PVC ${path(claim)}`;
+  if (volume) return `PV ${volume.name}`;
   return snapshot ? `Snapshot ${snapshot}` : `Disk ${disk?.id}`;
 }
 
@@ -89,7 +89,7 @@ export const objectOf = ({ volume, content }: Chain): string =>
   volume ? `PersistentVolume ${volume.name}` : `VolumeSnapshotContent ${content?.name}`;
 
 /**
- * Indexes chains by disk id, snapshot id, volume uid and claim uid. If several share a key, one with a live pod wins.
+ * Indexes chains by disk id, snapshot id, PV uid and PVC uid. If several share a key, one with a live pod wins.
  */
 export function chainsByObject(chains: readonly Chain[]): Map<string, Chain> {
   const byKey = new Map<string, Chain>();

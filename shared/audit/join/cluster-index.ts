@@ -16,7 +16,7 @@ import type {
 import { path } from "../../model/names.ts";
 import { ByName, Multimap } from "../../util/multimap.ts";
 
-/** A StatefulSet whose naming scheme a claim fits. */
+/** A StatefulSet whose naming scheme a PVC fits. */
 export interface Membership {
   workload: Workload;
   set: Replicas;
@@ -46,18 +46,16 @@ export class ClusterIndex {
   readonly podsByClaim = new ByName<Pod>();
   readonly clonesByClaim = new ByName<Claim>();
   readonly customObjects = new ByName<CustomObject>();
-  /**
-   * The claims that name a volume without being bound to it, by volume name. `Estate` fills this as it builds chains.
-   */
+  /** The PVCs that name a PV without being bound to it, by PV name. `StorageGraph` fills this as it builds chains. */
   readonly unjoinedClaims = new Multimap<Claim>();
   readonly attachmentsByVolume: Multimap<Attachment>;
   /** The region of the cluster's nodes, if they all agree on one. */
   readonly region?: string;
-  /** Likewise their project or subscription. */
+  /** The project or subscription of the cluster's nodes, if they all agree on one. */
   readonly location?: string;
-  /** Whether any claim template was applied with a Retain that Kubernetes dropped. */
+  /** Whether any PVC template was applied with a Retain that Kubernetes dropped. */
   readonly hasIgnoredRetain: boolean;
-  /** Whether any StatefulSet deletes claims when it is scaled down. */
+  /** Whether any StatefulSet deletes PVCs when it is scaled down. */
   readonly deletesWhenScaled: boolean;
   readonly #claims = new ByName<Claim>();
   readonly #workloadsByClaim = new ByName<Workload>();
@@ -125,7 +123,7 @@ export class ClusterIndex {
   }
 
   /**
-   * The StatefulSets that a claim's name fits. Names may hold dashes, so several can fit `<template>-<set>-<ordinal>`.
+   * The StatefulSets that a PVC's name fits. Names may hold dashes, so several can fit `<template>-<set>-<ordinal>`.
    */
   memberships(claim: Named): Membership[] {
     const [, prefix, ordinal] = claim.name.match(/^(.+)-(0|[1-9]\d*)$/) ?? [];
@@ -135,7 +133,7 @@ export class ClusterIndex {
       .map(({ workload, set, template }) => ({ workload, set, template, ordinal: Number(ordinal) }));
   }
 
-  /** The pods and workloads that want a claim of this name, even if no such claim exists, as `Kind namespace/name`. */
+  /** The pods and workloads that want a PVC of this name, even if no such PVC exists, as `Kind namespace/name`. */
   usersOf(claim: Named): string[] {
     const sets = this.memberships(claim)
       .filter(isWanted)
@@ -153,14 +151,14 @@ export class ClusterIndex {
     );
   }
 
-  /** The claim named in the volume's `claimRef`. It may be a newer claim than the one that the volume was bound to. */
+  /** The PVC named in the PV's `claimRef`. It may be a newer PVC than the one that the PV was bound to. */
   namesake(volume: Volume): Claim | undefined {
     return this.claim(volume.claimRef);
   }
 
   /**
-   * The claims that may be waiting for the volume: any that names it without being bound to it, and a Pending claim
-   * that has the name in its `claimRef` and names no volume.
+   * The PVCs that may be waiting for the PV: any that names it without being bound to it, and a Pending PVC
+   * that has the name in its `claimRef` and names no PV.
    */
   claimsFor(volume: Volume): Claim[] {
     const namesake = this.namesake(volume);
@@ -168,7 +166,7 @@ export class ClusterIndex {
     return [...this.unjoinedClaims.get(volume.name), ...(waitsByName ? [namesake] : [])];
   }
 
-  /** The new volume that this volume's claim was given after the claim was deleted and made again. */
+  /** The new PV that this PV's PVC was given after the PVC was deleted and made again. */
   successor(volume: Volume): Volume | undefined {
     const name = this.namesake(volume)?.volumeName;
     return name && name !== volume.name ? this.volumes.get(name) : undefined;

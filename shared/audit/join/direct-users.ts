@@ -5,7 +5,7 @@ import { Multimap } from "../../util/multimap.ts";
 import { Backings } from "./backings.ts";
 import { type ClusterIndex, isLive } from "./cluster-index.ts";
 import { identifiersIn, keysMentionedBy, keysMentionedBySubPath } from "./identifiers.ts";
-import { within } from "./identity.ts";
+import { descendInto } from "./identity.ts";
 
 export interface DirectUser {
   /** The object that uses the storage, as `Kind namespace/name`. */
@@ -13,11 +13,11 @@ export interface DirectUser {
   cluster: string;
   /** Whether the user is a pod that has not finished. */
   live: boolean;
-  /** The claim through which the user reaches the data, if it does so by a `subPath`. */
+  /** The PVC through which the user reaches the data, if it does so by a `subPath`. */
   through?: Named;
 }
 
-/** Finds whatever reaches storage without going through that storage's own claim. Both audits and deletes check it. */
+/** Finds whatever reaches storage without going through that storage's own PVC. Both audits and deletes check it. */
 export class DirectUsers {
   readonly #mounts: Backings<DirectUser>;
   /** By the keys in identifiers.ts, the users whose inline volume or subPath repeats a value of some PV. */
@@ -48,7 +48,7 @@ export class DirectUsers {
     for (const { claim, path: folder } of subPaths) {
       const through = { namespace, name: claim };
       const volume = clusterIndex.volumes.get(clusterIndex.claim(through)?.volumeName ?? "");
-      const backing = volume && within(volume.backing, folder);
+      const backing = volume && descendInto(volume.backing, folder);
       if (backing) this.#mounts.add(backing, clusterIndex, { ...user, through });
       if (volume && identifiersIn(clusterIndex).handMade.has(volume))
         for (const key of keysMentionedBySubPath(volume, folder)) this.#byMention.add(key, { ...user, through });
@@ -69,23 +69,23 @@ export class DirectUsers {
     return this.#mounts.surelySharing(backing, clusterIndex ?? { name: "" }).filter((user) => !isOwn(user));
   }
 
-  /** The crowds of users that may mount it. */
+  /** The groups of users that may mount the storage. */
   perhapsMounting(backing: Backing, clusterIndex: ClusterIndex | undefined): (readonly DirectUser[])[] {
     return this.#mounts.perhapsSharing(backing, clusterIndex ?? { name: "" });
   }
 
-  /** The crowds of users that reach a provisioned PV's data by repeating one of its identifiers. */
+  /** The groups of users that reach a provisioned PV's data by repeating one of its identifiers. */
   mentioning(volume: Volume, clusterIndex: ClusterIndex): (readonly DirectUser[])[] {
     if (volume.backing.type === "disk" || identifiersIn(clusterIndex).handMade.has(volume)) return [];
     const { certain, possible } = identifiersIn(clusterIndex).of(volume);
-    return [...certain, ...possible].map((key) => this.#byMention.get(key)).filter((crowd) => crowd.length > 0);
+    return [...certain, ...possible].map((key) => this.#byMention.get(key)).filter((group) => group.length > 0);
   }
 
   isNamed(backing: Backing, clusterIndex: ClusterIndex): boolean {
     return this.#mounts.isNamed(backing, clusterIndex);
   }
 
-  /** A guest cluster's driver keeps each volume in its host cluster, as a claim named by the volume's handle. */
+  /** A guest cluster's driver keeps each PV in its host cluster, as a PVC named by the PV's handle. */
   guestsOf(claim: Named, host: string): DirectUser[] {
     return this.#volumesByHandle.get(claim.name).filter(({ cluster }) => cluster !== host);
   }

@@ -113,7 +113,7 @@ export const areInDifferentPlaces = (
 class ClusterIdentifiers {
   readonly #clusterIndex: ClusterIndex;
   readonly handMade = new Set<Volume>();
-  /** Only the PVs that a provisioner made. */
+  /** The PVs that a provisioner made, by StorageClass. */
   readonly #byClass = new Multimap<Volume>();
   #keyCounts?: Map<string, number>;
 
@@ -153,7 +153,8 @@ class ClusterIdentifiers {
         holdersOf(key) > 1 && (isUuidKey(key) || holdersOf(key) < classSize);
       return { certain: unique, possible: keys.filter((key) => named.has(key) && mayIdentify(key)) };
     }
-    // The only PV of its class has none to be compared with, so an attribute that no table knows could be a pool.
+    // A PV that is alone in its StorageClass has none to be compared with, so an unknown attribute could name a pool
+    // and not the data.
     const known = new Set([...ofName, ...named, ...keysOfAll(handleOrPathOf(backing))]);
     return { certain: unique.filter((key) => known.has(key)), possible: unique.filter((key) => !known.has(key)) };
   }
@@ -193,9 +194,9 @@ function ownKeysOf(volume: Volume): string[] {
 }
 
 /**
- * The PVs of one class that a provisioner made. People copy a PV's YAML with its provisioner's annotation. So a PV is
- * taken to be such a copy if it has no class, if its name is not generated where others in its class are, or if it
- * repeats an older PV's generated folder or image name.
+ * The PVs of one StorageClass that a provisioner made. People copy a PV's YAML with its provisioner's annotation. So a
+ * PV is taken to be such a copy if it has no StorageClass, if its name is not generated where others in its
+ * StorageClass are, or if it repeats an older PV's generated folder or image name.
  */
 function provisionedAmong(members: readonly Volume[]): Volume[] {
   const annotated = members.filter(

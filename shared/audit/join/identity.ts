@@ -6,7 +6,9 @@ export interface Identity {
   store: string;
   /** Folders within the store. Empty for all of it. */
   path: readonly string[];
-  /** What tells apart stores of one name, such as a storage account. An empty one could be any. */
+  /**
+   * What distinguishes two stores of the same name, such as a storage account. An empty string could be any account.
+   */
   account?: string;
   /** A file server's name or address, or a cloud file system's id. */
   server?: string;
@@ -14,7 +16,7 @@ export interface Identity {
 
 type Csi = Extract<Backing, { type: "csi" }>;
 
-/** The CSI drivers that took over in-tree volumes and kept their ids. */
+/** The CSI drivers that took over in-tree PVs and kept their ids. */
 const MIGRATED_TO: Record<string, string> = {
   cinder: "cinder.csi.openstack.org",
   portworxVolume: "pxd.portworx.com",
@@ -26,7 +28,7 @@ const ACCESS_POINT = "\0access point";
 /** A placeholder that ends a path whose last part is known only when a pod runs. It matches any folder there. */
 export const ANY_FOLDER = "\0any folder";
 
-/** Whether a handle names a device on whichever node mounts it. Two volumes with such a handle do not share data. */
+/** Whether a handle names a device on whichever node mounts it. Two PVs with such a handle do not share data. */
 export const isNodeLocal = (handle: string): boolean => /^local-\w+:\/\//.test(handle);
 
 export function foldersOf(directory: string): string[] {
@@ -76,7 +78,7 @@ export const isBehindAccessPoint = ({ path }: Identity): boolean => path[0] === 
 /**
  * The backing of a folder inside this storage. Undefined if the storage has no folders that another name could reach.
  */
-export function within(backing: Backing, folder: string): Backing | undefined {
+export function descendInto(backing: Backing, folder: string): Backing | undefined {
   if (backing.type === "nfs" || backing.type === "node-path") return { ...backing, path: `${backing.path}/${folder}` };
   if (backing.type !== "csi") return undefined;
   if (smbShare(backing)) return { ...backing, handle: `${backing.handle}/${folder}` };

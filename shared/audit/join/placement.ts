@@ -19,7 +19,7 @@ export function fits(node: Node, volume: Volume, zoneKeys: readonly string[]): b
   );
 }
 
-/** A cluster's nodes, looked up by label, so that placing a volume does not try every node. */
+/** A cluster's nodes, looked up by label, so that placing a PV does not try every node. */
 export class NodeIndex {
   readonly #nodes: readonly Node[];
   readonly #zoneKeys: readonly string[];
@@ -36,7 +36,7 @@ export class NodeIndex {
     return this.#labelKeys.has(key);
   }
 
-  /** Whether any node meets the volume's affinity, which must not be empty. */
+  /** Whether any node meets the PV's affinity, which must not be empty. */
   canReach(volume: Volume): boolean {
     return volume.affinity.some((term) =>
       this.#candidates(term).some((group) => group.some((node) => fits(node, volume, this.#zoneKeys))),

@@ -21,7 +21,7 @@ import { DirectUsers } from "./direct-users.ts";
 import { ParentMounts } from "./parent-mounts.ts";
 import { NodeIndex, zoneKeysOf } from "./placement.ts";
 
-/** The volume and cluster names in the tags of the disks that belong to a volume. */
+/** The PV and cluster names in the tags of the disks that belong to a PV. */
 interface TagsInUse {
   disksByVolumeName: Multimap<CloudDisk>;
   /** The cluster names in those tags, and the names of the audited clusters. */
@@ -139,12 +139,12 @@ export class StorageGraph {
     return sharers.length > 0 ? sharers : [chain];
   }
 
-  /** The crowds of other chains that might be on the same data. */
+  /** The groups of other chains that might be on the same data. */
   perhapsSameData(chain: Chain): (readonly Chain[])[] {
     if (!isVolumeInCluster(chain)) return [];
-    const crowds = this.#backings.perhapsSharing(chain.volume.backing, chain.clusterIndex);
+    const groups = this.#backings.perhapsSharing(chain.volume.backing, chain.clusterIndex);
     const aliases = this.#aliases.possibleOf(chain).filter((alias) => !membersOf(this.sameData(chain)).has(alias));
-    return aliases.length > 0 ? [...crowds, aliases] : crowds;
+    return aliases.length > 0 ? [...groups, aliases] : groups;
   }
 
   #joinCluster(clusterIndex: ClusterIndex): void {
@@ -169,7 +169,10 @@ export class StorageGraph {
         this.chains.push({ clusterIndex, attachment, pods: [] });
   }
 
-  /** For a volume whose handle is no disk's id: where its disk would be and, if only one fits a vague handle, that. */
+  /**
+   * For a PV whose handle matches no disk's id: where its disk would be, and the disk itself if exactly one fits a
+   * vague handle.
+   */
   #locate(named: DiskBacking, clusterIndex: ClusterIndex): Partial<Chain> {
     const cloud = this.clouds.of(named.id);
     const zoneRegion = cloud.regionOfZone(named.zone);
@@ -238,7 +241,7 @@ export class StorageGraph {
   }
 }
 
-/** The claim that is bound to the volume. A newer claim that merely has the same name does not count. */
+/** The PVC that is bound to the PV. A newer PVC that merely has the same name does not count. */
 function boundClaim(clusterIndex: ClusterIndex, volume: Volume): Claim | undefined {
   const claim = clusterIndex.namesake(volume);
   if (claim?.volumeName !== volume.name) return undefined;

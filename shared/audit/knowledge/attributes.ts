@@ -1,4 +1,5 @@
-// What the names of a PV's attributes suggest about their values. Drivers choose these names freely, so they are patterns.
+// What the names of a PV's attributes suggest about their values. Drivers choose these names freely, so they are
+// patterns.
 
 /** Attributes that say which pool, server or file system holds a PV's data. Many PVs have the same values. */
 export const PLACE_ATTRIBUTES =

@@ -1,4 +1,4 @@
-/** The provisioners that keep each volume on one node's own disk. */
+/** The provisioners that keep each PV on one node's own disk. */
 export const NODE_LOCAL_PROVISIONERS =
   /^(rancher\.io\/local-path|cluster\.local\/.*local-path.*|openebs\.io\/local|(local|zfs)\.csi\.openebs\.io|topolvm\.(io|cybozu\.com)|(microk8s|docker)\.io\/hostpath|k8s\.io\/minikube-hostpath|hostpath\.csi\.k8s\.io)$/;
 
@@ -6,7 +6,7 @@ export const NODE_LOCAL_PROVISIONERS =
 export const EXTERNAL_DRIVERS =
   /^((efs|s3|fsx(\.openzfs)?)\.csi\.aws\.com|(filestore|gcsfuse)\.csi\.storage\.gke\.io|cinder(\.csi\.openstack\.org)?|csi\.vsphere\.vmware\.com|vsphereVolume)$/;
 
-/** With one of these, a provisioner deletes the storage even of a volume that was deleted before its claim. */
+/** With one of these, a provisioner deletes the storage even of a PV that was deleted before its PVC. */
 export const RECLAIM_FINALIZERS = [
   "external-provisioner.volume.kubernetes.io/finalizer",
   "kubernetes.io/pv-controller",

@@ -20,7 +20,9 @@ export function parseFileSystemHandle(
   return fileSystem ? { fileSystem, directory, accessPoint } : undefined;
 }
 
-/** The driver's handle is `group#account#share#…`. An in-tree PV names only the share, and has its account in a Secret. */
+/**
+ * The driver's handle is `group#account#share#…`. An in-tree PV names only the share, and has its account in a Secret.
+ */
 export function parseShareHandle({
   driver,
   handle,

@@ -21,7 +21,7 @@ export const isHelmKeep = (policy = ""): boolean => HELM_KEEP.test(policy);
 export const hookEvents = (annotation: string | undefined): string[] | undefined =>
   annotation?.split(",").map((word) => word.trim().toLowerCase());
 
-/** The marks, on a claim or volume, of software that leaves storage without a pod on purpose. */
+/** The marks, on a PVC or PV, of software that leaves storage without a pod on purpose. */
 export const PARKED_BY: readonly Mark[] = [
   { by: "CloudNativePG", key: /^cnpg\.io\/(cluster|pvcRole|instanceName)$/ },
   { by: "Strimzi", key: "strimzi.io/delete-claim", value: "false" },

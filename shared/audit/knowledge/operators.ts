@@ -2,14 +2,16 @@ import type { Labels } from "../../model/inventory.ts";
 import type { Mark } from "../../model/marks.ts";
 
 /**
- * Software that leaves claims behind, and whose source code shows that it has no use for a claim once the custom object
- * that the claim was made for is gone.
+ * Software that leaves PVCs behind, and whose source code shows that it has no use for a PVC once the custom object
+ * that the PVC was made for is gone.
  */
-export interface Leaver {
+export interface KnownOperator {
   by: string;
-  /** Labels or annotations, any one of which shows that this software made the claim. */
+  /** Labels or annotations, any one of which shows that this software made the PVC. */
   marks: readonly Omit<Mark, "by">[];
-  /** Matches the signs that this software writes itself: its domains, `managed-by` values and field managers. */
+  /**
+   * Matches the creator marks that this software writes itself: its domains, `managed-by` values and field managers.
+   */
   writes: RegExp;
   /** The labels or annotations that may hold the name of its custom object. */
   nameKeys: readonly string[];
@@ -19,7 +21,10 @@ export interface Leaver {
   kinds: readonly string[];
   story: (name: string) => string;
   prevention: string;
-  /** What it does with a claim when its custom object is deleted, beyond what owner references do. Absent if not known. */
+  /**
+   * What the software does with a PVC when its custom object is deleted, beyond what ownerReferences do. Absent if that
+   * is not known.
+   */
   onDelete?(
     claim: { labels: Labels; isOfStatefulSet: boolean },
     finalizers: readonly string[],
@@ -34,13 +39,13 @@ const INSTANCE = "app.kubernetes.io/instance";
 const COMPONENT = "app.kubernetes.io/component";
 const NAME = "app.kubernetes.io/name";
 
-const PRUNE_TEKTON = "Prune finished Tekton runs (spec.pruner in TektonConfig), and their claims go with them.";
+const PRUNE_TEKTON = "Prune finished Tekton runs (spec.pruner in TektonConfig), and their PVCs go with them.";
 export const DELETE_WITH_SET = "persistentVolumeClaimRetentionPolicy.whenDeleted: Delete";
 
 /** ProxySQL's PVCs follow a finalizer of their own, and not the database's. */
 const PROXYSQL_FINALIZER = "delete-proxysql-pvc";
 
-const percona = (product: string, mark: RegExp, kind: string, finalizer: string): Leaver => ({
+const percona = (product: string, mark: RegExp, kind: string, finalizer: string): KnownOperator => ({
   by: `Percona operator for ${product}`,
   marks: [MANAGED_BY, PART_OF].map((key) => ({ key, value: mark })),
   writes: /^percona-|(^|\.)percona\.com$/,
@@ -54,7 +59,7 @@ const percona = (product: string, mark: RegExp, kind: string, finalizer: string)
   prevention: `Add percona.com/${finalizer} to metadata.finalizers of the cluster object${product === "XtraDB" ? `, and percona.com/${PROXYSQL_FINALIZER} for ProxySQL's PVCs` : ""}.`,
 });
 
-export const LEAVERS: readonly Leaver[] = [
+export const KNOWN_OPERATORS: readonly KnownOperator[] = [
   {
     by: "ClickHouse operator",
     marks: [{ key: /^clickhouse(-keeper)?\.altinity\.com\// }],
@@ -65,8 +70,8 @@ export const LEAVERS: readonly Leaver[] = [
       "clickhousekeeperinstallations.clickhouse-keeper.altinity.com",
     ],
     story: (name) =>
-      `the ClickHouse installation ${name} is gone, and its StatefulSets retained their claims, which reclaimPolicy: Delete does not override`,
-    // Altinity/clickhouse-operator: in issue 1199 it deletes a StatefulSet's claims, and in issue 1695 it leaves them.
+      `the ClickHouse installation ${name} is gone, and its StatefulSets retained their PVCs, which reclaimPolicy: Delete does not override`,
+    // Altinity/clickhouse-operator: in issue 1199 it deletes a StatefulSet's PVCs, and in issue 1695 it leaves them.
     onDelete({ labels, isOfStatefulSet }, finalizers) {
       const isRetained = Object.entries(labels).some(
         ([key, value]) => key.endsWith("/reclaimPolicy") && value === "Retain",
@@ -75,7 +80,7 @@ export const LEAVERS: readonly Leaver[] = [
       return isOfStatefulSet ? "either" : "deletes";
     },
     prevention:
-      "Set spec.defaults.storageManagement.provisioner: Operator beside reclaimPolicy: Delete, so that the operator makes and removes the claims instead of its StatefulSets. Keep the operator running until an uninstall ends.",
+      "Set spec.defaults.storageManagement.provisioner: Operator beside reclaimPolicy: Delete, so that the operator makes and removes the PVCs instead of its StatefulSets. Keep the operator running until an uninstall ends.",
   },
   {
     by: "Prometheus operator",
@@ -119,7 +124,7 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: ["tekton.dev/pipelineRun", "tekton.dev/taskRun"],
     kinds: ["pipelineruns.tekton.dev", "taskruns.tekton.dev"],
     story: (name) => `it was a workspace of the Tekton run ${name}`,
-    prevention: `Give workspaces a volumeClaimTemplate, so that the run owns the claim. ${PRUNE_TEKTON}`,
+    prevention: `Give workspaces a volumeClaimTemplate, so that the run owns the PVC. ${PRUNE_TEKTON}`,
   },
   {
     // rabbitmq/cluster-operator, internal/metadata/label.go and internal/resource/statefulset.go
@@ -131,7 +136,7 @@ export const LEAVERS: readonly Leaver[] = [
     story: (name) => `it has lost the owner reference that would have removed it with the RabbitmqCluster ${name}`,
     onDelete: KEEPS,
     prevention:
-      "Delete a RabbitmqCluster without --cascade=orphan, and give its claims their owner reference again after a restore.",
+      "Delete a RabbitmqCluster without --cascade=orphan, and give its PVCs their owner reference again after a restore.",
   },
   {
     // zalando/postgres-operator, pkg/cluster/util.go and its default configuration
@@ -141,7 +146,7 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: ["cluster-name"],
     kinds: ["postgresqls.acid.zalan.do"],
     story: (name) => `Zalando's operator did not remove it with the Postgres cluster ${name}`,
-    // Its own configuration decides, and it needs no finalizer.
+    // The operator's own configuration decides whether PVCs are deleted, and it uses no finalizer.
     onDelete: () => "either",
     prevention:
       "Leave enable_persistent_volume_claim_deletion on, and delete a postgresql object while its operator still runs.",
@@ -166,7 +171,7 @@ export const LEAVERS: readonly Leaver[] = [
     // Only versions from 5.0.11 until 6 delete the PVCs that have this label, and a PVC does not show the version.
     onDelete: ({ labels }) => (labels.reclaimStorage === "true" ? "either" : "keeps"),
     prevention:
-      "Since version 6 the operator has no setting for this: delete a tenant's claims, by the label v1.min.io/tenant, with it.",
+      "Since version 6 the operator has no setting for this: delete a tenant's PVCs, by the label v1.min.io/tenant, with it.",
   },
   {
     // OT-CONTAINER-KIT/redis-operator, internal/k8sutils/labels.go and finalizer.go
@@ -178,7 +183,7 @@ export const LEAVERS: readonly Leaver[] = [
     kinds: ["redis", "redisclusters", "redisreplications"].map((plural) => `${plural}.redis.redis.opstreelabs.in`),
     story: (name) => `the Redis operator did not remove it with ${name}`,
     prevention:
-      "Leave spec.storage.keepAfterDelete off. The operator removes only its current replicas' claims, so delete the others after a scale-in.",
+      "Leave spec.storage.keepAfterDelete off. The operator removes only its current replicas' PVCs, so delete the others after a scale-in.",
   },
   {
     // spotahome/redis-operator, operator/redisfailover/service/generator.go
@@ -187,7 +192,7 @@ export const LEAVERS: readonly Leaver[] = [
     writes: /\.spotahome\.com$|^redis-operator$/,
     nameKeys: [NAME],
     kinds: ["redisfailovers.databases.spotahome.com"],
-    story: (name) => `it outlived the RedisFailover ${name}, as keepAfterDeletion makes claims do`,
+    story: (name) => `it outlived the RedisFailover ${name}, as keepAfterDeletion makes PVCs do`,
     prevention: "Leave spec.redis.storage.keepAfterDeletion off, unless the data must outlive the RedisFailover.",
   },
   {
@@ -230,7 +235,7 @@ export const LEAVERS: readonly Leaver[] = [
     nameKeys: ["opster.io/opensearch-cluster", "opensearch.org/opensearch-cluster"],
     kinds: ["opensearchclusters.opensearch.opster.io", "opensearchclusters.opensearch.org"],
     story: (name) => `the OpenSearch operator kept it when the cluster ${name} was deleted`,
-    prevention: `Delete a cluster's claims with it or, where the operator has the field, set spec.general.${DELETE_WITH_SET}.`,
+    prevention: `Delete a cluster's PVCs with it or, where the operator has the field, set spec.general.${DELETE_WITH_SET}.`,
   },
   {
     // grafana/loki, operator/internal/manifests/var.go
@@ -241,11 +246,11 @@ export const LEAVERS: readonly Leaver[] = [
     kinds: ["lokistacks.loki.grafana.com"],
     story: (name) => `the Loki operator kept it when the LokiStack ${name} was deleted`,
     onDelete: KEEPS,
-    prevention: "Delete a LokiStack's claims, by the label app.kubernetes.io/instance, with it.",
+    prevention: "Delete a LokiStack's PVCs, by the label app.kubernetes.io/instance, with it.",
   },
 ];
 
-/** By the kind of a claim's owner: how to stop finished owners from piling up with their claims. */
+/** By the kind of a PVC's owner: how to stop finished owners from piling up with their PVCs. */
 export const PRUNING: ReadonlyMap<string, string> = new Map([
   ["PipelineRun", PRUNE_TEKTON],
   ["TaskRun", PRUNE_TEKTON],

@@ -1,28 +1,33 @@
-// Software that touches claims without being their maker. A missing row makes a leak look idle, never the reverse.
+// Software that labels or touches PVCs without having created them. A missing row makes a leak look idle, and never the
+// reverse.
 
-/** Values of `managed-by` or `created-by` that show no maker: these tools only install what a person wrote. */
+/**
+ * Values of `managed-by` or `created-by` that name no creator, because these tools only install what a person wrote.
+ */
 export const DEPLOY_TOOLS: readonly RegExp[] = [
   /^(helm|tiller|helmfile|kubectl|kustomize(-v?[\d.]+)?|kapp|skaffold|tilt|tanka|werf|timoni|spinnaker)$/i,
   /^(argo-?cd|flux(cd)?|fleet|ansible|cdk8s)$/i,
 ];
 
 /**
- * These tools count as makers: they delete what they no longer declare, so a claim of theirs is still wanted.
- * The exception is a StatefulSet's claim, which only inherits their label and which they do not track.
+ * These tools count as creators: they delete what they no longer declare, so a PVC of theirs is still wanted. The
+ * exception is a StatefulSet's PVC, which only inherits their label and which they do not track.
  */
 export const STATE_TOOLS: readonly RegExp[] = [/^(terraform|opentofu|pulumi)$/i];
 
 /** The field managers of Kubernetes' own controllers, which small distributions build into one program. */
 export const CONTROLLER_MANAGERS: readonly RegExp[] = [/^(kube-controller-manager|k3s|kubelite)$/];
 
-/** The field managers of deploy, backup and command-line tools, other than `STATE_TOOLS`. They show no maker. */
+/**
+ * The field managers of deploy, backup and command-line tools, other than `STATE_TOOLS`. They do not count as creators.
+ */
 export const TOOL_MANAGERS: readonly RegExp[] = [
   /^(kubectl(-.+|\.exe)?|before-first-apply|oc|helm(\.exe)?|terraform-provider-helm.*|kapp|fleetagent|tanka|werf)$/,
   /^(argocd(-application)?-controller|kustomize-controller|helm-controller|velero(-server)?|pv-auditor)$/,
 ];
 
 /** The label domains of backup, storage, deploy and monitoring tools. Each entry covers its subdomains too. */
-export const BYSTANDER_DOMAINS: readonly string[] = [
+export const UNRELATED_DOMAINS: readonly string[] = [
   "velero.io",
   "kasten.io",
   "kanister.io",
@@ -62,14 +67,17 @@ export const BYSTANDER_DOMAINS: readonly string[] = [
   "sidecar.istio.io",
 ];
 
-/** Keys that show no maker, listed singly because other keys under the same domain do show that a claim is wanted. */
-export const BYSTANDER_KEYS: readonly RegExp[] = [
+/**
+ * Keys that name no creator. They are listed singly, because other keys under the same domain do show that a PVC is
+ * wanted.
+ */
+export const UNRELATED_KEYS: readonly RegExp[] = [
   /^helm\.sh\/(chart|hook.*)$/,
   /^argocd\.argoproj\.io\/(sync-options|sync-wave|compare-options)$/,
 ];
 
-/** As `Kind.group`: objects that often share an app's name and never make a claim. */
-export const BYSTANDER_KINDS: readonly RegExp[] = [
+/** As `Kind.group`: objects that often share an app's name and never make a PVC. */
+export const UNRELATED_KINDS: readonly RegExp[] = [
   /^(ServiceMonitor|PodMonitor|PrometheusRule|Probe|ScrapeConfig|AlertmanagerConfig)\.monitoring\.coreos\.com$/,
   /^VM(\w*Scrape\w*|Rule|Probe|User)\.operator\.victoriametrics\.com$/,
   /\.(cert-manager\.io|external-secrets\.io|bitnami\.com|secrets-store\.csi\.x-k8s\.io)$/,

@@ -1,7 +1,7 @@
 import type { Claim, ClusterList } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
 import { compare, plural } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { formatDay } from "../../util/time.ts";
 import { originOf } from "../evidence/origins.ts";
 import { type Chain, changedAt } from "../join/chain.ts";
 import { type ClusterIndex, isWanted, type Membership } from "../join/cluster-index.ts";
@@ -13,8 +13,8 @@ const COULD_REFER: readonly ClusterList[] = ["claims", "pods", "workloads"];
 
 type Unused = Pick<Suspicion, "verdict" | "evidence" | "actions" | "unusedSince" | "doubts">;
 
-/** What the claim rules share: a Bound claim that no live pod has used for a while. */
-function unusedClaim(
+/** What the PVC rules share: a Bound PVC that no live pod has used for a while. */
+function findUnusedClaim(
   chain: Chain,
   graph: StorageGraph,
 ): { clusterIndex: ClusterIndex; claim: Claim; unused: Unused } | undefined {
@@ -22,12 +22,12 @@ function unusedClaim(
   if (!clusterIndex || claim?.phase !== "Bound") return undefined;
   const unusedSince = claim.usage?.unused ? claim.usage.since : undefined;
   if (!graph.isSettled(Math.max(unusedSince ?? claim.createdAt, volume ? changedAt(volume) : 0))) return undefined;
-  // Volumes and claims are listed a moment apart, so a volume that is missing from a complete list proves nothing.
+  // PVs and PVCs are listed a moment apart, so a PV that is missing from a complete list proves nothing.
   if (!volume && !graph.coverage.lacks(clusterIndex, "volumes")) return undefined;
 
   const usage = graph.coverage.lacks(clusterIndex, "pods", claim.namespace) ? "" : ", and no live pod mounts it";
-  const evidence = [`Claim ${path(claim)} was made on ${day(claim.createdAt)}, is Bound${usage}.`];
-  if (unusedSince) evidence.push(`Kubernetes has reported it unused since ${day(unusedSince)}.`);
+  const evidence = [`PVC ${path(claim)} was made on ${formatDay(claim.createdAt)}, is Bound${usage}.`];
+  if (unusedSince) evidence.push(`Kubernetes has reported it unused since ${formatDay(unusedSince)}.`);
   const doubts = graph.coverage.inCluster(clusterIndex, [...COULD_REFER, "customObjects"], claim.namespace);
   return {
     clusterIndex,
@@ -37,21 +37,21 @@ function unusedClaim(
 }
 
 export const abandonedClaim: WasteRule = (chain, graph) => {
-  const found = unusedClaim(chain, graph);
+  const found = findUnusedClaim(chain, graph);
   if (!found) return undefined;
   const { cause, story, prevention } = originOf(found.claim);
   return {
     ...found.unused,
     rule: "abandoned-claim",
     cause,
-    summary: `Claim ${path(found.claim)} is bound, but nothing refers to it: ${story}.`,
+    summary: `PVC ${path(found.claim)} still holds storage, but no pod or workload uses it: ${story}.`,
     remedy: `If the data is not needed, ${howToRemove(chain, graph)}.`,
     prevention: prevention + retainCaveat(chain),
   };
 };
 
 export const scaledDownClaim: WasteRule = (chain, graph) => {
-  const found = unusedClaim(chain, graph);
+  const found = findUnusedClaim(chain, graph);
   if (!found) return undefined;
   const { clusterIndex, claim, unused } = found;
   const members = clusterIndex.memberships(claim).sort((a, b) => compare(a.workload.name, b.workload.name));
@@ -62,18 +62,22 @@ export const scaledDownClaim: WasteRule = (chain, graph) => {
   const { workload, set, ordinal } = member;
   const name = `${workload.kind} ${path(workload)}`;
   const returning = mayReturn(member, clusterIndex);
-  const reuse = `A scale-up to replica ${ordinal} would re-use this data; after a delete it would start empty.`;
+  const change =
+    ordinal < set.start
+      ? `gets an ordinals.start of ${ordinal} or less`
+      : `is scaled up to ${plural(ordinal - set.start + 1, "replica")}`;
+  const reuse = `If ${name} ${change}, pod ${workload.name}-${ordinal} will get this data back. If the PVC is deleted first, that pod will start empty.`;
   return {
     ...unused,
     rule: "scaled-down-claim",
     verdict: returning ? "idle" : "leak",
     cause: "StatefulSet scaled down",
     summary: returning
-      ? `Claim ${path(claim)} is unused, but may be wanted again: ${name} ${returning}.`
-      : `Claim ${path(claim)} was left when ${name} scaled down to ${plural(set.count, "replica")}.`,
+      ? `PVC ${path(claim)} is unused, but may be wanted again: ${name} ${returning}.`
+      : `PVC ${path(claim)} was left when ${name} scaled down to ${plural(set.count, "replica")}.`,
     evidence: [
       ...unused.evidence,
-      `${name} has ${plural(set.count, "replica")} from ordinal ${set.start}; this claim is for ordinal ${ordinal}.`,
+      `${name} has ${plural(set.count, "replica")} numbered from ${set.start}. This PVC belongs to replica number ${ordinal}.`,
     ],
     remedy: returning
       ? `${reuse} Leave it, unless ${name} will never run that replica again.`
@@ -83,9 +87,9 @@ export const scaledDownClaim: WasteRule = (chain, graph) => {
   };
 };
 
-/** Removing a claim frees nothing while its volume is retained. */
+/** Removing a PVC frees nothing while its PV is retained. */
 const retainCaveat = ({ volume }: Chain): string =>
-  volume?.policy === "Retain" ? " The volume's policy is Retain, so it would still outlive the claim." : "";
+  volume?.policy === "Retain" ? " The PV's reclaim policy is Retain, so it would still outlive the PVC." : "";
 
 function howToCleanUpAfter({ set }: Membership, name: string): string {
   const setting = "persistentVolumeClaimRetentionPolicy.whenScaled: Delete";
@@ -94,11 +98,11 @@ function howToCleanUpAfter({ set }: Membership, name: string): string {
   return `Set ${setting} ${where}, if its replicas can rebuild their data.`;
 }
 
-/** Why the set may run this ordinal again without anyone deciding to scale up. */
+/** Says why the StatefulSet may run this replica again without anyone deciding to scale up. */
 function mayReturn(member: Membership, clusterIndex: ClusterIndex): string | undefined {
   const { set, ordinal } = member;
-  if (set.count === 0) return "is parked at zero replicas";
-  if (ordinal < set.start) return `starts at ordinal ${set.start}, as it does during a migration`;
+  if (set.count === 0) return "is scaled to zero replicas";
+  if (ordinal < set.start) return `numbers its replicas from ${set.start}, as happens during a migration`;
   return clusterIndex
     .autoscalersOf(member)
     .filter(({ max }) => ordinal < set.start + max)
@@ -106,18 +110,18 @@ function mayReturn(member: Membership, clusterIndex: ClusterIndex): string | und
     .sort()[0];
 }
 
-/** A Bound volume whose claim was not read: nothing shows whether it is used. */
+/** A Bound PV whose PVC was not read: nothing shows whether it is used. */
 export const claimLeftOut: WasteRule = ({ clusterIndex, claim, volume, disk }, graph) => {
   if (!clusterIndex || claim || volume?.phase !== "Bound" || !volume.claimRef) return undefined;
   if (!graph.coverage.lacks(clusterIndex, "claims") || !graph.isSettled(changedAt(volume))) return undefined;
   if (disk?.status === "attached") return undefined;
-  const unread = `its claim ${path(volume.claimRef)} was not read`;
+  const unread = `its PVC ${path(volume.claimRef)} was not read`;
   return {
     rule: "abandoned-claim",
     verdict: "leak",
     cause: "Not read",
-    summary: `Volume ${volume.name} is Bound, but ${unread}.`,
-    evidence: [`Volume ${volume.name} is Bound, but ${unread}.`],
+    summary: `PV ${volume.name} is Bound, but ${unread}.`,
+    evidence: [`PV ${volume.name} is Bound, but ${unread}.`],
     remedy: "Audit again with every namespace.",
     prevention: "",
     actions: [],

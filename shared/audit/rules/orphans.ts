@@ -1,8 +1,8 @@
 import { type CloudDisk, locationOf, originOfDisk } from "../../model/cloud-rules.ts";
 import type { ClusterList } from "../../model/inventory.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import { withoutBackticks } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { formatDay } from "../../util/time.ts";
 import type { Origin } from "../evidence/origins.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import { deleteIfItFrees, howToRemove } from "./removal.ts";
@@ -25,8 +25,8 @@ export const orphanedDisk: WasteRule = (chain, graph) => {
     rule: "orphaned-disk",
     verdict: "leak",
     cause,
-    summary: `Disk ${disk.id}${formerClaimClause(disk, graph)} is detached and has no volume: ${story}.`,
-    evidence: [...provenance(disk, graph)],
+    summary: `Disk ${disk.id}${formerClaimClause(disk, graph)} is not attached to any machine, and no PV uses it: ${story}.`,
+    evidence: [...describeProvenance(disk, graph)],
     remedy: `If the data is not needed, ${howToRemove(chain, graph)}.`,
     prevention,
     actions: deleteIfItFrees(chain),
@@ -49,26 +49,26 @@ export const formerClaimOf = (disk: CloudDisk, { memory }: Pick<StorageGraph, "m
 
 function formerClaimClause(disk: CloudDisk, graph: StorageGraph): string {
   const claim = formerClaimOf(disk, graph);
-  return claim ? `, once claim ${claim},` : "";
+  return claim ? `, which once held PVC ${claim},` : "";
 }
 
 const twinsOf = (disk: CloudDisk, graph: StorageGraph): string[] =>
   graph.tagsInUse.disksByVolumeName.get(originOfDisk(disk).volumeName).map(({ id }) => id);
 
-function* provenance(disk: CloudDisk, graph: StorageGraph): Generator<string> {
-  yield `It was made on ${day(disk.createdAt)}, and no volume that was read names it.`;
+function* describeProvenance(disk: CloudDisk, graph: StorageGraph): Generator<string> {
+  yield `It was made on ${formatDay(disk.createdAt)}, and no PV that was read names it.`;
   const owner = graph.memory?.owners.get(disk.id);
   if (owner)
-    yield `An earlier audit saw it in cluster ${owner.cluster}${owner.claim ? `, as claim ${owner.claim}` : ""}.`;
+    yield `An earlier audit saw it in cluster ${owner.cluster}${owner.claim ? `, as PVC ${owner.claim}` : ""}.`;
   const { clusters, volumeName } = originOfDisk(disk);
   const tagged = [
-    taggedClaim(disk) && `claim ${taggedClaim(disk)}`,
-    volumeName && `volume ${withoutBackticks(volumeName)}`,
-    clusters.length > 0 ? `cluster ${listed(clusters)}` : "no cluster",
+    taggedClaim(disk) && `PVC ${taggedClaim(disk)}`,
+    volumeName && `PV ${withoutBackticks(volumeName)}`,
+    clusters.length > 0 ? `cluster ${formatList(clusters)}` : "no cluster",
   ];
   yield `Its tags name ${tagged.filter(Boolean).join(" and ")}.`;
   const twins = twinsOf(disk, graph);
-  if (twins.length > 0) yield `${listed(twins)} was made for the same volume, and is the one in use.`;
+  if (twins.length > 0) yield `${formatList(twins)} was made for the same PV, and is the one in use.`;
 }
 
 function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
@@ -77,30 +77,30 @@ function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
   if (twins.length > 0)
     return {
       cause: "Create retried",
-      story: `a create was retried or a backup restored, and the volume uses its twin ${listed(twins)}`,
+      story: `a create was retried or a backup restored, and the PV uses a duplicate, ${formatList(twins)}`,
       prevention: `${advice.preventRetriedCreate} After a restore, remove the disks that it replaced.`,
     };
 
-  const { node: maker, clusters: tagged } = originOfDisk(disk);
+  const { node: creator, clusters: tagged } = originOfDisk(disk);
   const remembered = graph.memory?.owners.get(disk.id)?.cluster;
   const clusters = remembered ? [remembered] : tagged;
   const clusterIsGone = clusters.length > 0 && !clusters.some((name) => graph.tagsInUse.clusters.has(name));
-  if (maker)
+  if (creator)
     return {
       cause: "Node's disk left",
-      story: `${maker.maker} made it for a node${clusterIsGone ? ` of cluster ${listed(clusters)}` : ""} that is gone`,
-      prevention: `Set ${maker.setting}.`,
+      story: `${creator.creator} made it for a node${clusterIsGone ? ` of cluster ${formatList(clusters)}` : ""} that is gone`,
+      prevention: `Set ${creator.setting}.`,
     };
   if (clusterIsGone)
     return {
       cause: "Cluster deleted",
-      story: `its cluster ${listed(clusters)} seems to have been deleted before its claims were`,
+      story: `its cluster ${formatList(clusters)} seems to have been deleted before its PVCs were`,
       prevention:
-        "Before a cluster is torn down, delete its claims and wait for the volumes to go: once the driver is gone, nothing deletes the disks.",
+        "Before a cluster is torn down, delete its PVCs and wait for the PVs to go: once the driver is gone, nothing deletes the disks.",
     };
   return {
     cause: "Volume object deleted",
-    story: "its volume was deleted by hand, or went with its cluster",
-    prevention: `Free a Retain volume by setting its policy to Delete, since deleting the object leaves the disk.${tagged.length > 0 ? "" : ` ${advice.preventUnnamedCluster}`}`,
+    story: "its PV was deleted by hand, or went with its cluster",
+    prevention: `Free a Retain PV by setting its policy to Delete, since deleting the object leaves the disk.${tagged.length > 0 ? "" : ` ${advice.preventUnnamedCluster}`}`,
   };
 }

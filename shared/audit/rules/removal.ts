@@ -3,7 +3,7 @@ import { byGap } from "../../model/gaps.ts";
 import { describeBacking, path, shortName } from "../../model/names.ts";
 import type { Offer } from "../../model/report.ts";
 import { describeWithheld, type Withheld } from "../../model/withheld.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import { command } from "../../util/shell.ts";
 import { compare } from "../../util/text.ts";
 import { keepMarksOn } from "../evidence/keep-marks.ts";
@@ -26,7 +26,7 @@ export function whyNoDelete({ volume, disk, candidates }: Chain): Withheld {
 }
 
 /**
- * What blocks a delete for the time being. An unread volume may name the same data, and a Velero restore makes claims
+ * What blocks a delete for the time being. An unread PV may name the same data, and a Velero restore makes PVCs
  * long before the workloads that use them.
  */
 export function obstaclesToDelete(chain: Chain, graph: StorageGraph): Withheld[] {
@@ -64,22 +64,22 @@ const isOutOfReach = ({ disk }: Chain, { options }: StorageGraph): boolean =>
 export function howToRemove(chain: Chain, graph: StorageGraph): string {
   const { volume, disk, claim } = chain;
   const obstacles = obstaclesToDelete(chain, graph).map(describeWithheld);
-  if (keepMarksOn(chain).length > 0) return "remove its keep mark, which has ended, with the action unkeep";
+  if (keepMarksOn(chain).length > 0) return 'remove its keep mark, which has ended, with the action "unkeep"';
   if (isOutOfReach(chain, graph)) return "delete it with your own credentials, since this deployment may not";
   if (disk?.undeletable) return `remove it by hand: pv-auditor will not, since the disk ${disk.undeletable}`;
   if (isAmbiguous(chain)) return "find out which disk its handle means, and remove both by hand";
-  if (obstacles.length > 0) return `wait, and audit again when this has been dealt with: ${listed(obstacles)}`;
+  if (obstacles.length > 0) return `wait, and audit again when this has been dealt with: ${formatList(obstacles)}`;
   if (disk?.status === "detached")
     return `have pv-auditor delete it: that snapshots ${shortName(disk.id)} first, and the snapshot can be restored`;
   if (disk)
     return `look at ${disk.id} in ${disk.cloud.advice.service}: it is in state ${disk.state}, so it cannot be snapshotted and deleted`;
-  if (!volume) return "audit again with the cluster's volumes";
+  if (!volume) return "audit again with the cluster's PVs";
   if (volume.backing.type === "disk")
     return `audit again with a list of disks that has ${describeBacking(volume.backing).replace("disk ", "")}`;
 
   const dropClaim = claim ? `run ${command`kubectl delete pvc -n ${claim.namespace} ${claim.name}`}` : "";
   if (!volume.provisioner)
-    return `${dropClaim && `${dropClaim}, `}remove the data at ${describeBacking(volume.backing)} yourself, then run ${command`kubectl delete pv ${volume.name}`}; the volume was made by hand, so deleting it frees nothing`;
+    return `${dropClaim && `${dropClaim}, `}remove the data at ${describeBacking(volume.backing)} yourself, then run ${command`kubectl delete pv ${volume.name}`}; the PV was made by hand, so deleting it frees nothing`;
   const steps = [volume.policy !== "Delete" && `run ${setPolicy(volume.name, "Delete")}`, dropClaim].filter(Boolean);
-  return `${steps.join(", then ")} and let ${volume.provisioner} remove the data and the volume (no snapshot is taken). Do not delete the volume by hand: that races the provisioner and strands the data at ${describeBacking(volume.backing)}`;
+  return `${steps.join(", then ")} and let ${volume.provisioner} remove the data and the PV (no snapshot is taken). Do not delete the PV by hand: the provisioner might then never remove the data at ${describeBacking(volume.backing)}`;
 }

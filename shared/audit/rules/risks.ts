@@ -1,6 +1,6 @@
 import type { Volume } from "../../model/inventory.ts";
 import { describeBacking, path } from "../../model/names.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import { memoize } from "../../util/memoize.ts";
 import { type Chain, claimPathOf, livePods } from "../join/chain.ts";
 import { isWanted } from "../join/cluster-index.ts";
@@ -13,13 +13,13 @@ const atRisk = (volume: Volume, risk: Risk): Diagnosis => ({
   ...risk,
   verdict: "at-risk",
   actions: ["protect"],
-  evidence: [`Volume ${volume.name} has reclaim policy ${volume.policy}.`, ...risk.evidence],
+  evidence: [`PV ${volume.name} has reclaim policy ${volume.policy}.`, ...risk.evidence],
   remedy: `${risk.remedy ?? `Protect it, or run ${setPolicy(volume.name, "Retain")}. Running pods are not disturbed.`}${ifRetainIsUndone(volume)}`,
 });
 
-const deleting = (chain: Chain): string => {
+const describeDeletingClaim = (chain: Chain): string => {
   const claim = claimPathOf(chain);
-  return claim ? `Deleting claim ${claim}` : "Deleting the claim that binds it";
+  return claim ? `Deleting PVC ${claim}` : "Deleting the PVC that binds it";
 };
 
 export const recyclePolicy: Rule = (chain) => {
@@ -31,13 +31,15 @@ export const recyclePolicy: Rule = (chain) => {
   return atRisk(volume, {
     rule: "recycle-policy",
     cause: "Recycle policy",
-    summary: `${deleting(chain)} would ${canRecycle ? "wipe" : "have Kubernetes try to wipe"} ${describeBacking(volume.backing)}, because the volume's policy is Recycle${misleads ? ", whatever its class says" : ""}.`,
+    summary: `${describeDeletingClaim(chain)} would ${canRecycle ? "wipe" : "have Kubernetes try to wipe"} ${describeBacking(volume.backing)}, because the PV's reclaim policy is Recycle${misleads ? ", whatever its StorageClass says" : ""}.`,
     evidence: [
-      "Recycle removes every file on the volume and then offers it to the next claim.",
-      ...(canRecycle ? [] : ["Kubernetes can recycle only NFS and host paths. Any other volume is left Failed."]),
-      ...(misleads ? [`Class ${storageClass.name} says Retain, but only the volume's own policy counts.`] : []),
+      "Recycle removes every file on the PV and then offers it to the next PVC.",
+      ...(canRecycle ? [] : ["Kubernetes can recycle only NFS and host paths. Any other PV is left Failed."]),
+      ...(misleads
+        ? [`StorageClass "${storageClass.name}" has the reclaim policy Retain, but only the PV's own policy counts.`]
+        : []),
     ],
-    prevention: "Write spec.persistentVolumeReclaimPolicy: Retain in the volume's manifest. Recycle is deprecated.",
+    prevention: "Write spec.persistentVolumeReclaimPolicy: Retain in the PV's manifest. Recycle is deprecated.",
   });
 };
 
@@ -49,13 +51,13 @@ export const policyMismatch: Rule = (chain) => {
   return atRisk(volume, {
     rule: "policy-mismatch",
     cause: "Class says Retain, volume says Delete",
-    summary: `${deleting(chain)} would destroy its data: class ${storageClass.name} says Retain, but the volume says Delete, and the volume decides.`,
+    summary: `${describeDeletingClaim(chain)} would destroy its data: StorageClass "${storageClass.name}" has the reclaim policy Retain, but its PV has Delete, and only the PV's policy counts.`,
     evidence: [
-      `A class's policy is copied only when a volume is made. Either ${volume.provisioner ?? "its author"} ignored it, or the class was replaced later.`,
+      `A StorageClass's policy is copied only when a PV is made. Either ${volume.provisioner ?? "its author"} ignored it, or the StorageClass was replaced later.`,
     ],
     prevention: !volume.provisioner
-      ? "Write spec.persistentVolumeReclaimPolicy: Retain in the volume's manifest: one made by hand takes nothing from its class."
-      : `Make a test claim in class ${storageClass.name} and check its volume's persistentVolumeReclaimPolicy. If that is Delete, upgrade or replace the provisioner; if not, only older volumes need the patch.`,
+      ? "Write spec.persistentVolumeReclaimPolicy: Retain in the PV's manifest: one made by hand takes nothing from its StorageClass."
+      : `Make a test PVC in StorageClass "${storageClass.name}" and check its PV's persistentVolumeReclaimPolicy. If that is Delete, upgrade or replace the provisioner; if not, only older PVs need the patch.`,
   });
 };
 
@@ -69,15 +71,17 @@ export const misplacedPolicy: Rule = (chain) => {
     .map(({ workload, template }) => {
       return `${template.ignoredRetain} in the volumeClaimTemplates of ${workload.kind} ${path(workload)}`;
     });
-  if (claim.ignoredRetain) places.push(`${claim.ignoredRetain} in claim ${path(claim)}`);
+  if (claim.ignoredRetain) places.push(`${claim.ignoredRetain} in PVC ${path(claim)}`);
   if (places.length === 0) return undefined;
   return atRisk(volume, {
     rule: "misplaced-policy",
     cause: "Retain written where it is ignored",
-    summary: `${deleting(chain)} would destroy its data: Retain was written on the claim or its template, where Kubernetes ignores it.`,
-    evidence: [`The applied manifest sets Retain at ${listed(places)}. Claims have no such field, so it was dropped.`],
+    summary: `${describeDeletingClaim(chain)} would destroy its data: Retain was written on the PVC or its template, where Kubernetes ignores it.`,
+    evidence: [
+      `The applied manifest sets Retain at ${formatList(places)}. PVCs have no such field, so it was dropped.`,
+    ],
     prevention:
-      "Remove that field, and set storageClassName to a class with reclaimPolicy: Retain. Apply with --validate=strict, which refuses unknown fields.",
+      "Remove that field, and set storageClassName to a StorageClass with reclaimPolicy: Retain. Apply with --validate=strict, which refuses unknown fields.",
   });
 };
 
@@ -92,8 +96,8 @@ export const deletedOnScaleDown: Rule = (chain) => {
   return atRisk(volume, {
     rule: "deleted-on-scale-down",
     cause: "Deleted when scaled to zero",
-    summary: `Scaling ${listed(sets)} to zero would delete claim ${path(claim)}, and destroy the only copy of its data.`,
-    evidence: [`${listed(sets)} has one replica, and persistentVolumeClaimRetentionPolicy.whenScaled: Delete.`],
+    summary: `Scaling ${formatList(sets)} to zero would delete PVC ${path(claim)}, and destroy the only copy of its data.`,
+    evidence: [`${formatList(sets)} has one replica, and persistentVolumeClaimRetentionPolicy.whenScaled: Delete.`],
     prevention:
       "Set persistentVolumeClaimRetentionPolicy.whenScaled: Retain in the manifest, chart or operator that defines the StatefulSet.",
   });
@@ -113,22 +117,22 @@ export const terminatingInUse: Rule = (chain, graph) => {
   // Pods that are being deleted too are part of an ordinary teardown, unless it has lasted past the minimum age.
   const users = livePods(chain).filter((pod) => pod.deletedAt === undefined || graph.isSettled(deletedAt));
   if (users.length === 0) return undefined;
-  const what = claim.deletedAt === undefined ? `Volume ${volume.name}` : `Claim ${path(claim)}`;
+  const what = claim.deletedAt === undefined ? `PV ${volume.name}` : `PVC ${path(claim)}`;
   const isRetained = volume.policy === "Retain";
   const loss = isRetained ? "the workload loses its storage" : "the data is destroyed";
-  const when = claim.deletedAt === undefined ? "its claim goes" : "that pod stops";
+  const when = claim.deletedAt === undefined ? "its PVC goes" : "that pod stops";
   return atRisk(volume, {
     rule: "terminating-in-use",
     cause: "Deleted while in use",
     summary: `${what} was deleted while a pod uses it, and ${loss} as soon as ${when}.`,
     evidence: [
-      `Only a finalizer holds it, for ${listed(users.map((pod) => `Pod ${path(pod)}`))}.`,
+      `It still exists only because it is used by ${formatList(users.map((pod) => `Pod ${path(pod)}`))}.`,
       ...(clusterIndex.namespaces.get(claim.namespace)?.deletedAt
         ? [`Namespace ${claim.namespace} is being deleted too.`]
         : []),
     ],
-    remedy: `Protect it before any pod restarts: that ${isRetained ? "" : "sets Retain and "}saves the manifests${chain.disk ? ", and marks the disk" : ""}. A delete cannot be called off, so once the object has gone, put it back with Restore on the protect action's page, or with pv-auditor restore.`,
-    prevention: `${isRetained ? "Keep" : "Use a Retain class for data that matters, and keep"} its claim from being pruned: helm.sh/resource-policy: keep, or Argo CD's Delete=false.`,
+    remedy: `Protect it before any pod restarts: that ${isRetained ? "" : "sets Retain and "}saves the manifests${chain.disk ? ", and marks the disk" : ""}. Kubernetes cannot undo a delete, so once the object has gone, put it back with Restore on the protect action's page, or with pv-auditor restore.`,
+    prevention: `${isRetained ? "Keep" : "Use a Retain StorageClass for data that matters, and keep"} its PVC from being pruned: helm.sh/resource-policy: keep, or Argo CD's Delete=false.`,
   });
 };
 
@@ -142,7 +146,7 @@ const sortedNamesOf = memoize((sharers: readonly Chain[]) => [...new Set(sharers
 export const sharedDisk: Rule = (chain, graph) => {
   const { volume } = chain;
   if (volume?.policy !== "Delete") return undefined;
-  // A volume that was made by hand for a path has no provisioner, so nothing would destroy its data.
+  // A PV that was made by hand for a path has no provisioner, so nothing would destroy its data.
   if (!volume.provisioner && volume.backing.type !== "disk" && volume.backing.type !== "csi") return undefined;
   const sharers = graph.sameData(chain);
   if (sharers.length < 2) return undefined;
@@ -156,8 +160,8 @@ export const sharedDisk: Rule = (chain, graph) => {
   return atRisk(volume, {
     rule: "shared-disk",
     cause: "One disk, several volumes",
-    summary: `${deleting(chain)} would destroy ${describeBacking(volume.backing)}, which another volume names too.`,
+    summary: `${describeDeletingClaim(chain)} would destroy ${describeBacking(volume.backing)}, which another PV names too.`,
     evidence: [`It is also named by ${shown.join(", ")}${more > 0 ? `, ${more} more` : ""}.`],
-    prevention: "Set Retain on both sides before a disk is imported or migrated, and remove the old volume afterwards.",
+    prevention: "Set Retain on both sides before a disk is imported or migrated, and remove the old PV afterwards.",
   });
 };

@@ -2,17 +2,17 @@ import type { Gap } from "../../model/gaps.ts";
 import { path } from "../../model/names.ts";
 import { command } from "../../util/shell.ts";
 import { excerpt } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { formatDay } from "../../util/time.ts";
 import { type Chain, locationOfChain, snapshotIdOf } from "../join/chain.ts";
 import type { ClusterIndex } from "../join/cluster-index.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import { COULD_NAME_A_DISK } from "./orphans.ts";
 import type { WasteRule } from "./rule.ts";
 
-const pricing = ({ snapshot }: Chain): string =>
+const describePricing = ({ snapshot }: Chain): string =>
   snapshot ? "It is priced on its full size, which is an upper bound." : "The snapshot itself was not read.";
 
-const whereVeleroRuns = (clusterIndexes: readonly ClusterIndex[]): Gap[] =>
+const findVeleroGaps = (clusterIndexes: readonly ClusterIndex[]): Gap[] =>
   clusterIndexes
     .filter(({ inventory }) => inventory.runsVelero)
     .map(({ name }) => ({ code: "velero-snapshots", cluster: name }));
@@ -28,7 +28,10 @@ export const orphanedSnapshot: WasteRule = (chain, graph) => {
     verdict: "leak",
     cause: "Snapshot object deleted",
     summary: `Snapshot ${snapshot.id} has no VolumeSnapshotContent: that was deleted under deletionPolicy Retain, or went with its cluster.`,
-    evidence: [`The CSI driver took it on ${day(snapshot.createdAt)}, as ${excerpt(madeFor)}.`, pricing(chain)],
+    evidence: [
+      `The CSI driver took it on ${formatDay(snapshot.createdAt)}, as ${excerpt(madeFor)}.`,
+      describePricing(chain),
+    ],
     remedy: `If it is nobody's backup, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
     prevention:
       "Set deletionPolicy: Delete on the VolumeSnapshotClass, and delete VolumeSnapshots before their cluster.",
@@ -38,7 +41,7 @@ export const orphanedSnapshot: WasteRule = (chain, graph) => {
       ...coverage.inCloud(locationOfChain(chain), ["disks"]),
       ...coverage.unseenClusterGaps(locationOfChain(chain)),
       ...coverage.droppedClusterGaps(undefined),
-      ...whereVeleroRuns(graph.clusterIndexes),
+      ...findVeleroGaps(graph.clusterIndexes),
     ],
   };
 };
@@ -66,8 +69,8 @@ export const orphanedContent: WasteRule = (chain, graph) => {
     rule: "orphaned-snapshot",
     verdict: "leak",
     cause: "Retained after its VolumeSnapshot",
-    summary: `VolumeSnapshot ${path(content.snapshotRef)} was deleted, and Retain kept its content object and snapshot ${snapshotIdOf(chain)}.`,
-    evidence: [`VolumeSnapshotContent ${content.name} has deletionPolicy Retain.`, pricing(chain)],
+    summary: `VolumeSnapshot ${path(content.snapshotRef)} was deleted. Its VolumeSnapshotContent has the deletionPolicy Retain, so snapshot ${snapshotIdOf(chain)} is still there.`,
+    evidence: [`VolumeSnapshotContent ${content.name} has deletionPolicy Retain.`, describePricing(chain)],
     remedy: `If it is nobody's backup, run ${setDelete}, then ${command`kubectl delete volumesnapshotcontent ${content.name}`}. That cannot be undone.`,
     prevention:
       "Use a VolumeSnapshotClass with deletionPolicy: Delete for snapshots that need not outlive their objects.",
@@ -77,7 +80,7 @@ export const orphanedContent: WasteRule = (chain, graph) => {
       ...coverage.failuresInAnyCluster(chain, ["snapshotContents"]),
       // The cloud's snapshots must have been read, because this one's tags may hold a keep mark.
       ...coverage.inCloud(locationOfChain(chain), ["snapshots"]),
-      ...whereVeleroRuns([clusterIndex]),
+      ...findVeleroGaps([clusterIndex]),
     ],
   };
 };
@@ -93,9 +96,12 @@ export const unusedSnapshot: WasteRule = (chain, graph) => {
     rule: "unused-snapshot",
     verdict: "idle",
     cause: "Snapshot outlived its claim",
-    summary: `VolumeSnapshot ${path(volumeSnapshot)} is of claim ${source}, which is gone, so it may be the only copy.`,
-    evidence: [`It was taken on ${day(createdAt)}, and its deletionPolicy is ${content.policy}.`, pricing(chain)],
-    remedy: `If nobody will restore from it, run ${remove}. ${content.policy === "Retain" ? `Retain then keeps the snapshot, until VolumeSnapshotContent ${content.name} is set to Delete and deleted.` : "That cannot be undone."}`,
+    summary: `VolumeSnapshot ${path(volumeSnapshot)} is of PVC ${source}, which is gone, so it may be the only copy.`,
+    evidence: [
+      `It was taken on ${formatDay(createdAt)}, and its deletionPolicy is ${content.policy}.`,
+      describePricing(chain),
+    ],
+    remedy: `If nobody will restore from it, run ${remove}. ${content.policy === "Retain" ? `With the deletionPolicy Retain, the snapshot then stays until VolumeSnapshotContent ${content.name} is set to Delete and deleted.` : "That cannot be undone."}`,
     prevention: "Give snapshots a retention period in whatever takes them.",
     actions: [],
     doubts: [],

@@ -1,9 +1,9 @@
 import type { Claim, Namespace, Owner, Pod, Volume } from "../../model/inventory.ts";
 import { describeBacking, path } from "../../model/names.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import { command } from "../../util/shell.ts";
 import { excerpt } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { formatDay } from "../../util/time.ts";
 import { changedAt, claimPathOf, diskIdOf, isBeingDeleted, livePods, locationOfChain } from "../join/chain.ts";
 import type { ClusterIndex } from "../join/cluster-index.ts";
 import { isDriverZoneKey, type NodeIndex } from "../join/placement.ts";
@@ -15,7 +15,7 @@ const broken = (diagnosis: Omit<Diagnosis, "verdict" | "actions"> & Partial<Diag
   ...diagnosis,
 });
 
-/** A volume's owners, except a node that still exists: local volume provisioners make the node the owner on purpose. */
+/** A PV's owners, except a node that still exists: local PV provisioners make the node the owner on purpose. */
 const staleOwners = (volume: Volume, clusterIndex: ClusterIndex): Owner[] =>
   volume.owners.filter(({ kind, name }) => kind !== "Node" || !clusterIndex.nodes.has(name));
 
@@ -25,19 +25,19 @@ export const staleOwner: Rule = ({ clusterIndex, volume }, graph) => {
     ({ kind }) => kind !== "Node" || !graph.coverage.lacks(clusterIndex, "nodes"),
   );
   if (owners.length === 0) return undefined;
-  const names = listed(owners.map(({ kind, name }) => `${kind} ${name}`));
-  const claim = volume.claimRef ? path(volume.claimRef) : "its claim";
+  const names = formatList(owners.map(({ kind, name }) => `${kind} ${name}`));
+  const claim = volume.claimRef ? path(volume.claimRef) : "its PVC";
   return broken({
     rule: "stale-owner",
     cause: "Stale owner reference",
-    summary: `Volume ${volume.name} still names ${names} as its owner and remembers the deleted claim ${claim}, so a reinstall can neither adopt nor bind it.`,
+    summary: `PV ${volume.name} still has an ownerReference to ${names}, and is still tied to the deleted PVC ${claim}. So a reinstall cannot use it.`,
     evidence: [
       `It is Released, and its ownerReferences name ${names}.`,
-      "Its claimRef holds the old claim's uid, which no new claim can have.",
+      "Its claimRef holds the old PVC's uid, which no new PVC can have.",
     ],
-    remedy: `Rebind it: that drops the owner reference and the stale uid, keeps the data, and reserves the volume for ${claim}. Then install again.`,
+    remedy: `Rebind it: that removes the ownerReference and the old PVC's uid, keeps the data, and reserves the PV for ${claim}. Then install again.`,
     prevention:
-      "Manage the volume apart from the app. A volume is cluster-wide, so Kubernetes never collects it for a namespaced owner.",
+      "Manage the PV apart from the app. A PV is cluster-wide, so Kubernetes never collects it for a namespaced owner.",
     actions: ["rebind"],
   });
 };
@@ -48,20 +48,19 @@ export const blockedRebind: Rule = ({ clusterIndex, volume }, graph) => {
     .claimsFor(volume)
     .filter((claim) => claim.phase === "Pending" && graph.isSettled(claim.createdAt));
   if (waiting.length === 0) return undefined;
-  const old = volume.claimRef ? path(volume.claimRef) : "another claim";
+  const old = volume.claimRef ? path(volume.claimRef) : "another PVC";
   const sameName = waiting.some((claim) => path(claim) === old);
   return broken({
     rule: "blocked-rebind",
     cause: "Claim waits for a Released volume",
-    summary: `Claim ${listed(waiting.map(path))} stays Pending, because volume ${volume.name} still remembers the uid of the deleted claim ${old}.`,
+    summary: `PVC ${formatList(waiting.map(path))} stays Pending, because PV ${volume.name} is still tied to the deleted PVC ${old}.`,
     evidence: waiting
-      .map((claim) => `PersistentVolumeClaim ${path(claim)} has waited since ${day(claim.createdAt)}.`)
+      .map((claim) => `PersistentVolumeClaim ${path(claim)} has waited since ${formatDay(claim.createdAt)}.`)
       .sort(),
     remedy: sameName
-      ? "Rebind the volume: that drops the stale uid, and the claim binds to its old data."
-      : `The data belonged to ${old}, so rebind is not offered. If the waiting claim may have it, point spec.claimRef at that claim, without a uid: ${command`kubectl edit pv ${volume.name}`}.`,
-    prevention:
-      "Keep the claim across reinstalls (helm.sh/resource-policy: keep), so that its volume is never released.",
+      ? "Rebind the PV: that removes the old PVC's uid, and the PVC binds to its old data."
+      : `The data belonged to ${old}, so rebind is not offered. If the waiting PVC may have it, point spec.claimRef at that PVC, without a uid: ${command`kubectl edit pv ${volume.name}`}.`,
+    prevention: "Keep the PVC across reinstalls (helm.sh/resource-policy: keep), so that its PV is never released.",
     actions: sameName ? ["rebind"] : [],
   });
 };
@@ -75,9 +74,9 @@ export const missingDisk: Rule = (chain, graph) => {
   return broken({
     rule: "missing-disk",
     cause: "Disk deleted outside Kubernetes",
-    summary: `Volume ${volume.name} names disk ${disk}, which no longer exists, so no pod can mount it.`,
-    evidence: [`The volume is ${volume.phase}, and the full list of disks in ${region} does not have ${disk}.`],
-    remedy: `${advice.findDeletedDisk(disk, region)} If there is none, the data is gone: delete ${chain.claim ? "the claim and " : ""}the volume.`,
+    summary: `PV ${volume.name} names disk ${disk}, which no longer exists, so no pod can mount it.`,
+    evidence: [`The PV is ${volume.phase}, and the full list of disks in ${region} does not have ${disk}.`],
+    remedy: `${advice.findDeletedDisk(disk, region)} If there is none, the data is gone: delete ${chain.claim ? "the PVC and " : ""}the PV.`,
     prevention: advice.preventDeletedDisk,
   });
 };
@@ -93,12 +92,12 @@ export const strandedVolume: Rule = ({ clusterIndex, volume, pods }, graph) => {
       term.map(({ key, operator, values = [] }) => `${key} ${operator} ${values.join(",")}`.trim()).join(" and "),
     )
     .join(", or ");
-  const names = listed(stuck.map((pod) => `Pod ${path(pod)}`));
+  const names = formatList(stuck.map((pod) => `Pod ${path(pod)}`));
   return broken({
     rule: "stranded-volume",
     cause: "No node fits the volume",
-    summary: `${names} cannot be scheduled, because no node can reach volume ${volume.name}.`,
-    evidence: [`The volume needs a node with ${excerpt(needs, 500)}, and there is none.`],
+    summary: `${names} cannot be scheduled, because no node can reach PV ${volume.name}.`,
+    evidence: [`The PV needs a node with ${excerpt(needs, 500)}, and there is none.`],
     ...howToReach(volume, clusterIndex, nodes),
   });
 };
@@ -112,8 +111,8 @@ function howToReach(
   const otherKey = Object.keys(clusterIndex.inventory.nodes[0]?.labels ?? {}).find(isDriverZoneKey);
   if (driverKey && otherKey)
     return {
-      remedy: `The nodes have ${otherKey} and not ${driverKey}, so they run another driver. Add a node that runs this volume's driver, or move the data to a volume of theirs.`,
-      prevention: "Move volumes to the new driver before the last node that runs the old one is removed.",
+      remedy: `The nodes have ${otherKey} and not ${driverKey}, so they run another driver. Add a node that runs this PV's driver, or move the data to a PV of theirs.`,
+      prevention: "Move PVs to the new driver before the last node that runs the old one is removed.",
     };
   if (volume.backing.type === "node-path")
     return {
@@ -122,8 +121,8 @@ function howToReach(
     };
   const bindsAtOnce = clusterIndex.classes.get(volume.className ?? "")?.bindingMode === "Immediate";
   return {
-    remedy: "Add a node that fits, or copy the data to where the nodes are and bind the claim to the copy.",
-    prevention: `Keep a node group in every zone that has volumes${bindsAtOnce ? ", and use a class with volumeBindingMode: WaitForFirstConsumer" : ""}.`,
+    remedy: "Add a node that fits, or copy the data to where the nodes are and bind the PVC to the copy.",
+    prevention: `Keep a node group in every zone that has PVs${bindsAtOnce ? ", and use a StorageClass with volumeBindingMode: WaitForFirstConsumer" : ""}.`,
   };
 }
 
@@ -137,13 +136,12 @@ export const staleAttachment: Rule = ({ clusterIndex, volume, attachment }, grap
   return broken({
     rule: "stale-attachment",
     cause: "Attached to a node that is gone",
-    summary: `Volume ${stale[0]?.volumeName ?? stale[0]?.diskId ?? first} is still attached to ${listed(stale.map(({ node }) => node))}, a node that is gone, so it can be neither mounted elsewhere nor deleted.`,
+    summary: `PV ${stale[0]?.volumeName ?? stale[0]?.diskId ?? first} is still attached to ${formatList(stale.map(({ node }) => node))}, a node that is gone, so it can be neither mounted elsewhere nor deleted.`,
     evidence: stale
       .map(({ name, node }) => `VolumeAttachment ${name} names node ${node}, which does not exist.`)
       .sort(),
     remedy: `Make sure that the machine is really off, then run ${command`kubectl delete volumeattachment ${first}`}. If that hangs, read the attacher's log rather than clear its finalizer.`,
-    prevention:
-      "Drain nodes before they are terminated, and keep the CSI node plugin running until volumes are detached.",
+    prevention: "Drain nodes before they are terminated, and keep the CSI node plugin running until PVs are detached.",
   });
 };
 
@@ -159,32 +157,32 @@ export const stuckTerminating: Rule = (chain, graph) => {
   if (claim && graph.coverage.lacks(clusterIndex, "pods")) return undefined;
   if (claim && namespace?.deletedAt && isOverdue(namespace)) return stuckWithNamespace(claim, namespace, pods);
   if (!held?.deletedAt) return undefined;
-  const what = held === claim ? `Claim ${claimPathOf(chain)}` : `Volume ${held.name}`;
+  const what = held === claim ? `PVC ${claimPathOf(chain)}` : `PV ${held.name}`;
   const holder =
     held === claim
       ? finishedPods(pods)
-      : claim && `Claim ${path(claim)} is still bound to it, and holds it until that is deleted.`;
+      : claim && `PVC ${path(claim)} is still bound to it, and holds it until that is deleted.`;
   return broken({
     rule: "stuck-terminating",
     cause: "Held by a finalizer",
-    summary: `${what} was deleted on ${day(held.deletedAt)}, and ${listed(held.finalizers)} still holds it.`,
+    summary: `${what} was deleted on ${formatDay(held.deletedAt)}, and ${formatList(held.finalizers)} still holds it.`,
     evidence: [`Its finalizers are ${held.finalizers.join(", ")}.`, ...(holder ? [holder] : [])],
     remedy: `${holder || "Find the controller behind the finalizer, and fix what its log complains of."} ${NO_CLEARING}`,
     prevention:
       held === claim && holder
         ? "Set ttlSecondsAfterFinished on Jobs, so that finished pods go."
         : holder
-          ? "Delete a claim before its volume."
+          ? "Delete a PVC before its PV."
           : REMOVE_LAST,
   });
 };
 
-const NO_CLEARING = "Clearing a finalizer by hand skips the clean-up and can strand the data.";
+const NO_CLEARING = "Clearing a finalizer by hand skips the clean-up and can leave the data behind for good.";
 const REMOVE_LAST = "Remove drivers and operators last, after the objects that they finalize.";
 
 const finishedPods = (pods: readonly Pod[]): string | undefined =>
   pods.length > 0
-    ? `${listed(pods.map((pod) => `Pod ${path(pod)}`))} has finished, but holds the claim until it is deleted.`
+    ? `${formatList(pods.map((pod) => `Pod ${path(pod)}`))} has finished, but holds the PVC until it is deleted.`
     : undefined;
 
 function stuckWithNamespace(claim: Claim, namespace: Namespace, pods: readonly Pod[]): Diagnosis {
@@ -193,11 +191,11 @@ function stuckWithNamespace(claim: Claim, namespace: Namespace, pods: readonly P
   return broken({
     rule: "stuck-terminating",
     cause: "Its namespace is stuck",
-    summary: `Claim ${path(claim)} has not gone, and its namespace ${name} has been stuck terminating since ${day(deletedAt)}.`,
+    summary: `PVC ${path(claim)} has not gone, and its namespace ${name} has been stuck terminating since ${formatDay(deletedAt)}.`,
     evidence: [
       finalizers.length > 0
         ? `Its finalizers are ${finalizers.join(", ")}.`
-        : "The claim itself has not been deleted yet.",
+        : "The PVC itself has not been deleted yet.",
       ...[finishedPods(pods) ?? []].flat(),
       ...obstacles.map((obstacle) => `The namespace's status says: ${excerpt(obstacle, 500)}`),
     ],
@@ -213,12 +211,12 @@ export const backingDataLeft: Rule = ({ clusterIndex, vanished }, graph) => {
   return broken({
     rule: "backing-data-left",
     cause: "Volume object deleted, data left",
-    summary: `Volume ${vanished.name} has vanished, and its data is probably still at ${where}.`,
+    summary: `PV ${vanished.name} has vanished, and its data is probably still at ${where}.`,
     evidence: [
-      `An earlier audit saw it retained or released${vanished.claim ? `, for claim ${vanished.claim}` : ""}.`,
-      "No volume names that storage now. pv-auditor cannot look at the storage itself.",
+      `An earlier audit saw it retained or released${vanished.claim ? `, for PVC ${vanished.claim}` : ""}.`,
+      "No PV names that storage now. pv-auditor cannot look at the storage itself.",
     ],
     remedy: `Check ${where}, remove what nobody needs, and dismiss this finding.`,
-    prevention: "Free a volume by setting its policy to Delete, and let its provisioner remove both data and object.",
+    prevention: "Free a PV by setting its policy to Delete, and let its provisioner remove both data and object.",
   });
 };

@@ -2,28 +2,28 @@ import type { Volume } from "../../model/inventory.ts";
 import { describeBacking, path } from "../../model/names.ts";
 import { command } from "../../util/shell.ts";
 import { excerpt } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { formatDay } from "../../util/time.ts";
 import { type Chain, changedAt } from "../join/chain.ts";
 import type { ClusterIndex } from "../join/cluster-index.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import { deleteIfItFrees, howToRemove } from "./removal.ts";
 import type { WasteRule } from "./rule.ts";
 
-function unbound(
+function findUnboundVolume(
   chain: Chain,
   graph: StorageGraph,
 ): { clusterIndex: ClusterIndex; volume: Volume; evidence: string[] } | undefined {
   const { clusterIndex, volume, claim } = chain;
   if (!clusterIndex || !volume || claim || volume.phase === "Bound") return undefined;
-  // A volume that a delete has reserved skips the minimum age, because it was already a leak when the delete began.
+  // A PV that a delete has reserved skips the minimum age, because it was already a leak when the delete began.
   if (!volume.releasedFrom && !graph.isSettled(changedAt(volume))) return undefined;
-  const since = volume.phaseSince ? ` since ${day(volume.phaseSince)}` : "";
-  const evidence = [`Volume ${volume.name} has been ${volume.phase}${since}, with reclaim policy ${volume.policy}.`];
+  const since = volume.phaseSince ? ` since ${formatDay(volume.phaseSince)}` : "";
+  const evidence = [`PV ${volume.name} has been ${volume.phase}${since}, with reclaim policy ${volume.policy}.`];
   if (volume.message) evidence.push(`Its status says: ${excerpt(volume.message, 500)}`);
   const successor = clusterIndex.successor(volume);
   if (successor)
     evidence.push(
-      `Claim ${formerClaim(volume)} was made again, on the fresh volume ${successor.name}. This old volume may hold the only copy of the data.`,
+      `PVC ${formerClaim(volume)} was made again, on the new PV ${successor.name}. This old PV may hold the only copy of the data.`,
     );
   return { clusterIndex, volume, evidence };
 }
@@ -31,7 +31,7 @@ function unbound(
 const formerClaim = ({ claimRef }: Volume): string => (claimRef ? path(claimRef) : "(unrecorded)");
 
 export const releasedVolume: WasteRule = (chain, graph) => {
-  const found = unbound(chain, graph);
+  const found = findUnboundVolume(chain, graph);
   if (found?.volume.policy !== "Retain") return undefined;
   const { clusterIndex, volume, evidence } = found;
   if (volume.phase !== "Released" && !volume.releasedFrom) return undefined;
@@ -42,8 +42,8 @@ export const releasedVolume: WasteRule = (chain, graph) => {
     verdict: "leak",
     cause: successor ? "Reinstalled on a fresh volume" : "Retained after its claim",
     summary: successor
-      ? `Claim ${claim} was made again on a fresh volume, and Retain kept the old one, which may hold the only copy of its data.`
-      : `Claim ${claim} was deleted, and Retain kept its volume and the data at ${describeBacking(volume.backing)}.`,
+      ? `PVC ${claim} was made again, on a new PV. The old PV has the reclaim policy Retain, so it is still there, and may hold the only copy of the data.`
+      : `PVC ${claim} was deleted. Its PV has the reclaim policy Retain, so the data is still at ${describeBacking(volume.backing)}.`,
     evidence,
     remedy: `${howToReuse(volume, clusterIndex)} If nobody needs it, ${howToRemove(chain, graph)}.`,
     prevention: howNotToRetain(volume, clusterIndex),
@@ -52,7 +52,7 @@ export const releasedVolume: WasteRule = (chain, graph) => {
     doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
     ...(volume.releasedFrom && {
       cause: "Delete not finished",
-      summary: `A delete of ${claim} began and has not finished: the claim is gone, and the data is still at ${describeBacking(volume.backing)}.`,
+      summary: `A delete of ${claim} began and has not finished: the PVC is gone, and the data is still at ${describeBacking(volume.backing)}.`,
       remedy: `To put it back, use Restore on that delete's page, or pv-auditor restore. To finish, ${howToRemove(chain, graph)}.`,
       prevention: "When a delete stops half-way, either run it again or restore it.",
       unusedSince: undefined,
@@ -62,26 +62,26 @@ export const releasedVolume: WasteRule = (chain, graph) => {
 
 function howToReuse(volume: Volume, clusterIndex: ClusterIndex): string {
   const { claimRef } = volume;
-  if (!claimRef) return "To use the data again, make a claim whose volumeName is this volume.";
+  if (!claimRef) return "To use the data again, make a PVC whose volumeName is this PV.";
   if (clusterIndex.successor(volume))
-    return `To use the data again, rebind: it protects the fresh volume, and gives the steps to swap the two.`;
+    return `To use the data again, use the action "rebind". It protects the new PV, and shows how to switch the PVC to the old one.`;
   const isGone = clusterIndex.namespaces.size > 0 && !clusterIndex.namespaces.has(claimRef.namespace);
-  return `To use the data again, ${isGone ? `make namespace ${claimRef.namespace} again, and ` : ""}rebind the volume to ${path(claimRef)}.`;
+  return `To use the data again, ${isGone ? `make namespace ${claimRef.namespace} again, and ` : ""}rebind the PV to ${path(claimRef)}.`;
 }
 
 function howNotToRetain({ provisioner, className }: Volume, clusterIndex: ClusterIndex): string {
   const policy = clusterIndex.classes.get(className ?? "")?.policy;
   if (!provisioner || !className)
-    return "Remove the volume and its data in the same step that removes the claim, or rebind it when the app returns.";
+    return "Remove the PV and its data in the same step that removes the PVC, or rebind it when the app returns.";
   if (policy === "Retain")
-    return `Use a class with reclaimPolicy: Delete for data that need not outlive its claim, and keep ${className} for data that must. A class's policy cannot be edited: make a new class.`;
+    return `Use a StorageClass with reclaimPolicy: Delete for data that need not outlive its PVC, and use "${className}" only for data that must. A StorageClass's policy cannot be edited, so make a new one.`;
   if (policy)
-    return `Class ${className} says ${policy}, so this volume was set to Retain later, by a person or an operator, or the class was replaced. Whoever sets Retain must also remove the volume.`;
-  return "Use a class with reclaimPolicy: Delete for data that need not outlive its claim.";
+    return `StorageClass "${className}" has the reclaim policy ${policy}, so this PV was set to Retain later, by a person or an operator, or the StorageClass was replaced. Whoever sets Retain must also remove the PV.`;
+  return "Use a StorageClass with reclaimPolicy: Delete for data that need not outlive its PVC.";
 }
 
 export const failedReclaim: WasteRule = (chain, graph) => {
-  const found = unbound(chain, graph);
+  const found = findUnboundVolume(chain, graph);
   if (!found) return undefined;
   const { clusterIndex, volume, evidence } = found;
   const { phase, policy, provisioner } = volume;
@@ -89,7 +89,7 @@ export const failedReclaim: WasteRule = (chain, graph) => {
   const isRetained = policy === "Retain";
   const why =
     phase === "Failed"
-      ? "no driver could reclaim the volume"
+      ? "no driver could reclaim the PV"
       : `${provisioner ?? "its driver"} is not running, or could not delete it`;
   const driverWill = provisioner && policy === "Delete" && !chain.disk;
   return {
@@ -97,20 +97,20 @@ export const failedReclaim: WasteRule = (chain, graph) => {
     verdict: "leak",
     cause: "Reclaim failed",
     summary: isRetained
-      ? `Claim ${formerClaim(volume)} was deleted, its reclaim failed, and the volume has since been set to Retain.`
-      : `Claim ${formerClaim(volume)} was deleted, but policy ${policy} was never carried out: ${why}.`,
+      ? `PVC ${formerClaim(volume)} was deleted, its reclaim failed, and the PV has since been set to Retain.`
+      : `PVC ${formerClaim(volume)} was deleted, but its PV's reclaim policy ${policy} was never carried out: ${why}.`,
     evidence,
     warning: isRetained
       ? undefined
-      : "The reclaim may still succeed at any moment, so protect the volume first if the data matters.",
+      : "The reclaim may still succeed at any moment, so protect the PV first if the data matters.",
     remedy: `See ${command`kubectl describe pv ${volume.name}`} for the reason. ${
       driverWill
         ? `Fix ${provisioner}, and it will remove the data.`
         : `If nobody needs the data, ${howToRemove(chain, graph)}.`
     }`,
     prevention: provisioner
-      ? `Keep ${provisioner} running, and allowed to delete, until the last claim is gone.`
-      : "Give volumes made by hand the policy Retain.",
+      ? `Keep ${provisioner} running, and allowed to delete, until the last PVC is gone.`
+      : "Give PVs made by hand the policy Retain.",
     actions: [...(chain.disk ? deleteIfItFrees(chain) : []), ...(isRetained ? [] : ["protect" as const])],
     unusedSince: volume.phaseSince,
     doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
@@ -118,7 +118,7 @@ export const failedReclaim: WasteRule = (chain, graph) => {
 };
 
 export const unclaimedVolume: WasteRule = (chain, graph) => {
-  const found = unbound(chain, graph);
+  const found = findUnboundVolume(chain, graph);
   if (found?.volume.phase !== "Available") return undefined;
   const { volume, evidence } = found;
   const reservedFor = volume.claimRef && path(volume.claimRef);
@@ -127,11 +127,11 @@ export const unclaimedVolume: WasteRule = (chain, graph) => {
     verdict: reservedFor ? "kept" : "idle",
     cause: reservedFor ? "Reserved for a claim" : "Never claimed",
     summary: reservedFor
-      ? `Volume ${volume.name} is reserved for claim ${reservedFor}, which has not bound it yet.`
-      : `Volume ${volume.name} is Available, and any claim that fits may take it.`,
+      ? `PV ${volume.name} is reserved for PVC ${reservedFor}, which has not bound it yet.`
+      : `PV ${volume.name} is Available, and any PVC that fits may take it.`,
     evidence,
-    remedy: `Make the claim that it is meant for. If none will come, remove the volume and the data at ${describeBacking(volume.backing)}.`,
-    prevention: "Make volumes together with their claims, or let a storage class make them on demand.",
+    remedy: `Make the PVC that it is meant for. If none will come, remove the PV and the data at ${describeBacking(volume.backing)}.`,
+    prevention: "Make PVs together with their PVCs, or let a StorageClass make them on demand.",
     actions: [],
     unusedSince: volume.phaseSince,
     doubts: [],

@@ -1,4 +1,4 @@
-import { LEAVERS } from "../knowledge/operators.ts";
+import { KNOWN_OPERATORS } from "../knowledge/operators.ts";
 
 const GENERAL_CAUSES = [
   "Attached to a node that is gone",
@@ -42,4 +42,4 @@ const GENERAL_CAUSES = [
 /** A rule's cause must have this type, so that the list which filters are checked against cannot fall behind. */
 export type Cause = (typeof GENERAL_CAUSES)[number] | `Left by ${string}`;
 
-export const CAUSES: readonly string[] = [...GENERAL_CAUSES, ...LEAVERS.map(({ by }) => `Left by ${by}`)];
+export const CAUSES: readonly string[] = [...GENERAL_CAUSES, ...KNOWN_OPERATORS.map(({ by }) => `Left by ${by}`)];

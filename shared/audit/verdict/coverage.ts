@@ -23,7 +23,10 @@ const gapOf = ({ location, list, reason }: Cloud["unread"][number]): Gap => ({
   detail: reason,
 });
 
-/** The config's word that a cluster runs elsewhere is set aside if the cluster has, or once had, a disk in the default cloud. */
+/**
+ * Whether a cluster could be using the cloud's disks. The config can say that it does not, but is overruled if the
+ * cluster has, or once had, such a disk.
+ */
 export const mayUseDisks = (
   { name, outsideCloud, volumes }: Cluster,
   memory: Memory | undefined,
@@ -47,7 +50,7 @@ export class Coverage {
   readonly #unauditedAttachments = new Map<string, Gap>();
   /** By cluster, the gap for a cluster whose pods mount disks of which none is in the disk list. */
   readonly #mismatches = new Map<string, { rules: CloudRules; gap: Gap }>();
-  /** The groups in which some disk or snapshot was listed, and which the caller could therefore see. */
+  /** The access groups in which some disk or snapshot was listed, and which the credentials can therefore see. */
   readonly #seenGroups = new Set<string | undefined>();
 
   constructor(
@@ -183,7 +186,10 @@ export class Coverage {
     );
   }
 
-  /** Whether a full list of its area would have this id, if it existed. A content object may name an image instead. */
+  /**
+   * Whether a full list of the location would have this id, if it existed. A VolumeSnapshotContent may name an image
+   * instead.
+   */
   #wouldBeListed(id: string): boolean {
     const { isVague, isNeverListed, accessGroup } = this.#clouds.parse(id);
     return !isVague && !isNeverListed && (!accessGroup || this.#seenGroups.has(accessGroup));
@@ -220,7 +226,7 @@ export class Coverage {
     const locations = this.#cloud?.locations ?? [];
     for (const rules of this.#clouds.all) {
       const own = locations.filter((location) => this.#clouds.of(location) === rules);
-      // With no area at all the list was empty, and shows no cloud.
+      // With no location at all, the list of disks was an empty file, which could be any cloud's.
       const wasAsked = own.length > 0 || locations.length === 0;
       const wasRead = (own.length > 0 ? own : [undefined]).every(
         (location) => this.inCloud(location, ["disks"]).length === 0,
@@ -247,7 +253,7 @@ export class Coverage {
     for (const { name, pods } of this.#clusters)
       for (const pod of pods) for (const id of pod.disks) if (isLive(pod) && isOwn(id)) mounts(name, disks.has(id));
 
-    // If any cluster's disks are in the list, another cluster's may simply be in an area that was not asked for.
+    // If any cluster's disks are in the list, another cluster's may simply be in a location that was not asked for.
     const wasExpected = (location: string | undefined): boolean =>
       matched.size === 0 || !location || Boolean(this.#cloud?.locations.includes(location));
     return [...locationsOfUnmatched.entries()].flatMap(([name, locations]) =>

@@ -3,11 +3,11 @@ import type { ClusterList } from "../../model/inventory.ts";
 import { resourceName } from "../../model/names.ts";
 import type { Offer } from "../../model/report.ts";
 import { withheldSentence } from "../../model/withheld.ts";
-import { listed, truncateSorted, truncateSortedSets } from "../../util/lists.ts";
+import { formatList, truncateSorted, truncateSortedSets } from "../../util/lists.ts";
 import { memoize } from "../../util/memoize.ts";
 import { compare, sentence } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
-import { judgeByMaker } from "../evidence/creators.ts";
+import { formatDay } from "../../util/time.ts";
+import { judgeByCreator } from "../evidence/creators.ts";
 import { keepMarksOfData, keepMarksOn } from "../evidence/keep-marks.ts";
 import { referrersOf, strongestFirst } from "../evidence/referrers.ts";
 import {
@@ -31,24 +31,27 @@ import type { Diagnosis, Suspicion } from "../rules/rule.ts";
 
 /** Every leak needs these lists to have been read, because they can hold a keep mark or a referrer. */
 const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachments"];
-/** These lists seldom refer to a volume with no claim, so a dump may leave them out. A failed read is still a gap. */
+/** These lists seldom refer to a PV with no PVC, so a dump may leave them out. A failed read is still a gap. */
 const NEEDED_UNLESS_OMITTED: readonly ClusterList[] = ["pods", "workloads", "snapshotContents"];
 const MOST_REFERRERS_SHOWN = 50;
 
-/** The chain's waste finding, if it has one. Several volumes on the same data get only one finding between them. */
+/** The chain's waste finding, if it has one. Several PVs on the same data get only one finding between them. */
 export function wasteIn(chain: Chain, graph: StorageGraph): Diagnosis | undefined {
   const suspicion = suspect(chain, graph);
   return suspicion && !followsAnotherSuspect(chain, graph) ? weigh(suspicion, chain, graph) : undefined;
 }
 
-/** Each sharer's predecessor, in order of name. */
+/** Maps each chain that shares some storage to the chain before it, in order of name. */
 const predecessorsIn = memoize((sharers: readonly Chain[]): Map<Chain, Chain | undefined> => {
   const name = (sharer: Chain): string => `${sharer.clusterIndex?.name} ${objectOf(sharer)}`;
   const sorted = [...new Set(sharers)].sort((a, b) => compare(name(a), name(b)));
   return new Map(sorted.map((sharer, at) => [sharer, sorted[at - 1]]));
 });
 
-/** Looks from the nearest backwards, so that all the suspects among n sharers take n steps between them. */
+/**
+ * Whether an earlier chain on the same data already has the waste finding. Searching backwards keeps the total work
+ * linear.
+ */
 function followsAnotherSuspect(chain: Chain, graph: StorageGraph): boolean {
   const sharers = graph.sameData(chain);
   if (sharers.length < 2) return false;
@@ -61,23 +64,23 @@ function suspect(chain: Chain, graph: StorageGraph): Suspicion | undefined {
   if (chain.pods.some(isLive) || isBeingDeleted(chain) || graph.coverage.isDiskMissing(chain)) return undefined;
   for (const rule of WASTE_RULES) {
     const suspicion = rule(chain, graph);
-    if (suspicion) return sinceDetached(suspicion, chain, graph);
+    if (suspicion) return applyDetachTime(suspicion, chain, graph);
   }
   return undefined;
 }
 
 /** Where the cloud says when the disk was last detached, the storage has been unused no longer than that. */
-function sinceDetached(
+function applyDetachTime(
   suspicion: Suspicion,
   { disk, claim, volume }: Chain,
   graph: StorageGraph,
 ): Suspicion | undefined {
-  // A delete that is under way has changed the volume's dates itself.
+  // A delete that is under way has changed the PV's dates itself.
   if (disk?.detachedAt === undefined || disk.status !== "detached" || volume?.releasedFrom) return suspicion;
   if (!graph.isSettled(disk.detachedAt)) return undefined;
   return {
     ...suspicion,
-    evidence: [...suspicion.evidence, `Its disk was last detached on ${day(disk.detachedAt)}.`],
+    evidence: [...suspicion.evidence, `Its disk was last detached on ${formatDay(disk.detachedAt)}.`],
     unusedSince: Math.max(
       suspicion.unusedSince ?? 0,
       disk.detachedAt,
@@ -93,7 +96,7 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   const marks = truncateSortedSets(keepMarksOfData(chain, graph), MOST_REFERRERS_SHOWN);
   const referrers = referrersOf(chain, graph);
   const clauses = truncateSortedSets(
-    referrers.map(({ clause, crowd }) => crowd ?? new Set([clause])),
+    referrers.map(({ clause, group }) => group ?? new Set([clause])),
     MOST_REFERRERS_SHOWN,
   );
   const subject = describeChain(chain);
@@ -127,7 +130,7 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
         summary: `${subject} ${chief.live ? "looks unused" : "is unused now"}, but ${chief.clause}.`,
         remedy:
           chief.remedy ??
-          `Leave it while it is referred to. If that has ended for good, remove the referrer; if it is to stay, mark it ${KEEP}.`,
+          `Leave it while something refers to it. If that object is obsolete, remove it. If the data should stay for good, add the label ${KEEP}.`,
         prevention: claim?.owners.map(({ kind }) => PRUNING.get(kind)).find(Boolean) ?? "",
         withheld: referrers.every(({ passing }) => passing) ? [{ code: "snapshot-unfinished" }] : [],
       },
@@ -136,8 +139,8 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   if (suspicion.verdict !== "leak") return milder({}, clauses);
 
   const isAbandoned = clusterIndex && claim && suspicion.rule === "abandoned-claim";
-  const byMaker = isAbandoned ? judgeByMaker({ ...chain, claim }, clusterIndex, graph.options) : { evidence: [] };
-  if (byMaker.idle) return milder({ ...byMaker.idle, verdict: "idle", rule: "idle-claim" }, byMaker.evidence);
+  const byCreator = isAbandoned ? judgeByCreator({ ...chain, claim }, clusterIndex, graph.options) : { evidence: [] };
+  if (byCreator.idle) return milder({ ...byCreator.idle, verdict: "idle", rule: "idle-claim" }, byCreator.evidence);
 
   const doubts = [...suspicion.doubts, ...doubtsOfAnyLeak(chain, graph)];
   graph.coverage.note(doubts);
@@ -147,17 +150,17 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
         verdict: "unknown",
         cause: "Not read",
         summary: `${subject} looks unused, but something that could refer to it was not read.`,
-        remedy: "Do not delete it. Close the coverage gap, and audit again.",
+        remedy: "Do not delete it yet. Fix what could not be read, and audit again.",
         prevention: "",
       },
-      truncateSorted(describeGaps(doubts), 10).map((doubt) => `Coverage gap: ${doubt}`),
+      truncateSorted(describeGaps(doubts), 10).map((doubt) => `Not read: ${doubt}`),
     );
-  return confirmed({ ...suspicion, evidence: [...suspicion.evidence, ...byMaker.evidence] }, chain, graph);
+  return confirmLeak({ ...suspicion, evidence: [...suspicion.evidence, ...byCreator.evidence] }, chain, graph);
 }
 
 function howToUnkeep(chain: Chain): string {
   if (keepMarksOn(chain).length === 0) return "remove the mark, or delete it through the software that set it";
-  return "the action unkeep removes its keep marks, all at once";
+  return 'use the action "unkeep" (Stop keeping), which removes all its keep marks';
 }
 
 /** The keep actions to offer. A snapshot's mark is a tag in the cloud, so one that was not read is offered none. */
@@ -183,10 +186,10 @@ function doubtsOfAnyLeak(chain: Chain, { coverage }: StorageGraph): Gap[] {
 }
 
 /**
- * Finishes the diagnosis of a leak. A chain with a volume is judged by the clusters that were read, and its evidence
+ * Finishes the diagnosis of a leak. A chain with a PV is judged by the clusters that were read, and its evidence
  * names what was not read.
  */
-function confirmed(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnosis {
+function confirmLeak(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnosis {
   const { clusterIndex, claim, volume, content } = chain;
   const { coverage } = graph;
   const caveats = [
@@ -206,10 +209,10 @@ function confirmed(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Dia
       ...suspicion.evidence,
       ...parentMounts.map((mount) => describeParentMount(mount)),
       ...truncateSorted(describeGaps(caveats), 10).map(
-        (gap) => `Judged by the clusters and lists that were read; ${gap}.`,
+        (gap) => `This verdict rests only on what was read. Not read: ${gap}.`,
       ),
       ...(forbidden.length > 0
-        ? [`These kinds were not searched for its name, as RBAC forbids it: ${listed(forbidden)}.`]
+        ? [`These kinds were not searched for its name, as RBAC forbids it: ${formatList(forbidden)}.`]
         : []),
       ...(obstacles.length > 0 ? [withheldSentence(obstacles)] : []),
     ],

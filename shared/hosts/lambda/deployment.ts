@@ -7,7 +7,7 @@ import { storeIn } from "../../store/store.ts";
 import { AwsSecrets } from "./secrets.ts";
 import { DynamoTable } from "./table.ts";
 
-/** What the stack makes, and so can only tell its functions at run time. None of it is secret. */
+/** The addresses of the stack's own resources, which its functions learn from their environment. None is secret. */
 export interface Addresses {
   queueUrl: string;
   topicArn: string;

@@ -5,8 +5,11 @@ import { isInNetworks } from "../../util/network.ts";
 
 export type GatewayEvent = Extract<LambdaEvent, { rawPath: string }>;
 
-/** The answer to a request that must not reach the routes. An HTTP API takes no firewall or resource policy. */
-export function turnedAway(
+/**
+ * Returns a refusal or a redirect for a request that must not reach the routes. An HTTP API has no firewall or resource
+ * policy to do this.
+ */
+export function refuseByNetwork(
   { requestContext, rawPath, rawQueryString }: GatewayEvent,
   { config, webUrl }: Pick<Deployment, "config" | "webUrl">,
 ): APIGatewayProxyStructuredResultV2 | undefined {
@@ -18,7 +21,8 @@ export function turnedAway(
     const body = `This address (${sourceIp}) is not in an allowed network. Nothing was changed. Join your organisation's network or VPN, and open the page again.\n`;
     return { statusCode: 403, headers, body };
   }
-  // Links from before the stack had its domain name the gateway's own address, where forms and cookies do not work.
+  // An old link may use the gateway's own address, where forms and cookies do not work, so it is redirected to the
+  // custom domain.
   if (domain && requestContext.domainName !== new URL(webUrl).host && method !== "POST")
     return {
       statusCode: 302,

@@ -7,7 +7,7 @@ const keySchema = (hash: string, range: string): CreateTableInput["KeySchema"] =
   { AttributeName: range, KeyType: "RANGE" },
 ];
 
-/** The stack and the sandbox both make the table from this. */
+/** The table's keys and indexes. The stack and the sandbox both make the table from this. */
 export const LAYOUT: Omit<CreateTableInput, "TableName"> = {
   BillingMode: "PAY_PER_REQUEST",
   AttributeDefinitions: [

@@ -4,7 +4,7 @@ import type { Secrets } from "../../config/secrets.ts";
 import { clientConfig, isNamed, whyAwsFailed } from "../../providers/aws/session.ts";
 import { InputError } from "../../util/errors.ts";
 
-/** Short, so that a rotated key is in use everywhere within a minute. */
+/** Secrets are cached only briefly, so that a rotated key is in use everywhere within a minute. */
 const CACHE_SECONDS = 60;
 
 /** Reads `ssm:/path` and `secretsmanager:name` references. */

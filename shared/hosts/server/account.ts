@@ -3,10 +3,11 @@ import type { Provider } from "../../providers/provider.ts";
 import type { Store } from "../../store/store.ts";
 import { messageOf } from "../../util/errors.ts";
 
-// Where disks are listed by region, an id does not say whose disk it is, so under another account's credentials every disk would look deleted.
+// Where disks are listed by region, an id does not say whose disk it is, so under another account's credentials every
+// disk would look deleted.
 
 /** A provider that reads and writes nothing unless `check` passes. For an audit, a failure is a gap like any other. */
-function checked(provider: Provider, check: (location: string) => Promise<void>): Provider {
+function withCheck(provider: Provider, check: (location: string) => Promise<void>): Provider {
   let result: Promise<string | undefined> | undefined;
   const failure = (location: string): Promise<string | undefined> => {
     result ??= check(location).then(() => undefined, messageOf);
@@ -36,16 +37,19 @@ function checked(provider: Provider, check: (location: string) => Promise<void>)
   };
 }
 
-export const inAccount = (provider: Provider, wanted: string): Provider =>
-  checked(provider, async (location) => {
+export const restrictToAccount = (provider: Provider, wanted: string): Provider =>
+  withCheck(provider, async (location) => {
     const { account } = await provider.identity(location);
     if (account !== wanted)
       throw new Error(`the config names account ${wanted}, but these credentials are for ${account}`);
   });
 
-/** Holds a scope that names no account to the one in which its disks were found. */
-export const inSameAccount = (provider: Provider, scope: string, { scopes }: Store): Provider =>
-  checked(provider, async (location) => {
+/**
+ * For a scope that names no account: refuses credentials for any account but the one in which its disks were first
+ * read.
+ */
+export const restrictToSameAccount = (provider: Provider, scope: string, { scopes }: Store): Provider =>
+  withCheck(provider, async (location) => {
     const [earlier, state] = await Promise.all([scopes.account(scope), scopes.get(scope)]);
     const account = await provider.identity(location).then(
       (identity) => identity.account,

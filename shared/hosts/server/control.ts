@@ -25,7 +25,7 @@ export const controlRoutes = (deployment: Deployment, database: Database): Hono 
       return c.json(await unsnoozeNamed(names, by, deployment));
     })
     .post("/backup", (c) => {
-      // Not in the data folder, whose disk may be the one that is full.
+      // The copy is made outside the data folder, whose disk may be full.
       const folder = mkdtempSync(join(tmpdir(), "pv-auditor-"));
       const copy = join(folder, "backup.db");
       try {

@@ -4,7 +4,7 @@ import { localCredentials } from "../../inventory/credentials.ts";
 import type { ScopeAccess, Services } from "../../jobs/deployment.ts";
 import type { Provider } from "../../providers/provider.ts";
 import { cloudOf } from "../../providers/registry.ts";
-import { inAccount, inSameAccount } from "./account.ts";
+import { restrictToAccount, restrictToSameAccount } from "./account.ts";
 
 /** Signs in with this machine's or this pod's own credentials. */
 export const serverAccess = (
@@ -18,7 +18,9 @@ export const serverAccess = (
       const provider = await local.providerFor(location);
       // A project or a subscription is part of every request, so only a region could be read in the wrong account.
       if (!cloudOf(location).locationsAreRegions) return provider;
-      return scope.account ? inAccount(provider, scope.account.id) : inSameAccount(provider, scope.id, store);
+      return scope.account
+        ? restrictToAccount(provider, scope.account.id)
+        : restrictToSameAccount(provider, scope.id, store);
     }
     const connections = await connect(
       scope,

@@ -16,7 +16,7 @@ import { InputError, messageOf } from "../../util/errors.ts";
 
 /** The layout's version. Raise it only together with a migration, and a stored sample in the tests. */
 const LAYOUT_VERSION = 1;
-/** "pvau" */
+/** The letters "pvau", which SQLite stores in the file's header to mark the file as pv-auditor's. */
 const APPLICATION_ID = 0x70766175;
 
 const LAYOUT = `
@@ -56,15 +56,18 @@ export interface OpenedDatabase {
   isCopy: boolean;
 }
 
-/** Opens the file, or makes it. The caller must hold the folder. A file with any fault is refused, and left as it is. */
+/**
+ * Opens the file, or makes it. The caller must hold the folder. A file with any fault is refused, and left as it is.
+ */
 export function openDatabase(file: string): OpenedDatabase {
   try {
     if (!existsSync(file)) create(file);
     if (statSync(file).size === 0) throw new DamagedError("the file is empty");
     // SQLite's lock is a folder, which a killed process leaves behind.
     rmSync(`${file}.lock`, { recursive: true, force: true });
-    // Closing a connection that may write would copy the log into the file, so one that may not looks first.
-    using(new sqlite.Database(file, { readOnly: true }), (database) => requireSound(database, file));
+    // The file is inspected through a read-only connection, because closing a writable one would copy the log into a
+    // damaged file.
+    useAndClose(new sqlite.Database(file, { readOnly: true }), (database) => requireSound(database, file));
     const database = new sqlite.Database(file, { fileMustExist: true });
     database.exec(EXCLUSIVE);
     // A live file is always in write-ahead mode, and the copies that `copyDatabase` makes never are.
@@ -100,7 +103,7 @@ function isAnotherFile(database: Database, file: string): boolean {
   return before.inode !== inode || Boolean(before.createdAt && createdAt && before.createdAt !== createdAt);
 }
 
-/** Writes into the database which file it is in, so that a copy of that file is known for one. */
+/** Stores the file's inode in the database, so that a copy of the file can be recognised as a copy. */
 export function recordFileIdentity(database: Database, file: string): void {
   if (recordedIdentity(database) !== undefined && !isAnotherFile(database, file)) return;
   try {
@@ -115,13 +118,13 @@ function layOut(database: Database): void {
   database.run("INSERT INTO settings VALUES ('signing-key', ?)", randomBytes(32).toString("hex"));
 }
 
-/** The file gets its name only once it is whole, so an empty or partial one is always damage. */
+/** Makes the database under a temporary name and then renames it, so an empty or partial file always means damage. */
 function create(file: string): void {
   if (existsSync(`${file}-wal`)) throw new DamagedError("only its log is left");
   const draft = `${file}.new`;
   for (const name of readdirSync(dirname(file)).map((it) => `${dirname(file)}/${it}`))
     if (name.startsWith(draft)) rmSync(name, { recursive: true });
-  using(new sqlite.Database(draft), (database) => {
+  useAndClose(new sqlite.Database(draft), (database) => {
     database.exec(`${EXCLUSIVE}; ${DURABLE}`);
     layOut(database);
     database.exec("PRAGMA wal_checkpoint(TRUNCATE)");
@@ -129,7 +132,9 @@ function create(file: string): void {
   renameSync(draft, file);
 }
 
-/** SQLite's build gives no error codes. A file that opened and cannot then be read is damaged, unless its disk is full. */
+/**
+ * SQLite's build gives no error codes. A file that opened and cannot then be read is damaged, unless its disk is full.
+ */
 function requireSound(database: Database, file: string): void {
   try {
     inspect(database, file);
@@ -183,7 +188,7 @@ export function storageError(error: unknown, file: string): InputError {
   return new InputError(`${file} cannot be used: ${cause}. What it already holds is safe.`);
 }
 
-function using(database: Database, work: (database: Database) => void): void {
+function useAndClose(database: Database, work: (database: Database) => void): void {
   try {
     work(database);
   } finally {

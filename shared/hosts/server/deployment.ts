@@ -8,7 +8,7 @@ import { serverAccess } from "./credentials.ts";
 import { databaseInMemory, signingKeyIn } from "./database.ts";
 import { SqliteTable } from "./table.ts";
 
-/** It need not outlive the process, since every scope is audited at each start. */
+/** The audit queue of `serve`. It need not outlive the process, since every scope is audited at each start. */
 export class QueueInMemory implements AuditQueue {
   /** By scope. `failures` counts the tries before this one, which is not to be made before `notBefore`. */
   readonly waiting = new Map<string, AuditRequest & { notBefore?: number; failures?: number }>();
@@ -27,11 +27,11 @@ export interface LocalDeployment extends ConnectedDeployment {
 export interface LocalSettings {
   config: Config;
   log: Log;
-  /** How long a request may stay silent. */
+  /** How long a request may go without receiving any data. */
   timeoutMs?: number;
 }
 
-/** One process, on one database. */
+/** Builds the Deployment of `serve`, which is one process on one SQLite database. */
 export function localDeployment(
   { config, log, timeoutMs }: LocalSettings,
   { database, file }: { database: Database; file: string },
@@ -56,7 +56,7 @@ export function localDeployment(
     storeFault: () => table.fault,
     unsavedCancels: new Map(),
     tokens: new Tokens(async () => (signingKey ? localSecrets.read(signingKey) : ownKey), now),
-    // There are no alarms to feed. The jobs also log each failure that they count.
+    // `serve` has no alarms, so metrics are dropped. The jobs also log each failure that they count.
     metrics: { record() {} },
     ...serverAccess({ config, store }, timeoutMs),
   };

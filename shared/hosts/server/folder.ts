@@ -13,7 +13,9 @@ import { SECOND } from "../../util/time.ts";
 const SOCKET = "control.sock";
 const STALE_MS = 4 * SECOND;
 
-/** A socket's path may have only about 100 bytes, so it is named from inside its folder. `work` must not be async. */
+/**
+ * Runs `work` from inside the folder, because a socket's path may have only about 100 bytes. `work` must not be async.
+ */
 function inside<Result>(folder: string, work: () => Result): Result {
   const was = process.cwd();
   process.chdir(folder);
@@ -36,7 +38,7 @@ export async function dial(folder: string): Promise<Socket | undefined> {
   }
 }
 
-/** Takes the folder, and has `control` listen on its socket. Gives the way to let go. */
+/** Locks the data folder, and has `control` listen on its socket. Returns a function that releases the folder. */
 export async function hold(
   folder: string,
   control: Server,

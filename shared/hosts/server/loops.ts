@@ -11,13 +11,13 @@ import type { LocalDeployment } from "./deployment.ts";
 import { recordHeartbeat } from "./stale-data.ts";
 import { Watches } from "./watches.ts";
 
-/** A tick with nothing to do costs one small read. */
+/** How often each loop checks for work. A check that finds nothing costs one small read. */
 const TICK_MS = SECOND;
-/** As long as a Lambda has. */
+/** Each job gets as much time as a Lambda function would. */
 const JOB_MS = 15 * MINUTE;
 const RETRY_MS = { least: 15 * SECOND, most: HOUR };
 
-/** What EventBridge and SQS are to the stack: runs audits, one at a time, and actions beside them. */
+/** Runs the audits, one at a time, and the actions beside them. In the Lambda stack, EventBridge and SQS do this. */
 export class Loops {
   readonly #deployment: LocalDeployment;
   readonly #watches: Watches;
@@ -45,7 +45,7 @@ export class Loops {
     ]);
   }
 
-  /** Has actions looked at now, and not at the next minute. */
+  /** Makes the action loop run at its next tick, and not at the next minute. */
   nudge(): void {
     this.#actedAt = 0;
   }
@@ -98,7 +98,7 @@ export class Loops {
       queue.waiting.delete(scope);
       if (failure) deployment.failures.set(scope, failure);
       else deployment.failures.delete(scope);
-      // Nothing else would try again before the schedule does, which may be tomorrow.
+      // A failed audit is retried here, because the next scheduled audit may not be until tomorrow.
       if (result !== "skipped" && result.failedReads > 0) {
         const retryAt = now() + Math.min(RETRY_MS.least * 4 ** failures, RETRY_MS.most);
         queue.waiting.set(scope, { scope, requestedAt: retryAt, notBefore: retryAt, failures: failures + 1 });
@@ -107,13 +107,15 @@ export class Loops {
     }
   }
 
-  /** What a run left due, as while actions are paused, waits for the next minute. */
+  /**
+   * Runs `act` when something has come due. Anything that a run left due, as during a pause, waits for the next minute.
+   */
   async #act(): Promise<void> {
     const { table, now } = this.#deployment;
     await saveUnsavedCancels(this.#deployment);
     if (now() < this.#actedAt + MINUTE && !table.hasComeDue(this.#actedAt, now())) return;
     this.#actedAt = now();
-    // Only a write shows that a full disk has room again.
+    // Write a heartbeat after a fault, because only a successful write shows that a full disk has room again.
     if (table.fault) await recordHeartbeat(table, now());
     table.removeExpired(now());
     await act(this.#deployment, JOB_MS);

@@ -7,7 +7,7 @@ import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
 import { InputError, messageOf } from "../../util/errors.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import { SECOND } from "../../util/time.ts";
 import { app } from "../../web/app.tsx";
 import { controlRoutes } from "./control.ts";
@@ -22,7 +22,7 @@ export interface ServeSettings extends LocalSettings {
   folder: string;
   host: string;
   port: number;
-  /** The clusters are whichever context is current, and were not chosen. */
+  /** True if no cluster was named, so that the current kubeconfig context is audited. */
   followsContext: boolean;
   /** Called if the folder is no longer this process's alone. It must then write nothing more. */
   onLost(error: Error): void;
@@ -30,7 +30,7 @@ export interface ServeSettings extends LocalSettings {
 
 export interface Serving {
   deployment: LocalDeployment;
-  /** Where it listens, which a proxy may stand in front of. */
+  /** The address that the server listens on. People may reach it through a proxy at another address. */
   address: string;
   stop(): Promise<void>;
 }
@@ -51,7 +51,7 @@ export async function startServing(settings: ServeSettings): Promise<Serving> {
     const file = join(folder, "pv-auditor.db");
     const { database, isCopy } = openDatabase(file);
     undo.push(() => database.close());
-    // Opening a backup makes it a live file, so it is paused before anything else can fail and end this start.
+    // Opening a backup turns it into a live file, so actions are paused at once, before anything else can fail.
     await pauseIfDataMayBeStale(new SqliteTable(database, file), isCopy, Date.now);
     recordFileIdentity(database, file);
     const address = await listen(web, host, port);
@@ -74,7 +74,7 @@ async function requireSameClusters({ config, store }: LocalDeployment, folder: s
   const [earlier] = await store.scopes.all();
   if (earlier && !earlier.clusters.includes(config.clusters[0]?.name ?? ""))
     throw new InputError(
-      `${folder} has the history of ${listed(earlier.clusters)}, which is not the current context. Name the clusters, with --context or in the config, or give --data another folder.`,
+      `${folder} has the history of ${formatList(earlier.clusters)}, which is not the current context. Name the clusters, with --context or in the config, or give --data another folder.`,
     );
 }
 
@@ -99,7 +99,8 @@ function webRoutes(deployment: LocalDeployment, loops: Loops): Hono {
     .all("*", async (c) => {
       const { origin, pathname, search } = new URL(c.req.url);
       const isPost = c.req.method === "POST";
-      // Cookies and forms work at one address only, and people type localhost. A proxy may change the name, so not there.
+      // Cookies and forms work at only one address, so `localhost` is redirected to it. Behind a proxy the host name
+      // may differ, so nothing is redirected.
       if (!config.serve.url && !isPost && origin !== new URL(webUrl).origin)
         return c.redirect(webUrl + pathname + search);
       const answer = await pages.fetch(c.req.raw);

@@ -17,7 +17,7 @@ export const recordHeartbeat = (table: Table, now: number): Promise<void> => tab
 export async function pauseIfDataMayBeStale(table: Table, isCopy: boolean, now: () => number): Promise<void> {
   const store = storeIn(table, now);
   const asOf = await table.get<number>(HEARTBEAT);
-  // A snapshot of the whole volume keeps the file's identity, so it can be told only by its age.
+  // A snapshot of the whole disk keeps the file's identity, so such a copy can be recognised only by its age.
   const isOld = asOf !== undefined && now() - asOf > LONGEST_RESTART_MS;
   if (!isCopy && (await store.controls.pause())?.staleData) return;
   if (!isCopy && !(isOld && (await hasUnfinishedDeletes(store)))) return;

@@ -40,7 +40,10 @@ function open<Data>(item: Item): Data {
   return JSON.parse(item.data);
 }
 
-/** Every call to SQLite is synchronous, and one process has the file, so a read and a write with no await between are atomic. */
+/**
+ * Every call to SQLite is synchronous, and one process has the file, so a read and a write with no await between are
+ * atomic.
+ */
 export class SqliteTable extends Table {
   /** Why the last write failed, until one succeeds. */
   fault?: Error;
@@ -141,7 +144,10 @@ export class SqliteTable extends Table {
     this.#write("DELETE FROM items WHERE expires_at <= ?", [[now]]);
   }
 
-  /** Moves the log into the file. SQLite takes damage in the log for a write that was cut off, and drops all after it. */
+  /**
+   * Checkpoints the write-ahead log. SQLite treats damage in the log as an unfinished write, and drops everything after
+   * it.
+   */
   settle(): void {
     if (this.#isSettled) return;
     this.#select("PRAGMA wal_checkpoint(TRUNCATE)", []);

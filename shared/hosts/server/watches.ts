@@ -8,7 +8,10 @@ import { hasStatus } from "../../util/http.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
 
 const WATCHED = ["persistentvolumes", "persistentvolumeclaims"];
-/** Fewer are an API server's restart, or an idle connection's end. */
+/**
+ * A watch must fail this many times before a warning, since fewer failures are usually a restart or an idle connection
+ * closing.
+ */
 const FAILURES_TO_WARN = 3;
 const PAUSE_MS = { least: SECOND / 4, most: MINUTE };
 
@@ -19,7 +22,7 @@ interface Watched {
   stop: AbortController;
 }
 
-/** Watches the volumes and claims of each cluster that audits read, and calls `onChange` when one may have been left. */
+/** Watches the PVs and PVCs of each audited cluster, and calls `onChange` when storage may have been left behind. */
 export class Watches {
   readonly #watched = new Set<Watched>();
   readonly #onChange: (scope: string) => Promise<void>;
@@ -55,7 +58,9 @@ export class Watches {
     for (const plural of WATCHED) void this.#watch(watched, plural);
   }
 
-  /** The version moves on only after a change is saved, so whatever goes wrong, the next watch sees that change again. */
+  /**
+   * The version moves on only after a change is saved, so whatever goes wrong, the next watch sees that change again.
+   */
   async #watch(watched: Watched, plural: string): Promise<void> {
     const {
       scope,
@@ -97,7 +102,10 @@ export class Watches {
   }
 }
 
-/** Metadata has no phase, so any write to a volume's status counts as its release. */
+/**
+ * Whether a watch event may mean that storage was left behind. Events hold only metadata, so any write to a PV's status
+ * counts as its release.
+ */
 function mayLeaveStorage({ type, object: { metadata = {} } }: WatchEvent, plural: string): boolean {
   if (type === "DELETED" || metadata.deletionTimestamp) return true;
   if (type !== "MODIFIED" || plural !== "persistentvolumes") return false;

@@ -33,7 +33,8 @@ export async function readCloudFiles(
   const snapshots = (await readListing("snapshots", files.snapshots, unread)) as Snapshot[];
   const locations = [...new Set(disks.map(locationOfId))];
 
-  // A listed EBS snapshot has no region, so it takes its disk's, or else the only region that the disks and nodes are in.
+  // A listed EBS snapshot has no region, so it takes its disk's, or else the only region that the disks and nodes are
+  // in.
   const regionOfDisk = new Map(disks.map(({ id, region }) => [id, region]));
   const nodeRegions = clusters.flatMap(({ nodes }) =>
     nodes.flatMap(({ region, location }) => (location ? [] : (region ?? []))),
@@ -42,7 +43,7 @@ export async function readCloudFiles(
   const [only] = all.size === 1 ? all : [];
   for (const snapshot of snapshots) snapshot.region ??= regionOfDisk.get(snapshot.diskId ?? "") ?? only;
 
-  // Where one cloud's snapshots were given and another's were not, the other's are unread, and not gone.
+  // If snapshots were given for one cloud and not for another, the other's count as unread, and not as gone.
   const cloudsWithSnapshots = new Set(snapshots.map(({ id }) => cloudOf(id)));
   const withoutSnapshots =
     files.snapshots.length === 0 ||
@@ -66,7 +67,8 @@ async function readListing(
   const distinct = new Distinct();
   const items: (Disk | Snapshot)[] = [];
   for (const file of files) {
-    // A file is pages of a list, or its items: gcloud, az and the AWS CLI's `--query Volumes` all print the latter.
+    // A file holds either pages of a list, or the list's items. gcloud, az and the AWS CLI's `--query Volumes` all
+    // print items.
     const parts = (await readDocuments(file)).flat();
     for (const [at, part] of parts.entries()) {
       const { listing, page, raws } = recognise(list, file, part);
@@ -103,6 +105,6 @@ function recognise(
   const commands = listingsOf(list).map(({ command }) => command);
   throw badFile(
     file,
-    `it has no list of ${list === "disks" ? "Volumes, or of disks" : "Snapshots"}. Make it, as JSON and with every field, with one of: ${commands.join("; ")}`,
+    `it has no list of ${list === "disks" ? "disks" : "snapshots"}. Make it, as JSON and with every field, with one of: ${commands.join("; ")}`,
   );
 }

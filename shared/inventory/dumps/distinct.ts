@@ -9,7 +9,7 @@ import { InputError, messageOf } from "../../util/errors.ts";
 export class Distinct {
   readonly #seen = new Map<string, { file: string; item: unknown }>();
 
-  /** The reduced object, unless it was seen before. */
+  /** Returns the object cut down to the inventory's fields, or undefined if it was seen before. */
   admit<Item>(file: string, label: string, reduce: () => Item): Item | undefined {
     let item: Item;
     try {

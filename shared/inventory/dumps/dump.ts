@@ -68,7 +68,8 @@ export class Dump {
   }
 
   /**
-   * Adds a document. `implied` gives the kind and version for a raw API list's items, which carry none of their own.
+   * Adds a document. `implied` gives the kind and version for the items of a raw API list, which carry none of their
+   * own.
    */
   add(file: string, document: unknown, implied: Manifest = {}): void {
     if (Array.isArray(document)) {
@@ -94,7 +95,7 @@ export class Dump {
     const implied = kind === "List" ? {} : { kind: kind.slice(0, -"List".length), apiVersion };
     this.add(file, list.items ?? [], implied);
     const known = this.#kindOf(implied);
-    // An empty list of volumes proves that there are none. An empty list of pods may cover just one namespace.
+    // An empty list of PVs proves that there are none. An empty list of pods may cover just one namespace.
     if (known?.list === "volumes") this.#present.add(known);
     if (!isRecord(list.metadata) || !list.metadata.continue) return;
     const reason = `${nameOfFile(file)} is one page of a longer list (it has a continue token); dump the whole list`;

@@ -2,7 +2,7 @@ import { basename, dirname, parse } from "node:path";
 import type { Kind } from "../../kubernetes/objects/kinds.ts";
 import type { Cluster, ClusterList, Unread } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 
 /** What a dump held, including the objects that have no bearing on storage. */
 export interface Contents {
@@ -15,7 +15,10 @@ export interface Contents {
   podFiles: ReadonlyMap<string, ReadonlySet<string>>;
 }
 
-/** An absent kind is an empty list, unless the rest of the dump shows that it was left out. */
+/**
+ * Finds the kinds that a dump left out. An absent kind counts as an empty list, unless other objects show that it was
+ * left out.
+ */
 export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Unread<ClusterList>> {
   const { kinds, present, owning, namespacesOf } = contents;
   const omitted = (list: ClusterList, reason: string): Unread<ClusterList> => ({ list, why: "omitted", reason });
@@ -34,7 +37,7 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
   } else {
     const saved = namespacesSaved(contents.podFiles);
     const missing = [...new Set(inUse)].filter((namespace) => saved && !saved.includes(namespace)).sort();
-    const reason = `the dump saves pods by namespace, and has no file for ${listed(missing)}; save all namespaces`;
+    const reason = `the dump saves pods by namespace, and has no file for ${formatList(missing)}; save all namespaces`;
     if (missing.length > 0) yield { list: "pods", why: "partial", reason, exceptIn: saved };
   }
 
@@ -42,7 +45,7 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
   if (absentOwners.length > 0)
     yield omitted(
       "workloads",
-      `the dump leaves out ${listed(absentOwners)}, which own other objects; add sts,deploy,ds,rs,rc,jobs,cronjobs`,
+      `the dump leaves out ${formatList(absentOwners)}, which own other objects; add sts,deploy,ds,rs,rc,jobs,cronjobs`,
     );
   else if (
     namespacesOf.workloads.size === 1 &&
@@ -57,12 +60,12 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
   if (cluster.volumes.some(({ phase, claimRef }) => phase === "Bound" && claimRef && !claims.has(path(claimRef))))
     yield omitted(
       "claims",
-      "a Bound volume's claim is not in the dump, so claims or namespaces were left out; dump pvc with -A",
+      "a Bound PV's PVC is not in the dump, so PVCs or namespaces were left out; dump pvc with -A",
     );
 
   const volumes = new Set(cluster.volumes.map(({ name }) => name));
   if (cluster.claims.some(({ phase, volumeName }) => phase === "Bound" && !volumes.has(volumeName ?? "")))
-    yield omitted("volumes", "a Bound claim's volume is not in the dump, so volumes were left out; add pv");
+    yield omitted("volumes", "a Bound PVC's PV is not in the dump, so PVs were left out; add pv");
 
   // A dump with no storage has no findings that could report the gap, so it is marked `partial`, which always shows.
   const reason = volumes.size === 0 && whyStorageIsLeftOut(cluster, claims, contents);
@@ -85,10 +88,10 @@ function whyStorageIsLeftOut(cluster: Cluster, claims: ReadonlySet<string>, { pr
     ({ namespace, phase, claims: names }) =>
       (phase === "Running" || claims.size === 0) && names.some((name) => !claims.has(path({ namespace, name }))),
   );
-  if (mountsUnseen) return "pods name claims, but the dump has no volumes; add pv,pvc";
+  if (mountsUnseen) return "pods name PVCs, but the dump has no PVs; add pv,pvc";
   const hasAny = (...lists: ClusterList[]): boolean => [...present].some(({ list }) => lists.includes(list));
   return (
     !hasAny("volumes", "claims", "classes", "namespaces") &&
-    "the dump has no volumes, claims or classes, which kubectl get all and cluster-info dump leave out; add pv,pvc,sc"
+    "the dump has no PVs, PVCs or StorageClasses, which kubectl get all and cluster-info dump leave out; add pv,pvc,sc"
   );
 }

@@ -12,7 +12,7 @@ import type { Credentials } from "./transport.ts";
 type Cluster = KubeConfig["clusters"][number];
 export type User = KubeConfig["users"][number] & { tokenFile?: string };
 
-/** A way to the API server other than the one that the cluster advertises. */
+/** How to reach the API server, if not at the address that the cluster advertises. */
 export interface ProxySettings {
   endpoint?: string;
   proxy?: string;
@@ -64,7 +64,7 @@ export function accessTo(cluster: Cluster, { endpoint, proxy }: ProxySettings, u
   return {
     server,
     credentials(refused) {
-      // Several requests may be refused at once, and only the first needs to renew.
+      // Several requests may be refused at once, and only the first needs to renew the credentials.
       const wasRefused = refused !== undefined && refused === current?.issued;
       if (!current || wasRefused || Date.now() - current.since > RENEW_AFTER_MS) {
         const renewal: NonNullable<typeof current> = {
@@ -78,7 +78,10 @@ export function accessTo(cluster: Cluster, { endpoint, proxy }: ProxySettings, u
   };
 }
 
-/** Reads the user's token file or runs their plugin. The library does not know the first, and hides the second's prompts. */
+/**
+ * Reads the user's token file, or runs their credential plugin. @kubernetes/client-node ignores `tokenFile`, and hides
+ * a plugin's prompts.
+ */
 async function withOwnCredentials(user: User, cluster: Cluster, wasRefused: boolean): Promise<User> {
   if (user.tokenFile) return { ...user, token: (await readFile(user.tokenFile, "utf8")).trim() };
   if (!user.exec || user.token) return { ...user, exec: undefined };

@@ -1,11 +1,11 @@
 import { setImmediate } from "node:timers/promises";
-import type { Method } from "got";
 import { messageOf } from "../../util/errors.ts";
 import {
   DEFAULT_TIMEOUT_MS,
   HttpError,
   type HttpResponse,
   hasStatus,
+  type Method,
   retryAfterMsOf,
   retryIfRead,
   sendRequest,
@@ -19,7 +19,9 @@ import type { Credentials, Transport } from "./transport.ts";
 /** How to reach one API server. */
 export interface Access {
   server: string;
-  /** Called before every request, so that tokens are renewed. `refused` are the ones that the server just turned down. */
+  /**
+   * Called before every request, so that tokens are renewed. `refused` are the ones that the server just turned down.
+   */
   credentials(refused?: Credentials): Promise<Credentials>;
 }
 
@@ -36,7 +38,7 @@ interface ListOptions {
   form?: Form;
 }
 
-/** Larger pages are hardly faster, and several are in memory at once. */
+/** Objects are listed this many at a time. Larger pages are hardly faster, and several are in memory at once. */
 const PAGE_SIZE = 500;
 const RESTARTS_AFTER_EXPIRY = 2;
 
@@ -110,7 +112,7 @@ export class KubernetesApi {
     const ask = (token: string): Promise<Page<Raw>> => {
       const query = `limit=${limit}${token && `&continue=${encodeURIComponent(token)}`}`;
       const page = this.call<Page<Raw>>("GET", `${path}?${query}`, undefined, form);
-      // It may fail before it is awaited, or after the list has.
+      // The prefetched page may fail before it is awaited, which must not be an unhandled rejection.
       page.catch(() => {});
       return page;
     };
@@ -120,11 +122,11 @@ export class KubernetesApi {
         const next = page?.metadata?.continue;
         if (next && next === token) throw new KubernetesError("the list's pages do not advance");
         if (next) {
-          // The request gets a turn to go out, so that the server makes the next page while this one is reduced.
+          // Yield so that the request goes out, and the server prepares the next page while this one is processed.
           coming = ask(next);
           await setImmediate();
         }
-        pages.push(reduced(page, reduce));
+        pages.push(reducePage(page, reduce));
         if (!next) return pages.flat() as Item[];
         token = next;
       } catch (error) {
@@ -172,7 +174,7 @@ export class KubernetesApi {
   }
 }
 
-function reduced<Raw, Item>(page: Page<Raw> | null, reduce: (raw: Raw) => Item | undefined): Item[] {
+function reducePage<Raw, Item>(page: Page<Raw> | null, reduce: (raw: Raw) => Item | undefined): Item[] {
   if (page?.items === undefined) throw new KubernetesError("the answer is not a Kubernetes list");
   return Array.from(page.items ?? [], (raw) => reduce(raw)).filter((item) => item !== undefined);
 }
@@ -183,7 +185,9 @@ export function failureIn(response: HttpResponse): KubernetesError {
   return Object.assign(error, { retryAfterMs: retryAfterMsOf(response) });
 }
 
-/** Makes a new error with no cause, because a transport's own error may carry the request's headers, and so its token. */
+/**
+ * Makes a new error with no cause, because a transport's own error may carry the request's headers, and so its token.
+ */
 export function explain(error: unknown, signal: AbortSignal | undefined): Error {
   if (signal?.aborted) return new KubernetesError("time ran out");
   if (error instanceof KubernetesError || error instanceof TooLargeError || error instanceof UndecodableError)

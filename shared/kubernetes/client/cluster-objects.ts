@@ -1,11 +1,10 @@
 import type { V1Namespace, V1PersistentVolume, V1PersistentVolumeClaim } from "@kubernetes/client-node";
-import type { Method } from "got";
 import { ClusterIndex } from "../../audit/join/cluster-index.ts";
 import { KEEP, KEEP_NOTE } from "../../audit/knowledge/marks.ts";
 import type { Claim, Named, Namespace, Volume, Workload } from "../../model/inventory.ts";
 import type { WriteOptions } from "../../model/writes.ts";
 import { BusyError, messageOf, RefusedError } from "../../util/errors.ts";
-import { hasStatus } from "../../util/http.ts";
+import { hasStatus, type Method } from "../../util/http.ts";
 import { forReducer } from "../decode/encodings.ts";
 import { emptyCluster } from "../objects/kinds.ts";
 import { POLICY_WAS, restoredClaim, restoredVolume, withoutManagedFields } from "../objects/manifests.ts";
@@ -14,15 +13,15 @@ import { RELEASED_FROM, toClaim, toNamespace, toVolume } from "../objects/storag
 import { toPod, toRunningRestore, toWorkload } from "../objects/workloads.ts";
 import type { KubernetesApi } from "./api.ts";
 
-/** An object as just read. A write through it fails if the object has changed since. */
+/** A PV as it was just read. A write through this object fails if the PV has changed since. */
 export type LiveVolume = Volume & { manifest: V1PersistentVolume };
 export type LiveClaim = Claim & { manifest: V1PersistentVolumeClaim };
 
 export interface VolumeChange {
   policy?: "Retain" | "Delete";
-  /** A null uid leaves the volume reserved for whichever claim has that name. */
+  /** A null uid leaves the PV reserved for whichever PVC has that name. */
   claimRef?: Named & { uid: string | null };
-  /** The uid of the claim that a delete removed, recorded in `claimRef` when the delete reserves the volume. */
+  /** The uid of the PVC that a delete removed, recorded in `claimRef` when the delete reserves the PV. */
   releasedFrom?: string;
   /** The policy that a restore may go back to, or null to forget it. */
   policyWas?: string | null;

@@ -32,7 +32,7 @@ interface Document {
 /** What the library calls the context that it makes for a pod with no kubeconfig. */
 export const IN_CLUSTER_CONTEXT = "inClusterContext";
 
-/** As in kubectl, a broken entry matters only once it is used. */
+/** Invalid kubeconfig entries are skipped. As in kubectl, a broken entry is an error only once it is used. */
 const LENIENT = { onInvalidEntry: "filter" } as const;
 
 /** Paths in the kubeconfig are taken from `folder`. */
@@ -130,8 +130,8 @@ export function openOwnCluster(name: string, settings: ProxySettings = {}): Cont
 }
 
 /**
- * Whoever may write a secret must not thereby run a program or be sent a local file, in a function or on the machine
- * that runs `doctor`.
+ * Opens a kubeconfig from a secret. It may not run a program or read a local file, or anyone who can write the secret
+ * could do so in a Lambda or on the machine that runs `doctor`.
  */
 export function openSecretContext(
   text: string,

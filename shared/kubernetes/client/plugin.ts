@@ -23,13 +23,17 @@ interface Credential {
   expirationTimestamp?: string;
 }
 
-/** Long enough to fetch a phone, and short enough that a pipeline does not hang. */
+/**
+ * How long a plugin may run. It is enough to enter a code from a phone, and short enough that a pipeline does not hang.
+ */
 const TIME_LIMIT_MINUTES = 5;
 
 const issued = new Map<string, Credential>();
 let lastRun: Promise<unknown> = Promise.resolve();
 
-/** Plugins run one at a time, since they share a terminal, and again only once their credential expires or is refused. */
+/**
+ * Plugins run one at a time, since they share a terminal, and again only once their credential expires or is refused.
+ */
 export function pluginCredential(plugin: Plugin, cluster: Cluster, wasRefused: boolean): Promise<Credential> {
   const key = JSON.stringify([plugin, plugin.provideClusterInfo && cluster.server]);
   const result = lastRun.then(async () => {

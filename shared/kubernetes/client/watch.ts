@@ -69,7 +69,7 @@ async function* answerTo(
       timeoutMs: seconds * 1000,
     });
     body = response.body;
-    // Naming the refused credentials renews them for the next try.
+    // Passing the refused credentials makes `access` renew them for the next try.
     if (response.status === 401) await access.credentials(credentials);
     if (response.status !== 200) throw failureIn({ ...response, body: await buffer(body) });
     yield* body.setEncoding("utf8");

@@ -26,21 +26,26 @@ export function forReducer(apiVersion: string, kind: string): Form {
     accept: "application/vnd.kubernetes.protobuf, application/json",
     fallback: WHOLE,
     read(body) {
-      // The body says which was chosen, since a relay passes on no headers.
+      // The format is detected from the body, since a relay does not pass on the Content-Type header.
       if (!isProtobuf(body)) return parse(body);
       const { metadata, items = [] } = decodeAnswer<{ metadata?: object; items?: Buffer[] }>(body, `${kind}List`, LIST);
       if (!metadata) throw new UndecodableError("the answer is not a Kubernetes list");
-      return { metadata, items: oneByOne(items, item) };
+      return { metadata, items: yieldEach(items, item) };
     },
   };
 }
 
-/** Each item is garbage before the next is decoded, which costs the collector much less than a page of them. */
-function* oneByOne(items: readonly Buffer[], fields: Fields): Generator<unknown> {
+/**
+ * Decodes items one at a time. Each is garbage before the next is decoded, which is much cheaper to collect than a
+ * whole page.
+ */
+function* yieldEach(items: readonly Buffer[], fields: Fields): Generator<unknown> {
   for (const item of items) yield decode(item, fields);
 }
 
-/** The message that comes with a refusal: a Status's, in either wire format, or one at any depth in a gateway's JSON. */
+/**
+ * The message that comes with a refusal: a Status's, in either wire format, or one at any depth in a gateway's JSON.
+ */
 export function messageIn(body: Buffer): string | undefined {
   try {
     if (isProtobuf(body)) return decodeAnswer<{ message?: string }>(body, "Status", STATUS).message;

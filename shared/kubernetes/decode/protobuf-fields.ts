@@ -23,7 +23,7 @@ import {
 const texts = (names: Record<number, string>): Type =>
   message(Object.fromEntries(Object.entries(names).map(([number, name]) => [number, field(name, text)])));
 
-/** A source of which only the presence matters. */
+/** A volume source whose fields are not read, since only its presence matters. */
 const present = message({});
 
 const owner = message({
@@ -51,7 +51,7 @@ const metadata = field("metadata", message(METADATA));
 const manager = message({ 1: field("manager", text), 2: field("operation", text), 7: field("fieldsV1", json) });
 const metadataWithManagers = field("metadata", message({ ...METADATA, 17: repeated("managedFields", manager) }));
 
-/** The sources that volumes and pods have in common, each under another number. */
+/** The volume sources that PVs and pods have in common. Each has a different field number in the two. */
 const SOURCE = {
   awsElasticBlockStore: texts({ 1: "volumeID" }),
   azureDisk: texts({ 2: "diskURI" }),

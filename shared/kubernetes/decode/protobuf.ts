@@ -2,7 +2,7 @@ import protobuf, { type Reader } from "protobufjs/minimal.js";
 
 // Decodes Kubernetes' protobuf into the shape of its JSON, so that one set of reducers serves both.
 
-/** The answer cannot be read with certainty, so it must be asked for as JSON. */
+/** The protobuf response cannot be decoded with certainty, so it must be requested again as JSON. */
 export class UndecodableError extends Error {
   override name = "UndecodableError";
 }
@@ -56,7 +56,10 @@ export function map(name: string, type: Type): Field {
   };
 }
 
-/** A choice whose fields JSON puts in the parent. An unlisted one is refused: skipped, it would look like no choice. */
+/**
+ * A protobuf choice whose fields JSON puts in the parent. An unknown field is an error, because skipping it would look
+ * like no choice at all.
+ */
 export const oneOf =
   (fields: Fields): Field =>
   (reader, into) =>
@@ -68,7 +71,7 @@ export const message =
     readFields(reader, endOfMessage(reader), fields, {});
 
 /** A message that JSON shows as the value of its first field. */
-function wrapped(type: Type): Type {
+function wrapMessage(type: Type): Type {
   const read = message({ 1: field("value", type) });
   return (reader) => read(reader).value;
 }
@@ -80,14 +83,16 @@ export const exactText: Type = (reader) => reader.string();
 export const bytes: Type = (reader) => reader.bytes();
 export const boolean: Type = (reader) => reader.bool();
 export const integer: Type = (reader) => reader.int32();
-export const quantity = wrapped(text);
-export const time = wrapped((reader) => new Date(protobuf.util.LongBits.from(reader.int64()).toNumber() * 1000));
+export const quantity = wrapMessage(text);
+export const time = wrapMessage((reader) => new Date(protobuf.util.LongBits.from(reader.int64()).toNumber() * 1000));
 
 const MOST_PARSED = 500;
 const parsed = new Map<string, unknown>();
 
-/** Field managers' JSON is nearly the same on every object, so equal texts share one value, which must not be changed. */
-export const json = wrapped((reader) => {
+/**
+ * Field managers' JSON is nearly the same on every object, so equal texts share one value, which must not be changed.
+ */
+export const json = wrapMessage((reader) => {
   const source = reader.string();
   if (parsed.size > MOST_PARSED) parsed.clear();
   if (!parsed.has(source)) parsed.set(source, JSON.parse(source));

@@ -25,7 +25,8 @@ export function backingOf(
   };
 
   const disk = diskOf(spec);
-  // Several zones are joined as an in-tree volume's label joins them, so that a vague handle is not pinned to the first.
+  // Several zones are joined with `__`, as in an in-tree PV's label, so that a vague handle is not tied to the first
+  // zone.
   if (disk) return { type: "disk", id: disk.id, zone: disk.zone ?? (choices(ZONE_KEYS).join("__") || undefined) };
   const directory = spec.hostPath ?? spec.local;
   if (directory)
@@ -53,7 +54,7 @@ function ofDriver(
   if (driver === "filestore.csi.storage.gke.io" && ip && volume) return { type: "nfs", server: ip, path: `/${volume}` };
   if (driver === SMB && source)
     return { type: "csi", driver, handle: [source, subdir].filter(Boolean).join("/").replaceAll("\\", "/") };
-  // A volume that was written by hand may have any handle, so one is built from its attributes.
+  // A PV that was written by hand may have any handle, so one is built from its attributes.
   if (driver === AZURE_FILE && sharename && String(volumeHandle).split("#")[2] !== sharename)
     return { type: "csi", driver, handle: `#${storageaccount ?? ""}#${sharename}` };
   if (driver === "efs.csi.aws.com") {
@@ -86,7 +87,7 @@ export function attributesOf(spec: V1PersistentVolumeSpec): Labels | undefined {
   return subdir ? { ...attributes, subPath: `${subdir}/${attributes.subPath ?? ""}` } : attributes;
 }
 
-/** The storage that one of a pod's volumes names directly, without a claim. */
+/** The storage that one of a pod's volumes names directly, without a PVC. */
 export function inlineBackingOf(volume: object, node: string | undefined): Backing | undefined {
   if (!Object.keys(volume).some((key) => INLINE_SOURCES.has(key))) return undefined;
   const backing = backingOf(volume, [], node ? { "kubernetes.io/hostname": node } : {});
@@ -100,7 +101,7 @@ export function inlineBackingOf(volume: object, node: string | undefined): Backi
 
 /** The fields by which each older kind of volume names its data. */
 const IDENTIFYING = {
-  // Only an unmanaged disk, which is a blob, gets this far.
+  // A managed Azure disk is handled as a cloud disk, so only an unmanaged disk, which is a blob, is matched here.
   azureDisk: ["diskURI"],
   azureFile: ["shareName"],
   cinder: ["volumeID"],

@@ -1,6 +1,6 @@
-import { isController, leaverOf } from "../../audit/evidence/origins.ts";
+import { findKnownOperator, isController } from "../../audit/evidence/origins.ts";
 import { HELM_HOOK, HELM_POLICY, HELM_RELEASE, hookEvents, isHelmKeep } from "../../audit/knowledge/marks.ts";
-import { LEAVERS } from "../../audit/knowledge/operators.ts";
+import { KNOWN_OPERATORS } from "../../audit/knowledge/operators.ts";
 import type { HelmMarks } from "../../model/inventory.ts";
 import type { Manifest } from "./metadata.ts";
 import { creatorsOf } from "./storage.ts";
@@ -8,7 +8,7 @@ import { creatorsOf } from "./storage.ts";
 const isHelm = (manager: string): boolean => /^(helm(\.exe|-controller)?|terraform-provider-helm.*)$/.test(manager);
 const isKubectl = (manager: string): boolean => /^(kubectl(-.+|\.exe)?|oc)$/.test(manager);
 const isKnownController = (manager: string): boolean =>
-  isController(manager) || LEAVERS.some(({ writes }) => writes.test(manager));
+  isController(manager) || KNOWN_OPERATORS.some(({ writes }) => writes.test(manager));
 
 /** What an object's annotations, and the field managers that wrote them, say of its Helm release. */
 export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefined {
@@ -42,7 +42,7 @@ function conflictOf({ metadata }: Manifest, kind: string, creators: readonly str
   if (ownerReferences.some(({ controller }) => controller)) return "a controller owns it";
   if (kind !== "PersistentVolumeClaim") return undefined;
   if (creators.some(isController)) return "a StatefulSet made it";
-  return leaverOf({ labels, annotations }) && "it has an operator's labels";
+  return findKnownOperator({ labels, annotations }) && "it has an operator's labels";
 }
 
 function writersOf({ metadata }: Manifest, annotation: string): string[] {

@@ -5,12 +5,12 @@ import { quantityInGiB } from "../decode/quantity.ts";
 import { LAST_APPLIED, type Manifest } from "./metadata.ts";
 
 /**
- * An annotation that records a volume's policy when a delete changes it to Retain. The admission policy lets the actor
+ * An annotation that records a PV's policy when a delete changes it to Retain. The admission policy lets the actor
  * change it back only to the policy named here.
  */
 export const POLICY_WAS = "pv-auditor/policy-was";
 
-/** The annotations that Kubernetes' controllers write. A claim that kept `bind-completed` would come back Lost. */
+/** The annotations that Kubernetes' controllers write. A PVC that kept `bind-completed` would come back Lost. */
 const CONTROLLERS_OWN =
   /^(pv\.kubernetes\.io\/(bind-completed|bound-by-controller)|volume\.(beta\.)?kubernetes\.io\/(storage-provisioner|storage-resizer|selected-node))$/;
 
@@ -25,7 +25,7 @@ export function withoutManagedFields<Kept extends Manifest>(object: Kept): Kept 
   return { ...object, metadata };
 }
 
-/** The manifest of a restored volume. With an empty `diskId`, it names the same storage as the old volume. */
+/** The manifest of a restored PV. With an empty `diskId`, it names the same storage as the old PV. */
 export function restoredVolume(
   old: V1PersistentVolume,
   name: string,
@@ -48,8 +48,8 @@ export function restoredVolume(
 }
 
 /**
- * The manifest of a restored claim. Under its old name it gets its whole spec back, because a claim's spec is immutable
- * and its owner's manifest must still apply. Under a new name it gets no labels or annotations, or the old claim's
+ * The manifest of a restored PVC. Under its old name it gets its whole spec back, because a PVC's spec is immutable
+ * and its owner's manifest must still apply. Under a new name it gets no labels or annotations, or the old PVC's
  * operator would take it for its own.
  */
 export function restoredClaim(
@@ -61,7 +61,7 @@ export function restoredClaim(
   const spec = same ? old.spec : undefined;
   const requested = old?.spec?.resources?.requests?.storage;
   const capacity = volume.spec?.capacity?.storage ?? "";
-  // A resize that never finished leaves a request that the volume cannot meet.
+  // A resize that never finished leaves a request that the PV cannot meet.
   const storage =
     requested && Number(quantityInGiB(requested)) <= Number(quantityInGiB(capacity)) ? requested : capacity;
   return {
@@ -75,7 +75,7 @@ export function restoredClaim(
       ...spec,
       accessModes: old?.spec?.accessModes ?? volume.spec?.accessModes,
       resources: { ...spec?.resources, requests: { ...spec?.resources?.requests, storage } },
-      // Provisioners and volume populators act only on a claim that names no volume, so its data source is not used again.
+      // Provisioners and volume populators act only on a PVC that names no PV, so the data source is not used again.
       volumeName: volume.metadata?.name,
     },
   };

@@ -58,12 +58,12 @@ export function appliedWithRetain(object: Manifest): { spec?: Record<string, unk
   try {
     return JSON.parse(text);
   } catch {
-    // Anyone may write the annotation; nonsense there says nothing about the volume.
+    // Anyone may write this annotation, so text that does not parse is ignored.
     return undefined;
   }
 }
 
-/** The path of a reclaim policy of Retain, on a claim or claim template or in its spec. */
+/** The path of a reclaim policy of Retain, on a PVC or PVC template or in its spec. */
 export function retainField(applied: unknown, prefix = ""): string | undefined {
   if (typeof applied !== "object" || applied === null || prefix.length > 100) return undefined;
   for (const [key, value] of Object.entries(applied)) {

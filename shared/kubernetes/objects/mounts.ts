@@ -1,6 +1,6 @@
 import type { V1CSIVolumeSource, V1PodSpec, V1VolumeMount } from "@kubernetes/client-node";
 import { isNameOrFolder } from "../../audit/join/identifiers.ts";
-import { ANY_FOLDER, within } from "../../audit/join/identity.ts";
+import { ANY_FOLDER, descendInto } from "../../audit/join/identity.ts";
 import type { Backing, Mounter } from "../../model/inventory.ts";
 import { inlineBackingOf } from "./backing.ts";
 
@@ -28,7 +28,7 @@ class Collector {
   addSource(source: object, node?: string, folders: readonly string[] = []): void {
     const backing = inlineBackingOf(source, node);
     if (backing?.type === "disk") this.#disks.add(backing.id);
-    else if (backing) this.#inline.push(backing, ...folders.flatMap((folder) => within(backing, folder) ?? []));
+    else if (backing) this.#inline.push(backing, ...folders.flatMap((folder) => descendInto(backing, folder) ?? []));
     else if ("csi" in source) this.#inline.push(...namedByAttributes(source.csi as V1CSIVolumeSource));
   }
 
@@ -69,7 +69,7 @@ export function mountsIn(object: object): Mounts {
     if ("volumes" in node && Array.isArray(node.volumes)) found.addPodSpec(node as V1PodSpec);
     else found.addSource(node);
     for (const [key, value] of Object.entries(node)) {
-      // A KubeVirt DataVolume shares its name with its claim, and `existingClaim` is the word in most Helm values.
+      // A KubeVirt DataVolume shares its name with its PVC, and `existingClaim` is the word in most Helm values.
       const namesClaim = key === "claimName" || key === "existingClaim" || (parent === "dataVolume" && key === "name");
       if (namesClaim && value && typeof value !== "object") found.claims.add(String(value));
       else if (key !== "managedFields" && key !== "annotations") visit(value, key);

@@ -7,7 +7,7 @@ import type {
   V1StorageClass,
   V1VolumeAttachment,
 } from "@kubernetes/client-node";
-import { syncerOf } from "../../audit/evidence/creator-marks.ts";
+import { findGitOpsOwner } from "../../audit/evidence/creator-marks.ts";
 import { HELM_RELEASE } from "../../audit/knowledge/marks.ts";
 import type {
   Attachment,
@@ -22,7 +22,7 @@ import type {
 } from "../../model/inventory.ts";
 import { askEachCloud, canonicalId, diskOf } from "../../providers/registry.ts";
 import { timeOf } from "../../util/fields.ts";
-import { clipped, excerpt } from "../../util/text.ts";
+import { clip, excerpt } from "../../util/text.ts";
 import { quantityInGiB } from "../decode/quantity.ts";
 import { attributesOf, backingOf } from "./backing.ts";
 import {
@@ -39,13 +39,13 @@ import {
 const BETA_CLASS = "volume.beta.kubernetes.io/storage-class";
 
 /**
- * A delete that reserves a volume writes this in the unused `claimRef.fieldPath`. Unlike an annotation, that cannot
- * go stale: the binder replaces the whole claimRef when a claim takes the volume.
+ * A delete that reserves a PV writes this in the unused `claimRef.fieldPath`. Unlike an annotation, that cannot
+ * go stale: the binder replaces the whole claimRef when a PVC takes the PV.
  */
 export const RELEASED_FROM = "pv-auditor/released-from=";
 
 /** Clips a name in a reference, because the API server does not validate those. */
-const asName = (name: unknown): string => clipped(String(name ?? ""), 253);
+const asName = (name: unknown): string => clip(String(name ?? ""), 253);
 
 export function toVolume(object: V1PersistentVolume): Volume {
   const { spec, status } = object;
@@ -58,7 +58,7 @@ export function toVolume(object: V1PersistentVolume): Volume {
     ]) ?? [];
   const ref = spec.claimRef;
   const backing = backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels });
-  // Assigned, not spread: V8 keeps a spread of this many fields in a slow, large form.
+  // Object.assign is used, because V8 stores a spread of this many fields in a slow and large form.
   return Object.assign(metadata, {
     phase: status?.phase ?? "Pending",
     phaseSince: optionalTime(status?.lastPhaseTransitionTime, "status.lastPhaseTransitionTime"),
@@ -77,11 +77,14 @@ export function toVolume(object: V1PersistentVolume): Volume {
   });
 }
 
-/** A volume's default is Retain, so in one that a tool applied, another policy is in the tool's manifest. */
+/**
+ * Names the tool that would write the PV's reclaim policy again. The default is Retain, so any other policy on an
+ * applied PV comes from its manifest.
+ */
 function policySourceOf({ metadata: raw, spec }: V1PersistentVolume, metadata: Metadata): string | undefined {
   if ((spec?.persistentVolumeReclaimPolicy ?? "Retain") === "Retain") return undefined;
-  const syncer = syncerOf(metadata);
-  if (syncer) return `sync by ${syncer.maker}`;
+  const syncer = findGitOpsOwner(metadata);
+  if (syncer) return `sync by ${syncer.creator}`;
   const release = metadata.annotations[HELM_RELEASE];
   if (release) return `helm upgrade of ${excerpt(release)}`;
   if (/"persistentVolumeReclaimPolicy":\s*"(?!Retain)/.test(raw?.annotations?.[LAST_APPLIED] ?? ""))

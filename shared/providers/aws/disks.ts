@@ -207,7 +207,7 @@ export class EbsDisks implements Disks {
   }
 
   async deleteDisk(id: string, { dryRun }: WriteOptions = {}): Promise<void> {
-    // Never retried blindly: DeleteVolume has no precondition, so its step must look again first.
+    // DeleteVolume is never retried here. It has no precondition, so its step must check the disk again first.
     const sent = this.#ec2Once.send(new DeleteVolumeCommand({ VolumeId: id, DryRun: dryRun }));
     await this.#call("ec2:DeleteVolume", sent, "DryRunOperation", "InvalidVolume.NotFound");
   }

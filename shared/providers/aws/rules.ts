@@ -25,6 +25,7 @@ const SNAPSHOT_STATUS = new Map<string, SnapshotStatus>([
 const advice: Advice = {
   service: "EC2",
   clusterService: "EKS",
+  program: "aws",
   managedBy: "an AWS service",
   describeDisk({ type, sizeGiB, iops, throughput }) {
     const speeds = [iops && hasOwnIops(type) && `${iops} IOPS`, throughput && `${throughput} MiB/s`];
@@ -62,7 +63,10 @@ const listing = (command: string, key: string, idKey: string): Omit<Listing<unkn
       : undefined,
 });
 
-/** A disk names the snapshot that it came from, and a snapshot its disk. */
+/**
+ * Whether an item is a snapshot or a disk as expected. Both have a VolumeId and a SnapshotId, but only a snapshot has a
+ * StartTime.
+ */
 const isOwnItem = (item: object, idKey: string): boolean => "StartTime" in item === (idKey === "SnapshotId");
 
 const NAMES_NOTHING: ParsedId = {};

@@ -52,7 +52,7 @@ const REFUSED_CREDENTIALS = [
 export const lacksCredentials = (error: unknown): boolean =>
   isNamed(error, "CredentialsProviderError", ...REFUSED_CREDENTIALS);
 
-/** The cause and the fix, without the request ids and encoded blobs that would make each failure look new. */
+/** Describes an AWS error and its fix. Request ids are left out, because they would make each failure look new. */
 export function whyAwsFailed(error: unknown, permission: string): string {
   if (isNamed(error, ...REFUSED_CREDENTIALS)) return "AWS refused the credentials; sign in again";
   if (lacksCredentials(error)) return "no AWS credentials were found; set AWS_PROFILE or sign in, or pass --no-cloud";
@@ -61,5 +61,9 @@ export function whyAwsFailed(error: unknown, permission: string): string {
     return /sts:AssumeRole/.test(messageOf(error))
       ? "the account's role could not be assumed; check its trust policy and external id"
       : `access was denied; allow ${permission}`;
-  return messageOf(error).split("\n")[0] || (error as { code?: string }).code || "no answer";
+  const { code, $metadata } = error as { code?: string; $metadata?: { httpStatusCode?: number } };
+  const isUnanswered = isNamed(error, "TimeoutError") || (code?.startsWith("E") && !$metadata?.httpStatusCode);
+  if (isUnanswered)
+    return `AWS ${code ? `could not be reached (${code})` : "did not answer in time"}; check the network path, any proxy, and any AWS_ENDPOINT_URL`;
+  return messageOf(error).split("\n")[0] || "no answer";
 }

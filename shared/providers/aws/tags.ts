@@ -17,7 +17,7 @@ const TAGS = {
   claimNamespace: "kubernetes.io/created-for/pvc/namespace",
 } as const;
 
-/** Any of these shows that a driver made the disk for a volume. The IAM policies name them too. */
+/** Any of these shows that a driver made the disk for a PV. The IAM policies name them too. */
 export const VOLUME_TAGS = [TAGS.volumeName, TAGS.claimName, "kubernetes.io/created-for/pv/name"];
 
 export const driverTags = (volume: string, namespace: string, claim: string): Labels => ({
@@ -29,22 +29,22 @@ export const driverTags = (volume: string, namespace: string, claim: string): La
 const NODE_MAKERS = [
   {
     prefixes: ["karpenter.sh/", "karpenter.k8s.aws/"],
-    maker: "Karpenter",
+    creator: "Karpenter",
     setting: "deleteOnTermination: true in the EC2NodeClass's blockDeviceMappings",
   },
   {
     prefixes: ["eks:nodegroup-name", "alpha.eksctl.io/nodegroup-name"],
-    maker: "an EKS node group",
+    creator: "an EKS node group",
     setting: "DeleteOnTermination in the launch template's block device mappings",
   },
   {
     prefixes: ["sigs.k8s.io/cluster-api-provider-aws/"],
-    maker: "Cluster API",
+    creator: "Cluster API",
     setting: "DeleteOnTermination on the machines' volumes",
   },
 ] as const;
 
-/** Discovery tags go on whatever shares a VPC with Karpenter, so they show no maker. */
+/** Karpenter's discovery tags go on anything that shares its VPC, so they do not show what made a disk. */
 const NOT_A_MAKER = "karpenter.sh/discovery";
 
 const CLUSTER_VALUE_TAGS = [
@@ -64,7 +64,7 @@ export function diskOrigin({ tags }: Disk): DiskOrigin {
     volumeName: tags[TAGS.volumeName],
     claimName: tags[TAGS.claimName],
     claimNamespace: tags[TAGS.claimNamespace],
-    node: isForVolume ? undefined : nodeMaker(tags),
+    node: isForVolume ? undefined : findNodeCreator(tags),
     clusters: clusterTags(tags),
   };
 }
@@ -74,7 +74,7 @@ export const snapshotOrigin = ({ tags }: Snapshot): SnapshotOrigin => ({
   isSafetySnapshot: ACTION_TAG in tags,
 });
 
-function nodeMaker(tags: Labels): (typeof NODE_MAKERS)[number] | undefined {
+function findNodeCreator(tags: Labels): (typeof NODE_MAKERS)[number] | undefined {
   const keys = Object.keys(tags).filter((key) => key !== NOT_A_MAKER);
   return NODE_MAKERS.find(({ prefixes }) => prefixes.some((prefix) => keys.some((key) => key.startsWith(prefix))));
 }

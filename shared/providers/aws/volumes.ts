@@ -1,6 +1,6 @@
 import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
 import { isNodeLocal } from "../../audit/join/identity.ts";
-import { clipped } from "../../util/text.ts";
+import { clip } from "../../util/text.ts";
 
 // How Kubernetes objects name EBS volumes, machines and zones.
 
@@ -30,7 +30,7 @@ type Source = Pick<V1PersistentVolumeSpec, "awsElasticBlockStore" | "csi">;
 export function diskOf({ awsElasticBlockStore: inTree, csi }: Source): ReturnType<typeof parseDiskId> {
   const handle = String(inTree?.volumeID ?? csi?.volumeHandle ?? "").toLowerCase();
   if (!handle || isNodeLocal(handle)) return undefined;
-  if (inTree || String(csi?.driver).startsWith("ebs.csi.")) return parseDiskId(handle) ?? { id: clipped(handle, 200) };
+  if (inTree || String(csi?.driver).startsWith("ebs.csi.")) return parseDiskId(handle) ?? { id: clip(handle, 200) };
   return /^vol-([0-9a-f]{8}|[0-9a-f]{17})$/.test(handle) ? { id: handle } : undefined;
 }
 

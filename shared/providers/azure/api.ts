@@ -1,7 +1,7 @@
-import type { Method } from "got";
 import { RefusedError } from "../../util/errors.ts";
-import { listed } from "../../util/lists.ts";
-import { forStep, type Reply, RestError, type RestSession, request, watchOperation } from "../rest.ts";
+import type { Method } from "../../util/http.ts";
+import { formatList } from "../../util/lists.ts";
+import { explainForStep, type Reply, RestError, type RestSession, request, watchOperation } from "../rest.ts";
 import type { Lock } from "./resources.ts";
 
 /** The Resource Manager's address, which is another in Azure's sovereign clouds. */
@@ -88,7 +88,7 @@ export class Manager {
   async requirePermissions(scope: string, actions: readonly string[]): Promise<void> {
     type Grant = { actions?: string[]; notActions?: string[] };
     const grants = await this.list<Grant>(`${scope}/providers/Microsoft.Authorization/permissions`).catch(
-      forStep(listed(actions)),
+      explainForStep(formatList(actions)),
     );
     const covers = (patterns: string[] = [], action: string): boolean =>
       patterns.some((pattern) =>
@@ -97,6 +97,6 @@ export class Manager {
     const lacking = actions.filter(
       (action) => !grants.some((it) => covers(it.actions, action) && !covers(it.notActions, action)),
     );
-    if (lacking.length > 0) throw new RefusedError(`access to ${scope} was denied; allow ${listed(lacking)}`);
+    if (lacking.length > 0) throw new RefusedError(`access to ${scope} was denied; allow ${formatList(lacking)}`);
   }
 }

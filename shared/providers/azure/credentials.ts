@@ -10,7 +10,8 @@ export function usualCredentials(): RestSession {
     name: "the usual sign-in to Azure",
     token: cachedTokens(async (scope) => {
       const { token, expiresOnTimestamp } = await credential.getToken(scope).catch((error) => {
-        // When every way is unavailable, the message is a line for each, under one that says nothing.
+        // When every credential source is unavailable, the error has one line for each, under a first line that says
+        // nothing useful.
         const why = error.errors ? "AZURE_LOG_LEVEL=info shows what was tried" : messageOf(error).split("\n")[0];
         throw new Error(`no Azure credentials work; run az login, or pass --no-cloud (${why})`);
       });

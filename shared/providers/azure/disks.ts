@@ -5,7 +5,7 @@ import type { WriteOptions } from "../../model/writes.ts";
 import { RefusedError } from "../../util/errors.ts";
 import { DASHED } from "../marks.ts";
 import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk, SafetyNote } from "../provider.ts";
-import { forStep, nameForCopy, unlessGone, WATCH_MS } from "../rest.ts";
+import { explainForStep, ignoreIfGone, nameForCopy, WATCH_MS } from "../rest.ts";
 import type { Manager } from "./api.ts";
 import {
   type AzureRecipe,
@@ -35,7 +35,10 @@ function liveDisk(raw: AzureResource): LiveDisk {
 
 const liveSnapshot = (raw: AzureResource): CloudSnapshot => cloudSnapshot(toSnapshot(raw), AZURE_RULES);
 
-/** What is made here is named after its action, so a repeated write finds the first and makes nothing more. */
+/**
+ * Reads and writes Azure disks. Each new resource is named after its action, so a repeated write finds the first one
+ * and makes no second.
+ */
 export class AzureDisks implements Disks {
   readonly #subscription: string;
   readonly #snapshotGroup: string;
@@ -48,7 +51,7 @@ export class AzureDisks implements Disks {
   }
 
   #get<Raw = AzureResource>(id: string, permission = permissionOn(id, "read")): Promise<Raw | undefined> {
-    return this.#api.call<Raw>("GET", id).catch(unlessGone).catch(forStep(permission));
+    return this.#api.call<Raw>("GET", id).catch(ignoreIfGone).catch(explainForStep(permission));
   }
 
   #group(id: string): Promise<{ managedBy?: string } | undefined> {
@@ -58,11 +61,11 @@ export class AzureDisks implements Disks {
   #list(type: "disks" | "snapshots"): Promise<AzureResource[]> {
     return this.#api
       .list<AzureResource>(`${this.#subscription}/providers/Microsoft.Compute/${type}`)
-      .catch(forStep(`Microsoft.Compute/${type}/read`));
+      .catch(explainForStep(`Microsoft.Compute/${type}/read`));
   }
 
   #locks(): Promise<Lock[]> {
-    return this.#api.locks(this.#subscription).catch(forStep("Microsoft.Authorization/locks/read"));
+    return this.#api.locks(this.#subscription).catch(explainForStep("Microsoft.Authorization/locks/read"));
   }
 
   #snapshotId(actionId: string): string {
@@ -81,7 +84,7 @@ export class AzureDisks implements Disks {
   }
 
   async safetySnapshots(diskId: string, actionId?: string, knownId?: string): Promise<CloudSnapshot[]> {
-    // The group may have been another when the action ran.
+    // The snapshot is looked up by its known id too, because the snapshot group may have changed since the action ran.
     const found = actionId
       ? [await this.snapshot(knownId ?? this.#snapshotId(actionId))]
       : (await this.#list("snapshots")).map(liveSnapshot);
@@ -105,7 +108,9 @@ export class AzureDisks implements Disks {
       .map(liveDisk);
   }
 
-  /** The disk encryption set uses the key, so only a trial restore can show whether it may. */
+  /**
+   * Azure cannot tell in advance whether the disk encryption set may use its key, so only a trial restore shows that.
+   */
   async keyProblem(): Promise<undefined> {}
 
   async hasCustomerKey(recipe: DiskRecipe): Promise<boolean> {
@@ -114,7 +119,10 @@ export class AzureDisks implements Disks {
     );
   }
 
-  /** Throws unless safety snapshots can be made in their group and restored from it, and would outlive any cluster there. */
+  /**
+   * Throws unless safety snapshots can be made in their group and restored from it, and would outlive any cluster
+   * there.
+   */
   async requireSnapshotGroup(): Promise<void> {
     const name = shortName(this.#snapshotGroup);
     const group = await this.#group(this.#snapshotGroup);
@@ -126,7 +134,8 @@ export class AzureDisks implements Disks {
       throw new RefusedError(
         `resource group ${name} belongs to ${shortName(group.managedBy)}, and its snapshots would be deleted with that; name another as the snapshot group`,
       );
-    // A lock against deletes does no harm to a snapshot, and its expiry says why it fails.
+    // A lock against deletes is allowed on the snapshot group. It only makes the snapshot's expiry fail, with a clear
+    // error.
     const lock = lockOver(
       this.#snapshotGroup,
       (await this.#locks()).filter(({ properties }) => properties?.level === "ReadOnly"),
@@ -153,7 +162,8 @@ export class AzureDisks implements Disks {
       extendedLocation,
       properties: { encryption, networkAccessPolicy, publicNetworkAccess, diskAccessId } = {},
     } = (disk.recipe as AzureRecipe).body;
-    // Enough to restore it by hand. The disk's own tags are not copied, so that no other tool takes it for its own.
+    // These tags are enough to restore the snapshot by hand. The disk's own tags are not copied, so that no other tool
+    // adopts the snapshot.
     const facts = {
       format: 1,
       ...note,
@@ -169,7 +179,7 @@ export class AzureDisks implements Disks {
       location,
       extendedLocation,
       tags: Object.fromEntries(tags),
-      // The copy is as closed to the network as the disk was. Premium v2 and Ultra have only incremental snapshots.
+      // The snapshot gets the disk's network restrictions. Premium v2 and Ultra disks have only incremental snapshots.
       properties: {
         incremental: true,
         encryption,
@@ -181,10 +191,10 @@ export class AzureDisks implements Disks {
     });
   }
 
-  /** A PUT would also change what exists, so that is looked for first. */
+  /** Creates a resource unless it exists, because a PUT would overwrite an existing one. */
   async #put(id: string, body: AzureResource): Promise<string> {
     if (!(await this.#get(id)))
-      await this.#api.write("PUT", id, body, WATCH_MS.briefly).catch(forStep(permissionOn(id, "write")));
+      await this.#api.write("PUT", id, body, WATCH_MS.briefly).catch(explainForStep(permissionOn(id, "write")));
     return id;
   }
 
@@ -195,7 +205,8 @@ export class AzureDisks implements Disks {
     { dryRun }: WriteOptions = {},
   ): Promise<string | undefined> {
     const { id: oldId, body } = recipe as AzureRecipe;
-    // The disk's own group is where its cluster's driver may attach it, but that group is deleted with the cluster.
+    // The new disk goes in the old disk's resource group, where the cluster's driver may attach it, unless that group
+    // was deleted with the cluster.
     const group = (await this.#group(groupIn(oldId))) ? groupIn(oldId) : groupIn(snapshotId);
     if (dryRun) {
       await this.#api.requirePermissions(group, [permissionOn(oldId, "write")]);
@@ -251,7 +262,8 @@ export class AzureDisks implements Disks {
 
   async deleteDisk(id: string, { dryRun, uid }: WriteOptions & { uid?: string } = {}): Promise<void> {
     if (dryRun) return this.#requireDeletable(id);
-    // A delete goes by name and has no precondition. Nor can a role see tags, so the keep mark is checked here too.
+    // Azure deletes by name, with no precondition, and a role cannot depend on tags. So the uid and the keep mark are
+    // checked here.
     const disk = await this.disk(id, uid);
     if (disk && uid && AZURE_RULES.keep.key in disk.tags)
       throw new RefusedError(`disk ${id} is now marked ${AZURE_RULES.keep.key}`);
@@ -273,7 +285,7 @@ export class AzureDisks implements Disks {
   }
 
   async deleteSnapshot(id: string): Promise<void> {
-    // No later step looks at it again.
+    // The delete is awaited to its end, because no later step checks the snapshot again.
     if ((await this.#delete(id, WATCH_MS.toItsEnd)) === false)
       throw new Error(`the delete of ${id} was not seen to end`);
   }
@@ -281,8 +293,8 @@ export class AzureDisks implements Disks {
   #delete(id: string, watchMs: number): Promise<boolean | undefined> {
     return this.#api
       .write("DELETE", id, undefined, watchMs)
-      .catch(unlessGone)
-      .catch(forStep(permissionOn(id, "delete")));
+      .catch(ignoreIfGone)
+      .catch(explainForStep(permissionOn(id, "delete")));
   }
 
   markKept(id: string, note?: string, options?: WriteOptions): Promise<void> {
@@ -308,6 +320,6 @@ export class AzureDisks implements Disks {
         { operation, properties: { tags } },
         WATCH_MS.briefly,
       )
-      .catch(forStep(TAGS_WRITE));
+      .catch(explainForStep(TAGS_WRITE));
   }
 }

@@ -53,7 +53,7 @@ export const TO_ACT = [
 /** Only the cluster's kubeconfig has its certificate authority. Nothing else in it is used. */
 async function authorityOf({ id, properties }: AksCluster, api: Manager): Promise<string | undefined> {
   if (properties.powerState?.code === "Stopped")
-    throw new Error("it is stopped, so its volumes cannot be read; start it for an audit");
+    throw new Error("it is stopped, so its PVs cannot be read; start it for an audit");
   // Without Entra ID that kubeconfig would hold an administrator's key.
   if (!properties.aadProfile) throw new Error("it does not use Entra ID; list it under clusters, with a kubeconfig");
   const { kubeconfigs } = await api
@@ -109,7 +109,8 @@ export function azureProvider(session: RestSession, snapshotGroup: string): Prov
       return readLocation(subscription, { disks: listOf("disks", toDisk), snapshots: listOf("snapshots", toSnapshot) });
     },
     clusters: (subscription) =>
-      // Azure leaves out of a list whatever the caller may not read, and a cluster that is left out would make its disks orphans.
+      // Azure leaves out of a list whatever the caller may not read, and a cluster that is left out would make its
+      // disks orphans.
       Promise.all([
         listClusters(subscription, api, session),
         api.requirePermissions(subscription, [`${CLUSTERS}/read`]),

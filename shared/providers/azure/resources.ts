@@ -27,7 +27,7 @@ function fieldsOf(raw: object): Field {
 
 const OWN_TAGS = [DASHED_KEEP.key, DASHED_KEEP.noteKey, ...Object.values(DASHED)];
 
-/** A key's case means nothing to Azure, so the keys that are looked for are put in lower case. */
+/** Reads a resource's tags. Azure ignores the case of a key, so the keys that pv-auditor looks for are lower-cased. */
 const tagsOf = ({ tags }: AzureResource): Labels =>
   Object.fromEntries(
     Object.entries(textsIn(tags)).map(([key, value]) => {
@@ -58,7 +58,10 @@ const lockedBy = ({ id }: Lock): string =>
 export const lockOver = (id: string, locks: readonly Lock[]): Lock | undefined =>
   locks.find((lock) => `${id}/`.startsWith(`${lockedBy(lock)}/`));
 
-/** A lock on the thing itself is someone's wish to keep it. One that it inherits only stands in the way. */
+/**
+ * Says why a lock keeps the resource. A lock on the resource itself means "keep this". An inherited lock only blocks
+ * the delete.
+ */
 function whyKept(id: string, locks: readonly Lock[]): string | undefined {
   const own = locks.find((lock) => lockedBy(lock) === id);
   return own && `has the lock ${excerpt(shortName(own.id))}`;
@@ -135,7 +138,7 @@ export function toSnapshot(raw: AzureResource, locks: readonly Lock[] = []): Sna
   };
 }
 
-/** What is restated, unchanged, to make the same disk again. */
+/** The disk properties that are copied unchanged when the disk is restored. */
 const SETTINGS = [
   "diskSizeGB",
   "tier",
@@ -150,7 +153,9 @@ const SETTINGS = [
 ];
 const SPEEDS = ["diskIOPSReadWrite", "diskMBpsReadWrite"];
 
-/** The old disk's id, which gives the new one's group and the start of its name, and the body that makes it. */
+/**
+ * What it takes to restore a disk: the old disk's id, which gives the new disk's group and name, and the request body.
+ */
 export interface AzureRecipe {
   id: string;
   body: AzureResource;

@@ -21,7 +21,7 @@ import bundledPrices from "./prices.json" with { type: "json" };
 import { type AzureRecipe, hasOwnSpeeds, toDisk, toSnapshot } from "./resources.ts";
 import { diskOf, groupIn, idIn, locationIn, machineOf, regionOfZone, volumeSource, withDisk } from "./volumes.ts";
 
-/** Every other state is some kind of use: by a machine that is running or stopped, an export, or an upload. */
+/** Maps Azure's disk states. Any other state means that the disk is in use: by a machine, an export or an upload. */
 const DISK_STATUS: Record<string, DiskStatus> = {
   Unattached: "detached",
   Creating: "creating",
@@ -101,7 +101,10 @@ function diskCost(disk: Disk, rates: Rates): number {
 
 const subscriptionIn = (id: string): string => id.split("/")[2] ?? "";
 
-/** AKS deletes its node resource group, with all that is in it. That group's name is on each node, and starts with MC_ by default. */
+/**
+ * AKS deletes its node resource group, with all that is in it. That group's name is on each node, and starts with MC_
+ * by default.
+ */
 function goesWithCluster(storage: Backing | { id: string }, nodes: readonly Node[]): boolean | undefined {
   const group = "id" in storage ? groupIn(storage.id) : groupOfShare(storage, nodes);
   const isDefaultName = shortName(group).startsWith("mc_");
@@ -128,6 +131,8 @@ const nodeGroupsOf = memoize((nodes: readonly Node[]) => {
 const advice: Advice = {
   service: "Azure",
   clusterService: "AKS",
+  program: "az",
+  container: "resource group",
   managedBy: "an Azure service",
   describeDisk(disk) {
     const { type, sizeGiB, iops, throughput } = disk;
@@ -156,7 +161,7 @@ const advice: Advice = {
 const listing = (noun: "disk" | "snapshot"): Omit<Listing<unknown>, "reduce"> => {
   const isItem = (item: unknown): boolean =>
     isObject(item) && Boolean(idIn(String(item.id))?.includes(`/microsoft.compute/${noun}s/`));
-  // Of the two, only snapshots can be listed for a whole subscription.
+  // `az` can list the snapshots of a whole subscription, but disks only by resource group.
   const command = noun === "disk" ? "az disk list --resource-group GROUP" : "az snapshot list";
   return {
     of: `Azure ${noun}s`,

@@ -1,6 +1,6 @@
 import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
 import { shortName } from "../../model/names.ts";
-import { clipped } from "../../util/text.ts";
+import { clip } from "../../util/text.ts";
 
 // How Kubernetes objects name Azure's disks, snapshots and machines.
 
@@ -35,17 +35,20 @@ export function machineOf(providerId: string): { instanceId: string; location?: 
 /** A zone is its region and a number, as `westeurope-1`. A node that has no zone gives only a number. */
 export const regionOfZone = (zone: string | undefined): string | undefined => zone?.match(/^[a-z]+\d?(?=-\d|$)/)?.[0];
 
-/** An in-tree volume on an unmanaged blob is not a disk. Any handle of the driver is, so that none goes without a snapshot. */
+/**
+ * The Azure disk that a volume source names. Any handle of the CSI driver counts, so that no disk is deleted without a
+ * snapshot. An unmanaged blob does not.
+ */
 export function diskOf({ azureDisk, csi }: V1PersistentVolumeSpec): { id: string } | undefined {
   const handle = azureDisk?.diskURI ?? csi?.volumeHandle;
   const id = handle && idIn(handle);
   if (id?.includes("/disks/")) return { id };
   return handle && csi?.driver === DRIVER
-    ? { id: `/subscriptions/unknown/${clipped(normalised(handle), 200)}` }
+    ? { id: `/subscriptions/unknown/${clip(normalised(handle), 200)}` }
     : undefined;
 }
 
-/** Older drivers match the fixed parts of an id in this case only. */
+/** Restores the capitals in an id, because older drivers match its fixed parts case-sensitively. */
 const asHandle = (id: string): string =>
   id.replace("/resourcegroups/", "/resourceGroups/").replace("/microsoft.compute/", "/Microsoft.Compute/");
 

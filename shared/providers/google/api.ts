@@ -1,7 +1,7 @@
-import type { Method } from "got";
 import { RefusedError } from "../../util/errors.ts";
-import { listed } from "../../util/lists.ts";
-import { forStep, RestError, type RestSession, request, watchOperation } from "../rest.ts";
+import type { Method } from "../../util/http.ts";
+import { formatList } from "../../util/lists.ts";
+import { explainForStep, RestError, type RestSession, request, watchOperation } from "../rest.ts";
 import { itemsOfPage, type Page, unreachableIn } from "./resources.ts";
 
 /** An API's address, which gcloud's own variables can change, as for a private endpoint. */
@@ -16,7 +16,7 @@ interface Operation {
   error?: { errors?: { code?: string; message?: string }[] };
 }
 
-/** Compute Engine, by the paths that its ids are. */
+/** A client for Compute Engine. A resource's id is also its path in the API. */
 export class Compute {
   readonly #session: RestSession;
 
@@ -42,7 +42,7 @@ export class Compute {
       const page = await this.call<Page>("GET", `${path}?${query}`);
       if (!page.kind?.endsWith("List")) throw new Error("the answer is not a list");
       const unreachable = unreachableIn(page);
-      if (unreachable.length > 0) throw new Error(`${listed(unreachable)} could not be reached`);
+      if (unreachable.length > 0) throw new Error(`${formatList(unreachable)} could not be reached`);
       if (pageToken && page.nextPageToken === pageToken) throw new Error("the list's pages do not advance");
       for (const item of itemsOfPage(page)) {
         items.push(item as Raw);
@@ -73,8 +73,8 @@ export class Compute {
       : `${endpointOf("compute")}${resource}/testIamPermissions`;
     const { body } = await request<{ permissions?: string[] }>(this.#session, "POST", url, {
       json: { permissions },
-    }).catch(forStep(`a test of ${listed(permissions)}`));
+    }).catch(explainForStep(`a test of ${formatList(permissions)}`));
     const lacking = permissions.filter((permission) => !body.permissions?.includes(permission));
-    if (lacking.length > 0) throw new RefusedError(`access to ${resource} was denied; allow ${listed(lacking)}`);
+    if (lacking.length > 0) throw new RefusedError(`access to ${resource} was denied; allow ${formatList(lacking)}`);
   }
 }

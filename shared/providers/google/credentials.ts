@@ -8,7 +8,7 @@ import { endpointOf } from "./api.ts";
 const scopes = ["cloud-platform", "userinfo.email"].map((scope) => `https://www.googleapis.com/auth/${scope}`);
 
 /** The library's errors carry their requests, so only the message is kept. */
-const failing =
+const failWith =
   (advice: string) =>
   (error: unknown): never => {
     throw new Error(
@@ -26,7 +26,7 @@ export function usualCredentials(project: string): RestSession {
   return {
     name: "the usual sign-in to Google",
     token: async () =>
-      process.env.CLOUDSDK_AUTH_ACCESS_TOKEN || ((await auth.getAccessToken().catch(failing(advice))) ?? ""),
+      process.env.CLOUDSDK_AUTH_ACCESS_TOKEN || ((await auth.getAccessToken().catch(failWith(advice))) ?? ""),
   };
 }
 
@@ -49,6 +49,6 @@ export function federatedCredentials(identityProvider: string, awsRegion: string
   const advice = "Google did not accept this AWS role; check identityProvider, and apply infra/google";
   return {
     name: `this AWS role, through ${identityProvider}`,
-    token: async () => (await client.getAccessToken().catch(failing(advice))).token ?? "",
+    token: async () => (await client.getAccessToken().catch(failWith(advice))).token ?? "",
   };
 }

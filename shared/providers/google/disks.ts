@@ -7,7 +7,7 @@ import { RefusedError } from "../../util/errors.ts";
 import { hasStatus } from "../../util/http.ts";
 import { DASHED } from "../marks.ts";
 import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk, SafetyNote } from "../provider.ts";
-import { forStep, nameForCopy, unlessGone, WATCH_MS } from "../rest.ts";
+import { explainForStep, ignoreIfGone, nameForCopy, WATCH_MS } from "../rest.ts";
 import type { Compute } from "./api.ts";
 import { idIn } from "./ids.ts";
 import { type GoogleDisk, type GoogleRecipe, type GoogleSnapshot, recipeOf, toDisk, toSnapshot } from "./resources.ts";
@@ -25,7 +25,10 @@ function liveDisk(raw: GoogleDisk): LiveDisk {
 
 const liveSnapshot = (raw: GoogleSnapshot): CloudSnapshot => cloudSnapshot(toSnapshot(raw), GOOGLE_RULES);
 
-/** What is made here is named after its action, so a repeated write meets the first and makes nothing more. */
+/**
+ * Reads and writes Google disks. Each new resource is named after its action, so a repeated write finds the first one
+ * and makes no second.
+ */
 export class GoogleDisks implements Disks {
   readonly #project: string;
   readonly #api: Compute;
@@ -38,12 +41,14 @@ export class GoogleDisks implements Disks {
   #get<Raw>(id: string): Promise<Raw | undefined> {
     return this.#api
       .call<Raw>("GET", id)
-      .catch(unlessGone)
-      .catch(forStep(`compute.${nounOf(id)}.get`));
+      .catch(ignoreIfGone)
+      .catch(explainForStep(`compute.${nounOf(id)}.get`));
   }
 
   #listDisks(filter: string): Promise<GoogleDisk[]> {
-    return this.#api.list<GoogleDisk>(`${this.#project}/aggregated/disks`, filter).catch(forStep("compute.disks.list"));
+    return this.#api
+      .list<GoogleDisk>(`${this.#project}/aggregated/disks`, filter)
+      .catch(explainForStep("compute.disks.list"));
   }
 
   #snapshotId(actionId: string): string {
@@ -66,7 +71,7 @@ export class GoogleDisks implements Disks {
       : (
           await this.#api
             .list<GoogleSnapshot>(`${this.#project}/global/snapshots`, `labels.${DASHED.action}:*`)
-            .catch(forStep("compute.snapshots.list"))
+            .catch(explainForStep("compute.snapshots.list"))
         ).map(liveSnapshot);
     return found.filter(
       (it): it is CloudSnapshot => it?.diskId === diskId && DASHED.action in it.tags && it.state !== "DELETING",
@@ -83,7 +88,7 @@ export class GoogleDisks implements Disks {
       .map(liveDisk);
   }
 
-  /** Compute Engine itself uses the key, so only a trial restore can show whether it may. */
+  /** Google cannot tell in advance whether Compute Engine may use the key, so only a trial restore shows that. */
   async keyProblem(): Promise<undefined> {}
 
   async hasCustomerKey(recipe: DiskRecipe): Promise<boolean> {
@@ -105,10 +110,12 @@ export class GoogleDisks implements Disks {
     const body = {
       name: shortName(id),
       sourceDisk: disk.id,
-      // By default it would go to a multi-region, which costs more and may cross a border.
+      // The snapshot stays in the disk's region. By default it would go to a multi-region, which costs more and may
+      // cross a border.
       storageLocations: [disk.region],
       labels: { [DASHED.action]: note.action },
-      // Enough to restore it by hand. The disk's own description is not copied, so that no other tool takes it for its own.
+      // This description is enough to restore the snapshot by hand. The disk's own is not copied, so that no other tool
+      // adopts the snapshot.
       description: JSON.stringify({ "pv-auditor": { format: 1, ...note, disk: disk.id, type, iops, throughput } }),
     };
     await this.#insert(id, body, "compute.snapshots.create");
@@ -121,7 +128,7 @@ export class GoogleDisks implements Disks {
       .catch((error) =>
         hasStatus(error, 409) && /already_?exists/i.test(error.reason) ? undefined : Promise.reject(error),
       )
-      .catch(forStep(permission));
+      .catch(explainForStep(permission));
   }
 
   async createDisk(
@@ -190,7 +197,8 @@ export class GoogleDisks implements Disks {
 
   async deleteDisk(id: string, { dryRun, uid }: WriteOptions & { uid?: string } = {}): Promise<void> {
     if (dryRun) return this.#api.requirePermissions(id, ["compute.disks.delete"]);
-    // A delete goes by name and has no precondition. Nor can IAM see labels, so the keep mark is checked here too.
+    // Google deletes by name, with no precondition, and IAM cannot see labels. So the uid and the keep mark are checked
+    // here.
     const disk = await this.disk(id, uid);
     if (disk && uid && GOOGLE_RULES.keep.key in disk.tags)
       throw new RefusedError(`disk ${id} is now marked ${GOOGLE_RULES.keep.key}`);
@@ -198,7 +206,7 @@ export class GoogleDisks implements Disks {
   }
 
   async deleteSnapshot(id: string): Promise<void> {
-    // No later step looks at it again.
+    // The delete is awaited to its end, because no later step checks the snapshot again.
     if ((await this.#delete(id, WATCH_MS.toItsEnd)) === false)
       throw new Error(`the delete of ${id} was not seen to end`);
   }
@@ -206,8 +214,8 @@ export class GoogleDisks implements Disks {
   #delete(id: string, watchMs: number): Promise<boolean | undefined> {
     return this.#api
       .write("DELETE", id, undefined, watchMs)
-      .catch(unlessGone)
-      .catch(forStep(`compute.${nounOf(id)}.delete`));
+      .catch(ignoreIfGone)
+      .catch(explainForStep(`compute.${nounOf(id)}.delete`));
   }
 
   markKept(id: string, note?: string, options?: WriteOptions): Promise<void> {
@@ -231,7 +239,9 @@ export class GoogleDisks implements Disks {
     const raw = await this.#get<GoogleDisk>(id);
     if (!raw) throw new RefusedError(`${id} no longer exists`);
     const body = { labels: change(raw.labels ?? {}), labelFingerprint: raw.labelFingerprint };
-    const ended = await this.#api.write("POST", `${id}/setLabels`, body, WATCH_MS.toItsEnd).catch(forStep(permission));
+    const ended = await this.#api
+      .write("POST", `${id}/setLabels`, body, WATCH_MS.toItsEnd)
+      .catch(explainForStep(permission));
     if (!ended) throw new Error(`${permission}: the operation was not seen to end`);
   }
 }

@@ -12,7 +12,7 @@ interface Sku {
 }
 
 const COMPUTE_ENGINE = "6F81-5844-456A";
-/** The catalogue cannot be filtered, and has tens of thousands of entries. */
+/** The time limit for reading the price catalogue, which cannot be filtered and has tens of thousands of entries. */
 const TIME_LIMIT_MS = 20_000;
 
 const TYPES: Record<string, string> = {

@@ -1,6 +1,6 @@
 import { shortName } from "../../model/names.ts";
 import { InputError, messageOf } from "../../util/errors.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import { disambiguateNames } from "../clusters.ts";
 import type { Provider } from "../provider.ts";
 import { failedRead, type RestSession, readLocation, request } from "../rest.ts";
@@ -52,7 +52,7 @@ async function listClusters(project: string, session: RestSession): ReturnType<P
       token: () => session.token(),
     };
   });
-  const missing = body.missingZones?.length && new Error(`${listed(body.missingZones)} could not be reached`);
+  const missing = body.missingZones?.length && new Error(`${formatList(body.missingZones)} could not be reached`);
   return { found: disambiguateNames(found), unread: missing ? [failedRead("clusters", project, missing, "")] : [] };
 }
 

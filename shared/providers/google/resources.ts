@@ -17,7 +17,7 @@ interface Resource {
   labelFingerprint?: string;
 }
 
-/** What is restated, unchanged, to make the same disk again. */
+/** The disk fields that are copied unchanged when the disk is restored. */
 const SETTINGS = [
   "sizeGb",
   "description",
@@ -142,7 +142,9 @@ export const toSnapshot = (raw: GoogleSnapshot): Snapshot => ({
   tags: textsIn(raw.labels),
 });
 
-/** The old disk's id, which gives the new one's place and the start of its name, and the body that makes it. */
+/**
+ * What it takes to restore a disk: the old disk's id, which gives the new disk's zone and name, and the request body.
+ */
 export interface GoogleRecipe {
   id: string;
   body: GoogleDisk;

@@ -10,7 +10,7 @@ import type {
 import type { Disk, Snapshot } from "../../model/inventory.ts";
 import { shortName } from "../../model/names.ts";
 import type { Rates } from "../../model/prices.ts";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import { command } from "../../util/shell.ts";
 import type { KubernetesNames } from "../descriptor.ts";
 import { DASHED, DASHED_KEEP, HELD_BY_TOOLS } from "../marks.ts";
@@ -33,10 +33,10 @@ const SNAPSHOT_STATUS: Record<string, SnapshotStatus> = {
 };
 
 export const CREATED_FOR = "kubernetes.io/created-for";
-/** The whole description, where the driver was not asked to record names. */
+/** Matches the description that the CSI driver writes when it was not asked to record the PVC's name. */
 const BY_DRIVER = /created by GCE-PD CSI Driver$/;
 
-/** GKE's labels are no evidence of a volume, since a node's boot disk has them too. */
+/** GKE's labels are no evidence of a PV, since a node's boot disk has them too. */
 function diskOrigin({ description = "", tags }: Disk): DiskOrigin {
   const facts = factsIn(description);
   const volumeName = facts[`${CREATED_FOR}/pv/name`];
@@ -83,6 +83,7 @@ const projectIn = (id: string): string => id.split("/")[1] ?? "";
 const advice: Advice = {
   service: "Compute Engine",
   clusterService: "GKE",
+  program: "gcloud",
   managedBy: "a Google service",
   describeDisk: ({ type, sizeGiB, iops, throughput }) =>
     [`${sizeGiB} GiB of ${type}`, iops && `${iops} IOPS`, throughput && `${throughput} MiB/s`]
@@ -95,7 +96,7 @@ const advice: Advice = {
   findSafetySnapshots: (actionIds, location) =>
     command`gcloud compute snapshots list --project ${projectIn(location)} --filter ${`labels.${DASHED.action}:${actionIds}`}`,
   preventDeletedDisk:
-    "Keep clean-up scripts away from disks whose description names a claim: a detached disk may be in use.",
+    "Keep clean-up scripts away from disks whose description names a PVC: a detached disk may be in use.",
   preventRetriedCreate: "Upgrade the Persistent Disk CSI driver.",
   preventUnnamedCluster: "",
 };
@@ -111,7 +112,8 @@ const listing = (noun: "disk" | "snapshot"): Omit<Listing<unknown>, "reduce"> =>
   },
   whyPartial(page, isLast) {
     const unreachable = unreachableIn(page as Page);
-    if (unreachable.length > 0) return `says that ${listed(unreachable)} could not be listed; list the ${noun}s again`;
+    if (unreachable.length > 0)
+      return `says that ${formatList(unreachable)} could not be listed; list the ${noun}s again`;
     return isLast && page.nextPageToken
       ? `is one page of a longer list (it has a nextPageToken); run gcloud compute ${noun}s list --format=json`
       : undefined;
@@ -141,7 +143,7 @@ export const GOOGLE_RULES: CloudRules & KubernetesNames & { locationsAreRegions:
     disk: [{ by: "kops, for etcd", key: /^k8s-io-etcd-/ }, ...HELD_BY_TOOLS],
     snapshot: [],
   },
-  // A label holds only lower-case letters, digits and dashes, so the reason stays on the volume and the claim.
+  // A label holds only lower-case letters, digits and dashes, so the reason stays on the PV and the PVC.
   keep: { ...DASHED_KEEP, mostTags: 64, storedNote: (note) => note.replace(/:.*/s, "").replaceAll(" ", "-") },
   volumeSource: (volumeHandle) => ({ csi: { driver: DRIVER, volumeHandle } }),
   inTreeField: "gcePersistentDisk",

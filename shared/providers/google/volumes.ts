@@ -1,6 +1,6 @@
 import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
 import { shortName } from "../../model/names.ts";
-import { clipped } from "../../util/text.ts";
+import { clip } from "../../util/text.ts";
 import { idIn, regionOfGoogleZone } from "./ids.ts";
 
 // How Kubernetes objects name Google's disks, snapshots and machines.
@@ -15,7 +15,10 @@ export function machineOf(providerId: string): { instanceId: string; region?: st
     : undefined;
 }
 
-/** Any driver counts if its handle is a disk's path. A handle of this driver that is not holds every disk of its name. */
+/**
+ * The Google disk that a volume source names. Any driver counts if its handle is a disk's path. Any other handle of
+ * Google's own driver could mean every disk of that name.
+ */
 export function diskOf({
   gcePersistentDisk: inTree,
   csi,
@@ -26,7 +29,7 @@ export function diskOf({
     const location = id.split("/")[3];
     return { id, zone: regionOfGoogleZone(location) && location };
   }
-  const name = clipped(shortName(handle.trim()).toLowerCase(), 200);
+  const name = clip(shortName(handle.trim()).toLowerCase(), 200);
   return name && (inTree || csi?.driver === DRIVER)
     ? { id: `projects/UNSPECIFIED/zones/UNSPECIFIED/disks/${name}` }
     : undefined;

@@ -2,7 +2,7 @@ import type { Tokens } from "../../actions/tokens.ts";
 import type { Config } from "../../config/schema.ts";
 
 export interface LinkRequest {
-  /** Who asks for it. */
+  /** The person who asks for the link. */
   by: string;
   approver: boolean;
   expiresAt: number;

@@ -1,11 +1,10 @@
-import type { Method } from "got";
 import * as openid from "openid-client";
 import type { Identity } from "../../actions/tokens.ts";
 import type { OidcAccess } from "../../config/schema.ts";
 import type { Deployment } from "../../jobs/deployment.ts";
 import { type Check, check } from "../../util/check.ts";
 import { messageOf } from "../../util/errors.ts";
-import { sendRequest } from "../../util/http.ts";
+import { type Method, sendRequest } from "../../util/http.ts";
 
 export const CALLBACK = "/auth/callback";
 
@@ -13,7 +12,10 @@ type Claims = Record<string, unknown>;
 
 const isGoogle = ({ clientId }: OidcAccess): boolean => clientId.endsWith(".apps.googleusercontent.com");
 
-/** Google does not decode a Basic header as the standard says, and so refuses its own client ids there. */
+/**
+ * Chooses how to send the client secret. Google does not decode a Basic header as the standard says, so it gets the
+ * secret in the body.
+ */
 const clientAuthOf = (access: OidcAccess): NonNullable<OidcAccess["clientAuth"]> =>
   access.clientAuth ?? (isGoogle(access) ? "client_secret_post" : "client_secret_basic");
 

@@ -4,8 +4,8 @@ import { createMiddleware } from "hono/factory";
 import { digestOf } from "../../actions/plan.ts";
 import { type Grants, type Identity, TokenError, type Verified } from "../../actions/tokens.ts";
 import type { OidcAccess } from "../../config/schema.ts";
-import { listed } from "../../util/lists.ts";
-import { type Env, formOf, type NextStep, Refusal, towards, type Visitor, type Web } from "../context.ts";
+import { formatList } from "../../util/lists.ts";
+import { type Env, formOf, type NextStep, Refusal, restrictToRoutes, type Visitor, type Web } from "../context.ts";
 import { withQuery } from "../paths.ts";
 
 /** On HTTPS the `__Host-` prefix stops a sibling subdomain from planting a cookie. */
@@ -19,7 +19,7 @@ const cookieOptions = (c: Web) =>
 
 export const cookie = (c: Web, name: string): string | undefined => getCookie(c, name, cookieOptions(c).prefix);
 
-/** With no `keepMs`, the browser drops it when it closes. */
+/** Sets a cookie. With no `keepMs`, the browser drops it when it closes. */
 export const saveCookie = (c: Web, name: string, value: string, keepMs?: number): void =>
   setCookie(c, name, value, { ...cookieOptions(c), maxAge: keepMs && keepMs / 1000 });
 
@@ -134,9 +134,9 @@ export const signedIn = createMiddleware<Env>(async (c, next) => {
 
 /** Refuses unless the visitor may approve on all these routes or, with none given, may approve everything. */
 export function requireApprover({ var: { visitor } }: Web, routes?: readonly (string | undefined)[]): void {
-  if (towards(visitor, routes).approver) return;
+  if (restrictToRoutes(visitor, routes).approver) return;
   const may = visitor.routes
-    ? `You may approve only findings on route ${listed(visitor.routes)}`
+    ? `You may approve only findings on route ${formatList(visitor.routes)}`
     : "You may look, but not approve";
   throw new Refusal(403, "Only an approver can do that", `${may}. Nothing was changed.`);
 }

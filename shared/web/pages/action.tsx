@@ -5,8 +5,8 @@ import { isFinishedDelete } from "../../history/storage.ts";
 import { Prose } from "../../report/parts.tsx";
 import { price, size } from "../../report/text.ts";
 import { describePause } from "../../store/controls.ts";
-import { capitalised } from "../../util/text.ts";
-import { day, moment } from "../../util/time.ts";
+import { capitalise } from "../../util/text.ts";
+import { formatDay, formatTime } from "../../util/time.ts";
 import { DashboardHint } from "./choices.tsx";
 import { type ActionProps, RestoreCard, RetryCard, UnkeepCard } from "./follow-up.tsx";
 import { HalfDeleteNotice, HistoryCard } from "./history.tsx";
@@ -16,7 +16,7 @@ export function ActionPage(props: ActionProps): JSX.Element {
   const { action, visitor, pause, cancelWasLate, snapshotKeptUntil, history, timeline, undo, halfDelete, hrefs } =
     props;
   const { plan, approval, state, afterwards } = action;
-  const title = `${plan.undoesRebind ? "Undo the rebind of" : capitalised(plan.kind)} ${plan.title}`;
+  const title = `${plan.undoesRebind ? "Undo the rebind of" : capitalise(plan.kind)} ${plan.title}`;
   const settled = hasEnded(action) && afterwards && history.actions.every(hasEnded);
   const revisions = history.actions.map((other) => other.revision).join();
   return (
@@ -36,12 +36,12 @@ export function ActionPage(props: ActionProps): JSX.Element {
           <Facts
             facts={{
               "Approved by": approval.by,
-              At: moment(approval.at),
+              At: formatTime(approval.at),
               Size: size(plan.sizeGiB),
               "A month": price(plan.monthlyCost),
               Reason: plan.reason,
               "Last day": plan.until,
-              "Snapshot kept until": snapshotKeptUntil !== undefined && day(snapshotKeptUntil),
+              "Snapshot kept until": snapshotKeptUntil !== undefined && formatDay(snapshotKeptUntil),
             }}
           />
         </header>
@@ -68,7 +68,7 @@ export function ActionPage(props: ActionProps): JSX.Element {
                   .filter(({ type }) => type !== "step")
                   .map(({ at, text }) => (
                     <li>
-                      <time>{moment(at)}</time>
+                      <time>{formatTime(at)}</time>
                       {text}
                     </li>
                   ))}
@@ -107,7 +107,7 @@ function Status({ action, history, pause, postTo, visitor, actionsOn }: ActionPr
       </section>
     );
   }
-  const holding = `Nothing has been changed yet. It starts within a minute${approval.startsAt > approval.at ? ` of ${moment(approval.startsAt)}` : ""}.`;
+  const holding = `Nothing has been changed yet. It starts within a minute${approval.startsAt > approval.at ? ` of ${formatTime(approval.startsAt)}` : ""}.`;
   const underWay = state === "holding" ? holding : waiting ? `Waiting for ${waiting.reason}.` : "It is under way.";
   const text = !actionsOn ? ACTIONS_OFF : pause ? describePause(pause) : underWay;
   return (

@@ -12,12 +12,13 @@ import {
 import type { PricingOptions } from "../../actions/consequences.ts";
 import type { Plan } from "../../actions/plan.ts";
 import type { Config } from "../../config/schema.ts";
+import { describeScope, TOP_LEVEL_SCOPE } from "../../config/scopes.ts";
 import { describeHalfDelete } from "../../history/storage.ts";
 import { price, size, sumText } from "../../report/text.ts";
 import type { ActionRow } from "../../store/actions.ts";
 import { describePause, type Pause, type Usage } from "../../store/controls.ts";
-import { grouped, plural, sentence } from "../../util/text.ts";
-import { MINUTE, moment } from "../../util/time.ts";
+import { formatNumber, plural, sentence } from "../../util/text.ts";
+import { formatTime, MINUTE } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import type { Staleness } from "../drafts.ts";
 import { actionOrBatchPath } from "../paths.ts";
@@ -29,7 +30,7 @@ const PAGE_SIZE = 100;
 interface Props {
   visitor: Visitor;
   batch: Batch;
-  /** The frozen list, until it has become `items`. */
+  /** The batch's frozen plans. Once the batch has started, `items` is used instead. */
   plans: Plan[];
   items: ActionRow[];
   page: number;
@@ -54,8 +55,14 @@ export function BatchBadge({ batch: { approval, result }, now }: Pick<Props, "ba
   );
 }
 
-const aboutItem = ({ rule, scope, target, formerClaim, sizeGiB }: Plan): string =>
-  [rule, formerClaim && `once claim ${formerClaim}`, target.disk?.id, size(sizeGiB), ...scope.split(":")]
+const describeItem = ({ rule, scope, target, formerClaim, sizeGiB }: Plan): string =>
+  [
+    rule,
+    formerClaim && `once PVC ${formerClaim}`,
+    target.disk?.id,
+    size(sizeGiB),
+    scope !== TOP_LEVEL_SCOPE && describeScope(scope),
+  ]
     .filter(Boolean)
     .join(" · ");
 
@@ -79,7 +86,7 @@ export function BatchPage(props: Props): JSX.Element {
             <BatchBadge {...props} /> {id}
           </p>
           <h1>{batchTitle(batch)}</h1>
-          <p class="lead">{sentence(`${batch.about}, frozen on ${moment(batch.frozenAt)}`)}</p>
+          <p class="lead">{sentence(`${batch.about}, as listed on ${formatTime(batch.frozenAt)}`)}</p>
           <Facts
             facts={{
               Size: batch.count > 0 && size(batch.sizeGiB),
@@ -88,7 +95,7 @@ export function BatchPage(props: Props): JSX.Element {
               Reason: rows[0]?.plan.reason,
               "Last day": rows[0]?.plan.until,
               "Approved by": approval?.by,
-              At: approval && moment(approval.at),
+              At: approval && formatTime(approval.at),
             }}
           />
         </header>
@@ -117,7 +124,7 @@ export function BatchPage(props: Props): JSX.Element {
                     )}
                   </p>
                   <p class="number">{price(plan.monthlyCost)}</p>
-                  <p class="quiet wide">{aboutItem(plan)}</p>
+                  <p class="quiet wide">{describeItem(plan)}</p>
                   {outcome && <p class="wide">{outcome}</p>}
                 </li>
               ))}
@@ -136,17 +143,17 @@ export function BatchPage(props: Props): JSX.Element {
 
 const EXCLUSIONS: Record<Exclusion, string> = {
   "not-offered": "not offering this action",
-  "no-snapshot": "with no snapshot to go back to, and so for the command line only",
+  "no-snapshot": "that cannot be snapshotted, and so can be deleted only from the command line",
   "grace-period": "still in the grace period",
   unaudited: "not audited for days",
   snoozed: "snoozed",
-  "same-volume": "on a volume that the list has already",
+  "same-volume": "on a PV that is already in the list",
   busy: "with another action under way",
   deleted: "deleted already",
   kept: "kept since the last audit",
   changed: "changed since the last audit",
   restored: "put back already",
-  superseded: "deleted again later, so the newer delete has the way back",
+  superseded: "deleted again later, so they must be restored from that later delete",
   "other-route": "on a route that you do not approve for",
 };
 
@@ -158,7 +165,7 @@ function LeftOut({ batch: { leftOut = {} } }: { batch: Batch }): JSX.Element | n
       <ul>
         {reasons.map(([why, text]) => (
           <li>
-            {grouped(leftOut[why as Exclusion] ?? 0)} {text}
+            {formatNumber(leftOut[why as Exclusion] ?? 0)} {text}
           </li>
         ))}
       </ul>
@@ -166,7 +173,7 @@ function LeftOut({ batch: { leftOut = {} } }: { batch: Batch }): JSX.Element | n
   );
 }
 
-/** All that would hold the batch up if it ran now. */
+/** Describes everything that would delay the batch if it ran now. */
 function delaysOf({ batch, items, policy, pause, usedToday, now }: Props): string[] {
   const { approval, kind } = batch;
   // A running item has already been counted against the daily cap, unless it has been put off to another day.
@@ -180,7 +187,9 @@ function delaysOf({ batch, items, policy, pause, usedToday, now }: Props): strin
   return [
     !policy.enabled && "Actions have been turned off, so each item will stop before its next step.",
     pause && describePause(pause),
-    approval && now < approval.startsAt && `The hold ends at ${moment(approval.startsAt)}. Nothing is changed before.`,
+    approval &&
+      now < approval.startsAt &&
+      `The hold ends at ${formatTime(approval.startsAt)}. Nothing is changed before.`,
     kind === "delete" &&
       count > 0 &&
       isOverCap &&
@@ -256,7 +265,7 @@ function Approval(props: Props): JSX.Element {
   );
 }
 
-function aboutCancel({ batch: { cancelledBy, result }, cancelWasLate }: Props): string {
+function describeCancel({ batch: { cancelledBy, result }, cancelWasLate }: Props): string {
   if (!cancelledBy) return cancelWasLate && result ? "Your cancel came too late: the batch had already ended." : "";
   if (!result) return `What has not ended will stop, as ${cancelledBy} asked.`;
   return result.cancelled > 0 ? `Cancelled by ${cancelledBy}.` : `The cancel by ${cancelledBy} came too late.`;
@@ -278,7 +287,7 @@ function Progress(props: Props & { tally: string }): JSX.Element {
     <section class="card stack">
       <div class="heading current">
         <p>
-          {tally || notBegun}. {aboutCancel(props)} {since.length > 0 && `Since then: ${since.join(", ")}.`}
+          {tally || notBegun}. {describeCancel(props)} {since.length > 0 && `Since then: ${since.join(", ")}.`}
         </p>
         {visitor.approver && !result && !cancelledBy && (
           <Form action={`/batches/${id}/cancel`} visitor={visitor}>

@@ -8,7 +8,7 @@ import { NOT_AUDITED_FOR_DAYS, type Obstacle, obstacleTo } from "../../history/o
 import { isSnoozed, rowOf } from "../../history/record.ts";
 import { isWaste, type Offer } from "../../model/report.ts";
 import { Prose } from "../../report/parts.tsx";
-import { day, formatDuration, moment } from "../../util/time.ts";
+import { formatDay, formatDuration, formatTime } from "../../util/time.ts";
 import { SNOOZE_DAYS } from "../approve.ts";
 import { ASK_FOR_DASHBOARD, type Visitor } from "../context.ts";
 import type { FindingView } from "../views.ts";
@@ -26,15 +26,23 @@ export interface ChoiceProps extends FindingView {
 }
 
 export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: string }> = {
-  delete: { verb: "Snapshot and delete", gist: "Frees the storage, with a way back.", look: "danger" },
+  delete: {
+    verb: "Snapshot and delete",
+    gist: "Frees the storage. You can restore it while its snapshot is kept.",
+    look: "danger",
+  },
   protect: {
     verb: "Protect",
-    gist: "Makes the data outlive its claim. Running pods are not disturbed.",
+    gist: "Sets the PV's reclaim policy to Retain, so that deleting the PVC cannot destroy the data. Running pods are not disturbed.",
     look: "primary",
   },
-  rebind: { verb: "Rebind", gist: "Gives the data back to a claim of the old name.", look: "" },
-  keep: { verb: "Keep", gist: "Marks it as wanted, so that it is never called a leak.", look: "" },
-  unkeep: { verb: "Stop keeping", gist: "Removes its keep marks, so that it can be a leak again.", look: "" },
+  rebind: { verb: "Rebind", gist: "Gives the data back to a PVC of the old name.", look: "" },
+  keep: { verb: "Keep", gist: "Marks it as wanted, so that it is not reported as leaked storage.", look: "" },
+  unkeep: {
+    verb: "Stop keeping",
+    gist: "Removes its keep marks, so that it can be reported as leaked storage again.",
+    look: "",
+  },
   restore: { verb: "Restore", gist: "Puts back what was removed. It never overwrites.", look: "primary" },
 };
 
@@ -61,7 +69,10 @@ export const OnlyLooking = ({ visitor }: { visitor?: Visitor }): JSX.Element => 
   </p>
 );
 
-/** An offer that these obstacles hold back is still shown, with the date on which it opens or the command for it. */
+/**
+ * With these obstacles, an action's card is still shown, with the date on which it becomes available or the command
+ * that does it.
+ */
 const HAS_A_CARD: readonly (Obstacle["code"] | undefined)[] = [undefined, "grace-period", "unaudited", "no-snapshot"];
 
 /** What may be done about a finding, each with the exact steps that approval sets off. */
@@ -71,7 +82,7 @@ export function Choices(props: ChoiceProps): JSX.Element {
   const mayAct = visitor?.approver ?? true;
   const obstacles = new Map(actions.map((offer) => [offer, obstacleTo(offer, rowOf(record), props)]));
   const waitsFor = [...obstacles.values()].find((obstacle) => obstacle && "action" in obstacle);
-  // Rebind gives unused storage back to a PVC that nobody has asked for, so there it comes last.
+  // For unused storage, rebind is shown last, because nobody has asked for a PVC to give it to.
   const isSidelined = (offer: Offer): boolean => offer === "rebind" && isWaste(verdict);
   const offers = actions
     .filter((offer) => HAS_A_CARD.includes(obstacles.get(offer)?.code))
@@ -110,7 +121,7 @@ export function Choices(props: ChoiceProps): JSX.Element {
 
 function whyNothingToApprove({ policy, only, record }: ChoiceProps, waitsFor: Obstacle | undefined): string {
   if (!policy.enabled) return "This deployment only reports, so nothing can be approved here.";
-  if (waitsFor?.code === "busy") return "Another action is at work on it, so this must wait.";
+  if (waitsFor?.code === "busy") return "Another action is under way on this storage, so this one must wait.";
   if (waitsFor?.code === "changed")
     return "It has changed since the last audit, so it is being audited again. Come back in a minute or two.";
   if (only !== "view") return `It does not offer ${only} now.`;
@@ -194,7 +205,10 @@ function OfferCard({
         <Steps plan={plan} policy={policy} />
       </details>
       {obstacle?.code === "grace-period" && (
-        <p class="notice holding">It is in its grace period. Delete opens on {moment(obstacle.opensAt)}.</p>
+        <p class="notice holding">
+          It is in its grace period. An approver can delete it from {formatTime(obstacle.opensAt)}. Nothing is deleted
+          without approval.
+        </p>
       )}
       {obstacle?.code === "unaudited" && <p class="notice holding">{NOT_AUDITED_FOR_DAYS}</p>}
       {!obstacle && (visitor?.approver ?? true) && (
@@ -229,7 +243,7 @@ export const KeepFields = ({ now }: { now: number }): JSX.Element => (
     </label>
     <label>
       Last day (optional)
-      <input name="until" type="date" min={day(now)} />
+      <input name="until" type="date" min={formatDay(now)} />
     </label>
   </>
 );
@@ -237,7 +251,7 @@ export const KeepFields = ({ now }: { now: number }): JSX.Element => (
 const UnsnoozeCard = ({ postTo, visitor }: ChoiceProps): JSX.Element => (
   <section class="card stack" id="unsnooze">
     <h2>
-      End the snooze <span class="quiet">Its alerts come back, and batches may take it.</span>
+      End the snooze <span class="quiet">Its alerts come back, and it can be included in batches again.</span>
     </h2>
     <Form action={postTo} visitor={visitor} fields={{ kind: "unsnooze" }}>
       <button type="submit">End the snooze</button>
@@ -249,7 +263,7 @@ const SnoozeCard = ({ postTo, visitor, silence, now }: ChoiceProps): JSX.Element
   <section class="card stack" id="snooze">
     <h2>
       {isSnoozed(silence, now) ? "Change the snooze" : "Snooze"}{" "}
-      <span class="quiet">Quiets its alerts from today, and stops a delete of it.</span>
+      <span class="quiet">Stops its alerts for a while, and cancels any delete that is under way.</span>
     </h2>
     <Form action={postTo} visitor={visitor} fields={{ kind: "snooze" }}>
       <select name="days" aria-label="For how long">
@@ -265,7 +279,7 @@ const SnoozeCard = ({ postTo, visitor, silence, now }: ChoiceProps): JSX.Element
 const DismissCard = ({ postTo, visitor }: ChoiceProps): JSX.Element => (
   <section class="card stack" id="dismiss">
     <h2>
-      Dismiss <span class="quiet">Forgets this finding, once you have checked the path.</span>
+      Dismiss <span class="quiet">Closes this finding. Check first that the data has been dealt with.</span>
     </h2>
     <Form action={postTo} visitor={visitor} fields={{ kind: "dismiss" }}>
       <button type="submit">Dismiss</button>

@@ -1,14 +1,15 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { Host } from "../../config/hosts.ts";
+import { describeScope } from "../../config/scopes.ts";
 import { allSavings } from "../../history/savings.ts";
 import type { Verdict } from "../../model/report.ts";
 import { type Breakdown, NONE, sumOf } from "../../report/breakdown.ts";
 import { Charts, Prose, Tile } from "../../report/parts.tsx";
-import { dollars, pricingNote, sumText } from "../../report/text.ts";
+import { formatDollars, pricingNote, sumText } from "../../report/text.ts";
 import type { Pause } from "../../store/controls.ts";
 import type { ScopeState } from "../../store/scopes.ts";
-import { grouped, plural } from "../../util/text.ts";
-import { moment } from "../../util/time.ts";
+import { formatNumber, plural } from "../../util/text.ts";
+import { formatTime } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import type { ListedFinding } from "../listing.ts";
 import { withQuery } from "../paths.ts";
@@ -72,13 +73,13 @@ const FIRST_AUDIT: Record<Host, string> = {
 const NotAudited = ({ host, scopes }: Props): JSX.Element => (
   <>
     <section class="notice unknown">
-      <Prose text={`No audit has finished yet, so nothing is known of leaks. ${FIRST_AUDIT[host]}`} />
+      <Prose text={`No audit has finished yet, so nothing is known about leaked storage. ${FIRST_AUDIT[host]}`} />
     </section>
     <Coverage scopes={scopes} />
   </>
 );
 
-/** Says no more than holds for every scope: live only if all are, and the earliest date. */
+/** Merges the scopes' pricing notes. Prices count as live only if every scope's are, and the earliest date is shown. */
 function pricingOf(states: readonly ScopeState[]): ScopeState["pricing"] {
   const all = states.map(({ pricing }) => pricing);
   const bundled = all.filter(({ source }) => source === "bundled");
@@ -115,7 +116,7 @@ function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
       {overdue.length > 0 && (
         <p class="notice stopped">
           Scheduled audits have not run for {plural(overdue.length, "scope")}, so these figures may be out of date. The
-          oldest is from {moment(Math.min(...overdue))}.
+          oldest is from {formatTime(Math.min(...overdue))}.
         </p>
       )}
       {isPartial && (
@@ -124,20 +125,24 @@ function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
           {unknown.count > 0 && (
             <a href={withQuery("/findings", { verdict: "unknown" })}>
               {plural(unknown.count, "finding")} could not be judged
-              {unknown.monthlyCost > 0 && `, at ${dollars(unknown.monthlyCost)} a month`}.
+              {unknown.monthlyCost > 0 && `, at ${formatDollars(unknown.monthlyCost)} a month`}.
             </a>
           )}
         </p>
       )}
       <div class="grid">
-        <Tile label={isPartial ? "Leaking, at least" : "Leaking each month"} value={sumText(total("leak"))} tone="leak">
+        <Tile
+          label={isPartial ? "Leaked storage a month, at least" : "Leaked storage a month"}
+          value={sumText(total("leak"))}
+          tone="leak"
+        >
           {plural(total("leak").count, "leak")}
-          {tooYoung > 0 && `, and ${grouped(tooYoung)} too new to judge`}
-          {unpricedLeaks > 0 && `, ${grouped(unpricedLeaks)} with no price`}
-          {unknown.monthlyCost > 0 && `, and ${dollars(unknown.monthlyCost)} unknown`}
+          {tooYoung > 0 && `, and ${formatNumber(tooYoung)} too new to judge`}
+          {unpricedLeaks > 0 && `, ${formatNumber(unpricedLeaks)} with no price`}
+          {unknown.monthlyCost > 0 && `, and ${formatDollars(unknown.monthlyCost)} unknown`}
         </Tile>
-        <Tile label="Saved so far" value={dollars(savings.soFar)} tone={savings.soFar > 0 ? "done" : ""}>
-          {dollars(savings.monthly)} a month, net of snapshots
+        <Tile label="Saved so far" value={formatDollars(savings.soFar)} tone={savings.soFar > 0 ? "done" : ""}>
+          {formatDollars(savings.monthly)} a month, after snapshot costs
         </Tile>
         <Tile
           label="Data at risk"
@@ -147,7 +152,7 @@ function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
           and <a href={withQuery("/findings", { verdict: "broken" })}>{total("broken").count} broken</a>
         </Tile>
         <Tile
-          label="Scopes fully read"
+          label="Fully audited"
           value={`${complete} of ${scopes.length}`}
           tone={complete < scopes.length ? "unknown" : ""}
         >
@@ -161,7 +166,7 @@ function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
           <Coverage scopes={scopes} />
         </div>
         <Top
-          title="Most expensive leaks"
+          title="Most expensive leaked storage"
           verdict="leak"
           rows={leaks}
           count={total("leak").count}
@@ -198,7 +203,7 @@ const Top = ({
       {title}
       {count > 0 && (
         <a class="quiet" href={withQuery("/findings", { verdict })}>
-          See all {grouped(count)}
+          See all {formatNumber(count)}
         </a>
       )}
     </h2>
@@ -206,7 +211,7 @@ const Top = ({
   </section>
 );
 
-/** Those with gaps come first, and a long list folds away. */
+/** Lists the scopes, those with coverage gaps first. A long list is collapsed. */
 function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
   const trouble = ({ state, failure, isOverdue }: ScopeView): number =>
     state && !failure && !isOverdue ? state.gaps.length : 1;
@@ -218,7 +223,7 @@ function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
       <ScopeRows scopes={sorted.slice(0, SCOPES_SHOWN)} />
       {rest.length > 0 && (
         <details class="more">
-          <summary>{plural(rest.length, "more scope")}</summary>
+          <summary>{plural(rest.length, "more account or region")}</summary>
           <ScopeRows scopes={rest} />
         </details>
       )}
@@ -230,11 +235,11 @@ const ScopeRows = ({ scopes }: { scopes: ScopeView[] }): JSX.Element => (
   <ul class="rows">
     {scopes.map((scope) => (
       <li class="row">
-        <p class="name">{scope.id.replace(":", " · ")}</p>
+        <p class="name">{describeScope(scope.id)}</p>
         <span class={`badge ${isComplete(scope) ? "done" : "unknown"}`}>{statusOf(scope)}</span>
         {scope.state && (
           <p class="quiet wide">
-            {scope.state.clusters.join(", ") || "No clusters"} · audited {moment(scope.state.auditedAt)}
+            {scope.state.clusters.join(", ") || "No clusters"} · audited {formatTime(scope.state.auditedAt)}
           </p>
         )}
         {scope.failure && <p class="wide">The last audit failed: {scope.failure}</p>}

@@ -1,11 +1,12 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { keepNote } from "../../audit/evidence/keep-marks.ts";
+import { describeScope, TOP_LEVEL_SCOPE } from "../../config/scopes.ts";
 import type { Link } from "../../history/links.ts";
 import { costSoFar, rowOf } from "../../history/record.ts";
 import { Badge, Explanation } from "../../report/parts.tsx";
-import { dollars, price, size, titleOf } from "../../report/text.ts";
-import { capitalised, sentence } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { formatDollars, price, size, titleOf } from "../../report/text.ts";
+import { sentence } from "../../util/text.ts";
+import { formatDay } from "../../util/time.ts";
 import { type ChoiceProps, Choices, DashboardHint } from "./choices.tsx";
 import { HalfDeleteNotice, HistoryCard, PauseNotice } from "./history.tsx";
 import { Buttons, Facts, Layout, STATE_LABELS } from "./layout.tsx";
@@ -25,7 +26,9 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
       <header class="stack">
         <p class="quiet">
           <Badge verdict={finding.verdict} />{" "}
-          {[finding.rule, finding.cluster, subject.scope].filter(Boolean).join(" · ")}
+          {[finding.rule, finding.cluster, subject.scope !== TOP_LEVEL_SCOPE && describeScope(subject.scope)]
+            .filter(Boolean)
+            .join(" · ")}
         </p>
         <h1>{titleOf(finding)}</h1>
         <p class="lead">{finding.summary}</p>
@@ -34,33 +37,35 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
             Owner: finding.owner,
             "A month": price(finding.monthlyCost),
             Size: size(finding.sizeGiB),
-            "Unused since": finding.unusedSince && day(finding.unusedSince),
-            "First seen": day(firstSeenAt),
-            "Cost so far": spent !== null && dollars(spent),
+            "Unused since": finding.unusedSince && formatDay(finding.unusedSince),
+            "First seen": formatDay(firstSeenAt),
+            "Cost so far": spent !== null && formatDollars(spent),
           }}
         />
       </header>
       {resolvedAt && (
         <p class="notice done">
-          {record.unreported ? "No longer reported, since" : "Resolved on"} {day(resolvedAt)}. This is how it last
-          stood.
+          {record.unreported ? "No longer reported, since" : "Resolved on"} {formatDay(resolvedAt)}. This page shows the
+          finding as it last was.
         </p>
       )}
       {silence && (silence.until ?? Number.POSITIVE_INFINITY) > now && (
         <p class="notice idle">
-          {silence.until ? `Snoozed until ${day(silence.until)} by ${silence.by}.` : `Dismissed by ${silence.by}.`}
+          {silence.until
+            ? `Snoozed until ${formatDay(silence.until)} by ${silence.by}.`
+            : `Dismissed by ${silence.by}.`}
         </p>
       )}
       {!resolvedAt && <PauseNotice pause={pause} />}
       {keep && !resolvedAt && (
         <p class="notice kept">
-          Kept by {keep.approval.by} on {day(keep.approval.at)}, {keepNote(keep.plan)}.
+          Kept by {keep.approval.by} on {formatDay(keep.approval.at)}, {keepNote(keep.plan)}.
         </p>
       )}
       {underWay && (
         <p class={`notice ${underWay.state}`}>
           {sentence(
-            `${underWay.plan.kind} approved by ${underWay.approval.by} on ${day(underWay.approval.at)}: ${STATE_LABELS[underWay.state].toLowerCase()}`,
+            `${underWay.plan.kind} approved by ${underWay.approval.by} on ${formatDay(underWay.approval.at)}: ${STATE_LABELS[underWay.state].toLowerCase()}`,
           )}{" "}
           {visitor && <a href={`/actions/${underWay.id}`}>Open the action</a>}
         </p>
@@ -82,14 +87,23 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
   );
 }
 
+const PART_LABELS: Record<Link["part"], string> = {
+  workload: "Workload",
+  pod: "Pod",
+  claim: "PVC",
+  volume: "PV",
+  disk: "Disk",
+  snapshot: "Snapshot",
+};
+
 const ChainDrawing = ({ links }: { links: readonly Link[] }): JSX.Element => (
-  <ol class="chain" aria-label="The chain, from workload to disk">
+  <ol class="chain" aria-label="From workload to disk">
     {links.map(({ part, name, note, exists, atFault }) => (
       <li class={[!exists && "absent", atFault && "at-fault"].filter(Boolean).join(" ")}>
-        <p class="label">{capitalised(part)}</p>
+        <p class="label">{PART_LABELS[part]}</p>
         {name && <p class="name">{name}</p>}
         <p>{note}</p>
-        {atFault && <p class="flag">{exists ? "The fault is here" : "The chain breaks here"}</p>}
+        {atFault && <p class="flag">{exists ? "The fault is here" : "The link is missing here"}</p>}
       </li>
     ))}
   </ol>

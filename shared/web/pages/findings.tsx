@@ -3,10 +3,10 @@ import type { FindingFilter } from "../../history/filter.ts";
 import { OFFERS, VERDICTS } from "../../model/report.ts";
 import { FACETS, type Facet, NONE, THE_REST } from "../../report/breakdown.ts";
 import { Badge } from "../../report/parts.tsx";
-import { dollars, price, size, titleOf, VERDICT_LABELS } from "../../report/text.ts";
+import { formatDollars, price, size, titleOf, VERDICT_LABELS } from "../../report/text.ts";
 import type { Pause } from "../../store/controls.ts";
-import { capitalised, plural } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { capitalise, plural } from "../../util/text.ts";
+import { formatDay } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import { describeFilter, type ListedFinding, type Matches } from "../listing.ts";
 import { findingPath, type PageLinks, withQuery } from "../paths.ts";
@@ -23,8 +23,8 @@ export const FindingRows = ({ rows, brief }: { rows: readonly ListedFinding[]; b
           <a class="name" href={findingPath(row.subject.scope, row.key)}>
             {titleOf(row)}
           </a>{" "}
-          {row.underWay && <span class="badge running">{capitalised(row.underWay.plan.kind)} under way</span>}
-          {row.snoozedUntil && <span class="badge idle">Snoozed until {day(row.snoozedUntil)}</span>}
+          {row.underWay && <span class="badge running">{capitalise(row.underWay.plan.kind)} under way</span>}
+          {row.snoozedUntil && <span class="badge idle">Snoozed until {formatDay(row.snoozedUntil)}</span>}
         </p>
         <p class="number">{price(row.monthlyCost)}</p>
         <p class="quiet wide">
@@ -49,9 +49,9 @@ interface Props {
 }
 
 function describeMatches({ count, waste, isCut }: Matches): string {
-  const cost = waste.monthlyCost > 0 ? `${dollars(waste.monthlyCost)} a month` : "with no price";
+  const cost = waste.monthlyCost > 0 ? `${formatDollars(waste.monthlyCost)} a month` : "with no price";
   const atLeast = isCut ? "at least " : "";
-  return capitalised(
+  return capitalise(
     `${atLeast}${plural(count, "finding")}${waste.count > 0 ? ` · unused storage ${atLeast}${cost}` : ""}`,
   );
 }
@@ -94,7 +94,7 @@ export const FindingsPage = ({
         </label>
         {FACETS.map((facet) => (
           <label>
-            {capitalised(facet)}
+            {capitalise(facet)}
             <input name={facet} value={filter[facet]} list={`${facet}-names`} />
           </label>
         ))}

@@ -4,7 +4,7 @@ import { describePlan } from "../../actions/steps/index.ts";
 import { showsUse } from "../../actions/stops.ts";
 import { describeNewerDelete, snapshotTimeOf } from "../../history/storage.ts";
 import { path } from "../../model/names.ts";
-import { day, moment } from "../../util/time.ts";
+import { formatDay, formatTime } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import { findingPath } from "../paths.ts";
 import { canRestoreAgain, canRestoreOlder, describeNewerKeep } from "../undo.ts";
@@ -27,7 +27,7 @@ export interface ActionProps extends ActionView {
 export function RetryCard({ action, history, standing, hrefs, visitor }: ActionProps): JSX.Element | null {
   const { plan, stop } = action;
   const undoneHref = hrefs.get(plan.undoes ?? "");
-  // Whatever came after this action has taken its place.
+  // No retry is offered once a later action exists on the same storage.
   if (history.actions.at(-1)?.id !== action.id || (!undoneHref && !standing)) return null;
   if (plan.kind === "delete" && showsUse(stop))
     return (
@@ -48,8 +48,8 @@ export function RetryCard({ action, history, standing, hrefs, visitor }: ActionP
       ) : (
         <>
           <p>
-            An alert's link works once. The finding still stands, so the next weekly digest can give a new link, and the
-            dashboard has it now.
+            An alert's link works once. The finding is still open, so the next weekly digest can give a new link, and
+            the dashboard has it now.
           </p>
           {standing && offered && <Command text={standing.fixCommand(plan.kind)} />}
         </>
@@ -78,7 +78,7 @@ function UndoStatus({ action, undo, hrefs }: ActionProps): JSX.Element {
           <StateBadge state={shown.state} />{" "}
           {linkTo(
             shown,
-            `${shown.plan.kind === "restore" ? "A restore" : "That"} was approved on ${day(shown.approval.at)}`,
+            `${shown.plan.kind === "restore" ? "A restore" : "That"} was approved on ${formatDay(shown.approval.at)}`,
           )}
         </p>
       )}
@@ -128,7 +128,7 @@ export function RestoreCard(props: ActionProps): JSX.Element {
           {isOlder && (
             <label class="tick">
               <input type="checkbox" name="older" value="yes" required />I want the older data, of{" "}
-              {moment(snapshotTimeOf(action))}
+              {formatTime(snapshotTimeOf(action))}
             </label>
           )}
           <button type="submit" id="restore" class={undo.status === "offered" ? "primary" : undefined}>

@@ -3,7 +3,7 @@ import type { Action } from "../../actions/action.ts";
 import { describeHalfDelete } from "../../history/storage.ts";
 import type { TimelineEntry } from "../../history/timeline.ts";
 import { describePause, type Pause } from "../../store/controls.ts";
-import { moment } from "../../util/time.ts";
+import { formatTime } from "../../util/time.ts";
 import { StateBadge } from "./layout.tsx";
 
 /** By action id, the addresses of the pages that this person may open. */
@@ -28,7 +28,7 @@ export const HistoryCard = ({ timeline, hrefs, current }: HistoryProps): JSX.Ele
         const href = action && !isCurrent ? hrefs.get(action.id) : undefined;
         return (
           <li>
-            <time>{moment(at)}</time>
+            <time>{formatTime(at)}</time>
             {action && <StateBadge state={action.state} />} {href ? <a href={href}>{text}</a> : text}
             {isCurrent && <span class="quiet"> (this page)</span>}
           </li>

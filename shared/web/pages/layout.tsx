@@ -5,7 +5,7 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { ActionState } from "../../actions/action.ts";
 import { Prose } from "../../report/parts.tsx";
-import { listed } from "../../util/lists.ts";
+import { formatList } from "../../util/lists.ts";
 import type { NextStep, Visitor, Web } from "../context.ts";
 import type { PageLinks } from "../paths.ts";
 
@@ -16,7 +16,7 @@ const SECTIONS = { Overview: "/", Findings: "/findings", Trail: "/trail" };
 
 interface LayoutProps {
   title: string;
-  /** Absent on a page that a link opens, which has no way into the rest. */
+  /** The signed-in visitor. Absent on a page that an alert's link opens, which has no menu. */
   visitor?: Visitor;
   section?: keyof typeof SECTIONS;
   narrow?: boolean;
@@ -24,7 +24,7 @@ interface LayoutProps {
 }
 
 function nameAndRole({ name, approver, routes }: Visitor): string {
-  if (routes) return `Approver for ${listed(routes)}: ${name}`;
+  if (routes) return `Approver for ${formatList(routes)}: ${name}`;
   return approver ? name : `Viewer: ${name}`;
 }
 
@@ -77,7 +77,10 @@ interface FormProps {
   children: Child;
 }
 
-/** `once` makes a second submission of the same form a repeat, not a second approval. */
+/**
+ * A form with a CSRF token. Its `once` field makes a second submission a repeat of the first, and not a second
+ * approval.
+ */
 export const Form = ({ action, visitor, fields, children, ...rest }: FormProps): JSX.Element => (
   <form method="post" action={action} class={rest.class ?? "controls"}>
     {Object.entries({ ...fields, formKey: visitor?.formKey, once: randomUUID() }).map(

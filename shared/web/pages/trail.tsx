@@ -2,9 +2,9 @@ import type { JSX } from "hono/jsx/jsx-runtime";
 import { batchTitle, describeTally } from "../../actions/batch.ts";
 import { monthly, size } from "../../report/text.ts";
 import type { TrailRow } from "../../store/trail.ts";
-import { inProse } from "../../util/lists.ts";
-import { capitalised, grouped } from "../../util/text.ts";
-import { moment } from "../../util/time.ts";
+import { joinWithAnd } from "../../util/lists.ts";
+import { capitalise, formatNumber } from "../../util/text.ts";
+import { formatTime } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import { actionOrBatchPath, type PageLinks } from "../paths.ts";
 import type { FoundRow, Item } from "../trail.ts";
@@ -56,7 +56,7 @@ export const TrailPage = ({ visitor, search, rows, links, now }: Props): JSX.Ele
               )}
               {badge}
               <p class="quiet wide">
-                {by} · {moment(at)}
+                {by} · {formatTime(at)}
               </p>
               {detail && <p class="wide">{detail}</p>}
               {row.items && <Items items={row.items} />}
@@ -78,7 +78,7 @@ const Items = ({ items }: { items: readonly Item[] }): JSX.Element => (
         {id ? <a href={`/actions/${id}`}>{plan.title}</a> : plan.title}
       </>
     ))}
-    {items.length > ITEMS_SHOWN && ` and ${grouped(items.length - ITEMS_SHOWN)} more`}
+    {items.length > ITEMS_SHOWN && ` and ${formatNumber(items.length - ITEMS_SHOWN)} more`}
   </p>
 );
 
@@ -97,7 +97,7 @@ function entryOf(row: TrailRow, now: number): Entry {
   if (row.type === "action")
     return {
       ...row,
-      title: `${capitalised(row.plan.kind)} ${row.plan.title}`,
+      title: `${capitalise(row.plan.kind)} ${row.plan.title}`,
       badge: <StateBadge state={row.state} />,
       detail: row.outcome,
     };
@@ -106,8 +106,8 @@ function entryOf(row: TrailRow, now: number): Entry {
   const { examples = [], count } = batch;
   const others = count - examples.length;
   const details = [
-    examples.length > 0 && inProse([...examples, ...(others > 0 ? [`${grouped(others)} more`] : [])]),
-    `${capitalised(batch.about)}: ${size(batch.sizeGiB)}${batch.monthlyCost > 0 ? `, ${monthly(batch.monthlyCost)}` : ""}`,
+    examples.length > 0 && joinWithAnd([...examples, ...(others > 0 ? [`${formatNumber(others)} more`] : [])]),
+    `${capitalise(batch.about)}: ${size(batch.sizeGiB)}${batch.monthlyCost > 0 ? `, ${monthly(batch.monthlyCost)}` : ""}`,
     batch.result && describeTally(batch.result),
     batch.cancelledBy && `${batch.cancelledBy} asked to cancel`,
   ];

@@ -1,5 +1,5 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { dollars } from "../../report/text.ts";
+import { formatDollars } from "../../report/text.ts";
 import type { ScopeState } from "../../store/scopes.ts";
 import { plural } from "../../util/text.ts";
 
@@ -14,8 +14,8 @@ interface Point {
   unknown?: number;
 }
 
-/** A scope that was not audited on a day counts as it last stood. */
-function summed(states: readonly ScopeState[]): Point[] {
+/** Sums the scopes' trends by day. A scope that was not audited on a day counts with its last figure. */
+function sumTrends(states: readonly ScopeState[]): Point[] {
   const days = [...new Set(states.flatMap(({ trend }) => Object.keys(trend)))].sort();
   let latest: Omit<Point, "day">[] = [];
   const sum = (numbers: number[]): number => numbers.reduce((total, number) => total + number, 0);
@@ -30,10 +30,10 @@ function summed(states: readonly ScopeState[]): Point[] {
 }
 
 const describe = ({ cost, unknown }: Point): string =>
-  unknown === undefined ? dollars(cost) : `at least ${dollars(cost)}`;
+  unknown === undefined ? formatDollars(cost) : `at least ${formatDollars(cost)}`;
 
 export function Trend({ states }: { states: readonly ScopeState[] }): JSX.Element | null {
-  const points = summed(states);
+  const points = sumTrends(states);
   const first = points[0];
   const last = points.at(-1);
   if (!first || !last || first === last) return null;
@@ -54,7 +54,7 @@ export function Trend({ states }: { states: readonly ScopeState[] }): JSX.Elemen
   return (
     <section class="card">
       <h2 class="heading">
-        Leaked dollars a month <span class="quiet">from $0 to a peak of {dollars(peak)}</span>
+        Monthly cost of leaked storage <span class="quiet">from $0 to a peak of {formatDollars(peak)}</span>
       </h2>
       <svg
         class="trend"

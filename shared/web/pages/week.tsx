@@ -5,8 +5,8 @@ import { sumOf } from "../../report/breakdown.ts";
 import { Badge } from "../../report/parts.tsx";
 import { price, sumText } from "../../report/text.ts";
 import type { ScopeState } from "../../store/scopes.ts";
-import { grouped, plural } from "../../util/text.ts";
-import { day } from "../../util/time.ts";
+import { formatNumber, plural } from "../../util/text.ts";
+import { formatDay } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import { findingPath } from "../paths.ts";
 import { Layout, Pager } from "./layout.tsx";
@@ -36,7 +36,7 @@ function Changes({ kind, states }: { kind: WeekKind; states: readonly ScopeState
         {HEADINGS[kind]}
         {count > shown.length && (
           <a class="quiet" href={`/week/${kind}`}>
-            See all {grouped(count)}
+            See all {formatNumber(count)}
           </a>
         )}
       </h2>
@@ -57,7 +57,7 @@ const ChangeRows = ({ changes }: { changes: readonly ScopedChange[] }): JSX.Elem
             <a class="name" href={findingPath(scope, key)}>
               {title}
             </a>{" "}
-            <span class="quiet">{[owner, day(at)].filter(Boolean).join(" · ")}</span>
+            <span class="quiet">{[owner, formatDay(at)].filter(Boolean).join(" · ")}</span>
           </p>
           <p class="number">{price(monthlyCost)}</p>
         </li>

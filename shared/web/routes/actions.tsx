@@ -4,7 +4,7 @@ import { splitPath } from "../../model/names.ts";
 import { pageOf } from "../../store/paging.ts";
 import { requireApprover, someApproversOnly } from "../auth/session.ts";
 import { requestCancel } from "../cancel.ts";
-import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
+import { type Env, formOf, notFound, Refusal, restrictToRoutes, type Web } from "../context.ts";
 import { filterOf } from "../listing.ts";
 import { ActionPage } from "../pages/action.tsx";
 import { hrefsInSession } from "../pages/history.tsx";
@@ -48,7 +48,7 @@ export const actions = new Hono<Env>()
       c,
       <ActionPage
         {...view}
-        visitor={towards(c.var.visitor, routesOf(action))}
+        visitor={restrictToRoutes(c.var.visitor, routesOf(action))}
         postTo={`/actions/${action.id}`}
         hrefs={hrefsInSession(history.actions)}
         cancelWasLate={wasCancelLate(c.req.query())}
@@ -73,12 +73,13 @@ export const actions = new Hono<Env>()
     const { deployment, visitor } = c.var;
     const { as, older, once = "" } = await formOf(c);
     const action = await ownActionAt(c);
-    // Or they could put their own data under a name that another team's workload will mount.
+    // A route's approver may restore only into the PVC's own namespace. Otherwise they could put their data where
+    // another team's workload would mount it.
     if (visitor.routes && as?.trim() && splitPath(as.trim()).namespace !== action.plan.target.claimName?.namespace)
       throw new Refusal(
         403,
         "That is another namespace",
-        "A route's approver may restore a claim only into its own. Nothing was changed.",
+        "A route's approver may restore a PVC only into its own. Nothing was changed.",
       );
     const choice = { as: as?.trim(), wantsOlder: older === "yes", mayRepeat: true, once, by: visitor.name, hrefOf };
     const restore = await approveRestore(action, choice, deployment);

@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { approvalNow, signed } from "../../actions/approvals.ts";
+import { approvalNow, signApproval } from "../../actions/approvals.ts";
 import { type Batch, DRAFT_GOOD_FOR_MS, draftOf, newBatchId } from "../../actions/batch.ts";
 import { type Plan, planOf } from "../../actions/plan.ts";
 import { OFFERS } from "../../model/report.ts";
@@ -7,7 +7,7 @@ import { MINUTE } from "../../util/time.ts";
 import { cancelForKeep, requireActionsOn, termsOfKeep } from "../approve.ts";
 import { requireApprover, someApproversOnly } from "../auth/session.ts";
 import { requestCancel } from "../cancel.ts";
-import { type Env, formOf, notFound, Refusal, towards, type Web } from "../context.ts";
+import { type Env, formOf, notFound, Refusal, restrictToRoutes, type Web } from "../context.ts";
 import { recentHistoriesOf, type Selection, type Staleness, select, selectRestores, stalenessOf } from "../drafts.ts";
 import { describeFilter, filterOf } from "../listing.ts";
 import { BatchPage, describeStaleness } from "../pages/batch.tsx";
@@ -60,7 +60,7 @@ export const batches = new Hono<Env>()
     const { deployment } = c.var;
     const { store, config, now } = deployment;
     const batch = await batchAt(c);
-    const visitor = towards(c.var.visitor, batch.routes);
+    const visitor = restrictToRoutes(c.var.visitor, batch.routes);
     const [items, plans, pause] = await Promise.all([
       batch.approval ? store.actions.inBatch(batch.id) : [],
       batch.started ? [] : store.batches.plans(batch.id),
@@ -120,7 +120,7 @@ export const batches = new Hono<Env>()
       for (const { plan, history } of await recentHistoriesOf(plans, deployment))
         await cancelForKeep(history.on(plan), visitor.name, deployment);
     const unsigned = approvalNow(kind, visitor.name, config.actions, now());
-    const approval = await signed(unsigned, { id, digest }, tokens, now() + config.actions.approvalExpiry);
+    const approval = await signApproval(unsigned, { id, digest }, tokens, now() + config.actions.approvalExpiry);
     await store.batches.change(id, (batch) => (batch.approval ? undefined : { approval }));
     return c.redirect(`/batches/${id}`, 303);
   })

@@ -23,7 +23,7 @@ const SHORTEST_TOKEN = 16;
 
 const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
 
-/** Lets in the config's read token or, as for any page, a session. */
+/** Allows a request that has the config's read token, or a session. */
 const mayRead = createMiddleware<Env>(async (c, next) => {
   const { config, secrets } = c.var.deployment;
   const given = c.req.header("authorization")?.match(/^Bearer +(.+)/i)?.[1];
@@ -35,7 +35,7 @@ const mayRead = createMiddleware<Env>(async (c, next) => {
   return c.text("This needs the config's readToken, as a bearer token.\n", 401, { "WWW-Authenticate": "Bearer" });
 });
 
-/** A program must not take every finding, or none, for the answer to a filter that it misspelt. */
+/** Parses a filter strictly, so that a program with a misspelt filter gets an error, and not every finding or none. */
 function checkedFilterOf(query: Record<string, string>, pagingKeys: readonly string[] = []): FindingFilter {
   const filter = filterOf(query);
   const invalid = (message: string): Refusal => new Refusal(400, "That filter is not valid", message);
@@ -48,7 +48,7 @@ function checkedFilterOf(query: Record<string, string>, pagingKeys: readonly str
   return filter;
 }
 
-/** What programs read. */
+/** The routes that programs read: metrics, and findings as JSON or CSV. */
 export const exported = new Hono<Env>()
   .get("/metrics", mayRead, async (c) => {
     const { scopes, ...deployment } = await measuresOf(c.var.deployment);

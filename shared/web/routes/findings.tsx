@@ -1,12 +1,12 @@
 import { Hono } from "hono";
 import type { FindingRecord } from "../../history/record.ts";
 import { VERDICTS } from "../../model/report.ts";
-import { merged } from "../../report/breakdown.ts";
+import { mergeBreakdowns } from "../../report/breakdown.ts";
 import { pageOf } from "../../store/paging.ts";
 import { unsnooze } from "../../store/snooze.ts";
 import { approveOffer, silenceFinding } from "../approve.ts";
 import { requireApprover, someApproversOnly } from "../auth/session.ts";
-import { type Env, formOf, Refusal, towards, type Web } from "../context.ts";
+import { type Env, formOf, Refusal, restrictToRoutes, type Web } from "../context.ts";
 import { filterOf, matchesOf, openFindings, withStatus } from "../listing.ts";
 import { FindingPage } from "../pages/finding.tsx";
 import { FindingsPage } from "../pages/findings.tsx";
@@ -35,10 +35,10 @@ export const findings = new Hono<Env>()
     ]);
     const states = scopes.flatMap(({ state }) => state ?? []);
     const suggestions = {
-      ...merged(states.map(({ leaks }) => leaks)),
+      ...mergeBreakdowns(states.map(({ leaks }) => leaks)),
       cluster: states.flatMap(({ clusters }) => clusters.map((name) => ({ name }))),
     };
-    const canBatch = towards(visitor, []).approver && deployment.config.actions.enabled;
+    const canBatch = restrictToRoutes(visitor, []).approver && deployment.config.actions.enabled;
     const [rows, matches, pause] = await Promise.all([
       withStatus(page.rows, deployment),
       matchesOf(deployment, filter, states),
@@ -68,7 +68,7 @@ export const findings = new Hono<Env>()
       c,
       <FindingPage
         {...view}
-        visitor={towards(c.var.visitor, [view.record.route])}
+        visitor={restrictToRoutes(c.var.visitor, [view.record.route])}
         postTo={postTo}
         hrefs={hrefsInSession(view.history.actions)}
         first={c.req.query("choice")}

@@ -16,7 +16,8 @@ import { afterCancel, findingPath, wasCancelLate, withQuery } from "../paths.ts"
 import { approveRestore, approveUnkeep } from "../undo.ts";
 import { type ActionView, actionView, findingView } from "../views.ts";
 
-// The routes that a token in the address opens. Where people sign in, a link only finds the page.
+// The routes that are opened by a token in the URL. Where people sign in, the token only leads to the page, and grants
+// nothing.
 
 const HOLDER = "the holder of an alert's link";
 
@@ -56,7 +57,8 @@ async function recordOf(c: Web, link: Verified<"link">): Promise<FindingRecord> 
   const record = await c.var.deployment.store.findings.get(link.scope, link.key);
   if (!record || record.resolvedAt)
     throw new Refusal(410, "This finding is resolved", "There is nothing left to decide, and nothing was changed.");
-  // These kinds remove nothing, so they stay valid even if a running delete has changed the finding's objects.
+  // A keep or a snooze removes nothing, so its link stays valid even if a running delete has changed the finding's
+  // objects.
   const isHarmless = link.kind === "keep" || link.kind === "snooze" || link.kind === "view";
   if (!isHarmless && linkDigest(record.subject, link.kind) !== link.plan) throw changedSince();
   return record;
@@ -79,7 +81,7 @@ async function silenceByLink(
   }
   const isFirstUse = await store.controls.spend(link.jti, link.expiresAt);
   if (!isFirstUse && silence && !isSnoozed(silence, now())) throw alreadyUsed();
-  // The two halves of a double click both see the same snooze, or none, so only one of them gets to change it.
+  // Both requests of a double click see the same earlier snooze, so only one of them gets to change it.
   if (await store.controls.spend(digestOf(link.jti, form.days, silence?.at), link.expiresAt))
     return silenceFinding(record, { kind: link.kind, days: form.days, by: HOLDER }, deployment);
   return `${record.subject.title} is ${link.kind === "snooze" ? "snoozed" : "dismissed"}.`;
@@ -171,7 +173,7 @@ export const links = new Hono<Env>()
     const { view, expiresAt } = await openAction(c, true);
     const { action } = view;
     const { once = "", name = "", older } = await formOf(c);
-    // The new name must be in the claim's own namespace, or the link's holder could hand the data to any other.
+    // The new name must be in the PVC's own namespace, or the link's holder could hand the data to any other.
     const as = name.trim() && `${action.plan.target.claimName?.namespace ?? ""}/${name.trim()}`;
     const hrefOf = (other: Action): Promise<string> => actionPath(c, other, expiresAt);
     const choice = { as, wantsOlder: older === "yes", mayRepeat: false, once, by: HOLDER, hrefOf };

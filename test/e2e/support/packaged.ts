@@ -6,7 +6,7 @@ import { load } from "js-yaml";
 import { lock } from "proper-lockfile";
 import { awsEnvironment } from "../../../sandbox/environment.ts";
 import { HOME_ACCOUNT } from "../../../sandbox/stand-ins/aws.ts";
-import { capitalised } from "../../../shared/util/text.ts";
+import { capitalise } from "../../../shared/util/text.ts";
 import { resolved, rolesIn } from "../../support/iam.ts";
 import { run } from "../../support/run.ts";
 import { tool } from "./tools.ts";
@@ -42,7 +42,7 @@ export async function packageStack(configFile, folder, memberParameters = {}) {
 export function startFunction({ folder, template }, name, awsUrl, addresses, logs) {
   const cwd = join(folder, name);
   execFileSync("unzip", ["-q", join(folder, `${name}.zip`), "-d", cwd]);
-  const { Handler, Timeout, Environment } = template.Resources[`${capitalised(name)}LambdaFunction`].Properties;
+  const { Handler, Timeout, Environment } = template.Resources[`${capitalise(name)}LambdaFunction`].Properties;
   const variables = Object.entries(Environment.Variables).map(([key, value]) => [key, addresses[key] ?? value]);
   const env = { ...awsEnvironment(awsUrl, `pv-auditor-${name}`), ...Object.fromEntries(variables) };
   return startRuntime(name, { Handler, Timeout }, cwd, env, logs);

@@ -8,7 +8,7 @@ import { workspace } from "../../support/run.ts";
 
 const clusters = [{ name: "prod" }];
 const account = { id: "111122223333", regions: ["us-east-1"] };
-const forServe = (config, flags = {}) =>
+const prepareForServe = (config, flags = {}) =>
   serveConfigOf({ cloud: true, config: workspace().write("c.json", config), ...flags });
 
 test.each([
@@ -27,7 +27,7 @@ test.each([
   [{ accounts: [account], disks: { read: false } }, "disks: this is only for top-level clusters"],
   [{ clusters: [{ name: "a", inCluster: true, context: "b" }] }, "with inCluster, expected no context"],
   [{ clusters, serve: { url: "https://example.com/storage" } }, "serve.url: expected an https:// address with no path"],
-])("serve refuses %j", (config, why) => expect(forServe(config)).rejects.toThrow(why));
+])("serve refuses %j", (config, why) => expect(prepareForServe(config)).rejects.toThrow(why));
 
 test.each([
   [{ clusters }, "clusters: only pv-auditor serve"],
@@ -41,12 +41,12 @@ test.each([
 test("a flag wins over the file, unless the file says what to audit", async () => {
   const config = { clusters, disks: { regions: ["eu-west-1"], projects: ["shop-prod"] }, audit: { minAge: "2h" } };
 
-  expect(await forServe(config, { region: ["us-east-1"], minAge: 0 })).toMatchObject({
+  expect(await prepareForServe(config, { region: ["us-east-1"], minAge: 0 })).toMatchObject({
     disks: { regions: ["us-east-1"], projects: ["shop-prod"] },
     audit: { minAge: 0 },
   });
-  await expect(forServe(config, { context: ["other"] })).rejects.toThrow("leave out --context");
-  await expect(forServe({ accounts: [account] }, { cloud: false })).rejects.toThrow("leave out --no-cloud");
+  await expect(prepareForServe(config, { context: ["other"] })).rejects.toThrow("leave out --context");
+  await expect(prepareForServe({ accounts: [account] }, { cloud: false })).rejects.toThrow("leave out --no-cloud");
 });
 
 test("a secret's file is found beside the config, however it was saved, and a label is never taken for a secret", async () => {

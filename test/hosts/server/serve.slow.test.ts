@@ -27,10 +27,12 @@ test.each(["AWS", "Google", "Azure"])(
     const second = await estate.serve(EAGER);
     const action = await second.browser.open(new URL(url).pathname);
     await soon(() => textOf(action)).toContain("Approve: restore");
-    expect([store.disks.has(estate.made.id), store.snapshots.size]).toEqual([false, 1]);
+    expect(store.disks.has(estate.made.id)).toBe(false);
+    expect(store.snapshots.size).toBe(1);
     await (await action.reload()).submit("Approve: restore");
     await soon(() => estate.told().join()).toMatch(/Deleted shop\/old.*Restored shop\/old/);
-    expect([store.disks.size, first.stderr + second.stderr]).toEqual([2, expect.not.stringContaining("secret-path")]);
+    expect(store.disks.size).toBe(2);
+    expect(first.stderr + second.stderr).toEqual(expect.not.stringContaining("secret-path"));
   },
 );
 
@@ -48,7 +50,7 @@ test("an approval waits out its hold across a restart, and with actions then off
   expect(estate.changes()).toEqual([]);
 });
 
-test("a claim's removal causes an audit, also while the watch is dropped or its history is lost", async () => {
+test("a PVC's removal causes an audit, also while the watch is dropped or its history is lost", async () => {
   const names = ["seen", "dropped", "compacted"];
   const estate = await estateWith((s) =>
     names.map((name) => s.mounted(`shop/${name}`, { policy: "Retain", attachedTo: undefined })),
@@ -89,10 +91,10 @@ test("a forbidden watch is said once, and audits go on", async () => {
   expect(served.logs().filter(({ level }) => level === "WARN")).toMatchObject([
     { cluster: "prod", reason: expect.stringContaining("forbidden") },
   ]);
-  await soon(estate.told).toEqual([expect.stringContaining("1 leak")]);
+  await soon(estate.told).toEqual([expect.stringContaining("1 storage leak")]);
 });
 
-test("a region is still read after its last node and volume go, and one that is no longer read resolves nothing", async () => {
+test("a region is still read after its last node and PV go, and one that is no longer read resolves nothing", async () => {
   const estate = await estateWith((s) => s.orphan("shop/gone"));
   const first = await estate.serve(EAGER);
   await soon(estate.told).toHaveLength(1);
@@ -157,11 +159,9 @@ test("as a service it prints no credential, and link, unsnooze, backup and docto
   await soon(estate.told).toHaveLength(1);
   const link = new URL((await cli(["link", "--data", data, "--viewer"])).stdout);
   const cookie = (await fetch(served.origin + link.pathname, { redirect: "manual" })).headers.get("set-cookie");
-  expect([served.link, link.origin, cookie]).toEqual([
-    "https://storage.example.com",
-    served.link,
-    expect.stringMatching(/^__Host-session.*Secure/),
-  ]);
+  expect(served.link).toBe("https://storage.example.com");
+  expect(link.origin).toEqual(served.link);
+  expect(cookie).toMatch(/^__Host-session.*Secure/);
 
   const review = await browserAt(served.origin).open(new URL(linkIn(estate.slack.received[0], "Snooze")).pathname);
   expect((await review.submit(/^Snooze/)).status).toBe(403);
@@ -242,10 +242,8 @@ test("under another account's credentials nothing is called resolved or deleted"
   await soon(() => second.audits()[0]?.gaps.join()).toContain("these credentials are for 999999999999");
   await soon(estate.told).toHaveLength(2);
   await second.stop();
-  expect([estate.told().join(), store.disks.has(estate.made.VolumeId)]).toEqual([
-    expect.not.stringMatching(/resolved|Deleted/),
-    true,
-  ]);
+  expect(estate.told().join()).toEqual(expect.not.stringMatching(/resolved|Deleted/));
+  expect(store.disks.has(estate.made.VolumeId)).toBe(true);
 });
 
 test("a folder is not carried over to whichever context has become current", async () => {
@@ -265,7 +263,8 @@ test("a link that went to a log while actions were off cannot act once they are 
 
   const second = await estate.serve(EAGER);
   const dashboard = await second.browser.open(new URL(first.link).pathname);
-  expect([dashboard.status, dashboard.text]).toEqual([200, expect.not.stringContaining("Pause all actions")]);
+  expect(dashboard.status).toBe(200);
+  expect(dashboard.text).toEqual(expect.not.stringContaining("Pause all actions"));
   const { stdout } = await estate.cli(["link", "--data", estate.data]);
   expect((await second.browser.open(stdout.trim())).text).toContain("Pause all actions");
 });

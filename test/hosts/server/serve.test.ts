@@ -14,15 +14,16 @@ test("with no config it audits the current context and its disks, only reports, 
   expect(finding.forms.map(({ label }) => label).join()).not.toContain("Approve");
   for (const path of ["/", "/findings", "/findings.csv", "/trail", new URL(finding.url).pathname]) {
     const answer = await fetch(served.origin + path);
-    expect([answer.status, (await answer.text()).includes("shop")], path).toEqual([401, false]);
+    expect(answer.status, path).toBe(401);
+    expect(await answer.text(), path).not.toContain("shop");
   }
   expect(await (await fetch(`${served.origin}/healthz`)).text()).toBe("ok\n");
   expect((await fetch(`${served.origin}/events`, { method: "POST", body: "x".repeat(2 ** 20 + 1) })).status).toBe(413);
 
   const folder = served.stdout.match(/Data is kept in (.*)/)[1];
-  expect([folder, statSync(join(folder, "pv-auditor.db")).mode & 0o077]).toEqual([
-    expect.stringContaining(join(estate.folder, ".local/state/pv-auditor/prod-")),
-    0,
-  ]);
-  expect([await served.stop(), estate.changes(), readdirSync(folder)]).toEqual([0, [], ["pv-auditor.db"]]);
+  expect(folder).toContain(join(estate.folder, ".local/state/pv-auditor/prod-"));
+  expect(statSync(join(folder, "pv-auditor.db")).mode & 0o077).toBe(0);
+  expect(await served.stop()).toBe(0);
+  expect(estate.changes()).toEqual([]);
+  expect(readdirSync(folder)).toEqual(["pv-auditor.db"]);
 });

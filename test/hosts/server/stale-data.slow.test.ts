@@ -83,7 +83,7 @@ test("the same file is paused only if it is old and a delete is waiting, as in a
   const later = await serveAfterTheHold(estate);
 
   expect(atOnce.stdout).not.toContain("paused");
-  expect(later.stdout).toContain("it was down, or its volume was restored");
+  expect(later.stdout).toContain("it was down, or its own disk was restored");
   expect(estate.changes()).toEqual([]);
 
   await (await later.browser.open(new URL(page.url).pathname)).submit("Cancel");
