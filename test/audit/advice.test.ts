@@ -25,8 +25,8 @@ test.each([
   [
     "a Retain PV in a Retain StorageClass",
     (s) => [storageClass(s, "safe", { reclaimPolicy: "Retain" }), s.released("shop/a", { className: "safe" })],
-    "keep safe for data",
-    "says Delete",
+    'use "safe" only for data',
+    "was set to Retain later",
   ],
   [
     "a Released PV whose namespace is gone",

@@ -121,8 +121,9 @@ test("the docs describe each config key in its own section, and no key that does
     (key) => !isHeading(key) && !codeWordsIn(sectionOf(key)).has(key.split(".").at(-1)),
   );
   const known = new Set([...topLevel, ...configKeys.map((key) => key.split(".").at(-1))]);
-  const inTables = sections.flatMap((section) =>
-    [...section.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => [...codeWordsIn(cell)]),
+  const keyTables = sections.flatMap((section) => section.match(/^\| key \|.*\n(\|.*\n)+/gm) ?? []);
+  const inTables = keyTables.flatMap((table) =>
+    [...table.matchAll(/^\| (`.*?) \|/gm)].flatMap(([, cell]) => [...codeWordsIn(cell)]),
   );
 
   expect(undocumented).toEqual([]);

@@ -26,7 +26,7 @@ test("a draft counts each reason for leaving a finding out, and places each item
   expect(text).toMatch(
     /Delete 1 item .* 1 not offering this action 1 that cannot be snapshotted.* 1 still in the grace period 1 snoozed 1 with another action/,
   );
-  expect(text).toContain(`${HOME_ACCOUNT} · us-east-1`);
+  expect(text).toContain(`${HOME_ACCOUNT}, us-east-1`);
 });
 
 test("an approved batch shows the pause, the hold's end and the day's cap", async () => {
