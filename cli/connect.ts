@@ -21,6 +21,6 @@ export function scopeOfFlags(flags: ScopeFlags): Scope {
 /** Connects with the credentials of the person who runs the command. */
 export const connectAsUser = (
   scope: Scope,
-  { workloadKinds, timeoutMs }: Partial<Settings> = {},
+  { workloadKinds, prometheus, timeoutMs }: Partial<Settings> = {},
 ): Promise<ScopeConnections> =>
-  connect(scope, localCredentials(scope, "actor", { timeoutMs }), { workloadKinds, timeoutMs });
+  connect(scope, localCredentials(scope, "actor", { timeoutMs }), { workloadKinds, prometheus, timeoutMs });

@@ -6,7 +6,7 @@ import type { Named } from "../shared/model/inventory.ts";
 import { isClaimPath, splitPath } from "../shared/model/names.ts";
 import { RULES, VERDICTS } from "../shared/model/report.ts";
 import type { TextSetting } from "../shared/providers/descriptor.ts";
-import { isPublicUrl, PUBLIC_URL_HINT } from "../shared/util/network.ts";
+import { isPrometheusUrl, isPublicUrl, PROMETHEUS_URL_HINT, PUBLIC_URL_HINT } from "../shared/util/network.ts";
 import { didYouMean } from "../shared/util/suggest.ts";
 import { sentence } from "../shared/util/text.ts";
 import { DURATION_HINT, parseDuration } from "../shared/util/time.ts";
@@ -23,6 +23,8 @@ function refuse(hint: string): never {
 }
 
 export const duration = (text: string): number => parseDuration(text) ?? refuse(DURATION_HINT);
+
+export const prometheusUrl = (text: string): string => (isPrometheusUrl(text) ? text : refuse(PROMETHEUS_URL_HINT));
 
 export const setting =
   ({ pattern, hint, isLowerCased }: TextSetting) =>

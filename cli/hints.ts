@@ -38,5 +38,6 @@ const repeatScopeFlags = (flags: LiveFlags): string[] => [
   ...(flags.cloud ? [] : ["--no-cloud"]),
   ...(flags.allClusters ? ["--all-clusters"] : []),
   ...(flags.minAge === undefined ? [] : ["--min-age", shortDuration(flags.minAge)]),
+  ...(flags.prometheus ? ["--prometheus", flags.prometheus] : []),
   ...(flags.config ? ["--config", flags.config] : []),
 ];

@@ -2,6 +2,7 @@ import { mkdir, readFile, writeFile } from "node:fs/promises";
 import { homedir } from "node:os";
 import { join } from "node:path";
 import { setFlagsFromString } from "node:v8";
+import type { ScopeConnections } from "../shared/inventory/connect.ts";
 import { readScope } from "../shared/inventory/locations.ts";
 import { failuresIn, pricesFor } from "../shared/inventory/read.ts";
 import { KubernetesApi } from "../shared/kubernetes/client/api.ts";
@@ -21,6 +22,8 @@ export interface LiveRead {
   inventory: Inventory;
   failures: string[];
   prices?: Prices;
+  /** The connections that were read through. Absent for files. */
+  connections?: ScopeConnections;
   /** The scope that was read, with its default contexts and regions filled in. */
   scope: ReceiptScope;
 }
@@ -51,6 +54,7 @@ export async function readLive(flags: LiveFlags, settings: Settings, options?: R
   return {
     inventory,
     failures,
+    connections,
     prices: priced ? await pricesFor(inventory, connections, fileCache) : undefined,
     scope: {
       contexts: connections.clusters.map(({ name }) => name),

@@ -44,7 +44,16 @@ const withLiveFlags = (command: Command, ofConfig = "apply the audit section of 
   )
     .option("--no-cloud", "read only the clusters, and no cloud disks")
     .option("--all-clusters", "confirm that only the audited clusters use these disks")
-    .option("--min-age <duration>", "leave out anything that changed more recently (default: 1h)", parse.duration)
+    .option(
+      "--min-age <duration>",
+      "leave out storage that changed more recently (default: 1h); if given, it also replaces the 14 days after its last use for which storage is idle and not a leak",
+      parse.duration,
+    )
+    .option(
+      "--prometheus <url>",
+      "a Prometheus with kube-state-metrics, to find when each PVC was last used",
+      parse.prometheusUrl,
+    )
     .option("--config <file>", ofConfig)
     .option("--timeout <duration>", "how long to wait for a response to each request (default: 20s)", parse.duration);
 
@@ -112,8 +121,8 @@ Examples:
   pv-auditor audit --where owner=payments --baseline last.json --fail-on new
   pv-auditor audit --min-age 0 --fail-on leak,at-risk
 
-  kubectl get pv,pvc,sc,pods,nodes,ns,sts,deploy,ds,rs,rc,jobs,cronjobs,hpa,volumeattachments \\
-    -A -o json > prod.json
+  kubectl get pv,pvc,sc,pods,nodes,ns,sts,deploy,ds,rs,rc,jobs,cronjobs,hpa,volumeattachments,crd \\
+    -A -o json --show-managed-fields > prod.json
   aws ec2 describe-volumes > volumes.json
   pv-auditor audit --cluster-file prod.json --volumes-file volumes.json --all-clusters
 

@@ -24,6 +24,8 @@ export async function serveConfigOf(flags: LiveFlags & { url?: string }): Promis
   const config = flags.config ? prepareForServe(await readConfig(flags.config)) : configSchema.parse(WITHOUT_A_FILE);
   const { disks, audit, serve } = config;
   audit.minAge = flags.minAge ?? audit.minAge;
+  if (flags.prometheus && flags.prometheus !== audit.prometheus?.url)
+    audit.prometheus = { url: flags.prometheus, matchers: {} };
   serve.url = flags.url ?? serve.url;
 
   const flagged = disksOfFlags(flags, disks);

@@ -1,4 +1,5 @@
-import { auditOptionsOf } from "../shared/config/options.ts";
+import { auditOptionsOf, type Prometheus, readSettingsOf } from "../shared/config/options.ts";
+import { localSecrets } from "../shared/config/secrets.ts";
 import type { Condition } from "../shared/history/filter.ts";
 import type { Resource } from "../shared/model/inventory.ts";
 import type { AuditOptions } from "../shared/model/options.ts";
@@ -8,6 +9,7 @@ import type { ScopeFlags } from "./scope.ts";
 export interface LiveFlags extends ScopeFlags {
   kubeconfig?: string;
   minAge?: number;
+  prometheus?: string;
   config?: string;
   timeout?: number;
 }
@@ -25,6 +27,7 @@ export const conditionsOf = ({ where = [], namespace = [] }: FilterFlags): Condi
 export interface Settings {
   options: Omit<AuditOptions, "asOf">;
   workloadKinds: Resource[];
+  prometheus?: Prometheus;
   livePrices: boolean;
   timeoutMs?: number;
 }
@@ -33,9 +36,12 @@ export interface Settings {
 export async function settingsOf(flags: LiveFlags): Promise<Settings> {
   const config = flags.config ? await (await import("../shared/config/load.ts")).loadConfig(flags.config) : undefined;
   const configured = config ? auditOptionsOf(config) : {};
+  const { workloadKinds = [], prometheus } = config ? readSettingsOf(config, localSecrets) : {};
   return {
     options: { ...configured, minAgeMs: flags.minAge ?? configured.minAgeMs, allClusters: flags.allClusters ?? false },
-    workloadKinds: config?.audit.workloadKinds ?? [],
+    workloadKinds,
+    // The config's token is for the config's address, and is never sent to another.
+    prometheus: flags.prometheus && flags.prometheus !== prometheus?.url ? { url: flags.prometheus } : prometheus,
     livePrices: config?.audit.livePrices ?? true,
     timeoutMs: flags.timeout || undefined,
   };

@@ -86,6 +86,10 @@ Resources:
             Effect: Allow
             Action: [ec2:DescribeVolumes, ec2:DescribeSnapshots, eks:ListClusters, eks:DescribeCluster]
             Resource: "*"
+          - Sid: DateLastUse
+            Effect: Allow
+            Action: cloudwatch:GetMetricData
+            Resource: "*"
 
   RelayPolicy:
     Type: AWS::IAM::ManagedPolicy

@@ -178,7 +178,10 @@ function connections(config: Config, role: Role): Statement[] {
     ...allow("sts:GetWebIdentityToken", config.subscriptions.length > 0 ? ["*"] : [], {
       "ForAllValues:StringEquals": { "sts:IdentityTokenAudience": [TOKEN_AUDIENCE] },
     }),
-    ...secrets(clusters.map(({ kubeconfig, actorKubeconfig }) => (role === "actor" && actorKubeconfig) || kubeconfig)),
+    ...secrets([
+      ...clusters.map(({ kubeconfig, actorKubeconfig }) => (role === "actor" && actorKubeconfig) || kubeconfig),
+      config.audit.prometheus?.token,
+    ]),
   ];
 }
 

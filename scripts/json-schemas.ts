@@ -1,12 +1,15 @@
 import * as z from "zod";
 import { configSchema } from "../shared/config/schema.ts";
-import { OFFERS, type Report, VERDICTS } from "../shared/model/report.ts";
+import { OFFERS, OUTLOOKS, type Report, VERDICTS } from "../shared/model/report.ts";
 import { CLOUDS } from "../shared/providers/registry.ts";
 import { FACETS } from "../shared/report/breakdown.ts";
 import type { View } from "../shared/report/view.ts";
 
 const text = z.string();
 const maybe = z.string().nullable();
+
+const total = z.object({ count: z.int(), monthlyCost: z.number() });
+const NONE = { count: 0, monthlyCost: 0 };
 
 const coded = (fields: z.ZodRawShape) =>
   z
@@ -41,7 +44,12 @@ const report = z.object({
     discountPercent: z.number(),
     unpriced: z.int(),
   }),
-  totals: z.record(z.enum(VERDICTS), z.object({ count: z.int(), monthlyCost: z.number() })),
+  totals: z.record(z.enum(VERDICTS), total),
+  likelyWaste: total.default(NONE),
+  notJudged: z
+    .object({ disks: total, snapshots: total, safetySnapshots: total })
+    .default({ disks: NONE, snapshots: NONE, safetySnapshots: NONE }),
+  unseen: z.array(text).default([]).describe("The sources of evidence that were missing. They are not coverage gaps."),
   hiddenByMinAge: z.int().default(0).describe("How many more findings there would be with --min-age 0."),
   findings: z.array(
     z.object({
@@ -66,7 +74,12 @@ const report = z.object({
       reclaimPolicy: maybe.default(null),
       sizeGiB: z.number().nullable(),
       monthlyCost: z.number().positive().nullable().describe("US dollars. Null if any rate is unknown."),
-      unusedSince: z.iso.datetime().nullable(),
+      unusedSince: z.iso.datetime().nullable().describe("The last known use. Null if that is not known."),
+      unusedSinceSource: maybe.default(null).describe("See docs/rules.md. Later releases add sources."),
+      unusedAtLeast: z.boolean().default(false).describe("True if unusedSince is only when its source began to watch."),
+      leakOn: z.iso.date().nullable().default(null).describe("The day on which its quiet period ends."),
+      outlook: z.enum(OUTLOOKS).nullable().default(null),
+      signals: z.array(z.object({ code: text, toward: z.enum(["waste", "wanted"]), text })).default([]),
       cause: text,
       summary: text,
       evidence: z.array(text),

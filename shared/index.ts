@@ -8,7 +8,17 @@ export type { Gap } from "./model/gaps.ts";
 export type * from "./model/inventory.ts";
 export type { AuditOptions } from "./model/options.ts";
 export type { Prices, Rates } from "./model/prices.ts";
-export type { Finding, Offer, ProviderName, Report, RuleName, Total, Verdict } from "./model/report.ts";
+export type {
+  Finding,
+  Offer,
+  Outlook,
+  ProviderName,
+  Report,
+  RuleName,
+  Signal,
+  Total,
+  Verdict,
+} from "./model/report.ts";
 export { RULES, VERDICTS } from "./model/report.ts";
 export type { Withheld } from "./model/withheld.ts";
 
@@ -33,8 +43,9 @@ export interface Inventory extends Omit<Model.Inventory, "clusters" | "cloud"> {
   cloud?: Cloud;
 }
 
-const toModel = ({ clusters, cloud, memory }: Inventory): Model.Inventory => ({
+const toModel = ({ clusters, cloud, memory, monitoring }: Inventory): Model.Inventory => ({
   memory,
+  monitoring,
   clusters: clusters.map((cluster) => ({
     ...cluster,
     nodes: cluster.nodes.map((node) => ({ ...node, location: node.area })),

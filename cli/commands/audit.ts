@@ -1,5 +1,6 @@
 import { conditionText } from "../../shared/history/filter.ts";
 import { viewOf } from "../../shared/history/view.ts";
+import { withLastUse } from "../../shared/inventory/monitoring/read.ts";
 import { examine } from "../../shared/providers/registry.ts";
 import type { Facet } from "../../shared/report/breakdown.ts";
 import type { View } from "../../shared/report/view.ts";
@@ -40,8 +41,9 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   checkGates(failOn, where);
   const history = flags.baseline ? await import("../../shared/history/baseline.ts") : undefined;
   const baseline = await history?.readBaseline(flags.baseline ?? "", where.map(conditionText));
-  const { inventory, failures, prices } = await inventoryFor(flags, settings);
-  checkClusterFilter(where, inventory);
+  const { inventory: read, failures, prices, connections = settings } = await inventoryFor(flags, settings);
+  checkClusterFilter(where, read);
+  const inventory = await withLastUse(read, connections, flags.asOf?.getTime() ?? Date.now());
 
   const examination = examine(inventory, { ...settings.options, prices, asOf: flags.asOf ?? new Date() });
   // After a failed read, a filter's value may be unknown only because of that failure, so the filter is not checked.
@@ -59,6 +61,8 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   // Coverage gaps go to stderr, unless a table on the terminal has just shown them. CSV has no place for them.
   const shown = format === "table" && process.stdout.isTTY;
   if (!shown) for (const gap of format === "csv" ? view.coverage.gaps : failures) complain(gap);
+  if (format === "csv" || format === "prometheus")
+    for (const failure of inventory.monitoring?.failures ?? []) complain(failure);
   if (changes && (format === "csv" || format === "prometheus")) complain(changesNote(view));
   if (failures.length > 0) process.exitCode = EXIT.readFailed;
   else if (failOn.some((gate) => isMet(gate, view))) process.exitCode = EXIT.matchedOrStopped;

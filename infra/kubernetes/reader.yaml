@@ -45,13 +45,21 @@ rules:
     resources: [scaledjobs, scaledobjects]
     verbs: [list]
   - apiGroups: [velero.io]
-    resources: [restores]
+    resources: [restores, backups]
     verbs: [list]
   - apiGroups: [apps.openshift.io]
     resources: [deploymentconfigs]
     verbs: [list]
-  # The rest is listed only while a claim is suspect, to see whether its maker's object still exists. Without a rule,
-  # that operator's leftovers are idle rather than leaks. Add your own operators' kinds in the same way.
+  # The storage systems' own volumes, which can outlive their PVs.
+  - { apiGroups: [longhorn.io], resources: [volumes], verbs: [list] }
+  - { apiGroups: [zfs.openebs.io], resources: [zfsvolumes], verbs: [list] }
+  - { apiGroups: [local.openebs.io], resources: [lvmvolumes], verbs: [list] }
+  - { apiGroups: [topolvm.io, topolvm.cybozu.com], resources: [logicalvolumes], verbs: [list] }
+  - { apiGroups: [directpv.min.io], resources: [directpvvolumes], verbs: [list] }
+  # The rest is listed only while some PVC is unused, to see whether the object that it was made for still exists.
+  # Without a rule, an operator's leftovers are idle rather than leaks. Add your own operators' kinds in the same way.
+  - { apiGroups: [kustomize.toolkit.fluxcd.io], resources: [kustomizations], verbs: [list] }
+  - { apiGroups: [helm.toolkit.fluxcd.io], resources: [helmreleases], verbs: [list] }
   - { apiGroups: [argoproj.io], resources: [applications], verbs: [list] }
   - { apiGroups: [clickhouse.altinity.com], resources: [clickhouseinstallations], verbs: [list] }
   - { apiGroups: [clickhouse-keeper.altinity.com], resources: [clickhousekeeperinstallations], verbs: [list] }

@@ -1,4 +1,5 @@
 import { createHash, randomUUID } from "node:crypto";
+import { CloudWatch } from "./cloudwatch.ts";
 import { Ec2 } from "./ec2.ts";
 import { AwsError, numbered, type Params, Repeated, xmlReply } from "./query.ts";
 import { forward, json, type Reply, type Request, StandIn } from "./server.ts";
@@ -49,6 +50,7 @@ export class AwsStandIn extends StandIn<AwsCall> {
   eks: { scope: string; name: string; endpoint?: string; ca?: string; status?: string }[] = [];
   /** By ARN, the attributes of topics that do not have just one confirmed subscriber. */
   readonly topics = new Map<string, Params>();
+  readonly cloudWatch = new CloudWatch();
   priceList: object[] = [];
   queue: string[] = [];
   published: Published[] = [];
@@ -161,6 +163,8 @@ export class AwsStandIn extends StandIn<AwsCall> {
       case "Decrypt":
         if (this.ec2().refusingKeys.has(params.KeyId ?? "")) raise("AccessDeniedException");
         return { KeyId: params.KeyId, CiphertextBlob: "c3RhbmQtaW4=" };
+      case "GetMetricData":
+        return this.cloudWatch.getMetricData(JSON.parse(body));
       case "GetProducts":
         return { PriceList: this.priceList.map((product) => JSON.stringify(product)) };
       case "SendMessageBatch":

@@ -81,6 +81,7 @@ export class GoogleStandIn extends RestStandIn<Resource, object> {
       provisionedThroughput: disk.Throughput?.toString(),
       description: JSON.stringify(facts),
       labels: Object.keys(labels).length > 0 ? labels : undefined,
+      lastAttachTimestamp: disk.CreateTime?.toISOString(),
       users: disk.Attachments?.length ? disk.Attachments.map(({ InstanceId }) => LINK + InstanceId) : undefined,
       diskEncryptionKey: disk.KmsKeyId ? { kmsKeyName: `${disk.KmsKeyId}/cryptoKeyVersions/1` } : undefined,
     };

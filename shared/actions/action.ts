@@ -53,6 +53,8 @@ export interface Approval {
 
 /** What the steps found out, for later steps and for a restore. */
 export interface Saved {
+  /** When the storage was last used, as the delete's own audit found. */
+  lastUsedAt?: string;
   /** Each cluster's kube-system uid, so that another cluster of the same name is noticed. */
   clusters?: Record<string, string>;
   /** The kube-system uid of the target's own cluster, by which it is found again under any name. */

@@ -1,5 +1,5 @@
 import { randomBytes } from "node:crypto";
-import { totalOf } from "../audit/audit.ts";
+import { totalOf } from "../audit/totals.ts";
 import { Multimap } from "../util/multimap.ts";
 import { capitalise, formatNumber, plural } from "../util/text.ts";
 import { DAY } from "../util/time.ts";

@@ -1,6 +1,6 @@
-import { totalOf } from "../audit/audit.ts";
 import { snapshotCost } from "../audit/cost.ts";
 import { describeParentMount } from "../audit/join/parent-mounts.ts";
+import { totalOf } from "../audit/totals.ts";
 import type { AuditOptions } from "../model/options.ts";
 import { cloudOf } from "../providers/registry.ts";
 import { formatDollars } from "../report/text.ts";

@@ -23,7 +23,7 @@ export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowed
   const disks = await liveScope.disksBeside(disk);
   const own = await disks.safetySnapshots(disk.id, action.id, action.saved.snapshotId);
   const [mark] = own.flatMap((snapshot) => marksOn({ namespaces: [], snapshot }, liveScope.options.keepMarks));
-  if (mark) return { due: [], spared: mark, kept: true };
+  if (mark) return { due: [], spared: mark.clause, kept: true };
   // The disk was removed by something other than this delete, so its snapshot may be the only copy of the data.
   if (own.length > 0 && action.state !== "done" && !wasFollowedUp && !(await disks.disk(disk.id, disk.uid)))
     return { due: [], spared: "the delete did not finish, and its disk is gone" };

@@ -5,6 +5,7 @@ import { ClusterIndex } from "../audit/join/cluster-index.ts";
 import { DirectUsers } from "../audit/join/direct-users.ts";
 import { mayUseDisks } from "../audit/verdict/coverage.ts";
 import type { ScopeConnections } from "../inventory/connect.ts";
+import { withLastUse } from "../inventory/monitoring/read.ts";
 import { failuresIn, readInventory } from "../inventory/read.ts";
 import type { KubernetesApi } from "../kubernetes/client/api.ts";
 import { ClusterObjects } from "../kubernetes/client/cluster-objects.ts";
@@ -52,7 +53,7 @@ export function liveScopeOf(
 
   async function audit(): Promise<FreshAudit> {
     const read = await readInventory(connections, undefined, { customKinds: "always" });
-    const inventory = { ...read, memory: await memory?.(read) };
+    const inventory = await withLastUse({ ...read, memory: await memory?.(read) }, connections, now());
     const { examined, chains } = examine(inventory, { ...options, asOf: new Date(now()) });
     const byObject = chainsByObject(chains);
     const waste = examined.filter(({ finding }) => isWaste(finding.verdict));

@@ -1,5 +1,5 @@
 import { digestOf } from "../actions/plan.ts";
-import { byUrgency, totalsOf } from "../audit/audit.ts";
+import { byUrgency, totalsOf } from "../audit/totals.ts";
 import type { GapNews } from "../history/news.ts";
 import { type FindingRecord, type News, rowOf, type Silence } from "../history/record.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";

@@ -1,23 +1,27 @@
 import { createHash } from "node:crypto";
 import type { Clouds } from "../model/cloud-rules.ts";
 import { describeGaps } from "../model/gaps.ts";
-import type { Inventory } from "../model/inventory.ts";
+import type { Inventory, Sighting } from "../model/inventory.ts";
 import { describeBacking, shortName } from "../model/names.ts";
 import type { AuditOptions } from "../model/options.ts";
-import { type Finding, isWaste, type Report, type Total, VERDICTS, type Verdict } from "../model/report.ts";
-import { clip, compare } from "../util/text.ts";
-import { monthlyCost, toCents } from "./cost.ts";
+import type { Finding, Report } from "../model/report.ts";
+import { clip } from "../util/text.ts";
+import { formatDay } from "../util/time.ts";
+import { monthlyCost } from "./cost.ts";
 import { appOf, ownerOf, ownerOn } from "./evidence/owners.ts";
 import { type Chain, claimPathOf, diskIdOf, namespaceOf, regionOf, snapshotIdOf } from "./join/chain.ts";
 import { StorageGraph } from "./join/storage-graph.ts";
 import { HAZARD_RULES } from "./rules/index.ts";
 import type { Diagnosis } from "./rules/rule.ts";
+import { byUrgency, isUnpriced, likelyWasteOf, totalsOf } from "./totals.ts";
+import { describeUnseen, totalUnjudged } from "./unjudged.ts";
 import { wasteIn } from "./verdict/waste.ts";
 
 export interface Examined {
   finding: Finding;
   chain: Chain;
   parentMounts?: Diagnosis["parentMounts"];
+  lastUse?: Sighting;
 }
 
 export interface Examination {
@@ -38,8 +42,7 @@ export function examineWith(inventory: Inventory, options: AuditOptions, clouds:
     if (options.ignore?.namespaces?.includes(namespaceOf(chain) ?? "")) continue;
     const before = graph.timesTooYoung;
     const diagnoses = diagnose(chain, graph);
-    for (const diagnosis of diagnoses)
-      examined.push({ chain, finding: toFinding(diagnosis, chain, graph), parentMounts: diagnosis.parentMounts });
+    for (const diagnosis of diagnoses) examined.push(toExamined(diagnosis, chain, graph));
     if (graph.timesTooYoung > before) young.push({ chain, shown: diagnoses });
   }
   examined.sort((a, b) => byUrgency(a.finding, b.finding));
@@ -51,7 +54,7 @@ export function examineWith(inventory: Inventory, options: AuditOptions, clouds:
     young.flatMap(({ chain, shown }) =>
       diagnose(chain, graph)
         .filter(({ rule }) => !shown.some((diagnosis) => diagnosis.rule === rule))
-        .map((diagnosis) => ({ chain, finding: toFinding(diagnosis, chain, graph) })),
+        .map((diagnosis) => toExamined(diagnosis, chain, graph)),
     ),
   );
   const read = clouds.all.filter((cloud) => inventory.cloud?.locations.some((it) => clouds.of(it) === cloud));
@@ -68,6 +71,9 @@ export function examineWith(inventory: Inventory, options: AuditOptions, clouds:
       unpriced: findings.filter(isUnpriced).length,
     },
     totals: totalsOf(findings),
+    likelyWaste: likelyWasteOf(findings),
+    notJudged: totalUnjudged(graph, new Set(examined.map(({ chain }) => chain))),
+    unseen: describeUnseen(graph, examined),
     hiddenByMinAge: tooYoung.length,
     findings,
   };
@@ -85,41 +91,25 @@ function diagnose(chain: Chain, graph: StorageGraph): Diagnosis[] {
   return diagnoses;
 }
 
-export const isUnpriced = ({ verdict, monthlyCost }: Finding): boolean => isWaste(verdict) && monthlyCost === null;
-
-type Ranked = Pick<Finding, "id" | "verdict" | "monthlyCost" | "sizeGiB">;
-
-/** Dollars a GiB, about what the cheapest disks cost. It only ranks storage with no price, and is never shown. */
-const NOTIONAL_RATE = 0.05;
-
-export const weightOf = ({ monthlyCost, sizeGiB }: Pick<Finding, "monthlyCost" | "sizeGiB">): number =>
-  monthlyCost ?? (sizeGiB ?? 0) * NOTIONAL_RATE;
-
-export const byUrgency = (a: Ranked, b: Ranked): number =>
-  VERDICTS.indexOf(a.verdict) - VERDICTS.indexOf(b.verdict) || weightOf(b) - weightOf(a) || compare(a.id, b.id);
-
-export const totalOf = (items: readonly { monthlyCost: number | null }[]): Total => ({
-  count: items.length,
-  monthlyCost: toCents(items.reduce((sum, item) => sum + (item.monthlyCost ?? 0), 0)),
-});
-
-export const totalsOf = (findings: readonly Ranked[]): Record<Verdict, Total> =>
-  Object.fromEntries(
-    VERDICTS.map((verdict) => [verdict, totalOf(findings.filter((finding) => finding.verdict === verdict))]),
-  ) as Record<Verdict, Total>;
+function toExamined(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Examined {
+  const { source, at, notBefore, sawNoUse } = diagnosis.lastUse ?? {};
+  const lastUse = source && at ? { source, at, notBefore, sawNoUse } : undefined;
+  return { chain, finding: toFinding(diagnosis, chain, graph), parentMounts: diagnosis.parentMounts, lastUse };
+}
 
 /** Sentences are clipped, because they quote text of any length and a finding must fit in one database item. */
 const LONGEST_SENTENCE = 1500;
 
 function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Finding {
-  const { clusterIndex, claim, volume, disk, snapshot, vanished, attachment, content } = chain;
+  const { clusterIndex, claim, volume, disk, snapshot, vanished, attachment, content, driverVolume } = chain;
+  const { lastUse, leakAt, outlook = null, signals = [] } = diagnosis;
   const cluster = clusterIndex?.name ?? vanished?.cluster ?? null;
   const diskId = diskIdOf(chain);
   const storageId = diskId ?? attachment?.diskId ?? snapshotIdOf(chain);
   const objects = [
     cluster,
     claim?.uid,
-    (volume ?? vanished)?.uid,
+    (volume ?? vanished ?? driverVolume)?.uid,
     volume?.name,
     // A PV's uid already identifies it, and stored ids leave out a disk id that could be used again.
     volume && graph.clouds.isReusable(diskId) ? undefined : (disk?.uid ?? diskId),
@@ -136,7 +126,7 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
       storageId && (diskId || graph.clouds.of(storageId).owns(storageId)) ? graph.clouds.of(storageId).name : null,
     cluster,
     claim: claimPathOf(chain) ?? null,
-    volume: (volume ?? vanished)?.name ?? (claim ?? attachment)?.volumeName ?? null,
+    volume: (volume ?? vanished ?? driverVolume)?.name ?? (claim ?? attachment)?.volumeName ?? null,
     disk: [diskId, attachment?.diskId].find((id) => id && !graph.clouds.isVague(id)) ?? null,
     snapshot: snapshotIdOf(chain) ?? null,
     namespace: namespaceOf(chain) ?? null,
@@ -144,9 +134,14 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
     app: appOf(chain) ?? null,
     region: regionOf(chain) ?? null,
     reclaimPolicy: volume?.policy ?? null,
-    sizeGiB: (disk ?? snapshot ?? volume ?? claim ?? vanished ?? content)?.sizeGiB ?? null,
+    sizeGiB: (disk ?? snapshot ?? volume ?? claim ?? vanished ?? content ?? driverVolume)?.sizeGiB ?? null,
     monthlyCost: monthlyCost(chain, graph.options),
-    unusedSince: diagnosis.unusedSince ? new Date(diagnosis.unusedSince).toISOString() : null,
+    unusedSince: lastUse ? new Date(lastUse.at).toISOString() : null,
+    unusedSinceSource: lastUse?.source ?? null,
+    unusedAtLeast: lastUse?.sawNoUse ?? false,
+    leakOn: leakAt ? formatDay(leakAt) : null,
+    outlook,
+    signals: signals.map((signal) => ({ ...signal, text: clip(signal.text, LONGEST_SENTENCE) })),
     cause: diagnosis.cause,
     summary: clip(diagnosis.summary, LONGEST_SENTENCE),
     evidence: [...diagnosis.evidence, ...describeWhereDataIs(chain, graph), ...caveatsOf(chain)].map((fact) =>

@@ -25,12 +25,13 @@ const SECRET_KEYS = [
   "actorKubeconfig",
   ...CHANNEL_SECRET_KEYS,
   "readToken",
+  "token",
   "webhookSecret",
   "clientSecret",
   "signingKey",
 ];
 /** Sections whose keys the user chooses, so they are never mistaken for config keys. */
-const FREE_FORM = ["match", "classRates"];
+const FREE_FORM = ["match", "matchers", "classRates"];
 const CALLED: Record<Host, string> = { stack: "the Lambda stack", serve: "pv-auditor serve" };
 
 /** The settings in `written`, the config as its file has it, that only the other host can honour. */

@@ -1,10 +1,36 @@
+import type { Labels, Resource } from "../model/inventory.ts";
 import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "../model/options.ts";
 import type { Config } from "./schema.ts";
 import type { Scope } from "./scopes.ts";
+import type { Secrets } from "./secrets.ts";
 
 export function auditOptionsOf({ audit }: Config): Omit<AuditOptions, "asOf"> {
-  const { minAge, keepMarks, disposableMarks, ownDomains, ownerKeys, ignore, discountPercent, classRates } = audit;
-  return { minAgeMs: minAge, keepMarks, disposableMarks, ownDomains, ownerKeys, ignore, discountPercent, classRates };
+  const { keepMarks, disposableMarks, ownDomains, ownerKeys, ignore, discountPercent, classRates } = audit;
+  return {
+    minAgeMs: audit.minAge,
+    quietPeriodMs: audit.quietPeriod,
+    snapshotAgeMs: audit.snapshotAge,
+    keepMarks,
+    disposableMarks,
+    ownDomains,
+    ownerKeys,
+    ignore,
+    discountPercent,
+    classRates,
+  };
+}
+
+/** What the config adds to an audit's reads. `secrets` is where the host finds Prometheus's token. */
+export function readSettingsOf(
+  { audit }: Config,
+  secrets: Secrets,
+): { workloadKinds: Resource[]; prometheus?: Prometheus } {
+  const { workloadKinds, prometheus } = audit;
+  const token = prometheus?.token;
+  return {
+    workloadKinds,
+    prometheus: prometheus && { ...prometheus, token: token ? () => secrets.read(token) : undefined },
+  };
 }
 
 /** The options for a deployment's audits of one scope. */
@@ -15,3 +41,10 @@ export const scopeOptionsOf = (config: Config, { allClusters }: Scope): Omit<Aud
 });
 
 export const minAgeOf = ({ audit }: Config): number => audit.minAge ?? DEFAULT_MIN_AGE_MS;
+
+export interface Prometheus {
+  url: string;
+  /** By cluster name: the labels that tell that cluster's series from the others'. */
+  matchers?: Readonly<Record<string, Labels>>;
+  token?(): Promise<string>;
+}

@@ -1,7 +1,7 @@
 import * as z from "zod";
 import { LINT_RULE_NAMES } from "../model/lint-rules.ts";
 import { RULES, VERDICTS } from "../model/report.ts";
-import { isPublicUrl, PUBLIC_URL_HINT } from "../util/network.ts";
+import { isPrometheusUrl, isPublicUrl, PROMETHEUS_URL_HINT, PUBLIC_URL_HINT } from "../util/network.ts";
 import { DURATION, DURATION_HINT, parseDuration } from "../util/time.ts";
 import { accountLists, disks, topLevelCluster } from "./accounts.ts";
 import { ADDRESS_KEYS, CHANNEL_KEYS, type ChannelKeyName } from "./channels.ts";
@@ -30,10 +30,22 @@ const serve = z.strictObject({
 
 const marks = z.array(z.strictObject({ key: name, value: z.string().optional() })).default([]);
 
+const prometheus = z.strictObject({
+  url: z.string().refine(isPrometheusUrl, PROMETHEUS_URL_HINT),
+  token: secret.optional().describe("A bearer token."),
+  matchers: z
+    .record(name, z.record(z.string().regex(/^[a-zA-Z_]\w*$/, "expected the name of a label"), z.string()))
+    .default({})
+    .describe("By cluster name: the labels, with their values, that select that cluster's series."),
+});
+
 const audit = z.strictObject({
-  minAge: anyDuration
+  minAge: anyDuration.optional().describe("Storage that changed more recently gets no finding. Default: 1h."),
+  quietPeriod: anyDuration
     .optional()
-    .describe("Default: 1h, and a week from the last use of a claim that no StatefulSet or Helm release made."),
+    .describe("Storage that was made or used more recently is idle. Default: minAge if that is set, or else 14d."),
+  snapshotAge: duration("90d").describe("A snapshot this old is reported, even though its PVC exists."),
+  prometheus: prometheus.optional().describe("A Prometheus that can date each PVC's last use."),
   workloadKinds: z
     .array(z.strictObject({ group: name, kind: name, plural: z.string().regex(/^[a-z0-9-]+$/) }))
     .default([]),

@@ -1,13 +1,15 @@
+import type { Examined } from "../audit/audit.ts";
 import { ownerOf, ownerOn } from "../audit/evidence/owners.ts";
 import { type Chain, changedAt, claimPathOf, diskIdOf } from "../audit/join/chain.ts";
 import type { Scope } from "../config/scopes.ts";
 import { clusterUid } from "../kubernetes/objects/storage.ts";
-import type { Cluster, Inventory, Memory, RememberedOwner, RememberedVolume } from "../model/inventory.ts";
+import type { Cluster, Inventory, Memory, RememberedOwner, RememberedVolume, Sighting } from "../model/inventory.ts";
 import { CLOUDS } from "../providers/registry.ts";
+import { type AuditTimes, recallUses, sightingsIn, usesAfter } from "./last-use.ts";
 
 /**
  * What an audit remembers of one thing: a disk's owner (keyed by disk id), where a PV's data is (keyed by PV
- * uid), or a cluster.
+ * uid), some storage's last use, or a cluster.
  */
 export interface LastSeen extends RememberedOwner {
   key: string;
@@ -16,6 +18,8 @@ export interface LastSeen extends RememberedOwner {
   /** In a cloud where a later disk can have the same id: which disk this was. */
   uid?: string;
   left?: Pick<RememberedVolume, "name" | "sizeGiB" | "backing">;
+  /** Set on the entry for some storage's last use. It is `in-use` if the last audit saw the storage being used. */
+  use?: "in-use" | Sighting;
   /** Set on the entry for a cluster itself. The uid is empty if it could not be read. */
   audited?: { uid: string; managed: boolean; gone?: boolean };
 }
@@ -38,9 +42,12 @@ export function recall(
   before: readonly LastSeen[],
   { clusters, cloud }: Inventory,
   scope: Pick<Scope, "goneClusters" | "discover">,
+  times: AuditTimes,
 ): Recalled {
   const diskUids = new Map(cloud?.disks.flatMap(({ id, uid }) => (uid ? [[id, uid] as const] : [])));
-  const objects = before.filter(({ audited, key, uid }) => !audited && (!uid || (diskUids.get(key) ?? uid) === uid));
+  const objects = before.filter(
+    ({ audited, use, key, uid }) => !audited && !use && (!uid || (diskUids.get(key) ?? uid) === uid),
+  );
   const earlier = before.filter(({ audited }) => audited);
   const named = new Set(objects.map(({ cluster }) => cluster));
   for (const name of named)
@@ -79,14 +86,16 @@ export function recall(
     ...entry,
     cluster: renamed.get(entry.cluster) ?? entry.cluster,
   }));
+  const uses = recallUses(before, times);
   return {
-    lastSeen: [...current, ...known.values()],
+    lastSeen: [...current, ...known.values(), ...uses],
     memory: {
       owners: new Map(current.filter(({ left }) => !left).map((entry) => [entry.key, entry])),
       volumes: current.flatMap(({ key, cluster, claim, owner, left }) =>
         left ? { uid: key, cluster, claim, owner, ...left } : [],
       ),
       droppedClusters: [...droppedClusters],
+      sightings: sightingsIn(uses),
     },
   };
 }
@@ -101,6 +110,7 @@ function findSameCluster(name: string, uid: string, clusters: readonly Cluster[]
 
 export interface AuditView {
   chains: readonly Chain[];
+  examined: readonly Examined[];
   /** False if a read failed. Earlier entries are then kept, since what was not seen may still be there. */
   complete: boolean;
   /** PVs released after this are still being reclaimed. */
@@ -117,7 +127,7 @@ const LONGEST_BACKING = 2000;
 /** What to remember after this audit. */
 export function lastSeenAfter(
   before: readonly LastSeen[],
-  { chains, complete, settledBefore, ownerKeys }: AuditView,
+  { chains, examined, complete, settledBefore, ownerKeys }: AuditView,
 ): LastSeen[] {
   const earlier = new Map(before.map((entry) => [entry.key, entry]));
   const next = new Map([...earlier].filter(([, { audited }]) => audited || !complete));
@@ -153,5 +163,6 @@ export function lastSeenAfter(
       next.set(uid, { key: uid, ...owner, left: { name, sizeGiB, backing } });
     else next.delete(uid);
   }
+  for (const entry of usesAfter(chains, examined, earlier)) next.set(entry.key, entry);
   return [...next.values()];
 }

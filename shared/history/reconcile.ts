@@ -65,7 +65,8 @@ export function changedRecords(before: readonly FindingRecord[], { examined, too
   return before.filter(({ key, finding, resolvedAt, ownDate }) => {
     if (resolvedAt || !isWaste(finding.verdict)) return false;
     const now = found.get(key);
-    const hasNewDate = now && now.unusedSince !== finding.unusedSince && now.unusedSince !== ownDate;
+    const hasNewDate =
+      now && !now.unusedAtLeast && now.unusedSince !== finding.unusedSince && now.unusedSince !== ownDate;
     return hasNewDate || (finding.verdict === "leak" && (now?.id !== finding.id || now.verdict !== "leak"));
   });
 }
@@ -137,8 +138,10 @@ function recordSeenFinding(
   const { unusedSince, ownDate } = unusedSinceOf(finding, open, actions.get(key) ?? [], now);
   const graceOf = (): Grace => {
     if (finding.verdict === "unknown") return graceInDoubt(open ?? {}, now);
-    if (finding.verdict !== "leak") return {};
-    const usedAt = unusedSince && unusedSince !== open?.finding.unusedSince ? Date.parse(unusedSince) : 0;
+    // The grace period runs during the quiet period too, so that the two do not add up.
+    if (finding.verdict !== "leak" && !finding.leakOn) return {};
+    const isNewUse = unusedSince && !finding.unusedAtLeast && unusedSince !== open?.finding.unusedSince;
+    const usedAt = isNewUse ? Date.parse(unusedSince) : 0;
     return earlier ? graceOfLeak(open, usedAt, config.actions.gracePeriod, now) : { leakSince: usedAt || now };
   };
   const orphan = finding.rule === "orphaned-disk" ? chain.disk : undefined;

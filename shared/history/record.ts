@@ -70,7 +70,7 @@ export interface Silence {
 export const isSnoozed = (silence: Silence | undefined, now: number): boolean => (silence?.until ?? 0) > now;
 
 /** As much of a record as a list or an alert shows. */
-export type FindingRow = Omit<Finding, "evidence" | "remedy" | "prevention" | "withheld"> &
+export type FindingRow = Omit<Finding, "evidence" | "signals" | "remedy" | "prevention" | "withheld"> &
   Pick<FindingRecord, "key" | "subject" | "firstSeenAt" | "leakSince" | "pausedMs" | "settlesAt" | "keptByHand"> & {
     /** The finding's alert route. It may be absent from a stored row until the next audit. */
     route?: string;
@@ -78,7 +78,14 @@ export type FindingRow = Omit<Finding, "evidence" | "remedy" | "prevention" | "w
 
 export function rowOf(record: FindingRecord): FindingRow {
   const { finding, key, subject, firstSeenAt, leakSince, pausedMs, settlesAt, keptByHand, route } = record;
-  const { evidence: _evidence, remedy: _remedy, prevention: _prevention, withheld: _withheld, ...brief } = finding;
+  const {
+    evidence: _evidence,
+    signals: _signals,
+    remedy: _remedy,
+    prevention: _prevention,
+    withheld: _withheld,
+    ...brief
+  } = finding;
   return { ...brief, key, subject, firstSeenAt, leakSince, pausedMs, settlesAt, keptByHand, route };
 }
 
@@ -129,6 +136,10 @@ export function findingJson(row: FindingRow): object {
     summary,
     owner: row.owner ?? null,
     unusedSince: row.unusedSince,
+    unusedSinceSource: row.unusedSinceSource,
+    unusedAtLeast: row.unusedAtLeast,
+    leakOn: row.leakOn,
+    outlook: row.outlook,
     firstSeen: new Date(row.firstSeenAt).toISOString(),
   };
 }

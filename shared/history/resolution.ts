@@ -1,5 +1,4 @@
-import { type Chain, isBeingDeleted } from "../audit/join/chain.ts";
-import { isLive } from "../audit/join/cluster-index.ts";
+import { type Chain, isBeingDeleted, isInUse } from "../audit/join/chain.ts";
 import { mayUseDisks } from "../audit/verdict/coverage.ts";
 import type { CloudList, Cluster, ClusterList, Inventory } from "../model/inventory.ts";
 import type { AuditOptions } from "../model/options.ts";
@@ -28,6 +27,7 @@ const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "atta
   "policy-mismatch": { list: "classes", name: "StorageClasses" },
   "misplaced-policy": { list: "workloads", name: "workloads" },
   "deleted-on-scale-down": { list: "workloads", name: "workloads" },
+  "replaceable-node": { list: "workloads", name: "workloads" },
   "stale-attachment": { list: "attachments", name: "VolumeAttachments" },
 };
 
@@ -45,7 +45,8 @@ function mayOutliveItsVolume({ verdict, rule, volume, reclaimPolicy }: FormerFin
 const cloudObjectOf = ({ verdict, rule, disk, snapshot }: FormerFinding): string | undefined =>
   (isWaste(verdict) || rule === "missing-disk" ? (disk ?? snapshot) : undefined) ?? undefined;
 
-const isInUse = ({ pods, disk }: Chain): boolean => pods.some(isLive) || disk?.status === "attached";
+const wereDriverVolumesRead = ({ driverVolumes, unread }: Cluster): boolean =>
+  driverVolumes !== undefined && !unread.some(({ list }) => list === "driverVolumes");
 
 export class Resolver {
   readonly #inventory: Inventory;
@@ -125,6 +126,9 @@ export class Resolver {
     // A deployment always reads its whole scope, so only a single audit's input can leave things out.
     const omission = this.#inventory.memory ? undefined : this.#findOmission(finding, standing);
     if (omission) return omission;
+    const cluster = this.#inventory.clusters.find(({ name }) => name === finding.cluster);
+    if (finding.rule === "orphaned-volume" && cluster && !wereDriverVolumesRead(cluster))
+      return "the storage system's own volumes were not read";
     if (cloudObjectOf(finding) && !this.#wasListRead(finding))
       return `the ${finding.disk ? "disks" : "snapshots"} of its location were not read, so it may still be there`;
     if (standing.length === 0 && !finding.disk && mayOutliveItsVolume(finding))

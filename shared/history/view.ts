@@ -1,4 +1,4 @@
-import { isUnpriced, totalsOf } from "../audit/audit.ts";
+import { isUnpriced, likelyWasteOf, totalsOf } from "../audit/totals.ts";
 import type { Report } from "../model/report.ts";
 import type { Facet } from "../report/breakdown.ts";
 import { type Changes, type Gone, groupsOf, type View } from "../report/view.ts";
@@ -15,6 +15,7 @@ export function viewOf(
     ...report,
     pricing: { ...report.pricing, unpriced: findings.filter(isUnpriced).length },
     totals: totalsOf(findings),
+    likelyWaste: likelyWasteOf(findings),
     findings,
     where: where.length > 0 ? where.map(conditionText) : undefined,
     groupBy,

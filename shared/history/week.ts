@@ -1,4 +1,4 @@
-import { totalOf, weightOf } from "../audit/audit.ts";
+import { totalOf, weightOf } from "../audit/totals.ts";
 import { type Finding, needsAPerson, type Total } from "../model/report.ts";
 import { titleWithCluster } from "../report/text.ts";
 import { DAY } from "../util/time.ts";

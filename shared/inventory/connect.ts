@@ -1,4 +1,5 @@
 import type { ClusterConfig } from "../config/accounts.ts";
+import type { Prometheus } from "../config/options.ts";
 import type { Scope } from "../config/scopes.ts";
 import { tokenAccess } from "../kubernetes/client/access.ts";
 import { type Access, KubernetesApi } from "../kubernetes/client/api.ts";
@@ -40,6 +41,7 @@ export interface ScopeConnections {
   readonly findsLocationsIn: readonly CloudDescriptor[];
   readonly clusters: readonly ClusterConnection[];
   readonly kinds: readonly Kind[];
+  readonly prometheus?: Prometheus;
   providerOf(location: string): Promise<Provider>;
   /**
    * The location's managed clusters that are not among `clusters`. Any of them could be using a disk that looks
@@ -50,6 +52,7 @@ export interface ScopeConnections {
 
 export interface ConnectSettings extends Timeouts {
   workloadKinds?: readonly Resource[];
+  prometheus?: Prometheus;
 }
 
 type OpenedCluster = ClusterConnection & {
@@ -66,7 +69,7 @@ type ClusterListing = Awaited<ReturnType<Provider["clusters"]>>;
 export async function connect(
   scope: Scope,
   credentials: ScopeCredentials,
-  { workloadKinds, ...timeouts }: ConnectSettings = {},
+  { workloadKinds, prometheus, ...timeouts }: ConnectSettings = {},
 ): Promise<ScopeConnections> {
   const providerOf = memoize((location: string) => credentials.providerFor(location));
   const listClusters = async (location: string): Promise<ClusterListing> =>
@@ -79,6 +82,7 @@ export async function connect(
   return {
     clusters,
     kinds: kindsWith(workloadKinds),
+    prometheus,
     locations: scope.locations,
     findsLocationsIn: scope.findsLocations
       ? CLOUDS.all.filter((cloud) => !scope.locations.some((it) => cloudOf(it) === cloud))

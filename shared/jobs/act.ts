@@ -132,7 +132,7 @@ function liveScopesOf(deployment: ConnectedDeployment): (scope: string) => Promi
       connections,
       scopeOptionsOf(config, scope),
       now,
-      async (read) => recall(await store.memory.load(id), read, scope).memory,
+      async (read) => recall(await store.memory.load(id), read, scope, { lastAuditAt: now(), now: now() }).memory,
     );
   };
 }

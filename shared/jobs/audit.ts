@@ -9,6 +9,7 @@ import { changedRecords, dataLeftKey, reconcile } from "../history/reconcile.ts"
 import type { FindingRecord } from "../history/record.ts";
 import { savingsOf } from "../history/savings.ts";
 import { readScope } from "../inventory/locations.ts";
+import { withLastUse } from "../inventory/monitoring/read.ts";
 import { failuresIn, pricesFor } from "../inventory/read.ts";
 import { examine } from "../providers/registry.ts";
 import { TERMS_VERSION } from "../store/findings.ts";
@@ -84,8 +85,9 @@ async function auditScope(
   const undismissed = lastSeen.filter(
     ({ key }) => !silence.has(dataLeftKey(key)) || silence.get(dataLeftKey(key))?.until,
   );
-  const recalled = recall(undismissed, read, scope);
-  const inventory = { ...read, memory: recalled.memory };
+  const recalled = recall(undismissed, read, scope, { lastAuditAt: before?.auditedAt ?? now, now });
+  const { providerOf, prometheus } = connections;
+  const inventory = await withLastUse({ ...read, memory: recalled.memory }, { providerOf, prometheus, signal }, now);
   const options = { ...scopeOptionsOf(config, scope), prices, asOf: new Date(now) };
   const examination = examine(inventory, { ...options, ignoreUnfinishedSnapshots: true });
   const { report, chains } = examination;
@@ -110,6 +112,7 @@ async function auditScope(
   if (unsaved.length > 0) log.warn("findings too large to store", { scope: scope.id, keys: unsaved });
   const look = {
     chains,
+    examined: [...examination.examined, ...examination.tooYoung],
     complete: failures.length === 0,
     settledBefore: now - minAgeOf(config),
     ownerKeys: config.audit.ownerKeys,
@@ -142,6 +145,8 @@ async function auditScope(
     savings,
     tooYoung,
     pricing: report.pricing,
+    notJudged: report.notJudged,
+    unseen: report.unseen,
     gaps: report.coverage.gaps,
     gapCodes: report.coverage.codes.map(({ code }) => code),
     toldGaps: gaps.told,

@@ -6,10 +6,13 @@ import { type Scope, scopesOf } from "../config/scopes.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
 import type { ClusterConnection, ScopeConnections } from "../inventory/connect.ts";
 import { withSampledLocations } from "../inventory/locations.ts";
+import { probePrometheus } from "../inventory/monitoring/prometheus.ts";
 import { deniedTo, whoAmI } from "../kubernetes/client/permissions.ts";
 import { servedVersions, whyUnreachable } from "../kubernetes/read.ts";
 import type { ClusterFixes, Role } from "../providers/descriptor.ts";
+import type { Provider } from "../providers/provider.ts";
 import { type Check, check } from "../util/check.ts";
+import { messageOf } from "../util/errors.ts";
 import { formatList } from "../util/lists.ts";
 import { plural } from "../util/text.ts";
 import { destinationsOf } from "./deliver.ts";
@@ -48,17 +51,30 @@ async function checkScope(scope: Scope, role: Role, access: ScopeAccess): Promis
     : checkTopLevelClusters(scope, connections, role);
 }
 
+/** Checks a location's disks. Its metrics only add evidence, so a refusal there is said, and is no failure. */
+async function checkDisks(provider: Provider, location: string, role: Role): Promise<string> {
+  const disks = await provider.probe(location, role === "actor");
+  const metrics = await provider.diskMetrics?.probe(location).then(
+    () => "; may date their last use",
+    (error) => `; audits cannot date their last use, as ${messageOf(error)}`,
+  );
+  return disks + (metrics ?? "");
+}
+
+const checkPrometheus = ({ prometheus, clusters }: ScopeConnections): Promise<Check>[] =>
+  prometheus
+    ? clusters.map(({ name }) => check(`Prometheus for cluster ${name}`, () => probePrometheus(prometheus, name)))
+    : [];
+
 async function checkTopLevelClusters(scope: Scope, connections: ScopeConnections, role: Role): Promise<Check[]> {
   const clusters = connections.clusters.map((connection) =>
     check(`cluster ${connection.name}`, () => checkCluster(connection, connections, role, scope)),
   );
   const { locations } = await withSampledLocations(connections);
   const disks = locations.map((location) =>
-    check(`disks in ${location}`, async () =>
-      (await connections.providerOf(location)).probe(location, role === "actor"),
-    ),
+    check(`disks in ${location}`, async () => checkDisks(await connections.providerOf(location), location, role)),
   );
-  return Promise.all([...clusters, ...disks]);
+  return Promise.all([...clusters, ...disks, ...checkPrometheus(connections)]);
 }
 
 async function checkAccount(
@@ -79,7 +95,7 @@ async function checkAccount(
   if (!identity.ok) return [identity];
   return Promise.all([
     identity,
-    check(`${id} disks`, () => provider.probe(location, role === "actor")),
+    check(`${id} disks`, () => checkDisks(provider, location, role)),
     check(`${id} clusters`, async () => {
       const { otherClusters, unstartedClusters = [], unread } = await connections.unauditedClustersIn(location);
       if (unread[0]?.why === "failed") throw new Error(unread[0].reason);
@@ -96,6 +112,7 @@ async function checkAccount(
     ...connections.clusters.map((connection) =>
       check(`${id} cluster ${connection.name}`, () => checkCluster(connection, connections, role, scope)),
     ),
+    ...checkPrometheus(connections),
   ]);
 }
 

@@ -1,4 +1,4 @@
-import { totalsOf } from "../audit/audit.ts";
+import { likelyWasteOf, totalsOf } from "../audit/totals.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { weekOf } from "../history/week.ts";
 import { abridgeBreakdown, leaksBy } from "../report/breakdown.ts";
@@ -14,7 +14,10 @@ export function scopeTotalsOf(
   before: ScopeState | undefined,
   gaps: readonly string[],
   now: number,
-): Pick<ScopeState, "totals" | "leaks" | "trend" | "unknownTrend" | "unpricedLeaks" | "series" | "week"> {
+): Pick<
+  ScopeState,
+  "totals" | "likelyWaste" | "leaks" | "trend" | "unknownTrend" | "unpricedLeaks" | "series" | "week"
+> {
   const findings = records.filter(({ resolvedAt }) => !resolvedAt).map(({ finding }) => finding);
   const totals = totalsOf(findings);
   const trend = Object.entries({ ...before?.trend, [formatDay(now)]: totals.leak.monthlyCost }).slice(-TREND_DAYS);
@@ -25,6 +28,7 @@ export function scopeTotalsOf(
   });
   return {
     totals,
+    likelyWaste: likelyWasteOf(findings),
     leaks: abridgeBreakdown(leaksBy(findings)),
     series: seriesOf(findings),
     week: weekOf(records, now),

@@ -1,14 +1,15 @@
 import pMap from "p-map";
-import { isArgoApplication } from "../audit/evidence/creator-marks.ts";
+import { isUnrelatedKind } from "../audit/knowledge/other-tools.ts";
 import type { Cluster, Resource } from "../model/inventory.ts";
 import { kindKey } from "../model/names.ts";
 import { messageOf } from "../util/errors.ts";
 import { hasStatus } from "../util/http.ts";
 import type { KubernetesApi } from "./client/api.ts";
 import { LISTS_AT_ONCE, listKind, whyUnlisted } from "./client/list.ts";
+import { toCustomObject } from "./objects/custom.ts";
 import { addTo, isCustomGroup } from "./objects/kinds.ts";
 import { toMember } from "./objects/members.ts";
-import { toCustomObject, toWorkload } from "./objects/workloads.ts";
+import { toWorkload } from "./objects/workloads.ts";
 
 interface ResourceList {
   resources?: { name: string; kind: string; verbs?: string[] }[];
@@ -19,9 +20,7 @@ export interface CustomSearch {
   versions: ReadonlyMap<string, readonly string[]>;
   /** The kinds that have been listed already, and are not listed again. */
   known: readonly Resource[];
-  /**
-   * The namespaces whose objects are all kept. Elsewhere, only Argo CD Applications and objects that name storage are.
-   */
+  /** The namespaces that have an unused PVC. Only there are the words in an object's spec kept. */
   namespaces: ReadonlySet<string>;
 }
 
@@ -40,7 +39,10 @@ export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, se
       const found = await listKind(api, resource, versions.get(group) ?? [], (raw) => {
         const object = toCustomObject(raw, kind, group);
         const workload = toWorkload(raw, kind);
-        const isKept = workload || namespaces.has(object.namespace) || isArgoApplication(object);
+        const isNearby = namespaces.has(object.namespace);
+        if (!isNearby) object.specWords = undefined;
+        // An operator's object may be in another namespace than its PVCs, or in none.
+        const isKept = workload || isNearby || !isUnrelatedKind(object);
         return { object: isKept ? object : undefined, workload, member: cluster.graph && toMember(raw, resource) };
       });
       cluster.graph?.listed.push(resource);

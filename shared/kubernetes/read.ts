@@ -1,6 +1,6 @@
 import pMap from "p-map";
-import { marksOn } from "../audit/evidence/keep-marks.ts";
-import { ClusterIndex } from "../audit/join/cluster-index.ts";
+import { keepMarksOn } from "../audit/evidence/keep-marks.ts";
+import { ClusterIndex, isLive, isWanted } from "../audit/join/cluster-index.ts";
 import type { Claim, Cluster, ClusterList, Member } from "../model/inventory.ts";
 import { kindKey } from "../model/names.ts";
 import { InputError, messageOf } from "../util/errors.ts";
@@ -64,9 +64,12 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
       } catch (error) {
         const { group, plural } = kind;
         if (cluster.graph) cluster.graph.unlisted[kindKey(kind)] = whyUnlisted(kind, error);
-        if (kind.optional && hasStatus(error, 403))
-          cluster.forbidden = [...(cluster.forbidden ?? []), { group, kind: kind.kind, plural }];
-        else cluster.unread.push({ list: kind.list, why: "failed", reason: whyUnlisted(kind, error) });
+        const isExcused = kind.optional && hasStatus(error, 403);
+        if (isExcused) cluster.forbidden = [...(cluster.forbidden ?? []), { group, kind: kind.kind, plural }];
+        // A storage system's volumes cost money, so a report that could not see them must not claim full coverage.
+        if (isExcused && kind.list === "driverVolumes")
+          cluster.unread.push({ list: kind.list, why: "omitted", reason: whyUnlisted(kind, error) });
+        if (!isExcused) cluster.unread.push({ list: kind.list, why: "failed", reason: whyUnlisted(kind, error) });
       }
     },
     { concurrency: LISTS_AT_ONCE },
@@ -81,7 +84,7 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
   return cluster;
 }
 
-/** The Bound PVCs with no pod, owner, workload or keep mark: only a custom object can still want them. */
+/** The Bound PVCs that no live pod or workload wants. Only custom objects can say whether anything else does. */
 function suspectClaims(cluster: Cluster): Claim[] {
   if (cluster.unread.some(({ list }) => list === "pods" || list === "workloads")) return [];
   const clusterIndex = new ClusterIndex(cluster);
@@ -89,9 +92,10 @@ function suspectClaims(cluster: Cluster): Claim[] {
     (claim) =>
       claim.phase === "Bound" &&
       claim.deletedAt === undefined &&
-      claim.owners.length + clusterIndex.podsByClaim.get(claim).length === 0 &&
-      clusterIndex.usersOf(claim).length === 0 &&
-      marksOn({ namespaces: [], claim }).length === 0,
+      !clusterIndex.podsByClaim.get(claim).some(isLive) &&
+      clusterIndex.workloadsNaming(claim).every(({ finished }) => finished) &&
+      !clusterIndex.memberships(claim).some(isWanted) &&
+      keepMarksOn({ claim }).length === 0,
   );
 }
 

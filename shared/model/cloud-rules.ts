@@ -88,6 +88,8 @@ export interface SnapshotOrigin {
   takenAs?: string;
   /** Whether pv-auditor took the snapshot before a delete. */
   isSafetySnapshot: boolean;
+  /** The name of the Velero Backup that the snapshot was taken for. */
+  veleroBackup?: string;
 }
 
 /** The words and commands of findings that differ from cloud to cloud. Commands are in backticks. */

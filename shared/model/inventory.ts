@@ -5,6 +5,27 @@ export interface Inventory {
   cloud?: Cloud;
   /** What earlier audits saw. Only a deployment has it. */
   memory?: Memory;
+  /** What monitoring systems say of the unused storage. Absent if none was asked. */
+  monitoring?: Monitoring;
+}
+
+/** One source's account of when some storage was last in use. */
+export interface Sighting {
+  /** The source's name in a report, such as `prometheus`. */
+  source: string;
+  /** The latest moment at which the use can have ended. */
+  at: number;
+  /** For a source that knows only a period, such as a day: the earliest moment at which the use can have ended. */
+  notBefore?: number;
+  /** The source saw no use at all. `at` is then when it began to watch, and any use ended before that. */
+  sawNoUse?: boolean;
+}
+
+export interface Monitoring {
+  /** By disk id or PVC uid. Storage with no entry has an unknown last use, and may well have been used. */
+  sightings: ReadonlyMap<string, Sighting>;
+  /** One sentence for each monitoring system that did not answer. */
+  failures: readonly string[];
 }
 
 export type Labels = Readonly<Record<string, string>>;
@@ -38,6 +59,10 @@ export interface ClusterLists {
   customObjects?: CustomObject[];
   /** Velero restores that have not finished. */
   restores: Named[];
+  /** Velero's Backups. Absent if they were not read. */
+  backups?: Named[];
+  /** The objects in which storage systems, such as Longhorn, record their own volumes. */
+  driverVolumes?: DriverVolume[];
 }
 
 export type ClusterList = keyof ClusterLists;
@@ -48,6 +73,10 @@ export interface Cluster extends ClusterLists {
   unread: Unread<ClusterList>[];
   /** The custom kinds that the cluster serves. Present only if a live audit searched the custom objects. */
   customKinds?: Resource[];
+  /** Whether the cluster was read from files. */
+  isDump?: boolean;
+  /** The custom kinds that a dump's CustomResourceDefinitions define. Absent if it has none, and in a live audit. */
+  definedKinds?: Resource[];
   /** Kinds that an audit does not require, and that RBAC did not let it list. */
   forbidden?: Resource[];
   /**
@@ -69,7 +98,7 @@ export interface Graph {
   unlisted: Record<string, string>;
 }
 
-export interface Member extends CustomObject {
+export interface Member extends Pick<CustomObject, "group" | "kind" | "namespace" | "name"> {
   uid: string;
   owners: readonly (Owner & { group: string; controller?: boolean })[];
   finalizers: readonly string[];
@@ -103,9 +132,42 @@ export interface Resource {
   plural: string;
 }
 
-export interface CustomObject extends Named {
+/** What a workload or a custom object says of storage, other than by mounting it. */
+export interface Traits {
+  /** Set if the object is a run that has finished, such as a completed Job. `at` is when, if the object says. */
+  finished?: { at?: number };
+  /** For a custom object: each word or path segment in its spec that could be a PVC's name. */
+  specWords?: readonly string[];
+}
+
+export interface CustomObject extends Named, Traits {
   group: string;
   kind: string;
+  uid?: string;
+  /**
+   * For an Argo CD or Flux object that lists what it applies: the PVCs, PVs and StatefulSets in that list, as
+   * `Kind namespace/name`.
+   */
+  applies?: readonly string[];
+}
+
+/** A storage system's own object for one volume, such as a Longhorn Volume. */
+export interface DriverVolume extends Metadata {
+  namespace: string;
+  /** The storage system's name, such as "Longhorn". */
+  system: string;
+  /** The object's kind, as `plural.group`. */
+  resource: string;
+  /** The `volumeHandle` of the PV that stands for this volume. */
+  handle: string;
+  sizeGiB: number | null;
+  isAttached: boolean;
+  /** Why the volume needs no PV, if it does not. It completes the sentence "The volume …". */
+  needsNoVolume?: string;
+  /** The PVC that it was made for, if the system records that. */
+  formerClaim?: Named;
+  /** When its last pod let go of it, if the system records that. */
+  lastPodAt?: number;
 }
 
 export interface Named {
@@ -166,6 +228,13 @@ export interface Volume extends Metadata {
   provisioner?: string;
   /** For a policy other than Retain: what would write it again, such as "kubectl apply". */
   policyComesFrom?: string;
+  /** The field manager that set the reclaim policy to Retain, if that is not the one that made the PV. */
+  retainSetBy?: string;
+  /**
+   * Set if the PV's last change of phase is the work of a pv-auditor delete that did not finish. `lastUsedAt` is what
+   * that delete knew of the last use.
+   */
+  unfinishedDelete?: { lastUsedAt?: number };
   claimRef?: Named & { uid?: string };
   /** The uid of the PV's former PVC. It is set only while a pv-auditor delete has the PV reserved. */
   releasedFrom?: string;
@@ -179,6 +248,8 @@ export interface Claim extends Metadata {
   volumeName?: string;
   className?: string;
   sizeGiB: number | null;
+  /** Whether its access modes include ReadWriteMany. */
+  isShare?: boolean;
   /** The `Unused` condition, on clusters that report it. */
   usage?: { unused: boolean; since: number };
   /** The PVC that this one is cloned from. */
@@ -213,11 +284,13 @@ export interface Pod extends Mounter {
   node?: string;
   createdAt: number;
   deletedAt?: number;
+  /** For a pod that has finished: when its last container ended, if that is recorded. */
+  endedAt?: number;
   owner?: Owner;
 }
 
 /** Anything that can make a pod. An empty namespace means that it may do so in any. */
-export interface Workload extends Mounter {
+export interface Workload extends Mounter, Traits {
   kind: string;
   set?: Replicas;
 }
@@ -232,6 +305,8 @@ export interface Replicas {
   deletesWhenScaled?: boolean;
   /** Whether the StatefulSet's PVC retention policy has `whenDeleted: Delete`. */
   deletesWithSet?: boolean;
+  /** When the StatefulSet's status last changed. No replica can have been removed later than that. */
+  statusChangedAt?: number;
 }
 
 export interface Autoscaler extends Named {
@@ -329,6 +404,8 @@ export interface Disk {
   uid?: string;
   /** When it was last detached, if the cloud says. */
   detachedAt?: number;
+  /** The cloud records that the disk was made empty and has never been attached. */
+  isBlank?: boolean;
   /** A performance tier that it pays for, where that is not decided by its size. */
   tier?: string;
   description?: string;
@@ -366,6 +443,8 @@ export interface Memory {
   volumes: readonly RememberedVolume[];
   /** Clusters that were audited once and are not now, and that nothing shows to be gone. */
   droppedClusters?: readonly string[];
+  /** The last use that earlier audits knew of, by the key that `storageKeyOf` gives. */
+  sightings?: ReadonlyMap<string, Sighting>;
 }
 
 export interface RememberedOwner {

@@ -3,4 +3,6 @@ export interface Mark {
   by: string;
   key: string | RegExp;
   value?: string | RegExp;
+  /** Storage drivers copy such tags from a cluster to each disk that they make, where the tag then means nothing. */
+  mayBeCopied?: boolean;
 }

@@ -1,14 +1,16 @@
+import { DAY, HOUR } from "../util/time.ts";
 import type { Prices } from "./prices.ts";
 import type { RuleName } from "./report.ts";
 
 export interface AuditOptions {
   /** The time that ages are counted to. */
   asOf: Date;
-  /**
-   * The minimum age, below which a change may still be in progress. Default: an hour, but a week since the last use of
-   * a PVC that no Helm release, StatefulSet or operator made.
-   */
+  /** The minimum age, below which a change may still be in progress. Default: an hour. */
   minAgeMs?: number;
+  /** Storage that was made or used within this period is idle. Default: `minAgeMs` if that is given, or else 14 days. */
+  quietPeriodMs?: number;
+  /** The age from which a snapshot is reported although its PVC exists. Default: 90 days. */
+  snapshotAgeMs?: number;
   /** The caller's promise that no cluster but the audited ones uses these disks. */
   allClusters?: boolean;
   /** Labels, annotations or tags that keep storage, beside `pv-auditor/keep`. */
@@ -35,4 +37,9 @@ export interface AuditOptions {
   classRates?: Readonly<Record<string, number>>;
 }
 
-export const DEFAULT_MIN_AGE_MS = 3_600_000;
+export const DEFAULT_MIN_AGE_MS = HOUR;
+export const DEFAULT_SNAPSHOT_AGE_MS = 90 * DAY;
+const DEFAULT_QUIET_PERIOD_MS = 14 * DAY;
+
+export const quietPeriodOf = ({ quietPeriodMs, minAgeMs }: Pick<AuditOptions, "quietPeriodMs" | "minAgeMs">): number =>
+  quietPeriodMs ?? minAgeMs ?? DEFAULT_QUIET_PERIOD_MS;

@@ -32,6 +32,9 @@ export const RULES = [
   "backing-data-left",
   "deleted-on-scale-down",
   "unused-snapshot",
+  "orphaned-volume",
+  "old-snapshot",
+  "replaceable-node",
 ] as const;
 export type RuleName = (typeof RULES)[number];
 
@@ -40,6 +43,17 @@ export type ProviderName = string;
 
 export const OFFERS = ["delete", "rebind", "protect", "keep", "unkeep"] as const;
 export type Offer = (typeof OFFERS)[number];
+
+/** In the order that reports show them. */
+export const OUTLOOKS = ["likely-waste", "unclear", "likely-wanted"] as const;
+export type Outlook = (typeof OUTLOOKS)[number];
+
+/** One fact that speaks for or against unused storage being waste. */
+export interface Signal {
+  code: string;
+  toward: "waste" | "wanted";
+  text: string;
+}
 
 export interface Finding {
   /** An id that stays the same in every audit, for the same rule and objects. */
@@ -69,8 +83,18 @@ export interface Finding {
   sizeGiB: number | null;
   /** US dollars, to the cent. Null if any rate is unknown. */
   monthlyCost: number | null;
-  /** When the storage became unused, if Kubernetes or the cloud reports that. */
+  /** The latest time at which any source saw the storage in use. Null if that is not known. */
   unusedSince: string | null;
+  /** The source of `unusedSince`, such as `unused-condition` or `prometheus`. */
+  unusedSinceSource: string | null;
+  /** True if the source saw no use at all, so that `unusedSince` is only when it began to watch. */
+  unusedAtLeast: boolean;
+  /** For storage that is idle only because of the quiet period: the day on which it would become a leak. */
+  leakOn: string | null;
+  /** For an `idle` or `kept` finding: which way its signals point. An outlook never offers a delete. */
+  outlook: Outlook | null;
+  /** Empty for a hazard. */
+  signals: Signal[];
   /** A few words, shared by the findings that have the same cause. */
   cause: string;
   summary: string;
@@ -104,6 +128,12 @@ export interface Report {
     unpriced: number;
   };
   totals: Record<Verdict, Total>;
+  /** The `idle` and `kept` findings whose outlook is `likely-waste`. */
+  likelyWaste: Total;
+  /** The storage that has no finding, because Kubernetes did not make it. `disks` counts only detached ones. */
+  notJudged: Record<"disks" | "snapshots" | "safetySnapshots", Total>;
+  /** What the audit could not see, and could do without. Unlike a coverage gap, this makes no verdict `unknown`. */
+  unseen: string[];
   /** How many more findings there would be with a minimum age of 0. */
   hiddenByMinAge: number;
   findings: Finding[];

@@ -15,6 +15,7 @@ export type Withheld =
   | { code: "vague-handle" }
   | { code: "made-by-hand" }
   | { code: "left-to-driver" }
+  | { code: "no-volume" }
   | { code: "is-snapshot" };
 
 export function describeWithheld(why: Withheld): string {
@@ -41,6 +42,8 @@ export function describeWithheld(why: Withheld): string {
       return "the PV was made by hand, so deleting it would free nothing";
     case "left-to-driver":
       return "only its driver can remove the data, and the driver has not done so";
+    case "no-volume":
+      return "it has no PV, and pv-auditor does not write to a storage system's own objects";
     case "is-snapshot":
       return "pv-auditor does not delete any snapshot but its own, since that cannot be undone";
   }

@@ -16,6 +16,12 @@ export const HELD_BY_TOOLS: readonly Mark[] = [
     by: "Terraform",
     key: /((managed|created|provisioned)[-_ ]?(by|with)|provisioner|iac)$/i,
     value: /terra(form|grunt)|tofu/i,
+    mayBeCopied: true,
   },
-  { by: "Terraform", key: /^(managed[-_ ]?by[-_ ]?)?(terraform|opentofu)\b/i, value: /^(?!false$|no$)/i },
+  {
+    by: "Terraform",
+    key: /^(managed[-_ ]?by[-_ ]?)?(terraform|opentofu)\b/i,
+    value: /^(?!false$|no$)/i,
+    mayBeCopied: true,
+  },
 ];

@@ -1,5 +1,5 @@
 import type { CloudDisk, CloudSnapshot } from "../model/cloud-rules.ts";
-import type { Cloud } from "../model/inventory.ts";
+import type { Cloud, Sighting } from "../model/inventory.ts";
 import type { Prices, Rates } from "../model/prices.ts";
 import type { WriteOptions } from "../model/writes.ts";
 
@@ -27,10 +27,19 @@ export interface Provider {
   clusters(location: string): Promise<{ found: ManagedCluster[]; unread: Cloud["unread"] }>;
   /** Undefined if the cloud did not give rates for every region. */
   prices(regions: readonly string[], cache: PriceCache): Promise<Prices | undefined>;
+  /** In a cloud whose disks do not say when they were detached: the monitoring service that knows. */
+  diskMetrics?: DiskMetrics;
   disks(location: string): Promise<Disks>;
   identity(location: string): Promise<{ name: string; account: string }>;
   /** Says what these credentials may do, or throws with what they lack. It changes nothing. */
   probe(location: string, withWrites: boolean): Promise<string>;
+}
+
+export interface DiskMetrics {
+  /** When each of these detached disks was last attached, by id. Throws, with the fix, if the service does not answer. */
+  lastUse(location: string, diskIds: readonly string[], now: number): Promise<Map<string, Sighting>>;
+  /** Throws, with the fix, unless these credentials may ask. */
+  probe(location: string): Promise<void>;
 }
 
 export interface ManagedCluster {

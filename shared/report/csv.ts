@@ -22,6 +22,11 @@ export const CSV_COLUMNS = [
   "prevention",
   "actions",
   "owner",
+  "unusedSince",
+  "unusedSinceSource",
+  "unusedAtLeast",
+  "leakOn",
+  "outlook",
 ] as const satisfies readonly (keyof Finding)[];
 
 /** Every text cell is quoted, for spreadsheets that split on semicolons, and none can start a formula. */
@@ -33,6 +38,7 @@ export const toCsv = (rows: readonly object[], columns: readonly string[] = CSV_
     quoted_match: /[^\w./-]/,
     cast: {
       string: (text) => printable(text).trimStart(),
+      boolean: String,
       object: (list) => printable(Object.values(list).join(" ")),
     },
   });

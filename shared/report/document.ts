@@ -2,9 +2,9 @@ import { isWaste, VERDICTS } from "../model/report.ts";
 import { formatTime } from "../util/time.ts";
 import { markdownProse, markdownTable, markdownText } from "./markdown.ts";
 import { rowsIn } from "./rows.ts";
-import { formatDollars, hiddenNote, pricingNote, size, VERDICT_LABELS } from "./text.ts";
+import { formatDollars, hiddenNote, notJudgedNote, OUTLOOK_LABELS, pricingNote, size, VERDICT_LABELS } from "./text.ts";
 import { groupName, groupsOf, unpricedGiB, type View } from "./view.ts";
-import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
+import { changesNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
 
 /** GitHub takes a comment of 65,536 characters. */
 const MOST_CHARACTERS = 60_000;
@@ -42,6 +42,7 @@ function withAtMost(most: number, view: View, details: boolean): string {
       [
         `${totalsText(view.totals) || "No findings in what was read"}.`,
         unpriced > 0 && `${size(unpriced)} of leaks have no price.`,
+        likelyWasteNote(view.likelyWaste),
         changesNote(view),
         hiddenNote(view),
       ]
@@ -49,6 +50,7 @@ function withAtMost(most: number, view: View, details: boolean): string {
         .join(" "),
     ),
     ...section("Not read", coverage.gaps, bullets),
+    ...section("Not seen", view.unseen, bullets),
     ...section(`By ${groupBy}`, groups.some(({ name }) => name) ? groups : [], (shown) =>
       markdownTable(
         [groupBy, ...present.map((verdict) => `>${VERDICT_LABELS[verdict].heading}`)],
@@ -73,7 +75,13 @@ function withAtMost(most: number, view: View, details: boolean): string {
             rows.map(({ findings: [first], id, title, isNew, size, cost, unused }) => [
               id,
               `${isNew ? "**New** " : ""}${markdownText(title)}`,
-              ...[first.owner ?? "", details ? first.summary : first.cause, size, cost, unused].map(markdownText),
+              ...[
+                first.owner ?? "",
+                `${first.outlook ? `${OUTLOOK_LABELS[first.outlook]}: ` : ""}${details ? first.summary : first.cause}`,
+                size,
+                cost,
+                unused,
+              ].map(markdownText),
               ...(details ? [markdownProse(first.remedy)] : []),
             ]),
           ),
@@ -81,7 +89,7 @@ function withAtMost(most: number, view: View, details: boolean): string {
     ),
     ...goneLists(view).flatMap(({ heading, items }) => section(heading, items.map(goneText), bullets)),
     "",
-    markdownText(pricingNote(view.pricing)),
+    markdownText(`${where ? "" : notJudgedNote(view.notJudged)} ${pricingNote(view.pricing)}`.trim()),
     "",
   ].join("\n");
 }

@@ -1,14 +1,16 @@
 import { raw } from "hono/html";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { VERDICTS, type Verdict } from "../model/report.ts";
+import { isWaste, VERDICTS, type Verdict } from "../model/report.ts";
 import { plural, printable } from "../util/text.ts";
 import { formatDay, formatTime } from "../util/time.ts";
 import { leaksBy, sumOf } from "./breakdown.ts";
-import { Badge, Charts, Explanation, Tile } from "./parts.tsx";
+import { Badge, Charts, Explanation, OutlookBadge, Tile } from "./parts.tsx";
 import { STYLES } from "./styles.ts";
 import {
+  describeUnused,
   formatDollars,
   hiddenNote,
+  notJudgedNote,
   price,
   pricingNote,
   size,
@@ -17,7 +19,7 @@ import {
   VERDICT_LABELS,
 } from "./text.ts";
 import { groupName, unpricedGiB, type View } from "./view.ts";
-import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
+import { changesNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
 
 /** One file that loads nothing and runs nothing. */
 export function toHtml(view: View): string {
@@ -46,6 +48,7 @@ function Page({ report }: { report: View }): JSX.Element {
             <h1>Kubernetes storage audit</h1>
             <p class="quiet">
               {formatTime(report.asOf)}. {pricingNote(report.pricing)} {hiddenNote(report)} {changesNote(report)}{" "}
+              {!report.where && notJudgedNote(report.notJudged)}
               {report.where && `Only ${report.where.join(" ")}.`}
             </p>
           </header>
@@ -66,7 +69,7 @@ function Page({ report }: { report: View }): JSX.Element {
               will not fix itself
             </Tile>
             <Tile label="Unused, but not a leak" value={sumText(unsure)}>
-              a month, in {unsure.count} idle, kept or unknown
+              a month, in {unsure.count} idle, kept or unknown. {likelyWasteNote(report.likelyWaste)}
             </Tile>
           </div>
           {!coverage.complete && (
@@ -79,6 +82,7 @@ function Page({ report }: { report: View }): JSX.Element {
               </ul>
             </section>
           )}
+          {report.unseen.length > 0 && <List heading="Not seen" items={report.unseen} />}
           <Charts breakdown={leaksBy(report.findings)} />
           {groups && groupBy && (
             <List
@@ -128,9 +132,18 @@ const Section = ({
         .map((finding) => (
           <li class="row">
             <p>
-              <Badge verdict={verdict} /> {fresh.has(finding.id) && <span class="badge unknown">New</span>}{" "}
+              <Badge verdict={verdict} /> <OutlookBadge outlook={finding.outlook} />{" "}
+              {fresh.has(finding.id) && <span class="badge unknown">New</span>}{" "}
               <span class="name">{titleWithCluster(finding)}</span>{" "}
-              <span class="quiet">{[size(finding.sizeGiB), finding.owner].filter(Boolean).join(" · ")}</span>
+              <span class="quiet">
+                {[
+                  size(finding.sizeGiB),
+                  finding.owner,
+                  isWaste(verdict) && describeUnused(finding, Date.parse(report.asOf)),
+                ]
+                  .filter(Boolean)
+                  .join(" · ")}
+              </span>
             </p>
             <p class="number">{price(finding.monthlyCost)}</p>
             <p class="wide">{finding.summary}</p>

@@ -1,8 +1,15 @@
 import type { Child } from "hono/jsx";
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { Finding, Verdict } from "../model/report.ts";
+import type { Finding, Signal, Verdict } from "../model/report.ts";
 import { type Breakdown, FACETS, type Facet, type Slice, sumOf, THE_REST } from "./breakdown.ts";
-import { formatDollars, splitAtCommands, VERDICT_LABELS } from "./text.ts";
+import {
+  factsBesideSignals,
+  formatDollars,
+  OUTLOOK_LABELS,
+  SIGNAL_HEADINGS,
+  splitAtCommands,
+  VERDICT_LABELS,
+} from "./text.ts";
 
 // What the HTML report and the web pages both show.
 
@@ -22,12 +29,39 @@ export const Tile = (props: { label: string; value: string; tone?: string; child
   </div>
 );
 
+export const OutlookBadge = ({ outlook }: Pick<Finding, "outlook">): JSX.Element | null =>
+  outlook && <span class={`badge ${outlook === "likely-waste" ? "leak" : "idle"}`}>{OUTLOOK_LABELS[outlook]}</span>;
+
+function Signals({ signals, toward }: Pick<Finding, "signals"> & Pick<Signal, "toward">): JSX.Element | null {
+  if (signals.length === 0) return null;
+  const own = signals.filter((signal) => signal.toward === toward);
+  return (
+    <>
+      <dt>{SIGNAL_HEADINGS[toward]}</dt>
+      <dd>
+        {own.length === 0 ? (
+          <p class="quiet">None.</p>
+        ) : (
+          <ul>
+            {own.map(({ text }) => (
+              <li>{text}</li>
+            ))}
+          </ul>
+        )}
+      </dd>
+    </>
+  );
+}
+
 export const Explanation = ({ finding }: { finding: Finding }): JSX.Element => (
   <dl class="explanation">
+    {(["waste", "wanted"] as const).map((toward) => (
+      <Signals signals={finding.signals} toward={toward} />
+    ))}
     <dt>Evidence</dt>
     <dd>
       <ul>
-        {finding.evidence.map((fact) => (
+        {factsBesideSignals(finding).map((fact) => (
           <li>{fact}</li>
         ))}
       </ul>

@@ -1,9 +1,11 @@
-import { totalOf, weightOf } from "../audit/audit.ts";
 import { stemOf } from "../audit/evidence/owners.ts";
+import { totalOf, weightOf } from "../audit/totals.ts";
+import { rankOfOutlook } from "../audit/verdict/outlook.ts";
 import { splitPath } from "../model/names.ts";
-import type { Finding } from "../model/report.ts";
+import { type Finding, isWaste } from "../model/report.ts";
 import { Multimap } from "../util/multimap.ts";
 import { formatNumber, plural } from "../util/text.ts";
+import { DAY, HOUR } from "../util/time.ts";
 import { price, size, titleOf } from "./text.ts";
 import type { View } from "./view.ts";
 
@@ -15,38 +17,30 @@ export interface Row {
   title: string;
   size: string;
   cost: string;
-  /** How long the storage has been unused. A row of several gives the shortest time. */
+  /** How long the storage has been unused. A row of several gives the shortest time, and `+` means "at least". */
   unused: string;
   isNew: boolean;
 }
 
-const DAY_MS = 86_400_000;
-
 const weightOfAll = (findings: readonly Finding[]): number => findings.reduce((sum, it) => sum + weightOf(it), 0);
 
-/** Groups findings, the costliest group first. */
+/** Groups findings, by outlook and then the costliest first. */
 export const groupedBy = (findings: readonly Finding[], keyOf: (finding: Finding) => unknown[]): Row["findings"][] =>
   [...Multimap.of(findings, (finding) => JSON.stringify(keyOf(finding))).entries()]
     .map(([, own]) => ({ own: own as Row["findings"], weight: weightOfAll(own) }))
-    .sort((a, b) => b.weight - a.weight)
+    .sort((a, b) => rankOfOutlook(a.own[0]) - rankOfOutlook(b.own[0]) || b.weight - a.weight)
     .map(({ own }) => own);
 
 /** Returns the function that folds findings into rows or, if `folds` is false, gives each its own. */
 export function rowsIn({ asOf, changes }: View, folds = true): (findings: readonly Finding[]) => Row[] {
   const fresh = new Set(changes?.new);
-  const keyOf = ({ id, rule, cause, cluster, namespace, owner, app }: Finding): unknown[] =>
-    folds && app ? [rule, cause, cluster, namespace, owner, app, fresh.has(id)] : [id];
+  const keyOf = ({ id, rule, cause, cluster, namespace, owner, app, outlook }: Finding): unknown[] =>
+    folds && app ? [rule, cause, cluster, namespace, owner, app, outlook, fresh.has(id)] : [id];
   return (some) =>
     groupedBy(some, keyOf).map((findings) => {
       const [first] = findings;
       const { monthlyCost } = totalOf(findings);
       const isPartly = monthlyCost > 0 && findings.some((it) => it.monthlyCost === null);
-      const since =
-        findings.every((it) => it.unusedSince) &&
-        findings
-          .map((it) => it.unusedSince)
-          .sort()
-          .at(-1);
       return {
         findings,
         id: findings.length === 1 ? first.id : plural(findings.length, "finding"),
@@ -55,10 +49,17 @@ export function rowsIn({ asOf, changes }: View, folds = true): (findings: readon
           findings.some((it) => it.sizeGiB !== null) ? findings.reduce((sum, it) => sum + (it.sizeGiB ?? 0), 0) : null,
         ),
         cost: price(monthlyCost || null) + (isPartly ? "+" : ""),
-        unused: since ? lengthOf(Date.parse(asOf) - Date.parse(since)) : "",
+        unused: describeLength(findings, Date.parse(asOf)),
         isNew: fresh.has(first.id),
       };
     });
+}
+
+function describeLength(findings: Row["findings"], now: number): string {
+  if (!isWaste(findings[0].verdict)) return "";
+  if (findings.some(({ unusedSince }) => !unusedSince)) return "not known";
+  const latest = findings.reduce((a, b) => ((b.unusedSince ?? "") > (a.unusedSince ?? "") ? b : a));
+  return lengthOf(now - Date.parse(latest.unusedSince ?? "")) + (latest.unusedAtLeast ? "+" : "");
 }
 
 function foldedTitle(findings: Row["findings"]): string {
@@ -70,4 +71,4 @@ function foldedTitle(findings: Row["findings"]): string {
 }
 
 const lengthOf = (ms: number): string =>
-  ms < DAY_MS ? `${Math.max(0, Math.floor((24 * ms) / DAY_MS))}h` : `${formatNumber(Math.floor(ms / DAY_MS))}d`;
+  ms < DAY ? `${Math.max(0, Math.floor(ms / HOUR))}h` : `${formatNumber(Math.floor(ms / DAY))}d`;

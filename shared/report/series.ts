@@ -1,5 +1,5 @@
-import { totalOf } from "../audit/audit.ts";
 import { toCents } from "../audit/cost.ts";
+import { totalOf } from "../audit/totals.ts";
 import type { Finding, Total } from "../model/report.ts";
 import { groupedBy } from "./rows.ts";
 

@@ -1,11 +1,20 @@
-import { type Finding, isWaste, VERDICTS, type Verdict } from "../model/report.ts";
+import { type Finding, isWaste, type Signal, VERDICTS, type Verdict } from "../model/report.ts";
 import { plural, printable } from "../util/text.ts";
 import { formatTime } from "../util/time.ts";
 import { groupedBy, type Row, rowsIn } from "./rows.ts";
 import { paint, type Screen, type Style, withCommands, wrapIndented } from "./terminal.ts";
-import { formatDollars, hiddenNote, pricingNote, size, VERDICT_LABELS } from "./text.ts";
+import {
+  factsBesideSignals,
+  formatDollars,
+  hiddenNote,
+  notJudgedNote,
+  OUTLOOK_LABELS,
+  pricingNote,
+  size,
+  VERDICT_LABELS,
+} from "./text.ts";
 import { groupName, unpricedGiB, type View } from "./view.ts";
-import { changesNote, goneLists, goneText, totalsText } from "./words.ts";
+import { changesNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
 
 const COLOURS: Record<Verdict, Style> = {
   "at-risk": ["bold", "red"],
@@ -40,6 +49,8 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
   const explains = details || rowsOf(findings).length <= MOST_ROWS_EXPLAINED;
   const layout = { screen, details, explains, rowsOf, showsOwner: groupBy !== "owner" };
   const byGroup = new Map(groupBy && groupedBy(findings, (it) => [it[groupBy]]).map((own) => [own[0][groupBy], own]));
+  // The storage that was not judged has no owner or namespace, so a filtered report leaves it out.
+  const notJudged = where ? "" : notJudgedNote(view.notJudged);
   const lines = [
     ...wrapIndented(
       screen,
@@ -67,6 +78,7 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
     ...[changesNote(view), hiddenNote(view)].filter(Boolean),
     "",
     ...coverage(view, screen),
+    ...(notJudged ? wrapIndented(screen, "", notJudged) : []),
     ...wrapIndented(screen, "", pricingNote(view.pricing), "dim"),
     ...hints.flatMap((hint) => withCommands(screen, "", hint)),
   ];
@@ -76,7 +88,7 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
 }
 
 const columns = ({ id, size, cost, unused }: Pick<Row, "id" | "size" | "cost" | "unused">): string =>
-  `    ${id.padEnd(12)} ${size.padStart(10)} ${cost.padStart(10)} ${unused.padStart(6)}  `;
+  `    ${id.padEnd(12)} ${size.padStart(10)} ${cost.padStart(10)} ${unused.padStart(9)}  `;
 
 function sections(all: readonly Finding[], layout: Layout, withMeanings: boolean): string[] {
   const { screen } = layout;
@@ -89,8 +101,8 @@ function sections(all: readonly Finding[], layout: Layout, withMeanings: boolean
       ...(withMeanings
         ? ["", `${paint(screen, COLOURS[verdict], heading.toUpperCase())}  ${paint(screen, "dim", meaning)}`]
         : []),
-      ...groupedBy(findings, ({ cause, rule }) => [cause, rule]).flatMap((own) => [
-        `  ${lead}${printable(own[0].cause)}  ${paint(screen, "dim", own[0].rule)}`,
+      ...groupedBy(findings, ({ cause, rule, outlook }) => [cause, rule, outlook]).flatMap((own) => [
+        `  ${lead}${own[0].outlook ? `${OUTLOOK_LABELS[own[0].outlook]}: ` : ""}${printable(own[0].cause)}  ${paint(screen, "dim", own[0].rule)}`,
         ...layout.rowsOf(own).flatMap((row) => rowLines(row, layout)),
       ]),
     ];
@@ -110,11 +122,17 @@ function rowLines(row: Row, { screen, details, explains, showsOwner }: Layout): 
 function describeInFull(finding: Finding, screen: Screen): string[] {
   const field = (label: string, text: string): string[] =>
     withCommands(screen, `      ${label}`.padEnd(INDENT.length), text);
+  const list = (label: string, facts: readonly string[]): string[] =>
+    facts.flatMap((fact, index) =>
+      wrapIndented(screen, `${`      ${index === 0 ? label : ""}`.padEnd(INDENT.length)}- `, fact),
+    );
+  const signals = (toward: Signal["toward"]): string[] =>
+    finding.signals.filter((signal) => signal.toward === toward).map(({ text }) => text);
   return [
     ...field("Objects", [finding.volume, finding.disk, finding.snapshot].filter(Boolean).join(", ")),
-    ...finding.evidence.flatMap((fact, index) =>
-      wrapIndented(screen, `${(index === 0 ? "      Evidence" : "").padEnd(INDENT.length)}- `, fact),
-    ),
+    ...list("Evidence", factsBesideSignals(finding)),
+    ...list("Waste?", signals("waste")),
+    ...list("Wanted?", signals("wanted")),
     ...field("Remedy", finding.remedy),
     ...field("Prevention", finding.prevention),
     ...field("Actions", finding.actions.join(", ")),
@@ -122,7 +140,7 @@ function describeInFull(finding: Finding, screen: Screen): string[] {
   ];
 }
 
-function totals({ totals, findings, where }: View, screen: Screen): string[] {
+function totals({ totals, likelyWaste, findings, where }: View, screen: Screen): string[] {
   if (findings.length === 0) return [where ? "No finding matches." : "No findings in what was read."];
   return [
     paint(screen, "bold", "TOTALS"),
@@ -135,14 +153,22 @@ function totals({ totals, findings, where }: View, screen: Screen): string[] {
       ];
       return `  ${VERDICT_LABELS[verdict].heading.padEnd(14)}${String(count).padStart(6)}   ${costs.filter(Boolean).join(", and ")}`.trimEnd();
     }),
+    ...(likelyWaste.count > 0 ? wrapIndented(screen, "  ", likelyWasteNote(likelyWaste)) : []),
   ];
 }
 
-function coverage({ coverage }: View, screen: Screen): string[] {
-  if (coverage.complete) return ["Coverage is complete."];
+function coverage({ coverage, unseen }: View, screen: Screen): string[] {
+  if (coverage.complete && unseen.length === 0) return ["Coverage is complete."];
+  const section = (heading: string, about: string, items: readonly string[]): string[] =>
+    items.length === 0
+      ? []
+      : [
+          `${paint(screen, COLOURS.unknown, heading)}  ${about}`,
+          ...items.flatMap((item) => wrapIndented(screen, "  - ", item)),
+          "",
+        ];
   return [
-    `${paint(screen, COLOURS.unknown, "COVERAGE")}  ${plural(coverage.gaps.length, "gap")}`,
-    ...coverage.gaps.flatMap((gap) => wrapIndented(screen, "  - ", gap)),
-    "",
+    ...section("COVERAGE", plural(coverage.gaps.length, "gap"), coverage.gaps),
+    ...section("NOT SEEN", "the audit did without these", unseen),
   ];
 }

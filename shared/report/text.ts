@@ -1,8 +1,9 @@
 import { shortName } from "../model/names.ts";
-import type { Finding, Report, Total, Verdict } from "../model/report.ts";
+import type { Finding, Outlook, Report, Signal, Total, Verdict } from "../model/report.ts";
 import { CLOUDS } from "../providers/registry.ts";
 import { formatList } from "../util/lists.ts";
 import { formatNumber, plural } from "../util/text.ts";
+import { DAY, HOUR } from "../util/time.ts";
 
 export const formatDollars = (amount: number): string =>
   `${amount < 0 ? "-" : ""}$${formatNumber(Math.abs(amount).toFixed(2))}`;
@@ -33,6 +34,43 @@ export const VERDICT_LABELS: Record<Verdict, { one: string; heading: string; mea
   idle: { one: "Idle", heading: "Idle", meaning: "unused now, but something may still want it" },
   kept: { one: "Kept", heading: "Kept", meaning: "unused, and marked to be kept" },
 };
+
+export const OUTLOOK_LABELS: Record<Outlook, string> = {
+  "likely-waste": "Likely waste",
+  unclear: "Unclear",
+  "likely-wanted": "Likely wanted",
+};
+
+export const SIGNAL_HEADINGS: Record<Signal["toward"], string> = {
+  waste: "Signs that it is waste",
+  wanted: "Signs that it is wanted",
+};
+
+/** The evidence that is not shown among the signals already. */
+export const factsBesideSignals = ({ evidence, signals }: Finding): string[] =>
+  evidence.filter((fact) => !signals.some(({ text }) => text === fact));
+
+type LastUseFields = Pick<Finding, "unusedSince" | "unusedAtLeast">;
+
+/** How long storage has been unused, such as "unused for at least 15 days". */
+export function describeUnused({ unusedSince, unusedAtLeast }: LastUseFields, now: number): string {
+  if (!unusedSince) return "last use not known";
+  const ms = Math.max(0, now - Date.parse(unusedSince));
+  if (ms < HOUR) return unusedAtLeast ? "last use not known" : "unused for under an hour";
+  const length = ms < DAY ? plural(Math.floor(ms / HOUR), "hour") : plural(Math.floor(ms / DAY), "day");
+  return `unused for ${unusedAtLeast ? "at least " : ""}${length}`;
+}
+
+/** A sentence on the storage that the audit left alone. Empty if there is none. */
+export function notJudgedNote({ disks, snapshots, safetySnapshots }: Report["notJudged"]): string {
+  const describe = ({ count, monthlyCost }: Total, noun: string, bound = ""): string[] =>
+    count === 0 ? [] : [`${plural(count, noun)} (${monthlyCost > 0 ? bound + monthly(monthlyCost) : "no price"})`];
+  const foreign = [...describe(disks, "detached disk"), ...describe(snapshots, "snapshot", "up to ")];
+  return [
+    ...(foreign.length > 0 ? [`Not judged, as Kubernetes did not make them: ${foreign.join(" and ")}.`] : []),
+    ...describe(safetySnapshots, "safety snapshot", "up to ").map((text) => `Earlier deletes have left ${text}.`),
+  ].join(" ");
+}
 
 export type Names = Pick<Finding, "cluster" | "claim" | "volume" | "disk" | "snapshot">;
 

@@ -1,4 +1,4 @@
-import { isUnpriced, totalsOf } from "../audit/audit.ts";
+import { isUnpriced, totalsOf } from "../audit/totals.ts";
 import type { Finding, Report } from "../model/report.ts";
 import { compare } from "../util/text.ts";
 import { type Facet, groupByName } from "./breakdown.ts";

@@ -1,4 +1,4 @@
-import { isWaste, type Report, VERDICTS } from "../model/report.ts";
+import { isWaste, type Report, type Total, VERDICTS } from "../model/report.ts";
 import { formatNumber, plural } from "../util/text.ts";
 import { formatTime } from "../util/time.ts";
 import { formatDollars, monthly, titleWithCluster, VERDICT_LABELS } from "./text.ts";
@@ -33,3 +33,8 @@ export const goneLists = ({ changes }: View): { heading: string; items: (Gone & 
 
 export const goneText = (item: Gone & { why?: string }): string =>
   `${titleWithCluster(item)}: ${item.why ?? `was ${VERDICT_LABELS[item.verdict].one.toLowerCase()}, ${monthly(item.monthlyCost)}`}`;
+
+export const likelyWasteNote = ({ count, monthlyCost }: Total): string =>
+  count === 0
+    ? ""
+    : `Of the idle and kept findings, ${formatNumber(count)} ${count === 1 ? "is" : "are"} likely waste${monthlyCost > 0 ? `, at ${formatDollars(monthlyCost)} a month` : ""}.`;

@@ -1,15 +1,17 @@
-import { weightOf } from "../audit/audit.ts";
+import { weightOf } from "../audit/totals.ts";
+import { rankOfOutlook } from "../audit/verdict/outlook.ts";
 import { conditionsOfFilter, type FindingFilter, matches } from "../history/filter.ts";
 import { type FindingRecord, type FindingRow, rowOf, type Silence } from "../history/record.ts";
 import { VERDICTS } from "../model/report.ts";
 import { FACETS, NONE } from "../report/breakdown.ts";
-import { price, size, VERDICT_LABELS } from "../report/text.ts";
+import { OUTLOOK_LABELS, price, size, VERDICT_LABELS } from "../report/text.ts";
 import { DAY, MINUTE } from "../util/time.ts";
+import { migrateFindingRecord, migrateFindingRow } from "./migrate.ts";
 import { type Reading, wordsIn } from "./paging.ts";
 import type { Entry, Listed, Table } from "./table.ts";
 
 /** Raise this when the rows or their search terms change, so that the next audit saves every record again. */
-export const TERMS_VERSION = 4;
+export const TERMS_VERSION = 5;
 
 const RESOLVED_KEPT_FOR_MS = 90 * DAY;
 /** With its row and search terms, a record of this size still fits an item. */
@@ -23,12 +25,18 @@ function toEntry(record: FindingRecord): Entry {
   const entry = { key: { pk: `findings#${subject.scope}`, sk: key }, data: record };
   if (resolvedAt) return { ...entry, expiresAt: resolvedAt + RESOLVED_KEPT_FOR_MS };
   const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, cause, summary, monthlyCost } = finding;
-  // Sorts as reports do: by verdict, then most expensive first.
+  // Sorts as reports do: by verdict, then by outlook, then most expensive first.
   const cheapness = String(MOST_CENTS - 1 - Math.min(MOST_CENTS - 1, Math.round(weightOf(finding) * 100))).padStart(
     11,
     "0",
   );
-  const shown = [summary, VERDICT_LABELS[verdict].one, price(monthlyCost), size(finding.sizeGiB)];
+  const shown = [
+    summary,
+    VERDICT_LABELS[verdict].one,
+    finding.outlook && OUTLOOK_LABELS[finding.outlook],
+    price(monthlyCost),
+    size(finding.sizeGiB),
+  ];
   const terms = [
     id,
     rule,
@@ -47,7 +55,12 @@ function toEntry(record: FindingRecord): Entry {
     .toLowerCase();
   return {
     ...entry,
-    listed: { list: "findings", order: `${VERDICTS.indexOf(verdict)}#${cheapness}#${id}`, row: rowOf(record), terms },
+    listed: {
+      list: "findings",
+      order: `${VERDICTS.indexOf(verdict)}#${finding.outlook ? `${rankOfOutlook(finding)}#` : ""}${cheapness}#${id}`,
+      row: rowOf(record),
+      terms,
+    },
   };
 }
 
@@ -59,12 +72,13 @@ export class FindingStore {
     this.#table = table;
   }
 
-  get(scope: string, key: string): Promise<FindingRecord | undefined> {
-    return this.#table.get({ pk: `findings#${scope}`, sk: key });
+  async get(scope: string, key: string): Promise<FindingRecord | undefined> {
+    const stored = await this.#table.get<FindingRecord>({ pk: `findings#${scope}`, sk: key });
+    return stored && migrateFindingRecord(stored);
   }
 
-  inScope(scope: string): Promise<FindingRecord[]> {
-    return this.#table.all(`findings#${scope}`);
+  async inScope(scope: string): Promise<FindingRecord[]> {
+    return (await this.#table.all<FindingRecord>(`findings#${scope}`)).map(migrateFindingRecord);
   }
 
   /** Saves the records that fit the table, and returns the keys of those that are too large. */
@@ -85,7 +99,7 @@ export class FindingStore {
     const prefix = filter.verdict && `${VERDICTS.indexOf(filter.verdict)}#`;
     const query = { list: "findings", prefix, terms, descending: backwards };
     for await (const entry of this.#table.rows<FindingRow>(query, from, expected))
-      if (matches(entry.row, conditions)) yield entry;
+      if (matches(entry.row, conditions)) yield { ...entry, row: migrateFindingRow(entry.row) };
   }
 
   silence(scope: string, key: string): Promise<Silence | undefined> {

@@ -5,7 +5,7 @@ import type { Subject } from "../actions/plan.ts";
 import type { Config } from "../config/schema.ts";
 import { type Scope, scopesOf } from "../config/scopes.ts";
 import type { LastSeen } from "../history/last-seen.ts";
-import type { FindingRecord, Silence } from "../history/record.ts";
+import type { FindingRecord, FindingRow, Silence } from "../history/record.ts";
 import { clusterUid } from "../kubernetes/objects/storage.ts";
 import type { Inventory } from "../model/inventory.ts";
 import { sumOf } from "../report/breakdown.ts";
@@ -152,3 +152,11 @@ export class UnlistedActions {
     return byKey;
   }
 }
+
+/** Up to release 0.2, a finding had no signals or outlook, and did not say where its last use came from. */
+const WITHOUT_EVIDENCE = { unusedSinceSource: null, unusedAtLeast: false, leakOn: null, outlook: null };
+
+export const migrateFindingRow = (row: FindingRow): FindingRow => ({ ...WITHOUT_EVIDENCE, ...row });
+
+export const migrateFindingRecord = (record: FindingRecord): FindingRecord =>
+  record.finding.signals ? record : { ...record, finding: { ...record.finding, ...WITHOUT_EVIDENCE, signals: [] } };

@@ -9,7 +9,9 @@ import { migrateScopeState } from "./migrate.ts";
 import type { Table } from "./table.ts";
 
 /** Where a scope stood after its last audit: all that the dashboard needs of it. */
-export interface ScopeState extends Pick<Report, "totals" | "pricing"> {
+export interface ScopeState
+  extends Pick<Report, "totals" | "pricing">,
+    Partial<Pick<Report, "likelyWaste" | "notJudged" | "unseen">> {
   scope: string;
   /** How many audits have finished. */
   audits: number;

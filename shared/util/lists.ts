@@ -35,3 +35,6 @@ export const formatList = (items: readonly string[]): string => joinWithAnd(trun
 /** Joins choices, as "a, b or c". */
 export const joinWithOr = (items: readonly string[]): string =>
   items.length > 1 ? `${items.slice(0, -1).join(", ")} or ${items.at(-1)}` : items.join("");
+
+export const inBatches = <Item>(items: readonly Item[], size: number): Item[][] =>
+  Array.from({ length: Math.ceil(items.length / size) }, (_, index) => items.slice(index * size, (index + 1) * size));

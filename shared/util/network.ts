@@ -31,3 +31,12 @@ export function isInNetworks(address: string, networks: readonly string[]): bool
   }
   return isIP(address) !== 0 && list.check(address, familyOf(address));
 }
+
+export const PROMETHEUS_URL_HINT =
+  "expected an address such as http://prometheus:9090, with no password or query; a token goes in audit.prometheus.token";
+
+/** The address is repeated in suggested commands, so it may hold no secret. */
+export function isPrometheusUrl(text: string): boolean {
+  const url = URL.parse(text);
+  return url !== null && /^https?:$/.test(url.protocol) && !(url.username || url.password || url.search || url.hash);
+}

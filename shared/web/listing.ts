@@ -1,6 +1,6 @@
 import pMap from "p-map";
 import type { Action } from "../actions/action.ts";
-import { totalOf } from "../audit/audit.ts";
+import { totalOf } from "../audit/totals.ts";
 import { scopesOf } from "../config/scopes.ts";
 import type { FindingFilter } from "../history/filter.ts";
 import { type FindingRow, isSnoozed, type Silence } from "../history/record.ts";

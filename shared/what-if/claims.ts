@@ -1,6 +1,7 @@
-import { belongsToOperator, isUnrelatedKind, namesInLabels } from "../audit/evidence/creators.ts";
+import { belongsToOperator, namesInLabels } from "../audit/evidence/creators.ts";
 import { findKnownOperator, isStatefulSetClaim } from "../audit/evidence/origins.ts";
 import { type ClusterIndex, isLive, isWanted } from "../audit/join/cluster-index.ts";
+import { isUnrelatedKind } from "../audit/knowledge/other-tools.ts";
 import type { Claim, Member } from "../model/inventory.ts";
 import { path } from "../model/names.ts";
 import { formatList } from "../util/lists.ts";

@@ -1,10 +1,11 @@
 import { monthlyCost, toCents } from "../audit/cost.ts";
-import { belongsToOperator, isUnrelatedKind } from "../audit/evidence/creators.ts";
+import { belongsToOperator } from "../audit/evidence/creators.ts";
 import { keepMarksOn } from "../audit/evidence/keep-marks.ts";
 import { type Chain, claimPathOf, diskIdOf } from "../audit/join/chain.ts";
 import { type ClusterIndex, isLive } from "../audit/join/cluster-index.ts";
 import { StorageGraph } from "../audit/join/storage-graph.ts";
 import { KNOWN_OPERATORS } from "../audit/knowledge/operators.ts";
+import { isUnrelatedKind } from "../audit/knowledge/other-tools.ts";
 import { describeGaps } from "../model/gaps.ts";
 import type { ClusterList, Graph, Inventory, Member, Pod } from "../model/inventory.ts";
 import { path, shortName } from "../model/names.ts";

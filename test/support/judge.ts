@@ -1,6 +1,7 @@
 import { Scene } from "../../sandbox/scene.ts";
+import { toCustomObject } from "../../shared/kubernetes/objects/custom.ts";
 import { addTo, emptyCluster, KINDS, reduce } from "../../shared/kubernetes/objects/kinds.ts";
-import { toCustomObject, toWorkload } from "../../shared/kubernetes/objects/workloads.ts";
+import { toWorkload } from "../../shared/kubernetes/objects/workloads.ts";
 import { toDisk, toSnapshot } from "../../shared/providers/aws/ebs.ts";
 import { audit } from "../../shared/providers/registry.ts";
 
@@ -15,7 +16,10 @@ export function inventoryOf(...scenes) {
   const clusters = scenes.map(({ name, objects }) => {
     const cluster = { ...emptyCluster(name), volumeSnapshots: [], customObjects: [], customKinds: [] };
     for (const object of objects) {
-      const kind = KINDS.find((candidate) => candidate.kind === object.kind);
+      const kind = KINDS.find(
+        ({ kind, group }) =>
+          kind === object.kind && (!object.apiVersion.includes(".") || object.apiVersion.startsWith(group)),
+      );
       if (kind) addTo(cluster, kind, reduce(kind, object));
       else {
         const [group] = object.apiVersion.split("/");

@@ -44,10 +44,12 @@ const recheck: Step = {
       finding.rule === plan.rule &&
       finding.sizeGiB === plan.sizeGiB;
     if (!isSame) throw new Stop({ code: "objects-changed", now: finding.summary });
-    if (Date.parse(finding.unusedSince ?? "") > action.approval.at) throw new Stop({ code: "approval-void" });
+    if (!finding.unusedAtLeast && Date.parse(finding.unusedSince ?? "") > action.approval.at)
+      throw new Stop({ code: "approval-void" });
 
     const { clusterIndex, claim, volume } = fresh.chain;
     saved.clusters = clusterUids;
+    saved.lastUsedAt = (!finding.unusedAtLeast && finding.unusedSince) || undefined;
     saved.creatorMarks = findCreatorAndGitOpsMarks(claim, volume, liveScope.options).map(({ id }) => id);
     saved.bystanderUid = volume && clusterIndex?.successor(volume) && clusterIndex.namesake(volume)?.uid;
     return takeAllowance();
@@ -142,7 +144,11 @@ const reserve: Step = {
     const { claimRef } = volume;
     if (claimRef?.uid)
       await context.write(`Reserved PV ${volume.name} for a PVC named ${path(claimRef)}`, () =>
-        context.cluster().changeVolume(volume, { claimRef: { ...claimRef, uid: null }, releasedFrom: claimRef.uid }),
+        context.cluster().changeVolume(volume, {
+          claimRef: { ...claimRef, uid: null },
+          releasedFrom: claimRef.uid,
+          lastUsedAt: context.saved.lastUsedAt,
+        }),
       );
     return undefined;
   },

@@ -1,9 +1,5 @@
-import {
-  type CreatorMark,
-  disposableMarkOn,
-  findCreatorMarks,
-  findGitOpsOwner,
-} from "../../audit/evidence/creator-marks.ts";
+import { type CreatorMark, disposableMarkOn, findCreatorMarks } from "../../audit/evidence/creator-marks.ts";
+import { findGitOpsOwner } from "../../audit/evidence/gitops.ts";
 import { marksOn } from "../../audit/evidence/keep-marks.ts";
 import type { LiveClaim, LiveVolume } from "../../kubernetes/client/cluster-objects.ts";
 import { originOfDisk } from "../../model/cloud-rules.ts";
@@ -49,7 +45,7 @@ export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
   if ((disk?.detachedAt ?? 0) > action.approval.at) throw new Stop({ code: "approval-void" });
   const namespaces = namespace ? [namespace] : target.volume ? [] : await findFormerNamespaces(context, disk);
   const [mark] = marksOn({ namespaces, claim, volume, disk }, liveScope.options.keepMarks);
-  if (mark) throw new Stop({ code: "marked", mark });
+  if (mark) throw new Stop({ code: "marked", mark: mark.clause });
   // Creator marks are not checked once the PVC is deleted, because a disposable mark that overrode them may have been
   // on the PVC.
   const sign = (claim || !target.claim ? findCreatorAndGitOpsMarks(claim, volume, liveScope.options) : []).find(

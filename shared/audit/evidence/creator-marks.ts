@@ -86,9 +86,9 @@ const wordsOf = (text: string): string[] =>
 
 /**
  * Whether a custom kind could belong to the software that wrote the mark, as `TidbCluster` in `pingcap.com` belongs to
- * `tidb-operator`. The match is loose, because a wrong match only reports a leak as idle.
+ * `tidb-operator`. The match is loose, so that every API group which could hold the PVC's owner is searched.
  */
-export function couldBelongTo({ creator }: CreatorMark, { group, kind }: Resource): boolean {
+export function couldBelongTo({ creator }: CreatorMark, { group, kind }: Pick<Resource, "group" | "kind">): boolean {
   const registeredDomain = (domain: string): string => domain.split(".").slice(-2).join(".");
   return (
     registeredDomain(creator) === registeredDomain(group) ||
@@ -105,30 +105,3 @@ export function disposableMarkOn(
   const marks = [{ key: DISPOSABLE, value: /^(true|yes|)$/i }, ...extra].map((mark) => ({ ...mark, by: "" }));
   return findMark(marks, ...objects.flatMap((object) => (object ? [object.labels, object.annotations] : [])))?.text;
 }
-
-/** The GitOps tool that would make the object again, and the name of its Argo CD Application. */
-export function findGitOpsOwner(
-  object: Metadata & Pick<Claim, "creators">,
-): (CreatorMark & { application?: string }) | undefined {
-  const marks = { ...object.annotations, ...object.labels };
-  // Before version 3, Argo CD tracked by a label that Helm charts use too.
-  const byPlainLabel = object.creators?.some((manager) => manager.startsWith("argocd-"));
-  const argo = ["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"]
-    .concat(byPlainLabel ? "app.kubernetes.io/instance" : [])
-    .find((key) => key in marks);
-  const flux = ["kustomize.toolkit.fluxcd.io/name", "helm.toolkit.fluxcd.io/name"].find((key) => key in marks);
-  const key = argo ?? flux;
-  if (!key) return undefined;
-  const value = marks[key] ?? "";
-  // A tracking id is `[namespace_]application:group/Kind:namespace/name`.
-  const application = argo && value.split(":")[0]?.split("_").at(-1);
-  return {
-    id: `gitops:${markText(key, value)}`,
-    creator: argo ? "Argo CD" : "Flux",
-    text: markText(key, value),
-    application,
-  };
-}
-
-export const isArgoApplication = ({ group, kind }: Pick<Resource, "group" | "kind">): boolean =>
-  group === "argoproj.io" && kind === "Application";

@@ -1,28 +1,27 @@
 import type { Claim, CustomObject, Resource, Volume } from "../../model/inventory.ts";
-import { path, resourceName } from "../../model/names.ts";
+import { kindKey, path, resourceName } from "../../model/names.ts";
 import type { AuditOptions } from "../../model/options.ts";
 import { formatList } from "../../util/lists.ts";
+import { memoize } from "../../util/memoize.ts";
 import { command } from "../../util/shell.ts";
-import { formatDay } from "../../util/time.ts";
 import type { Chain } from "../join/chain.ts";
 import type { ClusterIndex } from "../join/cluster-index.ts";
 import { DISPOSABLE, KEEP } from "../knowledge/marks.ts";
 import type { KnownOperator } from "../knowledge/operators.ts";
-import { UNRELATED_KINDS } from "../knowledge/other-tools.ts";
+import { isUnrelatedKind } from "../knowledge/other-tools.ts";
 import type { Diagnosis } from "../rules/rule.ts";
 import { type CreatorMark, couldBelongTo, disposableMarkOn, findCreatorMarks } from "./creator-marks.ts";
-import { findKnownOperator, helmReleaseOf, isStatefulSetClaim } from "./origins.ts";
+import { findKnownOperator, isStatefulSetClaim, setNamesIn } from "./origins.ts";
 
 // A PVC that nothing refers to is a leak only if whatever made it cannot still want it.
 
-const WEEK_MS = 7 * 86_400_000;
-
-export type CreatorVerdict =
-  | { idle: Pick<Diagnosis, "cause" | "summary" | "remedy" | "prevention">; evidence: string[] }
-  | { idle?: undefined; evidence: string[] };
-
-export const isUnrelatedKind = ({ kind, group }: CustomObject | Resource): boolean =>
-  UNRELATED_KINDS.some((known) => known.test(`${kind}.${group}`));
+export interface CreatorVerdict {
+  /** Set if the PVC's creator may still want it. */
+  idle?: Pick<Diagnosis, "cause" | "summary" | "remedy" | "prevention">;
+  /** A clause that says why its creator seems to have no more use for it. With `idle`, that could not be proved. */
+  abandonment?: string;
+  evidence: string[];
+}
 
 const nameOf = (object: CustomObject): string => `${object.kind} ${path(object)}`;
 
@@ -36,7 +35,7 @@ export const markDisposable = (object: Claim | Volume): string =>
  * StatefulSet.
  */
 export function judgeByCreator(
-  { claim, volume, disk }: Chain & { claim: Claim },
+  { claim, volume }: Chain & { claim: Claim },
   clusterIndex: ClusterIndex,
   options: AuditOptions,
 ): CreatorVerdict {
@@ -45,26 +44,15 @@ export function judgeByCreator(
   if (stillThere) return stillThere;
 
   const disposable = disposableMarkOn([claim, volume], options.disposableMarks);
-  if (disposable) return { evidence: [`A person marked it ${disposable}.`] };
+  if (disposable) return { evidence: [] };
 
   const creatorMarks = findCreatorMarks(claim, options.ownDomains, clusterIndex.namespaceKeys).filter(
     ({ creator, asksToStay }) => asksToStay || !known?.operator.writes.test(creator),
   );
   if (creatorMarks.length > 0) return judgeByUnknownCreator(claim, clusterIndex, creatorMarks);
   if (known) return { evidence: caveatIfNotDumped(known.operator, clusterIndex) };
-  return (
-    judgeByNamesake(claim, clusterIndex) ??
-    (isOfSetOrRelease(claim) ? undefined : judgeByRecentUse(claim, disk?.detachedAt, options)) ?? { evidence: [] }
-  );
+  return judgeByNamesake(claim, clusterIndex) ?? { evidence: [] };
 }
-
-/**
- * Whether a Helm release or a StatefulSet clearly left the PVC. A name such as `cache-pr-123` is not enough: a
- * StatefulSet's PVC also has its selector's labels, or a field manager.
- */
-const isOfSetOrRelease = (claim: Claim): boolean =>
-  helmReleaseOf(claim) !== undefined ||
-  (isStatefulSetClaim(claim) && (Boolean(claim.creators?.length) || Object.keys(claim.labels).length > 0));
 
 export const belongsToOperator = ({ group }: CustomObject, { kinds }: KnownOperator): boolean =>
   kinds.some((kind) => kind.slice(kind.indexOf(".") + 1) === group);
@@ -119,9 +107,7 @@ const heldBy = (claim: Claim, owners: readonly CustomObject[], by: string): Crea
 
 /** Some operators write only plain labels, but name their PVCs or StatefulSets after their own objects. */
 function judgeByNamesake(claim: Claim, clusterIndex: ClusterIndex): CreatorVerdict | undefined {
-  const stem = isStatefulSetClaim(claim) ? claim.name.split("-").slice(1, -1) : [];
-  const setNames = stem.map((_, at) => stem.slice(at).join("-"));
-  const names = [claim.name, ...setNames, ...namesInLabels(claim)].filter((name) =>
+  const names = [claim.name, ...setNamesIn(claim), ...namesInLabels(claim)].filter((name) =>
     `-${claim.name}-`.includes(`-${name}-`),
   );
   const owners = formatList(objectsNamedBy(claim, clusterIndex, names).map(nameOf));
@@ -137,25 +123,6 @@ function judgeByNamesake(claim: Claim, clusterIndex: ClusterIndex): CreatorVerdi
   };
 }
 
-/** A recently used PVC is idle, because nothing refers to a build cache or a notebook between its uses. */
-function judgeByRecentUse(
-  claim: Claim,
-  detachedAt: number | undefined,
-  { asOf, minAgeMs = WEEK_MS }: AuditOptions,
-): CreatorVerdict | undefined {
-  const since = Math.max(claim.usage?.unused ? claim.usage.since : 0, detachedAt ?? 0);
-  if (since === 0 || asOf.getTime() - since >= minAgeMs) return undefined;
-  return {
-    idle: {
-      cause: "Used lately",
-      summary: `PVC ${path(claim)} has no pod or workload now, but was in use until ${formatDay(since)}.`,
-      remedy: `Something outside the cluster, such as a pipeline, may use it again. If not, it becomes a leak on ${formatDay(since + minAgeMs)}, or as soon as you run ${markDisposable(claim)}.`,
-      prevention: `Mark a PVC that only pipelines or people name ${KEEP}.`,
-    },
-    evidence: [],
-  };
-}
-
 function judgeByUnknownCreator(
   claim: Claim,
   clusterIndex: ClusterIndex,
@@ -163,14 +130,8 @@ function judgeByUnknownCreator(
 ): CreatorVerdict {
   const creator = creatorMarks[0]?.creator;
   const shownBy = `It seems to have been made by ${creator}, going by ${formatList(creatorMarks.map(({ text }) => text))}.`;
-  const doubt = whyItMayExist(claim, clusterIndex, creatorMarks);
-  if (!doubt)
-    return {
-      evidence: [
-        shownBy,
-        `That software is gone: a StatefulSet made the PVC, the cluster serves no API group that matches ${creator}, and no custom object is named by the PVC's labels.`,
-      ],
-    };
+  const { doubt, abandonment } = lookForCreator(claim, clusterIndex, creatorMarks);
+  if (!doubt) return { abandonment, evidence: [shownBy] };
   const isByDomain = creatorMarks.every(({ creator, asksToStay }) => creator.includes(".") && !asksToStay);
   return {
     idle: {
@@ -179,28 +140,87 @@ function judgeByUnknownCreator(
       remedy: `Software often stops a workload and keeps its PVC, so ask whoever runs ${creator}. If it may go, run ${markDisposable(claim)}.`,
       prevention: isByDomain ? `If ${creator} is your organisation's own domain, add it to audit.ownDomains.` : "",
     },
+    abandonment,
     evidence: [shownBy, doubt],
   };
 }
 
-/** Says why the PVC's creator may still exist. Undefined only if a live read proves that it is gone. */
-function whyItMayExist(
+/** `doubt` says why the creator may still want the PVC. It is absent only where the reads prove that it cannot. */
+function lookForCreator(
   claim: Claim,
   clusterIndex: ClusterIndex,
   creatorMarks: readonly CreatorMark[],
-): string | undefined {
+): { doubt?: string; abandonment?: string } {
   const { customKinds, forbidden = [] } = clusterIndex.inventory;
   const owners = objectsNamedBy(claim, clusterIndex, namesInLabels(claim));
-  if (owners.length > 0) return `Its labels name ${formatList(owners.map(nameOf))}, which still exists.`;
+  if (owners.length > 0) return { doubt: `Its labels name ${formatList(owners.map(nameOf))}, which still exists.` };
   const wish = creatorMarks.find(({ asksToStay }) => asksToStay);
-  if (wish) return `Someone asked that it stay, with ${wish.text}.`;
+  if (wish) return { doubt: `Someone asked that it stay, with ${wish.text}.` };
   if (!isStatefulSetClaim(claim))
-    return "No StatefulSet made it, so the software that made it need not run in the cluster at all.";
-  if (!customKinds) return "Only a live audit can show that software is gone.";
-  const served = customKinds.filter((kind) => creatorMarks.some((sign) => couldBelongTo(sign, kind)));
-  if (served.length > 0) return `The cluster still serves ${formatList(served.map(({ group }) => group))}.`;
-  const unread = forbidden.filter((kind) => kind.group && !isUnrelatedKind(kind)).map(resourceName);
-  return unread.length > 0
-    ? `The software that made it may own one of ${formatList(unread)}, which could not be listed.`
-    : undefined;
+    return { doubt: "No StatefulSet made it, so the software that made it need not run in the cluster at all." };
+
+  const groupsByMark = creatorMarks.map((mark) =>
+    installedKindsIn(clusterIndex).flatMap((kind) => (couldBelongTo(mark, kind) ? kind.group : [])),
+  );
+  const groups = new Set(groupsByMark.flat());
+  const theirs = objectsMeantBy(claim, clusterIndex).filter(({ group }) => groups.has(group));
+  if (theirs.length > 0)
+    return { doubt: `It seems to belong to ${formatList(theirs.map(nameOf))}, which still exists.` };
+
+  // A mark that matches no API group could be that of any software whose objects were not read.
+  const isEveryMarkKnown = groupsByMark.every(({ length }) => length > 0);
+  if (!isEveryMarkKnown && !customKinds) return { doubt: "Only a live audit can show that software is gone." };
+  const unread = forbidden.filter(
+    (kind) => groups.has(kind.group) || (!isEveryMarkKnown && kind.group && !isUnrelatedKind(kind)),
+  );
+  if (unread.length > 0)
+    return {
+      doubt: `The software that made it may own one of ${formatList(unread.map(resourceName))}, which could not be listed.`,
+    };
+  if (groups.size === 0)
+    return {
+      abandonment: `the software that made it is gone: a StatefulSet made the PVC, the cluster serves no API group that matches ${creatorMarks[0]?.creator}, and no custom object is named by the PVC's labels`,
+    };
+
+  const abandonment = `its operator is still installed, but no object of ${formatList([...groups])} that was read is named by the PVC's labels`;
+  const undumped = customKinds ? [] : [...groups].filter((group) => !dumpedGroupsIn(clusterIndex).has(group));
+  if (undumped.length === 0) return { abandonment };
+  return {
+    abandonment,
+    doubt: `The dump has no object of ${formatList(undumped)}, so they may have been left out. A live audit checks.`,
+  };
+}
+
+/** The custom kinds that the cluster serves or, in a dump, that it has definitions or objects of. */
+const installedKindsIn = memoize(({ inventory }: ClusterIndex): Pick<Resource, "group" | "kind">[] => {
+  const { customKinds, definedKinds = [], customObjects = [] } = inventory;
+  const kinds = customKinds ?? [...definedKinds, ...customObjects];
+  return [...new Map(kinds.map((kind) => [kindKey(kind), kind])).values()];
+});
+
+const dumpedGroupsIn = memoize(
+  ({ inventory }: ClusterIndex) => new Set(inventory.customObjects?.map(({ group }) => group)),
+);
+
+/** The custom objects, in any namespace, whose name or uid is in the PVC's labels or annotations, or is part of its name. */
+function objectsMeantBy(claim: Claim, clusterIndex: ClusterIndex): CustomObject[] {
+  const values = [...Object.values(claim.labels), ...Object.values(claim.annotations)];
+  const words = [claim.name, ...values.filter(({ length }) => length < 300)].flatMap((text) => [
+    text,
+    ...text.split(/[^\w-]/),
+  ]);
+  const inAnyNamespace = [...words, ...namesInLabels(claim)].flatMap((word) =>
+    clusterIndex.traits.customObjectsCalled(word),
+  );
+  // A short part of a name is too common to mean an object in another namespace.
+  const nearby = words.flatMap(runsOfParts).flatMap((name) => clusterIndex.traits.customObjectsCalled(name));
+  return [
+    ...new Set([...inAnyNamespace, ...nearby.filter(({ namespace }) => !namespace || namespace === claim.namespace)]),
+  ];
+}
+
+/** Every run of a name's dash-separated parts: `a-b-c` gives `a`, `a-b`, `a-b-c`, `b`, `b-c` and `c`. */
+function runsOfParts(name: string): string[] {
+  const parts = name.split("-");
+  return parts.flatMap((_, from) => parts.slice(from).map((_, more) => parts.slice(from, from + more + 1).join("-")));
 }

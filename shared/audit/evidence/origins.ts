@@ -19,6 +19,12 @@ export const isController = (manager: string): boolean => CONTROLLER_MANAGERS.so
 export const isStatefulSetClaim = ({ name, creators = [] }: Claim): boolean =>
   /^.+-.+-(0|[1-9]\d*)$/.test(name) && (creators.length === 0 || creators.some(isController));
 
+/** The names that the PVC's StatefulSet could have. Template names may hold dashes too, so several can fit. */
+export function setNamesIn(claim: Claim): string[] {
+  const stem = isStatefulSetClaim(claim) ? claim.name.split("-").slice(1, -1) : [];
+  return stem.map((_, at) => stem.slice(at).join("-"));
+}
+
 const OPERATOR_MARKS = KNOWN_OPERATORS.flatMap((operator) =>
   operator.marks.map((mark) => ({ ...mark, by: operator.by, operator })),
 );

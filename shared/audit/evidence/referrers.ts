@@ -1,16 +1,18 @@
 import { type DiskOrigin, originOfDisk } from "../../model/cloud-rules.ts";
-import type { Backing, Claim, Volume } from "../../model/inventory.ts";
+import type { Backing, Claim, Traits, Volume } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
-import { formatList, toSortedSet } from "../../util/lists.ts";
+import { formatList, toSortedSet, truncateSortedSets } from "../../util/lists.ts";
 import { memoize } from "../../util/memoize.ts";
+import { Multimap } from "../../util/multimap.ts";
 import { command } from "../../util/shell.ts";
 import { compare, excerpt } from "../../util/text.ts";
 import { type Chain, diskIdOf, objectOf } from "../join/chain.ts";
 import { type ClusterIndex, isWanted } from "../join/cluster-index.ts";
 import type { DirectUser } from "../join/direct-users.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
-import { disposableMarkOn, findGitOpsOwner } from "./creator-marks.ts";
+import { disposableMarkOn } from "./creator-marks.ts";
 import { markDisposable } from "./creators.ts";
+import { findGitOpsState, type GitOpsState } from "./gitops.ts";
 import { isStatefulSetClaim } from "./origins.ts";
 
 const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-protection";
@@ -24,6 +26,10 @@ export interface Referrer {
   live?: boolean;
   /** Whether the referrer is only a snapshot in progress, which will end by itself. */
   passing?: boolean;
+  /** Set if the referrer is a pod or a run that has finished. */
+  finished?: Traits["finished"];
+  /** Whether the referrer is only the mark of a GitOps tool that no longer applies the object. */
+  hasLeftGit?: boolean;
   /** Set if this referrer stands for a whole group of them. It holds the clauses of the whole group. */
   group?: ReadonlySet<string>;
 }
@@ -39,9 +45,10 @@ type Found = Generator<string | Referrer>;
 export function referrersOf(chain: Chain, graph: StorageGraph): Referrer[] {
   const { clusterIndex, claim, volume } = chain;
   return [
-    ...chain.pods.map((pod) => `Pod ${path(pod)} (${pod.phase}) names it`),
+    ...chain.pods.map((pod) => ({ clause: `Pod ${path(pod)} (${pod.phase}) names it`, finished: { at: pod.endedAt } })),
     ...(clusterIndex && claim ? findClaimReferrers(claim, clusterIndex, graph) : []),
     ...(clusterIndex && volume ? findVolumeReferrers(volume, clusterIndex) : []),
+    ...findDriverVolumeReferrers(chain),
     ...findGitOpsReferrers(chain, graph),
     ...findStorageReferrers(chain, graph),
   ]
@@ -50,13 +57,22 @@ export function referrersOf(chain: Chain, graph: StorageGraph): Referrer[] {
 }
 
 function* findClaimReferrers(claim: Claim, clusterIndex: ClusterIndex, graph: StorageGraph): Found {
-  for (const workload of clusterIndex.workloadsNaming(claim)) yield `${workload.kind} ${path(workload)} names it`;
+  const mounters = clusterIndex.workloadsNaming(claim);
+  for (const { finished, ...workload } of mounters)
+    yield { clause: `${workload.kind} ${path(workload)} names it`, finished };
+  for (const { kind, finished, ...object } of clusterIndex.traits.mentioning(claim))
+    if (!mounters.some((mounter) => mounter.kind === kind && mounter.name === object.name))
+      yield { clause: `${kind} ${path(object)} has its name in its spec`, finished };
   for (const member of clusterIndex.memberships(claim))
     if (isWanted(member))
       yield `${member.workload.kind} ${path(member.workload)} needs it for replica ${member.ordinal}`;
   for (const clone of clusterIndex.clonesByClaim.get(claim))
     yield `PersistentVolumeClaim ${path(clone)} has it as its data source`;
-  for (const owner of claim.owners) yield `${owner.kind} ${claim.namespace}/${owner.name} owns it`;
+  for (const owner of claim.owners)
+    yield {
+      clause: `${owner.kind} ${claim.namespace}/${owner.name} owns it`,
+      finished: clusterIndex.traits.findOwner(claim.namespace, owner)?.finished,
+    };
   for (const { name, cluster } of graph.directUsers.guestsOf(claim, clusterIndex.name))
     yield `${name} in cluster ${cluster} has the PVC's name as its handle`;
   if (claim.finalizers.includes(SNAPSHOT_SOURCE_FINALIZER)) yield referrerForSnapshot("a VolumeSnapshot");
@@ -88,23 +104,49 @@ function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found
       };
 }
 
+/** By each volume name in their handles, such as `volume@snapshot`: a cluster's VolumeSnapshotContents. */
+const contentsByVolumeName = memoize(({ inventory }: ClusterIndex) => {
+  const contents = new Multimap<string>();
+  for (const { name, snapshotIds } of inventory.snapshotContents)
+    for (const part of new Set(snapshotIds.flatMap((id) => id.split(/[@/]/)))) contents.add(part, name);
+  return contents;
+});
+
+function* findDriverVolumeReferrers({ clusterIndex, driverVolume, volume }: Chain): Found {
+  if (!clusterIndex || !driverVolume) return;
+  if (driverVolume.isAttached) yield { clause: `${driverVolume.system} has its volume attached`, live: true };
+  if (volume) return;
+  // Deleting a storage system's volume destroys its snapshots too.
+  for (const name of contentsByVolumeName(clusterIndex).get(driverVolume.handle))
+    yield `VolumeSnapshotContent ${name} needs it`;
+  for (const claim of clusterIndex.unjoinedClaims.get(driverVolume.name))
+    yield `PersistentVolumeClaim ${path(claim)} names a PV of the same name`;
+}
+
 function* findGitOpsReferrers({ claim, volume }: Chain, graph: StorageGraph): Found {
   if (disposableMarkOn([claim, volume], graph.options.disposableMarks)) return;
   for (const object of [claim, volume]) {
-    const syncer = object && findGitOpsOwner(object);
-    if (!syncer) continue;
-    const { creator, text, application } = syncer;
-    const found = application === undefined ? [] : graph.applications.get(application).map(path);
-    const isUnseen = application !== undefined && found.length === 0;
-    // A StatefulSet's PVC only inherits the mark, from its template.
-    const does = object === claim && isStatefulSetClaim(claim) ? "marks it as its own" : "would make it again";
+    const state = object && findGitOpsState(object, graph);
+    if (!state) continue;
+    const { creator } = state.owner;
+    const hasLeftGit = state.isListed === false;
     yield {
-      clause: isUnseen
-        ? `${creator} marks it as its own (${text}), though its Application ${excerpt(application)} is not among those read`
-        : `${creator} ${does}${found.length > 0 ? `, for Application ${formatList(found)}` : ""} (${text})`,
-      remedy: `If it is still declared in Git, remove it there. If ${creator} no longer syncs it and it may go, run ${markDisposable(object)}.`,
+      clause: describeGitOps(state, object === claim && isStatefulSetClaim(claim)),
+      remedy: hasLeftGit
+        ? `If it was retired on purpose and its data may go, run ${markDisposable(object)}.`
+        : `If it is still declared in Git, remove it there. If ${creator} no longer syncs it and it may go, run ${markDisposable(object)}.`,
+      hasLeftGit,
     };
   }
+}
+
+/** `isInherited` is for a StatefulSet's PVC, which has the mark only from its template. */
+function describeGitOps({ owner, found, isListed }: GitOpsState, isInherited: boolean): string {
+  const { creator, text, object } = owner;
+  if (found.length === 0)
+    return `${creator} marks it as its own (${text}), though its ${object.kind} ${excerpt(object.name)} is not among those read`;
+  if (isListed === false) return `it has ${creator}'s mark (${text}), though ${formatList(found)} no longer lists it`;
+  return `${creator} ${isInherited ? "marks it as its own" : "would make it again"}, for ${formatList(found)} (${text})`;
 }
 
 const referrerForSharer = (chain: Chain, verb: "names" | "may name"): Referrer => ({
@@ -162,3 +204,10 @@ function* awaitedBy({ claimNamespace = "", claimName = "", volumeName }: DiskOri
       yield `PersistentVolumeClaim ${path(claim)} is still waiting for it`;
   }
 }
+
+/** The referrers' clauses, in order, and cut short after `most`. */
+export const clausesOf = (referrers: readonly Referrer[], most: number): string[] =>
+  truncateSortedSets(
+    referrers.map(({ clause, group }) => group ?? new Set([clause])),
+    most,
+  );

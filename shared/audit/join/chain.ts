@@ -2,6 +2,7 @@ import { type CloudDisk, type CloudSnapshot, locationOf, originOfDisk } from "..
 import type {
   Attachment,
   Claim,
+  DriverVolume,
   Pod,
   RememberedVolume,
   SnapshotContent,
@@ -30,6 +31,8 @@ export interface Chain {
   snapshot?: CloudSnapshot;
   content?: SnapshotContent;
   volumeSnapshot?: VolumeSnapshot;
+  /** The storage system's own object for the data, such as a Longhorn Volume. */
+  driverVolume?: DriverVolume;
   /** A PV that an earlier audit saw and this one does not. */
   vanished?: RememberedVolume;
   /** An attachment whose PV does not exist. */
@@ -38,8 +41,25 @@ export interface Chain {
 
 export const livePods = (chain: Chain): Pod[] => chain.pods.filter(isLive);
 
-export const isBeingDeleted = ({ clusterIndex, claim, volume, content, volumeSnapshot }: Chain): boolean =>
-  [claim, volume, content, volumeSnapshot, claim && clusterIndex?.namespaces.get(claim.namespace)].some(
+export const isInUse = ({ pods, disk, driverVolume }: Chain): boolean =>
+  pods.some(isLive) || disk?.status === "attached" || Boolean(driverVolume?.isAttached);
+
+/** A key for the chain's disk or, failing that, its PV. It does not change when the objects above that one go. */
+export const storageKeyOf = ({ disk, volume }: Chain): string | undefined => disk?.uid ?? disk?.id ?? volume?.uid;
+
+/** When the newest of the chain's objects was made. */
+export const madeAt = ({ claim, volume, disk, snapshot, content, driverVolume }: Chain): number =>
+  Math.max(...[claim, volume, disk, snapshot, content, driverVolume].map((object) => object?.createdAt ?? 0));
+
+export const isBeingDeleted = ({
+  clusterIndex,
+  claim,
+  volume,
+  content,
+  volumeSnapshot,
+  driverVolume,
+}: Chain): boolean =>
+  [claim, volume, content, volumeSnapshot, driverVolume, claim && clusterIndex?.namespaces.get(claim.namespace)].some(
     (object) => object?.deletedAt !== undefined,
   );
 
@@ -62,8 +82,8 @@ export function locationOfChain({ disk, snapshot, location }: Chain): string | u
   return read ? locationOf(read) : location;
 }
 
-export function claimPathOf({ claim, volume, vanished }: Chain): string | undefined {
-  const named = claim ?? volume?.claimRef;
+export function claimPathOf({ claim, volume, vanished, driverVolume }: Chain): string | undefined {
+  const named = claim ?? (volume ? volume.claimRef : driverVolume?.formerClaim);
   return named ? path(named) : (vanished?.claim ?? undefined);
 }
 
@@ -75,10 +95,11 @@ export function namespaceOf(chain: Chain): string | undefined {
 
 /** Names the chain for the start of a sentence, such as "PVC shop/data". */
 export function describeChain(chain: Chain): string {
-  const { claim, volume, disk } = chain;
+  const { claim, volume, disk, driverVolume } = chain;
   const snapshot = snapshotIdOf(chain);
   if (claim) return `PVC ${path(claim)}`;
   if (volume) return `PV ${volume.name}`;
+  if (driverVolume) return `${driverVolume.system} volume ${driverVolume.name}`;
   return snapshot ? `Snapshot ${snapshot}` : `Disk ${disk?.id}`;
 }
 

@@ -15,6 +15,7 @@ import type {
 } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
 import { ByName, Multimap } from "../../util/multimap.ts";
+import { TraitIndex } from "./traits.ts";
 
 /** A StatefulSet whose naming scheme a PVC fits. */
 export interface Membership {
@@ -62,6 +63,7 @@ export class ClusterIndex {
   readonly #setsByPrefix = new ByName<Omit<Membership, "ordinal">>();
   #volumes?: Map<string, Volume>;
   #namespaceKeys?: Set<string>;
+  #traits?: TraitIndex;
   readonly #autoscalersByTarget: Multimap<Autoscaler>;
 
   constructor(cluster: Cluster) {
@@ -112,6 +114,12 @@ export class ClusterIndex {
       this.inventory.namespaces.flatMap(({ labels, annotations }) => Object.keys({ ...labels, ...annotations })),
     );
     return this.#namespaceKeys;
+  }
+
+  /** Worked out on first use, because only unused PVCs need it. */
+  get traits(): TraitIndex {
+    this.#traits ??= new TraitIndex(this.inventory);
+    return this.#traits;
   }
 
   claim(named: Named | undefined): Claim | undefined {

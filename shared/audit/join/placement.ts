@@ -43,6 +43,12 @@ export class NodeIndex {
     );
   }
 
+  /** The nodes that meet the PV's affinity, which must not be empty. */
+  findReaching(volume: Volume): Node[] {
+    const candidates = new Set(volume.affinity.flatMap((term) => this.#candidates(term).flat()));
+    return [...candidates].filter((node) => fits(node, volume, this.#zoneKeys));
+  }
+
   /** The nodes that meet the term's narrowest `In`, in a group for each value. */
   #candidates(term: readonly NodeRequirement[]): (readonly Node[])[] {
     const count = (groups: (readonly Node[])[]): number => groups.reduce((sum, { length }) => sum + length, 0);

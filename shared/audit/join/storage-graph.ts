@@ -6,12 +6,12 @@ import {
   locationOf,
   originOfDisk,
 } from "../../model/cloud-rules.ts";
-import type { Claim, CustomObject, DiskBacking, Inventory, Memory, Volume } from "../../model/inventory.ts";
+import type { Claim, CustomObject, DiskBacking, Inventory, Memory, Monitoring, Volume } from "../../model/inventory.ts";
 import { path, shortName } from "../../model/names.ts";
 import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "../../model/options.ts";
 import { memoize } from "../../util/memoize.ts";
 import { Multimap } from "../../util/multimap.ts";
-import { isArgoApplication } from "../evidence/creator-marks.ts";
+import { isArgoApplication, isFluxObject } from "../evidence/gitops.ts";
 import { Coverage } from "../verdict/coverage.ts";
 import { Aliases, type VolumeInCluster } from "./aliases.ts";
 import { Backings } from "./backings.ts";
@@ -42,13 +42,14 @@ export class StorageGraph {
   readonly options: AuditOptions;
   readonly clouds: Clouds;
   readonly memory?: Memory;
+  readonly monitoring?: Monitoring;
   readonly nodesOf: (clusterIndex: ClusterIndex) => NodeIndex;
   readonly clusterIndexes: ClusterIndex[];
   readonly chains: Chain[] = [];
   readonly coverage: Coverage;
   readonly directUsers: DirectUsers;
-  /** By name: the Argo CD Applications of every cluster, since one Argo CD often serves several. */
-  readonly applications = new Multimap<CustomObject>();
+  /** By name: the Argo CD and Flux objects of every cluster, since one such tool often serves several clusters. */
+  readonly gitOpsObjects = new Multimap<CustomObject>();
   /** The snapshots that are still being taken, by the disk id or volume handle of their source. */
   readonly unfinishedSnapshots = new Multimap<string>();
   /** How many times `isSettled` has said no. The audit uses it to find the chains that the minimum age affected. */
@@ -70,6 +71,7 @@ export class StorageGraph {
     this.options = options;
     this.#minAgeMs = options.minAgeMs ?? DEFAULT_MIN_AGE_MS;
     this.memory = inventory.memory;
+    this.monitoring = inventory.monitoring;
     this.clusterIndexes = inventory.clusters.map((cluster) => new ClusterIndex(cluster));
     for (const read of inventory.cloud?.disks ?? []) {
       const disk = cloudDisk(read, this.clouds.of(read.id));
@@ -149,12 +151,21 @@ export class StorageGraph {
 
   #joinCluster(clusterIndex: ClusterIndex): void {
     const joined = new Set<Claim>();
+    const { driverVolumes = [] } = clusterIndex.inventory;
+    // OpenEBS lower-cases a handle to name its object.
+    const byHandle = new Map(driverVolumes.map((object) => [object.handle.toLowerCase(), object]));
+    const withoutVolume = new Set(driverVolumes);
     for (const volume of clusterIndex.inventory.volumes) {
       const claim = boundClaim(clusterIndex, volume);
       const named = volume.backing.type === "disk" ? volume.backing : undefined;
       const disk = named && this.#disks.get(named.id);
       const chain = { clusterIndex, volume, claim, disk, pods: clusterIndex.podsByClaim.get(claim) };
       if (named && !disk) Object.assign(chain, this.#locate(named, clusterIndex));
+      const driverVolume = volume.backing.type === "csi" && byHandle.get(volume.backing.handle.toLowerCase());
+      if (driverVolume) {
+        Object.assign(chain, { driverVolume });
+        withoutVolume.delete(driverVolume);
+      }
       this.chains.push(chain);
       this.#backings.add(volume.backing, clusterIndex, chain);
       if (claim) joined.add(claim);
@@ -164,6 +175,7 @@ export class StorageGraph {
       clusterIndex.unjoinedClaims.add(claim.volumeName, claim);
       this.chains.push({ clusterIndex, claim, pods: clusterIndex.podsByClaim.get(claim) });
     }
+    for (const driverVolume of withoutVolume) this.chains.push({ clusterIndex, driverVolume, pods: [] });
     for (const attachment of clusterIndex.inventory.attachments)
       if (!clusterIndex.volumes.has(attachment.volumeName ?? ""))
         this.chains.push({ clusterIndex, attachment, pods: [] });
@@ -192,7 +204,7 @@ export class StorageGraph {
     for (const { reading, name } of cluster.snapshotContents)
       this.unfinishedSnapshots.add(reading, `VolumeSnapshotContent ${name}`);
     for (const object of cluster.customObjects ?? [])
-      if (isArgoApplication(object)) this.applications.add(object.name, object);
+      if (isArgoApplication(object) || isFluxObject(object)) this.gitOpsObjects.add(object.name, object);
   }
 
   #joinDisks(): void {

@@ -1,6 +1,6 @@
 /** The provisioners that keep each PV on one node's own disk. */
 export const NODE_LOCAL_PROVISIONERS =
-  /^(rancher\.io\/local-path|cluster\.local\/.*local-path.*|openebs\.io\/local|(local|zfs)\.csi\.openebs\.io|topolvm\.(io|cybozu\.com)|(microk8s|docker)\.io\/hostpath|k8s\.io\/minikube-hostpath|hostpath\.csi\.k8s\.io)$/;
+  /^(rancher\.io\/local-path|cluster\.local\/.*local-path.*|openebs\.io\/local|(local|zfs)\.csi\.openebs\.io|topolvm\.(io|cybozu\.com)|(microk8s|docker)\.io\/hostpath|k8s\.io\/minikube-hostpath|hostpath\.csi\.k8s\.io|directpv-min-io)$/;
 
 /** The drivers whose storage is a service outside the cluster. Any other may keep its data on the cluster's nodes. */
 export const EXTERNAL_DRIVERS =
@@ -10,4 +10,17 @@ export const EXTERNAL_DRIVERS =
 export const RECLAIM_FINALIZERS = [
   "external-provisioner.volume.kubernetes.io/finalizer",
   "kubernetes.io/pv-controller",
+];
+
+/** The labels of a node that a node pool or an autoscaler made, and may replace at an upgrade, a repair or a scale-in. */
+export const NODE_POOL_LABELS: readonly string[] = [
+  "karpenter.sh/nodepool",
+  "karpenter.sh/provisioner-name",
+  "eks.amazonaws.com/nodegroup",
+  "alpha.eksctl.io/nodegroup-name",
+  "cloud.google.com/gke-nodepool",
+  "kubernetes.azure.com/agentpool",
+  "kops.k8s.io/instancegroup",
+  "doks.digitalocean.com/node-pool",
+  "lke.linode.com/pool-id",
 ];

@@ -1,3 +1,5 @@
+import type { Resource } from "../../model/inventory.ts";
+
 // Software that labels or touches PVCs without having created them. A missing row makes a leak look idle, and never the
 // reverse.
 
@@ -85,3 +87,12 @@ export const UNRELATED_KINDS: readonly RegExp[] = [
   /\.(k8s\.aws|k8s\.amazonaws\.com|karpenter\.sh|autoscaling\.k8s\.io|keda\.sh|k3s\.cattle\.io)$/,
   /\.(wgpolicyk8s\.io|kyverno\.io|gatekeeper\.sh|aquasecurity\.github\.io|velero\.io|(storage|externaldns)\.k8s\.io)$/,
 ];
+
+/** The kinds that record or schedule a backup. They name a PVC without needing it to exist. */
+export const BACKUP_RECORDS = /Backup|Snapshot|RestorePoint/;
+
+export const isUnrelatedKind = ({ kind, group }: Pick<Resource, "kind" | "group">): boolean =>
+  UNRELATED_KINDS.some((known) => known.test(`${kind}.${group}`));
+
+/** The annotations in which deploy and backup tools keep a copy of the PVC itself, which shows nothing of its use. */
+export const APPLIED_COPY_KEYS = /last-applied|^kapp\.k14s\.io\/original$|^objectset\.rio\.cattle\.io\/applied$/;

@@ -11,7 +11,7 @@ import type { Suspicion, WasteRule } from "./rule.ts";
 
 const COULD_REFER: readonly ClusterList[] = ["claims", "pods", "workloads"];
 
-type Unused = Pick<Suspicion, "verdict" | "evidence" | "actions" | "unusedSince" | "doubts">;
+type Unused = Pick<Suspicion, "verdict" | "evidence" | "actions" | "doubts">;
 
 /** What the PVC rules share: a Bound PVC that no live pod has used for a while. */
 function findUnusedClaim(
@@ -27,12 +27,11 @@ function findUnusedClaim(
 
   const usage = graph.coverage.lacks(clusterIndex, "pods", claim.namespace) ? "" : ", and no live pod mounts it";
   const evidence = [`PVC ${path(claim)} was made on ${formatDay(claim.createdAt)}, is Bound${usage}.`];
-  if (unusedSince) evidence.push(`Kubernetes has reported it unused since ${formatDay(unusedSince)}.`);
   const doubts = graph.coverage.inCluster(clusterIndex, [...COULD_REFER, "customObjects"], claim.namespace);
   return {
     clusterIndex,
     claim,
-    unused: { verdict: "leak", evidence, actions: deleteIfItFrees(chain), unusedSince, doubts },
+    unused: { verdict: "leak", evidence, actions: deleteIfItFrees(chain), doubts },
   };
 }
 

@@ -1,4 +1,6 @@
 import { abandonedClaim, claimLeftOut, scaledDownClaim } from "./claims.ts";
+import { orphanedVolume } from "./driver-volumes.ts";
+import { replaceableNode } from "./local-volumes.ts";
 import { orphanedDisk } from "./orphans.ts";
 import {
   deletedOnScaleDown,
@@ -9,7 +11,7 @@ import {
   terminatingInUse,
 } from "./risks.ts";
 import type { Rule, WasteRule } from "./rule.ts";
-import { orphanedContent, orphanedSnapshot, unusedSnapshot } from "./snapshots.ts";
+import { oldSnapshot, oldVeleroSnapshot, orphanedContent, orphanedSnapshot, unusedSnapshot } from "./snapshots.ts";
 import {
   backingDataLeft,
   blockedRebind,
@@ -30,9 +32,12 @@ export const WASTE_RULES: readonly WasteRule[] = [
   failedReclaim,
   unclaimedVolume,
   orphanedDisk,
+  orphanedVolume,
+  oldVeleroSnapshot,
   orphanedSnapshot,
   orphanedContent,
   unusedSnapshot,
+  oldSnapshot,
 ];
 
 /** Every rule here that matches gives a finding of its own. */
@@ -43,6 +48,7 @@ export const HAZARD_RULES: readonly Rule[] = [
   deletedOnScaleDown,
   terminatingInUse,
   sharedDisk,
+  replaceableNode,
   staleOwner,
   blockedRebind,
   missingDisk,

@@ -1,5 +1,5 @@
 import { type CloudDisk, locationOf, originOfDisk } from "../../model/cloud-rules.ts";
-import type { ClusterList } from "../../model/inventory.ts";
+import type { ClusterList, Memory } from "../../model/inventory.ts";
 import { formatList } from "../../util/lists.ts";
 import { withoutBackticks } from "../../util/text.ts";
 import { formatDay } from "../../util/time.ts";
@@ -10,12 +10,16 @@ import type { WasteRule } from "./rule.ts";
 
 export const COULD_NAME_A_DISK: readonly ClusterList[] = ["volumes", "claims", "pods", "workloads", "nodes"];
 
+export function isMadeByKubernetes(disk: CloudDisk, memory: Memory | undefined): boolean {
+  const { isForVolume, node } = originOfDisk(disk);
+  return Boolean(isForVolume || node || memory?.owners.has(disk.id));
+}
+
 export const orphanedDisk: WasteRule = (chain, graph) => {
   const { disk, volume } = chain;
   if (!disk || volume || disk.attachedTo.length > 0 || disk.status === "attached" || disk.status === "creating")
     return undefined;
-  const { isForVolume, node } = originOfDisk(disk);
-  if (!isForVolume && !node && !graph.memory?.owners.has(disk.id)) return undefined;
+  if (!isMadeByKubernetes(disk, graph.memory)) return undefined;
 
   const isMounted = graph.directUsers.mounting({ type: "disk", id: disk.id }, undefined).some(({ live }) => live);
   if (isMounted || !graph.isSettled(disk.createdAt)) return undefined;
@@ -29,6 +33,7 @@ export const orphanedDisk: WasteRule = (chain, graph) => {
     evidence: [...describeProvenance(disk, graph)],
     remedy: `If the data is not needed, ${howToRemove(chain, graph)}.`,
     prevention,
+    skipsQuietPeriod: twinsOf(disk, graph).length > 0 ? "unless-used" : undefined,
     actions: deleteIfItFrees(chain),
     doubts: [
       ...coverage.inAnyCluster(chain, COULD_NAME_A_DISK),

@@ -18,9 +18,9 @@ export function deleteIfItFrees({ volume, disk }: Chain): Offer[] {
 }
 
 /** Why `delete` is not offered, for a leak whose rule did not offer it. */
-export function whyNoDelete({ volume, disk, candidates }: Chain): Withheld {
+export function whyNoDelete({ volume, disk, candidates, driverVolume }: Chain): Withheld {
   if (disk) return { code: "disk-not-available", state: disk.state };
-  if (!volume) return { code: "is-snapshot" };
+  if (!volume) return { code: driverVolume ? "no-volume" : "is-snapshot" };
   if (volume.backing.type === "disk") return { code: candidates?.length ? "vague-handle" : "disk-not-read" };
   return { code: volume.provisioner ? "left-to-driver" : "made-by-hand" };
 }

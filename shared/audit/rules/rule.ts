@@ -1,5 +1,6 @@
 import type { Gap } from "../../model/gaps.ts";
-import type { Finding } from "../../model/report.ts";
+import type { Finding, Outlook, Signal } from "../../model/report.ts";
+import type { LastUse } from "../evidence/last-use.ts";
 import type { Chain } from "../join/chain.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import type { Cause } from "../verdict/causes.ts";
@@ -10,7 +11,11 @@ export type Diagnosis = Pick<
   "rule" | "verdict" | "summary" | "evidence" | "remedy" | "prevention" | "actions"
 > & {
   cause: Cause;
-  unusedSince?: number;
+  lastUse?: LastUse;
+  /** For storage that is idle only because of the quiet period: when that ends. */
+  leakAt?: number;
+  outlook?: Outlook | null;
+  signals?: Signal[];
   withheld?: Finding["withheld"];
   /** The live pods that mount a folder above the storage. */
   parentMounts?: string[];
@@ -24,6 +29,8 @@ export type Suspicion = Diagnosis & {
   doubts: Gap[];
   /** A warning that is put before the remedy whatever the verdict, since no mark or referrer makes it untrue. */
   warning?: string;
+  /** Set for storage that nobody can be about to use, and which therefore need not wait for the quiet period. */
+  skipsQuietPeriod?: "always" | "unless-used";
 };
 
 export type WasteRule = (chain: Chain, graph: StorageGraph) => Suspicion | undefined;

@@ -1,8 +1,10 @@
 import type { Gap } from "../../model/gaps.ts";
+import type { SnapshotContent, VolumeSnapshot } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
 import { command } from "../../util/shell.ts";
 import { excerpt } from "../../util/text.ts";
 import { formatDay } from "../../util/time.ts";
+import { isForgottenByVelero, isOldSnapshot } from "../evidence/velero.ts";
 import { type Chain, locationOfChain, snapshotIdOf } from "../join/chain.ts";
 import type { ClusterIndex } from "../join/cluster-index.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
@@ -88,10 +90,9 @@ export const orphanedContent: WasteRule = (chain, graph) => {
 export const unusedSnapshot: WasteRule = (chain, graph) => {
   const { clusterIndex, content, volumeSnapshot } = chain;
   if (!clusterIndex || !content || !volumeSnapshot?.source) return undefined;
-  const { namespace, name, source, createdAt } = volumeSnapshot;
+  const { namespace, source, createdAt } = volumeSnapshot;
   if (clusterIndex.claim({ namespace, name: source }) || !isJudgeable(chain, graph)) return undefined;
   if (graph.coverage.lacks(clusterIndex, "claims")) return undefined;
-  const remove = command`kubectl delete volumesnapshot -n ${namespace} ${name}`;
   return {
     rule: "unused-snapshot",
     verdict: "idle",
@@ -101,9 +102,57 @@ export const unusedSnapshot: WasteRule = (chain, graph) => {
       `It was taken on ${formatDay(createdAt)}, and its deletionPolicy is ${content.policy}.`,
       describePricing(chain),
     ],
-    remedy: `If nobody will restore from it, run ${remove}. ${content.policy === "Retain" ? `With the deletionPolicy Retain, the snapshot then stays until VolumeSnapshotContent ${content.name} is set to Delete and deleted.` : "That cannot be undone."}`,
+    remedy: howToRemoveSnapshot(volumeSnapshot, content),
     prevention: "Give snapshots a retention period in whatever takes them.",
     actions: [],
     doubts: [],
   };
 };
+
+export const oldSnapshot: WasteRule = (chain, graph) => {
+  const { clusterIndex, content, volumeSnapshot } = chain;
+  if (!clusterIndex || !content || !volumeSnapshot?.source) return undefined;
+  const { namespace, source, createdAt } = volumeSnapshot;
+  if (!clusterIndex.claim({ namespace, name: source })) return undefined;
+  if (!isOldSnapshot(createdAt, graph) || !isJudgeable(chain, graph)) return undefined;
+  return {
+    rule: "old-snapshot",
+    verdict: "idle",
+    cause: "Old snapshot",
+    summary: `VolumeSnapshot ${path(volumeSnapshot)} of PVC ${source} was taken on ${formatDay(createdAt)}, and nothing has removed it.`,
+    evidence: [`Its PVC still exists, and its deletionPolicy is ${content.policy}.`, describePricing(chain)],
+    remedy: howToRemoveSnapshot(volumeSnapshot, content),
+    prevention:
+      "Give snapshots a retention period in whatever takes them. If they are meant to be this old, raise audit.snapshotAge.",
+    actions: [],
+    doubts: [],
+  };
+};
+
+export const oldVeleroSnapshot: WasteRule = (chain, graph) => {
+  const { snapshot } = chain;
+  if (!snapshot || !isForgottenByVelero(chain, graph)) return undefined;
+  const backup = excerpt(snapshot.cloud.snapshotOrigin(snapshot).veleroBackup ?? "");
+  return {
+    rule: "old-snapshot",
+    verdict: "idle",
+    cause: "Old snapshot",
+    summary: `Velero took snapshot ${snapshot.id} on ${formatDay(snapshot.createdAt)} for the Backup "${backup}", which no audited cluster has.`,
+    evidence: [
+      "Velero removes a snapshot only when its Backup expires. Another cluster or bucket may still hold that Backup.",
+      describePricing(chain),
+    ],
+    remedy: `If no Velero anywhere has that Backup, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
+    prevention: "Remove backups with velero backup delete, and before their cluster or bucket goes.",
+    actions: [],
+    doubts: [],
+  };
+};
+
+function howToRemoveSnapshot({ namespace, name }: VolumeSnapshot, content: SnapshotContent): string {
+  const afterwards =
+    content.policy === "Retain"
+      ? `With the deletionPolicy Retain, the snapshot then stays until VolumeSnapshotContent ${content.name} is set to Delete and deleted.`
+      : "That cannot be undone.";
+  return `If nobody will restore from it, run ${command`kubectl delete volumesnapshot -n ${namespace} ${name}`}. ${afterwards}`;
+}

@@ -48,14 +48,12 @@ export const releasedVolume: WasteRule = (chain, graph) => {
     remedy: `${howToReuse(volume, clusterIndex)} If nobody needs it, ${howToRemove(chain, graph)}.`,
     prevention: howNotToRetain(volume, clusterIndex),
     actions: [...deleteIfItFrees(chain), ...(volume.claimRef ? ["rebind" as const] : [])],
-    unusedSince: volume.phaseSince,
     doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
     ...(volume.releasedFrom && {
       cause: "Delete not finished",
       summary: `A delete of ${claim} began and has not finished: the PVC is gone, and the data is still at ${describeBacking(volume.backing)}.`,
       remedy: `To put it back, use Restore on that delete's page, or pv-auditor restore. To finish, ${howToRemove(chain, graph)}.`,
       prevention: "When a delete stops half-way, either run it again or restore it.",
-      unusedSince: undefined,
     }),
   };
 };
@@ -100,6 +98,8 @@ export const failedReclaim: WasteRule = (chain, graph) => {
       ? `PVC ${formerClaim(volume)} was deleted, its reclaim failed, and the PV has since been set to Retain.`
       : `PVC ${formerClaim(volume)} was deleted, but its PV's reclaim policy ${policy} was never carried out: ${why}.`,
     evidence,
+    // The policy Delete shows that the PVC's owner already gave the data up.
+    skipsQuietPeriod: policy === "Delete" ? "always" : undefined,
     warning: isRetained
       ? undefined
       : "The reclaim may still succeed at any moment, so protect the PV first if the data matters.",
@@ -112,7 +112,6 @@ export const failedReclaim: WasteRule = (chain, graph) => {
       ? `Keep ${provisioner} running, and allowed to delete, until the last PVC is gone.`
       : "Give PVs made by hand the policy Retain.",
     actions: [...(chain.disk ? deleteIfItFrees(chain) : []), ...(isRetained ? [] : ["protect" as const])],
-    unusedSince: volume.phaseSince,
     doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
   };
 };
@@ -133,7 +132,6 @@ export const unclaimedVolume: WasteRule = (chain, graph) => {
     remedy: `Make the PVC that it is meant for. If none will come, remove the PV and the data at ${describeBacking(volume.backing)}.`,
     prevention: "Make PVs together with their PVCs, or let a StorageClass make them on demand.",
     actions: [],
-    unusedSince: volume.phaseSince,
     doubts: [],
   };
 };

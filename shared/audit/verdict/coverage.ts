@@ -67,6 +67,7 @@ export class Coverage {
     this.#allClusters = allClusters;
     this.#memory = memory;
     this.note(clusters.flatMap((cluster) => gapsIn(cluster, ({ why }) => why !== "omitted")));
+    this.note(clusters.flatMap((cluster) => gapsIn(cluster, ({ list }) => list === "driverVolumes")));
     this.note(this.droppedClusterGaps(undefined));
     this.note(cloud?.unread.filter(({ why }) => why !== "omitted").map(gapOf) ?? []);
     for (const { id } of [...(cloud?.disks ?? []), ...(cloud?.snapshots ?? [])])

@@ -7,12 +7,14 @@ import { formatList, truncateSorted, truncateSortedSets } from "../../util/lists
 import { memoize } from "../../util/memoize.ts";
 import { compare, sentence } from "../../util/text.ts";
 import { formatDay } from "../../util/time.ts";
-import { judgeByCreator } from "../evidence/creators.ts";
+import { disposableMarkOn } from "../evidence/creator-marks.ts";
+import { judgeByCreator, markDisposable } from "../evidence/creators.ts";
 import { keepMarksOfData, keepMarksOn } from "../evidence/keep-marks.ts";
-import { referrersOf, strongestFirst } from "../evidence/referrers.ts";
+import { findLastUse } from "../evidence/last-use.ts";
+import { clausesOf, referrersOf, strongestFirst } from "../evidence/referrers.ts";
+import { type Evidence, findSignals, type WeighedSignal } from "../evidence/signals.ts";
 import {
   type Chain,
-  changedAt,
   describeChain,
   diskIdOf,
   isBeingDeleted,
@@ -26,8 +28,11 @@ import type { StorageGraph } from "../join/storage-graph.ts";
 import { KEEP } from "../knowledge/marks.ts";
 import { PRUNING } from "../knowledge/operators.ts";
 import { WASTE_RULES } from "../rules/index.ts";
+import { describeMissingNode } from "../rules/local-volumes.ts";
 import { obstaclesToDelete, whyNoDelete } from "../rules/removal.ts";
 import type { Diagnosis, Suspicion } from "../rules/rule.ts";
+import { outlookOf } from "./outlook.ts";
+import { findQuietPeriod } from "./quiet-period.ts";
 
 /** Every leak needs these lists to have been read, because they can hold a keep mark or a referrer. */
 const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachments"];
@@ -64,41 +69,65 @@ function suspect(chain: Chain, graph: StorageGraph): Suspicion | undefined {
   if (chain.pods.some(isLive) || isBeingDeleted(chain) || graph.coverage.isDiskMissing(chain)) return undefined;
   for (const rule of WASTE_RULES) {
     const suspicion = rule(chain, graph);
-    if (suspicion) return applyDetachTime(suspicion, chain, graph);
+    if (suspicion) return wasJustDetached(chain, graph) ? undefined : suspicion;
   }
   return undefined;
 }
 
-/** Where the cloud says when the disk was last detached, the storage has been unused no longer than that. */
-function applyDetachTime(
-  suspicion: Suspicion,
-  { disk, claim, volume }: Chain,
-  graph: StorageGraph,
-): Suspicion | undefined {
-  // A delete that is under way has changed the PV's dates itself.
-  if (disk?.detachedAt === undefined || disk.status !== "detached" || volume?.releasedFrom) return suspicion;
-  if (!graph.isSettled(disk.detachedAt)) return undefined;
+const wasJustDetached = ({ disk, volume }: Chain, graph: StorageGraph): boolean =>
+  disk?.status === "detached" &&
+  disk.detachedAt !== undefined &&
+  !volume?.releasedFrom &&
+  !graph.isSettled(disk.detachedAt);
+
+function gatherEvidence(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Evidence {
+  const { clusterIndex, claim, volume } = chain;
+  const marks = keepMarksOfData(chain, graph);
+  const referrers = referrersOf(chain, graph).sort(strongestFirst);
+  const isUnclaimed = referrers.length === 0 && marks.clauses.every(({ size }) => size === 0);
+  const isAbandoned = clusterIndex && claim && isUnclaimed && suspicion.rule === "abandoned-claim";
+  const lastUse = findLastUse({ chain, graph, referrers });
   return {
-    ...suspicion,
-    evidence: [...suspicion.evidence, `Its disk was last detached on ${formatDay(disk.detachedAt)}.`],
-    unusedSince: Math.max(
-      suspicion.unusedSince ?? 0,
-      disk.detachedAt,
-      claim?.createdAt ?? 0,
-      volume ? changedAt(volume) : 0,
-    ),
+    chain,
+    graph,
+    suspicion,
+    marks,
+    referrers,
+    creator: isAbandoned ? judgeByCreator({ ...chain, claim }, clusterIndex, graph.options) : { evidence: [] },
+    lastUse,
+    quiet: findQuietPeriod(chain, lastUse, suspicion, graph),
+    disposable: disposableMarkOn([claim, volume], graph.options.disposableMarks),
   };
 }
 
-/** Settles the verdict. Kept takes precedence over idle, and idle over unknown; only what is left is a leak. */
 function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnosis {
-  const { clusterIndex, claim } = chain;
-  const marks = truncateSortedSets(keepMarksOfData(chain, graph), MOST_REFERRERS_SHOWN);
-  const referrers = referrersOf(chain, graph);
-  const clauses = truncateSortedSets(
-    referrers.map(({ clause, group }) => group ?? new Set([clause])),
-    MOST_REFERRERS_SHOWN,
-  );
+  const evidence = gatherEvidence(suspicion, chain, graph);
+  const { lastUse, disposable } = evidence;
+  const signals = findSignals(evidence);
+  const diagnosis = settleVerdict(evidence, signals);
+  const isOverruled = disposable && (diagnosis.verdict === "idle" || diagnosis.verdict === "kept");
+  const facts = [
+    ...diagnosis.evidence,
+    ...(lastUse ? [lastUse.text] : []),
+    ...describeMissingNode(chain, graph),
+    ...(isOverruled ? [`Its mark ${disposable} is overruled: ${signals[0]?.text}`] : []),
+  ];
+  return {
+    ...diagnosis,
+    // Programs that read only `evidence` must still find every reason for the verdict there.
+    evidence: [...new Set([...facts, ...signals.map(({ text }) => text)])].filter((fact) => fact !== diagnosis.summary),
+    lastUse,
+    signals: signals.map(({ code, toward, text }) => ({ code, toward, text })),
+    outlook: outlookOf(diagnosis.verdict, signals, evidence),
+  };
+}
+
+/** The first of these tests that applies gives the verdict. docs/rules.md lists them in the same order. */
+function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): Diagnosis {
+  const { chain, graph, suspicion, referrers, creator, quiet } = evidence;
+  const { claim } = chain;
+  const marks = truncateSortedSets(evidence.marks.clauses, MOST_REFERRERS_SHOWN);
+  const clauses = clausesOf(referrers, MOST_REFERRERS_SHOWN);
   const subject = describeChain(chain);
   const milder = (change: Partial<Diagnosis>, facts: readonly string[]): Diagnosis => ({
     ...suspicion,
@@ -121,7 +150,7 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
       [...marks, ...clauses],
     );
 
-  const [chief] = referrers.sort(strongestFirst);
+  const [chief] = referrers;
   if (chief && suspicion.verdict !== "kept")
     return milder(
       {
@@ -137,10 +166,21 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
       clauses,
     );
   if (suspicion.verdict !== "leak") return milder({}, clauses);
+  if (creator.idle) return milder({ ...creator.idle, verdict: "idle", rule: "idle-claim" }, creator.evidence);
 
-  const isAbandoned = clusterIndex && claim && suspicion.rule === "abandoned-claim";
-  const byCreator = isAbandoned ? judgeByCreator({ ...chain, claim }, clusterIndex, graph.options) : { evidence: [] };
-  if (byCreator.idle) return milder({ ...byCreator.idle, verdict: "idle", rule: "idle-claim" }, byCreator.evidence);
+  const hold = signals.find((signal) => signal.hold)?.hold;
+  if (hold)
+    return milder(
+      {
+        verdict: "idle",
+        rule: suspicion.rule === "abandoned-claim" ? "idle-claim" : suspicion.rule,
+        cause: "May be used from elsewhere",
+        summary: `${subject} is unused in this cluster, but ${hold.clause}.`,
+        remedy: hold.remedy,
+        prevention: "",
+      },
+      creator.evidence,
+    );
 
   const doubts = [...suspicion.doubts, ...doubtsOfAnyLeak(chain, graph)];
   graph.coverage.note(doubts);
@@ -155,7 +195,22 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
       },
       truncateSorted(describeGaps(doubts), 10).map((doubt) => `Not read: ${doubt}`),
     );
-  return confirmLeak({ ...suspicion, evidence: [...suspicion.evidence, ...byCreator.evidence] }, chain, graph);
+
+  if (quiet) {
+    const object = claim ?? chain.volume;
+    const sooner = object ? `, or as soon as you run ${markDisposable(object)}` : "";
+    return milder(
+      {
+        verdict: "idle",
+        cause: quiet.cause,
+        leakAt: quiet.endsAt,
+        summary: `${suspicion.summary} It is not called a leak before ${formatDay(quiet.endsAt)}, because ${quiet.clause}.`,
+        remedy: `If the data is wanted, use it again or keep it. If not, it can be deleted from ${formatDay(quiet.endsAt)}${sooner}.`,
+      },
+      creator.evidence,
+    );
+  }
+  return confirmLeak({ ...suspicion, evidence: [...suspicion.evidence, ...creator.evidence] }, chain, graph);
 }
 
 function howToUnkeep(chain: Chain): string {
@@ -163,9 +218,11 @@ function howToUnkeep(chain: Chain): string {
   return 'use the action "unkeep" (Stop keeping), which removes all its keep marks';
 }
 
-/** The keep actions to offer. A snapshot's mark is a tag in the cloud, so one that was not read is offered none. */
-const keepIfMarkable = (chain: Chain): Offer[] =>
-  chain.content && !chain.snapshot ? [] : keepMarksOn(chain).length > 0 ? ["keep", "unkeep"] : ["keep"];
+/** The keep actions to offer. They write to a PVC, a PV, or a disk or snapshot that was read, and to nothing else. */
+function keepIfMarkable(chain: Chain): Offer[] {
+  if (!(chain.claim ?? chain.volume ?? chain.disk ?? chain.snapshot)) return [];
+  return keepMarksOn(chain).length > 0 ? ["keep", "unkeep"] : ["keep"];
+}
 
 function doubtsOfAnyLeak(chain: Chain, { coverage }: StorageGraph): Gap[] {
   const { clusterIndex, disk } = chain;

@@ -1,3 +1,4 @@
+import { readSettingsOf } from "../../config/options.ts";
 import { relayFunctionName, stackRegion } from "../../config/stack.ts";
 import { connect, type ScopeCredentials } from "../../inventory/connect.ts";
 import { openNamedKubeconfig } from "../../inventory/credentials.ts";
@@ -31,7 +32,7 @@ export const stackAccess = ({ config, secrets }: Pick<Deployment, "config" | "se
       transportFor: async ({ relay }) =>
         relay ? throughRelay(relayFunctionName(config, relay), await relayInvoker(location)) : undefined,
     };
-    return connect(scope, credentials, { workloadKinds: config.audit.workloadKinds, ...timeouts });
+    return connect(scope, credentials, { ...readSettingsOf(config, secrets), ...timeouts });
   },
   identity: async () => (await callerIdentity(stackRegion(config))).arn,
 });

@@ -1,4 +1,6 @@
 import { hostname } from "node:os";
+import { readSettingsOf } from "../../config/options.ts";
+import { localSecrets } from "../../config/secrets.ts";
 import { connect } from "../../inventory/connect.ts";
 import { localCredentials } from "../../inventory/credentials.ts";
 import type { ScopeAccess, Services } from "../../jobs/deployment.ts";
@@ -25,7 +27,7 @@ export const serverAccess = (
     const connections = await connect(
       scope,
       { ...local, providerFor },
-      { workloadKinds: config.audit.workloadKinds, ...timeouts },
+      { ...readSettingsOf(config, localSecrets), ...timeouts },
     );
     // A location is still read once its last node and PV have gone, since that is when disks are left there.
     const earlier = (await store.scopes.get(scope.id))?.areas ?? [];

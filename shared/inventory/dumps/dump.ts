@@ -1,7 +1,8 @@
+import { toCustomObject } from "../../kubernetes/objects/custom.ts";
 import { addTo, emptyCluster, isCustomGroup, type Kind, reduce } from "../../kubernetes/objects/kinds.ts";
 import { emptyGraph, toMember } from "../../kubernetes/objects/members.ts";
 import { groupOf, type Manifest } from "../../kubernetes/objects/metadata.ts";
-import { showsVelero, toCustomObject, toWorkload } from "../../kubernetes/objects/workloads.ts";
+import { showsVelero, toWorkload } from "../../kubernetes/objects/workloads.ts";
 import type { Cluster, ClusterList, Graph, Resource } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
 import { badFile, isRecord, nameOfFile } from "../../util/documents.ts";
@@ -10,7 +11,7 @@ import { Distinct } from "./distinct.ts";
 import { omissionsIn } from "./omissions.ts";
 
 export const WHOLE_DUMP =
-  "kubectl get pv,pvc,sc,pods,nodes,ns,sts,deploy,ds,rs,rc,jobs,cronjobs,hpa,volumeattachments -A -o json";
+  "kubectl get pv,pvc,sc,pods,nodes,ns,sts,deploy,ds,rs,rc,jobs,cronjobs,hpa,volumeattachments,crd -A -o json --show-managed-fields";
 
 const SHORT_NAMES = new Map([
   ["pvs", "persistentvolumes"],
@@ -32,7 +33,7 @@ export class Dump {
   readonly #podFiles = new Map<string, Set<string>>();
 
   constructor(name: string, kinds: readonly Kind[], withGraph = false) {
-    this.#cluster = emptyCluster(name);
+    this.#cluster = { ...emptyCluster(name), isDump: true };
     if (withGraph) this.#cluster.graph = emptyGraph();
     this.#kinds = kinds;
   }
@@ -131,7 +132,14 @@ export class Dump {
       if (group) addTo(this.#cluster, { list: "customObjects" }, found?.custom);
       addTo(this.#cluster, { list: "workloads" }, found?.workload);
     }
+    if (object.kind === "CustomResourceDefinition") this.#addDefinition(object);
     if (this.#cluster.graph) this.#addMember(this.#cluster.graph, object, kind ?? { group, kind: object.kind ?? "" });
+  }
+
+  #addDefinition({ spec }: Manifest & { spec?: { group?: string; names?: Partial<Resource> } }): void {
+    const { kind, plural } = spec?.names ?? {};
+    this.#cluster.definedKinds ??= [];
+    this.#cluster.definedKinds.push({ group: String(spec?.group), kind: String(kind), plural: String(plural) });
   }
 
   /** A kind counts as listed once one object of it is seen. */

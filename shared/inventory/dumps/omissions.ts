@@ -66,6 +66,8 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
   const volumes = new Set(cluster.volumes.map(({ name }) => name));
   if (cluster.claims.some(({ phase, volumeName }) => phase === "Bound" && !volumes.has(volumeName ?? "")))
     yield omitted("volumes", "a Bound PVC's PV is not in the dump, so PVs were left out; add pv");
+  else if (volumes.size === 0 && cluster.driverVolumes?.length)
+    yield omitted("volumes", "the dump has a storage system's volumes and no PVs; add pv");
 
   // A dump with no storage has no findings that could report the gap, so it is marked `partial`, which always shows.
   const reason = volumes.size === 0 && whyStorageIsLeftOut(cluster, claims, contents);

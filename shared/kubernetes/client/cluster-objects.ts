@@ -7,7 +7,7 @@ import { BusyError, messageOf, RefusedError } from "../../util/errors.ts";
 import { hasStatus, type Method } from "../../util/http.ts";
 import { forReducer } from "../decode/encodings.ts";
 import { emptyCluster } from "../objects/kinds.ts";
-import { POLICY_WAS, restoredClaim, restoredVolume, withoutManagedFields } from "../objects/manifests.ts";
+import { DELETE_BEGUN, POLICY_WAS, restoredClaim, restoredVolume, withoutManagedFields } from "../objects/manifests.ts";
 import type { Manifest } from "../objects/metadata.ts";
 import { RELEASED_FROM, toClaim, toNamespace, toVolume } from "../objects/storage.ts";
 import { toPod, toRunningRestore, toWorkload } from "../objects/workloads.ts";
@@ -23,6 +23,8 @@ export interface VolumeChange {
   claimRef?: Named & { uid: string | null };
   /** The uid of the PVC that a delete removed, recorded in `claimRef` when the delete reserves the PV. */
   releasedFrom?: string;
+  /** With `releasedFrom`: when the storage was last used before the delete, if that is known. */
+  lastUsedAt?: string;
   /** The policy that a restore may go back to, or null to forget it. */
   policyWas?: string | null;
   dropOwners?: readonly string[];
@@ -91,7 +93,8 @@ export class ClusterObjects {
   }
 
   changeVolume(volume: LiveVolume, change: VolumeChange, options?: WriteOptions): Promise<void> {
-    const { policy, claimRef, releasedFrom, policyWas, dropOwners } = change;
+    const { policy, claimRef, releasedFrom, lastUsedAt = "", policyWas, dropOwners } = change;
+    const deleteBegun = releasedFrom && `${releasedFrom} ${lastUsedAt}`.trim();
     const fieldPath = releasedFrom ? RELEASED_FROM + releasedFrom : null;
     const owners =
       dropOwners && volume.manifest.metadata?.ownerReferences?.filter(({ uid }) => !dropOwners.includes(uid));
@@ -99,7 +102,10 @@ export class ClusterObjects {
       metadata: {
         ...preconditionsOf(volume),
         ownerReferences: owners,
-        annotations: policyWas === undefined ? undefined : { [POLICY_WAS]: policyWas },
+        annotations:
+          policyWas === undefined && !deleteBegun
+            ? undefined
+            : { [POLICY_WAS]: policyWas, [DELETE_BEGUN]: deleteBegun },
       },
       spec: {
         persistentVolumeReclaimPolicy: policy,

@@ -129,6 +129,7 @@ const volumeStatus = message({
 const dataSource = message({ 2: field("kind", text), 3: field("name", text), 4: field("namespace", exactText) });
 
 const claimSpec = message({
+  1: repeated("accessModes", exactText),
   2: field("resources", message({ 2: map("requests", quantity) })),
   3: field("volumeName", text),
   5: field("storageClassName", exactText),
@@ -151,6 +152,12 @@ const podSpec = message({
   20: repeated("initContainers", container),
 });
 
+const terminated = message({ 6: field("finishedAt", time) });
+const containerStatus = message({ 2: field("state", message({ 3: field("terminated", terminated) })) });
+const podStatus = message({ 1: field("phase", text), 8: repeated("containerStatuses", containerStatus) });
+
+const jobStatus = message({ 1: repeated("conditions", condition), 3: field("completionTime", time) });
+
 const template = field("template", message({ 1: metadata, 2: field("spec", podSpec) }));
 
 const attachmentSpec = message({
@@ -160,7 +167,7 @@ const attachmentSpec = message({
 
 /** The built-in kinds whose lists grow large, by their API version and kind. Every other kind is read as JSON. */
 export const ITEMS: Readonly<Record<string, Fields>> = {
-  "v1/Pod": { 1: metadata, 2: field("spec", podSpec), 3: field("status", texts({ 1: "phase" })) },
+  "v1/Pod": { 1: metadata, 2: field("spec", podSpec), 3: field("status", podStatus) },
   "v1/PersistentVolume": { 1: metadataWithManagers, 2: field("spec", volumeSpec), 3: field("status", volumeStatus) },
   "v1/PersistentVolumeClaim": { 1: metadataWithManagers, 2: field("spec", claimSpec), 3: field("status", claimStatus) },
   "v1/Node": { 1: metadata, 2: field("spec", texts({ 3: "providerID" })) },
@@ -171,7 +178,7 @@ export const ITEMS: Readonly<Record<string, Fields>> = {
   },
   "apps/v1/Deployment": { 1: metadata, 2: field("spec", message({ 3: template })) },
   "apps/v1/ReplicaSet": { 1: metadata, 2: field("spec", message({ 3: template })) },
-  "batch/v1/Job": { 1: metadata, 2: field("spec", message({ 6: template })) },
+  "batch/v1/Job": { 1: metadata, 2: field("spec", message({ 6: template })), 3: field("status", jobStatus) },
 };
 
 export const LIST: Fields = { 1: field("metadata", texts({ 3: "continue" })), 2: repeated("items", bytes) };

@@ -1,6 +1,9 @@
 import type { Cluster, ClusterList, ClusterLists, Resource } from "../../model/inventory.ts";
 import { kindKey } from "../../model/names.ts";
-import type { Manifest } from "./metadata.ts";
+import { VOLUME_KINDS } from "../../model/volume-kinds.ts";
+import { toCustomObject } from "./custom.ts";
+import { toDriverVolume } from "./driver-volumes.ts";
+import { type Manifest, nameOf } from "./metadata.ts";
 import {
   toAttachment,
   toClaim,
@@ -11,7 +14,7 @@ import {
   toVolume,
   toVolumeSnapshot,
 } from "./storage.ts";
-import { toAutoscaler, toCustomObject, toPod, toRunningRestore, toWorkload } from "./workloads.ts";
+import { toAutoscaler, toPod, toRunningRestore, toWorkload } from "./workloads.ts";
 
 export interface Kind extends Resource {
   list: ClusterList;
@@ -67,6 +70,8 @@ export const KINDS: readonly Kind[] = [
     builtIn("v1", "workloads", "ReplicationController"),
     ...custom("apps.openshift.io", "workloads", "DeploymentConfig"),
     ...custom("snapshot.storage.k8s.io", "volumeSnapshots", "VolumeSnapshot"),
+    ...custom("velero.io", "backups", "Backup"),
+    ...VOLUME_KINDS.flatMap(({ group, kind }) => custom(group, "driverVolumes", kind)),
   ),
 ];
 
@@ -99,6 +104,8 @@ const REDUCERS: Reducers = {
   volumeSnapshots: toVolumeSnapshot,
   customObjects: toCustomObject,
   restores: toRunningRestore,
+  backups: nameOf,
+  driverVolumes: toDriverVolume,
 };
 
 export type Reduced = ItemOf<ClusterList>;

@@ -10,13 +10,21 @@ import { LAST_APPLIED, type Manifest } from "./metadata.ts";
  */
 export const POLICY_WAS = "pv-auditor/policy-was";
 
+/**
+ * An annotation that a delete writes when it reserves a PV: the uid of the PV's former PVC and, if it is known, the time
+ * of the last use. The delete changes the PV's phase, whose date would otherwise look like a use.
+ */
+export const DELETE_BEGUN = "pv-auditor/delete-begun";
+
 /** The annotations that Kubernetes' controllers write. A PVC that kept `bind-completed` would come back Lost. */
 const CONTROLLERS_OWN =
   /^(pv\.kubernetes\.io\/(bind-completed|bound-by-controller)|volume\.(beta\.)?kubernetes\.io\/(storage-provisioner|storage-resizer|selected-node))$/;
 
 const annotationsOf = ({ metadata }: Manifest): Record<string, string> =>
   Object.fromEntries(
-    Object.entries(metadata?.annotations ?? {}).filter(([key]) => key !== POLICY_WAS && !CONTROLLERS_OWN.test(key)),
+    Object.entries(metadata?.annotations ?? {}).filter(
+      ([key]) => key !== POLICY_WAS && key !== DELETE_BEGUN && !CONTROLLERS_OWN.test(key),
+    ),
   );
 
 /** The object without its managed fields, which are bulky and which a restore cannot write. */

@@ -7,7 +7,7 @@ import type {
   V1StorageClass,
   V1VolumeAttachment,
 } from "@kubernetes/client-node";
-import { findGitOpsOwner } from "../../audit/evidence/creator-marks.ts";
+import { findGitOpsOwner } from "../../audit/evidence/gitops.ts";
 import { HELM_RELEASE } from "../../audit/knowledge/marks.ts";
 import type {
   Attachment,
@@ -25,6 +25,7 @@ import { timeOf } from "../../util/fields.ts";
 import { clip, excerpt } from "../../util/text.ts";
 import { quantityInGiB } from "../decode/quantity.ts";
 import { attributesOf, backingOf } from "./backing.ts";
+import { DELETE_BEGUN } from "./manifests.ts";
 import {
   appliedWithRetain,
   LAST_APPLIED,
@@ -58,6 +59,8 @@ export function toVolume(object: V1PersistentVolume): Volume {
     ]) ?? [];
   const ref = spec.claimRef;
   const backing = backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels });
+  const releasedFrom =
+    !ref?.uid && ref?.fieldPath?.startsWith(RELEASED_FROM) ? ref.fieldPath.slice(RELEASED_FROM.length) : undefined;
   // Object.assign is used, because V8 stores a spread of this many fields in a slow and large form.
   return Object.assign(metadata, {
     phase: status?.phase ?? "Pending",
@@ -70,9 +73,10 @@ export function toVolume(object: V1PersistentVolume): Volume {
     attributes: backing.type === "disk" ? undefined : attributesOf(spec),
     provisioner: excerpt(metadata.annotations["pv.kubernetes.io/provisioned-by"] ?? "") || undefined,
     policyComesFrom: policySourceOf(object, metadata),
+    retainSetBy: findWhoSetRetain(object),
+    unfinishedDelete: findUnfinishedDelete(metadata, ref?.uid ?? releasedFrom, releasedFrom !== undefined),
     claimRef: ref?.name ? { namespace: asName(ref.namespace), name: asName(ref.name), uid: ref.uid } : undefined,
-    releasedFrom:
-      !ref?.uid && ref?.fieldPath?.startsWith(RELEASED_FROM) ? ref.fieldPath.slice(RELEASED_FROM.length) : undefined,
+    releasedFrom,
     affinity,
   });
 }
@@ -95,6 +99,26 @@ function policySourceOf({ metadata: raw, spec }: V1PersistentVolume, metadata: M
   return applier && `forced server-side apply by ${excerpt(String(applier.manager))}`;
 }
 
+function findWhoSetRetain(object: V1PersistentVolume): string | undefined {
+  if (object.spec?.persistentVolumeReclaimPolicy !== "Retain") return undefined;
+  const creators = creatorsOf(object) ?? [];
+  const setter = object.metadata?.managedFields?.find(
+    (entry) => manages(entry, "persistentVolumeReclaimPolicy") && !creators.includes(String(entry.manager)),
+  );
+  return setter && creators.length > 0 ? excerpt(String(setter.manager)) : undefined;
+}
+
+/** The annotation counts only while the PV still names the PVC that the delete removed, so it cannot go stale. */
+function findUnfinishedDelete(
+  { annotations }: Metadata,
+  claimUid: string | undefined,
+  isReserved: boolean,
+): Volume["unfinishedDelete"] {
+  const [uid, time = ""] = annotations[DELETE_BEGUN]?.split(" ") ?? [];
+  if (uid && uid === claimUid) return { lastUsedAt: Date.parse(time) || undefined };
+  return isReserved ? {} : undefined;
+}
+
 const manages = ({ fieldsV1 }: V1ManagedFieldsEntry, field: string): boolean =>
   Boolean((fieldsV1 as Record<string, Record<string, unknown>> | undefined)?.["f:spec"]?.[`f:${field}`]);
 
@@ -109,6 +133,7 @@ export function toClaim(object: V1PersistentVolumeClaim): Claim {
     volumeName: spec?.volumeName || undefined,
     className: spec?.storageClassName,
     sizeGiB: quantityInGiB(spec?.resources?.requests?.storage),
+    isShare: spec?.accessModes?.includes("ReadWriteMany") || undefined,
     usage: unused && {
       unused: String(unused.status).toLowerCase() === "true",
       since: timeOf(unused.lastTransitionTime, "lastTransitionTime in its Unused condition"),

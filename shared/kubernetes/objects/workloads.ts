@@ -1,8 +1,10 @@
 import type { V1Pod, V1StatefulSet } from "@kubernetes/client-node";
-import type { Autoscaler, CustomObject, Named, Pod, Replicas, Workload } from "../../model/inventory.ts";
+import type { Autoscaler, Named, Pod, Replicas, Workload } from "../../model/inventory.ts";
 import { timeOf } from "../../util/fields.ts";
+import { specWordsOf } from "./custom.ts";
 import { appliedWithRetain, type Manifest, nameOf, optionalTime, ownersOf, retainField } from "./metadata.ts";
 import { mountsIn, mountsOfPod, namesNothing } from "./mounts.ts";
+import { endOfPod, endOfRun } from "./runs.ts";
 
 /** Most pods mount no storage, and are dropped here. */
 export function toPod(object: V1Pod): Pod | undefined {
@@ -20,23 +22,23 @@ export function toPod(object: V1Pod): Pod | undefined {
     node: object.spec?.nodeName,
     createdAt: timeOf(object.metadata?.creationTimestamp, "metadata.creationTimestamp"),
     deletedAt: optionalTime(object.metadata?.deletionTimestamp, "metadata.deletionTimestamp"),
+    endedAt: endOfPod(object),
     owner: ownersOf(object)[0],
   };
 }
 
-export function toWorkload(object: Manifest, kind: string): Workload | undefined {
+/** `group` is given for a custom workload that every audit lists, since no CustomObject then holds its spec's words. */
+export function toWorkload(object: Manifest, kind: string, group?: string): Workload | undefined {
   // A Deployment keeps old ReplicaSets for rollback; only its own template says what it wants.
   if (kind === "ReplicaSet" && ownersOf(object).some((owner) => owner.kind === "Deployment")) return undefined;
   const mounts = mountsIn(object);
   const set = kind === "StatefulSet" ? replicasOf(object) : undefined;
-  return set || !namesNothing(mounts) ? { ...nameOf(object), kind, ...mounts, set } : undefined;
+  const finished = endOfRun(object, kind);
+  const specWords = group?.includes(".") && !set ? specWordsOf(object, kind, group) : undefined;
+  // A finished run that mounts nothing is kept too, because it may own a PVC.
+  if (!set && !finished && !specWords && namesNothing(mounts)) return undefined;
+  return { ...nameOf(object), kind, ...mounts, set, finished, specWords };
 }
-
-export const toCustomObject = (object: Manifest, kind: string, group: string): CustomObject => ({
-  ...nameOf(object),
-  group,
-  kind,
-});
 
 function replicasOf(object: V1StatefulSet): Replicas | undefined {
   const { spec } = object;
@@ -48,11 +50,17 @@ function replicasOf(object: V1StatefulSet): Replicas | undefined {
     owner: ownersOf(object)[0],
     deletesWhenScaled: spec.persistentVolumeClaimRetentionPolicy?.whenScaled === "Delete",
     deletesWithSet: spec.persistentVolumeClaimRetentionPolicy?.whenDeleted === "Delete",
+    statusChangedAt: statusChangeOf(object),
     templates: spec.volumeClaimTemplates.map((template) => {
       const name = String(template?.metadata?.name ?? "");
       return { name, ignoredRetain: retainField(applied.find((other) => other?.metadata?.name === name)) };
     }),
   };
+}
+
+function statusChangeOf({ metadata }: V1StatefulSet): number | undefined {
+  const writes = (metadata?.managedFields ?? []).filter(({ subresource }) => subresource === "status");
+  return Math.max(0, ...writes.map(({ time }) => optionalTime(time, "a time in its managedFields") ?? 0)) || undefined;
 }
 
 interface Scaler extends Manifest {

@@ -12,6 +12,10 @@ export const awsProvider = (session: AwsSession): Provider => ({
     );
   },
   prices: async (regions, cache) => (await import("./pricing.ts")).livePrices(regions, session, cache),
+  diskMetrics: {
+    lastUse: async (region, ids, now) => (await import("./cloudwatch.ts")).readLastUse(region, ids, now, session),
+    probe: async (region) => (await import("./cloudwatch.ts")).probeCloudWatch(region, session),
+  },
   disks: async (region) => new (await import("./disks.ts")).EbsDisks(region, session),
   async identity(region) {
     const { arn, account } = await (await import("./sts.ts")).callerIdentity(region, session);

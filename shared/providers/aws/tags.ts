@@ -72,6 +72,7 @@ export function diskOrigin({ tags }: Disk): DiskOrigin {
 export const snapshotOrigin = ({ tags }: Snapshot): SnapshotOrigin => ({
   takenAs: tags[TAGS.snapshotName],
   isSafetySnapshot: ACTION_TAG in tags,
+  veleroBackup: tags["velero.io/backup"],
 });
 
 function findNodeCreator(tags: Labels): (typeof NODE_MAKERS)[number] | undefined {

@@ -58,6 +58,7 @@ function diskOrigin({ tags }: Disk): DiskOrigin {
 const snapshotOrigin = ({ id, tags }: Snapshot): SnapshotOrigin => ({
   takenAs: "source_volume_id" in tags ? shortName(id) : undefined,
   isSafetySnapshot: DASHED.action in tags,
+  veleroBackup: Object.entries(tags).find(([key]) => key.toLowerCase() === "velero.io-backup")?.[1],
 });
 
 /** By a tier's number, the most GiB that it holds. Standard HDD's tiers begin at 4. */

@@ -109,7 +109,8 @@ export function toDisk(raw: GoogleDisk): Disk {
     managed: false,
     encrypted: Boolean(raw.diskEncryptionKey?.kmsKeyName) || undefined,
     description: raw.description ? String(raw.description) : undefined,
-    keptBecause: whyKept(raw, tags),
+    isBlank: !SIGNS_OF_DATA.some((field) => field in raw) || undefined,
+    keptBecause: isReplicated(raw) ? "is one end of a replication" : undefined,
     undeletable:
       raw.diskEncryptionKey?.sha256 && !raw.diskEncryptionKey.kmsKeyName
         ? "is under a key that its owner supplies, without which no snapshot of it could be restored"
@@ -118,15 +119,20 @@ export function toDisk(raw: GoogleDisk): Disk {
   };
 }
 
-const TOOL_LABELS = { "goog-terraform-provisioned": "Terraform", "managed-by-cnrm": "Config Connector" };
+const isReplicated = ({ asyncPrimaryDisk, asyncSecondaryDisks }: GoogleDisk): boolean =>
+  Boolean(asyncPrimaryDisk) || Object.keys(asyncSecondaryDisks ?? {}).length > 0;
 
-function whyKept({ asyncPrimaryDisk, asyncSecondaryDisks }: GoogleDisk, labels: Labels): string | undefined {
-  if (asyncPrimaryDisk || Object.keys(asyncSecondaryDisks ?? {}).length > 0) return "is one end of a replication";
-  // GKE copies a cluster's labels to its disks, so on such a disk these labels show only what made the cluster.
-  if ("goog-k8s-cluster-name" in labels) return undefined;
-  const tool = Object.entries(TOOL_LABELS).find(([label]) => label in labels);
-  return tool && `is marked ${tool[0]} by ${tool[1]}`;
-}
+/** The fields that show a disk to have been attached, or to have been made with data on it. */
+const SIGNS_OF_DATA = [
+  "lastAttachTimestamp",
+  "lastDetachTimestamp",
+  "users",
+  "sourceSnapshot",
+  "sourceInstantSnapshot",
+  "sourceImage",
+  "sourceDisk",
+  "sourceStorageObject",
+];
 
 export const toSnapshot = (raw: GoogleSnapshot): Snapshot => ({
   id: required(idIn(raw.selfLink), "selfLink"),

@@ -60,7 +60,8 @@ function snapshotOrigin({ id, description = "", tags }: Snapshot): SnapshotOrigi
     facts[`${CREATED_FOR}/volumesnapshotcontent/name`] ??
     (BY_DRIVER.test(description) && /^snapshot/i.test(description) ? shortName(id) : undefined);
   // Velero expires its own snapshots, and names them in the description, where no mark is looked for.
-  return { takenAs: "velero.io/backup" in facts ? undefined : takenAs, isSafetySnapshot: DASHED.action in tags };
+  const veleroBackup = facts["velero.io/backup"];
+  return { takenAs: veleroBackup ? undefined : takenAs, isSafetySnapshot: DASHED.action in tags, veleroBackup };
 }
 
 const BALANCED_INCLUDES = { iops: 3000, mibps: 140 };
@@ -140,7 +141,12 @@ export const GOOGLE_RULES: CloudRules & KubernetesNames & { locationsAreRegions:
   diskStatus: ({ state, attachedTo }) => (attachedTo.length > 0 ? "attached" : (DISK_STATUS[state] ?? "failed")),
   snapshotStatus: ({ state }) => SNAPSHOT_STATUS[state] ?? "failed",
   heldBy: {
-    disk: [{ by: "kops, for etcd", key: /^k8s-io-etcd-/ }, ...HELD_BY_TOOLS],
+    disk: [
+      { by: "kops, for etcd", key: /^k8s-io-etcd-/ },
+      { by: "Terraform", key: "goog-terraform-provisioned", mayBeCopied: true },
+      { by: "Config Connector", key: "managed-by-cnrm", mayBeCopied: true },
+      ...HELD_BY_TOOLS,
+    ],
     snapshot: [],
   },
   // A label holds only lower-case letters, digits and dashes, so the reason stays on the PV and the PVC.

@@ -5,7 +5,8 @@ import { allSavings } from "../../history/savings.ts";
 import type { Verdict } from "../../model/report.ts";
 import { type Breakdown, NONE, sumOf } from "../../report/breakdown.ts";
 import { Charts, Prose, Tile } from "../../report/parts.tsx";
-import { formatDollars, pricingNote, sumText } from "../../report/text.ts";
+import { formatDollars, notJudgedNote, OUTLOOK_LABELS, pricingNote, sumText } from "../../report/text.ts";
+import { likelyWasteNote } from "../../report/words.ts";
 import type { Pause } from "../../store/controls.ts";
 import type { ScopeState } from "../../store/scopes.ts";
 import { formatNumber, plural } from "../../util/text.ts";
@@ -108,6 +109,7 @@ function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
   const unpriced = states.reduce((sum, { pricing }) => sum + pricing.unpriced, 0);
   const unpricedLeaks = states.reduce((sum, state) => sum + (state.unpricedLeaks ?? 0), 0);
   const unknown = total("unknown");
+  const likelyWaste = sumOf(states.flatMap((state) => state.likelyWaste ?? []));
   const isPartial = scopes.some(({ state, failure }) => state?.gaps.length !== 0 || failure) || unknown.count > 0;
   const tooYoung = states.reduce((sum, state) => sum + (state.tooYoung ?? 0), 0);
   const overdue = scopes.flatMap(({ state, isOverdue }) => (state && isOverdue ? state.auditedAt : []));
@@ -159,6 +161,12 @@ function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
           <a href={withQuery("/findings", { verdict: "unknown" })}>{total("unknown").count} unknown</a>
         </Tile>
       </div>
+      {likelyWaste.count > 0 && (
+        <p class="notice idle">
+          {likelyWasteNote(likelyWaste)}{" "}
+          <a href={withQuery("/findings", { search: OUTLOOK_LABELS["likely-waste"] })}>See them</a>
+        </p>
+      )}
       <Trend states={states} />
       <div class="split">
         <div class="stack">
@@ -246,6 +254,9 @@ const ScopeRows = ({ scopes }: { scopes: ScopeView[] }): JSX.Element => (
         {scope.state?.gaps.map((gap) => (
           <p class="wide">{gap}</p>
         ))}
+        {[...(scope.state?.unseen ?? []), scope.state?.notJudged && notJudgedNote(scope.state.notJudged)].map(
+          (note) => note && <p class="quiet wide">{note}</p>,
+        )}
       </li>
     ))}
   </ul>

@@ -3,7 +3,8 @@ import { keepNote } from "../../audit/evidence/keep-marks.ts";
 import { describeScope, TOP_LEVEL_SCOPE } from "../../config/scopes.ts";
 import type { Link } from "../../history/links.ts";
 import { costSoFar, rowOf } from "../../history/record.ts";
-import { Badge, Explanation } from "../../report/parts.tsx";
+import { type Finding, isWaste } from "../../model/report.ts";
+import { Badge, Explanation, OutlookBadge } from "../../report/parts.tsx";
 import { formatDollars, price, size, titleOf } from "../../report/text.ts";
 import { sentence } from "../../util/text.ts";
 import { formatDay } from "../../util/time.ts";
@@ -25,7 +26,7 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
     <Layout title={titleOf(finding)} visitor={visitor} section="Findings">
       <header class="stack">
         <p class="quiet">
-          <Badge verdict={finding.verdict} />{" "}
+          <Badge verdict={finding.verdict} /> <OutlookBadge outlook={finding.outlook} />{" "}
           {[finding.rule, finding.cluster, subject.scope !== TOP_LEVEL_SCOPE && describeScope(subject.scope)]
             .filter(Boolean)
             .join(" · ")}
@@ -37,7 +38,8 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
             Owner: finding.owner,
             "A month": price(finding.monthlyCost),
             Size: size(finding.sizeGiB),
-            "Unused since": finding.unusedSince && formatDay(finding.unusedSince),
+            "Unused since": isWaste(finding.verdict) && describeLastUse(finding),
+            "Becomes a leak": !resolvedAt && finding.leakOn,
             "First seen": formatDay(firstSeenAt),
             "Cost so far": spent !== null && formatDollars(spent),
           }}
@@ -86,6 +88,9 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
     </Layout>
   );
 }
+
+const describeLastUse = ({ unusedSince, unusedAtLeast }: Finding): string =>
+  unusedSince ? `${formatDay(unusedSince)}${unusedAtLeast ? " or earlier" : ""}` : "Not known";
 
 const PART_LABELS: Record<Link["part"], string> = {
   workload: "Workload",

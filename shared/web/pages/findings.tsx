@@ -1,8 +1,8 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import type { FindingFilter } from "../../history/filter.ts";
-import { OFFERS, VERDICTS } from "../../model/report.ts";
+import { isWaste, OFFERS, VERDICTS } from "../../model/report.ts";
 import { FACETS, type Facet, NONE, THE_REST } from "../../report/breakdown.ts";
-import { Badge } from "../../report/parts.tsx";
+import { Badge, OutlookBadge } from "../../report/parts.tsx";
 import { formatDollars, price, size, titleOf, VERDICT_LABELS } from "../../report/text.ts";
 import type { Pause } from "../../store/controls.ts";
 import { capitalise, plural } from "../../util/text.ts";
@@ -14,12 +14,19 @@ import { WORDS } from "./choices.tsx";
 import { PauseNotice } from "./history.tsx";
 import { Form, Layout, Pager } from "./layout.tsx";
 
+function describeLastUse({ verdict, unusedSince, unusedAtLeast }: ListedFinding): string | undefined {
+  if (!isWaste(verdict)) return undefined;
+  return unusedSince
+    ? `unused since ${unusedAtLeast ? "at least " : ""}${formatDay(unusedSince)}`
+    : "last use not known";
+}
+
 export const FindingRows = ({ rows, brief }: { rows: readonly ListedFinding[]; brief?: boolean }): JSX.Element => (
   <ul class="rows">
     {rows.map((row) => (
       <li class="row">
         <p>
-          {!brief && <Badge verdict={row.verdict} />}{" "}
+          {!brief && <Badge verdict={row.verdict} />} {!brief && <OutlookBadge outlook={row.outlook} />}{" "}
           <a class="name" href={findingPath(row.subject.scope, row.key)}>
             {titleOf(row)}
           </a>{" "}
@@ -28,7 +35,9 @@ export const FindingRows = ({ rows, brief }: { rows: readonly ListedFinding[]; b
         </p>
         <p class="number">{price(row.monthlyCost)}</p>
         <p class="quiet wide">
-          {[row.cause, row.owner, row.cluster ?? row.region, size(row.sizeGiB)].filter(Boolean).join(" · ")}
+          {[row.cause, row.owner, row.cluster ?? row.region, size(row.sizeGiB), describeLastUse(row)]
+            .filter(Boolean)
+            .join(" · ")}
         </p>
         {!brief && <p class="wide">{row.summary}</p>}
       </li>

@@ -1,5 +1,5 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { totalOf, weightOf } from "../../audit/audit.ts";
+import { totalOf, weightOf } from "../../audit/totals.ts";
 import type { Change, WeekKind } from "../../history/week.ts";
 import { sumOf } from "../../report/breakdown.ts";
 import { Badge } from "../../report/parts.tsx";

@@ -1,5 +1,5 @@
 import { Hono } from "hono";
-import { weightOf } from "../../audit/audit.ts";
+import { weightOf } from "../../audit/totals.ts";
 import { changesOfWeek, WEEK_KINDS } from "../../history/week.ts";
 import { pageOf } from "../../store/paging.ts";
 import { messageOf } from "../../util/errors.ts";

@@ -1,0 +1,80 @@
+import type { Claim, CustomObject, Metadata, Resource, Volume } from "../../model/inventory.ts";
+import { markText, path } from "../../model/names.ts";
+import { memoize } from "../../util/memoize.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import type { CreatorMark } from "./creator-marks.ts";
+import { setNamesIn } from "./origins.ts";
+
+// Finds the Argo CD or Flux object that applies a PVC or PV, and whether it still does.
+
+export interface GitOpsOwner extends CreatorMark {
+  /** The tool's own object. Argo CD's marks do not always give its namespace. */
+  object: { kind: string; name: string; namespace?: string };
+}
+
+const FLUX_GROUPS = { Kustomization: "kustomize.toolkit.fluxcd.io", HelmRelease: "helm.toolkit.fluxcd.io" };
+
+type KindInGroup = Pick<Resource, "group" | "kind">;
+
+export const isArgoApplication = ({ group, kind }: KindInGroup): boolean =>
+  group === "argoproj.io" && kind === "Application";
+
+export const isFluxObject = ({ group, kind }: KindInGroup): boolean =>
+  Object.entries(FLUX_GROUPS).some(([ownKind, ownGroup]) => ownKind === kind && ownGroup === group);
+
+/** The GitOps tool whose tracking mark the object has. */
+export function findGitOpsOwner(object: Metadata & Pick<Claim, "creators">): GitOpsOwner | undefined {
+  const marks = { ...object.annotations, ...object.labels };
+  const ownerBy = (key: string, creator: string, owner: GitOpsOwner["object"]): GitOpsOwner => {
+    const text = markText(key, marks[key] ?? "");
+    return { id: `gitops:${text}`, creator, text, object: owner };
+  };
+  // Before version 3, Argo CD tracked by a label that Helm charts use too.
+  const byPlainLabel = object.creators?.some((manager) => manager.startsWith("argocd-"));
+  const argo = ["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"]
+    .concat(byPlainLabel ? "app.kubernetes.io/instance" : [])
+    .find((key) => key in marks);
+  // A tracking id is `[namespace_]application:group/Kind:namespace/name`.
+  if (argo)
+    return ownerBy(argo, "Argo CD", { kind: "Application", name: marks[argo]?.split(":")[0]?.split("_").at(-1) ?? "" });
+  const [kind, group] = Object.entries(FLUX_GROUPS).find(([, domain]) => `${domain}/name` in marks) ?? [];
+  if (!kind) return undefined;
+  return ownerBy(`${group}/name`, "Flux", {
+    kind,
+    name: marks[`${group}/name`] ?? "",
+    namespace: marks[`${group}/namespace`],
+  });
+}
+
+export interface GitOpsState {
+  owner: GitOpsOwner;
+  /** The tool's objects that the mark can mean, as `Kind namespace/name`. Empty if none was read. */
+  found: string[];
+  /** Whether they still list the PVC or PV among what they apply. Undefined if they keep no such list. */
+  isListed?: boolean;
+}
+
+export function findGitOpsState(object: Claim | Volume, graph: StorageGraph): GitOpsState | undefined {
+  const owner = findGitOpsOwner(object);
+  if (!owner) return undefined;
+  const { kind, name, namespace } = owner.object;
+  const objects = graph.gitOpsObjects
+    .get(name)
+    .filter((other) => other.kind === kind && (namespace ?? other.namespace) === other.namespace);
+  const keepLists = objects.length > 0 && objects.every(({ applies }) => applies);
+  const entries = entriesFor(object);
+  return {
+    owner,
+    found: objects.map((other) => `${kind} ${path(other)}`),
+    isListed: keepLists ? objects.some((other) => entries.some((entry) => appliedBy(other).has(entry))) : undefined,
+  };
+}
+
+const appliedBy = memoize(({ applies }: CustomObject) => new Set(applies));
+
+/** The entries that could stand for the object. A StatefulSet's PVC is never listed itself, so its set's entry counts. */
+function entriesFor(object: Claim | Volume): string[] {
+  if (!("namespace" in object)) return [`PersistentVolume ${object.name}`];
+  const sets = setNamesIn(object).map((name) => `StatefulSet ${object.namespace}/${name}`);
+  return [`PersistentVolumeClaim ${path(object)}`, ...sets];
+}

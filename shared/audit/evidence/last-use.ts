@@ -1,0 +1,114 @@
+import type { Sighting } from "../../model/inventory.ts";
+import { quietPeriodOf } from "../../model/options.ts";
+import { formatDay } from "../../util/time.ts";
+import { type Chain, storageKeyOf } from "../join/chain.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import type { Referrer } from "./referrers.ts";
+
+// Works out when unused storage was last used. A source that has nothing to say means "not known", never "unused".
+
+export interface LastUse extends Sighting {
+  /** What the source saw, as a sentence. */
+  text: string;
+}
+
+interface Unused {
+  chain: Chain;
+  graph: StorageGraph;
+  referrers: readonly Referrer[];
+}
+
+type Source = (unused: Unused) => LastUse | undefined;
+
+const seenAt = (source: string, at: number | undefined, say: (day: string) => string): LastUse | undefined =>
+  at === undefined ? undefined : { source, at, text: say(formatDay(at)) };
+
+const unusedCondition: Source = ({ chain: { claim } }) =>
+  seenAt(
+    "unused-condition",
+    claim?.usage?.unused ? claim.usage.since : undefined,
+    (day) => `Kubernetes has reported it unused since ${day}.`,
+  );
+
+const phaseChange: Source = ({ chain: { volume } }) => {
+  if (!volume || volume.phase === "Bound") return undefined;
+  return volume.unfinishedDelete
+    ? seenAt(
+        "earlier-audit",
+        volume.unfinishedDelete.lastUsedAt,
+        (day) => `Before a delete of it began, it had been unused since ${day}.`,
+      )
+    : seenAt("phase-change", volume.phaseSince, (day) => `Its PV has had no PVC since ${day}.`);
+};
+
+const detachTime: Source = ({ chain: { disk } }) =>
+  seenAt(
+    "detach-time",
+    disk?.status === "detached" ? disk.detachedAt : undefined,
+    (day) => `Its disk was last detached on ${day}.`,
+  );
+
+const storageSystem: Source = ({ chain: { driverVolume } }) =>
+  seenAt(
+    "longhorn",
+    driverVolume?.lastPodAt,
+    (day) => `${driverVolume?.system} records that its last pod ended on ${day}.`,
+  );
+
+const MONITOR_NAMES: Record<string, string> = { cloudwatch: "CloudWatch", prometheus: "Prometheus" };
+
+function fromMonitoring(key: string | undefined, { monitoring }: StorageGraph): LastUse | undefined {
+  const sighting = monitoring?.sightings.get(key ?? "");
+  if (!sighting) return undefined;
+  const monitor = MONITOR_NAMES[sighting.source] ?? sighting.source;
+  const text = sighting.sawNoUse
+    ? `${monitor} has watched it since ${formatDay(sighting.at)}, and has seen no use.`
+    : `${monitor} last saw it in use on ${formatDay(sighting.notBefore ?? sighting.at)}.`;
+  return { ...sighting, text };
+}
+
+const diskMetrics: Source = ({ chain, graph }) => fromMonitoring(chain.disk?.id, graph);
+
+const claimMetrics: Source = ({ chain, graph }) => fromMonitoring(chain.claim?.uid, graph);
+
+const finishedRun: Source = ({ referrers }) => {
+  const at = referrers.reduce((latest, { finished }) => Math.max(latest, finished?.at ?? 0), 0);
+  return seenAt("finished-run", at || undefined, (day) => `The last pod or run that names it ended on ${day}.`);
+};
+
+const earlierAudit: Source = ({ chain, graph }) => {
+  const sighting = graph.memory?.sightings?.get(storageKeyOf(chain) ?? "");
+  return sighting && { ...sighting, text: `Earlier audits show that it was in use until ${formatDay(sighting.at)}.` };
+};
+
+/** Any change of status moves this time, so it is only the latest moment at which the replica can have gone. */
+const statefulSetStatus: Source = ({ chain: { clusterIndex, claim } }) => {
+  const members = (claim && clusterIndex?.memberships(claim)) ?? [];
+  const at = Math.max(0, ...members.map(({ set }) => set.statusChangedAt ?? 0));
+  return seenAt(
+    "statefulset-status",
+    at || undefined,
+    (day) => `Its StatefulSet last changed on ${day}, so its replica may have run until then.`,
+  );
+};
+
+/** The sources that would have noticed any use. */
+const WATCHING_SOURCES = [unusedCondition, phaseChange, detachTime, storageSystem, diskMetrics, claimMetrics];
+/** The sources that each know of one use, and could have missed a later one. */
+const GLIMPSING_SOURCES = [finishedRun, earlierAudit];
+
+export function findLastUse(unused: Unused): LastUse | undefined {
+  const ask = (sources: readonly Source[]): LastUse[] => sources.flatMap((source) => source(unused) ?? []);
+  const watched = ask(WATCHING_SOURCES);
+  const isWatched = watched.some((sighting) => coversQuietPeriod(sighting, unused.graph));
+  const all = [...watched, ...ask(GLIMPSING_SOURCES), ...(isWatched ? [] : ask([statefulSetStatus]))];
+  const uses = all.filter(({ sawNoUse }) => !sawNoUse);
+  // A source that knows only a period yields to one that knows a moment within that period.
+  const earliest = Math.max(...uses.map(({ at, notBefore = at }) => notBefore));
+  const [last = all[0]] = uses.filter(({ at }) => at >= earliest).sort((a, b) => a.at - b.at);
+  return last && { ...last, at: Math.min(last.at, unused.graph.options.asOf.getTime()) };
+}
+
+/** Whether the sighting settles if there was a use in the quiet period. A short watch that saw nothing does not. */
+export const coversQuietPeriod = ({ at, sawNoUse }: Sighting, { options }: StorageGraph): boolean =>
+  !sawNoUse || options.asOf.getTime() - at >= quietPeriodOf(options);

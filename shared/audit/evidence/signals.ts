@@ -1,0 +1,190 @@
+import type { Signal } from "../../model/report.ts";
+import { truncateSortedSets } from "../../util/lists.ts";
+import { excerpt, sentence } from "../../util/text.ts";
+import { DAY, formatDuration } from "../../util/time.ts";
+import type { Chain } from "../join/chain.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import { APPLIED_COPY_KEYS } from "../knowledge/other-tools.ts";
+import type { Suspicion } from "../rules/rule.ts";
+import type { QuietPeriod } from "../verdict/quiet-period.ts";
+import { findCreatorMarks } from "./creator-marks.ts";
+import { type CreatorVerdict, markDisposable } from "./creators.ts";
+import type { MarksOfData } from "./keep-marks.ts";
+import { findVanishedKeeper } from "./keepers.ts";
+import { coversQuietPeriod, type LastUse } from "./last-use.ts";
+import { clausesOf, type Referrer } from "./referrers.ts";
+
+// Signals are the facts that speak for or against unused storage being waste. Each is one small function.
+
+/** All that is known of one chain's unused storage. */
+export interface Evidence {
+  chain: Chain;
+  graph: StorageGraph;
+  suspicion: Suspicion;
+  marks: MarksOfData;
+  referrers: readonly Referrer[];
+  creator: CreatorVerdict;
+  lastUse?: LastUse;
+  quiet?: QuietPeriod;
+  /** The mark by which a person said that the storage may go. */
+  disposable?: string;
+}
+
+export interface WeighedSignal extends Signal {
+  /** Set on a `wanted` signal that makes the storage idle by itself. */
+  hold?: { clause: string; remedy: string };
+  /** Set on a `waste` signal that makes the outlook `likely-waste`. */
+  isDecisive?: boolean;
+}
+
+type SignalRule = (evidence: Evidence) => WeighedSignal | readonly WeighedSignal[] | undefined;
+
+const MOST_OF_ONE_KIND = 10;
+const LONG_UNUSED_MS = 90 * DAY;
+
+const wanted = (code: string, clause: string): WeighedSignal => ({ code, toward: "wanted", text: sentence(clause) });
+
+const waste = (code: string, clause: string, isDecisive = false): WeighedSignal => ({
+  code,
+  toward: "waste",
+  text: sentence(clause),
+  isDecisive,
+});
+
+/** A `wanted` signal that keeps the storage from being a leak until a person marks it as disposable. */
+function holding(code: string, clause: string, advice: string, { chain, disposable }: Evidence): WeighedSignal {
+  const object = chain.claim ?? chain.volume;
+  const remedy = `${advice}${object ? ` If it may go, run ${markDisposable(object)}.` : ""}`;
+  return { ...wanted(code, clause), hold: disposable ? undefined : { clause, remedy } };
+}
+
+const keepMarks: SignalRule = ({ marks }) =>
+  truncateSortedSets(marks.clauses, MOST_OF_ONE_KIND).map((clause) => wanted("keep-mark", clause));
+
+const referred: SignalRule = ({ referrers }) =>
+  clausesOf(referrers, MOST_OF_ONE_KIND).map((clause) => wanted("referrer", clause));
+
+const mayComeBack: SignalRule = ({ suspicion }) =>
+  suspicion.verdict === "leak" ? undefined : wanted("may-be-needed", suspicion.summary);
+
+const creatorMayWantIt: SignalRule = ({ creator }) => creator.idle && wanted("creator", creator.idle.summary);
+
+const recent: SignalRule = ({ quiet }) => quiet && wanted("quiet-period", quiet.clause);
+
+const retainWasSet: SignalRule = (evidence) => {
+  const { clusterIndex, claim, volume } = evidence.chain;
+  if (claim || !volume?.provisioner || volume.policy !== "Retain" || volume.unfinishedDelete) return undefined;
+  const classSaysDelete = clusterIndex?.classes.get(volume.className ?? "")?.policy === "Delete";
+  if (volume.phase === "Available" || !(classSaysDelete || volume.retainSetBy)) return undefined;
+  const clause = volume.retainSetBy
+    ? `"${volume.retainSetBy}" set this one PV to Retain after it was made`
+    : `someone set this one PV to Retain, where its StorageClass "${volume.className}" says Delete`;
+  // Only a cloud can show that no other site is using the storage.
+  return volume.backing.type === "disk"
+    ? wanted("retain-set", clause)
+    : holding(
+        "retain-set",
+        clause,
+        "Find out why: failover and migration tools do that while another site uses the data.",
+        evidence,
+      );
+};
+
+const shareOfUnknownUse: SignalRule = (evidence) => {
+  const { chain, graph, lastUse } = evidence;
+  // Only a source that watches the PVC could have noticed a use, since a share needs no attachment.
+  const isKnown = lastUse && lastUse.source !== "statefulset-status" && coversQuietPeriod(lastUse, graph);
+  if (!chain.claim?.isShare || isKnown) return undefined;
+  const clause = "it is a share (ReadWriteMany), which can be used without a trace, and its last use is not known";
+  return holding(
+    "share",
+    clause,
+    "Ask its owner, or give the audit a Prometheus, which can date its last use.",
+    evidence,
+  );
+};
+
+/** Matches a Kubernetes object in JSON or YAML. */
+const isSavedObject = (text: string): boolean =>
+  (/\bapiVersion\W*:/.test(text) && /\bkind\W*:/.test(text)) || /^\s*\{.*"spec"\s*:\s*\{/s.test(text);
+
+const savedCopy: SignalRule = (evidence) => {
+  const [key] = Object.entries(evidence.chain.claim?.annotations ?? {})
+    .filter(([key, text]) => isSavedObject(text) && !APPLIED_COPY_KEYS.test(key))
+    .map(([key]) => key)
+    .sort();
+  if (!key) return undefined;
+  const clause = `its annotation ${excerpt(key)} holds a saved copy of an object`;
+  return holding(
+    "saved-copy",
+    clause,
+    "Operators save such a copy when they hibernate an app, to bring it back on this data.",
+    evidence,
+  );
+};
+
+const nothingRefers: SignalRule = ({ suspicion, referrers, marks }) =>
+  suspicion.verdict === "leak" && referrers.length === 0 && marks.clauses.every(({ size }) => size === 0)
+    ? waste("no-referrer", "nothing that was read refers to it")
+    : undefined;
+
+const markedDisposable: SignalRule = ({ disposable }) =>
+  disposable ? waste("disposable", `a person marked it ${disposable}`) : undefined;
+
+/** An operator that hibernates an app deletes its object on purpose, so beside a saved copy this decides nothing. */
+const creatorHasNoUse: SignalRule = (evidence) => {
+  const { abandonment } = evidence.creator;
+  return abandonment ? waste("creator-done", abandonment, !savedCopy(evidence)) : undefined;
+};
+
+const leftGit: SignalRule = ({ chain: { claim }, graph, referrers }) => {
+  if (!referrers.some(({ hasLeftGit }) => hasLeftGit)) return undefined;
+  // An operator copies its own object's labels to PVCs that the GitOps tool never applied.
+  const hasOtherCreator = (claim ? findCreatorMarks(claim, graph.options.ownDomains) : []).some(
+    ({ creator }) => !/(argoproj|fluxcd)\.io$/.test(creator),
+  );
+  const isAll = !hasOtherCreator && referrers.every(({ hasLeftGit, finished }) => hasLeftGit || finished);
+  return waste("left-git", "its GitOps tool no longer lists it among the objects that it applies", isAll);
+};
+
+const onlyFinishedRuns: SignalRule = ({ referrers }) =>
+  referrers.length > 0 && referrers.every(({ finished }) => finished)
+    ? waste("run-finished", "all that refers to it is a pod or a run that has finished", true)
+    : undefined;
+
+const neverAttached: SignalRule = ({ chain: { disk } }) =>
+  disk?.isBlank ? waste("never-attached", "its disk was made empty, and has never been attached", true) : undefined;
+
+const longUnused: SignalRule = ({ lastUse, graph, marks, suspicion }) => {
+  if (!lastUse || graph.options.asOf.getTime() - lastUse.at < LONG_UNUSED_MS) return undefined;
+  const isKept = suspicion.verdict === "kept" || marks.clauses.some(({ size }) => size > 0);
+  return waste("long-unused", `it has been unused for over ${formatDuration(LONG_UNUSED_MS)}`, !isKept);
+};
+
+/** This signal decides nothing, because outliving its release or operator is what such a keep mark is for. */
+const keeperIsGone: SignalRule = ({ chain: { clusterIndex, claim }, referrers }) => {
+  const keeper = claim && clusterIndex && referrers.length === 0 && findVanishedKeeper(claim, clusterIndex);
+  return keeper ? waste("keeper-gone", keeper) : undefined;
+};
+
+const SIGNAL_RULES: readonly SignalRule[] = [
+  keepMarks,
+  referred,
+  mayComeBack,
+  creatorMayWantIt,
+  savedCopy,
+  retainWasSet,
+  shareOfUnknownUse,
+  recent,
+  nothingRefers,
+  markedDisposable,
+  creatorHasNoUse,
+  leftGit,
+  onlyFinishedRuns,
+  neverAttached,
+  longUnused,
+  keeperIsGone,
+];
+
+export const findSignals = (evidence: Evidence): WeighedSignal[] =>
+  SIGNAL_RULES.flatMap((rule) => rule(evidence) ?? []);

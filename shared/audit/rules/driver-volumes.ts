@@ -1,0 +1,56 @@
+import type { DriverVolume } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { memoize } from "../../util/memoize.ts";
+import { command, commandOf } from "../../util/shell.ts";
+import { formatDay } from "../../util/time.ts";
+import type { ClusterIndex } from "../join/cluster-index.ts";
+import type { WasteRule } from "./rule.ts";
+
+/** A storage system's own volume, such as Longhorn's, that no PV stands for. */
+export const orphanedVolume: WasteRule = (chain, graph) => {
+  const { clusterIndex, driverVolume, volume } = chain;
+  if (!clusterIndex || !driverVolume || volume || driverVolume.isAttached) return undefined;
+  if (!graph.isSettled(driverVolume.createdAt) || isBeingProvisioned(driverVolume, clusterIndex)) return undefined;
+  const { system, name, createdAt, needsNoVolume, formerClaim } = driverVolume;
+  const common = {
+    rule: "orphaned-volume" as const,
+    evidence: [`${system} made it on ${formatDay(createdAt)}. It is not attached, and no PV that was read names it.`],
+    actions: [],
+    doubts: graph.coverage
+      .inCluster(clusterIndex, ["volumes", "claims"])
+      .concat(graph.coverage.failures(clusterIndex, ["snapshotContents"])),
+  };
+  const remove = `run ${commandToRemove(driverVolume)}. That destroys the data and its snapshots, and cannot be undone`;
+  if (needsNoVolume)
+    return {
+      ...common,
+      verdict: "idle",
+      cause: "Has no PV on purpose",
+      summary: `${system} volume ${name} has no PV, but it ${needsNoVolume}.`,
+      remedy: `Ask whoever runs ${system}. If nobody needs it, ${remove}.`,
+      prevention: "",
+    };
+  return {
+    ...common,
+    verdict: "leak",
+    cause: "Storage system's volume left",
+    summary: `${system} volume ${name}${formerClaim ? `, which once held PVC ${path(formerClaim)},` : ""} still takes space, but its PV is gone.`,
+    remedy: `If the data is not needed, ${remove}.`,
+    prevention: `Free a Retain PV by setting its policy to Delete, since deleting the PV leaves its volume in ${system}.`,
+  };
+};
+
+const pendingVolumeNames = memoize(
+  ({ inventory }: ClusterIndex) =>
+    new Set(inventory.claims.flatMap(({ phase, uid }) => (phase === "Pending" ? `pvc-${uid}` : []))),
+);
+
+/** A provisioner makes the volume before its PV, and names it after the PVC that is waiting. */
+const isBeingProvisioned = ({ name }: DriverVolume, clusterIndex: ClusterIndex): boolean =>
+  pendingVolumeNames(clusterIndex).has(name);
+
+function commandToRemove({ system, resource, namespace, name }: DriverVolume): string {
+  // DirectPV's finalizer would hold up a plain delete for ever.
+  if (system === "DirectPV") return command`kubectl directpv clean ${name}`;
+  return commandOf(["kubectl", "delete", resource, ...(namespace ? ["-n", namespace] : []), name]);
+}

@@ -1,0 +1,66 @@
+import type { Claim, Volume } from "../../model/inventory.ts";
+import { markText, path } from "../../model/names.ts";
+import { memoize } from "../../util/memoize.ts";
+import { Multimap } from "../../util/multimap.ts";
+import type { Chain } from "../join/chain.ts";
+import { type ClusterIndex, isLive, isWanted } from "../join/cluster-index.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import { NODE_LOCAL_PROVISIONERS, NODE_POOL_LABELS } from "../knowledge/drivers.ts";
+import type { Rule } from "./rule.ts";
+
+// Rules about PVs whose data is on one node's own disk.
+
+export const isOnOneNode = ({ backing, provisioner = "", affinity }: Volume): boolean =>
+  affinity.length > 0 &&
+  (backing.type === "node-path" || NODE_LOCAL_PROVISIONERS.test(backing.type === "csi" ? backing.driver : provisioner));
+
+/** Says so if the node that held the PV's data no longer exists. */
+export function describeMissingNode({ clusterIndex, volume }: Chain, graph: StorageGraph): string[] {
+  if (!clusterIndex || !volume || !isOnOneNode(volume)) return [];
+  const wereNodesRead = graph.coverage.inCluster(clusterIndex, ["nodes"]).length === 0;
+  if (!wereNodesRead || graph.nodesOf(clusterIndex).findReaching(volume).length > 0) return [];
+  const node = volume.backing.type === "node-path" && volume.backing.node;
+  return [
+    `Its data is on ${node ? `node ${node}, which` : "a node that"} is no longer in the cluster, so deleting the PV will free nothing. If that machine still exists, remove the data there.`,
+  ];
+}
+
+export const replaceableNode: Rule = (chain, graph) => {
+  const { clusterIndex, claim, volume } = chain;
+  if (!clusterIndex || !claim || !volume || !isOnOneNode(volume)) return undefined;
+  const [node, another] = graph.nodesOf(clusterIndex).findReaching(volume);
+  const poolLabel = node && !another && NODE_POOL_LABELS.find((key) => key in node.labels);
+  const user = poolLabel && findOnlyReplica(chain, claim, clusterIndex);
+  if (!node || !poolLabel || !user) return undefined;
+  return {
+    rule: "replaceable-node",
+    verdict: "at-risk",
+    cause: "Only copy is on a replaceable node",
+    summary: `The only copy of PVC ${path(claim)}'s data is on node ${node.name}'s own disk, and is destroyed when that node is replaced.`,
+    evidence: [
+      `${user} keeps no other copy on another node.`,
+      `The node has the label ${markText(poolLabel, node.labels[poolLabel] ?? "")}, so an upgrade, a repair or a scale-in may replace it.`,
+    ],
+    remedy:
+      "Back the data up now, and move it to a network disk or run more replicas. The reclaim policy Retain does not help, since the disk goes with the node.",
+    prevention: "On nodes from a pool, use local storage only for data that is replicated or can be made again.",
+    actions: [],
+  };
+};
+
+const countSetsByOwner = memoize(({ inventory }: ClusterIndex) =>
+  Multimap.of(inventory.workloads, ({ set }) => set?.owner?.uid),
+);
+
+/** Names the workload that keeps its only copy in the PVC. Undefined if it may have other replicas, or only scratch data. */
+function findOnlyReplica({ pods }: Chain, claim: Claim, clusterIndex: ClusterIndex): string | undefined {
+  const member = clusterIndex.memberships(claim).find(isWanted);
+  if (member) {
+    const { workload, set } = member;
+    // Some operators make one StatefulSet for each replica.
+    const isAlone = set.count === 1 && countSetsByOwner(clusterIndex).get(set.owner?.uid).length < 2;
+    return isAlone ? `${workload.kind} ${path(workload)}` : undefined;
+  }
+  const deployment = clusterIndex.workloadsNaming(claim).find(({ kind }) => kind === "Deployment");
+  return deployment && claim.owners.length === 0 && pods.some(isLive) ? `Deployment ${path(deployment)}` : undefined;
+}

@@ -1,0 +1,71 @@
+import type { Cluster } from "../model/inventory.ts";
+import { resourceName } from "../model/names.ts";
+import { isWaste, type Report } from "../model/report.ts";
+import { VOLUME_KINDS, type VolumeKind } from "../model/volume-kinds.ts";
+import type { Examined } from "./audit.ts";
+import { monthlyCost } from "./cost.ts";
+import type { Chain } from "./join/chain.ts";
+import type { StorageGraph } from "./join/storage-graph.ts";
+import { isMadeByKubernetes } from "./rules/orphans.ts";
+import { totalOf } from "./totals.ts";
+
+// What an audit saw and did not judge, or could not see. Neither is a finding, and both belong in a true report.
+
+/** Totals the detached disks and the snapshots that Kubernetes did not make. `judged` are the chains with a finding. */
+export function totalUnjudged(graph: StorageGraph, judged: ReadonlySet<Chain>): Report["notJudged"] {
+  const items: Record<keyof Report["notJudged"], { monthlyCost: number | null }[]> = {
+    disks: [],
+    snapshots: [],
+    safetySnapshots: [],
+  };
+  for (const chain of graph.chains) {
+    const kind = chain.clusterIndex || judged.has(chain) ? undefined : kindOfUnjudged(chain, graph);
+    if (kind) items[kind].push({ monthlyCost: monthlyCost(chain, graph.options) });
+  }
+  return {
+    disks: totalOf(items.disks),
+    snapshots: totalOf(items.snapshots),
+    safetySnapshots: totalOf(items.safetySnapshots),
+  };
+}
+
+function kindOfUnjudged({ disk, snapshot }: Chain, { memory }: StorageGraph): keyof Report["notJudged"] | undefined {
+  if (disk) return disk.status === "detached" && !isMadeByKubernetes(disk, memory) ? "disks" : undefined;
+  const origin = snapshot?.cloud.snapshotOrigin(snapshot);
+  if (origin?.isSafetySnapshot) return "safetySnapshots";
+  return origin && origin.takenAs === undefined ? "snapshots" : undefined;
+}
+
+/** One sentence for each source of evidence that was missing, where some finding could have used it. */
+export function describeUnseen(graph: StorageGraph, examined: readonly Examined[]): string[] {
+  const withUnusedClaims = new Set(
+    examined.flatMap(({ chain, finding }) => (chain.claim && isWaste(finding.verdict) ? chain.clusterIndex : [])),
+  );
+  return [
+    ...(graph.monitoring?.failures ?? []),
+    ...graph.clusterIndexes.flatMap((clusterIndex) =>
+      [
+        ...(withUnusedClaims.has(clusterIndex) ? findUndumpedFields(clusterIndex.inventory) : []),
+        ...findUnlistedSystems(clusterIndex.inventory),
+      ].map((clause) => `Cluster ${clusterIndex.name}: ${clause}.`),
+    ),
+  ];
+}
+
+function* findUndumpedFields({ claims, isDump, definedKinds }: Cluster): Generator<string> {
+  if (!isDump) return;
+  if (!claims.some(({ creators }) => creators))
+    yield "the dump has no managed fields, which show what made each PVC and when a StatefulSet changed; add --show-managed-fields";
+  if (!definedKinds)
+    yield "the dump has no CustomResourceDefinitions, which show the operators that are installed; add crd";
+}
+
+function findUnlistedSystems({ isDump, classes, definedKinds = [], driverVolumes = [] }: Cluster): string[] {
+  const isInstalled = ({ driver, group }: VolumeKind): boolean =>
+    classes.some(({ provisioner }) => provisioner === driver) || definedKinds.some((kind) => kind.group === group);
+  const isDumped = (kind: VolumeKind): boolean => driverVolumes.some(({ resource }) => resource === resourceName(kind));
+  return VOLUME_KINDS.filter((kind) => isDump && isInstalled(kind) && !isDumped(kind)).map(
+    (kind) =>
+      `the dump has none of ${kind.system}'s own volumes, so any that have lost their PV were not looked at; add ${resourceName(kind)}`,
+  );
+}

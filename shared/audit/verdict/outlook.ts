@@ -1,0 +1,18 @@
+import { type Finding, OUTLOOKS, type Outlook, type Verdict } from "../../model/report.ts";
+import type { Evidence, WeighedSignal } from "../evidence/signals.ts";
+import { isInUse } from "../join/chain.ts";
+
+/** Which way the signals of idle or kept storage point. An outlook ranks findings, and never offers a delete. */
+export function outlookOf(verdict: Verdict, signals: readonly WeighedSignal[], evidence: Evidence): Outlook | null {
+  if (verdict !== "idle" && verdict !== "kept") return null;
+  const { chain, marks, referrers, quiet } = evidence;
+  if (marks.isKeptByPerson || isInUse(chain) || referrers.some(({ live }) => live)) return "likely-wanted";
+  if (!quiet && signals.some(({ isDecisive }) => isDecisive)) return "likely-waste";
+  const speaksForWaste = signals.some(({ toward }) => toward === "waste");
+  const isAwaited = verdict === "kept" || (quiet && referrers.length > 0);
+  return isAwaited && !speaksForWaste ? "likely-wanted" : "unclear";
+}
+
+/** A finding with no outlook ranks as one whose outlook is unclear. */
+export const rankOfOutlook = ({ outlook }: Partial<Pick<Finding, "outlook">>): number =>
+  OUTLOOKS.indexOf(outlook ?? "unclear");

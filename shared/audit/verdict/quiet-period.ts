@@ -1,0 +1,33 @@
+import { quietPeriodOf } from "../../model/options.ts";
+import { formatDay } from "../../util/time.ts";
+import { disposableMarkOn } from "../evidence/creator-marks.ts";
+import type { LastUse } from "../evidence/last-use.ts";
+import { type Chain, madeAt } from "../join/chain.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import type { Suspicion } from "../rules/rule.ts";
+import type { Cause } from "./causes.ts";
+
+export interface QuietPeriod {
+  endsAt: number;
+  cause: Cause;
+  /** Why the period began, as a clause. */
+  clause: string;
+}
+
+/** The quiet period that the storage is in, if it was made or used too recently to be called a leak. */
+export function findQuietPeriod(
+  chain: Chain,
+  lastUse: LastUse | undefined,
+  { skipsQuietPeriod }: Suspicion,
+  { options }: StorageGraph,
+): QuietPeriod | undefined {
+  const isDisposable = disposableMarkOn([chain.claim, chain.volume], options.disposableMarks);
+  const usedAt = lastUse && !lastUse.sawNoUse ? lastUse.at : 0;
+  if (isDisposable || chain.volume?.unfinishedDelete || skipsQuietPeriod === "always") return undefined;
+  const made = skipsQuietPeriod === "unless-used" ? 0 : madeAt(chain);
+  const endsAt = Math.max(usedAt, made) + quietPeriodOf(options);
+  if (endsAt <= options.asOf.getTime() || quietPeriodOf(options) <= 0) return undefined;
+  return usedAt > made
+    ? { endsAt, cause: "Used lately", clause: `it may have been in use until ${formatDay(usedAt)}` }
+    : { endsAt, cause: "Made lately", clause: `it was made only on ${formatDay(made)}` };
+}

@@ -1,0 +1,58 @@
+import { isArgoApplication, isFluxObject } from "../../audit/evidence/gitops.ts";
+import { BACKUP_RECORDS, isUnrelatedKind } from "../../audit/knowledge/other-tools.ts";
+import type { CustomObject } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { type Manifest, nameOf } from "./metadata.ts";
+import { endOfRun } from "./runs.ts";
+
+// Cuts a custom object down to what it says of storage.
+
+interface RawCustom extends Manifest {
+  spec?: unknown;
+  status?: object | null;
+}
+
+export const toCustomObject = (object: RawCustom, kind: string, group: string): CustomObject => ({
+  ...nameOf(object),
+  group,
+  kind,
+  uid: object.metadata?.uid,
+  finished: endOfRun(object, kind),
+  specWords: specWordsOf(object, kind, group),
+  applies: appliedBy(object, kind, group),
+});
+
+/** The words and path segments in an object's spec. Undefined for kinds whose mention of a PVC is no wish to use it. */
+export function specWordsOf({ spec }: RawCustom, kind: string, group: string): string[] | undefined {
+  if (BACKUP_RECORDS.test(kind) || isUnrelatedKind({ kind, group })) return undefined;
+  const words = new Set<string>();
+  const waiting = [spec];
+  for (const node of waiting)
+    if (typeof node === "string") for (const [word] of node.matchAll(/\w([\w.-]*\w)?/g)) words.add(word);
+    else if (typeof node === "object" && node) for (const child of Object.values(node)) waiting.push(child);
+  return words.size > 0 ? [...words].filter((word) => /^[a-z0-9.-]{1,253}$/.test(word)) : undefined;
+}
+
+const STORAGE_KINDS = ["PersistentVolumeClaim", "PersistentVolume", "StatefulSet"];
+
+interface GitOpsStatus {
+  /** Flux writes each id as `namespace_name_group_Kind`. */
+  inventory?: { entries?: { id?: string }[] };
+  resources?: { kind?: string; namespace?: string; name?: string; requiresPruning?: boolean }[];
+}
+
+function appliedBy(object: RawCustom, kind: string, group: string): string[] | undefined {
+  const { inventory, resources }: GitOpsStatus = object.status ?? {};
+  let applied: GitOpsStatus["resources"];
+  if (isFluxObject({ kind, group }) && Array.isArray(inventory?.entries))
+    applied = inventory.entries.map((entry) => {
+      const [namespace, name, , ownKind] = String(entry?.id).split("_");
+      return { kind: ownKind, namespace, name };
+    });
+  // Argo CD goes on listing an object that has left Git, as one that requires pruning.
+  else if (isArgoApplication({ kind, group }) && Array.isArray(resources))
+    applied = resources.filter((resource) => resource && !resource.requiresPruning);
+  return applied
+    ?.filter((resource) => STORAGE_KINDS.includes(resource.kind ?? ""))
+    .map(({ kind, namespace = "", name = "" }) => `${kind} ${path({ namespace, name })}`);
+}

@@ -1,0 +1,89 @@
+import { CloudWatchClient, type MetricDataQuery, paginateGetMetricData } from "@aws-sdk/client-cloudwatch";
+import pMap from "p-map";
+import type { Sighting } from "../../model/inventory.ts";
+import { inBatches } from "../../util/lists.ts";
+import { DAY, MINUTE, SECOND } from "../../util/time.ts";
+import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
+
+// Dates an EBS disk's last use. EBS sends VolumeIdleTime only while a disk is attached, so its last data point is the
+// last attachment.
+
+/** CloudWatch keeps hourly data for this long, and nothing older. */
+const RETENTION_MS = 455 * DAY;
+/** The most metrics that one GetMetricData call takes. */
+const BATCH_SIZE = 500;
+/** An audit does without CloudWatch after this long, since it only adds evidence. */
+const DEADLINE_MS = 15 * SECOND;
+
+interface Search {
+  region: string;
+  session: AwsSession;
+  from: number;
+  to: number;
+  periodMs: number;
+}
+
+export async function readLastUse(
+  region: string,
+  diskIds: readonly string[],
+  now: number,
+  session: AwsSession,
+): Promise<Map<string, Sighting>> {
+  const signal = AbortSignal.any([AbortSignal.timeout(DEADLINE_MS), ...(session.signal ? [session.signal] : [])]);
+  const search = { region, session: { ...session, signal }, to: now };
+  // Periods are counted from the start of a search, so starting at midnight gives every audit the same dates.
+  const midnight = now - (now % DAY);
+  const byDay = await findLastPeriods(diskIds, { ...search, from: midnight - RETENTION_MS + DAY, periodMs: DAY });
+  // Today has not ended, so a disk that was used today needs a closer look to be dated at all.
+  const usedToday = [...byDay].flatMap(([id, { at }]) => (at > now ? id : []));
+  return new Map([
+    ...byDay,
+    ...(await findLastPeriods(usedToday, { ...search, from: midnight, periodMs: 5 * MINUTE })),
+  ]);
+}
+
+/** Asks about a disk that cannot exist, which is answered with no data if the call is allowed. */
+export async function probeCloudWatch(region: string, session: AwsSession): Promise<void> {
+  await readLastUse(region, ["vol-00000000000000000"], Date.now(), session);
+}
+
+const queryOf = (diskId: string, index: number, periodMs: number): MetricDataQuery => ({
+  Id: `disk${index}`,
+  MetricStat: {
+    Metric: { Namespace: "AWS/EBS", MetricName: "VolumeIdleTime", Dimensions: [{ Name: "VolumeId", Value: diskId }] },
+    Period: periodMs / SECOND,
+    Stat: "SampleCount",
+  },
+});
+
+/** The last period in which each disk was attached. A disk with no data is left out. */
+async function findLastPeriods(diskIds: readonly string[], search: Search): Promise<Map<string, Sighting>> {
+  const { region, session, from, to, periodMs } = search;
+  const client = new CloudWatchClient({ ...clientConfig(region, session), maxAttempts: 2 });
+  const found = new Map<string, Sighting>();
+
+  async function readBatch(batch: readonly string[]): Promise<void> {
+    const MetricDataQueries = batch.map((id, index) => queryOf(id, index, periodMs));
+    const idByQuery = new Map(MetricDataQueries.map(({ Id }, index) => [Id, batch[index]]));
+    const input = { MetricDataQueries, StartTime: new Date(from), EndTime: new Date(to + MINUTE) };
+    const pages = paginateGetMetricData({ client }, input, { abortSignal: session.signal });
+    for await (const { MetricDataResults = [] } of pages)
+      for (const { Id, Timestamps = [], StatusCode } of MetricDataResults) {
+        // An answer with holes could lack the newest point, and so make a disk look unused for longer than it is.
+        if (StatusCode === "InternalError" || StatusCode === "Forbidden") throw new Error(`it answered ${StatusCode}`);
+        const id = idByQuery.get(Id);
+        const notBefore = Math.max(...Timestamps.map(Number));
+        if (id && notBefore > (found.get(id)?.notBefore ?? 0))
+          found.set(id, { source: "cloudwatch", notBefore, at: notBefore + periodMs });
+      }
+  }
+
+  try {
+    await pMap(inBatches(diskIds, BATCH_SIZE), readBatch, { concurrency: 4 });
+    return found;
+  } catch (error) {
+    throw new Error(`CloudWatch could not be read (${whyAwsFailed(error, "cloudwatch:GetMetricData")})`);
+  } finally {
+    client.destroy();
+  }
+}
