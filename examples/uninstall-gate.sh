@@ -9,9 +9,10 @@ trap 'rm -rf "$work"' EXIT
 read -ra flags <<<"${AUDIT_FLAGS:-}"
 
 # A failed read exits 3 and so fails the step: an audit that could not look proves nothing.
+# A fresh leftover may be idle and not yet a leak, which its cause, in column 13, shows.
 leaks() {
   pv-auditor audit --min-age 0 --format csv ${flags[@]+"${flags[@]}"} >"$work/report.csv"
-  awk -F, '$3 == "leak"' "$work/report.csv" >"$1"
+  awk -F, '$3 == "leak" || $13 ~ /(Used|Made) lately|May be used from elsewhere/' "$work/report.csv" >"$1"
 }
 
 leaks "$work/before"

@@ -44,7 +44,7 @@ spec:
     - name: policyWas
       expression: "object == null ? '' : object.metadata.?annotations[?'pv-auditor/policy-was'].orValue('')"
   validations:
-    - message: pv-auditor may create only volumes of cloud disks, with policy Retain
+    - message: pv-auditor may create only PVs of cloud disks, with policy Retain
       expression: >-
         !variables.isVolume || request.operation != 'CREATE' ||
         (object.spec.persistentVolumeReclaimPolicy == 'Retain' && (has(object.spec.awsElasticBlockStore) ||

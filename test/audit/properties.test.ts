@@ -2,7 +2,8 @@ import fc from "fast-check";
 import { expect, test } from "vitest";
 import { localPath } from "../../sandbox/scene.ts";
 import { isWaste } from "../../shared/model/report.ts";
-import { inventoryOf, judge, KEEP_LABEL, newScene, withUnread } from "../support/judge.ts";
+import { DAY } from "../../shared/util/time.ts";
+import { AS_OF, inventoryOf, judge, KEEP_LABEL, newScene, withUnread } from "../support/judge.ts";
 
 const SEEDED = { seed: 20_261_201, numRuns: 250 };
 
@@ -18,6 +19,10 @@ const SUBJECTS = {
 
 const alias = (scene, { id, name }) =>
   id && name && scene.released("imports/alias", { source: { csi: { driver: "ebs.csi.aws.com", volumeHandle: id } } });
+
+const claimIn = (scene, index) =>
+  scene.objects.find(({ metadata }) => metadata.namespace === `ns${index}` && metadata.name === "data-db-1");
+const writer = (manager, field) => ({ manager, fieldsV1: { "f:spec": { [`f:${field}`]: {} } } });
 
 /** Each takes the subject's own scene, the subject, and the other cluster's scene. */
 const REFERRERS = {
@@ -52,6 +57,15 @@ const REFERRERS = {
     }),
   inline: (s, { index, id }) =>
     s.pod(`ns${index}/inline`, []).spec.volumes.push({ awsElasticBlockStore: { volumeID: id } }),
+  share: (s, { index }) => claimIn(s, index)?.spec.accessModes.push("ReadWriteMany"),
+  savedCopy: (s, { index }) =>
+    Object.assign(claimIn(s, index)?.metadata ?? {}, { annotations: { saved: "apiVersion: a/v1\nkind: App" } }),
+  namedInSpec: (s, { index }) =>
+    s.add("a.example/v1", "Model", `ns${index}/model`, { spec: { uri: "pvc://data-db-1/x" } }),
+  retainSet: (s, { name }) =>
+    Object.assign(s.objects.find(({ metadata }) => metadata.name === name)?.metadata ?? {}, {
+      managedFields: [writer("provisioner", "accessModes"), writer("failover", "persistentVolumeReclaimPolicy")],
+    }),
   alias,
   aliasElsewhere: (_, made, other) => alias(other, made),
 };
@@ -120,10 +134,36 @@ test("marking any list unread never makes a new leak, or offers a new delete", (
   );
 });
 
-test("adding any referrer never makes a new leak", () => {
+test("adding any referrer or other sign of being wanted never makes a new leak", () => {
   fc.assert(
     fc.property(recipes, fc.record({ at: fc.nat(), name: referrer }), (recipe, extra) => {
       expect(those(build(recipe), isLeak)).toEqual(expect.arrayContaining(those(build(recipe, extra), isLeak)));
+    }),
+    SEEDED,
+  );
+});
+
+/** Gives every disk and PVC a last use, some days before the audit. `daysAgoOf` takes its place in the list. */
+function withUses(inventory, daysAgoOf) {
+  const keys = [
+    ...inventory.cloud.disks.map(({ id }) => id),
+    ...inventory.clusters.flatMap(({ claims }) => claims.map(({ uid }) => uid)),
+  ];
+  const sightings = new Map(
+    keys.map((key, at) => [key, { source: "prometheus", at: AS_OF.getTime() - daysAgoOf(at) * DAY }]),
+  );
+  return { ...inventory, monitoring: { sightings, failures: [] } };
+}
+
+test("a later use never makes a new leak, or new likely waste", () => {
+  const days = fc.array(fc.nat(120), { minLength: 1, maxLength: 5 });
+  const isLikelyWaste = (finding) => isLeak(finding) || finding.outlook === "likely-waste";
+  fc.assert(
+    fc.property(recipes, days, days, (recipe, ages, shifts) => {
+      const earlier = withUses(build(recipe), (at) => ages[at % ages.length]);
+      const later = withUses(build(recipe), (at) => Math.max(0, ages[at % ages.length] - shifts[at % shifts.length]));
+      for (const matters of [isLeak, isLikelyWaste])
+        expect(those(earlier, matters)).toEqual(expect.arrayContaining(those(later, matters)));
     }),
     SEEDED,
   );

@@ -1,4 +1,5 @@
 import { expect, test } from "vitest";
+import { DAY } from "../../shared/util/time.ts";
 import { findingsOf, inventoryOf, judge, KEEP_LABEL, newScene, verdicts, withUnread } from "../support/judge.ts";
 
 const API = "snapshot.storage.k8s.io/v1";
@@ -33,7 +34,9 @@ test.each([
   ["the driver will delete it", { gone: true, deletionPolicy: "Delete" }, []],
   ["it is an import that waits to be bound", { gone: true, ref: { uid: undefined }, source: {} }, []],
 ])("a content object, when %s", (_, options, expected) => {
-  expect(verdicts(findingsOf((s) => [s.mounted("web/uploads"), snapshotIn(s, options)]))).toEqual(expected);
+  const findings = findingsOf((s) => [s.mounted("web/uploads"), snapshotIn(s, options)], { snapshotAgeMs: 200 * DAY });
+
+  expect(verdicts(findings)).toEqual(expected);
 });
 
 test("a retained snapshot is priced, never deletable, and no leak where Velero runs or little was read", () => {
@@ -69,4 +72,36 @@ test("a VolumeSnapshot whose PVC is gone is idle, with its cost", () => {
     { rule: "unused-snapshot", verdict: "idle", monthlyCost: 5 },
   ]);
   expect(judge(withUnread(inventoryOf(scene), "claims")).findings).toEqual([]);
+});
+
+test("a snapshot of a PVC that exists is idle once it is older than audit.snapshotAge", () => {
+  const arrange = (s) => [s.mounted("web/uploads"), snapshotIn(s)];
+
+  expect(findingsOf(arrange, { snapshotAgeMs: 90 * DAY })).toMatchObject([
+    {
+      rule: "old-snapshot",
+      verdict: "idle",
+      monthlyCost: 5,
+      remedy: expect.stringContaining("kubectl delete volumesnapshot"),
+    },
+  ]);
+  expect(findingsOf(arrange, { snapshotAgeMs: 200 * DAY })).toEqual([]);
+});
+
+test("an old snapshot of Velero's is idle only if Backups were read and none is its own", () => {
+  const veleroFindings = (backups, options) => {
+    const scene = newScene();
+    scene.snapshot({ "velero.io/backup": "nightly-1" });
+    const inventory = inventoryOf(scene);
+    Object.assign(inventory.clusters[0], {
+      runsVelero: true,
+      backups: backups?.map((name) => ({ namespace: "velero", name })),
+    });
+    return verdicts(judge(inventory, options).findings);
+  };
+
+  expect(veleroFindings(["nightly-2"])).toEqual(["idle old-snapshot"]);
+  expect(veleroFindings(["nightly-1"])).toEqual([]);
+  expect(veleroFindings(undefined)).toEqual([]);
+  expect(veleroFindings([], { snapshotAgeMs: 200 * DAY })).toEqual([]);
 });

@@ -56,6 +56,6 @@ test("the admission policy holds that user as it does the actor's group, and doe
   const volume = { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "root" }, spec };
   const createAs = (user) => plane.as(user).call("POST", "/api/v1/persistentvolumes", volume);
 
-  await expect(createAs("federated")).rejects.toThrow("PVs of cloud disks");
+  await expect(createAs("federated")).rejects.toThrow("only PVs of cloud disks");
   await expect(createAs("admin")).resolves.toMatchObject({ spec });
 });

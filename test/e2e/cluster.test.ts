@@ -331,7 +331,7 @@ describe("the shipped RBAC and admission policy", () => {
 
     expect(
       await call("POST", volumes, { apiVersion: "v1", kind: "PersistentVolume", metadata: { name: "root" }, spec }),
-    ).toContain("PVs of cloud disks");
+    ).toContain("only PVs of cloud disks");
     expect(await call("DELETE", `${claims("guard")}/kept`)).toContain("may not delete what is marked");
     expect(await call("DELETE", `${claims("vault")}/data`)).toContain("may not delete what is marked");
     expect(await call("PATCH", `${claims("guard")}/kept`, { metadata: { labels: null } })).toContain(

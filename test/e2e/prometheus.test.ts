@@ -54,7 +54,12 @@ test("promtool accepts the metrics and the rules, and a real Prometheus scrapes 
   const { leak, "at-risk": atRisk } = served.audits()[0].totals;
   const sum = (title) => answers[title].reduce((a, b) => a + b);
   expect(Object.keys(answers).filter((title) => answers[title].length === 0)).toEqual([]);
-  for (const title of ["Leaked storage a month", "Leaks by owner", "Leaks by rule", "Leaks over time"])
+  for (const title of [
+    "Leaked storage a month",
+    "Leaked storage by owner",
+    "Leaked storage by rule",
+    "Leaked storage over time",
+  ])
     expect(sum(title), title).toBeCloseTo(leak.monthlyCost);
   expect(sum("Data at risk")).toEqual(atRisk.count);
   expect(sum("Findings over time")).toBe(60);

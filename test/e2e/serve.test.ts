@@ -87,7 +87,7 @@ test("a deleted PVC is told of at once, and its approved delete outlives a kill 
 
   const config = { ...EAGER, schedule: "rate(365 days)", serve: { url: `http://127.0.0.1:${port}` } };
   expect(await install({ config, clusterName: "lab" })).toMatchObject({ status: 0 });
-  await soon(tryToMountTheNode).toContain("PVs of cloud disks");
+  await soon(tryToMountTheNode).toContain("only PVs of cloud disks");
   const { folder, write } = workspace();
   write("token", (await serviceAccount()).token);
   write("ca.crt", Buffer.from(plane.ca, "base64"));

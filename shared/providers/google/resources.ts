@@ -37,6 +37,7 @@ export interface GoogleDisk
   provisionedIops?: string;
   provisionedThroughput?: string;
   users?: string[];
+  lastAttachTimestamp?: string;
   lastDetachTimestamp?: string;
   sourceSnapshot?: string;
   diskEncryptionKey?: { kmsKeyName?: string; kmsKeyServiceAccount?: string; sha256?: string };
