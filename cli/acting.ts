@@ -23,13 +23,16 @@ export interface ActFlags extends PromptFlags {
 
 const AT_ONCE = 8;
 
-/** The timeout changes neither what is read nor how it is judged, so it is no part of a scope's id. */
+/**
+ * Derives an id from a command's scope and settings. The timeout is left out, because it changes neither what is read
+ * nor how the storage is judged.
+ */
 export const scopeId = ({ scope, settings }: Receipt["local"]): string =>
   `local-${digestOf({ scope, settings: { ...settings, timeoutMs: undefined } }).slice(0, 8)}`;
 
 /**
- * Leaves out the interrupted deletes whose storage a later delete has removed, and closes their receipts, so that no
- * plan promises work that is done.
+ * Returns the interrupted actions that are still worth resuming. If a later delete has already removed an action's
+ * storage, the action is left out and its receipt is marked as stopped, so that the user is not shown a stale plan.
  */
 export async function dropOvertaken(
   interrupted: readonly Receipt[],
@@ -47,7 +50,7 @@ export async function dropOvertaken(
     }
   }
   const overtaken = interrupted.length - left.length;
-  if (overtaken > 0) say(`Leaving out ${plural(overtaken, "receipt")} whose storage a later run has deleted.`);
+  if (overtaken > 0) say(`Skipping ${plural(overtaken, "interrupted action")} whose storage a later run has deleted.`);
   return left;
 }
 
@@ -66,7 +69,10 @@ export function newReceipt(
   };
 }
 
-/** Opens the folder of the first file, with every named receipt in it. A dry run takes no lock. */
+/**
+ * Runs `work` with the receipts in `files`, and with the other receipts in the first file's folder. The folder is
+ * locked meanwhile, except in a dry run.
+ */
 export async function withNamedReceipts(
   files: readonly string[],
   flags: PromptFlags,
@@ -85,8 +91,8 @@ export const withReceipts = async (
 ): Promise<void> => (dryRun ? work(await Receipts.read(folder)) : Receipts.using(folder, work));
 
 /**
- * Shows the plans, asks, runs them to their end, and sets the exit status. `abandoned` are interrupted deletes, which
- * are saved as stopped only if the person says yes.
+ * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status. `abandoned` holds
+ * interrupted deletes, which are saved as stopped only if the user consents.
  */
 export async function carryOut(
   actions: readonly Receipt[],
@@ -111,7 +117,7 @@ export async function carryOut(
       );
   for (const action of abandoned) await receipts.save(action);
   for (const action of actions) {
-    // Time spent interrupted does not count against a deadline.
+    // Restart any wait, so that the time for which an action was interrupted does not count against its deadline.
     Object.assign(action, { waiting: undefined, dueAt: Date.now() });
     await receipts.save(action);
   }
@@ -130,7 +136,7 @@ export async function carryOut(
   if (stopped > 0) process.exitCode = EXIT.matchedOrStopped;
 }
 
-/** Prints each change and each new wait as it is saved. */
+/** Wraps the receipts so that saving an action also prints its new changes, and what the action is waiting for. */
 function withNarration(receipts: Receipts, withTitles: boolean): Journal {
   const told = new Set<string>();
   const screen = screenOf(process.stderr);
@@ -149,18 +155,23 @@ function withNarration(receipts: Receipts, withTitles: boolean): Journal {
   };
 }
 
-/** The flag or command that gets past the action's stop. Empty if there is none. */
+/**
+ * Advice for a stopped action: the flag or command that fixes the reason why it stopped. Empty if there is no advice.
+ */
 function nextStep({ stop }: Action, receipts: Receipts): string {
   switch (stop?.code) {
     case "name-taken":
     case "ends-without-namespace":
-      return "Another name goes in --as NAMESPACE/NAME.";
+      return "To restore the PVC under another name, add --as NAMESPACE/NAME.";
     case "cluster-not-found":
     case "ends-without-cluster":
       return "If another context reaches that cluster, name it with --context.";
     case "locked": {
       const file = receipts.fileOf({ id: stop.action });
-      return `To finish that one, run ${command`pv-auditor resume ${file}`}. To call it off, run ${command`pv-auditor restore ${file}`}.`;
+      return (
+        `To finish the other action, run ${command`pv-auditor resume ${file}`}. To call it off, ` +
+        `run ${command`pv-auditor restore ${file}`}.`
+      );
     }
     default:
       return "";

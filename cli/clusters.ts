@@ -5,7 +5,8 @@ import { connectAsUser, scopeOfFlags } from "./connect.ts";
 import type { Receipt } from "./receipts.ts";
 import { settingsIn } from "./scope.ts";
 
-// Finds a receipt's clusters again. This only picks the contexts to try: the engine checks each cluster's uid.
+// Reconnects to the clusters that a receipt names. This file only picks which kubeconfig contexts to try. The action
+// engine then checks each cluster's uid, to be sure that it is the same cluster.
 
 export const serversOf = (contexts: readonly string[]): Record<string, string> =>
   Object.fromEntries(contexts.map((name) => [name, openContext(localKubeconfig(), name).access.server]));
@@ -18,7 +19,8 @@ function contextsOf({ local, servers, plan }: Receipt, chosen: readonly string[]
     kubeconfig.contexts.find(({ cluster }) =>
       kubeconfig.clusters.some((it) => it.name === cluster && it.server === servers?.[name]),
     )?.name;
-  // A restore can go on without its cluster, so it tries the current context in place of one that is missing.
+  // If a context is missing, a restore tries the current context instead. Unlike other actions, a restore can do part
+  // of its work even if the original cluster is not found.
   const otherwise = (name: string): string[] =>
     plan.kind === "restore" ? [kubeconfig.currentContext].filter(has) : [name];
   return chosen ?? local.scope.contexts.flatMap((name) => (has(name) ? name : (withServer(name) ?? otherwise(name))));

@@ -73,7 +73,7 @@ export function showPlans(
   return print(`${[...lead, ...(lead.length > 0 ? [""] : []), ...lines].join("\n")}\n`);
 }
 
-/** Whether the person says yes. Where there is no way back, they must also give the PV's name. */
+/** Asks the user to approve the plans. For a delete that cannot be undone, the user must also give the PV's name. */
 export async function askForConsent(
   question: string,
   flags: PromptFlags,
@@ -85,7 +85,10 @@ export async function askForConsent(
     .filter((name) => !flags.confirm?.includes(name));
   if (flags.yes) {
     for (const name of unconfirmed)
-      complain(`${name} would be deleted with no snapshot. To agree, add ${command`--confirm ${name}`}.`);
+      complain(
+        `${name} would be deleted with no snapshot, so its data could not be restored. To agree, ` +
+          `add ${command`--confirm ${name}`}.`,
+      );
     return unconfirmed.length === 0;
   }
   const terminal = createInterface({ input: process.stdin, output: process.stderr });
@@ -94,12 +97,17 @@ export async function askForConsent(
     terminal.setPrompt(prompt);
     terminal.prompt();
     const { value } = await answers.next();
-    if (value === undefined) say("", "No answer came. Where nobody can be asked, pass --yes.");
+    if (value === undefined) say("", "No answer came. To run without a prompt, as in a script, pass --yes.");
     return String(value ?? "").trim();
   };
   try {
     for (const name of unconfirmed)
-      if ((await ask(`There is no way back. Type ${printable(name)} to delete it: `)) !== name) return false;
+      if (
+        (await ask(
+          `No snapshot is taken, so this PV's data cannot be restored. Type ${printable(name)} to delete it: `,
+        )) !== name
+      )
+        return false;
     return (
       (unconfirmed.length > 0 && unconfirmed.length === plans.length) ||
       /^y(es)?$/i.test(await ask(`${question} [y/N] `))

@@ -30,7 +30,7 @@ export async function readFiles(
     throw new InputError("--no-cloud contradicts --volumes-file and --snapshots-file. Leave one out.");
   const dumps = clusterFile.map(splitNameAndFile);
   if ([...dumps.map(({ file }) => file), ...volumes, ...snapshots].filter((file) => file === "-").length > 1)
-    throw new InputError("standard input can be read only once. Save the others to files.");
+    throw new InputError("standard input can be read only once. Save the other inputs to files.");
 
   const clusters: Cluster[] = [];
   for (const [name, own] of Multimap.of(dumps, (dump) => dump.name).entries())

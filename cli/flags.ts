@@ -65,7 +65,8 @@ export const once =
   (text: string, earlier?: Value): Value =>
     earlier === undefined ? parse(text) : refuse("expected it only once");
 
-// In `release`, `object` and `scale`, the namespace is optional, because -n can give it.
+// The next three functions parse what-if's --release, --object and --scale flags. Each accepts a value with no
+// namespace, because the user can give the namespace with -n instead.
 
 export const release = (text: string): Named =>
   /^([^/\s]+\/)?[^/\s]+$/.test(text) ? splitPath(text) : refuse("expected NAMESPACE/NAME");
@@ -97,8 +98,8 @@ export function condition(text: string): Condition {
 }
 
 /**
- * Like `condition`, but refuses an unknown rule, verdict or cause. A misspelt one would match nothing, and so pass
- * `--fail-on`.
+ * Like `condition`, but refuses an unknown rule, verdict or cause. A misspelt value would match no finding, so a
+ * `--fail-on` check would pass by mistake.
  */
 export function checkedCondition(text: string): Condition {
   const [key, value] = condition(text);

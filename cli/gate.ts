@@ -12,8 +12,8 @@ import { InputError } from "../shared/util/errors.ts";
 import { formatList } from "../shared/util/lists.ts";
 import { didYouMean } from "../shared/util/suggest.ts";
 
-// Checks for `--where` and `--fail-on`. A filter that cannot match, or an audit that read nothing, has no findings, and
-// must not be taken for an all-clear.
+// Checks for `--where` and `--fail-on`. A filter that cannot match gives no findings, and so does an audit that read
+// nothing. These checks keep either case from looking like a clean result.
 
 export type Gate = Verdict | "new";
 
@@ -42,17 +42,19 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
   const { ignore } = audited.options;
   for (const rule of valuesOf(where, "rule"))
     if (ignore?.rules?.some((ignored) => ignored === rule))
-      throw new InputError(`the config's audit.ignore.rules leaves out ${rule}, so that filter can match nothing.`);
+      throw new InputError(
+        `the config's audit.ignore.rules leaves out ${rule}, so a filter on it cannot match any finding.`,
+      );
 
   const { cloud } = audited.inventory;
   const rules = valuesOf(where, "rule");
   if (rules.length > 0 && rules.every((rule) => RULES_ABOUT_DISKS.includes(rule)) && (!cloud || cloud.withoutDisks))
-    throw new InputError(`no list of disks was read, so the filter rule=${rules[0]} can match nothing.`);
+    throw new InputError(`no list of disks was read, so the filter rule=${rules[0]} cannot match any finding.`);
 
   for (const name of valuesOf(where, "namespace")) {
     if (ignore?.namespaces?.includes(name))
       throw new InputError(
-        `the config's audit.ignore.namespaces leaves out ${name}, so that filter can match nothing.`,
+        `the config's audit.ignore.namespaces leaves out ${name}, so a filter on it cannot match any finding.`,
       );
     const known = knownNamespaces(audited);
     if (!known.has(name))
@@ -67,7 +69,9 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
   }
 }
 
-/** A namespace that was deleted is still known for as long as a PV or a disk names it. */
+/**
+ * The namespaces that a filter may name. A deleted namespace is included while a PV, a disk or the baseline names it.
+ */
 function knownNamespaces({ inventory, examination, earlier }: Audited): Set<string> {
   const checkClusters = inventory.clusters.flatMap(({ namespaces, pods, workloads }) => [
     ...namespaces.map(({ name }) => name),
@@ -120,7 +124,7 @@ export function isMet(gate: Gate, { totals, findings, changes }: View): boolean 
 export const isStorageUnread = ({ volumes, unread }: Cluster): boolean =>
   volumes.length === 0 && unread.some(({ list }) => list === "volumes");
 
-/** Throws if the filter hides every finding that the gates look for. */
+/** Throws if `--where` hides every verdict that `--fail-on` looks for. */
 export function checkGates(gates: readonly Gate[], where: readonly Condition[]): void {
   const verdicts = valuesOf(where, "verdict");
   if (gates.length > 0 && verdicts.length > 0 && !gates.some((gate) => gate === "new" || verdicts.includes(gate)))
@@ -130,8 +134,8 @@ export function checkGates(gates: readonly Gate[], where: readonly Condition[]):
 }
 
 /**
- * The reasons why `--fail-on` must fail although nothing matched. `unknown` fails if any list was not read. The other
- * values fail only if no storage of a cluster was read at all.
+ * The reasons why `--fail-on` must fail although no finding matched. `--fail-on unknown` fails if any list was not
+ * read. The other values fail only if no cluster was read, or if a cluster's PVs could not be read at all.
  */
 export function whyGatesAreBlind(
   gates: readonly Gate[],

@@ -28,7 +28,9 @@ export interface LiveRead {
   scope: ReceiptScope;
 }
 
-/** Makes V8 collect garbage sooner. On a large machine it would let the heap grow to four times the live data. */
+/**
+ * Makes V8 collect garbage sooner. By default, on a large machine, V8 lets the heap grow to four times the live data.
+ */
 export function keepHeapSmall(): void {
   setFlagsFromString("--heap-growing-percent=50");
   setFlagsFromString("--semi-space-growth-factor=1");
@@ -38,7 +40,7 @@ export async function readLive(flags: LiveFlags, settings: Settings, options?: R
   const scope = scopeOfFlags(flags);
   keepHeapSmall();
   const connections = await connectAsUser(scope, settings);
-  // A credential plugin may prompt, so it runs before the progress line can overwrite its question.
+  // Sign in before the progress line starts, because that line would overwrite a credential plugin's prompt.
   await Promise.all(connections.clusters.map(({ api }) => api?.signIn()));
   const inventory = await withProgress((progress) => readScope(connections, progress, options));
 

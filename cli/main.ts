@@ -4,7 +4,8 @@ import { InputError, messageOf } from "../shared/util/errors.ts";
 import { complain, EXIT } from "./output.ts";
 import { program } from "./program.ts";
 
-// A closed pipe must not end an action half-way. A report that cannot be written fails where it is printed.
+// Ignore errors on stdout and stderr, such as a closed pipe, which would otherwise end the process half-way through an
+// action. A failure to write a report is still detected, by `print` in output.ts.
 for (const stream of [process.stdout, process.stderr]) stream.on("error", () => {});
 
 // Silences the AWS SDK's warning that it will drop Node 20, which it prints on every run.

@@ -13,7 +13,9 @@ export function screenOf(stream: NodeJS.WriteStream): Screen {
   return { width: Math.max(NARROWEST, Math.min(WIDEST, stream.columns || WIDEST)), colour: !NO_COLOR && !!wanted };
 }
 
-/** Writes a report or a plan. A reader that has stopped reading, as `head` does, is no error. */
+/**
+ * Writes a report or a plan to stdout. A closed pipe, as when the output goes to `head`, is not treated as an error.
+ */
 export function print(text: string): Promise<void> {
   return new Promise((resolve, reject) =>
     process.stdout.write(text, (error?: NodeJS.ErrnoException | null) => {
@@ -34,7 +36,7 @@ export function complain(message: string): void {
 
 const REDRAW_MS = 100;
 
-/** Runs `work` under a line that counts what it reads. Pipes and logs get no such line. */
+/** Runs `work` while a progress line counts the objects read. The line is shown only if stderr is a terminal. */
 export async function withProgress<Result>(
   work: (progress: (what: string) => void) => Promise<Result>,
 ): Promise<Result> {

@@ -11,7 +11,7 @@ import { Multimap } from "../shared/util/multimap.ts";
 import type { Settings } from "./settings.ts";
 
 /**
- * The clusters and locations that a command was run on. It also holds the clouds' own settings, such as
+ * The clusters and locations that a command was run on. The object also holds cloud-specific settings, such as
  * `snapshotGroup`.
  */
 export interface ReceiptScope {
@@ -47,10 +47,13 @@ export async function readReceipt(file: string): Promise<Receipt> {
   return migrateAction(document);
 }
 
-/** A run that was killed loses its lock after this long. */
+/** How long a lock on the receipts folder lasts after the process that held it was killed. */
 const STALE_LOCK_MS = 5000;
 
-/** A folder of receipts. One process has it at a time, which is what makes its saves and locks safe. */
+/**
+ * A folder of receipts. Only one process can lock the folder at a time, so `save` and `lock` cannot race with another
+ * process.
+ */
 export class Receipts implements Journal {
   readonly #folder: string;
   readonly #files = new Map<string, string>();
@@ -67,7 +70,8 @@ export class Receipts implements Journal {
     const receipts = new Receipts(folder);
     const names = await readdir(folder).catch(() => []);
     for (const name of names.filter((it) => it.endsWith(".json")).sort()) {
-      // Other JSON may share the folder; a receipt that is named on the command line gets a proper error.
+      // The folder may hold other JSON files, so invalid files are skipped silently. A file that the user names on the
+      // command line goes through `readReceipt`, which does report errors.
       const parsed = await readFile(join(folder, name), "utf8")
         .then(JSON.parse)
         .catch(() => undefined);
@@ -126,14 +130,16 @@ export class Receipts implements Journal {
   }
 
   async save(action: Action): Promise<void> {
-    // A suspended process may not yet know that it lost the lock. A newer revision on disk shows that it has.
+    // A process that was suspended may have lost the folder's lock without noticing yet. A newer revision of the
+    // receipt on disk shows that another process has taken over.
     const onDisk = await readFile(this.fileOf(action), "utf8")
       .then(JSON.parse)
       .catch(() => undefined);
     this.#lockLost ||= onDisk?.revision > action.revision;
     if (this.#lockLost)
       throw new InputError(
-        `another run took over ${this.#folder} while this one was suspended, so this one has stopped. Its receipts say where things stand: run the same command again to finish what is left.`,
+        `another run took over ${this.#folder} while this one was suspended, so this one has stopped. ` +
+          "The receipts in that folder record what was done. Run the same command again to finish what is left.",
       );
     action.revision++;
     this.#receipts.set(action.id, action as Receipt);

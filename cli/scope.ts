@@ -4,7 +4,8 @@ import type { CloudDescriptor } from "../shared/providers/descriptor.ts";
 import { CLOUDS, FLAG_SETTINGS, type RegisteredCloud } from "../shared/providers/registry.ts";
 import { InputError } from "../shared/util/errors.ts";
 
-// Turns the flags that say what to read into the config's own sections, so that a scope is built in one way.
+// Converts the flags that choose what to read into the config's `disks` section, so that the same code builds a scope
+// from flags and from a config file.
 
 type LocationFlag = RegisteredCloud["config"]["location"]["flag"];
 
@@ -18,7 +19,7 @@ export interface ScopeFlags extends Partial<Record<LocationFlag, string[]>> {
 const namesGivenFor = (flags: ScopeFlags, { config }: CloudDescriptor): string[] | undefined =>
   flags[config.location.flag as LocationFlag];
 
-/** The first flag that names a location, without its dashes. */
+/** The name of the first location flag that was given, such as `region` for --region. */
 export const locationFlagIn = (flags: ScopeFlags): string | undefined =>
   CLOUDS.all.find((cloud) => namesGivenFor(flags, cloud))?.config.location.flag;
 
@@ -31,7 +32,7 @@ export const settingsIn = (source: object): Scope["settings"] =>
     FLAG_SETTINGS.map(([key]) => key),
   );
 
-/** The config's `disks` section as the flags leave it. A flag wins over the file. */
+/** Merges the flags into the config's `disks` section. A flag overrides the config file. */
 export function disksOfFlags(flags: ScopeFlags, configured?: Config["disks"]): Config["disks"] {
   const locationFlag = locationFlagIn(flags);
   if (!flags.cloud && locationFlag) throw new InputError(`--no-cloud contradicts --${locationFlag}. Leave one out.`);

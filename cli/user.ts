@@ -1,6 +1,6 @@
 import { hostname, userInfo } from "node:os";
 
-/** The person at this command line, for receipts and the trail. A container's user may have no name. */
+/** Names the user, for receipts and for the record of who did what. In a container, the user may have only a uid. */
 export function identifyUser(): string {
   try {
     return `${userInfo().username}@${hostname()}`;

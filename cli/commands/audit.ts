@@ -50,7 +50,10 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   if (failures.length === 0) {
     checkFilter(where, { inventory, examination, options: settings.options, earlier: baseline?.findings ?? [] });
     const withoutNamespaces = clustersWithoutNamespaces(where, inventory);
-    const doubt = `no namespaces of ${formatList(withoutNamespaces)} were read, so --where owner misses any owner that is named on one. Add ns to the dump.`;
+    const doubt =
+      "--where owner may miss findings, because an owner is often set on a namespace, and no Namespace objects " +
+      `were read for ${formatList(withoutNamespaces)}. Save the output of "kubectl get ns -o json", ` +
+      "and pass it with --cluster-file CLUSTER=FILE, using the same cluster name.";
     if (withoutNamespaces.length > 0 && failOn.length > 0) throw new InputError(doubt);
     if (withoutNamespaces.length > 0) complain(doubt);
   }

@@ -20,5 +20,5 @@ export async function backupCommand(file: string, { data }: { data: string }): P
   } finally {
     await rm(draft, { force: true });
   }
-  say(`Saved ${file}. It can sign approvals, so keep it as you would a secret.`);
+  say(`Saved ${file}. The backup contains the key that signs approval links, so keep it as you would a secret.`);
 }

@@ -61,7 +61,9 @@ export async function doctorCommand({ config: file, deployed, send = false }: Do
   const failed = results.flatMap(({ checks }) => checks).filter(({ ok }) => !ok).length;
   lines.push("", failed > 0 ? `${plural(failed, "check")} failed.` : "Every check passed.");
   if (!deployed && !isForServe)
-    lines.push("That was your identity and network. Add --deployed to test the stack's own.");
+    lines.push(
+      "These checks used your own credentials and network. Add --deployed to run them from the deployed stack.",
+    );
   await print(`${lines.join("\n")}\n`);
   if (failed > 0) process.exitCode = EXIT.matchedOrStopped;
 }

@@ -70,7 +70,8 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
   for (const { id, account, location } of earlier)
     if ((await (await connections.providerOf(location)).identity(location)).account !== account)
       throw new InputError(
-        `${id} left storage in account ${account}, which these credentials are not for. Nothing was changed.`,
+        `${id} left storage in account ${account}, but your credentials are for another account. ` +
+          "Switch to that drill's account and try again. Nothing was changed.",
       );
   const drill = flags.cleanUp ? undefined : await planDrill(api, connections, flags);
 
@@ -130,7 +131,7 @@ async function planDrill(api: KubernetesApi, connections: ScopeConnections, flag
     .catch(() => ({ items: [] }));
   const node = items.map(toNode).find(({ instanceId }) => instanceId);
   const cloud = cloudOf(node?.location ?? "");
-  // In some clouds, a node that is in no zone has only a number in that label.
+  // In some clouds, the zone label of a node outside any zone is only a number. The node's region is used then.
   const zone =
     flags.zone ??
     [node?.labels["topology.kubernetes.io/zone"], node?.location && node.region].find((it) => cloud.regionOfZone(it));
@@ -139,7 +140,7 @@ async function planDrill(api: KubernetesApi, connections: ScopeConnections, flag
     throw new InputError(
       flags.zone
         ? `${flags.zone} is not a zone of ${cloud.advice.service}.`
-        : "no node shows a zone of the cloud. Give the disk's zone with --zone.",
+        : "the cluster's nodes do not show which cloud zone they are in. Give a zone for the test disk with --zone.",
     );
   const location = node?.location ?? region;
   const { name, account } = await (await connections.providerOf(location)).identity(location);
@@ -172,7 +173,11 @@ async function stackAsActor(
   { config: file, stackProfile }: DrillFlags,
 ): Promise<Actor> {
   const config = await loadStackConfig(file);
-  if (!config.actions.enabled) throw new InputError(`${file} has actions off, so the stack cannot be drilled.`);
+  if (!config.actions.enabled)
+    throw new InputError(
+      `${file} has actions off, so the stack cannot run the drill's delete and restore. Set actions.enabled, ` +
+        "and deploy again.",
+    );
   const scope = scopesOfAccounts(config).find(
     (it) => it.account?.id === account && it.locations.includes(location),
   )?.id;
@@ -202,7 +207,7 @@ function describe(cluster: string, earlier: readonly EarlierDrill[], drill: Dril
     ...(drill
       ? [
           `Make namespace ${drillNames(drill.id).namespace}, with a PVC, its PV, and a 1 GiB disk in ${drill.place.zone} of ${drill.account}`,
-          `Find them, delete them after a snapshot, and restore them, with ${drill.actor.name}`,
+          `Find that test storage in an audit, snapshot it, delete it and restore it, with ${drill.actor.name}`,
           "Remove all that the drill made, and nothing else",
         ]
       : []),
@@ -218,13 +223,15 @@ function describe(cluster: string, earlier: readonly EarlierDrill[], drill: Dril
   ];
 }
 
-/** The first interruption ends the drill in good order. A second one ends the process, as usual. */
+/** The first signal lets the drill finish its current step and clean up. A second signal ends the process at once. */
 function listenForInterruption(cleanUp: string): AbortSignal {
   const controller = new AbortController();
   const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;
   const onSignal = (): void => {
     for (const name of signals) process.off(name, onSignal);
-    const notice = `Interrupted. The step under way will end, and then all is removed. If you leave now, run ${cleanUp}`;
+    const notice =
+      "Interrupted. The drill will finish its current step, and then remove everything that it created. " +
+      `If you quit before that, clean up later with ${cleanUp}`;
     say("", ...withCommands(screenOf(process.stderr), "", notice));
     controller.abort();
   };

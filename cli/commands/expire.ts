@@ -29,7 +29,9 @@ export function expireCommand(flags: PromptFlags & { receipts: string; olderThan
         ...withCommands(
           screenOf(process.stderr),
           "",
-          `An interrupted delete may have left a snapshot, which cannot expire until it ends. To finish it, run ${command`pv-auditor resume ${file}`}. To call it off, run ${command`pv-auditor restore ${file}`}.`,
+          "An interrupted delete may have left a snapshot, which cannot expire until the delete is finished or " +
+            `called off. To finish the delete, run ${command`pv-auditor resume ${file}`}. To call it off, ` +
+            `run ${command`pv-auditor restore ${file}`}.`,
         ),
       );
     const historyOf = historiesIn(receipts.all);
@@ -50,7 +52,7 @@ export function expireCommand(flags: PromptFlags & { receipts: string; olderThan
       ({ receipt }) => receipt.state === "done" && !historyOf(receipt.plan).wasFollowedUp(receipt),
     ).length;
     const loss = finished > 0 ? ` After that, ${plural(finished, "delete")} can never be undone.` : "";
-    if (!(await askForConsent(`Delete these?${loss}`, flags))) {
+    if (!(await askForConsent(`Delete these snapshots?${loss}`, flags))) {
       process.exitCode = EXIT.matchedOrStopped;
       return say("Nothing was changed.");
     }

@@ -10,6 +10,7 @@ import { examine } from "../../shared/providers/registry.ts";
 import { isCalled } from "../../shared/report/text.ts";
 import { InputError } from "../../shared/util/errors.ts";
 import { formatList } from "../../shared/util/lists.ts";
+import { plural } from "../../shared/util/text.ts";
 import { type ActFlags, carryOut, dropOvertaken, newReceipt, scopeId, withReceipts } from "../acting.ts";
 import { serversOf } from "../clusters.ts";
 import { readLive } from "../live.ts";
@@ -27,14 +28,14 @@ interface FixFlags extends LiveFlags, ActFlags, FilterFlags {
 export async function fixCommand(given: string[], flags: FixFlags): Promise<void> {
   const { action: kind, reason, until } = flags;
   const [namespace, another] = given.length > 0 ? (flags.namespace ?? []) : [];
-  if (another) throw new InputError("with names, give -n only once.");
+  if (another) throw new InputError("when you name findings, give -n only once.");
   // As in kubectl, a name with -n is a PVC in that namespace.
   const names = given.map((name) => (namespace && !name.includes("/") ? `${namespace}/${name}` : name));
   const where = flags.where || (flags.namespace && !namespace) ? conditionsOf(flags) : undefined;
   if ((reason ?? until) !== undefined && kind !== "keep")
     throw new InputError("--reason and --until are for --action keep.");
   if (names.length > 0 === Boolean(where))
-    throw new InputError("name findings, or choose them with --where, one or the other.");
+    throw new InputError("either name the findings to fix or choose them with --where, but not both.");
   const settings = await settingsOf(flags);
   const { inventory, failures, prices, scope } = await readLive(flags, settings);
   const examination = examine(inventory, { ...settings.options, prices, asOf: new Date() });
@@ -47,7 +48,8 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
 
   await withReceipts(flags.receipts, flags, async (receipts) => {
     const unfinished = receipts.all.filter((receipt) => !hasEnded(receipt) && receipt.plan.kind === kind);
-    // An interrupted action has changed its own finding, so it is found by its receipt.
+    // An interrupted action may already have changed the storage, so a fresh audit may no longer report the original
+    // finding. So the user's names or filter are matched against the saved receipts too.
     const isAskedFor = (receipt: Receipt): boolean => {
       const isSameScope = scopeId(receipt.local) === scopeId(local);
       if (where) return isSameScope && receipt.selectedBy === String(where);
@@ -70,7 +72,8 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
       return say("Nothing was changed.");
     }
 
-    // Two findings on one PV, or a half-deleted one that is seen again, need only one action.
+    // Plan only one action for each piece of storage, even if a PV has two findings, or an interrupted action that is
+    // being resumed already covers it.
     const taken = new Set(interrupted.flatMap(({ plan }) => objectsOf(plan)));
     const unfinishedOn = new Map(unfinished.flatMap((receipt) => objectsOf(receipt.plan).map((key) => [key, receipt])));
     const fresh: Receipt[] = [];
@@ -86,8 +89,9 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
     }
     for (const receipt of interrupted)
       receipt.local.settings.timeoutMs = settings.timeoutMs ?? receipt.local.settings.timeoutMs;
-    if (interrupted.length > 0) say(`Resuming ${interrupted.length} from ${flags.receipts}.`);
-    if (interrupted.length + fresh.length === 0) return say(`No finding matches and offers ${kind}.`);
+    if (interrupted.length > 0)
+      say(`Resuming ${plural(interrupted.length, "interrupted action")} from ${flags.receipts}.`);
+    if (interrupted.length + fresh.length === 0) return say(`No matching finding offers the action ${kind}.`);
     await carryOut([...interrupted, ...fresh], receipts, { ...flags, context: undefined });
   });
 }
@@ -100,11 +104,14 @@ function resolveFindings(names: readonly string[], examination: Examination, kin
   return refusals.length > 0 ? undefined : results.filter((result) => typeof result !== "string");
 }
 
-/** The finding with this name, or a refusal if there is none, it lacks the action, or the name is ambiguous. */
+/**
+ * Returns the finding with this name. Returns an error message instead if no finding has the name, if the finding does
+ * not offer the action, or if the name is ambiguous.
+ */
 function resolveFinding(name: string, { examined, tooYoung, chains }: Examination, kind: Offer): Examined | string {
   const called = examined.filter(({ finding }) => isCalled(finding, name));
   const offering = called.filter(({ finding }) => finding.actions.includes(kind));
-  // Storage that is in use has no finding, and may be what the person means.
+  // Check all storage for the name, not only findings: the user may mean a PVC or PV that is in use and has no finding.
   const namesakes = chains.filter((chain) => claimPathOf(chain) === name || chain.volume?.name === name);
   if (namesakes.length > 1) {
     const choices = namesakes.map((chain) => {
@@ -117,9 +124,14 @@ function resolveFinding(name: string, { examined, tooYoung, chains }: Examinatio
   const [first] = called;
   if (!first && tooYoung.some(({ finding }) => isCalled(finding, name)))
     return `${name} changed too recently to be judged. Wait, or pass a shorter --min-age.`;
-  if (!first) return `a fresh audit has no finding ${name}. It may be fixed or in use again; were the flags the same?`;
+  if (!first)
+    return (
+      `a fresh audit has no finding ${name}. The storage may be fixed or in use again. ` +
+      "Check that you passed the same flags as for the audit that reported it."
+    );
   const { finding } = first;
   return (
-    offering[0] ?? `${name} does not offer ${kind}. Its verdict is ${finding.verdict}. ${whyNotOffered(finding, kind)}`
+    offering[0] ??
+    `${name} does not offer the action ${kind}. Its verdict is ${finding.verdict}. ${whyNotOffered(finding, kind)}`
   );
 }

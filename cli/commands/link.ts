@@ -32,7 +32,7 @@ export async function linkCommand({ config, data, viewer, expires }: LinkFlags):
 
 async function makeStackLink(file: string, wanted: Omit<LinkRequest, "by">): Promise<DashboardLink> {
   if (hostOf(await readConfig(file)) === "serve")
-    throw new InputError(`${file} is for serve, so pass --data with its folder.`);
+    throw new InputError(`${file} is a config for pv-auditor serve, so pass --data with the server's data folder.`);
   const config = await loadStackConfig(file);
   const { region, secrets, tokens } = openStack(config);
   const webUrl = await secrets.read(`ssm:${webUrlParameter(config)}`).catch((error) => {

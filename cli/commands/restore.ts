@@ -41,7 +41,8 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
     const abandoned: Receipt[] = [];
     const historyOf = historiesIn(receipts.all);
     for (const receipt of named) {
-      // With the folder locked, a delete that has not ended was interrupted, and this abandons it.
+      // This process holds the folder's lock, so a delete that has not ended must have been interrupted. Restoring
+      // abandons that delete. A copy is marked as stopped, so that the receipt is unchanged until the copy is saved.
       const source = hasEnded(receipt) ? receipt : structuredClone(receipt);
       if (source !== receipt) stop(source, { code: "interrupted" }, Date.now());
       const { actions } = historyOf(source.plan);
@@ -55,7 +56,8 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
       if (source !== receipt && changesOf(source).length === 0) {
         if (!flags.dryRun) await receipts.save(source);
         say(
-          `${receipts.fileOf(receipt)} had changed nothing yet, and ${flags.dryRun ? "would be" : "is now"} called off.`,
+          `${receipts.fileOf(receipt)} is for an interrupted action that had changed nothing yet, ` +
+            `and ${flags.dryRun ? "would be" : "is now"} called off.`,
         );
         continue;
       }
@@ -66,7 +68,7 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
       }
       if (source !== receipt) abandoned.push(source);
       const plan = { ...history.restorePlanOf(source, flags.as), diskOnly: flags.diskOnly };
-      // Two receipts can be the two halves of one delete.
+      // If one delete stopped half-way and a second finished the job, their two receipts need only one restore.
       if (restores.some((it) => it.plan.undoes === plan.undoes)) continue;
       const interrupted = receipts.all.find(
         (it) =>
@@ -88,8 +90,8 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
 }
 
 /**
- * Whether this receipt is the way back for its storage: nothing has put it back, and no later delete has taken its
- * place.
+ * Whether this receipt is the one to restore its storage from: the storage has not been restored since, and has not
+ * been deleted again.
  */
 function isStillToUndo(receipt: Receipt, history: StorageHistory): boolean {
   if (!hasEnded(receipt)) return receipt.plan.kind === "delete" && !history.newerDeleteThan(receipt);
@@ -97,7 +99,9 @@ function isStillToUndo(receipt: Receipt, history: StorageHistory): boolean {
   return !history.wasFollowedUp(receipt);
 }
 
-/** Why a restore must start from another receipt: a later delete of the same storage is half-way. */
+/**
+ * Returns a refusal if a later delete of the same storage was interrupted, since that delete must be undone instead.
+ */
 function whyOvertaken(source: Receipt, actions: readonly Action[], receipts: Receipts): string | undefined {
   const later = actions.findLast(
     (it) =>
@@ -105,11 +109,12 @@ function whyOvertaken(source: Receipt, actions: readonly Action[], receipts: Rec
   );
   return (
     later &&
-    `a later delete of this storage was interrupted. To put that back, run ${command`pv-auditor restore ${receipts.fileOf(later)}`}.`
+    "a later delete of this storage was interrupted. To undo that delete, " +
+      `run ${command`pv-auditor restore ${receipts.fileOf(later)}`}.`
   );
 }
 
-/** Why a restore from this receipt would bring back data that is not the newest, or undo what is undone. */
+/** Returns a refusal if the action was already undone, or if a later delete has newer data than this receipt. */
 function whyOutOfDate(
   source: Receipt,
   history: StorageHistory,
@@ -117,13 +122,14 @@ function whyOutOfDate(
   flags: RestoreFlags,
 ): string | undefined {
   const { status, by } = history.undoOf(source);
-  if (by && status === "done" && !isFinishedDelete(source)) return `it was put back on ${formatDay(by.approval.at)}.`;
+  if (by && status === "done" && !isFinishedDelete(source))
+    return `the storage was already put back on ${formatDay(by.approval.at)}.`;
   if (!by || status !== "superseded" || (flags.olderSnapshot && hasSnapshot(source))) return undefined;
   const advice = [
     isRestorable(by) && `To restore the newest data, run ${command`pv-auditor restore ${receipts.fileOf(by)}`}.`,
     hasSnapshot(source) && "To restore the older data all the same, add --older-snapshot.",
   ];
-  return ["it is out of date.", describeNewerDelete(source, by), ...advice.filter(Boolean)].join(" ");
+  return ["this receipt is out of date.", describeNewerDelete(source, by), ...advice.filter(Boolean)].join(" ");
 }
 
 async function listRestorable(folder: string): Promise<void> {
@@ -133,7 +139,12 @@ async function listRestorable(folder: string): Promise<void> {
     .filter((receipt) => isStillToUndo(receipt, historyOf(receipt.plan)))
     .sort((a, b) => b.approval.at - a.approval.at);
   if (restorable.length === 0)
-    return say(printable(`No receipt in ${folder} has anything to restore. If they are elsewhere, give --receipts.`));
+    return say(
+      printable(
+        `No receipt in ${folder} has anything to restore. If your receipts are in another folder, ` +
+          "give it with --receipts.",
+      ),
+    );
   const screen = screenOf(process.stdout);
   const lines = restorable.flatMap((receipt) => {
     const { plan, approval, state, saved } = receipt;
@@ -152,10 +163,13 @@ async function listRestorable(folder: string): Promise<void> {
     ];
   });
   await print(`${lines.join("\n")}\n`);
-  say("That is what the receipts say. A restore checks that its snapshot is still there.");
+  say("This list comes from the receipt files alone. Each restore first checks that its snapshot still exists.");
 }
 
-/** The file of the one action on that PVC, PV or disk which can be undone. */
+/**
+ * Finds the receipt file to restore from, given the name of a PVC, PV or disk. Throws if there is none, or if several
+ * could be restored.
+ */
 function findReceipt(name: string, receipts: Receipts, folder: string): string {
   const called = receipts.all.filter(({ plan }) => plan.kind !== "restore" && namesOf(plan).includes(name));
   const historyOf = historiesIn(receipts.all);
@@ -164,7 +178,8 @@ function findReceipt(name: string, receipts: Receipts, folder: string): string {
   const [first = newestFirst.find(isRestorable) ?? newestFirst[0], second] = undoable;
   if (!first)
     throw new InputError(
-      `there is no file ${name}, and no receipt in ${folder} is for a PVC, PV or disk of that name. If they are elsewhere, give --receipts.`,
+      `there is no file ${name}, and no receipt in ${folder} is for a PVC, PV or disk of that name. ` +
+        "If your receipts are in another folder, give it with --receipts.",
     );
   if (!second) return receipts.fileOf(first);
   const choices = undoable.map((it) => `${receipts.fileOf(it)} (${it.plan.kind}, ${formatDay(it.approval.at)})`);
@@ -172,8 +187,8 @@ function findReceipt(name: string, receipts: Receipts, folder: string): string {
 }
 
 /**
- * Throws if the context is another cluster, so that the wrong kubeconfig makes no disk. A cluster that does not answer
- * is left for the restore to handle.
+ * Throws if the context reaches a different cluster from the one that the storage was deleted from, so that no disk is
+ * created with the wrong kubeconfig. A cluster that does not answer is left for the restore to handle.
  */
 async function refuseAnotherCluster(restore: Receipt, contexts: string[] | undefined): Promise<void> {
   const { cluster } = restore.plan.target;
@@ -182,7 +197,9 @@ async function refuseAnotherCluster(restore: Receipt, contexts: string[] | undef
   if (!cluster || !uid || !(contexts || liveScope.clusterNames.includes(cluster))) return;
   if (await findCluster(liveScope, cluster, uid).then(Boolean, () => true)) return;
   throw new InputError(
-    `context ${contexts?.join(", ") ?? cluster} is not the cluster that this was deleted from. Nothing was changed. Switch to its kubeconfig, or name its context with --context. If that cluster is gone, --disk-only makes just the disk.`,
+    `context ${contexts?.join(", ") ?? cluster} is not the cluster that this storage was deleted from. Nothing ` +
+      "was changed. Switch to that cluster's kubeconfig, or name its context with --context. " +
+      "If that cluster is gone, --disk-only makes just the disk.",
   );
 }
 
@@ -191,11 +208,14 @@ function whyNot(source: Receipt, as: string | undefined): string | undefined {
   if (as && !plan.target.volume) return "this disk had no PV, so there is no PVC to name. Leave out --as.";
   if (as && plan.kind === "rebind") return "undoing a rebind makes no PVC. Leave out --as.";
   if (isRestorable(source)) return undefined;
-  if (afterwards?.snapshotGoneAt) return "its snapshot has expired.";
+  if (afterwards?.snapshotGoneAt) return "its snapshot has expired, so the data can no longer be restored.";
   if (plan.kind === "restore")
-    return `this is a restore's own receipt. To finish one, use ${command`pv-auditor resume`}.`;
+    return (
+      "this receipt records a restore, which cannot be undone. To finish an interrupted restore, " +
+      `use ${command`pv-auditor resume`}.`
+    );
   if (plan.kind !== "delete") return `a ${plan.kind} removed nothing, so there is nothing to restore.`;
   return state === "done"
-    ? "its provisioner removed the data, and there is no snapshot."
-    : "it changed nothing, so there is nothing to restore.";
+    ? "the data cannot be restored: the storage driver removed it, and there is no snapshot."
+    : "this delete changed nothing, so there is nothing to restore.";
 }

@@ -9,8 +9,8 @@ export function resumeCommand(files: string[], flags: ActFlags): Promise<void> {
       receipts,
       flags,
     );
-    if (open.length === 0) return say("Every one of these has ended already.");
-    // A delete with no snapshot had its PV's name typed when it began, so that is not asked for again.
+    if (open.length === 0) return say("There is nothing to resume: each of these actions has ended already.");
+    // For a delete with no snapshot, the user confirmed the PV's name when the delete began, and is not asked again.
     await carryOut(open, receipts, { ...flags, confirm: open.map(({ plan }) => plan.target.volume?.name ?? "") });
   });
 }

@@ -36,7 +36,8 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   const hasScopes = flags.config && scopesOf(await loadConfig(flags.config)).length > 0;
   if (!isLoopback(host) && !config.serve.url)
     throw new InputError(
-      `to listen on ${host}, it must know the address that people open, for its links and cookies. Pass --url, or set serve.url.`,
+      `to listen on ${host}, pv-auditor must know the address that people open in their browser, ` +
+        "for its links and cookies. Pass --url, or set serve.url.",
     );
   await requireSecretsAndClusters(config);
   keepHeapSmall();
@@ -44,8 +45,8 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   process.umask(0o077);
 
   const folder = resolve(flags.data ?? (await findDefaultFolder(flags.config, config)));
-  // proper-lockfile ends the process on any signal that has no listener. Exceeding a file size limit should only fail
-  // the write.
+  // A write that exceeds the file size limit raises SIGXFSZ, and proper-lockfile ends the process on that signal unless
+  // the signal has another listener. With this empty listener, only the write fails and the server keeps running.
   process.on("SIGXFSZ", () => {});
   const stopping = new Promise((stop) => process.on("SIGINT", stop).on("SIGTERM", stop));
   const serving = await startServing({
@@ -94,17 +95,18 @@ async function describeStart({ deployment, address }: Serving, folder: string): 
     config.clusters.length > 0
       ? formatList(config.clusters.map(({ name }) => name))
       : plural(scopesOf(config).length, "scope");
-  // A dashboard link is a credential, and a service's output goes to a log. So a service prints no link.
+  // A dashboard link is a credential. When `serve.url` is set, pv-auditor probably runs as a service whose output is
+  // logged, so no such link is printed.
   const isService = Boolean(config.serve.url);
-  // Output that is not a terminal may be logged, so its link can only view. An approver's link would still work once
-  // actions were turned on.
+  // If stdout is not a terminal, the dashboard link printed below may end up in a log, so that link is made view-only.
+  // This applies even while actions are off, because an approver's link would still be valid after they are turned on.
   const approver = Boolean(process.stdout.isTTY);
   const wanted = { by: identifyUser(), approver, expiresAt: now() + DAY };
   const link = await dashboardLink(wanted, deployment);
   const command = commandOf(["pv-auditor", "link", "--data", folder]);
   const pause = config.actions.enabled ? await deployment.store.controls.pause() : undefined;
   const lines = [
-    `Auditing ${what}. ${config.actions.enabled ? "Actions are on" : "It only reports, and changes nothing"}.`,
+    `Auditing ${what}. ${config.actions.enabled ? "Actions are on" : "pv-auditor only reports, and changes nothing"}.`,
     ...(pause ? [describePause(pause)] : []),
     `Data is kept in ${folder}`,
     ...(isService ? [`Listening on ${address}`] : []),
@@ -112,8 +114,8 @@ async function describeStart({ deployment, address }: Serving, folder: string): 
     ...(link.grantsAccess
       ? [
           isService
-            ? `For a link that opens it, run ${command}`
-            : `That link works for a day${approver ? "" : ", and only views"}. For another, run ${command}`,
+            ? `For a link that opens the dashboard, run ${command}`
+            : `That link works for a day${approver ? "" : ", and cannot approve actions"}. For another, run ${command}`,
         ]
       : []),
   ];

@@ -44,7 +44,7 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
   if (failures.length > 0) process.exitCode = EXIT.readFailed;
   else if (flags.failOn?.some((fate) => isMet(fate, forecast))) process.exitCode = EXIT.matchedOrStopped;
   else if (flags.failOn && inventory.clusters.slice(0, 1).some(isStorageUnread)) {
-    complain("--fail-on fails, because no PV was read. Add pv,pvc to the dump.");
+    complain("--fail-on fails, because no PV was read. Add pv,pvc to the kubectl get command that made the dump.");
     process.exitCode = EXIT.matchedOrStopped;
   }
 }
@@ -59,7 +59,7 @@ async function withManifest(target: Target, flags: WhatIfFlags): Promise<Target>
   if (from === undefined) return target;
   if (target.type !== "release") throw new InputError("--from gives a Helm release's manifest, so it needs --release.");
   if (from === "-" && [...clusterFile, ...volumesFile, ...snapshotsFile].some((file) => /(^|=)-$/.test(file)))
-    throw new InputError("standard input can be read only once. Save the others to files.");
+    throw new InputError("standard input can be read only once. Save the other inputs to files.");
   const { objects, skipped } = await readManifests(from);
   if (skipped[0]) throw badFile(skipped[0].file, skipped[0].reason);
   if (objects.length === 0) throw badFile(from, "it holds no Kubernetes objects. Did the command that made it fail?");
@@ -88,6 +88,6 @@ function targetOf({ namespace, release, object, scale, cluster }: WhatIfFlags): 
     throw new InputError("give one of --namespace, --release, --object, --scale and --cluster.");
   if (!isNamed) return target;
   if (target.type !== "object" && !target.namespace && !namespace)
-    throw new InputError(`give its namespace too, as NAMESPACE/${target.name} or with -n.`);
+    throw new InputError(`give the namespace too, as NAMESPACE/${target.name} or with -n.`);
   return { ...target, namespace: namespace ?? target.namespace };
 }

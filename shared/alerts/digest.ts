@@ -10,7 +10,7 @@ import { Multimap } from "../util/multimap.ts";
 import { clip } from "../util/text.ts";
 import { type Digest, type DigestItem, isOver } from "./message.ts";
 
-/** This many items, with their links and the longest names, fit SNS's 256 KB. */
+/** The most findings in one digest. With their links and the longest names, this many fit SNS's limit of 256 KB. */
 const MOST_ITEMS = 20;
 const MOST_GAPS = 10;
 
@@ -43,7 +43,7 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
   const items = records
     .filter((record) => record.news?.audit === audit || stands(record))
     .map((record): DigestItem => ({ news: record.news?.audit === audit ? record.news.kind : null, row: rowOf(record) }))
-    // News comes first, because it is sent only once, while open findings are listed again each week.
+    // Changed findings come first, because a change is announced only once, while open findings are listed each week.
     .sort((a, b) => Number(a.news === null) - Number(b.news === null) || byUrgency(a.row, b.row));
 
   const brief = (gaps: readonly string[]): string[] =>
@@ -62,7 +62,7 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
   const count = (kind: News): number => items.filter(({ news }) => news === kind).length;
   const shown = pickMostUrgent(items, MOST_ITEMS);
   return {
-    // The content is part of the id, so that a retry which knows more is not taken for a repeat.
+    // The id depends on the content, so that a retried audit with more to report is not dropped as a duplicate.
     id: digestOf(
       scope,
       audit,
@@ -90,7 +90,8 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
 }
 
 /**
- * Picks hazards, then leaks, then resolved findings. Each kind gets a share, so that one cannot push out the others.
+ * Picks up to `most` items, in three groups: findings that are not waste (such as data at risk), wasted storage, and
+ * findings that are resolved or withdrawn. Each group gets a share, so that one group cannot push out the others.
  */
 export function pickMostUrgent<Item extends DigestItem>(items: readonly Item[], most: number): Item[] {
   const groupOf = ({ news, row }: Item): number => (isOver(news) ? 2 : isWaste(row.verdict) ? 1 : 0);

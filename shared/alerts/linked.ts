@@ -8,7 +8,10 @@ import { type DigestItem, isDigest, isOver, type Message } from "./message.ts";
 
 export interface LinkedItem extends DigestItem {
   links: { review?: string; keep?: string; snooze?: string };
-  /** When the grace period ends. Absent once it has, or if no delete will be offered. */
+  /**
+   * When the grace period ends and the storage can be deleted. Absent if that time has passed, or if no delete will be
+   * offered.
+   */
   deleteOpensAt?: number;
 }
 
@@ -29,7 +32,10 @@ interface Signer {
   now(): number;
 }
 
-/** The digest that ties a link to its plan or, for a link that approves no action, to the finding's objects. */
+/**
+ * The hash that ties a link to the plan that it approves. For a link that approves no action, the hash covers only the
+ * finding's objects.
+ */
 export const linkDigest = (subject: Subject, kind: LinkKind): string =>
   kind === "snooze" || kind === "dismiss" || kind === "view"
     ? digestOf(subject.target, kind)
@@ -62,7 +68,7 @@ async function linkItem(
   // A link that is sent during the grace period must still work once the finding can be deleted.
   const expiresAt = Math.max(now(), opensAt ?? 0) + config.alerts.linkExpiry;
   const link = async (kind: LinkKind): Promise<string> => {
-    // The link has the same id on every channel, so that using one copy spends them all.
+    // A link has the same id on every channel, so that once one copy is used, the other copies stop working too.
     const jti = digestOf(messageId, row.key, kind).slice(0, 16);
     const grant = { scope: row.subject.scope, key: row.key, kind, plan: linkDigest(row.subject, kind), jti };
     return `${webUrl}/l/${await tokens.sign("link", grant, expiresAt)}`;
@@ -80,15 +86,15 @@ async function linkItem(
 }
 
 /**
- * The action that a finding's Review link grants. For a leak that is delete, even in the grace period, when the page
- * gives the date.
+ * The action that a finding's Review link lets its holder approve. For a leak, the action is delete even during the
+ * grace period, when the page only shows the date from which the storage can be deleted.
  */
 export function mainKind(row: FindingRow, policy: Config["actions"]): LinkKind {
   if (row.rule === "backing-data-left") return "dismiss";
   if (deleteOpensAt(row, policy) !== undefined) return "delete";
   if (policy.enabled && row.actions.includes("unkeep") && !row.keptByHand) return "unkeep";
-  // Rebind is the main action only for a broken finding, because someone who reviews unused storage seldom wants to
-  // reserve it.
+  // Rebind is never the main action for unused storage, because someone who reviews unused storage seldom wants to
+  // reserve it for a new PVC.
   const fixes = (offer: Offer): boolean => offer === "protect" || (offer === "rebind" && !isWaste(row.verdict));
   return (policy.enabled && row.actions.find(fixes)) || "view";
 }

@@ -4,7 +4,8 @@ import type { FindingRow, News } from "../history/record.ts";
 import type { Savings } from "../history/savings.ts";
 import type { Total, Verdict } from "../model/report.ts";
 
-// Messages as data. They hold no links, which are signed only as a message is sent.
+// The types of alert messages, before they are formatted for a channel. A message holds no links, because links are
+// signed only when the message is sent.
 
 interface Common {
   /** The id is the same on every channel, and when a message is sent again. */
@@ -63,7 +64,7 @@ export interface OutboxEntry {
   message: Message;
   /** The message was sent once and no response came, so it may have arrived. */
   unanswered?: boolean;
-  /** Why the channel did not accept the message at the last try. */
+  /** Why the channel did not accept the message at the most recent attempt. */
   failure?: string;
 }
 

@@ -44,13 +44,15 @@ export function actionNotice(
     );
   const halfDelete = plan.kind === "keep" ? history.halfDeleteOf(plan) : undefined;
   if (halfDelete) lines.push(describeHalfDelete(halfDelete));
-  if (plan.kind === "rebind" && isRestorable(action)) lines.push("To end the reservation, open the action.");
+  if (plan.kind === "rebind" && isRestorable(action))
+    lines.push("To undo the reservation of the PV for that PVC, open the action.");
   else if (isRestorable(action))
     lines.push(
-      `To put it back, open the action and choose Restore${state === "done" && afterwards?.snapshotExpiresAt ? `, by ${formatDay(afterwards.snapshotExpiresAt)}` : ""}.`,
+      "To put the storage back, open the action and choose Restore" +
+        (state === "done" && afterwards?.snapshotExpiresAt ? `, by ${formatDay(afterwards.snapshotExpiresAt)}.` : "."),
     );
   if (state !== "done" && plan.kind === "delete")
-    lines.push("A new audit has been asked for, and will report on its storage.");
+    lines.push("A new audit has been requested, and will report the current state of this storage.");
   const title =
     {
       done: `${plan.undoesRebind ? "No longer reserved:" : DONE[plan.kind]} ${plan.title}`,
@@ -81,15 +83,19 @@ export function batchNotice(batch: Batch, result: Tally, changes: string, now: n
     title: `Batch ${batch.kind} ended: ${describeTally(result)}${batch.halfDone ? `; ${formatNumber(batch.halfDone)} left half-way` : ""}`,
     lines: [
       `Approved by ${approvedBy}: ${batch.about}, ${size(batch.sizeGiB)} in all.`,
-      ...(changes ? [`Already changed by those that did not finish: ${changes}.`] : []),
-      `The batch's page gives each item's result${batch.halfDone ? ", and can put them back" : ""}.`,
+      ...(changes ? [`The actions that did not finish had already made these changes: ${changes}.`] : []),
+      "The batch's page gives each item's result" +
+        `${batch.halfDone ? ", and lets you undo the actions that stopped half-way" : ""}.`,
     ],
     urgent: state === "stopped" || Boolean(batch.halfDone),
     action: { id: batch.id, kind: batch.kind, state, approvedBy, snapshot: null },
   };
 }
 
-/** A batch's items share one warning a day, since thousands may expire together. */
+/**
+ * Warns that a safety snapshot will soon expire. A batch gets one warning for each expiry date, because thousands of
+ * its snapshots may expire together.
+ */
 export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: boolean, now: number): Notice {
   const { id, batch, plan, saved, state } = action;
   const what = batch ? `The safety snapshots of batch ${batch} expire` : `The safety snapshot of ${plan.title} expires`;
@@ -102,10 +108,13 @@ export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: b
     title: `${what} on ${formatDay(expiresAt)}`,
     lines: [
       wasFollowedUp && !batch
-        ? "The storage has since been restored, or deleted again with a newer snapshot. This one holds only older data."
+        ? "The storage has since been restored, or deleted again with a newer snapshot. " +
+          "The expiring snapshot holds only older data."
         : state === "done" || batch
-          ? `After that ${batch ? "a finished delete has" : "there is"} no way back. Restore first, or tag ${batch ? "a snapshot" : saved.snapshotId} with ${cloudOf(plan.target.disk?.id ?? "").keep.key} to keep it.`
-          : "The delete did not finish and its disk is still there, so it can be put back without the snapshot.",
+          ? "After that date, the deleted data cannot be restored. If you need the data, restore it before then, " +
+            `or tag ${batch ? "its snapshot" : saved.snapshotId} with ` +
+            `${cloudOf(plan.target.disk?.id ?? "").keep.key} to keep the snapshot.`
+          : "The delete did not finish and the disk still exists, so the storage can be restored without the snapshot.",
     ],
     urgent: false,
     action: batch
@@ -117,6 +126,9 @@ export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: b
 export function overdueNotice(action: Action, why: string, now: number): Notice {
   const { id, batch, plan } = action;
   const { id: diskId = "", region = "" } = plan.target.disk ?? {};
+  const { advice } = cloudOf(diskId);
+  const actionIds = batch ? `${batch}-*` : id;
+  const location = locationOfId({ id: diskId, region });
   return {
     id: digestOf("overdue", batch ?? id, plan.scope),
     type: "expiry",
@@ -125,8 +137,8 @@ export function overdueNotice(action: Action, why: string, now: number): Notice 
     scope: plan.scope,
     title: `The safety ${batch ? `snapshots of batch ${batch}` : `snapshot of ${plan.title}`} could not be deleted on time`,
     lines: [
-      `The retention period has ended, but ${why}. A snapshot costs until someone deletes it.`,
-      `To find it, run ${cloudOf(diskId).advice.findSafetySnapshots(batch ? `${batch}-*` : id, locationOfId({ id: diskId, region }))}.`,
+      `The retention period has ended, but ${why}. A snapshot costs money until someone deletes it.`,
+      `To find the ${batch ? "snapshots" : "snapshot"}, run ${advice.findSafetySnapshots(actionIds, location)}.`,
     ],
     urgent: true,
     action: summaryOf(action),

@@ -5,7 +5,7 @@ import { formatDay } from "../util/time.ts";
 import type { Linked, LinkedItem } from "./linked.ts";
 import { type Digest, isDigest, type Message } from "./message.ts";
 
-// The words that Slack, Teams and mail have in common. None of it is escaped yet.
+// The text that Slack, Teams and mail alerts share. The text is not escaped here: each channel does its own escaping.
 
 export const isUrgent = (message: Message): boolean =>
   isDigest(message)
@@ -36,8 +36,8 @@ export function headline(message: Message): string {
     news.deletable > 0 && `${news.deletable} can now be deleted`,
     news.resolved > 0 && `${news.resolved} resolved`,
     news.withdrawn > 0 && `${news.withdrawn} no longer leaked storage`,
-    gaps.opened.length > 0 && "something could not be read",
-    gaps.closed.length > 0 && "something can be read again",
+    gaps.opened.length > 0 && "part of a cluster or cloud could not be read",
+    gaps.closed.length > 0 && "an earlier read problem is over",
   ];
   return `${isUrgent(message) ? "Data at risk" : "Storage news"}: ${parts.filter(Boolean).join(", ")}`;
 }

@@ -8,9 +8,11 @@ import { httpsUrl, name, optionalSchemaOf, region, secret, textSchemaOf, url } f
 const cluster = z.strictObject({
   name: name.describe("A managed cluster's name or, with kubeconfig, any name."),
   kubeconfig: secret.optional().describe("For a cluster that the cloud does not manage."),
-  actorKubeconfig: secret.optional().describe("Credentials that may write, read only by the act function."),
+  actorKubeconfig: secret
+    .optional()
+    .describe("A kubeconfig with write permissions, which is used only to carry out approved actions."),
   context: name.optional(),
-  endpoint: httpsUrl.optional().describe("Reach the API server here instead."),
+  endpoint: httpsUrl.optional().describe("A URL to use instead of the API server's usual address."),
   proxy: url(
     (it) => /^(https?|socks5h?):$/.test(it.protocol),
     "expected a proxy URL with no password in it",
@@ -27,14 +29,16 @@ const clusterInRegion = cluster.extend({
   outsideAws: z
     .boolean()
     .optional()
-    .describe("It uses none of this account's disks, so a failed read of it withholds no delete."),
+    .describe("The cluster uses none of this account's disks, so a failure to read it does not block their deletion."),
 });
 
 export const topLevelCluster = cluster.extend({
   name,
-  context: name.optional().describe("Default: its name or, with kubeconfig, that file's current context."),
+  context: name
+    .optional()
+    .describe("Default: the cluster's name or, if kubeconfig is set, that file's current context."),
   kubeconfig: secret.optional().describe("Default: the one that kubectl uses."),
-  inCluster: z.boolean().optional().describe("It is the cluster that serve runs in."),
+  inCluster: z.boolean().optional().describe("True for the cluster that pv-auditor serve itself runs in."),
 });
 
 export type ClusterConfig = z.output<typeof clusterInRegion> & z.output<typeof topLevelCluster>;
@@ -47,7 +51,7 @@ const coverage = {
 /** An AWS account, a Google project or an Azure subscription. */
 export interface Account {
   id: string;
-  /** Present in a cloud whose disks are listed by region. */
+  /** The regions to audit. Present only for a cloud whose disks are listed by region. */
   regions?: string[];
   discover: boolean;
   allClusters: boolean;

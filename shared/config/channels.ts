@@ -7,7 +7,7 @@ interface ChannelKey {
   /** The pattern of the value, if it is not a secret. A key without a pattern holds a reference to a secret. */
   plain?: TextSetting;
   description?: string;
-  /** Set if this key is not an address itself. It names the address key that must be given together with it. */
+  /** For a key that is not an address, such as `webhookSecret`: the address key that must be set along with it. */
   goesWith?: string;
 }
 

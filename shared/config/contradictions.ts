@@ -17,7 +17,11 @@ const findRepeated = (items: readonly string[]): string | undefined =>
 export function* contradictions(config: Config): Contradictions {
   const { alerts, access, actions } = config;
   if (actions.enabled && !access)
-    yield [["access"], "with actions on, choose who may approve: mode oidc or mode links"];
+    yield [
+      ["access"],
+      "actions are enabled, so choose who may approve them: " +
+        "set mode to oidc (people sign in) or links (anyone with an alert's link)",
+    ];
   if (actions.approvalExpiry <= actions.hold) yield [["actions", "approvalExpiry"], "expected more than actions.hold"];
   const route = findRepeated(alerts.routes.map(({ name }) => name));
   if (route) yield [["alerts", "routes"], `two routes are named ${route}`];
@@ -25,7 +29,7 @@ export function* contradictions(config: Config): Contradictions {
     if (approvers.groups.length + approvers.emails.length > 0 && access?.mode !== "oidc")
       yield [
         ["alerts", "routes", at, "approvers"],
-        "these need access.mode oidc, since a link does not say who holds it",
+        "a list of approvers needs access.mode oidc, because without sign-in it is not known who opened a link",
       ];
   for (const [at, settings] of [alerts, ...alerts.routes].entries())
     for (const { name, goesWith } of CHANNEL_KEYS)
@@ -67,21 +71,27 @@ function* checkClustersOf(
       yield [[...path, "region"], `expected one of ${regions.join(", ")}`];
     if (relay && proxy) yield [path, "expected a relay or a proxy, and not both"];
     if (outsideAws && !kubeconfig)
-      yield [[...path, "outsideAws"], `a cluster with no kubeconfig is an ${service} cluster`];
+      yield [
+        [...path, "outsideAws"],
+        `this setting needs a kubeconfig, because a cluster with no kubeconfig is an ${service} cluster`,
+      ];
   }
 }
 
 function* checkClusters(config: Config): Contradictions {
   const { clusters, disks } = config;
-  // Two scopes that shared disks would each take the other's disks for orphans.
+  // Top-level clusters and cloud accounts would be separate scopes. If they shared disks, each scope would report the
+  // other's disks as orphaned.
   if (clusters.length > 0 && scopesOfAccounts(config).length > 0)
     yield [
       ["clusters"],
-      `beside ${joinWithOr(CLOUDS.all.map((cloud) => cloud.config.key))}, list each cluster under the one with its disks`,
+      `top-level clusters cannot be combined with ${joinWithOr(CLOUDS.all.map((cloud) => cloud.config.key))}; ` +
+        "list each cluster under the entry that holds its disks",
     ];
   const twice = findRepeated(clusters.map(({ name }) => name));
   if (twice) yield [["clusters"], `${twice} is listed twice`];
-  if (clusters.filter(({ inCluster }) => inCluster).length > 1) yield [["clusters"], "only one can be inCluster"];
+  if (clusters.filter(({ inCluster }) => inCluster).length > 1)
+    yield [["clusters"], "only one cluster can have inCluster: true"];
   for (const [at, { inCluster, context, kubeconfig }] of clusters.entries())
     if (inCluster && (context || kubeconfig))
       yield [["clusters", at], "with inCluster, expected no context or kubeconfig"];
@@ -101,11 +111,13 @@ const TAG_TEXT = /^[\p{L}\p{N} _.:/=+@-]*$/u;
 function* checkStack(config: Config): Contradictions {
   const { stack, accounts, alerts } = config;
   if (accounts.filter(({ externalId }) => !externalId).length > 1)
-    yield [["accounts"], "every account but the stack's own needs an externalId"];
+    yield [["accounts"], "every account needs an externalId, except the one that pv-auditor's stack is deployed in"];
   const home = stackRegion(config);
   if (!home) return;
   const partition = partitionOf(home);
-  const foreign = `is not in ${partition}, the stack's partition, and credentials do not cross partitions`;
+  const foreign =
+    `is not in ${partition}, the AWS partition (group of regions) that the stack is deployed in, ` +
+    "and credentials work in only one partition";
   for (const [at, { regions }] of accounts.entries())
     for (const region of regions)
       if (partitionOf(region) !== partition) yield [["accounts", at, "regions"], `${region} ${foreign}`];
@@ -116,14 +128,15 @@ function* checkStack(config: Config): Contradictions {
     [["stack", "kmsKey"], stack.kmsKey],
     [["stack", "api", "domain", "certificate"], stack.api.domain?.certificate],
   ] as const)
-    if (arn && arn.split(":")[3] !== home) yield [[...path], `expected one in ${home}, the stack's region`];
+    if (arn && arn.split(":")[3] !== home) yield [[...path], `expected an ARN in ${home}, the stack's region`];
 
   const tags = Object.entries(stack.tags);
-  if (tags.length > MOST_TAGS) yield [["stack", "tags"], `expected at most ${MOST_TAGS}`];
+  if (tags.length > MOST_TAGS) yield [["stack", "tags"], `expected at most ${MOST_TAGS} tags`];
   for (const [key, value] of tags)
     if (/^aws:/i.test(key) || key.length > 128 || value.length > 256 || !TAG_TEXT.test(key + value))
       yield [
         ["stack", "tags", key],
-        "expected letters, digits, spaces and _.:/=+@-, at most 128 in a key and 256 in a value, and no key under aws:",
+        "expected letters, digits, spaces and _.:/=+@-, at most 128 in a key and 256 in a value, " +
+          "and no key that starts with aws:",
       ];
 }

@@ -14,7 +14,7 @@ export interface ConfigFile {
 
 export async function readConfig(file: string): Promise<ConfigFile> {
   const [written = {}, ...more] = await readDocuments(file);
-  if (more.length > 0) throw badFile(file, "a config is one document, and this has several.");
+  if (more.length > 0) throw badFile(file, "a config must be one YAML document, but this file has several.");
   const result = configSchema.safeParse(written);
   if (result.success) return { file, config: result.data, written: written as object };
   throw faultsIn(file, result.error.issues.flatMap(describe));
@@ -22,7 +22,7 @@ export async function readConfig(file: string): Promise<ConfigFile> {
 
 export const loadConfig = async (file: string): Promise<Config> => (await readConfig(file)).config;
 
-/** Loads the stack's config, which must have a scope. A config for the command line alone needs none. */
+/** Loads the config for the AWS stack. Unlike a config for the command line, it must list something to audit. */
 export async function loadStackConfig(file: string): Promise<Config> {
   const { config, written } = await readConfig(file);
   refuseAny(file, [...foreignTo("stack", written), ...findMissingForStack(config)]);

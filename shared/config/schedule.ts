@@ -1,4 +1,5 @@
-// EventBridge's schedules. Its cron has a year and needs a "?", so the usual parsers accept what it refuses.
+// Validates EventBridge schedules. EventBridge's cron has a year field and requires a "?", so ordinary cron parsers
+// accept schedules that EventBridge refuses.
 
 const MONTHS = "JAN FEB MAR APR MAY JUN JUL AUG SEP OCT NOV DEC".split(" ");
 const WEEKDAYS = "SUN MON TUE WED THU FRI SAT".split(" ");

@@ -5,13 +5,18 @@ import type { Config } from "./schema.ts";
 
 /** The unit of an audit: some clusters, and all the disks that they could be using. */
 export interface Scope {
-  /** `ACCOUNT:REGION`, `CLOUD:ACCOUNT`, or `clusters` for the config's top-level clusters. Stored items hold it. */
+  /**
+   * `ACCOUNT:REGION`, `CLOUD:ACCOUNT`, or `clusters` for the config's top-level clusters. Stored records contain this
+   * id, so its format must not change.
+   */
   id: string;
   /** The AWS account, Google project or Azure subscription that the config lists the scope under, if any. */
   account?: { cloud: CloudDescriptor; id: string };
   /** The locations whose disks are read. A scope with an account has exactly one. */
   locations: string[];
-  /** Whether, in a cloud that has none of `locations`, disks are read wherever the clusters turn out to be. */
+  /**
+   * Whether to work out the locations from the clusters' nodes and PVs, for each cloud with no entry in `locations`.
+   */
   findsLocations: boolean;
   clusters: ClusterConfig[];
   /** Whether to audit the account's other managed clusters too. */
@@ -19,7 +24,7 @@ export interface Scope {
   /** The user's promise that no cluster but the audited ones uses these disks. */
   allClusters: boolean;
   goneClusters: readonly string[];
-  /** The values of the clouds' own settings. */
+  /** The settings that are specific to one cloud, such as `snapshotGroup`. */
   settings: ConnectOptions["settings"];
 }
 
@@ -28,7 +33,10 @@ export const TOP_LEVEL_SCOPE = "clusters";
 export const scopesOf = (config: Config): Scope[] =>
   config.clusters.length > 0 ? [scopeOfClusters(config)] : scopesOfAccounts(config);
 
-/** The scope of the config's top-level clusters. The command line's flags are turned into the same two sections. */
+/**
+ * Builds the scope for the config's `clusters` and `disks` sections. The command line turns its flags into those two
+ * sections, and uses this function too.
+ */
 export function scopeOfClusters({ clusters, disks }: Pick<Config, "clusters" | "disks">): Scope {
   const locations = CLOUDS.all.flatMap((cloud) => locationNamesIn(disks, cloud).map(cloud.config.location.fromName));
   return {

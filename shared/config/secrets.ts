@@ -4,7 +4,7 @@ import { InputError, messageOf } from "../util/errors.ts";
 
 /** Where a host finds the secrets that the config refers to. */
 export interface Secrets {
-  /** Throws, naming the reference and never the value, unless the secret holds some text. */
+  /** Returns a secret's text. Throws if it is missing or empty, with an error that names only the reference. */
   read(reference: string): Promise<string>;
 }
 

@@ -6,7 +6,7 @@ export function stackRegion({ stack, accounts }: Config): string {
   return stack.region ?? home?.regions[0] ?? "";
 }
 
-// The stack names what it makes after itself, so that the command line can find it from the config alone.
+// Resource names are derived from the stack's name, so the command line can find the resources from the config alone.
 export const signingKeyName = ({ stack }: Config): string => `${stack.name}/signing-key`;
 
 export const webUrlParameter = ({ stack }: Config): string => `/${stack.name}/web-url`;
@@ -18,12 +18,14 @@ export const alarmTopicName = ({ stack }: Config): string => `${stack.name}-alar
 export const relayFunctionName = ({ stack }: Config, relay: string): string => `${stack.name}-relay-${relay}`;
 
 /**
- * Refuses any account but the stack's own, because elsewhere the stack would audit one account under another's name.
+ * Throws unless `actual` is the account that the config expects the stack to run in, which is the one with no
+ * `externalId`. In another account, the stack would report that account's disks under the configured account's id.
  */
 export function requireHomeAccount({ accounts }: Config, actual: string | undefined): void {
   const home = accounts.find(({ externalId }) => !externalId);
   if (home && home.id !== actual)
     throw new InputError(
-      `account ${home.id} has no externalId in the config, so the stack belongs there, not in ${actual}.`,
+      `account ${home.id} has no externalId in the config, so the stack must be deployed in that account, ` +
+        `not in ${actual}.`,
     );
 }

@@ -10,7 +10,7 @@ const UNITS = { minute: MINUTE, hour: HOUR, day: DAY };
 export function timesOf(schedule: string): (after: number) => number {
   const [, count, unit] = schedule.match(/^rate\((\d+) (minute|hour|day)/) ?? [];
   if (count) return (after) => after + Number(count) * UNITS[unit as keyof typeof UNITS];
-  // As in EventBridge, Sunday is 1, and 0/15 is a step.
+  // These options match EventBridge's cron, in which Sunday is day 1, and `0/15` means every 15 starting from 0.
   const options = { timezone: "UTC", alternativeWeekdays: true, sloppyRanges: true };
   const cron = new Cron(`0 ${schedule.slice("cron(".length, -1)}`, options);
   return (after) => cron.nextRun(new Date(after))?.getTime() ?? Number.POSITIVE_INFINITY;
@@ -18,7 +18,10 @@ export function timesOf(schedule: string): (after: number) => number {
 
 /** An audit may wait this long in a queue, or take this long, without being late. */
 const LATENESS_ALLOWED_MS = HOUR;
-/** The cron forms that only EventBridge has, such as `L-3`, all name a day of the month. */
+/**
+ * The longest time between audits for a schedule that croner cannot parse. Those schedules use forms such as `L-3`,
+ * which all name a day of the month.
+ */
 const LONGEST_GAP_MS = 31 * DAY;
 
 /** Whether a scheduled audit should have run since the last one. */

@@ -30,5 +30,5 @@ export function optionalSchemaOf(setting: TextSetting): z.ZodType<string | undef
   return setting.description ? optional.describe(setting.description) : optional;
 }
 
-/** The stack runs in the default cloud, so its region is one of that cloud's. */
+/** The schema of a region of the default cloud, AWS, which is where the stack runs. */
 export const region = textSchemaOf(CLOUDS.default.config.location);

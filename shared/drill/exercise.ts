@@ -13,8 +13,9 @@ import { drillNames, isDrillId } from "./names.ts";
 // The part of a drill that is done with the credentials under test: the audit, the delete and the restore.
 
 /**
- * The drill's audit options. The drill's objects are seconds old, or even in the future by a server's clock, and no
- * ignore list may hide them.
+ * The drill's audit options. The minimum age is negative, because the drill's objects are only seconds old, and may
+ * even seem to be created in the future if a server's clock is ahead. Ignore lists are off, so that they cannot hide
+ * those objects.
  */
 export const DRILL_OPTIONS = { minAgeMs: -HOUR, ignore: undefined };
 
@@ -26,11 +27,11 @@ export interface Exercise {
 }
 
 /**
- * The finding for the drill's PVC. It stands in for an approval, so it is refused unless the disk too is the drill's:
- * whoever can ask for a drill must not be able to point one at other data.
+ * Returns the finding for the drill's PVC. The drill deletes that storage with no further approval, so this throws
+ * unless the same drill created the disk. Otherwise, anyone who can start a drill could use it to delete real data.
  */
 async function findLeak(id: string, liveScope: LiveScope): Promise<Examined> {
-  if (!isDrillId(id)) throw new Error("that is not a drill's id");
+  if (!isDrillId(id)) throw new Error("the request does not have a valid drill id");
   const names = drillNames(id);
   const { findings, failures } = await liveScope.audit();
   const found = [...findings.values()].find(
@@ -51,7 +52,9 @@ const describeLeak = ({ finding }: Examined): string => `${finding.claim} is fou
 export const checkAudit = (id: string, liveScope: LiveScope): Promise<Check> =>
   check("audit", async () => describeLeak(await findLeak(id, liveScope)));
 
-/** Deletes and restores the drill's storage through the engine, with a check for each step, until one fails. */
+/**
+ * Deletes and restores the drill's storage with the action engine. Reports each step as a check, until a step fails.
+ */
 export async function deleteAndRestore(id: string, exercise: Exercise): Promise<void> {
   const { liveScope, signal, onCheck } = exercise;
   let leak: Examined;

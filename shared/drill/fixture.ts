@@ -27,7 +27,10 @@ export interface EarlierDrill {
   startedAt: number;
 }
 
-/** A drill makes its namespace first and removes it last, so the namespace is the record of one that did not finish. */
+/**
+ * Lists the drills that have not cleaned up. A drill creates its namespace first and removes it last, so each remaining
+ * namespace stands for one such drill.
+ */
 export function earlierDrills(api: KubernetesApi): Promise<EarlierDrill[]> {
   return api.list(NAMESPACES, ({ metadata = {} }: V1Namespace) => {
     const id = metadata.labels?.[DRILL_LABEL];
@@ -43,14 +46,14 @@ export function earlierDrills(api: KubernetesApi): Promise<EarlierDrill[]> {
 async function until(pending: () => Promise<string | undefined>, signal?: AbortSignal): Promise<void> {
   const deadline = Date.now() + LONGEST_WAIT_MS;
   for (let what = await pending(); what; what = await pending()) {
-    if (signal?.aborted) throw new Error("it was interrupted");
-    if (Date.now() > deadline) throw new Error(`it waited three minutes for ${what}`);
+    if (signal?.aborted) throw new Error("the drill was interrupted");
+    if (Date.now() > deadline) throw new Error(`the drill gave up after it waited three minutes for ${what}`);
     await sleep(POLL_MS);
   }
 }
 
 /**
- * Whether the restored disk has the first disk's settings. It may have more tags, since some accounts tag every new
+ * Whether the restored disk has the original's settings. Extra tags are allowed, since some accounts tag every new
  * disk.
  */
 function isLike(disk: LiveDisk, first: LiveDisk): boolean {
@@ -67,7 +70,8 @@ function isLike(disk: LiveDisk, first: LiveDisk): boolean {
 }
 
 /**
- * The storage that a drill makes, checks and removes with the person's own credentials. Each method says what it did.
+ * The test storage that a drill creates, checks and removes with the user's own credentials. Each public method returns
+ * a description of what it did, for the drill's output.
  */
 export class Fixture {
   readonly #names: DrillNames;
@@ -110,7 +114,9 @@ export class Fixture {
     await until(async () => {
       // The audit and the clean-up find the disk by its label, which may lag behind the disk itself.
       this.#original = (await this.#disks.madeByDrill(this.#names.id)).disks[0];
-      return this.#original?.status === "detached" ? undefined : `disk ${id} to come up; may you use its key?`;
+      return this.#original?.status === "detached"
+        ? undefined
+        : `disk ${id} to become available; check that you have permission to use its encryption key`;
     }, signal);
     return `disk ${id}, of 1 GiB, in ${place.zone}`;
   }
@@ -118,7 +124,8 @@ export class Fixture {
   async makeVolumeAndClaim(signal: AbortSignal): Promise<string> {
     const { id, volume, namespace, claim } = this.#names;
     const diskId = this.#diskId ?? "";
-    // The disposable mark overrides any label that an admission webhook adds, which would otherwise make the PVC idle.
+    // An admission webhook may add a label that makes the audit judge the PVC `idle` and not a leak. The disposable
+    // label overrides any such label.
     const labels = { [DRILL_LABEL]: id, [DISPOSABLE]: "true" };
     const shared = { accessModes: ["ReadWriteOnce"], storageClassName: "" };
     await this.#api.call("POST", VOLUMES, {
@@ -154,13 +161,16 @@ export class Fixture {
     const [old, restored] = await Promise.all(
       [this.#diskId ?? "", volume.backing.id].map((id) => this.#disks.disk(id)),
     );
-    if (old) throw new Error(`the first disk, ${old.id}, is still there`);
+    if (old) throw new Error(`the original disk, ${old.id}, should have been deleted but still exists`);
     if (!restored || !this.#original || !isLike(restored, this.#original))
-      throw new Error(`disk ${volume.backing.id} does not have the first disk's settings`);
-    return `the first disk is gone, and the PVC is Bound to ${restored.id}, which has the same settings`;
+      throw new Error(`the restored disk ${volume.backing.id} does not have the original disk's settings`);
+    return `the original disk is gone, and the PVC is Bound to ${restored.id}, which has the same settings`;
   }
 
-  /** Removes whatever carries this drill's id, and nothing else. While any of it is left, so is the namespace. */
+  /**
+   * Removes everything that is labelled with this drill's id, and nothing else. The namespace is removed last, so that
+   * a later run can find a clean-up that did not finish.
+   */
   async remove(): Promise<string> {
     const { id, namespace } = this.#names;
     await until(() => this.#removeStorage());
@@ -175,7 +185,8 @@ export class Fixture {
   }
 
   /**
-   * Requests the removal of everything that is left, and describes it. One refusal does not stop the other removals.
+   * Requests the deletion of the drill's remaining PVC, PVs, disks and snapshots. Returns a description of them, or
+   * undefined if none remain. One failed deletion does not stop the others.
    */
   async #removeStorage(): Promise<string | undefined> {
     const { id } = this.#names;
@@ -199,7 +210,7 @@ export class Fixture {
 
     const failures: string[] = [];
     for (const [what, remove] of left)
-      await remove().catch((error) => failures.push(`${what} is left (${messageOf(error)})`));
+      await remove().catch((error) => failures.push(`${what} could not be deleted (${messageOf(error)})`));
     // An error here may be temporary, as when the cluster's own driver is deleting the same disk.
     this.#failedPasses = failures.length > 0 ? this.#failedPasses + 1 : 0;
     if (this.#failedPasses >= MOST_FAILED_PASSES) throw new Error(failures.join("; "));

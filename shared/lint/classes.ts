@@ -6,7 +6,7 @@ import type { Written } from "./manifests.ts";
 
 export type KnownClass = StorageClass & { file?: string };
 
-/** The StorageClasses that the manifests define and, behind those, the cluster's. */
+/** The StorageClasses that the manifests define, plus those of the cluster's that the manifests do not redefine. */
 export class Classes {
   readonly #byName: Multimap<KnownClass>;
   /** A key for the default StorageClass. It is not a valid name, so it cannot collide with one. */
@@ -28,8 +28,9 @@ export class Classes {
   }
 
   /**
-   * Looks up a StorageClass by name, or the default one. If several overlays define it, the one nearest to `file`
-   * counts. If the nearest disagree, it is not known.
+   * Looks up a StorageClass by name, or the default StorageClass if no name is given. If several files define the
+   * class, a definition in `file` is preferred, then one in the same folder. Returns undefined if equally preferred
+   * definitions have different reclaim policies.
    */
   get(name: unknown, file: string): KnownClass | undefined {
     const all = this.#byName.get(name === undefined || name === null ? Classes.#DEFAULT : String(name));

@@ -12,7 +12,7 @@ import { type ClaimTemplate, claimsIn } from "./templates.ts";
 const isKept = ({ body }: ClaimTemplate): boolean =>
   ["labels", "annotations"].some((marks) => valueAt(body, ["metadata", marks, KEEP]) !== undefined);
 
-/** The templates whose PVCs do not go with their pod, and that nobody has marked to be kept. */
+/** The PVC templates of an object, except those for ephemeral volumes and those that are marked to be kept. */
 const checkLastingClaims = (object: Written): ClaimTemplate[] =>
   claimsIn(object).filter((claim) => !claim.at.includes("ephemeral") && !isKept(claim));
 
@@ -21,7 +21,7 @@ const preventionFor = ({ group }: Written): string =>
   `Set spec.${DELETE_WITH_SET}.`;
 
 const ifUnwanted = (object: Written): string =>
-  `${preventionFor(object)} If the data must outlive it, label the template ${KEEP} instead.`;
+  `${preventionFor(object)} If the data must be kept, add the label ${KEEP} to the PVC template instead.`;
 
 const ofSet: Check = function* (object) {
   const { kind, group, body } = object;
@@ -52,7 +52,9 @@ const ofClickHouse: Check = function* (object) {
       rule: "outlives-workload",
       severity: "warning",
       at: written,
-      message: `StatefulSets make these PVCs, and often leave them when the installation is deleted${policy ? ", though reclaimPolicy says Delete" : ""}.`,
+      message:
+        "The ClickHouse operator lets StatefulSets create these PVCs, so they often stay, and still cost money, " +
+        `when the installation is deleted${policy ? ", though reclaimPolicy says Delete" : ""}.`,
       remedy: preventionFor(object),
       corrected: "provisioner: Operator",
     };
@@ -72,7 +74,9 @@ const ofElasticsearch: Check = function* (object) {
     };
 };
 
-const FILLS = "so each deleted PVC leaves its folder there, and deleting the PV by hand leaves that folder for good";
+const FILLS =
+  "so the data of each deleted PVC stays in a folder that takes up space on the node. " +
+  "Deleting the PV by hand does not remove that folder";
 
 const onNodes: Check = function* (object, { classes }) {
   const { kind, body, file } = object;
@@ -91,7 +95,7 @@ const onNodes: Check = function* (object, { classes }) {
     };
   for (const { at, body: claim } of claimsIn(object)) {
     const known = classes.get(valueAt(claim, ["spec", "storageClassName"]), file);
-    // A StorageClass that is among the manifests gets a problem of its own, so its PVCs are not reported too.
+    // A StorageClass that the manifests define is reported by the check above, so its PVCs are not reported as well.
     if (known?.policy === "Retain" && !known.file && NODE_LOCAL_PROVISIONERS.test(known.provisioner ?? ""))
       yield {
         ...fault,

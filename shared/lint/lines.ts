@@ -11,7 +11,10 @@ interface Node {
   children: Node[];
 }
 
-/** Finds fields in a YAML or JSON file's text. It parses the text again, so make one only when a line is needed. */
+/**
+ * Finds the line of a field in a YAML or JSON file. The constructor parses the whole text again, so create an instance
+ * only when a line number is needed.
+ */
 export class Lines {
   readonly #text: string;
   readonly #lineStarts = [0];
@@ -32,7 +35,8 @@ export class Lines {
           return;
         }
         const node = Object.assign(open.pop() as Node, { end: position, value: result });
-        // The parser tries a value as a mapping's first key before it settles, and so reports that value twice.
+        // js-yaml first tries to read a value as the first key of a mapping, and so can report the same value twice,
+        // one inside the other. The inner copy is dropped.
         const [inner] = node.children;
         if (inner && inner.value === result) node.children = inner.children;
         (open.at(-1)?.children ?? this.#documents).push(node);
@@ -40,7 +44,7 @@ export class Lines {
     });
   }
 
-  /** The line of a field or, if it is absent or comes from an alias, of the nearest field that holds it. */
+  /** The line of a field. If the field is absent or comes from a YAML alias, the line of its nearest parent field. */
   lineOf(document: number, path: FieldPath): number {
     let node = this.#documents[document];
     let offset = node?.start ?? 0;

@@ -19,7 +19,7 @@ export interface LintOptions {
 export interface LintReport {
   schemaVersion: 1;
   objects: number;
-  /** How many problems an annotation or the config left out. */
+  /** How many problems are not reported, because a `pv-auditor/ignore` annotation or the config ignores them. */
   silenced: number;
   problems: Problem[];
   /** The charts and templates that were not checked, because they have not been rendered. */

@@ -27,20 +27,28 @@ const ofVolume: Check = function* ({ kind, body, file }, { classes }) {
     yield {
       ...fix,
       rule: "recycle-policy",
-      message: `Recycle wipes the PV when its PVC is deleted${retaining ? `, though StorageClass "${retaining}" has the reclaim policy Retain. Only the PV's own policy counts` : ""}.`,
+      message:
+        "The reclaim policy Recycle wipes this PV's data when its PVC is deleted" +
+        (retaining
+          ? `, though StorageClass "${retaining}" has the reclaim policy Retain. Only the PV's own policy counts.`
+          : "."),
     };
   else if (policy === "Delete" && retaining)
     yield {
       ...fix,
       rule: "policy-mismatch",
-      message: `StorageClass "${retaining}" has the reclaim policy Retain, but this PV has Delete, and only the PV's policy counts.`,
+      message:
+        `StorageClass "${retaining}" has the reclaim policy Retain, but this PV has Delete, ` +
+        "and only the PV's policy counts. Deleting the PVC will destroy the data.",
     };
   if (misplaced)
     yield {
       ...fix,
       at: misplaced.split("."),
       rule: "misplaced-policy",
-      message: `Kubernetes drops ${excerpt(misplaced)}, so the policy is ${excerpt(String(policy))}.`,
+      message:
+        `Kubernetes ignores ${excerpt(misplaced)} in a PV, so the reclaim policy is ${excerpt(String(policy))}, ` +
+        "and deleting the PVC may destroy the data.",
     };
 };
 
@@ -57,14 +65,18 @@ const ofClass: Check = function* ({ kind, body }) {
       ...fix,
       at: ["reclaimPolicy"],
       rule: "recycle-policy",
-      message: "Recycle wipes PVs, and Kubernetes refuses it in a StorageClass.",
+      message:
+        "The reclaim policy Recycle wipes a PV's data when its PVC is deleted, " +
+        "and Kubernetes does not allow it in a StorageClass.",
     };
   if (misplaced)
     yield {
       ...fix,
       at: misplaced.split("."),
       rule: "misplaced-policy",
-      message: `Kubernetes ignores ${excerpt(misplaced)} in a StorageClass, so its PVs get the reclaim policy Delete.`,
+      message:
+        `Kubernetes ignores ${excerpt(misplaced)} in a StorageClass, so its PVs get the reclaim policy Delete. ` +
+        "Deleting a PVC then destroys its data.",
     };
 };
 
@@ -79,7 +91,9 @@ const ofClaims: Check = function* (object) {
         rule: "misplaced-policy",
         severity: "error",
         at: [...at, ...misplaced.split(".")],
-        message: `A PVC has no ${excerpt(misplaced)}, so Kubernetes drops this Retain, and the PV takes its StorageClass's policy.`,
+        message:
+          `A PVC has no field ${excerpt(misplaced)}, so Kubernetes ignores this Retain. ` +
+          "The StorageClass's reclaim policy decides whether the data is destroyed when the PVC is deleted.",
         remedy: "Remove the field, and name a StorageClass that has reclaimPolicy: Retain.",
         corrected: "storageClassName: A-CLASS-THAT-RETAINS",
       };
@@ -89,7 +103,10 @@ const ofClaims: Check = function* (object) {
 const unlessRetained = (known: KnownClass | undefined): string =>
   known ? "" : ", unless its StorageClass has the reclaim policy Retain";
 
-/** For each PVC whose data would be destroyed with it: its StorageClass, if that is known. */
+/**
+ * One entry for each of the object's PVCs whose data may be destroyed when the PVC is deleted. The entry is the PVC's
+ * StorageClass, or undefined if the StorageClass is not known.
+ */
 const checkUnretained = (object: Written, classes: Classes): (KnownClass | undefined)[] =>
   claimsIn(object)
     .filter((claim) => !claim.at.includes("ephemeral"))
@@ -109,7 +126,9 @@ const ofSoleReplica: Check = function* (object, { classes, scalerOf }) {
       rule: "deleted-on-scale-down",
       severity: "error",
       at,
-      message: `Scaling its one replica to zero deletes its PVC, and destroys the only copy of the data${unlessRetained(known.find(Boolean))}.`,
+      message:
+        "This workload has one replica. Scaling it to zero deletes its PVC, " +
+        `and destroys the only copy of the data${unlessRetained(known.find(Boolean))}.`,
       remedy: "Write whenScaled: Retain.",
       corrected: "whenScaled: Retain",
     };
@@ -151,7 +170,10 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
     };
 };
 
-/** The chart sets whenDeleted: Delete explicitly, so the problem is only a note. */
+/**
+ * Reports a Helm release's StatefulSet whose PVCs are deleted at an uninstall. The severity is only `note`, because the
+ * chart's author chose `whenDeleted: Delete` explicitly.
+ */
 const ofReleasesSet: Check = function* (object, { classes }) {
   const at = ["spec", RETENTION, "whenDeleted"];
   if (valueAt(object.body, at) !== "Delete" || !isUninstalled(object)) return;
@@ -161,13 +183,18 @@ const ofReleasesSet: Check = function* (object, { classes }) {
       rule: "destroyed-on-uninstall",
       severity: "note",
       at,
-      message: `helm uninstall deletes its PVCs, and destroys their data${unlessRetained(known.find(Boolean))}.`,
+      message:
+        "helm uninstall deletes this workload's PVCs, " +
+        `and destroys their data${unlessRetained(known.find(Boolean))}.`,
       remedy: "If the data must outlive the release, write whenDeleted: Retain.",
       corrected: "whenDeleted: Retain",
     };
 };
 
-/** Kubernetes refuses a policy that is misspelt, but only once it is applied. */
+/**
+ * Reports a reclaim policy that is misspelt, which Kubernetes would refuse only when the manifest is applied, or that
+ * is written as an annotation, which Kubernetes ignores.
+ */
 const ofSpelling: Check = function* ({ kind, body, annotations }) {
   const at = kind === "PersistentVolume" ? ["spec", POLICY] : kind === "StorageClass" ? ["reclaimPolicy"] : undefined;
   const fault = { rule: "misplaced-policy", severity: "error" } as const;
@@ -187,7 +214,9 @@ const ofSpelling: Check = function* ({ kind, body, annotations }) {
     yield {
       ...fault,
       at: ["metadata", "annotations", key],
-      message: "An annotation sets no policy, so its PVs get the reclaim policy Delete.",
+      message:
+        "An annotation cannot set the reclaim policy, so this StorageClass's PVs get the policy Delete. " +
+        "Deleting a PVC then destroys its data.",
       remedy: "Write reclaimPolicy: Retain, at the top level.",
       corrected: "reclaimPolicy: Retain",
     };

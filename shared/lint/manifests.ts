@@ -8,7 +8,7 @@ import { InputError } from "../util/errors.ts";
 import { commandOf } from "../util/shell.ts";
 import { type FieldPath, Lines } from "./lines.ts";
 
-/** One object, as it is written. */
+/** One Kubernetes object, as it is written in a manifest file. */
 export interface Written {
   file: string;
   group: string;
@@ -17,10 +17,12 @@ export interface Written {
   name: string;
   labels: Labels;
   annotations: Labels;
-  /** The annotations at the top of its document. For an item of a List, these are the List's and not its own. */
+  /**
+   * The annotations of the YAML document's top-level object. For an item of a List, these are the List's annotations.
+   */
   documentAnnotations: Labels;
   body: Record<string, unknown>;
-  /** Whether its file is what `helm template` printed. */
+  /** Whether the object's file is the output of `helm template`. */
   isFromHelm: boolean;
   locate(path: FieldPath): { line: number; text: string; template?: string };
 }
@@ -35,7 +37,10 @@ export function valueAt(value: unknown, path: FieldPath): unknown {
 
 const SOURCE_COMMENT = /^# Source: (.+)/;
 const PLACEHOLDER = /\{\{.*\}\}/;
-/** A Go or Jinja placeholder where a key or value begins. One inside quotes is text, and breaks no parser. */
+/**
+ * Matches a Go or Jinja template placeholder at the start of a key or value. A placeholder inside quotes is not
+ * matched, because it is valid YAML.
+ */
 const UNQUOTED_PLACEHOLDER = /(^[ \t-]*|^[ \t-]*[\w./-]+: +|": *)[\w./-]*\{[{%]/m;
 const HELM_OUTPUT = /^---\r?\n# Source: /;
 
@@ -53,7 +58,8 @@ const unrenderedTemplate = (file: string): UnrenderedError =>
   new UnrenderedError({
     file,
     reason:
-      "it is a template that has not been rendered. Pass the rendered output instead, as from: helm template CHART",
+      "it is a template that has not been rendered. Pass the rendered output instead, such as the output of: " +
+      "helm template CHART",
   });
 
 const unrenderedChart = (folder: string): Skipped => ({
@@ -72,7 +78,7 @@ export interface Manifests {
   skipped: Skipped[];
 }
 
-/** Reads a file, a folder or `-`. */
+/** Reads the manifests in a file, in a folder or, for `-`, on standard input. */
 export async function readManifests(argument: string): Promise<Manifests> {
   if (argument !== "-" && (await isFolder(argument))) return readFolder(argument);
   const { objects, others } = await objectsIn(argument);
@@ -108,7 +114,7 @@ async function readFolder(folder: string): Promise<Manifests> {
   throw badFile(folder, "it is a folder with no manifests in .yaml, .yml or .json files.");
 }
 
-/** Zero bytes are dropped, so that the words are found in UTF-16 too. */
+/** Whether a file has an `apiVersion` or `kind` key. Zero bytes are dropped so that UTF-16 files match too. */
 const looksLikeManifest = async (file: string): Promise<boolean> =>
   /\b(apiVersion|kind)"?\s*:/.test((await readFile(file, "latin1")).replaceAll("\0", ""));
 

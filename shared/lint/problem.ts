@@ -3,22 +3,22 @@ import type { Classes } from "./classes.ts";
 import type { FieldPath } from "./lines.ts";
 import type { Written } from "./manifests.ts";
 
-/** Worst first. */
+/** The severities of lint problems, from the most to the least serious. */
 export const SEVERITIES = ["error", "warning", "note"] as const;
 export type Severity = (typeof SEVERITIES)[number];
 
 export interface Problem {
   rule: LintRule;
   severity: Severity;
-  /** `-` is standard input. */
+  /** The manifest's path, or `-` for standard input. */
   file: string;
   line: number;
-  /** The chart's template that `helm template` says it came from. */
+  /** The chart template that produced the object, from the `# Source:` comment that `helm template` prints. */
   template: string | null;
   object: string;
   message: string;
   remedy: string;
-  /** The line as it is written, and the line to write in its place or to add. */
+  /** `found` is the line as it is written. `corrected` is the line to add, or to write in place of `found`. */
   found: string;
   corrected: string;
 }
@@ -27,7 +27,7 @@ export interface Fault extends Pick<Problem, "rule" | "severity" | "message" | "
   at: FieldPath;
 }
 
-/** What the other manifests, and the cluster, say. */
+/** Lets a check look up objects in the other manifests, and the cluster's StorageClasses. */
 export interface Context {
   classes: Classes;
   /** The first manifest of that kind, namespace and name. */

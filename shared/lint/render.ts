@@ -41,7 +41,7 @@ export function lintTable(report: LintReport, screen: Screen): string {
   });
   const hint =
     report.problems.length > 0
-      ? [paint(screen, "dim", `To silence one, annotate its object with ${IGNORE}: RULE.`)]
+      ? [paint(screen, "dim", `To silence a problem, annotate its object with ${IGNORE}: RULE.`)]
       : [];
   const skipped = report.skipped.flatMap(({ file, reason }) => [
     `${printable(file)}  ${paint(screen, STYLES.warning, "not checked")}`,

@@ -22,7 +22,7 @@ export interface Source {
 }
 
 interface ReadingOptions {
-  /** May give a better error for text that does not parse. */
+  /** Called with text that does not parse. If it returns an error, that error is thrown instead of the parser's. */
   explain?(text: string): InputError | undefined;
   /** If a key is repeated, takes its last value, as Helm and kubectl do. */
   allowsRepeats?: boolean;
@@ -44,7 +44,10 @@ export async function readSource(
   }
 }
 
-/** Appending one command's output to another's leaves `}` then `{`, which no single document has. */
+/**
+ * Matches the gap between two JSON documents in one file, as when one command's output is appended to another's. A
+ * single JSON document never has `}` followed by `{`.
+ */
 export const BETWEEN_JSON = /(?<=\})\s*\n(?=\{)/g;
 export const isJson = (text: string): boolean => /^\s*[{[]/.test(text);
 
@@ -68,7 +71,8 @@ async function readBytes(file: string): Promise<Buffer> {
     if (bytes > LIMITS.jsonMiB * 2 ** 20)
       throw badFile(
         file,
-        `it is over the limit of ${LIMITS.jsonMiB} MiB. Dump each kind to its own file, or audit live.`,
+        `it is over the limit of ${LIMITS.jsonMiB} MiB. Save each kind of object to its own file, ` +
+          "or audit the cluster directly, without files.",
       );
   };
   const chunks: Buffer[] = [];
@@ -89,7 +93,7 @@ async function readBytes(file: string): Promise<Buffer> {
 
 function parseJson(file: string, text: string): unknown[] {
   try {
-    // Searching for a line that opens an object is much quicker than splitting, so that is tried first.
+    // Splitting with the regular expression is slow, so it is done only if a later line starts with `{`.
     return (text.includes("\n{") ? text.split(BETWEEN_JSON) : [text]).map((document) => JSON.parse(document));
   } catch (error) {
     if (/^==== START logs/m.test(text))
@@ -123,13 +127,21 @@ async function parseYaml(file: string, text: string, allowsRepeats: boolean): Pr
   }
 }
 
-/** Refuses deep nesting and runaway YAML aliases. Without aliases, a file has fewer values than characters. */
+/**
+ * Refuses deep nesting, and YAML aliases that expand to a huge size. A file without aliases has fewer values than
+ * characters, so the caller bases `mostValues` on the file's length.
+ */
 function checkShape(file: string, documents: unknown[], mostValues: number): void {
   let values = 0;
   const visit = (node: object, depth: number): void => {
     if (depth > LIMITS.depth) throw badFile(file, `it is nested deeper than the limit of ${LIMITS.depth} levels.`);
-    // The parser reads a placeholder such as `{{ name }}` as a mapping whose key is a mapping, and names that key so.
-    if ("[object Object]" in node) throw badFile(file, "it has a mapping as a key, which Kubernetes refuses.");
+    // js-yaml reads a template placeholder such as `{{ name }}` as a mapping whose key is another mapping, and turns
+    // that key into the string "[object Object]".
+    if ("[object Object]" in node)
+      throw badFile(
+        file,
+        "it has a mapping as a key, which Kubernetes refuses. Look for an unrendered placeholder such as {{ name }}.",
+      );
     for (const child of Object.values(node)) {
       if (++values > mostValues) throw badFile(file, "its YAML aliases expand past the limit. Dump it as JSON.");
       if (typeof child === "object" && child !== null) visit(child, depth + 1);

@@ -10,7 +10,7 @@ export class RefusedError extends Error {
   override name = "RefusedError";
 }
 
-/** An API turned the call away for now, and did nothing. */
+/** An API refused the call only for now, as when it is throttling. The call had no effect, so it can be repeated. */
 export class BusyError extends Error {
   override name = "BusyError";
 }

@@ -4,7 +4,7 @@ export function timeOf(value: unknown, field: string): number {
   return time;
 }
 
-// Reading the fields of a cloud's answer, with errors that name the field.
+// Helpers that read the fields of a cloud API's response, and throw errors that name the field.
 
 export function required<Value>(value: Value | undefined | null, field: string): Value {
   if (value === undefined || value === null) throw new Error(`it has no ${field}`);
@@ -17,7 +17,9 @@ export function numberOf(value: unknown, field: string): number {
   return number;
 }
 
-/** Some tools leave out a field that has no value, and some write null. */
+/**
+ * Reads an optional number. Some tools omit an empty field and others write null, so both give undefined, as does 0.
+ */
 export const optionalNumber = (value: unknown, field: string): number | undefined =>
   value ? numberOf(value, field) : undefined;
 

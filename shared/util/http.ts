@@ -40,7 +40,7 @@ export interface HttpResponse {
 /** A failed request. It never has a `cause`, because the HTTP library's errors hold the request, and so its token. */
 export class HttpError extends Error {
   override name = "HttpError";
-  /** Absent when no response came, so that a write may have taken effect. */
+  /** The HTTP status. Absent if no response came, in which case a write may still have taken effect. */
   readonly status?: number;
   /** How long the server asked us to wait before the next try. */
   retryAfterMs = 0;
@@ -69,7 +69,10 @@ export class NoResponseError extends HttpError {
   }
 }
 
-/** The response was more than a relay can carry. A list may be requested again in smaller pages. */
+/**
+ * The response was too large for the relay, the Lambda function that forwards calls to a private cluster. The caller
+ * can request a list again in smaller pages.
+ */
 export class TooLargeError extends Error {
   override name = "TooLargeError";
 }
@@ -97,7 +100,8 @@ function toGotOptions(request: HttpRequest): Omit<OptionsInit, "isStream" | "res
 /** Sends a request once, and returns the response whatever its status. Throws NoResponseError if none comes. */
 export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
   const options = toGotOptions({ ...request, headers: { "accept-encoding": "gzip", ...request.headers } });
-  // The library would unzip 16 KiB at a time, which for a large list costs more than decoding it does.
+  // The body is unzipped below and not by `got`, which works 16 KiB at a time. For a large list, that takes longer than
+  // parsing the list.
   const response = await got(request.url, { ...options, responseType: "buffer", decompress: false }).catch((error) => {
     const wasSent = Boolean(error.timings?.upload && error.timings.connect);
     throw new NoResponseError(request.signal?.aborted ? "time ran out" : messageOf(error), error.code, wasSent);
@@ -110,7 +114,8 @@ export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
 /** Like `sendRequest`, for a response that arrives over minutes. The caller must destroy the body when it is done. */
 export async function openStream(request: HttpRequest): Promise<Omit<HttpResponse, "body"> & { body: Readable }> {
   const body = got.stream(request.url, toGotOptions(request));
-  // Reading reports the error. An error with no listener would end the process, and print the request's token.
+  // The code that reads the stream gets any error. This empty listener is still needed: an error with no listener would
+  // end the process, and print the request's token.
   body.on("error", () => {});
   const [{ statusCode: status, statusMessage: statusText, headers }] = (await once(body, "response")) as [Response];
   return { status, statusText, headers, body };
@@ -129,8 +134,8 @@ function isWorthRetrying(error: Error): boolean {
 }
 
 /**
- * Repeats a read after a passing failure. A write is tried once, because its step must first check the live state
- * again.
+ * Retries a GET after a temporary failure. Any other request is tried only once, because an action must check the live
+ * state again before it repeats a write.
  */
 export function retryIfRead<Result>(
   { method, signal }: Pick<HttpRequest, "method" | "signal">,

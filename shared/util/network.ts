@@ -11,8 +11,8 @@ export const isSafeUrl = ({ protocol, hostname }: URL): boolean =>
   protocol === "https:" || (protocol === "http:" && ["127.0.0.1", "localhost", "[::1]"].includes(hostname));
 
 /**
- * Whether pv-auditor can be served at this address. It must be safe, since links and cookies carry approvals, and have
- * no path.
+ * Whether pv-auditor can be served at this URL. The URL must have no path. It must also be HTTPS or on loopback,
+ * because links and cookies give the right to approve actions.
  */
 export const isPublicUrl = (text: string): boolean =>
   URL.canParse(text) && isSafeUrl(new URL(text)) && new URL(text).href === `${new URL(text).origin}/`;
@@ -21,7 +21,7 @@ export const PUBLIC_URL_HINT = "expected an https:// address with no path, or ht
 
 const familyOf = (address: string): "ipv4" | "ipv6" => (isIP(address) === 6 ? "ipv6" : "ipv4");
 
-/** Whether an IP address is in any of the networks, each written as `10.0.0.0/8`. A malformed one holds nothing. */
+/** Whether an IP address is in any of the networks, each written like `10.0.0.0/8`. Malformed networks are ignored. */
 export function isInNetworks(address: string, networks: readonly string[]): boolean {
   const list = new BlockList();
   for (const network of networks) {

@@ -1,6 +1,6 @@
 /**
- * Lets callers share a read without anyone getting an answer that is older than their question. Those who ask while a
- * read is under way wait for it to end, and then share the next one.
+ * Lets concurrent callers share one read, but only a read that starts after they call. Callers who arrive while a read
+ * is under way wait for that read to end, and then share the next one.
  */
 export function shareNextRead<Result>(read: () => Promise<Result>): () => Promise<Result> {
   let underWay: Promise<unknown> = Promise.resolve();
@@ -11,7 +11,8 @@ export function shareNextRead<Result>(read: () => Promise<Result>): () => Promis
         next = undefined;
         return read();
       });
-      // A failure goes to that read's own callers. The read after it only needs to know that it has ended.
+      // The callers of a failed read get its error through `next`. The following read only waits for this one to end,
+      // so the error is ignored here.
       underWay = next.catch(() => undefined);
     }
     return next;

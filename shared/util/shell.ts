@@ -1,8 +1,8 @@
-// A backtick would end the span that marks a command, so it is written as an octal escape.
+// Messages enclose a suggested command in backticks, so a backtick inside the command is written as an octal escape.
 const quote = (word: string): string =>
   /^[\w@%+=:,./-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''").replaceAll("`", () => "'$'\\140''")}'`;
 
-/** A command to suggest, in backticks. Each value is one shell word, whatever it holds. */
+/** Formats a command to suggest to the user, in backticks. Each interpolated value is quoted as one shell word. */
 export const command = (parts: TemplateStringsArray, ...values: string[]): string =>
   `\`${String.raw({ raw: parts }, ...values.map(quote))}\``;
 

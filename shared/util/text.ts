@@ -1,4 +1,4 @@
-// Numbers and lists are written without Intl, whose loading would be a tenth of an audit of a small file.
+// Numbers and lists are formatted without Intl, because loading Intl would take a tenth of a small audit's time.
 export const formatNumber = (number: number | string): string =>
   String(number).replace(/\B(?=(\d{3})+(\.|$))(?<!\..*)/g, ",");
 
@@ -11,7 +11,9 @@ export const capitalise = (text: string): string => text.charAt(0).toUpperCase()
 export const sentence = (text: string): string =>
   (/[.?]$/.test(text) ? text : `${text}.`).replace(/^[a-z]+(?=[ ,.'])/, capitalise);
 
-/** Escapes backticks in free text, which could otherwise pass it off as a suggested command. */
+/**
+ * Escapes backticks in untrusted text. Backticks mark a suggested command, so such text could otherwise pose as one.
+ */
 export const withoutBackticks = (text: string): string => text.replaceAll("`", "\\u0060");
 
 export const clip = (text: string, most: number): string =>
@@ -22,7 +24,7 @@ export const excerpt = (text: string, most = 120): string => withoutBackticks(cl
 
 export const compare = (a: string, b: string): number => (a < b ? -1 : a > b ? 1 : 0);
 
-/** Controls, line separators and the marks that reorder text. */
+/** Matches control characters, Unicode line separators, and the characters that change the direction of text. */
 const INVISIBLE = /[\p{Cc}\u2028\u2029\p{Bidi_Control}]/gu;
 
 const escaped = (character: string): string => `\\u${character.charCodeAt(0).toString(16).padStart(4, "0")}`;

@@ -9,10 +9,10 @@ import { excerpt } from "../util/text.ts";
 import type { UnmarkedClaims } from "./release.ts";
 import { type Going, nameOf, operatorFinalizers, type Removal } from "./removal.ts";
 
-/** What happens to a PVC that the removal touches. `why` is a clause that gives the reason. */
+/** What happens to a PVC that the removal affects. `why` gives the reason, as a clause to put in a sentence. */
 export type ClaimFate =
   | { state: "deleted"; why: string; heldBy: string[] }
-  /** `isUnusedIfKept` is set if the PVC is certain to be left with no user, should it survive. */
+  /** `isUnusedIfKept` is true if nothing would use the PVC in the case that the PVC is not deleted. */
   | { state: "unknown"; why: string; hint?: string; isUnusedIfKept?: boolean }
   | { state: "unused"; why: string }
   | { state: "still-used"; by: string[] };
@@ -21,7 +21,10 @@ interface User {
   name: string;
   member?: Member;
   going?: Going;
-  /** False for a StatefulSet that has the PVC from a replica that it no longer runs, and for a finished pod. */
+  /**
+   * Whether this user still needs the PVC. False for a finished pod, and for a StatefulSet that no longer runs the
+   * replica that the PVC belongs to.
+   */
   wants: boolean;
 }
 
@@ -61,7 +64,9 @@ function fateUnlessDeleted(
   if (operator && leaving.length === 0 && removal.mayIncludeUnread(operator.kinds, claim.namespace))
     return {
       state: "unknown",
-      why: `the ${operator.by} made it, and its ${formatList(operator.kinds)} were not read, so the release may hold its object`,
+      why:
+        `the ${operator.by} created this PVC for one of its ${formatList(operator.kinds)}. Those were not read, ` +
+        "so the uninstall may delete that object, and the PVC with it",
     };
   const lostOwner = owners.find((owner) => removal.going(owner));
   if (leaving.length === 0 && !lostOwner && !removal.isNamed(member)) return undefined;
@@ -74,9 +79,15 @@ function fateUnlessDeleted(
   );
   if (doubt) return { state: "unknown", why: doubt };
   if (unread && unread.why !== "omitted")
-    return { state: "unknown", why: `the PVC stays, and may still be used: ${unread.reason}` };
+    return {
+      state: "unknown",
+      why: `the PVC is not deleted, but it is not known whether anything still uses it: ${unread.reason}`,
+    };
   if (removal.isNamed(member))
-    return { state: "unused", why: "Helm leaves the PVC, because it has resource-policy: keep" };
+    return {
+      state: "unused",
+      why: "Helm does not delete the PVC, because the PVC has the annotation helm.sh/resource-policy: keep",
+    };
   const set = leaving.find(({ member }) => member?.kind === "StatefulSet");
   if (set && !lostOwner) return { state: "unused", why: `${set.going?.why}, and a StatefulSet keeps its PVCs` };
   return {
@@ -106,7 +117,10 @@ function usersOf(claim: Claim, clusterIndex: ClusterIndex, removal: Removal): Us
   ];
 }
 
-/** What an operator does with a PVC when its object goes. Undefined if no operator has a say, or it keeps the PVC. */
+/**
+ * Predicts what an operator does with a PVC when the operator's custom resource is deleted. Undefined if no operator is
+ * involved, or if the operator keeps the PVC.
+ */
 function predictByOperator(claim: Claim, related: readonly Member[], removal: Removal): ClaimFate | undefined {
   const above = new Set(related);
   for (const member of above) for (const owner of removal.ownersOf(member)) above.add(owner);
@@ -120,7 +134,8 @@ function predictByOperator(claim: Claim, related: readonly Member[], removal: Re
     if (!going || !object.isCustom || isUnrelatedKind(object)) continue;
     const known = findKnownOperator(claim);
     const operator = known && belongsToOperator(object, known.operator) ? known.operator : undefined;
-    // Labels hold many names, so where the operator's own label is known, only that counts.
+    // A PVC's labels can mention unrelated objects. So if a known operator's own label says which custom resource the
+    // PVC belongs to, other resources that match only by name are skipped.
     if (operator && !above.has(object) && (known?.object ?? object.name) !== object.name) continue;
     const finalizers = object.isUnread ? ["(not read)"] : operatorFinalizers(object);
     const word = operator?.onDelete?.({ labels: claim.labels, isOfStatefulSet: isStatefulSetClaim(claim) }, finalizers);
@@ -131,17 +146,19 @@ function predictByOperator(claim: Claim, related: readonly Member[], removal: Re
       return {
         state: "unknown",
         why: `${going.why}, and the ${operator?.by} may delete its PVCs, or leave them`,
-        hint: `To have it deleted instead: ${operator?.prevention}`,
+        hint: `To have the PVC deleted instead of left behind: ${operator?.prevention}`,
       };
     if (object.isUnread)
       return {
         state: "unknown",
-        why: `${nameOf(object)} was not read, and may have a finalizer that deletes the PVC`,
+        why: `${nameOf(object)} was not read, and may have a finalizer (a clean-up step) that deletes the PVC`,
       };
     if (finalizers.length > 0)
       return {
         state: "unknown",
-        why: `${nameOf(object)} has the finalizer ${formatList(finalizers.map((it) => excerpt(it)))}, so its operator decides what becomes of the PVC`,
+        why:
+          `${nameOf(object)} has the finalizer ${formatList(finalizers.map((it) => excerpt(it)))}, ` +
+          "a clean-up step in which its operator may delete the PVC and its data",
       };
   }
   return undefined;

@@ -1,13 +1,13 @@
 import type { CustomObject, Labels } from "../model/inventory.ts";
 import type { Total } from "../model/report.ts";
 
-/** In the order that they are shown. */
+/** What a removal can do to storage, in the order in which a forecast lists them. `left` means left behind unused. */
 export const FATES = ["destroyed", "unknown", "left"] as const;
 export type Fate = (typeof FATES)[number];
 
 /** An object in what `helm get manifest` or `helm get hooks` prints. */
 export interface ManifestObject extends CustomObject {
-  /** The annotations that Helm reads, which are those at the top of the object's document. */
+  /** The annotations of the YAML document's top-level object. Helm reads only those, even for the items of a List. */
   annotations: Labels;
 }
 
@@ -37,7 +37,7 @@ export interface Outcome extends Prediction {
 }
 
 export interface SnapshotOutcome extends Prediction, Pick<Outcome, "sizeGiB" | "monthlyCost"> {
-  /** The VolumeSnapshot as `namespace/name` or, with none, its content's name. */
+  /** The VolumeSnapshot's `namespace/name` or, if there is no VolumeSnapshot, the VolumeSnapshotContent's name. */
   name: string;
   snapshot: string | null;
 }
@@ -53,6 +53,6 @@ export interface Forecast {
   totals: Record<Fate, Total & { sizeGiB: number }>;
   outcomes: Outcome[];
   snapshots: SnapshotOutcome[];
-  /** Notes on what the removal touches without harm, and on what might undo it. */
+  /** Remarks that need no outcome, such as a PVC that stays in use, or an autoscaler that may undo a scale-down. */
   notes: string[];
 }

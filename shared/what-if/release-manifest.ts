@@ -29,7 +29,8 @@ export function selectByManifest(release: Named, manifest: readonly ManifestObje
       ? live.get(keyOf(object)).filter(isThere)
       : [unreadOwners.get(keyOf(object)).find(isThere) ?? unreadMember(object, namespace, "")];
     const hooks = hookEvents(object.annotations[HELM_HOOK]);
-    // Helm reads each document alone, so an object that is rendered twice is deleted unless both say to keep it.
+    // Helm handles each YAML document separately. An object that appears twice in the manifest is deleted unless both
+    // copies have the keep annotation.
     for (const member of members)
       if (selection.get(member)?.sure) continue;
       else if (!hooks) selection.set(member, judgeResource(member, object) ?? selection.get(member));
@@ -39,7 +40,7 @@ export function selectByManifest(release: Named, manifest: readonly ManifestObje
   checkIsOfRelease(release, manifest, [...selection.keys()], read);
   if (!graph.members.some((it) => (it.kind === "Namespace" ? it.name : it.namespace) === release.namespace))
     throw new InputError(
-      `nothing that was read is in the namespace ${release.namespace}. Check the namespace and the cluster.`,
+      `no object was found in the namespace ${release.namespace}. Check the namespace and the cluster.`,
     );
 
   const namespaces = new Set([release.namespace, ...[...selection.keys()].map(({ namespace }) => namespace)]);
@@ -55,22 +56,37 @@ function judgeResource(member: Member, { annotations }: ManifestObject): Going |
   if (isHelmKeep(policy)) return undefined;
   return {
     sure: false,
-    why: `${nameOf(member)} has the resource-policy "${excerpt(policy)}", whose meaning Helm does not document`,
+    why:
+      `${nameOf(member)} has the annotation helm.sh/resource-policy: "${excerpt(policy)}". ` +
+      `Helm documents only the value "keep", so it may delete the object`,
   };
 }
 
 function judgeDeleteHook(member: Member, { annotations }: ManifestObject): Going {
   const policies = hookEvents(annotations[HOOK_DELETE_POLICY]) ?? ["before-hook-creation"];
-  // Helm never deletes a hook that is a CustomResourceDefinition, but it does apply it again.
+  // Helm never deletes a hook that is a CustomResourceDefinition, whatever the hook's delete policy.
   const isDeleted =
     member.kind !== "CustomResourceDefinition" &&
     (policies.includes("before-hook-creation") || policies.includes("hook-succeeded"));
   return isDeleted
-    ? { sure: true, why: `Helm deletes ${nameOf(member)}, because it is a hook that runs at an uninstall` }
-    : { sure: false, why: `${nameOf(member)} is a hook that runs at an uninstall, which may delete it` };
+    ? {
+        sure: true,
+        why:
+          `Helm deletes ${nameOf(member)}, because it is a hook, ` +
+          "an object that Helm recreates or removes during an uninstall",
+      }
+    : {
+        sure: false,
+        why:
+          `${nameOf(member)} is a Helm hook, an object that Helm creates again during an uninstall, ` +
+          "so Helm may delete the existing one",
+      };
 }
 
-/** Objects that Helm installed for this release, though the manifest lacks them. The manifest may be out of date. */
+/**
+ * Finds live objects that have the release's Helm annotations but are not in the given manifest. The manifest may be
+ * out of date, so Helm may still delete them.
+ */
 function markedButAbsent(release: Named, { members }: Graph): [Member, Going][] {
   return members
     .filter(({ helm }) => helm?.release === path(release) && !helm.isCopy && !helm.conflict && !helm.keep)
@@ -78,12 +94,14 @@ function markedButAbsent(release: Named, { members }: Graph): [Member, Going][] 
       member,
       {
         sure: false,
-        why: `${nameOf(member)} has the release's Helm annotations but is not in the manifest, which may be out of date or cut off`,
+        why:
+          `${nameOf(member)} has the release's Helm annotations but is not in the manifest, ` +
+          "which may be out of date or cut off, so the uninstall may still delete that object",
       },
     ]);
 }
 
-/** A manifest of another release, or of another cluster, would give a forecast that proves nothing. */
+/** Throws if the manifest seems to be from another release or cluster, since the forecast would then be misleading. */
 function checkIsOfRelease(
   release: Named,
   manifest: readonly ManifestObject[],
@@ -125,11 +143,17 @@ function unreadMember(object: Pick<Member, "group" | "kind" | "name">, namespace
   };
 }
 
-/** A hook's own program may delete anything, and no manifest shows what. */
+/**
+ * Reports a gap for each Job or Pod that Helm runs at an uninstall, since a manifest does not show what they delete.
+ */
 export function gapsFromHooks(manifest: readonly ManifestObject[]): string[] {
   return manifest
     .filter(
       ({ kind, annotations }) => ["Job", "Pod"].includes(kind) && isDeleteHook(hookEvents(annotations[HELM_HOOK])),
     )
-    .map((hook) => `the hook ${excerpt(nameOf(hook))} runs at the uninstall, and may delete storage`);
+    .map(
+      (hook) =>
+        `the hook ${excerpt(nameOf(hook))} runs its own program during the uninstall, ` +
+        "and that program may delete storage",
+    );
 }

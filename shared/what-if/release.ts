@@ -7,9 +7,9 @@ import { command } from "../util/shell.ts";
 import { excerpt } from "../util/text.ts";
 import { type Going, nameOf, type Removal, type Selection } from "./removal.ts";
 
-// Helm uninstalls what the release's stored manifest holds. That manifest is in a Secret, which pv-auditor never reads.
-// This file estimates it from the annotations on live objects. `release-manifest.ts` uses the manifest itself, if it is
-// given.
+// An uninstall deletes the objects in the release's manifest. Helm stores the manifest in a Secret, and pv-auditor
+// never reads that Secret. So this file estimates the manifest from the Helm annotations on live objects. When the user
+// supplies the manifest, `release-manifest.ts` is used instead.
 
 const CLAIM = "PersistentVolumeClaim";
 
@@ -17,7 +17,8 @@ export const isDeleteHook = (events: readonly string[] = []): boolean =>
   events.includes("pre-delete") || events.includes("post-delete");
 
 export const adviceToGiveManifest = ({ namespace, name }: Named): string =>
-  `For an exact forecast, give --from the output of ${command`helm get manifest ${name} -n ${namespace}`} and ${command`helm get hooks ${name} -n ${namespace}`}.`;
+  `For an exact forecast, save the output of ${command`helm get manifest ${name} -n ${namespace}`} and ` +
+  `${command`helm get hooks ${name} -n ${namespace}`} in one file, and pass that file with --from.`;
 
 const asUncertain = (why: string): Going => ({ sure: false, why });
 
@@ -34,18 +35,23 @@ function judgeByMarks(member: Member): Going {
   const name = nameOf(member);
   if (keep === "by-hand")
     return asUncertain(
-      `${name} got its resource-policy: keep from kubectl, and Helm heeds only the one in its own manifest`,
+      `${name} may be deleted: its helm.sh/resource-policy: keep annotation was added with kubectl, ` +
+        "and Helm obeys that annotation only if it comes from the chart",
     );
   if (keep)
     return asUncertain(
-      `${name} has resource-policy: keep, but Helm ignores one that is inside a List or is not in its own manifest`,
+      `${name} has the annotation helm.sh/resource-policy: keep, but may still be deleted: Helm ignores the ` +
+        "annotation if it did not come from the chart, or if the chart puts the object inside a List",
     );
   if (conflict)
     return asUncertain(`${name} has the release's Helm annotations, but ${conflict}, so Helm may or may not delete it`);
   return { sure: true, why: `Helm deletes ${name}` };
 }
 
-/** Before Helm runs a hook, it deletes that hook's earlier object. A hook has no mark that names its release. */
+/**
+ * Finds the uninstall hooks that may belong to the release. Before Helm runs a hook, Helm deletes any existing object
+ * with the hook's name. A hook has no annotation that names its release, so a match is never certain.
+ */
 export function possibleDeleteHooks(
   release: Named,
   members: readonly Member[],
@@ -60,13 +66,16 @@ export function possibleDeleteHooks(
     .filter((it) => isDeleteHook(it.helm?.hooks) && namespaces.has(it.namespace) && !isOfAnother(it))
     .map((hook) => [
       hook,
-      asUncertain(`${nameOf(hook)} is a Helm hook that runs at an uninstall, which may delete it`),
+      asUncertain(
+        `${nameOf(hook)} is a Helm hook, an object that Helm creates again during an uninstall, ` +
+          "so Helm may delete the existing one",
+      ),
     ]);
 }
 
 /**
- * Finds PVCs that a release could hold although they have none of its marks. Helm deletes by name, so it also deletes
- * an object of its manifest that someone has since made again by hand, or handed to another release.
+ * Finds PVCs that may be in a release's manifest although they lack the release's Helm annotations. Helm deletes by
+ * name, so an uninstall also deletes a PVC that someone has since recreated by hand, or moved to another release.
  */
 export class UnmarkedClaims {
   readonly #release: Named;
@@ -89,7 +98,7 @@ export class UnmarkedClaims {
     }
   }
 
-  /** A doubt about a PVC that lacks the release's Helm annotations, and that one of the removed workloads names. */
+  /** Says that a PVC may be deleted, if the PVC lacks the release's Helm annotations but a removed workload uses it. */
   doubtAbout(member: Member): Going | undefined {
     if (member.helm?.release === path(this.#release)) return undefined;
     const user = this.#clusterIndex
@@ -101,20 +110,22 @@ export class UnmarkedClaims {
     return (
       user &&
       asUncertain(
-        `${nameOf(user)} uses ${nameOf(member)}, which lacks the release's Helm annotations but may still be in its manifest`,
+        `${nameOf(user)} uses ${nameOf(member)}. That PVC is not annotated as part of the Helm release, ` +
+          "but if the chart defines it, the uninstall deletes it",
       )
     );
   }
 
   /**
-   * The coverage gap for all other PVCs without Helm's annotations. `atStake` holds the PVCs whose deletion would
-   * destroy data.
+   * Reports one gap that lists the PVCs of unknown origin, any of which could be in the release's manifest. Only PVCs
+   * in `atStake` are listed: those whose deletion would destroy data.
    */
   gaps(atStake: ReadonlySet<string>): string[] {
     const names = [...this.#possible].map(path).filter((name) => atStake.has(name));
     if (names.length === 0) return [];
     return [
-      `the release's manifest was not read, and may hold a PVC that nothing else accounts for: ${formatList(names.map((name) => excerpt(name)))}`,
+      "the release's manifest (the list of what Helm installed) was not read, so the uninstall may also delete " +
+        `these PVCs of unknown origin, and their data: ${formatList(names.map((name) => excerpt(name)))}`,
     ];
   }
 

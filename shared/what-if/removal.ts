@@ -11,7 +11,7 @@ export interface Going {
   why: string;
 }
 
-/** The objects that a removal names, and what it does to each. An object that Helm keeps has no value. */
+/** The objects that a removal targets directly, and what happens to each. The value is undefined if Helm keeps one. */
 export type Selection = ReadonlyMap<Member, Going | undefined>;
 
 type OwnerReference = Member["owners"][number];
@@ -19,7 +19,7 @@ type OwnerReference = Member["owners"][number];
 export const nameOf = (member: Pick<Member, "kind" | "namespace" | "name">): string => `${member.kind} ${path(member)}`;
 
 const CLAIM = "PersistentVolumeClaim";
-/** The built-in kinds that own nothing but one other kind, and those that are not known to own anything. */
+/** For each built-in kind, the only kind that its objects own. An empty string means that they own nothing. */
 const OWNS_ONLY: Record<string, string> = {
   Deployment: "ReplicaSet",
   CronJob: "Job",
@@ -47,19 +47,21 @@ const isSyncer = (member: Member): boolean =>
 
 /** Works out which objects a removal takes with it, as Helm, the garbage collector and the controllers would. */
 export class Removal {
-  /** Why owners that could matter were not read. */
+  /** Messages about owner objects that were not read, and whose deletion could delete storage. */
   readonly gaps = new Set<string>();
   readonly #target: Target;
   readonly #graph: Graph;
   readonly #clusterIndex: ClusterIndex;
-  /** The objects that own something, or may be about to, by uid. */
+  /**
+   * Owner objects by uid. Every StatefulSet is included, since its controller may be about to make it a PVC's owner.
+   */
   readonly #byUid = new Map<string, Member>();
   readonly #byName = new ByName<Member>();
   readonly #listed: Set<string>;
   readonly #named: Selection;
-  /** The namespaces that have something that is removed by name. */
+  /** The namespaces of the objects that the removal targets directly. */
   readonly #touched: ReadonlySet<string>;
-  /** The API groups of the CustomResourceDefinitions that are removed by name. */
+  /** The API groups of the CustomResourceDefinitions that the removal deletes directly. */
   readonly #groupsLosingKinds: ReadonlySet<string>;
   readonly #syncers: Multimap<Member>;
   readonly #known = new Map<Member, Going | undefined>();
@@ -107,7 +109,10 @@ export class Removal {
     return this.#touched.has(namespace) || this.namespaceGoing(namespace) !== undefined;
   }
 
-  /** Whether the removal could include an object of a kind that was not read, as `plural.group`. */
+  /**
+   * Whether a Helm release could include an object of one of `kinds`, none of which was read. Each kind is written as
+   * `plural.group`.
+   */
   mayIncludeUnread(kinds: readonly string[], namespace: string): boolean {
     const isListed = this.#graph.listed.some((resource) => kinds.includes(resourceName(resource)));
     // A live read lists every kind that the cluster serves, unless that is forbidden.
@@ -146,7 +151,8 @@ export class Removal {
   going(member: Member | undefined): Going | undefined {
     if (!member || this.#standsAlone(member)) return undefined;
     if (!this.#known.has(member)) {
-      // Marking the object first ends a cycle of ownerReferences. Objects that own each other are not collected.
+      // Storing a result before recursing prevents an endless loop when ownerReferences form a cycle. The result is
+      // "not deleted", because the garbage collector leaves objects that own each other.
       this.#known.set(member, undefined);
       const ways = [
         this.#byTarget(member),
@@ -160,15 +166,19 @@ export class Removal {
     return this.#known.get(member);
   }
 
-  /** Whether nothing ties the object to anything that is removed. This is true of most objects in a large cluster. */
+  /**
+   * A quick test that the removal cannot affect an object. Most objects in a large cluster pass, and need no more work.
+   */
   #standsAlone(member: Member): boolean {
     const { owners, isCustom, syncedBy, namespace } = member;
     if (owners.length > 0 || isCustom || syncedBy?.length || this.#named.has(member)) return false;
-    // A PVC with no owner yet may be about to get its StatefulSet as one.
+    // A StatefulSet's PVC may have no ownerReference only because the controller has not written one yet.
     return namespace === "" || (!this.reaches(namespace) && !this.#clusterIndex.memberships(member).length);
   }
 
-  /** Whether scaling takes away this replica of that StatefulSet. */
+  /**
+   * Whether the scale-down removes the replica numbered `ordinal`, in a StatefulSet whose ordinals begin at `start`.
+   */
   isScaledAway(set: Named, ordinal: number, start: number): boolean {
     const target = this.#target;
     return target.type === "scale" && path(set) === path(target) && ordinal >= start + target.replicas;
@@ -252,17 +262,27 @@ export class Removal {
     const reason = this.#graph.unlisted[key] ?? "add that kind to the dump";
     if (reach === "far") {
       if (member.kind === CLAIM)
-        this.gaps.add(`no ${key} was read, though one owns a PVC in another namespace: ${reason}`);
+        this.gaps.add(
+          `no ${key} was read. One owns a PVC in another namespace, ` +
+            `which would be deleted along with its owner: ${reason}`,
+        );
       return undefined;
     }
-    this.gaps.add(`no ${key} was read, though one owns storage, its pod or its namespace: ${reason}`);
+    this.gaps.add(
+      `no ${key} was read. One owns a PVC, PV, pod or namespace, which would be deleted along with its owner: ` +
+        `${reason}`,
+    );
     return {
       sure: false,
       why: `${owner.kind} ${owner.name}, which owns ${nameOf(member)}, was not read, and may be deleted too`,
     };
   }
 
-  /** An unread owner is `near` if it is where the removal deletes things, and `far` if it could only be elsewhere. */
+  /**
+   * How likely the removal is to delete an owner that was not read. `near`: the owner is in a namespace, or at the
+   * cluster scope, where the removal deletes objects. `far`: the owner is in another namespace, so only the deletion of
+   * a cluster-scoped object could affect it. `none`: the removal cannot affect the owner.
+   */
   #reachOfUnread(owner: OwnerReference, member: Member): "near" | "far" | "none" {
     const target = this.#target;
     if (target.type !== "release" && target.type !== "object") return "none";
@@ -283,7 +303,12 @@ export class Removal {
       ?.flatMap((name) => this.#syncers.get(name))
       .find((it) => it !== member && this.going(it));
     return (
-      syncer && { sure: false, why: `${nameOf(syncer)} tracks ${nameOf(member)}, and its finalizer may delete that` }
+      syncer && {
+        sure: false,
+        why:
+          `${nameOf(syncer)} deployed ${nameOf(member)}. ` +
+          `Deleting the ${syncer.kind} may also delete everything that it deployed, including this ${member.kind}`,
+      }
     );
   }
 }

@@ -10,12 +10,12 @@ const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> =
   destroyed: { heading: "Destroyed", meaning: "the data is deleted or wiped", style: ["bold", "red"] },
   unknown: {
     heading: "Unknown",
-    meaning: "it may be destroyed, and what was read cannot tell",
+    meaning: "the data may be deleted, but there is not enough information to tell",
     style: ["bold", "cyan"],
   },
   left: {
     heading: "Left",
-    meaning: "it stays, with nothing to use it, and still costs money",
+    meaning: "the storage stays behind unused, and still costs money",
     style: ["bold", "yellow"],
   },
 };
@@ -56,14 +56,18 @@ function snapshotsText({ snapshots }: Outcome): string {
 function summaryOf({ totals: { destroyed, unknown, left }, snapshots, coverage }: Forecast): string {
   const lost = snapshots.filter(({ fate }) => fate === "destroyed").length;
   const parts = [
-    destroyed.count > 0 && `${plural(destroyed.count, "volume")} destroyed (${size(destroyed.sizeGiB)})`,
+    destroyed.count > 0 && `${plural(destroyed.count, "PV")} destroyed (${size(destroyed.sizeGiB)})`,
     lost > 0 && `${plural(lost, "snapshot")} destroyed`,
-    unknown.count > 0 && `${plural(unknown.count, "volume")} unknown (${size(unknown.sizeGiB)})`,
+    unknown.count > 0 && `${plural(unknown.count, "PV")} possibly destroyed (${size(unknown.sizeGiB)})`,
     left.count > 0 &&
-      `${plural(left.count, "volume")} left (${size(left.sizeGiB)}${left.monthlyCost > 0 ? `, ${formatDollars(left.monthlyCost)} a month` : ""})`,
+      `${plural(left.count, "PV")} left behind unused (${size(left.sizeGiB)}` +
+        `${left.monthlyCost > 0 ? `, ${formatDollars(left.monthlyCost)} a month` : ""})`,
   ].filter(Boolean);
   if (parts.length > 0) return `${parts.join(", ")}.`;
-  return `No PV would be destroyed or left${coverage.complete ? "" : ", as far as could be seen"}.`;
+  return (
+    "No PV would be destroyed or left behind unused" +
+    `${coverage.complete ? "" : ', but the items under "Not seen" could not be checked'}.`
+  );
 }
 
 const titleOf = ({ removal, cluster }: Forecast): string =>

@@ -8,8 +8,9 @@ const SERVING_KINDS = ["Deployment", "DaemonSet", "StatefulSet", "Node"];
 const PLAIN_WORDS = /^(driver|storage|disks?|file|block|local|kubernetes|cloud)$/;
 
 /**
- * Returns a test of whether a removal deletes what holds a PV's data: its node, or a file server or storage system in
- * the cluster. Only names link those to the PV, so the result is never certain.
+ * Returns a function that predicts whether a removal deletes the server that holds a PV's data: a node, or a file
+ * server or storage system that runs in the cluster. A server is matched to a PV only by name, so the predicted fate is
+ * always `unknown`.
  */
 export function findLostServers({ members }: Graph, removal: Removal): (volume: Volume) => Prediction | undefined {
   const going = members.filter((member) => SERVING_KINDS.includes(member.kind) && removal.going(member));
@@ -44,7 +45,9 @@ export function findLostServers({ members }: Graph, removal: Removal): (volume: 
     return (
       server && {
         fate: "unknown",
-        why: `${nameOf(server)} is deleted, and its name suggests that it holds or serves ${describeBacking(volume.backing)}.`,
+        why:
+          `${nameOf(server)} is deleted, and its name suggests that it holds or serves ` +
+          `${describeBacking(volume.backing)}. If so, the data may be lost.`,
         advice: "To keep the data, first copy it to other storage.",
       }
     );

@@ -14,7 +14,11 @@ interface Reach {
   removal?: Removal;
 }
 
-/** Storage has one fate, however many PVs name it. Each storage is looked at once, so that thousands may share it. */
+/**
+ * Makes the predictions agree for PVs that point to the same storage. If one PV destroys the data, the others lose the
+ * data too, and storage that something else still uses is not reported as left behind. Each piece of storage is
+ * processed once, because thousands of PVs may share it.
+ */
 export function shareFates(
   predictions: Map<Chain, Prediction>,
   graph: StorageGraph,
@@ -38,7 +42,9 @@ export function shareFates(
         const now = predictions.get(other)?.fate;
         const next = fate === "destroyed" && same.has(other) ? "destroyed" : "unknown";
         if (now === "destroyed" || now === next) continue;
-        const why = `Its data ${same.has(other) ? "is" : "may be"} within ${describeBacking(volume.backing)}, which PV ${volume.name} names too. That PV is destroyed: ${cause.why}`;
+        const why =
+          `This PV's data ${same.has(other) ? "is" : "may be"} within ${describeBacking(volume.backing)}, ` +
+          `which PV ${volume.name} also uses. Destroying that PV would destroy the shared data: ${cause.why}`;
         predictions.set(other, { fate: next, why, advice: cause.advice });
       }
     }
@@ -67,7 +73,7 @@ function isShared(chain: Chain, graph: StorageGraph, own: ClusterIndex): boolean
   );
 }
 
-/** Finds what goes on using a chain's storage by another way than its PVC. */
+/** Returns a function that lists the other PVCs and the direct users that still use a chain's storage afterwards. */
 function otherUsers(
   predictions: ReadonlyMap<Chain, Prediction>,
   graph: StorageGraph,

@@ -10,7 +10,7 @@ import { sentence } from "../util/text.ts";
 import type { Prediction, SnapshotOutcome } from "./forecast.ts";
 import type { Removal } from "./removal.ts";
 
-/** What becomes of the cluster's snapshots, and which of a PV's would be left to restore it from. */
+/** Predicts what happens to the cluster's snapshots, and finds those from which a PV could be restored afterwards. */
 export class Snapshots {
   readonly outcomes: SnapshotOutcome[] = [];
   /** The snapshots that outlast the removal, by disk id and by cluster and PVC. */
@@ -33,8 +33,11 @@ export class Snapshots {
           sizeGiB: null,
           monthlyCost: null,
           fate: "unknown",
-          why: `${sentence(going.why)} Its VolumeSnapshotContent, whose deletionPolicy decides, was not read.`,
-          advice: "Run this again with volumesnapshotcontents.",
+          why:
+            `${sentence(going.why)} The snapshot's data may be deleted too. ` +
+            "That depends on the deletionPolicy of its VolumeSnapshotContent, which was not read.",
+          advice:
+            "Add volumesnapshotcontents to the kubectl dump, or get permission to list them, and run what-if again.",
         });
     }
     for (const chain of graph.chains) {
@@ -80,15 +83,21 @@ function predictForRemoval({ content, volumeSnapshot, snapshot }: Chain, removal
       ? removal.going(removal.find("VolumeSnapshot", volumeSnapshot))
       : removal.namespaceGoing(content.snapshotRef?.namespace ?? ""));
   if (!going) return undefined;
-  const why = `${sentence(going.why)} Its VolumeSnapshotContent's deletionPolicy is ${content.policy}.`;
+  const why =
+    `${sentence(going.why)} The snapshot's VolumeSnapshotContent, ` +
+    `which decides whether the saved data is deleted too, has the deletionPolicy ${content.policy}.`;
   const setPolicy = (deletionPolicy: string): string =>
     command`kubectl patch volumesnapshotcontent ${content.name} --type merge -p ${JSON.stringify({ spec: { deletionPolicy } })}`;
   if (content.policy === "Delete")
-    return { fate: going.sure ? "destroyed" : "unknown", why, advice: `To keep it, first run ${setPolicy("Retain")}.` };
+    return {
+      fate: going.sure ? "destroyed" : "unknown",
+      why,
+      advice: `To keep the snapshot, first run ${setPolicy("Retain")}.`,
+    };
   const remove = snapshot
     ? `afterwards run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}`
     : `first run ${setPolicy("Delete")}`;
-  return { fate: going.sure ? "left" : "unknown", why, advice: `If nobody needs it, ${remove}.` };
+  return { fate: going.sure ? "left" : "unknown", why, advice: `If nobody needs the snapshot, ${remove}.` };
 }
 
 function predictForTeardown(chain: Chain, own: ClusterIndex, graph: StorageGraph): Prediction | undefined {
@@ -99,20 +108,22 @@ function predictForTeardown(chain: Chain, own: ClusterIndex, graph: StorageGraph
   if (goes)
     return {
       fate: "destroyed",
-      why: `${advice.clusterService} deletes its node ${advice.container}, and the snapshot is in it.`,
-      advice: `To keep it, first copy it to another ${advice.container}.`,
+      why:
+        `${advice.clusterService} deletes the ${advice.container} that holds the cluster's nodes, ` +
+        `and the snapshot is in that ${advice.container}.`,
+      advice: `To keep the snapshot, first copy it to another ${advice.container}.`,
     };
   if (clusterIndex !== own) return undefined;
   if (goes === undefined)
     return {
       fate: "unknown",
-      why: "It may be kept by the cluster's own nodes, or be deleted with the cluster.",
-      advice: "To keep it, first copy it out of the cluster.",
+      why: "The snapshot may be stored on the cluster's own nodes. If so, it is deleted with the cluster.",
+      advice: "To keep the snapshot, first copy it out of the cluster.",
     };
   const remove = snapshot ? `run ${advice.deleteSnapshot(snapshot)}` : `delete ${id} in ${advice.service}`;
   return {
     fate: "left",
-    why: "No snapshot controller runs in a teardown.",
-    advice: `If nobody needs it, afterwards ${remove}.`,
+    why: "Kubernetes does not delete snapshots when a whole cluster is deleted, so this snapshot stays.",
+    advice: `If nobody needs the snapshot, afterwards ${remove}.`,
   };
 }

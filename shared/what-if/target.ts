@@ -23,7 +23,7 @@ export function describeTarget(target: Target, cluster: string, [first]: readonl
   }
 }
 
-/** The objects that a target names. Throws unless it exists, since an empty answer would read as an all-clear. */
+/** Finds the objects that a target names. Throws if there are none, since an empty forecast would look safe. */
 export function select(target: Target, cluster: Cluster, graph: Graph): Selection {
   const { members } = graph;
   const missing = (what: string, wanted: string, known: readonly string[], doubt?: string): InputError =>
@@ -36,7 +36,7 @@ export function select(target: Target, cluster: Cluster, graph: Graph): Selectio
   if (target.type === "namespace") {
     const names = new Set(members.map((it) => (kindKey(it) === "Namespace" ? it.name : it.namespace)));
     if (!names.has(target.name)) throw missing("namespace", target.name, [...names], firstGap);
-    // The Namespace that was read has the uid by which other objects name it as their owner.
+    // Prefer the Namespace object that was read, because ownerReferences refer to a Namespace by its uid.
     const read = members.find((it) => kindKey(it) === "Namespace" && it.name === target.name);
     return describeDeleting(
       read ?? { group: "", kind: "Namespace", namespace: "", uid: "", ...NO_TIES, name: target.name },
@@ -46,7 +46,7 @@ export function select(target: Target, cluster: Cluster, graph: Graph): Selectio
     if (target.manifest) return selectByManifest(target, target.manifest, graph);
     const marked = selectByMarks(target, graph);
     if (marked.size > 0) return marked;
-    const doubt = firstGap ?? "only workloads, storage and custom objects are searched for Helm's marks";
+    const doubt = firstGap ?? "only workloads, storage and custom objects are searched for Helm's annotations";
     throw missing(
       "Helm release",
       path(target),
@@ -80,7 +80,7 @@ const describeDeleting = (member: Member): Selection =>
 
 const NO_TIES = { owners: [], finalizers: [], isCustom: false };
 
-/** An object whose kind was not read still shows in the references of what it owns. */
+/** Finds an object whose kind was not read, from the ownerReferences of the objects that it owns. */
 function knownOnlyAsOwner(
   { namespace, name }: { namespace: string; name: string },
   kind: string,

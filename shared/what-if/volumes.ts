@@ -18,14 +18,15 @@ export type VolumeChain = Chain & { volume: Volume };
 export const adviseProtecting = (volume: Volume): string =>
   `To keep the data, first run ${setPolicy(volume.name, "Retain")}.${ifRetainIsUndone(volume)}`;
 
-const AUDIT_AFTERWARDS = "Audit afterwards, to see what is left.";
+const AUDIT_AFTERWARDS = "Run pv-auditor audit afterwards, to see which storage is left unused.";
 
 /** Whether a PV's data may be destroyed when its PVC is deleted. */
 export const isAtStake = (volume: Volume): boolean => volume.policy !== "Retain";
 
 /**
- * Qualifies the forecast for a PV whose disk the cloud's list lacks. Either the disk is gone, or the list is stale,
- * filtered or of another account. A PV that is mounted shows that the list is wrong.
+ * Makes a PV's fate `unknown` when the PV's disk is missing from the cloud's list of disks. Either the disk is gone, or
+ * the list is stale, filtered or from another account. If a running pod mounts the PV, the disk must exist, so the
+ * prediction is not changed.
  */
 export function despiteMissingDisk(prediction: Prediction, { volume }: VolumeChain, isMounted: boolean): Prediction {
   if (isMounted) return prediction;
@@ -36,7 +37,7 @@ export function despiteMissingDisk(prediction: Prediction, { volume }: VolumeCha
   };
 }
 
-/** What a PV's policy does to its data once its PVC has gone. */
+/** What a PV's reclaim policy does to the data once the PVC is deleted. `destroys` is absent if that is not known. */
 function reclaim(
   { policy, provisioner, backing }: Volume,
   source: Member["source"],
@@ -44,11 +45,16 @@ function reclaim(
   const data = describeBacking(backing);
   if (policy === "Recycle")
     return source === "nfs" || source === "hostPath"
-      ? { destroys: true, clause: `Its PV's reclaim policy is Recycle, which wipes ${data}` }
-      : { destroys: false, clause: "Kubernetes cannot Recycle this kind of volume, so it turns Failed" };
-  if (policy !== "Delete") return { destroys: false, clause: `Its PV's reclaim policy is Retain, which keeps ${data}` };
+      ? { destroys: true, clause: `The PV's reclaim policy is Recycle, which wipes ${data}` }
+      : {
+          destroys: false,
+          clause:
+            "The PV's reclaim policy is Recycle, but Kubernetes cannot wipe this kind of volume, " +
+            "so the data stays and the PV's status becomes Failed",
+        };
+  if (policy !== "Delete") return { destroys: false, clause: `The PV's reclaim policy is Retain, which keeps ${data}` };
   if (provisioner || source === "csi" || backing.type === "disk")
-    return { destroys: true, clause: `Its PV's reclaim policy is Delete, which destroys ${data}` };
+    return { destroys: true, clause: `The PV's reclaim policy is Delete, which destroys ${data}` };
   // Kubernetes itself deletes a host path only under /tmp.
   const hasNoDeleter =
     backing.type === "nfs" ||
@@ -57,9 +63,14 @@ function reclaim(
     ? {
         destroys: false,
         clause:
-          "Its PV's reclaim policy is Delete, but it was made by hand and nothing can carry that out, so it turns Failed",
+          "The PV's reclaim policy is Delete, but the PV was created by hand and no storage driver can delete " +
+          "its data, so the data stays and the PV's status becomes Failed",
       }
-    : { clause: "Its PV's reclaim policy is Delete, and it was made by hand, so its storage's plugin decides" };
+    : {
+        clause:
+          "The PV's reclaim policy is Delete, but the PV was created by hand, " +
+          "so its storage driver may or may not delete the data",
+      };
 }
 
 export interface Circumstances {
@@ -93,7 +104,7 @@ export function fateOfVolume(
   if (claim?.state === "deleted") {
     const held =
       claim.heldBy.length > 0
-        ? ` ${formatList(claim.heldBy)} still mounts it, which only delays that until the pod stops.`
+        ? ` ${formatList(claim.heldBy)} still mounts the PVC, which only delays the deletion until the pod stops.`
         : "";
     const why = `${sentence(claim.why)}${held} ${clause}.`;
     if (destroys === false)
@@ -105,7 +116,9 @@ export function fateOfVolume(
     if (going && volume.policy === "Delete" && !honoursPolicy)
       return {
         fate: "unknown",
-        why: `${why} But the PV is deleted too, and if that comes first, the storage is left.`,
+        why:
+          `${why} But the PV is deleted too. If the PV goes before the PVC, ` +
+          "the storage is left behind unused instead.",
         advice: ifInDoubt,
       };
     return { fate: destroys ? "destroyed" : "unknown", why, advice: ifInDoubt };
@@ -114,7 +127,10 @@ export function fateOfVolume(
   if (volume.phase === "Bound")
     return {
       fate: "unknown",
-      why: `${sentence(going.why)} It stays Terminating until its PVC is deleted, and that cannot be undone. ${clause}, unless the PV has gone first.`,
+      why:
+        `${sentence(going.why)} The PV's deletion cannot be cancelled, but it waits, with the status Terminating, ` +
+        `until the PVC is deleted too. ${clause} at that point, ` +
+        "unless Kubernetes removes the PV before it applies the policy.",
       advice: ifInDoubt,
     };
   if (!going.sure) return { fate: "unknown", why: sentence(going.why), advice: ifInDoubt };
@@ -134,9 +150,15 @@ function describeAftermath(
   if (going || policy !== "Retain" || !claimRef) return "";
   const reinstall = provisioner
     ? " A new PVC of the same name gets a fresh, empty PV."
-    : ` The PV stays Released, and a new PVC ${path(claimRef)} cannot bind to it until it is rebound.`;
-  const owner = owners[0] ? ` Its reference to ${owners[0].kind} ${owners[0].name} does not remove it.` : "";
-  return `${reinstall}${owner}${backing.type === "node-path" ? " Its folder goes on filling the node's disk." : ""}`;
+    : " The PV stays reserved for the deleted PVC (status Released), " +
+      `so a new PVC ${path(claimRef)} cannot use the data until you rebind the PV.`;
+  const owner = owners[0]
+    ? ` The PV names ${owners[0].kind} ${owners[0].name} as its owner, but is not deleted with that owner.`
+    : "";
+  return (
+    `${reinstall}${owner}` +
+    `${backing.type === "node-path" ? " The PV's folder still takes up space on the node's disk." : ""}`
+  );
 }
 
 const fix = (volume: Volume, action: string): string =>
@@ -163,7 +185,7 @@ function adviseRemovingStorage(chain: VolumeChain, going: Going | undefined, gra
     volume.backing.type === "node-path" && volume.provisioner
       ? " Deleting the PV with kubectl would leave its folder behind for good."
       : "";
-  return `If nobody needs the data, ${remove}.${stranding} To use it again, run ${fix(volume, "rebind")}.`;
+  return `If nobody needs the data, ${remove}.${stranding} To use the data again, run ${fix(volume, "rebind")}.`;
 }
 
 /**
@@ -178,18 +200,30 @@ export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Predict
   const copy = "To keep the data, first copy it out of the cluster.";
   const left = (): Prediction => ({
     fate: "left",
-    why: `No provisioner runs in a teardown, so ${data} stays, whatever its policy.`,
+    why:
+      `Kubernetes does not clean up storage when a whole cluster is deleted, so ${data} stays, ` +
+      "whatever the PV's reclaim policy.",
     advice: adviseRemovingStorage(chain, { sure: true, why: "" }, graph),
   });
 
   if (backing.type === "node-path" || NODE_LOCAL_PROVISIONERS.test(provisioner))
     return nodes.some(({ instanceId }) => instanceId)
-      ? { fate: "destroyed", why: `Its data is at ${data}, and the cloud deletes the nodes.`, advice: copy }
-      : { fate: "unknown", why: `Its data is at ${data}, and lasts only if that machine's disk does.`, advice: copy };
+      ? {
+          fate: "destroyed",
+          why: `The data is at ${data}, and the cloud deletes the nodes and their disks with the cluster.`,
+          advice: copy,
+        }
+      : {
+          fate: "unknown",
+          why: `The data is at ${data}, and is lost if that machine's disk is deleted or wiped.`,
+          advice: copy,
+        };
   if (nodes.some(({ labels }) => "kops.k8s.io/instancegroup" in labels) && backing.type === "disk")
     return {
       fate: "unknown",
-      why: "kops manages the cluster, and deletes the disks that are tagged as the cluster's.",
+      why:
+        "This cluster is managed by kops, which deletes every disk that is tagged as the cluster's. " +
+        "That may include this PV's disk.",
       advice: copy,
     };
 
@@ -201,8 +235,10 @@ export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Predict
     return {
       fate: goes ? "destroyed" : "unknown",
       why: goes
-        ? `${advice.clusterService} deletes its node ${advice.container}, and ${data} is in it, whatever its policy.`
-        : `The nodes do not show whether ${data} is in a node ${advice.container}, which ${advice.clusterService} would delete.`,
+        ? `${advice.clusterService} deletes the ${advice.container} that holds the cluster's nodes. ` +
+          `That destroys ${data}, which is in the same ${advice.container}, whatever the PV's reclaim policy.`
+        : `${advice.clusterService} deletes the ${advice.container} that holds the cluster's nodes. ` +
+          `It is not known whether ${data} is in that ${advice.container}, and would be destroyed with it.`,
       advice: `To keep the data, first snapshot it into another ${advice.container}.`,
     };
   }
@@ -212,11 +248,16 @@ export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Predict
       : backing.type === "csi" && EXTERNAL_DRIVERS.test(backing.driver);
   return isOutside
     ? left()
-    : { fate: "unknown", why: `Its data, at ${data}, may be kept by the cluster's own nodes.`, advice: copy };
+    : {
+        fate: "unknown",
+        why: `The data, at ${data}, may be stored on the cluster's own nodes. If so, it is lost with them.`,
+        advice: copy,
+      };
 }
 
 /**
- * The cloud that could delete this storage along with the cluster: a disk's own, or for a file share that of the nodes.
+ * The cloud that could delete this storage along with the cluster. For a disk, that is the disk's cloud. For a file
+ * share, it is the cloud that the cluster's nodes run in.
  */
 function cloudHolding(
   { volume: { backing }, clusterIndex }: VolumeChain,

@@ -25,10 +25,13 @@ import { Snapshots } from "./snapshots.ts";
 import { describeTarget, select } from "./target.ts";
 import { despiteMissingDisk, fateAtTeardown, fateOfVolume, isAtStake, type VolumeChain } from "./volumes.ts";
 
-/** The lists whose absence from a dump could hide or change a fate. */
+/** The lists that a forecast depends on. If a dump lacks one of them, the forecast reports a gap. */
 const NEEDED: readonly ClusterList[] = ["volumes", "claims", "pods", "workloads"];
 
-/** Predicts a removal in the inventory's first cluster. The others show what shares its storage. Pure. */
+/**
+ * Predicts what a removal does to the storage of the inventory's first cluster. The other clusters are used only to
+ * find who shares that storage. This function does no I/O.
+ */
 export function whatIf(inventory: Inventory, target: Target, options: AuditOptions): Forecast {
   const graph = new StorageGraph(inventory, options, CLOUDS);
   const [own] = graph.clusterIndexes;
@@ -93,7 +96,9 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
       ...(target.type === "scale" ? notesOnScaling(named, target.replicas, own) : []),
       ...(isEstimate
         ? [
-            `This forecast rests on the Helm annotations of live objects, and sees no hook Job. ${adviceToGiveManifest(target)}`,
+            "This forecast is an estimate from the Helm annotations on objects in the cluster. It cannot see " +
+              "Jobs that the chart runs during an uninstall, which may delete storage. " +
+              `${adviceToGiveManifest(target)}`,
           ]
         : []),
     ],
@@ -102,7 +107,10 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
 
 const isRunning = (pod: Pod): boolean => isLive(pod) && pod.phase === "Running";
 
-/** The paths of the PVCs that have no fate so far, and whose deletion would destroy data. */
+/**
+ * The `namespace/name` of each PVC whose deletion would destroy data, and that is not already predicted to be
+ * `destroyed` or `unknown`.
+ */
 function untouchedClaimsAtStake(
   graph: StorageGraph,
   own: ClusterIndex,
@@ -127,11 +135,13 @@ function predict(
   if (claim?.state === "still-used") notes.push(`PVC ${claimPathOf(chain)} stays in use, by ${formatList(claim.by)}.`);
   if (!volume) {
     if (!claim || claim.state === "still-used" || chain.claim?.phase !== "Bound") return undefined;
-    const why = `${sentence(claim.why)} Its PV was not read, so its policy is not known.`;
+    const why =
+      `${sentence(claim.why)} The PV was not read, so its reclaim policy, ` +
+      "which decides whether the data is deleted with the PVC, is not known.";
     return {
       fate: claim.state === "unused" ? "left" : "unknown",
       why,
-      advice: "Run this again where PVs can be read.",
+      advice: "Add pv to the kubectl dump, or get permission to list PVs, and run what-if again.",
     };
   }
   const member = removal.find("PersistentVolume", { namespace: "", name: volume.name });
@@ -140,13 +150,16 @@ function predict(
   const prediction = fateOfVolume({ ...chain, volume }, { claim, going, source: member?.source }, graph);
   if (going && volume.phase === "Bound" && !prediction)
     notes.push(
-      `PV ${volume.name} stays Terminating for as long as PVC ${claimPathOf(chain)} exists, and then its storage is left.`,
+      `PV ${volume.name} is not removed (its status stays Terminating) for as long as PVC ` +
+        `${claimPathOf(chain)} exists. After that, its storage is left behind unused.`,
     );
   if (!prediction && volume.phase !== "Bound" && removal.isNamed(member))
     return {
       fate: "left",
-      why: "Helm leaves the PV, because it has resource-policy: keep, and it has no PVC.",
-      advice: "An audit says how to remove it.",
+      why:
+        "Helm does not delete the PV, because the PV has the annotation helm.sh/resource-policy: keep. " +
+        "No PVC uses the PV.",
+      advice: "Run pv-auditor audit to see how to remove the PV.",
     };
   return prediction;
 }
@@ -161,7 +174,9 @@ function fateOfUnreadClaim({ volume }: Chain, removal: Removal): ClaimFate | und
     : { state: "unknown", why: `PVC ${path(claim)} was not read` };
 }
 
-/** Describes what the removal may delete that no object that was read shows. */
+/**
+ * Describes the gaps in a forecast: ways in which the removal may delete storage that the objects read do not reveal.
+ */
 function unseenIn(
   { members, unlisted, listed: read }: Graph,
   named: readonly Member[],
@@ -186,18 +201,26 @@ function unseenIn(
       named.some(({ namespace, kind }) => namespace === "" && kind !== "Node" && kind !== "PersistentVolume"));
   return [
     ...(mayOwnNamespace && !read.some(({ kind }) => kind === "Namespace")
-      ? ["no namespace was read, though the removal may take one with all its PVCs: add ns to the dump"]
+      ? [
+          "no Namespace objects were read, and the removal may delete a namespace with all its PVCs: " +
+            "add ns to the kubectl get command that made the dump",
+        ]
       : []),
     ...(operated.length > 0
       ? [
-          `a finalizer runs for ${formatList(operated.map((it) => excerpt(nameOf(it))))}, and may also remove storage that nothing ties to it`,
+          `deleting ${formatList(operated.map((it) => excerpt(nameOf(it))))} runs an operator's clean-up step ` +
+            "(a finalizer), which may delete storage that is not listed here",
         ]
       : []),
     ...named
       .filter(
         (it) => it.isUnread && (target.type === "object" || (it.isCustom && !isUnrelatedKind(it) && removal.going(it))),
       )
-      .map((it) => `${excerpt(nameOf(it))} was not read, so its finalizers are not known`),
+      .map(
+        (it) =>
+          `${excerpt(nameOf(it))} was not read, so it is not known whether its deletion runs a ` +
+          "clean-up step (a finalizer) that deletes storage",
+      ),
     ...(target.type === "release" && target.manifest ? gapsFromHooks(target.manifest) : []),
     ...(target.type === "release" && !target.manifest && definitions
       ? [`the release may hold CustomResourceDefinitions, whose objects would be deleted too: ${definitions}`]
@@ -208,11 +231,13 @@ function unseenIn(
 function notesOnScaling([set]: readonly Member[], replicas: number, { inventory }: ClusterIndex): string[] {
   const count = inventory.workloads.find((it) => set && it.set && path(it) === path(set))?.set?.count;
   if (count !== undefined && replicas >= count)
-    return [`It has ${plural(count, "replica")}, so that is no scale-down.`];
+    return [`The StatefulSet has ${plural(count, "replica")} now, so this change removes no replica and no PVC.`];
   const scalers = inventory.autoscalers.filter(
     ({ namespace, target }) => namespace === set?.namespace && target.kind === set.kind && target.name === set.name,
   );
-  return [...scalers, ...(set?.owners ?? [])].map(({ kind, name }) => `${kind} ${name} may scale it up again.`);
+  return [...scalers, ...(set?.owners ?? [])].map(
+    ({ kind, name }) => `${kind} ${name} may scale the StatefulSet up again.`,
+  );
 }
 
 function toOutcome(
@@ -223,7 +248,10 @@ function toOutcome(
 ): Outcome {
   const { clusterIndex, claim, volume, disk } = chain;
   const diskId = diskIdOf(chain);
-  const despite = fate === "destroyed" && keepMarksOn(chain).length > 0 ? " Its keep mark does not stop that." : "";
+  const despite =
+    fate === "destroyed" && keepMarksOn(chain).length > 0
+      ? " The storage is marked to be kept, but Kubernetes ignores that mark, so it does not protect the data."
+      : "";
   return {
     fate,
     cluster: clusterIndex?.name ?? "",

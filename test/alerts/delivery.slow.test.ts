@@ -49,7 +49,7 @@ test("a failed read is told as a gap: nothing is resolved, and nothing is new wh
   await stack.audit();
 
   stack.cluster.intercept = () => failure(401, "Unauthorized");
-  expect(titles(await stack.audit())).toEqual(["Storage news: something could not be read"]);
+  expect(titles(await stack.audit())).toEqual(["Storage news: part of a cluster or cloud could not be read"]);
   expect(await stack.audit()).toEqual([]);
   expect((await stack.records()).map(({ finding, resolvedAt }) => [finding.verdict, resolvedAt]).sort()).toEqual([
     ["at-risk", undefined],
@@ -57,7 +57,7 @@ test("a failed read is told as a gap: nothing is resolved, and nothing is new wh
   ]);
 
   stack.cluster.intercept = undefined;
-  expect(titles(await stack.audit())).toEqual(["Storage news: something can be read again"]);
+  expect(titles(await stack.audit())).toEqual(["Storage news: an earlier read problem is over"]);
 });
 
 test("the grace period runs from when Kubernetes says it fell unused, and starts again after days of doubt", async () => {
@@ -258,7 +258,9 @@ test("one cluster that cannot be read keeps no other's findings from resolving",
   stack.cluster.state.volume(stack.made[0].name).spec.persistentVolumeReclaimPolicy = "Retain";
   stack.ec2.volumes.delete(stack.made[1].VolumeId);
 
-  expect(titles(await stack.audit())).toEqual(["Storage news: 2 resolved, something could not be read"]);
+  expect(titles(await stack.audit())).toEqual([
+    "Storage news: 2 resolved, part of a cluster or cloud could not be read",
+  ]);
 });
 
 test("a cluster that still exists but is no longer audited resolves nothing, and has lost no PV", async () => {

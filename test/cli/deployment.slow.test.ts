@@ -112,7 +112,7 @@ test.each([
     "its key refuses us",
     MAIL,
     { SubscriptionsConfirmed: "1", KmsMasterKeyId: "mine" },
-    /FAIL .*SNS: its key arn:\S+key\/mine could not be used/,
+    /FAIL .*SNS: the topic's encryption key arn:\S+key\/mine could not be used/,
   ],
   [
     "its key admits us",

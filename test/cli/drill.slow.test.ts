@@ -86,7 +86,7 @@ test("what it cannot remove it names, and a later run removes", async () => {
   stack.aws.intercept = denying("DeleteSnapshot");
   const { status, text } = await stack.drill();
   expect(status).toBe(1);
-  expect(text).toMatch(/FAIL +clean up: snapshot snap-\w+ is left.*drill --clean-up/s);
+  expect(text).toMatch(/FAIL +clean up: snapshot snap-\w+ could not be deleted.*drill --clean-up/s);
 
   stack.aws.intercept = undefined;
   stack.aws.roles.set("sandbox", "arn:aws:iam::444455556666:role/other");

@@ -15,7 +15,7 @@ test("nothing changes on a dry run, a no, no answer, a wrong id, an action not o
     [1, "Nothing was changed", await fix([], { input: "n\n" })],
     [1, "pass --yes", await fix([])],
     [1, "no finding 000000000000", await fix(["000000000000", "--yes"])],
-    [1, "does not offer rebind", await cli(["fix", id, "--action", "rebind", "--yes"])],
+    [1, "does not offer the action rebind", await cli(["fix", id, "--action", "rebind", "--yes"])],
     [2, "unknown option", await fix(["--cluster-file", "x", "--yes"])],
   ])
     expect(result).toMatchObject({ status, stderr: expect.stringContaining(words) });

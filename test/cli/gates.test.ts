@@ -86,7 +86,7 @@ test("a gate for orphaned disks needs a list of disks", async () => {
 test("a gate by owner needs the namespaces", async () => {
   expect(await auditOf(without("Namespace")).audit("--where", "owner=payments", "--fail-on", "leak")).toMatchObject({
     status: 2,
-    stderr: expect.stringContaining("no namespaces of prod were read"),
+    stderr: expect.stringContaining("no Namespace objects were read for prod"),
   });
 });
 

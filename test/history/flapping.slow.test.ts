@@ -5,7 +5,10 @@ import { DAY, HOUR } from "../../shared/util/time.ts";
 import { ACTIONS_ON, stackWith } from "../support/stack.ts";
 
 const titles = (alerts) => alerts.map(({ title }) => title);
-const OPENED_AND_CLOSED = ["Storage news: something could not be read", "Storage news: something can be read again"];
+const OPENED_AND_CLOSED = [
+  "Storage news: part of a cluster or cloud could not be read",
+  "Storage news: an earlier read problem is over",
+];
 
 test("a neighbour that is down every other day is a gap, and never makes a leak deletable again", async () => {
   const stack = await stackWith((s) => [s.bound("shop/a"), s.orphan("shop/b")], ACTIONS_ON);

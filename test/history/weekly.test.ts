@@ -182,7 +182,7 @@ test("an address in the clear, or a key that is no key, is never posted to, and 
   const { checks } = await stack.sandbox.invoke("audit", { doctor: { send: true } });
 
   expect(JSON.stringify(checks.filter(({ ok }) => !ok))).toMatch(
-    /ssm:\/teams does not hold an https.*ssm:\/key does not hold whsec_/,
+    /ssm:\/teams does not hold an https.*ssm:\/key does not hold a valid signing key/,
   );
   expect(stack.receiver.calls).toEqual([]);
   expect(JSON.stringify(checks)).toEqual(expect.not.stringMatching(/secret-path|password/));

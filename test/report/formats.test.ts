@@ -134,7 +134,7 @@ test("a filter that cannot match what was read is not taken for an all-clear", a
     stderr: expect.stringContaining("no cluster named prd was read. Those read are: prod."),
   });
   expect(await audit("--where", "cluster=prod", "--where", "cluster=(none)")).toMatchObject({ status: 0, stderr: "" });
-  expect((await audit("--where", "owner=payments")).stderr).toContain("no namespaces of prod were read");
+  expect((await audit("--where", "owner=payments")).stderr).toContain("no Namespace objects were read for prod");
 });
 
 test("an owner stays text in every format", async () => {

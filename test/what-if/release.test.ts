@@ -75,7 +75,7 @@ test("a PVC with no marks that nothing accounts for is a gap, and another releas
   });
 
   expect(outcomes).toEqual([]);
-  expect(coverage.gaps).toEqual([expect.stringMatching(/accounts for: shop\/by-hand$/)]);
+  expect(coverage.gaps).toEqual([expect.stringMatching(/their data: shop\/by-hand$/)]);
 });
 
 test.each([
@@ -96,7 +96,7 @@ test("a delete hook is unknown if only the manifest is given, and a hook's Job i
 
   expect(forecastOf({ ...RELEASE, manifest: [WEB, job] }, appWith({ annotations }))).toMatchObject({
     outcomes: [{ fate: "unknown" }],
-    coverage: { gaps: [expect.stringContaining("Job tidy runs at the uninstall")] },
+    coverage: { gaps: [expect.stringContaining("Job tidy runs its own program")] },
   });
 });
 
@@ -178,5 +178,5 @@ test("a dump with no namespaces cannot show that the release holds none", () => 
     s.objects = s.objects.filter(({ kind }) => kind !== "Namespace");
   });
 
-  expect(coverage.gaps).toEqual([expect.stringContaining("add ns to the dump")]);
+  expect(coverage.gaps).toEqual([expect.stringContaining("add ns to the kubectl get command")]);
 });

@@ -66,7 +66,7 @@ test("story 1: a bucket's PV stays Released in spite of its owner, and will bloc
 
   expect(outcome).toMatchObject({
     fate: "left",
-    why: expect.stringMatching(/cannot bind.*does not remove it/),
+    why: expect.stringMatching(/cannot use the data.*not deleted with that owner/),
     advice: expect.stringContaining("--action rebind"),
   });
 });
@@ -265,7 +265,7 @@ test.each([
   expect(await workspace().cli(["what-if", ...flags])).toMatchObject({
     status: 2,
     stdout: "",
-    stderr: expect.stringMatching(/give one of|give its namespace|Expected/),
+    stderr: expect.stringMatching(/give one of|give the namespace|Expected/),
   });
 });
 

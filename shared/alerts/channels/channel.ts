@@ -6,9 +6,15 @@ import type { Linked } from "../linked.ts";
 export interface Channel {
   /** The name is stored in each outbox entry, so it must never change. */
   name: string;
-  /** Where a route's messages go on this channel, if anywhere. It is logged, so it is never a secret itself. */
+  /**
+   * The address that a route has on this channel, if any. The address is logged, so it may refer to a secret but must
+   * never contain one.
+   */
   addressIn(route: ChannelSettings): string | undefined;
-  /** `mayRepeat` says that an earlier try got no answer. Throws DeliveryError. */
+  /**
+   * Sends a message, or throws DeliveryError. `mayRepeat` is true if an earlier attempt got no response, so the
+   * recipient may already have the message.
+   */
   send(linked: Linked, address: string, context: { secrets: Secrets; mayRepeat?: boolean }): Promise<void>;
   /** How `doctor` tests the channel. If several channels share an address, only one of them has a check. */
   check?: {
@@ -21,17 +27,17 @@ export interface Channel {
 export interface ProbeContext {
   secrets: Secrets;
   /**
-   * False for the default topic that the stack always makes, when alerts also go elsewhere and nobody needs to
-   * subscribe to it.
+   * Whether alerts depend on this address. False for the stack's default SNS topic when alerts also go to another
+   * channel, since that topic then needs no subscriber.
    */
   isReliedOn: boolean;
-  /** Whether to try the channel's encryption key. A test message that was accepted has tried it already. */
+  /** Whether to test the channel's encryption key. There is no need to if the channel has accepted a test message. */
   testsKey: boolean;
 }
 
 /**
- * - `rejected`: the channel finds fault with this one message.
- * - `rate-limited`: it asks for a pause.
+ * - `rejected`: the channel refuses this one message, for example because it is too large.
+ * - `rate-limited`: the channel asks for a pause.
  * - `unanswered`: the message went out and no answer came, so it may have arrived.
  * - `unavailable`: the channel is down or refuses us.
  */

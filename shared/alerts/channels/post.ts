@@ -7,7 +7,7 @@ import type { Linked } from "../linked.ts";
 import { isDigest } from "../message.ts";
 import { DeliveryError, type DeliveryFailure } from "./channel.ts";
 
-// What the channels that post JSON to a secret address have in common.
+// Helpers for Slack, Teams and webhooks, which all post JSON to a secret URL.
 
 const FAILURES: Record<number, DeliveryFailure> = {
   400: "rejected",
@@ -24,7 +24,7 @@ export async function addressAt(reference: string, secrets: Secrets): Promise<st
   throw new DeliveryError("unavailable", `${reference} does not hold an https:// address`);
 }
 
-/** Errors thrown here carry no `cause`, because the original has the address, which is a secret. */
+/** Posts a JSON body. Its errors have no `cause`, because the underlying error contains the URL, which is a secret. */
 export async function postJson(
   who: string,
   address: string,

@@ -32,8 +32,8 @@ const SIZES: readonly Size[] = [
 ];
 
 /**
- * The characters of JSON to allow at each try. Slack does not publish its limit on a whole message, and has refused one
- * of 11,341, so after a refusal a smaller one is sent.
+ * The most characters of JSON to send at each attempt. Slack does not publish its size limit for a whole message, and
+ * has refused a message of 11,341 characters. So after a refusal, a smaller version is sent.
  */
 const BUDGETS = [10_000, 4000, 0];
 
@@ -46,7 +46,10 @@ const plain = (text: string, most: number): { type: "plain_text"; text: string; 
   emoji: false,
 });
 
-/** Escapes and clips text. Slack decodes entities everywhere and its limits count them, so none may be cut in two. */
+/**
+ * Escapes and clips text. Clipping comes second because Slack's length limits count the escaped text, and an entity
+ * such as `&amp;` that the clipping cuts in two is removed.
+ */
 function escapeAndClip(text: string, most: number): string {
   const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
   return clip(escaped, most).replace(/&[a-z]*…$/, "…");
@@ -58,7 +61,7 @@ const section = (texts: readonly string[], size: Size): Block => ({
   text: plain(lines(texts), size.text),
 });
 
-/** Plain links, since a button would need an interactivity endpoint. */
+/** Formats links as text. Slack buttons are not used, because they need an endpoint that Slack can call back. */
 const linkText = (
   links: readonly { label: string; url: string }[],
 ): { type: "mrkdwn"; text: string; verbatim: true } => ({

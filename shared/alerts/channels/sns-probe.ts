@@ -4,7 +4,9 @@ import { clientConfig, whyAwsFailed } from "../../providers/aws/session.ts";
 import { plural } from "../../util/text.ts";
 import type { ProbeContext } from "./channel.ts";
 
-/** Says whether a message to the topic would reach anyone, or throws with the fix. It publishes nothing. */
+/**
+ * Describes an SNS topic's subscribers, without publishing. Throws an error with the fix if alerts would not arrive.
+ */
 export async function probeTopic(
   TopicArn: string,
   { isReliedOn, testsKey }: Omit<ProbeContext, "secrets">,
@@ -18,16 +20,19 @@ export async function probeTopic(
   ) as [number, number];
   if (confirmed === 0 && (isReliedOn || pending > 0))
     throw new Error(
-      `${TopicArn} has no confirmed subscriber, so its messages reach nobody; ${pending > 0 ? "follow the link in the mail that SNS sent to each address" : "subscribe to it, as alerts.emails does"}`,
+      `${TopicArn} has no confirmed subscriber, so its messages reach nobody; ` +
+        (pending > 0
+          ? "follow the link in the mail that SNS sent to each address"
+          : "subscribe to the topic, for example by adding an address to alerts.emails in the config"),
     );
   if (Attributes.KmsMasterKeyId && testsKey) await useKey(Attributes.KmsMasterKeyId, TopicArn);
   const subscribers = confirmed > 0 ? plural(confirmed, "confirmed subscriber") : "no subscriber, so it is unused";
   return `${TopicArn}, with ${subscribers}${pending > 0 ? `, and ${pending} yet to confirm` : ""}`;
 }
 
-/** Makes the two calls that SNS makes on a publisher's behalf. They change nothing. */
+/** Tests a topic's KMS key with the two calls that SNS makes on a publisher's behalf. The calls change nothing. */
 async function useKey(key: string, topicArn: string): Promise<void> {
-  // AWS's own key admits its whole account, but only through SNS, so it cannot be tried from here.
+  // The AWS-managed key can be used by the whole account, but only through SNS, so a direct call cannot test it.
   if (key.endsWith("alias/aws/sns")) return;
   const [, partition, , region, account] = topicArn.split(":");
   const name = key.startsWith("alias/") ? key : `key/${key}`;
@@ -40,7 +45,8 @@ async function useKey(key: string, topicArn: string): Promise<void> {
   } catch (cause) {
     const why = whyAwsFailed(cause, "kms:GenerateDataKey and kms:Decrypt in its policy");
     throw new Error(
-      `its key ${KeyId} could not be used (${why}). If the key admits only calls through SNS, test with --send`,
+      `the topic's encryption key ${KeyId} could not be used (${why}). ` +
+        "If the key's policy allows only calls through SNS, test with --send",
       { cause },
     );
   }

@@ -6,12 +6,15 @@ import { closingLines, describeItem, describeScopeAndTotals, headline, linksIn }
 import type { Channel } from "./channel.ts";
 import { addressAt, fitToBytes, postJson } from "./post.ts";
 
-/** Teams takes about 28 KB. A workflow answers 202 before it posts, so a larger card would be lost unseen. */
+/**
+ * Teams accepts cards of up to about 28 KB. A Teams workflow answers 202 before it posts the card, so a larger card
+ * would be lost with no error.
+ */
 const MOST_BYTES = 24_000;
 
 /**
- * One line of a card. A TextRun has no Markdown, so names cannot make links. Teams does expand `{{DATE(…)}}`, so `{{`
- * is broken up.
+ * One line of a Teams card. A TextRun does not render Markdown, so an object's name cannot inject a link. Teams does
+ * expand `{{DATE(…)}}` there, so a zero-width space is put inside each `{{`.
  */
 const line = (text: string, style: object = {}, block: object = {}): object => ({
   type: "RichTextBlock",
@@ -62,6 +65,8 @@ export const TEAMS: Channel = {
   check: {
     label: "Teams",
     probe: (reference, { secrets }) =>
-      addressAt(reference, secrets).then(() => "it has an address, which only --send tries"),
+      addressAt(reference, secrets).then(
+        () => "the address is set, but was not tested; add --send to post a test message",
+      ),
   },
 };

@@ -12,7 +12,10 @@ async function endpointAt(address: string, secrets: Secrets): Promise<{ url: str
   const [ofUrl = "", ofKey = ""] = address.split("\n");
   const [url, key] = await Promise.all([addressAt(ofUrl, secrets), secrets.read(ofKey)]);
   if (!/^(whsec_)?(?=.{32})([A-Za-z\d+/]{4})+([A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?$/.test(key))
-    throw new DeliveryError("unavailable", `${ofKey} does not hold whsec_ and 24 bytes or more in base64`);
+    throw new DeliveryError(
+      "unavailable",
+      `${ofKey} does not hold a valid signing key, which is whsec_ followed by 24 bytes or more in base64`,
+    );
   return { url, signer: new Webhook(key) };
 }
 
@@ -37,6 +40,8 @@ export const WEBHOOK: Channel = {
   check: {
     label: "webhook",
     probe: (address, { secrets }) =>
-      endpointAt(address, secrets).then(() => "it has an address and a key, which only --send tries"),
+      endpointAt(address, secrets).then(
+        () => "the address and signing key are set, but were not tested; add --send to post a test message",
+      ),
   },
 };

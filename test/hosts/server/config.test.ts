@@ -23,7 +23,7 @@ test.each([
     /externalId: only.*clusters\[0\]\.relay: only/,
   ],
   [{ clusters, schedule: "cron(0 6 L-2 * ? *)" }, "schedule: only the Lambda stack"],
-  [{ clusters, accounts: [account] }, "list each cluster under the one with its disks"],
+  [{ clusters, accounts: [account] }, "list each cluster under the entry that holds its disks"],
   [{ accounts: [account], disks: { read: false } }, "disks: this is only for top-level clusters"],
   [{ clusters: [{ name: "a", inCluster: true, context: "b" }] }, "with inCluster, expected no context"],
   [{ clusters, serve: { url: "https://example.com/storage" } }, "serve.url: expected an https:// address with no path"],

@@ -8,7 +8,7 @@ test("with no config it audits the current context and its disks, only reports, 
   const served = await estate.serve();
   const dashboard = await served.browser.open(served.link);
 
-  expect(served.stdout).toMatch(/^Auditing prod\. It only reports.*Dashboard: http:\/\/127\.0\.0\.1:\d+\/d\//s);
+  expect(served.stdout).toMatch(/^Auditing prod\. pv-auditor only reports.*Dashboard: http:\/\/127\.0\.0\.1:\d+\/d\//s);
   await soon(() => textOf(dashboard)).toMatch(/Report only.*\$16\.00 2 leaks.*Complete prod/);
   const finding = await served.browser.open((await dashboard.reload()).href("shop/old"));
   expect(finding.forms.map(({ label }) => label).join()).not.toContain("Approve");
