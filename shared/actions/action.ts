@@ -23,7 +23,10 @@ export interface Action {
   step: string;
   /** When a runner should next look at the action. Absent once there is nothing more to do. */
   dueAt?: number;
-  /** `failingSince` is the time of the first of the `failures` that have come in a row. */
+  /**
+   * What the current step waits for. `failures` counts consecutive failed tries, and `failingSince` is when the first
+   * of them happened.
+   */
   waiting?: { since: number; reason: string; failures: number; failingSince?: number };
   /** A write that was begun and is not yet known to have happened. */
   attempt?: { at: number; change: string };
@@ -38,14 +41,17 @@ export interface Action {
   afterwards?: FollowUp;
   /** Set on a delete that was later restored or superseded. Lists show it, because they cannot read every history. */
   laterFate?: "restored" | "superseded";
-  /** In a deployment: the keys under which the action is listed in its storage's history. */
+  /**
+   * In a deployment: the disk, PV and snapshot keys under which this action has already been indexed, so that a save
+   * does not index it again.
+   */
   listedUnder?: string[];
 }
 
 export interface Approval {
   by: string;
   at: number;
-  /** When the action may start, which for a delete is the end of its hold. */
+  /** When the action may start. A delete first waits out a hold, during which a person can cancel it. */
   startsAt: number;
   /** A deployment's signature over `by`, `startsAt`, the action's id and its plan. */
   token?: string;
@@ -61,23 +67,29 @@ export interface Saved {
   clusterUid?: string;
   /** On a restore: the target's cluster was not found, so only the disk is made. */
   clusterLost?: boolean;
-  /** The ids of the creator marks that the fresh audit saw, and found harmless. Any other mark stops the delete. */
+  /**
+   * The ids of the creator marks (labels or annotations showing which software made the PVC) that the delete's own
+   * audit judged harmless. A creator mark that appears later stops the delete.
+   */
   creatorMarks?: string[];
   volume?: LiveVolume["manifest"];
   claim?: LiveClaim["manifest"];
   disk?: DiskRecipe;
-  /** The uid of a newer PVC that already had the old PVC's name, and a PV of its own, when the action began. */
+  /**
+   * The uid of an unrelated, newer PVC that has the deleted PVC's name but is bound to another PV. It existed when the
+   * action began, so it is not a sign that someone wants this data.
+   */
   bystanderUid?: string;
   snapshotId?: string;
   /** The disk made to show that the snapshot can be restored, and what became of it. */
   trial?: { diskId: string; madeAt: number; result?: "passed" | "failed" };
   /** When the disk was last seen detached. Tracked from the snapshot step on. */
   watchedAt?: number;
-  /** On a rebind that left its PV waiting: the uid of the PVC that the PV had before. */
+  /** On a rebind: the uid of the PV's deleted PVC, so that an undo can make the PV Released again. */
   formerClaimUid?: string;
   /** On a rebind: a PVC has taken the PV, so there is nothing to undo. */
   isBound?: boolean;
-  /** On a restore: what it made or found to re-use. */
+  /** On a restore: the disk and the PV that the restore created, or found and re-used. */
   restored?: { diskId?: string; volumeName?: string };
 }
 
@@ -106,7 +118,7 @@ export const soonestDue = (actions: readonly Action[]): number =>
 
 export const changesOf = ({ trail, attempt }: Action): string[] => [
   ...trail.filter(({ type }) => type === "change").map(({ text }) => text),
-  ...(attempt ? [`May have happened (no answer came): ${attempt.change}`] : []),
+  ...(attempt ? [`May have happened (the request got no answer): ${attempt.change}`] : []),
 ];
 
 /** The disks, PV and snapshot by which an action is tied to other actions on the same data. */
@@ -119,15 +131,18 @@ export const storageKeysOf = ({ plan, saved }: { plan: Pick<Plan, "target">; sav
 /** Whether the action left something that a restore can put back. `StorageHistory` also checks later actions. */
 export function isRestorable(action: Action): boolean {
   const { plan, saved, state, afterwards } = action;
-  // A delete that did not finish left its disk, and needs no snapshot.
+  // An expired snapshot rules out a restore only for a finished delete. An unfinished delete still has its disk.
   if (!hasEnded(action) || (afterwards?.snapshotGoneAt && state === "done")) return false;
   if (plan.kind === "protect") return saved.volume !== undefined;
   if (plan.kind === "rebind") return !plan.target.successor && !saved.isBound && changesOf(action).length > 0;
-  // A PV that its provisioner removed has no snapshot.
+  // A finished delete of a PV with no cloud disk took no snapshot, so nothing can be restored.
   return plan.kind === "delete" && changesOf(action).length > 0 && !(isIrreversible(plan) && state === "done");
 }
 
-/** A snapshot whose request got no answer may exist all the same, and is found by its tag. */
+/**
+ * Whether a delete may have taken a snapshot. If the request got no answer, the snapshot may exist without a saved id,
+ * and can be found by its action tag.
+ */
 export const mayHaveSnapshot = ({ plan, saved, step, attempt }: Action): boolean =>
   plan.kind === "delete" && Boolean(saved.snapshotId ?? (step === "snapshot" && attempt));
 
@@ -163,7 +178,10 @@ export const restoreOf = (action: Action, as?: string): RestorePlan => ({
 /** Where actions are kept. */
 export interface Journal {
   load(id: string): Promise<Action | undefined>;
-  /** Raises `action.revision`, or throws ConflictError if the stored one differs. */
+  /**
+   * Saves the action and increments `action.revision`. Throws ConflictError if someone else has saved it since it was
+   * read.
+   */
   save(action: Action): Promise<void>;
   /** Locks the keys for `holder`. If an unfinished action holds one of them, returns that action's id instead. */
   lock(keys: readonly string[], holder: string): Promise<string | undefined>;

@@ -10,7 +10,10 @@ export interface Approvable {
   digest: string;
 }
 
-/** Makes an approval. Only a delete has a hold, because the other actions make data safer and may be urgent. */
+/**
+ * Makes an approval. Only a delete has a hold (a delay in which to cancel), because the other actions make data safer
+ * and may be urgent.
+ */
 export function approvalNow(kind: Plan["kind"], by: string, { hold }: Config["actions"], now: number): Approval {
   return { by, at: now, startsAt: now + (kind === "delete" ? hold : 0) };
 }

@@ -14,7 +14,7 @@ export const DRAFT_GOOD_FOR_MS = DAY;
 export interface Batch {
   id: string;
   kind: Plan["kind"];
-  /** How the list was chosen, in words. */
+  /** Describes for people how the batch's findings were selected, such as "all findings". */
   about: string;
   /** The titles of the batch's first few plans, which the trail shows. */
   examples?: string[];
@@ -24,13 +24,16 @@ export interface Batch {
   sizeGiB: number;
   monthlyCost: number;
   unpriced?: number;
-  /** How many of the findings that matched are not in the list, by the reason. */
+  /** How many findings matched the filter but were left out of the batch, counted by reason. */
   leftOut?: Partial<Record<Exclusion, number>>;
   /** The alert routes of the batch's findings, which decide who may approve it. An unknown route is an empty string. */
   routes?: string[];
   approval?: Approval;
   cancelledBy?: string;
-  /** `started` is set once every plan has its action, and `cancelPassedOn` once a cancel has reached them all. */
+  /**
+   * `started` is set once an action has been saved for every plan. `cancelPassedOn` is set once the batch's cancel has
+   * been applied to each of those actions.
+   */
   started?: boolean;
   cancelPassedOn?: boolean;
   result?: Tally;
@@ -84,7 +87,7 @@ export const describeTally = (tally: Tally): string =>
     .map(([state, count]) => `${formatNumber(count)} ${state}`)
     .join(", ");
 
-/** What the items that did not finish have changed, as "25 PVCs deleted". */
+/** Summarises the changes made by a batch's unfinished actions, such as "25 PVCs deleted". */
 export function describeChanges(items: readonly { changed?: string[] }[]): string {
   const byChange = Multimap.of(
     items.flatMap(({ changed = [] }) => changed),

@@ -34,7 +34,8 @@ export function consequencesOf(plans: readonly Plan[], pricingOptions: PricingOp
   return [
     final.length > 0 && `${these(final)} NO SNAPSHOT, and cannot be undone.`,
     ...parentMounts.slice(0, MOST_LISTED).map((mount) => describeParentMount(mount, plans.length > 1)),
-    snapshotted.length > 0 && `${these(snapshotted)} a snapshot, kept ${keptFor}. After that it cannot be undone.`,
+    snapshotted.length > 0 &&
+      `${these(snapshotted)} a snapshot, kept ${keptFor}. Once a snapshot expires, its data cannot be restored.`,
     deletes.length > 0 && describeCosts(deletes, snapshotted, pricingOptions),
   ].filter((line) => line !== false);
 }
@@ -44,8 +45,8 @@ function describeCosts(deletes: readonly Plan[], snapshotted: readonly Plan[], p
   const unpriced = deletes.filter(({ monthlyCost }) => monthlyCost === null).length;
   const saves =
     saving === 0
-      ? "What it saves has no known price"
-      : `It saves ${formatDollars(saving)} a month${unpriced > 0 ? `, not counting ${plural(unpriced, "item")} with no price` : ""}`;
+      ? "The saving is not known, because this storage has no known price"
+      : `Deleting saves ${formatDollars(saving)} a month${unpriced > 0 ? `, not counting ${plural(unpriced, "item")} with no price` : ""}`;
   if (snapshotted.length === 0) return `${saves}.`;
   const costs = snapshotted.map((plan) => ({ monthlyCost: snapshotCostOf(plan, pricingOptions) }));
   const cost = totalOf(costs).monthlyCost;

@@ -15,7 +15,10 @@ import { Stop, type StopReason } from "./stops.ts";
 
 /** The checks that a deployment adds before each step. The command line has none, because a person is present. */
 export interface Guards {
-  /** Asked before each step. May throw Stop, or set `cancelledBy`. */
+  /**
+   * Called before each step, to decide whether the step may run. It may return a wait, throw Stop, or set the action's
+   * `cancelledBy`.
+   */
   admit(action: Action, step: Step): Promise<Wait | undefined>;
   takeAllowance(plan: Plan): Promise<Wait | undefined>;
 }
@@ -30,12 +33,18 @@ export interface Runner {
   deadlineMs?: number;
   /** Checked between steps. True means that time is short, and the remaining steps are left to the next run. */
   shouldYield?(): boolean;
-  /** Called for an action that cannot be saved, which the round's result leaves out. If unset, the round throws. */
+  /**
+   * Called when an action cannot be saved. That action is then left out of the round's result. Without this callback,
+   * the round throws.
+   */
   onFailure?(action: Action, error: unknown): void;
 }
 
 const DEFAULT_DEADLINE_MS = 10 * MINUTE;
-/** A step stops after this many failures in a row, but only once they have outlasted a restart of an API server. */
+/**
+ * An action stops after this many consecutive failures of a step, but only if they have lasted LONGEST_OUTAGE_MS, so
+ * that an API server's restart does not stop it.
+ */
 const MOST_FAILURES = 6;
 const LONGEST_OUTAGE_MS = 5 * MINUTE;
 const POLL_MS = { least: 200, most: 30 * SECOND };
@@ -63,7 +72,10 @@ export function runRound(actions: readonly Action[], runner: Runner): Promise<Ac
 export interface RunOptions {
   /** An action that must wait longer than this is left for a later run. By default every action is seen to its end. */
   longestWaitMs?: number;
-  /** Cuts a wait short. The run ends if the runner's `shouldYield` then says so. */
+  /**
+   * Aborting this signal ends the sleep between rounds early. The run then ends if the runner's `shouldYield` returns
+   * true.
+   */
   signal?: AbortSignal;
   afterRound?(actions: readonly Action[]): Promise<void>;
 }
@@ -103,7 +115,8 @@ class Run {
 
     for (const [index, step] of steps.entries()) {
       if (index < from) continue;
-      // A read of the whole scope must begin after this action's last write, so such a step waits for the next round.
+      // A step that reads the whole scope must see this action's earlier writes. The round's shared read may be older
+      // than those, so the step waits for the next round.
       if ((step.readsScope && index > from) || this.#runner.shouldYield?.()) return;
       if (!(await this.#complete(step))) return;
       this.#note("step", String(step.describe(this.#action.plan)));
@@ -144,7 +157,11 @@ class Run {
     if (wait || action.state === "running") return wait;
     const holder = await journal.lock(locksOf(action.plan), action.id);
     if (holder) throw new Stop({ code: "locked", action: holder });
-    if (now() < action.approval.startsAt) return { for: "the hold to end", until: action.approval.startsAt };
+    if (now() < action.approval.startsAt)
+      return {
+        for: "the hold to end (the delay in which a delete can still be cancelled)",
+        until: action.approval.startsAt,
+      };
     action.state = "running";
     return undefined;
   }
@@ -168,7 +185,7 @@ class Run {
       now,
       cluster,
       disks() {
-        if (!disks) throw new Error("the plan has no disk or snapshot");
+        if (!disks) throw new Error("this step needs a disk or a snapshot, but the approved plan names neither");
         return disks;
       },
       write: (change, perform) => this.#write(change, perform),
@@ -211,7 +228,8 @@ class Run {
     if (now - since > deadline) return this.#stop(step, { code: "timed-out", ms: deadline, waitingFor });
 
     const pause = failures > 0 ? SECOND * 2 ** (failures - 1) : (now - since) / 4;
-    // The deadline runs from the end of a hold or a pause.
+    // Time spent in a hold or a pause must not count towards the step's deadline, so `since` is set to the end of such
+    // a wait.
     action.waiting = { since: wait.until ?? since, reason: waitingFor, failures, failingSince };
     action.dueAt = wait.until ?? Math.ceil(now + Math.min(Math.max(pause, POLL_MS.least), POLL_MS.most));
     await this.#runner.journal.save(action);
@@ -223,7 +241,7 @@ class Run {
       if (step?.onStop) await step.onStop(await this.#context());
     } catch (error) {
       if (error instanceof JournalError) throw error.cause;
-      unsafe = ` The PV could not be set back to Retain (${excerpt(messageOf(error), 500)}): do that now.`;
+      unsafe = ` The PV could not be set back to Retain (${excerpt(messageOf(error), 500)}). Set its reclaim policy to Retain now, or Kubernetes may still delete its data.`;
     }
     stop(this.#action, reason, this.#runner.now(), unsafe);
     await this.#runner.journal.save(this.#action);
@@ -237,7 +255,10 @@ class Run {
     this.#action.trail.push({ at: this.#runner.now(), type, text });
   }
 
-  /** Saves from inside a step. A failure is wrapped, or it would be mistaken for a failed API call and retried. */
+  /**
+   * Saves the action from inside a step. A failure is wrapped in JournalError, so that it is not mistaken for a failed
+   * API call and retried.
+   */
   async #save(): Promise<void> {
     await this.#runner.journal.save(this.#action).catch((cause) => {
       throw new JournalError(messageOf(cause), { cause });

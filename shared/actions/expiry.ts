@@ -5,17 +5,18 @@ import { restateOutcome } from "./lifecycle.ts";
 import type { LiveScope } from "./live-scope.ts";
 
 export interface Expiry {
-  /** The action's own snapshots that may go. */
+  /** The action's safety snapshots that may now be deleted. */
   due: Snapshot[];
   /** Why the snapshots must stay, if they must. */
   spared?: string;
-  /** True if they stay because of a keep mark. */
+  /** True if the snapshots must stay because one of them has a keep mark. */
   kept?: boolean;
 }
 
 /**
- * Looks at an ended delete's safety snapshots. Only one that carries this action's tag is ever among them.
- * `wasFollowedUp` says that a later action put the storage back, or deleted it with a snapshot of its own.
+ * Decides which of an ended delete's safety snapshots may be deleted. Only snapshots tagged with this action's id are
+ * considered. `wasFollowedUp` is true if a later action restored the storage, or deleted it again with a newer
+ * snapshot.
  */
 export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowedUp: boolean): Promise<Expiry> {
   const { disk } = action.plan.target;
@@ -26,7 +27,10 @@ export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowed
   if (mark) return { due: [], spared: mark.clause, kept: true };
   // The disk was removed by something other than this delete, so its snapshot may be the only copy of the data.
   if (own.length > 0 && action.state !== "done" && !wasFollowedUp && !(await disks.disk(disk.id, disk.uid)))
-    return { due: [], spared: "the delete did not finish, and its disk is gone" };
+    return {
+      due: [],
+      spared: "the delete did not finish, and its disk is gone, so the snapshot may be the only copy of the data",
+    };
   return { due: own };
 }
 

@@ -34,7 +34,7 @@ export function stop(action: Action, reason: StopReason, now: number, more = "")
   end(action, reason.code === "cancelled" ? "cancelled" : "stopped", sentence(describeStop(reason)) + more, now);
 }
 
-/** Ends the action. It stays due, so that a runner picks it up to announce the end. */
+/** Ends the action. `dueAt` is set to now, so that a runner picks the action up once more and announces the result. */
 export function end(action: Action, state: ActionState, outcome: string | undefined, now: number): void {
   Object.assign(action, { state, outcome, waiting: undefined, endedAt: now, dueAt: now });
   action.trail.push({ at: now, type: "end", text: describeEnd(action) });
@@ -53,7 +53,10 @@ export function describeSuccess({ plan, saved, outcome, cancelledBy, afterwards 
   return [tooLate, result].filter(Boolean).join(" ") || undefined;
 }
 
-/** Words a finished delete's outcome again, once its snapshot has gone. */
+/**
+ * Rewrites a finished delete's outcome after its snapshot is deleted, so that the outcome no longer says that the
+ * snapshot holds the data.
+ */
 export function restateOutcome(action: Action): void {
   if (action.state !== "done" || action.plan.kind !== "delete") return;
   action.outcome = describeSuccess(action);

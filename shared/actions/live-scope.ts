@@ -11,7 +11,7 @@ import type { Disks } from "../providers/provider.ts";
 import { memoize } from "../util/memoize.ts";
 import { shareNextRead, shareRecentRead } from "../util/shared-reads.ts";
 
-/** One scope, as actions see it. */
+/** Gives actions live access to the clusters and cloud disks of one scope. */
 export interface LiveScope {
   clusterNames: readonly string[];
   /** The namespace of this name in each cluster that has one. */
@@ -26,11 +26,14 @@ export interface LiveScope {
   survey(freshness?: Freshness): Promise<VolumeSurvey>;
   /** Reads every cluster's pods and workloads, which is slower than `survey`. Throws unless every cluster answers. */
   users(freshness?: Freshness): Promise<Users>;
-  /** Reads the pods and StatefulSets in a namespace. The read always begins after it is asked for. */
+  /** Reads the pods and StatefulSets in a namespace. The result never comes from a read that began before this call. */
   usersIn(cluster: ClusterObjects, namespace: string): Promise<ClusterIndex>;
 }
 
-/** A `current` read begins after it is asked for. A `recent` one, the default, may be shared for a short time. */
+/**
+ * How fresh a read must be. `current` data comes from a read that began after the call. `recent` data, the default, may
+ * come from a read made shortly before.
+ */
 export type Freshness = "current" | "recent";
 
 /** The pods and workloads of every cluster. */

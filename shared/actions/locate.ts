@@ -6,7 +6,10 @@ import { Stop } from "./stops.ts";
 export const clusterUidOf = ({ plan, saved }: Action): string | undefined =>
   saved.clusterUid || saved.clusters?.[plan.target.cluster ?? ""];
 
-/** The name that the cluster with this uid has now. Throws if none has it and one of them could not be asked. */
+/**
+ * Returns the current name of the cluster with this uid. Throws if no cluster matches and some cluster could not be
+ * reached, because that one might be the match.
+ */
 export async function findCluster(liveScope: LiveScope, formerName: string, uid: string): Promise<string | undefined> {
   const names = liveScope.clusterNames.toSorted((a, b) => Number(b === formerName) - Number(a === formerName));
   const errors: unknown[] = [];
@@ -17,8 +20,8 @@ export async function findCluster(liveScope: LiveScope, formerName: string, uid:
 }
 
 /**
- * Finds an action's cluster by its uid, since a name may have moved or changed. A failure is thrown only when a step
- * asks for the cluster, so that work on the disk goes ahead without it.
+ * Finds an action's cluster by uid, because the cluster may have been renamed, or its name given to another. A failure
+ * is thrown only when a step calls `cluster()`, so that steps that need only the disk can still run.
  */
 export async function locateCluster(
   action: Action,
@@ -27,7 +30,7 @@ export async function locateCluster(
 ): Promise<{ name?: string; cluster(): ClusterObjects }> {
   const { cluster: formerName } = action.plan.target;
   try {
-    if (formerName === undefined) throw new Error("the plan has no cluster");
+    if (formerName === undefined) throw new Error("this step needs a cluster, but the approved plan names none");
     const source = !clusterUidOf(action) && action.plan.undoes ? await undone() : undefined;
     const isHere = liveScope.clusterNames.includes(formerName);
     const uid = clusterUidOf(source ?? action) ?? (isHere ? await liveScope.clusterUid(formerName) : undefined);

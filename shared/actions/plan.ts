@@ -34,28 +34,37 @@ export interface Subject {
   owner?: string;
   /** The PVC that an orphaned disk once served. */
   formerClaim?: string;
-  /** The key of the finding's record, if that is not the first of `objectsOf`. */
+  /**
+   * The key under which the finding is stored. Set only if it differs from the default, which is the disk's id or else
+   * the PV's uid.
+   */
   recordKey?: string;
   /** The disk is encrypted, so a delete must show that its key would allow a restore. */
   encrypted?: boolean;
   /** The live pods that mount a folder above the storage, and so could be using it. */
   parentMounts?: string[];
-  /** The keep notes that the audit found. A keep may replace only these, and an unkeep may remove only these. */
+  /**
+   * The notes (reason and last day) on the storage's keep marks when it was audited. An action may replace or remove
+   * only these, so that it cannot override a later keep.
+   */
   keepNotes?: string[];
 }
 
 interface RestoreTerms {
   /** The id of the action to undo. */
   undoes: string;
-  /** The `namespace/name` to give the PVC, if not its own. */
+  /** The `namespace/name` to give the restored PVC, if that differs from the original. */
   as?: string;
   /** The delete stopped with its PV in place, so the reclaim policy goes back from Retain to Delete. */
   resetsPolicy?: true;
-  /** A later delete finished this one's work, and this is that later delete's snapshot. */
+  /**
+   * The snapshot to restore from, if the delete being undone stopped half-way and a later delete finished the work and
+   * took this snapshot.
+   */
   fromSnapshot?: string;
-  /** The action to undo is a rebind, so only its reservation is ended. */
+  /** The action to undo is a rebind, so the restore only makes the reserved PV Released again. */
   undoesRebind?: true;
-  /** Make the disk, and nothing in a cluster. */
+  /** Restore only the cloud disk, and create no PV or PVC. */
   diskOnly?: true;
 }
 
@@ -151,13 +160,16 @@ export const namesOf = ({ findingId, target: { claimName, volume, disk, snapshot
     snapshot: snapshot?.id,
   });
 
-/** The words by which the trail finds a note about the storage. */
+/** The names and owner by which a search of the trail finds an entry about this storage. */
 export const searchTermsOf = (subject: Subject): string[] => [
   ...namesOf(subject),
   ...(subject.owner ? [subject.owner] : []),
 ];
 
-/** A delete that the PV's provisioner carries out, with no snapshot and so no way back. */
+/**
+ * Whether the plan deletes a PV that has no cloud disk to snapshot. The PV's provisioner then removes the data, which
+ * cannot be restored.
+ */
 export const isIrreversible = ({ kind, target }: Pick<Plan, "kind" | "target">): boolean =>
   kind === "delete" && !target.disk;
 
@@ -166,10 +178,13 @@ export const objectsOf = ({ target }: Pick<Plan, "target">): string[] =>
 
 export const recordKeyOf = (subject: Subject): string => subject.recordKey ?? objectsOf(subject)[0] ?? "";
 
-/** The keys that an action locks while it runs. A keep locks none, so that it can run during a delete and stop it. */
+/**
+ * The keys that an action locks while it runs. A keep locks nothing, so that a keep can run during a delete and stop
+ * that delete.
+ */
 export const locksOf = (plan: Plan): string[] => (plan.kind === "keep" ? [] : objectsOf(plan));
 
-/** With its date, a keep's reason must fit a tag's 256 characters. */
+/** A keep's reason is stored with its last day in one cloud tag, whose value is limited to 256 characters. */
 export const LONGEST_REASON = 200;
 
 /** Whether the text is a real day, written as `2027-01-31`, that has not passed. */

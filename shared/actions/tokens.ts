@@ -8,11 +8,14 @@ export interface Identity {
   email?: string;
   /** The person's groups, limited to those that the config names. */
   groups: string[];
-  /** What the provider did not send, and that might have given the person a role. */
+  /**
+   * The claims that the sign-in provider left out and that might have given the person a role. They are used to explain
+   * a refusal.
+   */
   lacks: ("verified-email" | "groups" | "too-many-groups")[];
 }
 
-/** What each kind of token says. One kind is never accepted as another. */
+/** The payload of each kind of signed token. A token of one kind is never accepted as another kind. */
 export interface Grants {
   /** A link in an alert, which approves one plan on one finding, once. A `view` link approves nothing. */
   link: { scope: string; key: string; kind: Offer | "snooze" | "dismiss" | "view"; plan: string; jti: string };
@@ -22,7 +25,10 @@ export interface Grants {
   /** A browser session. Only a dashboard link sets `approver`. `provider` is a digest of the sign-in settings. */
   session: { name: string; jti: string; approver?: boolean; provider?: string } & Partial<Omit<Identity, "name">>;
   "sign-in": { state: string; nonce: string; verifier: string; asked: boolean };
-  /** A signed approval. `act` verifies this, so that a record written to the table cannot approve anything alone. */
+  /**
+   * A signed approval. The `act` job verifies the signature, so that write access to the table is not enough to approve
+   * an action.
+   */
   approval: { id: string; plan: string; by: string; startsAt: number };
 }
 
@@ -99,8 +105,9 @@ export class Tokens {
   }
 }
 
-// An alert holds some thirty links, and Slack limits a message's length. So a link's token is a JWS whose fields go
-// without their names, and whose header, being always the same, is left off. No other token has that header.
+// An alert holds about thirty links, and Slack limits a message's length. So a link's token is a shortened JWS: the
+// payload has values without field names, and this constant header is left off. No other kind of token uses this
+// header.
 const LINK_HEADER = { alg: "HS256", typ: "link" };
 
 async function signShortLink(

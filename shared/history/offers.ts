@@ -15,7 +15,7 @@ export type Obstacle =
   | { code: "busy" | "deleted" | "kept" | "changed"; action: Action };
 
 export const NOT_AUDITED_FOR_DAYS =
-  "No audit has run for days, so the storage could have been used unseen. Its grace period starts again at the next audit.";
+  "No audit has run for days, so the storage could have been used unseen. Its grace period (the time it must stay unused before it can be deleted) starts again at the next audit.";
 
 export interface Circumstances {
   history: StorageHistory;
@@ -26,7 +26,10 @@ export interface Circumstances {
   now: number;
 }
 
-/** The one test of whether a button is shown, a batch takes a finding, and an approval is accepted. */
+/**
+ * Returns why an action cannot be approved on a finding now, or undefined if it can. Buttons, batches and approvals all
+ * use this function, so that they agree.
+ */
 export function obstacleTo(offer: Offer, row: FindingRow, circumstances: Circumstances): Obstacle | undefined {
   const { history, policy, schedule, auditedAt, now } = circumstances;
   const { subject } = row;

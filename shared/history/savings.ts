@@ -17,12 +17,12 @@ export interface Saving {
   isUnfinished?: true;
 }
 
-/** Undefined for a delete that neither finished nor took a snapshot. */
+/** Works out what one delete saves. Undefined if the delete neither finished nor took a snapshot. */
 export function savingOf(action: Action, history: StorageHistory, snapshotMonthly: number): Saving | undefined {
   const { plan, state, saved, endedAt = 0, afterwards } = action;
   const isFinished = state === "done";
   if (!isFinished && !mayHaveSnapshot(action)) return undefined;
-  // A disk bills from the moment that it is made, even if its restore then stops.
+  // Unfinished restores count too, because a restored disk costs money as soon as it is created.
   const restores = history.actions.filter(
     (other) =>
       isFinished &&

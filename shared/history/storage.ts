@@ -12,8 +12,9 @@ import { Multimap } from "../util/multimap.ts";
 import { compare } from "../util/text.ts";
 import { formatTime } from "../util/time.ts";
 
-// One piece of storage is a PVC, then a Released PV, a disk, a snapshot and a restored disk. Every action on any of
-// those belongs to one history. Pages, approvals, batches, savings, expiry and receipts all ask this file what is true.
+// Over time, the same data may be in a PVC, a Released PV, an orphaned disk, a snapshot and a restored disk. The
+// actions on all of those form one history. Pages, approvals, batches, savings, expiry and receipts all get the
+// storage's current state from this file, so that they agree.
 
 /** Whether an action can be undone now. */
 export interface Undo {
@@ -26,7 +27,7 @@ export interface Undo {
    */
   status: "none" | "offered" | "busy" | "done" | "superseded";
   by?: Action;
-  /** The last undo of this action that was approved, however that ended. */
+  /** The most recently approved attempt to undo this action, whether it succeeded or not. */
   lastTry?: Action;
 }
 
@@ -40,8 +41,8 @@ const sharesObjects = (action: Action, subject: Subject): boolean =>
   storageKeysOf(action).some((key) => storageKeysOf({ plan: subject }).includes(key));
 
 /**
- * A repeated restore of an old snapshot reuses the disk that it made, which puts back an unfinished delete of that
- * disk.
+ * Whether `restore` re-used the disk of the delete `unfinished`, and so undid that delete too. This happens when a
+ * snapshot is restored a second time, and the disk from the first restore has been half deleted.
  */
 function hasReusedDiskOf(unfinished: Action, restore: Action): boolean {
   const { disk, claim } = unfinished.plan.target;
@@ -49,11 +50,14 @@ function hasReusedDiskOf(unfinished: Action, restore: Action): boolean {
   return !isDone(unfinished) && disk !== undefined && disk.id === restore.saved.restored?.diskId && givesPvcBack;
 }
 
-/** In Google and Azure, a later disk can have the id of a deleted one. It is other storage. */
+/**
+ * Whether two subjects have different disks with the same id. In Google and Azure, a new disk can take the id of a
+ * deleted one, and must not inherit its history.
+ */
 const isNamesakeOf = ({ target: { disk } }: Subject, { target: { disk: other } }: Subject): boolean =>
   Boolean(disk?.uid && other?.uid && disk.id === other.id && disk.uid !== other.uid);
 
-/** Returns a function that gives the history of any storage, from a set of actions on many. */
+/** Indexes actions on many pieces of storage, and returns a function that looks up the history of one piece. */
 export function historiesIn(actions: readonly Action[]): (subject: Subject) => StorageHistory {
   const byKey = new Multimap<Action>();
   for (const action of actions) for (const key of storageKeysOf(action)) byKey.add(key, action);
@@ -84,7 +88,10 @@ export class StorageHistory {
     return this.actions.filter((action) => sharesObjects(action, subject));
   }
 
-  /** The unfinished action on the subject's objects. A keep may run beside another action, which then comes first. */
+  /**
+   * The unfinished action on the subject's PV or disk. A keep can run at the same time as another action, and then the
+   * other action is returned.
+   */
   underWayOn(subject: Subject): Action | undefined {
     const unfinished = this.on(subject).filter((action) => !hasEnded(action));
     return unfinished.find(({ plan }) => plan.kind !== "keep") ?? unfinished[0];
@@ -107,7 +114,7 @@ export class StorageHistory {
   /** A delete that has changed the subject's objects, and that has neither finished nor been put back. */
   halfDeleteOf(subject: Subject): Action | undefined {
     if (this.deleteOf(subject)) return undefined;
-    // A new PVC that has taken the reserved PV has put it back by itself.
+    // If a new PVC has bound to the PV that the delete left reserved, the data is back in use and needs no restore.
     const isRebound = ({ plan }: Action): boolean =>
       subject.target.claim !== undefined && subject.target.claim.uid !== plan.target.claim?.uid;
     return this.on(subject).find(
@@ -120,7 +127,8 @@ export class StorageHistory {
     const source = this.#own(given);
     const mayHaveUndone = (restore: Action): boolean => {
       if (restore.plan.undoes === source.id || hasReusedDiskOf(source, restore)) return true;
-      // A restore of an earlier delete puts back a later one of the same objects too. The reverse would lack the PVC.
+      // Restoring an earlier delete also undoes a later delete of the same objects. Restoring the later delete does not
+      // undo the earlier one, because only the earlier one saved the PVC.
       const undone = this.actions.find(({ id }) => id === restore.plan.undoes);
       if (!undone || !this.#after(undone).includes(source) || !sharesObjects(undone, source.plan)) return false;
       return !isDone(source) || restore.saved.snapshotId === source.saved.snapshotId;
@@ -131,8 +139,9 @@ export class StorageHistory {
   }
 
   /**
-   * The last finished delete of the data that descends from this action's storage. Its snapshot has the newest data.
-   * Two restores of one snapshot give two copies that go their own ways, so neither copy's delete replaces the other's.
+   * The last finished delete of this action's storage, or of a disk restored from it. That delete's snapshot has the
+   * newest data. Two restores of one snapshot are independent copies, so deleting one copy does not supersede a delete
+   * of the other.
    */
   newerDeleteThan(action: Action): Action | undefined {
     const next = this.#nextDeleteAfter(this.#own(action));
@@ -151,7 +160,10 @@ export class StorageHistory {
     return onSameObjects.find(isFinishedDelete) ?? onSameObjects.flatMap(deleteOfCopy)[0];
   }
 
-  /** Whether a delete's data has since been put back, or has a newer snapshot, so that its own is not the only copy. */
+  /**
+   * Whether a delete's data has since been restored, or has a newer snapshot. If so, this delete's snapshot is not the
+   * only copy.
+   */
   wasFollowedUp(action: Action): boolean {
     return Boolean(this.restoreOf(action) ?? this.newerDeleteThan(action));
   }
@@ -166,7 +178,8 @@ export class StorageHistory {
     if (!isUndoable(action)) return { status: "none", lastTry };
     const settled = action.plan.kind === "keep" ? this.#settledKeep(action) : this.#settledRestore(action);
     const rival = this.actions.find((other) => !hasEnded(other) && other.plan.kind !== "keep");
-    // A snapshot can be restored again by choice, so an action that has one must wait even if its undo is settled.
+    // A person may choose to restore a snapshot a second time. So while another action is under way, an action with a
+    // snapshot reports `busy` even if it has already been undone or superseded.
     if (rival && (!settled || hasSnapshot(action))) return { status: "busy", by: rival, lastTry };
     return { ...(settled ?? { status: "offered" }), lastTry };
   }
@@ -201,7 +214,10 @@ export class StorageHistory {
     );
   }
 
-  /** The delete that finished this one's work, if that is still the newest way back. */
+  /**
+   * The later delete that completed an unfinished delete, provided that the later delete has the newest snapshot and
+   * has not been restored.
+   */
   #finisherOf(unfinished: Action): Action | undefined {
     const newer = this.newerDeleteThan(unfinished);
     const isNewestWayBack = newer && hasSnapshot(newer) && !this.restoreOf(newer);
@@ -261,6 +277,6 @@ export function describeNewerDelete(source: Action, newer: Action): string {
     ? `${deletedAgain}, and that delete's snapshot ${newer.saved.snapshotId} has the newest data.`
     : `${deletedAgain}, and that delete has no snapshot now.`;
   return hasSnapshot(source)
-    ? `${newest} This one's snapshot ${source.saved.snapshotId} is from ${formatTime(snapshotTimeOf(source))}, and lacks whatever was written after that.`
+    ? `${newest} The earlier delete's snapshot ${source.saved.snapshotId} is from ${formatTime(snapshotTimeOf(source))}, and lacks whatever was written after that.`
     : newest;
 }

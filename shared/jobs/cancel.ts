@@ -10,7 +10,7 @@ export async function saveCancel(request: CancelRequest, deployment: Services): 
   const { id, by } = request;
   const note = await (isBatchId(id) ? cancelBatch : cancelAction)(request, deployment);
   if (!note) return Boolean((await (isBatchId(id) ? store.batches.get(id) : store.actions.load(id)))?.cancelledBy);
-  // The cancel holds by now, so a failure to note it must not be reported as a failure to cancel.
+  // The cancel is already saved, so a failure to add it to the trail must not be reported as a failure to cancel.
   await store.trail
     .note(by, now(), note.text, { about: id, names: note.names })
     .catch((error) => log.error("a cancel could not be added to the trail", { id, reason: messageOf(error) }));
@@ -40,7 +40,9 @@ async function cancelBatch({ id, by }: CancelRequest, { store }: Services): Prom
   return cancelled && { text: `Asked to cancel “${batchTitle(cancelled)}”` };
 }
 
-/** Saves the cancels that came while nothing could be saved. Throws if that is still so. */
+/**
+ * Saves the cancels that were kept in memory because the database could not be written. Throws if it still cannot be.
+ */
 export async function saveUnsavedCancels(deployment: Deployment): Promise<void> {
   for (const request of deployment.unsavedCancels?.values() ?? []) {
     await saveCancel(request, deployment);

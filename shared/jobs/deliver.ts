@@ -42,19 +42,23 @@ async function send(
 const destinationOf = (entry: OutboxEntry, deployment: Services): Destination | undefined =>
   destinationsOf(entry.message.route, deployment).find(({ channel }) => channel.name === entry.channel);
 
-/** A rejected message is kept this long, so that the alarm on undelivered alerts is noticed. */
+/**
+ * A message that its channel rejects stays in the outbox this long before it is dropped, so that someone has time to
+ * notice the alarm for undelivered alerts.
+ */
 const REJECTED_KEPT_FOR_MS = DAY;
 const LEASE_MS = 2 * MINUTE;
-/** No send begins after this long, so that a slow last one still ends within the lease. */
+/** A run starts no new send after this long, so that even a slow last send ends before the channel's lease expires. */
 const SEND_FOR_MS = 45 * SECOND;
-/** Slack takes about a message a second. */
+/** How long to wait after being rate-limited. Slack accepts about one message a second. */
 const RATE_LIMIT_PAUSE_MS = SECOND;
 
 /** Sends the outbox's messages, in order within each channel. Returns how many could not be sent. */
 export async function deliver(deployment: Deployment): Promise<number> {
   const { store, now, log } = deployment;
   const waiting = await store.outbox.waiting();
-  // After a rollback, an entry for a channel of the later release waits for that release to come back.
+  // After a rollback, the outbox may have entries for a channel that only a later release supports. They are kept until
+  // that release is deployed again.
   const known = waiting.filter(({ channel }) => CHANNELS.some(({ name }) => name === channel));
   const unknown = waiting.length - known.length;
   if (unknown > 0) log.warn("alerts are waiting for a channel that this release does not have", { count: unknown });
@@ -97,7 +101,8 @@ async function drain(entries: readonly OutboxEntry[], deployment: Deployment): P
         route: entry.message.route,
         reason: messageOf(error),
       });
-      // One message that is rejected must not block the rest; a channel that is down keeps its order.
+      // If the channel rejected only this message, go on to the next. If the channel is down, stop, so that its
+      // messages stay in order.
       if (!failedAs(error, "rejected")) return failed + entries.length - index;
       failed++;
     }
@@ -115,7 +120,11 @@ async function sendWithRetry(entry: OutboxEntry, to: Destination, deployment: De
   } catch (error) {
     if (!failedAs(error, "unanswered")) throw error;
     // A webhook cannot detect duplicates, so a message that may have arrived is sent only once more.
-    if (entry.unanswered) return deployment.log.error("alert sent twice with no answer", { id: entry.id });
+    if (entry.unanswered)
+      return deployment.log.error(
+        "alert sent twice with no answer from its channel; it may not have arrived, and will not be sent again",
+        { id: entry.id },
+      );
     entry.unanswered = true;
     await deployment.store.outbox.update(entry);
     throw error;

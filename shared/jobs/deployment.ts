@@ -26,14 +26,20 @@ export interface ChannelAccess {
   alarmTopicArn?: string;
 }
 
-/** What it takes to reach clusters and clouds. Pages have none of it, so they load no client for either. */
+/**
+ * Access to clusters and clouds. The web pages are not given this, so they never load a Kubernetes or cloud disk
+ * client.
+ */
 export interface ScopeAccess {
   connectTo(scope: Scope, role: Role, timeouts: Timeouts): Promise<ScopeConnections>;
   /** Who the host runs as. */
   identity(): Promise<string>;
 }
 
-/** All that a host, such as the Lambda stack, gives to its pages and to the jobs that read no scope. */
+/**
+ * Everything that a host (the Lambda stack or `serve`) provides to the web pages, and to the jobs that need no cluster
+ * or cloud disk.
+ */
 export interface Deployment extends Services, ChannelAccess {
   host: Host;
   tokens: Tokens;
@@ -41,11 +47,14 @@ export interface Deployment extends Services, ChannelAccess {
   metrics: Metrics;
   /** Where the pages are served. */
   webUrl: string;
-  /** In a host with no alarms: by scope, why its last audit could not be finished. */
+  /** Only in `serve`, which has no alarms: for each scope whose last audit failed, the reason. */
   failures?: ReadonlyMap<string, string>;
-  /** In a host with its own database: why nothing can be saved at present. */
+  /** Only in `serve`: the error that is preventing writes to its database, if there is one. */
   storeFault?(): Error | undefined;
-  /** In a host with one process: by action or batch, the cancels that could not be saved, which hold all the same. */
+  /**
+   * Only in `serve`: cancels that could not be saved, by action or batch id. They are obeyed from memory until they can
+   * be saved.
+   */
   unsavedCancels?: Map<string, CancelRequest>;
 }
 
@@ -55,7 +64,7 @@ export interface CancelRequest {
   /** The id of an action or a batch. */
   id: string;
   by: string;
-  /** How the action's record names the person, if it says more than `by`. */
+  /** A longer form of `by` for the action's record, such as "Ann, who snoozed it". */
   recordedAs?: string;
 }
 

@@ -24,12 +24,15 @@ export interface CheckUp {
   checks: Check[];
 }
 
-/** Sent to `audit` or `act`, to have it examine its own role and network. */
+/** The event that makes the `audit` or `act` function check its own permissions and network access. */
 export interface DoctorEvent {
   doctor: { send: boolean };
 }
 
-/** Changes nothing, unless `sendTests` asks for a message to each channel. */
+/**
+ * Checks that a role can reach every cluster, cloud and alert channel that it needs. Nothing is changed or sent, unless
+ * `sendTests` asks for a test message to each channel.
+ */
 export async function checkUp(
   deployment: ChannelAccess & ScopeAccess,
   role: Role,
@@ -101,11 +104,11 @@ async function checkAccount(
       if (unread[0]?.why === "failed") throw new Error(unread[0].reason);
       if (otherClusters.length > 0 && !scope.allClusters)
         throw new Error(
-          `${formatList(otherClusters.map(({ name }) => name))} would not be audited, so no disk could be reported as orphaned; set discover: true, or allClusters: true`,
+          `${formatList(otherClusters.map(({ name }) => name))} would not be audited, so no disk could be reported as orphaned, since an unaudited cluster might use it; set discover: true to audit every cluster, or allClusters: true if no other cluster uses these disks`,
         );
       if (connections.clusters.length === 0)
         throw new Error(
-          "there is no cluster here, so no disk could be reported as orphaned; list one, or remove this scope",
+          `no cluster is listed or was discovered for ${id}, so pv-auditor cannot tell which of its disks are unused; add a cluster to its entry in the config, or remove that entry`,
         );
       return `${plural(connections.clusters.length, "cluster")} to audit${unstartedClusters.length > 0 ? `; not ${formatList(unstartedClusters)}, with no endpoint yet` : ""}`;
     }),
@@ -119,7 +122,7 @@ async function checkAccount(
 const TOP_LEVEL_CLUSTER_FIXES: ClusterFixes = {
   refused: "check its entry under clusters",
   unreachable: "check its entry under clusters",
-  denied: "bind it to this user",
+  denied: "bind its ClusterRole to this user",
 };
 
 async function checkCluster(

@@ -6,7 +6,10 @@ import type { Role } from "../providers/descriptor.ts";
 import { type Check, check } from "../util/check.ts";
 import type { ScopeAccess, Services } from "./deployment.ts";
 
-/** Sent to `audit`, to find a drill's storage, and then to `act`, to delete and restore it. */
+/**
+ * The event for a drill, which is a delete and a restore of a test disk. It goes to the `audit` function, which must
+ * find the test disk, and then to `act`, which deletes and restores the disk.
+ */
 export interface DrillEvent {
   drill: { id: string; scope: string };
 }
@@ -14,7 +17,10 @@ export interface DrillEvent {
 /** The share of the invocation's time that a drill may use. The rest lets it finish the current step, and respond. */
 const WORKING_SHARE = 0.8;
 
-/** Does one role's part of a drill. Nothing is stored, so the drill shows in no alert, trail or daily cap. */
+/**
+ * Runs one role's part of a drill: the reader audits the test disk, and the actor deletes and restores it. Nothing is
+ * stored, so a drill causes no alert or trail entry, and does not count towards the daily caps.
+ */
 export async function serveDrill(
   { drill: { id, scope: scopeId } }: DrillEvent,
   role: Role,

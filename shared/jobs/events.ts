@@ -11,12 +11,14 @@ export interface EventSource {
 }
 
 /**
- * An event only marks its scopes as due. The audit comes once the minimum age has passed, so that it can see the leak.
+ * Schedules an audit of each scope that an event concerns. The audit is delayed by the minimum age, because an earlier
+ * audit would ignore the new leak as too young.
  */
 export async function markScopesDue(source: EventSource, deployment: Services): Promise<string[]> {
   const { config, store, now } = deployment;
   const scopes = await scopesFor(source, deployment);
-  // Rounded up to the minute, so that most events in a burst find the mark already made.
+  // The time is rounded up to the minute, so that most events in a burst find the audit already scheduled and write
+  // nothing.
   const due = Math.ceil((now() + minAgeOf(config)) / MINUTE) * MINUTE;
   for (const scope of scopes) await store.scopes.markDue(scope, due);
   return scopes;

@@ -16,7 +16,10 @@ const LOOK_AGAIN_MS = { spared: 7 * DAY, blocked: DAY, failed: HOUR };
 
 type LiveScopeOf = (scope: string) => Promise<LiveScope>;
 
-/** What follows an action's end: the announcement, the savings and, weeks later, its snapshot's expiry. */
+/**
+ * Does the work that remains after an action ends: announces the result, updates the savings and, weeks later, deletes
+ * the expired safety snapshot.
+ */
 export async function followUp(action: Action, deployment: Deployment, liveScopeOf: LiveScopeOf): Promise<void> {
   if (!action.afterwards?.announced) await announce(action, deployment);
   else if (action.afterwards.findingOpen) return;
@@ -55,8 +58,8 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
 
   const history = await historyWith(action, deployment);
   await saveDerivedFacts(history, deployment, action);
-  // A finished delete's finding is closed without an audit. The audit that follows is rounded to the minute, so that a
-  // batch asks for only one.
+  // A finished delete closes its own finding, so the next audit is not urgent. Its due time is rounded to the minute,
+  // so that all the deletes in a batch ask for the same audit.
   if (isFinishedDelete(action)) await store.scopes.markDue(plan.scope, Math.floor(now / MINUTE) * MINUTE);
   else if (changesOf(action).length > 0 || state === "stopped" || plan.kind === "delete")
     await store.scopes.markUrgent(plan.scope);
@@ -66,7 +69,10 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
 
 const warningOf = ({ config }: Services): number => Math.min(WARNING_MS, config.actions.snapshotRetention / 2);
 
-/** Warns of a snapshot's expiry, then deletes it, and returns when to look again. A delay is announced once. */
+/**
+ * Warns that a safety snapshot will expire, and on a later call deletes it. Returns when to call again. If the snapshot
+ * cannot be deleted on time, people are told once.
+ */
 async function manageSnapshot(
   action: Action,
   deployment: Deployment,
@@ -112,7 +118,8 @@ async function expire(
   const { due, spared, kept } = await expiryOf(action, liveScope, wasFollowedUp);
   if (spared && !kept) return postpone(spared, LOOK_AGAIN_MS.spared);
   if (spared) {
-    // The warning is forgotten, so that people are warned again if the keep mark is ever removed.
+    // The snapshot has a keep mark. `warnedAt` is cleared, so that people get a new expiry warning if the mark is ever
+    // removed.
     action.afterwards = { announced: true, overdueTold: true };
     return now + LOOK_AGAIN_MS.spared;
   }

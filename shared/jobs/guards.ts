@@ -11,7 +11,7 @@ import type { Deployment } from "./deployment.ts";
 
 const PAUSE_RECHECK_MS = 30 * SECOND;
 
-/** The checks that a deployment runs, on fresh data, before each step that does more than watch. */
+/** The checks that a deployment runs, on fresh data, before each step that is not marked `watchesOnly`. */
 export function guardsOf({
   config,
   store,
@@ -24,7 +24,10 @@ export function guardsOf({
   const readPause = shareNextRead(() => store.controls.pause());
   const batchReaderOf = memoize((id: string) => shareNextRead(() => store.batches.get(id)));
 
-  /** Cancels the action if its finding was snoozed since the approval. Stops it if the leak ended or restarted. */
+  /**
+   * Cancels the action if its finding was snoozed after the approval. Stops the action if the finding has been
+   * resolved, or has not been a leak the whole time since the approval.
+   */
   async function requireStandingApproval(action: Action): Promise<void> {
     const { plan, approval } = action;
     const key = recordKeyOf(plan);

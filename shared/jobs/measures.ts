@@ -6,7 +6,10 @@ import type { Services } from "./deployment.ts";
 /** An action is overdue after this long, which is more than any one run of `act` takes. */
 const OVERDUE_MS = 20 * MINUTE;
 
-/** All that `/metrics` shows. It reads no findings, only what each scope's last audit summed up. */
+/**
+ * Gathers the figures for `/metrics`. It uses the totals that each scope's last audit stored, so that a scrape reads no
+ * findings.
+ */
 export async function measuresOf({
   config,
   store,

@@ -23,8 +23,9 @@ export const changesFigures = (action: Action): boolean =>
   (action.plan.kind === "restore" && action.saved.restored?.diskId !== undefined);
 
 /**
- * Saves what lists and totals need to know of each action in a history, since they cannot read every history: what
- * each delete saves, and whether it has been put back or superseded. The caller itself saves the action `unsaved`.
+ * Stores what each delete in a history saves, and whether it has been restored or superseded. Lists and totals need
+ * these facts, and cannot afford to read every history. The action `unsaved` is only updated in memory, because the
+ * caller saves it.
  */
 export async function saveDerivedFacts(
   history: StorageHistory,
@@ -35,7 +36,8 @@ export async function saveDerivedFacts(
     const { id, plan } = action;
     await store.scopes.changeSaving(plan.scope, id, (stored) => {
       const saving = savingOf(action, history, stored?.snapshotMonthly ?? snapshotCostOf(plan, config.audit) ?? 0);
-      // Two actions on one storage can end together, each with a history that lacks the other's end.
+      // Keep facts that are already stored. Two actions on the same storage can end at the same time, and then neither
+      // one's history shows that the other has ended.
       if (saving) saving.snapshotGoneAt ??= stored?.snapshotGoneAt;
       if (saving) saving.restoredAt ??= stored?.restoredAt;
       if (saving) saving.copiedAt ??= stored?.copiedAt;
@@ -48,7 +50,10 @@ export async function saveDerivedFacts(
   }
 }
 
-/** Applies ended actions to their findings, and sums the scope again. False if an audit holds the scope's lease. */
+/**
+ * Applies ended actions to their findings, and recomputes the scope's totals. Returns false, with nothing changed, if
+ * an audit holds the scope's lease.
+ */
 export async function applyToFindings(
   scope: string,
   ended: readonly Action[],

@@ -14,8 +14,8 @@ export async function requestAllAudits(deployment: Deployment): Promise<string[]
 }
 
 /**
- * Queues audits of scopes that are new to the config, that an action changed, or that events marked (at most once an
- * `events.interval`).
+ * Queues an audit of each scope that is new to the config, was changed by an action, or had an event. Events cause at
+ * most one audit of a scope in each `events.interval`.
  */
 export async function requestDueAudits(deployment: Deployment): Promise<string[]> {
   const { config, store } = deployment;
@@ -49,7 +49,10 @@ export type Measures = {
   AuditAgeHours: number;
 };
 
-/** Measures the whole fleet at once, because a metric for each scope would cost more than the rest of the stack. */
+/**
+ * Computes the CloudWatch metrics as totals over all scopes, because separate metrics for each scope would cost more
+ * than the rest of the stack.
+ */
 export async function measure({ config, store, now }: Services): Promise<Measures> {
   const ids = scopesOf(config).map(({ id }) => id);
   const states = (await store.scopes.all()).filter(({ scope }) => ids.includes(scope));

@@ -39,7 +39,7 @@ interface Lock {
 const keyOf = (id: string): Key => ({ pk: `action#${id}`, sk: "action" });
 const lockOf = (key: string): Key => ({ pk: `lock#${key}`, sk: "lock" });
 
-/** Holds the id of each action on one disk, PV or snapshot. */
+/** The key of the table partition that lists the ids of all actions on one disk, PV or snapshot. */
 export const historyPartitionOf = (key: string): string => `history#${key}`;
 
 function indexingOf(action: Action): Indexing {
@@ -103,7 +103,10 @@ export class ActionStore implements Journal {
     });
   }
 
-  /** This comes before the action's own write, so that no saved action is missing from its storage's history. */
+  /**
+   * Adds the action to its storage's history. Call this before saving the action, so that a crash cannot leave a saved
+   * action out of the history.
+   */
   async #listInHistory(action: Action): Promise<void> {
     const keys = storageKeysOf(action);
     for (const key of keys.filter((key) => !action.listedUnder?.includes(key)))
@@ -123,7 +126,10 @@ export class ActionStore implements Journal {
     return undefined;
   }
 
-  /** Ends the lock of a holder that is not an action. */
+  /**
+   * Releases locks held by something other than an action, such as snapshot expiry. An action's locks lapse by
+   * themselves when it ends.
+   */
   async unlock(keys: readonly string[], holder: string): Promise<void> {
     for (const key of keys)
       await this.#table.change<Lock>(lockOf(key), (lock) =>

@@ -28,7 +28,10 @@ export class BatchStore {
     this.#table = table;
   }
 
-  /** Saves a draft and its plans. The plans expire, since once the batch starts each action holds its own. */
+  /**
+   * Saves an unapproved batch and its plans. The stored plans can expire, because once the batch starts, each action
+   * has a copy of its own plan.
+   */
   async freeze(batch: Batch, plans: readonly Plan[], approvalExpiryMs: number): Promise<void> {
     const expiresAt = batch.frozenAt + DRAFT_GOOD_FOR_MS + approvalExpiryMs + DAY;
     await this.#table.putAll(

@@ -18,10 +18,10 @@ export function describePause({ by, at, staleData }: Pause): string {
     cause === "copy"
       ? `pv-auditor was started on a backup or a copy of its data${asOf ? `, from ${formatTime(asOf)}` : ""}`
       : `deletes are waiting, and pv-auditor's data stops at ${formatTime(asOf ?? at)}: it was down, or its own disk was restored`;
-  return `All actions are paused, because ${why}. It knows of no cancel, keep or snooze since then. Look through the unfinished actions on the trail, cancel any that should not run, and then resume actions on the overview.`;
+  return `All actions are paused, because ${why}. Any cancel, keep or snooze made after that data was saved is missing, so a cancelled delete could run. Look through the unfinished actions on the Trail page, cancel any that should not run, and then resume actions on the Overview page.`;
 }
 
-/** How much of a day's caps has been taken. */
+/** How many deletes, and how many GiB, have been counted against one day's limits. */
 export interface Usage {
   deletes: number;
   gib: number;
@@ -61,7 +61,10 @@ export class Controls {
     return this.#table.put({ key: { pk: "switches", sk: "pause" }, data });
   }
 
-  /** Counts a delete against today's caps. False if it does not fit. A retry may count twice, which is safe. */
+  /**
+   * Counts a delete against today's limits. Returns false if the delete would exceed them. A retry may be counted
+   * twice, which errs towards deleting less.
+   */
   takeAllowance(gib: number, caps: { dailyDeletes: number; dailyGiB: number }): Promise<boolean> {
     const counters = { deletes: { add: 1, limit: caps.dailyDeletes }, gib: { add: gib, limit: caps.dailyGiB } };
     return this.#table.addWithin({ pk: "allowance", sk: formatDay(this.#now()) }, counters, this.#now() + 7 * DAY);
@@ -104,7 +107,7 @@ export class Controls {
     return (await this.#table.all<{ at: number }>("spent#stops")).filter(({ at }) => at > time).length;
   }
 
-  /** Notes that an alert was given up, so that the dashboard can say so for a week. */
+  /** Records that an undeliverable alert was dropped, so that the dashboard can warn of it for a week. */
   noteLostAlert(id: string, reason: string): Promise<void> {
     const data: LostAlert = { at: this.#now(), reason };
     return this.#table.put({

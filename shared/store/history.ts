@@ -48,8 +48,9 @@ export class HistoryStore {
   }
 
   /**
-   * The disks and PVs of the actions approved since `time`, so that a large batch need not read every item's history.
-   * Each maps to the id of a batch that holds it and has not started, if there is one.
+   * Returns the disks and PVs of the actions approved since `time`, so that a large batch needs to read the history of
+   * only those. Each key maps to the id of an approved batch that includes it and has not started, or else to
+   * undefined.
    */
   async touchedSince(time: number): Promise<Map<string, string | undefined>> {
     const touched = new Map<string, string | undefined>();

@@ -2,10 +2,14 @@ import type { Action, Saved } from "../actions/action.ts";
 import { digestOf } from "../actions/plan.ts";
 import type { Key, Table } from "./table.ts";
 
-// An object may carry 256 KB of annotations, and an item holds 400 KB. Large manifests go beside their action, whole.
+// A PV or a PVC may have 256 KB of annotations, and a DynamoDB item holds only 400 KB. So manifests larger than this
+// are stored, complete, in items separate from their action.
 
 const LARGEST_INLINE = 32_000;
-/** The length of one part, in characters. Each takes at most four bytes once it is encoded as JSON again. */
+/**
+ * How many characters of a large manifest go in one item. A character takes at most four bytes when the part is stored
+ * as JSON, so a part fits in 400 KB.
+ */
 const PART_LENGTH = 80_000;
 
 export type StoredAction = Action & { manifests?: { digest: string; parts: number } };

@@ -5,8 +5,8 @@ import { compare } from "../util/text.ts";
 import type { Table } from "./table.ts";
 
 /**
- * The number of table items that the entries are spread over. They hold about 400,000 entries, and a change rewrites
- * only a few items.
+ * How many table items a scope's last-seen entries are spread over. This many can hold about 400,000 entries, and a
+ * change to one entry rewrites only one item.
  */
 const BUCKETS = 128;
 

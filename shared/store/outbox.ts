@@ -7,7 +7,7 @@ const SENT_REMEMBERED_FOR_MS = 14 * DAY;
 
 const keyOf = ({ id }: OutboxEntry): Key => ({ pk: "outbox", sk: id });
 
-/** Messages wait here until their channel has taken them, so one that is down loses nothing. */
+/** Stores each message until its channel has accepted it, so that no message is lost while a channel is down. */
 export class Outbox {
   readonly #table: Table;
   readonly #controls: Controls;

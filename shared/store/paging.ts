@@ -1,6 +1,9 @@
 import type { Cursor, Listed } from "./table.ts";
 
-/** Where a page is: just after one row, just before one or, with neither, at the start. */
+/**
+ * Which page to read: the rows after the cursor `after`, the rows before the cursor `before` or, with neither, the
+ * first page.
+ */
 export interface Position {
   after?: Cursor;
   before?: Cursor;
@@ -36,5 +39,5 @@ export async function pageOf<Row>(
   };
 }
 
-/** The words of a search, each of which must occur. */
+/** Splits a search into at most eight lower-case words. A row matches only if it contains them all. */
 export const wordsIn = (search = ""): string[] => search.toLowerCase().match(/\S+/g)?.slice(0, 8) ?? [];

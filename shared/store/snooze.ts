@@ -5,7 +5,7 @@ import { type FindingRecord, isSnoozed } from "../history/record.ts";
 import { isCalled, titleWithCluster } from "../report/text.ts";
 import type { Store } from "./store.ts";
 
-/** Ends a finding's snooze now, and says so in the trail. False if it has none. */
+/** Ends a finding's snooze now, and records that in the trail. Returns false if the finding is not snoozed. */
 export async function unsnooze(
   { subject, key }: Pick<FindingRecord, "subject" | "key">,
   by: string,

@@ -14,13 +14,15 @@ export interface Key {
   sk: string;
 }
 
-/** What the table itself acts on. The rest of an item is JSON text under `data`. */
+/**
+ * The fields of an item that the table indexes or expires by. The rest of the item is opaque JSON text under `data`.
+ */
 export interface Indexing {
   /** Puts `row` in a sorted list that pages can read without reading the items. */
   listed?: { list: string; order: string; row: unknown; terms?: string };
-  /** Puts the key in a queue of things to look at. */
+  /** Puts the item's key in a named queue, so that `due` returns the key from `dueAt` on. */
   queued?: { queue: string; dueAt: number };
-  /** The table removes it some time after this. */
+  /** The table deletes the item at some point after this time. */
   expiresAt?: number;
 }
 
@@ -63,19 +65,28 @@ export abstract class Table {
   abstract all<Data>(pk: string): Promise<Data[]>;
   abstract put(entry: Entry): Promise<void>;
   abstract putAll(entries: readonly Entry[]): Promise<void>;
-  /** Saves only over that revision, or throws ConflictError. Revision 0 means that the item must be new. */
+  /**
+   * Saves the entry only if the stored item still has `revision`, and otherwise throws ConflictError. Revision 0 means
+   * that the item must not exist yet.
+   */
   abstract replace(entry: Entry, revision: number): Promise<void>;
   abstract delete(key: Key): Promise<void>;
-  /** Adds to an item's counters in one step, unless one that exists would pass its limit. */
+  /**
+   * Atomically adds to an item's counters. Returns false and adds nothing if a counter would exceed its limit. The
+   * limits are not checked when the item is first created.
+   */
   abstract addWithin(
     key: Key,
     counters: Record<string, { add: number; limit: number }>,
     expiresAt: number,
   ): Promise<boolean>;
   abstract counters(key: Key): Promise<Record<string, number | undefined>>;
-  /** A list's rows in order, read only as far as the caller goes. They may lag the items by a moment. */
+  /**
+   * Yields a list's rows in order, fetching pages only as the caller needs them. A row may briefly be older than its
+   * item.
+   */
   abstract rows<Row>(query: ListQuery, after?: Cursor, expected?: number): AsyncGenerator<Listed<Row>>;
-  /** The keys in a queue that are due by then, soonest first. */
+  /** The keys in a queue that are due at or before the time `by`, soonest first. */
   abstract due(queue: string, by: number): Promise<Key[]>;
 
   async get<Data>(key: Key): Promise<Data | undefined> {

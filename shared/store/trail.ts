@@ -21,7 +21,9 @@ export type TrailRow = ActionRow | NoteRow | { type: "batch"; batch: Batch };
 
 export const trailOrder = (at: number, id: string): string => `${new Date(at).toISOString()}#${id}`;
 
-/** Who did what, newest first. Actions and batches list themselves here as they are saved. */
+/**
+ * The audit trail of who did what, newest first. Actions and batches appear in it automatically when they are saved.
+ */
 export class Trail {
   readonly #table: Table;
 

@@ -22,7 +22,8 @@ import { DAY, formatDay, formatTime, MINUTE } from "../util/time.ts";
 import { requestCancel } from "./cancel.ts";
 import { type NextStep, Refusal } from "./context.ts";
 
-// How a person approves an action on a finding, or quiets it. Links and signed-in forms both come through here.
+// Approves an action on a finding, or snoozes or dismisses the finding. Both alert links and signed-in forms use this
+// file.
 
 export const SNOOZE_DAYS = [7, 30, 90] as const;
 
@@ -36,12 +37,16 @@ export const changedSince = (): Refusal =>
   new Refusal(
     409,
     "This finding has changed",
-    "It is no longer what was shown, so nothing was changed. The next alert, or the dashboard, has it as it is now.",
+    "The finding is no longer as it was shown to you, so nothing was changed. See the dashboard or the next alert for its current state.",
   );
 
 export function requireActionsOn({ config }: Services): void {
   if (!config.actions.enabled)
-    throw new Refusal(403, "Actions are off", "This deployment only reports. Nothing was changed.");
+    throw new Refusal(
+      403,
+      "Actions are off",
+      "This pv-auditor is set up only to report, and not to change storage. Nothing was changed.",
+    );
 }
 
 export const busyWith = ({ plan, approval }: Action): Refusal =>
@@ -69,7 +74,7 @@ export async function approve(
   );
   const action = { ...begin(id, plan, approval), route, saved: { clusterUid } };
   await store.actions.save(action).catch((error) => {
-    // The other half of a double click saved the same action first.
+    // ConflictError means that the other request of a double click has already saved this action.
     if (!(error instanceof ConflictError)) throw error;
   });
   // If another action takes the lock first, the engine stops this action before its first step.
@@ -124,17 +129,29 @@ function refusalFor(obstacle: Obstacle): Refusal {
     case "busy":
       return busyWith(obstacle.action);
     case "deleted":
-      return new Refusal(410, "It has been deleted", "Its delete has finished. Nothing more was changed.");
+      return new Refusal(
+        410,
+        "This storage has been deleted",
+        "An earlier delete has already finished. Nothing more was changed.",
+      );
     case "kept":
-      return new Refusal(409, "It has been kept", `${obstacle.action.approval.by} kept it. Nothing was changed.`);
+      return new Refusal(
+        409,
+        "This storage has been kept",
+        `${obstacle.action.approval.by} kept it, so it cannot be deleted. Nothing was changed.`,
+      );
     case "grace-period":
       return new Refusal(
         409,
-        "It is still in its grace period",
-        `It can be deleted from ${formatTime(obstacle.opensAt)}. Nothing was changed.`,
+        "This storage is still in its grace period",
+        `Storage must stay unused for a while before a delete is allowed. It can be deleted from ${formatTime(obstacle.opensAt)}. Nothing was changed.`,
       );
     case "unaudited":
-      return new Refusal(409, "It has not been audited for days", `${NOT_AUDITED_FOR_DAYS} Nothing was changed.`);
+      return new Refusal(
+        409,
+        "This storage has not been audited for days",
+        `${NOT_AUDITED_FOR_DAYS} Nothing was changed.`,
+      );
     default:
       return changedSince();
   }
@@ -145,7 +162,7 @@ export function termsOfKeep({ reason, until }: KeepTerms, now: number): KeepTerm
     throw new Refusal(
       400,
       "That is not today or a later day",
-      "Give the last day as 2027-01-31, or none. Nothing was changed.",
+      "Write the last day in the form 2027-01-31, or leave it empty. Nothing was changed.",
     );
   return { reason: reason?.trim().slice(0, LONGEST_REASON) || undefined, until: until || undefined };
 }

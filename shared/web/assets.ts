@@ -79,7 +79,10 @@ progress { width: 100%; height: 10px; accent-color: var(--accent); }
 }
 `;
 
-/** Keeps an action's page current without moving the reader's place, or says that it cannot. Pages work without it. */
+/**
+ * The browser script that refreshes an action's or a batch's page in place, and shows a warning if refreshing fails.
+ * The pages also work without JavaScript.
+ */
 const LIVE_SCRIPT = `
 let failures = 0;
 async function refresh() {
@@ -102,7 +105,7 @@ async function refresh() {
 }
 setTimeout(refresh, 1000);
 
-// After Back, a page from the browser's memory may show a filter that is not applied, or someone who has signed out.
+// Reload a page that Back restored from the browser's cache: it may show a stale filter, or a signed-out user.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 `;
 

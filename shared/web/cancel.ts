@@ -5,7 +5,8 @@ import { messageOf } from "../util/errors.ts";
 import { Refusal } from "./context.ts";
 
 /**
- * A delete reads these marks from the cluster and the cloud before each write, so they work when nothing can be saved.
+ * Tells a person how to stop a delete when pv-auditor cannot save a cancel. Keep marks still work then, because a
+ * delete reads them from the cluster and the cloud before each write.
  */
 export const HOW_ELSE_TO_STOP = `A delete also stops if you label its PVC or PV with ${KEEP}=true, or put the keep mark on its disk.`;
 
@@ -27,7 +28,7 @@ export async function requestCancel(request: CancelRequest, deployment: Deployme
         )
       : new Refusal(
           503,
-          "It was not cancelled",
+          "The action was not cancelled",
           `The cancel could not be saved, so the approval still stands and the action will go ahead. Try again now. ${HOW_ELSE_TO_STOP}`,
         );
   }

@@ -14,8 +14,8 @@ export interface Visitor {
 }
 
 /**
- * Returns the visitor with `approver` set only if they may approve on all these routes. An unknown route is never
- * theirs.
+ * Returns the visitor, with `approver` set to true if they are an approver for every one of these alert routes. An
+ * undefined route matches none of the visitor's routes.
  */
 export function restrictToRoutes(visitor: Visitor, routes: readonly (string | undefined)[] = [undefined]): Visitor {
   const isTheirs = Boolean(visitor.routes?.length) && routes.every((route) => visitor.routes?.includes(route ?? ""));

@@ -41,7 +41,10 @@ export async function recentHistoriesOf(
   return pMap(recent, async (plan) => ({ plan, history: await deployment.store.history.of(plan) }), AT_ONCE);
 }
 
-/** Returns the test for each finding. It reads the history only of storage that a recent action has touched. */
+/**
+ * Returns a function that says why a finding cannot be in a batch, if it cannot. To save reads, the function loads a
+ * history only for storage that a recent action has touched.
+ */
 async function makeObjectionTest(
   kind: Offer,
   deployment: Services,
@@ -122,7 +125,7 @@ async function restoreOrObjection(
   const history = await store.history.of(subject);
   const source = history.actions.find(isSource);
   if (!source) return { why: "not-offered" };
-  // What a later approval deleted is put back from that approval's own page.
+  // If the storage was deleted again later, it must be restored from that later delete, which has the newer data.
   const newer = history.newerDeleteThan(source);
   const { status, by } = newer ? ({ status: "superseded", by: newer } as const) : history.undoOf(source);
   return status === "offered"
@@ -177,7 +180,8 @@ async function objectionsToOffers(kind: Offer, plans: readonly Plan[], deploymen
     unseen.delete(planDigest({ ...row.subject, kind })) ? objectionTo(row) : undefined;
   const rows = openFindings(deployment, kind === "delete" ? { verdict: "leak" } : {});
   const objections = (await pMap(rows, judge, AT_ONCE)).filter((objection) => objection !== undefined);
-  // The history of any one missing plan is enough to link to the action that closed its finding.
+  // The plans left in `unseen` no longer match an open finding. The history of just one of them is read, to link to an
+  // action that may explain why.
   const [gone] = unseen.values();
   const last = gone && (await deployment.store.history.of(gone)).on(gone).at(-1);
   const ofGone: Objection = { why: "changed", rival: last && (last.batch ?? last.id) };

@@ -67,9 +67,12 @@ export const withStatus = (rows: readonly ListedFinding[], { store, config }: Se
 
 export interface Matches {
   count: number;
-  /** The total of the waste findings. Hazards are left out: their storage may be in use, or also counted as waste. */
+  /**
+   * The total of the findings about unused storage. Other findings, such as data at risk, are left out, because their
+   * storage may be in use or already counted.
+   */
   waste: Total;
-  /** There are more than were counted. */
+  /** True if counting stopped at MOST_COUNTED, so that there are more matches than `count`. */
   isCut: boolean;
 }
 
@@ -91,7 +94,10 @@ export async function matchesOf(
   return { count: sum(verdicts).count, waste: sum(verdicts.filter(isWaste)), isCut: false };
 }
 
-/** The leaks by owner, cluster, namespace and cause. It reads the findings only if the scopes' own sums fall short. */
+/**
+ * Breaks the leaks down by owner, cluster, namespace and cause. The findings are read only if the breakdowns stored for
+ * the scopes cannot be merged accurately.
+ */
 export async function breakdownOf(deployment: Services, states: readonly ScopeState[]): Promise<Breakdown> {
   const stored = states.map(({ leaks }) => leaks);
   return canBeMerged(stored)

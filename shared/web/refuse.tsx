@@ -39,7 +39,7 @@ function badLink({ kind, expired }: TokenError): Refusal {
     return new Refusal(
       403,
       "This link is not valid",
-      "It was altered or cut short, or its key has been retired. Nothing was changed.",
+      "The link was altered or cut short, or the key that signed it has been replaced. Nothing was changed.",
     );
   if (kind === "dashboard") return new Refusal(410, "This dashboard link has expired", "Nothing was changed.");
   const instead =

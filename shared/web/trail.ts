@@ -53,7 +53,10 @@ async function batchOf(row: TrailRow, { store }: Services): Promise<Batch | unde
 const itemsOf = async ({ id, started }: Batch, { store }: Services): Promise<Item[]> =>
   started ? store.actions.inBatch(id) : (await store.batches.plans(id)).map((plan) => ({ plan }));
 
-/** The rows in which every word occurs: in the row itself or, for a batch, in it and one of its items. */
+/**
+ * Yields the trail rows that contain every word of the search. For a batch, the words may be split between the batch's
+ * row and one of its items.
+ */
 export async function* searchTrail(
   search: string | undefined,
   deployment: Services,

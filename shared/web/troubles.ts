@@ -15,6 +15,7 @@ export async function troublesOf({ store, storeFault }: Pick<Deployment, "store"
       `Nothing can be saved, so audits and actions are held up, and these figures may be out of date: ${fault.message}`,
     oldest &&
       `Alerts are not being delivered: ${oldest.failure}. ${plural(waiting.length, "alert")} waiting, the oldest since ${formatTime(oldest.message.at)}. Run \`pv-auditor doctor\` to test each channel.`,
-    lost[0] && `${plural(lost.length, "alert")} had to be given up in the last week: ${lost[0].reason}.`,
+    lost[0] &&
+      `${plural(lost.length, "alert")} could not be delivered and had to be given up in the last week: ${lost[0].reason}.`,
   ].filter((trouble) => typeof trouble === "string");
 }

@@ -25,7 +25,10 @@ export interface RestoreChoice extends UndoChoice {
   mayRepeat: boolean;
 }
 
-/** Whether a restore needs only the person's word that they want data which is not the newest. */
+/**
+ * Whether a delete's snapshot can still be restored although a later delete has newer data. The person must then
+ * confirm that they want the older data.
+ */
 export const canRestoreOlder = (source: Action, { status }: Undo): boolean =>
   status === "superseded" && hasSnapshot(source);
 
@@ -34,7 +37,7 @@ export const canRestoreAgain = (source: Action, { status }: Undo): boolean =>
 
 export const describeNewerKeep = ({ plan, approval }: Action): string =>
   plan.kind === "keep"
-    ? `It was kept again on ${formatTime(approval.at)} by ${approval.by}${plan.reason ? `, for “${plan.reason}”` : ""}. Only that keep's page can remove its marks.`
+    ? `The storage was kept again on ${formatTime(approval.at)} by ${approval.by}${plan.reason ? `, for “${plan.reason}”` : ""}. Only that keep's page can remove its marks.`
     : "The storage has since been deleted.";
 
 const stepTo = async (label: string, action: Action, { hrefOf }: UndoChoice): Promise<NextStep> => ({
@@ -57,7 +60,7 @@ export async function approveUnkeep(keep: Action, choice: UndoChoice, deployment
     throw new Refusal(
       409,
       "This keep is over",
-      `${status === "done" ? "Its marks have been removed already." : describeNewerKeep(by)} Nothing was changed.`,
+      `${status === "done" ? "Its keep marks have been removed already." : describeNewerKeep(by)} Nothing was changed.`,
       await stepTo("See what came after it", by, choice),
     );
   const plan: Plan = { ...keep.plan, kind: "unkeep", undoes: keep.id, reason: undefined, until: undefined };
@@ -77,7 +80,7 @@ export async function approveRestore(source: Action, choice: RestoreChoice, depl
     throw new Refusal(
       409,
       "There is nothing to restore",
-      "It changed nothing, has not ended, or its snapshot has expired.",
+      "The action changed nothing, has not ended, or its snapshot has expired.",
     );
   if (by && status === "busy") throw busyWith(by);
   if (by && status === "superseded" && !(wantsOlder && canRestoreOlder(source, undo)))
@@ -90,8 +93,8 @@ export async function approveRestore(source: Action, choice: RestoreChoice, depl
   if (by && status === "done" && !(mayRepeat && canRestoreAgain(source, undo)))
     throw new Refusal(
       409,
-      "It has been put back already",
-      `That was approved on ${formatTime(by.approval.at)}. Nothing more was changed.`,
+      "This storage has been put back already",
+      `The restore was approved on ${formatTime(by.approval.at)}. Nothing more was changed.`,
       await stepTo("See the restore", by, choice),
     );
   if (as && !(isClaimPath(as) && source.plan.target.volume && source.plan.kind !== "rebind"))

@@ -14,7 +14,8 @@ import type { ScopeState } from "../store/scopes.ts";
 import { commandOf } from "../util/shell.ts";
 import { circumstancesOf } from "./approve.ts";
 
-// What pages are drawn from, gathered in one place so that links and sessions show the same thing.
+// Loads the data that pages show. Pages opened by an alert's link and by a signed-in visitor both use this file, so
+// that they show the same thing.
 
 /** Gives the whole command that does an action from the command line, in backticks. */
 export type FixCommand = (action: string) => string;
@@ -29,7 +30,10 @@ function diskFlagsOf({ locations, findsLocations, settings, allClusters }: Scope
   ];
 }
 
-/** The command names the storage and not the finding, whose id depends on what the context is called. */
+/**
+ * Builds the `pv-auditor fix` command for a finding. The command names the PV, disk or snapshot, because the finding's
+ * id depends on the kubeconfig context's name, which differs between users.
+ */
 async function fixCommandFor(subject: Subject, { config, store }: Services): Promise<FixCommand> {
   const { volume, disk, snapshot, cluster } = subject.target;
   const scope = scopesOf(config).find(({ id }) => id === subject.scope);
@@ -109,7 +113,8 @@ export async function actionView(id: string, deployment: Services): Promise<Acti
   const { timeline, records } = await pastOf(plan, history, deployment);
   const open = records.find(({ key, resolvedAt }) => !resolvedAt && keysOf(plan).includes(key));
   const isUnfinished = hasEnded(action) && action.state !== "done";
-  // Once a PVC has taken a rebound PV, its finding closes, and there is no reservation left to end.
+  // A rebind cannot be undone once a PVC has bound to the PV. That binding closes the finding, so a closed finding is
+  // taken as the sign of it.
   const isSpentRebind = plan.kind === "rebind" && !open;
   return {
     action,

@@ -143,7 +143,7 @@ function anyCloud(name) {
         : proceed();
 
     await expect((await rig.cloud.provider.disks(rig.cloud.location)).deleteSnapshot(snapshotId)).rejects.toThrow(
-      "not seen to end",
+      "did not confirm in time that it finished",
     );
   });
 
@@ -286,7 +286,7 @@ inCloud("Azure", (name) => {
 
   test.each([
     ["is missing", (groups, id) => groups.delete(id), "no resource group pv-auditor-snapshots"],
-    ["would die with a cluster", (groups, id) => groups.set(id, groups.get(NODE_GROUP)), "would be deleted with that"],
+    ["would die with a cluster", (groups, id) => groups.set(id, groups.get(NODE_GROUP)), "would be deleted along with"],
   ])("a delete changes nothing if the group for snapshots %s", async (_, change, words) => {
     rig.reset((s) => s.bound("shop/data"));
     change(rig.store.groups, NODE_GROUP.replace(/[^/]+$/, "pv-auditor-snapshots"));

@@ -94,7 +94,7 @@ test("a disk with no room for the note is kept all the same", async () => {
   const stack = await alerted((s) => s.bound("shop/a", { tags }));
   await stack.approve(stack.links.keep);
 
-  expect((await stack.act())[0].lines.join()).toContain("note could not be written");
+  expect((await stack.act())[0].lines.join()).toContain("no room for another tag");
   expect(stack.marks()).toBe(5);
 });
 

@@ -86,7 +86,9 @@ describe("a delete's own checks", () => {
     rig.reset((s) => s.bound("shop/data", { claim: { labels: before } }));
     rig.afterSave = ({ step }) => step === "delete-claim" && change();
 
-    expect((await rig.act("delete")).outcome).toContain("zebra-operator now shows that some software may want it");
+    expect((await rig.act("delete")).outcome).toContain(
+      "zebra-operator now shows that some software may want this storage",
+    );
     expect(rig.prod.state.claim("shop/data").status.phase).toBe("Bound");
   });
 
@@ -129,7 +131,7 @@ describe("a delete stops, with the data in place,", () => {
   test("if a finalizer holds the PV, which it never clears", async () => {
     const { id, name } = rig.reset((s) => s.released("shop/data", { volume: { finalizers: ["attacher"] } }));
 
-    expect((await rig.act("delete")).outcome).toContain("held by the finalizer attacher");
+    expect((await rig.act("delete")).outcome).toContain("removes the finalizer attacher");
     expect(rig.prod.state.volume(name).metadata.finalizers).toEqual(["attacher"]);
     expect(rig.ec2.volumes.has(id)).toBe(true);
   });

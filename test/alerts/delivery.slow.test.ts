@@ -76,7 +76,7 @@ test("the grace period runs from when Kubernetes says it fell unused, and starts
   await stack.audit();
   stack.cluster.intercept = undefined;
   await stack.audit();
-  expect((await stack.browser().open(findings[0].links.review)).text).toContain("It is in its grace period");
+  expect((await stack.browser().open(findings[0].links.review)).text).toContain("storage is in its grace period");
 });
 
 test("a channel that is down loses no news, holds up no other, and gets no duplicate", async () => {

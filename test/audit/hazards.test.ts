@@ -80,7 +80,7 @@ test.each([
   ],
   [
     "broken stranded-volume",
-    "they run another driver",
+    "they run a different storage driver",
     [],
     (s) => {
       s.objects[0].metadata.labels["topology.ebs.csi.eks.amazonaws.com/zone"] = "us-east-1a";

@@ -86,12 +86,12 @@ test("someone who approves only for a route signs in by its group, and may appro
 
   expect(await approve(own).count()).toBe(1);
   expect(await approve(other).count()).toBe(0);
-  expect(await other.locator("main").innerText()).toContain("outside your routes");
+  expect(await other.locator("main").innerText()).toContain("only for your own team's alert routes");
 });
 
 test.each([
-  [{ email }, "did not say that your address is verified"],
-  [{ email, id_token: { xms_edov: false } }, "did not say that your address is verified"],
+  [{ email }, "did not say that your email address is verified"],
+  [{ email, id_token: { xms_edov: false } }, "did not say that your email address is verified"],
   [{ id_token: { email }, userinfo: { email: "other@example.com", email_verified: true } }, "other@example.com is"],
   [{ id_token: { hasgroups: true } }, "too many groups"],
   [{ email: "other@example.com", email_verified: true }, "sent no groups"],
@@ -174,7 +174,7 @@ test("a provider that is down or refuses, or a slow sign-in, is named, and tryin
 
   await follow(page, "Try again");
   await answerAs(page, "unassigned");
-  await page.getByText("The provider denied it").waitFor();
+  await page.getByText("The provider denied the sign-in").waitFor();
   await follow(page, "Try again");
   await page.locator("input[name=account]").waitFor();
   await stack.context.clearCookies({ name: /^sign-in/ });

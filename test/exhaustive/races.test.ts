@@ -144,7 +144,7 @@ test.each([
     "is marked",
     () => rig.staging.state.load([new Scene("x").namespace("shop", KEEP_LABEL)]),
   ],
-  ["it goes unwatched for hours", "may have been written to", () => rig.skip(3 * 3_600_000)],
+  ["it goes unwatched for hours", "may hold newer data", () => rig.skip(3 * 3_600_000)],
 ])("an orphan survives if, after its snapshot, %s", async (_, reason, change) => {
   const { VolumeId } = rig.reset((s) => s.orphan("shop/data"));
   rig.afterSave = ({ step }) => step === "await-snapshot" && change();

@@ -23,7 +23,7 @@ test("one approval covers exactly the frozen list, each item has its own result,
   expect(stack.changes()).toEqual([]);
 
   await stack.page.submit(/^Approve/);
-  expect((await stack.page.submit(/^Approve/)).text).toContain("It starts within a minute");
+  expect((await stack.page.submit(/^Approve/)).text).toContain("The batch starts within a minute");
   expect((await stack.act()).map(({ title }) => title)).toEqual(["Batch delete ended: 2 done, 1 stopped"]);
   expect([late.VolumeId, stack.made[1].id, stack.made[3].id].map((id) => stack.ec2.volumes.has(id))).toEqual([
     true,

@@ -48,7 +48,7 @@ test("a cancel half-way says what was changed and how to put it back", async () 
 });
 
 test.each([
-  ["Its approval expired", (stack) => stack.skip(7 * DAY)],
+  ["The approval expired", (stack) => stack.skip(7 * DAY)],
   ["Actions have been turned off", (stack) => stack.sandbox.configure({})],
   [
     "does not match what was approved",
@@ -203,7 +203,7 @@ test("a cancel that the table refuses says that the approval still stands", asyn
   const denial = { __type: "com.amazon.coral.service#AccessDeniedException", message: "denied" };
   stack.aws.intercept = (call, proceed) => (call.action === "PutItem" ? json(400, denial) : proceed());
 
-  expect((await page.submit("Cancel")).text).toMatch(/It was not cancelled.*the approval still stands/);
+  expect((await page.submit("Cancel")).text).toMatch(/The action was not cancelled.*the approval still stands/);
 });
 
 test.each([

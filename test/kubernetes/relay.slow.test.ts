@@ -135,7 +135,7 @@ test("a relay that is missing, or is not this cluster's, is named with the fix",
   const stack = await relayed();
   vi.stubEnv("ENDPOINTS", "https://other.invalid");
   expect(await stack.gaps()).toEqual([
-    expect.stringContaining("pv-auditor-relay-private does not serve it; add it to"),
+    expect.stringContaining("pv-auditor-relay-private does not serve this cluster; add"),
   ]);
 
   await stack.sandbox.configure(configWith("typo"));

@@ -60,7 +60,7 @@ test.each(["bank/c", "other/d"])(
       expect(ownForms(page).length).toBeGreaterThan(0);
       expect(ownForms(await shop.open(page.url))).toEqual([]);
       const writes = stack.tableWrites().length;
-      for (const form of ownForms(page)) expect((await shop.post(form)).text).toContain("only findings on route shop");
+      for (const form of ownForms(page)) expect((await shop.post(form)).text).toContain("alerts go to route shop");
       expect(stack.tableWrites()).toHaveLength(writes);
     };
 
@@ -90,7 +90,7 @@ test.each(["bank/c", "other/d"])(
 test("a route's approver's batch has only that route's findings", async () => {
   const { stack, shop } = await teams();
   const draft = await (await shop.open("/findings")).submit("Review batch", { kind: "delete" });
-  expect(draft.text).toContain("2 on a route that you do not approve for");
+  expect(draft.text).toContain("2 whose alerts go to a route (a team) for which you are not an approver");
 
   const batch = await draft.submit("Approve: .* 2 items");
   stack.skip(601_000);

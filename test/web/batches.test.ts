@@ -24,7 +24,7 @@ test("a draft counts each reason for leaving a finding out, and places each item
   const { text } = await stack.draft();
 
   expect(text).toMatch(
-    /Delete 1 item .* 1 not offering this action 1 that cannot be snapshotted.* 1 still in the grace period 1 snoozed 1 with another action/,
+    /Delete 1 item .* 1 for which this action is not available 1 that cannot be snapshotted.* 1 still in the grace period 1 snoozed 1 with another action/,
   );
   expect(text).toContain(`${HOME_ACCOUNT}, us-east-1`);
 });

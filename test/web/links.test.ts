@@ -110,7 +110,7 @@ test("a link is void once its objects are other objects, or in use again", async
 
 test.each([
   ["in the grace period", actionsOn({ gracePeriod: "7d" }), undefined, "An approver can delete it from"],
-  ["with actions off", {}, undefined, "This deployment only reports"],
+  ["with actions off", {}, undefined, "is set up only to report"],
   [
     "where there would be no snapshot",
     ACTIONS_ON,

@@ -10,7 +10,10 @@ import { SNAPSHOT_STEPS } from "./snapshot.ts";
 import type { Step } from "./step.ts";
 import { UNDO_REBIND_STEPS } from "./undo-rebind.ts";
 
-/** Stored actions name their step, so a name is never changed or dropped. */
+/**
+ * The steps of each kind of action. Never rename or remove a step, because stored actions refer to their current step
+ * by name.
+ */
 const STEPS: Record<Plan["kind"], readonly Step[]> = {
   // The PVC is deleted before the snapshot is taken, so that nothing can write to the disk afterwards.
   delete: [...RELEASE_STEPS, ...SNAPSHOT_STEPS, ...REMOVE_STEPS],
@@ -26,7 +29,10 @@ export const stepsOf = (plan: Plan): Step[] =>
 
 export const describePlan = (plan: Plan): string[] => stepsOf(plan).map((step) => String(step.describe(plan)));
 
-/** The steps that made a change, from the trail, where a step's own entry follows its changes. */
+/**
+ * Works out from the trail which steps changed something. In the trail, a step's `change` entries come just before its
+ * `step` entry.
+ */
 export function stepsThatWrote({ plan, trail }: Action): Step[] {
   const steps = stepsOf(plan);
   const wrote = new Set<Step | undefined>();

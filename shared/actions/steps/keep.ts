@@ -17,7 +17,10 @@ const readCloudObject = async (context: StepContext): Promise<CloudDisk | CloudS
     ? context.disks().snapshot(context.target.snapshot.id)
     : readPlannedDisk(context);
 
-/** The plan's PV. It may be missing if the plan has a disk, which can still be kept after a partial delete. */
+/**
+ * Reads the plan's PV. A missing PV stops the action only if the plan has no disk, because a disk can still be kept
+ * after a partial delete has removed its PV.
+ */
 async function readVolumeIfAny({ target, cluster }: StepContext): Promise<LiveVolume | undefined> {
   const volume = target.volume && (await cluster().volume(target.volume.name));
   if (volume && volume.uid === target.volume?.uid) return volume;
@@ -31,13 +34,19 @@ function isMarked<Found extends Markable>(object: Found | undefined): object is 
   return object !== undefined && marksOf(object).keep.key in marksOf(object).marks;
 }
 
-/** The note beside the object's keep mark. A mark that a person wrote has none. */
+/**
+ * Returns the note (reason and last day) that pv-auditor stores with a keep mark. A keep mark added by hand has no
+ * note.
+ */
 function noteOn(object: Markable): string | undefined {
   const { marks, keep } = marksOf(object);
   return keep.key in marks ? marks[keep.noteKey] : undefined;
 }
 
-/** Stops at a note that the approver was not shown, because it belongs to a later keep, such as a legal hold. */
+/**
+ * Stops the action if the object has a keep note that the approver was not shown. Such a note comes from a later keep,
+ * perhaps a legal hold, which must not be overridden.
+ */
 function requireNoteAmong(shown: readonly string[] | undefined, object: Markable): void {
   const note = noteOn(object);
   if (note !== undefined && !shown?.includes(note)) throw new Stop({ code: "kept-again" });
@@ -62,7 +71,7 @@ export async function markInCloud(context: StepContext): Promise<undefined> {
   const hasRoomForNote = Object.keys({ ...object.tags, [key]: "", [noteKey]: "" }).length <= mostTags;
   await write(`Tagged ${id} with ${key}`, () => disks().markKept(id, hasRoomForNote ? keepNote(plan) : undefined));
   if (!hasRoomForNote)
-    action.outcome = `The note could not be written on ${id}, which has no room for another tag. So its keep mark has no end date, and only a person can remove it.`;
+    action.outcome = `${id} is tagged to be kept, but has no room for another tag with the reason and last day. So its keep mark has no end date, and stays until a person removes it.`;
 }
 
 async function markInCluster(context: StepContext, object: LiveClaim | LiveVolume | undefined): Promise<undefined> {
@@ -74,7 +83,7 @@ async function markInCluster(context: StepContext, object: LiveClaim | LiveVolum
 const nameOf = (object: LiveClaim | LiveVolume): string =>
   "namespace" in object ? `PVC ${path(object)}` : `PV ${object.name}`;
 
-/** A keep marks the disk first, because the disk's mark is the one that IAM enforces. */
+/** A keep marks the disk first, because the disk's keep tag is the mark that an IAM policy can use to deny a delete. */
 export const KEEP_STEPS: readonly Step[] = [
   {
     name: "mark-disk",
@@ -114,7 +123,7 @@ async function unmarkInCluster(context: StepContext, object?: LiveClaim | LiveVo
 export const UNKEEP_STEPS: readonly Step[] = [
   {
     name: "rehearse",
-    describe: () => "Dry-run the removal of every mark",
+    describe: () => "Check, with a dry run, that every keep label and tag can be removed",
     async run(context) {
       const { plan, target, cluster, disks } = context;
       const objects = target.volume ? [await readPlannedClaim(context), await readVolumeIfAny(context)] : [];

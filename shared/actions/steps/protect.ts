@@ -12,11 +12,12 @@ export const PROTECT_STEPS: readonly Step[] = [
     changes: "PVs set to Retain",
     async run(context) {
       const [volume, claim] = await Promise.all([readPlannedVolume(context), readPlannedClaim(context)]);
-      // A delete is under way, so save the manifests before the objects go.
+      // Someone has already asked Kubernetes to delete the PV or PVC, so save their manifests for a restore before they
+      // disappear.
       if ((volume.deletedAt ?? claim?.deletedAt) !== undefined)
         Object.assign(context.saved, { volume: volume.manifest, claim: claim?.manifest ?? context.saved.claim });
-      // The outcome is set before the write, because a retry would find Retain already set, and could not say what
-      // would undo it.
+      // The outcome warns of anything that would revert Retain. It is set before the write, because a retry would find
+      // Retain already set, and could no longer work out that warning.
       context.action.outcome ??= `PV ${volume.name} will outlive its PVC.${ifRetainIsUndone(volume)}`;
       return retain(context, volume);
     },
@@ -25,14 +26,14 @@ export const PROTECT_STEPS: readonly Step[] = [
     name: "mark-disk",
     describe: ({ target }) =>
       target.disk &&
-      `If it is being deleted, also save the manifests and tag disk ${target.disk.id} with ${cloudOf(target.disk.id).keep.key}`,
+      `If the PVC or PV is already being deleted, also save their manifests and tag disk ${target.disk.id} with ${cloudOf(target.disk.id).keep.key}`,
     changes: "disks marked",
     async run(context) {
       const { action, target, saved } = context;
       if (!saved.volume || !target.disk) return undefined;
       saved.disk = (await readPlannedDisk(context))?.recipe;
       action.outcome =
-        "The data will outlive the delete that is under way. Once the objects have gone, restore from this action.";
+        "The PVC or PV is already being deleted, but the data will survive. Once they have gone, restore this action to re-create them.";
       return markInCloud(context);
     },
   },

@@ -48,7 +48,7 @@ const rebind: Step = {
 
 const awaitBinding: Step = {
   name: "await-binding",
-  describe: ({ target }) => !target.successor && "If that PVC is waiting, wait until it is Bound",
+  describe: ({ target }) => !target.successor && "If the PVC already exists, wait until it is Bound to the PV",
   watchesOnly: true,
   async run({ action, target, saved, cluster }) {
     const claim = target.claimName && (await cluster().claim(target.claimName));

@@ -17,7 +17,10 @@ import {
 
 // The second half of a delete: the writes that destroy something.
 
-/** The slow reads come first, so that the objects themselves are read last, just before the write. */
+/**
+ * Checks that the storage is still unwanted. The slow scope-wide reads come first, so that the PVC, PV and disk are
+ * read as close to the write as possible.
+ */
 async function runFinalChecks(context: StepContext): Promise<Unwanted> {
   const { plan, liveScope } = context;
   // A delete with no snapshot cannot be undone, so it never relies on a read that was made for an earlier delete.
@@ -38,7 +41,9 @@ async function runFinalChecks(context: StepContext): Promise<Unwanted> {
 const deleteVolume: Step = {
   name: "delete-volume",
   describe: ({ target }) =>
-    target.disk && target.volume && `Check that nothing has come back for it, and delete PV ${target.volume.name}`,
+    target.disk &&
+    target.volume &&
+    `Check that nothing has started to use the storage again, and delete PV ${target.volume.name}`,
   changes: "PVs deleted",
   readsScope: true,
   needsStandingApproval: true,
@@ -56,7 +61,9 @@ const awaitVolumeGone: Step = {
   async run(context) {
     const { volume } = await requireUnwanted(context);
     return (
-      volume && { for: `PV ${volume.name} to be deleted; it is held by the finalizer ${volume.finalizers.join(", ")}` }
+      volume && {
+        for: `PV ${volume.name} to be deleted; Kubernetes keeps it until a controller removes the finalizer ${volume.finalizers.join(", ")}`,
+      }
     );
   },
 };
@@ -64,15 +71,19 @@ const awaitVolumeGone: Step = {
 const deleteDisk: Step = {
   name: "delete-disk",
   describe: ({ target }) =>
-    target.disk && `Check that it is detached, unmarked and named by no PV, and delete disk ${target.disk.id}`,
+    target.disk &&
+    `Check that the disk is detached, has no keep mark and is used by no PV, and delete disk ${target.disk.id}`,
   readsScope: true,
   changes: "disks deleted",
   needsStandingApproval: true,
   async hasHappened(context) {
     const disk = await readPlannedDisk(context);
-    // With another account's credentials, every disk looks deleted.
+    // Credentials for the wrong account make every disk look deleted, so a missing disk is believed only if its
+    // snapshot is visible.
     if (!disk && !(await readSafetySnapshot(context)))
-      throw new Error("neither the disk nor its snapshot can be seen; are these credentials for their account?");
+      throw new Error(
+        "neither the disk nor its snapshot can be seen; check that these credentials are for the cloud account that holds the disk",
+      );
     return (disk?.status ?? "deleting") === "deleting";
   },
   async run(context) {
@@ -107,7 +118,7 @@ const handOver: Step = {
   name: "hand-over",
   describe: ({ target }) =>
     !target.disk &&
-    "Set the PV's reclaim policy to Delete, so that its provisioner removes the data. There is NO snapshot and no way back",
+    "Set the PV's reclaim policy to Delete, so that its provisioner (the storage driver) removes the data. There is NO snapshot and no way back",
   readsScope: true,
   onStop: setBackToRetain,
   async run(context) {
@@ -128,7 +139,8 @@ const handOver: Step = {
 const awaitProvisioner: Step = {
   name: "await-provisioner",
   describe: ({ target }) =>
-    !target.disk && "Wait for the provisioner; if it does not act, set the policy back to Retain",
+    !target.disk &&
+    "Wait for the provisioner to remove the PV and its data; if it does not, set the reclaim policy back to Retain",
   watchesOnly: true,
   onStop: setBackToRetain,
   async run({ target, cluster }) {

@@ -18,7 +18,10 @@ import { requirePresent } from "./unwanted.ts";
 
 const nameFor = ({ as, target }: Plan): Named | undefined => (as ? splitPath(as) : target.claimName);
 
-/** Whether the restore makes a PVC. A PV that had none gets one only if a name is given. */
+/**
+ * Whether the restore creates a PVC. If the PV had no PVC when it was deleted, one is created only if the person gave a
+ * name for it.
+ */
 const makesClaim = ({ as, target, diskOnly }: Plan): boolean =>
   Boolean(!diskOnly && target.volume && (as ?? target.claim));
 
@@ -47,7 +50,7 @@ async function hasNamespace({ cluster }: StepContext, name: string): Promise<boo
 
 const findRemains: Step = {
   name: "take-stock",
-  describe: () => "See what is left, and re-use it",
+  describe: () => "Check whether the disk, PV or PVC still exists, and re-use any that does",
   readsScope: true,
   async run(context) {
     const { plan, target, saved, cluster } = context;
@@ -66,7 +69,8 @@ const findRemains: Step = {
     if (saved.clusterLost) return undefined;
 
     const reusable = await findReusableVolume(context);
-    // After a protect the data outlives its PV; after a delete with no snapshot it does not.
+    // With no cloud disk, a restore needs the original PV. The exception is a PV that was protected and has since gone:
+    // its data was retained, so the PV can be re-created.
     if (!target.disk && reusable?.uid !== target.volume?.uid && (reusable || undone.plan.kind === "delete"))
       throw new Stop({ code: "no-snapshot", object: "the PV" });
     if (!wanted || !target.volume) return undefined;
@@ -131,7 +135,7 @@ const createDisk: Step = {
       throw new Stop({ code: "snapshot-unusable", snapshot: snapshot.id, state: snapshot.state });
     const recipe = requirePresent(saved.disk, "the record of the disk");
     await disks().createDisk(recipe, snapshot.id, `${action.id}-rehearsal`, { dryRun: true });
-    // The action's id is the client token, so a repeat gives the same disk.
+    // The action's id is the idempotency token, so a retry returns the same disk and does not create a second.
     const diskId = await write(`Made a disk from snapshot ${snapshot.id}`, () =>
       disks().createDisk(recipe, snapshot.id, action.id),
     );
@@ -148,7 +152,7 @@ const awaitDisk: Step = {
     const id = planned(saved.restored?.diskId);
     const disk = await disks().disk(id);
     if (!disk || disk.status === "creating")
-      return { for: `disk ${id} to become available; an unusable KMS key would keep it from that` };
+      return { for: `disk ${id} to become available; if it never does, check that its encryption (KMS) key is usable` };
     if (disk.status === "failed" || disk.status === "deleting")
       throw new Stop({ code: "disk-failed", disk: id, state: disk.state });
     action.outcome = `The data is on disk ${id}.`;
@@ -164,7 +168,7 @@ const createVolume: Step = {
     return (
       !plan.diskOnly &&
       plan.target.volume &&
-      `Make a PV with the reclaim policy Retain${reserved}, or put back the one that is left`
+      `Make a PV with the reclaim policy Retain${reserved}, or re-use the old PV if it still exists`
     );
   },
   changes: "PVs made or put back",
@@ -200,7 +204,7 @@ const createVolume: Step = {
   },
 };
 
-/** A Released PV that a delete only reserved goes back to being Released. */
+/** Makes a PV Released again, if an unfinished delete found it Released and changed it only by reserving it. */
 async function releaseAgain({ action, cluster, write }: StepContext, volume: LiveVolume): Promise<undefined> {
   const { name, claimRef, releasedFrom } = volume;
   if (claimRef && releasedFrom)
@@ -225,7 +229,10 @@ async function nameVolume(
   return isFree ? holder : cluster().volume(volumeName);
 }
 
-/** Whether the PV must be reserved for `wanted`. This reads the PVC, because the PV's phase lags behind. */
+/**
+ * Whether the PV must be reserved for the PVC `wanted`. The PVC in the PV's claimRef is read directly, because the PV's
+ * phase can be out of date.
+ */
 async function needsReserving(
   { cluster }: StepContext,
   { claimRef, releasedFrom }: LiveVolume,
@@ -277,7 +284,8 @@ const resetPolicy: Step = {
     if (!volume || volume.uid !== target.volume?.uid || !claim) return undefined;
     const asBefore = `PVC ${path(claim)} is Bound to PV ${volume.name}, with the reclaim policy Delete, as it was before.`;
     if (volume.policy === "Delete") action.outcome = asBefore;
-    // Delete is not set if the PVC is being deleted, because the PV would then lose its data at once.
+    // The reclaim policy is not set back to Delete while the PVC is being deleted, because the PV would then lose its
+    // data at once.
     const isSafe = claim.deletedAt === undefined && volume.claimRef?.uid === claim.uid && !(KEEP in volume.labels);
     if (volume.policy !== "Retain" || volume.annotations[POLICY_WAS] !== "Delete" || !isSafe) return undefined;
     if (volume.phase !== "Bound") return { for: `PV ${volume.name} to be Bound` };
@@ -288,7 +296,7 @@ const resetPolicy: Step = {
       action.outcome = asBefore;
     } catch (error) {
       if (!(error instanceof RefusedError)) throw error;
-      action.outcome += ` It was Delete, and the cluster does not let pv-auditor set that. To do so, run ${setPolicy(volume.name, "Delete")}.`;
+      action.outcome += ` The reclaim policy used to be Delete, but the cluster does not let pv-auditor set it back. To set it yourself, run ${setPolicy(volume.name, "Delete")}.`;
     }
     return undefined;
   },

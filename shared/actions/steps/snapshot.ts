@@ -8,7 +8,7 @@ import { Stop } from "../stops.ts";
 import type { Step, StepContext } from "./step.ts";
 import { requirePresent, requireUnwanted } from "./unwanted.ts";
 
-/** How long something that was just made may take to be listed. */
+/** How long a new snapshot or disk may take to appear in the cloud's API. */
 const SETTLE_MS = 30 * SECOND;
 
 export const safetyNote = ({ action, target }: Pick<StepContext, "action" | "target">): SafetyNote => ({
@@ -42,7 +42,7 @@ const takeSnapshot: Step = {
     const disk = requirePresent((await requireUnwanted(context)).disk, "the disk");
     const [taken] = await disks().safetySnapshots(disk.id, action.id);
     if (!taken && action.attempt && now() < action.attempt.at + SETTLE_MS)
-      return { for: "an earlier request's snapshot to show up" };
+      return { for: "the cloud to list the snapshot that an earlier attempt may have started" };
     saved.watchedAt = now();
     saved.snapshotId =
       taken?.id ??
@@ -79,7 +79,8 @@ const trialRestore: Step = {
     encrypted &&
     "If the disk is encrypted with a key that you manage, restore the snapshot as a trial, and delete that copy",
   changes: "trial restores made",
-  // This step cannot be cancelled, because that would leave the trial disk behind.
+  // This step does write, but is marked `watchesOnly` so that a cancel cannot interrupt it and leave the trial disk
+  // behind.
   watchesOnly: true,
   async run({ action, saved, disks, write, now }) {
     if (!saved.trial) {

@@ -6,7 +6,7 @@ import type { Plan, Target } from "../plan.ts";
 import { Stop } from "../stops.ts";
 
 export interface Wait {
-  /** Completes "Waiting for …". */
+  /** What the step waits for, worded to complete the sentence "Waiting for …". */
   for: string;
   /** When the wait ends, if that is known. Such a wait does not count against the step's deadline. */
   until?: number;
@@ -23,7 +23,10 @@ export interface StepContext {
   /** The target's cluster. Throws unless a cluster with the same uid was found. */
   cluster(): ClusterObjects;
   disks(): Disks;
-  /** Saves the intent before it writes, so that a second runner loses the race and a crash leaves a trace. */
+  /**
+   * Saves the intended change on the action, and then performs it. The save fails if another runner got there first,
+   * and leaves a record if the process crashes during the write.
+   */
   write<Result>(change: string, perform: () => Promise<Result>): Promise<Result>;
   /** The action that a restore undoes. */
   undone(): Promise<Action | undefined>;
@@ -47,13 +50,22 @@ export interface Step {
    * it.
    */
   watchesOnly?: boolean;
-  /** A label for counting the step's writes, such as "PVCs deleted". If it wrote nothing, it shows as not needed. */
+  /**
+   * A label for counting the step's writes, such as "PVCs deleted". A step that has this label and wrote nothing is
+   * shown as "not needed".
+   */
   changes?: string;
-  /** Whether an unanswered write took effect. If so, the step completes without guards, as it cannot be undone. */
+  /**
+   * Checks whether a write that got no response took effect. If it did, the step completes even after a cancel or a
+   * pause, because the write cannot be taken back.
+   */
   hasHappened?(context: StepContext): Promise<boolean>;
-  /** True if the step begins a delete or destroys something, so the approval is checked against later audits. */
+  /**
+   * True if the step begins a delete or destroys something. Before such a step, the runner checks that no later audit
+   * or snooze has made the approval void.
+   */
   needsStandingApproval?: boolean;
-  /** Makes things safe if the action stops here. */
+  /** Called if the action stops at this step, to leave the data safe, such as by setting the PV back to Retain. */
   onStop?(context: StepContext): Promise<void>;
 }
 
@@ -63,7 +75,7 @@ export function planned<Value>(value: Value | undefined): Value {
   return value;
 }
 
-/** The plan's PV, or a stop if it is gone or another has its name. */
+/** Reads the plan's PV. Throws Stop if the PV is gone, or has been replaced by another of the same name. */
 export async function readPlannedVolume(context: StepContext, pin = context.target.volume): Promise<LiveVolume> {
   const volume = pin && (await context.cluster().volume(pin.name));
   if (!volume) throw new Stop({ code: "gone", object: `PV ${pin?.name}` });
@@ -71,7 +83,7 @@ export async function readPlannedVolume(context: StepContext, pin = context.targ
   return volume;
 }
 
-/** The plan's PVC, unless it is gone or another has its name. */
+/** Reads the plan's PVC. Undefined if the PVC is gone, or has been replaced by another of the same name. */
 export async function readPlannedClaim({ target, cluster }: StepContext): Promise<LiveClaim | undefined> {
   const claim = target.claim && (await cluster().claim(target.claim));
   return claim?.uid === target.claim?.uid ? claim : undefined;

@@ -2,11 +2,14 @@ import { path } from "../../model/names.ts";
 import { Stop } from "../stops.ts";
 import { readPlannedVolume, type Step } from "./step.ts";
 
-/** The policy stays Retain, because Delete on a Released PV would destroy its data. */
+/**
+ * Undoes a rebind by making the PV Released again. The reclaim policy stays Retain, because Delete on a Released PV
+ * would destroy its data.
+ */
 const endReservation: Step = {
   name: "end-reservation",
   describe: ({ target }) =>
-    `End the reservation of PV ${target.volume?.name}, so that it is Released again. Its reclaim policy stays Retain`,
+    `End the reservation of PV ${target.volume?.name}, so that it is Released again and no PVC can bind to it. Its reclaim policy stays Retain`,
   changes: "reservations ended",
   async run(context) {
     const { action, target, cluster, write } = context;
@@ -17,7 +20,8 @@ const endReservation: Step = {
     const claim = await cluster().claim(claimRef);
     if (claim && (claimRef.uid === claim.uid || !claim.volumeName || claim.volumeName === name))
       throw new Stop({ code: "data-in-use", by: `PVC ${path(claim)}` });
-    // Any uid that no PVC has makes the PV Released, so the PV's own uid serves if the old PVC's was not saved.
+    // A PV becomes Released when its claimRef has a uid that matches no PVC. So if the old PVC's uid was not saved, the
+    // PV's own uid works as well.
     const uid = (await context.undone())?.saved.formerClaimUid ?? volume.uid;
     if (!claimRef.uid)
       await write(`Ended the reservation of PV ${name}`, () =>

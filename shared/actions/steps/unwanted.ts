@@ -15,7 +15,10 @@ import { planned, readPlannedDisk, type StepContext } from "./step.ts";
 
 // The checks that run before every write of a delete.
 
-/** A delete stops if its disk goes unchecked this long, since not every cloud says when a disk was last attached. */
+/**
+ * A delete stops if its disk goes unchecked this long after the snapshot. The disk could have been attached and written
+ * to meanwhile, and not every cloud would show that.
+ */
 const LONGEST_UNWATCHED_MS = 2 * HOUR;
 
 export interface Unwanted {
@@ -46,8 +49,8 @@ export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
   const namespaces = namespace ? [namespace] : target.volume ? [] : await findFormerNamespaces(context, disk);
   const [mark] = marksOn({ namespaces, claim, volume, disk }, liveScope.options.keepMarks);
   if (mark) throw new Stop({ code: "marked", mark: mark.clause });
-  // Creator marks are not checked once the PVC is deleted, because a disposable mark that overrode them may have been
-  // on the PVC.
+  // Creator marks show that some software made the storage and may want it. A disposable mark on the PVC overrides
+  // them, so they are not checked once the PVC is deleted and that mark can no longer be seen.
   const sign = (claim || !target.claim ? findCreatorAndGitOpsMarks(claim, volume, liveScope.options) : []).find(
     ({ id }) => saved.creatorMarks && !saved.creatorMarks.includes(id),
   );
@@ -95,7 +98,10 @@ export async function requireUnused({ target, saved, liveScope, cluster }: StepC
     throw new Stop({ code: "claim-wanted", claim: path(target.claimName), users: truncateSorted(users, 4) });
 }
 
-/** Stops unless every audited cluster is still among `uids`, under any name. */
+/**
+ * Stops the action if a cluster that its audit covered is missing from `uids`. Clusters are compared by uid, so a
+ * rename does no harm.
+ */
 export function requireSameClusters({ clusters = {} }: Saved, uids: Record<string, string>): void {
   for (const [cluster, uid] of Object.entries(clusters))
     if (!Object.values(uids).includes(uid)) throw new Stop({ code: "cluster-not-found", cluster });
@@ -114,7 +120,10 @@ export function requireUnshared({ target, saved }: StepContext, survey: VolumeSu
   if (other) throw new Stop({ code: "storage-named", by: `PV ${other.volume.name}`, cluster: other.cluster });
 }
 
-/** Stops if a pod or template mounts the storage inline or wants its PVC, or if a guest cluster has it. */
+/**
+ * Stops the action if a pod or workload template mounts the storage directly or refers to its PVC, or if a guest
+ * cluster (one that runs inside this cluster) uses the PVC.
+ */
 export function requireUnmounted({ target, saved }: StepContext, scope: Users, volume?: LiveVolume): void {
   const { clusterIndexes, direct } = scope;
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
@@ -130,7 +139,10 @@ export function requireUnmounted({ target, saved }: StepContext, scope: Users, v
     throw new Stop({ code: "claim-wanted", claim: path(claim), users: truncateSorted(users, 4) });
 }
 
-/** Stops if a hand-made PV, an inline volume or a subPath repeats a value that identifies the PV's data. */
+/**
+ * Stops the action if a hand-made PV, an inline volume or a subPath mentions a value that identifies this PV's data,
+ * because it may be another way to reach that data.
+ */
 export function requireUnaliased({ target }: StepContext, { clusterIndexes, direct, aliases }: Users): void {
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
   const volume = target.volume && clusterIndex?.volumes.get(target.volume.name);

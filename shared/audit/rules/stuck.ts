@@ -32,12 +32,12 @@ export const staleOwner: Rule = ({ clusterIndex, volume }, graph) => {
     cause: "Stale owner reference",
     summary: `PV ${volume.name} still has an ownerReference to ${names}, and is still tied to the deleted PVC ${claim}. So a reinstall cannot use it.`,
     evidence: [
-      `It is Released, and its ownerReferences name ${names}.`,
-      "Its claimRef holds the old PVC's uid, which no new PVC can have.",
+      `The PV is Released (its PVC was deleted), and its ownerReferences name ${names}.`,
+      "The PV still records the deleted PVC's unique id (in spec.claimRef.uid). A new PVC gets a new id, even with the same name, so it cannot bind to this PV and reach the data.",
     ],
-    remedy: `Rebind it: that removes the ownerReference and the old PVC's uid, keeps the data, and reserves the PV for ${claim}. Then install again.`,
+    remedy: `Rebind the PV: that removes its links to the old owner and the deleted PVC, keeps the data, and reserves the PV for ${claim}. Then install the app again.`,
     prevention:
-      "Manage the PV apart from the app. A PV is cluster-wide, so Kubernetes never collects it for a namespaced owner.",
+      "Manage the PV separately from the app, with no ownerReference. A PV belongs to no namespace, so Kubernetes does not delete it along with an owner that is in one.",
     actions: ["rebind"],
   });
 };
@@ -58,8 +58,8 @@ export const blockedRebind: Rule = ({ clusterIndex, volume }, graph) => {
       .map((claim) => `PersistentVolumeClaim ${path(claim)} has waited since ${formatDay(claim.createdAt)}.`)
       .sort(),
     remedy: sameName
-      ? "Rebind the PV: that removes the old PVC's uid, and the PVC binds to its old data."
-      : `The data belonged to ${old}, so rebind is not offered. If the waiting PVC may have it, point spec.claimRef at that PVC, without a uid: ${command`kubectl edit pv ${volume.name}`}.`,
+      ? "Rebind the PV: that removes its link to the deleted PVC, so the waiting PVC binds to it and gets the old data."
+      : `The data belonged to ${old}, so rebind is not offered. If the waiting PVC should get that data, put its namespace and name in the PV's spec.claimRef, and remove the uid there: ${command`kubectl edit pv ${volume.name}`}.`,
     prevention: "Keep the PVC across reinstalls (helm.sh/resource-policy: keep), so that its PV is never released.",
     actions: sameName ? ["rebind"] : [],
   });
@@ -76,7 +76,7 @@ export const missingDisk: Rule = (chain, graph) => {
     cause: "Disk deleted outside Kubernetes",
     summary: `PV ${volume.name} names disk ${disk}, which no longer exists, so no pod can mount it.`,
     evidence: [`The PV is ${volume.phase}, and the full list of disks in ${region} does not have ${disk}.`],
-    remedy: `${advice.findDeletedDisk(disk, region)} If there is none, the data is gone: delete ${chain.claim ? "the PVC and " : ""}the PV.`,
+    remedy: `${advice.findDeletedDisk(disk, region)} If you find no copy, the data is gone: delete ${chain.claim ? "the PVC and " : ""}the PV.`,
     prevention: advice.preventDeletedDisk,
   });
 };
@@ -111,17 +111,18 @@ function howToReach(
   const otherKey = Object.keys(clusterIndex.inventory.nodes[0]?.labels ?? {}).find(isDriverZoneKey);
   if (driverKey && otherKey)
     return {
-      remedy: `The nodes have ${otherKey} and not ${driverKey}, so they run another driver. Add a node that runs this PV's driver, or move the data to a PV of theirs.`,
+      remedy: `The nodes have ${otherKey} and not ${driverKey}, so they run a different storage driver from the one that this PV needs. Add a node that runs this PV's driver, or move the data to a PV that uses the nodes' driver.`,
       prevention: "Move PVs to the new driver before the last node that runs the old one is removed.",
     };
   if (volume.backing.type === "node-path")
     return {
       remedy: "The data is on a node that is not in the cluster. Bring that node back, or restore the data elsewhere.",
-      prevention: "Move local data before its node is removed.",
+      prevention: "Before you remove a node, move the data off the PVs that are stored on it.",
     };
   const bindsAtOnce = clusterIndex.classes.get(volume.className ?? "")?.bindingMode === "Immediate";
   return {
-    remedy: "Add a node that fits, or copy the data to where the nodes are and bind the PVC to the copy.",
+    remedy:
+      "Add a node with the labels that the PV needs (usually a node in the PV's zone), or copy the data to a PV that the existing nodes can reach and bind the PVC to that copy.",
     prevention: `Keep a node group in every zone that has PVs${bindsAtOnce ? ", and use a StorageClass with volumeBindingMode: WaitForFirstConsumer" : ""}.`,
   };
 }
@@ -140,8 +141,9 @@ export const staleAttachment: Rule = ({ clusterIndex, volume, attachment }, grap
     evidence: stale
       .map(({ name, node }) => `VolumeAttachment ${name} names node ${node}, which does not exist.`)
       .sort(),
-    remedy: `Make sure that the machine is really off, then run ${command`kubectl delete volumeattachment ${first}`}. If that hangs, read the attacher's log rather than clear its finalizer.`,
-    prevention: "Drain nodes before they are terminated, and keep the CSI node plugin running until PVs are detached.",
+    remedy: `Make sure that the machine is really off, then run ${command`kubectl delete volumeattachment ${first}`}. If the command hangs, look for the cause in the log of the storage driver's csi-attacher container. Do not force it by removing the VolumeAttachment's finalizer.`,
+    prevention:
+      "Drain nodes before they are terminated, and keep the storage driver's pod (the CSI node plugin) running on each node until its PVs are detached.",
   });
 };
 
@@ -161,16 +163,16 @@ export const stuckTerminating: Rule = (chain, graph) => {
   const holder =
     held === claim
       ? finishedPods(pods)
-      : claim && `PVC ${path(claim)} is still bound to it, and holds it until that is deleted.`;
+      : claim && `PVC ${path(claim)} is still bound to the PV, so the PV cannot go until that PVC is deleted.`;
   return broken({
     rule: "stuck-terminating",
     cause: "Held by a finalizer",
-    summary: `${what} was deleted on ${formatDay(held.deletedAt)}, and ${formatList(held.finalizers)} still holds it.`,
+    summary: `${what} was deleted on ${formatDay(held.deletedAt)}, but still exists, because it waits for a clean-up (the finalizer ${formatList(held.finalizers)}) that has not finished.`,
     evidence: [`Its finalizers are ${held.finalizers.join(", ")}.`, ...(holder ? [holder] : [])],
-    remedy: `${holder || "Find the controller behind the finalizer, and fix what its log complains of."} ${NO_CLEARING}`,
+    remedy: `${holder || "Find the controller that added the finalizer, and fix the error that its log shows."} ${NO_CLEARING}`,
     prevention:
       held === claim && holder
-        ? "Set ttlSecondsAfterFinished on Jobs, so that finished pods go."
+        ? "Set ttlSecondsAfterFinished on Jobs, so that their finished pods are deleted and stop holding PVCs."
         : holder
           ? "Delete a PVC before its PV."
           : REMOVE_LAST,
@@ -178,7 +180,8 @@ export const stuckTerminating: Rule = (chain, graph) => {
 };
 
 const NO_CLEARING = "Clearing a finalizer by hand skips the clean-up and can leave the data behind for good.";
-const REMOVE_LAST = "Remove drivers and operators last, after the objects that they finalize.";
+const REMOVE_LAST =
+  "Uninstall storage drivers and operators last, after the PVCs and PVs that they must clean up have gone.";
 
 const finishedPods = (pods: readonly Pod[]): string | undefined =>
   pods.length > 0
@@ -213,10 +216,11 @@ export const backingDataLeft: Rule = ({ clusterIndex, vanished }, graph) => {
     cause: "Volume object deleted, data left",
     summary: `PV ${vanished.name} has vanished, and its data is probably still at ${where}.`,
     evidence: [
-      `An earlier audit saw it retained or released${vanished.claim ? `, for PVC ${vanished.claim}` : ""}.`,
+      `When an earlier audit saw the PV, it had the reclaim policy Retain or had already lost its PVC, so deleting the PV probably did not remove the data${vanished.claim ? `. It belonged to PVC ${vanished.claim}` : ""}.`,
       "No PV names that storage now. pv-auditor cannot look at the storage itself.",
     ],
     remedy: `Check ${where}, remove what nobody needs, and dismiss this finding.`,
-    prevention: "Free a PV by setting its policy to Delete, and let its provisioner remove both data and object.",
+    prevention:
+      "To remove an unused PV, set its reclaim policy to Delete instead of deleting it. Its provisioner (the storage driver) then removes both the data and the PV.",
   });
 };

@@ -14,7 +14,10 @@ export interface Addresses {
   webUrl: string;
 }
 
-/** The parts of the stack that its config alone leads to, so that the command line can use them too. */
+/**
+ * Opens the parts of the Lambda stack that can be found from the config alone (the table, secrets and tokens), so that
+ * the command line can use them too.
+ */
 export function openStack(
   config: Config,
   now: () => number = () => Date.now(),
@@ -30,7 +33,7 @@ export const topicsOf = (config: Config, topicArn: string): Pick<ChannelAccess, 
   alarmTopicArn: topicArn.replace(/[^:]+$/, alarmTopicName(config)),
 });
 
-/** The Lambda stack, as its functions see it. */
+/** Builds the Deployment that the Lambda functions run with. */
 export function deploymentOf(
   config: Config,
   { queueUrl, topicArn, webUrl }: Addresses,

@@ -14,5 +14,5 @@ export async function sendToSqs(requests: readonly AuditRequest[], QueueUrl: str
     const { Failed = [] } = await sqs.send(new SendMessageBatchCommand({ QueueUrl, Entries }));
     failed.push(...Failed.map(({ Id }) => requests[Number(Id)]?.scope ?? ""));
   }
-  if (failed.length > 0) throw new Error(`SQS did not take the audits of ${failed.join(", ")}`);
+  if (failed.length > 0) throw new Error(`SQS did not accept the requests to audit ${failed.join(", ")}`);
 }

@@ -174,7 +174,8 @@ export class DynamoTable extends Table {
       for (const item of page.Items ?? [])
         yield { row: open<Row>(item, "row"), cursor: { pk: item.pk, sk: item.sk, order: item.order } };
       start = page.LastEvaluatedKey;
-      // The caller still wants rows, so the filter may match few. Read larger pages to make fewer requests.
+      // DynamoDB filters after applying the limit, so a caller that needs another page may have a filter that matches
+      // few rows. Larger pages then mean fewer requests.
       limit *= 4;
     } while (start);
   }

@@ -3,10 +3,13 @@ import type { Provider } from "../../providers/provider.ts";
 import type { Store } from "../../store/store.ts";
 import { messageOf } from "../../util/errors.ts";
 
-// Where disks are listed by region, an id does not say whose disk it is, so under another account's credentials every
-// disk would look deleted.
+// In a cloud that lists disks by region, such as AWS, a disk's id does not name its account. With credentials for the
+// wrong account every disk would look deleted, so this file checks the account first.
 
-/** A provider that reads and writes nothing unless `check` passes. For an audit, a failure is a gap like any other. */
+/**
+ * Wraps a provider so that it reads and writes nothing unless `check` passes. An audit reports a failed check as a gap
+ * (something it could not read).
+ */
 function withCheck(provider: Provider, check: (location: string) => Promise<void>): Provider {
   let result: Promise<string | undefined> | undefined;
   const failure = (location: string): Promise<string | undefined> => {
@@ -45,8 +48,8 @@ export const restrictToAccount = (provider: Provider, wanted: string): Provider 
   });
 
 /**
- * For a scope that names no account: refuses credentials for any account but the one in which its disks were first
- * read.
+ * Wraps the provider of a scope whose config names no account, so that it accepts credentials only for the account in
+ * which the scope's disks were first read.
  */
 export const restrictToSameAccount = (provider: Provider, scope: string, { scopes }: Store): Provider =>
   withCheck(provider, async (location) => {
@@ -59,7 +62,7 @@ export const restrictToSameAccount = (provider: Provider, scope: string, { scope
     const wasWrong = state?.toldGaps?.some(({ code }) => code === "foreign-disk-list");
     if (earlier && !wasWrong)
       throw new Error(
-        `its disks were read in account ${earlier}, but these credentials are for ${account}; sign in there, or use another --data`,
+        `the disks were read in account ${earlier} before, but these credentials are for ${account}; sign in to the first account, or give --data another folder`,
       );
     await scopes.setAccount(scope, account);
   });

@@ -14,8 +14,9 @@ import { dashboardLink, type LinkRequest } from "../../web/auth/dashboard-link.t
 import { copyDatabase } from "./database.ts";
 import { dial } from "./folder.ts";
 
-// Only one process may open the database, so other commands ask that one, through the socket in its data folder.
-// Whoever can open the socket could also read the signing key beside it, so there is nothing more to check.
+// Only `serve` may open the database, so other commands send their requests to `serve` through a socket in its data
+// folder. The requests need no authentication, because whoever can open the socket can also read the signing key in
+// that folder.
 
 export const controlRoutes = (deployment: Deployment, database: Database): Hono =>
   new Hono()

@@ -14,7 +14,7 @@ import { dirname } from "node:path";
 import sqlite, { type Database } from "node-sqlite3-wasm";
 import { InputError, messageOf } from "../../util/errors.ts";
 
-/** The layout's version. Raise it only together with a migration, and a stored sample in the tests. */
+/** The version of the SQLite schema. Raise it only together with a migration, and a stored sample in the tests. */
 const LAYOUT_VERSION = 1;
 /** The letters "pvau", which SQLite stores in the file's header to mark the file as pv-auditor's. */
 const APPLICATION_ID = 0x70766175;
@@ -34,8 +34,8 @@ const LAYOUT = `
 `;
 
 /**
- * This build of SQLite mistakes its own lock for a live writer's, and so never undoes a killed process's rollback
- * journal. It does replay a write-ahead log, which it can use only with an exclusive lock.
+ * This build of SQLite cannot recover from a rollback journal after a crash, because it mistakes its own lock for a
+ * live writer's. It can recover from a write-ahead log, but supports that log only in exclusive locking mode.
  */
 const EXCLUSIVE = "PRAGMA locking_mode = EXCLUSIVE";
 const DURABLE = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608";
@@ -52,18 +52,20 @@ class DamagedError extends Error {
 
 export interface OpenedDatabase {
   database: Database;
-  /** The file is a backup, or is not the one that `recordFileIdentity` was last called on. */
+  /** True if the file is a backup or a copy, and not the file whose inode `recordFileIdentity` last stored. */
   isCopy: boolean;
 }
 
 /**
- * Opens the file, or makes it. The caller must hold the folder. A file with any fault is refused, and left as it is.
+ * Opens the database file, or creates it. The caller must hold the lock on the data folder. A damaged or foreign file
+ * is refused and left untouched.
  */
 export function openDatabase(file: string): OpenedDatabase {
   try {
     if (!existsSync(file)) create(file);
     if (statSync(file).size === 0) throw new DamagedError("the file is empty");
-    // SQLite's lock is a folder, which a killed process leaves behind.
+    // This build of SQLite locks a file by creating a folder. A killed process leaves that folder behind, so it is
+    // removed here.
     rmSync(`${file}.lock`, { recursive: true, force: true });
     // The file is inspected through a read-only connection, because closing a writable one would copy the log into a
     // damaged file.
@@ -88,7 +90,7 @@ interface FileIdentity {
 
 function identityOf(file: string): FileIdentity {
   const { ino, birthtimeMs, birthtimeNs, ctimeNs } = statSync(file, { bigint: true });
-  // Where there is no time of creation, Node gives zero or the time of the last change.
+  // If the file system does not record creation times, Node reports zero or the last change time, so both are ignored.
   return { inode: String(ino), createdAt: birthtimeNs > 0 && birthtimeNs < ctimeNs ? Number(birthtimeMs) : undefined };
 }
 
@@ -120,7 +122,7 @@ function layOut(database: Database): void {
 
 /** Makes the database under a temporary name and then renames it, so an empty or partial file always means damage. */
 function create(file: string): void {
-  if (existsSync(`${file}-wal`)) throw new DamagedError("only its log is left");
+  if (existsSync(`${file}-wal`)) throw new DamagedError("the database file is missing, and only its log is left");
   const draft = `${file}.new`;
   for (const name of readdirSync(dirname(file)).map((it) => `${dirname(file)}/${it}`))
     if (name.startsWith(draft)) rmSync(name, { recursive: true });
@@ -133,7 +135,8 @@ function create(file: string): void {
 }
 
 /**
- * SQLite's build gives no error codes. A file that opened and cannot then be read is damaged, unless its disk is full.
+ * Throws if the database is damaged. This build of SQLite gives no error codes, so any SQLite error while reading
+ * counts as damage, unless the disk is full.
  */
 function requireSound(database: Database, file: string): void {
   try {
@@ -151,7 +154,7 @@ function inspect(database: Database, file: string): void {
   const version = Number(pragma("user_version"));
   if (version > LAYOUT_VERSION)
     throw new InputError(
-      `${file} has format ${version}, from a later pv-auditor, and was left as it is. Run that one.`,
+      `${file} has format ${version}, from a later pv-auditor, and was left as it is. Upgrade pv-auditor to open it.`,
     );
   if (pragma("integrity_check(1)") !== "ok") throw new DamagedError("its pages are malformed");
   if (database.get("SELECT 1 FROM items WHERE NOT json_valid(data) OR NOT json_valid(list_row)"))
@@ -170,7 +173,10 @@ export function copyDatabase(database: Database, copy: string): void {
   }
 }
 
-/** Below this much free space, a failed write is put down to a full disk. SQLite's build reports only an I/O error. */
+/**
+ * With less free space than this, a failed write is blamed on a full disk. This build of SQLite reports only a generic
+ * I/O error.
+ */
 const NEARLY_FULL = 2 ** 20;
 
 function isDiskFull(file: string): boolean {
@@ -182,7 +188,7 @@ export function storageError(error: unknown, file: string): InputError {
   const why = messageOf(error);
   if (error instanceof DamagedError)
     return new InputError(
-      `${file} is damaged (${why}), and was left as it is. It holds the way back from each delete, so move the whole folder aside, and put a backup in an empty one, as docs/serve.md shows.`,
+      `${file} is damaged (${why}), and was left as it is. It holds the records needed to restore deleted storage, so do not delete it. Move the whole folder aside, and put a backup in an empty folder, as docs/serve.md shows.`,
     );
   const cause = isDiskFull(file) ? "its disk is full" : `${why}; check its disk, quota and permissions`;
   return new InputError(`${file} cannot be used: ${cause}. What it already holds is safe.`);

@@ -10,7 +10,10 @@ import { SqliteTable } from "./table.ts";
 
 /** The audit queue of `serve`. It need not outlive the process, since every scope is audited at each start. */
 export class QueueInMemory implements AuditQueue {
-  /** By scope. `failures` counts the tries before this one, which is not to be made before `notBefore`. */
+  /**
+   * The waiting audit request of each scope. For a retry, `failures` counts the failed tries so far, and `notBefore` is
+   * the earliest time to try again.
+   */
   readonly waiting = new Map<string, AuditRequest & { notBefore?: number; failures?: number }>();
 
   async send(requests: readonly AuditRequest[]): Promise<void> {

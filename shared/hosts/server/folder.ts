@@ -7,14 +7,16 @@ import { lock } from "proper-lockfile";
 import { InputError, messageOf } from "../../util/errors.ts";
 import { SECOND } from "../../util/time.ts";
 
-// Two writers would ruin the database, so the data folder is held in two ways. Its socket answers for as long as its
-// process lives, even suspended, but only on the same machine. Its lock is seen from any machine, and goes stale.
+// Two writers would corrupt the database, so a second `serve` is detected in two ways. The socket in the data folder
+// accepts connections as long as its process lives, even if suspended, but only on the same machine. The lock is
+// visible from any machine, but expires if its process stops renewing it.
 
 const SOCKET = "control.sock";
 const STALE_MS = 4 * SECOND;
 
 /**
- * Runs `work` from inside the folder, because a socket's path may have only about 100 bytes. `work` must not be async.
+ * Runs `work` with the folder as the working directory, so that the socket can have a short relative path: the limit is
+ * about 100 bytes. `work` must not be async.
  */
 function inside<Result>(folder: string, work: () => Result): Result {
   const was = process.cwd();
@@ -26,7 +28,9 @@ function inside<Result>(folder: string, work: () => Result): Result {
   }
 }
 
-/** A connection to the process that holds the folder, if one on this machine does. */
+/**
+ * Connects to the `serve` process that is using the data folder. Undefined if no process on this machine is using it.
+ */
 export async function dial(folder: string): Promise<Socket | undefined> {
   try {
     const socket = inside(folder, () => connect(SOCKET));

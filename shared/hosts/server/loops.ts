@@ -71,7 +71,10 @@ export class Loops {
     }
   }
 
-  /** The audit waits for the minimum age, and a sixtieth more, in case the cluster's clock is ahead. */
+  /**
+   * Schedules an audit for when storage that has just changed will be old enough to report. The delay is the minimum
+   * age plus a sixtieth, in case the cluster's clock is ahead.
+   */
   #markDue(scope: string): Promise<void> {
     const { config, store, now } = this.#deployment;
     return store.scopes.markDue(scope, Math.ceil((now() + (minAgeOf(config) * 61) / 60) / SECOND) * SECOND);
@@ -108,7 +111,8 @@ export class Loops {
   }
 
   /**
-   * Runs `act` when something has come due. Anything that a run left due, as during a pause, waits for the next minute.
+   * Runs the `act` job as soon as new work becomes due, and otherwise once a minute. Work that stays due after a run,
+   * as during a pause, therefore does not cause a run at every tick.
    */
   async #act(): Promise<void> {
     const { table, now } = this.#deployment;

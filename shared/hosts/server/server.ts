@@ -24,7 +24,7 @@ export interface ServeSettings extends LocalSettings {
   port: number;
   /** True if no cluster was named, so that the current kubeconfig context is audited. */
   followsContext: boolean;
-  /** Called if the folder is no longer this process's alone. It must then write nothing more. */
+  /** Called if this process loses its lock on the data folder. The process must then write nothing more. */
   onLost(error: Error): void;
 }
 
@@ -36,7 +36,10 @@ export interface Serving {
 }
 
 const LARGEST_REQUEST = 2 ** 20;
-/** Work that takes longer to end is cut off, and goes on at the next start, as after a crash. */
+/**
+ * How long a shutdown waits for running jobs. A job that takes longer is cut off, and resumes at the next start, as
+ * after a crash.
+ */
 const STOP_WITHIN_MS = 5 * SECOND;
 
 export async function startServing(settings: ServeSettings): Promise<Serving> {
@@ -51,7 +54,8 @@ export async function startServing(settings: ServeSettings): Promise<Serving> {
     const file = join(folder, "pv-auditor.db");
     const { database, isCopy } = openDatabase(file);
     undo.push(() => database.close());
-    // Opening a backup turns it into a live file, so actions are paused at once, before anything else can fail.
+    // Once opened, a backup can no longer be recognised as a backup. So actions are paused now, before any later step
+    // of the start can fail.
     await pauseIfDataMayBeStale(new SqliteTable(database, file), isCopy, Date.now);
     recordFileIdentity(database, file);
     const address = await listen(web, host, port);
@@ -99,8 +103,8 @@ function webRoutes(deployment: LocalDeployment, loops: Loops): Hono {
     .all("*", async (c) => {
       const { origin, pathname, search } = new URL(c.req.url);
       const isPost = c.req.method === "POST";
-      // Cookies and forms work at only one address, so `localhost` is redirected to it. Behind a proxy the host name
-      // may differ, so nothing is redirected.
+      // Cookies and forms work only at `webUrl`, so a request for another host name, such as `localhost`, is redirected
+      // there. With `serve.url` set, a proxy may change the host name, so nothing is redirected.
       if (!config.serve.url && !isPost && origin !== new URL(webUrl).origin)
         return c.redirect(webUrl + pathname + search);
       const answer = await pages.fetch(c.req.raw);

@@ -3,12 +3,15 @@ import { type Store, storeIn } from "../../store/store.ts";
 import type { Key, Table } from "../../store/table.ts";
 import { MINUTE } from "../../util/time.ts";
 
-// Data from an earlier moment still holds the approvals of that moment, and none of the cancels that came after it.
-// So serve starts with actions paused whenever its data may not be the latest.
+// An old copy of the database has the approvals made before it was copied, but not the cancels made afterwards, so it
+// could run a cancelled delete. `serve` therefore starts with actions paused whenever its data may be out of date.
 
 const HEARTBEAT: Key = { pk: "switches", sk: "heartbeat" };
 
-/** Kubernetes restarts a crashed pod well within this time. */
+/**
+ * A gap in heartbeats longer than this is not an ordinary restart, because Kubernetes restarts a crashed pod much
+ * sooner.
+ */
 const LONGEST_RESTART_MS = 10 * MINUTE;
 
 export const recordHeartbeat = (table: Table, now: number): Promise<void> => table.put({ key: HEARTBEAT, data: now });
@@ -17,7 +20,8 @@ export const recordHeartbeat = (table: Table, now: number): Promise<void> => tab
 export async function pauseIfDataMayBeStale(table: Table, isCopy: boolean, now: () => number): Promise<void> {
   const store = storeIn(table, now);
   const asOf = await table.get<number>(HEARTBEAT);
-  // A snapshot of the whole disk keeps the file's identity, so such a copy can be recognised only by its age.
+  // A database restored from a snapshot of the whole disk keeps its inode, so only an old heartbeat reveals that it is
+  // a copy.
   const isOld = asOf !== undefined && now() - asOf > LONGEST_RESTART_MS;
   if (!isCopy && (await store.controls.pause())?.staleData) return;
   if (!isCopy && !(isOld && (await hasUnfinishedDeletes(store)))) return;

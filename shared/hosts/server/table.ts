@@ -45,7 +45,7 @@ function open<Data>(item: Item): Data {
  * atomic.
  */
 export class SqliteTable extends Table {
-  /** Why the last write failed, until one succeeds. */
+  /** The error of the last failed write. Cleared when a write succeeds. */
   fault?: Error;
   #isSettled = false;
   readonly #database: Database;
@@ -145,8 +145,8 @@ export class SqliteTable extends Table {
   }
 
   /**
-   * Checkpoints the write-ahead log. SQLite treats damage in the log as an unfinished write, and drops everything after
-   * it.
+   * Moves the write-ahead log's contents into the database file. Data is safer there, because SQLite treats damage in
+   * the log as an unfinished write, and silently drops everything after the damage.
    */
   settle(): void {
     if (this.#isSettled) return;

@@ -59,7 +59,8 @@ export class Watches {
   }
 
   /**
-   * The version moves on only after a change is saved, so whatever goes wrong, the next watch sees that change again.
+   * Watches one kind of object until stopped. The resourceVersion advances only after a change has been saved, so that
+   * after any failure the next watch sees that change again.
    */
   async #watch(watched: Watched, plural: string): Promise<void> {
     const {
@@ -73,7 +74,7 @@ export class Watches {
       try {
         if (!version) {
           const current = await currentVersion(watched.access, plural, signal);
-          // What happened before this version is not known, so it counts as a change.
+          // Changes made before this resourceVersion were not watched, so assume that there were some.
           await this.#onChange(scope);
           version = current;
         }
@@ -86,13 +87,13 @@ export class Watches {
           failures = 0;
         }
         if (events === 0 && Date.now() - began < SECOND)
-          throw new Error("the watch ends at once, as behind a proxy that cannot stream");
+          throw new Error("the watch ends at once; a proxy in front of the API server may not support streaming");
         failures = 0;
       } catch (error) {
         if (hasStatus(error, 410)) version = undefined;
 
         if (++failures === FAILURES_TO_WARN && !signal.aborted)
-          this.#log.warn(`${plural} cannot be watched; until they can, only the schedule finds changes`, {
+          this.#log.warn(`${plural} cannot be watched; until they can, changes are found only by scheduled audits`, {
             cluster,
             reason: messageOf(error),
           });
@@ -103,8 +104,8 @@ export class Watches {
 }
 
 /**
- * Whether a watch event may mean that storage was left behind. Events hold only metadata, so any write to a PV's status
- * counts as its release.
+ * Whether a watch event may mean that storage was left behind. Events hold only metadata and no phase, so any write to
+ * a PV's status is treated as if the PV had become Released.
  */
 function mayLeaveStorage({ type, object: { metadata = {} } }: WatchEvent, plural: string): boolean {
   if (type === "DELETED" || metadata.deletionTimestamp) return true;

@@ -36,7 +36,8 @@ const RENEW_AFTER_MS = 5 * 60_000;
 export function accessTo(cluster: Cluster, { endpoint, proxy }: ProxySettings, user: () => Promise<User>): Access {
   const server = endpoint ?? cluster.server;
   const advertised = URL.canParse(cluster.server) ? new URL(cluster.server).hostname : "";
-  // Behind another endpoint, the certificate still names the advertised host. An IP address needs no server name.
+  // When the API server is reached at another endpoint, its certificate still names the host that the cluster
+  // advertises, so TLS must expect that name. An advertised IP address is not used as a server name.
   const tlsServerName = cluster.tlsServerName ?? (endpoint && /[a-z]/i.test(advertised) ? advertised : undefined);
   const reached = { ...cluster, server, tlsServerName, proxyUrl: proxy ?? cluster.proxyUrl ?? proxyFor(server) };
 

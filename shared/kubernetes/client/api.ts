@@ -20,7 +20,8 @@ import type { Credentials, Transport } from "./transport.ts";
 export interface Access {
   server: string;
   /**
-   * Called before every request, so that tokens are renewed. `refused` are the ones that the server just turned down.
+   * Called before every request, so that expired tokens are renewed. Pass `refused` when the server has just rejected
+   * those credentials, to force a renewal.
    */
   credentials(refused?: Credentials): Promise<Credentials>;
 }
@@ -42,7 +43,10 @@ interface ListOptions {
 const PAGE_SIZE = 500;
 const RESTARTS_AFTER_EXPIRY = 2;
 
-/** The Kubernetes REST API. The typed client's list calls would keep every object whole. */
+/**
+ * A small client for the Kubernetes REST API. It is used instead of @kubernetes/client-node's typed client, whose lists
+ * keep every object whole in memory.
+ */
 export class KubernetesApi {
   readonly #access: Access;
   readonly #timeouts: Timeouts;
@@ -62,7 +66,9 @@ export class KubernetesApi {
     return this.#access;
   }
 
-  /** Gets the credentials now, and not at the first call. A failure is left for that call to report. */
+  /**
+   * Fetches the credentials ahead of the first API call. A failure is ignored here, because that call will report it.
+   */
   async signIn(): Promise<void> {
     await this.#access.credentials().catch(() => undefined);
   }
@@ -96,7 +102,8 @@ export class KubernetesApi {
       try {
         return await this.#listOnce(path, reduce, options);
       } catch (error) {
-        // After a 410 the list starts again, because the continue token that comes with it gives an inconsistent list.
+        // Status 410 means that the continue token expired. The list restarts from the beginning, because the
+        // replacement token that the server offers would give an inconsistent list.
         if (!hasStatus(error, 410) || restarts === RESTARTS_AFTER_EXPIRY) throw error;
       }
     }
@@ -120,7 +127,8 @@ export class KubernetesApi {
       try {
         const page = await coming;
         const next = page?.metadata?.continue;
-        if (next && next === token) throw new KubernetesError("the list's pages do not advance");
+        if (next && next === token)
+          throw new KubernetesError("the list's pages do not advance: the API server keeps returning the same page");
         if (next) {
           // Yield so that the request goes out, and the server prepares the next page while this one is processed.
           coming = ask(next);
@@ -133,7 +141,7 @@ export class KubernetesApi {
         if (error instanceof TooLargeError && limit > 1) limit = Math.ceil(limit / 4);
         else if (form.fallback && (error instanceof UndecodableError || hasStatus(error, 406))) form = form.fallback;
         else throw error;
-        // A continue token is good for any size of page, and in any form.
+        // Retry the same page. A continue token stays valid when the page size or the response format changes.
         coming = ask(token);
       }
     }

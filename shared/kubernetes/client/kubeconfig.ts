@@ -18,7 +18,10 @@ export interface Context {
   /** The kubeconfig's name for the cluster, which the AWS CLI sets to its ARN. */
   clusterName: string;
   access: Access;
-  /** From inside a cluster, its address is not the one that its cloud lists. This certificate identifies it instead. */
+  /**
+   * The cluster's CA certificate. A pod reaches its own cluster at an address that the cloud does not list, so the
+   * certificate identifies the cluster instead.
+   */
   authority?: string;
 }
 
@@ -29,20 +32,21 @@ interface Document {
   "current-context"?: string;
 }
 
-/** What the library calls the context that it makes for a pod with no kubeconfig. */
+/** The name that @kubernetes/client-node gives the context that it makes for a pod with no kubeconfig. */
 export const IN_CLUSTER_CONTEXT = "inClusterContext";
 
 /** Invalid kubeconfig entries are skipped. As in kubectl, a broken entry is an error only once it is used. */
 const LENIENT = { onInvalidEntry: "filter" } as const;
 
-/** Paths in the kubeconfig are taken from `folder`. */
+/** Parses a kubeconfig. Relative paths in it are resolved against `folder`. */
 export function parseKubeconfig(text: string, source: string, folder = "."): Entries {
   const at = (path: string | undefined): string | undefined => path && resolve(folder, path);
   try {
     const document = (parseYamlDocuments(text, { json: true })[0] ?? {}) as Document;
     if (typeof document !== "object") throw new Error("it is plain text");
     const users = (document?.users ?? []).flatMap((entry) => {
-      // The library knows only the spelling `token-file`, and would read every user's file at once.
+      // The token file is hidden from @kubernetes/client-node, which knows only the spelling `token-file`, and would
+      // read every user's file while parsing.
       const { "token-file": misspelt, tokenFile = misspelt, ...user } = entry?.user ?? {};
       return newUsers([{ ...entry, user }], LENIENT).map((found) => ({ ...found, tokenFile: at(tokenFile) }));
     });
@@ -110,7 +114,7 @@ export function openContext(entries: Entries, name = entries.currentContext, set
   return { name, clusterName: cluster.name, access: accessTo(cluster, settings, async () => user) };
 }
 
-/** The cluster that this process runs in, as its pod's ServiceAccount. */
+/** Connects to the cluster that this process runs in, with its pod's ServiceAccount token. */
 export function openOwnCluster(name: string, settings: ProxySettings = {}): Context {
   const { KUBERNETES_SERVICE_HOST: host, KUBERNETES_SERVICE_PORT: port = "443" } = process.env;
   const folder = process.env.PV_AUDITOR_SERVICE_ACCOUNT || "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -130,8 +134,9 @@ export function openOwnCluster(name: string, settings: ProxySettings = {}): Cont
 }
 
 /**
- * Opens a kubeconfig from a secret. It may not run a program or read a local file, or anyone who can write the secret
- * could do so in a Lambda or on the machine that runs `doctor`.
+ * Opens a kubeconfig that is stored in a secret. A kubeconfig that runs a program or reads a local file is refused.
+ * Otherwise anyone who can write the secret could run code in the Lambda function, or on the machine that runs
+ * `doctor`.
  */
 export function openSecretContext(
   text: string,
@@ -147,7 +152,7 @@ export function openSecretContext(
   const runs = exec || authProvider?.config?.exec || authProvider?.config?.["cmd-path"];
   if (runs || tokenFile || certFile || keyFile || caFile || authProvider?.config?.tokenFile)
     throw new InputError(
-      `the kubeconfig in ${source} would ${runs ? "run a program" : "read a local file"} for its credentials, which one from a secret may not do; put a token or a client certificate in it`,
+      `the kubeconfig in ${source} would ${runs ? "run a program" : "read a local file"} for its credentials, which is not allowed for a kubeconfig that is stored in a secret; put a token or a client certificate in the kubeconfig itself`,
     );
   return openContext(entries, name, settings);
 }

@@ -10,7 +10,10 @@ import type { KubernetesApi } from "./api.ts";
 /** How many lists are read at once: enough to overlap the server's work with ours, without burdening a busy server. */
 export const LISTS_AT_ONCE = 4;
 
-/** Lists one kind. A group's kinds need not share a version, so a custom kind is tried under each version in turn. */
+/**
+ * Lists all objects of one kind. An API group need not serve every kind at every version, so a custom kind is tried at
+ * each of `versions` in turn.
+ */
 export async function listKind<Item>(
   api: KubernetesApi,
   kind: Resource & Pick<Kind, "version">,

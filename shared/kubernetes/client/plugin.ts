@@ -4,7 +4,8 @@ import { readFile } from "node:fs/promises";
 import { text } from "node:stream/consumers";
 import type { Cluster } from "@kubernetes/client-node";
 
-// Runs a kubeconfig's credential plugin as kubectl does, with the terminal, so that it can ask for a code.
+// Runs a kubeconfig's credential plugin as kubectl does. The plugin gets the terminal, so that it can prompt the user,
+// such as for an MFA code.
 
 interface Plugin {
   command: string;
@@ -32,7 +33,8 @@ const issued = new Map<string, Credential>();
 let lastRun: Promise<unknown> = Promise.resolve();
 
 /**
- * Plugins run one at a time, since they share a terminal, and again only once their credential expires or is refused.
+ * Gets a credential from a plugin. Plugins run one at a time, because they share the terminal. The credential is cached
+ * until it expires or is refused.
  */
 export function pluginCredential(plugin: Plugin, cluster: Cluster, wasRefused: boolean): Promise<Credential> {
   const key = JSON.stringify([plugin, plugin.provideClusterInfo && cluster.server]);

@@ -5,7 +5,8 @@ import { RefusedError } from "../../util/errors.ts";
 import { TooLargeError } from "../../util/http.ts";
 import type { ApiRequest, Transport } from "./transport.ts";
 
-// Relays are upgraded apart from the stack, so these two shapes may only gain optional fields.
+// A relay is a Lambda function that forwards requests to a private API server. Relays are upgraded separately from the
+// main stack, so the request and answer types may change only by gaining optional fields.
 
 export type RelayRequest = Pick<ApiRequest, "url" | "method" | "headers" | "body" | "tls" | "timeoutMs">;
 
@@ -25,6 +26,8 @@ export const throughRelay =
     }
     if (answer.failure === "too-large") throw new TooLargeError(`the answer is too large for the relay ${name}`);
     if (answer.failure === "not-its-cluster")
-      throw new RefusedError(`the relay ${name} does not serve it; add it to that stack's Endpoints`);
+      throw new RefusedError(
+        `the relay ${name} does not serve this cluster; add the cluster's endpoint to the Endpoints parameter of the relay's stack`,
+      );
     throw new Error(`the relay ${name} got ${answer.code === "ABORT_ERR" ? "no answer" : (answer.code ?? "an error")}`);
   };

@@ -4,17 +4,21 @@ import { openStream } from "../../util/http.ts";
 import type { Manifest } from "../objects/metadata.ts";
 import { type Access, explain, failureIn, KubernetesError } from "./api.ts";
 
-// Only metadata is asked for, which spares the API server and keeps nothing but a version in memory.
+// Watches ask only for objects' metadata, which reduces the load on the API server. Only the last resourceVersion is
+// kept in memory.
 
 export interface WatchEvent {
   type: "ADDED" | "MODIFIED" | "DELETED" | "BOOKMARK";
   object: Manifest;
 }
 
-/** The server ends each watch after this long, so one that outlasts it has lost its connection. */
+/**
+ * The API server is asked to end each watch after this long. A watch that stays open much longer has therefore lost its
+ * connection.
+ */
 const WATCH_SECONDS = 240;
 
-/** The version from which a watch of this list sees every later change. */
+/** Returns the list's current resourceVersion, from which a watch sees every later change. */
 export async function currentVersion(access: Access, plural: string, signal: AbortSignal): Promise<string> {
   const answer = await text(answerTo(access, `${plural}?limit=1`, "PartialObjectMetadataList", 20, signal));
   const version = JSON.parse(answer).metadata?.resourceVersion;
@@ -22,7 +26,10 @@ export async function currentVersion(access: Access, plural: string, signal: Abo
   return version;
 }
 
-/** The changes since a version, until the server ends the watch. Throws with status 410 if they are no longer kept. */
+/**
+ * Yields the changes since a resourceVersion, until the server ends the watch. Throws with status 410 if that version
+ * is too old for the server.
+ */
 export async function* changesSince(
   version: string,
   access: Access,

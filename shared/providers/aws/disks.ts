@@ -185,7 +185,10 @@ export class EbsDisks implements Disks {
     return (await this.#call("ec2:CreateVolume", this.#ec2.send(command), "DryRunOperation"))?.VolumeId;
   }
 
-  /** The copy keeps the disk's tags, which an account's policies may require, and by which an audit would find it. */
+  /**
+   * Restores the snapshot to a trial disk. The trial disk keeps the original disk's tags, because the account's
+   * policies may require them, and so that an audit finds it if it is left behind.
+   */
   async createTrialDisk(recipe: DiskRecipe, snapshotId: string, actionId: string): Promise<string> {
     const own = Object.entries((recipe as EbsRecipe).tags).sort(
       ([a], [b]) => Number(VOLUME_TAGS.includes(b)) - Number(VOLUME_TAGS.includes(a)),

@@ -4,7 +4,7 @@ import { formatList } from "../../util/lists.ts";
 import { explainForStep, type Reply, RestError, type RestSession, request, watchOperation } from "../rest.ts";
 import type { Lock } from "./resources.ts";
 
-/** The Resource Manager's address, which is another in Azure's sovereign clouds. */
+/** The URL of Azure Resource Manager. It can be overridden, because Azure's sovereign clouds use different URLs. */
 export const managerUrl = (): string =>
   (process.env.AZURE_RESOURCE_MANAGER_URL ?? "https://management.azure.com").replace(/\/$/, "");
 
@@ -22,7 +22,7 @@ interface Operation {
   error?: { code?: string; message?: string };
 }
 
-/** The Resource Manager, by resource ids. */
+/** A client for Azure Resource Manager. A resource's id is also its path in the API. */
 export class Manager {
   readonly #session: RestSession;
 
@@ -36,10 +36,13 @@ export class Manager {
     return request<Body>(this.#session, method, url, { json });
   }
 
-  /** Follows an address from an answer. The token goes with it, so it must be the Resource Manager's own. */
+  /**
+   * Fetches a URL that a response gave, such as a next page. The request carries the access token, so any host but
+   * Resource Manager is refused.
+   */
   #follow<Body>(url: string): Promise<Reply<Body>> {
     if (!URL.canParse(url) || new URL(url).origin !== new URL(managerUrl()).origin)
-      throw new Error("the answer points to another host");
+      throw new Error("Azure's answer points to another host, which pv-auditor will not send its token to");
     return request<Body>(this.#session, "GET", url);
   }
 
@@ -58,24 +61,26 @@ export class Manager {
         onObject?.();
       }
       if (!page.nextLink) return items;
-      if (followed.has(page.nextLink)) throw new Error("the list's pages do not advance");
+      if (followed.has(page.nextLink))
+        throw new Error("the list's pages do not advance: Azure keeps returning the same page");
       followed.add(page.nextLink);
     }
   }
 
-  /** Every lock in the subscription, on itself, its groups and their resources. */
+  /** Lists every management lock in the subscription, including those on its resource groups and resources. */
   locks(subscription: string): Promise<Lock[]> {
     return this.list<Lock>(`${subscription}/providers/Microsoft.Authorization/locks`);
   }
 
-  /** Begins a write, and gives whether its operation ended within `forMs`. */
+  /** Starts a write, and returns whether Azure finished it within `forMs`. */
   async write(method: Method, path: string, json: object | undefined, forMs: number): Promise<boolean> {
     const operation = (await this.#send(method, path, json)).headers["azure-asyncoperation"];
     if (!operation) return true;
     return watchOperation(async () => {
       const { status, error } = (await this.#follow<Operation>(String(operation))).body;
       if (status !== "Failed" && status !== "Canceled") return status === "Succeeded";
-      // After a failure of Azure's own, part of the write may have been made.
+      // An internal Azure error is reported as status 500 and not as a refusal, because part of the write may have
+      // taken effect.
       return new RestError(
         error?.message ?? `the operation ended as ${status}`,
         /internal/i.test(error?.code ?? "") ? 500 : 400,
@@ -84,7 +89,10 @@ export class Manager {
     }, forMs);
   }
 
-  /** Stands in for a dry run, which Azure lacks. It sees roles, but not deny assignments or policies. */
+  /**
+   * Checks permissions in place of a dry run, which Azure lacks. The check covers role assignments, but not deny
+   * assignments or Azure Policy.
+   */
   async requirePermissions(scope: string, actions: readonly string[]): Promise<void> {
     type Grant = { actions?: string[]; notActions?: string[] };
     const grants = await this.list<Grant>(`${scope}/providers/Microsoft.Authorization/permissions`).catch(

@@ -3,7 +3,7 @@ import { messageOf } from "../../util/errors.ts";
 import type { RestSession } from "../rest.ts";
 import { cachedTokens } from "./tokens.ts";
 
-/** The environment, a managed identity or `az login`, as Azure's SDKs try them. */
+/** Signs in as Azure's SDKs do by default: with environment variables, a managed identity or `az login`. */
 export function usualCredentials(): RestSession {
   const credential = new DefaultAzureCredential();
   return {

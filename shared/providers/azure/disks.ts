@@ -21,7 +21,10 @@ import { groupIn, idIn, regionOfZone } from "./volumes.ts";
 
 const LIMITS = { tags: 50, tagValue: 256 };
 const TAGS_WRITE = "Microsoft.Resources/tags/write";
-/** Making a disk from a snapshot needs these where the snapshot is, and not only where the disk will be. */
+/**
+ * Creating a disk from a snapshot needs these permissions in the snapshot's resource group, besides the permissions in
+ * the new disk's group.
+ */
 const TO_COPY_SNAPSHOT = ["Microsoft.Compute/disks/beginGetAccess/action", "Microsoft.Compute/snapshots/read"];
 
 const idOf = (group: string, type: "disks" | "snapshots", name: string): string =>
@@ -120,8 +123,8 @@ export class AzureDisks implements Disks {
   }
 
   /**
-   * Throws unless safety snapshots can be made in their group and restored from it, and would outlive any cluster
-   * there.
+   * Throws unless the resource group for safety snapshots exists, and allows taking and restoring snapshots. A group
+   * that a cluster or another resource manages is refused, because the snapshots would be deleted with that resource.
    */
   async requireSnapshotGroup(): Promise<void> {
     const name = shortName(this.#snapshotGroup);
@@ -132,7 +135,7 @@ export class AzureDisks implements Disks {
       );
     if (group.managedBy)
       throw new RefusedError(
-        `resource group ${name} belongs to ${shortName(group.managedBy)}, and its snapshots would be deleted with that; name another as the snapshot group`,
+        `resource group ${name} belongs to ${shortName(group.managedBy)}, and its snapshots would be deleted along with that resource; name another resource group as the snapshot group`,
       );
     // A lock against deletes is allowed on the snapshot group. It only makes the snapshot's expiry fail, with a clear
     // error.
@@ -287,7 +290,7 @@ export class AzureDisks implements Disks {
   async deleteSnapshot(id: string): Promise<void> {
     // The delete is awaited to its end, because no later step checks the snapshot again.
     if ((await this.#delete(id, WATCH_MS.toItsEnd)) === false)
-      throw new Error(`the delete of ${id} was not seen to end`);
+      throw new Error(`the delete of ${id} was started, but Azure did not confirm in time that it finished`);
   }
 
   #delete(id: string, watchMs: number): Promise<boolean | undefined> {
@@ -310,7 +313,10 @@ export class AzureDisks implements Disks {
     return this.#retag(id, "Delete", Object.fromEntries(marks), options);
   }
 
-  /** The Tags API changes only the tags that it is given, where a write to the disk would replace them all. */
+  /**
+   * Changes tags through the Tags API, which touches only the tags given. Updating the disk itself would replace all
+   * its tags.
+   */
   async #retag(id: string, operation: "Merge" | "Delete", tags: object, { dryRun }: WriteOptions = {}): Promise<void> {
     if (dryRun) return this.#api.requirePermissions(groupIn(id), [TAGS_WRITE]);
     await this.#api

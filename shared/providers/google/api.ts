@@ -4,7 +4,7 @@ import { formatList } from "../../util/lists.ts";
 import { explainForStep, RestError, type RestSession, request, watchOperation } from "../rest.ts";
 import { itemsOfPage, type Page, unreachableIn } from "./resources.ts";
 
-/** An API's address, which gcloud's own variables can change, as for a private endpoint. */
+/** The URL of a Google API. gcloud's endpoint override variables are honoured, such as for a private endpoint. */
 export const endpointOf = (service: string): string =>
   process.env[`CLOUDSDK_API_ENDPOINT_OVERRIDES_${service.toUpperCase()}`] ??
   `https://${service}.googleapis.com/${service === "compute" ? "compute/v1/" : ""}`;
@@ -28,7 +28,10 @@ export class Compute {
     return (await request<Body>(this.#session, method, endpointOf("compute") + path, { json })).body;
   }
 
-  /** The whole list. It throws if any zone or region could not be listed. */
+  /**
+   * Reads every page of a list. Throws if any zone or region could not be listed, so that a partial list is never
+   * returned.
+   */
   async list<Raw>(path: string, filter?: string, onObject?: () => void): Promise<Raw[]> {
     const items: Raw[] = [];
     let pageToken = "";
@@ -43,7 +46,8 @@ export class Compute {
       if (!page.kind?.endsWith("List")) throw new Error("the answer is not a list");
       const unreachable = unreachableIn(page);
       if (unreachable.length > 0) throw new Error(`${formatList(unreachable)} could not be reached`);
-      if (pageToken && page.nextPageToken === pageToken) throw new Error("the list's pages do not advance");
+      if (pageToken && page.nextPageToken === pageToken)
+        throw new Error("the list's pages do not advance: Google keeps returning the same page");
       for (const item of itemsOfPage(page)) {
         items.push(item as Raw);
         onObject?.();
@@ -53,7 +57,10 @@ export class Compute {
     return items;
   }
 
-  /** Begins a write, and gives whether its operation ended within `forMs`. One that is DONE may still have failed. */
+  /**
+   * Starts a write, and returns whether Google finished it within `forMs`. An operation whose status is DONE may still
+   * have failed, so its errors are checked too.
+   */
   async write(method: Method, path: string, json: object | undefined, forMs: number): Promise<boolean> {
     let operation = await this.call<Operation>(method, path, json);
     return watchOperation(async () => {
@@ -66,7 +73,9 @@ export class Compute {
     }, forMs);
   }
 
-  /** Stands in for a dry run, which Google lacks. `resource` is a project or something in one. */
+  /**
+   * Checks permissions in place of a dry run, which Google lacks. `resource` is a project, or a resource in a project.
+   */
   async requirePermissions(resource: string, permissions: readonly string[]): Promise<void> {
     const url = /^projects\/[^/]+$/.test(resource)
       ? `${endpointOf("cloudresourcemanager")}v1/${resource}:testIamPermissions`

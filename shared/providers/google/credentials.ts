@@ -7,7 +7,10 @@ import { endpointOf } from "./api.ts";
 
 const scopes = ["cloud-platform", "userinfo.email"].map((scope) => `https://www.googleapis.com/auth/${scope}`);
 
-/** The library's errors carry their requests, so only the message is kept. */
+/**
+ * Rethrows a sign-in error with only its message, because google-auth-library's errors include the request, which may
+ * hold credentials.
+ */
 const failWith =
   (advice: string) =>
   (error: unknown): never => {
@@ -18,7 +21,10 @@ const failWith =
     );
   };
 
-/** Application Default Credentials, or a token in gcloud's own variable. */
+/**
+ * Signs in with the token in CLOUDSDK_AUTH_ACCESS_TOKEN if it is set, and otherwise with Application Default
+ * Credentials.
+ */
 export function usualCredentials(project: string): RestSession {
   // Without a project, the library would run gcloud to find one.
   const auth = new GoogleAuth({ scopes, projectId: project });

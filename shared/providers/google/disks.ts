@@ -114,8 +114,8 @@ export class GoogleDisks implements Disks {
       // cross a border.
       storageLocations: [disk.region],
       labels: { [DASHED.action]: note.action },
-      // This description is enough to restore the snapshot by hand. The disk's own is not copied, so that no other tool
-      // adopts the snapshot.
+      // This description is enough to restore the snapshot by hand. The disk's own description is not copied, so that
+      // no other tool treats the snapshot as its own.
       description: JSON.stringify({ "pv-auditor": { format: 1, ...note, disk: disk.id, type, iops, throughput } }),
     };
     await this.#insert(id, body, "compute.snapshots.create");
@@ -208,7 +208,7 @@ export class GoogleDisks implements Disks {
   async deleteSnapshot(id: string): Promise<void> {
     // The delete is awaited to its end, because no later step checks the snapshot again.
     if ((await this.#delete(id, WATCH_MS.toItsEnd)) === false)
-      throw new Error(`the delete of ${id} was not seen to end`);
+      throw new Error(`the delete of ${id} was started, but Google did not confirm in time that it finished`);
   }
 
   #delete(id: string, watchMs: number): Promise<boolean | undefined> {
@@ -232,7 +232,10 @@ export class GoogleDisks implements Disks {
     return this.#relabel(id, ({ [key]: _mark, [noteKey]: _note, ...others }) => others, options);
   }
 
-  /** The call replaces every label, and fails if they have changed since they were read. */
+  /**
+   * Changes a disk's or snapshot's labels. Google's setLabels replaces them all, so the current ones are read first.
+   * The fingerprint makes the call fail if they change in between.
+   */
   async #relabel(id: string, change: (labels: Labels) => object, { dryRun }: WriteOptions = {}): Promise<void> {
     const permission = `compute.${nounOf(id)}.setLabels`;
     if (dryRun) return this.#api.requirePermissions(id, [permission]);
@@ -242,6 +245,9 @@ export class GoogleDisks implements Disks {
     const ended = await this.#api
       .write("POST", `${id}/setLabels`, body, WATCH_MS.toItsEnd)
       .catch(explainForStep(permission));
-    if (!ended) throw new Error(`${permission}: the operation was not seen to end`);
+    if (!ended)
+      throw new Error(
+        `${permission}: the change of labels was started, but Google did not confirm in time that it finished`,
+      );
   }
 }

@@ -10,7 +10,7 @@ export interface LinkRequest {
 
 export interface DashboardLink {
   url: string;
-  /** False where people sign in, and the link is only an address. */
+  /** False if the deployment uses OIDC sign-in. The link is then only the dashboard's address, and carries no token. */
   grantsAccess: boolean;
 }
 

@@ -19,7 +19,10 @@ const isGoogle = ({ clientId }: OidcAccess): boolean => clientId.endsWith(".apps
 const clientAuthOf = (access: OidcAccess): NonNullable<OidcAccess["clientAuth"]> =>
   access.clientAuth ?? (isGoogle(access) ? "client_secret_post" : "client_secret_basic");
 
-/** The prompt that stops a provider from signing the last person in again unasked. Google has no `login`. */
+/**
+ * The OIDC `prompt` value that stops the provider from silently signing the previous user in again. Google does not
+ * support the value `login`.
+ */
 export const promptOf = (access: OidcAccess): string => (isGoogle(access) ? "select_account" : "login");
 
 /** A `fetch` for the sign-in provider that follows HTTPS_PROXY and NO_PROXY, which Node's own does not. */
@@ -62,7 +65,10 @@ const verifiedEmailIn = ({ email, email_verified, xms_edov }: Claims): string | 
     ? email.toLowerCase()
     : undefined;
 
-/** Finishes a sign-in. What the ID token lacks is sought in the user info, where Okta and others keep it. */
+/**
+ * Finishes a sign-in. If the ID token lacks a verified email address or groups, they are read from the userinfo
+ * endpoint, where Okta and other providers put them.
+ */
 export async function identify(
   provider: openid.Configuration,
   callback: URL,
@@ -77,7 +83,8 @@ export async function identify(
   const info: Claims = isEnough ? {} : await openid.fetchUserInfo(provider, tokens.access_token, token.sub);
   const claims: Claims = { ...info, ...token };
 
-  // Many providers let people type any address, so an address and its verification must come from the same place.
+  // Many providers let people enter any email address. So an address is trusted only if the same source (the ID token
+  // or userinfo) also says that it is verified.
   const email = verifiedEmailIn(token) ?? verifiedEmailIn(info);
   const known = [...new Set(people.flatMap(({ groups }) => groups))];
   const lacks: Identity["lacks"] = [];
@@ -93,7 +100,10 @@ export async function identify(
   };
 }
 
-/** Tests the client's credentials with a made-up code. A provider that accepts them answers `invalid_grant`. */
+/**
+ * Tests the OIDC client id and secret by redeeming a made-up authorization code. The error `invalid_grant` means that
+ * the provider accepted the client and rejected only the code.
+ */
 export async function probeClient(access: OidcAccess, secret: string): Promise<string> {
   const provider = await discover(access, secret).catch((error) => {
     throw new Error(`${access.issuer} could not be discovered (${messageOf(error)}); check access.issuer`, {
@@ -114,7 +124,10 @@ export async function probeClient(access: OidcAccess, secret: string): Promise<s
   );
 }
 
-/** Checks sign-in. It is not part of `checkUp`, since neither `audit` nor `act` may read the client's secret. */
+/**
+ * The doctor's check of the sign-in settings. It is separate from `checkUp`, which runs in the `audit` and `act`
+ * functions, because those may not read the OIDC client secret.
+ */
 export async function checkSignIn({
   config: { access },
   secrets,

@@ -57,7 +57,10 @@ const isAmong = ({ email, groups = [] }: Grants["session"], people: OidcAccess["
   people.emails.some((address) => address.toLowerCase() === email) ||
   people.groups.some((group) => groups.includes(group));
 
-/** Roles are worked out from the config on each request, so that taking someone out of it takes effect at once. */
+/**
+ * Returns who is making the request, and their role. The role is worked out from the config on each request, so that
+ * removing someone from the config takes effect at once.
+ */
 export async function visitorOf(c: Web): Promise<Visitor | undefined> {
   const session = await sessionOf(c);
   const oidc = oidcOf(c);
@@ -86,10 +89,11 @@ export const signInStep = (label: string, next: string | undefined, ask?: "yes")
 });
 
 const LACKS: Record<Identity["lacks"][number], string> = {
-  "verified-email": "The provider did not say that your address is verified, so it does not count.",
-  groups: "The provider sent no groups for you.",
+  "verified-email":
+    "The sign-in provider did not say that your email address is verified, so the address cannot give you access.",
+  groups: "The sign-in provider sent no groups for you, so no group can give you access.",
   "too-many-groups":
-    "You are in too many groups for the provider to send them, so an app role or your address must be used.",
+    "You are in too many groups for the sign-in provider to send them, so access must be given to your email address or through an app role.",
 };
 
 const noAccess = ({ name, lacks = [] }: Grants["session"], next: string | undefined): Refusal =>
@@ -117,7 +121,7 @@ async function whyNotSignedIn(c: Web): Promise<Refusal> {
 export const signedIn = createMiddleware<Env>(async (c, next) => {
   const visitor = await visitorOf(c);
   if (!visitor) {
-    // A page that refreshes itself must neither begin a sign-in nor end a session.
+    // A page's background refresh (marked by x-refresh) must neither start a sign-in nor end the session.
     const maySignIn = oidcOf(c) && c.req.method !== "POST" && !c.req.header("x-refresh");
     if (!maySignIn) throw await whyNotSignedIn(c);
     const roleless = await sessionOf(c);
@@ -127,21 +131,31 @@ export const signedIn = createMiddleware<Env>(async (c, next) => {
     throw noAccess(roleless, pageAt(c));
   }
   if (c.req.method === "POST" && (await formOf(c)).formKey !== visitor.formKey)
-    throw new Refusal(403, "This form is out of date", "It is from before you last signed in. Nothing was changed.");
+    throw new Refusal(
+      403,
+      "This form is out of date",
+      "The page was loaded before you last signed in. Nothing was changed. Reload the page and try again.",
+    );
   c.set("visitor", visitor);
   return next();
 });
 
-/** Refuses unless the visitor may approve on all these routes or, with none given, may approve everything. */
+/**
+ * Refuses the request unless the visitor is an approver for all the given alert routes. If `routes` is omitted, the
+ * visitor must be an approver for everything.
+ */
 export function requireApprover({ var: { visitor } }: Web, routes?: readonly (string | undefined)[]): void {
   if (restrictToRoutes(visitor, routes).approver) return;
   const may = visitor.routes
-    ? `You may approve only findings on route ${formatList(visitor.routes)}`
+    ? `You may approve only findings whose alerts go to route ${formatList(visitor.routes)}`
     : "You may look, but not approve";
   throw new Refusal(403, "Only an approver can do that", `${may}. Nothing was changed.`);
 }
 
-/** Turns viewers away before anything is looked up. The route must still call `requireApprover` for what it finds. */
+/**
+ * Refuses visitors who can approve nothing, before anything is looked up. The handler must still call `requireApprover`
+ * with the alert routes of the finding, action or batch that it loads.
+ */
 export const someApproversOnly = createMiddleware<Env>((c, next) => {
   requireApprover(c, []);
   return next();
@@ -154,6 +168,10 @@ export const sameOriginPosts = createMiddleware<Env>((c, next) => {
   const isForeign =
     site !== "same-origin" || (origin !== undefined && origin !== new URL(c.var.deployment.webUrl).origin);
   if (c.req.method === "POST" && isForeign)
-    throw new Refusal(403, "That came from another site", "Nothing was changed.");
+    throw new Refusal(
+      403,
+      "That came from another site",
+      "pv-auditor accepts forms only from its own pages. Nothing was changed.",
+    );
   return next();
 });

@@ -82,7 +82,7 @@ export function ActionPage(props: ActionProps): JSX.Element {
   );
 }
 
-const ACTIONS_OFF = "Actions have been turned off, so it will stop before its next step.";
+const ACTIONS_OFF = "Actions have been turned off, so this action will stop before its next step.";
 
 function Status({ action, history, pause, postTo, visitor, actionsOn }: ActionProps): JSX.Element {
   const { plan, state, outcome, waiting, approval, cancelledBy } = action;
@@ -91,8 +91,10 @@ function Status({ action, history, pause, postTo, visitor, actionsOn }: ActionPr
     const isSuperseded = isFinishedDelete(action) && history.newerDeleteThan(action) !== undefined;
     return (
       <section class={`notice stack ${isSuperseded ? "holding" : state}`}>
-        <Prose text={outcome ?? "It is done."} />
-        {isSuperseded && <p>That is no longer the newest data: the storage has been deleted again since.</p>}
+        <Prose text={outcome ?? "The action is done."} />
+        {isSuperseded && (
+          <p>This delete's snapshot no longer has the newest data: the storage has been deleted again since.</p>
+        )}
         {state !== "done" && <p>{changes.length > 0 ? "Already changed:" : "Nothing was changed."}</p>}
         {state !== "done" && changes.length > 0 && (
           <ul>
@@ -102,17 +104,18 @@ function Status({ action, history, pause, postTo, visitor, actionsOn }: ActionPr
           </ul>
         )}
         {state !== "done" && plan.kind === "delete" && history.restoreOf(action) && (
-          <p>That has since been put back.</p>
+          <p>A restore has since undone those changes.</p>
         )}
       </section>
     );
   }
-  const holding = `Nothing has been changed yet. It starts within a minute${approval.startsAt > approval.at ? ` of ${formatTime(approval.startsAt)}` : ""}.`;
-  const underWay = state === "holding" ? holding : waiting ? `Waiting for ${waiting.reason}.` : "It is under way.";
+  const holding = `Nothing has been changed yet. The action starts within a minute${approval.startsAt > approval.at ? ` of ${formatTime(approval.startsAt)}` : ""}.`;
+  const underWay =
+    state === "holding" ? holding : waiting ? `Waiting for ${waiting.reason}.` : "The action is under way.";
   const text = !actionsOn ? ACTIONS_OFF : pause ? describePause(pause) : underWay;
   return (
     <section class={`notice heading current ${state}`}>
-      <p>{cancelledBy ? `It will stop before its next step, as ${cancelledBy} asked.` : text}</p>
+      <p>{cancelledBy ? `The action will stop before its next step, as ${cancelledBy} asked.` : text}</p>
       {!cancelledBy && (visitor?.approver ?? true) && (
         <Form action={`${postTo}/cancel`} visitor={visitor}>
           <button type="submit" id="cancel">

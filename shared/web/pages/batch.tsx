@@ -142,7 +142,7 @@ export function BatchPage(props: Props): JSX.Element {
 }
 
 const EXCLUSIONS: Record<Exclusion, string> = {
-  "not-offered": "not offering this action",
+  "not-offered": "for which this action is not available",
   "no-snapshot": "that cannot be snapshotted, and so can be deleted only from the command line",
   "grace-period": "still in the grace period",
   unaudited: "not audited for days",
@@ -154,7 +154,7 @@ const EXCLUSIONS: Record<Exclusion, string> = {
   changed: "changed since the last audit",
   restored: "put back already",
   superseded: "deleted again later, so they must be restored from that later delete",
-  "other-route": "on a route that you do not approve for",
+  "other-route": "whose alerts go to a route (a team) for which you are not an approver",
 };
 
 function LeftOut({ batch: { leftOut = {} } }: { batch: Batch }): JSX.Element | null {
@@ -189,11 +189,11 @@ function delaysOf({ batch, items, policy, pause, usedToday, now }: Props): strin
     pause && describePause(pause),
     approval &&
       now < approval.startsAt &&
-      `The hold ends at ${formatTime(approval.startsAt)}. Nothing is changed before.`,
+      `The hold ends at ${formatTime(approval.startsAt)}. Until then nothing is changed, and the batch can be cancelled.`,
     kind === "delete" &&
       count > 0 &&
       isOverCap &&
-      `A day's cap is ${plural(policy.dailyDeletes, "delete")} or ${size(policy.dailyGiB)}, and today has had ${plural(usedToday.deletes, "delete")} of ${size(usedToday.gib)}. What does not fit waits for the next day (UTC), and stops if the approval expires first.`,
+      `A day's cap is ${plural(policy.dailyDeletes, "delete")} or ${size(policy.dailyGiB)}, and today has had ${plural(usedToday.deletes, "delete")} of ${size(usedToday.gib)}. A delete that would exceed the cap waits for the next day (UTC), and stops if the approval expires first.`,
   ].filter((delay) => typeof delay === "string");
 }
 
@@ -267,7 +267,7 @@ function Approval(props: Props): JSX.Element {
 
 function describeCancel({ batch: { cancelledBy, result }, cancelWasLate }: Props): string {
   if (!cancelledBy) return cancelWasLate && result ? "Your cancel came too late: the batch had already ended." : "";
-  if (!result) return `What has not ended will stop, as ${cancelledBy} asked.`;
+  if (!result) return `The unfinished items will stop, as ${cancelledBy} asked.`;
   return result.cancelled > 0 ? `Cancelled by ${cancelledBy}.` : `The cancel by ${cancelledBy} came too late.`;
 }
 
@@ -282,7 +282,8 @@ function Progress(props: Props & { tally: string }): JSX.Element {
   ].filter(Boolean);
   const changes = describeChanges(halfDone);
   const mayRestore = visitor.approver && policy.enabled && result;
-  const notBegun = delaysOf(props).length > 0 || cancelledBy ? "It has not begun" : "It starts within a minute";
+  const notBegun =
+    delaysOf(props).length > 0 || cancelledBy ? "The batch has not begun" : "The batch starts within a minute";
   return (
     <section class="card stack">
       <div class="heading current">

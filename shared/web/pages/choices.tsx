@@ -18,9 +18,9 @@ import { Form } from "./layout.tsx";
 export interface ChoiceProps extends FindingView {
   postTo: string;
   visitor?: Visitor;
-  /** The one thing that a link grants. */
+  /** On a page opened by an alert's link: the only choice that the link allows, such as "delete". */
   only?: string;
-  /** The choice that an alert led to, which comes before the others. */
+  /** The choice that the person clicked in an alert, which is shown first. */
   first?: string;
   hrefs: ActionHrefs;
 }
@@ -36,26 +36,36 @@ export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: str
     gist: "Sets the PV's reclaim policy to Retain, so that deleting the PVC cannot destroy the data. Running pods are not disturbed.",
     look: "primary",
   },
-  rebind: { verb: "Rebind", gist: "Gives the data back to a PVC of the old name.", look: "" },
-  keep: { verb: "Keep", gist: "Marks it as wanted, so that it is not reported as leaked storage.", look: "" },
-  unkeep: {
-    verb: "Stop keeping",
-    gist: "Removes its keep marks, so that it can be reported as leaked storage again.",
+  rebind: {
+    verb: "Rebind",
+    gist: "Reserves the PV for a new PVC with the deleted PVC's name, so that the new PVC gets the old data.",
     look: "",
   },
-  restore: { verb: "Restore", gist: "Puts back what was removed. It never overwrites.", look: "primary" },
+  keep: { verb: "Keep", gist: "Marks the storage as wanted, so that it is not reported as leaked storage.", look: "" },
+  unkeep: {
+    verb: "Stop keeping",
+    gist: "Removes the labels and tags that say to keep this storage, so that it can be reported as leaked storage again.",
+    look: "",
+  },
+  restore: {
+    verb: "Restore",
+    gist: "Puts back what was removed. A restore never overwrites existing data.",
+    look: "primary",
+  },
 };
 
 export function Steps({ plan, policy }: { plan: Plan; policy: Config["actions"] }): JSX.Element {
   const isDelete = plan.kind === "delete";
   return (
     <ol class="steps">
-      {isDelete && policy.hold > 0 && <li>Hold for {formatDuration(policy.hold)}, during which it can be cancelled</li>}
+      {isDelete && policy.hold > 0 && (
+        <li>Hold for {formatDuration(policy.hold)}, during which the delete can be cancelled</li>
+      )}
       {describePlan(plan).map((step) => (
         <li>{step}</li>
       ))}
       {isDelete && (
-        <li>Keep the snapshot for {formatDuration(policy.snapshotRetention)}, during which it can be restored</li>
+        <li>Keep the snapshot for {formatDuration(policy.snapshotRetention)}, during which the data can be restored</li>
       )}
     </ol>
   );
@@ -64,7 +74,7 @@ export function Steps({ plan, policy }: { plan: Plan; policy: Config["actions"] 
 export const OnlyLooking = ({ visitor }: { visitor?: Visitor }): JSX.Element => (
   <p class="notice idle">
     {visitor?.routes
-      ? "This is outside your routes, so another approver must act."
+      ? "You can approve only for your own team's alert routes, and this is outside them, so another approver must act."
       : "You can look, but only an approver can act."}
   </p>
 );
@@ -82,7 +92,7 @@ export function Choices(props: ChoiceProps): JSX.Element {
   const mayAct = visitor?.approver ?? true;
   const obstacles = new Map(actions.map((offer) => [offer, obstacleTo(offer, rowOf(record), props)]));
   const waitsFor = [...obstacles.values()].find((obstacle) => obstacle && "action" in obstacle);
-  // For unused storage, rebind is shown last, because nobody has asked for a PVC to give it to.
+  // For unused storage, rebind is shown last, because no PVC is waiting for the data.
   const isSidelined = (offer: Offer): boolean => offer === "rebind" && isWaste(verdict);
   const offers = actions
     .filter((offer) => HAS_A_CARD.includes(obstacles.get(offer)?.code))
@@ -120,18 +130,18 @@ export function Choices(props: ChoiceProps): JSX.Element {
 }
 
 function whyNothingToApprove({ policy, only, record }: ChoiceProps, waitsFor: Obstacle | undefined): string {
-  if (!policy.enabled) return "This deployment only reports, so nothing can be approved here.";
+  if (!policy.enabled) return "This pv-auditor is set up only to report, so nothing can be approved here.";
   if (waitsFor?.code === "busy") return "Another action is under way on this storage, so this one must wait.";
   if (waitsFor?.code === "changed")
-    return "It has changed since the last audit, so it is being audited again. Come back in a minute or two.";
-  if (only !== "view") return `It does not offer ${only} now.`;
+    return "This storage has changed since the last audit, so it is being audited again. Come back in a minute or two.";
+  if (only !== "view") return `The action "${only}" is not available for this finding now.`;
   return mainKind(rowOf(record), policy) === "view"
     ? "There is nothing to approve through this link."
     : "This link only shows the finding: it was sent while actions were off, or before there was anything to approve.";
 }
 
 const ABOUT_COMMANDS =
-  "A command shows its plan, and asks before it changes anything. It needs that account's credentials, and your own names for these contexts. Add --config to apply this deployment's audit settings.";
+  "A command shows its plan, and asks before it changes anything. It needs credentials for the cloud account that holds the storage. Change each --context to that cluster's name in your own kubeconfig. Add --config with this deployment's config file to use the same audit settings.";
 
 export const Command = ({ text }: { text: string }): JSX.Element => (
   <div class="command">
@@ -164,7 +174,7 @@ const CommandsCard = ({ record: { finding, subject }, fixCommand }: ChoiceProps)
   </section>
 );
 
-/** For the holder of a link, whose page has no menu. */
+/** Says how to reach the dashboard. It is shown on pages opened by an alert's link, which have no menu. */
 export const DashboardHint = (): JSX.Element => (
   <footer class="quiet">
     <Prose text={ASK_FOR_DASHBOARD} />
@@ -189,7 +199,10 @@ function OfferCard({
     return (
       <section class="card stack" id={offer}>
         <h2>Delete</h2>
-        <p>This storage cannot be snapshotted, so it is deleted only from the command line, with its name typed.</p>
+        <p>
+          This storage cannot be snapshotted, so a delete cannot be undone. It can be deleted only from the command
+          line, where you confirm by typing its name.
+        </p>
         <Command text={fixCommand(offer)} />
         <p class="quiet">{ABOUT_COMMANDS}</p>
       </section>
@@ -206,8 +219,8 @@ function OfferCard({
       </details>
       {obstacle?.code === "grace-period" && (
         <p class="notice holding">
-          It is in its grace period. An approver can delete it from {formatTime(obstacle.opensAt)}. Nothing is deleted
-          without approval.
+          This storage is in its grace period, the time it must stay unused before a delete. An approver can delete it
+          from {formatTime(obstacle.opensAt)}. Nothing is deleted without approval.
         </p>
       )}
       {obstacle?.code === "unaudited" && <p class="notice holding">{NOT_AUDITED_FOR_DAYS}</p>}
@@ -251,7 +264,8 @@ export const KeepFields = ({ now }: { now: number }): JSX.Element => (
 const UnsnoozeCard = ({ postTo, visitor }: ChoiceProps): JSX.Element => (
   <section class="card stack" id="unsnooze">
     <h2>
-      End the snooze <span class="quiet">Its alerts come back, and it can be included in batches again.</span>
+      End the snooze{" "}
+      <span class="quiet">Alerts about this finding resume, and it can be included in batches again.</span>
     </h2>
     <Form action={postTo} visitor={visitor} fields={{ kind: "unsnooze" }}>
       <button type="submit">End the snooze</button>
@@ -263,7 +277,7 @@ const SnoozeCard = ({ postTo, visitor, silence, now }: ChoiceProps): JSX.Element
   <section class="card stack" id="snooze">
     <h2>
       {isSnoozed(silence, now) ? "Change the snooze" : "Snooze"}{" "}
-      <span class="quiet">Stops its alerts for a while, and cancels any delete that is under way.</span>
+      <span class="quiet">Stops alerts about this finding for a while, and cancels any delete that is under way.</span>
     </h2>
     <Form action={postTo} visitor={visitor} fields={{ kind: "snooze" }}>
       <select name="days" aria-label="For how long">

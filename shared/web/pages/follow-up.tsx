@@ -32,8 +32,8 @@ export function RetryCard({ action, history, standing, hrefs, visitor }: ActionP
   if (plan.kind === "delete" && showsUse(stop))
     return (
       <p class="notice idle">
-        Something may want this storage, so do not delete it again now. If it falls unused, an audit will report it
-        anew.
+        Something may want this storage, so do not delete it again now. If it becomes unused, an audit will report it
+        again.
       </p>
     );
   const offered =
@@ -58,11 +58,13 @@ export function RetryCard({ action, history, standing, hrefs, visitor }: ActionP
   );
 }
 
-/** Undefined if this person can approve an undo that the storage's history allows. */
+/** Says why this person cannot approve an undo that is otherwise possible. Undefined if they can. */
 function whyNotThisPerson({ actionsOn, visitor, isLinkExpired }: ActionProps): string | undefined {
-  if (isLinkExpired) return "This link is too old to approve that. Use the alert that told how the action ended.";
+  if (isLinkExpired)
+    return "This link is too old to undo the action. When the action ended, pv-auditor sent an alert with its result: open the link in that alert, or use the dashboard.";
   if (!actionsOn) return "Actions are off. To approve this, set actions.enabled and deploy again.";
-  if (visitor && !visitor.approver) return `Only an approver${visitor.routes ? " of its route" : ""} can approve this.`;
+  if (visitor && !visitor.approver)
+    return `Only an approver${visitor.routes ? " for this finding's alert route" : ""} can approve this.`;
   return undefined;
 }
 
@@ -78,12 +80,12 @@ function UndoStatus({ action, undo, hrefs }: ActionProps): JSX.Element {
           <StateBadge state={shown.state} />{" "}
           {linkTo(
             shown,
-            `${shown.plan.kind === "restore" ? "A restore" : "That"} was approved on ${formatDay(shown.approval.at)}`,
+            `${shown.plan.kind === "restore" ? "A restore" : "Removing the keep marks"} was approved on ${formatDay(shown.approval.at)}`,
           )}
         </p>
       )}
       {by && status === "busy" && by.id !== lastTry?.id && (
-        <p class="notice idle">That must wait for the {by.plan.kind} that is under way.</p>
+        <p class="notice idle">Undoing this action must wait for the {by.plan.kind} that is under way.</p>
       )}
       {by && status === "superseded" && (
         <p class="notice holding">
@@ -105,7 +107,11 @@ export function RestoreCard(props: ActionProps): JSX.Element {
     <section class="card stack">
       <h2>
         {isRebind ? "Undo" : "Restore"}{" "}
-        <span class="quiet">{isRebind ? "Makes the PV Released again." : WORDS.restore.gist}</span>
+        <span class="quiet">
+          {isRebind
+            ? "Makes the PV Released again, so that no new PVC can bind to it. The data is kept."
+            : WORDS.restore.gist}
+        </span>
       </h2>
       <UndoStatus {...props} />
       {isOpen && !isOlder && (
@@ -141,7 +147,10 @@ export function RestoreCard(props: ActionProps): JSX.Element {
   );
 }
 
-/** A link's holder may give only a name in the PVC's own namespace. */
+/**
+ * The field for the restored PVC's name. Someone who came by an alert's link cannot choose a namespace, so that they
+ * cannot move the data to another team.
+ */
 function NameField({ action, history, visitor }: ActionProps): JSX.Element | null {
   const { volume, claim, claimName } = history.restorePlanOf(action).target;
   if (!volume || (!visitor && !claimName)) return null;

@@ -167,8 +167,7 @@ export const Live = ({ version, says, everyMs, children }: LiveProps): JSX.Eleme
   <>
     {version && (
       <p id="stale" class="notice stopped" role="alert" hidden>
-        This page can no longer be refreshed, so things may have moved on since it was drawn.{" "}
-        <a href="?">Load it again</a>
+        This page can no longer be refreshed, so what it shows may be out of date. <a href="?">Load it again</a>
       </p>
     )}
     <div id="live" class="live" data-live={version} data-says={says} data-every={everyMs}>

@@ -79,7 +79,7 @@ export const actions = new Hono<Env>()
       throw new Refusal(
         403,
         "That is another namespace",
-        "A route's approver may restore a PVC only into its own. Nothing was changed.",
+        "As an approver for an alert route, you may restore a PVC only into the namespace that it came from. Nothing was changed.",
       );
     const choice = { as: as?.trim(), wantsOlder: older === "yes", mayRepeat: true, once, by: visitor.name, hrefOf };
     const restore = await approveRestore(action, choice, deployment);

@@ -21,7 +21,10 @@ import { PlainPage, render } from "../pages/layout.tsx";
 
 const SESSION_MS = 8 * HOUR;
 const SIGN_IN_MS = 10 * MINUTE;
-/** A cookie that is set at sign-out, and makes the next sign-in ask who is there. */
+/**
+ * A cookie that is set at sign-out. It makes the next sign-in prompt for an account, so that the provider does not
+ * silently sign the same person in again.
+ */
 const SIGNED_OUT = { name: "signed-out", keepMs: 365 * DAY };
 
 function requireOidc(c: Web): OidcAccess {
@@ -57,9 +60,10 @@ const signInFailed = (why: string, next: string): Refusal =>
   );
 
 function whyRefused(code: string): string {
-  if (code === "access_denied") return "The provider denied it: you may have declined, or not be assigned to this app.";
+  if (code === "access_denied")
+    return "The provider denied the sign-in: you may have declined, or not be assigned to this app.";
   if (code === "invalid_client")
-    return "The provider does not accept pv-auditor's client id or secret. Whoever runs it can check with `pv-auditor doctor`.";
+    return "The provider does not accept pv-auditor's client id or secret. Whoever runs pv-auditor can check with `pv-auditor doctor`.";
   return `The provider refused${/^[a-z_]{1,40}$/.test(code) ? `, with ${code}` : ""}.`;
 }
 
@@ -69,7 +73,8 @@ function localPath(next: string, webUrl: string): string {
   return url?.origin === new URL(webUrl).origin ? url.pathname + url.search : "/";
 }
 
-// The state carries the page to return to, so that even a sign-in whose cookie is gone can be tried again for it.
+// The OAuth `state` includes the page to return to. So even if the sign-in's cookie is lost, "Try again" still leads to
+// that page.
 const stateFor = (next: string): string => `${openid.randomState()}.${Buffer.from(next).toString("base64url")}`;
 const nextIn = (state: string): string => Buffer.from(state.split(".")[1] ?? "", "base64url").toString();
 
@@ -111,10 +116,11 @@ export const auth = new Hono<Env>()
     const attempt = await tokenInCookie(c, "sign-in", attemptCookie(state));
     if (attempt instanceof TokenError) {
       if (await visitorOf(c)) return c.redirect(webUrl + next);
-      throw signInFailed("It took more than ten minutes, or was begun in another browser.", next);
+      throw signInFailed("The sign-in took more than ten minutes, or was begun in another browser.", next);
     }
     dropCookie(c, attemptCookie(state));
-    // Another tab may have begun this sign-in before the sign-out, so start again and ask who is there.
+    // This sign-in began before the person signed out, perhaps in another tab. Start it again, with a prompt for the
+    // account.
     if (cookie(c, SIGNED_OUT.name) && !attempt.asked) return c.redirect(signInStep("", next).href);
 
     const checks = { expectedState: attempt.state, expectedNonce: attempt.nonce, pkceCodeVerifier: attempt.verifier };
@@ -137,7 +143,7 @@ export const auth = new Hono<Env>()
   .get("/auth/signed-out", async (c) => {
     if (await visitorOf(c)) return c.redirect("/");
     const way = oidcOf(c)
-      ? { text: "The next sign-in asks who is there.", next: [signInStep("Sign in", "/")] }
+      ? { text: "The next sign-in will ask which account to use.", next: [signInStep("Sign in", "/")] }
       : { text: `Your dashboard link works again until it expires. ${ASK_FOR_DASHBOARD}` };
     return render(c, <PlainPage title="You are signed out" {...way} />);
   });

@@ -20,7 +20,12 @@ async function batchAt(c: Web): Promise<Batch> {
   const { store, now } = c.var.deployment;
   const batch = await store.batches.get(c.req.param("id") ?? "");
   if (!batch || (!batch.approval && now() > batch.frozenAt + DRAFT_GOOD_FOR_MS))
-    throw new Refusal(404, "Not found", "There is no such batch. A list that nobody approves lasts a day.", NEW_LIST);
+    throw new Refusal(
+      404,
+      "Not found",
+      "There is no such batch. A batch that nobody approves is discarded after a day.",
+      NEW_LIST,
+    );
   return batch;
 }
 
@@ -92,7 +97,8 @@ export const batches = new Hono<Env>()
     );
   })
 
-  // A keep's reason and last day are part of each plan, so they make a new list.
+  // A keep's reason and last day are part of each plan, and a batch's plans never change. So setting them creates a new
+  // batch.
   .post("/batches/:id/terms", someApproversOnly, async (c) => {
     const { store, now } = c.var.deployment;
     const { id, kind, about, leftOut } = await ownBatchAt(c);
@@ -113,7 +119,8 @@ export const batches = new Hono<Env>()
     const plans = await store.batches.plans(id);
     const stale = await stalenessOf(kind, plans, deployment);
     if (stale.count > 0) throw outOfDate(stale, kind);
-    // Two drafts of one list that are approved at the same moment cannot yet see each other in the check above.
+    // Two batches with the same plans could be approved at the same moment, and both pass the check above. Locking the
+    // plans' digest lets only one through.
     const rival = await store.actions.lock([digest], id, now() + MINUTE);
     if (rival) throw outOfDate({ count, rival }, kind);
     if (kind === "keep")

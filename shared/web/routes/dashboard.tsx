@@ -75,11 +75,11 @@ export const dashboard = new Hono<Env>()
     if (paused === Boolean(await store.controls.pause())) return c.redirect("/", 303);
     await store.controls.setPaused(paused, visitor.name).catch((error) => {
       log.error("the pause switch could not be saved", { reason: messageOf(error) });
-      const consequence = paused ? `every approval still stands. ${HOW_ELSE_TO_STOP}` : "they are still paused.";
+      const consequence = paused ? `every approval still stands. ${HOW_ELSE_TO_STOP}` : "actions are still paused.";
       throw new Refusal(
         503,
         `Actions were not ${paused ? "paused" : "resumed"}`,
-        `That could not be saved, so ${consequence}`,
+        `The change could not be saved, so ${consequence}`,
       );
     });
     await store.trail.note(visitor.name, now(), paused ? "Paused all actions" : "Resumed actions");

@@ -15,7 +15,7 @@ import { type Env, Refusal } from "../context.ts";
 import { filterOf, openFindings } from "../listing.ts";
 import { pageLinks, positionIn, withQuery } from "../paths.ts";
 
-/** Lambda answers with at most 6 MB. */
+/** Limits a CSV export, because a Lambda function's response can be at most 6 MB. */
 const EXPORT_LIMIT = { rows: 12_000, bytes: 5.5e6 };
 const JSON_PAGE_SIZE = 1000;
 const EXPORT_COLUMNS = CSV_COLUMNS.filter((column) => !["evidence", "remedy", "prevention"].includes(column));
@@ -27,7 +27,8 @@ const digest = (text: string): Buffer => createHash("sha256").update(text).diges
 const mayRead = createMiddleware<Env>(async (c, next) => {
   const { config, secrets } = c.var.deployment;
   const given = c.req.header("authorization")?.match(/^Bearer +(.+)/i)?.[1];
-  // A scraper must be told of its missing token, and not be sent to sign in.
+  // A request without a token needs a session. The exception is a metrics scraper (no cookie), which gets a 401 and not
+  // a redirect to sign in.
   if (!given && (c.req.path !== "/metrics" || c.req.header("cookie"))) return signedIn(c, next);
   const token = config.readToken && (await secrets.read(config.readToken));
   if (token && token.length < SHORTEST_TOKEN) throw new Error(`readToken needs ${SHORTEST_TOKEN} characters or more`);

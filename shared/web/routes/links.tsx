@@ -16,8 +16,8 @@ import { afterCancel, findingPath, wasCancelLate, withQuery } from "../paths.ts"
 import { approveRestore, approveUnkeep } from "../undo.ts";
 import { type ActionView, actionView, findingView } from "../views.ts";
 
-// The routes that are opened by a token in the URL. Where people sign in, the token only leads to the page, and grants
-// nothing.
+// The routes whose URL contains a signed token. If the deployment uses OIDC sign-in, the token only selects the page to
+// redirect to, and grants no access.
 
 const HOLDER = "the holder of an alert's link";
 
@@ -26,18 +26,21 @@ function requireLinkMode(c: Web): void {
     throw new Refusal(
       403,
       "Sign in to do that",
-      "Here a link alone grants nothing. Nothing was changed.",
+      "This pv-auditor requires sign-in, so a link alone cannot approve or change anything. Nothing was changed.",
       signInStep("Sign in", pageAt(c)),
     );
 }
 
-/** An expired link still finds its page. The caller checks the expiry before it grants anything. */
+/**
+ * Verifies the URL's token even if it has expired, so that an old link can still lead to its page. The caller must
+ * check the expiry before granting anything.
+ */
 const tokenAt = <Kind extends "link" | "action">(c: Web, kind: Kind): Promise<Verified<Kind>> =>
   c.var.deployment.tokens.verifyEvenIfExpired(kind, c.req.param("token") ?? "");
 
 /**
- * A signed path to an action's page. It lasts at least as long as the approval, so that Cancel keeps working, but its
- * undo expires with the link that led to it.
+ * Makes a signed path to an action's page. The path is valid at least as long as the approval, so that Cancel keeps
+ * working. It allows an undo only until `linkExpiresAt`, when the original alert link expires.
  */
 async function actionPath(c: Web, { id, approval }: Action, linkExpiresAt: number): Promise<string> {
   const { config, tokens } = c.var.deployment;
@@ -45,7 +48,10 @@ async function actionPath(c: Web, { id, approval }: Action, linkExpiresAt: numbe
   return `/a/${await tokens.sign("action", { id, undoUntil: linkExpiresAt }, expiresAt)}`;
 }
 
-/** The page of the action that this link approved. Once the link has expired, only while that is under way. */
+/**
+ * The path to the action that this link has already approved, if any. For an expired link, throws unless that action is
+ * still under way.
+ */
 async function pathOfApproved(c: Web, link: Verified<"link">): Promise<string | undefined> {
   const { store, now } = c.var.deployment;
   const action = await store.actions.load(actionIdFor(link.kind, link.jti));
@@ -73,7 +79,7 @@ async function silenceByLink(
   const { deployment } = c.var;
   const { store, now } = deployment;
   const silence = await store.findings.silence(link.scope, link.key);
-  if (link.kind === "dismiss" && silence && !silence.until) return "It is dismissed.";
+  if (link.kind === "dismiss" && silence && !silence.until) return "The finding is dismissed.";
   const record = await recordOf(c, link);
   if (form.kind === "unsnooze") {
     await unsnooze(record, HOLDER, store, now());
@@ -122,7 +128,11 @@ export const links = new Hono<Env>()
     const form = await formOf(c);
     const asked = form.kind === "unsnooze" ? "snooze" : (form.kind ?? kind);
     if (kind === "view" || asked !== kind)
-      throw new Refusal(403, "This link does not grant that", "Nothing was changed.");
+      throw new Refusal(
+        403,
+        "This link does not grant that",
+        "Each link in an alert allows only the choice that it was made for. Nothing was changed.",
+      );
     if (kind === "snooze" || kind === "dismiss") {
       const text = `${await silenceByLink(c, link, form)} ${ASK_FOR_DASHBOARD}`;
       const undo = kind === "snooze" && form.kind !== "unsnooze";
@@ -138,7 +148,8 @@ export const links = new Hono<Env>()
     if (oidcOf(c)) return c.redirect(`/actions/${(await tokenAt(c, "action")).id}`);
     const { view, expiresAt } = await openAction(c);
     const { action, history, undo, halfDelete } = view;
-    // The link opens only the actions that this page sends its holder to, and not the whole history.
+    // Sign links only to the few actions that this page refers to, so that one link does not give access to the
+    // storage's whole history.
     const undone = history.actions.find(({ id }) => id === action.plan.undoes);
     const related = [undone, undo.lastTry, undo.status === "busy" ? undefined : undo.by, halfDelete];
     const hrefs = new Map<string, string>();
