@@ -49,13 +49,16 @@ const withLiveFlags = (command: Command, ofConfig = "apply the audit section of 
       "leave out storage that changed more recently (default: 1h); if given, it also replaces the 14 days after its last use for which storage is idle and not a leak",
       parse.duration,
     )
-    .option(
-      "--prometheus <url>",
-      "a Prometheus with kube-state-metrics, to find when each PVC was last used",
-      parse.prometheusUrl,
-    )
     .option("--config <file>", ofConfig)
     .option("--timeout <duration>", "how long to wait for a response to each request (default: 20s)", parse.duration);
+
+/** The flags of the commands that give verdicts. A forecast has no use for a last use. */
+const withAuditFlags = (command: Command, ofConfig?: string): Command =>
+  withLiveFlags(command, ofConfig).option(
+    "--prometheus <url>",
+    "a Prometheus with kube-state-metrics, to find when each PVC was last used",
+    parse.prometheusUrl,
+  );
 
 const withFileFlags = (command: Command): Command =>
   command
@@ -86,7 +89,7 @@ const withActionFlags = (command: Command): Command =>
   );
 
 withFileFlags(
-  withLiveFlags(
+  withAuditFlags(
     program.command("audit").description("Report leaked storage, and data that is at risk. Changes nothing."),
   ),
 )
@@ -187,7 +190,7 @@ Examples:
   )
   .action(async (files, flags) => (await import("./commands/lint.ts")).lintCommand(files, flags));
 
-withLiveFlags(
+withAuditFlags(
   program.command("serve").description("Keep auditing, with a dashboard, alerts and approvals, in one process."),
   "a config with alert channels and actions (default: none, so it only reports)",
 )
@@ -207,7 +210,7 @@ Examples:
 const RECEIPTS = "pv-auditor-receipts";
 
 withActionFlags(
-  withLiveFlags(program.command("fix").description("Act on findings, after showing the plan and asking.")),
+  withAuditFlags(program.command("fix").description("Act on findings, after showing the plan and asking.")),
 )
   .argument("[finding...]", "ids from a live audit, PVCs as namespace/name, PVs or disks")
   .addOption(new Option("--action <action>", "what to do").choices(OFFERS).makeOptionMandatory())

@@ -214,7 +214,9 @@ export class Scene {
 
   /** A volume whose claim has been deleted. */
   released(path: string, options: ChainOptions = {}): Made {
-    const made = this.bound(path, { policy: "Retain", ...options });
+    // The site's own StorageClass says Delete, so Retain on storage that is no cloud disk would look set on purpose.
+    const className = options.source && "retained";
+    const made = this.bound(path, { policy: "Retain", className, ...options });
     this.drop(made.claim);
     Object.assign(made.volume.status ?? {}, { phase: "Released" });
     return made;

@@ -54,7 +54,8 @@ rules:
   - { apiGroups: [longhorn.io], resources: [volumes], verbs: [list] }
   - { apiGroups: [zfs.openebs.io], resources: [zfsvolumes], verbs: [list] }
   - { apiGroups: [local.openebs.io], resources: [lvmvolumes], verbs: [list] }
-  - { apiGroups: [topolvm.io, topolvm.cybozu.com], resources: [logicalvolumes], verbs: [list] }
+  - { apiGroups: [topolvm.io], resources: [logicalvolumes], verbs: [list] }
+  - { apiGroups: [topolvm.cybozu.com], resources: [logicalvolumes], verbs: [list] }
   - { apiGroups: [directpv.min.io], resources: [directpvvolumes], verbs: [list] }
   # The rest is listed only while some PVC is unused, to see whether the object that it was made for still exists.
   # Without a rule, an operator's leftovers are idle rather than leaks. Add your own operators' kinds in the same way.

@@ -22,6 +22,7 @@ export interface Examined {
   chain: Chain;
   parentMounts?: Diagnosis["parentMounts"];
   lastUse?: Sighting;
+  leakAt?: Diagnosis["leakAt"];
 }
 
 export interface Examination {
@@ -94,7 +95,13 @@ function diagnose(chain: Chain, graph: StorageGraph): Diagnosis[] {
 function toExamined(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Examined {
   const { source, at, notBefore, sawNoUse } = diagnosis.lastUse ?? {};
   const lastUse = source && at ? { source, at, notBefore, sawNoUse } : undefined;
-  return { chain, finding: toFinding(diagnosis, chain, graph), parentMounts: diagnosis.parentMounts, lastUse };
+  return {
+    chain,
+    finding: toFinding(diagnosis, chain, graph),
+    parentMounts: diagnosis.parentMounts,
+    lastUse,
+    leakAt: diagnosis.leakAt,
+  };
 }
 
 /** Sentences are clipped, because they quote text of any length and a finding must fit in one database item. */

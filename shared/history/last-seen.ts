@@ -18,8 +18,8 @@ export interface LastSeen extends RememberedOwner {
   /** In a cloud where a later disk can have the same id: which disk this was. */
   uid?: string;
   left?: Pick<RememberedVolume, "name" | "sizeGiB" | "backing">;
-  /** Set on the entry for some storage's last use. It is `in-use` if the last audit saw the storage being used. */
-  use?: "in-use" | Sighting;
+  /** Set on the entry for some storage's last use. It is `ongoing` if the last audit saw the storage being used. */
+  use?: "ongoing" | Sighting;
   /** Set on the entry for a cluster itself. The uid is empty if it could not be read. */
   audited?: { uid: string; managed: boolean; gone?: boolean };
 }

@@ -21,7 +21,7 @@ export const recallUses = (before: readonly LastSeen[], { lastAuditAt, now }: Au
   before
     .filter(({ use }) => use)
     .map((entry) =>
-      entry.use === "in-use" ? { ...entry, use: { source: "earlier-audit", notBefore: lastAuditAt, at: now } } : entry,
+      entry.use === "ongoing" ? { ...entry, use: { source: "earlier-audit", notBefore: lastAuditAt, at: now } } : entry,
     );
 
 export const sightingsIn = (uses: readonly LastSeen[]): Map<string, Sighting> =>
@@ -41,7 +41,7 @@ export function* usesAfter(
     const key = PREFIX + storageKey;
     const lastUse = lastUses.get(chain);
     const seen = lastUse && isWorthRemembering(lastUse) ? { ...lastUse, source: "earlier-audit" } : undefined;
-    const use = inUse.has(storageKey) ? "in-use" : (seen ?? earlier.get(key)?.use);
+    const use = inUse.has(storageKey) ? "ongoing" : (seen ?? earlier.get(key)?.use);
     if (use) yield { key, cluster: "", claim: null, use };
   }
 }

@@ -121,10 +121,11 @@ async function auditScope(
 
   const open = new Set(after.flatMap(({ finding, resolvedAt }) => (resolvedAt ? [] : finding.id)));
   const tooYoung = examination.tooYoung.filter(
-    ({ finding }) => finding.verdict === "leak" && !open.has(finding.id),
+    ({ finding }) => (finding.verdict === "leak" || finding.leakOn) && !open.has(finding.id),
   ).length;
+  const isAboutToLeak = examination.examined.some(({ leakAt }) => leakAt && leakAt <= now + minAgeOf(config));
   // Audit again when the young findings are old enough, since the next scheduled audit may be a day away.
-  if (tooYoung > 0) await store.scopes.markDue(scope.id, now + minAgeOf(config));
+  if (tooYoung > 0 || isAboutToLeak) await store.scopes.markDue(scope.id, now + minAgeOf(config));
 
   const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
   const savings = savingsOf(saved, now);

@@ -39,7 +39,4 @@ export interface AuditOptions {
 
 export const DEFAULT_MIN_AGE_MS = HOUR;
 export const DEFAULT_SNAPSHOT_AGE_MS = 90 * DAY;
-const DEFAULT_QUIET_PERIOD_MS = 14 * DAY;
-
-export const quietPeriodOf = ({ quietPeriodMs, minAgeMs }: Pick<AuditOptions, "quietPeriodMs" | "minAgeMs">): number =>
-  quietPeriodMs ?? minAgeMs ?? DEFAULT_QUIET_PERIOD_MS;
+export const DEFAULT_QUIET_PERIOD_MS = 14 * DAY;

@@ -180,7 +180,6 @@ inCloud("Google", (name) => {
   test.each([
     [{ diskEncryptionKey: { sha256: "c3VwcGxpZWQ=" } }, "leak"],
     [{ asyncPrimaryDisk: { disk: "projects/p/zones/z/disks/primary" } }, "kept"],
-    [{ labels: { "goog-terraform-provisioned": "true" } }, "kept"],
   ])("a disk with %j is a %s that offers no delete", async (fields, verdict) => {
     const { VolumeId } = rig.reset((s) => s.orphan("shop/data"));
     Object.assign(rig.store.disks.get(VolumeId), fields);
@@ -237,14 +236,25 @@ inCloud("Google", (name) => {
     ]);
   });
 
-  test.each(["managed-by-cnrm", "goog-terraform-provisioned"])(
-    "%s keeps a disk, unless GKE copied it",
-    async (label) => {
-      rig.reset((s) => s.orphan("shop/data", { tags: { [label]: "true" } }));
-      expect(await findings()).toMatchObject([{ verdict: "kept" }]);
+  test("a disk that was never attached is likely waste, unless it was made from a snapshot", async () => {
+    const { id } = rig.reset((s) => [s.statefulSet("shop/db", 0), s.bound("shop/data-db-0")][1]);
+    const disk = rig.store.disks.get(id);
+    expect(await findings()).toMatchObject([{ outlook: "unclear" }]);
 
-      rig.reset((s) => s.orphan("shop/data", { tags: { [label]: "true", "goog-k8s-cluster-name": "prod" } }));
+    delete disk.lastAttachTimestamp;
+    expect(await findings()).toMatchObject([{ outlook: "likely-waste" }]);
+    disk.sourceSnapshot = "projects/p/global/snapshots/s";
+    expect(await findings()).toMatchObject([{ outlook: "unclear" }]);
+  });
+
+  test.each(["managed-by-cnrm", "goog-terraform-provisioned"])(
+    "%s keeps a disk, unless a CSI driver made the disk",
+    async (label) => {
+      const { id } = rig.reset((s) => s.released("shop/data", { tags: { [label]: "true" } }));
       expect(await findings()).toMatchObject([{ verdict: "leak" }]);
+
+      rig.store.disks.get(id).description = "Made by hand";
+      expect(await findings()).toMatchObject([{ verdict: "kept" }]);
     },
   );
 

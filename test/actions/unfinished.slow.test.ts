@@ -337,7 +337,7 @@ describe("the way back", () => {
     await stack.act();
     const oldPage = await stack.open(`/actions/${stack.id}`);
     const first = await restore();
-    await stack.sandbox.configure(actionsOn({ hold: "10m" }));
+    await stack.sandbox.configure({ ...actionsOn({ hold: "10m" }), audit: { minAge: "1h" } });
     stack.skip(2 * HOUR);
     await stack.approve((await stack.audit())[0].findings.find(({ disk }) => disk === first).links.review);
 

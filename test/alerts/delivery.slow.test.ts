@@ -280,7 +280,7 @@ test("an orphan goes to the team whose namespace it was in", async () => {
   ];
   const stack = await stackWith(
     (s) => [s.namespace("pay", { labels: { team: "pay" } }), s.bound("pay/a"), s.pod("pay/app", ["a"])][1],
-    { alerts: { routes } },
+    { alerts: { routes }, audit: { quietPeriod: 0 } },
   );
   await stack.audit();
   stack.cluster.state.all("/persistentvolumes").delete(`/${stack.made.name}`);

@@ -42,7 +42,7 @@ test.each(ALIASES)("%s: an unused hand-made PV on live data is idle", (_, dynami
 
 test.each(ALIASES)("%s: a hand-made PV on other data in the same pool hides no leak", (_, dynamic, alias) => {
   const findings = findingsOf((s) => {
-    s.add("storage.k8s.io/v1", "StorageClass", "shared", { parameters: { shelf: "tank" } });
+    s.add("storage.k8s.io/v1", "StorageClass", "shared", { reclaimPolicy: "Retain", parameters: { shelf: "tank" } });
     s.released("media/library", provisioned(dynamic("library")));
     s.mounted("render/other", byHand(alias("other")));
   });

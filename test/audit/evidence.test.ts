@@ -150,7 +150,7 @@ describe("the quiet period", () => {
     return s.orphan("shop/a", { tags: { CSIVolumeName: name } });
   };
   const halfDeleted = (s) => {
-    const { volume } = releasedAt(s, daysAgo(1), CEPH);
+    const { volume } = releasedAt(s, daysAgo(1), { ...CEPH, className: "gp3" });
     volume.metadata.annotations["pv-auditor/delete-begun"] = `${volume.spec.claimRef.uid} ${daysAgo(40)}`;
     return volume;
   };
@@ -199,7 +199,7 @@ describe("signals toward wanted", () => {
     s.bound("shop/a", { claim: { annotations: { [key]: '{"apiVersion":"db/v1","kind":"Database"}' } } });
 
   test.each([
-    ["Retain against its StorageClass", "retain-set", (s) => s.released("shop/a", CEPH)],
+    ["Retain against its StorageClass", "retain-set", (s) => s.released("shop/a", { ...CEPH, className: "gp3" })],
     [
       "Retain from another manager",
       "retain-set",
@@ -217,7 +217,7 @@ describe("signals toward wanted", () => {
 
   test.each([
     ["Retain on a cloud disk", (s) => s.released("shop/a")],
-    ["Retain on a PV made by hand", (s) => s.released("shop/a", { ...CEPH, provisioner: null })],
+    ["Retain on a PV made by hand", (s) => s.released("shop/a", { ...CEPH, className: "gp3", provisioner: null })],
     ["a share that is disposable", (s) => share(s, { claim: DISPOSABLE })],
     ["part of a word in a spec", naming("BaseModel", "shop", "pvc://weights-v2/v3")],
     ["a name in another namespace's spec", naming("BaseModel", "lab", "weights")],

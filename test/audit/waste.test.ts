@@ -23,7 +23,7 @@ test("finds nothing in a healthy estate, or in disks that are none of its busine
     s.disk({ tags: { "kubernetes.io/cluster/prod": "owned", "k8s.io/etcd/main": "a" } });
     s.disk({ tags: { "karpenter.sh/discovery": "prod" } });
     s.disk({ tags: { "karpenter.sh/nodepool": "default" }, attachedTo: s.instanceId });
-    s.snapshot({ CSIVolumeName: "pvc-1", "velero.io/backup": "daily" });
+    s.snapshot({ CSIVolumeName: "pvc-1", "velero.io/backup": "daily" }, { StartTime: new Date("2026-11-01") });
   });
   expect(findings).toEqual([]);
 });

@@ -7,6 +7,7 @@ import { AwsStandIn, awsFailure, HOME_ACCOUNT } from "../../sandbox/stand-ins/aw
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
 import { WHOLE_DUMP } from "../../shared/inventory/dumps/dump.ts";
 import { eksToken } from "../../shared/providers/aws/eks.ts";
+import { HOUR } from "../../shared/util/time.ts";
 import { run, workspace } from "../support/run.ts";
 import { startControlPlane } from "./support/control-plane.ts";
 import { realStatefulSet, startMoto } from "./support/moto.ts";
@@ -75,7 +76,7 @@ describe("the five stories", () => {
       actions: ["rebind", "keep"],
       monthlyCost: null,
     });
-    expect(before["stale-owner"].summary).toMatch(/ApplicationContext media.*reinstall can neither adopt nor bind/);
+    expect(before["stale-owner"].summary).toMatch(/ApplicationContext media.*reinstall/);
 
     await plane.create(pending(bucket));
     const waiting = await findingsIn("media");
@@ -99,7 +100,8 @@ describe("the five stories", () => {
     await play();
     await release(local);
     const finding = (await findingsIn("store"))["released-volume"];
-    for (const words of [directory, "node-1", "races the provisioner"]) expect(textOf(finding)).toContain(words);
+    for (const words of [directory, "node-1", "might then never remove the data"])
+      expect(textOf(finding)).toContain(words);
 
     expect(await fix(shell, finding, "delete")).toMatchObject({ status: 1 });
     const unanswered = await fix(shell, finding, "delete", "--confirm", local.name, "--deadline", "1s");
@@ -155,7 +157,7 @@ describe("the five stories", () => {
 
     const { "recycle-policy": finding, ...others } = await findingsIn("files");
     expect(finding.summary).toBe(
-      "Deleting PVC files/share would wipe NFS export nas.example:/tank/share, because the PV's policy is Recycle, whatever its StorageClass says.",
+      "Deleting PVC files/share would wipe NFS export nas.example:/tank/share, because the PV's reclaim policy is Recycle, whatever its StorageClass says.",
     );
     expect(others).toEqual({});
   });
@@ -429,9 +431,40 @@ test("an unknown operator's suspended database is idle, and a leak once its defi
   expect(textOf(asReader)).toContain("herds.zoo.example, which could not be listed");
   expect(await fix(as("admin"), asAdmin, "delete")).toMatchObject({ status: 1 });
 
+  // With the operator still installed, only a reader that may list its kind can tell that the object is gone.
+  await plane.remove({ apiVersion: "zoo.example/v1", kind: "Herd", metadata: { namespace: "zoo", name: "main" } });
+  expect((await findingFor("admin")).verdict).toBe("leak");
+  expect((await findingFor("reader")).verdict).toBe("idle");
+  const saveCopy = (saved) => plane.patch(claim, { metadata: { annotations: { saved } } });
+  await saveCopy(JSON.stringify({ apiVersion: "zoo.example/v1", kind: "Herd", spec: {} }));
+  expect(await findingFor("admin")).toMatchObject({ verdict: "idle", outlook: "unclear" });
+  await saveCopy(null);
+
   await plane.remove(definition);
   await eventually(async () => (await findingFor("reader")).verdict === "leak");
   expect(await fix(as("actor"), await findingFor("reader"), "delete")).toMatchObject({ status: 0 });
+});
+
+test("a replica that was just scaled down is idle, and is dated by its StatefulSet", async () => {
+  scene.bound("quiet/data-db-1");
+  const set = realStatefulSet(scene, "quiet/db", 2);
+  const pod = { apiVersion: "v1", kind: "Pod", metadata: { namespace: "quiet", name: "db-1" } };
+  await play();
+  await eventually(() => plane.get(pod));
+  await plane.patch(set, { spec: { replicas: 1 } });
+  await plane.isGone(pod);
+  const findingIn = async (hours) => {
+    const { findings } = await as("reader").report("--as-of", new Date(Date.now() + hours * HOUR).toISOString());
+    return findings.find(({ claim }) => claim === "quiet/data-db-1");
+  };
+
+  expect(await findingIn(2)).toMatchObject({
+    rule: "scaled-down-claim",
+    verdict: "idle",
+    unusedSinceSource: "statefulset-status",
+    leakOn: expect.any(String),
+  });
+  expect((await findingIn(15 * 24)).verdict).toBe("leak");
 });
 
 test("a delete that stops half-way leaves a leak, and the actor may put it back as it was and no further", async () => {

@@ -110,7 +110,7 @@ test("opening the links changes nothing", async () => {
     for (const method of ["GET", "HEAD"]) expect((await fetch(link, { method })).status).toBe(200);
 
   expect(new Set(lab.aws.calls.slice(before).map(({ action }) => action))).toEqual(
-    new Set(["GetSecretValue", "GetItem"]),
+    new Set(["GetSecretValue", "GetItem", "Query"]),
   );
   await lab.invoke("act");
   for (const { disk } of leaks()) expect(await lab.home.disk(disk.VolumeId)).toBeDefined();

@@ -23,7 +23,9 @@ test("npm start prints an alert, and approving its link snapshots and deletes a 
     output += chunk;
   });
   await eventually(() => output.includes("Ctrl-C"));
-  expect(output).toMatch(/SAMPLE estate.*5 leaks, \$364\.00 a month.*Dashboard: http.*To audit a real cluster/s);
+  expect(output).toMatch(
+    /SAMPLE estate.*5 storage leaks costing \$364\.00 a month.*Dashboard: http.*To audit a real cluster/s,
+  );
 
   const page = await browser.newPage();
   await page.goto(output.match(/Leak · .*?Review: (\S+)/s)[1]);

@@ -58,7 +58,9 @@ test("a PV that is used and released again after a put-back starts a new grace p
   const stack = await auditedStack((s) => s.released("shop/a"), actionsOn({ gracePeriod: "7d" }));
   await stack.press(await stack.deleteHalfWay(), "Approve: restore");
   stack.skip(HOUR);
-  stack.cluster.state.volume(stack.made.name).status.lastPhaseTransitionTime = new Date(Date.now()).toISOString();
+  const volume = stack.cluster.state.volume(stack.made.name);
+  volume.spec.claimRef.uid = "a-later-claim";
+  volume.status.lastPhaseTransitionTime = new Date(Date.now()).toISOString();
   await stack.settle();
 
   expect(buttonsOn(await stack.finding())).not.toContain(DELETE);

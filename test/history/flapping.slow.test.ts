@@ -77,7 +77,7 @@ test("a leak that only changes, or is ignored, is not told as resolved", async (
   await stack.audit();
   stack.cluster.state.remove(stack.made[0].claim);
   Object.assign(stack.cluster.state.claim("shop/c").metadata, { deletionTimestamp: new Date(Date.now()) });
-  await stack.sandbox.configure({ audit: { ignore: { namespaces: ["ci"] } } });
+  await stack.sandbox.configure({ audit: { minAge: "1h", ignore: { namespaces: ["ci"] } } });
 
   expect(await stack.audit()).toEqual([]);
   expect((await stack.store.scopes.all())[0].totals.leak).toEqual({ count: 2, monthlyCost: 16 });

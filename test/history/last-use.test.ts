@@ -9,7 +9,7 @@ const findingOf = async (stack) => (await stack.records()).find(({ resolvedAt })
 test("an audit that saw a PVC in use dates its last use, and the grace period ends within the quiet period", async () => {
   const stack = await stackWith((s) => [s.bound("shop/a"), s.pod("shop/web", ["a"])], actionsOn({ gracePeriod: "7d" }));
   await stack.audit();
-  await stack.add((s) => s.drop(stack.made[1]));
+  stack.cluster.state.remove(stack.made[1]);
   await stack.auditDaily(1);
   const { unusedSince, ...first } = await findingOf(stack);
 
@@ -18,7 +18,7 @@ test("an audit that saw a PVC in use dates its last use, and the grace period en
   expect(await findingOf(stack)).toMatchObject({ verdict: "idle", unusedSince });
   const [alert] = await stack.auditDaily(1);
   expect(await findingOf(stack)).toMatchObject({ verdict: "leak", unusedSince });
-  expect((await stack.browser().open(alert.findings[0].link)).forms.map(({ label }) => label)).toContain(
+  expect((await stack.browser().open(alert.findings[0].links.review)).forms.map(({ label }) => label)).toContain(
     "Approve: snapshot and delete",
   );
 });
@@ -43,7 +43,7 @@ test("a disk keeps its last use after its PV is deleted", async () => {
     return made;
   });
   await stack.audit();
-  await stack.add((s) => s.drop(stack.made.volume));
+  stack.cluster.state.all("/persistentvolumes").delete(`/${stack.made.name}`);
   await stack.auditDaily(1);
 
   expect(await findingOf(stack)).toMatchObject({

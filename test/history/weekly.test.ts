@@ -124,7 +124,7 @@ test("the read token reads metrics and findings, and nothing else", async () => 
     findings: [{ claim: "shop/a", owner: "payments" }],
     next: null,
   });
-  expect((await get("/findings.csv")).html).toMatch(/,owner\n.*,payments\n$/);
+  expect((await get("/findings.csv")).html).toMatch(/,owner,unusedSince,.*\n.*,payments,/);
   const refused = [
     get("/"),
     get("/trail"),

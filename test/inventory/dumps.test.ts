@@ -271,7 +271,7 @@ test("an object of any kind in a dump may name a PVC, but a schema or an old rev
 
   expect(await verdictWith("example.org/v1", "Backup", { target: { claimName: "left" } })).toBe("idle");
   expect(await verdictWith("v1", "ReplicationController", { claimName: "left" })).toBe("idle");
-  expect(await verdictWith("example.org/v1", "Schema", { claimName: { type: "left" } })).toBe("leak");
+  expect(await verdictWith("example.org/v1", "Schema", { claimName: { type: "string" } })).toBe("leak");
   expect(await verdictWith("apps/v1", "ControllerRevision", { claimName: "left" })).toBe("leak");
   expect(
     await verdictWith("example.org/v1", "Table", { csi: { driver: "efs.csi.aws.com" }, mountOptions: "a,b" }),

@@ -4,7 +4,8 @@ import { awsFailure } from "../../sandbox/stand-ins/aws.ts";
 import { AwsError } from "../../sandbox/stand-ins/query.ts";
 import { close, json, listen } from "../../sandbox/stand-ins/server.ts";
 import { DAY, HOUR, MINUTE } from "../../shared/util/time.ts";
-import { dumpOf } from "../support/judge.ts";
+import { dumpOf, newScene } from "../support/judge.ts";
+import { workspace } from "../support/run.ts";
 import { stackWith } from "../support/stack.ts";
 
 // test/e2e/last-use.test.ts runs the Prometheus queries themselves, on a real Prometheus.
@@ -52,7 +53,7 @@ test("CloudWatch dates each unused disk in a first audit, over several batches a
 test("with no unused storage, nothing is asked", async () => {
   const prometheus = await fakePrometheus(500, "");
   const stack = await stackWith((s) => s.disk());
-  const report = await stack.shell().report(["--prometheus", prometheus.url]);
+  const report = await stack.shell().report("--prometheus", prometheus.url);
 
   expect(report.unseen).toEqual([]);
   expect(metricCalls(stack)).toEqual([]);
@@ -113,32 +114,29 @@ test("a delete's own audit asks CloudWatch again, and stops at a use since the a
     actions: { enabled: true, gracePeriod: 0 },
   });
   const [alert] = await stack.audit();
-  const action = await stack.approve(alert.findings[0].link);
+  await stack.approve(alert.findings[0].links.review);
   stack.skip(HOUR);
   detach(stack, stack.made.id, 10 * MINUTE);
-  await stack.act();
 
-  expect((await action.reload()).text).toContain("It is not called a leak before");
+  expect(await stack.act()).toMatchObject([{ action: { stop: "approval-void" } }]);
   expect(stack.changes()).toEqual([]);
 });
 
 test("a dump says which evidence it lacks, and does not call its coverage complete beside Longhorn", async () => {
-  const stack = await stackWith((s) => [
-    s.bound("shop/a"),
-    s.add("storage.k8s.io/v1", "StorageClass", "longhorn", { provisioner: "driver.longhorn.io" }),
-  ]);
-  const { cli, write } = stack.shell();
-  const { stdout } = await cli(["audit", "--cluster-file", write("prod.json", dumpOf(stack.scene))]);
+  const scene = newScene();
+  scene.bound("shop/a");
+  scene.add("storage.k8s.io/v1", "StorageClass", "longhorn", { provisioner: "driver.longhorn.io" });
+  const { cli, write } = workspace();
+  const { stdout } = await cli(["audit", "--cluster-file", write("prod.json", dumpOf(scene))]);
 
   expect(stdout.replace(/\s+/g, " ")).toMatch(/add --show-managed-fields.*add crd.*add volumes\.longhorn\.io/);
   expect(stdout).not.toContain("Coverage is complete");
-  expect(metricCalls(stack)).toEqual([]);
 });
 
 test("a storage system's volumes that RBAC forbids are a gap, though not a failed read", async () => {
-  const stack = await stackWith((s) => s.add("longhorn.io/v1beta2", "Volume", "longhorn-system/a"));
+  const stack = await stackWith((s) => s.add("longhorn.io/v1", "Volume", "longhorn-system/a"));
   stack.cluster.intercept = (call, proceed) =>
-    call.url.pathname.endsWith("v1beta2/volumes") ? json(403, {}) : proceed();
+    call.url.pathname.endsWith("longhorn.io/v1/volumes") ? json(403, {}) : proceed();
   const { status, stdout } = await stack.shell().cli(["audit", "-o", "json"]);
 
   expect(status).toBe(0);

@@ -39,11 +39,10 @@ describe.each(["Google", "Azure"])("%s", (name) => {
   });
 
   test("the grace period runs from the last detach, and a disk detached just now is not reported", async () => {
-    const stack = await stackIn(
-      name,
-      (s) => ["old", "recent", "now"].map((it) => s.orphan(`shop/${it}`)),
-      actionsOn({ gracePeriod: "7d" }),
-    );
+    const stack = await stackIn(name, (s) => ["old", "recent", "now"].map((it) => s.orphan(`shop/${it}`)), {
+      ...actionsOn({ gracePeriod: "7d" }),
+      audit: { quietPeriod: "1d" },
+    });
     const [old, recent] = stack.made.map(({ VolumeId }) => VolumeId);
     for (const [at, ago] of [30 * DAY, 2 * DAY, MINUTE].entries())
       detach(stack.cloud.disks.get(stack.made[at].VolumeId), Date.now() - ago);

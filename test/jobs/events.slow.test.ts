@@ -26,7 +26,7 @@ async function quietStack() {
 }
 
 test.each(["ebs-delete-volume", "cloudtrail-detach-volume", "cloudtrail-delete-cluster"])(
-  "%s brings an audit once min-age has passed, which sees the leak",
+  "%s brings an audit once min-age has passed, which sees the leftover",
   async (name) => {
     const stack = await quietStack();
     await stack.add((s) => Object.assign(s, { at: new Date() }).released("shop/a"));
@@ -36,7 +36,7 @@ test.each(["ebs-delete-volume", "cloudtrail-detach-volume", "cloudtrail-delete-c
     expect(await stack.due()).toBe(0);
     stack.skip(2 * MINUTE);
     expect(await stack.due()).toBe(1);
-    expect(stack.alerts()[0].title).toBe("Storage news: 1 new");
+    expect(await stack.records()).toMatchObject([{ finding: { rule: "released-volume", leakOn: expect.any(String) } }]);
   },
 );
 

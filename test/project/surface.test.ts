@@ -135,7 +135,12 @@ test("the reader's role lists exactly what an audit reads, and the forwarder exa
     resources.map((resource) => `${verbs} ${apiGroups}/${resource}`),
   );
 
-  const ofOperators = ["applications.argoproj.io", ...KNOWN_OPERATORS.flatMap(({ kinds }) => kinds)];
+  const ofOperators = [
+    "applications.argoproj.io",
+    "kustomizations.kustomize.toolkit.fluxcd.io",
+    "helmreleases.helm.toolkit.fluxcd.io",
+    ...KNOWN_OPERATORS.flatMap(({ kinds }) => kinds),
+  ];
   expect(granted.sort()).toEqual(
     [
       ...KINDS.map(({ group, plural }) => `list ${group}/${plural}`),

@@ -56,7 +56,7 @@ test("sixty findings fit two screens, folded, with no name broken and the unpric
 
   expect((await json()).findings.length).toBe(60);
   expect(stdout.split("\n").length).toBeLessThanOrEqual(80);
-  expect(stdout).toMatch(/12 findings +6,000 GiB +\$480\.00 +events\/data-kafka-\* in prod \(data\)/);
+  expect(stdout).toMatch(/12 findings +6,000 GiB +\$480\.00 +not known +events\/data-kafka-\* in prod \(data\)/);
   expect(stdout).toMatch(
     /10,500 GiB +no price +90d {2}media\/archive-\*.*\$5\.12 +90d {2}ci\/cache-pr-\*.*10,500 GiB with no price/s,
   );
@@ -90,10 +90,9 @@ test("each owner's leaks add up to the total, in every format", async () => {
       (await figures("markdown", /^\| [\w ]+ \| \d+ \| \d+ \(\\\$([\d.]+)\)/gm)).map(([, amount]) => amount),
     ),
     csv: byOwner(
-      (await figures("csv", /^\w+,[\w-]+,leak,(?:[^,]*,){8}([\d.]*),.*,(\w*)$/gm)).map(([, amount, owner]) => [
-        owner,
-        amount,
-      ]),
+      (await figures("csv", /^\w+,[\w-]+,leak,(?:[^,]*,){8}([\d.]*),.*,(\w*)(?:,[^,]*){5}$/gm)).map(
+        ([, amount, owner]) => [owner, amount],
+      ),
     ),
     prometheus: byOwner(
       (await figures("prometheus", /^pv_auditor_monthly_cost_dollars.*"leak".*owner="(.*)"\} (.*)/gm)).map(

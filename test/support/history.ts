@@ -2,9 +2,12 @@ import { SCOPE } from "../../sandbox/sandbox.ts";
 import { HOUR } from "../../shared/util/time.ts";
 import { ACTIONS_ON, stackWith } from "./stack.ts";
 
+/** A quiet period of an hour, so that storage which a test has restored can be deleted again that day. */
+export const SHORT_QUIET = { audit: { minAge: "1h" } };
+
 /** A stack after its first audit, with a signed-in approver and the things that such a person does. */
 export async function auditedStack(arrange, config = ACTIONS_ON) {
-  const stack = await stackWith(arrange, config);
+  const stack = await stackWith(arrange, { ...SHORT_QUIET, ...config });
   const [firstAlert] = await stack.audit();
   const { open } = await stack.signIn();
   const session = {

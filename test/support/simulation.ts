@@ -14,7 +14,7 @@ const REGIONS = { prod: "us-east-1", staging: "us-east-1", europe: "eu-west-1" }
 const CONFIG = {
   ...actionsOn({ gracePeriod: "1d", hold: "10m", dailyDeletes: 2, snapshotRetention: "8d", concurrency: 1 }),
   accounts: [{ id: HOME_ACCOUNT, regions: ["us-east-1", "eu-west-1"] }],
-  audit: { livePrices: false },
+  audit: { livePrices: false, quietPeriod: "1d" },
 };
 const LISTS = ["/nodes", "/persistentvolumes", "/persistentvolumeclaims", "/pods", "/namespaces"];
 

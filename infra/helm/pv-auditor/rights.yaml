@@ -54,7 +54,10 @@ reader:
   - apiGroups: [local.openebs.io]
     resources: [lvmvolumes]
     verbs: [list]
-  - apiGroups: [topolvm.io, topolvm.cybozu.com]
+  - apiGroups: [topolvm.io]
+    resources: [logicalvolumes]
+    verbs: [list]
+  - apiGroups: [topolvm.cybozu.com]
     resources: [logicalvolumes]
     verbs: [list]
   - apiGroups: [directpv.min.io]
@@ -147,7 +150,7 @@ policy:
     - {name: oldPolicyWas, expression: 'oldObject == null ? '''' : oldObject.metadata.?annotations[?''pv-auditor/policy-was''].orValue('''')'}
     - {name: policyWas, expression: 'object == null ? '''' : object.metadata.?annotations[?''pv-auditor/policy-was''].orValue('''')'}
   validations:
-    - {message: 'pv-auditor may create only volumes of cloud disks, with policy Retain', expression: '!variables.isVolume || request.operation != ''CREATE'' || (object.spec.persistentVolumeReclaimPolicy == ''Retain'' && (has(object.spec.awsElasticBlockStore) || has(object.spec.gcePersistentDisk) || has(object.spec.azureDisk) || (has(object.spec.csi) && object.spec.csi.driver in [''ebs.csi.aws.com'', ''ebs.csi.eks.amazonaws.com'', ''pd.csi.storage.gke.io'', ''disk.csi.azure.com''])))'}
+    - {message: 'pv-auditor may create only PVs of cloud disks, with policy Retain', expression: '!variables.isVolume || request.operation != ''CREATE'' || (object.spec.persistentVolumeReclaimPolicy == ''Retain'' && (has(object.spec.awsElasticBlockStore) || has(object.spec.gcePersistentDisk) || has(object.spec.azureDisk) || (has(object.spec.csi) && object.spec.csi.driver in [''ebs.csi.aws.com'', ''ebs.csi.eks.amazonaws.com'', ''pd.csi.storage.gke.io'', ''disk.csi.azure.com''])))'}
     - {message: pv-auditor may not delete what is marked pv-auditor/keep, expression: request.operation != 'DELETE' || !(variables.wasKept || variables.namespaceIsKept)}
     - {message: 'pv-auditor may not remove the mark pv-auditor/keep, or add a note to it, where a person wrote it', expression: request.operation != 'UPDATE' || !variables.wasKept || variables.hadNote || (variables.isKept && !variables.hasNote)}
     - {message: pv-auditor may delete a volume only while its policy is Retain, expression: '!variables.isVolume || request.operation != ''DELETE'' || request.dryRun || oldObject.spec.persistentVolumeReclaimPolicy == ''Retain'''}

@@ -36,6 +36,8 @@ const recheck: Step = {
     const { finding } = fresh;
     if (finding.withheld.some(({ code }) => code === "snapshot-unfinished"))
       return { for: "another tool's snapshot of it to finish" };
+    if (!finding.unusedAtLeast && Date.parse(finding.unusedSince ?? "") > action.approval.at)
+      throw new Stop({ code: "approval-void" });
     if (finding.verdict !== "leak") throw new Stop({ code: "no-longer-a-leak", how: finding.summary });
     if (!finding.actions.includes("delete"))
       throw new Stop({ code: "not-offered", why: whyNotOffered(finding, "delete") });
@@ -44,8 +46,6 @@ const recheck: Step = {
       finding.rule === plan.rule &&
       finding.sizeGiB === plan.sizeGiB;
     if (!isSame) throw new Stop({ code: "objects-changed", now: finding.summary });
-    if (!finding.unusedAtLeast && Date.parse(finding.unusedSince ?? "") > action.approval.at)
-      throw new Stop({ code: "approval-void" });
 
     const { clusterIndex, claim, volume } = fresh.chain;
     saved.clusters = clusterUids;

@@ -1,5 +1,4 @@
 import type { Sighting } from "../../model/inventory.ts";
-import { quietPeriodOf } from "../../model/options.ts";
 import { formatDay } from "../../util/time.ts";
 import { type Chain, storageKeyOf } from "../join/chain.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
@@ -110,5 +109,5 @@ export function findLastUse(unused: Unused): LastUse | undefined {
 }
 
 /** Whether the sighting settles if there was a use in the quiet period. A short watch that saw nothing does not. */
-export const coversQuietPeriod = ({ at, sawNoUse }: Sighting, { options }: StorageGraph): boolean =>
-  !sawNoUse || options.asOf.getTime() - at >= quietPeriodOf(options);
+export const coversQuietPeriod = ({ at, sawNoUse }: Sighting, { options, quietPeriodMs }: StorageGraph): boolean =>
+  !sawNoUse || options.asOf.getTime() - at >= quietPeriodMs;

@@ -8,7 +8,7 @@ import {
 } from "../../model/cloud-rules.ts";
 import type { Claim, CustomObject, DiskBacking, Inventory, Memory, Monitoring, Volume } from "../../model/inventory.ts";
 import { path, shortName } from "../../model/names.ts";
-import { type AuditOptions, DEFAULT_MIN_AGE_MS } from "../../model/options.ts";
+import { type AuditOptions, DEFAULT_MIN_AGE_MS, DEFAULT_QUIET_PERIOD_MS } from "../../model/options.ts";
 import { memoize } from "../../util/memoize.ts";
 import { Multimap } from "../../util/multimap.ts";
 import { isArgoApplication, isFluxObject } from "../evidence/gitops.ts";
@@ -97,6 +97,12 @@ export class StorageGraph {
     const settled = this.options.asOf.getTime() - time >= this.#minAgeMs;
     if (!settled) this.timesTooYoung++;
     return settled;
+  }
+
+  /** A minimum age that was given also sets the quiet period, unless that was given too. */
+  get quietPeriodMs(): number {
+    const { quietPeriodMs, minAgeMs } = this.options;
+    return quietPeriodMs ?? (minAgeMs === undefined ? DEFAULT_QUIET_PERIOD_MS : this.#minAgeMs);
   }
 
   /** Runs `judge` as with a minimum age of 0. */

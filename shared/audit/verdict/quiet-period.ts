@@ -1,4 +1,3 @@
-import { quietPeriodOf } from "../../model/options.ts";
 import { formatDay } from "../../util/time.ts";
 import { disposableMarkOn } from "../evidence/creator-marks.ts";
 import type { LastUse } from "../evidence/last-use.ts";
@@ -19,14 +18,14 @@ export function findQuietPeriod(
   chain: Chain,
   lastUse: LastUse | undefined,
   { skipsQuietPeriod }: Suspicion,
-  { options }: StorageGraph,
+  { options, quietPeriodMs }: StorageGraph,
 ): QuietPeriod | undefined {
   const isDisposable = disposableMarkOn([chain.claim, chain.volume], options.disposableMarks);
   const usedAt = lastUse && !lastUse.sawNoUse ? lastUse.at : 0;
   if (isDisposable || chain.volume?.unfinishedDelete || skipsQuietPeriod === "always") return undefined;
   const made = skipsQuietPeriod === "unless-used" ? 0 : madeAt(chain);
-  const endsAt = Math.max(usedAt, made) + quietPeriodOf(options);
-  if (endsAt <= options.asOf.getTime() || quietPeriodOf(options) <= 0) return undefined;
+  const endsAt = Math.max(usedAt, made) + quietPeriodMs;
+  if (endsAt <= options.asOf.getTime() || quietPeriodMs <= 0) return undefined;
   return usedAt > made
     ? { endsAt, cause: "Used lately", clause: `it may have been in use until ${formatDay(usedAt)}` }
     : { endsAt, cause: "Made lately", clause: `it was made only on ${formatDay(made)}` };

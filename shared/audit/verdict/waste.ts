@@ -108,14 +108,17 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   const isOverruled = disposable && (diagnosis.verdict === "idle" || diagnosis.verdict === "kept");
   const facts = [
     ...diagnosis.evidence,
+    // Programs that read only `evidence` must find every reason there. Marks and referrers are in it already, in full.
+    ...signals.flatMap(({ code, text }) =>
+      code === "keep-mark" || code === "referrer" || text === diagnosis.summary ? [] : text,
+    ),
     ...(lastUse ? [lastUse.text] : []),
     ...describeMissingNode(chain, graph),
     ...(isOverruled ? [`Its mark ${disposable} is overruled: ${signals[0]?.text}`] : []),
   ];
   return {
     ...diagnosis,
-    // Programs that read only `evidence` must still find every reason for the verdict there.
-    evidence: [...new Set([...facts, ...signals.map(({ text }) => text)])].filter((fact) => fact !== diagnosis.summary),
+    evidence: [...new Set(facts)],
     lastUse,
     signals: signals.map(({ code, toward, text }) => ({ code, toward, text })),
     outlook: outlookOf(diagnosis.verdict, signals, evidence),

@@ -123,7 +123,7 @@ export function RestoreCard(props: ActionProps): JSX.Element {
       )}
       {isOpen && undo.status === "done" && (
         <p>
-          A second restore makes only what has gone missing since the first.
+          A second restore uses the first one's disk if that is unchanged and free, and otherwise makes another.
           {action.plan.target.volume && " To get a second copy of the data, give the PVC another name."}
         </p>
       )}
