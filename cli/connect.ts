@@ -1,5 +1,7 @@
+import { readSettingsOf } from "../shared/config/options.ts";
 import type { Config } from "../shared/config/schema.ts";
 import { type Scope, scopeOfClusters } from "../shared/config/scopes.ts";
+import { localSecrets } from "../shared/config/secrets.ts";
 import { connect, type ScopeConnections } from "../shared/inventory/connect.ts";
 import { localCredentials } from "../shared/inventory/credentials.ts";
 import { localKubeconfig, openContext } from "../shared/kubernetes/client/kubeconfig.ts";
@@ -21,6 +23,9 @@ export function scopeOfFlags(flags: ScopeFlags): Scope {
 /** Connects with the credentials of the person who runs the command. */
 export const connectAsUser = (
   scope: Scope,
-  { workloadKinds, prometheus, timeoutMs }: Partial<Settings> = {},
+  { timeoutMs, ...settings }: Partial<Settings> = {},
 ): Promise<ScopeConnections> =>
-  connect(scope, localCredentials(scope, "actor", { timeoutMs }), { workloadKinds, prometheus, timeoutMs });
+  connect(scope, localCredentials(scope, "actor", { timeoutMs }), {
+    ...readSettingsOf(settings, localSecrets),
+    timeoutMs,
+  });

@@ -8,7 +8,7 @@ export async function inventoryFor(
   flags: LiveFlags & FileFlags,
   settings: Settings,
   options: ReadOptions = {},
-): Promise<Omit<LiveRead, "scope">> {
+): Promise<Omit<LiveRead, "scope" | "connections"> & Partial<Pick<LiveRead, "connections">>> {
   if (flags.clusterFile ?? flags.volumesFile ?? flags.snapshotsFile)
     return { inventory: await readFiles(flags, settings, Boolean(options.graph)), failures: [] };
   return (await import("./live.ts")).readLive(flags, settings, options);

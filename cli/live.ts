@@ -22,8 +22,7 @@ export interface LiveRead {
   inventory: Inventory;
   failures: string[];
   prices?: Prices;
-  /** The connections that were read through. Absent for files. */
-  connections?: ScopeConnections;
+  connections: ScopeConnections;
   /** The scope that was read, with its default contexts and regions filled in. */
   scope: ReceiptScope;
 }

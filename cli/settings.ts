@@ -1,5 +1,4 @@
-import { auditOptionsOf, type Prometheus, readSettingsOf } from "../shared/config/options.ts";
-import { localSecrets } from "../shared/config/secrets.ts";
+import { auditOptionsOf, type PrometheusSettings } from "../shared/config/options.ts";
 import type { Condition } from "../shared/history/filter.ts";
 import type { Resource } from "../shared/model/inventory.ts";
 import type { AuditOptions } from "../shared/model/options.ts";
@@ -27,7 +26,7 @@ export const conditionsOf = ({ where = [], namespace = [] }: FilterFlags): Condi
 export interface Settings {
   options: Omit<AuditOptions, "asOf">;
   workloadKinds: Resource[];
-  prometheus?: Prometheus;
+  prometheus?: PrometheusSettings;
   livePrices: boolean;
   timeoutMs?: number;
 }
@@ -36,7 +35,7 @@ export interface Settings {
 export async function settingsOf(flags: LiveFlags): Promise<Settings> {
   const config = flags.config ? await (await import("../shared/config/load.ts")).loadConfig(flags.config) : undefined;
   const configured = config ? auditOptionsOf(config) : {};
-  const { workloadKinds = [], prometheus } = config ? readSettingsOf(config, localSecrets) : {};
+  const { workloadKinds = [], prometheus } = config?.audit ?? {};
   return {
     options: { ...configured, minAgeMs: flags.minAge ?? configured.minAgeMs, allClusters: flags.allClusters ?? false },
     workloadKinds,

@@ -1,3 +1,5 @@
+import { readSettingsOf } from "../../shared/config/options.ts";
+import { localSecrets } from "../../shared/config/secrets.ts";
 import { conditionText } from "../../shared/history/filter.ts";
 import { viewOf } from "../../shared/history/view.ts";
 import { withLastUse } from "../../shared/inventory/monitoring/read.ts";
@@ -41,7 +43,12 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   checkGates(failOn, where);
   const history = flags.baseline ? await import("../../shared/history/baseline.ts") : undefined;
   const baseline = await history?.readBaseline(flags.baseline ?? "", where.map(conditionText));
-  const { inventory: read, failures, prices, connections = settings } = await inventoryFor(flags, settings);
+  const {
+    inventory: read,
+    failures,
+    prices,
+    connections = readSettingsOf(settings, localSecrets),
+  } = await inventoryFor(flags, settings);
   checkClusterFilter(where, read);
   const inventory = await withLastUse(read, connections, flags.asOf?.getTime() ?? Date.now());
 

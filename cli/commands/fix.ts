@@ -3,6 +3,7 @@ import { namesOf, objectsOf, planOf, subjectOf } from "../../shared/actions/plan
 import type { Examination, Examined } from "../../shared/audit/audit.ts";
 import { claimPathOf } from "../../shared/audit/join/chain.ts";
 import { matches } from "../../shared/history/filter.ts";
+import { withLastUse } from "../../shared/inventory/monitoring/read.ts";
 import { clusterUid } from "../../shared/kubernetes/objects/storage.ts";
 import type { Offer } from "../../shared/model/report.ts";
 import { whyNotOffered } from "../../shared/model/withheld.ts";
@@ -37,7 +38,8 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
   if (names.length > 0 === Boolean(where))
     throw new InputError("either name the findings to fix or choose them with --where, but not both.");
   const settings = await settingsOf(flags);
-  const { inventory, failures, prices, scope } = await readLive(flags, settings);
+  const { inventory: read, failures, prices, scope, connections } = await readLive(flags, settings);
+  const inventory = await withLastUse(read, connections, Date.now());
   const examination = examine(inventory, { ...settings.options, prices, asOf: new Date() });
   const { examined } = examination;
   const local = { scope, settings };

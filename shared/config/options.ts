@@ -20,12 +20,14 @@ export function auditOptionsOf({ audit }: Config): Omit<AuditOptions, "asOf"> {
   };
 }
 
+/** The config's `audit.prometheus`. Its token is a reference to a secret, so it may be saved in a receipt. */
+export type PrometheusSettings = Omit<Prometheus, "token"> & { token?: string };
+
 /** What the config adds to an audit's reads. `secrets` is where the host finds Prometheus's token. */
 export function readSettingsOf(
-  { audit }: Config,
+  { workloadKinds, prometheus }: { workloadKinds?: Resource[]; prometheus?: PrometheusSettings },
   secrets: Secrets,
-): { workloadKinds: Resource[]; prometheus?: Prometheus } {
-  const { workloadKinds, prometheus } = audit;
+): { workloadKinds?: Resource[]; prometheus?: Prometheus } {
   const token = prometheus?.token;
   return {
     workloadKinds,

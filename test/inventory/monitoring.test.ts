@@ -122,6 +122,20 @@ test("a delete's own audit asks CloudWatch again, and stops at a use since the a
   expect(stack.changes()).toEqual([]);
 });
 
+test("fix asks the same sources as audit, with the token, both for its plan and for the delete's own audit", async () => {
+  const prometheus = await fakePrometheus(200, { data: { result: [] } });
+  const stack = await stackWith((s) => [s.bound("shop/a"), s.bound("shop/recent")]);
+  detach(stack, stack.made[1].id, 3 * DAY);
+  const { cli, write, receipts } = stack.shell();
+  const config = write("config.json", { audit: { prometheus: { url: prometheus.url, token: "env:TOKEN" } } });
+  const flags = ["--where", "namespace=shop", "--action", "delete", "--yes", "--config", config];
+
+  expect(await cli(["fix", ...flags], { env: { TOKEN: "s3cret" } })).toMatchObject({ status: 0 });
+  expect(receipts().map(({ plan }) => plan.title)).toEqual(["shop/a in prod"]);
+  expect(JSON.stringify(receipts())).not.toContain("s3cret");
+  expect(new Set(prometheus.requests.map(({ authorization }) => authorization))).toEqual(new Set(["Bearer s3cret"]));
+});
+
 test("a dump says which evidence it lacks, and does not call its coverage complete beside Longhorn", async () => {
   const scene = newScene();
   scene.bound("shop/a");

@@ -37,7 +37,11 @@ const phaseChange: Source = ({ chain: { volume } }) => {
         volume.unfinishedDelete.lastUsedAt,
         (day) => `Before a delete of it began, it had been unused since ${day}.`,
       )
-    : seenAt("phase-change", volume.phaseSince, (day) => `Its PV has had no PVC since ${day}.`);
+    : seenAt(
+        "phase-change",
+        volume.phaseSince,
+        (day) => `It fell out of use on ${day} at the latest, when its PV last changed phase.`,
+      );
 };
 
 const detachTime: Source = ({ chain: { disk } }) =>

@@ -32,7 +32,7 @@ export const stackAccess = ({ config, secrets }: Pick<Deployment, "config" | "se
       transportFor: async ({ relay }) =>
         relay ? throughRelay(relayFunctionName(config, relay), await relayInvoker(location)) : undefined,
     };
-    return connect(scope, credentials, { ...readSettingsOf(config, secrets), ...timeouts });
+    return connect(scope, credentials, { ...readSettingsOf(config.audit, secrets), ...timeouts });
   },
   identity: async () => (await callerIdentity(stackRegion(config))).arn,
 });

@@ -27,7 +27,7 @@ export const serverAccess = (
     const connections = await connect(
       scope,
       { ...local, providerFor },
-      { ...readSettingsOf(config, localSecrets), ...timeouts },
+      { ...readSettingsOf(config.audit, localSecrets), ...timeouts },
     );
     // A location is still read once its last node and PV have gone, since that is when disks are left there.
     const earlier = (await store.scopes.get(scope.id))?.areas ?? [];
