@@ -19,6 +19,8 @@ export interface Sighting {
   notBefore?: number;
   /** The source saw no use at all. `at` is then when it began to watch, and any use ended before that. */
   sawNoUse?: boolean;
+  /** The source saw this use, and has not watched ever since, so it could have missed a later one. */
+  isGlimpse?: boolean;
 }
 
 export interface Monitoring {
@@ -166,6 +168,8 @@ export interface DriverVolume extends Metadata {
   needsNoVolume?: string;
   /** The PVC that it was made for, if the system records that. */
   formerClaim?: Named;
+  /** The name of the volume that this one is a clone or a snapshot of. */
+  source?: string;
   /** When its last pod let go of it, if the system records that. */
   lastPodAt?: number;
 }
@@ -293,6 +297,8 @@ export interface Pod extends Mounter {
 export interface Workload extends Mounter, Traits {
   kind: string;
   set?: Replicas;
+  /** For a CronJob: when it last started a run. */
+  lastRunAt?: number;
 }
 
 /** The part of a StatefulSet that decides which PVCs are its own. */

@@ -51,6 +51,8 @@ const content = (s) =>
   s.add("snapshot.storage.k8s.io/v1", "VolumeSnapshotContent", "content", {
     spec: { source: { snapshotHandle: `snap://${NAME}/one` } },
   });
+const zfs = (s, name, snapname) => s.add("zfs.openebs.io/v1", "ZFSVolume", `openebs/${name}`, { spec: { snapname } });
+const topoLvm = (s, group) => s.add(`${group}/v1`, "LogicalVolume", NAME, { status: { volumeID: "lv" } });
 const waiting = (s) =>
   s.add("v1", "PersistentVolumeClaim", "lab/trial", {
     metadata: { uid: NAME.slice("pvc-".length) },
@@ -66,6 +68,17 @@ test.each([
   ["without a former PVC", ["idle"], (s) => longhorn(s, { status: { kubernetesStatus: {} } })],
   ["the source of a snapshot", ["idle"], (s) => [longhorn(s), content(s)]],
   ["a TopoLVM snapshot", ["idle"], (s) => s.add("topolvm.io/v1", "LogicalVolume", NAME, { spec: { source: "pvc-1" } })],
+  ["asked for by a workload", ["idle"], (s) => [longhorn(s), s.workload("Deployment", "lab/app", ["trial"])]],
+  [
+    "the origin of a clone in use",
+    ["idle"],
+    (s) => [zfs(s, NAME), zfs(s, "pvc-clone", `${NAME}@one`), s.mounted("lab/a", onHandle("pvc-clone"))],
+  ],
+  [
+    "in both of TopoLVM's API groups",
+    [],
+    (s) => [topoLvm(s, "topolvm.io"), topoLvm(s, "topolvm.cybozu.com"), s.mounted("lab/a", onHandle("lv"))],
+  ],
   ["marked to be kept", ["kept"], (s) => longhorn(s, { metadata: KEEP_LABEL })],
 ])("a volume that is %s is no leak", (_, expected, arrange) => {
   expect(findingsOf(arrange).map(({ verdict }) => verdict)).toEqual(expected);

@@ -110,7 +110,10 @@ describe("last use", () => {
     const arrange = (s) => [scaledDownAt(s, daysAgo(1)), s.bound("shop/data-db-1")][1];
     const watch = (days) => ({ claim: { source: "prometheus", at: Date.parse(daysAgo(days)), sawNoUse: true } });
 
+    const stale = { claim: { source: "prometheus", at: Date.parse(daysAgo(30)), isGlimpse: true } };
+
     expect(monitored(watch(15), arrange).verdict).toBe("leak");
+    expect(monitored(stale, arrange).verdict).toBe("idle");
     expect(monitored(watch(0.5), arrange)).toMatchObject({ verdict: "idle", unusedSinceSource: "statefulset-status" });
   });
 });
@@ -207,6 +210,7 @@ describe("signals toward wanted", () => {
     ],
     ["a share of unknown use", "share", share],
     ["a name in a spec", "referrer", naming("BaseModel", "shop", "pvc://weights/v3")],
+    ["a backup schedule's destination", "referrer", naming("BackupSchedule", "shop", "pvc://weights/mysql")],
     ["a saved copy", "saved-copy", saved("hibernated")],
   ])("%s makes storage idle", (_, code, arrange) => {
     const [finding] = findingsOf(arrange);
@@ -230,6 +234,9 @@ describe("signals toward wanted", () => {
   test("a share is a leak only once it has been watched for the whole quiet period", () => {
     const watch = (days) => ({ claim: { source: "prometheus", at: Date.parse(daysAgo(days)), sawNoUse: true } });
 
+    const glimpse = { claim: { source: "prometheus", at: Date.parse(daysAgo(20)), isGlimpse: true } };
+
+    expect(monitored(glimpse, share).verdict).toBe("idle");
     expect(monitored(watch(10), share).verdict).toBe("idle");
     expect(monitored(watch(15), share).verdict).toBe("leak");
   });
@@ -280,6 +287,13 @@ describe("an installed operator's leftover", () => {
     expect(findingWith(DUMP)).toMatchObject({ verdict: "idle", outlook: "likely-waste" });
   });
 
+  test("is idle if only an unrelated kind shares a word with its operator's name", () => {
+    const monitors = { group: "monitoring.coreos.com", kind: "ServiceMonitor", plural: "servicemonitors" };
+    const claim = { labels: { "app.kubernetes.io/managed-by": "search-service-operator" } };
+
+    expect(findingWith({ customKinds: [monitors] }, [], claim).verdict).toBe("idle");
+  });
+
   test("stays idle if it holds a saved copy of the object", () => {
     const annotations = { "apps.emqx.io/saved": "apiVersion: apps.emqx.io/v2\nkind: EMQX\n" };
 
@@ -313,6 +327,10 @@ describe("the outlook", () => {
   };
   const workflow = (status, claim) => ownedBy("argoproj.io/v1alpha1", "Workflow", status, claim);
   const ended = daysAgo(30);
+  const afterRun = (s, name, days = 100) => [
+    s.bound(`shop/${name}`),
+    s.pod("shop/run", [name], "Failed", { creationTimestamp: daysAgo(days) }),
+  ];
   const paused = (days) => (s) => [unusedSince(s, daysAgo(days)), s.workload("Deployment", "shop/web", ["a"])];
 
   test.each([
@@ -341,6 +359,17 @@ describe("the outlook", () => {
       "its database has failed",
       ownedBy("db.io/v1", "Database", { phase: "Failed", conditions: [{ type: "Failed", status: "True" }] }),
     ],
+    [
+      "unclear",
+      "a CronJob names it, beside a run of long ago",
+      (s) => [afterRun(s, "a"), s.workload("CronJob", "shop/cron", ["a"])],
+    ],
+    [
+      "unclear",
+      "a finished pod names a parked replica",
+      (s) => [afterRun(s, "data-db-0", 30), s.statefulSet("shop/db", 0)],
+    ],
+    ["unclear", "a pod failed yesterday, with no end time", (s) => afterRun(s, "a", 1)],
     ["likely-wanted", "it was paused for the weekend", paused(2)],
     ["unclear", "it was paused for 89 days", paused(89)],
     ["likely-waste", "it was paused for 90 days", paused(90)],
@@ -359,6 +388,17 @@ describe("the outlook", () => {
   test("never says that a tool would make again what it no longer lists", () => {
     expect(textOf(findingsOf(flux([]))[0])).not.toContain("again");
     expect(textOf(findingsOf(flux(["shop_a__PersistentVolumeClaim"]))[0])).toContain("would make it again");
+  });
+
+  test("goes by the inventory in the PVC's own cluster", () => {
+    const [prod, staging] = [newScene("prod"), newScene("staging")];
+    flux(["shop_a__PersistentVolumeClaim"])(prod);
+    flux([])(staging);
+
+    expect(judge(inventoryOf(prod, staging)).findings).toMatchObject([
+      { cluster: "staging", outlook: "likely-waste" },
+      { cluster: "prod", outlook: "unclear" },
+    ]);
   });
 
   test("ranks before cost, and the likely waste is totalled", () => {

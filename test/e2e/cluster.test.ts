@@ -408,7 +408,7 @@ test("an unknown operator's suspended database is idle, and a leak once its defi
   scene.drop(claim);
   const set = realStatefulSet(scene, "zoo/main", 1);
   Object.assign(set.spec.volumeClaimTemplates[0].metadata, {
-    labels: { "app.kubernetes.io/managed-by": "zebra-operator", "app.kubernetes.io/instance": "main" },
+    labels: { "app.kubernetes.io/managed-by": "zoo-operator", "app.kubernetes.io/instance": "main" },
   });
   await plane.create(definition);
   await play();

@@ -100,7 +100,7 @@ test("Prometheus dates PVCs that were never mounted, mounted briefly, or made ag
     "used-elsewhere": "leak, 20d+",
     unwatched: "leak, not known",
     "blind-spell": "leak, not known",
-    finished: "idle, not known",
+    finished: "idle, 60d",
     "made-again": "leak, 15d+",
   });
   expect(findings.find(({ claim }) => claim === "shop/just-now").unusedSince).toBe(

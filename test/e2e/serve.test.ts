@@ -117,7 +117,9 @@ test("a deleted PVC is told of at once, and its approved delete outlives a kill 
   await plane.remove(workload);
   await plane.remove(claim);
   const alert = () =>
-    slack.received.findLast((message) => /was deleted, and Retain kept/.test(JSON.stringify(message)));
+    slack.received.findLast((message) =>
+      /was deleted\. Its PV has the reclaim policy Retain/.test(JSON.stringify(message)),
+    );
   await soon(alert).toBeDefined();
 
   aws.intercept = async (call, proceed) => {

@@ -31,8 +31,10 @@ export function recordAuthorizations(aws, whoIsCalling) {
 }
 
 function authorizationsFor({ service, action, params, region, account, url }, tagsOf) {
+  // CloudWatch signs its requests under another name than IAM knows it by.
+  const prefix = service === "monitoring" ? "cloudwatch" : service;
   const arn = (resource, owner = account) => `arn:aws:${service}:${region}:${owner}:${resource}`;
-  const on = (resource, context = {}, name = action) => ({ action: `${service}:${name}`, resource, context });
+  const on = (resource, context = {}, name = action) => ({ action: `${prefix}:${name}`, resource, context });
   const ebs = (id) => (id.startsWith("snap") ? arn(`snapshot/${id}`, "") : arn(`volume/${id}`));
   const existing = (id, context = {}) => on(ebs(id), { ...pairs("aws:ResourceTag", tagsOf(id)), ...context });
   const tags = service === "ec2" ? tagsIn(params) : [];

@@ -78,6 +78,8 @@ export function findCreatorMarks(
 
 const COMMON_WORDS = /^(operator|controller|manager|cluster|system|apps?|api|k8s|kube|kubernetes|com|org|net|dev)$/;
 
+const registeredDomain = (domain: string): string => domain.split(".").slice(-2).join(".");
+
 const wordsOf = (text: string): string[] =>
   text
     .toLowerCase()
@@ -89,12 +91,18 @@ const wordsOf = (text: string): string[] =>
  * `tidb-operator`. The match is loose, so that every API group which could hold the PVC's owner is searched.
  */
 export function couldBelongTo({ creator }: CreatorMark, { group, kind }: Pick<Resource, "group" | "kind">): boolean {
-  const registeredDomain = (domain: string): string => domain.split(".").slice(-2).join(".");
   return (
     registeredDomain(creator) === registeredDomain(group) ||
     wordsOf(creator).some((word) => `${group} ${kind}`.toLowerCase().includes(word)) ||
     wordsOf(group).some((word) => creator.toLowerCase().includes(word))
   );
+}
+
+/** Whether a custom kind is surely the software's own: it has the mark's domain, or is named after the whole program. */
+export function surelyBelongsTo({ creator }: CreatorMark, { group, kind }: Pick<Resource, "group" | "kind">): boolean {
+  const program = wordsOf(creator).join("");
+  if (creator.includes(".")) return registeredDomain(creator) === registeredDomain(group);
+  return program !== "" && (wordsOf(group).includes(program) || kind.toLowerCase().startsWith(program));
 }
 
 /** The mark by which a person said that the storage may go. Unlike a keep mark, it is ignored if set to `false`. */

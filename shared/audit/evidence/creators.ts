@@ -10,7 +10,13 @@ import { DISPOSABLE, KEEP } from "../knowledge/marks.ts";
 import type { KnownOperator } from "../knowledge/operators.ts";
 import { isUnrelatedKind } from "../knowledge/other-tools.ts";
 import type { Diagnosis } from "../rules/rule.ts";
-import { type CreatorMark, couldBelongTo, disposableMarkOn, findCreatorMarks } from "./creator-marks.ts";
+import {
+  type CreatorMark,
+  couldBelongTo,
+  disposableMarkOn,
+  findCreatorMarks,
+  surelyBelongsTo,
+} from "./creator-marks.ts";
 import { findKnownOperator, isStatefulSetClaim, setNamesIn } from "./origins.ts";
 
 // A PVC that nothing refers to is a leak only if whatever made it cannot still want it.
@@ -159,16 +165,20 @@ function lookForCreator(
   if (!isStatefulSetClaim(claim))
     return { doubt: "No StatefulSet made it, so the software that made it need not run in the cluster at all." };
 
-  const groupsByMark = creatorMarks.map((mark) =>
-    installedKindsIn(clusterIndex).flatMap((kind) => (couldBelongTo(mark, kind) ? kind.group : [])),
+  const installed = installedKindsIn(clusterIndex);
+  const groups = new Set(
+    installed.flatMap((kind) => (creatorMarks.some((mark) => couldBelongTo(mark, kind)) ? kind.group : [])),
   );
-  const groups = new Set(groupsByMark.flat());
   const theirs = objectsMeantBy(claim, clusterIndex).filter(({ group }) => groups.has(group));
   if (theirs.length > 0)
     return { doubt: `It seems to belong to ${formatList(theirs.map(nameOf))}, which still exists.` };
 
-  // A mark that matches no API group could be that of any software whose objects were not read.
-  const isEveryMarkKnown = groupsByMark.every(({ length }) => length > 0);
+  // A loose match widens the search, and proves nothing: the mark could still be that of software which was not read.
+  const isEveryMarkKnown = creatorMarks.every((mark) => installed.some((kind) => surelyBelongsTo(mark, kind)));
+  if (!isEveryMarkKnown && groups.size > 0)
+    return {
+      doubt: `The cluster still serves ${formatList([...groups])}, which may belong to the software that made the PVC.`,
+    };
   if (!isEveryMarkKnown && !customKinds) return { doubt: "Only a live audit can show that software is gone." };
   const unread = forbidden.filter(
     (kind) => groups.has(kind.group) || (!isEveryMarkKnown && kind.group && !isUnrelatedKind(kind)),
@@ -209,14 +219,15 @@ function objectsMeantBy(claim: Claim, clusterIndex: ClusterIndex): CustomObject[
     text,
     ...text.split(/[^\w-]/),
   ]);
-  const inAnyNamespace = [...words, ...namesInLabels(claim)].flatMap((word) =>
-    clusterIndex.traits.customObjectsCalled(word),
-  );
+  const { namespace } = claim;
+  const elsewhere = [...words, ...namesInLabels(claim)].flatMap((word) => clusterIndex.traits.withoutOwnClaims(word));
   // A short part of a name is too common to mean an object in another namespace.
-  const nearby = words.flatMap(runsOfParts).flatMap((name) => clusterIndex.traits.customObjectsCalled(name));
-  return [
-    ...new Set([...inAnyNamespace, ...nearby.filter(({ namespace }) => !namespace || namespace === claim.namespace)]),
-  ];
+  const nearby = words
+    .flatMap(runsOfParts)
+    .flatMap((name) =>
+      [namespace, ""].flatMap((within) => clusterIndex.customObjects.get({ namespace: within, name })),
+    );
+  return [...new Set([...elsewhere, ...nearby])];
 }
 
 /** Every run of a name's dash-separated parts: `a-b-c` gives `a`, `a-b`, `a-b-c`, `b`, `b-c` and `c`. */
@@ -224,3 +235,7 @@ function runsOfParts(name: string): string[] {
   const parts = name.split("-");
   return parts.flatMap((_, from) => parts.slice(from).map((_, more) => parts.slice(from, from + more + 1).join("-")));
 }
+
+/** Whether the PVC's labels name a custom object in its namespace that exists, and is not a finished run. */
+export const isOfLiveObject = (claim: Claim, clusterIndex: ClusterIndex): boolean =>
+  objectsNamedBy(claim, clusterIndex, namesInLabels(claim)).some(({ finished }) => !finished);

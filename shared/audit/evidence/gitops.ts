@@ -1,6 +1,7 @@
 import type { Claim, CustomObject, Metadata, Resource, Volume } from "../../model/inventory.ts";
 import { markText, path } from "../../model/names.ts";
 import { memoize } from "../../util/memoize.ts";
+import type { ClusterIndex } from "../join/cluster-index.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import type { CreatorMark } from "./creator-marks.ts";
 import { setNamesIn } from "./origins.ts";
@@ -54,13 +55,20 @@ export interface GitOpsState {
   isListed?: boolean;
 }
 
-export function findGitOpsState(object: Claim | Volume, graph: StorageGraph): GitOpsState | undefined {
+export function findGitOpsState(
+  object: Claim | Volume,
+  clusterIndex: ClusterIndex,
+  graph: StorageGraph,
+): GitOpsState | undefined {
   const owner = findGitOpsOwner(object);
   if (!owner) return undefined;
   const { kind, name, namespace } = owner.object;
-  const objects = graph.gitOpsObjects
+  const anywhere = graph.gitOpsObjects
     .get(name)
     .filter((other) => other.kind === kind && (namespace ?? other.namespace) === other.namespace);
+  // Clusters often have GitOps objects of the same name, and then only the cluster's own can be meant.
+  const own = anywhere.filter((other) => clusterIndex.customObjects.get(other).includes(other));
+  const objects = own.length > 0 ? own : anywhere;
   const keepLists = objects.length > 0 && objects.every(({ applies }) => applies);
   const entries = entriesFor(object);
   return {

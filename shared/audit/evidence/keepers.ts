@@ -9,14 +9,20 @@ import { findKnownOperator, helmReleaseOf } from "./origins.ts";
 
 /** Says, as a clause, that the Helm release or operator's object which asked to keep the PVC is gone. */
 export function findVanishedKeeper(claim: Claim, clusterIndex: ClusterIndex): string | undefined {
-  if (!findMark(PARKED_BY, claim.labels, claim.annotations)) return undefined;
-  const release = helmReleaseOf(claim);
+  const keeper = findMark(PARKED_BY, claim.labels, claim.annotations)?.mark.by;
+  if (!keeper) return undefined;
+  const release = keeper === "Helm" && helmReleaseOf(claim);
   if (release && !hasWorkloads(claim.namespace, clusterIndex))
     return `Helm release ${excerpt(release)}, which asked to keep it, seems to be gone, since no pod or workload in its namespace mounts any storage`;
 
   const { operator, object: name } = findKnownOperator(claim) ?? {};
   const { customKinds, forbidden = [] } = clusterIndex.inventory;
-  if (!operator || !name || !customKinds || forbidden.some((kind) => operator.kinds.includes(resourceName(kind))))
+  if (
+    !operator?.by.includes(keeper.replace(/^the /, "")) ||
+    !name ||
+    !customKinds ||
+    forbidden.some((kind) => operator.kinds.includes(resourceName(kind)))
+  )
     return undefined;
   const exists = clusterIndex.customObjects
     .get({ namespace: claim.namespace, name })

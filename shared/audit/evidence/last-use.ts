@@ -9,6 +9,8 @@ import type { Referrer } from "./referrers.ts";
 export interface LastUse extends Sighting {
   /** What the source saw, as a sentence. */
   text: string;
+  /** Whether some source would have noticed any later use within the quiet period. */
+  isWatched?: boolean;
 }
 
 interface Unused {
@@ -75,8 +77,11 @@ const diskMetrics: Source = ({ chain, graph }) => fromMonitoring(chain.disk?.id,
 const claimMetrics: Source = ({ chain, graph }) => fromMonitoring(chain.claim?.uid, graph);
 
 const finishedRun: Source = ({ referrers }) => {
-  const at = referrers.reduce((latest, { finished }) => Math.max(latest, finished?.at ?? 0), 0);
-  return seenAt("finished-run", at || undefined, (day) => `The last pod or run that names it ended on ${day}.`);
+  const at = referrers.reduce(
+    (latest, { finished, lastRunAt = 0 }) => Math.max(latest, lastRunAt, finished?.at ?? 0),
+    0,
+  );
+  return seenAt("finished-run", at || undefined, (day) => `The last pod or run that names it was active on ${day}.`);
 };
 
 const earlierAudit: Source = ({ chain, graph }) => {
@@ -103,15 +108,15 @@ const GLIMPSING_SOURCES = [finishedRun, earlierAudit];
 export function findLastUse(unused: Unused): LastUse | undefined {
   const ask = (sources: readonly Source[]): LastUse[] => sources.flatMap((source) => source(unused) ?? []);
   const watched = ask(WATCHING_SOURCES);
-  const isWatched = watched.some((sighting) => coversQuietPeriod(sighting, unused.graph));
+  const isWatched = watched.some((sighting) => !sighting.isGlimpse && coversQuietPeriod(sighting, unused.graph));
   const all = [...watched, ...ask(GLIMPSING_SOURCES), ...(isWatched ? [] : ask([statefulSetStatus]))];
   const uses = all.filter(({ sawNoUse }) => !sawNoUse);
   // A source that knows only a period yields to one that knows a moment within that period.
   const earliest = Math.max(...uses.map(({ at, notBefore = at }) => notBefore));
   const [last = all[0]] = uses.filter(({ at }) => at >= earliest).sort((a, b) => a.at - b.at);
-  return last && { ...last, at: Math.min(last.at, unused.graph.options.asOf.getTime()) };
+  return last && { ...last, isWatched, at: Math.min(last.at, unused.graph.options.asOf.getTime()) };
 }
 
 /** Whether the sighting settles if there was a use in the quiet period. A short watch that saw nothing does not. */
-export const coversQuietPeriod = ({ at, sawNoUse }: Sighting, { options, quietPeriodMs }: StorageGraph): boolean =>
+const coversQuietPeriod = ({ at, sawNoUse }: Sighting, { options, quietPeriodMs }: StorageGraph): boolean =>
   !sawNoUse || options.asOf.getTime() - at >= quietPeriodMs;

@@ -28,6 +28,7 @@ export interface Referrer {
   passing?: boolean;
   /** Set if the referrer is a pod or a run that has finished. */
   finished?: Traits["finished"];
+  lastRunAt?: number;
   /** Whether the referrer is only the mark of a GitOps tool that no longer applies the object. */
   hasLeftGit?: boolean;
   /** Set if this referrer stands for a whole group of them. It holds the clauses of the whole group. */
@@ -45,7 +46,10 @@ type Found = Generator<string | Referrer>;
 export function referrersOf(chain: Chain, graph: StorageGraph): Referrer[] {
   const { clusterIndex, claim, volume } = chain;
   return [
-    ...chain.pods.map((pod) => ({ clause: `Pod ${path(pod)} (${pod.phase}) names it`, finished: { at: pod.endedAt } })),
+    ...chain.pods.map((pod) => ({
+      clause: `Pod ${path(pod)} (${pod.phase}) names it`,
+      finished: { at: pod.endedAt ?? pod.createdAt },
+    })),
     ...(clusterIndex && claim ? findClaimReferrers(claim, clusterIndex, graph) : []),
     ...(clusterIndex && volume ? findVolumeReferrers(volume, clusterIndex) : []),
     ...findDriverVolumeReferrers(chain),
@@ -58,10 +62,11 @@ export function referrersOf(chain: Chain, graph: StorageGraph): Referrer[] {
 
 function* findClaimReferrers(claim: Claim, clusterIndex: ClusterIndex, graph: StorageGraph): Found {
   const mounters = clusterIndex.workloadsNaming(claim);
-  for (const { finished, ...workload } of mounters)
-    yield { clause: `${workload.kind} ${path(workload)} names it`, finished };
+  for (const { finished, lastRunAt, ...workload } of mounters)
+    yield { clause: `${workload.kind} ${path(workload)} names it`, finished, lastRunAt };
+  const mounterNames = new Set(mounters.map(({ kind, name }) => `${kind} ${name}`));
   for (const { kind, finished, ...object } of clusterIndex.traits.mentioning(claim))
-    if (!mounters.some((mounter) => mounter.kind === kind && mounter.name === object.name))
+    if (!mounterNames.has(`${kind} ${object.name}`))
       yield { clause: `${kind} ${path(object)} has its name in its spec`, finished };
   for (const member of clusterIndex.memberships(claim))
     if (isWanted(member))
@@ -112,6 +117,10 @@ const contentsByVolumeName = memoize(({ inventory }: ClusterIndex) => {
   return contents;
 });
 
+const clonesBySource = memoize(({ inventory }: ClusterIndex) =>
+  Multimap.of(inventory.driverVolumes ?? [], ({ source }) => source),
+);
+
 function* findDriverVolumeReferrers({ clusterIndex, driverVolume, volume }: Chain): Found {
   if (!clusterIndex || !driverVolume) return;
   if (driverVolume.isAttached) yield { clause: `${driverVolume.system} has its volume attached`, live: true };
@@ -119,14 +128,20 @@ function* findDriverVolumeReferrers({ clusterIndex, driverVolume, volume }: Chai
   // Deleting a storage system's volume destroys its snapshots too.
   for (const name of contentsByVolumeName(clusterIndex).get(driverVolume.handle))
     yield `VolumeSnapshotContent ${name} needs it`;
+  for (const { name } of clonesBySource(clusterIndex).get(driverVolume.name))
+    yield `${driverVolume.system} volume ${name} is a clone or a snapshot of it`;
+  const { formerClaim } = driverVolume;
+  // A workload that outlives its PVC suggests that the PVC was deleted by mistake.
+  if (formerClaim && !clusterIndex.claim(formerClaim)?.volumeName)
+    for (const user of clusterIndex.usersOf(formerClaim)) yield `${user} still wants a PVC named ${path(formerClaim)}`;
   for (const claim of clusterIndex.unjoinedClaims.get(driverVolume.name))
     yield `PersistentVolumeClaim ${path(claim)} names a PV of the same name`;
 }
 
-function* findGitOpsReferrers({ claim, volume }: Chain, graph: StorageGraph): Found {
+function* findGitOpsReferrers({ clusterIndex, claim, volume }: Chain, graph: StorageGraph): Found {
   if (disposableMarkOn([claim, volume], graph.options.disposableMarks)) return;
   for (const object of [claim, volume]) {
-    const state = object && findGitOpsState(object, graph);
+    const state = object && clusterIndex && findGitOpsState(object, clusterIndex, graph);
     if (!state) continue;
     const { creator } = state.owner;
     const hasLeftGit = state.isListed === false;

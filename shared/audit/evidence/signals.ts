@@ -8,10 +8,10 @@ import { APPLIED_COPY_KEYS } from "../knowledge/other-tools.ts";
 import type { Suspicion } from "../rules/rule.ts";
 import type { QuietPeriod } from "../verdict/quiet-period.ts";
 import { findCreatorMarks } from "./creator-marks.ts";
-import { type CreatorVerdict, markDisposable } from "./creators.ts";
+import { type CreatorVerdict, isOfLiveObject, markDisposable } from "./creators.ts";
 import type { MarksOfData } from "./keep-marks.ts";
 import { findVanishedKeeper } from "./keepers.ts";
-import { coversQuietPeriod, type LastUse } from "./last-use.ts";
+import type { LastUse } from "./last-use.ts";
 import { clausesOf, type Referrer } from "./referrers.ts";
 
 // Signals are the facts that speak for or against unused storage being waste. Each is one small function.
@@ -91,10 +91,9 @@ const retainWasSet: SignalRule = (evidence) => {
 };
 
 const shareOfUnknownUse: SignalRule = (evidence) => {
-  const { chain, graph, lastUse } = evidence;
+  const { chain, lastUse } = evidence;
   // Only a source that watches the PVC could have noticed a use, since a share needs no attachment.
-  const isKnown = lastUse && lastUse.source !== "statefulset-status" && coversQuietPeriod(lastUse, graph);
-  if (!chain.claim?.isShare || isKnown) return undefined;
+  if (!chain.claim?.isShare || lastUse?.isWatched) return undefined;
   const clause = "it is a share (ReadWriteMany), which can be used without a trace, and its last use is not known";
   return holding(
     "share",
@@ -147,16 +146,20 @@ const leftGit: SignalRule = ({ chain: { claim }, graph, referrers }) => {
   return waste("left-git", "its GitOps tool no longer lists it among the objects that it applies", isAll);
 };
 
-const onlyFinishedRuns: SignalRule = ({ referrers }) =>
-  referrers.length > 0 && referrers.every(({ finished }) => finished)
-    ? waste("run-finished", "all that refers to it is a pod or a run that has finished", true)
-    : undefined;
+const onlyFinishedRuns: SignalRule = ({ chain: { claim, clusterIndex }, suspicion, referrers }) => {
+  const mayBeNeeded = suspicion.verdict !== "leak" || (claim && clusterIndex && isOfLiveObject(claim, clusterIndex));
+  if (referrers.length === 0 || !referrers.every(({ finished }) => finished) || mayBeNeeded) return undefined;
+  return waste("run-finished", "all that refers to it is a pod or a run that has finished", true);
+};
 
 const neverAttached: SignalRule = ({ chain: { disk } }) =>
   disk?.isBlank ? waste("never-attached", "its disk was made empty, and has never been attached", true) : undefined;
 
-const longUnused: SignalRule = ({ lastUse, graph, marks, suspicion }) => {
+const longUnused: SignalRule = ({ lastUse, graph, marks, suspicion, referrers }) => {
   if (!lastUse || graph.options.asOf.getTime() - lastUse.at < LONG_UNUSED_MS) return undefined;
+  // A workload that still refers to the storage may have used it since a source last happened to look.
+  const isCertain = lastUse.isWatched || lastUse.source === "statefulset-status";
+  if (!isCertain && !referrers.every(({ finished }) => finished)) return undefined;
   const isKept = suspicion.verdict === "kept" || marks.clauses.some(({ size }) => size > 0);
   return waste("long-unused", `it has been unused for over ${formatDuration(LONG_UNUSED_MS)}`, !isKept);
 };

@@ -44,8 +44,9 @@ export const livePods = (chain: Chain): Pod[] => chain.pods.filter(isLive);
 export const isInUse = ({ pods, disk, driverVolume }: Chain): boolean =>
   pods.some(isLive) || disk?.status === "attached" || Boolean(driverVolume?.isAttached);
 
-/** A key for the chain's disk or, failing that, its PV. It does not change when the objects above that one go. */
-export const storageKeyOf = ({ disk, volume }: Chain): string | undefined => disk?.uid ?? disk?.id ?? volume?.uid;
+/** A key for the chain's lowest object: its disk, its storage system's volume, or its PV. It does not change when the objects above that one go. */
+export const storageKeyOf = ({ disk, driverVolume, volume }: Chain): string | undefined =>
+  disk?.uid ?? disk?.id ?? (driverVolume ?? volume)?.uid;
 
 /** When the newest of the chain's objects was made. */
 export const madeAt = ({ claim, volume, disk, snapshot, content, driverVolume }: Chain): number =>

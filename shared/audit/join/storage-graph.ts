@@ -159,7 +159,7 @@ export class StorageGraph {
     const joined = new Set<Claim>();
     const { driverVolumes = [] } = clusterIndex.inventory;
     // OpenEBS lower-cases a handle to name its object.
-    const byHandle = new Map(driverVolumes.map((object) => [object.handle.toLowerCase(), object]));
+    const byHandle = Multimap.of(driverVolumes, ({ handle }) => handle.toLowerCase());
     const withoutVolume = new Set(driverVolumes);
     for (const volume of clusterIndex.inventory.volumes) {
       const claim = boundClaim(clusterIndex, volume);
@@ -167,8 +167,10 @@ export class StorageGraph {
       const disk = named && this.#disks.get(named.id);
       const chain = { clusterIndex, volume, claim, disk, pods: clusterIndex.podsByClaim.get(claim) };
       if (named && !disk) Object.assign(chain, this.#locate(named, clusterIndex));
-      const driverVolume = volume.backing.type === "csi" && byHandle.get(volume.backing.handle.toLowerCase());
-      if (driverVolume) {
+      // TopoLVM can have one object in each of its two API groups for the same volume.
+      for (const driverVolume of volume.backing.type === "csi"
+        ? byHandle.get(volume.backing.handle.toLowerCase())
+        : []) {
         Object.assign(chain, { driverVolume });
         withoutVolume.delete(driverVolume);
       }

@@ -1,4 +1,5 @@
 import type { Cluster, CustomObject, Named, Owner, Workload } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
 import { ByName, Multimap } from "../../util/multimap.ts";
 
 type Holder = Workload | CustomObject;
@@ -16,8 +17,13 @@ export class TraitIndex {
       for (const word of holder.specWords ?? [])
         if (claimNames.has(word)) this.#bySpecWord.add(holder.namespace, word, holder);
     }
-    for (const object of customObjects)
-      for (const key of [object.name, object.uid]) this.#customByNameOrUid.add(key, object);
+    const labelled = new Set(
+      claims.flatMap(({ namespace, labels }) => Object.values(labels).map((name) => path({ namespace, name }))),
+    );
+    for (const object of customObjects) {
+      this.#customByNameOrUid.add(object.uid, object);
+      if (!labelled.has(path(object))) this.#customByNameOrUid.add(object.name, object);
+    }
   }
 
   /** The owner of an object in this namespace, if it was read. */
@@ -30,8 +36,11 @@ export class TraitIndex {
     return this.#bySpecWord.get(claim);
   }
 
-  /** The custom objects, in any namespace or none, that have this name or uid. */
-  customObjectsCalled(nameOrUid: string): readonly CustomObject[] {
+  /**
+   * The custom objects of this name or uid that could own a PVC in any namespace. An object whose own namespace has PVCs
+   * that are labelled with its name keeps its PVCs there, and is found only by its uid.
+   */
+  withoutOwnClaims(nameOrUid: string): readonly CustomObject[] {
     return this.#customByNameOrUid.get(nameOrUid);
   }
 }

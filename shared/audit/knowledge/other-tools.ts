@@ -88,8 +88,8 @@ export const UNRELATED_KINDS: readonly RegExp[] = [
   /\.(wgpolicyk8s\.io|kyverno\.io|gatekeeper\.sh|aquasecurity\.github\.io|velero\.io|(storage|externaldns)\.k8s\.io)$/,
 ];
 
-/** The kinds that record or schedule a backup. They name a PVC without needing it to exist. */
-export const BACKUP_RECORDS = /Backup|Snapshot|RestorePoint/;
+/** The kinds that record one backup. They name a PVC without needing it, unlike a schedule that may write to it. */
+export const BACKUP_RECORDS = /(Backup|Snapshot|RestorePoint)(Content|Session)?$/;
 
 export const isUnrelatedKind = ({ kind, group }: Pick<Resource, "kind" | "group">): boolean =>
   UNRELATED_KINDS.some((known) => known.test(`${kind}.${group}`));

@@ -124,16 +124,16 @@ export async function readClaimUse(
     ]);
     for (const { claim, hasFinishedPod } of batch) {
       const at = SECOND * Math.max(mounted.get(path(claim)) ?? 0, hasFinishedPod ? 0 : (named.get(path(claim)) ?? 0));
-      // The series carry no uid, so a sample from before the PVC was made is of an earlier PVC with the same name.
-      if (at > claim.createdAt) {
-        sightings.set(claim.uid, { source: "prometheus", at, notBefore: at % HOUR === 0 ? at - HOUR : at });
-        continue;
-      }
       // The PV's name shows that the series is of this very PVC, and not of a namesake in another cluster.
       const key = `${path(claim)}/${claim.volumeName}`;
       const since = SECOND * (firstWatched.get(key) ?? Number.NaN);
-      const wasWatched = (hoursWatched.get(key) ?? 0) >= (LEAST_SHARE_WATCHED * (now - since)) / HOUR;
-      if (reportsPods && wasWatched && !hasFinishedPod)
+      const hasFewHoles = (hoursWatched.get(key) ?? 0) >= (LEAST_SHARE_WATCHED * (now - since)) / HOUR;
+      const wasWatched = reportsPods && hasFewHoles && !hasFinishedPod;
+      // The series carry no uid, so a sample from before the PVC was made is of an earlier PVC with the same name.
+      if (at > claim.createdAt) {
+        const notBefore = at % HOUR === 0 ? at - HOUR : at;
+        sightings.set(claim.uid, { source: "prometheus", at, notBefore, isGlimpse: !wasWatched || since > at + HOUR });
+      } else if (wasWatched)
         sightings.set(claim.uid, { source: "prometheus", at: Math.max(since, claim.createdAt), sawNoUse: true });
     }
   }

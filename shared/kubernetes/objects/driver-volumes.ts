@@ -13,6 +13,7 @@ interface Raw extends Manifest {
     capacity?: string;
     frontend?: string;
     source?: string;
+    snapname?: string;
     Standby?: boolean;
   };
   status?: {
@@ -27,7 +28,9 @@ interface Raw extends Manifest {
   };
 }
 
-type Facts = Partial<Pick<DriverVolume, "handle" | "isAttached" | "needsNoVolume" | "formerClaim" | "lastPodAt">> & {
+type Facts = Partial<
+  Pick<DriverVolume, "handle" | "isAttached" | "needsNoVolume" | "formerClaim" | "lastPodAt" | "source">
+> & {
   size: string | number | undefined;
 };
 
@@ -48,10 +51,11 @@ function readLonghorn({ spec = {}, status = {} }: Raw): Facts {
   };
 }
 
-const readOpenEbs = ({ spec }: Raw): Facts => ({ size: spec?.capacity });
+const readOpenEbs = ({ spec }: Raw): Facts => ({ size: spec?.capacity, source: spec?.snapname?.split("@")[0] });
 
 const readTopoLvm = ({ metadata, spec, status }: Raw): Facts => ({
   size: spec?.size,
+  source: spec?.source,
   handle: status?.volumeID ?? metadata?.uid,
   needsNoVolume: spec?.source ? "is a snapshot or a clone of another volume" : undefined,
 });

@@ -37,8 +37,11 @@ export function toWorkload(object: Manifest, kind: string, group?: string): Work
   const specWords = group?.includes(".") && !set ? specWordsOf(object, kind, group) : undefined;
   // A finished run that mounts nothing is kept too, because it may own a PVC.
   if (!set && !finished && !specWords && namesNothing(mounts)) return undefined;
-  return { ...nameOf(object), kind, ...mounts, set, finished, specWords };
+  return { ...nameOf(object), kind, ...mounts, set, finished, specWords, lastRunAt: lastRunOf(object) };
 }
+
+const lastRunOf = ({ status }: Manifest & { status?: { lastScheduleTime?: unknown } }): number | undefined =>
+  Date.parse(String(status?.lastScheduleTime)) || undefined;
 
 function replicasOf(object: V1StatefulSet): Replicas | undefined {
   const { spec } = object;
