@@ -91,8 +91,8 @@ export const withReceipts = async (
 ): Promise<void> => (dryRun ? work(await Receipts.read(folder)) : Receipts.using(folder, work));
 
 /**
- * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status. `abandoned` holds
- * interrupted deletes, which are saved as stopped only if the user consents.
+ * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status. `abandoned` holds the
+ * deletes, interrupted or recovered from their marks, whose receipts are saved only if the user consents.
  */
 export async function carryOut(
   actions: readonly Receipt[],
@@ -107,7 +107,12 @@ export async function carryOut(
     process.exitCode = EXIT.matchedOrStopped;
     return say("Nothing was changed.");
   }
+  for (const action of abandoned) await receipts.save(action);
+  await runReceipts(actions, receipts, flags);
+}
 
+/** Runs actions that the user has agreed to until they end, says how each ended, and sets the exit status. */
+export async function runReceipts(actions: readonly Receipt[], receipts: Receipts, flags: ActFlags): Promise<void> {
   const liveScopes = new Map<string, LiveScope>();
   for (const action of actions)
     if (!liveScopes.has(action.plan.scope))
@@ -115,7 +120,6 @@ export async function carryOut(
         action.plan.scope,
         await (action.plan.diskOnly ? cloudOnlyLiveScope(action) : localLiveScope(action, flags.context)),
       );
-  for (const action of abandoned) await receipts.save(action);
   for (const action of actions) {
     // Restart any wait, so that the time for which an action was interrupted does not count against its deadline.
     Object.assign(action, { waiting: undefined, dueAt: Date.now() });

@@ -224,7 +224,11 @@ withActionFlags(
     "the named PVCs' namespace, or else --where namespace=NAME",
     parse.repeatable(String),
   )
-  .option("--confirm <volume>", "name a PV to be deleted with no snapshot; repeatable", parse.repeatable(String))
+  .option(
+    "--confirm <volume>",
+    "name a PV that is no cloud disk, to delete it at once with no quarantine; repeatable",
+    parse.repeatable(String),
+  )
   .option("--reason <text>", "with keep: the reason, which is stored on each object", parse.reason)
   .option("--until <day>", "with keep: the last day to keep it, such as 2027-01-31", parse.lastDay)
   .option("--receipts <dir>", "where each action's record is saved", RECEIPTS)
@@ -241,8 +245,11 @@ Run the same command again to resume one that was interrupted.`,
   )
   .action(async (ids, flags) => (await import("./commands/fix.ts")).fixCommand(ids, flags));
 
-withActionFlags(program.command("restore").description("Put back what a delete removed."))
-  .argument("[receipt...]", "the files that fix saved, or the names of PVCs, PVs or disks; with none, it lists them")
+withLocationFlags(withActionFlags(program.command("restore").description("Put back what a delete removed.")))
+  .argument(
+    "[receipt...]",
+    "the files that fix saved, or the names of PVCs, PVs, disks or safety snapshots; with none, it lists them",
+  )
   .option("--receipts <dir>", "where to look for a name's receipt", RECEIPTS)
   .option("--as <namespace/name>", "restore the PVC under another name", parse.claimPath)
   .option("--context <name>", "the cluster's context, if it is not the receipt's; repeatable", parse.repeatable(String))
@@ -259,7 +266,16 @@ withActionFlags(program.command("resume").description("Finish actions that were 
   .option("--context <name>", "each cluster's context, if not the receipt's; repeatable", parse.repeatable(String))
   .action(async (receipts, flags) => (await import("./commands/resume.ts")).resumeCommand(receipts, flags));
 
-withPromptFlags(program.command("expire").description("Delete the safety snapshots of old receipts."))
+withLocationFlags(
+  withActionFlags(program.command("expire").description("Delete old safety snapshots, and end old quarantines.")),
+)
+  .option(
+    "--context <name>",
+    "a context to search for deletes that have no receipt; repeatable (default: the current one)",
+    parse.repeatable(String),
+  )
+  .option("--no-cloud", "search only the clusters for such deletes, and no cloud")
+  .option("--unrecorded", "with --yes: also expire what has no receipt, which may be a dashboard's or another person's")
   .option("--receipts <dir>", "where the receipts are", RECEIPTS)
   .addOption(
     new Option("--older-than <duration>", "only those whose delete ended at least this long ago")

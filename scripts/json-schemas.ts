@@ -49,6 +49,9 @@ const report = z.object({
   notJudged: z
     .object({ disks: total, snapshots: total, safetySnapshots: total })
     .default({ disks: NONE, snapshots: NONE, safetySnapshots: NONE }),
+  overdueSnapshots: z
+    .array(z.object({ snapshot: text, claim: maybe, takenOn: z.iso.date(), monthlyCost: z.number().nullable() }))
+    .default([]),
   unseen: z.array(text).default([]).describe("The sources of evidence that were missing. They are not coverage gaps."),
   hiddenByMinAge: z.int().default(0).describe("How many more findings there would be with --min-age 0."),
   findings: z.array(
@@ -78,6 +81,7 @@ const report = z.object({
       unusedSinceSource: maybe.default(null).describe("See docs/rules.md. Later releases add sources."),
       unusedAtLeast: z.boolean().default(false).describe("True if unusedSince is only when its source began to watch."),
       leakOn: z.iso.date().nullable().default(null).describe("The day on which its quiet period ends."),
+      quarantinedUntil: z.iso.date().nullable().default(null),
       outlook: z.enum(OUTLOOKS).nullable().default(null),
       signals: z.array(z.object({ code: text, toward: z.enum(["waste", "wanted"]), text })).default([]),
       cause: text,

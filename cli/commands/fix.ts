@@ -5,6 +5,7 @@ import { claimPathOf } from "../../shared/audit/join/chain.ts";
 import { matches } from "../../shared/history/filter.ts";
 import { withLastUse } from "../../shared/inventory/monitoring/read.ts";
 import { clusterUid } from "../../shared/kubernetes/objects/storage.ts";
+import { DEFAULT_RETENTION_MS } from "../../shared/model/options.ts";
 import type { Offer } from "../../shared/model/report.ts";
 import { whyNotOffered } from "../../shared/model/withheld.ts";
 import { examine } from "../../shared/providers/registry.ts";
@@ -80,7 +81,11 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
     const unfinishedOn = new Map(unfinished.flatMap((receipt) => objectsOf(receipt.plan).map((key) => [key, receipt])));
     const fresh: Receipt[] = [];
     for (const entry of chosen) {
-      const plan = planOf(subjectOf(scopeId(local), entry), kind, { reason, until });
+      const isConfirmed = flags.confirm?.includes(entry.chain.volume?.name ?? "");
+      const plan = planOf(subjectOf(scopeId(local), entry, isConfirmed ? undefined : DEFAULT_RETENTION_MS), kind, {
+        reason,
+        until,
+      });
       if (objectsOf(plan).some((key) => taken.has(key))) continue;
       if (plan.target.volume) taken.add(plan.target.volume.uid);
       // If an interrupted delete holds this PV, resume that delete, even if it had other flags. A new one would only

@@ -1,4 +1,5 @@
 import { statSync } from "node:fs";
+import { dirname } from "node:path";
 import { type Action, changesOf, hasEnded, isRestorable } from "../../shared/actions/action.ts";
 import { stop } from "../../shared/actions/lifecycle.ts";
 import { clusterUidOf, findCluster } from "../../shared/actions/locate.ts";
@@ -10,19 +11,22 @@ import {
   isFinishedDelete,
   StorageHistory,
 } from "../../shared/history/storage.ts";
+import { shortName } from "../../shared/model/names.ts";
 import { withCommands, wrapIndented } from "../../shared/report/terminal.ts";
 import { size } from "../../shared/report/text.ts";
-import { InputError } from "../../shared/util/errors.ts";
+import { InputError, messageOf } from "../../shared/util/errors.ts";
 import { formatList } from "../../shared/util/lists.ts";
 import { command } from "../../shared/util/shell.ts";
 import { printable } from "../../shared/util/text.ts";
 import { formatDay } from "../../shared/util/time.ts";
-import { type ActFlags, carryOut, newReceipt, withNamedReceipts } from "../acting.ts";
+import { type ActFlags, carryOut, newReceipt, withReceipts } from "../acting.ts";
 import { localLiveScope } from "../clusters.ts";
 import { complain, EXIT, print, say, screenOf } from "../output.ts";
-import { type Receipt, Receipts } from "../receipts.ts";
+import { type Receipt, Receipts, readReceipt } from "../receipts.ts";
+import { recoverReceipts } from "../recover.ts";
+import type { ScopeFlags } from "../scope.ts";
 
-interface RestoreFlags extends ActFlags {
+interface RestoreFlags extends ActFlags, Partial<ScopeFlags> {
   as?: string;
   olderSnapshot?: true;
   receipts: string;
@@ -33,10 +37,20 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
   const isFile = (name: string): boolean =>
     name.endsWith(".json") || Boolean(statSync(name, { throwIfNoEntry: false })?.isFile());
   const saved = names.every(isFile) ? undefined : await Receipts.read(flags.receipts);
-  const files = names.map((name) => (!saved || isFile(name) ? name : findReceipt(name, saved, flags.receipts)));
-  if (flags.as && files.length > 1) throw new InputError("--as names one PVC, so give it one receipt.");
+  const found = names.map((name) => (!saved || isFile(name) ? name : findReceipt(name, saved)));
+  const files = found.filter((file) => file !== undefined);
+  const recovered = await recoverNamed(
+    names.filter((_, at) => found[at] === undefined),
+    flags,
+  );
+  if (flags.as && names.length > 1) throw new InputError("--as names one PVC, so give it one receipt.");
   if (flags.as && flags.diskOnly) throw new InputError("--disk-only makes no PVC, so it has no use for --as.");
-  await withNamedReceipts(files, flags, async (named, receipts) => {
+  const read = await Promise.all(files.map(async (file) => ({ file, receipt: await readReceipt(file) })));
+  await withReceipts(files[0] ? dirname(files[0]) : flags.receipts, flags, async (receipts) => {
+    const named = new Set([
+      ...read.map(({ receipt, file }) => receipts.adopt(receipt, file)),
+      ...recovered.map((receipt) => receipts.adopt(receipt, receipts.fileOf(receipt))),
+    ]);
     const restores: Receipt[] = [];
     const abandoned: Receipt[] = [];
     const historyOf = historiesIn(receipts.all);
@@ -66,7 +80,7 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
         process.exitCode = EXIT.matchedOrStopped;
         continue;
       }
-      if (source !== receipt) abandoned.push(source);
+      if (source !== receipt || recovered.includes(source)) abandoned.push(source);
       const plan = { ...history.restorePlanOf(source, flags.as), diskOnly: flags.diskOnly };
       // If one delete stopped half-way and a second finished the job, their two receipts need only one restore.
       if (restores.some((it) => it.plan.undoes === plan.undoes)) continue;
@@ -86,6 +100,34 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
       restores.push(restore);
     }
     if (restores.length > 0) await carryOut(restores, receipts, flags, abandoned);
+  });
+}
+
+const isCalled = ({ plan, saved: { snapshotId } }: Receipt, name: string): boolean =>
+  namesOf(plan).includes(name) || (snapshotId !== undefined && [snapshotId, shortName(snapshotId)].includes(name));
+
+/** Makes receipts for names that no receipt has, from the newest safety snapshot or quarantined PV of each. */
+async function recoverNamed(names: readonly string[], flags: RestoreFlags): Promise<Receipt[]> {
+  if (names.length === 0) return [];
+  const missing = (name: string): string =>
+    `there is no file ${name}, and no receipt in ${flags.receipts} is for a PVC, PV, disk or snapshot of that name`;
+  const all = await recoverReceipts(flags).catch((error) => {
+    throw new InputError(
+      `${missing(names[0] ?? "")}. The cluster and cloud could not be searched either: ${messageOf(error)}`,
+    );
+  });
+  return names.map((name) => {
+    const [newest] = all
+      .filter(({ receipt }) => isCalled(receipt, name))
+      .sort((a, b) => b.receipt.approval.at - a.receipt.approval.at);
+    if (!newest)
+      throw new InputError(
+        `${missing(name)}. No safety snapshot or quarantined PV that was read has that name either. If your receipts are in another folder, give it with --receipts.`,
+      );
+    const { receipt, unknowns } = newest;
+    const text = `There is no receipt for ${name}, so this restore goes by the marks that its delete left on ${formatDay(receipt.approval.at)}. ${unknowns}`;
+    say(...wrapIndented(screenOf(process.stderr), "", text), "");
+    return receipt;
   });
 }
 
@@ -152,6 +194,7 @@ async function listRestorable(folder: string): Promise<void> {
       size(plan.sizeGiB),
       `${plan.kind}${state === "done" ? "" : ", not finished,"} approved on ${formatDay(approval.at)} by ${approval.by}`,
       saved.snapshotId && `snapshot ${saved.snapshotId}`,
+      saved.quarantinedUntil && `in quarantine until ${saved.quarantinedUntil}`,
     ];
     return [
       ...wrapIndented(screen, "", plan.title, "bold"),
@@ -167,20 +210,18 @@ async function listRestorable(folder: string): Promise<void> {
 }
 
 /**
- * Finds the receipt file to restore from, given the name of a PVC, PV or disk. Throws if there is none, or if several
+ * Finds the receipt file to restore from, given the name of a PVC, PV or disk. Throws if several
  * could be restored.
  */
-function findReceipt(name: string, receipts: Receipts, folder: string): string {
-  const called = receipts.all.filter(({ plan }) => plan.kind !== "restore" && namesOf(plan).includes(name));
+function findReceipt(name: string, receipts: Receipts): string | undefined {
+  const called = receipts.all.filter(
+    (receipt) => receipt.plan.kind !== "restore" && !receipt.plan.endsQuarantineOf && isCalled(receipt, name),
+  );
   const historyOf = historiesIn(receipts.all);
   const undoable = called.filter((receipt) => isStillToUndo(receipt, historyOf(receipt.plan)));
   const newestFirst = called.toSorted((a, b) => b.approval.at - a.approval.at);
   const [first = newestFirst.find(isRestorable) ?? newestFirst[0], second] = undoable;
-  if (!first)
-    throw new InputError(
-      `there is no file ${name}, and no receipt in ${folder} is for a PVC, PV or disk of that name. ` +
-        "If your receipts are in another folder, give it with --receipts.",
-    );
+  if (!first) return undefined;
   if (!second) return receipts.fileOf(first);
   const choices = undoable.map((it) => `${receipts.fileOf(it)} (${it.plan.kind}, ${formatDay(it.approval.at)})`);
   throw new InputError(`${name} could mean ${formatList(choices)}. Give the receipt that you mean.`);
@@ -208,6 +249,7 @@ function whyNot(source: Receipt, as: string | undefined): string | undefined {
   if (as && !plan.target.volume) return "this disk had no PV, so there is no PVC to name. Leave out --as.";
   if (as && plan.kind === "rebind") return "undoing a rebind makes no PVC. Leave out --as.";
   if (isRestorable(source)) return undefined;
+  if (afterwards?.quarantineOverAt) return "its quarantine is over, so the data can no longer be restored.";
   if (afterwards?.snapshotGoneAt) return "its snapshot has expired, so the data can no longer be restored.";
   if (plan.kind === "restore")
     return (

@@ -43,6 +43,12 @@ spec:
       expression: "oldObject == null ? '' : oldObject.metadata.?annotations[?'pv-auditor/policy-was'].orValue('')"
     - name: policyWas
       expression: "object == null ? '' : object.metadata.?annotations[?'pv-auditor/policy-was'].orValue('')"
+    # Only quarantine.yaml grants this right, which does nothing else.
+    - name: endsQuarantine
+      expression: >-
+        variables.isVolume && oldObject != null && oldObject.status.phase != 'Bound' && !variables.wasKept &&
+        'pv-auditor/quarantine-until' in oldObject.metadata.?annotations.orValue({}) &&
+        authorizer.group('pv-auditor').resource('quarantine').check('end').allowed()
   validations:
     - message: pv-auditor may create only PVs of cloud disks, with policy Retain
       expression: >-
@@ -70,7 +76,8 @@ spec:
         object.spec.persistentVolumeReclaimPolicy == 'Retain' ||
         object.spec.persistentVolumeReclaimPolicy == oldObject.spec.persistentVolumeReclaimPolicy ||
         (object.spec.persistentVolumeReclaimPolicy == variables.oldPolicyWas && !variables.wasKept &&
-        oldObject.status.phase == 'Bound' && object.spec.claimRef == oldObject.spec.claimRef)
+        oldObject.status.phase == 'Bound' && object.spec.claimRef == oldObject.spec.claimRef) ||
+        (object.spec.persistentVolumeReclaimPolicy == 'Delete' && variables.endsQuarantine)
     - message: pv-auditor may not change finalizers
       expression: >-
         request.operation != 'UPDATE' ||

@@ -1,6 +1,6 @@
 import type { LiveClaim, LiveVolume } from "../kubernetes/client/cluster-objects.ts";
 import type { DiskRecipe } from "../providers/provider.ts";
-import { isIrreversible, objectsOf, type Plan, type RestorePlan } from "./plan.ts";
+import { isIrreversible, isQuarantine, objectsOf, type Plan, type RestorePlan } from "./plan.ts";
 import type { StopReason } from "./stops.ts";
 
 export const ACTION_FORMAT = 1;
@@ -81,6 +81,8 @@ export interface Saved {
    */
   bystanderUid?: string;
   snapshotId?: string;
+  /** The last day of the quarantine, as it is written on the PV. */
+  quarantinedUntil?: string;
   /** The disk made to show that the snapshot can be restored, and what became of it. */
   trial?: { diskId: string; madeAt: number; result?: "passed" | "failed" };
   /** When the disk was last seen detached. Tracked from the snapshot step on. */
@@ -98,6 +100,8 @@ export interface FollowUp {
   snapshotExpiresAt?: number;
   warnedAt?: number;
   snapshotGoneAt?: number;
+  /** When the quarantine was found to be over with no restore: its PV was gone, or a new PVC had taken the PV. */
+  quarantineOverAt?: number;
   /** People have been told that the snapshot is past its date and still there. */
   overdueTold?: boolean;
   /** True until the action's finding and its scope's totals have been brought up to date. */
@@ -133,6 +137,8 @@ export function isRestorable(action: Action): boolean {
   const { plan, saved, state, afterwards } = action;
   // An expired snapshot rules out a restore only for a finished delete. An unfinished delete still has its disk.
   if (!hasEnded(action) || (afterwards?.snapshotGoneAt && state === "done")) return false;
+  // The end of a quarantine is undone, if at all, from the delete that began the quarantine.
+  if (afterwards?.quarantineOverAt || plan.endsQuarantineOf) return false;
   if (plan.kind === "protect") return saved.volume !== undefined;
   if (plan.kind === "rebind") return !plan.target.successor && !saved.isBound && changesOf(action).length > 0;
   // A finished delete of a PV with no cloud disk took no snapshot, so nothing can be restored.
@@ -158,7 +164,7 @@ export function snapshotExpiryOf({ afterwards, endedAt = 0 }: Action, retention:
 /** Whether a delete stopped before removing a PVC's PV, and may have changed it from Delete to Retain. */
 const wasLeftRetained = ({ plan, state, saved, step }: Action): boolean =>
   plan.kind === "delete" &&
-  state !== "done" &&
+  (state !== "done" || isQuarantine(plan)) &&
   plan.target.claim !== undefined &&
   saved.volume?.spec?.persistentVolumeReclaimPolicy === "Delete" &&
   !["await-volume-gone", "delete-disk", "confirm"].includes(step);
@@ -167,6 +173,7 @@ export const restoreOf = (action: Action, as?: string): RestorePlan => ({
   ...action.plan,
   reason: undefined,
   until: undefined,
+  endsQuarantineOf: undefined,
   kind: "restore",
   title: as ? `${as} (was ${action.plan.title})` : action.plan.title,
   undoes: action.id,

@@ -6,7 +6,8 @@ import { cloudOf } from "../providers/registry.ts";
 import { formatDollars } from "../report/text.ts";
 import { MOST_LISTED } from "../util/lists.ts";
 import { formatNumber, plural } from "../util/text.ts";
-import { isIrreversible, type Plan } from "./plan.ts";
+import { formatDuration } from "../util/time.ts";
+import { isIrreversible, isQuarantine, type Plan } from "./plan.ts";
 
 export type PricingOptions = Pick<AuditOptions, "prices" | "discountPercent">;
 
@@ -25,7 +26,9 @@ export const snapshotCostOf = ({ target, sizeGiB }: Plan, pricingOptions: Pricin
 export function consequencesOf(plans: readonly Plan[], pricingOptions: PricingOptions, keptFor: string): string[] {
   const deletes = plans.filter(({ kind }) => kind === "delete");
   const final = deletes.filter(isIrreversible);
-  const snapshotted = deletes.filter((plan) => !isIrreversible(plan));
+  const snapshotted = deletes.filter(({ target }) => target.disk);
+  const quarantined = deletes.filter(isQuarantine);
+  const freesNothing = [...new Set(deletes.flatMap((plan) => plan.freesNothing ?? []))];
   const parentMounts = [...new Set(deletes.flatMap((plan) => plan.parentMounts ?? []))];
   const these = (some: readonly Plan[]): string =>
     plans.length === 1
@@ -36,12 +39,16 @@ export function consequencesOf(plans: readonly Plan[], pricingOptions: PricingOp
     ...parentMounts.slice(0, MOST_LISTED).map((mount) => describeParentMount(mount, plans.length > 1)),
     snapshotted.length > 0 &&
       `${these(snapshotted)} a snapshot, kept ${keptFor}. Once a snapshot expires, its data cannot be restored.`,
+    quarantined.length > 0 &&
+      `${these(quarantined)} a quarantine of ${formatDuration(quarantined[0]?.quarantineMs ?? 0)}, during which the data can be restored. The space is freed only when the quarantine ends.`,
+    ...freesNothing.slice(0, MOST_LISTED),
     deletes.length > 0 && describeCosts(deletes, snapshotted, pricingOptions),
   ].filter((line) => line !== false);
 }
 
 function describeCosts(deletes: readonly Plan[], snapshotted: readonly Plan[], pricingOptions: PricingOptions): string {
-  const saving = totalOf(deletes).monthlyCost;
+  if (deletes.every((plan) => plan.freesNothing)) return "By itself, deleting saves nothing.";
+  const saving = totalOf(deletes.filter((plan) => !plan.freesNothing)).monthlyCost;
   const unpriced = deletes.filter(({ monthlyCost }) => monthlyCost === null).length;
   const saves =
     saving === 0

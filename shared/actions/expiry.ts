@@ -1,8 +1,11 @@
 import { marksOn } from "../audit/evidence/keep-marks.ts";
 import type { Snapshot } from "../model/inventory.ts";
+import { path } from "../model/names.ts";
+import { formatList } from "../util/lists.ts";
 import type { Action } from "./action.ts";
 import { restateOutcome } from "./lifecycle.ts";
 import type { LiveScope } from "./live-scope.ts";
+import { clusterUidOf, findCluster } from "./locate.ts";
 
 export interface Expiry {
   /** The action's safety snapshots that may now be deleted. */
@@ -31,7 +34,32 @@ export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowed
       due: [],
       spared: "the delete did not finish, and its disk is gone, so the snapshot may be the only copy of the data",
     };
-  return { due: own };
+  const asking = own.length > 0 && !wasFollowedUp && (await describeWhoAsks(action, liveScope));
+  return asking ? { due: [], spared: asking } : { due: own };
+}
+
+/**
+ * Says, as a clause, which pods or StatefulSets ask for the PVC that a delete removed. Undefined if none does, or if
+ * the delete's cluster is not among those of `liveScope`.
+ */
+async function describeWhoAsks(action: Action, liveScope: LiveScope): Promise<string | undefined> {
+  const { cluster: formerName, claimName } = action.plan.target;
+  if (!formerName || !claimName) return undefined;
+  const uid = clusterUidOf(action);
+  const name = uid
+    ? await findCluster(liveScope, formerName, uid)
+    : liveScope.clusterNames.find((it) => it === formerName);
+  const cluster = name === undefined ? undefined : liveScope.cluster(name);
+  if (!cluster || (await cluster.claim(claimName))) return undefined;
+  const users = (await liveScope.usersIn(cluster, claimName.namespace)).activeUsersOf(claimName);
+  return users.length > 0 ? `${formatList(users)} asks for the deleted PVC ${path(claimName)}` : undefined;
+}
+
+/** Records that a quarantine is over, so that its delete no longer offers a restore. */
+export function closeQuarantine(action: Action, text: string, now: number): void {
+  action.trail.push({ at: now, type: "note", text });
+  action.afterwards = { ...action.afterwards, quarantineOverAt: now };
+  restateOutcome(action);
 }
 
 export async function deleteSnapshots(
@@ -40,11 +68,15 @@ export async function deleteSnapshots(
   liveScope: LiveScope,
   now: number,
 ): Promise<void> {
-  for (const { id, region } of snapshots) {
-    await (await liveScope.disksBeside({ id, region })).deleteSnapshot(id);
+  for (const { id, region } of snapshots) await (await liveScope.disksBeside({ id, region })).deleteSnapshot(id);
+  recordSnapshotGone(action, snapshots, now);
+}
+
+/** Records that an action's snapshots are gone. With none in `expired`, it was not pv-auditor that deleted them. */
+export function recordSnapshotGone(action: Action, expired: readonly Snapshot[], now: number): void {
+  for (const { id } of expired)
     action.trail.push({ at: now, type: "note", text: `Safety snapshot ${id} expired, and was deleted` });
-  }
-  if (snapshots.length === 0)
+  if (expired.length === 0)
     action.trail.push({
       at: now,
       type: "note",

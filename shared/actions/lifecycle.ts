@@ -1,6 +1,14 @@
 import { sentence } from "../util/text.ts";
-import { ACTION_FORMAT, type Action, type ActionState, type Approval, hasEnded } from "./action.ts";
-import type { Plan } from "./plan.ts";
+import {
+  ACTION_FORMAT,
+  type Action,
+  type ActionState,
+  type Approval,
+  type FollowUp,
+  hasEnded,
+  type Saved,
+} from "./action.ts";
+import { isQuarantine, type Plan } from "./plan.ts";
 import { stepsOf } from "./steps/index.ts";
 import { describeStop, type StopReason } from "./stops.ts";
 
@@ -43,10 +51,16 @@ export function end(action: Action, state: ActionState, outcome: string | undefi
 export const describeSnapshot = (snapshotId: string, isGone: boolean): string =>
   `Snapshot ${snapshotId} ${isGone ? "held the data, and is gone" : "holds the data"}.`;
 
+const describeQuarantine = ({ target }: Plan, { quarantinedUntil }: Saved, afterwards: FollowUp | undefined): string =>
+  afterwards?.quarantineOverAt
+    ? `PV ${target.volume?.name} held the data in quarantine, which is over.`
+    : `PV ${target.volume?.name} holds the data, in quarantine until ${quarantinedUntil}.`;
+
 /** The outcome of an action whose last step is complete. */
 export function describeSuccess({ plan, saved, outcome, cancelledBy, afterwards }: Action): string | undefined {
-  const result =
-    plan.kind === "delete"
+  const result = isQuarantine(plan)
+    ? describeQuarantine(plan, saved, afterwards)
+    : plan.kind === "delete"
       ? saved.snapshotId && describeSnapshot(saved.snapshotId, afterwards?.snapshotGoneAt !== undefined)
       : outcome;
   const tooLate = cancelledBy && `The cancel by ${cancelledBy} came too late.`;

@@ -41,6 +41,12 @@ export interface Subject {
   recordKey?: string;
   /** The disk is encrypted, so a delete must show that its key would allow a restore. */
   encrypted?: boolean;
+  /** For storage that is no cloud disk: how long a delete keeps its PV in quarantine. Without it, there is no way back. */
+  quarantineMs?: number;
+  /** Why handing the PV to its provisioner will not free the space. */
+  freesNothing?: string;
+  /** For the finding `deleted-but-wanted`: the id of the delete, if its record is at hand. */
+  deletedBy?: string;
   /** The live pods that mount a folder above the storage, and so could be using it. */
   parentMounts?: string[];
   /**
@@ -68,6 +74,11 @@ interface RestoreTerms {
   diskOnly?: true;
 }
 
+interface DeleteTerms {
+  /** The id of the delete whose quarantine this one ends, by handing the PV to its provisioner. */
+  endsQuarantineOf?: string;
+}
+
 export interface KeepTerms {
   reason?: string;
   /** The keep's last day. */
@@ -79,7 +90,7 @@ export interface KeepTerms {
  * read them on any plan.
  */
 type PlanOf<Kind, Terms = object> = Subject &
-  Terms & { [Key in Exclude<keyof (RestoreTerms & KeepTerms), keyof Terms>]?: undefined } & {
+  Terms & { [Key in Exclude<keyof (RestoreTerms & DeleteTerms & KeepTerms), keyof Terms>]?: undefined } & {
     kind: Kind;
     /** In a batch: the alert route of the plan's finding, which decides who may approve it. */
     route?: string;
@@ -89,7 +100,7 @@ export type RestorePlan = PlanOf<"restore", RestoreTerms>;
 
 /** What a person approves. */
 export type Plan =
-  | PlanOf<"delete">
+  | PlanOf<"delete", DeleteTerms>
   | PlanOf<"protect">
   | PlanOf<"rebind">
   | PlanOf<"keep", KeepTerms>
@@ -100,7 +111,8 @@ export type Plan =
 export const planOf = (subject: Subject, kind: Offer, terms: KeepTerms = {}): Plan =>
   kind === "keep" ? { ...subject, kind, ...terms } : { ...subject, kind };
 
-export function subjectOf(scope: string, { finding, chain, parentMounts }: Examined): Subject {
+export function subjectOf(scope: string, examined: Examined, quarantineMs?: number): Subject {
+  const { finding, chain, parentMounts, freesNothing } = examined;
   const { clusterIndex, claim, volume, disk, snapshot } = chain;
   const successor = volume && !claim ? clusterIndex?.successor(volume) : undefined;
   return {
@@ -112,6 +124,8 @@ export function subjectOf(scope: string, { finding, chain, parentMounts }: Exami
     monthlyCost: finding.monthlyCost,
     owner: finding.owner ?? undefined,
     encrypted: disk?.encrypted,
+    quarantineMs: volume && volume.backing.type !== "disk" ? quarantineMs : undefined,
+    freesNothing,
     parentMounts,
     keepNotes: keepNotesOn(chain),
     target: {
@@ -148,6 +162,9 @@ export const planDigest = (plan: Plan): string =>
     recordKey: undefined,
     encrypted: undefined,
     parentMounts: undefined,
+    freesNothing: undefined,
+    deletedBy: undefined,
+    quarantineMs: plan.kind === "delete" ? plan.quarantineMs : undefined,
   });
 
 /** Every name by which a person may know the storage. */
@@ -167,11 +184,15 @@ export const searchTermsOf = (subject: Subject): string[] => [
 ];
 
 /**
- * Whether the plan deletes a PV that has no cloud disk to snapshot. The PV's provisioner then removes the data, which
+ * Whether the plan deletes a PV with neither a snapshot nor a quarantine. The PV's provisioner then removes the data, which
  * cannot be restored.
  */
-export const isIrreversible = ({ kind, target }: Pick<Plan, "kind" | "target">): boolean =>
-  kind === "delete" && !target.disk;
+export const isIrreversible = (plan: Pick<Plan, "kind" | "target" | "quarantineMs">): boolean =>
+  plan.kind === "delete" && !plan.target.disk && !isQuarantine(plan);
+
+/** Whether the plan is a delete that ends with its PV in quarantine, where the data stays until a later action. */
+export const isQuarantine = ({ kind, quarantineMs }: Pick<Plan, "kind" | "quarantineMs">): boolean =>
+  kind === "delete" && quarantineMs !== undefined;
 
 export const objectsOf = ({ target }: Pick<Plan, "target">): string[] =>
   [target.disk?.id, target.volume?.uid].filter((key) => key !== undefined);

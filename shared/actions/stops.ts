@@ -83,6 +83,9 @@ const WORDING = {
   "never-claimed": ({ volume }: { volume: string }) =>
     `PV ${volume} never had a PVC, so its provisioner (the storage driver) would not remove it. Remove the PV and its data by hand`,
 
+  "not-in-quarantine": ({ volume }: { volume: string }) =>
+    `PV ${volume} is no longer in quarantine: it was restored, a new PVC has taken it, or it is gone`,
+
   // Stops of a restore or a rebind.
   "nothing-to-undo": () => "the action to undo was not found",
   "no-snapshot": ({ object }: { object: string }) => `${object} is gone, and there is no snapshot of it`,

@@ -1,5 +1,6 @@
 import { digestOf } from "../actions/plan.ts";
 import { byUrgency, totalsOf } from "../audit/totals.ts";
+import type { Cause } from "../audit/verdict/causes.ts";
 import type { GapNews } from "../history/news.ts";
 import { type FindingRecord, type News, rowOf, type Silence } from "../history/record.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
@@ -13,6 +14,8 @@ import { type Digest, type DigestItem, isOver } from "./message.ts";
 /** The most findings in one digest. With their links and the longest names, this many fit SNS's limit of 256 KB. */
 const MOST_ITEMS = 20;
 const MOST_GAPS = 10;
+/** An app that started afresh may be content with that, so its owner is told once, and not again each week. */
+const SAID_ONCE: Cause = "Deleted, and replaced by an empty PVC";
 
 export interface NewsContext {
   type: Digest["type"];
@@ -39,7 +42,11 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
   const isDefault = route === DEFAULT_ROUTE;
   const open = records.filter(({ resolvedAt }) => !resolvedAt);
   const stands = ({ key, finding, resolvedAt }: FindingRecord): boolean =>
-    type !== "news" && !resolvedAt && needsAPerson(finding.verdict) && (silence.get(key)?.until ?? 0) <= now;
+    type !== "news" &&
+    !resolvedAt &&
+    needsAPerson(finding.verdict) &&
+    finding.cause !== SAID_ONCE &&
+    (silence.get(key)?.until ?? 0) <= now;
   const items = records
     .filter((record) => record.news?.audit === audit || stands(record))
     .map((record): DigestItem => ({ news: record.news?.audit === audit ? record.news.kind : null, row: rowOf(record) }))

@@ -4,10 +4,11 @@ import type { Grants, Tokens } from "../actions/tokens.ts";
 import type { Config } from "../config/schema.ts";
 import { deleteOpensAt, type FindingRow, offersOf } from "../history/record.ts";
 import { isWaste, type Offer } from "../model/report.ts";
+import { DAY } from "../util/time.ts";
 import { type DigestItem, isDigest, isOver, type Message } from "./message.ts";
 
 export interface LinkedItem extends DigestItem {
-  links: { review?: string; keep?: string; snooze?: string };
+  links: { restore?: string; review?: string; keep?: string; snooze?: string };
   /**
    * When the grace period ends and the storage can be deleted. Absent if that time has passed, or if no delete will be
    * offered.
@@ -42,7 +43,7 @@ export const linkDigest = (subject: Subject, kind: LinkKind): string =>
     : planDigest({ ...subject, kind });
 
 export async function withLinks(message: Message, signer: Signer): Promise<Linked> {
-  const { config, webUrl, tokens, now } = signer;
+  const { config, webUrl } = signer;
   const signsIn = config.access?.mode === "oidc";
   if (isDigest(message)) {
     const items = await Promise.all(message.items.map((item) => linkItem(item, message.id, signer)));
@@ -51,17 +52,19 @@ export async function withLinks(message: Message, signer: Signer): Promise<Linke
   const id = message.action?.id;
   if (!id) return { message, items: [] };
   if (isBatchId(id)) return { message, items: [], page: { label: "Open the batch", url: `${webUrl}/batches/${id}` } };
-  // The action's page offers the restore, so its link lasts at least as long as the snapshot.
-  const expiresAt = now() + Math.max(config.alerts.linkExpiry, config.actions.snapshotRetention);
-  const url = signsIn ? `${webUrl}/actions/${id}` : `${webUrl}/a/${await tokens.sign("action", { id }, expiresAt)}`;
-  return { message, items: [], page: { label: "Open the action", url } };
+  return { message, items: [], page: { label: "Open the action", url: await linkToAction(id, signer) } };
 }
 
-async function linkItem(
-  item: DigestItem,
-  messageId: string,
-  { config, tokens, webUrl, now }: Signer,
-): Promise<LinkedItem> {
+/** The action's page offers the restore, so its link lasts at least as long as the snapshot or the quarantine. */
+async function linkToAction(id: string, { config, tokens, webUrl, now }: Signer): Promise<string> {
+  if (config.access?.mode === "oidc") return `${webUrl}/actions/${id}`;
+  const { snapshotRetention, quarantine = 0 } = config.actions;
+  const expiresAt = now() + Math.max(config.alerts.linkExpiry, snapshotRetention, quarantine + DAY);
+  return `${webUrl}/a/${await tokens.sign("action", { id }, expiresAt)}`;
+}
+
+async function linkItem(item: DigestItem, messageId: string, signer: Signer): Promise<LinkedItem> {
+  const { config, tokens, webUrl, now } = signer;
   const { row, news } = item;
   if (isOver(news)) return { ...item, links: {} };
   const opensAt = deleteOpensAt(row, config.actions);
@@ -77,6 +80,7 @@ async function linkItem(
   return {
     ...item,
     links: {
+      restore: row.subject.deletedBy && (await linkToAction(row.subject.deletedBy, signer)),
       review: await link(mainKind(row, config.actions)),
       keep: canKeep ? await link("keep") : undefined,
       snooze: await link("snooze"),

@@ -1,11 +1,12 @@
 import { type Action, changesOf, isRestorable } from "../actions/action.ts";
 import { type Batch, batchState, describeTally, type Tally } from "../actions/batch.ts";
-import { digestOf } from "../actions/plan.ts";
+import { digestOf, isQuarantine } from "../actions/plan.ts";
+import { KEEP } from "../audit/knowledge/marks.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
-import { describeHalfDelete, type StorageHistory } from "../history/storage.ts";
+import { describeHalfDelete, isFinishedDelete, type StorageHistory } from "../history/storage.ts";
 import { cloudOf, locationOfId } from "../providers/registry.ts";
 import { formatDollars, size } from "../report/text.ts";
-import { formatNumber } from "../util/text.ts";
+import { formatNumber, sentence } from "../util/text.ts";
 import { formatDay } from "../util/time.ts";
 import type { Notice } from "./message.ts";
 
@@ -38,7 +39,7 @@ export function actionNotice(
   const lines = [`Approved by ${approval.by}.`, ...(outcome ? [outcome] : [])];
   if (state !== "done")
     lines.push(changes.length > 0 ? `Already changed: ${changes.join("; ")}.` : "Nothing was changed.");
-  if (state === "done" && plan.kind === "delete" && plan.monthlyCost !== null)
+  if (isFinishedDelete(action) && plan.monthlyCost !== null)
     lines.push(
       `That saves ${formatDollars(plan.monthlyCost)} a month${snapshotMonthly ? `, less up to ${formatDollars(snapshotMonthly)} while the snapshot is kept` : ""}.`,
     );
@@ -55,7 +56,7 @@ export function actionNotice(
     lines.push("A new audit has been requested, and will report the current state of this storage.");
   const title =
     {
-      done: `${plan.undoesRebind ? "No longer reserved:" : DONE[plan.kind]} ${plan.title}`,
+      done: `${plan.undoesRebind ? "No longer reserved:" : isQuarantine(plan) ? "In quarantine:" : DONE[plan.kind]} ${plan.title}`,
       cancelled: `Cancelled: ${plan.kind} ${plan.title}`,
     }[state as string] ?? `Needs a person: ${plan.kind} ${plan.title} stopped`;
   return {
@@ -121,6 +122,53 @@ export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: b
       ? { id: batch, kind: plan.kind, state: "done", approvedBy: action.approval.by, snapshot: null }
       : summaryOf(action),
   };
+}
+
+/** A notice about a delete's way back. A batch gets one for all its deletes, since it may have thousands. */
+function wayBackNotice(
+  action: Action,
+  key: string,
+  text: Pick<Notice, "title" | "lines" | "urgent">,
+  now: number,
+): Notice {
+  const { id, batch, plan, route } = action;
+  return {
+    id: digestOf(key, batch ?? id, plan.route),
+    type: "expiry",
+    at: now,
+    route: route ?? plan.route ?? DEFAULT_ROUTE,
+    scope: plan.scope,
+    ...text,
+    action: batch
+      ? { id: batch, kind: plan.kind, state: "done", approvedBy: action.approval.by, snapshot: null }
+      : summaryOf(action),
+  };
+}
+
+export function quarantineNotice(action: Action, endsAt: number, now: number): Notice {
+  const { batch, plan } = action;
+  const title = `The quarantine of ${batch ? `batch ${batch}` : plan.title} ends on ${formatDay(endsAt)}`;
+  const lines = [
+    `The data is then handed to its provisioner, and cannot be restored. If you need the data, restore it before then, or label ${batch ? "its PV" : `PV ${plan.target.volume?.name}`} with ${KEEP}.`,
+    ...(plan.freesNothing ? [plan.freesNothing] : []),
+  ];
+  return wayBackNotice(action, `quarantine ${formatDay(endsAt)}`, { title, lines, urgent: false }, now);
+}
+
+export function heldQuarantineNotice(action: Action, why: string, now: number): Notice {
+  const title = `The quarantine of ${action.plan.title}${action.batch ? ", and perhaps others in its batch," : ""} has not ended`;
+  const lines = [`Its last day has passed, and the data is still there. The reason: ${sentence(why)}`];
+  return wayBackNotice(action, "quarantine held", { title, lines, urgent: false }, now);
+}
+
+export function lossNotice(action: Action, wasOnlyCopy: boolean, now: number): Notice {
+  const { batch, plan, saved } = action;
+  const title = `Something else deleted the safety snapshot of ${plan.title}${batch ? ", and perhaps others in its batch" : ""}`;
+  const consequence = wasOnlyCopy
+    ? "The deleted storage can no longer be restored by pv-auditor. Look for the snapshot in your cloud's recycle bin, if it has one."
+    : "No data is lost, because the storage still exists or has a newer snapshot.";
+  const lines = [`Snapshot ${saved.snapshotId} is gone before its date. ${consequence}`];
+  return wayBackNotice(action, `loss ${wasOnlyCopy} ${formatDay(now)}`, { title, lines, urgent: wasOnlyCopy }, now);
 }
 
 export function overdueNotice(action: Action, why: string, now: number): Notice {

@@ -1,4 +1,5 @@
 import { describeScope } from "../config/scopes.ts";
+import type { FindingRow } from "../history/record.ts";
 import { formatDollars, monthly, size, VERDICT_LABELS } from "../report/text.ts";
 import { formatNumber, plural } from "../util/text.ts";
 import { formatDay } from "../util/time.ts";
@@ -7,9 +8,11 @@ import { type Digest, isDigest, type Message } from "./message.ts";
 
 // The text that Slack, Teams and mail alerts share. The text is not escaped here: each channel does its own escaping.
 
+const isComeback = ({ rule }: FindingRow): boolean => rule === "deleted-but-wanted";
+
 export const isUrgent = (message: Message): boolean =>
   isDigest(message)
-    ? message.items.some(({ news, row }) => news === "new" && row.verdict === "at-risk")
+    ? message.items.some(({ news, row }) => news === "new" && (row.verdict === "at-risk" || isComeback(row)))
     : message.urgent;
 
 function describeTotals({ totals, tooYoung = 0 }: Digest): string {
@@ -39,7 +42,9 @@ export function headline(message: Message): string {
     gaps.opened.length > 0 && "part of a cluster or cloud could not be read",
     gaps.closed.length > 0 && "an earlier read problem is over",
   ];
-  return `${isUrgent(message) ? "Data at risk" : "Storage news"}: ${parts.filter(Boolean).join(", ")}`;
+  const hasComeback = message.items.some(({ news, row }) => news === "new" && isComeback(row));
+  const about = hasComeback ? "Deleted storage is wanted again" : isUrgent(message) ? "Data at risk" : "Storage news";
+  return `${about}: ${parts.filter(Boolean).join(", ")}`;
 }
 
 export const describeScopeAndTotals = (digest: Digest): string =>
@@ -88,7 +93,7 @@ export function closingLines(
   ];
 }
 
-const LINK_LABELS = { review: "Review", keep: "Keep", snooze: "Snooze" } as const;
+const LINK_LABELS = { restore: "Restore", review: "Review", keep: "Keep", snooze: "Snooze" } as const;
 
 export const linksIn = ({ links }: LinkedItem): { label: string; url: string }[] =>
   Object.entries(LINK_LABELS).flatMap(([name, label]) => {

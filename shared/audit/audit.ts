@@ -14,13 +14,14 @@ import { StorageGraph } from "./join/storage-graph.ts";
 import { HAZARD_RULES } from "./rules/index.ts";
 import type { Diagnosis } from "./rules/rule.ts";
 import { byUrgency, isUnpriced, likelyWasteOf, totalsOf } from "./totals.ts";
-import { describeUnseen, totalUnjudged } from "./unjudged.ts";
+import { describeUnseen, findOverdueSnapshots, totalUnjudged } from "./unjudged.ts";
 import { wasteIn } from "./verdict/waste.ts";
 
 export interface Examined {
   finding: Finding;
   chain: Chain;
   parentMounts?: Diagnosis["parentMounts"];
+  freesNothing?: Diagnosis["freesNothing"];
   lastUse?: Sighting;
   leakAt?: Diagnosis["leakAt"];
 }
@@ -74,6 +75,7 @@ export function examineWith(inventory: Inventory, options: AuditOptions, clouds:
     totals: totalsOf(findings),
     likelyWaste: likelyWasteOf(findings),
     notJudged: totalUnjudged(graph, new Set(examined.map(({ chain }) => chain))),
+    overdueSnapshots: findOverdueSnapshots(graph),
     unseen: describeUnseen(graph, examined),
     hiddenByMinAge: tooYoung.length,
     findings,
@@ -99,6 +101,7 @@ function toExamined(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Ex
     chain,
     finding: toFinding(diagnosis, chain, graph),
     parentMounts: diagnosis.parentMounts,
+    freesNothing: diagnosis.freesNothing,
     lastUse,
     leakAt: diagnosis.leakAt,
   };
@@ -147,6 +150,7 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
     unusedSinceSource: lastUse?.source ?? null,
     unusedAtLeast: lastUse?.sawNoUse ?? false,
     leakOn: leakAt ? formatDay(leakAt) : null,
+    quarantinedUntil: volume?.quarantine?.lastDay ?? null,
     outlook,
     signals: signals.map((signal) => ({ ...signal, text: clip(signal.text, LONGEST_SENTENCE) })),
     cause: diagnosis.cause,

@@ -1,11 +1,16 @@
 import type { Cluster } from "../model/inventory.ts";
 import { resourceName } from "../model/names.ts";
+import { DEFAULT_RETENTION_MS } from "../model/options.ts";
 import { isWaste, type Report } from "../model/report.ts";
 import { VOLUME_KINDS, type VolumeKind } from "../model/volume-kinds.ts";
+import { compare } from "../util/text.ts";
+import { DAY, formatDay } from "../util/time.ts";
 import type { Examined } from "./audit.ts";
 import { monthlyCost } from "./cost.ts";
+import { marksOn } from "./evidence/keep-marks.ts";
 import type { Chain } from "./join/chain.ts";
 import type { StorageGraph } from "./join/storage-graph.ts";
+import { safetyNoteOf } from "./join/ways-back.ts";
 import { isMadeByKubernetes } from "./rules/orphans.ts";
 import { totalOf } from "./totals.ts";
 
@@ -19,7 +24,9 @@ export function totalUnjudged(graph: StorageGraph, judged: ReadonlySet<Chain>): 
     safetySnapshots: [],
   };
   for (const chain of graph.chains) {
-    const kind = chain.clusterIndex || judged.has(chain) ? undefined : kindOfUnjudged(chain, graph);
+    const kind = safetyNoteOf(chain)
+      ? "safetySnapshots"
+      : !(chain.clusterIndex || judged.has(chain)) && kindOfUnjudged(chain, graph);
     if (kind) items[kind].push({ monthlyCost: monthlyCost(chain, graph.options) });
   }
   return {
@@ -32,8 +39,26 @@ export function totalUnjudged(graph: StorageGraph, judged: ReadonlySet<Chain>): 
 function kindOfUnjudged({ disk, snapshot }: Chain, { memory }: StorageGraph): keyof Report["notJudged"] | undefined {
   if (disk) return disk.status === "detached" && !isMadeByKubernetes(disk, memory) ? "disks" : undefined;
   const origin = snapshot?.cloud.snapshotOrigin(snapshot);
-  if (origin?.isSafetySnapshot) return "safetySnapshots";
   return origin && origin.takenAs === undefined ? "snapshots" : undefined;
+}
+
+export function findOverdueSnapshots(graph: StorageGraph): Report["overdueSnapshots"] {
+  const { asOf, keepMarks, snapshotRetentionMs = DEFAULT_RETENTION_MS } = graph.options;
+  return graph.chains
+    .flatMap((chain) => {
+      const { snapshot } = chain;
+      const note = safetyNoteOf(chain);
+      if (!snapshot || !note || asOf.getTime() - snapshot.createdAt <= snapshotRetentionMs + DAY) return [];
+      if (marksOn({ namespaces: [], snapshot }, keepMarks).length > 0) return [];
+      const takenOn = formatDay(snapshot.createdAt);
+      return {
+        snapshot: snapshot.id,
+        claim: note.claim ?? null,
+        takenOn,
+        monthlyCost: monthlyCost(chain, graph.options),
+      };
+    })
+    .sort((a, b) => compare(a.takenOn, b.takenOn) || compare(a.snapshot, b.snapshot));
 }
 
 /** One sentence for each source of evidence that was missing, where some finding could have used it. */

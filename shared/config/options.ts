@@ -4,12 +4,13 @@ import type { Config } from "./schema.ts";
 import type { Scope } from "./scopes.ts";
 import type { Secrets } from "./secrets.ts";
 
-export function auditOptionsOf({ audit }: Config): Omit<AuditOptions, "asOf"> {
+export function auditOptionsOf({ audit, actions }: Config): Omit<AuditOptions, "asOf"> {
   const { keepMarks, disposableMarks, ownDomains, ownerKeys, ignore, discountPercent, classRates } = audit;
   return {
     minAgeMs: audit.minAge,
     quietPeriodMs: audit.quietPeriod,
     snapshotAgeMs: audit.snapshotAge,
+    snapshotRetentionMs: actions.snapshotRetention,
     keepMarks,
     disposableMarks,
     ownDomains,

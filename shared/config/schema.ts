@@ -192,6 +192,12 @@ export const shape = z.strictObject({
       hold: duration("10m"),
       approvalExpiry: duration("7d"),
       snapshotRetention: duration("30d").refine(positive, "expected more than 0"),
+      quarantine: anyDuration
+        .refine(positive, "expected more than 0")
+        .optional()
+        .describe(
+          "Allows deletes of storage that is no cloud disk, which can be restored for this long. Default: off.",
+        ),
       dailyDeletes: z.int().positive().default(500),
       dailyGiB: z.int().positive().default(50_000),
       concurrency: z.int().min(1).max(32).default(8),

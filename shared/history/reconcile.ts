@@ -29,6 +29,8 @@ export interface AuditRun {
   silence: ReadonlyMap<string, Silence>;
   /** By key, the actions on the storage of each record that `changedRecords` returned. */
   actions: ReadonlyMap<string, readonly Action[]>;
+  /** For each `deleted-but-wanted` finding: the record of its delete, if this pv-auditor made it. */
+  deletes: ReadonlyMap<Examined, Action>;
   /** When the audit before this one began. */
   lastAuditAt?: number;
 }
@@ -106,7 +108,8 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
     if (replacesEarlier && (isOurWork || (finding.verdict === "unknown" && isInDoubt(earlier)))) continue;
     seen.set(unique, {
       ...recordSeenFinding(unique, entry, earlier, run),
-      route: routeOf(entry, earlier?.route),
+      // The deleted PVC's labels are gone, so only its delete still knows whose it was.
+      route: run.deletes.get(entry)?.route ?? run.deletes.get(entry)?.plan.route ?? routeOf(entry, earlier?.route),
       settlesAt: young.has(entry) ? run.now + minAgeOf(run.config) : undefined,
     });
     unseen.delete(unique);
@@ -131,7 +134,7 @@ function recordSeenFinding(
   key: string,
   entry: Examined,
   earlier: FindingRecord | undefined,
-  { scope, now, actions, inventory, config }: AuditRun,
+  { scope, now, actions, deletes, inventory, config }: AuditRun,
 ): Omit<FindingRecord, "route"> {
   const { finding, chain } = entry;
   const open = earlier?.resolvedAt ? undefined : earlier;
@@ -151,7 +154,8 @@ function recordSeenFinding(
     key,
     finding: { ...finding, unusedSince },
     subject: {
-      ...subjectOf(scope, entry),
+      ...subjectOf(scope, entry, config.actions.quarantine),
+      deletedBy: deletes.get(entry)?.id,
       formerClaim: orphan && formerClaimOf(orphan, inventory),
       recordKey: CLOUDS.isReusable(finding.disk ?? finding.snapshot) ? key : undefined,
     },

@@ -139,6 +139,7 @@ export function findingJson(row: FindingRow): object {
     unusedSinceSource: row.unusedSinceSource,
     unusedAtLeast: row.unusedAtLeast,
     leakOn: row.leakOn,
+    quarantinedUntil: row.quarantinedUntil,
     outlook: row.outlook,
     firstSeen: new Date(row.firstSeenAt).toISOString(),
   };

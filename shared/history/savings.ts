@@ -2,10 +2,12 @@ import { type Action, mayHaveSnapshot } from "../actions/action.ts";
 import { toCents } from "../audit/cost.ts";
 import { Multimap } from "../util/multimap.ts";
 import { MONTH } from "./record.ts";
-import type { StorageHistory } from "./storage.ts";
+import { isFinishedDelete, type StorageHistory } from "./storage.ts";
 
 /** What one delete saves, and what its snapshot costs. */
 export interface Saving {
+  /** The delete's safety snapshot. `isUnrecorded` is for a delete from the command line, known only from the snapshot. */
+  snapshot?: { id: string; actionId: string; isUnrecorded?: true };
   since: number;
   diskMonthly: number;
   snapshotMonthly: number;
@@ -19,8 +21,8 @@ export interface Saving {
 
 /** Works out what one delete saves. Undefined if the delete neither finished nor took a snapshot. */
 export function savingOf(action: Action, history: StorageHistory, snapshotMonthly: number): Saving | undefined {
-  const { plan, state, saved, endedAt = 0, afterwards } = action;
-  const isFinished = state === "done";
+  const { id, plan, saved, endedAt = 0, afterwards } = action;
+  const isFinished = isFinishedDelete(action);
   if (!isFinished && !mayHaveSnapshot(action)) return undefined;
   // Unfinished restores count too, because a restored disk costs money as soon as it is created.
   const restores = history.actions.filter(
@@ -33,8 +35,9 @@ export function savingOf(action: Action, history: StorageHistory, snapshotMonthl
   const byDisk = Multimap.of(restores, ({ saved }) => saved.restored?.diskId);
   const [restoredAt, ...copiedAt] = [...byDisk.entries()].flatMap(([, [first]]) => first?.endedAt ?? []);
   return {
+    snapshot: saved.snapshotId ? { id: saved.snapshotId, actionId: id } : undefined,
     since: endedAt,
-    diskMonthly: isFinished ? (plan.monthlyCost ?? 0) : 0,
+    diskMonthly: isFinished && !plan.freesNothing ? (plan.monthlyCost ?? 0) : 0,
     snapshotMonthly: saved.snapshotId ? snapshotMonthly : 0,
     snapshotGoneAt: afterwards?.snapshotGoneAt,
     restoredAt,

@@ -7,7 +7,7 @@ import {
   restoreOf,
   storageKeysOf,
 } from "../actions/action.ts";
-import type { RestorePlan, Subject } from "../actions/plan.ts";
+import { isQuarantine, type RestorePlan, type Subject } from "../actions/plan.ts";
 import { Multimap } from "../util/multimap.ts";
 import { compare } from "../util/text.ts";
 import { formatTime } from "../util/time.ts";
@@ -33,9 +33,17 @@ export interface Undo {
 
 const isDone = ({ state }: Action): boolean => state === "done";
 
-export const isFinishedDelete = (action: Action): boolean => action.plan.kind === "delete" && isDone(action);
+/** Whether a delete has removed its storage. One that has only put its PV in quarantine has not. */
+export const isFinishedDelete = (action: Action): boolean =>
+  action.plan.kind === "delete" && isDone(action) && !isQuarantine(action.plan);
+
+/** Whether a delete has put its PV in quarantine, whatever has happened since. */
+export const hasQuarantined = (action: Action): boolean => isQuarantine(action.plan) && isDone(action);
 
 const hasChanged = (action: Action): boolean => changesOf(action).length > 0;
+
+const isHalfDelete = (action: Action): boolean =>
+  action.plan.kind === "delete" && hasChanged(action) && !hasQuarantined(action) && !action.plan.endsQuarantineOf;
 
 const sharesObjects = (action: Action, subject: Subject): boolean =>
   storageKeysOf(action).some((key) => storageKeysOf({ plan: subject }).includes(key));
@@ -117,8 +125,13 @@ export class StorageHistory {
     // If a new PVC has bound to the PV that the delete left reserved, the data is back in use and needs no restore.
     const isRebound = ({ plan }: Action): boolean =>
       subject.target.claim !== undefined && subject.target.claim.uid !== plan.target.claim?.uid;
-    return this.on(subject).find(
-      (action) => action.plan.kind === "delete" && hasChanged(action) && !this.restoreOf(action) && !isRebound(action),
+    return this.on(subject).find((action) => isHalfDelete(action) && !this.restoreOf(action) && !isRebound(action));
+  }
+
+  /** The delete that holds the subject's PV in quarantine. */
+  quarantineOf(subject: Subject): Action | undefined {
+    return this.on(subject).findLast(
+      (action) => hasQuarantined(action) && !action.afterwards?.quarantineOverAt && !this.wasFollowedUp(action),
     );
   }
 
@@ -228,7 +241,7 @@ export class StorageHistory {
     const restore = this.restoreOf(source);
     const newer = this.newerDeleteThan(source);
     if (this.#finisherOf(source)) return undefined;
-    if (restore && (!newer || this.#after(newer).includes(restore)) && !isDone(source))
+    if (restore && (!newer || this.#after(newer).includes(restore)) && (!isDone(source) || hasQuarantined(source)))
       return { status: "done", by: restore };
     return newer ? { status: "superseded", by: newer } : restore && { status: "done", by: restore };
   }
@@ -272,6 +285,8 @@ export const snapshotTimeOf = (action: Action): number => action.approval.starts
 
 /** Gives both dates, so that nobody restores old data without knowing that newer data exists. */
 export function describeNewerDelete(source: Action, newer: Action): string {
+  if (newer.plan.endsQuarantineOf)
+    return `The quarantine ended on ${formatTime(snapshotTimeOf(newer))}, and the PV was handed to its provisioner.`;
   const deletedAgain = `This storage was deleted ${source.plan.kind === "delete" ? "again " : ""}on ${formatTime(snapshotTimeOf(newer))}`;
   const newest = hasSnapshot(newer)
     ? `${deletedAgain}, and that delete's snapshot ${newer.saved.snapshotId} has the newest data.`

@@ -2,7 +2,7 @@ import { type Action, changesOf } from "../actions/action.ts";
 import { VERDICT_LABELS } from "../report/text.ts";
 import { formatDay } from "../util/time.ts";
 import type { FindingRecord, Silence } from "./record.ts";
-import { isFinishedDelete, type StorageHistory } from "./storage.ts";
+import { hasQuarantined, isFinishedDelete, type StorageHistory } from "./storage.ts";
 import { verdictsOf } from "./verdicts.ts";
 
 export interface TimelineEntry {
@@ -60,9 +60,13 @@ function entriesOfAction(action: Action): TimelineEntry[] {
       saved.restored?.diskId !== plan.target.disk?.id &&
       `from snapshot ${saved.snapshotId}`,
     isFinishedDelete(action) && saved.snapshotId && `with snapshot ${saved.snapshotId}`,
+    hasQuarantined(action) && `in quarantine until ${saved.quarantinedUntil}`,
     endedAt && action.state !== "done" && (changesOf(action).length > 0 ? "ended half-way" : "changed nothing"),
   ];
-  const text = [`${APPROVED[plan.kind]}, approved by ${approval.by}`, ...details.filter(Boolean)].join(", ");
+  const text = [
+    `${plan.endsQuarantineOf ? "End of quarantine" : APPROVED[plan.kind]}, approved by ${approval.by}`,
+    ...details.filter(Boolean),
+  ].join(", ");
   const expiry = afterwards?.snapshotGoneAt;
   return [
     { at: approval.at, text, action },

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import { type Action, hasEnded } from "../actions/action.ts";
 import { runActions } from "../actions/engine.ts";
 import { liveScopeOf } from "../actions/live-reads.ts";
-import type { LiveScope } from "../actions/live-scope.ts";
+import { type LiveScope, shareReadsForOneRound } from "../actions/live-scope.ts";
 import { Stop } from "../actions/stops.ts";
 import { scopeOptionsOf } from "../config/options.ts";
 import { scopesOf } from "../config/scopes.ts";
@@ -93,7 +93,7 @@ async function advanceScope(
     concurrency,
     shouldYield,
   };
-  const liveScopeAfterwards = memoize(runner.liveScopeOf);
+  const liveScopeAfterwards = memoize(async (id: string) => shareReadsForOneRound(await runner.liveScopeOf(id), now));
 
   const finish = async (action: Action): Promise<void> => {
     if (shouldYield()) return;

@@ -1,6 +1,8 @@
 import pMap from "p-map";
 import type { Action } from "../actions/action.ts";
 import { digestsOf } from "../alerts/digest.ts";
+import type { Examination, Examined } from "../audit/audit.ts";
+import { wayBackOf } from "../audit/join/ways-back.ts";
 import { minAgeOf, scopeOptionsOf } from "../config/options.ts";
 import { type Scope, scopesOf } from "../config/scopes.ts";
 import { lastSeenAfter, recall } from "../history/last-seen.ts";
@@ -11,6 +13,7 @@ import { savingsOf } from "../history/savings.ts";
 import { readScope } from "../inventory/locations.ts";
 import { withLastUse } from "../inventory/monitoring/read.ts";
 import { failuresIn, pricesFor } from "../inventory/read.ts";
+import { path } from "../model/names.ts";
 import { examine } from "../providers/registry.ts";
 import { TERMS_VERSION } from "../store/findings.ts";
 import { findRecordsInFormerScopes } from "../store/migrate.ts";
@@ -19,6 +22,7 @@ import { DAY, HOUR, SECOND } from "../util/time.ts";
 import { deliver, post } from "./deliver.ts";
 import type { ConnectedDeployment, Services } from "./deployment.ts";
 import { auditRequest } from "./request.ts";
+import { reconcileSafetySnapshots } from "./safety-snapshots.ts";
 import { scopeTotalsOf } from "./totals.ts";
 
 /** A little under a week, so that a daily audit which runs a moment early does not slip a day. */
@@ -68,12 +72,11 @@ async function auditScope(
   const audit = (before?.audits ?? 0) + 1;
 
   const connections = await deployment.connectTo(scope, "reader", { signal });
-  const [read, own, lastSeen, silence, saved] = await Promise.all([
+  const [read, own, lastSeen, silence] = await Promise.all([
     readScope(connections),
     store.findings.inScope(scope.id),
     store.memory.load(scope.id),
     store.findings.silencesInScope(scope.id),
-    store.scopes.savings(scope.id),
   ]);
   const prices = config.audit.livePrices ? await pricesFor(read, connections, store.scopes.prices) : undefined;
   const inherited = await findRecordsInFormerScopes(scope, read, lastSeen, deployment);
@@ -93,6 +96,13 @@ async function auditScope(
   const { report, chains } = examination;
   const failures = failuresIn(inventory);
 
+  await reconcileSafetySnapshots(scope.id, inventory, examination, { options, deployment });
+  const waysBack = chains.flatMap((chain) => {
+    const claim = wayBackOf(chain)?.claim;
+    return claim ? `${chain.clusterIndex?.name} ${path(claim)}` : [];
+  });
+  if (failures.length === 0) deployment.deletedClaims?.set(scope.id, new Set(waysBack));
+
   const actions = await actionsOn(changedRecords(records, examination), deployment);
   const after = reconcile(records, examination, {
     scope: scope.id,
@@ -102,6 +112,7 @@ async function auditScope(
     inventory,
     silence,
     actions,
+    deletes: await findDeletesOfWanted(examination, deployment),
     lastAuditAt: before?.auditedAt,
   });
   const upToDate = before?.termsVersion === TERMS_VERSION ? own : [];
@@ -128,7 +139,7 @@ async function auditScope(
   if (tooYoung > 0 || isAboutToLeak) await store.scopes.markDue(scope.id, now + minAgeOf(config));
 
   const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
-  const savings = savingsOf(saved, now);
+  const savings = savingsOf(await store.scopes.savings(scope.id), now);
   const gaps = gapNews(before?.toldGaps ?? [], report.coverage.codes);
   for (const digest of digestsOf(
     after.filter(({ key }) => !unsaved.includes(key)),
@@ -165,4 +176,13 @@ async function actionsOn(records: readonly FindingRecord[], { store }: Services)
     (await store.history.of(subject)).on(subject),
   ];
   return new Map(await pMap(records, read, { concurrency: 16 }));
+}
+
+async function findDeletesOfWanted({ examined }: Examination, { store }: Services): Promise<Map<Examined, Action>> {
+  const deletes = new Map<Examined, Action>();
+  for (const entry of examined.filter(({ finding }) => finding.rule === "deleted-but-wanted")) {
+    const action = await store.actions.load(wayBackOf(entry.chain)?.actionId ?? "");
+    if (action) deletes.set(entry, action);
+  }
+  return deletes;
 }

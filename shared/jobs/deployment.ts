@@ -51,6 +51,8 @@ export interface Deployment extends Services, ChannelAccess {
   failures?: ReadonlyMap<string, string>;
   /** Only in `serve`: the error that is preventing writes to its database, if there is one. */
   storeFault?(): Error | undefined;
+  /** In a host that watches clusters: by scope, each PVC whose delete can be undone, as `cluster namespace/name`. */
+  deletedClaims?: Map<string, Set<string>>;
   /**
    * Only in `serve`: cancels that could not be saved, by action or batch id. They are obeyed from memory until they can
    * be saved.

@@ -7,7 +7,7 @@ import { DEFAULT_ROUTE } from "../history/routing.ts";
 import type { ClusterConnection, ScopeConnections } from "../inventory/connect.ts";
 import { withSampledLocations } from "../inventory/locations.ts";
 import { probePrometheus } from "../inventory/monitoring/prometheus.ts";
-import { deniedTo, whoAmI } from "../kubernetes/client/permissions.ts";
+import { deniedTo, TO_END_QUARANTINE, whoAmI } from "../kubernetes/client/permissions.ts";
 import { servedVersions, whyUnreachable } from "../kubernetes/read.ts";
 import type { ClusterFixes, Role } from "../providers/descriptor.ts";
 import type { Provider } from "../providers/provider.ts";
@@ -46,13 +46,26 @@ export async function checkUp(
   return { identity, role, checks: [...scopes.flat(), ...channels] };
 }
 
-async function checkScope(scope: Scope, role: Role, access: ScopeAccess): Promise<Check[]> {
+async function checkScope(
+  scope: Scope,
+  role: Role,
+  access: ScopeAccess & Pick<ChannelAccess, "config">,
+): Promise<Check[]> {
   const connections = await access.connectTo(scope, role, { timeoutMs: 5000 });
   const [location] = scope.locations;
-  return scope.account && location
+  const checks = await (scope.account && location
     ? checkAccount({ ...scope, account: scope.account, location }, connections, role)
-    : checkTopLevelClusters(scope, connections, role);
+    : checkTopLevelClusters(scope, connections, role));
+  const endsQuarantines = role === "actor" && access.config.actions.quarantine !== undefined;
+  return [...checks, ...(endsQuarantines ? await Promise.all(connections.clusters.map(checkQuarantine)) : [])];
 }
+
+const checkQuarantine = ({ name, api }: ClusterConnection): Promise<Check> =>
+  check(`quarantine in cluster ${name}`, async () => {
+    if (!api || (await deniedTo(api, [], false, [TO_END_QUARANTINE])).length > 0)
+      throw new Error("pv-auditor may not end a quarantine there; apply infra/kubernetes/quarantine.yaml");
+    return "may end a quarantine";
+  });
 
 /** Checks a location's disks. Its metrics only add evidence, so a refusal there is said, and is no failure. */
 async function checkDisks(provider: Provider, location: string, role: Role): Promise<string> {

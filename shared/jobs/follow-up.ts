@@ -4,12 +4,14 @@ import { deleteSnapshots, expiryOf } from "../actions/expiry.ts";
 import type { LiveScope } from "../actions/live-scope.ts";
 import { objectsOf } from "../actions/plan.ts";
 import { actionNotice, expiryNotice, overdueNotice } from "../alerts/notices.ts";
-import { isFinishedDelete, StorageHistory } from "../history/storage.ts";
+import { hasQuarantined, isFinishedDelete, StorageHistory } from "../history/storage.ts";
+import { path } from "../model/names.ts";
 import { messageOf } from "../util/errors.ts";
 import { DAY, HOUR, MINUTE } from "../util/time.ts";
 import { post } from "./deliver.ts";
 import type { Deployment, Services } from "./deployment.ts";
 import { changesFigures, saveDerivedFacts } from "./outcomes.ts";
+import { manageQuarantine, quarantineWarningAt } from "./quarantine.ts";
 
 const WARNING_MS = 3 * DAY;
 const LOOK_AGAIN_MS = { spared: 7 * DAY, blocked: DAY, failed: HOUR };
@@ -23,6 +25,8 @@ type LiveScopeOf = (scope: string) => Promise<LiveScope>;
 export async function followUp(action: Action, deployment: Deployment, liveScopeOf: LiveScopeOf): Promise<void> {
   if (!action.afterwards?.announced) await announce(action, deployment);
   else if (action.afterwards.findingOpen) return;
+  else if (hasQuarantined(action))
+    action.dueAt = await manageQuarantine(action, await historyWith(action, deployment), deployment, liveScopeOf);
   else action.dueAt = await manageSnapshot(action, deployment, liveScopeOf);
   await deployment.store.actions.save(action);
 }
@@ -42,7 +46,9 @@ export async function afterClosing(action: Action, deployment: Services): Promis
   await deployment.store.actions.save(action);
 }
 
-function firstLookAt({ afterwards }: Action, deployment: Services): number | undefined {
+function firstLookAt(action: Action, deployment: Services): number | undefined {
+  const { afterwards } = action;
+  if (hasQuarantined(action)) return quarantineWarningAt(action);
   if (afterwards?.snapshotGoneAt) return undefined;
   return afterwards?.snapshotExpiresAt && afterwards.snapshotExpiresAt - warningOf(deployment);
 }
@@ -63,8 +69,13 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
   if (isFinishedDelete(action)) await store.scopes.markDue(plan.scope, Math.floor(now / MINUTE) * MINUTE);
   else if (changesOf(action).length > 0 || state === "stopped" || plan.kind === "delete")
     await store.scopes.markUrgent(plan.scope);
+  const { cluster, claimName } = plan.target;
+  if (plan.kind === "delete" && claimName)
+    deployment.deletedClaims?.get(plan.scope)?.add(`${cluster} ${path(claimName)}`);
   if (state === "stopped") await store.controls.noteStop(id);
-  if (!action.batch) await post(actionNotice(action, history, snapshotMonthly, now), deployment);
+  // The end of a quarantine was announced by its warning, so it is told of again only if it fails.
+  if (!action.batch && !(plan.endsQuarantineOf && state === "done"))
+    await post(actionNotice(action, history, snapshotMonthly, now), deployment);
 }
 
 const warningOf = ({ config }: Services): number => Math.min(WARNING_MS, config.actions.snapshotRetention / 2);

@@ -1,10 +1,11 @@
 import { type Action, mayHaveSnapshot } from "../actions/action.ts";
 import { snapshotCostOf } from "../actions/consequences.ts";
+import { closeQuarantine } from "../actions/expiry.ts";
 import { recordKeyOf } from "../actions/plan.ts";
 import { keepNote, storedNoteOf } from "../audit/evidence/keep-marks.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { savingOf, savingsOf } from "../history/savings.ts";
-import { isFinishedDelete, type StorageHistory } from "../history/storage.ts";
+import { hasQuarantined, isFinishedDelete, type StorageHistory } from "../history/storage.ts";
 import { verdictsAfter } from "../history/verdicts.ts";
 import { isWaste } from "../model/report.ts";
 import { cloudOf } from "../providers/registry.ts";
@@ -43,6 +44,12 @@ export async function saveDerivedFacts(
       if (saving) saving.copiedAt ??= stored?.copiedAt;
       return JSON.stringify(saving) === JSON.stringify(stored) ? undefined : saving;
     });
+    const ending = hasQuarantined(action) && !action.afterwards?.quarantineOverAt && history.newerDeleteThan(action);
+    if (ending && ending.plan.endsQuarantineOf === id)
+      await store.actions.edit(id, (stored) => {
+        closeQuarantine(stored, "The quarantine ended, and the PV's provisioner removed it", ending.endedAt ?? 0);
+        return true;
+      });
     const laterFate = history.restoreOf(action) ? "restored" : history.newerDeleteThan(action) && "superseded";
     if (action === unsaved) action.laterFate = laterFate;
     else if (laterFate && laterFate !== action.laterFate)

@@ -83,11 +83,34 @@ export interface DiskOrigin {
   clusters: string[];
 }
 
+/** What a safety snapshot records of its delete, so that it can be restored with no other record. */
+export interface SafetyNote {
+  action: string;
+  cluster?: string;
+  /** The uid of the cluster's kube-system namespace. Snapshots from before release 0.3 lack this and the last three. */
+  clusterUid?: string;
+  volume?: string;
+  claim?: string;
+  className?: string;
+  volumeMode?: string;
+  fsType?: string;
+}
+
+/** What a safety snapshot records of its disk. */
+export interface DiskNote {
+  zone?: string;
+  /** For a disk that is kept in several zones: those zones, with spaces between. */
+  replicaZones?: string;
+  type?: string;
+  iops?: number;
+  throughput?: number;
+}
+
 export interface SnapshotOrigin {
   /** The name under which a storage driver took the snapshot. Absent if no driver took it. */
   takenAs?: string;
-  /** Whether pv-auditor took the snapshot before a delete. */
-  isSafetySnapshot: boolean;
+  /** Set if pv-auditor took the snapshot before a delete. */
+  safetyNote?: SafetyNote & DiskNote;
   /** The name of the Velero Backup that the snapshot was taken for. */
   veleroBackup?: string;
 }

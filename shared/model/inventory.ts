@@ -239,6 +239,8 @@ export interface Volume extends Metadata {
    * that delete knew of the last use.
    */
   unfinishedDelete?: { lastUsedAt?: number };
+  /** Set while a pv-auditor delete holds the PV in quarantine, so that the delete can still be undone. */
+  quarantine?: { actionId: string; since: number; lastDay: string };
   claimRef?: Named & { uid?: string };
   /** The uid of the PV's former PVC. It is set only while a pv-auditor delete has the PV reserved. */
   releasedFrom?: string;
@@ -412,6 +414,8 @@ export interface Disk {
   detachedAt?: number;
   /** The cloud records that the disk was made empty and has never been attached. */
   isBlank?: boolean;
+  /** The id of the snapshot that the disk was made from. */
+  sourceSnapshot?: string;
   /** A performance tier that it pays for, where that is not decided by its size. */
   tier?: string;
   description?: string;

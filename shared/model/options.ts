@@ -11,6 +11,8 @@ export interface AuditOptions {
   quietPeriodMs?: number;
   /** The age from which a snapshot is reported although its PVC exists. Default: 90 days. */
   snapshotAgeMs?: number;
+  /** How long a safety snapshot is meant to be kept. Default: 30 days. */
+  snapshotRetentionMs?: number;
   /** The caller's promise that no cluster but the audited ones uses these disks. */
   allClusters?: boolean;
   /** Labels, annotations or tags that keep storage, beside `pv-auditor/keep`. */
@@ -39,4 +41,5 @@ export interface AuditOptions {
 
 export const DEFAULT_MIN_AGE_MS = HOUR;
 export const DEFAULT_SNAPSHOT_AGE_MS = 90 * DAY;
+export const DEFAULT_RETENTION_MS = 30 * DAY;
 export const DEFAULT_QUIET_PERIOD_MS = 14 * DAY;

@@ -35,6 +35,7 @@ export const RULES = [
   "orphaned-volume",
   "old-snapshot",
   "replaceable-node",
+  "deleted-but-wanted",
 ] as const;
 export type RuleName = (typeof RULES)[number];
 
@@ -91,6 +92,8 @@ export interface Finding {
   unusedAtLeast: boolean;
   /** For storage that is idle only because of the quiet period: the day on which it would become a leak. */
   leakOn: string | null;
+  /** For a PV in quarantine: the last day on which it can surely be restored. */
+  quarantinedUntil: string | null;
   /** For an `idle` or `kept` finding: which way its signals point. An outlook never offers a delete. */
   outlook: Outlook | null;
   /** Empty for a hazard. */
@@ -132,6 +135,8 @@ export interface Report {
   likelyWaste: Total;
   /** The storage that has no finding, because Kubernetes did not make it. `disks` counts only detached ones. */
   notJudged: Record<"disks" | "snapshots" | "safetySnapshots", Total>;
+  /** The safety snapshots that are older than their retention period, and not marked to be kept. */
+  overdueSnapshots: { snapshot: string; claim: string | null; takenOn: string; monthlyCost: number | null }[];
   /** What the audit could not see, and could do without. Unlike a coverage gap, this makes no verdict `unknown`. */
   unseen: string[];
   /** How many more findings there would be with a minimum age of 0. */

@@ -15,6 +15,7 @@ export type Withheld =
   | { code: "vague-handle" }
   | { code: "made-by-hand" }
   | { code: "left-to-driver" }
+  | { code: "in-quarantine"; detail: string }
   | { code: "no-volume" }
   | { code: "is-snapshot" };
 
@@ -42,6 +43,8 @@ export function describeWithheld(why: Withheld): string {
       return "the PV was made by hand, so deleting it would free nothing";
     case "left-to-driver":
       return "only its driver can remove the data, and the driver has not done so";
+    case "in-quarantine":
+      return `it has been deleted already, and is in quarantine until ${why.detail}`;
     case "no-volume":
       return "it has no PV, and pv-auditor does not write to a storage system's own objects";
     case "is-snapshot":

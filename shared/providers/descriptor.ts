@@ -1,5 +1,5 @@
 import type { V1PersistentVolumeSpec } from "@kubernetes/client-node";
-import type { CloudRules } from "../model/cloud-rules.ts";
+import type { CloudRules, DiskNote, SafetyNote } from "../model/cloud-rules.ts";
 import type { Disk, Snapshot } from "../model/inventory.ts";
 import type { Timeouts } from "../util/http.ts";
 import type { DiskRecipe, Listing, Provider } from "./provider.ts";
@@ -31,6 +31,8 @@ export interface KubernetesNames {
   inTreeField: string;
   /** Whether a disk can be in a region and in none of its zones. */
   allowsDiskWithoutZone?: boolean;
+  /** The recipe of a deleted disk, as far as its safety snapshot shows it. */
+  recipeFrom(snapshot: Snapshot, note: SafetyNote & DiskNote): DiskRecipe;
   sizeOf(recipe: DiskRecipe): number | undefined;
   listings: { disks: Listing<Disk>; snapshots: Listing<Snapshot> };
 }

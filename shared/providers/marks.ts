@@ -1,4 +1,4 @@
-import type { KeepTags } from "../model/cloud-rules.ts";
+import type { DiskNote, KeepTags, SafetyNote } from "../model/cloud-rules.ts";
 import type { Mark } from "../model/marks.ts";
 
 // The tags that mean the same in several clouds.
@@ -25,3 +25,27 @@ export const HELD_BY_TOOLS: readonly Mark[] = [
     mayBeCopied: true,
   },
 ];
+
+const NOTE_TEXTS = [
+  "cluster",
+  "clusterUid",
+  "volume",
+  "claim",
+  "className",
+  "volumeMode",
+  "fsType",
+  "zone",
+  "replicaZones",
+  "type",
+] as const;
+
+/** Reads a safety snapshot's note. `read` gives one field, from wherever its cloud stores them. */
+export function readSafetyNote(
+  action: string | undefined,
+  read: (field: string) => unknown,
+): (SafetyNote & DiskNote) | undefined {
+  if (action === undefined) return undefined;
+  const texts = NOTE_TEXTS.flatMap((field) => (read(field) ? [[field, String(read(field))]] : []));
+  const [iops, throughput] = ["iops", "throughput"].map((field) => Number(read(field)) || undefined);
+  return { action, ...Object.fromEntries(texts), iops, throughput };
+}

@@ -1,4 +1,4 @@
-import type { CloudDisk, CloudSnapshot } from "../model/cloud-rules.ts";
+import type { CloudDisk, CloudSnapshot, SafetyNote } from "../model/cloud-rules.ts";
 import type { Cloud, Sighting } from "../model/inventory.ts";
 import type { Prices, Rates } from "../model/prices.ts";
 import type { WriteOptions } from "../model/writes.ts";
@@ -71,14 +71,6 @@ export interface PriceCache {
 export type DiskRecipe = object;
 
 export type LiveDisk = CloudDisk & { recipe: DiskRecipe };
-
-/** What a safety snapshot records of its delete, so that a person can restore it by hand. */
-export interface SafetyNote {
-  action: string;
-  cluster?: string;
-  volume?: string;
-  claim?: string;
-}
 
 /** Where a drill's disk is made: in a node's zone, and optionally encrypted with a key. */
 export interface DrillPlace {

@@ -89,7 +89,9 @@ function withAtMost(most: number, view: View, details: boolean): string {
     ),
     ...goneLists(view).flatMap(({ heading, items }) => section(heading, items.map(goneText), bullets)),
     "",
-    markdownText(`${where ? "" : notJudgedNote(view.notJudged)} ${pricingNote(view.pricing)}`.trim()),
+    markdownText(
+      `${where ? "" : notJudgedNote(view.notJudged, view.overdueSnapshots)} ${pricingNote(view.pricing)}`.trim(),
+    ),
     "",
   ].join("\n");
 }

@@ -48,7 +48,7 @@ function Page({ report }: { report: View }): JSX.Element {
             <h1>Kubernetes storage audit</h1>
             <p class="quiet">
               {formatTime(report.asOf)}. {pricingNote(report.pricing)} {hiddenNote(report)} {changesNote(report)}{" "}
-              {!report.where && notJudgedNote(report.notJudged)}
+              {!report.where && notJudgedNote(report.notJudged, report.overdueSnapshots)}
               {report.where && `Only ${report.where.join(" ")}.`}
             </p>
           </header>

@@ -34,8 +34,8 @@ export const groupedBy = (findings: readonly Finding[], keyOf: (finding: Finding
 /** Returns the function that folds findings into rows or, if `folds` is false, gives each its own. */
 export function rowsIn({ asOf, changes }: View, folds = true): (findings: readonly Finding[]) => Row[] {
   const fresh = new Set(changes?.new);
-  const keyOf = ({ id, rule, cause, cluster, namespace, owner, app, outlook }: Finding): unknown[] =>
-    folds && app ? [rule, cause, cluster, namespace, owner, app, outlook, fresh.has(id)] : [id];
+  const keyOf = ({ id, rule, cause, cluster, namespace, owner, app, outlook, quarantinedUntil }: Finding): unknown[] =>
+    folds && app ? [rule, cause, cluster, namespace, owner, app, outlook, quarantinedUntil, fresh.has(id)] : [id];
   return (some) =>
     groupedBy(some, keyOf).map((findings) => {
       const [first] = findings;
@@ -44,7 +44,7 @@ export function rowsIn({ asOf, changes }: View, folds = true): (findings: readon
       return {
         findings,
         id: findings.length === 1 ? first.id : plural(findings.length, "finding"),
-        title: `${findings.length === 1 ? titleOf(first) : foldedTitle(findings)}${first.cluster ? ` in ${first.cluster}` : ""}`,
+        title: `${findings.length === 1 ? titleOf(first) : foldedTitle(findings)}${first.cluster ? ` in ${first.cluster}` : ""}${first.quarantinedUntil ? `, until ${first.quarantinedUntil}` : ""}`,
         size: size(
           findings.some((it) => it.sizeGiB !== null) ? findings.reduce((sum, it) => sum + (it.sizeGiB ?? 0), 0) : null,
         ),

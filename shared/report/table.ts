@@ -50,7 +50,7 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
   const layout = { screen, details, explains, rowsOf, showsOwner: groupBy !== "owner" };
   const byGroup = new Map(groupBy && groupedBy(findings, (it) => [it[groupBy]]).map((own) => [own[0][groupBy], own]));
   // The storage that was not judged has no owner or namespace, so a filtered report leaves it out.
-  const notJudged = where ? "" : notJudgedNote(view.notJudged);
+  const notJudged = where ? "" : notJudgedNote(view.notJudged, view.overdueSnapshots);
   const lines = [
     ...wrapIndented(
       screen,

@@ -62,13 +62,21 @@ export function describeUnused({ unusedSince, unusedAtLeast }: LastUseFields, no
 }
 
 /** A sentence on the storage that the audit left alone. Empty if there is none. */
-export function notJudgedNote({ disks, snapshots, safetySnapshots }: Report["notJudged"]): string {
+export function notJudgedNote(
+  { disks, snapshots, safetySnapshots }: Report["notJudged"],
+  overdue: Report["overdueSnapshots"] = [],
+): string {
   const describe = ({ count, monthlyCost }: Total, noun: string, bound = ""): string[] =>
     count === 0 ? [] : [`${plural(count, noun)} (${monthlyCost > 0 ? bound + monthly(monthlyCost) : "no price"})`];
   const foreign = [...describe(disks, "detached disk"), ...describe(snapshots, "snapshot", "up to ")];
   return [
     ...(foreign.length > 0 ? [`Not judged, as Kubernetes did not make them: ${foreign.join(" and ")}.`] : []),
     ...describe(safetySnapshots, "safety snapshot", "up to ").map((text) => `Earlier deletes have left ${text}.`),
+    ...(overdue.length > 0
+      ? [
+          `Past their date, and removed by pv-auditor expire: ${formatList(overdue.map(({ snapshot, takenOn }) => `${shortName(snapshot)} of ${takenOn}`))}.`,
+        ]
+      : []),
   ].join(" ");
 }
 

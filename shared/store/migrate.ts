@@ -154,7 +154,13 @@ export class UnlistedActions {
 }
 
 /** Up to release 0.2, a finding had no signals or outlook, and did not say where its last use came from. */
-const WITHOUT_EVIDENCE = { unusedSinceSource: null, unusedAtLeast: false, leakOn: null, outlook: null };
+const WITHOUT_EVIDENCE = {
+  unusedSinceSource: null,
+  unusedAtLeast: false,
+  leakOn: null,
+  quarantinedUntil: null,
+  outlook: null,
+};
 
 export const migrateFindingRow = (row: FindingRow): FindingRow => ({ ...WITHOUT_EVIDENCE, ...row });
 

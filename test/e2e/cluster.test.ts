@@ -361,7 +361,7 @@ describe("beside kubectl and the AWS CLI", () => {
     for (const format of ["json", "yaml"]) {
       const cluster = shell.write(
         `lab.${format}`,
-        (await run(tool("kubectl"), [...WHOLE_DUMP.split(" ").slice(1, -1), format], { env })).stdout,
+        (await run(tool("kubectl"), WHOLE_DUMP.replace("json", format).split(" ").slice(1), { env })).stdout,
       );
       const volumes = shell.write(
         "volumes",

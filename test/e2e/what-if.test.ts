@@ -189,7 +189,7 @@ describe("over 30 random apps, what-if predicts no wrong fate for", () => {
       [
         ...new Set(
           outcomes
-            .filter(({ why, claim }) => claim && why.includes("outsider still mounts it"))
+            .filter(({ why, claim }) => claim && why.includes("outsider still mounts the PVC"))
             .map(({ claim }) => claim.split("/")[0]),
         ),
       ].sort(),

@@ -2,9 +2,10 @@ import type { Action } from "../action.ts";
 import type { Plan } from "../plan.ts";
 import { KEEP_STEPS, UNKEEP_STEPS } from "./keep.ts";
 import { PROTECT_STEPS } from "./protect.ts";
+import { beginQuarantine, recheckQuarantine } from "./quarantine.ts";
 import { REBIND_STEPS } from "./rebind.ts";
 import { RELEASE_STEPS } from "./release.ts";
-import { REMOVE_STEPS } from "./remove.ts";
+import { awaitProvisioner, handOver, REMOVE_STEPS } from "./remove.ts";
 import { RESTORE_STEPS } from "./restore.ts";
 import { SNAPSHOT_STEPS } from "./snapshot.ts";
 import type { Step } from "./step.ts";
@@ -16,7 +17,7 @@ import { UNDO_REBIND_STEPS } from "./undo-rebind.ts";
  */
 const STEPS: Record<Plan["kind"], readonly Step[]> = {
   // The PVC is deleted before the snapshot is taken, so that nothing can write to the disk afterwards.
-  delete: [...RELEASE_STEPS, ...SNAPSHOT_STEPS, ...REMOVE_STEPS],
+  delete: [...RELEASE_STEPS, beginQuarantine, ...SNAPSHOT_STEPS, ...REMOVE_STEPS],
   restore: RESTORE_STEPS,
   rebind: REBIND_STEPS,
   protect: PROTECT_STEPS,
@@ -24,8 +25,10 @@ const STEPS: Record<Plan["kind"], readonly Step[]> = {
   unkeep: UNKEEP_STEPS,
 };
 
-export const stepsOf = (plan: Plan): Step[] =>
-  (plan.undoesRebind ? UNDO_REBIND_STEPS : STEPS[plan.kind]).filter((step) => step.describe(plan));
+export function stepsOf(plan: Plan): Step[] {
+  if (plan.endsQuarantineOf) return [recheckQuarantine, handOver, awaitProvisioner];
+  return (plan.undoesRebind ? UNDO_REBIND_STEPS : STEPS[plan.kind]).filter((step) => step.describe(plan));
+}
 
 export const describePlan = (plan: Plan): string[] => stepsOf(plan).map((step) => String(step.describe(plan)));
 

@@ -127,9 +127,11 @@ const deleteClaim: Step = {
 
 const reserve: Step = {
   name: "reserve",
-  describe: ({ target }) =>
+  // A new PVC would not have got a Released PV's data, and a quarantine, which lasts for weeks, must not change that.
+  describe: ({ target, quarantineMs }) =>
     target.volume &&
     target.claimName &&
+    (quarantineMs === undefined || target.claim) &&
     `Reserve the PV for ${path(target.claimName)}, so that a PVC which comes back gets its data`,
   changes: "PVs reserved",
   async run(context) {

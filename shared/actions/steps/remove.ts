@@ -114,10 +114,10 @@ async function setBackToRetain(context: StepContext): Promise<void> {
   if (volume && volume.uid === context.target.volume?.uid) await retain(context, volume);
 }
 
-const handOver: Step = {
+export const handOver: Step = {
   name: "hand-over",
-  describe: ({ target }) =>
-    !target.disk &&
+  describe: (plan) =>
+    isIrreversible(plan) &&
     "Set the PV's reclaim policy to Delete, so that its provisioner (the storage driver) removes the data. There is NO snapshot and no way back",
   readsScope: true,
   onStop: setBackToRetain,
@@ -126,7 +126,7 @@ const handOver: Step = {
     const { volume } = await runFinalChecks(context);
     if (action.attempt && volume?.policy !== "Retain") return undefined;
     const { name, claimRef, releasedFrom } = requireRetained(volume);
-    const uid = releasedFrom ?? saved.volume?.spec?.claimRef?.uid;
+    const uid = releasedFrom ?? claimRef?.uid ?? saved.volume?.spec?.claimRef?.uid;
     if (!claimRef || !uid) throw new Stop({ code: "never-claimed", volume: name });
     // Putting the old PVC's uid back makes the PV Released again, which is the phase that a provisioner acts on.
     await context.write(`Set the reclaim policy of PV ${name} to Delete`, () =>
@@ -136,10 +136,10 @@ const handOver: Step = {
   },
 };
 
-const awaitProvisioner: Step = {
+export const awaitProvisioner: Step = {
   name: "await-provisioner",
-  describe: ({ target }) =>
-    !target.disk &&
+  describe: (plan) =>
+    isIrreversible(plan) &&
     "Wait for the provisioner to remove the PV and its data; if it does not, set the reclaim policy back to Retain",
   watchesOnly: true,
   onStop: setBackToRetain,

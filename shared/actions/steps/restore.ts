@@ -12,6 +12,7 @@ import { HOUR } from "../../util/time.ts";
 import type { Saved } from "../action.ts";
 import type { Plan } from "../plan.ts";
 import { Stop } from "../stops.ts";
+import { liftQuarantine } from "./quarantine.ts";
 import { isOfPlannedDisk } from "./snapshot.ts";
 import { planned, readPlannedDisk, type Step, type StepContext } from "./step.ts";
 import { requirePresent } from "./unwanted.ts";
@@ -309,5 +310,6 @@ export const RESTORE_STEPS: readonly Step[] = [
   createVolume,
   createClaim,
   awaitBound,
+  liftQuarantine,
   resetPolicy,
 ];

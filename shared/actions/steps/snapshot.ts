@@ -1,6 +1,5 @@
-import type { CloudSnapshot } from "../../model/cloud-rules.ts";
+import type { CloudSnapshot, SafetyNote } from "../../model/cloud-rules.ts";
 import { path } from "../../model/names.ts";
-import type { SafetyNote } from "../../providers/provider.ts";
 import { cloudOf } from "../../providers/registry.ts";
 import { DAY, HOUR, SECOND } from "../../util/time.ts";
 import type { Target } from "../plan.ts";
@@ -11,11 +10,19 @@ import { requirePresent, requireUnwanted } from "./unwanted.ts";
 /** How long a new snapshot or disk may take to appear in the cloud's API. */
 const SETTLE_MS = 30 * SECOND;
 
-export const safetyNote = ({ action, target }: Pick<StepContext, "action" | "target">): SafetyNote => ({
+export const safetyNote = ({
+  action,
+  target,
+  saved,
+}: Pick<StepContext, "action" | "target" | "saved">): SafetyNote => ({
   action: action.id,
   cluster: target.cluster,
   volume: target.volume?.name,
   claim: target.claimName && path(target.claimName),
+  clusterUid: saved.clusterUid,
+  className: saved.volume?.spec?.storageClassName,
+  volumeMode: saved.volume && (saved.volume.spec?.volumeMode ?? "Filesystem"),
+  fsType: saved.volume?.spec?.csi?.fsType,
 });
 
 /** Whether a snapshot is of the plan's own disk. Until it is complete, a snapshot may not give its disk's uid. */

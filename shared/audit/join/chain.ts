@@ -3,6 +3,7 @@ import type {
   Attachment,
   Claim,
   DriverVolume,
+  Named,
   Pod,
   RememberedVolume,
   SnapshotContent,
@@ -33,6 +34,8 @@ export interface Chain {
   volumeSnapshot?: VolumeSnapshot;
   /** The storage system's own object for the data, such as a Longhorn Volume. */
   driverVolume?: DriverVolume;
+  /** For a safety snapshot that is the newest way back to a PVC of `clusterIndex`: that PVC's name. */
+  deletedClaim?: Named;
   /** A PV that an earlier audit saw and this one does not. */
   vanished?: RememberedVolume;
   /** An attachment whose PV does not exist. */
@@ -83,8 +86,8 @@ export function locationOfChain({ disk, snapshot, location }: Chain): string | u
   return read ? locationOf(read) : location;
 }
 
-export function claimPathOf({ claim, volume, vanished, driverVolume }: Chain): string | undefined {
-  const named = claim ?? (volume ? volume.claimRef : driverVolume?.formerClaim);
+export function claimPathOf({ claim, volume, vanished, driverVolume, deletedClaim }: Chain): string | undefined {
+  const named = claim ?? deletedClaim ?? (volume ? volume.claimRef : driverVolume?.formerClaim);
   return named ? path(named) : (vanished?.claim ?? undefined);
 }
 

@@ -152,6 +152,16 @@ export class ClusterIndex {
     ];
   }
 
+  /** As `usersOf`, less the pods and runs that have finished, and so no longer ask for the PVC. */
+  activeUsersOf(claim: Named): string[] {
+    const finished = [
+      ...this.podsByClaim.get(claim).flatMap((pod) => (isLive(pod) ? [] : `Pod ${path(pod)}`)),
+      ...this.workloadsNaming(claim).flatMap((run) => (run.finished ? `${run.kind} ${path(run)}` : [])),
+    ];
+    const over = new Set(finished);
+    return this.usersOf(claim).filter((user) => !over.has(user));
+  }
+
   /** An autoscaler may drive the set itself, or the operator's object that owns it. */
   autoscalersOf({ workload, set }: Membership): Autoscaler[] {
     return [workload, ...(set.owner ? [set.owner] : [])].flatMap(({ kind, name }) =>

@@ -20,6 +20,7 @@ import { ClusterIndex } from "./cluster-index.ts";
 import { DirectUsers } from "./direct-users.ts";
 import { ParentMounts } from "./parent-mounts.ts";
 import { NodeIndex, zoneKeysOf } from "./placement.ts";
+import { joinSafetySnapshots } from "./ways-back.ts";
 
 /** The PV and cluster names in the tags of the disks that belong to a PV. */
 interface TagsInUse {
@@ -88,6 +89,7 @@ export class StorageGraph {
     this.directUsers = new DirectUsers(this.clusterIndexes, clouds);
     this.#joinDisks();
     this.#joinSnapshots(inventory);
+    joinSafetySnapshots(this.chains, this.clusterIndexes, this.#disks);
     this.#joinVanished();
     this.coverage = new Coverage(inventory, this.chains, this.#disks, options.allClusters ?? false, clouds);
   }
@@ -223,7 +225,7 @@ export class StorageGraph {
   #joinSnapshots({ cloud }: Inventory): void {
     const snapshots = new Map(cloud?.snapshots.map((read) => [read.id, cloudSnapshot(read, this.clouds.of(read.id))]));
     for (const snapshot of snapshots.values())
-      if (snapshot.status === "in-progress" && !snapshot.cloud.snapshotOrigin(snapshot).isSafetySnapshot)
+      if (snapshot.status === "in-progress" && !snapshot.cloud.snapshotOrigin(snapshot).safetyNote)
         this.unfinishedSnapshots.add(snapshot.diskId, `Snapshot ${snapshot.id}`);
     const namedVaguely = new Set<string>();
     for (const clusterIndex of this.clusterIndexes) {

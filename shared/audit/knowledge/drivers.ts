@@ -24,3 +24,6 @@ export const NODE_POOL_LABELS: readonly string[] = [
   "doks.digitalocean.com/node-pool",
   "lke.linode.com/pool-id",
 ];
+
+/** The provisioners that, by default, rename a deleted PV's folder instead of removing it. */
+export const ARCHIVING_PROVISIONERS = /nfs-(subdir|client)/;

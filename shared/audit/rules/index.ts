@@ -1,4 +1,5 @@
 import { abandonedClaim, claimLeftOut, scaledDownClaim } from "./claims.ts";
+import { deletedButWanted } from "./deleted.ts";
 import { orphanedVolume } from "./driver-volumes.ts";
 import { replaceableNode } from "./local-volumes.ts";
 import { orphanedDisk } from "./orphans.ts";
@@ -49,6 +50,7 @@ export const HAZARD_RULES: readonly Rule[] = [
   terminatingInUse,
   sharedDisk,
   replaceableNode,
+  deletedButWanted,
   staleOwner,
   blockedRebind,
   missingDisk,

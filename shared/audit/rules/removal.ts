@@ -19,6 +19,7 @@ export function deleteIfItFrees({ volume, disk }: Chain): Offer[] {
 
 /** Why `delete` is not offered, for a leak whose rule did not offer it. */
 export function whyNoDelete({ volume, disk, candidates, driverVolume }: Chain): Withheld {
+  if (volume?.quarantine) return { code: "in-quarantine", detail: volume.quarantine.lastDay };
   if (disk) return { code: "disk-not-available", state: disk.state };
   if (!volume) return { code: driverVolume ? "no-volume" : "is-snapshot" };
   if (volume.backing.type === "disk") return { code: candidates?.length ? "vague-handle" : "disk-not-read" };
@@ -81,5 +82,5 @@ export function howToRemove(chain: Chain, graph: StorageGraph): string {
   if (!volume.provisioner)
     return `${dropClaim && `${dropClaim}, `}remove the data at ${describeBacking(volume.backing)} yourself, then run ${command`kubectl delete pv ${volume.name}`}; the PV was made by hand, so deleting it frees nothing`;
   const steps = [volume.policy !== "Delete" && `run ${setPolicy(volume.name, "Delete")}`, dropClaim].filter(Boolean);
-  return `${steps.join(", then ")} and let ${volume.provisioner} remove the data and the PV (no snapshot is taken). Do not delete the PV by hand: the provisioner might then never remove the data at ${describeBacking(volume.backing)}`;
+  return `have pv-auditor delete it: that puts the PV in quarantine first, from which it can be restored. To do without that, ${steps.join(", then ")} and let ${volume.provisioner} remove the data and the PV (no snapshot is taken). Do not delete the PV by hand: the provisioner might then never remove the data at ${describeBacking(volume.backing)}`;
 }

@@ -11,6 +11,8 @@ export type Diagnosis = Pick<
   "rule" | "verdict" | "summary" | "evidence" | "remedy" | "prevention" | "actions"
 > & {
   cause: Cause;
+  /** Why a delete, which hands the PV to its provisioner, will not free the space. */
+  freesNothing?: string;
   lastUse?: LastUse;
   /** For storage that is idle only because of the quiet period: when that ends. */
   leakAt?: number;

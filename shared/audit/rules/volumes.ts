@@ -16,7 +16,7 @@ function findUnboundVolume(
   const { clusterIndex, volume, claim } = chain;
   if (!clusterIndex || !volume || claim || volume.phase === "Bound") return undefined;
   // A PV that a delete has reserved skips the minimum age, because it was already a leak when the delete began.
-  if (!volume.releasedFrom && !graph.isSettled(changedAt(volume))) return undefined;
+  if (!volume.releasedFrom && !volume.quarantine && !graph.isSettled(changedAt(volume))) return undefined;
   const since = volume.phaseSince ? ` since ${formatDay(volume.phaseSince)}` : "";
   const evidence = [`PV ${volume.name} has been ${volume.phase}${since}, with reclaim policy ${volume.policy}.`];
   if (volume.message) evidence.push(`Its status says: ${excerpt(volume.message, 500)}`);
@@ -54,6 +54,12 @@ export const releasedVolume: WasteRule = (chain, graph) => {
       summary: `A delete of ${claim} began and has not finished: the PVC is gone, and the data is still at ${describeBacking(volume.backing)}.`,
       remedy: `To put it back, use Restore on that delete's page, or pv-auditor restore. To finish, ${howToRemove(chain, graph)}.`,
       prevention: "When a delete stops half-way, either run it again or restore it.",
+    }),
+    ...(volume.quarantine && {
+      cause: "In quarantine",
+      summary: `The storage of PVC ${claim} was deleted, and is in quarantine until ${volume.quarantine.lastDay}. It takes space until the quarantine ends.`,
+      remedy: `To get the data back, run ${command`pv-auditor restore ${volume.name}`}. Otherwise there is nothing to do for a delete that was approved on a page; one from the command line ends with ${command`pv-auditor expire`}.`,
+      actions: [],
     }),
   };
 };

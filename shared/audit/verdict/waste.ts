@@ -27,6 +27,7 @@ import { describeParentMount } from "../join/parent-mounts.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import { KEEP } from "../knowledge/marks.ts";
 import { PRUNING } from "../knowledge/operators.ts";
+import { whyHandOverFreesNothing } from "../rules/hand-over.ts";
 import { WASTE_RULES } from "../rules/index.ts";
 import { describeMissingNode } from "../rules/local-volumes.ts";
 import { obstaclesToDelete, whyNoDelete } from "../rules/removal.ts";
@@ -105,6 +106,7 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   const { lastUse, disposable } = evidence;
   const signals = findSignals(evidence);
   const diagnosis = settleVerdict(evidence, signals);
+  const freesNothing = whyHandOverFreesNothing(chain, graph);
   const isOverruled = disposable && (diagnosis.verdict === "idle" || diagnosis.verdict === "kept");
   const facts = [
     ...diagnosis.evidence,
@@ -113,12 +115,13 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
       code === "keep-mark" || code === "referrer" || text === diagnosis.summary ? [] : text,
     ),
     ...(lastUse ? [lastUse.text] : []),
-    ...describeMissingNode(chain, graph),
+    ...(freesNothing ? [freesNothing] : describeMissingNode(chain, graph)),
     ...(isOverruled ? [`Its mark ${disposable} is overruled: ${signals[0]?.text}`] : []),
   ];
   return {
     ...diagnosis,
     evidence: [...new Set(facts)],
+    freesNothing,
     lastUse,
     signals: signals.map(({ code, toward, text }) => ({ code, toward, text })),
     outlook: outlookOf(diagnosis.verdict, signals, evidence),

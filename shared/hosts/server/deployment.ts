@@ -56,6 +56,7 @@ export function localDeployment(
     secrets: localSecrets,
     queue: new QueueInMemory(),
     failures: new Map(),
+    deletedClaims: new Map(),
     storeFault: () => table.fault,
     unsavedCancels: new Map(),
     tokens: new Tokens(async () => (signingKey ? localSecrets.read(signingKey) : ownKey), now),

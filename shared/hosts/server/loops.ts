@@ -7,6 +7,7 @@ import { saveUnsavedCancels } from "../../jobs/cancel.ts";
 import { requestAllAudits, requestDueAudits } from "../../jobs/schedule.ts";
 import { messageOf } from "../../util/errors.ts";
 import { HOUR, MINUTE, SECOND } from "../../util/time.ts";
+import { COMEBACK_POLL_MS, Comebacks } from "./comebacks.ts";
 import type { LocalDeployment } from "./deployment.ts";
 import { recordHeartbeat } from "./stale-data.ts";
 import { Watches } from "./watches.ts";
@@ -28,7 +29,12 @@ export class Loops {
   #actedAt = 0;
 
   constructor(deployment: LocalDeployment) {
-    this.#watches = new Watches((scope) => this.#markDue(scope), deployment.log);
+    const comebacks = new Comebacks(deployment);
+    this.#watches = new Watches(
+      (scope) => this.#markDue(scope),
+      (...claim) => comebacks.onClaim(...claim),
+      deployment.log,
+    );
     this.#nextAfter = timesOf(deployment.config.schedule);
     this.#deployment = {
       ...deployment,
@@ -41,6 +47,7 @@ export class Loops {
     this.#running = Promise.all([
       this.#repeat("audits", () => this.#audit()),
       this.#repeat("actions", () => this.#act()),
+      this.#repeat("looks at pods", () => comebacks.lookAtPods(this.#watches.clusters), COMEBACK_POLL_MS),
       this.#repeat("heartbeats", () => recordHeartbeat(deployment.table, deployment.now()), MINUTE),
     ]);
   }

@@ -1,8 +1,10 @@
 import { setTimeout as sleep } from "node:timers/promises";
 import type { ClusterConnection } from "../../inventory/connect.ts";
 import type { Log } from "../../jobs/deployment.ts";
-import type { Access } from "../../kubernetes/client/api.ts";
+import type { KubernetesApi } from "../../kubernetes/client/api.ts";
 import { changesSince, currentVersion, type WatchEvent } from "../../kubernetes/client/watch.ts";
+import { nameOf } from "../../kubernetes/objects/metadata.ts";
+import type { Named } from "../../model/inventory.ts";
 import { messageOf } from "../../util/errors.ts";
 import { hasStatus } from "../../util/http.ts";
 import { MINUTE, SECOND } from "../../util/time.ts";
@@ -18,7 +20,7 @@ const PAUSE_MS = { least: SECOND / 4, most: MINUTE };
 interface Watched {
   scope: string;
   cluster: string;
-  access: Access;
+  api: KubernetesApi;
   stop: AbortController;
 }
 
@@ -26,9 +28,15 @@ interface Watched {
 export class Watches {
   readonly #watched = new Set<Watched>();
   readonly #onChange: (scope: string) => Promise<void>;
+  readonly #onNewClaim: (scope: string, cluster: string, claim: Named) => Promise<void>;
   readonly #log: Log;
 
-  constructor(onChange: (scope: string) => Promise<void>, log: Log) {
+  constructor(
+    onChange: (scope: string) => Promise<void>,
+    onNewClaim: (scope: string, cluster: string, claim: Named) => Promise<void>,
+    log: Log,
+  ) {
+    this.#onNewClaim = onNewClaim;
     this.#onChange = onChange;
     this.#log = log;
   }
@@ -44,9 +52,13 @@ export class Watches {
     for (const { name: cluster, api } of clusters) {
       if (!api) continue;
       const known = earlier.find((watched) => watched.cluster === cluster);
-      if (known) known.access = api.access;
-      else this.#start({ scope, cluster, access: api.access, stop: new AbortController() });
+      if (known) known.api = api;
+      else this.#start({ scope, cluster, api, stop: new AbortController() });
     }
+  }
+
+  get clusters(): Pick<Watched, "scope" | "cluster" | "api">[] {
+    return [...this.#watched];
   }
 
   stop(): void {
@@ -73,15 +85,17 @@ export class Watches {
     while (!signal.aborted) {
       try {
         if (!version) {
-          const current = await currentVersion(watched.access, plural, signal);
+          const current = await currentVersion(watched.api.access, plural, signal);
           // Changes made before this resourceVersion were not watched, so assume that there were some.
           await this.#onChange(scope);
           version = current;
         }
         const began = Date.now();
         let events = 0;
-        for await (const event of changesSince(version, watched.access, plural, signal)) {
+        for await (const event of changesSince(version, watched.api.access, plural, signal)) {
           if (mayLeaveStorage(event, plural)) await this.#onChange(scope);
+          if (event.type === "ADDED" && plural === "persistentvolumeclaims")
+            await this.#onNewClaim(scope, cluster, nameOf(event.object));
           version = event.object.metadata?.resourceVersion;
           events++;
           failures = 0;

@@ -37,6 +37,7 @@ interface Page<Item> {
 
 interface ListOptions {
   form?: Form;
+  fieldSelector?: string;
 }
 
 /** Objects are listed this many at a time. Larger pages are hardly faster, and several are in memory at once. */
@@ -112,12 +113,13 @@ export class KubernetesApi {
   async #listOnce<Raw, Item>(
     path: string,
     reduce: (raw: Raw) => Item | undefined,
-    { form = WHOLE }: ListOptions,
+    { form = WHOLE, fieldSelector }: ListOptions,
   ): Promise<Item[]> {
     const pages: Item[][] = [];
     let limit = PAGE_SIZE;
     const ask = (token: string): Promise<Page<Raw>> => {
-      const query = `limit=${limit}${token && `&continue=${encodeURIComponent(token)}`}`;
+      const selector = fieldSelector ? `&fieldSelector=${encodeURIComponent(fieldSelector)}` : "";
+      const query = `limit=${limit}${selector}${token && `&continue=${encodeURIComponent(token)}`}`;
       const page = this.call<Page<Raw>>("GET", `${path}?${query}`, undefined, form);
       // The prefetched page may fail before it is awaited, which must not be an unhandled rejection.
       page.catch(() => {});

@@ -7,7 +7,15 @@ import { BusyError, messageOf, RefusedError } from "../../util/errors.ts";
 import { hasStatus, type Method } from "../../util/http.ts";
 import { forReducer } from "../decode/encodings.ts";
 import { emptyCluster } from "../objects/kinds.ts";
-import { DELETE_BEGUN, POLICY_WAS, restoredClaim, restoredVolume, withoutManagedFields } from "../objects/manifests.ts";
+import {
+  DELETE_BEGUN,
+  POLICY_WAS,
+  QUARANTINE,
+  QUARANTINE_UNTIL,
+  restoredClaim,
+  restoredVolume,
+  withoutManagedFields,
+} from "../objects/manifests.ts";
 import type { Manifest } from "../objects/metadata.ts";
 import { RELEASED_FROM, toClaim, toNamespace, toVolume } from "../objects/storage.ts";
 import { toPod, toRunningRestore, toWorkload } from "../objects/workloads.ts";
@@ -111,6 +119,29 @@ export class ClusterObjects {
         persistentVolumeReclaimPolicy: policy,
         claimRef: claimRef && { ...claimRef, resourceVersion: null, fieldPath },
       },
+    });
+  }
+
+  /** Marks a PV as in quarantine. `claimUid` is that of its former PVC. */
+  quarantine(
+    volume: LiveVolume,
+    { actionId, since, lastDay }: NonNullable<Volume["quarantine"]>,
+    { claimUid, lastUsedAt = "" }: { claimUid: string; lastUsedAt?: string },
+  ): Promise<void> {
+    return this.#annotate(volume, {
+      [DELETE_BEGUN]: `${claimUid} ${lastUsedAt}`.trim(),
+      [QUARANTINE]: `${claimUid} ${actionId} ${new Date(since).toISOString()}`,
+      [QUARANTINE_UNTIL]: lastDay,
+    });
+  }
+
+  liftQuarantine(volume: LiveVolume): Promise<void> {
+    return this.#annotate(volume, { [QUARANTINE]: null, [QUARANTINE_UNTIL]: null });
+  }
+
+  #annotate(volume: LiveVolume, annotations: Record<string, string | null>): Promise<void> {
+    return this.#write("PATCH", addressOf(volume), undefined, {
+      metadata: { ...preconditionsOf(volume), annotations },
     });
   }
 

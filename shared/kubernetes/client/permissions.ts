@@ -15,11 +15,20 @@ const TO_ACT: readonly Permission[] = [
   ...["namespaces", "nodes"].map((resource) => ({ verb: "get", group: "", resource })),
 ];
 
+/** The right by which the admission policy lets the actor end a quarantine. */
+export const TO_END_QUARANTINE: Permission = { verb: "end", group: "pv-auditor", resource: "quarantine" };
+
 /** The needed permissions that these credentials lack. It asks by access review, so no real call is attempted. */
-export async function deniedTo(api: KubernetesApi, kinds: readonly Kind[], toAct: boolean): Promise<string[]> {
+export async function deniedTo(
+  api: KubernetesApi,
+  kinds: readonly Kind[],
+  toAct: boolean,
+  also: readonly Permission[] = [],
+): Promise<string[]> {
   const needed = [
     ...kinds.map(({ group, plural }) => ({ verb: "list", group, resource: plural })),
     ...(toAct ? TO_ACT : []),
+    ...also,
   ];
   const review = async (resourceAttributes: Permission): Promise<string[]> => {
     const { status } = await api.call<{ status?: { allowed?: boolean } }>(

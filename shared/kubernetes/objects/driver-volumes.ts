@@ -87,6 +87,7 @@ export function toDriverVolume(object: Raw, _kind: string, group: string): Drive
     needsNoVolume,
     formerClaim,
     lastPodAt,
+    source,
   } = READERS[known.system](object);
   const byHand = PROVISIONED_NAME.test(name) ? undefined : "is not named after a PVC, so it was probably made by hand";
   return Object.assign(metadataOf(object), {
@@ -99,5 +100,6 @@ export function toDriverVolume(object: Raw, _kind: string, group: string): Drive
     needsNoVolume: needsNoVolume ?? byHand,
     formerClaim,
     lastPodAt,
+    source,
   });
 }

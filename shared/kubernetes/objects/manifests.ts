@@ -16,6 +16,13 @@ export const POLICY_WAS = "pv-auditor/policy-was";
  */
 export const DELETE_BEGUN = "pv-auditor/delete-begun";
 
+/** The annotation of a PV in quarantine: its former PVC's uid, the id of the delete, and when the quarantine began. */
+export const QUARANTINE = "pv-auditor/quarantine";
+/** The annotation that gives a quarantine's last day. The admission policy depends on it too. */
+export const QUARANTINE_UNTIL = "pv-auditor/quarantine-until";
+
+const OWN_ANNOTATIONS = [POLICY_WAS, DELETE_BEGUN, QUARANTINE, QUARANTINE_UNTIL];
+
 /** The annotations that Kubernetes' controllers write. A PVC that kept `bind-completed` would come back Lost. */
 const CONTROLLERS_OWN =
   /^(pv\.kubernetes\.io\/(bind-completed|bound-by-controller)|volume\.(beta\.)?kubernetes\.io\/(storage-provisioner|storage-resizer|selected-node))$/;
@@ -23,7 +30,7 @@ const CONTROLLERS_OWN =
 const annotationsOf = ({ metadata }: Manifest): Record<string, string> =>
   Object.fromEntries(
     Object.entries(metadata?.annotations ?? {}).filter(
-      ([key]) => key !== POLICY_WAS && key !== DELETE_BEGUN && !CONTROLLERS_OWN.test(key),
+      ([key]) => !OWN_ANNOTATIONS.includes(key) && !CONTROLLERS_OWN.test(key),
     ),
   );
 

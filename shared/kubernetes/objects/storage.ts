@@ -25,7 +25,7 @@ import { timeOf } from "../../util/fields.ts";
 import { clip, excerpt } from "../../util/text.ts";
 import { quantityInGiB } from "../decode/quantity.ts";
 import { attributesOf, backingOf } from "./backing.ts";
-import { DELETE_BEGUN } from "./manifests.ts";
+import { DELETE_BEGUN, QUARANTINE, QUARANTINE_UNTIL } from "./manifests.ts";
 import {
   appliedWithRetain,
   LAST_APPLIED,
@@ -76,6 +76,7 @@ export function toVolume(object: V1PersistentVolume): Volume {
     retainSetBy: findWhoSetRetain(object),
     unfinishedDelete: findUnfinishedDelete(metadata, ref?.uid ?? releasedFrom, releasedFrom !== undefined),
     claimRef: ref?.name ? { namespace: asName(ref.namespace), name: asName(ref.name), uid: ref.uid } : undefined,
+    quarantine: findQuarantine(metadata, ref?.uid ?? releasedFrom),
     releasedFrom,
     affinity,
   });
@@ -117,6 +118,15 @@ function findUnfinishedDelete(
   const [uid, time = ""] = annotations[DELETE_BEGUN]?.split(" ") ?? [];
   if (uid && uid === claimUid) return { lastUsedAt: Date.parse(time) || undefined };
   return isReserved ? {} : undefined;
+}
+
+/** A quarantine is over once a PVC takes the PV, because the PV then no longer names the PVC in the annotation. */
+function findQuarantine({ annotations }: Metadata, claimUid: string | undefined): Volume["quarantine"] {
+  const [uid, actionId = "", time = ""] = annotations[QUARANTINE]?.split(" ") ?? [];
+  const lastDay = annotations[QUARANTINE_UNTIL] ?? "";
+  const since = Date.parse(time);
+  const isWellFormed = /^[\w-]+$/.test(actionId) && since > 0 && /^\d{4}-\d\d-\d\d$/.test(lastDay);
+  return uid && uid === claimUid && isWellFormed ? { actionId, since, lastDay } : undefined;
 }
 
 const manages = ({ fieldsV1 }: V1ManagedFieldsEntry, field: string): boolean =>

@@ -13,11 +13,11 @@ import {
 } from "@aws-sdk/client-ec2";
 import { DescribeKeyCommand, type KeyMetadata, KMSClient } from "@aws-sdk/client-kms";
 import { KEEP, KEEP_NOTE } from "../../audit/knowledge/marks.ts";
-import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../model/cloud-rules.ts";
+import { type CloudSnapshot, cloudDisk, cloudSnapshot, type SafetyNote } from "../../model/cloud-rules.ts";
 import type { Labels } from "../../model/inventory.ts";
 import type { WriteOptions } from "../../model/writes.ts";
 import { BusyError, RefusedError } from "../../util/errors.ts";
-import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk, SafetyNote } from "../provider.ts";
+import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk } from "../provider.ts";
 import { type EbsRecipe, recipeOf, toDisk, toSnapshot, toTags } from "./ebs.ts";
 import { AWS_RULES } from "./rules.ts";
 import { type AwsSession, clientConfig, isDenied, isNamed, whyAwsFailed } from "./session.ts";
@@ -43,15 +43,12 @@ export function liveDisk(volume: EbsVolume, region: string): LiveDisk & { recipe
  * The tags of a safety snapshot, which are enough to restore it by hand. The disk's own tags are not copied, so that no
  * other tool takes the snapshot for its own.
  */
-function safetyTags(disk: LiveDisk, { action, cluster, volume, claim }: SafetyNote): Labels {
+function safetyTags(disk: LiveDisk, note: SafetyNote): Labels {
   const recipe = disk.recipe as EbsRecipe;
   const tags = {
-    [ACTION_TAG]: action,
+    ...Object.fromEntries(Object.entries(note).map(([field, value]) => [`pv-auditor/${field}`, value])),
     "pv-auditor/format": "1",
     [DISK_TAG]: disk.id,
-    "pv-auditor/cluster": cluster,
-    "pv-auditor/volume": volume,
-    "pv-auditor/claim": claim,
     "pv-auditor/zone": recipe.AvailabilityZone,
     "pv-auditor/type": recipe.VolumeType,
     "pv-auditor/iops": recipe.Iops,

@@ -1,6 +1,9 @@
 import type { CreateVolumeRequest, Snapshot as EbsSnapshot, Volume as EbsVolume, Tag } from "@aws-sdk/client-ec2";
+import type { DiskNote, SafetyNote } from "../../model/cloud-rules.ts";
 import type { Disk, Labels, Snapshot } from "../../model/inventory.ts";
+import { splitPath } from "../../model/names.ts";
 import { numberOf, required, timeOf } from "../../util/fields.ts";
+import { driverTags } from "./tags.ts";
 import { regionOfZone } from "./volumes.ts";
 
 // The SDK and the AWS CLI use the same field names, so these serve live reads and files alike.
@@ -29,6 +32,7 @@ export function toDisk(volume: EbsVolume, region?: string): Disk {
       .map(({ InstanceId }) => InstanceId || null),
     managed: volume.Operator?.Managed === true,
     encrypted: volume.Encrypted === true || undefined,
+    sourceSnapshot: volume.SnapshotId || undefined,
     tags: fromTags(volume.Tags),
   };
 }
@@ -78,5 +82,19 @@ export function recipeOf(volume: EbsVolume, disk: Disk): EbsRecipe {
     TrimOnAttach: volume.TrimOnAttach,
     MultiAvailabilityZoneConfiguration: volume.MultiAvailabilityZoneConfiguration,
     tags: Object.fromEntries(Object.entries(disk.tags).filter(([key]) => !key.startsWith("aws:"))),
+  };
+}
+
+/** A disk that is made from an encrypted snapshot gets the snapshot's key, so the recipe needs none. */
+export function recipeFrom({ sizeGiB }: Snapshot, note: SafetyNote & DiskNote): EbsRecipe {
+  const { namespace, name } = splitPath(note.claim ?? "");
+  const tags = note.volume ? { "ebs.csi.aws.com/cluster": "true", ...driverTags(note.volume, namespace, name) } : {};
+  return {
+    AvailabilityZone: note.zone,
+    VolumeType: note.type as EbsRecipe["VolumeType"],
+    Size: sizeGiB,
+    Iops: note.iops,
+    Throughput: note.throughput,
+    tags,
   };
 }

@@ -4,7 +4,7 @@ import { command, commandOf } from "../../util/shell.ts";
 import type { KubernetesNames } from "../descriptor.ts";
 import type { Listing } from "../provider.ts";
 import { diskCost } from "./cost.ts";
-import { type EbsRecipe, hasOwnIops, toDisk, toSnapshot } from "./ebs.ts";
+import { type EbsRecipe, hasOwnIops, recipeFrom, toDisk, toSnapshot } from "./ebs.ts";
 import bundledPrices from "./prices.json" with { type: "json" };
 import { ACTION_TAG, DISK_HELD_BY, diskOrigin, SNAPSHOT_HELD_BY, snapshotOrigin } from "./tags.ts";
 import { diskOf, machineOf, regionOfZone, withDisk } from "./volumes.ts";
@@ -93,6 +93,7 @@ export const AWS_RULES: CloudRules & KubernetesNames & { locationsAreRegions: tr
   volumeSource: (volumeHandle) => ({ csi: { driver: "ebs.csi.aws.com", volumeHandle } }),
   machineOf,
   inTreeField: "awsElasticBlockStore",
+  recipeFrom,
   sizeOf: (recipe) => (recipe as EbsRecipe).Size,
   listings: {
     disks: {

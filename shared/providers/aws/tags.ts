@@ -1,7 +1,7 @@
 import type { DiskOrigin, SnapshotOrigin } from "../../model/cloud-rules.ts";
 import type { Disk, Labels, Snapshot } from "../../model/inventory.ts";
 import type { Mark } from "../../model/marks.ts";
-import { HELD_BY_TOOLS } from "../marks.ts";
+import { HELD_BY_TOOLS, readSafetyNote } from "../marks.ts";
 
 /** The tag that shows that pv-auditor took a snapshot. The IAM policies depend on it too. */
 export const ACTION_TAG = "pv-auditor/action";
@@ -71,7 +71,7 @@ export function diskOrigin({ tags }: Disk): DiskOrigin {
 
 export const snapshotOrigin = ({ tags }: Snapshot): SnapshotOrigin => ({
   takenAs: tags[TAGS.snapshotName],
-  isSafetySnapshot: ACTION_TAG in tags,
+  safetyNote: readSafetyNote(tags[ACTION_TAG], (field) => tags[`pv-auditor/${field}`]),
   veleroBackup: tags["velero.io/backup"],
 });
 

@@ -1,10 +1,10 @@
 import { isDeepStrictEqual } from "node:util";
-import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../model/cloud-rules.ts";
+import { type CloudSnapshot, cloudDisk, cloudSnapshot, type SafetyNote } from "../../model/cloud-rules.ts";
 import { shortName } from "../../model/names.ts";
 import type { WriteOptions } from "../../model/writes.ts";
 import { RefusedError } from "../../util/errors.ts";
 import { DASHED } from "../marks.ts";
-import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk, SafetyNote } from "../provider.ts";
+import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk } from "../provider.ts";
 import { explainForStep, ignoreIfGone, nameForCopy, WATCH_MS } from "../rest.ts";
 import type { Manager } from "./api.ts";
 import {

@@ -86,6 +86,7 @@ export function toDisk(raw: AzureResource, locks: readonly Lock[] = []): Disk {
     iops: hasOwnSpeeds(type) ? optionalNumber(field("diskIOPSReadWrite"), "diskIOPSReadWrite") : undefined,
     throughput: hasOwnSpeeds(type) ? optionalNumber(field("diskMBpsReadWrite"), "diskMBpsReadWrite") : undefined,
     tier: field("tier"),
+    sourceSnapshot: idIn(fieldsOf(field<object>("creationData") ?? {})("sourceResourceId")),
     state: provisioning === "Succeeded" ? String(required(field("diskState"), "diskState")) : provisioning,
     createdAt: timeOf(field("timeCreated"), "timeCreated"),
     detachedAt: changedOwner ? timeOf(changedOwner, "LastOwnershipUpdateTime") : undefined,
@@ -161,7 +162,7 @@ export interface AzureRecipe {
   body: AzureResource;
 }
 
-export function recipeOf(raw: AzureResource, { id, type }: Disk): AzureRecipe {
+export function recipeOf(raw: AzureResource, { id, type }: Pick<Disk, "id" | "type">): AzureRecipe {
   const field = fieldsOf(raw);
   const { logicalSectorSize, performancePlus } = field<Record<string, unknown>>("creationData") ?? {};
   // Other types report speeds that follow from their tier, and refuse to be given them.

@@ -3,22 +3,24 @@ import { parseShareHandle } from "../../audit/knowledge/file-shares.ts";
 import type {
   Advice,
   CloudRules,
+  DiskNote,
   DiskOrigin,
   DiskStatus,
+  SafetyNote,
   SnapshotOrigin,
   SnapshotStatus,
 } from "../../model/cloud-rules.ts";
 import type { Backing, Disk, Node, Snapshot } from "../../model/inventory.ts";
-import { shortName } from "../../model/names.ts";
+import { shortName, splitPath } from "../../model/names.ts";
 import type { Rates } from "../../model/prices.ts";
 import { isObject } from "../../util/fields.ts";
 import { memoize } from "../../util/memoize.ts";
 import { command } from "../../util/shell.ts";
 import type { KubernetesNames } from "../descriptor.ts";
-import { DASHED, DASHED_KEEP, HELD_BY_TOOLS } from "../marks.ts";
+import { DASHED, DASHED_KEEP, HELD_BY_TOOLS, readSafetyNote } from "../marks.ts";
 import type { Listing } from "../provider.ts";
 import bundledPrices from "./prices.json" with { type: "json" };
-import { type AzureRecipe, hasOwnSpeeds, toDisk, toSnapshot } from "./resources.ts";
+import { type AzureRecipe, hasOwnSpeeds, recipeOf, toDisk, toSnapshot } from "./resources.ts";
 import { diskOf, groupIn, idIn, locationIn, machineOf, regionOfZone, volumeSource, withDisk } from "./volumes.ts";
 
 /** Maps Azure's disk states. Any other state means that the disk is in use: by a machine, an export or an upload. */
@@ -57,9 +59,24 @@ function diskOrigin({ tags }: Disk): DiskOrigin {
 /** Backup tools copy a disk's tags to its snapshots, so only the driver's tag for a source shows that it took one. */
 const snapshotOrigin = ({ id, tags }: Snapshot): SnapshotOrigin => ({
   takenAs: "source_volume_id" in tags ? shortName(id) : undefined,
-  isSafetySnapshot: DASHED.action in tags,
+  safetyNote: readSafetyNote(tags[DASHED.action], (field) => tags[`pv-auditor-${field}`]),
   veleroBackup: Object.entries(tags).find(([key]) => key.toLowerCase() === "velero.io-backup")?.[1],
 });
+
+function recipeFrom({ diskId = "", region, sizeGiB }: Snapshot, note: SafetyNote & DiskNote): AzureRecipe {
+  const { type = "StandardSSD_LRS", zone = "", iops, throughput, volume, claim = "" } = note;
+  const { namespace, name } = splitPath(claim);
+  const names = Object.entries({ "pv-name": volume ?? "", "pvc-name": name, "pvc-namespace": namespace });
+  const raw = {
+    location: region,
+    zones: zone.match(/(?<=-)\d$/) ?? undefined,
+    tags: volume
+      ? { ...BY_DRIVER, ...Object.fromEntries(names.map(([key, value]) => [`${CREATED_FOR}-${key}`, value])) }
+      : {},
+    properties: { diskSizeGB: sizeGiB, diskIOPSReadWrite: iops, diskMBpsReadWrite: throughput },
+  };
+  return recipeOf(raw, { id: diskId, type });
+}
 
 /** By a tier's number, the most GiB that it holds. Standard HDD's tiers begin at 4. */
 const TIER_SIZES = [
@@ -211,6 +228,7 @@ export const AZURE_RULES: CloudRules & KubernetesNames & { locationsAreRegions: 
   },
   keep: { ...DASHED_KEEP, mostTags: 50, ignoresCase: true },
   inTreeField: "azureDisk",
+  recipeFrom,
   sizeOf: (recipe) => Number((recipe as AzureRecipe).body?.properties?.diskSizeGB),
   listings: {
     disks: { ...listing("disk"), reduce: (raw) => ({ ...toDisk(raw), caveat }) },

@@ -1,12 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
-import { type CloudSnapshot, cloudDisk, cloudSnapshot } from "../../model/cloud-rules.ts";
+import { type CloudSnapshot, cloudDisk, cloudSnapshot, type SafetyNote } from "../../model/cloud-rules.ts";
 import type { Labels } from "../../model/inventory.ts";
 import { shortName } from "../../model/names.ts";
 import type { WriteOptions } from "../../model/writes.ts";
 import { RefusedError } from "../../util/errors.ts";
 import { hasStatus } from "../../util/http.ts";
 import { DASHED } from "../marks.ts";
-import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk, SafetyNote } from "../provider.ts";
+import type { DiskRecipe, Disks, DrillNames, DrillPlace, LiveDisk } from "../provider.ts";
 import { explainForStep, ignoreIfGone, nameForCopy, WATCH_MS } from "../rest.ts";
 import type { Compute } from "./api.ts";
 import { idIn } from "./ids.ts";
@@ -107,6 +107,7 @@ export class GoogleDisks implements Disks {
     }
     const id = this.#snapshotId(note.action);
     const { type, iops, throughput } = disk;
+    const replicaZones = ((disk.recipe as GoogleRecipe).body.replicaZones as string[] | undefined)?.join(" ");
     const body = {
       name: shortName(id),
       sourceDisk: disk.id,
@@ -116,7 +117,9 @@ export class GoogleDisks implements Disks {
       labels: { [DASHED.action]: note.action },
       // This description is enough to restore the snapshot by hand. The disk's own description is not copied, so that
       // no other tool treats the snapshot as its own.
-      description: JSON.stringify({ "pv-auditor": { format: 1, ...note, disk: disk.id, type, iops, throughput } }),
+      description: JSON.stringify({
+        "pv-auditor": { format: 1, ...note, disk: disk.id, type, iops, throughput, replicaZones },
+      }),
     };
     await this.#insert(id, body, "compute.snapshots.create");
     return id;

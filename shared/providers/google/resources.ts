@@ -86,6 +86,15 @@ export function factsIn(description: string | undefined): Labels {
   }
 }
 
+/** The fields that a safety snapshot's description holds. */
+export function noteIn(description: string): Record<string, unknown> {
+  try {
+    return JSON.parse(description)["pv-auditor"] ?? {};
+  } catch {
+    return {};
+  }
+}
+
 /** YAML from some tools gives the 64-bit id as a number, which has then lost its last digits. */
 const uidOf = (id: unknown): string | undefined => (typeof id === "string" ? id : undefined);
 
@@ -110,6 +119,7 @@ export function toDisk(raw: GoogleDisk): Disk {
     managed: false,
     encrypted: Boolean(raw.diskEncryptionKey?.kmsKeyName) || undefined,
     description: raw.description ? String(raw.description) : undefined,
+    sourceSnapshot: idIn(raw.sourceSnapshot),
     isBlank: !SIGNS_OF_DATA.some((field) => field in raw) || undefined,
     keptBecause: isReplicated(raw) ? "is one end of a replication" : undefined,
     undeletable:
@@ -157,7 +167,7 @@ export interface GoogleRecipe {
   body: GoogleDisk;
 }
 
-export function recipeOf(raw: GoogleDisk, { id, type }: Disk): GoogleRecipe {
+export function recipeOf(raw: GoogleDisk, { id, type }: Pick<Disk, "id" | "type">): GoogleRecipe {
   const { kmsKeyName, kmsKeyServiceAccount } = raw.diskEncryptionKey ?? {};
   const body: GoogleDisk = {
     ...Object.fromEntries(SETTINGS.map((name) => [name, raw[name]])),

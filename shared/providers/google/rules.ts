@@ -2,22 +2,34 @@ import { charge } from "../../audit/cost.ts";
 import type {
   Advice,
   CloudRules,
+  DiskNote,
   DiskOrigin,
   DiskStatus,
+  SafetyNote,
   SnapshotOrigin,
   SnapshotStatus,
 } from "../../model/cloud-rules.ts";
 import type { Disk, Snapshot } from "../../model/inventory.ts";
-import { shortName } from "../../model/names.ts";
+import { shortName, splitPath } from "../../model/names.ts";
 import type { Rates } from "../../model/prices.ts";
 import { formatList } from "../../util/lists.ts";
 import { command } from "../../util/shell.ts";
 import type { KubernetesNames } from "../descriptor.ts";
-import { DASHED, DASHED_KEEP, HELD_BY_TOOLS } from "../marks.ts";
+import { DASHED, DASHED_KEEP, HELD_BY_TOOLS, readSafetyNote } from "../marks.ts";
 import type { Listing } from "../provider.ts";
 import { couldMatch, idIn, parseId, regionOfGoogleZone } from "./ids.ts";
 import bundledPrices from "./prices.json" with { type: "json" };
-import { factsIn, type GoogleRecipe, itemsOfPage, type Page, toDisk, toSnapshot, unreachableIn } from "./resources.ts";
+import {
+  factsIn,
+  type GoogleRecipe,
+  itemsOfPage,
+  noteIn,
+  type Page,
+  recipeOf,
+  toDisk,
+  toSnapshot,
+  unreachableIn,
+} from "./resources.ts";
 import { DRIVER, diskOf, machineOf, withDisk } from "./volumes.ts";
 
 const DISK_STATUS: Record<string, DiskStatus> = {
@@ -61,7 +73,31 @@ function snapshotOrigin({ id, description = "", tags }: Snapshot): SnapshotOrigi
     (BY_DRIVER.test(description) && /^snapshot/i.test(description) ? shortName(id) : undefined);
   // Velero expires its own snapshots, and names them in the description, where no mark is looked for.
   const veleroBackup = facts["velero.io/backup"];
-  return { takenAs: veleroBackup ? undefined : takenAs, isSafetySnapshot: DASHED.action in tags, veleroBackup };
+  return {
+    takenAs: veleroBackup ? undefined : takenAs,
+    safetyNote: readSafetyNote(tags[DASHED.action], (field) => noteIn(description)[field]),
+    veleroBackup,
+  };
+}
+
+function recipeFrom({ diskId = "", sizeGiB }: Snapshot, note: SafetyNote & DiskNote): GoogleRecipe {
+  const { type = "pd-balanced", iops, throughput, volume, claim = "" } = note;
+  const { namespace, name } = splitPath(claim);
+  const [place = ""] = diskId.split("/disks/");
+  const names = {
+    [`${CREATED_FOR}/pv/name`]: volume,
+    [`${CREATED_FOR}/pvc/name`]: name,
+    [`${CREATED_FOR}/pvc/namespace`]: namespace,
+  };
+  const raw = {
+    type: `${place}/diskTypes/${type.replace(/-regional$/, "")}`,
+    sizeGb: String(sizeGiB),
+    provisionedIops: iops?.toString(),
+    provisionedThroughput: throughput?.toString(),
+    replicaZones: note.replicaZones?.split(" "),
+    description: volume && JSON.stringify(names),
+  };
+  return recipeOf(raw, { id: diskId, type });
 }
 
 const BALANCED_INCLUDES = { iops: 3000, mibps: 140 };
@@ -153,6 +189,7 @@ export const GOOGLE_RULES: CloudRules & KubernetesNames & { locationsAreRegions:
   keep: { ...DASHED_KEEP, mostTags: 64, storedNote: (note) => note.replace(/:.*/s, "").replaceAll(" ", "-") },
   volumeSource: (volumeHandle) => ({ csi: { driver: DRIVER, volumeHandle } }),
   inTreeField: "gcePersistentDisk",
+  recipeFrom,
   sizeOf: (recipe) => Number((recipe as GoogleRecipe).body?.sizeGb),
   listings: {
     disks: { ...listing("disk"), reduce: (raw) => toDisk(raw) },

@@ -1,7 +1,7 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { type Action, changesOf, hasEnded } from "../../actions/action.ts";
 import { describePlan, stepsOf, stepsThatWrote } from "../../actions/steps/index.ts";
-import { isFinishedDelete } from "../../history/storage.ts";
+import { hasQuarantined, isFinishedDelete } from "../../history/storage.ts";
 import { Prose } from "../../report/parts.tsx";
 import { price, size } from "../../report/text.ts";
 import { describePause } from "../../store/controls.ts";
@@ -16,7 +16,7 @@ export function ActionPage(props: ActionProps): JSX.Element {
   const { action, visitor, pause, cancelWasLate, snapshotKeptUntil, history, timeline, undo, halfDelete, hrefs } =
     props;
   const { plan, approval, state, afterwards } = action;
-  const title = `${plan.undoesRebind ? "Undo the rebind of" : capitalise(plan.kind)} ${plan.title}`;
+  const title = `${plan.undoesRebind ? "Undo the rebind of" : plan.endsQuarantineOf ? "End the quarantine of" : capitalise(plan.kind)} ${plan.title}`;
   const settled = hasEnded(action) && afterwards && history.actions.every(hasEnded);
   const revisions = history.actions.map((other) => other.revision).join();
   return (
@@ -103,6 +103,7 @@ function Status({ action, history, pause, postTo, visitor, actionsOn }: ActionPr
             ))}
           </ul>
         )}
+        {hasQuarantined(action) && history.restoreOf(action) && <p>A restore has since ended the quarantine.</p>}
         {state !== "done" && plan.kind === "delete" && history.restoreOf(action) && (
           <p>A restore has since undone those changes.</p>
         )}

@@ -143,7 +143,7 @@ export function BatchPage(props: Props): JSX.Element {
 
 const EXCLUSIONS: Record<Exclusion, string> = {
   "not-offered": "for which this action is not available",
-  "no-snapshot": "that cannot be snapshotted, and so can be deleted only from the command line",
+  "no-snapshot": "that cannot be snapshotted, and so need actions.quarantine or the command line",
   "grace-period": "still in the grace period",
   unaudited: "not audited for days",
   snoozed: "snoozed",

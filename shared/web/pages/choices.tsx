@@ -1,6 +1,6 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { consequencesOf } from "../../actions/consequences.ts";
-import { isIrreversible, LONGEST_REASON, type Plan, planDigest } from "../../actions/plan.ts";
+import { isIrreversible, isQuarantine, LONGEST_REASON, type Plan, planDigest } from "../../actions/plan.ts";
 import { describePlan } from "../../actions/steps/index.ts";
 import { mainKind } from "../../alerts/linked.ts";
 import type { Config } from "../../config/schema.ts";
@@ -54,6 +54,12 @@ export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: str
   },
 };
 
+const QUARANTINE_WORDS = {
+  verb: "Quarantine and delete",
+  gist: "Frees the storage after a quarantine, during which you can restore it.",
+  look: "danger",
+};
+
 export function Steps({ plan, policy }: { plan: Plan; policy: Config["actions"] }): JSX.Element {
   const isDelete = plan.kind === "delete";
   return (
@@ -64,7 +70,10 @@ export function Steps({ plan, policy }: { plan: Plan; policy: Config["actions"] 
       {describePlan(plan).map((step) => (
         <li>{step}</li>
       ))}
-      {isDelete && (
+      {isQuarantine(plan) && (
+        <li>Warn before the quarantine ends, check again, and then have the PV's provisioner remove the data</li>
+      )}
+      {isDelete && !isQuarantine(plan) && (
         <li>Keep the snapshot for {formatDuration(policy.snapshotRetention)}, during which the data can be restored</li>
       )}
     </ol>
@@ -164,8 +173,8 @@ const CommandsCard = ({ record: { finding, subject }, fixCommand }: ChoiceProps)
     {finding.actions.map((kind) => (
       <>
         <p>
-          {isIrreversible({ ...subject, kind })
-            ? "Delete. Frees the storage, with no snapshot and no way back."
+          {kind === "delete" && !subject.target.disk
+            ? `${QUARANTINE_WORDS.verb}. ${QUARANTINE_WORDS.gist}`
             : `${WORDS[kind].verb}. ${WORDS[kind].gist}`}
         </p>
         <Command text={fixCommand(kind)} />
@@ -194,14 +203,14 @@ function OfferCard({
   open,
 }: ChoiceProps & { offer: Offer; obstacle?: Obstacle; open: boolean }): JSX.Element {
   const plan = { ...record.subject, kind: offer };
-  const { verb, gist, look } = WORDS[offer];
+  const { verb, gist, look } = isQuarantine(plan) ? QUARANTINE_WORDS : WORDS[offer];
   if (isIrreversible(plan))
     return (
       <section class="card stack" id={offer}>
         <h2>Delete</h2>
         <p>
-          This storage cannot be snapshotted, so a delete cannot be undone. It can be deleted only from the command
-          line, where you confirm by typing its name.
+          This storage cannot be snapshotted, so a delete puts it in quarantine first. To allow that on this page, set
+          actions.quarantine in pv-auditor's config. The command line can always do it.
         </p>
         <Command text={fixCommand(offer)} />
         <p class="quiet">{ABOUT_COMMANDS}</p>

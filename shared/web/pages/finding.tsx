@@ -17,6 +17,7 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
   const { finding, firstSeenAt, subject } = record;
   const resolvedAt = record.resolvedAt ?? history.deleteOf(subject)?.endedAt;
   const spent = finding.verdict === "at-risk" ? null : costSoFar(rowOf(record), resolvedAt ?? now);
+  const wayBack = subject.deletedBy ?? history.quarantineOf(subject)?.id;
   const underWay = history.underWayOn(subject);
   const lastKeep = finding.actions.includes("unkeep") ? history.keepOf(subject) : undefined;
   // A keep from the command line is not in this history, and may have replaced the note.
@@ -40,6 +41,7 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
             Size: size(finding.sizeGiB),
             "Unused since": isWaste(finding.verdict) && describeLastUse(finding),
             "Becomes a leak": !resolvedAt && finding.leakOn,
+            "In quarantine until": !resolvedAt && finding.quarantinedUntil,
             "First seen": formatDay(firstSeenAt),
             "Cost so far": spent !== null && formatDollars(spent),
           }}
@@ -73,6 +75,9 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
         </p>
       )}
       {!resolvedAt && <HalfDeleteNotice action={history.halfDeleteOf(subject)} hrefs={hrefs} />}
+      {!resolvedAt && visitor && wayBack && (
+        <Buttons steps={[{ label: "Open the delete, to restore the data", href: `/actions/${wayBack}` }]} />
+      )}
       <ChainDrawing links={record.chain} />
       <div class={resolvedAt ? "stack" : "split"}>
         {!resolvedAt && <Choices {...props} />}

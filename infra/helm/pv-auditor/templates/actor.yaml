@@ -26,5 +26,9 @@ spec:
   policyName: {{ include "globalName" . }}
   validationActions: [Deny]
 ---
-{{ include "role" (dict "root" . "duty" "actor" "rules" $rights.actor) }}
+{{- $rules := $rights.actor }}
+{{- if dig "actions" "quarantine" false .Values.config }}
+{{- $rules = append $rules (dict "apiGroups" (list "pv-auditor") "resources" (list "quarantine") "verbs" (list "end")) }}
+{{- end }}
+{{ include "role" (dict "root" . "duty" "actor" "rules" $rules) }}
 {{- end }}

@@ -1,0 +1,113 @@
+import type { V1PersistentVolume } from "@kubernetes/client-node";
+import { clusterUid } from "../kubernetes/objects/storage.ts";
+import type { CloudSnapshot, DiskNote, SafetyNote } from "../model/cloud-rules.ts";
+import type { Cluster, Snapshot, Volume } from "../model/inventory.ts";
+import { isClaimPath, path, shortName, splitPath } from "../model/names.ts";
+import { cloudOf } from "../providers/registry.ts";
+import { titleWithCluster } from "../report/text.ts";
+import { formatDay } from "../util/time.ts";
+import type { Action, Saved } from "./action.ts";
+import { begin, describeSuccess, end } from "./lifecycle.ts";
+import { digestOf, planOf, type Subject } from "./plan.ts";
+
+// Rebuilds a delete's record from the marks that it left on a snapshot or a PV, for when the record itself is lost.
+
+const UNKNOWN_APPROVER = "someone, whose receipt is not at hand";
+
+function finishedDelete(id: string, subject: Subject, at: number, saved: Saved): Action {
+  const action = begin(id, planOf(subject, "delete"), { by: UNKNOWN_APPROVER, at, startsAt: at });
+  action.saved = saved;
+  action.trail.push({ at, type: "change", text: `Deleted ${subject.title}` });
+  end(action, "done", describeSuccess(action), at);
+  return action;
+}
+
+/** `cluster` is the delete's cluster as it is called now. Without it, the record restores only the disk. */
+export function recoverFromSnapshot(
+  snapshot: CloudSnapshot,
+  note: SafetyNote & DiskNote,
+  { scope, cluster }: { scope: string; cluster?: Cluster },
+): Action {
+  const { id, diskId = "", diskUid, region = "", sizeGiB, createdAt } = snapshot;
+  const claimName = note.claim && isClaimPath(note.claim) ? splitPath(note.claim) : undefined;
+  const volume =
+    cluster && note.volume ? { name: note.volume, uid: `deleted-${digestOf(id).slice(0, 12)}` } : undefined;
+  const subject: Subject = {
+    scope,
+    findingId: shortName(id),
+    rule: "orphaned-disk",
+    title: titleWithCluster({
+      cluster: cluster?.name ?? null,
+      claim: note.claim ?? null,
+      volume: null,
+      disk: diskId,
+      snapshot: id,
+    }),
+    sizeGiB,
+    monthlyCost: null,
+    target: {
+      cluster: cluster?.name,
+      claim: volume && claimName && { ...claimName, uid: "" },
+      claimName,
+      volume,
+      disk: { id: diskId, region, uid: diskUid },
+    },
+  };
+  return finishedDelete(note.action, subject, createdAt, {
+    snapshotId: id,
+    clusterUid: cluster && clusterUid(cluster.namespaces),
+    disk: cloudOf(id).recipeFrom(snapshot, note),
+    volume: volume && guessVolume(snapshot, note),
+  });
+}
+
+function guessVolume({ diskId = "", sizeGiB, region }: Snapshot, note: SafetyNote & DiskNote): V1PersistentVolume {
+  const source = cloudOf(diskId).volumeSource(diskId);
+  // A disk's id gives its zone where the note does not.
+  const zone = note.zone ?? diskId.match(/\/zones\/([^/]+)/)?.[1];
+  const inZone = { key: "topology.kubernetes.io/zone", operator: "In", values: [zone ?? ""] };
+  return {
+    metadata: { name: note.volume, annotations: { "pv.kubernetes.io/provisioned-by": source.csi?.driver ?? "" } },
+    spec: {
+      csi: source.csi && { ...source.csi, fsType: note.fsType },
+      accessModes: ["ReadWriteOnce"],
+      capacity: { storage: `${sizeGiB}Gi` },
+      storageClassName: note.className,
+      volumeMode: note.volumeMode,
+      nodeAffinity:
+        zone && zone !== region ? { required: { nodeSelectorTerms: [{ matchExpressions: [inZone] }] } } : undefined,
+    },
+  };
+}
+
+/** What a restore from a snapshot alone has to leave out or assume, as a sentence. */
+export function describeUnknowns({ volumeMode }: SafetyNote): string {
+  const assumed = volumeMode
+    ? ""
+    : " This older snapshot does not record the StorageClass or the volume mode either, so the PV has no StorageClass and is taken to hold a file system. Do not mount it if it was a raw block device.";
+  return `The snapshot does not record the labels and annotations of the PVC and PV, their access modes (ReadWriteOnce is assumed) or mount options, or the disk's own tags. Outside AWS, the disk also gets the default encryption key.${assumed}`;
+}
+
+export function recoverFromQuarantine(volume: Volume, cluster: Cluster, scope: string): Action | undefined {
+  const { name, uid, claimRef, quarantine, releasedFrom, sizeGiB } = volume;
+  if (!quarantine || !claimRef) return undefined;
+  const claimName = { namespace: claimRef.namespace, name: claimRef.name };
+  const subject: Subject = {
+    scope,
+    findingId: name,
+    rule: "released-volume",
+    title: `${path(claimName)} in ${cluster.name}`,
+    sizeGiB,
+    monthlyCost: null,
+    quarantineMs: Date.parse(quarantine.lastDay) - Date.parse(formatDay(quarantine.since)),
+    target: {
+      cluster: cluster.name,
+      // A quarantine reserves its PV only if the delete removed a PVC.
+      claim: releasedFrom ? { ...claimName, uid: releasedFrom } : undefined,
+      claimName,
+      volume: { name, uid },
+    },
+  };
+  const saved = { quarantinedUntil: quarantine.lastDay, clusterUid: clusterUid(cluster.namespaces) };
+  return finishedDelete(quarantine.actionId, subject, quarantine.since, saved);
+}

@@ -1,0 +1,77 @@
+import { QUARANTINE } from "../../kubernetes/objects/manifests.ts";
+import { formatDay, formatDuration } from "../../util/time.ts";
+import type { Action, Saved } from "../action.ts";
+import type { Plan, Subject } from "../plan.ts";
+import { Stop } from "../stops.ts";
+import { planned, type Step } from "./step.ts";
+import { requireRetained, requireSameClusters, requireUnused, requireUnwanted } from "./unwanted.ts";
+
+// A quarantine is the way back for storage that has no snapshot. One delete marks the PV and stops, and a later one
+// hands the PV to its provisioner.
+
+export const beginQuarantine: Step = {
+  name: "quarantine",
+  describe: ({ quarantineMs, target }) =>
+    quarantineMs !== undefined &&
+    `Put PV ${target.volume?.name} in quarantine for ${formatDuration(quarantineMs)}. Its data stays, and can be restored`,
+  changes: "PVs put in quarantine",
+  needsStandingApproval: true,
+  async run(context) {
+    const { action, plan, saved, now } = context;
+    const volume = requireRetained((await requireUnwanted(context)).volume);
+    if (volume.phase === "Bound") throw new Stop({ code: "volume-bound", volume: volume.name });
+    await requireUnused(context);
+    saved.quarantinedUntil = volume.quarantine?.lastDay ?? formatDay(now() + planned(plan.quarantineMs));
+    if (volume.quarantine?.actionId === action.id) return undefined;
+    const claimUid = volume.claimRef?.uid ?? volume.releasedFrom;
+    if (!claimUid) throw new Stop({ code: "never-claimed", volume: volume.name });
+    const quarantine = { actionId: action.id, since: now(), lastDay: saved.quarantinedUntil };
+    await context.write(`Put PV ${volume.name} in quarantine until ${quarantine.lastDay}`, () =>
+      context.cluster().quarantine(volume, quarantine, { claimUid, lastUsedAt: saved.lastUsedAt }),
+    );
+    return undefined;
+  },
+};
+
+export const recheckQuarantine: Step = {
+  name: "recheck-quarantine",
+  describe: () => "Audit again, and go on only if the PV is still in quarantine, unmarked and unwanted",
+  readsScope: true,
+  async run({ plan, target, saved, liveScope }) {
+    const { about, failures, clusterUids } = await liveScope.audit();
+    if (failures.length > 0) throw new Error(failures[0]);
+    requireSameClusters(saved, clusterUids);
+    const { chain, waste } = about(planned(target.volume).uid);
+    const { clusterIndex, volume } = chain ?? {};
+    if (!volume || volume.quarantine?.actionId !== plan.endsQuarantineOf)
+      throw new Stop({ code: "not-in-quarantine", volume: planned(target.volume).name });
+    if (waste?.finding.verdict !== "leak")
+      throw new Stop({ code: "no-longer-a-leak", how: waste?.finding.summary ?? "The config now ignores it." });
+    // A new PVC that has the old name, and fresh storage, does not hold up the end. The alarm has told of it already.
+    saved.bystanderUid = clusterIndex?.successor(volume) && clusterIndex.namesake(volume)?.uid;
+    saved.clusters = clusterUids;
+    return undefined;
+  },
+};
+
+export const liftQuarantine: Step = {
+  name: "lift-quarantine",
+  describe: ({ quarantineMs, target }) =>
+    quarantineMs !== undefined && `Take PV ${target.volume?.name} out of quarantine`,
+  changes: "PVs taken out of quarantine",
+  async run({ target, cluster, write }) {
+    const volume = await cluster().volume(planned(target.volume).name);
+    if (!volume || volume.uid !== target.volume?.uid || !(QUARANTINE in volume.annotations)) return undefined;
+    await write(`Took PV ${volume.name} out of quarantine`, () => cluster().liftQuarantine(volume));
+    return undefined;
+  },
+};
+
+/** The plan that ends a delete's quarantine, and what its steps need to know of that delete. */
+export function endOfQuarantine({ id, plan, saved }: Action): { plan: Plan; saved: Saved } {
+  const { clusters, clusterUid, creatorMarks, volume } = saved;
+  return {
+    plan: { ...(plan as Subject), kind: "delete", quarantineMs: undefined, endsQuarantineOf: id },
+    saved: { clusters, clusterUid, creatorMarks, volume },
+  };
+}

@@ -1,0 +1,75 @@
+import type { SafetyNote, SnapshotOrigin } from "../../model/cloud-rules.ts";
+import type { Cluster, Disk, Named, Snapshot } from "../../model/inventory.ts";
+import { splitPath } from "../../model/names.ts";
+import { memoize } from "../../util/memoize.ts";
+import type { Chain } from "./chain.ts";
+import type { ClusterIndex } from "./cluster-index.ts";
+
+// Finds the deletes of pv-auditor's that can still be undone, from the marks that they left, with no other record.
+
+export const safetyNoteOf = ({ snapshot }: Pick<Chain, "snapshot">): SnapshotOrigin["safetyNote"] =>
+  snapshot?.cloud.snapshotOrigin(snapshot).safetyNote;
+
+/** The audited cluster that a safety snapshot's delete ran on. A context's name is used only if there is no uid. */
+export const findClusterOfNote = <Found extends Pick<Cluster, "name" | "namespaces">>(
+  { cluster, clusterUid: uid }: SafetyNote,
+  clusters: readonly Found[],
+): Found | undefined =>
+  clusters.find(({ name, namespaces }) => {
+    const identity = uid && namespaces.find((namespace) => namespace.name === "kube-system");
+    return identity ? identity.uid === uid : name === cluster;
+  });
+
+/** Ties the newest safety snapshot of each deleted PVC to that PVC's cluster and name. */
+export function joinSafetySnapshots(
+  chains: readonly Chain[],
+  clusterIndexes: readonly ClusterIndex[],
+  disks: ReadonlyMap<string, Disk>,
+): void {
+  const clusterOf = memoize((key: string) => {
+    const [cluster, clusterUid] = JSON.parse(key);
+    const found = findClusterOfNote(
+      { action: "", cluster, clusterUid },
+      clusterIndexes.map(({ inventory }) => inventory),
+    );
+    return clusterIndexes.find(({ inventory }) => inventory === found);
+  });
+  const newest = new Map<string, { chain: Chain; joined: Pick<Chain, "clusterIndex" | "deletedClaim"> }>();
+  for (const chain of chains) {
+    const { snapshot } = chain;
+    const note = chain.content ? undefined : safetyNoteOf(chain);
+    if (snapshot?.status !== "complete" || !note?.claim || findSourceDisk(snapshot, disks)) continue;
+    const clusterIndex = clusterOf(JSON.stringify([note.cluster, note.clusterUid]));
+    const key = `${clusterIndex?.name} ${note.claim}`;
+    if (clusterIndex && snapshot.createdAt > (newest.get(key)?.chain.snapshot?.createdAt ?? 0))
+      newest.set(key, { chain, joined: { clusterIndex, deletedClaim: splitPath(note.claim) } });
+  }
+  for (const { chain, joined } of newest.values()) Object.assign(chain, joined);
+}
+
+/** The disk that a snapshot was taken of, if it still exists. For a safety snapshot, its delete then did not finish. */
+export function findSourceDisk({ diskId = "", diskUid }: Snapshot, disks: ReadonlyMap<string, Disk>): Disk | undefined {
+  const disk = disks.get(diskId);
+  return disk && (diskUid ?? disk.uid) === disk.uid ? disk : undefined;
+}
+
+export interface WayBack {
+  /** The PVC whose storage was deleted. */
+  claim: Named;
+  actionId: string;
+  deletedAt: number;
+  /** The snapshot's id, or the name of the PV in quarantine. */
+  name: string;
+}
+
+export function wayBackOf(chain: Chain): WayBack | undefined {
+  const { volume, snapshot, deletedClaim } = chain;
+  if (volume?.quarantine && volume.claimRef) {
+    const { actionId, since } = volume.quarantine;
+    return { claim: volume.claimRef, actionId, deletedAt: since, name: volume.name };
+  }
+  const actionId = deletedClaim && safetyNoteOf(chain)?.action;
+  return snapshot && deletedClaim && actionId
+    ? { claim: deletedClaim, actionId, deletedAt: snapshot.createdAt, name: snapshot.id }
+    : undefined;
+}

@@ -1,0 +1,60 @@
+import { path } from "../../model/names.ts";
+import { formatList } from "../../util/lists.ts";
+import { memoize } from "../../util/memoize.ts";
+import { command, commandOf } from "../../util/shell.ts";
+import { formatDay, SECOND } from "../../util/time.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import { wayBackOf } from "../join/ways-back.ts";
+import { KEEP } from "../knowledge/marks.ts";
+import type { Rule } from "./rule.ts";
+
+const restoredSnapshotsIn = memoize(
+  ({ chains }: StorageGraph) => new Set(chains.flatMap(({ disk }) => disk?.sourceSnapshot ?? [])),
+);
+
+/** Someone has come back for storage that pv-auditor deleted, while that delete can still be undone. */
+export const deletedButWanted: Rule = (chain, graph) => {
+  const { clusterIndex, volume } = chain;
+  const wayBack = wayBackOf(chain);
+  if (!clusterIndex || !wayBack || graph.coverage.lacks(clusterIndex, "claims")) return undefined;
+  const { claim, deletedAt, name } = wayBack;
+  const deleted = `pv-auditor deleted the storage of PVC ${path(claim)} on ${formatDay(deletedAt)}`;
+  const common = {
+    rule: "deleted-but-wanted" as const,
+    verdict: "broken" as const,
+    evidence: [
+      volume ? `PV ${name} is in quarantine, and still has the data.` : `Safety snapshot ${name} has the data.`,
+    ],
+    prevention: `Mark storage that is used only now and then ${KEEP}.`,
+    actions: [],
+  };
+
+  const namesake = clusterIndex.claim(claim);
+  if (!namesake) {
+    const users = clusterIndex.activeUsersOf(claim);
+    if (users.length === 0) return undefined;
+    // A PV that had no PVC when it went into quarantine gets one only if the restore names it.
+    const restore = commandOf([
+      "pv-auditor",
+      "restore",
+      name,
+      ...(volume && !volume.releasedFrom ? ["--as", path(claim)] : []),
+    ]);
+    return {
+      ...common,
+      cause: "Deleted, and asked for again",
+      summary: `${formatList(users)} now asks for a PVC that is gone: ${deleted}. The data can still be restored.`,
+      remedy: `Run ${restore}. The data is kept for as long as a pod asks for it.`,
+    };
+  }
+  // A PV that a quarantine reserved is about to bind to the new PVC, which so gets the old data.
+  const hasTheData = volume ? volume.releasedFrom !== undefined : restoredSnapshotsIn(graph).has(name);
+  if (hasTheData || namesake.createdAt < deletedAt - SECOND || namesake.deletedAt !== undefined) return undefined;
+  const beside = `${claim.namespace}/${claim.name.slice(0, 240)}-restored`;
+  return {
+    ...common,
+    cause: "Deleted, and replaced by an empty PVC",
+    summary: `A new PVC ${path(claim)} was made on ${formatDay(namesake.createdAt)}, and does not have the old data: ${deleted}.`,
+    remedy: `If the app needs the old data, restore it beside the new PVC with ${command`pv-auditor restore ${name} --as ${beside}`}. If not, there is nothing to do, and the old data expires as planned.`,
+  };
+};

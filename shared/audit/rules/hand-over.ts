@@ -1,0 +1,23 @@
+import type { Chain } from "../join/chain.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import { ARCHIVING_PROVISIONERS } from "../knowledge/drivers.ts";
+import { describeMissingNode } from "./local-volumes.ts";
+
+/** Says, as a sentence, why handing the PV to its provisioner will not free its space. Undefined if it should. */
+export function whyHandOverFreesNothing(chain: Chain, graph: StorageGraph): string | undefined {
+  const { clusterIndex, volume } = chain;
+  if (!clusterIndex || !volume?.provisioner || volume.backing.type === "disk") return undefined;
+  const [missingNode] = describeMissingNode(chain, graph);
+  if (missingNode || !ARCHIVING_PROVISIONERS.test(volume.provisioner)) return missingNode;
+
+  const storageClass = clusterIndex.classes.get(volume.className ?? "");
+  const { onDelete, archiveOnDelete = "true" } = storageClass?.parameters ?? {};
+  const where = `StorageClass "${volume.className}"`;
+  if (!storageClass)
+    return clusterIndex.classes.size > 0
+      ? `${volume.provisioner} cannot remove the data, because ${where} is gone.`
+      : undefined;
+  if (onDelete === "retain") return `Deleting the PV frees nothing, because ${where} has onDelete: retain.`;
+  if (onDelete === "delete" || /^(false|f|0)$/i.test(archiveOnDelete)) return undefined;
+  return `Deleting the PV frees nothing: ${volume.provisioner} only renames the folder to archived-…, because ${where} does not have onDelete: delete. Remove that folder on the NFS server.`;
+}

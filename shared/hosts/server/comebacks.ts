@@ -1,0 +1,45 @@
+import type { Deployment } from "../../jobs/deployment.ts";
+import type { KubernetesApi } from "../../kubernetes/client/api.ts";
+import { toPod } from "../../kubernetes/objects/workloads.ts";
+import type { Named } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { SECOND } from "../../util/time.ts";
+
+/** The reader may not watch pods, so they are listed this often, in clusters that have a delete to undo. */
+export const COMEBACK_POLL_MS = 15 * SECOND;
+
+/** Brings an audit forward when a pod or a new PVC has the name of a PVC that pv-auditor deleted. */
+export class Comebacks {
+  readonly #deployment: Deployment;
+  /** The pods that an audit has been asked for already. */
+  #noticed = new Set<string>();
+
+  constructor(deployment: Deployment) {
+    this.#deployment = deployment;
+  }
+
+  async onClaim(scope: string, cluster: string, claim: Named): Promise<void> {
+    if (this.#wasDeleted(scope, cluster, claim)) await this.#deployment.store.scopes.markUrgent(scope);
+  }
+
+  /** A pod whose PVC does not exist stays Pending, so only those are listed. */
+  async lookAtPods(clusters: readonly { scope: string; cluster: string; api: KubernetesApi }[]): Promise<void> {
+    const { deletedClaims, store } = this.#deployment;
+    const noticed = new Set<string>();
+    for (const { scope, cluster, api } of clusters.filter(({ scope }) => deletedClaims?.get(scope)?.size)) {
+      // A cluster that does not answer is reported by its audits.
+      const pods = await api.list("/api/v1/pods", toPod, { fieldSelector: "status.phase=Pending" }).catch(() => []);
+      for (const { namespace, name, claims, createdAt } of pods) {
+        if (!claims.some((claim) => this.#wasDeleted(scope, cluster, { namespace, name: claim }))) continue;
+        const key = `${scope} ${cluster} ${namespace}/${name} ${createdAt}`;
+        if (!this.#noticed.has(key)) await store.scopes.markUrgent(scope);
+        noticed.add(key);
+      }
+    }
+    this.#noticed = noticed;
+  }
+
+  #wasDeleted(scope: string, cluster: string, claim: Named): boolean {
+    return this.#deployment.deletedClaims?.get(scope)?.has(`${cluster} ${path(claim)}`) ?? false;
+  }
+}

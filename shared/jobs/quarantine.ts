@@ -1,0 +1,94 @@
+import type { Action } from "../actions/action.ts";
+import { signApproval } from "../actions/approvals.ts";
+import { closeQuarantine } from "../actions/expiry.ts";
+import { begin } from "../actions/lifecycle.ts";
+import type { FreshAudit, LiveScope } from "../actions/live-scope.ts";
+import { digestOf, planDigest } from "../actions/plan.ts";
+import { endOfQuarantine } from "../actions/steps/quarantine.ts";
+import { requireSameClusters } from "../actions/steps/unwanted.ts";
+import { heldQuarantineNotice, quarantineNotice } from "../alerts/notices.ts";
+import type { StorageHistory } from "../history/storage.ts";
+import { messageOf } from "../util/errors.ts";
+import { DAY, HOUR } from "../util/time.ts";
+import { post } from "./deliver.ts";
+import type { Deployment } from "./deployment.ts";
+
+// Ends a quarantine once its last day has passed: first a warning, and then a second action that frees the storage.
+
+const WARNING_MS = 3 * DAY;
+const LOOK_AGAIN_MS = { ending: HOUR, blocked: DAY, stopped: 7 * DAY };
+
+const endOf = ({ saved }: Action): number => Date.parse(saved.quarantinedUntil ?? "") + DAY;
+
+const warningOf = ({ plan }: Action): number => Math.min(WARNING_MS, (plan.quarantineMs ?? 0) / 2);
+
+export const quarantineWarningAt = (action: Action): number => endOf(action) - warningOf(action);
+
+/** Does whatever is due for a delete whose PV is in quarantine. Returns when to call again. */
+export async function manageQuarantine(
+  action: Action,
+  history: StorageHistory,
+  deployment: Deployment,
+  liveScopeOf: (scope: string) => Promise<LiveScope>,
+): Promise<number | undefined> {
+  const { config, store } = deployment;
+  const now = deployment.now();
+  const { plan, afterwards } = action;
+  if (history.wasFollowedUp(action) || afterwards?.quarantineOverAt) return undefined;
+  if (history.underWayOn(plan)) return now + LOOK_AGAIN_MS.ending;
+  const postpone = async (why: string): Promise<number> => {
+    if (now >= endOf(action) && !afterwards?.overdueTold)
+      await post(heldQuarantineNotice(action, why, now), deployment);
+    // People get a new warning once the obstacle has gone, since the date in the first one has then passed.
+    action.afterwards = { announced: true, overdueTold: now >= endOf(action) };
+    return now + LOOK_AGAIN_MS.blocked;
+  };
+  if (!config.actions.enabled || config.actions.quarantine === undefined) return postpone("actions.quarantine is off");
+  if (await store.controls.pause()) return postpone("actions are paused");
+
+  let found: ReturnType<FreshAudit["about"]>;
+  try {
+    const audit = await (await liveScopeOf(plan.scope)).audit();
+    if (audit.failures.length > 0) throw new Error(audit.failures[0]);
+    requireSameClusters(action.saved, audit.clusterUids);
+    found = audit.about(plan.target.volume?.uid ?? "");
+  } catch (error) {
+    return postpone(messageOf(error));
+  }
+  if (found.chain?.volume?.quarantine?.actionId !== action.id) {
+    closeQuarantine(
+      action,
+      found.chain ? "A new PVC took the PV, with its data" : "Something else removed the PV",
+      now,
+    );
+    return undefined;
+  }
+  if (found.waste?.finding.verdict !== "leak")
+    return postpone(found.waste?.finding.summary ?? "the config now ignores its PV");
+
+  const endsAt = Math.max(endOf(action), (afterwards?.warnedAt ?? now) + warningOf(action));
+  if (!afterwards?.warnedAt) {
+    await post(quarantineNotice(action, endsAt, now), deployment);
+    action.afterwards = { ...afterwards, warnedAt: now };
+  }
+  const lastTry = history.actions.findLast((other) => other.plan.endsQuarantineOf === action.id);
+  const dueAt = Math.max(endsAt, lastTry?.endedAt ? lastTry.endedAt + LOOK_AGAIN_MS.stopped : 0);
+  if (now < dueAt) return dueAt;
+  await approveEnd(action, history, deployment);
+  return now + LOOK_AGAIN_MS.ending;
+}
+
+/** The person who approved the quarantine approved its end too, so the second action is signed in their name. */
+async function approveEnd(quarantine: Action, history: StorageHistory, deployment: Deployment): Promise<void> {
+  const { config, store, tokens, now } = deployment;
+  const { plan, saved } = endOfQuarantine(quarantine);
+  const id = `delete-${digestOf(quarantine.id, history.actions.length).slice(0, 16)}`;
+  const unsigned = { by: quarantine.approval.by, at: now(), startsAt: now() };
+  const approval = await signApproval(
+    unsigned,
+    { id, digest: planDigest(plan) },
+    tokens,
+    now() + config.actions.approvalExpiry,
+  );
+  await store.actions.save({ ...begin(id, plan, approval), route: quarantine.route ?? plan.route, saved });
+}
