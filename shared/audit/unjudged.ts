@@ -14,7 +14,7 @@ import { safetyNoteOf } from "./join/ways-back.ts";
 import { isMadeByKubernetes } from "./rules/orphans.ts";
 import { totalOf } from "./totals.ts";
 
-// What an audit saw and did not judge, or could not see. Neither is a finding, and both belong in a true report.
+// Lists the storage that an audit did not judge and the evidence that it lacked, so that the report can state both.
 
 /** Totals the detached disks and the snapshots that Kubernetes did not make. `judged` are the chains with a finding. */
 export function totalUnjudged(graph: StorageGraph, judged: ReadonlySet<Chain>): Report["notJudged"] {
@@ -80,9 +80,9 @@ export function describeUnseen(graph: StorageGraph, examined: readonly Examined[
 function* findUndumpedFields({ claims, isDump, definedKinds }: Cluster): Generator<string> {
   if (!isDump) return;
   if (!claims.some(({ creators }) => creators))
-    yield "the dump has no managed fields, which show what made each PVC and when a StatefulSet changed; add --show-managed-fields";
+    yield "the dump has no managed fields, which show what made each PVC and when a StatefulSet changed; add --show-managed-fields to the kubectl get command";
   if (!definedKinds)
-    yield "the dump has no CustomResourceDefinitions, which show the operators that are installed; add crd";
+    yield "the dump has no CustomResourceDefinitions, which show the operators that are installed; add crd to the kubectl get command";
 }
 
 function findUnlistedSystems({ isDump, classes, definedKinds = [], driverVolumes = [] }: Cluster): string[] {
@@ -91,6 +91,6 @@ function findUnlistedSystems({ isDump, classes, definedKinds = [], driverVolumes
   const isDumped = (kind: VolumeKind): boolean => driverVolumes.some(({ resource }) => resource === resourceName(kind));
   return VOLUME_KINDS.filter((kind) => isDump && isInstalled(kind) && !isDumped(kind)).map(
     (kind) =>
-      `the dump has none of ${kind.system}'s own volumes, so any that have lost their PV were not looked at; add ${resourceName(kind)}`,
+      `the dump has none of ${kind.system}'s own volumes, so any that have lost their PV were not looked at; add ${resourceName(kind)} to the kubectl get command`,
   );
 }

@@ -122,7 +122,7 @@ async function openClusters(
         failure?.reason ?? `${service} has no such cluster in ${scope.locations[0]}; fix or remove it in the config`,
       );
     const caData = await managed.authority();
-    if (!managed.endpoint) throw new Error(`${service} gives no endpoint for it`);
+    if (!managed.endpoint) throw new Error(`${service} gives no endpoint for the cluster's API server`);
     return tokenAccess({ server: managed.endpoint, caData }, cluster, managed.token);
   }
 

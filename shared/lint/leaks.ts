@@ -18,7 +18,7 @@ const checkLastingClaims = (object: Written): ClaimTemplate[] =>
 
 const preventionFor = ({ group }: Written): string =>
   KNOWN_OPERATORS.find(({ kinds }) => kinds.some((kind) => kind.endsWith(`.${group}`)))?.prevention ??
-  `Set spec.${DELETE_WITH_SET}.`;
+  `Set spec.${DELETE_WITH_SET} on this workload, so that its PVCs are deleted with it.`;
 
 const ifUnwanted = (object: Written): string =>
   `${preventionFor(object)} If the data must be kept, add the label ${KEEP} to the PVC template instead.`;
@@ -33,7 +33,7 @@ const ofSet: Check = function* (object) {
       rule: "outlives-workload",
       severity: "note",
       at: valueAt(body, at) ? at : claim.at.slice(0, kind === "StatefulSet" ? 2 : 3),
-      message: `Its PVCs stay, and still cost money, when the ${kind} is deleted.`,
+      message: `This workload's PVCs stay, and still cost money, when the ${kind} is deleted.`,
       remedy: ifUnwanted(object),
       corrected: valueAt(body, at) ? "whenDeleted: Delete" : `${RETENTION}: { whenDeleted: Delete }`,
     };
@@ -68,7 +68,7 @@ const ofElasticsearch: Check = function* (object) {
       rule: "outlives-workload",
       severity: "note",
       at,
-      message: "Its PVCs stay, and still cost money, when the Elasticsearch cluster is deleted.",
+      message: "The PVCs stay, and still cost money, when the Elasticsearch cluster is deleted.",
       remedy: preventionFor(object),
       corrected: "volumeClaimDeletePolicy: DeleteOnScaledownAndClusterDeletion",
     };
@@ -90,7 +90,8 @@ const onNodes: Check = function* (object, { classes }) {
       ...fault,
       at: ["reclaimPolicy"],
       message: `This StorageClass keeps PVs on the nodes' own disks, ${FILLS}.`,
-      remedy: "Write reclaimPolicy: Delete, and keep data that matters on storage that outlasts a node.",
+      remedy:
+        "Write reclaimPolicy: Delete in this StorageClass, and keep data that matters on storage that outlasts a node.",
       corrected: "reclaimPolicy: Delete",
     };
   for (const { at, body: claim } of claimsIn(object)) {
@@ -101,7 +102,8 @@ const onNodes: Check = function* (object, { classes }) {
         ...fault,
         at: [...at, "spec", "storageClassName"],
         message: `StorageClass "${excerpt(known.name)}" retains PVs on the nodes' own disks, ${FILLS}.`,
-        remedy: "Name a StorageClass that has reclaimPolicy: Delete, or one whose storage outlasts a node.",
+        remedy:
+          "In the PVC's spec.storageClassName, name a StorageClass that has reclaimPolicy: Delete, or one whose storage outlasts a node.",
         corrected: "storageClassName: A-CLASS-THAT-DELETES",
       };
   }

@@ -21,7 +21,12 @@ const ofVolume: Check = function* ({ kind, body, file }, { classes }) {
   const className = valueAt(body, ["spec", "storageClassName"]);
   const retaining =
     className && classes.get(className, file)?.policy === "Retain" ? excerpt(String(className)) : undefined;
-  const fix = { at, severity: "error", remedy: `Write ${POLICY}: Retain.`, corrected: `${POLICY}: Retain` } as const;
+  const fix = {
+    at,
+    severity: "error",
+    remedy: `Write ${POLICY}: Retain in the PV's spec.`,
+    corrected: `${POLICY}: Retain`,
+  } as const;
   const misplaced = retainField(body);
   if (policy === "Recycle")
     yield {
@@ -56,7 +61,7 @@ const ofClass: Check = function* ({ kind, body }) {
   if (kind !== "StorageClass" || body.reclaimPolicy === "Retain") return;
   const fix = {
     severity: "error",
-    remedy: "Write reclaimPolicy: Retain, at the top level.",
+    remedy: "Write reclaimPolicy: Retain at the top level of the StorageClass.",
     corrected: "reclaimPolicy: Retain",
   } as const;
   const misplaced = retainField(body);
@@ -94,7 +99,8 @@ const ofClaims: Check = function* (object) {
         message:
           `A PVC has no field ${excerpt(misplaced)}, so Kubernetes ignores this Retain. ` +
           "The StorageClass's reclaim policy decides whether the data is destroyed when the PVC is deleted.",
-        remedy: "Remove the field, and name a StorageClass that has reclaimPolicy: Retain.",
+        remedy:
+          "Remove the reclaim policy field from the PVC, and set its spec.storageClassName to a StorageClass that has reclaimPolicy: Retain.",
         corrected: "storageClassName: A-CLASS-THAT-RETAINS",
       };
   }
@@ -129,7 +135,7 @@ const ofSoleReplica: Check = function* (object, { classes, scalerOf }) {
       message:
         "This workload has one replica. Scaling it to zero deletes its PVC, " +
         `and destroys the only copy of the data${unlessRetained(known.find(Boolean))}.`,
-      remedy: "Write whenScaled: Retain.",
+      remedy: "Write whenScaled: Retain in this workload's spec.persistentVolumeClaimRetentionPolicy.",
       corrected: "whenScaled: Retain",
     };
 };
@@ -145,7 +151,7 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
   const [className, volumeName] = ["storageClassName", "volumeName"].map((field) => valueAt(body, ["spec", field]));
   const fix = {
     rule: "destroyed-on-uninstall",
-    remedy: `If the data must outlive the release, add the annotation ${HELM_POLICY}: keep.`,
+    remedy: `If the data must outlive the Helm release, add the annotation ${HELM_POLICY}: keep to this PVC in the chart.`,
     corrected: `${HELM_POLICY}: keep`,
   } as const;
   const destroys = "helm uninstall deletes this PVC, and destroys its data";
@@ -186,7 +192,8 @@ const ofReleasesSet: Check = function* (object, { classes }) {
       message:
         "helm uninstall deletes this workload's PVCs, " +
         `and destroys their data${unlessRetained(known.find(Boolean))}.`,
-      remedy: "If the data must outlive the release, write whenDeleted: Retain.",
+      remedy:
+        "If the data must outlive the Helm release, write whenDeleted: Retain in this workload's spec.persistentVolumeClaimRetentionPolicy.",
       corrected: "whenDeleted: Retain",
     };
 };
@@ -204,7 +211,8 @@ const ofSpelling: Check = function* ({ kind, body, annotations }) {
       ...fault,
       at,
       message: `${excerpt(String(policy))} is not a reclaim policy.`,
-      remedy: "Write Retain or Delete, spelt exactly like that.",
+      remedy:
+        "Set the reclaim policy to Retain (keep the data) or Delete (destroy it with the PVC), spelt exactly like that.",
       corrected: `${at.at(-1)}: Retain`,
     };
   const key = Object.keys(annotations).find(
@@ -217,7 +225,7 @@ const ofSpelling: Check = function* ({ kind, body, annotations }) {
       message:
         "An annotation cannot set the reclaim policy, so this StorageClass's PVs get the policy Delete. " +
         "Deleting a PVC then destroys its data.",
-      remedy: "Write reclaimPolicy: Retain, at the top level.",
+      remedy: "Write reclaimPolicy: Retain at the top level of the StorageClass.",
       corrected: "reclaimPolicy: Retain",
     };
 };

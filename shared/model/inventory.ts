@@ -3,13 +3,13 @@ export interface Inventory {
   clusters: Cluster[];
   /** Absent when nobody asked for the cloud to be read. */
   cloud?: Cloud;
-  /** What earlier audits saw. Only a deployment has it. */
+  /** What earlier audits saw. Present only where pv-auditor runs as a service, which stores its audits. */
   memory?: Memory;
   /** What monitoring systems say of the unused storage. Absent if none was asked. */
   monitoring?: Monitoring;
 }
 
-/** One source's account of when some storage was last in use. */
+/** When some storage was last in use, according to one source, such as Prometheus. */
 export interface Sighting {
   /** The source's name in a report, such as `prometheus`. */
   source: string;

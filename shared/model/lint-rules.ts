@@ -1,12 +1,12 @@
 /** The rules of `lint`. The first four are also audit rules, which `lint` catches before anything is applied. */
 export const LINT_RULES = {
   "recycle-policy": "A PV that is wiped when its PVC is deleted",
-  "misplaced-policy": "A Retain that Kubernetes drops",
+  "misplaced-policy": "A reclaim policy written where Kubernetes ignores it",
   "policy-mismatch": "A PV that says Delete in a StorageClass that says Retain",
   "deleted-on-scale-down": "A sole replica whose data a scale-down destroys",
   "destroyed-on-uninstall": "A release's PVC whose data an uninstall destroys",
   "outlives-workload": "PVCs that stay when their workload is deleted",
-  "retained-on-node": "Retain on storage that fills a node's disk",
+  "retained-on-node": "A reclaim policy of Retain that leaves unused data on a node's disk",
 } as const;
 
 export type LintRule = keyof typeof LINT_RULES;

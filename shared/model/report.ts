@@ -96,7 +96,7 @@ export interface Finding {
   quarantinedUntil: string | null;
   /** For an `idle` or `kept` finding: which way its signals point. An outlook never offers a delete. */
   outlook: Outlook | null;
-  /** Empty for a hazard. */
+  /** The facts for and against the storage being waste. Empty for an `at-risk` or `broken` finding. */
   signals: Signal[];
   /** A few words, shared by the findings that have the same cause. */
   cause: string;

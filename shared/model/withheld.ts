@@ -34,7 +34,7 @@ export function describeWithheld(why: Withheld): string {
     case "disk-not-available":
       return `its disk is in state ${why.state}`;
     case "not-tagged":
-      return "its disk lacks Kubernetes' tags, and actions.onlyKubernetesDisks does not let this deployment delete such disks";
+      return "the disk lacks Kubernetes' tags, and the setting actions.onlyKubernetesDisks does not let pv-auditor delete such disks";
     case "undeletable":
       return `its disk ${why.detail}`;
     case "vague-handle":
@@ -46,7 +46,7 @@ export function describeWithheld(why: Withheld): string {
     case "in-quarantine":
       return `it has been deleted already, and is in quarantine until ${why.detail}`;
     case "no-volume":
-      return "it has no PV, and pv-auditor does not write to a storage system's own objects";
+      return "the volume has no PV, and pv-auditor does not write to a storage system's own objects";
     case "is-snapshot":
       return "pv-auditor does not delete any snapshot but its own, since that cannot be undone";
   }

@@ -21,7 +21,7 @@ import {
 import { groupName, unpricedGiB, type View } from "./view.ts";
 import { changesNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
 
-/** One file that loads nothing and runs nothing. */
+/** Renders the report as one self-contained HTML file, with no scripts or external resources. */
 export function toHtml(view: View): string {
   const report = JSON.parse(JSON.stringify(view), (_, value) => (typeof value === "string" ? printable(value) : value));
   return `<!doctype html>${<Page report={report} />}\n`;

@@ -1,7 +1,7 @@
 import { printable } from "../util/text.ts";
 import { splitAtCommands } from "./text.ts";
 
-/** Text that stays text: it can make no markup, link, mention or table cell. */
+/** Escapes text for Markdown, so that it cannot form markup, a link, a mention or a table cell. */
 export const markdownText = (text: string): string =>
   printable(text)
     .replace(/[\\`*_[\]<>|~&!$]/g, "\\$&")

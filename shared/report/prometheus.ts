@@ -24,11 +24,15 @@ export function toPrometheus(
     new Gauge({ name: `pv_auditor_${name}`, help, labelNames, registers: [registry] });
   const ofFindings = ["scope", "cluster", "verdict", "rule", "owner"];
   const findings = gauge("findings", "Open findings.", ...ofFindings);
-  const cost = gauge("monthly_cost_dollars", "What their storage costs a month, where it has a price.", ...ofFindings);
-  const size = gauge("size_gib", "The size of their storage.", ...ofFindings);
+  const cost = gauge(
+    "monthly_cost_dollars",
+    "The monthly cost of the open findings' storage, where it has a price.",
+    ...ofFindings,
+  );
+  const size = gauge("size_gib", "The size of the open findings' storage.", ...ofFindings);
   const gaps = gauge("coverage_gaps", "What the last audit could not read.", "scope", "code");
   const time = gauge("audit_timestamp_seconds", "When the last audit began.", "scope");
-  const age = deployment && gauge("audit_age_seconds", "How long ago that was.", "scope");
+  const age = deployment && gauge("audit_age_seconds", "How long ago the last audit began.", "scope");
 
   for (const { scope, series, gapCodes, auditedAt, ageMs } of scopes) {
     const where = scope === undefined ? {} : { scope };
@@ -46,7 +50,7 @@ export function toPrometheus(
     gauge("stuck_actions", "Actions that stopped in the last day and need a person, or are overdue.").set(
       deployment.stuckActions,
     );
-    gauge("undelivered_alerts", "Messages that a channel has not taken yet.").set(deployment.undeliveredAlerts);
+    gauge("undelivered_alerts", "Alerts that have not been delivered yet.").set(deployment.undeliveredAlerts);
   }
   return registry.metrics();
 }

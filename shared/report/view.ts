@@ -15,7 +15,7 @@ export interface Changes {
   /** The ids of the findings that it did not have. */
   new: string[];
   resolved: Gone[];
-  /** Gone from the report, though nothing shows that the cause has. */
+  /** The baseline's findings that are no longer reported, though nothing shows that they were fixed. */
   unconfirmed: (Gone & { why: string })[];
 }
 

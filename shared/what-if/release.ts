@@ -40,8 +40,8 @@ function judgeByMarks(member: Member): Going {
     );
   if (keep)
     return asUncertain(
-      `${name} has the annotation helm.sh/resource-policy: keep, but may still be deleted: Helm ignores the ` +
-        "annotation if it did not come from the chart, or if the chart puts the object inside a List",
+      `${name} has the annotation helm.sh/resource-policy: keep, but may still be deleted: Helm ignores that ` +
+        "keep annotation if it was added outside the chart, or if the chart wraps the object in a kind: List document",
     );
   if (conflict)
     return asUncertain(`${name} has the release's Helm annotations, but ${conflict}, so Helm may or may not delete it`);

@@ -151,7 +151,7 @@ function describeAftermath(
   const reinstall = provisioner
     ? " A new PVC of the same name gets a fresh, empty PV."
     : " The PV stays reserved for the deleted PVC (status Released), " +
-      `so a new PVC ${path(claimRef)} cannot use the data until you rebind the PV.`;
+      `so a new PVC ${path(claimRef)} cannot use the data until you rebind the PV (pv-auditor fix --action rebind).`;
   const owner = owners[0]
     ? ` The PV names ${owners[0].kind} ${owners[0].name} as its owner, but is not deleted with that owner.`
     : "";

@@ -222,7 +222,7 @@ test("an orphan's finding says whose it was, even with no tags, and keeps its hi
   const [{ finding, firstSeenAt }] = await stack.records();
   expect(finding.rule).toBe("orphaned-disk");
   expect(firstSeenAt).toEqual(before.firstSeenAt);
-  expect(finding.evidence).toContain("An earlier audit saw it in cluster prod, as PVC shop/ledger.");
+  expect(finding.evidence).toContain("An earlier audit saw the disk in cluster prod, as PVC shop/ledger.");
 });
 
 test("a retained local PV that vanishes leaves a finding, with node and path, until it is dismissed", async () => {

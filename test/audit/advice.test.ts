@@ -42,7 +42,7 @@ test.each([
         status: { attached: true },
       }),
     "kubectl describe volumeattachment csi-1",
-    "Leave it",
+    "Leave the storage",
   ],
   [
     "a kept PV that its driver may still delete",
@@ -54,7 +54,7 @@ test.each([
     "a Failed PV that is Retain by now",
     (s) => failed(s.released("shop/a")),
     "since been set to Retain",
-    "may still succeed",
+    "may still remove",
   ],
   [
     "a Failed PV made by hand",
@@ -62,7 +62,12 @@ test.each([
     "yourself",
     "it will remove the data",
   ],
-  ["a set that is parked", (s) => [s.bound("shop/data-db-0"), s.statefulSet("shop/db", 0)], "Leave it", "whenScaled"],
+  [
+    "a set that is parked",
+    (s) => [s.bound("shop/data-db-0"), s.statefulSet("shop/db", 0)],
+    "Leave the PVC",
+    "whenScaled",
+  ],
   [
     "a set that already deletes",
     (s) => [s.bound("shop/data-db-2"), s.statefulSet("shop/db", 2, whenScaled)],
@@ -82,7 +87,7 @@ test.each([
   [
     "a chart's own PVC",
     (s) => s.bound("shop/files", { claim: { annotations: { "meta.helm.sh/release-name": "web" } } }),
-    "release web made it",
+    "release web made the PVC",
     "StatefulSet",
   ],
   [
@@ -98,12 +103,12 @@ test.each([
     "a Retain PV deleted in use",
     (s) => s.mounted("shop/a", { policy: "Retain", claim: { deletionTimestamp: LONG_AGO } }),
     "saves the manifests",
-    "Use a Retain StorageClass",
+    "Use a StorageClass with reclaimPolicy: Retain",
   ],
   [
     "an orphan that names its cluster",
     (s) => s.orphan("shop/a", { tags: { KubernetesCluster: "prod" } }),
-    "policy to Delete",
+    "persistentVolumeReclaimPolicy to Delete",
     "--k8s-tag-cluster-id",
   ],
 ])("the advice for %s is true of it", (_, arrange, said, unsaid) => {

@@ -48,13 +48,16 @@ describe("software that we do not know", () => {
     expect(live(undefined, OF_A_SET, madeBy("kube-controller-manager")).verdict).toBe("leak");
     expect(live(undefined, OF_A_SET, {}, forbidden("cert-manager.io", "Certificate")).verdict).toBe("leak");
     for (const [finding, why] of [
-      [live(undefined, "db/workspace"), "No StatefulSet made it"],
-      [live(undefined, OF_A_SET, madeBy("kubectl-create")), "No StatefulSet made it"],
+      [live(undefined, "db/workspace"), "No StatefulSet made the PVC"],
+      [live(undefined, OF_A_SET, madeBy("kubectl-create")), "No StatefulSet made the PVC"],
       [live((s) => customObject(s, "zebra.io/Herd", "other/main")), "Herd other/main"],
       [live((s) => customObject(s, "zoo.com/ZebraCluster", "other/main")), "ZebraCluster other/main"],
       [live((s) => customObject(s, "zoo.com/Herd", "db/main")), "Herd db/main"],
       [live(undefined, OF_A_SET, {}, forbidden("zoo.com", "Herd")), "things.zoo.com, which could not be listed"],
-      [live(undefined, OF_A_SET, { annotations: { "zebra.io/reclaimPolicy": "Retain" } }), "asked that it stay"],
+      [
+        live(undefined, OF_A_SET, { annotations: { "zebra.io/reclaimPolicy": "Retain" } }),
+        "asked that the PVC be kept",
+      ],
     ]) {
       expect(finding.verdict).toBe("idle");
       expect(textOf(finding)).toContain(why);

@@ -248,7 +248,7 @@ describe("signals toward wanted", () => {
     ]);
 
     expect(finding.evidence).toContain(
-      "Its mark pv-auditor/disposable=true is overruled: CronJob shop/nightly names it.",
+      "The storage is marked as disposable (pv-auditor/disposable=true), but that mark is overruled: CronJob shop/nightly names it.",
     );
   });
 });

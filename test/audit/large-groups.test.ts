@@ -20,7 +20,7 @@ test.each([
   expect(verdicts(findings)).toEqual(many(count, () => "at-risk shared-disk"));
   for (const { volume, evidence } of findings) {
     const others = volumes.filter((it) => it !== volume).map((it) => `PersistentVolume ${it} in cluster prod`);
-    expect(evidence).toContain(`It is also named by ${others.slice(0, shown).join(", ")}${rest}.`);
+    expect(evidence).toContain(`The same storage is also named by ${others.slice(0, shown).join(", ")}${rest}.`);
   }
 });
 

@@ -147,7 +147,7 @@ test("by default, a disk without Kubernetes' tags is still a leak, but its delet
     verdict: "leak",
     actions: ["keep"],
     withheld: [{ code: "not-tagged" }],
-    remedy: expect.stringContaining("your own credentials"),
+    remedy: expect.stringContaining("your own cloud credentials"),
   });
 });
 

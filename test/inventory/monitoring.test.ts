@@ -83,7 +83,7 @@ test.each([
 
 test.each([
   ["check audit.prometheus.token", 401, ""],
-  ["it answered 503", 503, ""],
+  ["the Prometheus server answered 503", 503, ""],
   ["check the address", 200, "<html>Grafana</html>"],
   ["may be incomplete", 200, { data: { result: [] }, warnings: ["store is down"] }],
 ])("a Prometheus that fails is named with %s, and its token is in no output", async (words, code, answer) => {

@@ -275,7 +275,7 @@ test("it gates, takes the cluster's StorageClasses and the config's silences, an
 test.each([
   [
     { "kubectl.kubernetes.io/last-applied-configuration": '{"spec":{"persistentVolumeReclaimPolicy":"Recycle"}}' },
-    "next kubectl apply would set Recycle again",
+    "next kubectl apply would set the reclaim policy to Recycle again",
   ],
   [{ "meta.helm.sh/release-name": "files" }, "next helm upgrade of files would"],
   [{ "argocd.argoproj.io/tracking-id": "files:/PersistentVolume:/a" }, "next sync by Argo CD would"],

@@ -93,7 +93,7 @@ function judgeByKnownOperator(
   return {
     idle: {
       cause: "Its maker may want it",
-      summary: `PVC ${path(claim)} is unused, but the ${by} made it, and its object may still exist.`,
+      summary: `PVC ${path(claim)} is unused, but the ${by} made it, and the operator's object that it belongs to may still exist.`,
       remedy: `Allow listing ${formatList(unread)}, as infra/kubernetes/reader.yaml does, and audit again.`,
       prevention: "",
     },
@@ -105,10 +105,10 @@ const heldBy = (claim: Claim, owners: readonly CustomObject[], by: string): Crea
   idle: {
     cause: "Its maker may want it",
     summary: `PVC ${path(claim)} is unused, but ${formatList(owners.map(nameOf))}, which its labels name, still exists.`,
-    remedy: `Leave it while ${formatList(owners.map(nameOf))} exists: a suspended or scaled-in app comes back for its data. If it is to stay for good, mark it ${KEEP}.`,
+    remedy: `Leave the PVC while ${formatList(owners.map(nameOf))} exists: a suspended or scaled-in app comes back for its data. If the PVC should stay for good, give it the label ${KEEP}.`,
     prevention: "",
   },
-  evidence: [`Its labels are those of the ${by}.`],
+  evidence: [`The PVC's labels are those of the ${by}.`],
 });
 
 /** Some operators write only plain labels, but name their PVCs or StatefulSets after their own objects. */
@@ -122,7 +122,7 @@ function judgeByNamesake(claim: Claim, clusterIndex: ClusterIndex): CreatorVerdi
     idle: {
       cause: "Its maker may want it",
       summary: `PVC ${path(claim)} is unused, but seems to be named after ${owners}, which still exists.`,
-      remedy: `If that made the PVC, leave it: a suspended app comes back for its data. If the names only happen to match and it may go, run ${markDisposable(claim)}.`,
+      remedy: `If the object with the matching name made the PVC, leave the PVC: a suspended app comes back for its data. If the names only happen to match and the data may be deleted, run ${markDisposable(claim)}.`,
       prevention: "",
     },
     evidence: [],
@@ -135,7 +135,7 @@ function judgeByUnknownCreator(
   creatorMarks: readonly CreatorMark[],
 ): CreatorVerdict {
   const creator = creatorMarks[0]?.creator;
-  const shownBy = `It seems to have been made by ${creator}, going by ${formatList(creatorMarks.map(({ text }) => text))}.`;
+  const shownBy = `The PVC seems to have been made by ${creator}, going by ${formatList(creatorMarks.map(({ text }) => text))}.`;
   const { doubt, abandonment } = lookForCreator(claim, clusterIndex, creatorMarks);
   if (!doubt) return { abandonment, evidence: [shownBy] };
   const isByDomain = creatorMarks.every(({ creator, asksToStay }) => creator.includes(".") && !asksToStay);
@@ -143,8 +143,10 @@ function judgeByUnknownCreator(
     idle: {
       cause: "Its maker may want it",
       summary: `PVC ${path(claim)} is unused, but ${creator} made it, and may come back for it.`,
-      remedy: `Software often stops a workload and keeps its PVC, so ask whoever runs ${creator}. If it may go, run ${markDisposable(claim)}.`,
-      prevention: isByDomain ? `If ${creator} is your organisation's own domain, add it to audit.ownDomains.` : "",
+      remedy: `Software often stops a workload and keeps its PVC, so ask whoever runs ${creator}. If the data may be deleted, run ${markDisposable(claim)}.`,
+      prevention: isByDomain
+        ? `If ${creator} is your organisation's own domain, add it to audit.ownDomains in pv-auditor's config, so that its labels are not taken for an operator's.`
+        : "",
     },
     abandonment,
     evidence: [shownBy, doubt],
@@ -159,11 +161,15 @@ function lookForCreator(
 ): { doubt?: string; abandonment?: string } {
   const { customKinds, forbidden = [] } = clusterIndex.inventory;
   const owners = objectsNamedBy(claim, clusterIndex, namesInLabels(claim));
-  if (owners.length > 0) return { doubt: `Its labels name ${formatList(owners.map(nameOf))}, which still exists.` };
+  if (owners.length > 0)
+    return { doubt: `The PVC's labels name ${formatList(owners.map(nameOf))}, which still exists.` };
   const wish = creatorMarks.find(({ asksToStay }) => asksToStay);
-  if (wish) return { doubt: `Someone asked that it stay, with ${wish.text}.` };
+  if (wish) return { doubt: `Someone asked that the PVC be kept, with ${wish.text}.` };
   if (!isStatefulSetClaim(claim))
-    return { doubt: "No StatefulSet made it, so the software that made it need not run in the cluster at all." };
+    return {
+      doubt:
+        "No StatefulSet made the PVC, so whatever made it may run outside the cluster, where an audit cannot see it.",
+    };
 
   const installed = installedKindsIn(clusterIndex);
   const groups = new Set(
@@ -171,7 +177,7 @@ function lookForCreator(
   );
   const theirs = objectsMeantBy(claim, clusterIndex).filter(({ group }) => groups.has(group));
   if (theirs.length > 0)
-    return { doubt: `It seems to belong to ${formatList(theirs.map(nameOf))}, which still exists.` };
+    return { doubt: `The PVC seems to belong to ${formatList(theirs.map(nameOf))}, which still exists.` };
 
   // A loose match widens the search, and proves nothing: the mark could still be that of software which was not read.
   const isEveryMarkKnown = creatorMarks.every((mark) => installed.some((kind) => surelyBelongsTo(mark, kind)));
@@ -185,7 +191,7 @@ function lookForCreator(
   );
   if (unread.length > 0)
     return {
-      doubt: `The software that made it may own one of ${formatList(unread.map(resourceName))}, which could not be listed.`,
+      doubt: `The software that made the PVC may own one of ${formatList(unread.map(resourceName))}, which could not be listed.`,
     };
   if (groups.size === 0)
     return {

@@ -28,7 +28,7 @@ const unusedCondition: Source = ({ chain: { claim } }) =>
   seenAt(
     "unused-condition",
     claim?.usage?.unused ? claim.usage.since : undefined,
-    (day) => `Kubernetes has reported it unused since ${day}.`,
+    (day) => `Kubernetes has reported the PVC unused since ${day}.`,
   );
 
 const phaseChange: Source = ({ chain: { volume } }) => {
@@ -37,12 +37,12 @@ const phaseChange: Source = ({ chain: { volume } }) => {
     ? seenAt(
         "earlier-audit",
         volume.unfinishedDelete.lastUsedAt,
-        (day) => `Before a delete of it began, it had been unused since ${day}.`,
+        (day) => `Before pv-auditor began to delete the storage, it had been unused since ${day}.`,
       )
     : seenAt(
         "phase-change",
         volume.phaseSince,
-        (day) => `It fell out of use on ${day} at the latest, when its PV last changed phase.`,
+        (day) => `The storage fell out of use on ${day} at the latest, when its PV last changed phase.`,
       );
 };
 
@@ -50,7 +50,7 @@ const detachTime: Source = ({ chain: { disk } }) =>
   seenAt(
     "detach-time",
     disk?.status === "detached" ? disk.detachedAt : undefined,
-    (day) => `Its disk was last detached on ${day}.`,
+    (day) => `The disk was last detached on ${day}.`,
   );
 
 const storageSystem: Source = ({ chain: { driverVolume } }) =>
@@ -67,8 +67,8 @@ function fromMonitoring(key: string | undefined, { monitoring }: StorageGraph): 
   if (!sighting) return undefined;
   const monitor = MONITOR_NAMES[sighting.source] ?? sighting.source;
   const text = sighting.sawNoUse
-    ? `${monitor} has watched it since ${formatDay(sighting.at)}, and has seen no use.`
-    : `${monitor} last saw it in use on ${formatDay(sighting.notBefore ?? sighting.at)}.`;
+    ? `${monitor} has watched the storage since ${formatDay(sighting.at)}, and has seen no use.`
+    : `${monitor} last saw the storage in use on ${formatDay(sighting.notBefore ?? sighting.at)}.`;
   return { ...sighting, text };
 }
 
@@ -86,17 +86,22 @@ const finishedRun: Source = ({ referrers }) => {
 
 const earlierAudit: Source = ({ chain, graph }) => {
   const sighting = graph.memory?.sightings?.get(storageKeyOf(chain) ?? "");
-  return sighting && { ...sighting, text: `Earlier audits show that it was in use until ${formatDay(sighting.at)}.` };
+  return (
+    sighting && {
+      ...sighting,
+      text: `Earlier audits show that the storage was in use until ${formatDay(sighting.at)}.`,
+    }
+  );
 };
 
-/** Any change of status moves this time, so it is only the latest moment at which the replica can have gone. */
+/** Any change updates a StatefulSet's status time, so that time is only an upper bound on when the replica stopped. */
 const statefulSetStatus: Source = ({ chain: { clusterIndex, claim } }) => {
   const members = (claim && clusterIndex?.memberships(claim)) ?? [];
   const at = Math.max(0, ...members.map(({ set }) => set.statusChangedAt ?? 0));
   return seenAt(
     "statefulset-status",
     at || undefined,
-    (day) => `Its StatefulSet last changed on ${day}, so its replica may have run until then.`,
+    (day) => `The StatefulSet last changed on ${day}, so this PVC's replica may have run until then.`,
   );
 };
 

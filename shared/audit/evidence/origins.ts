@@ -67,13 +67,13 @@ export function originOf(claim: Claim): Origin {
     const app = claim.labels["app.kubernetes.io/instance"] ?? claim.labels.release;
     return {
       cause: "StatefulSet deleted",
-      story: `by its name it belonged to a StatefulSet${app ? ` of the Helm release or app ${excerpt(app)}` : ""}, and those keep their PVCs when they are deleted`,
+      story: `the PVC's name suggests that it belonged to a StatefulSet${app ? ` of the Helm release or app ${excerpt(app)}` : ""}, and deleting a StatefulSet does not delete its PVCs`,
       prevention: `Set spec.${DELETE_WITH_SET} on StatefulSets whose data need not outlive them.`,
     };
   }
   return {
     cause: "Workload deleted",
-    story: "its workload was probably deleted without it",
+    story: "the workload that used the PVC was probably deleted",
     prevention:
       "Keep the PVC in the same manifest or release as its workload, or use a generic ephemeral volume for scratch data.",
   };
@@ -84,12 +84,12 @@ function explainHelmLeftover(claim: Claim, release: string): Origin {
   if (isStatefulSetClaim(claim))
     return {
       cause,
-      story: `${release} left it, as an uninstall does not remove a StatefulSet's PVCs`,
+      story: `${release} left the PVC, as an uninstall does not remove a StatefulSet's PVCs`,
       prevention: `Set ${DELETE_WITH_SET} in the chart's StatefulSet (many charts have a value for it), or delete the release's PVCs after helm uninstall.`,
     };
   return {
     cause,
-    story: `${release} made it, and has no workload that uses it`,
+    story: `${release} made the PVC, and has no workload that uses it`,
     prevention:
       "If the release still exists, take the PVC out of its chart or values, or its next upgrade makes the PVC again.",
   };

@@ -17,7 +17,7 @@ import { isStatefulSetClaim } from "./origins.ts";
 
 const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-protection";
 
-/** Something that may come back for a chain's data. */
+/** An object, such as a workload, that refers to unused storage and so may use its data again. */
 export interface Referrer {
   clause: string;
   /** Replaces the usual remedy, "leave it while it is referred to", where that would be wrong. */
@@ -86,7 +86,7 @@ function* findClaimReferrers(claim: Claim, clusterIndex: ClusterIndex, graph: St
 
 const referrerForSnapshot = (snapshot: string): Referrer => ({
   clause: `${snapshot} of it is not finished`,
-  remedy: "Audit again once that snapshot has finished.",
+  remedy: "Audit again once the snapshot of this storage has finished.",
   passing: true,
 });
 
@@ -98,14 +98,14 @@ function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found
     for (const user of clusterIndex.usersOf(volume.claimRef))
       yield {
         clause: `${user} still wants a PVC named ${path(volume.claimRef)}`,
-        remedy: `To give ${user} this data, rebind the PV and make the PVC again. If it is obsolete, remove it.`,
+        remedy: `To give ${user} this data, use the action "rebind", which frees the PV for a new PVC of the old name, and make that PVC again. If ${user} is obsolete, remove it.`,
       };
   const nodesKnown = !clusterIndex.inventory.unread.some(({ list }) => list === "nodes");
   for (const { name, node, attached } of clusterIndex.attachmentsByVolume.get(volume.name))
     if (attached && (!nodesKnown || clusterIndex.nodes.has(node)))
       yield {
         clause: `VolumeAttachment ${name} holds it on node ${node}`,
-        remedy: `No pod that was read needs that attachment${volume.phase === "Bound" ? "" : ", and it blocks any reclaim"}. Find out why it has not been detached: ${command`kubectl describe volumeattachment ${name}`}.`,
+        remedy: `No pod that was read needs the PV to be attached to its node${volume.phase === "Bound" ? "" : ", and the PV cannot be deleted while it is attached"}. Find out why it has not been detached: ${command`kubectl describe volumeattachment ${name}`}.`,
       };
 }
 
@@ -148,8 +148,8 @@ function* findGitOpsReferrers({ clusterIndex, claim, volume }: Chain, graph: Sto
     yield {
       clause: describeGitOps(state, object === claim && isStatefulSetClaim(claim)),
       remedy: hasLeftGit
-        ? `If it was retired on purpose and its data may go, run ${markDisposable(object)}.`
-        : `If it is still declared in Git, remove it there. If ${creator} no longer syncs it and it may go, run ${markDisposable(object)}.`,
+        ? `If the PVC or PV was removed from Git on purpose and its data may be deleted, run ${markDisposable(object)}.`
+        : `If the PVC or PV is still declared in Git, remove it there. If ${creator} no longer syncs it and its data may be deleted, run ${markDisposable(object)}.`,
       hasLeftGit,
     };
   }

@@ -54,7 +54,7 @@ const waste = (code: string, clause: string, isDecisive = false): WeighedSignal 
 /** A `wanted` signal that keeps the storage from being a leak until a person marks it as disposable. */
 function holding(code: string, clause: string, advice: string, { chain, disposable }: Evidence): WeighedSignal {
   const object = chain.claim ?? chain.volume;
-  const remedy = `${advice}${object ? ` If it may go, run ${markDisposable(object)}.` : ""}`;
+  const remedy = `${advice}${object ? ` If the data may be deleted, run ${markDisposable(object)}.` : ""}`;
   return { ...wanted(code, clause), hold: disposable ? undefined : { clause, remedy } };
 }
 
@@ -85,7 +85,7 @@ const retainWasSet: SignalRule = (evidence) => {
     : holding(
         "retain-set",
         clause,
-        "Find out why: failover and migration tools do that while another site uses the data.",
+        "Find out why the PV was set to Retain: failover and migration tools do that while another site uses the data.",
         evidence,
       );
 };
@@ -98,7 +98,7 @@ const shareOfUnknownUse: SignalRule = (evidence) => {
   return holding(
     "share",
     clause,
-    "Ask its owner, or give the audit a Prometheus, which can date its last use.",
+    "Ask the PVC's owner whether it is used, or give the audit a Prometheus server (audit.prometheus in the config), whose metrics show the last use.",
     evidence,
   );
 };
@@ -117,7 +117,7 @@ const savedCopy: SignalRule = (evidence) => {
   return holding(
     "saved-copy",
     clause,
-    "Operators save such a copy when they hibernate an app, to bring it back on this data.",
+    "Some operators save an app's manifest in a PVC's annotation when they suspend the app, to bring it back later on the same data.",
     evidence,
   );
 };
@@ -130,7 +130,7 @@ const nothingRefers: SignalRule = ({ suspicion, referrers, marks }) =>
 const markedDisposable: SignalRule = ({ disposable }) =>
   disposable ? waste("disposable", `a person marked it ${disposable}`) : undefined;
 
-/** An operator that hibernates an app deletes its object on purpose, so beside a saved copy this decides nothing. */
+/** Not decisive if an annotation holds a saved object: operators delete their object on purpose to suspend an app. */
 const creatorHasNoUse: SignalRule = (evidence) => {
   const { abandonment } = evidence.creator;
   return abandonment ? waste("creator-done", abandonment, !savedCopy(evidence)) : undefined;

@@ -70,7 +70,7 @@ export class Backings<Value> {
       .filter((group) => group.length > 0);
   }
 
-  /** The values that reach the data, or may. */
+  /** The indexed values that certainly or possibly reach the same data as `backing`. */
   sharing(backing: Backing, cluster: ClusterContext): readonly Value[] {
     return [this.surelySharing(backing, cluster), ...this.perhapsSharing(backing, cluster)].flat() as Value[];
   }

@@ -6,7 +6,7 @@ export const NODE_LOCAL_PROVISIONERS =
 export const EXTERNAL_DRIVERS =
   /^((efs|s3|fsx(\.openzfs)?)\.csi\.aws\.com|(filestore|gcsfuse)\.csi\.storage\.gke\.io|cinder(\.csi\.openstack\.org)?|csi\.vsphere\.vmware\.com|vsphereVolume)$/;
 
-/** With one of these, a provisioner deletes the storage even of a PV that was deleted before its PVC. */
+/** If a PV has one of these finalizers, its storage is deleted even if the PV is deleted before its PVC. */
 export const RECLAIM_FINALIZERS = [
   "external-provisioner.volume.kubernetes.io/finalizer",
   "kubernetes.io/pv-controller",

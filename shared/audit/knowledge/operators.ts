@@ -42,7 +42,7 @@ const NAME = "app.kubernetes.io/name";
 const PRUNE_TEKTON = "Prune finished Tekton runs (spec.pruner in TektonConfig), and their PVCs go with them.";
 export const DELETE_WITH_SET = "persistentVolumeClaimRetentionPolicy.whenDeleted: Delete";
 
-/** ProxySQL's PVCs follow a finalizer of their own, and not the database's. */
+/** Percona deletes ProxySQL's PVCs only if its cluster object has this finalizer. The database's PVCs use another. */
 const PROXYSQL_FINALIZER = "delete-proxysql-pvc";
 
 const percona = (product: string, mark: RegExp, kind: string, finalizer: string): KnownOperator => ({
@@ -51,12 +51,12 @@ const percona = (product: string, mark: RegExp, kind: string, finalizer: string)
   writes: /^percona-|(^|\.)percona\.com$/,
   nameKeys: [INSTANCE],
   kinds: [kind],
-  story: (name) => `Percona's operator kept it when the ${product} cluster ${name} was deleted`,
+  story: (name) => `Percona's operator kept the PVC when the ${product} cluster ${name} was deleted`,
   onDelete({ labels }, finalizers) {
     const own = labels[COMPONENT] === "proxysql" ? PROXYSQL_FINALIZER : finalizer;
     return finalizers.some((name) => name.endsWith(own)) ? "deletes" : "keeps";
   },
-  prevention: `Add percona.com/${finalizer} to metadata.finalizers of the cluster object${product === "XtraDB" ? `, and percona.com/${PROXYSQL_FINALIZER} for ProxySQL's PVCs` : ""}.`,
+  prevention: `Add percona.com/${finalizer} to metadata.finalizers of the Percona ${product} object, so that its PVCs are deleted with it${product === "XtraDB" ? `, and percona.com/${PROXYSQL_FINALIZER} for ProxySQL's PVCs` : ""}.`,
 });
 
 export const KNOWN_OPERATORS: readonly KnownOperator[] = [
@@ -80,7 +80,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
       return isOfStatefulSet ? "either" : "deletes";
     },
     prevention:
-      "Set spec.defaults.storageManagement.provisioner: Operator beside reclaimPolicy: Delete, so that the operator makes and removes the PVCs instead of its StatefulSets. Keep the operator running until an uninstall ends.",
+      "In the ClickHouse installation, set spec.defaults.storageManagement.provisioner: Operator beside reclaimPolicy: Delete, so that the operator makes and removes the PVCs instead of its StatefulSets. Keep the operator running until an uninstall ends.",
   },
   {
     by: "Prometheus operator",
@@ -90,9 +90,9 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     kinds: ["prometheuses", "prometheusagents", "alertmanagers", "thanosrulers"].map(
       (plural) => `${plural}.monitoring.coreos.com`,
     ),
-    story: (name) => `the Prometheus operator left it when ${name} was deleted`,
+    story: (name) => `the Prometheus operator left the PVC when ${name} was deleted`,
     onDelete: KEEPS,
-    prevention: `Set spec.${DELETE_WITH_SET} on the Prometheus or Alertmanager object.`,
+    prevention: `Set spec.${DELETE_WITH_SET} on the Prometheus or Alertmanager object, so that its PVCs are deleted with it.`,
   },
   {
     by: "ECK",
@@ -100,11 +100,12 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     writes: /\.k8s\.elastic\.co$|^elastic-operator$/,
     nameKeys: ["elasticsearch.k8s.elastic.co/cluster-name"],
     kinds: ["elasticsearches.elasticsearch.k8s.elastic.co"],
-    story: (name) => `it outlived the Elasticsearch cluster ${name}, as PVCs do under DeleteOnScaledownOnly`,
+    story: (name) =>
+      `the PVC outlived the Elasticsearch cluster ${name}, as PVCs do when its volumeClaimDeletePolicy is DeleteOnScaledownOnly`,
     // By default ECK makes the Elasticsearch object the PVC's owner, and the garbage collector does the deleting.
     onDelete: KEEPS,
     prevention:
-      "ECK deletes a cluster's PVCs by default. Leave spec.volumeClaimDeletePolicy unset, and delete the Elasticsearch object without --cascade=orphan.",
+      "ECK, Elastic's operator, deletes an Elasticsearch cluster's PVCs by default. Leave spec.volumeClaimDeletePolicy unset, and delete the Elasticsearch object without --cascade=orphan.",
   },
   {
     by: "Strimzi",
@@ -112,46 +113,47 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     writes: /^(strimzi\.io$|strimzi-|fabric8)/,
     nameKeys: ["strimzi.io/cluster"],
     kinds: ["kafkas.kafka.strimzi.io"],
-    story: (name) => `it outlived the Kafka cluster ${name}, although it has deleteClaim: true`,
+    story: (name) =>
+      `the PVC outlived the Kafka cluster ${name}, although Strimzi was told to delete it (deleteClaim: true)`,
     prevention:
-      "deleteClaim works through an owner reference to the KafkaNodePool. Delete the node pools with their Kafka, without --cascade=orphan, and give PVCs that reference again after a restore.",
+      "Strimzi's deleteClaim works only while the PVC's metadata.ownerReferences names its KafkaNodePool. Delete the KafkaNodePools along with the Kafka object, without --cascade=orphan. After restoring PVCs from a backup, add that ownerReference again.",
   },
   {
-    // Other tekton.dev labels are also found on workspaces that outlive every run.
+    // Only a run's labels count, because other tekton.dev labels are also on PVCs that are meant to outlive every run.
     by: "Tekton",
     marks: [{ key: /^tekton\.dev\/(pipeline|task)Run$/ }],
     writes: /(^|\.)tekton\.dev$|^tekton-pipelines$/,
     nameKeys: ["tekton.dev/pipelineRun", "tekton.dev/taskRun"],
     kinds: ["pipelineruns.tekton.dev", "taskruns.tekton.dev"],
-    story: (name) => `it was a workspace of the Tekton run ${name}`,
-    prevention: `Give workspaces a volumeClaimTemplate, so that the run owns the PVC. ${PRUNE_TEKTON}`,
+    story: (name) => `the PVC was a workspace of the Tekton run ${name}`,
+    prevention: `In the Tekton run's spec.workspaces, use a volumeClaimTemplate, so that the PVC is deleted with the run. ${PRUNE_TEKTON}`,
   },
   {
-    // rabbitmq/cluster-operator, internal/metadata/label.go and internal/resource/statefulset.go
+    // Source of this entry: rabbitmq/cluster-operator, internal/metadata/label.go and internal/resource/statefulset.go
     by: "RabbitMQ operator",
     marks: [{ key: PART_OF, value: "rabbitmq" }],
     writes: /(^|\.)rabbitmq\.com$/,
     nameKeys: [NAME],
     kinds: ["rabbitmqclusters.rabbitmq.com"],
-    story: (name) => `it has lost the owner reference that would have removed it with the RabbitmqCluster ${name}`,
+    story: (name) => `the PVC has lost the owner reference that would have removed it with the RabbitmqCluster ${name}`,
     onDelete: KEEPS,
     prevention:
-      "Delete a RabbitmqCluster without --cascade=orphan, and give its PVCs their owner reference again after a restore.",
+      "Delete a RabbitmqCluster without --cascade=orphan, so that its PVCs are deleted too. After restoring its PVCs from a backup, name the RabbitmqCluster in their metadata.ownerReferences again.",
   },
   {
-    // zalando/postgres-operator, pkg/cluster/util.go and its default configuration
+    // Source of this entry: zalando/postgres-operator, pkg/cluster/util.go and its default configuration
     by: "Zalando Postgres operator",
     marks: [{ key: "application", value: "spilo" }],
     writes: /(^|\.)zalan\.do$|^postgres-operator$/,
     nameKeys: ["cluster-name"],
     kinds: ["postgresqls.acid.zalan.do"],
-    story: (name) => `Zalando's operator did not remove it with the Postgres cluster ${name}`,
+    story: (name) => `Zalando's operator did not remove the PVC with the Postgres cluster ${name}`,
     // The operator's own configuration decides whether PVCs are deleted, and it uses no finalizer.
     onDelete: () => "either",
     prevention:
-      "Leave enable_persistent_volume_claim_deletion on, and delete a postgresql object while its operator still runs.",
+      "In the Zalando Postgres operator's configuration, leave enable_persistent_volume_claim_deletion on, and delete a postgresql object while its operator still runs.",
   },
-  // Each of Percona's operators, pkg/naming/
+  // Source of these labels and finalizers: pkg/naming/ in the repository of each Percona operator.
   percona("XtraDB", /^percona-xtradb-cluster(-operator)?$/, "perconaxtradbclusters.pxc.percona.com", "delete-pxc-pvc"),
   percona(
     "MongoDB",
@@ -161,42 +163,43 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
   ),
   percona("MySQL", /^percona-server((-mysql)?-operator)?$/, "perconaservermysqls.ps.percona.com", "delete-mysql-pvc"),
   {
-    // minio/operator, pkg/resources/statefulsets/minio-statefulset.go
+    // Source of this entry: minio/operator, pkg/resources/statefulsets/minio-statefulset.go
     by: "MinIO operator",
     marks: [{ key: "v1.min.io/tenant" }],
     writes: /(^|\.)min\.io$|^minio-operator$/,
     nameKeys: ["v1.min.io/tenant"],
     kinds: ["tenants.minio.min.io"],
-    story: (name) => `MinIO's operator kept it when the tenant ${name} was deleted`,
+    story: (name) => `MinIO's operator kept the PVC when the tenant ${name} was deleted`,
     // Only versions from 5.0.11 until 6 delete the PVCs that have this label, and a PVC does not show the version.
     onDelete: ({ labels }) => (labels.reclaimStorage === "true" ? "either" : "keeps"),
     prevention:
-      "Since version 6 the operator has no setting for this: delete a tenant's PVCs, by the label v1.min.io/tenant, with it.",
+      "Since version 6, the MinIO operator never deletes PVCs. After you delete a MinIO Tenant, delete the PVCs whose label v1.min.io/tenant has its name.",
   },
   {
-    // OT-CONTAINER-KIT/redis-operator, internal/k8sutils/labels.go and finalizer.go
+    // Source of this entry: OT-CONTAINER-KIT/redis-operator, internal/k8sutils/labels.go and finalizer.go
     by: "OpsTree Redis operator",
     marks: [{ key: "redis_setup_type" }],
     writes: /(^|\.)opstreelabs\.in$/,
     nameKeys: ["app"],
     suffix: /-(leader|follower)$/,
     kinds: ["redis", "redisclusters", "redisreplications"].map((plural) => `${plural}.redis.redis.opstreelabs.in`),
-    story: (name) => `the Redis operator did not remove it with ${name}`,
+    story: (name) => `the Redis operator did not remove the PVC with ${name}`,
     prevention:
-      "Leave spec.storage.keepAfterDelete off. The operator removes only its current replicas' PVCs, so delete the others after a scale-in.",
+      "In the Redis object, leave spec.storage.keepAfterDelete off. The operator deletes only the PVCs of current replicas, so after a scale-down, delete the removed replicas' PVCs yourself.",
   },
   {
-    // spotahome/redis-operator, operator/redisfailover/service/generator.go
+    // Source of this entry: spotahome/redis-operator, operator/redisfailover/service/generator.go
     by: "Spotahome Redis operator",
     marks: [{ key: PART_OF, value: "redis-failover" }],
     writes: /\.spotahome\.com$|^redis-operator$/,
     nameKeys: [NAME],
     kinds: ["redisfailovers.databases.spotahome.com"],
-    story: (name) => `it outlived the RedisFailover ${name}, as keepAfterDeletion makes PVCs do`,
-    prevention: "Leave spec.redis.storage.keepAfterDeletion off, unless the data must outlive the RedisFailover.",
+    story: (name) => `the PVC outlived the RedisFailover ${name}, as PVCs do when its keepAfterDeletion setting is on`,
+    prevention:
+      "In the RedisFailover object, leave spec.redis.storage.keepAfterDeletion off, unless the data must outlive that object.",
   },
   {
-    // VictoriaMetrics/operator, each kind's SelectorLabels
+    // Source of this entry: VictoriaMetrics/operator, each kind's SelectorLabels
     by: "VictoriaMetrics operator",
     marks: [{ key: "managed-by", value: "vm-operator" }],
     writes: /(^|\.)victoriametrics\.com$|^vm-operator$/,
@@ -214,39 +217,39 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
       "vtclusters",
       "vtsingles",
     ].map((plural) => `${plural}.operator.victoriametrics.com`),
-    story: (name) => `the VictoriaMetrics operator kept it when ${name} was deleted`,
-    prevention: `Set ${DELETE_WITH_SET} on each component that has storage, or spec.removePvcAfterDelete on a VMSingle.`,
+    story: (name) => `the VictoriaMetrics operator kept the PVC when ${name} was deleted`,
+    prevention: `Set ${DELETE_WITH_SET} on each VictoriaMetrics component that has storage, such as a VMCluster's spec.vmstorage. On a VMSingle, set spec.removePvcAfterDelete: true.`,
   },
   {
-    // mariadb-operator/mariadb-operator, pkg/builder/statefulset_builder.go
+    // Source of this entry: mariadb-operator/mariadb-operator, pkg/builder/statefulset_builder.go
     by: "MariaDB operator",
     marks: [{ key: "pvc.k8s.mariadb.com/role" }],
     writes: /(^|\.)k8s\.mariadb\.com$/,
     nameKeys: [INSTANCE],
     kinds: ["mariadbs.k8s.mariadb.com", "maxscales.k8s.mariadb.com"],
-    story: (name) => `the MariaDB operator kept it when ${name} was deleted`,
+    story: (name) => `the MariaDB operator kept the PVC when ${name} was deleted`,
     prevention: "Set spec.storage.pvcRetentionPolicy.whenDeleted: Delete on the MariaDB object.",
   },
   {
-    // opensearch-project/opensearch-k8s-operator, pkg/builders/cluster.go
+    // Source of this entry: opensearch-project/opensearch-k8s-operator, pkg/builders/cluster.go
     by: "OpenSearch operator",
     marks: [{ key: /^(opster\.io|opensearch\.org)\/opensearch-cluster$/ }],
     writes: /(^|\.)(opster\.io|opensearch\.org)$/,
     nameKeys: ["opster.io/opensearch-cluster", "opensearch.org/opensearch-cluster"],
     kinds: ["opensearchclusters.opensearch.opster.io", "opensearchclusters.opensearch.org"],
-    story: (name) => `the OpenSearch operator kept it when the cluster ${name} was deleted`,
-    prevention: `Delete a cluster's PVCs with it or, where the operator has the field, set spec.general.${DELETE_WITH_SET}.`,
+    story: (name) => `the OpenSearch operator kept the PVC when the cluster ${name} was deleted`,
+    prevention: `After you delete an OpenSearchCluster object, delete its PVCs too. To have that done for you, set spec.general.${DELETE_WITH_SET} on the OpenSearchCluster, if your version of the operator has that field.`,
   },
   {
-    // grafana/loki, operator/internal/manifests/var.go
+    // Source of this entry: grafana/loki, operator/internal/manifests/var.go
     by: "Loki operator",
     marks: [{ key: MANAGED_BY, value: "lokistack-controller" }],
     writes: /^(lokistack-controller|loki\.grafana\.com)$/,
     nameKeys: [INSTANCE],
     kinds: ["lokistacks.loki.grafana.com"],
-    story: (name) => `the Loki operator kept it when the LokiStack ${name} was deleted`,
+    story: (name) => `the Loki operator kept the PVC when the LokiStack ${name} was deleted`,
     onDelete: KEEPS,
-    prevention: "Delete a LokiStack's PVCs, by the label app.kubernetes.io/instance, with it.",
+    prevention: "After you delete a LokiStack, delete the PVCs whose label app.kubernetes.io/instance has its name.",
   },
 ];
 
@@ -254,6 +257,9 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
 export const PRUNING: ReadonlyMap<string, string> = new Map([
   ["PipelineRun", PRUNE_TEKTON],
   ["TaskRun", PRUNE_TEKTON],
-  ["Workflow", "Set spec.volumeClaimGC.strategy: OnWorkflowCompletion on the Argo workflow."],
-  ["Job", "Set spec.ttlSecondsAfterFinished on the Job."],
+  [
+    "Workflow",
+    "Set spec.volumeClaimGC.strategy: OnWorkflowCompletion on the Argo Workflow, so that its PVCs are deleted when it ends.",
+  ],
+  ["Job", "Set spec.ttlSecondsAfterFinished on the Job, so that the finished Job and its PVCs are deleted."],
 ]);

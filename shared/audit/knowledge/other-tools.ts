@@ -1,7 +1,7 @@
 import type { Resource } from "../../model/inventory.ts";
 
-// Software that labels or touches PVCs without having created them. A missing row makes a leak look idle, and never the
-// reverse.
+// Software that labels or touches PVCs without having created them. A tool that is missing from these lists is taken
+// for the PVC's creator, so a leaked PVC is reported as idle. That errs on the safe side.
 
 /**
  * Values of `managed-by` or `created-by` that name no creator, because these tools only install what a person wrote.
@@ -78,7 +78,7 @@ export const UNRELATED_KEYS: readonly RegExp[] = [
   /^argocd\.argoproj\.io\/(sync-options|sync-wave|compare-options)$/,
 ];
 
-/** As `Kind.group`: objects that often share an app's name and never make a PVC. */
+/** Matches, as `Kind.group`, the kinds whose objects often share an app's name but never make a PVC. */
 export const UNRELATED_KINDS: readonly RegExp[] = [
   /^(ServiceMonitor|PodMonitor|PrometheusRule|Probe|ScrapeConfig|AlertmanagerConfig)\.monitoring\.coreos\.com$/,
   /^VM(\w*Scrape\w*|Rule|Probe|User)\.operator\.victoriametrics\.com$/,

@@ -7,5 +7,5 @@ export const setPolicy = (volume: string, policy: string): string =>
 /** A sentence to follow any advice to set Retain, with a space before it. Empty if nothing would undo that. */
 export const ifRetainIsUndone = ({ policyComesFrom, policy }: Volume): string =>
   policyComesFrom
-    ? ` The next ${policyComesFrom} would set ${policy} again, so write Retain in the PV's manifest too.`
+    ? ` The next ${policyComesFrom} would set the reclaim policy to ${policy} again, so write Retain in the PV's manifest too (spec.persistentVolumeReclaimPolicy).`
     : "";

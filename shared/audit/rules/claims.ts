@@ -79,8 +79,8 @@ export const scaledDownClaim: WasteRule = (chain, graph) => {
       `${name} has ${plural(set.count, "replica")} numbered from ${set.start}. This PVC belongs to replica number ${ordinal}.`,
     ],
     remedy: returning
-      ? `${reuse} Leave it, unless ${name} will never run that replica again.`
-      : `${reuse} If that is fine, ${howToRemove(chain, graph)}.`,
+      ? `${reuse} Leave the PVC, unless ${name} will never run the replica that it belongs to again.`
+      : `${reuse} If the pod does not need its old data, ${howToRemove(chain, graph)}.`,
     prevention: returning ? "" : howToCleanUpAfter(member, name) + retainCaveat(chain),
     doubts: [...unused.doubts, ...graph.coverage.inCluster(clusterIndex, ["autoscalers"])],
   };
@@ -121,7 +121,7 @@ export const claimLeftOut: WasteRule = ({ clusterIndex, claim, volume, disk }, g
     cause: "Not read",
     summary: `PV ${volume.name} is Bound, but ${unread}.`,
     evidence: [`PV ${volume.name} is Bound, but ${unread}.`],
-    remedy: "Audit again with every namespace.",
+    remedy: "Audit again with the PVCs of every namespace (kubectl get pvc -A).",
     prevention: "",
     actions: [],
     doubts: graph.coverage.inCluster(clusterIndex, COULD_REFER),

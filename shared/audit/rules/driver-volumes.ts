@@ -14,7 +14,9 @@ export const orphanedVolume: WasteRule = (chain, graph) => {
   const { system, name, createdAt, needsNoVolume, formerClaim } = driverVolume;
   const common = {
     rule: "orphaned-volume" as const,
-    evidence: [`${system} made it on ${formatDay(createdAt)}. It is not attached, and no PV that was read names it.`],
+    evidence: [
+      `${system} made the volume on ${formatDay(createdAt)}. It is not attached, and no PV that was read names it.`,
+    ],
     actions: [],
     doubts: graph.coverage
       .inCluster(clusterIndex, ["volumes", "claims"])
@@ -27,7 +29,7 @@ export const orphanedVolume: WasteRule = (chain, graph) => {
       verdict: "idle",
       cause: "Has no PV on purpose",
       summary: `${system} volume ${name} has no PV, but it ${needsNoVolume}.`,
-      remedy: `Ask whoever runs ${system}. If nobody needs it, ${remove}.`,
+      remedy: `Ask whoever runs ${system}. If nobody needs the volume, ${remove}.`,
       prevention: "",
     };
   return {
@@ -36,7 +38,7 @@ export const orphanedVolume: WasteRule = (chain, graph) => {
     cause: "Storage system's volume left",
     summary: `${system} volume ${name}${formerClaim ? `, which once held PVC ${path(formerClaim)},` : ""} still takes space, but its PV is gone.`,
     remedy: `If the data is not needed, ${remove}.`,
-    prevention: `Free a Retain PV by setting its policy to Delete, since deleting the PV leaves its volume in ${system}.`,
+    prevention: `To remove an unused PV together with its data, set its spec.persistentVolumeReclaimPolicy to Delete. Deleting a PV that has the policy Retain leaves its volume in ${system}.`,
   };
 };
 

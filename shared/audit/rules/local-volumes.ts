@@ -14,14 +14,14 @@ export const isOnOneNode = ({ backing, provisioner = "", affinity }: Volume): bo
   affinity.length > 0 &&
   (backing.type === "node-path" || NODE_LOCAL_PROVISIONERS.test(backing.type === "csi" ? backing.driver : provisioner));
 
-/** Says so if the node that held the PV's data no longer exists. */
+/** Returns a sentence of evidence if the node that held the PV's data no longer exists, and otherwise nothing. */
 export function describeMissingNode({ clusterIndex, volume }: Chain, graph: StorageGraph): string[] {
   if (!clusterIndex || !volume || !isOnOneNode(volume)) return [];
   const wereNodesRead = graph.coverage.inCluster(clusterIndex, ["nodes"]).length === 0;
   if (!wereNodesRead || graph.nodesOf(clusterIndex).findReaching(volume).length > 0) return [];
   const node = volume.backing.type === "node-path" && volume.backing.node;
   return [
-    `Its data is on ${node ? `node ${node}, which` : "a node that"} is no longer in the cluster, so deleting the PV will free nothing. If that machine still exists, remove the data there.`,
+    `The PV's data is on ${node ? `node ${node}, which` : "a node that"} is no longer in the cluster, so deleting the PV will free nothing. If that machine still exists, remove the data there.`,
   ];
 }
 
@@ -43,7 +43,8 @@ export const replaceableNode: Rule = (chain, graph) => {
     ],
     remedy:
       "Back the data up now, and move it to a network disk or run more replicas. The reclaim policy Retain does not help, since the disk goes with the node.",
-    prevention: "On nodes from a pool, use local storage only for data that is replicated or can be made again.",
+    prevention:
+      "Nodes in a node pool are replaced automatically, so store PVCs on their local disks only for data that is replicated or can be made again.",
     actions: [],
   };
 };

@@ -61,17 +61,17 @@ const twinsOf = (disk: CloudDisk, graph: StorageGraph): string[] =>
   graph.tagsInUse.disksByVolumeName.get(originOfDisk(disk).volumeName).map(({ id }) => id);
 
 function* describeProvenance(disk: CloudDisk, graph: StorageGraph): Generator<string> {
-  yield `It was made on ${formatDay(disk.createdAt)}, and no PV that was read names it.`;
+  yield `The disk was made on ${formatDay(disk.createdAt)}, and no PV that was read names it.`;
   const owner = graph.memory?.owners.get(disk.id);
   if (owner)
-    yield `An earlier audit saw it in cluster ${owner.cluster}${owner.claim ? `, as PVC ${owner.claim}` : ""}.`;
+    yield `An earlier audit saw the disk in cluster ${owner.cluster}${owner.claim ? `, as PVC ${owner.claim}` : ""}.`;
   const { clusters, volumeName } = originOfDisk(disk);
   const tagged = [
     taggedClaim(disk) && `PVC ${taggedClaim(disk)}`,
     volumeName && `PV ${withoutBackticks(volumeName)}`,
     clusters.length > 0 ? `cluster ${formatList(clusters)}` : "no cluster",
   ];
-  yield `Its tags name ${tagged.filter(Boolean).join(" and ")}.`;
+  yield `The disk's tags name ${tagged.filter(Boolean).join(" and ")}.`;
   const twins = twinsOf(disk, graph);
   if (twins.length > 0) yield `${formatList(twins)} was made for the same PV, and is the one in use.`;
 }
@@ -82,8 +82,8 @@ function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
   if (twins.length > 0)
     return {
       cause: "Create retried",
-      story: `a create was retried or a backup restored, and the PV uses a duplicate, ${formatList(twins)}`,
-      prevention: `${advice.preventRetriedCreate} After a restore, remove the disks that it replaced.`,
+      story: `the request to create the disk was retried or a backup was restored, and the PV uses a duplicate, ${formatList(twins)}`,
+      prevention: `${advice.preventRetriedCreate} After restoring a backup, delete the old disks that the restored ones replaced.`,
     };
 
   const { node: creator, clusters: tagged } = originOfDisk(disk);
@@ -93,8 +93,8 @@ function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
   if (creator)
     return {
       cause: "Node's disk left",
-      story: `${creator.creator} made it for a node${clusterIsGone ? ` of cluster ${formatList(clusters)}` : ""} that is gone`,
-      prevention: `Set ${creator.setting}.`,
+      story: `${creator.creator} made the disk for a node${clusterIsGone ? ` of cluster ${formatList(clusters)}` : ""} that is gone`,
+      prevention: `To have a node's disks deleted with the node, set ${creator.setting}.`,
     };
   if (clusterIsGone)
     return {
@@ -106,6 +106,6 @@ function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
   return {
     cause: "Volume object deleted",
     story: "its PV was deleted by hand, or went with its cluster",
-    prevention: `Free a Retain PV by setting its policy to Delete, since deleting the object leaves the disk.${tagged.length > 0 ? "" : ` ${advice.preventUnnamedCluster}`}`,
+    prevention: `To remove an unused PV together with its disk, set its spec.persistentVolumeReclaimPolicy to Delete. Deleting a PV that has the policy Retain leaves the disk behind.${tagged.length > 0 ? "" : ` ${advice.preventUnnamedCluster}`}`,
   };
 }

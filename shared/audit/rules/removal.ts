@@ -65,16 +65,22 @@ const isOutOfReach = ({ disk }: Chain, { options }: StorageGraph): boolean =>
 export function howToRemove(chain: Chain, graph: StorageGraph): string {
   const { volume, disk, claim } = chain;
   const obstacles = obstaclesToDelete(chain, graph).map(describeWithheld);
-  if (keepMarksOn(chain).length > 0) return 'remove its keep mark, which has ended, with the action "unkeep"';
-  if (isOutOfReach(chain, graph)) return "delete it with your own credentials, since this deployment may not";
-  if (disk?.undeletable) return `remove it by hand: pv-auditor will not, since the disk ${disk.undeletable}`;
-  if (isAmbiguous(chain)) return "find out which disk its handle means, and remove both by hand";
-  if (obstacles.length > 0) return `wait, and audit again when this has been dealt with: ${formatList(obstacles)}`;
+  if (keepMarksOn(chain).length > 0)
+    return 'first use the action "unkeep" to remove the expired pv-auditor/keep label, annotation or tag';
+  if (isOutOfReach(chain, graph))
+    return "delete the disk with your own cloud credentials, because pv-auditor is configured to delete only disks that Kubernetes tagged";
+  if (disk?.undeletable)
+    return `remove the disk by hand: pv-auditor will not delete it, since the disk ${disk.undeletable}`;
+  if (isAmbiguous(chain))
+    return "find out which disk the PV's volumeHandle refers to, then delete that disk and the PV by hand";
+  if (obstacles.length > 0)
+    return `wait, and audit again once the following no longer blocks the delete: ${formatList(obstacles)}`;
   if (disk?.status === "detached")
-    return `have pv-auditor delete it: that snapshots ${shortName(disk.id)} first, and the snapshot can be restored`;
+    return `have pv-auditor delete the storage: it snapshots ${shortName(disk.id)} first, and the snapshot can be restored`;
   if (disk)
     return `look at ${disk.id} in ${disk.cloud.advice.service}: it is in state ${disk.state}, so it cannot be snapshotted and deleted`;
-  if (!volume) return "audit again with the cluster's PVs";
+  if (!volume)
+    return "audit again with the cluster's PVs included (kubectl get pv), to learn how to remove the storage";
   if (volume.backing.type === "disk")
     return `audit again with a list of disks that has ${describeBacking(volume.backing).replace("disk ", "")}`;
 

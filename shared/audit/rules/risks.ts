@@ -14,7 +14,7 @@ const atRisk = (volume: Volume, risk: Risk): Diagnosis => ({
   verdict: "at-risk",
   actions: ["protect"],
   evidence: [`PV ${volume.name} has reclaim policy ${volume.policy}.`, ...risk.evidence],
-  remedy: `${risk.remedy ?? `Protect it, or run ${setPolicy(volume.name, "Retain")}. Running pods are not disturbed.`}${ifRetainIsUndone(volume)}`,
+  remedy: `${risk.remedy ?? `Make the data outlive the PVC: use the action "protect", or run ${setPolicy(volume.name, "Retain")}. Running pods are not disturbed.`}${ifRetainIsUndone(volume)}`,
 });
 
 const describeDeletingClaim = (chain: Chain): string => {
@@ -33,8 +33,12 @@ export const recyclePolicy: Rule = (chain) => {
     cause: "Recycle policy",
     summary: `${describeDeletingClaim(chain)} would ${canRecycle ? "wipe" : "have Kubernetes try to wipe"} ${describeBacking(volume.backing)}, because the PV's reclaim policy is Recycle${misleads ? ", whatever its StorageClass says" : ""}.`,
     evidence: [
-      "Recycle removes every file on the PV and then offers it to the next PVC.",
-      ...(canRecycle ? [] : ["Kubernetes can recycle only NFS and host paths. Any other PV is left Failed."]),
+      "The reclaim policy Recycle removes every file on the PV and then offers it to the next PVC.",
+      ...(canRecycle
+        ? []
+        : [
+            "Kubernetes can recycle only NFS and host paths. Any other PV keeps its data, and its status becomes Failed.",
+          ]),
       ...(misleads
         ? [`StorageClass "${storageClass.name}" has the reclaim policy Retain, but only the PV's own policy counts.`]
         : []),
@@ -53,11 +57,11 @@ export const policyMismatch: Rule = (chain) => {
     cause: "Class says Retain, volume says Delete",
     summary: `${describeDeletingClaim(chain)} would destroy its data: StorageClass "${storageClass.name}" has the reclaim policy Retain, but its PV has Delete, and only the PV's policy counts.`,
     evidence: [
-      `A StorageClass's policy is copied only when a PV is made. Either ${volume.provisioner ?? "its author"} ignored it, or the StorageClass was replaced later.`,
+      `A StorageClass's reclaim policy is copied to a PV only when the PV is made. Either ${volume.provisioner ?? "the PV's author"} ignored that policy, or the StorageClass was replaced later.`,
     ],
     prevention: !volume.provisioner
-      ? "Write spec.persistentVolumeReclaimPolicy: Retain in the PV's manifest: one made by hand takes nothing from its StorageClass."
-      : `Make a test PVC in StorageClass "${storageClass.name}" and check its PV's persistentVolumeReclaimPolicy. If that is Delete, upgrade or replace the provisioner; if not, only older PVs need the patch.`,
+      ? "Write spec.persistentVolumeReclaimPolicy: Retain in the PV's manifest: a PV that is made by hand does not inherit its StorageClass's reclaim policy."
+      : `Make a test PVC in StorageClass "${storageClass.name}" and check its PV's persistentVolumeReclaimPolicy. If that is Delete, upgrade or replace the provisioner; if not, only the older PVs need to be set to Retain.`,
   });
 };
 
@@ -81,7 +85,7 @@ export const misplacedPolicy: Rule = (chain) => {
       `The applied manifest sets Retain at ${formatList(places)}. PVCs have no such field, so it was dropped.`,
     ],
     prevention:
-      "Remove that field, and set storageClassName to a StorageClass with reclaimPolicy: Retain. Apply with --validate=strict, which refuses unknown fields.",
+      "Remove the reclaim policy field from the PVC or its template, and set spec.storageClassName there to a StorageClass with reclaimPolicy: Retain. Apply with --validate=strict, which refuses unknown fields.",
   });
 };
 
@@ -126,13 +130,13 @@ export const terminatingInUse: Rule = (chain, graph) => {
     cause: "Deleted while in use",
     summary: `${what} was deleted while a pod uses it, and ${loss} as soon as ${when}.`,
     evidence: [
-      `It still exists only because it is used by ${formatList(users.map((pod) => `Pod ${path(pod)}`))}.`,
+      `The deleted PVC or PV still exists only because it is used by ${formatList(users.map((pod) => `Pod ${path(pod)}`))}.`,
       ...(clusterIndex.namespaces.get(claim.namespace)?.deletedAt
         ? [`Namespace ${claim.namespace} is being deleted too.`]
         : []),
     ],
-    remedy: `Protect it before any pod restarts: that ${isRetained ? "" : "sets Retain and "}saves the manifests${chain.disk ? ", and marks the disk" : ""}. Kubernetes cannot undo a delete, so once the object has gone, put it back with Restore on the protect action's page, or with pv-auditor restore.`,
-    prevention: `${isRetained ? "Keep" : "Use a Retain StorageClass for data that matters, and keep"} its PVC from being pruned: helm.sh/resource-policy: keep, or Argo CD's Delete=false.`,
+    remedy: `Use the action "protect" before any pod restarts: it ${isRetained ? "" : "sets Retain and "}saves the manifests${chain.disk ? ", and marks the disk" : ""}. Kubernetes cannot undo a delete, so once the object has gone, put it back with Restore on the protect action's page, or with pv-auditor restore.`,
+    prevention: `${isRetained ? "Keep" : "Use a StorageClass with reclaimPolicy: Retain for data that matters, and keep"} Helm or Argo CD from deleting the PVC, by annotating it with helm.sh/resource-policy: keep or argocd.argoproj.io/sync-options: Delete=false.`,
   });
 };
 
@@ -161,7 +165,8 @@ export const sharedDisk: Rule = (chain, graph) => {
     rule: "shared-disk",
     cause: "One disk, several volumes",
     summary: `${describeDeletingClaim(chain)} would destroy ${describeBacking(volume.backing)}, which another PV names too.`,
-    evidence: [`It is also named by ${shown.join(", ")}${more > 0 ? `, ${more} more` : ""}.`],
-    prevention: "Set Retain on both sides before a disk is imported or migrated, and remove the old PV afterwards.",
+    evidence: [`The same storage is also named by ${shown.join(", ")}${more > 0 ? `, ${more} more` : ""}.`],
+    prevention:
+      "Before you point a second PV at a disk, as in an import or a migration, set spec.persistentVolumeReclaimPolicy: Retain on both PVs, and remove the old PV afterwards.",
   });
 };

@@ -5,7 +5,7 @@ import type { Chain } from "../join/chain.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import type { Cause } from "../verdict/causes.ts";
 
-/** What a rule has to say about one chain. */
+/** A rule's result for one chain (a PVC, its PV and its disk), from which a finding is built. */
 export type Diagnosis = Pick<
   Finding,
   "rule" | "verdict" | "summary" | "evidence" | "remedy" | "prevention" | "actions"

@@ -12,7 +12,9 @@ import { COULD_NAME_A_DISK } from "./orphans.ts";
 import type { WasteRule } from "./rule.ts";
 
 const describePricing = ({ snapshot }: Chain): string =>
-  snapshot ? "It is priced on its full size, which is an upper bound." : "The snapshot itself was not read.";
+  snapshot
+    ? "The snapshot is priced on its full size, which is an upper bound on its real cost."
+    : "The snapshot itself was not read.";
 
 const findVeleroGaps = (clusterIndexes: readonly ClusterIndex[]): Gap[] =>
   clusterIndexes
@@ -29,12 +31,12 @@ export const orphanedSnapshot: WasteRule = (chain, graph) => {
     rule: "orphaned-snapshot",
     verdict: "leak",
     cause: "Snapshot object deleted",
-    summary: `Snapshot ${snapshot.id} has no VolumeSnapshotContent: that was deleted under deletionPolicy Retain, or went with its cluster.`,
+    summary: `Snapshot ${snapshot.id} has no VolumeSnapshotContent, the Kubernetes object that stood for it. That object was deleted with the deletionPolicy Retain, or along with its cluster.`,
     evidence: [
-      `The CSI driver took it on ${formatDay(snapshot.createdAt)}, as ${excerpt(madeFor)}.`,
+      `The storage driver took the snapshot on ${formatDay(snapshot.createdAt)}, under the name ${excerpt(madeFor)}.`,
       describePricing(chain),
     ],
-    remedy: `If it is nobody's backup, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
+    remedy: `If nobody needs the snapshot as a backup, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
     prevention:
       "Set deletionPolicy: Delete on the VolumeSnapshotClass, and delete VolumeSnapshots before their cluster.",
     actions: [],
@@ -73,9 +75,9 @@ export const orphanedContent: WasteRule = (chain, graph) => {
     cause: "Retained after its VolumeSnapshot",
     summary: `VolumeSnapshot ${path(content.snapshotRef)} was deleted. Its VolumeSnapshotContent has the deletionPolicy Retain, so snapshot ${snapshotIdOf(chain)} is still there.`,
     evidence: [`VolumeSnapshotContent ${content.name} has deletionPolicy Retain.`, describePricing(chain)],
-    remedy: `If it is nobody's backup, run ${setDelete}, then ${command`kubectl delete volumesnapshotcontent ${content.name}`}. That cannot be undone.`,
+    remedy: `If nobody needs the snapshot as a backup, run ${setDelete}, then ${command`kubectl delete volumesnapshotcontent ${content.name}`}. That cannot be undone.`,
     prevention:
-      "Use a VolumeSnapshotClass with deletionPolicy: Delete for snapshots that need not outlive their objects.",
+      "Use a VolumeSnapshotClass with deletionPolicy: Delete for snapshots that should be deleted along with their VolumeSnapshot.",
     actions: [],
     doubts: [
       ...coverage.inCluster(clusterIndex, ["volumeSnapshots", "snapshotContents", "restores"]),
@@ -99,11 +101,12 @@ export const unusedSnapshot: WasteRule = (chain, graph) => {
     cause: "Snapshot outlived its claim",
     summary: `VolumeSnapshot ${path(volumeSnapshot)} is of PVC ${source}, which is gone, so it may be the only copy.`,
     evidence: [
-      `It was taken on ${formatDay(createdAt)}, and its deletionPolicy is ${content.policy}.`,
+      `The snapshot was taken on ${formatDay(createdAt)}, and its deletionPolicy is ${content.policy}.`,
       describePricing(chain),
     ],
     remedy: howToRemoveSnapshot(volumeSnapshot, content),
-    prevention: "Give snapshots a retention period in whatever takes them.",
+    prevention:
+      "Set a retention period in the backup tool or job that takes these snapshots, so that old ones are deleted.",
     actions: [],
     doubts: [],
   };
@@ -120,10 +123,13 @@ export const oldSnapshot: WasteRule = (chain, graph) => {
     verdict: "idle",
     cause: "Old snapshot",
     summary: `VolumeSnapshot ${path(volumeSnapshot)} of PVC ${source} was taken on ${formatDay(createdAt)}, and nothing has removed it.`,
-    evidence: [`Its PVC still exists, and its deletionPolicy is ${content.policy}.`, describePricing(chain)],
+    evidence: [
+      `The snapshot's PVC still exists, and the snapshot's deletionPolicy is ${content.policy}.`,
+      describePricing(chain),
+    ],
     remedy: howToRemoveSnapshot(volumeSnapshot, content),
     prevention:
-      "Give snapshots a retention period in whatever takes them. If they are meant to be this old, raise audit.snapshotAge.",
+      "Set a retention period in the backup tool or job that takes these snapshots, so that old ones are deleted. To keep them longer without a finding, raise audit.snapshotAge in pv-auditor's config.",
     actions: [],
     doubts: [],
   };
@@ -142,8 +148,9 @@ export const oldVeleroSnapshot: WasteRule = (chain, graph) => {
       "Velero removes a snapshot only when its Backup expires. Another cluster or bucket may still hold that Backup.",
       describePricing(chain),
     ],
-    remedy: `If no Velero anywhere has that Backup, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
-    prevention: "Remove backups with velero backup delete, and before their cluster or bucket goes.",
+    remedy: `If no Velero installation still has the Backup that this snapshot was taken for, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
+    prevention:
+      "Remove Velero backups with velero backup delete, which deletes their snapshots too. Do so before you delete their cluster or bucket.",
     actions: [],
     doubts: [],
   };
@@ -154,5 +161,5 @@ function howToRemoveSnapshot({ namespace, name }: VolumeSnapshot, content: Snaps
     content.policy === "Retain"
       ? `With the deletionPolicy Retain, the snapshot then stays until VolumeSnapshotContent ${content.name} is set to Delete and deleted.`
       : "That cannot be undone.";
-  return `If nobody will restore from it, run ${command`kubectl delete volumesnapshot -n ${namespace} ${name}`}. ${afterwards}`;
+  return `If nobody will restore from the snapshot, run ${command`kubectl delete volumesnapshot -n ${namespace} ${name}`}. ${afterwards}`;
 }

@@ -35,7 +35,7 @@ export const staleOwner: Rule = ({ clusterIndex, volume }, graph) => {
       `The PV is Released (its PVC was deleted), and its ownerReferences name ${names}.`,
       "The PV still records the deleted PVC's unique id (in spec.claimRef.uid). A new PVC gets a new id, even with the same name, so it cannot bind to this PV and reach the data.",
     ],
-    remedy: `Rebind the PV: that removes its links to the old owner and the deleted PVC, keeps the data, and reserves the PV for ${claim}. Then install the app again.`,
+    remedy: `Rebind the PV with the action "rebind": that removes its links to the old owner and the deleted PVC, keeps the data, and reserves the PV for ${claim}. Then install the app again.`,
     prevention:
       "Manage the PV separately from the app, with no ownerReference. A PV belongs to no namespace, so Kubernetes does not delete it along with an owner that is in one.",
     actions: ["rebind"],
@@ -58,9 +58,10 @@ export const blockedRebind: Rule = ({ clusterIndex, volume }, graph) => {
       .map((claim) => `PersistentVolumeClaim ${path(claim)} has waited since ${formatDay(claim.createdAt)}.`)
       .sort(),
     remedy: sameName
-      ? "Rebind the PV: that removes its link to the deleted PVC, so the waiting PVC binds to it and gets the old data."
-      : `The data belonged to ${old}, so rebind is not offered. If the waiting PVC should get that data, put its namespace and name in the PV's spec.claimRef, and remove the uid there: ${command`kubectl edit pv ${volume.name}`}.`,
-    prevention: "Keep the PVC across reinstalls (helm.sh/resource-policy: keep), so that its PV is never released.",
+      ? 'Rebind the PV with the action "rebind": that removes its link to the deleted PVC, so the waiting PVC binds to it and gets the old data.'
+      : `The data belonged to ${old}, a different PVC from the one that is waiting, so pv-auditor does not offer to reconnect (rebind) the PV. If the waiting PVC should get that data, put its namespace and name in the PV's spec.claimRef, and remove the uid there: ${command`kubectl edit pv ${volume.name}`}.`,
+    prevention:
+      "Keep the PVC across reinstalls (annotate it with helm.sh/resource-policy: keep), so that it stays bound to its PV.",
     actions: sameName ? ["rebind"] : [],
   });
 };
@@ -168,7 +169,10 @@ export const stuckTerminating: Rule = (chain, graph) => {
     rule: "stuck-terminating",
     cause: "Held by a finalizer",
     summary: `${what} was deleted on ${formatDay(held.deletedAt)}, but still exists, because it waits for a clean-up (the finalizer ${formatList(held.finalizers)}) that has not finished.`,
-    evidence: [`Its finalizers are ${held.finalizers.join(", ")}.`, ...(holder ? [holder] : [])],
+    evidence: [
+      `The object's finalizers (clean-up steps that must finish before it is removed) are ${held.finalizers.join(", ")}.`,
+      ...(holder ? [holder] : []),
+    ],
     remedy: `${holder || "Find the controller that added the finalizer, and fix the error that its log shows."} ${NO_CLEARING}`,
     prevention:
       held === claim && holder
@@ -185,7 +189,7 @@ const REMOVE_LAST =
 
 const finishedPods = (pods: readonly Pod[]): string | undefined =>
   pods.length > 0
-    ? `${formatList(pods.map((pod) => `Pod ${path(pod)}`))} has finished, but holds the PVC until it is deleted.`
+    ? `${formatList(pods.map((pod) => `Pod ${path(pod)}`))} has finished, but holds the PVC until the pod is deleted.`
     : undefined;
 
 function stuckWithNamespace(claim: Claim, namespace: Namespace, pods: readonly Pod[]): Diagnosis {
@@ -197,7 +201,7 @@ function stuckWithNamespace(claim: Claim, namespace: Namespace, pods: readonly P
     summary: `PVC ${path(claim)} has not gone, and its namespace ${name} has been stuck terminating since ${formatDay(deletedAt)}.`,
     evidence: [
       finalizers.length > 0
-        ? `Its finalizers are ${finalizers.join(", ")}.`
+        ? `The PVC's finalizers (clean-up steps that must finish before it is removed) are ${finalizers.join(", ")}.`
         : "The PVC itself has not been deleted yet.",
       ...[finishedPods(pods) ?? []].flat(),
       ...obstacles.map((obstacle) => `The namespace's status says: ${excerpt(obstacle, 500)}`),

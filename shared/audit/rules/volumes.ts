@@ -19,7 +19,7 @@ function findUnboundVolume(
   if (!volume.releasedFrom && !volume.quarantine && !graph.isSettled(changedAt(volume))) return undefined;
   const since = volume.phaseSince ? ` since ${formatDay(volume.phaseSince)}` : "";
   const evidence = [`PV ${volume.name} has been ${volume.phase}${since}, with reclaim policy ${volume.policy}.`];
-  if (volume.message) evidence.push(`Its status says: ${excerpt(volume.message, 500)}`);
+  if (volume.message) evidence.push(`The PV's status says: ${excerpt(volume.message, 500)}`);
   const successor = clusterIndex.successor(volume);
   if (successor)
     evidence.push(
@@ -45,14 +45,14 @@ export const releasedVolume: WasteRule = (chain, graph) => {
       ? `PVC ${claim} was made again, on a new PV. The old PV has the reclaim policy Retain, so it is still there, and may hold the only copy of the data.`
       : `PVC ${claim} was deleted. Its PV has the reclaim policy Retain, so the data is still at ${describeBacking(volume.backing)}.`,
     evidence,
-    remedy: `${howToReuse(volume, clusterIndex)} If nobody needs it, ${howToRemove(chain, graph)}.`,
+    remedy: `${howToReuse(volume, clusterIndex)} If nobody needs the data, ${howToRemove(chain, graph)}.`,
     prevention: howNotToRetain(volume, clusterIndex),
     actions: [...deleteIfItFrees(chain), ...(volume.claimRef ? ["rebind" as const] : [])],
     doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
     ...(volume.releasedFrom && {
       cause: "Delete not finished",
       summary: `A delete of ${claim} began and has not finished: the PVC is gone, and the data is still at ${describeBacking(volume.backing)}.`,
-      remedy: `To put it back, use Restore on that delete's page, or pv-auditor restore. To finish, ${howToRemove(chain, graph)}.`,
+      remedy: `To get the PVC back, use Restore on the web page of the unfinished delete, or run pv-auditor restore. To finish deleting, ${howToRemove(chain, graph)}.`,
       prevention: "When a delete stops half-way, either run it again or restore it.",
     }),
     ...(volume.quarantine && {
@@ -68,15 +68,15 @@ function howToReuse(volume: Volume, clusterIndex: ClusterIndex): string {
   const { claimRef } = volume;
   if (!claimRef) return "To use the data again, make a PVC whose volumeName is this PV.";
   if (clusterIndex.successor(volume))
-    return `To use the data again, use the action "rebind". It protects the new PV, and shows how to switch the PVC to the old one.`;
+    return `To use the data again, use the action "rebind". It sets the new PV to keep its data (Retain), and shows how to switch the PVC to the old one.`;
   const isGone = clusterIndex.namespaces.size > 0 && !clusterIndex.namespaces.has(claimRef.namespace);
-  return `To use the data again, ${isGone ? `make namespace ${claimRef.namespace} again, and ` : ""}rebind the PV to ${path(claimRef)}.`;
+  return `To use the data again, ${isGone ? `make namespace ${claimRef.namespace} again, and ` : ""}use the action "rebind", which lets a new PVC named ${path(claimRef)} bind to this PV.`;
 }
 
 function howNotToRetain({ provisioner, className }: Volume, clusterIndex: ClusterIndex): string {
   const policy = clusterIndex.classes.get(className ?? "")?.policy;
   if (!provisioner || !className)
-    return "Remove the PV and its data in the same step that removes the PVC, or rebind it when the app returns.";
+    return 'When you delete a PVC for good, delete its PV and the data too. If the app will be installed again, use pv-auditor\'s action "rebind", which lets a new PVC of the same name bind to the old PV.';
   if (policy === "Retain")
     return `Use a StorageClass with reclaimPolicy: Delete for data that need not outlive its PVC, and use "${className}" only for data that must. A StorageClass's policy cannot be edited, so make a new one.`;
   if (policy)
@@ -93,7 +93,7 @@ export const failedReclaim: WasteRule = (chain, graph) => {
   const isRetained = policy === "Retain";
   const why =
     phase === "Failed"
-      ? "no driver could reclaim the PV"
+      ? "no storage driver could delete or wipe the PV's data"
       : `${provisioner ?? "its driver"} is not running, or could not delete it`;
   const driverWill = provisioner && policy === "Delete" && !chain.disk;
   return {
@@ -101,22 +101,22 @@ export const failedReclaim: WasteRule = (chain, graph) => {
     verdict: "leak",
     cause: "Reclaim failed",
     summary: isRetained
-      ? `PVC ${formerClaim(volume)} was deleted, its reclaim failed, and the PV has since been set to Retain.`
+      ? `PVC ${formerClaim(volume)} was deleted, and Kubernetes failed to remove its data. The PV's reclaim policy has since been set to Retain, so the data stays.`
       : `PVC ${formerClaim(volume)} was deleted, but its PV's reclaim policy ${policy} was never carried out: ${why}.`,
     evidence,
     // The policy Delete shows that the PVC's owner already gave the data up.
     skipsQuietPeriod: policy === "Delete" ? "always" : undefined,
     warning: isRetained
       ? undefined
-      : "The reclaim may still succeed at any moment, so protect the PV first if the data matters.",
+      : "Kubernetes may still remove this PV's data at any moment. If the data matters, protect the PV first, by setting its reclaim policy to Retain.",
     remedy: `See ${command`kubectl describe pv ${volume.name}`} for the reason. ${
       driverWill
         ? `Fix ${provisioner}, and it will remove the data.`
         : `If nobody needs the data, ${howToRemove(chain, graph)}.`
     }`,
     prevention: provisioner
-      ? `Keep ${provisioner} running, and allowed to delete, until the last PVC is gone.`
-      : "Give PVs made by hand the policy Retain.",
+      ? `Keep the storage driver ${provisioner} running, with permission to delete storage, until the last PVC is gone.`
+      : "Set spec.persistentVolumeReclaimPolicy: Retain on PVs that you make by hand, since no driver may be able to delete their data.",
     actions: [...(chain.disk ? deleteIfItFrees(chain) : []), ...(isRetained ? [] : ["protect" as const])],
     doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
   };
@@ -135,7 +135,7 @@ export const unclaimedVolume: WasteRule = (chain, graph) => {
       ? `PV ${volume.name} is reserved for PVC ${reservedFor}, which has not bound it yet.`
       : `PV ${volume.name} is Available, and any PVC that fits may take it.`,
     evidence,
-    remedy: `Make the PVC that it is meant for. If none will come, remove the PV and the data at ${describeBacking(volume.backing)}.`,
+    remedy: `Create the PVC that this PV is meant for. If no PVC will use it, remove the PV and the data at ${describeBacking(volume.backing)}.`,
     prevention: "Make PVs together with their PVCs, or let a StorageClass make them on demand.",
     actions: [],
     doubts: [],

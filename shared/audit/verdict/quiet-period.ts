@@ -28,5 +28,5 @@ export function findQuietPeriod(
   if (endsAt <= options.asOf.getTime() || quietPeriodMs <= 0) return undefined;
   return usedAt > made
     ? { endsAt, cause: "Used lately", clause: `it may have been in use until ${formatDay(usedAt)}` }
-    : { endsAt, cause: "Made lately", clause: `it was made only on ${formatDay(made)}` };
+    : { endsAt, cause: "Made lately", clause: `it was made as recently as ${formatDay(made)}` };
 }

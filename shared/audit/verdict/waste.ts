@@ -150,7 +150,7 @@ function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): D
         verdict: "kept",
         cause: "Kept on purpose",
         summary: `${subject} is unused, and kept on purpose: ${marks[0]}.`,
-        remedy: `${suspicion.warning ? "" : "Nothing to do. "}If it is no longer wanted, ${howToUnkeep(chain)}.`,
+        remedy: `${suspicion.warning ? "" : "Nothing to do. "}If the storage is no longer wanted, ${howToUnkeep(chain)}.`,
         prevention: "",
       },
       [...marks, ...clauses],
@@ -165,7 +165,7 @@ function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): D
         summary: `${subject} ${chief.live ? "looks unused" : "is unused now"}, but ${chief.clause}.`,
         remedy:
           chief.remedy ??
-          `Leave it while something refers to it. If that object is obsolete, remove it. If the data should stay for good, add the label ${KEEP}.`,
+          `Leave the storage while another object refers to it. If that object is obsolete, remove the object. If the data should stay for good, add the label ${KEEP}.`,
         prevention: claim?.owners.map(({ kind }) => PRUNING.get(kind)).find(Boolean) ?? "",
         withheld: referrers.every(({ passing }) => passing) ? [{ code: "snapshot-unfinished" }] : [],
       },
@@ -196,7 +196,8 @@ function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): D
         verdict: "unknown",
         cause: "Not read",
         summary: `${subject} looks unused, but something that could refer to it was not read.`,
-        remedy: "Do not delete it yet. Fix what could not be read, and audit again.",
+        remedy:
+          'Do not delete this storage yet. Fix what could not be read, which the evidence lists under "Not read", and audit again.',
         prevention: "",
       },
       truncateSorted(describeGaps(doubts), 10).map((doubt) => `Not read: ${doubt}`),
@@ -211,7 +212,7 @@ function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): D
         cause: quiet.cause,
         leakAt: quiet.endsAt,
         summary: `${suspicion.summary} It is not called a leak before ${formatDay(quiet.endsAt)}, because ${quiet.clause}.`,
-        remedy: `If the data is wanted, use it again or keep it. If not, it can be deleted from ${formatDay(quiet.endsAt)}${sooner}.`,
+        remedy: `If the data is wanted, use it again, or mark it with the action "keep". If not, it can be deleted from ${formatDay(quiet.endsAt)}${sooner}.`,
       },
       creator.evidence,
     );
@@ -220,8 +221,9 @@ function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): D
 }
 
 function howToUnkeep(chain: Chain): string {
-  if (keepMarksOn(chain).length === 0) return "remove the mark, or delete it through the software that set it";
-  return 'use the action "unkeep" (Stop keeping), which removes all its keep marks';
+  if (keepMarksOn(chain).length === 0)
+    return "remove the label, annotation or tag that keeps the storage, or delete the storage through the software that set that mark";
+  return 'use the action "unkeep" (Stop keeping), which removes every pv-auditor/keep mark from the storage';
 }
 
 /** The keep actions to offer. They write to a PVC, a PV, or a disk or snapshot that was read, and to nothing else. */
@@ -275,7 +277,9 @@ function confirmLeak(suspicion: Suspicion, chain: Chain, graph: StorageGraph): D
         (gap) => `This verdict rests only on what was read. Not read: ${gap}.`,
       ),
       ...(forbidden.length > 0
-        ? [`These kinds were not searched for its name, as RBAC forbids it: ${formatList(forbidden)}.`]
+        ? [
+            `These kinds of object may refer to the PVC, but were not searched, as RBAC forbids listing them: ${formatList(forbidden)}.`,
+          ]
         : []),
       ...(obstacles.length > 0 ? [withheldSentence(obstacles)] : []),
     ],

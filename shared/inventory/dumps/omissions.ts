@@ -25,7 +25,7 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
 
   for (const { list, plural } of kinds.filter((kind) => !present.has(kind)))
     if (list === "pods" || list === "nodes" || list === "snapshotContents")
-      yield omitted(list, `the dump has no ${plural}; add them to the kubectl get`);
+      yield omitted(list, `the dump has no ${plural}; add them to the kubectl get command`);
 
   const [only, ...others] = namespacesOf.pods;
   const inUse = [...cluster.claims, ...cluster.volumes.flatMap(({ claimRef }) => claimRef ?? [])]
@@ -45,7 +45,7 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
   if (absentOwners.length > 0)
     yield omitted(
       "workloads",
-      `the dump leaves out ${formatList(absentOwners)}, which own other objects; add sts,deploy,ds,rs,rc,jobs,cronjobs`,
+      `the dump leaves out ${formatList(absentOwners)}, which own other objects; add sts,deploy,ds,rs,rc,jobs,cronjobs to the kubectl get command`,
     );
   else if (
     namespacesOf.workloads.size === 1 &&
@@ -65,9 +65,12 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
 
   const volumes = new Set(cluster.volumes.map(({ name }) => name));
   if (cluster.claims.some(({ phase, volumeName }) => phase === "Bound" && !volumes.has(volumeName ?? "")))
-    yield omitted("volumes", "a Bound PVC's PV is not in the dump, so PVs were left out; add pv");
+    yield omitted(
+      "volumes",
+      "a Bound PVC's PV is not in the dump, so PVs were left out; add pv to the kubectl get command",
+    );
   else if (volumes.size === 0 && cluster.driverVolumes?.length)
-    yield omitted("volumes", "the dump has a storage system's volumes and no PVs; add pv");
+    yield omitted("volumes", "the dump has a storage system's volumes and no PVs; add pv to the kubectl get command");
 
   // A dump with no storage has no findings that could report the gap, so it is marked `partial`, which always shows.
   const reason = volumes.size === 0 && whyStorageIsLeftOut(cluster, claims, contents);
@@ -90,10 +93,10 @@ function whyStorageIsLeftOut(cluster: Cluster, claims: ReadonlySet<string>, { pr
     ({ namespace, phase, claims: names }) =>
       (phase === "Running" || claims.size === 0) && names.some((name) => !claims.has(path({ namespace, name }))),
   );
-  if (mountsUnseen) return "pods name PVCs, but the dump has no PVs; add pv,pvc";
+  if (mountsUnseen) return "pods name PVCs, but the dump has no PVs; add pv,pvc to the kubectl get command";
   const hasAny = (...lists: ClusterList[]): boolean => [...present].some(({ list }) => lists.includes(list));
   return (
     !hasAny("volumes", "claims", "classes", "namespaces") &&
-    "the dump has no PVs, PVCs or StorageClasses, which kubectl get all and cluster-info dump leave out; add pv,pvc,sc"
+    "the dump has no PVs, PVCs or StorageClasses, which kubectl get all and cluster-info dump leave out; add pv,pvc,sc to the kubectl get command"
   );
 }

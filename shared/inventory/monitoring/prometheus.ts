@@ -56,13 +56,19 @@ async function openQuery({ url, token }: Prometheus, now: number, outer?: AbortS
       body: new URLSearchParams({ query, time: String(now / SECOND) }).toString(),
       signal,
     }).catch((error) => {
-      throw new Error(signal.aborted ? "it did not answer in time" : `it could not be reached: ${error.code}`);
+      throw new Error(
+        signal.aborted
+          ? "the Prometheus server did not answer in time"
+          : `the Prometheus server could not be reached: ${error.code}`,
+      );
     });
-    if (status === 401 || status === 403) throw new Error(`it answered ${status}; check audit.prometheus.token`);
-    if (status !== 200) throw new Error(`it answered ${status}`);
+    if (status === 401 || status === 403)
+      throw new Error(`the Prometheus server answered ${status}; check audit.prometheus.token`);
+    if (status !== 200) throw new Error(`the Prometheus server answered ${status}`);
     const { data, warnings } = parseAnswer(body);
     // A partial answer could lack the newest sample, and so make a PVC look unused for longer than it is.
-    if (warnings.length > 0) throw new Error(`its answer may be incomplete: ${excerpt(warnings.join(" "))}`);
+    if (warnings.length > 0)
+      throw new Error(`the Prometheus server's answer may be incomplete: ${excerpt(warnings.join(" "))}`);
     return new Map(
       data.result.map(({ metric: { namespace, persistentvolumeclaim, volumename }, value }) => [
         [namespace, persistentvolumeclaim, volumename].filter(Boolean).join("/"),
@@ -76,7 +82,7 @@ function parseAnswer(body: Buffer): z.output<typeof answer> {
   try {
     return answer.parse(JSON.parse(body.toString()));
   } catch {
-    throw new Error("its answer is not that of a Prometheus API; check the address");
+    throw new Error("the server's answer is not that of a Prometheus API; check the address in audit.prometheus.url");
   }
 }
 
@@ -146,6 +152,7 @@ export async function readClaimUse(
 export async function probePrometheus(prometheus: Prometheus, cluster: string): Promise<string> {
   const query = await openQuery(prometheus, Date.now());
   const [count] = (await query(`count(${EXISTS}{${matchersOf(prometheus, cluster).join(",")}})`)).values();
-  if (!count) throw new Error(`it has no ${EXISTS}; install kube-state-metrics, and check audit.prometheus.matchers`);
+  if (!count)
+    throw new Error(`Prometheus has no ${EXISTS}; install kube-state-metrics, and check audit.prometheus.matchers`);
   return `has series for ${plural(count, "PVC")}`;
 }

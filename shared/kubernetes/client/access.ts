@@ -48,7 +48,7 @@ export function accessTo(cluster: Cluster, { endpoint, proxy }: ProxySettings, u
       config.loadFromClusterAndUser(reached, await withOwnCredentials(await user(), reached, wasRefused));
       await config.applyToHTTPSOptions(options);
     } catch (error) {
-      throw new KubernetesError(`getting its credentials failed: ${firstLine(error)}`, 401);
+      throw new KubernetesError(`getting the cluster's credentials failed: ${firstLine(error)}`, 401);
     }
     const { ca, cert, key, servername, auth, headers } = options;
     const basic = auth && { Authorization: `Basic ${Buffer.from(auth).toString("base64")}` };

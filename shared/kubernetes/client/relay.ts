@@ -24,7 +24,10 @@ export const throughRelay =
       const unzipped = await promisify(gunzip)(Buffer.from(gzipped, "base64"));
       return { status, statusText, headers: { "retry-after": retryAfter }, body: unzipped };
     }
-    if (answer.failure === "too-large") throw new TooLargeError(`the answer is too large for the relay ${name}`);
+    if (answer.failure === "too-large")
+      throw new TooLargeError(
+        `the answer is too large for the relay ${name}, the Lambda function that forwards requests to this private cluster`,
+      );
     if (answer.failure === "not-its-cluster")
       throw new RefusedError(
         `the relay ${name} does not serve this cluster; add the cluster's endpoint to the Endpoints parameter of the relay's stack`,
