@@ -8,7 +8,10 @@ import type { FileFlags } from "./files.ts";
 import { locationsInFlags } from "./scope.ts";
 import type { LiveFlags } from "./settings.ts";
 
-/** `fix` requires a filter, so when the audit had none, each action is suggested for this verdict. */
+/**
+ * The actions to suggest, each with the verdict that it usually fixes. `fix` needs a filter, so if the audit had no
+ * --where, the suggested command filters by the paired verdict.
+ */
 const USUAL: [Offer, Verdict][] = [
   ["protect", "at-risk"],
   ["delete", "leak"],
@@ -27,7 +30,7 @@ export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags
     const scope = repeatScopeFlags({ ...flags, allClusters: isLive && flags.allClusters });
     const fix = commandOf(["pv-auditor", "fix", ...conditions, "--action", action, ...scope]);
     const what = isLive ? `${formatNumber(length)} of these` : "what a live audit finds, which may be more";
-    return length > 0 ? `To ${action} ${what}, after a plan and a question: ${fix}` : [];
+    return length > 0 ? `To ${action} ${what}, after showing the plan and asking you to confirm: ${fix}` : [];
   });
 }
 

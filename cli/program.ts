@@ -34,7 +34,10 @@ function withLocationFlags(command: Command): Command {
   return command;
 }
 
-const withLiveFlags = (command: Command, ofConfig = "apply the audit section of a config"): Command =>
+const withLiveFlags = (
+  command: Command,
+  ofConfig = "a pv-auditor config file, whose audit settings are applied",
+): Command =>
   withLocationFlags(
     command.option(
       "--context <name>",
@@ -46,13 +49,13 @@ const withLiveFlags = (command: Command, ofConfig = "apply the audit section of 
     .option("--all-clusters", "confirm that only the audited clusters use these disks")
     .option(
       "--min-age <duration>",
-      "leave out storage that changed more recently (default: 1h); if given, it also replaces the 14 days after its last use for which storage is idle and not a leak",
+      "leave out storage that changed within this time (default: 1h); if given, this is also how long storage must go unused to count as a leak (default: 14d)",
       parse.duration,
     )
     .option("--config <file>", ofConfig)
     .option("--timeout <duration>", "how long to wait for a response to each request (default: 20s)", parse.duration);
 
-/** The flags of the commands that give verdicts. A forecast has no use for a last use. */
+/** Adds the live flags and --prometheus. `what-if` omits --prometheus, as it never asks when a PVC was last used. */
 const withAuditFlags = (command: Command, ofConfig?: string): Command =>
   withLiveFlags(command, ofConfig).option(
     "--prometheus <url>",
@@ -97,7 +100,7 @@ withFileFlags(
   .option("--details", "show evidence, remedy and prevention in the table")
   .option(
     "--where <key=value>",
-    "only findings that match; repeatable, and two on one key mean either",
+    "show only findings that match; repeatable; a key given twice matches either value",
     parse.repeatable(parse.checkedCondition),
   )
   .option("-n, --namespace <name>", "short for --where namespace=NAME", parse.repeatable(String))
@@ -140,18 +143,18 @@ withFileFlags(
       .description("Show which PVs a deletion would destroy or leave behind. Changes nothing.")
       .option(
         "-n, --namespace <name>",
-        "if this namespace were deleted; or the namespace of --release, --object or --scale",
+        "forecast deleting this namespace; or the namespace of --release, --object or --scale",
         parse.once(String),
       )
-      .option("--release <namespace/name>", "if this Helm release were uninstalled", parse.once(parse.release))
+      .option("--release <namespace/name>", "forecast uninstalling this Helm release", parse.once(parse.release))
       .option(
         "--from <file>",
         "with --release: what helm get manifest and helm get hooks print, for an exact answer; - is stdin",
         parse.once(String),
       )
-      .option("--object <kind/namespace/name>", "if this object were deleted", parse.once(parse.object))
-      .option("--scale <namespace/statefulset=n>", "if this StatefulSet were scaled down", parse.once(parse.scale))
-      .option("--cluster", "if the cluster were torn down"),
+      .option("--object <kind/namespace/name>", "forecast deleting this object", parse.once(parse.object))
+      .option("--scale <namespace/statefulset=n>", "forecast scaling a StatefulSet down", parse.once(parse.scale))
+      .option("--cluster", "forecast tearing down the whole cluster"),
   ),
 )
   .addOption(format("table", "json", "markdown"))
@@ -194,10 +197,10 @@ withAuditFlags(
   program.command("serve").description("Keep auditing, with a dashboard, alerts and approvals, in one process."),
   "a config with alert channels and actions (default: none, so it only reports)",
 )
-  .option("--data <folder>", "where its history is kept (default: beside the config, or in ~/.local/state)")
-  .option("--host <address>", "where to listen", "127.0.0.1")
+  .option("--data <folder>", "the folder for pv-auditor's data (default: beside the config, or in ~/.local/state)")
+  .option("--host <address>", "the address for the dashboard to listen on", "127.0.0.1")
   .option("--port <port>", "the port to listen on; 0 picks a free one", parse.port, 8080)
-  .option("--url <address>", "the address that people open; needed to listen beyond loopback", parse.publicUrl)
+  .option("--url <address>", "the dashboard's public URL; required unless --host is loopback", parse.publicUrl)
   .addHelpText(
     "after",
     `
@@ -213,15 +216,15 @@ withActionFlags(
   withAuditFlags(program.command("fix").description("Act on findings, after showing the plan and asking.")),
 )
   .argument("[finding...]", "ids from a live audit, PVCs as namespace/name, PVs or disks")
-  .addOption(new Option("--action <action>", "what to do").choices(OFFERS).makeOptionMandatory())
+  .addOption(new Option("--action <action>", "the action to take").choices(OFFERS).makeOptionMandatory())
   .option(
     "--where <key=value>",
-    "every finding that matches and offers the action; repeatable",
+    "act on every finding that matches this filter and offers the action; repeatable",
     parse.repeatable(parse.condition),
   )
   .option(
     "-n, --namespace <name>",
-    "the named PVCs' namespace, or else --where namespace=NAME",
+    "the namespace of the PVCs that you name; with no names, the same as --where namespace=NAME",
     parse.repeatable(String),
   )
   .option(
@@ -278,7 +281,7 @@ withLocationFlags(
   .option("--unrecorded", "with --yes: also expire what has no receipt, which may be a dashboard's or another person's")
   .option("--receipts <dir>", "where the receipts are", RECEIPTS)
   .addOption(
-    new Option("--older-than <duration>", "only those whose delete ended at least this long ago")
+    new Option("--older-than <duration>", "only snapshots whose delete ended at least this long ago")
       .argParser(parse.duration)
       .default(parse.duration("30d"), "30d"),
   )
@@ -286,9 +289,9 @@ withLocationFlags(
 
 program
   .command("doctor")
-  .description("Test a deployment's config, clusters, IAM and channels.")
+  .description("Test pv-auditor's config, cluster access, IAM and alert channels.")
   .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
-  .option("--deployed", "test from inside the stack's functions, with their roles and network")
+  .option("--deployed", "test from pv-auditor's Lambda functions, with their roles and network")
   .option("--send", "send a test message to each channel")
   .action(async (flags) => (await import("./commands/doctor.ts")).doctorCommand(flags));
 
@@ -298,18 +301,20 @@ withPromptFlags(
   .option("--context <name>", "the cluster to drill in (default: the current context)")
   .option("--zone <zone>", "where to make the disk (default: a node's zone)")
   .option("--kms-key <key>", "a key or disk encryption set, to encrypt the disk as your real ones are")
-  .option("--deployed", "have the stack's roles find, delete and restore it")
+  .option("--deployed", "have pv-auditor's Lambda functions find, delete and restore the test disk")
   .option("--config <file>", "with --deployed: the deployment's config", "pv-auditor.yaml")
-  .option("--stack-profile <name>", "with --deployed: the AWS profile of the stack's account, if it is another")
+  .option("--stack-profile <name>", "with --deployed: the AWS profile for the account that pv-auditor runs in")
   .option("--clean-up", "only remove what earlier drills left")
   .action(async (flags) => (await import("./commands/drill.ts")).drillCommand(flags));
 
 const dataOfServe = (): Option =>
-  new Option("--data <folder>", "the folder of a running serve, in place of a stack's config").conflicts("config");
+  new Option("--data <folder>", "the data folder of a running pv-auditor serve, instead of --config").conflicts(
+    "config",
+  );
 
 program
   .command("link")
-  .description("Print a link to a deployment's dashboard.")
+  .description("Print a link to pv-auditor's dashboard.")
   .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
   .addOption(dataOfServe())
   .option("--viewer", "make a link that can view, and cannot approve")
@@ -322,7 +327,7 @@ program
 
 program
   .command("unsnooze")
-  .description("End the snooze of findings in a deployment.")
+  .description("Resume alerts about findings that were snoozed.")
   .argument("<finding...>", "ids, PVCs as namespace/name, PVs or disks")
   .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
   .addOption(dataOfServe())
@@ -330,9 +335,9 @@ program
 
 program
   .command("backup")
-  .description("Copy the data of a running serve into one file.")
+  .description("Copy the data of a running pv-auditor serve into one file.")
   .argument("<file>", "a new file; - is stdout")
-  .requiredOption("--data <folder>", "the data folder of the running serve")
+  .requiredOption("--data <folder>", "the data folder of the running pv-auditor serve")
   .action(async (file, flags) => (await import("./commands/backup.ts")).backupCommand(file, flags));
 
 for (const command of program.commands.filter((it) => ["fix", "drill"].includes(it.name())))

@@ -45,11 +45,14 @@ const nameOwnCluster = (cluster: ClusterConfig): ClusterConfig =>
 function prepareForServe({ file, config, written }: ConfigFile): Config {
   const faults = [...foreignTo("serve", written)];
   if ("disks" in written && scopesOfAccounts(config).length > 0)
-    faults.push([["disks"], "this is only for top-level clusters"]);
+    faults.push([["disks"], "the disks section applies only to a top-level clusters list, not to cloud accounts"]);
   try {
     timesOf(config.schedule);
   } catch {
-    faults.push([["schedule"], "only the Lambda stack can honour a range that wraps round, L-2, or L as a weekday"]);
+    faults.push([
+      ["schedule"],
+      "pv-auditor serve does not support a cron range that wraps round, L-2, or L as a weekday; simplify the schedule",
+    ]);
   }
   refuseAny(file, faults);
   for (const [holder, key] of secretsIn(config)) {

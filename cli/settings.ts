@@ -39,7 +39,7 @@ export async function settingsOf(flags: LiveFlags): Promise<Settings> {
   return {
     options: { ...configured, minAgeMs: flags.minAge ?? configured.minAgeMs, allClusters: flags.allClusters ?? false },
     workloadKinds,
-    // The config's token is for the config's address, and is never sent to another.
+    // The config's Prometheus token is a secret for the config's URL, so it is never sent to another --prometheus URL.
     prometheus: flags.prometheus && flags.prometheus !== prometheus?.url ? { url: flags.prometheus } : prometheus,
     livePrices: config?.audit.livePrices ?? true,
     timeoutMs: flags.timeout || undefined,

@@ -53,7 +53,8 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   const inventory = await withLastUse(read, connections, flags.asOf?.getTime() ?? Date.now());
 
   const examination = examine(inventory, { ...settings.options, prices, asOf: flags.asOf ?? new Date() });
-  // After a failed read, a filter's value may be unknown only because of that failure, so the filter is not checked.
+  // `checkFilter` rejects a --where namespace or owner that the audit never saw, as a likely typo. It is skipped after
+  // a failed read, because a correct name may be in the data that could not be read.
   if (failures.length === 0) {
     checkFilter(where, { inventory, examination, options: settings.options, earlier: baseline?.findings ?? [] });
     const withoutNamespaces = clustersWithoutNamespaces(where, inventory);
@@ -78,7 +79,7 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   else if (failOn.some((gate) => isMet(gate, view))) process.exitCode = EXIT.matchedOrStopped;
   else
     for (const reason of whyGatesAreBlind(failOn, where, view, inventory)) {
-      complain(`--fail-on fails, because the audit could not look: ${reason}.`);
+      complain(`--fail-on fails, because the audit could not read what it needed: ${reason}.`);
       process.exitCode = EXIT.matchedOrStopped;
     }
 }

@@ -62,7 +62,7 @@ export async function doctorCommand({ config: file, deployed, send = false }: Do
   lines.push("", failed > 0 ? `${plural(failed, "check")} failed.` : "Every check passed.");
   if (!deployed && !isForServe)
     lines.push(
-      "These checks used your own credentials and network. Add --deployed to run them from the deployed stack.",
+      "These checks used your own credentials and network. Add --deployed to run them from pv-auditor's Lambda functions.",
     );
   await print(`${lines.join("\n")}\n`);
   if (failed > 0) process.exitCode = EXIT.matchedOrStopped;

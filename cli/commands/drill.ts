@@ -121,7 +121,7 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
       : `The drill ${signal.aborted ? "was interrupted" : "failed"}.`;
   const remains = isClean
     ? "Nothing is left behind."
-    : `Something may be left behind. Fix the cause, and run ${cleanUp}`;
+    : `Some of the drill's test storage may be left behind. Fix the cause, and run ${cleanUp}`;
   await print(`\n${withCommands(screen, "", `${verdict} ${remains}`.trim()).join("\n")}\n`);
 }
 
@@ -183,7 +183,7 @@ async function stackAsActor(
   )?.id;
   if (!scope)
     throw new InputError(
-      `${file} does not audit ${location.includes(account) ? location : `${account} in ${location}`}. Use credentials of the cluster's own account, and give the stack's with --stack-profile.`,
+      `${file} does not audit ${location.includes(account) ? location : `${account} in ${location}`}. Use credentials for the cluster's own account, and pass --stack-profile with the AWS profile of the account that pv-auditor is installed in.`,
     );
   const invoke = invokerIn(stackRegion(config), { profile: stackProfile, timeoutMs: 16 * MINUTE });
   const ask =

@@ -31,7 +31,7 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
   const { action: kind, reason, until } = flags;
   const [namespace, another] = given.length > 0 ? (flags.namespace ?? []) : [];
   if (another) throw new InputError("when you name findings, give -n only once.");
-  // As in kubectl, a name with -n is a PVC in that namespace.
+  // As in kubectl, `fix data -n shop` means the PVC `data` in the namespace `shop`.
   const names = given.map((name) => (namespace && !name.includes("/") ? `${namespace}/${name}` : name));
   const where = flags.where || (flags.namespace && !namespace) ? conditionsOf(flags) : undefined;
   if ((reason ?? until) !== undefined && kind !== "keep")

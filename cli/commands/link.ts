@@ -36,7 +36,9 @@ async function makeStackLink(file: string, wanted: Omit<LinkRequest, "by">): Pro
   const config = await loadStackConfig(file);
   const { region, secrets, tokens } = openStack(config);
   const webUrl = await secrets.read(`ssm:${webUrlParameter(config)}`).catch((error) => {
-    throw new InputError(`${messageOf(error)}. Is the stack deployed?`);
+    throw new InputError(
+      `${messageOf(error)}. Check that pv-auditor's Lambda stack has been deployed with this config.`,
+    );
   });
   return dashboardLink({ ...wanted, by: (await callerIdentity(region)).arn }, { config, tokens, webUrl });
 }

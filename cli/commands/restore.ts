@@ -56,7 +56,8 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
     const historyOf = historiesIn(receipts.all);
     for (const receipt of named) {
       // This process holds the folder's lock, so a delete that has not ended must have been interrupted. Restoring
-      // abandons that delete. A copy is marked as stopped, so that the receipt is unchanged until the copy is saved.
+      // abandons that delete. The receipt is cloned before it is marked as stopped, so that the original stays
+      // unchanged if the restore is refused or the user does not consent.
       const source = hasEnded(receipt) ? receipt : structuredClone(receipt);
       if (source !== receipt) stop(source, { code: "interrupted" }, Date.now());
       const { actions } = historyOf(source.plan);
@@ -224,7 +225,7 @@ function findReceipt(name: string, receipts: Receipts): string | undefined {
   if (!first) return undefined;
   if (!second) return receipts.fileOf(first);
   const choices = undoable.map((it) => `${receipts.fileOf(it)} (${it.plan.kind}, ${formatDay(it.approval.at)})`);
-  throw new InputError(`${name} could mean ${formatList(choices)}. Give the receipt that you mean.`);
+  throw new InputError(`${name} could mean ${formatList(choices)}. Pass the path of one receipt file.`);
 }
 
 /**

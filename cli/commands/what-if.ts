@@ -82,7 +82,8 @@ function targetOf({ namespace, release, object, scale, cluster }: WhatIfFlags): 
   ];
   const [target, another] = given.filter((it) => it !== undefined && it !== false);
   if (!target && namespace) return { type: "namespace", name: namespace };
-  // As in kubectl, -n gives the object's namespace when it is combined with another target.
+  // Alone, -n names a namespace to delete. With --release, --object or --scale, -n says which namespace that release
+  // or object is in, as in kubectl.
   const isNamed = target && "namespace" in target;
   if (!target || another || (namespace && (!isNamed || target.namespace)))
     throw new InputError("give one of --namespace, --release, --object, --scale and --cluster.");

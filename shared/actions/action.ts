@@ -7,7 +7,7 @@ export const ACTION_FORMAT = 1;
 
 export type ActionState = "holding" | "running" | "done" | "stopped" | "cancelled";
 
-/** The saved record of one approved plan: a table item in a deployment, a receipt on the command line. */
+/** The saved record of one approved plan: a table item in Lambda or `serve`, a receipt file on the command line. */
 export interface Action {
   format: typeof ACTION_FORMAT;
   id: string;
@@ -42,7 +42,7 @@ export interface Action {
   /** Set on a delete that was later restored or superseded. Lists show it, because they cannot read every history. */
   laterFate?: "restored" | "superseded";
   /**
-   * In a deployment: the disk, PV and snapshot keys under which this action has already been indexed, so that a save
+   * In Lambda or `serve`: the disk, PV and snapshot keys under which this action is already indexed, so that a save
    * does not index it again.
    */
   listedUnder?: string[];
@@ -53,7 +53,7 @@ export interface Approval {
   at: number;
   /** When the action may start. A delete first waits out a hold, during which a person can cancel it. */
   startsAt: number;
-  /** A deployment's signature over `by`, `startsAt`, the action's id and its plan. */
+  /** pv-auditor's signature over `by`, `startsAt`, the action's id and its plan. */
   token?: string;
 }
 

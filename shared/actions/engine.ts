@@ -13,7 +13,7 @@ import { stepsOf } from "./steps/index.ts";
 import type { Step, StepContext, Wait } from "./steps/step.ts";
 import { Stop, type StopReason } from "./stops.ts";
 
-/** The checks that a deployment adds before each step. The command line has none, because a person is present. */
+/** The checks that Lambda and `serve` add before each step. The command line has none, as a person is present. */
 export interface Guards {
   /**
    * Called before each step, to decide whether the step may run. It may return a wait, throw Stop, or set the action's

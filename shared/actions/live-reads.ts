@@ -32,7 +32,10 @@ export function liveScopeOf(
   const objectsOf = memoize((api: KubernetesApi) => new ClusterObjects(api));
   const cluster = (name: string): ClusterObjects => {
     const connection = connections.clusters.find((candidate) => candidate.name === name);
-    if (!connection?.api) throw new Error(`cluster ${name}: ${connection?.failure ?? "it is not in this scope"}`);
+    if (!connection?.api)
+      throw new Error(
+        `cluster ${name}: ${connection?.failure ?? "it is not among the clusters that pv-auditor is set to audit here"}`,
+      );
     return objectsOf(connection.api);
   };
 

@@ -18,7 +18,7 @@ const WORDING = {
   "over-daily-cap": ({ gib }: { gib: number }) =>
     `the disk is larger than actions.dailyGiB (${gib}), the most GiB that may be deleted in a day. Raise that setting to delete it`,
   "scope-removed": ({ scope }: { scope: string }) =>
-    `scope ${scope} is no longer in the config, so pv-auditor cannot reach its clusters and disks`,
+    `the account or cluster group ${scope} is no longer in the config, so pv-auditor cannot reach its clusters and disks`,
   locked: ({ action }: { action: string }) => `action ${action} is already working on this PV`,
   interrupted: () => "the action was interrupted, and then called off by a restore",
 
@@ -62,7 +62,7 @@ const WORDING = {
   "disk-resized": ({ disk }: { disk: string }) =>
     `disk ${disk} was resized after its snapshot was taken, so someone may be using it`,
   "kept-again": () =>
-    "the storage has since been kept again, with another reason or last day. That newer keep was left in place",
+    "someone has since marked the storage to be kept, with another reason or last day, so pv-auditor left that newer mark in place",
   marked: ({ mark }: { mark: string }) => mark,
   "maker-signed": ({ sign }: { sign: string }) => `${sign} now shows that some software may want this storage`,
   "velero-restoring": ({ restores }: { restores: string[] }) =>
@@ -73,7 +73,7 @@ const WORDING = {
   "key-unusable": ({ state }: { state: string }) =>
     `the disk's KMS key is ${state}, so its snapshot could not be restored`,
   "trial-failed": () =>
-    "a trial restore of its snapshot failed, so the disk was kept. Check that the policy of the disk's KMS key lets this identity use it",
+    "a trial restore of the disk's snapshot failed, so the disk was kept. Check that the policy of the disk's KMS key lets this identity use it",
   "snapshot-foreign": ({ snapshot }: { snapshot: string }) =>
     `snapshot ${snapshot} is of another disk, so it is no backup of this one`,
   "snapshot-unusable": ({ snapshot, state }: { snapshot: string; state: string }) =>

@@ -200,6 +200,6 @@ export const testNotice = (route: string, identity: string, now: number): Notice
   route,
   scope: null,
   title: "pv-auditor can reach this channel",
-  lines: [`A test of route ${route}, sent by ${identity}.`],
+  lines: [`A test of the alert route ${route}, sent by ${identity}.`],
   urgent: false,
 });

@@ -6,8 +6,8 @@ import { httpsUrl, name, optionalSchemaOf, region, secret, textSchemaOf, url } f
 // The sections of the config that say what to audit. Each cloud's part is built from its descriptor.
 
 const cluster = z.strictObject({
-  name: name.describe("A managed cluster's name or, with kubeconfig, any name."),
-  kubeconfig: secret.optional().describe("For a cluster that the cloud does not manage."),
+  name: name.describe("The cluster's name in EKS, GKE or AKS. If kubeconfig is set, any name will do."),
+  kubeconfig: secret.optional().describe("A secret with the kubeconfig of a self-managed cluster."),
   actorKubeconfig: secret
     .optional()
     .describe("A kubeconfig with write permissions, which is used only to carry out approved actions."),
@@ -20,12 +20,14 @@ const cluster = z.strictObject({
 });
 
 const clusterInRegion = cluster.extend({
-  region: region.optional().describe("Needed where the account has several regions."),
+  region: region.optional().describe("The cluster's region. Required if the account lists several."),
   relay: z
     .string()
     .regex(/^[a-z0-9][a-z0-9-]{0,16}$/, "expected the Name that infra/relay.yaml was deployed with")
     .optional()
-    .describe("Reach a private endpoint through this relay."),
+    .describe(
+      "The Name of a relay (the Lambda function in infra/relay.yaml) that forwards calls to a private cluster.",
+    ),
   outsideAws: z
     .boolean()
     .optional()
@@ -36,15 +38,15 @@ export const topLevelCluster = cluster.extend({
   name,
   context: name
     .optional()
-    .describe("Default: the cluster's name or, if kubeconfig is set, that file's current context."),
-  kubeconfig: secret.optional().describe("Default: the one that kubectl uses."),
+    .describe("The kubeconfig context. Default: the cluster's name or, if kubeconfig is set, its current context."),
+  kubeconfig: secret.optional().describe("A secret with the cluster's kubeconfig. Default: kubectl's."),
   inCluster: z.boolean().optional().describe("True for the cluster that pv-auditor serve itself runs in."),
 });
 
 export type ClusterConfig = z.output<typeof clusterInRegion> & z.output<typeof topLevelCluster>;
 
 const coverage = {
-  allClusters: z.boolean().default(false).describe("No cluster but the audited ones uses these disks."),
+  allClusters: z.boolean().default(false).describe("Set to true if only audited clusters use the disks."),
   goneClusters: z.array(name).default([]).describe("Clusters that were audited once, and no longer exist."),
 };
 
@@ -84,12 +86,12 @@ export const accountLists = Object.fromEntries(
 const locationLists = Object.fromEntries(
   CLOUDS.all.map(({ config: { location } }): [string, z.ZodType] => [
     location.key,
-    z.array(textSchemaOf(location)).default([]).describe("Default: where the nodes and PVs are."),
+    z.array(textSchemaOf(location)).default([]).describe("Where to list disks. Default: where nodes and PVs are."),
   ]),
 ) as Record<RegisteredCloud["config"]["location"]["key"], z.ZodDefault<z.ZodArray<z.ZodString>>>;
 
 export const disks = z.strictObject({
-  read: z.boolean().default(true).describe("With false, only the clusters are read."),
+  read: z.boolean().default(true).describe("Set to false to read only clusters, and no cloud disks."),
   ...locationLists,
   ...coverage,
   ...settingSchemasOf(FLAG_SETTINGS),

@@ -13,12 +13,12 @@ interface ChannelKey {
 
 const KEYS = {
   slack: {},
-  teams: { description: "The address of a Workflows webhook." },
-  webhook: { description: "An address that is sent each message as JSON." },
-  webhookSecret: { description: "The whsec_ key with which those messages are signed.", goesWith: "webhook" },
+  teams: { description: "A secret that holds the URL of a Microsoft Teams Workflows webhook, for alerts." },
+  webhook: { description: "A secret that holds a URL, to which pv-auditor posts each alert as JSON." },
+  webhookSecret: { description: "A secret with the key (whsec_…) that signs webhook alerts.", goesWith: "webhook" },
   sns: {
     plain: { pattern: /^arn:aws[\w-]*:sns:[\w-]+:\d{12}:[\w-]+$/, hint: "expected the ARN of a standard SNS topic" },
-    description: "Under alerts, the default is a topic that the stack makes.",
+    description: "The ARN of an SNS topic for alerts. If alerts.sns is unset, pv-auditor on Lambda creates a topic.",
   },
 } satisfies Record<string, ChannelKey>;
 

@@ -4,7 +4,8 @@ import type { Contradictions } from "./contradictions.ts";
 import type { Config } from "./schema.ts";
 import { accountsIn, scopesOfAccounts } from "./scopes.ts";
 
-// One config serves both hosts. A setting that a host cannot honour is refused, and never silently ignored.
+// pv-auditor has two hosts, the Lambda stack and `serve`, which share one config format. A setting that the current
+// host does not support is refused, and never silently ignored.
 
 export type Host = "stack" | "serve";
 
@@ -14,7 +15,7 @@ const STACK_ONLY_SETTINGS = CLOUDS.all.flatMap(({ config }) =>
   Object.entries(config.settings).flatMap(([key, { stackOnly }]) => (stackOnly ? `${config.key}[.]${key}` : [])),
 );
 
-/** The keys that only one host honours, with list positions left out. */
+/** The config keys that only Lambda, or only `serve`, supports. The patterns match key paths without list indexes. */
 export const ONLY: Record<Host, RegExp> = {
   stack: new RegExp(`^(stack\\.\\w+|alerts\\.emails|.*\\.relay|${STACK_ONLY_SETTINGS.join("|")})$`),
   serve: /^(clusters|disks|serve)$/,
@@ -39,7 +40,7 @@ export function* foreignTo(host: Host, written: unknown, path: Path = []): Contr
   const other = host === "stack" ? "serve" : "stack";
   const key = String(path.at(-1));
   if (ONLY[other].test(path.filter((part) => typeof part === "string").join(".")))
-    yield [path, `only ${CALLED[other]} can honour this`];
+    yield [path, `only ${CALLED[other]} supports this setting, so remove it from this config`];
   else if (SECRET_KEYS.includes(key) && SECRETS[other].some((prefix) => String(written).startsWith(prefix)))
     yield [path, `only ${CALLED[other]} reads such a secret, so use ${SECRETS[host].join(" or ")}`];
   else if (written && typeof written === "object" && !FREE_FORM.includes(key))
@@ -65,7 +66,7 @@ export function* secretsIn(value: object): Generator<[Record<string, string>, st
     else if (child && typeof child === "object" && !FREE_FORM.includes(key)) yield* secretsIn(child);
 }
 
-/** The host that a config seems to be for. The stack needs a scope in a cloud. */
+/** Guesses whether a config is for the Lambda stack or for `serve`. A stack's config must list a cloud account. */
 export function hostOf({ config, written }: { config: Config; written: object }): Host {
   const [notStack = 0, notServe = 0] = (["stack", "serve"] as const).map(
     (host) => [...foreignTo(host, written)].length,

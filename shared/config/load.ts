@@ -29,7 +29,10 @@ export async function loadStackConfig(file: string): Promise<Config> {
   if (scopesOf(config).length === 0)
     throw badFile(file, "accounts: expected at least one, or a project or subscription. See examples/minimal.yaml.");
   if (!stackRegion(config))
-    throw badFile(file, "stack.region: with no AWS account to audit, expected the region to run in.");
+    throw badFile(
+      file,
+      "stack.region: with no AWS account to audit, expected the AWS region to install pv-auditor in.",
+    );
   return config;
 }
 

@@ -36,7 +36,7 @@ export function readSettingsOf(
   };
 }
 
-/** The options for a deployment's audits of one scope. */
+/** The audit options that Lambda and `serve` use for one scope. */
 export const scopeOptionsOf = (config: Config, { allClusters }: Scope): Omit<AuditOptions, "asOf"> => ({
   ...auditOptionsOf(config),
   allClusters,
@@ -47,7 +47,7 @@ export const minAgeOf = ({ audit }: Config): number => audit.minAge ?? DEFAULT_M
 
 export interface Prometheus {
   url: string;
-  /** By cluster name: the labels that tell that cluster's series from the others'. */
+  /** For each cluster name, the Prometheus labels that select that cluster's metrics. */
   matchers?: Readonly<Record<string, Labels>>;
   token?(): Promise<string>;
 }

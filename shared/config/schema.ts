@@ -24,28 +24,28 @@ const serve = z.strictObject({
     .refine(isPublicUrl, PUBLIC_URL_HINT)
     .transform((text) => new URL(text).origin)
     .optional()
-    .describe("The address that people open. Needed to listen beyond loopback."),
-  signingKey: secret.optional().describe("Default: a key that is made once, and kept with the data."),
+    .describe("The dashboard's URL, as people open it in a browser. Required unless --host is a loopback address."),
+  signingKey: secret.optional().describe("The key that signs approvals. Default: one made in the data folder."),
 });
 
 const marks = z.array(z.strictObject({ key: name, value: z.string().optional() })).default([]);
 
 const prometheus = z.strictObject({
   url: z.string().refine(isPrometheusUrl, PROMETHEUS_URL_HINT),
-  token: secret.optional().describe("A bearer token."),
+  token: secret.optional().describe("A secret that holds the bearer token for Prometheus."),
   matchers: z
     .record(name, z.record(z.string().regex(/^[a-zA-Z_]\w*$/, "expected the name of a label"), z.string()))
     .default({})
-    .describe("By cluster name: the labels, with their values, that select that cluster's series."),
+    .describe("For each cluster name, the Prometheus labels and values that select that cluster's metrics."),
 });
 
 const audit = z.strictObject({
-  minAge: anyDuration.optional().describe("Storage that changed more recently gets no finding. Default: 1h."),
+  minAge: anyDuration.optional().describe("Storage changed within this time is not reported. Default: 1h."),
   quietPeriod: anyDuration
     .optional()
-    .describe("Storage that was made or used more recently is idle. Default: minAge if that is set, or else 14d."),
+    .describe("Storage made or used within this time is idle, not a leak. Default: minAge if set, or else 14d."),
   snapshotAge: duration("90d").describe("A snapshot this old is reported, even though its PVC exists."),
-  prometheus: prometheus.optional().describe("A Prometheus that can date each PVC's last use."),
+  prometheus: prometheus.optional().describe("A Prometheus server to ask when each PVC was last used."),
   workloadKinds: z
     .array(z.strictObject({ group: name, kind: name, plural: z.string().regex(/^[a-z0-9-]+$/) }))
     .default([]),
@@ -54,7 +54,12 @@ const audit = z.strictObject({
   ownDomains: z
     .array(z.string().regex(/^[a-z0-9]([a-z0-9.-]*[a-z0-9])?$/, "expected a domain such as example.com"))
     .default([]),
-  ownerKeys: z.array(name).optional().describe("Default: team and owner. A key with no prefix matches under any."),
+  ownerKeys: z
+    .array(name)
+    .optional()
+    .describe(
+      "The label, annotation or tag keys that name an owner. Default: team and owner. team also matches example.com/team.",
+    ),
   ignore: z
     .strictObject({ namespaces: z.array(name).default([]), rules: z.array(z.enum(RULES)).default([]) })
     .prefault({}),
@@ -95,7 +100,7 @@ const route = z
         "expected clusters, namespaces, labels, tags, owners, verdicts or minMonthlyCost",
       ),
     ...addresses,
-    approvers: people.describe("People who may approve this route's findings, and no others."),
+    approvers: people.describe("People who may approve actions only on the findings sent to this alert route."),
   })
   .refine((route) => ADDRESS_KEYS.some((key) => route[key]), `expected one of ${ADDRESS_KEYS.join(", ")}`);
 
@@ -111,7 +116,7 @@ const access = z.discriminatedUnion(
       clientAuth: z
         .enum(["client_secret_basic", "client_secret_post"])
         .optional()
-        .describe("Default: client_secret_post for Google, else client_secret_basic."),
+        .describe("How to send the OIDC secret. Default: client_secret_post for Google, else client_secret_basic."),
       scope: name.default("openid email profile"),
       groupsClaim: name.default("groups"),
       viewers: people,
@@ -135,7 +140,7 @@ const api = z.strictObject({
     .strictObject({
       name: z.string().regex(/^([a-z0-9-]+\.)+[a-z]{2,}$/, "expected a name such as storage.example.com"),
       certificate: arn(/^acm:[\w-]+:\d{12}:certificate\/[\w-]+$/, "an ACM certificate"),
-      hostedZoneId: name.optional().describe("The Route 53 zone in which to make the name's record."),
+      hostedZoneId: name.optional().describe("The Route 53 zone for the dashboard domain's DNS record."),
     })
     .optional(),
 });
@@ -145,9 +150,9 @@ const stack = z.strictObject({
     .string()
     .regex(/^[a-z][a-z0-9-]{0,39}$/, "expected lower-case letters, digits and dashes")
     .default("pv-auditor"),
-  region: region.optional().describe("Default: the first region of the stack's own account."),
+  region: region.optional().describe("The region to run pv-auditor in. Default: its own account's first."),
   vpc: z.strictObject({ subnetIds: z.array(name).min(1), securityGroupIds: z.array(name).min(1) }).optional(),
-  existingTable: z.boolean().default(false).describe("Use the table that an earlier stack of this name left."),
+  existingTable: z.boolean().default(false).describe("Re-use the DynamoDB table of an earlier install."),
   memoryMiB: z.int().min(512).max(10_240).default(1024),
   concurrentAudits: z.int().min(2).max(1000).default(5),
   logRetentionDays: z.literal([7, 14, 30, 60, 90, 180, 365, 731]).default(30),
@@ -177,7 +182,7 @@ export const shape = z.strictObject({
   alerts: z
     .strictObject({
       ...addresses,
-      emails: z.array(z.email()).default([]).describe("Subscribed to the default route's topic, and to alarms."),
+      emails: z.array(z.email()).default([]).describe("Addresses for default alerts and pv-auditor's alarms."),
       linkExpiry: duration("7d").refine(positive, "expected more than 0"),
       routes: z.array(route).default([]),
     })

@@ -25,7 +25,7 @@ export function requireHomeAccount({ accounts }: Config, actual: string | undefi
   const home = accounts.find(({ externalId }) => !externalId);
   if (home && home.id !== actual)
     throw new InputError(
-      `account ${home.id} has no externalId in the config, so the stack must be deployed in that account, ` +
+      `account ${home.id} has no externalId in the config, so pv-auditor must be deployed in that account, ` +
         `not in ${actual}.`,
     );
 }

@@ -38,7 +38,9 @@ async function findLeak(id: string, liveScope: LiveScope): Promise<Examined> {
     ({ finding }) => finding.claim === `${names.namespace}/${names.claim}` && finding.volume === names.volume,
   );
   if (!found?.finding.actions.includes("delete")) {
-    const why = found ? whyNotOffered(found.finding, "delete") : "Is this cluster among those that are audited?";
+    const why = found
+      ? whyNotOffered(found.finding, "delete")
+      : "Check that pv-auditor's config includes the drill's cluster.";
     throw new Error(failures[0] ?? `an audit does not offer to delete the drill's PVC. ${withoutBackticks(why)}`);
   }
   const { disk } = found.chain;

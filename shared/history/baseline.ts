@@ -53,7 +53,7 @@ export async function readBaseline(file: string, where: readonly string[]): Prom
   if (data.where.length > 0 && String(data.where.toSorted()) !== String(where.toSorted()))
     throw badFile(
       file,
-      `it has only ${data.where.join(" ")}, so all else would look new. Give the same --where, or a whole report.`,
+      `it has only ${data.where.join(" ")}, so every other finding would look new. Pass the same --where, or use an unfiltered report as the --baseline.`,
     );
   return data;
 }
@@ -94,7 +94,7 @@ export function changesSince(
     keysOf,
   );
   const among = <Item>(index: Multimap<Item>, keys: string[]): Item[] => keys.flatMap((key) => index.get(key));
-  // Storage that was idle, kept or unknown, and now needs a person, is news too.
+  // A finding also counts as new if its verdict was idle, kept or unknown in the baseline, and now calls for a fix.
   const isNew = (finding: Gone): boolean =>
     !among(before, keysOf(finding)).some(({ verdict }) => needsAPerson(verdict) || !needsAPerson(finding.verdict));
 

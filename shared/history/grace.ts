@@ -5,13 +5,13 @@ import type { Finding } from "../model/report.ts";
 import { DAY, MINUTE } from "../util/time.ts";
 import type { FindingRecord } from "./record.ts";
 
-// Works out a leak's grace period. Use of the storage restarts it. An outage only pauses it, and pv-auditor's own
-// changes do neither.
+// Works out a leak's grace period, the time that storage must stay unused before it can be deleted.
+// Use of the storage restarts that period. Failed audits only pause it, and pv-auditor's own changes do neither.
 
 /** Once audits have failed for longer than this, the storage could have been used unseen. */
 const LONGEST_BLIND_SPELL_MS = 2 * DAY;
 
-/** Allows for a cluster's clock, and for the moment that its controllers take to follow a write. */
+/** A margin for a cluster's clock skew, and for the time that its controllers take to react to a write. */
 const CLOCK_SLACK_MS = MINUTE;
 
 export type Grace = Pick<FindingRecord, "leakSince" | "blindSince" | "pausedMs">;
@@ -56,7 +56,7 @@ export function unusedSinceOf(
 function explains(action: Action, date: string | null, now: number): boolean {
   const { plan, approval, endedAt = now, stop } = action;
   if (!["delete", "restore", "rebind"].includes(plan.kind) || changesOf(action).length === 0) return false;
-  // A PV that a delete has reserved has no date of last use, so a missing date is explained by a delete.
+  // A pv-auditor delete reserves the PV, which erases its date of last use. So a missing date need not mean use.
   if (date === null) return plan.kind === "delete";
   const time = Date.parse(date);
   return !showsUse(stop) && time >= approval.at - CLOCK_SLACK_MS && time <= endedAt + CLOCK_SLACK_MS;

@@ -15,7 +15,7 @@ export interface LastSeen extends RememberedOwner {
   key: string;
   cluster: string;
   claim: string | null;
-  /** In a cloud where a later disk can have the same id: which disk this was. */
+  /** The disk's unique id, in clouds where a new disk can re-use a deleted disk's id. */
   uid?: string;
   left?: Pick<RememberedVolume, "name" | "sizeGiB" | "backing">;
   /** Set on the entry for some storage's last use. It is `ongoing` if the last audit saw the storage being used. */
@@ -124,7 +124,7 @@ export interface AuditView {
  */
 const LONGEST_BACKING = 2000;
 
-/** What to remember after this audit. */
+/** Returns the last-seen entries to store after this audit, for the next audit to read. */
 export function lastSeenAfter(
   before: readonly LastSeen[],
   { chains, examined, complete, settledBefore, ownerKeys }: AuditView,
@@ -151,8 +151,8 @@ export function lastSeenAfter(
       owner: ofClaim ?? ownerOf(chain, ownerKeys) ?? (chain.claim ? undefined : last?.owner),
       isClaims: ofClaim ? true : undefined,
     };
-    // Of several PVs on one disk, the one with a PVC says whose it is.
-    // An id that can be used again is remembered only with the uid that shows which disk it was.
+    // If several PVs share a disk, the disk's owner is taken from the PV that has a PVC.
+    // Where a new disk can re-use an id, a disk is remembered only with its uid, so that the two are not confused.
     if (CLOUDS.isReusable(diskId) && !disk?.uid) carry(diskId);
     else if (diskId && (chain.claim || !next.has(diskId))) next.set(diskId, { key: diskId, uid: disk?.uid, ...owner });
 

@@ -46,5 +46,5 @@ export function* usesAfter(
   }
 }
 
-/** A StatefulSet's status and a watch that saw nothing only limit when the last use can have been. */
+/** A StatefulSet's status, or monitoring that saw no use, gives only a bound on the last use and not its date. */
 const isWorthRemembering = ({ source, sawNoUse }: Sighting): boolean => !sawNoUse && source !== "statefulset-status";

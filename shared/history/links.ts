@@ -4,14 +4,14 @@ import { describeBacking, path, shortName } from "../model/names.ts";
 import type { RuleName } from "../model/report.ts";
 import { formatList } from "../util/lists.ts";
 
-/** One link of a chain, as a page draws it. */
+/** One object in the diagram on a finding's page, which runs from workload to PVC, PV and disk. */
 export interface Link {
   part: "workload" | "pod" | "claim" | "volume" | "disk" | "snapshot";
   /** Absent where there is no such object. */
   name?: string;
   note: string;
   exists: boolean;
-  /** This is where the chain breaks. */
+  /** True if the diagram should highlight this object as the cause of the finding. */
   atFault: boolean;
 }
 

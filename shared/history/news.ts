@@ -3,7 +3,7 @@ import { describeGaps, type Gap, isUnreadList, keyOfGap } from "../model/gaps.ts
 import { needsAPerson } from "../model/report.ts";
 import { type FindingRecord, type News, offersOf, rowOf, type Silence } from "./record.ts";
 
-// Decides what is news. A change in the storage is news, and a change in what an audit could read is not.
+// Decides which findings to alert on: those whose storage changed, and not those that only became (un)readable.
 
 interface NewsContext {
   audit: number;

@@ -76,7 +76,7 @@ export function changedRecords(before: readonly FindingRecord[], { examined, too
 const isDeleteRunning = (key: string, { actions }: AuditRun): boolean =>
   actions.get(key)?.some(({ plan, state }) => plan.kind === "delete" && state === "running") ?? false;
 
-/** Every record of the scope as it should now stand. Pure. */
+/** Merges this audit's findings into the scope's stored records, and returns the updated records. It does no I/O. */
 export function reconcile(stored: readonly FindingRecord[], examination: Examination, run: AuditRun): FindingRecord[] {
   const { examined, tooYoung, chains } = examination;
   const { inventory, config, lastAuditAt = run.now } = run;
@@ -91,7 +91,7 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
   const resolver = new Resolver(inventory, examination.report, config.audit);
   const isInDoubt = ({ finding }: FindingRecord): boolean => resolver.whyUnread(finding) !== undefined;
 
-  // A recent change hides a chain for the minimum age, but must not close a finding that is already open.
+  // The audit skips storage that changed within `minAge`. That must not close a finding that is already open.
   const young = new Set(tooYoung.filter((entry) => open.has(keyOf(entry))));
   for (const entry of [...examined, ...young]) {
     const { finding, chain } = entry;
@@ -141,7 +141,7 @@ function recordSeenFinding(
   const { unusedSince, ownDate } = unusedSinceOf(finding, open, actions.get(key) ?? [], now);
   const graceOf = (): Grace => {
     if (finding.verdict === "unknown") return graceInDoubt(open ?? {}, now);
-    // The grace period runs during the quiet period too, so that the two do not add up.
+    // The wait before a delete (grace period) overlaps the wait before idle storage is a leak (quiet period).
     if (finding.verdict !== "leak" && !finding.leakOn) return {};
     const isNewUse = unusedSince && !finding.unusedAtLeast && unusedSince !== open?.finding.unusedSince;
     const usedAt = isNewUse ? Date.parse(unusedSince) : 0;
@@ -186,8 +186,9 @@ function recordMissingFinding(
   return status === "being-deleted" ? addNote(record, BEING_DELETED) : { ...closed, unreported: true };
 }
 
-const UNCONFIRMED = "The last audit could not check this, because something was not read.";
-const BEING_DELETED = "Its objects are being deleted, and its storage is still there.";
+const UNCONFIRMED =
+  "The last audit could not check this finding, because it could not read part of a cluster or cloud.";
+const BEING_DELETED = "This finding's Kubernetes objects are being deleted, but the storage still exists.";
 
 function addNote(record: FindingRecord, note: string): FindingRecord {
   const { evidence, actions } = record.finding;

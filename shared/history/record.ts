@@ -9,7 +9,7 @@ import type { VerdictChange } from "./verdicts.ts";
 /** `withdrawn` is a leak that has turned out idle or kept: its storage is still there, and still costs. */
 export type News = "new" | "deletable" | "resolved" | "withdrawn";
 
-/** A finding over time. */
+/** The stored record of one finding, which is updated by each audit. */
 export interface FindingRecord {
   /** The key is built on the disk id or PV uid, so that a leak's history outlasts a change of rule. */
   key: string;
@@ -28,7 +28,7 @@ export interface FindingRecord {
   settlesAt?: number;
   /** The date of last use that the cluster gives, if that is only the date of pv-auditor's own change. */
   ownDate?: string | null;
-  /** Its verdicts over time. Absent while it has had only one. */
+  /** The finding's verdicts over time. Absent while the finding has had only one. */
   verdicts?: VerdictChange[];
   /** When the finding closed. */
   resolvedAt?: number;
@@ -41,7 +41,7 @@ export interface FindingRecord {
   unreported?: boolean;
   /** The uid of the finding's cluster. An action on the finding works only on that cluster. */
   clusterUid?: string;
-  /** A person wrote one of its keep marks, which a deployment may therefore not remove. */
+  /** A person wrote one of its keep marks, so Lambda and `serve` may not remove that mark. */
   keptByHand?: boolean;
   /** Only an earlier audit shows that Kubernetes made the disk, so the command line does not find it. */
   onlyInMemory?: boolean;
@@ -51,7 +51,7 @@ export interface FindingRecord {
   news?: { audit: number; kind: News };
 }
 
-/** The keys that a subject's record may have: as a hazard, or as waste. */
+/** The keys under which a finding about this storage may be stored: as data at risk, or as unused storage. */
 export const keysOf = ({ target: { volume, claim, disk, snapshot }, rule, recordKey }: Subject): string[] =>
   [recordKey, volume && `${volume.uid}.${rule}`, disk?.id, snapshot?.id, (volume ?? claim)?.uid].filter(
     (key) => key !== undefined,
@@ -91,7 +91,7 @@ export function rowOf(record: FindingRecord): FindingRow {
 
 type Policy = Config["actions"];
 
-/** When the grace period ends. Undefined if the deployment offers no delete, as for storage with no snapshot. */
+/** When the grace period ends. Undefined if the dashboard offers no delete, as for storage with no snapshot. */
 export function deleteOpensAt(row: FindingRow, policy: Policy): number | undefined {
   const { actions, subject, leakSince, pausedMs = 0, settlesAt = 0 } = row;
   const offered = policy.enabled && actions.includes("delete") && !isIrreversible({ ...subject, kind: "delete" });
@@ -100,7 +100,7 @@ export function deleteOpensAt(row: FindingRow, policy: Policy): number | undefin
     : undefined;
 }
 
-/** What may be approved now. */
+/** The actions that a person may approve on a finding now. */
 export function offersOf(row: FindingRow, policy: Policy, now: number): Offer[] {
   if (!policy.enabled) return [];
   const isOpen = now >= (deleteOpensAt(row, policy) ?? Number.POSITIVE_INFINITY);

@@ -5,7 +5,7 @@ import type { AuditOptions } from "../model/options.ts";
 import { type Finding, isWaste, type Report, type RuleName } from "../model/report.ts";
 import { CLOUDS, locationOfId } from "../providers/registry.ts";
 
-// Decides whether a finding that has gone from the report is really resolved, for `--baseline` and for deployments.
+// Decides whether a finding that has gone from the report is really resolved, for `--baseline`, Lambda and `serve`.
 
 /** What is known of a finding from an earlier audit. */
 export type FormerFinding = Pick<
@@ -22,7 +22,7 @@ export type FormerFinding = Pick<
  */
 export type Resolution = { status: "resolved" } | { status: "unread" | "being-deleted" | "unconfirmed"; why: string };
 
-/** The list without which a hazard cannot be seen. A dump that leaves one out looks like a cluster that has none. */
+/** The kind of object that each at-risk rule needs. A dump that omits that kind would make the risk look fixed. */
 const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "attachments"; name: string }>> = {
   "policy-mismatch": { list: "classes", name: "StorageClasses" },
   "misplaced-policy": { list: "workloads", name: "workloads" },
@@ -62,7 +62,7 @@ export class Resolver {
     this.#listedIds = new Set([...disks, ...snapshots].map(({ id }) => id));
   }
 
-  /** `standing` are the chains of this audit that still have the finding's storage. */
+  /** `standing` holds this audit's chains (linked PVC, PV and disk) that still contain the finding's storage. */
   resolve(finding: FormerFinding, standing: readonly Chain[]): Resolution {
     const unread = this.whyUnread(finding, standing[0]?.clusterIndex?.inventory);
     if (unread) return { status: "unread", why: unread };
@@ -94,14 +94,14 @@ export class Resolver {
     if (cloudFailure) return cloudFailure;
     if (id && this.#isOtherAccount && !this.#listedIds.has(id))
       return "the disks that were read belong to another account, so it may still be there";
-    // A deployment knows that it read the right account, so a disk that is gone is resolved whatever else failed.
+    // Lambda and `serve` verify the cloud account, so a disk that is gone is resolved whatever other read failed.
     if (memory && isWaste(finding.verdict) && this.#isGoneFromCloud(finding)) return undefined;
     if (finding.cluster === null)
       return finding.disk ? failureIn(clusters.filter((it) => mayUseDisks(it, memory, CLOUDS))) : undefined;
 
     const cluster = known ?? clusters.find(({ name }) => name === finding.cluster);
     if (cluster) return failureIn(finding.rule === "shared-disk" ? clusters : [cluster]);
-    // Only a deployment's memory can show that a cluster no longer exists.
+    // Only the stored history of Lambda or `serve` can show that a cluster no longer exists.
     const mayExist =
       !memory ||
       failureOf("clusters") ||
@@ -123,7 +123,7 @@ export class Resolver {
 
   /** Says why the finding may be absent only because this audit was asked to read less. */
   #whyOutOfSight(finding: FormerFinding, standing: readonly Chain[]): string | undefined {
-    // A deployment always reads its whole scope, so only a single audit's input can leave things out.
+    // Lambda and `serve` always read their whole scope, so only a command-line audit can leave things out.
     const omission = this.#inventory.memory ? undefined : this.#findOmission(finding, standing);
     if (omission) return omission;
     const cluster = this.#inventory.clusters.find(({ name }) => name === finding.cluster);

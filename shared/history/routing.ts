@@ -36,7 +36,7 @@ export function router(
       has((disk ?? snapshot)?.tags ?? {}, match.tags);
     const matters = (match: Route["match"]): boolean =>
       among(verdict, match.verdicts) && (monthlyCost ?? 0) >= (match.minMonthlyCost ?? 0);
-    // Whoever was told of a finding also hears how it ends.
+    // A finding that no longer needs a fix keeps its alert route, so that the alerted team also hears the outcome.
     const route = routes.find(({ name, match }) =>
       name === earlier
         ? (!volume || isTheirs(match)) && (!needsAPerson(verdict) || matters(match))

@@ -84,7 +84,7 @@ export function historiesIn(actions: readonly Action[]): (subject: Subject) => S
 
 /** The actions on one piece of storage, and the present state that follows from them. Pure. */
 export class StorageHistory {
-  /** Oldest first. */
+  /** The actions on this storage, oldest first. */
   readonly actions: readonly Action[];
 
   constructor(actions: readonly Action[]) {

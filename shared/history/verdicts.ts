@@ -22,7 +22,7 @@ export function verdictsAfter(earlier: FindingRecord, verdict: Verdict, now: num
   return [...before, { at: now, verdict }].slice(-MOST_KEPT);
 }
 
-/** When the finding last began to need a person, as a leak or a hazard does. Undefined if it needs none. */
+/** When the finding last changed to a verdict that calls for a fix, such as leak. Undefined if it needs no fix. */
 export function needsPersonSince(record: FindingRecord): number | undefined {
   const known = verdictsOf(record).filter(({ verdict }) => verdict !== "unknown");
   return known[known.findLastIndex(({ verdict }) => verdict === "closed" || !needsAPerson(verdict)) + 1]?.at;

@@ -25,10 +25,10 @@ import { auditRequest } from "./request.ts";
 import { reconcileSafetySnapshots } from "./safety-snapshots.ts";
 import { scopeTotalsOf } from "./totals.ts";
 
-/** A little under a week, so that a daily audit which runs a moment early does not slip a day. */
+/** The time between weekly digests. It is under a week, so that a slightly early daily audit still sends one. */
 const WEEK = 7 * DAY - HOUR;
 const LEAST_TIME_MS = 3 * SECOND;
-/** Reading stops when this share of the time is used, so that what was read can still be saved and told. */
+/** Reading stops when this share of the time is used, to leave time to save the findings and send alerts. */
 const READING_SHARE = 0.6;
 
 export type AuditResult = { failedReads: number } | "skipped" | "busy";

@@ -71,8 +71,8 @@ const checkQuarantine = ({ name, api }: ClusterConnection): Promise<Check> =>
 async function checkDisks(provider: Provider, location: string, role: Role): Promise<string> {
   const disks = await provider.probe(location, role === "actor");
   const metrics = await provider.diskMetrics?.probe(location).then(
-    () => "; may date their last use",
-    (error) => `; audits cannot date their last use, as ${messageOf(error)}`,
+    () => "; may read the metrics that show when each disk was last used",
+    (error) => `; audits cannot tell when each disk was last used, because ${messageOf(error)}`,
   );
   return disks + (metrics ?? "");
 }
@@ -104,7 +104,7 @@ async function checkAccount(
     const found = await provider.identity(location);
     if (found.account !== account.id)
       throw new Error(
-        `these credentials are for account ${found.account}; use the stack's own account, or give ${account.id} an externalId`,
+        `these credentials are for account ${found.account}; use credentials for the account that pv-auditor is installed in, or set externalId for ${account.id} in the config`,
       );
     return found.name;
   });
@@ -123,7 +123,7 @@ async function checkAccount(
         throw new Error(
           `no cluster is listed or was discovered for ${id}, so pv-auditor cannot tell which of its disks are unused; add a cluster to its entry in the config, or remove that entry`,
         );
-      return `${plural(connections.clusters.length, "cluster")} to audit${unstartedClusters.length > 0 ? `; not ${formatList(unstartedClusters)}, with no endpoint yet` : ""}`;
+      return `${plural(connections.clusters.length, "cluster")} to audit${unstartedClusters.length > 0 ? `; skipping ${formatList(unstartedClusters)}, with no endpoint yet for its API server` : ""}`;
     }),
     ...connections.clusters.map((connection) =>
       check(`${id} cluster ${connection.name}`, () => checkCluster(connection, connections, role, scope)),
@@ -133,9 +133,9 @@ async function checkAccount(
 }
 
 const TOP_LEVEL_CLUSTER_FIXES: ClusterFixes = {
-  refused: "check its entry under clusters",
-  unreachable: "check its entry under clusters",
-  denied: "bind its ClusterRole to this user",
+  refused: "check this cluster's context and kubeconfig, under clusters in pv-auditor's config",
+  unreachable: "check this cluster's context and kubeconfig, under clusters in pv-auditor's config",
+  denied: "bind that file's ClusterRole to this user with a ClusterRoleBinding",
 };
 
 async function checkCluster(
@@ -164,7 +164,7 @@ async function checkCluster(
   const wanted =
     role === "reader" ? kinds.filter((kind) => kind.optional && (kind.version || groups.has(kind.group))) : [];
   const lacking = await deniedTo(api, wanted, false);
-  return `${api.server} as ${user}${lacking.length > 0 ? `; audits would see more if it could ${formatList(lacking)}, as infra/kubernetes/reader.yaml allows` : ""}`;
+  return `${api.server} as ${user}${lacking.length > 0 ? `; audits would see more if this user could ${formatList(lacking)}, as infra/kubernetes/reader.yaml allows` : ""}`;
 }
 
 async function checkChannels(

@@ -30,7 +30,10 @@ export async function serveDrill(
   const { config, store, log, now } = deployment;
   const scope = scopesOf(config).find((candidate) => candidate.id === scopeId);
   const ready = await check("stack", async () => {
-    if (!scope) throw new Error(`the deployed config has no scope ${scopeId}`);
+    if (!scope)
+      throw new Error(
+        `the deployed config has no scope ${scopeId}; add the drill's account and region to pv-auditor's config, and deploy again`,
+      );
     if (!config.actions.enabled) throw new Error("actions are off in the deployed config; turn them on, and deploy");
     const pause = await store.controls.pause();
     if (pause) throw new Error(`all actions are paused, by ${pause.by}`);

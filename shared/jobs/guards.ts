@@ -11,7 +11,7 @@ import type { Deployment } from "./deployment.ts";
 
 const PAUSE_RECHECK_MS = 30 * SECOND;
 
-/** The checks that a deployment runs, on fresh data, before each step that is not marked `watchesOnly`. */
+/** The checks that Lambda and `serve` run, on fresh data, before each step that is not marked `watchesOnly`. */
 export function guardsOf({
   config,
   store,

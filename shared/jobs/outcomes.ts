@@ -113,7 +113,7 @@ function asKept(record: FindingRecord, { plan }: Action, now: number): FindingRe
       cause: "Kept on purpose",
       summary: `It is unused, and kept on purpose, ${excerpt(keepNote(plan), 256)}.`,
       remedy:
-        'Nothing to do. If it is no longer wanted, use the action "unkeep" (Stop keeping), which removes all its keep marks.',
+        'Nothing to do. If the storage is no longer wanted, use the action "unkeep" (Stop keeping), which removes the labels and tags that say to keep it.',
       prevention: "",
       actions: [...new Set([...finding.actions.filter((offer) => offer !== "delete"), "unkeep" as const])],
       withheld: [],

@@ -35,7 +35,8 @@ export async function withAuthority(
 
 /** The `doctor` advice for clusters in a cloud other than the one that the stack runs in. */
 export const REMOTE_CLUSTER_FIXES: ClusterFixes = {
-  refused: "see docs/clouds.md for its access",
-  unreachable: "it must admit the stack's address, or have a proxy",
-  denied: "bind it to this user, as docs/clouds.md shows",
+  refused: "give pv-auditor access to this cluster, as docs/clouds.md shows",
+  unreachable:
+    "allow pv-auditor's IP address to reach the cluster's API server, or set the cluster's proxy key in the config",
+  denied: "bind that file's ClusterRole to this user, as docs/clouds.md shows",
 };

@@ -11,7 +11,7 @@ export const DASHED = { action: "pv-auditor-action", trial: "pv-auditor-trial", 
 export const HELD_BY_TOOLS: readonly Mark[] = [
   { by: "Portworx", key: /^(pwx_cluster_id|pxtype)$/i },
   { by: "Crossplane", key: /^crossplane-(kind|name|provider(config)?)$/ },
-  // Terraform writes no tag of its own, so these are the conventions.
+  // Terraform writes no tag of its own, so this matches the tags that people commonly add to its resources.
   {
     by: "Terraform",
     key: /((managed|created|provisioned)[-_ ]?(by|with)|provisioner|iac)$/i,

@@ -96,7 +96,7 @@ function parseJson(text: string): ErrorBody | undefined {
 /** Describes a failed call, and how to fix it. */
 export function whyFailed(error: unknown, permission: string): string {
   if (!(error instanceof RestError) || error.reason === "credentials") return messageOf(error);
-  if (error.isThrottled) return "it is being throttled";
+  if (error.isThrottled) return "the cloud's API is throttling requests";
   if (error.status === 401) return `the credentials were refused (${error.message}); sign in again`;
   // The other causes of a 403, such as an API that is not enabled or a policy, are best told in the cloud's own words.
   const isDenied = error.status === 403 && /^(forbidden|PERMISSION_DENIED|AuthorizationFailed|)$/.test(error.reason);
@@ -127,7 +127,7 @@ export function failedRead(
   error: unknown,
   permission: string,
 ): Cloud["unread"][number] {
-  // Without credentials every list fails alike, and one message is enough.
+  // With no credentials every list fails the same way, so the message names no list and is shown only once.
   const what = hasStatus(error, 401) ? "it could not be read" : `listing ${list} failed`;
   return { list, location, why: "failed", reason: `${location}: ${what} (${whyFailed(error, permission)})` };
 }

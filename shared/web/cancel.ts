@@ -8,7 +8,7 @@ import { Refusal } from "./context.ts";
  * Tells a person how to stop a delete when pv-auditor cannot save a cancel. Keep marks still work then, because a
  * delete reads them from the cluster and the cloud before each write.
  */
-export const HOW_ELSE_TO_STOP = `A delete also stops if you label its PVC or PV with ${KEEP}=true, or put the keep mark on its disk.`;
+export const HOW_ELSE_TO_STOP = `A delete also stops if you label its PVC or PV with ${KEEP}=true, or add pv-auditor's keep tag to its cloud disk.`;
 
 /**
  * Cancels an action or a batch. False if it had already ended. If the cancel cannot be saved, the person is told so.

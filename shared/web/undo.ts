@@ -37,7 +37,7 @@ export const canRestoreAgain = (source: Action, { status }: Undo): boolean =>
 
 export const describeNewerKeep = ({ plan, approval }: Action): string =>
   plan.kind === "keep"
-    ? `The storage was kept again on ${formatTime(approval.at)} by ${approval.by}${plan.reason ? `, for “${plan.reason}”` : ""}. Only that keep's page can remove its marks.`
+    ? `The storage was marked to be kept again on ${formatTime(approval.at)} by ${approval.by}${plan.reason ? `, for “${plan.reason}”` : ""}. To stop keeping the storage, open that later Keep action, which the dashboard's Trail page lists, and undo it there.`
     : "The storage has since been deleted.";
 
 const stepTo = async (label: string, action: Action, { hrefOf }: UndoChoice): Promise<NextStep> => ({
@@ -54,13 +54,13 @@ export async function approveUnkeep(keep: Action, choice: UndoChoice, deployment
   requireActionsOn(deployment);
   const { status, by } = (await deployment.store.history.of(keep.plan)).undoOf(keep);
   if (keep.plan.kind !== "keep" || status === "none")
-    throw new Refusal(409, "There is nothing to undo", "This action added no keep mark.");
+    throw new Refusal(409, "There is nothing to undo", "This action added no label or tag to keep the storage.");
   if (by && status === "busy") throw busyWith(by);
   if (by)
     throw new Refusal(
       409,
       "This keep is over",
-      `${status === "done" ? "Its keep marks have been removed already." : describeNewerKeep(by)} Nothing was changed.`,
+      `${status === "done" ? "The labels and tags that kept this storage have been removed already." : describeNewerKeep(by)} Nothing was changed.`,
       await stepTo("See what came after it", by, choice),
     );
   const plan: Plan = { ...keep.plan, kind: "unkeep", undoes: keep.id, reason: undefined, until: undefined };
@@ -101,7 +101,7 @@ export async function approveRestore(source: Action, choice: RestoreChoice, depl
     throw new Refusal(
       400,
       "That is not a PVC's name",
-      "Write it as the field shows, in lower-case letters, digits and dashes. Nothing was changed.",
+      "Write the PVC's name as the field shows, in lower-case letters, digits and dashes. Nothing was changed.",
     );
   const cluster = { route: source.route, clusterUid: clusterUidOf(source) };
   return approve(id, history.restorePlanOf(source, as || undefined), choice.by, cluster, deployment);

@@ -34,7 +34,7 @@ test("a yes deletes, leaves one receipt, and expire removes its snapshot only on
   expect(ec2.snapshots.size).toBe(1);
   await cli(["expire", "--yes", "--older-than", "0"]);
   expect(ec2.snapshots.size).toBe(0);
-  expect((await cli(["restore", receipts()[0].file, "--yes"])).stderr).toContain("its snapshot has expired");
+  expect((await cli(["restore", receipts()[0].file, "--yes"])).stderr).toContain("the delete's snapshot has expired");
 });
 
 test("a delete with no snapshot needs the PV's name", async () => {

@@ -136,7 +136,7 @@ describe("a keep", () => {
     const keep = await stack.press(await stack.finding(), "Approve: keep");
     await stack.shell().cli(["fix", "shop/a", "--action", "keep", "--reason", "legal hold", "--yes"]);
 
-    expect((await stack.press(keep, "stop keeping")).text).toContain("has since been kept again");
+    expect((await stack.press(keep, "stop keeping")).text).toContain("has since marked the storage to be kept");
     expect(noteOn(stack)).toContain("legal hold");
   });
 
@@ -250,7 +250,7 @@ describe("a legal hold", () => {
     const page = await stack.finding();
     await stack.shell().cli(["fix", "shop/a", "--action", "keep", "--reason", "legal hold", "--yes"]);
 
-    expect((await stack.press(page, button)).text).toContain("has since been kept again");
+    expect((await stack.press(page, button)).text).toContain("has since marked the storage to be kept");
     expect(noteIn(stack)).toBe(HOLD);
     expect((await stack.finding()).text).not.toMatch(/Kept by a tester/);
   });

@@ -68,7 +68,7 @@ describe.each(["Google", "Azure"])("%s", (name) => {
       call.path.endsWith("/disks") ? stack.cloud.failure(new Refusal(429, "TooManyRequests")) : proceed();
     const [{ gaps }] = await stack.audit();
 
-    expect(JSON.stringify(gaps)).toContain("it is being throttled");
+    expect(JSON.stringify(gaps)).toContain("API is throttling requests");
     expect((await stack.records()).map(({ finding, resolvedAt }) => [finding.rule, resolvedAt])).toEqual([
       ["orphaned-disk", undefined],
     ]);
@@ -166,7 +166,7 @@ test.each([
       cloud.addCluster("asleep", "", "");
       cloud.clusters[1].properties.powerState.code = "Stopped";
     },
-    "it is stopped",
+    "the AKS cluster is stopped",
   ],
   [
     "Azure",

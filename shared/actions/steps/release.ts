@@ -23,7 +23,7 @@ import {
 
 const recheck: Step = {
   name: "recheck",
-  describe: () => "Audit again, and go on only if it is still the same leak",
+  describe: () => "Audit again, and go on only if the storage is still the same leak",
   readsScope: true,
   needsStandingApproval: true,
   deadlineMs: 6 * HOUR,
@@ -35,7 +35,7 @@ const recheck: Step = {
     if (!fresh) throw new Stop({ code: "no-longer-a-leak", how: howItChanged(chain) });
     const { finding } = fresh;
     if (finding.withheld.some(({ code }) => code === "snapshot-unfinished"))
-      return { for: "another tool's snapshot of it to finish" };
+      return { for: "another tool's snapshot of the disk to finish" };
     if (!finding.unusedAtLeast && Date.parse(finding.unusedSince ?? "") > action.approval.at)
       throw new Stop({ code: "approval-void" });
     if (finding.verdict !== "leak") throw new Stop({ code: "no-longer-a-leak", how: finding.summary });
@@ -65,7 +65,7 @@ function howItChanged(chain: Chain | undefined): string {
   if ((claim?.deletedAt ?? volume?.deletedAt) !== undefined) return "Something else is deleting it.";
   if (disk?.attachedTo.length) return `Its disk is attached to ${disk.attachedTo[0] ?? "something"}.`;
   if (volume?.backing.type === "disk" && !disk) return "Its disk is gone.";
-  return "It was used or changed too recently to judge, or the config now ignores it.";
+  return "The storage was used or changed too recently to judge, or pv-auditor's config now ignores it.";
 }
 
 const rehearse: Step = {

@@ -71,7 +71,10 @@ export interface Step {
 
 /** Returns a part of the plan, or of an earlier step's result, that the step's own `describe` guarantees is there. */
 export function planned<Value>(value: Value | undefined): Value {
-  if (value === undefined) throw new Error("the action's record lacks something that this step needs");
+  if (value === undefined)
+    throw new Error(
+      "the action's saved record lacks the PV, PVC, disk or snapshot that this step works on; approve the action again, and report a pv-auditor bug if this error recurs",
+    );
   return value;
 }
 

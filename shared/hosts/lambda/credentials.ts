@@ -9,7 +9,7 @@ import { invokerIn } from "../../providers/aws/lambda.ts";
 import { callerIdentity } from "../../providers/aws/sts.ts";
 import { memoize } from "../../util/memoize.ts";
 
-/** Longer than a relay may run, so that the relay's own report of a time-out arrives. */
+/** Outlasts the relay (the Lambda that forwards calls to a private cluster), so that its time-out error arrives. */
 const RELAY_TIMEOUT_MS = 45_000;
 
 /** Signs in through the stack's IAM roles. Only `audit` and `act` load this, and with it the clients that it needs. */
@@ -20,7 +20,10 @@ export const stackAccess = ({ config, secrets }: Pick<Deployment, "config" | "se
       settings,
       locations: [location],
     } = scope;
-    if (!account || !location) throw new Error("only pv-auditor serve audits top-level clusters");
+    if (!account || !location)
+      throw new Error(
+        "only pv-auditor serve audits top-level clusters; on Lambda, list each cluster under its cloud account in the config",
+      );
     const stack = { name: config.stack.name, region: stackRegion(config), accountId: account.id, role };
     const options = { location, settings, stack, ...timeouts };
     const relayInvoker = memoize(async (region: string) =>

@@ -89,7 +89,7 @@ export class DynamoTable extends Table {
         : { ConditionExpression: "revision = :revision", ExpressionAttributeValues: { ":revision": revision } };
     await this.#client.send(new PutCommand({ ...this.#name, Item: item, ...condition })).catch((error) => {
       throw isNamed(error, "ConditionalCheckFailedException")
-        ? new ConflictError(`${entry.key.sk} was saved by another`, { cause: error })
+        ? new ConflictError(`${entry.key.sk} was saved by another process since it was read`, { cause: error })
         : error;
     });
   }
@@ -106,7 +106,10 @@ export class DynamoTable extends Table {
       return pRetry(
         async () => {
           RequestItems = (await this.#client.send(new BatchWriteCommand({ RequestItems }))).UnprocessedItems;
-          if (Object.keys(RequestItems ?? {}).length > 0) throw new ConflictError("DynamoDB left items unprocessed");
+          if (Object.keys(RequestItems ?? {}).length > 0)
+            throw new ConflictError(
+              "DynamoDB left items unprocessed in a batch request, probably because it is throttling",
+            );
         },
         { ...CONTENDED, shouldRetry: ({ error }) => error instanceof ConflictError },
       );

@@ -18,7 +18,7 @@ export const serverAccess = (
     const local = localCredentials(scope, role, timeouts);
     async function providerFor(location: string): Promise<Provider> {
       const provider = await local.providerFor(location);
-      // A project or a subscription is part of every request, so only a region could be read in the wrong account.
+      // Only AWS needs an account check: Google and Azure requests name their project or subscription.
       if (!cloudOf(location).locationsAreRegions) return provider;
       return scope.account
         ? restrictToAccount(provider, scope.account.id)

@@ -156,9 +156,9 @@ function inspect(database: Database, file: string): void {
     throw new InputError(
       `${file} has format ${version}, from a later pv-auditor, and was left as it is. Upgrade pv-auditor to open it.`,
     );
-  if (pragma("integrity_check(1)") !== "ok") throw new DamagedError("its pages are malformed");
+  if (pragma("integrity_check(1)") !== "ok") throw new DamagedError("the database fails SQLite's integrity check");
   if (database.get("SELECT 1 FROM items WHERE NOT json_valid(data) OR NOT json_valid(list_row)"))
-    throw new DamagedError("an item is malformed");
+    throw new DamagedError("a record in the database is not valid JSON");
 }
 
 export const signingKeyIn = (database: Database): string =>
@@ -191,7 +191,7 @@ export function storageError(error: unknown, file: string): InputError {
       `${file} is damaged (${why}), and was left as it is. It holds the records needed to restore deleted storage, so do not delete it. Move the whole folder aside, and put a backup in an empty folder, as docs/serve.md shows.`,
     );
   const cause = isDiskFull(file) ? "its disk is full" : `${why}; check its disk, quota and permissions`;
-  return new InputError(`${file} cannot be used: ${cause}. What it already holds is safe.`);
+  return new InputError(`${file} cannot be used: ${cause}. The data already in that file is safe.`);
 }
 
 function useAndClose(database: Database, work: (database: Database) => void): void {

@@ -26,7 +26,9 @@ export async function pauseIfDataMayBeStale(table: Table, isCopy: boolean, now: 
   if (!isCopy && (await store.controls.pause())?.staleData) return;
   if (!isCopy && !(isOld && (await hasUnfinishedDeletes(store)))) return;
   await store.controls.setPaused(true, "pv-auditor", { cause: isCopy ? "copy" : "downtime", asOf });
-  const why = isCopy ? "its data is a backup or a copy" : "it was not running while a delete was waiting";
+  const why = isCopy
+    ? "pv-auditor started on a backup or a copy of its data"
+    : "pv-auditor was not running while a delete was waiting";
   await store.trail.note("pv-auditor", now(), `Paused all actions, because ${why}`);
 }
 

@@ -80,7 +80,7 @@ export class SqliteTable extends Table {
 
   async replace(entry: Entry, revision: number): Promise<void> {
     if (this.#item(entry.key)?.revision !== (revision || undefined))
-      throw new ConflictError(`${entry.key.sk} was saved by another`);
+      throw new ConflictError(`${entry.key.sk} was saved by another job since it was read`);
     this.#write(PUT, [valuesOf(entry, revision + 1)]);
   }
 

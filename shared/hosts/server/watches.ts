@@ -101,7 +101,9 @@ export class Watches {
           failures = 0;
         }
         if (events === 0 && Date.now() - began < SECOND)
-          throw new Error("the watch ends at once; a proxy in front of the API server may not support streaming");
+          throw new Error(
+            "the Kubernetes watch request closes as soon as it opens; a proxy in front of the API server may not support streaming",
+          );
         failures = 0;
       } catch (error) {
         if (hasStatus(error, 410)) version = undefined;

@@ -34,7 +34,7 @@ export async function readLastUse(
   // Periods are counted from the start of a search, so starting at midnight gives every audit the same dates.
   const midnight = now - (now % DAY);
   const byDay = await findLastPeriods(diskIds, { ...search, from: midnight - RETENTION_MS + DAY, periodMs: DAY });
-  // Today has not ended, so a disk that was used today needs a closer look to be dated at all.
+  // Today's whole-day data point is incomplete, so dating a disk that was used today needs shorter periods.
   const usedToday = [...byDay].flatMap(([id, { at }]) => (at > now ? id : []));
   return new Map([
     ...byDay,
@@ -69,7 +69,7 @@ async function findLastPeriods(diskIds: readonly string[], search: Search): Prom
     const pages = paginateGetMetricData({ client }, input, { abortSignal: session.signal });
     for await (const { MetricDataResults = [] } of pages)
       for (const { Id, Timestamps = [], StatusCode } of MetricDataResults) {
-        // An answer with holes could lack the newest point, and so make a disk look unused for longer than it is.
+        // A partial response could lack the newest data point, and so make a disk look unused for longer than it is.
         if (StatusCode === "InternalError" || StatusCode === "Forbidden") throw new Error(`it answered ${StatusCode}`);
         const id = idByQuery.get(Id);
         const notBefore = Math.max(...Timestamps.map(Number));

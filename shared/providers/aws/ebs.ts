@@ -6,7 +6,7 @@ import { numberOf, required, timeOf } from "../../util/fields.ts";
 import { driverTags } from "./tags.ts";
 import { regionOfZone } from "./volumes.ts";
 
-// The SDK and the AWS CLI use the same field names, so these serve live reads and files alike.
+// The SDK and the AWS CLI use the same field names, so these parsers handle both live reads and saved files.
 
 export const fromTags = (tags: Tag[] | undefined): Labels =>
   Object.fromEntries(
@@ -48,7 +48,7 @@ export const toSnapshot = (snapshot: EbsSnapshot, region?: string): Snapshot => 
   tags: fromTags(snapshot.Tags),
 });
 
-/** All that must be restated to make the same disk again. */
+/** The settings that CreateVolume needs in order to re-create a disk from its snapshot. */
 export type EbsRecipe = Pick<
   CreateVolumeRequest,
   | "AvailabilityZone"

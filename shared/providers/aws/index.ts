@@ -21,7 +21,8 @@ export const AWS = {
       externalId: {
         pattern: /^[\w+=,.@:/-]{2,1224}$/,
         hint: "expected letters, digits and +=,.@:/-",
-        description: "Set on every account but the stack's own: its roles are then assumed.",
+        description:
+          "The external id with which pv-auditor assumes its IAM roles in this account. Set it on every account except the one that pv-auditor is installed in.",
         stackOnly: { required: "never" },
       },
     },
@@ -35,9 +36,10 @@ export const AWS = {
       fallback: regionFromEnvironment,
     },
     clusterFixes: (role) => ({
-      refused: `on EKS, give this role an access entry in the group pv-auditor-${role}`,
-      unreachable: "a private endpoint needs a relay in its VPC, whose security group it admits on port 443",
-      denied: `put this identity in the group pv-auditor-${role}`,
+      refused: `on EKS, give pv-auditor's IAM role an access entry in the group pv-auditor-${role}`,
+      unreachable:
+        "if the cluster's API endpoint is private, deploy infra/relay.yaml (a Lambda function that forwards pv-auditor's calls) in the cluster's VPC, set the cluster's relay key in the config, and let that function's security group reach the endpoint on port 443",
+      denied: `put pv-auditor's IAM role in the Kubernetes group pv-auditor-${role}`,
     }),
   },
   connect: async (options) => (await import("./connect.ts")).connectToAws(options),

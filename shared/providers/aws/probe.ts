@@ -25,5 +25,5 @@ export async function probeEc2(region: string, session: AwsSession, withWrites: 
   const disk = liveDisk(volume, region);
   await disks.takeSnapshot(disk, { action: "doctor" }, { dryRun: true });
   await disks.markKept(disk.id, "doctor", { dryRun: true });
-  return `may list disks and snapshots and, in a dry run on ${disk.id}, snapshot and mark`;
+  return `may list disks and snapshots and, in a dry run on ${disk.id}, take a snapshot and add a tag`;
 }

@@ -11,7 +11,7 @@ const PERMISSIONS: Record<CloudList, string> = {
 
 export function failedRead(list: CloudList, region: string, error: unknown): Cloud["unread"][number] {
   const why = whyAwsFailed(error, PERMISSIONS[list]);
-  // Without credentials every list fails alike, and one message is enough.
+  // With no credentials every AWS list fails the same way, so the message names no list and is shown only once.
   const what = lacksCredentials(error)
     ? "AWS could not be read"
     : `listing ${list === "clusters" ? "EKS clusters" : list} failed`;

@@ -44,7 +44,7 @@ const advice: Advice = {
   preventDeletedDisk:
     "Keep clean-up scripts away from disks tagged ebs.csi.aws.com/cluster: a detached disk may be in use.",
   preventRetriedCreate:
-    "Upgrade the EBS CSI driver and raise its provisioner's --timeout, so that a slow create is not made twice.",
+    "Upgrade the EBS CSI driver and raise its provisioner's --timeout, so that the driver does not retry a slow request and create a second disk.",
   preventUnnamedCluster: "Run the EBS driver with --k8s-tag-cluster-id, so that disks name their cluster.",
 };
 

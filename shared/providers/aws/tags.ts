@@ -9,7 +9,7 @@ export const DISK_TAG = "pv-auditor/disk";
 export const TRIAL_TAG = "pv-auditor/trial";
 export const DRILL_TAG = "pv-auditor/drill";
 
-/** Written by the EBS CSI driver. */
+/** The tags that the EBS CSI driver writes. */
 const TAGS = {
   volumeName: "CSIVolumeName",
   snapshotName: "CSIVolumeSnapshotName",
@@ -59,7 +59,7 @@ export function diskOrigin({ tags }: Disk): DiskOrigin {
   const isForVolume = VOLUME_TAGS.some((key) => key in tags);
   return {
     isForVolume,
-    // The driver's IAM policy has people put this tag on disks from elsewhere, so it shows use and not origin.
+    // People add this tag to imported disks to satisfy the EBS driver's IAM policy, so it does not show who made one.
     isForDriver: isForVolume || "ebs.csi.aws.com/cluster" in tags,
     volumeName: tags[TAGS.volumeName],
     claimName: tags[TAGS.claimName],

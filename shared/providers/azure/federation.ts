@@ -20,7 +20,7 @@ export function federatedCredentials(tenantId: string, clientId: string, awsRegi
       });
       const { WebIdentityToken = "" } = await sts.send(command).catch((cause) => {
         throw new Error(
-          `AWS gave no identity token (${whyAwsFailed(cause, "sts:GetWebIdentityToken")}); is outbound identity federation on?`,
+          `AWS gave no identity token (${whyAwsFailed(cause, "sts:GetWebIdentityToken")}); check that outbound identity federation is enabled in the AWS account's IAM settings`,
           { cause },
         );
       });
@@ -36,7 +36,7 @@ export function federatedCredentials(tenantId: string, clientId: string, awsRegi
         (cause) => {
           // Entra ID ends its messages with ids and a time, which would make each failure look new.
           throw new Error(
-            `Entra ID did not accept this AWS role (${messageOf(cause).replace(/\s*Trace ID.*/, "")}); apply infra/azure`,
+            `Entra ID did not accept this AWS role (${messageOf(cause).replace(/\s*Trace ID.*/, "")}); apply infra/azure, which sets up the Azure identities that trust pv-auditor`,
             { cause },
           );
         },

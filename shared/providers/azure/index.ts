@@ -18,17 +18,25 @@ export const AZURE = {
     key: "subscriptions",
     accountId: SUBSCRIPTION_ID,
     settings: {
-      tenantId: { ...GUID, description: "The stack requires it.", stackOnly: { required: "always" } },
+      tenantId: {
+        ...GUID,
+        description: "The Entra ID tenant. Required on AWS Lambda.",
+        stackOnly: { required: "always" },
+      },
       clientId: {
         ...GUID,
-        description: "The identity that reads, which trusts the audit function's role. The stack requires it.",
+        description:
+          "The client id of the read-only Azure identity that trusts pv-auditor's audit Lambda. Required on AWS Lambda.",
         stackOnly: { required: "always" },
       },
       actorClientId: {
         ...GUID,
         description:
-          "The identity that acts, which trusts the act function's role. The stack needs it when actions are on.",
-        stackOnly: { required: "with-actions", expected: "with actions on, expected the identity that acts" },
+          "The client id of the Azure identity that deletes and restores disks, and trusts pv-auditor's act Lambda. Required on AWS Lambda when actions.enabled is true.",
+        stackOnly: {
+          required: "with-actions",
+          expected: "with actions on, expected the client id of the Azure identity that deletes and restores disks",
+        },
       },
       snapshotGroup: {
         pattern: /^[\w().-]{0,89}[\w()-]$/,

@@ -26,7 +26,7 @@ interface AksCluster {
 const AKS_SERVER = "6dae42f8-4368-4678-94ff-3960e28e3630";
 const CLUSTERS = "Microsoft.ContainerService/managedClusters";
 
-/** The roles in infra/azure/ are made from these. */
+/** The Azure permissions that pv-auditor needs. The role definitions in infra/azure/ are generated from them. */
 export const TO_READ = [
   "Microsoft.Compute/disks/read",
   "Microsoft.Compute/snapshots/read",
@@ -53,9 +53,12 @@ export const TO_ACT = [
 /** Only the cluster's kubeconfig has its certificate authority. Nothing else in it is used. */
 async function authorityOf({ id, properties }: AksCluster, api: Manager): Promise<string | undefined> {
   if (properties.powerState?.code === "Stopped")
-    throw new Error("it is stopped, so its PVs cannot be read; start it for an audit");
-  // Without Entra ID that kubeconfig would hold an administrator's key.
-  if (!properties.aadProfile) throw new Error("it does not use Entra ID; list it under clusters, with a kubeconfig");
+    throw new Error("the AKS cluster is stopped, so its PVs cannot be read; start it for an audit");
+  // For a cluster without Entra ID, AKS would return a kubeconfig with an administrator's key, so none is fetched.
+  if (!properties.aadProfile)
+    throw new Error(
+      "the AKS cluster does not use Entra ID; list it under clusters in pv-auditor's config, with a kubeconfig",
+    );
   const { kubeconfigs } = await api
     .call<{ kubeconfigs?: { value: string }[] }>("POST", `${id}/listClusterUserCredential`)
     .catch((cause) => {

@@ -165,7 +165,7 @@ export interface AzureRecipe {
 export function recipeOf(raw: AzureResource, { id, type }: Pick<Disk, "id" | "type">): AzureRecipe {
   const field = fieldsOf(raw);
   const { logicalSectorSize, performancePlus } = field<Record<string, unknown>>("creationData") ?? {};
-  // Other types report speeds that follow from their tier, and refuse to be given them.
+  // Only some disk types accept IOPS and throughput. The others report them, but Azure rejects them on a create.
   const names = hasOwnSpeeds(type) ? [...SETTINGS, ...SPEEDS] : SETTINGS;
   const properties = {
     ...Object.fromEntries(names.map((name) => [name, field(name)])),

@@ -195,7 +195,8 @@ const listing = (noun: "disk" | "snapshot"): Omit<Listing<unknown>, "reduce"> =>
   };
 };
 
-const caveat = "A file does not show Azure's locks, one of which would keep it. A live audit reads them.";
+const caveat =
+  "A saved list does not show Azure's locks, so this resource may be locked against deletion. A live audit reads the locks.";
 
 export const AZURE_RULES: CloudRules & KubernetesNames & { locationsAreRegions: false } = {
   name: "azure",

@@ -19,8 +19,9 @@ export const GOOGLE = {
       identityProvider: {
         pattern: /^projects\/\d+\/locations\/global\/workloadIdentityPools\/[\w-]+\/providers\/[\w-]+$/,
         hint: "expected projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/NAME",
-        description: "The workload identity provider that trusts the stack's roles. The stack requires it.",
-        stackOnly: { required: "always", expected: "expected the provider that trusts the stack's roles" },
+        description:
+          "The Google workload identity provider that trusts pv-auditor's AWS roles. Required on AWS Lambda.",
+        stackOnly: { required: "always", expected: "expected the identity provider that trusts pv-auditor's roles" },
       },
     },
     location: {

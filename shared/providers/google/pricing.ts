@@ -69,7 +69,7 @@ function addRate(
   const isSnapshot = measure === "Snapshot";
   const type = isSnapshot ? product === "Storage PD" && "snapshot" : TYPES[product];
   const rate = MEASURES[measure.toLowerCase()];
-  // A first tier may be free, and the last is the list price.
+  // Google's first price tier may be a free allowance, so the last tier is used as the list price.
   const { units = 0, nanos = 0 } = pricingInfo[0]?.pricingExpression.tieredRates.at(-1)?.unitPrice ?? {};
   const dollars = Number(units) + nanos / 1e9;
   if (!type || !rate || !(dollars > 0) || (category?.usageType ?? "OnDemand") !== "OnDemand") return;

@@ -19,7 +19,7 @@ interface GkeCluster {
   controlPlaneEndpointsConfig?: { dnsEndpointConfig?: { endpoint?: string; allowExternalTraffic?: boolean } };
 }
 
-/** The roles in infra/google/ are made from these. GKE admits only a caller who may get, or connect to, the cluster. */
+/** The permissions from which infra/google/'s roles are generated. GKE also needs get or connect on the cluster. */
 export const TO_READ = [
   "compute.disks.list",
   "compute.snapshots.list",

@@ -4,7 +4,7 @@ import { isObject, numberOf, optionalNumber, required, textsIn, timeOf } from ".
 import { excerpt } from "../../util/text.ts";
 import { idIn, regionOfGoogleZone } from "./ids.ts";
 
-// The API and gcloud give the same objects, so these serve live reads and files alike. Their numbers are strings.
+// The API and gcloud give the same objects, so these parsers handle live reads and files. Numbers come as strings.
 
 interface Resource {
   id?: string;
@@ -121,10 +121,10 @@ export function toDisk(raw: GoogleDisk): Disk {
     description: raw.description ? String(raw.description) : undefined,
     sourceSnapshot: idIn(raw.sourceSnapshot),
     isBlank: !SIGNS_OF_DATA.some((field) => field in raw) || undefined,
-    keptBecause: isReplicated(raw) ? "is one end of a replication" : undefined,
+    keptBecause: isReplicated(raw) ? "is the source or the target of disk replication" : undefined,
     undeletable:
       raw.diskEncryptionKey?.sha256 && !raw.diskEncryptionKey.kmsKeyName
-        ? "is under a key that its owner supplies, without which no snapshot of it could be restored"
+        ? "is encrypted with a customer-supplied key, without which no snapshot of the disk could be restored"
         : undefined,
     tags,
   };
@@ -172,7 +172,7 @@ export function recipeOf(raw: GoogleDisk, { id, type }: Pick<Disk, "id" | "type"
   const body: GoogleDisk = {
     ...Object.fromEntries(SETTINGS.map((name) => [name, raw[name]])),
     type: raw.type,
-    // Some types report a speed that follows from the others, and refuse to be given it.
+    // Some disk types report an IOPS or throughput that Google derives, and rejects if it is given on a create.
     provisionedIops: /^(pd-extreme|hyperdisk-(balanced|extreme))/.test(type) ? raw.provisionedIops : undefined,
     provisionedThroughput: /^hyperdisk-(balanced|throughput|ml)/.test(type) ? raw.provisionedThroughput : undefined,
     // A disk names the version of its key, and a new one must name the key.

@@ -150,7 +150,7 @@ function whyNothingToApprove({ policy, only, record }: ChoiceProps, waitsFor: Ob
 }
 
 const ABOUT_COMMANDS =
-  "A command shows its plan, and asks before it changes anything. It needs credentials for the cloud account that holds the storage. Change each --context to that cluster's name in your own kubeconfig. Add --config with this deployment's config file to use the same audit settings.";
+  "A command shows its plan, and asks before it changes anything. It needs credentials for the cloud account that holds the storage. Change each --context to that cluster's name in your own kubeconfig. Add --config with this dashboard's config file to use the same audit settings.";
 
 export const Command = ({ text }: { text: string }): JSX.Element => (
   <div class="command">
@@ -160,8 +160,8 @@ export const Command = ({ text }: { text: string }): JSX.Element => (
 
 const NoCommands = (): JSX.Element => (
   <p class="notice idle">
-    The command line does not find this disk: only this deployment remembers that Kubernetes made it. With actions on,
-    an approver can act on it from the dashboard.
+    The command line does not find this disk: only the dashboard remembers that Kubernetes made it. With actions on, an
+    approver can act on it from the dashboard.
   </p>
 );
 

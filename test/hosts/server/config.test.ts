@@ -22,9 +22,12 @@ test.each([
     { accounts: [{ ...account, externalId: "an-id", clusters: [{ name: "a", relay: "r" }] }] },
     /externalId: only.*clusters\[0\]\.relay: only/,
   ],
-  [{ clusters, schedule: "cron(0 6 L-2 * ? *)" }, "schedule: only the Lambda stack"],
+  [{ clusters, schedule: "cron(0 6 L-2 * ? *)" }, "schedule: pv-auditor serve does not support"],
   [{ clusters, accounts: [account] }, "list each cluster under the entry that holds its disks"],
-  [{ accounts: [account], disks: { read: false } }, "disks: this is only for top-level clusters"],
+  [
+    { accounts: [account], disks: { read: false } },
+    "disks: the disks section applies only to a top-level clusters list, not to cloud accounts",
+  ],
   [{ clusters: [{ name: "a", inCluster: true, context: "b" }] }, "with inCluster, expected no context"],
   [{ clusters, serve: { url: "https://example.com/storage" } }, "serve.url: expected an https:// address with no path"],
 ])("serve refuses %j", (config, why) => expect(prepareForServe(config)).rejects.toThrow(why));

@@ -36,7 +36,7 @@ test("when its file can grow no more it says so, is unhealthy, and loses nothing
   await first.stop();
 
   const cramped = await estate.serve(EAGER, [], { wrap: ["sh", "-c", 'ulimit -f 4 && exec "$@"', "sh"] });
-  await soon(() => cramped.stderr).toMatch(/pv-auditor\.db cannot be used: .*What it already holds is safe/);
+  await soon(() => cramped.stderr).toMatch(/pv-auditor\.db cannot be used: .*The data already in that file is safe/);
   await soon(async () => (await fetch(`${cramped.origin}/healthz`)).status).toBe(503);
   await cramped.stop();
 

@@ -54,7 +54,9 @@ test("a backup opens with actions paused and says why, so a delete that was canc
 
   expect(restored.stdout).toContain(why);
   expect(action.text).toContain(why);
-  expect((await restored.browser.open("/trail")).text).toContain("because its data is a backup or a copy");
+  expect((await restored.browser.open("/trail")).text).toContain(
+    "because pv-auditor started on a backup or a copy of its data",
+  );
   expect((await restored.browser.open("/")).text).toContain(why);
   await action.submit("Cancel");
   await (await restored.browser.open("/")).submit("Resume actions");
