@@ -5,7 +5,7 @@ import { serveAuditRequest } from "../shared/jobs/audit.ts";
 import { DAY } from "../shared/util/time.ts";
 import { approveOffer } from "../shared/web/approve.ts";
 import { PROJECTS, Sandbox, SCOPE, SUBSCRIPTIONS } from "./sandbox.ts";
-import { Scene } from "./scene.ts";
+import { nfsShare, Scene } from "./scene.ts";
 import { IN_AZURE, IN_GOOGLE } from "./sites.ts";
 
 const HISTORY_DAYS = 28;
@@ -14,9 +14,9 @@ const TIME_LIMIT_MS = 60_000;
 const configWith = (hold: string): object => ({
   projects: PROJECTS,
   subscriptions: SUBSCRIPTIONS,
-  audit: { livePrices: false },
+  audit: { livePrices: false, classRates: { nfs: 0.03 } },
   access: { mode: "links" },
-  actions: { enabled: true, gracePeriod: 0, hold },
+  actions: { enabled: true, gracePeriod: 0, hold, quarantine: "14d" },
 });
 
 const helm = (release: string): object => ({
@@ -53,6 +53,9 @@ const MISHAPS: Record<number, (estate: StorageGraph) => void> = {
   21({ gke }) {
     gke.released("training/checkpoints", { gib: 400, type: "pd-ssd" });
   },
+  20({ prod }) {
+    prod.bound("media/renders", { ...nfsShare("renders"), gib: 600, claim: helm("renderer") });
+  },
   19({ prod }) {
     const labels = { "clickhouse.altinity.com/app": "chop", "clickhouse.altinity.com/chi": "events" };
     prod.bound("analytics/data-chi-events-0-0-0", { gib: 2000, iops: 6000, claim: { labels } });
@@ -74,7 +77,7 @@ const MISHAPS: Record<number, (estate: StorageGraph) => void> = {
   },
 };
 
-const CLEANED_UP_DAYS_AGO = 13;
+const CLEANED_UP_DAYS_AGO = 12;
 
 /** A made-up estate, with four weeks of real audits behind it. The last of them sends a weekly digest. */
 export async function startSample(port?: number): Promise<Sandbox> {

@@ -241,6 +241,13 @@ export const localPath = (path: string, node = "node-1"): ChainOptions => ({
   },
 });
 
+/** The options for a PV of the NFS CSI driver. */
+export const nfsShare = (folder: string): ChainOptions => ({
+  provisioner: "nfs.csi.k8s.io",
+  className: "nfs",
+  source: { nfs: { server: "nas.example", path: `/exports/${folder}` } },
+});
+
 const podSpec = (claims: readonly string[]): object => ({
   containers: [{ name: "main", image: "app:1" }],
   volumes: claims.map((claimName, index) => ({ name: `v${index}`, persistentVolumeClaim: { claimName } })),

@@ -119,7 +119,9 @@ function resolveFinding(name: string, { examined, tooYoung, chains }: Examinatio
   const called = examined.filter(({ finding }) => isCalled(finding, name));
   const offering = called.filter(({ finding }) => finding.actions.includes(kind));
   // Check all storage for the name, not only findings: the user may mean a PVC or PV that is in use and has no finding.
-  const namesakes = chains.filter((chain) => claimPathOf(chain) === name || chain.volume?.name === name);
+  const namesakes = chains.filter(
+    (chain) => !chain.deletedClaim && (claimPathOf(chain) === name || chain.volume?.name === name),
+  );
   if (namesakes.length > 1) {
     const choices = namesakes.map((chain) => {
       const finding = called.find((entry) => entry.chain === chain)?.finding;

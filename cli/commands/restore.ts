@@ -251,7 +251,7 @@ function whyNot(source: Receipt, as: string | undefined): string | undefined {
   if (as && plan.kind === "rebind") return "undoing a rebind makes no PVC. Leave out --as.";
   if (isRestorable(source)) return undefined;
   if (afterwards?.quarantineOverAt) return "its quarantine is over, so the data can no longer be restored.";
-  if (afterwards?.snapshotGoneAt) return "its snapshot has expired, so the data can no longer be restored.";
+  if (afterwards?.snapshotGoneAt) return "the delete's snapshot has expired, so the data can no longer be restored.";
   if (plan.kind === "restore")
     return (
       "this receipt records a restore, which cannot be undone. To finish an interrupted restore, " +

@@ -62,11 +62,11 @@ function hasReusedDiskOf(unfinished: Action, restore: Action): boolean {
  * Whether two subjects have different disks with the same id. In Google and Azure, a new disk can take the id of a
  * deleted one, and must not inherit its history.
  */
-const isNamesakeOf = ({ target: { disk } }: Subject, { target: { disk: other } }: Subject): boolean =>
+const isNamesakeOf = ({ target: { disk } }: Subject, { target: { disk: other } }: Pick<Subject, "target">): boolean =>
   Boolean(disk?.uid && other?.uid && disk.id === other.id && disk.uid !== other.uid);
 
 /** Indexes actions on many pieces of storage, and returns a function that looks up the history of one piece. */
-export function historiesIn(actions: readonly Action[]): (subject: Subject) => StorageHistory {
+export function historiesIn(actions: readonly Action[]): (subject: Pick<Subject, "target">) => StorageHistory {
   const byKey = new Multimap<Action>();
   for (const action of actions) for (const key of storageKeysOf(action)) byKey.add(key, action);
   return (subject) => {

@@ -5,14 +5,16 @@ import type { Examination, Examined } from "../audit/audit.ts";
 import { wayBackOf } from "../audit/join/ways-back.ts";
 import { minAgeOf, scopeOptionsOf } from "../config/options.ts";
 import { type Scope, scopesOf } from "../config/scopes.ts";
-import { lastSeenAfter, recall } from "../history/last-seen.ts";
+import { type LastSeen, lastSeenAfter, recall } from "../history/last-seen.ts";
 import { gapNews } from "../history/news.ts";
 import { changedRecords, dataLeftKey, reconcile } from "../history/reconcile.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { savingsOf } from "../history/savings.ts";
+import { isFinishedDelete } from "../history/storage.ts";
 import { readScope } from "../inventory/locations.ts";
 import { withLastUse } from "../inventory/monitoring/read.ts";
 import { failuresIn, pricesFor } from "../inventory/read.ts";
+import type { Inventory } from "../model/inventory.ts";
 import { path } from "../model/names.ts";
 import { examine } from "../providers/registry.ts";
 import { TERMS_VERSION } from "../store/findings.ts";
@@ -88,7 +90,10 @@ async function auditScope(
   const undismissed = lastSeen.filter(
     ({ key }) => !silence.has(dataLeftKey(key)) || silence.get(dataLeftKey(key))?.until,
   );
-  const recalled = recall(undismissed, read, scope, { lastAuditAt: before?.auditedAt ?? now, now });
+  const recalled = recall(await withoutFreedVolumes(undismissed, read, deployment), read, scope, {
+    lastAuditAt: before?.auditedAt ?? now,
+    now,
+  });
   const { providerOf, prometheus } = connections;
   const inventory = await withLastUse({ ...read, memory: recalled.memory }, { providerOf, prometheus, signal }, now);
   const options = { ...scopeOptionsOf(config, scope), prices, asOf: new Date(now) };
@@ -185,4 +190,20 @@ async function findDeletesOfWanted({ examined }: Examination, { store }: Service
     if (action) deletes.set(entry, action);
   }
   return deletes;
+}
+
+/** Forgets the PVs that pv-auditor had their provisioners remove, which would otherwise look like data left behind. */
+async function withoutFreedVolumes(
+  lastSeen: readonly LastSeen[],
+  { clusters }: Inventory,
+  { store }: Services,
+): Promise<LastSeen[]> {
+  const present = new Set(clusters.flatMap(({ volumes }) => volumes.map(({ uid }) => uid)));
+  const wasFreed = async ({ key, left }: LastSeen): Promise<boolean> => {
+    if (!left || present.has(key)) return false;
+    const { actions } = await store.history.of({ target: { volume: { name: left.name, uid: key } } });
+    return actions.some((action) => isFinishedDelete(action) && !action.plan.freesNothing);
+  };
+  const freed = await pMap(lastSeen, wasFreed, { concurrency: 16 });
+  return lastSeen.filter((_, at) => !freed[at]);
 }

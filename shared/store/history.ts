@@ -26,7 +26,7 @@ export class HistoryStore {
     this.unlisted = new UnlistedActions(table, actions, () => this.#approvedSince(0));
   }
 
-  async of(subject: Subject): Promise<StorageHistory> {
+  async of(subject: Pick<Subject, "target">): Promise<StorageHistory> {
     const unlisted = await this.unlisted.idsByKey();
     const actions = new Map<string, Action | undefined>();
     const seenKeys = new Set<string>();

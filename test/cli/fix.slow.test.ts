@@ -71,11 +71,12 @@ test("a restore goes to the cluster that was deleted from, under any name, and t
 });
 
 test("a long plan leads with what has no snapshot, and gives the snapshots' cost beside the saving", async () => {
-  const { cli } = await withFinding((s) => {
+  const { cli, made } = await withFinding((s) => {
     for (let at = 0; at < 5; at++) s.orphan(`ci/cold-${at}`, { type: "sc1", gib: 2000 });
-    for (let at = 0; at < 2; at++) s.released(`ci/local-${at}`, localPath(`/${at}`));
+    return [0, 1].map((at) => s.released(`ci/local-${at}`, localPath(`/${at}`)));
   });
-  const { stdout } = await cli(["fix", "--where", "verdict=leak", "--action", "delete", "--dry-run"]);
+  const confirms = made.flatMap(({ name }) => ["--confirm", name]);
+  const { stdout } = await cli(["fix", "--where", "verdict=leak", "--action", "delete", "--dry-run", ...confirms]);
 
   expect(stdout).toMatch(/^2 of these have NO SNAPSHOT, and cannot be undone\./);
   expect(stdout.replaceAll("\n", " ")).toMatch(

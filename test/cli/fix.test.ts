@@ -37,13 +37,13 @@ test("a yes deletes, leaves one receipt, and expire removes its snapshot only on
   expect((await cli(["restore", receipts()[0].file, "--yes"])).stderr).toContain("the delete's snapshot has expired");
 });
 
-test("a delete with no snapshot needs the PV's name", async () => {
-  const { fix, made, changes, cluster } = await withFinding((s) => s.released("shop/a", localPath("/a")));
-  for (const result of [await fix(["--yes", "--confirm", "other"]), await fix([], { input: "y\n" })])
-    expect(result.status).toBe(1);
-  expect(changes()).toEqual([]);
+test("only the PV's own name, given to --confirm, skips its quarantine", async () => {
+  const { fix, made, cluster } = await withFinding((s) => s.released("shop/a", localPath("/a")));
+  const plan = async (name) => (await fix(["--dry-run", "--confirm", name])).stdout;
 
-  expect((await fix([], { input: `${made.name}\n` })).status).toBe(0);
+  expect(await plan("other")).toContain("a quarantine of 30 days");
+  expect(await plan(made.name)).toContain("NO SNAPSHOT");
+  expect((await fix(["--yes", "--confirm", made.name])).status).toBe(0);
   expect(cluster.state.volume(made.name)).toBeUndefined();
 });
 

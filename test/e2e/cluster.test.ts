@@ -1,5 +1,6 @@
-import { mkdirSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { loadAll } from "js-yaml";
 import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { awsEnvironment } from "../../sandbox/environment.ts";
 import { localPath, Scene } from "../../sandbox/scene.ts";
@@ -103,7 +104,6 @@ describe("the five stories", () => {
     for (const words of [directory, "node-1", "might then never remove the data"])
       expect(textOf(finding)).toContain(words);
 
-    expect(await fix(shell, finding, "delete")).toMatchObject({ status: 1 });
     const unanswered = await fix(shell, finding, "delete", "--confirm", local.name, "--deadline", "1s");
     expect(unanswered.status).toBe(1);
     expect(await policyOf(local)).toBe("Retain");
@@ -443,6 +443,51 @@ test("an unknown operator's suspended database is idle, and a leak once its defi
   await plane.remove(definition);
   await eventually(async () => (await findingFor("reader")).verdict === "leak");
   expect(await fix(as("actor"), await findingFor("reader"), "delete")).toMatchObject({ status: 0 });
+});
+
+test("a quarantined PVC is restored with its files, and only with quarantine.yaml may the actor free them", async () => {
+  const shell = as("actor");
+  const directory = join(shell.folder, "hold_data");
+  mkdirSync(directory);
+  writeFileSync(join(directory, "log"), "data");
+  const made = scene.bound("hold/data", localPath(directory));
+  const plain = scene.bound("hold-plain/data", { ...localPath("/plain"), policy: "Retain" });
+  await play();
+  await release(plain);
+  const quarantine = async () =>
+    expect(await fix(shell, (await findingsIn("hold"))["abandoned-claim"], "delete")).toMatchObject({ status: 0 });
+  const expire = () => shell.cli(["expire", "--older-than", "0", "--yes"]);
+
+  await quarantine();
+  const pod = scene.pod("hold/app", ["data"], "Pending");
+  await play();
+  expect((await findingsIn("hold"))["deleted-but-wanted"]).toMatchObject({ volume: made.name });
+  expect(await shell.cli(["restore", made.name, "--yes"])).toMatchObject({ status: 0 });
+  expect(await plane.get(made.claim)).toMatchObject({ spec: { volumeName: made.name }, status: { phase: "Bound" } });
+  expect(readFileSync(join((await plane.get(made.volume)).spec.hostPath.path, "log"), "utf8")).toBe("data");
+
+  await plane.remove(pod);
+  await plane.isGone(pod);
+  await quarantine();
+  expect((await expire()).stderr.replace(/\s+/g, " ")).toContain("may change a reclaim policy only to Retain");
+  expect(await policyOf(made)).toBe("Retain");
+
+  await plane.create(...loadAll(readFileSync("infra/kubernetes/quarantine.yaml", "utf8")));
+  const setDelete = ({ name }) =>
+    plane.as("actor").call("PATCH", `/api/v1/persistentvolumes/${name}?dryRun=All`, {
+      spec: { persistentVolumeReclaimPolicy: "Delete" },
+    });
+  await eventually(() => setDelete(made));
+  await expect(setDelete(plain)).rejects.toThrow("may change a reclaim policy only to Retain");
+  const provisioner = eventually(async () => {
+    const { spec, status } = await plane.get(made.volume);
+    if (status.phase !== "Released" || spec.persistentVolumeReclaimPolicy !== "Delete") return false;
+    rmSync(spec.hostPath.path, { recursive: true });
+    return plane.remove(made.volume);
+  });
+  expect(await expire()).toMatchObject({ status: 0 });
+  await provisioner;
+  expect(existsSync(directory)).toBe(false);
 });
 
 test("a replica that was just scaled down is idle, and is dated by its StatefulSet", async () => {

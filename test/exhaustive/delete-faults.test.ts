@@ -1,9 +1,12 @@
 import { describe, expect } from "vitest";
-import { localPath } from "../../sandbox/scene.ts";
-import { changesOf } from "../../shared/actions/action.ts";
+import { localPath, nfsShare } from "../../sandbox/scene.ts";
+import { changesOf, restoreOf } from "../../shared/actions/action.ts";
 import { cloudOf } from "../../shared/providers/registry.ts";
+import { DAY } from "../../shared/util/time.ts";
 import { CLOUDS } from "../support/clouds.ts";
 import { faultMatrix } from "../support/fault-matrix.ts";
+
+const onNfs = (s) => s.bound("shop/data", nfsShare("data"));
 
 const deleting = (arrange, changes) => ({
   begin(rig) {
@@ -32,6 +35,40 @@ describe.each(Object.keys(CLOUDS))("%s", (cloud) =>
     ),
     ...(cloud === "AWS" && {
       "deleting through a provisioner": deleting((s) => s.released("shop/data", localPath("/data")), 2),
+      "putting a PVC in quarantine": {
+        begin(rig) {
+          rig.reset(onNfs);
+          return rig.approve("delete", 14 * DAY);
+        },
+        check({ prod, destroyed }, action) {
+          const { metadata, spec } = prod.state.volume(action.plan.target.volume.name);
+          expect(destroyed).toEqual([]);
+          expect(spec.persistentVolumeReclaimPolicy).toBe("Retain");
+          expect(metadata.annotations["pv-auditor/quarantine-until"]).toBe(action.saved.quarantinedUntil);
+        },
+      },
+      "restoring from quarantine": {
+        async begin(rig) {
+          rig.reset(onNfs);
+          return rig.approvePlan(restoreOf(await rig.finish(await rig.approve("delete", 14 * DAY))));
+        },
+        check({ prod, destroyed }, action) {
+          const { name } = action.plan.target.volume;
+          expect(destroyed).toEqual([]);
+          expect(prod.state.claim("shop/data")).toMatchObject({
+            spec: { volumeName: name },
+            status: { phase: "Bound" },
+          });
+          expect(prod.state.volume(name).metadata.annotations).not.toHaveProperty("pv-auditor/quarantine");
+        },
+      },
+      "ending a quarantine": {
+        ...deleting(onNfs, 1),
+        begin(rig) {
+          rig.reset(onNfs);
+          return rig.approveEndOfQuarantine();
+        },
+      },
     }),
   }),
 );

@@ -1,5 +1,5 @@
 import { afterAll, beforeAll, expect, test } from "vitest";
-import { localPath, Scene } from "../../sandbox/scene.ts";
+import { localPath, nfsShare, Scene } from "../../sandbox/scene.ts";
 import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
 import { changesOf } from "../../shared/actions/action.ts";
 import { stepsOf } from "../../shared/actions/steps/index.ts";
@@ -60,12 +60,18 @@ const EBS_CHANGES = {
   "the snapshot is deleted": () => rig.ec2.snapshots.size > 0 && rig.ec2.snapshots.clear(),
 };
 
-async function changeAtEveryBoundary(options, lastStep, change) {
+async function changeAtEveryBoundary(
+  options,
+  lastStep,
+  change,
+  { approve = () => rig.approve("delete"), fewestRaces = 3 } = {},
+) {
   const arrange = (s) => [s.statefulSet("shop/db", 1), s.bound("shop/data-db-1", options)][1];
   let raced = 0;
   for (let at = 0, name = ""; name !== lastStep; at++) {
     const made = rig.reset(arrange);
-    const id = await rig.approve("delete");
+    const id = await approve();
+    const earlierWrites = rig.writes().length;
     name = stepsOf((await rig.journal.load(id)).plan)[at].name;
     let happened;
     rig.afterSave = ({ step }) => {
@@ -82,9 +88,9 @@ async function changeAtEveryBoundary(options, lastStep, change) {
       state: "stopped",
       survived: true,
     });
-    expect(changesOf(action)).toHaveLength(rig.writes().length);
+    expect(changesOf(action)).toHaveLength(rig.writes().length - earlierWrites);
   }
-  expect(raced).toBeGreaterThan(2);
+  expect(raced).toBeGreaterThan(fewestRaces - 1);
 }
 
 test.each(Object.entries({ ...CHANGES, ...EBS_CHANGES }))("an EBS disk survives if, before any step, %s", (_, change) =>
@@ -93,6 +99,16 @@ test.each(Object.entries({ ...CHANGES, ...EBS_CHANGES }))("an EBS disk survives 
 
 test.each(Object.entries(CHANGES))("an NFS share survives if, before any step, %s", (_, change) =>
   changeAtEveryBoundary({ ...localPath(""), source: { nfs: { server: "nas", path: "/data" } } }, "hand-over", change),
+);
+
+// A quarantine has no PVC left to mark.
+test.each(Object.entries(CHANGES).filter(([name]) => name !== "the PVC is marked keep"))(
+  "a PV in quarantine survives if, before any step of its end, %s",
+  (_, change) =>
+    changeAtEveryBoundary(nfsShare("data"), "hand-over", change, {
+      approve: rig.approveEndOfQuarantine,
+      fewestRaces: 2,
+    }),
 );
 
 test("a pod that slips in between the look and the PVC's delete stops the action, with Retain kept", async () => {

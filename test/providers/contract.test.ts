@@ -108,7 +108,9 @@ describe.each(Object.keys(CLOUDS))("%s", (name) => {
     expect(snapshot.status).toBe("complete");
     expect(snapshot.diskId).toEqual(disk.id);
     expect(await disks.disk(disk.id)).toBeUndefined();
-    expect(cloud.dialect.snapshotOrigin(snapshot)).toEqual({ isSafetySnapshot: true });
+    expect(cloud.dialect.snapshotOrigin(snapshot)).toMatchObject({
+      safetyNote: { action: "delete-1", claim: "shop/data", type: disk.type },
+    });
     expect(made[1]).toEqual(made[0]);
     expect(cloud.dialect.sizeOf(recipe)).toBe(200);
     const { type, zone, tags } = disk;

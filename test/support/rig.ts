@@ -8,6 +8,7 @@ import { runRound } from "../../shared/actions/engine.ts";
 import { begin } from "../../shared/actions/lifecycle.ts";
 import { liveScopeOf } from "../../shared/actions/live-reads.ts";
 import { subjectOf } from "../../shared/actions/plan.ts";
+import { endOfQuarantine } from "../../shared/actions/steps/quarantine.ts";
 import { KubernetesApi } from "../../shared/kubernetes/client/api.ts";
 import { openContext, parseKubeconfig } from "../../shared/kubernetes/client/kubeconfig.ts";
 import { KINDS } from "../../shared/kubernetes/objects/kinds.ts";
@@ -95,11 +96,19 @@ export async function startRig(cloudName = "AWS") {
       return action.id;
     },
 
-    async approve(kind) {
+    async approve(kind, quarantineMs = undefined) {
       const examined = [...(await liveScope.audit()).findings.values()].find(({ finding }) =>
         finding.actions.includes(kind),
       );
-      return rig.approvePlan({ ...subjectOf("scope", examined), kind });
+      return rig.approvePlan({ ...subjectOf("scope", examined, quarantineMs), kind });
+    },
+
+    /** Puts the leak in quarantine, and gives the id of the action that would end that. */
+    async approveEndOfQuarantine() {
+      const { plan, saved } = endOfQuarantine(await rig.finish(await rig.approve("delete", 14 * 24 * HOUR)));
+      const id = await rig.approvePlan(plan);
+      await journal.save({ ...(await journal.load(id)), saved });
+      return id;
     },
 
     /** Runs to the end, as successive runners would. Beside another runner, time must not jump past its requests. */

@@ -60,7 +60,7 @@ test("a finding shows its chain with the broken link, and each choice that appli
     "Approve: rebind",
     "Snooze",
   ]);
-  expect(local.text).toContain("only from the command line");
+  expect(local.text).toContain("set actions.quarantine");
   expect((await local.submit("Approve: keep", { kind: "delete" })).status).toBe(409);
 });
 

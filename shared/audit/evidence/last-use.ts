@@ -81,7 +81,11 @@ const finishedRun: Source = ({ referrers }) => {
     (latest, { finished, lastRunAt = 0 }) => Math.max(latest, lastRunAt, finished?.at ?? 0),
     0,
   );
-  return seenAt("finished-run", at || undefined, (day) => `The last pod or run that names it was active on ${day}.`);
+  return seenAt(
+    "finished-run",
+    at || undefined,
+    (day) => `The last pod or run that names the PVC was active on ${day}.`,
+  );
 };
 
 const earlierAudit: Source = ({ chain, graph }) => {
@@ -122,6 +126,6 @@ export function findLastUse(unused: Unused): LastUse | undefined {
   return last && { ...last, isWatched, at: Math.min(last.at, unused.graph.options.asOf.getTime()) };
 }
 
-/** Whether the sighting settles if there was a use in the quiet period. A short watch that saw nothing does not. */
+/** False if a monitor saw no use but has watched for less than the quiet period, so an earlier use is not ruled out. */
 const coversQuietPeriod = ({ at, sawNoUse }: Sighting, { options, quietPeriodMs }: StorageGraph): boolean =>
   !sawNoUse || options.asOf.getTime() - at >= quietPeriodMs;

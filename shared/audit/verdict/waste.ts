@@ -116,7 +116,9 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
     ),
     ...(lastUse ? [lastUse.text] : []),
     ...(freesNothing ? [freesNothing] : describeMissingNode(chain, graph)),
-    ...(isOverruled ? [`Its mark ${disposable} is overruled: ${signals[0]?.text}`] : []),
+    ...(isOverruled
+      ? [`The storage is marked as disposable (${disposable}), but that mark is overruled: ${signals[0]?.text}`]
+      : []),
   ];
   return {
     ...diagnosis,

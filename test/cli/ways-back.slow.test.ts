@@ -1,0 +1,120 @@
+import { rmSync } from "node:fs";
+import { join } from "node:path";
+import { describe, expect, test } from "vitest";
+import { nfsShare } from "../../sandbox/scene.ts";
+import { DAY } from "../../shared/util/time.ts";
+import { stackIn, stackWith } from "../support/stack.ts";
+
+const DELETE = ["fix", "shop/a", "--action", "delete", "--yes"];
+const flat = (text) => text.replace(/\s+/g, " ");
+
+async function deleted(arrange, cloudName = "AWS") {
+  const stack = await (cloudName === "AWS" ? stackWith(arrange) : stackIn(cloudName, arrange));
+  const shell = stack.shell();
+  const destroyed = [];
+  stack.cluster.state.provisioner = ({ metadata }) => destroyed.push(metadata.name);
+  expect(await shell.cli(DELETE)).toMatchObject({ status: 0 });
+  const loseReceipts = () => rmSync(join(shell.folder, "pv-auditor-receipts"), { recursive: true });
+  const comeBack = () => stack.cluster.state.apply(stack.scene.pod("shop/app", ["a"], "Pending"));
+  const alarms = async () => (await shell.report()).findings.filter(({ rule }) => rule === "deleted-but-wanted");
+  return { ...stack, ...shell, destroyed, loseReceipts, comeBack, alarms };
+}
+
+describe.each([
+  ["Bound", (s) => s.bound("shop/a", nfsShare("a"))],
+  ["Released", (s) => s.released("shop/a", nfsShare("a"))],
+])("a %s PV that is no cloud disk", (_, arrange) => {
+  test("goes into quarantine, is not offered again, and is freed only by an expire that is old enough", async () => {
+    const { cli, report, destroyed, made, receipts } = await deleted(arrange);
+
+    expect((await report()).findings).toMatchObject([
+      {
+        verdict: "leak",
+        cause: "In quarantine",
+        quarantinedUntil: expect.any(String),
+        withheld: [{ code: "in-quarantine" }],
+      },
+    ]);
+    expect((await cli(DELETE)).status).toBe(1);
+    expect((await cli(["expire", "--yes"])).stderr).toContain("No safety snapshot or quarantine is due");
+    expect(destroyed).toEqual([]);
+    expect(await cli(["expire", "--older-than", "0", "--yes"])).toMatchObject({ status: 0 });
+    expect(destroyed).toEqual([made.name]);
+    expect((await cli(["expire", "--older-than", "0", "--yes"])).stderr).toContain("No safety snapshot or quarantine");
+    const { file } = receipts().find(({ saved }) => saved.quarantinedUntil);
+    expect((await cli(["restore", file, "--yes"])).stderr).toContain("its quarantine is over");
+  });
+
+  test("is not freed while a pod asks for it, and its finding's command restores it with no receipt", async () => {
+    const { cli, destroyed, made, cluster, comeBack, alarms, loseReceipts } = await deleted(arrange);
+    comeBack();
+
+    expect((await cli(["expire", "--older-than", "0", "--yes"])).status).toBe(1);
+    expect(destroyed).toEqual([]);
+    loseReceipts();
+    const [{ remedy, volume }] = await alarms();
+    expect(volume).toBe(made.name);
+    expect(await cli([...remedy.match(/`pv-auditor (.*?)`/)[1].split(" "), "--yes"])).toMatchObject({ status: 0 });
+    expect(cluster.state.claim("shop/a")).toMatchObject({
+      spec: { volumeName: made.name },
+      status: { phase: "Bound" },
+    });
+    expect(await alarms()).toEqual([]);
+  });
+
+  test("is found by expire with no receipt, which --yes alone does not agree to", async () => {
+    const { cli, destroyed, made, loseReceipts } = await deleted(arrange);
+    loseReceipts();
+
+    expect((await cli(["expire", "--older-than", "0", "--yes"])).stderr).toContain("Leaving 1 old delete");
+    expect((await cli(["expire", "--older-than", "0"], { input: "n\n" })).stdout).toContain("(no receipt)");
+    expect(destroyed).toEqual([]);
+    expect(await cli(["expire", "--older-than", "0"], { input: "y\n" })).toMatchObject({ status: 0 });
+    expect(destroyed).toEqual([made.name]);
+  });
+});
+
+describe.each(["AWS", "Google", "Azure"])("a safety snapshot in %s", (cloudName) => {
+  const deletedDisk = () => deleted((s) => s.bound("shop/a", { gib: 64 }), cloudName);
+
+  test("raises the alarm in a plain audit, is spared meanwhile, and restores the PVC with no receipt", async () => {
+    const { cli, cluster, made, comeBack, alarms, loseReceipts, report } = await deletedDisk();
+    expect(await alarms()).toEqual([]);
+    comeBack();
+
+    expect((await cli(["expire", "--older-than", "0", "--yes"])).stderr).toContain("asks for the deleted PVC shop/a");
+    loseReceipts();
+    const [alarm] = await alarms();
+    expect(alarm).toMatchObject({ verdict: "broken", claim: "shop/a", cluster: "prod" });
+    const restore = await cli(["restore", alarm.snapshot, "--yes"]);
+    expect(restore).toMatchObject({ status: 0 });
+    expect(flat(restore.stderr)).toContain("does not record the labels");
+    expect(cluster.state.claim("shop/a")).toMatchObject({
+      spec: { volumeName: made.name, storageClassName: made.claim.spec.storageClassName },
+      status: { phase: "Bound" },
+    });
+    expect(await cli(["restore", alarm.snapshot, "--yes"])).toMatchObject({ status: 0 });
+    expect((await report("--min-age", "0")).findings).toEqual([]);
+  });
+
+  test("is totalled, is named once past its date, and is expired with no receipt", async () => {
+    const { cli, report, loseReceipts } = await deletedDisk();
+    loseReceipts();
+    const later = await report("--as-of", new Date(Date.now() + 32 * DAY).toISOString());
+
+    expect(await report()).toMatchObject({ notJudged: { safetySnapshots: { count: 1 } }, overdueSnapshots: [] });
+    expect(later.overdueSnapshots).toMatchObject([{ claim: "shop/a", monthlyCost: expect.any(Number) }]);
+    expect(await cli(["expire", "--older-than", "0", "--yes", "--unrecorded"])).toMatchObject({ status: 0 });
+    expect((await report()).notJudged.safetySnapshots.count).toBe(0);
+  });
+});
+
+test("a new, empty PVC under the old name is told of, until the old data is restored beside it", async () => {
+  const { cli, add, alarms } = await deleted((s) => s.bound("shop/a"));
+  await add((s) => Object.assign(s, { at: new Date() }).mounted("shop/a"));
+  const [{ cause, remedy }] = await alarms();
+
+  expect(cause).toBe("Deleted, and replaced by an empty PVC");
+  expect(await cli([...remedy.match(/`pv-auditor (.*?)`/)[1].split(" "), "--yes"])).toMatchObject({ status: 0 });
+  expect(await alarms()).toEqual([]);
+});
