@@ -30,7 +30,7 @@ export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags
     const scope = repeatScopeFlags({ ...flags, allClusters: isLive && flags.allClusters });
     const fix = commandOf(["pv-auditor", "fix", ...conditions, "--action", action, ...scope]);
     const what = isLive ? `${formatNumber(length)} of these` : "what a live audit finds, which may be more";
-    return length > 0 ? `To ${action} ${what}, after showing the plan and asking you to confirm: ${fix}` : [];
+    return length > 0 ? `To ${action} ${what}, once you confirm the plan: ${fix}` : [];
   });
 }
 

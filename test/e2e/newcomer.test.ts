@@ -24,14 +24,19 @@ test("npm start prints an alert, and approving its link snapshots and deletes a 
   });
   await eventually(() => output.includes("Ctrl-C"));
   expect(output).toMatch(
-    /SAMPLE estate.*5 storage leaks costing \$364\.00 a month.*Dashboard: http.*To audit a real cluster/s,
+    /SAMPLE estate.*4 storage leaks costing \$338\.00 a month.*Dashboard: http.*To audit a real cluster/s,
   );
 
   const page = await browser.newPage();
-  await page.goto(output.match(/Leak · .*?Review: (\S+)/s)[1]);
+  await page.goto(output.match(/Leaked storage · .*?Review: (\S+)/s)[1]);
   await page.getByRole("button", { name: "Approve: snapshot and delete" }).click();
   await page.getByRole("button", { name: "Approve: restore" }).waitFor();
   await eventually(() => /EC2: snapshot .* started.*EC2: disk .* deleted.*ALERT {2}Deleted/s.test(output));
+
+  await page.goto(output.match(/media\/renders in prod.*?Review: (\S+)/s)[1]);
+  await page.getByRole("button", { name: "Approve: quarantine and delete" }).click();
+  await page.getByRole("button", { name: "Approve: restore" }).click();
+  await eventually(() => /ALERT {2}In quarantine: media.*ALERT {2}Restored media/s.test(output));
 
   await page.goto(output.match(/Dashboard: (\S+)/)[1]);
   expect(await page.locator(".trend polyline").getAttribute("points")).toMatch(/^(\S+ ){27,}\S+$/);
