@@ -4,7 +4,7 @@ import { Multimap } from "../util/multimap.ts";
 import { capitalise, formatNumber, plural } from "../util/text.ts";
 import { DAY } from "../util/time.ts";
 import type { ActionState, Approval } from "./action.ts";
-import { digestOf, type Plan, planDigest } from "./plan.ts";
+import { digestOf, isQuarantine, type Plan, planDigest } from "./plan.ts";
 
 export const MOST_IN_A_BATCH = 10_000;
 const EXAMPLES_KEPT = 3;
@@ -24,6 +24,8 @@ export interface Batch {
   sizeGiB: number;
   monthlyCost: number;
   unpriced?: number;
+  /** Whether any of the plans is a delete that has a quarantine in place of a snapshot. */
+  hasQuarantines?: boolean;
   /** How many findings matched the filter but were left out of the batch, counted by reason. */
   leftOut?: Partial<Record<Exclusion, number>>;
   /** The alert routes of the batch's findings, which decide who may approve it. An unknown route is an empty string. */
@@ -70,6 +72,7 @@ export const draftOf = (id: string, kind: Plan["kind"], about: string, plans: re
   routes: [...new Set(plans.map(({ route }) => route ?? ""))],
   sizeGiB: plans.reduce((sum, { sizeGiB }) => sum + (sizeGiB ?? 0), 0),
   unpriced: plans.filter(({ monthlyCost }) => monthlyCost === null).length,
+  hasQuarantines: plans.some(isQuarantine) || undefined,
   ...totalOf(plans),
 });
 

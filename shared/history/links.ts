@@ -71,11 +71,12 @@ function upperLinks({ chain, finding }: Examined): Drawn[] {
     ...(workloads.length > 0 ? [] : pods.flatMap(({ owner }) => owner ?? [])),
     ...(claim?.owners ?? []),
   ];
-  const shown = livePods(chain).length > 0 ? livePods(chain) : pods;
+  const askers = !claim && volume?.quarantine ? (clusterIndex?.podsByClaim.get(volume.claimRef) ?? []) : [];
+  const shown = livePods(chain).length > 0 ? livePods(chain) : [...pods, ...askers];
   const namesake = volume && !claim ? clusterIndex?.namesake(volume) : undefined;
   const formerNote = namesake
     ? `made again, ${namesake.phase}`
-    : volume?.phase === "Available"
+    : volume?.phase === "Available" && !volume.releasedFrom
       ? "not made yet"
       : "deleted";
   return [

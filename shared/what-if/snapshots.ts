@@ -113,7 +113,7 @@ function predictForTeardown(chain: Chain, own: ClusterIndex, graph: StorageGraph
         `and the snapshot is in that ${advice.container}.`,
       advice: `To keep the snapshot, first copy it to another ${advice.container}.`,
     };
-  if (clusterIndex !== own) return undefined;
+  if (clusterIndex !== own || !chain.content) return undefined;
   if (goes === undefined)
     return {
       fate: "unknown",

@@ -98,7 +98,9 @@ function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found
     for (const user of clusterIndex.usersOf(volume.claimRef))
       yield {
         clause: `${user} still wants a PVC named ${path(volume.claimRef)}`,
-        remedy: `To give ${user} this data, use the action "rebind", which frees the PV for a new PVC of the old name, and make that PVC again. If ${user} is obsolete, remove it.`,
+        remedy: volume.quarantine
+          ? `To give ${user} this data, restore the PV from its quarantine. If ${user} is obsolete, remove it.`
+          : `To give ${user} this data, use the action "rebind", which frees the PV for a new PVC of the old name, and make that PVC again. If ${user} is obsolete, remove it.`,
       };
   const nodesKnown = !clusterIndex.inventory.unread.some(({ list }) => list === "nodes");
   for (const { name, node, attached } of clusterIndex.attachmentsByVolume.get(volume.name))

@@ -25,7 +25,7 @@ export const deletedButWanted: Rule = (chain, graph) => {
     evidence: [
       volume ? `PV ${name} is in quarantine, and still has the data.` : `Safety snapshot ${name} has the data.`,
     ],
-    prevention: `Mark storage that is used only now and then ${KEEP}.`,
+    prevention: `Add the label ${KEEP} to any PVC that is used only now and then.`,
     actions: [],
   };
 

@@ -227,7 +227,8 @@ function whyNotApprovable({ batch, policy, stale }: Props): string | undefined {
 function Approval(props: Props): JSX.Element {
   const { visitor, batch, plans, policy, pricingOptions, stale, now } = props;
   const [first] = plans;
-  const { verb, look } = WORDS[batch.kind];
+  const { look } = WORDS[batch.kind];
+  const verb = batch.hasQuarantines ? "Delete" : WORDS[batch.kind].verb;
   const whyNot = whyNotApprovable(props);
   if (whyNot || !first)
     return (
