@@ -91,8 +91,8 @@ export const withReceipts = async (
 ): Promise<void> => (dryRun ? work(await Receipts.read(folder)) : Receipts.using(folder, work));
 
 /**
- * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status. `abandoned` holds the
- * deletes, interrupted or recovered from their marks, whose receipts are saved only if the user consents.
+ * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status. `abandoned` holds
+ * receipts to save only if the user consents: those of interrupted deletes, and those rebuilt from a snapshot or a PV.
  */
 export async function carryOut(
   actions: readonly Receipt[],

@@ -280,11 +280,12 @@ withLocationFlags(
   .option("--no-cloud", "search only the clusters for such deletes, and no cloud")
   .option("--unrecorded", "with --yes: also expire what has no receipt, which may be a dashboard's or another person's")
   .option("--receipts <dir>", "where the receipts are", RECEIPTS)
-  .addOption(
-    new Option("--older-than <duration>", "only snapshots whose delete ended at least this long ago")
-      .argParser(parse.duration)
-      .default(parse.duration("30d"), "30d"),
+  .option(
+    "--older-than <duration>",
+    "only deletes that ended at least this long ago (default: 30d, and no quarantine before its last day)",
+    parse.duration,
   )
+  .option("--without-cluster", "delete a snapshot even if its cluster cannot be asked whether a pod wants the data")
   .action(async (flags) => (await import("./commands/expire.ts")).expireCommand(flags));
 
 program

@@ -2,7 +2,7 @@ import type { Action } from "../shared/actions/action.ts";
 import { describeUnknowns, recoverFromQuarantine, recoverFromSnapshot } from "../shared/actions/recover.ts";
 import { findClusterOfNote, safetyNoteOf } from "../shared/audit/join/ways-back.ts";
 import { cloudSnapshot } from "../shared/model/cloud-rules.ts";
-import { cloudOf } from "../shared/providers/registry.ts";
+import { cloudOf, examine } from "../shared/providers/registry.ts";
 import { scopeId } from "./acting.ts";
 import { serversOf } from "./clusters.ts";
 import { readLive } from "./live.ts";
@@ -10,7 +10,10 @@ import { complain } from "./output.ts";
 import type { Receipt } from "./receipts.ts";
 import { type LiveFlags, settingsOf } from "./settings.ts";
 
-/** Reads the live scope, and makes a receipt for each delete that only a safety snapshot or a PV's marks record. */
+/**
+ * Searches the live clusters and clouds for pv-auditor's safety snapshots and quarantined PVs, and rebuilds a receipt for
+ * each. `unknowns` tells the user what that receipt lacks.
+ */
 export async function recoverReceipts(flags: Partial<LiveFlags>): Promise<{ receipt: Receipt; unknowns: string }[]> {
   const liveFlags = { cloud: true, ...flags };
   const settings = { ...(await settingsOf(liveFlags)), livePrices: false };
@@ -22,15 +25,22 @@ export async function recoverReceipts(flags: Partial<LiveFlags>): Promise<{ rece
   const ofSnapshots = (inventory.cloud?.snapshots ?? []).flatMap((read) => {
     const snapshot = cloudSnapshot(read, cloudOf(read.id));
     const note = safetyNoteOf({ snapshot });
-    // The action's id becomes a file's name, and a tag can hold anything.
+    // The action's id is read from a tag, which anyone can write, and becomes the receipt's file name, so it is checked.
     if (!note || !/^[\w-]+$/.test(note.action) || snapshot.status !== "complete") return [];
     const cluster = findClusterOfNote(note, inventory.clusters);
     const action = recoverFromSnapshot(snapshot, note, { scope: scopeId(local), cluster });
     const elsewhere = `Its cluster, ${note.cluster}, is not among those read, so only the disk is made. To get a PV and PVC too, add --context.`;
     return { receipt: receiptOf(action), unknowns: note.volume && !cluster ? elsewhere : describeUnknowns(note) };
   });
+  const { examined } = examine(inventory, { ...settings.options, asOf: new Date() });
+  const freesNothing = new Map(
+    examined.flatMap(({ chain, freesNothing }) => (freesNothing ? [[chain.volume, freesNothing]] : [])),
+  );
   const ofVolumes = inventory.clusters.flatMap((cluster) =>
-    cluster.volumes.flatMap((volume) => recoverFromQuarantine(volume, cluster, scopeId(local)) ?? []),
+    cluster.volumes.flatMap(
+      (volume) =>
+        recoverFromQuarantine(volume, cluster, { scope: scopeId(local), freesNothing: freesNothing.get(volume) }) ?? [],
+    ),
   );
   const unknowns = "The PV does not record its PVC's labels and annotations, so a restored PVC has none.";
   return [...ofSnapshots, ...ofVolumes.map((action) => ({ receipt: receiptOf(action), unknowns }))];

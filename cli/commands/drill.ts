@@ -65,8 +65,8 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
     throw new InputError(`cluster ${cluster}: ${whyUnreachable(api.server, error)}.`, { cause: error });
   });
   if (flags.cleanUp && earlier.length === 0) return say(`No drill has left anything in cluster ${cluster}.`);
-  // Under another account's credentials, an earlier drill's disks would seem to be gone, and the clean-up would remove
-  // the namespace that records them.
+  // An earlier test run (a drill) is cleaned up only in its own account. With another account's credentials its disks
+  // would seem to be gone, and its namespace, which is the only pointer to those disks, would be removed.
   for (const { id, account, location } of earlier)
     if ((await (await connections.providerOf(location)).identity(location)).account !== account)
       throw new InputError(

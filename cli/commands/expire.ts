@@ -3,8 +3,10 @@ import { closeQuarantine, deleteSnapshots, expiryOf } from "../../shared/actions
 import { endOfQuarantine } from "../../shared/actions/steps/quarantine.ts";
 import { hasQuarantined, hasSnapshot, historiesIn } from "../../shared/history/storage.ts";
 import type { Snapshot } from "../../shared/model/inventory.ts";
+import { DEFAULT_RETENTION_MS } from "../../shared/model/options.ts";
 import { withCommands } from "../../shared/report/terminal.ts";
 import { InputError, messageOf } from "../../shared/util/errors.ts";
+import { formatList } from "../../shared/util/lists.ts";
 import { command } from "../../shared/util/shell.ts";
 import { capitalise, plural, printable } from "../../shared/util/text.ts";
 import { formatDay } from "../../shared/util/time.ts";
@@ -18,13 +20,14 @@ import type { ScopeFlags } from "../scope.ts";
 
 interface ExpireFlags extends ActFlags, ScopeFlags {
   receipts: string;
-  olderThan: number;
+  olderThan?: number;
+  withoutCluster?: true;
   unrecorded?: true;
 }
 
 export function expireCommand(flags: ExpireFlags): Promise<void> {
   return withReceipts(flags.receipts, flags, async (receipts) => {
-    const isOld = ({ endedAt, approval }: Receipt): boolean => Date.now() - (endedAt ?? approval.at) >= flags.olderThan;
+    const isOld = (receipt: Receipt): boolean => isOldEnough(receipt, flags.olderThan);
     const recorded = findWaysBack(receipts).filter(isOld);
     for (const receipt of recorded.filter((it) => !hasEnded(it))) explainInterrupted(receipts.fileOf(receipt));
     const unrecorded = (await findUnrecorded(receipts, flags)).filter(isOld);
@@ -40,14 +43,21 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
     for (const receipt of [...recorded.filter(hasEnded), ...(mayTakeUnrecorded ? unrecorded : [])]) {
       const names = hasQuarantined(receipt)
         ? [receipt.plan.target.volume?.name ?? ""]
-        : (await findDueSnapshots(receipt, wasFollowedUp(receipt))).map(({ id }) => id);
-      const remark = `${hasQuarantined(receipt) ? "  (in quarantine)" : ""}${unrecorded.includes(receipt) ? "  (no receipt)" : ""}`;
+        : (await findDueSnapshots(receipt, wasFollowedUp(receipt), flags)).map(({ id }) => id);
+      const remark = `${hasQuarantined(receipt) ? `  (in quarantine until ${receipt.saved.quarantinedUntil})` : ""}${unrecorded.includes(receipt) ? "  (no receipt)" : ""}`;
       for (const name of names)
         await print(`${printable(`${name}  ${formatDay(receipt.endedAt ?? 0)}  ${receipt.plan.title}${remark}`)}\n`);
       if (names.length > 0) due.push(receipt);
     }
     if (due.length === 0) return say("No safety snapshot or quarantine is due to expire.");
     for (const warning of new Set(due.flatMap((receipt) => receipt.plan.freesNothing ?? []))) say(printable(warning));
+    const [withoutReceipt] = due.filter((receipt) => hasQuarantined(receipt) && unrecorded.includes(receipt));
+    if (withoutReceipt)
+      say(
+        printable(
+          `With no receipt, only ${formatList(withoutReceipt.local.scope.contexts)} is checked for other users of a PV's storage. If another cluster shares that storage, add it with --context.`,
+        ),
+      );
     if (flags.dryRun) return say("This was a dry run: nothing was changed.");
 
     const quarantines = due.filter(hasQuarantined);
@@ -63,7 +73,7 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
     }
     for (const receipt of due.filter((receipt) => !hasQuarantined(receipt))) {
       // Check again, because someone may have added a keep mark while the prompt waited.
-      const snapshots = await findDueSnapshots(receipt, wasFollowedUp(receipt));
+      const snapshots = await findDueSnapshots(receipt, wasFollowedUp(receipt), flags);
       if (snapshots.length === 0) continue;
       await deleteSnapshots(receipt, snapshots, await cloudOnlyLiveScope(receipt), Date.now());
       await receipts.save(receipt);
@@ -71,6 +81,12 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
     if (quarantines.length > 0) await endQuarantines(quarantines, receipts, flags);
     else say("Done.");
   });
+}
+
+/** Unless the user gives an age, a quarantine also lasts until the day that is written on its PV. */
+function isOldEnough({ endedAt, approval, saved }: Receipt, olderThan: number | undefined): boolean {
+  if (olderThan === undefined && (saved.quarantinedUntil ?? "") >= formatDay(Date.now())) return false;
+  return Date.now() - (endedAt ?? approval.at) >= (olderThan ?? DEFAULT_RETENTION_MS);
 }
 
 /** The deletes that still have a snapshot or a quarantine, and that no interrupted restore needs. */
@@ -82,7 +98,7 @@ function findWaysBack({ all }: Receipts): Receipt[] {
     .filter(({ id, saved }) => !restoring.has(id) && !restoring.has(saved.snapshotId ?? ""));
 }
 
-/** A receipt needs no cluster to expire, so a search that cannot be made is said, and does not fail the command. */
+/** Finds the deletes that have no receipt here. If the search fails, the user is told, and the receipts still expire. */
 async function findUnrecorded(receipts: Receipts, flags: ExpireFlags): Promise<Receipt[]> {
   const known = new Set(receipts.all.map(({ id }) => id));
   const recovered = await recoverReceipts(flags).catch((error) => {
@@ -101,22 +117,22 @@ function explainInterrupted(file: string): void {
   say(...withCommands(screenOf(process.stderr), "", text));
 }
 
-/** The delete's snapshots that may go. The cluster is asked whether a pod wants the data, and may well be gone. */
-async function findDueSnapshots(receipt: Receipt, wasFollowedUp: boolean): Promise<Snapshot[]> {
-  const { title } = receipt.plan;
-  const { due, spared } = await localLiveScope(receipt)
+/** The delete's snapshots that may go. They stay unless its cluster shows that no pod asks for the data. */
+async function findDueSnapshots(receipt: Receipt, wasFollowedUp: boolean, flags: ExpireFlags): Promise<Snapshot[]> {
+  let failure = "it is not among the contexts";
+  const { due, spared, isClusterMissing } = await localLiveScope(receipt, flags.context)
     .then((liveScope) => expiryOf(receipt, liveScope, wasFollowedUp))
     .catch(async (error) => {
-      const expiry = await expiryOf(receipt, await cloudOnlyLiveScope(receipt), wasFollowedUp);
-      say(
-        printable(
-          `It is not known whether a pod asks for ${title}, since its cluster could not be read: ${messageOf(error)}`,
-        ),
-      );
-      return expiry;
+      failure = messageOf(error);
+      return expiryOf(receipt, await cloudOnlyLiveScope(receipt), wasFollowedUp);
     });
-  if (spared) say(printable(`Sparing the snapshot of ${title}: ${spared}.`));
-  return due;
+  const isUnchecked = isClusterMissing && !flags.withoutCluster;
+  const why = isUnchecked
+    ? `a pod may be asking for its PVC, and its cluster could not be read (${failure}). If that cluster is gone, add --without-cluster`
+    : spared;
+  if (why) say(printable(`Sparing the snapshot of ${receipt.plan.title}: ${why}.`));
+  if (isUnchecked) process.exitCode = EXIT.matchedOrStopped;
+  return isUnchecked ? [] : due;
 }
 
 async function endQuarantines(quarantines: readonly Receipt[], receipts: Receipts, flags: ExpireFlags): Promise<void> {

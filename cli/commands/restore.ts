@@ -16,6 +16,7 @@ import { withCommands, wrapIndented } from "../../shared/report/terminal.ts";
 import { size } from "../../shared/report/text.ts";
 import { InputError, messageOf } from "../../shared/util/errors.ts";
 import { formatList } from "../../shared/util/lists.ts";
+import { memoize } from "../../shared/util/memoize.ts";
 import { command } from "../../shared/util/shell.ts";
 import { printable } from "../../shared/util/text.ts";
 import { formatDay } from "../../shared/util/time.ts";
@@ -34,15 +35,8 @@ interface RestoreFlags extends ActFlags, Partial<ScopeFlags> {
 
 export async function restoreCommand(names: string[], flags: RestoreFlags): Promise<void> {
   if (names.length === 0) return listRestorable(flags.receipts);
-  const isFile = (name: string): boolean =>
-    name.endsWith(".json") || Boolean(statSync(name, { throwIfNoEntry: false })?.isFile());
   const saved = names.every(isFile) ? undefined : await Receipts.read(flags.receipts);
-  const found = names.map((name) => (!saved || isFile(name) ? name : findReceipt(name, saved)));
-  const files = found.filter((file) => file !== undefined);
-  const recovered = await recoverNamed(
-    names.filter((_, at) => found[at] === undefined),
-    flags,
-  );
+  const { files, recovered } = await findSources(names, saved, flags);
   if (flags.as && names.length > 1) throw new InputError("--as names one PVC, so give it one receipt.");
   if (flags.as && flags.diskOnly) throw new InputError("--disk-only makes no PVC, so it has no use for --as.");
   const read = await Promise.all(files.map(async (file) => ({ file, receipt: await readReceipt(file) })));
@@ -107,30 +101,59 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
 const isCalled = ({ plan, saved: { snapshotId } }: Receipt, name: string): boolean =>
   namesOf(plan).includes(name) || (snapshotId !== undefined && [snapshotId, shortName(snapshotId)].includes(name));
 
-/** Makes receipts for names that no receipt has, from the newest safety snapshot or quarantined PV of each. */
-async function recoverNamed(names: readonly string[], flags: RestoreFlags): Promise<Receipt[]> {
-  if (names.length === 0) return [];
-  const missing = (name: string): string =>
-    `there is no file ${name}, and no receipt in ${flags.receipts} is for a PVC, PV, disk or snapshot of that name`;
-  const all = await recoverReceipts(flags).catch((error) => {
-    throw new InputError(
-      `${missing(names[0] ?? "")}. The cluster and cloud could not be searched either: ${messageOf(error)}`,
-    );
-  });
-  return names.map((name) => {
-    const [newest] = all
-      .filter(({ receipt }) => isCalled(receipt, name))
-      .sort((a, b) => b.receipt.approval.at - a.receipt.approval.at);
-    if (!newest)
+/**
+ * Finds what to restore each name from: a receipt file, or else a receipt that is rebuilt from a safety snapshot or a
+ * quarantined PV. A receipt that has been used is no proof of the newest data, so the live search is made for it too.
+ */
+async function findSources(
+  names: readonly string[],
+  saved: Receipts | undefined,
+  flags: RestoreFlags,
+): Promise<{ files: string[]; recovered: Receipt[] }> {
+  const search = memoize(recoverReceipts);
+  const files: string[] = [];
+  const recovered: Receipt[] = [];
+  for (const name of names) {
+    const local = saved && !isFile(name) ? findReceipt(name, saved) : { file: name, usedAt: undefined };
+    if (local && local.usedAt === undefined) {
+      files.push(local.file);
+      continue;
+    }
+    const missing = `there is no file ${name}, and no receipt in ${flags.receipts} is for a PVC, PV, disk or snapshot of that name`;
+    const all = await search(flags).catch((error) => {
+      if (local) return [];
+      throw new InputError(`${missing}. The cluster and cloud could not be searched either: ${messageOf(error)}`);
+    });
+    const newestFirst = all.toSorted((a, b) => b.receipt.approval.at - a.receipt.approval.at);
+    const found = newestFirst.find(({ receipt }) => isCalled(receipt, name));
+    if (
+      local &&
+      (!found ||
+        saved?.all.some(({ id }) => id === found.receipt.id) ||
+        found.receipt.approval.at < (local.usedAt ?? 0))
+    ) {
+      files.push(local.file);
+      continue;
+    }
+    if (!found)
       throw new InputError(
-        `${missing(name)}. No safety snapshot or quarantined PV that was read has that name either. If your receipts are in another folder, give it with --receipts.`,
+        `${missing}. No safety snapshot or quarantined PV that was read has that name either. If your receipts are in another folder, give it with --receipts.`,
       );
-    const { receipt, unknowns } = newest;
-    const text = `There is no receipt for ${name}, so this restore goes by the marks that its delete left on ${formatDay(receipt.approval.at)}. ${unknowns}`;
+    const { receipt, unknowns } = found;
+    const newest = newestFirst.find((other) => other.receipt.plan.title === receipt.plan.title)?.receipt;
+    if (newest?.saved.snapshotId && newest !== receipt && !flags.olderSnapshot)
+      throw new InputError(
+        `${receipt.plan.title} was deleted again later, and snapshot ${newest.saved.snapshotId} has its newest data. To restore the older data all the same, add --older-snapshot.`,
+      );
+    const text = `There is no receipt for the delete of ${name} on ${formatDay(receipt.approval.at)}, so this restore goes by what that delete wrote on its snapshot or PV. ${unknowns}`;
     say(...wrapIndented(screenOf(process.stderr), "", text), "");
-    return receipt;
-  });
+    recovered.push(receipt);
+  }
+  return { files, recovered };
 }
+
+const isFile = (name: string): boolean =>
+  name.endsWith(".json") || Boolean(statSync(name, { throwIfNoEntry: false })?.isFile());
 
 /**
  * Whether this receipt is the one to restore its storage from: the storage has not been restored since, and has not
@@ -214,7 +237,7 @@ async function listRestorable(folder: string): Promise<void> {
  * Finds the receipt file to restore from, given the name of a PVC, PV or disk. Throws if several
  * could be restored.
  */
-function findReceipt(name: string, receipts: Receipts): string | undefined {
+function findReceipt(name: string, receipts: Receipts): { file: string; usedAt?: number } | undefined {
   const called = receipts.all.filter(
     (receipt) => receipt.plan.kind !== "restore" && !receipt.plan.endsQuarantineOf && isCalled(receipt, name),
   );
@@ -223,7 +246,7 @@ function findReceipt(name: string, receipts: Receipts): string | undefined {
   const newestFirst = called.toSorted((a, b) => b.approval.at - a.approval.at);
   const [first = newestFirst.find(isRestorable) ?? newestFirst[0], second] = undoable;
   if (!first) return undefined;
-  if (!second) return receipts.fileOf(first);
+  if (!second) return { file: receipts.fileOf(first), usedAt: undoable.length > 0 ? undefined : first.approval.at };
   const choices = undoable.map((it) => `${receipts.fileOf(it)} (${it.plan.kind}, ${formatDay(it.approval.at)})`);
   throw new InputError(`${name} could mean ${formatList(choices)}. Pass the path of one receipt file.`);
 }

@@ -1,5 +1,6 @@
 import { marksOn } from "../audit/evidence/keep-marks.ts";
-import type { Snapshot } from "../model/inventory.ts";
+import type { ClusterObjects } from "../kubernetes/client/cluster-objects.ts";
+import type { Named, Snapshot } from "../model/inventory.ts";
 import { path } from "../model/names.ts";
 import { formatList } from "../util/lists.ts";
 import type { Action } from "./action.ts";
@@ -14,6 +15,8 @@ export interface Expiry {
   spared?: string;
   /** True if the snapshots must stay because one of them has a keep mark. */
   kept?: boolean;
+  /** True if the delete's cluster was not found, so that nobody looked for a pod that asks for the deleted PVC. */
+  isClusterMissing?: boolean;
 }
 
 /**
@@ -34,25 +37,24 @@ export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowed
       due: [],
       spared: "the delete did not finish, and its disk is gone, so the snapshot may be the only copy of the data",
     };
-  const asking = own.length > 0 && !wasFollowedUp && (await describeWhoAsks(action, liveScope));
-  return asking ? { due: [], spared: asking } : { due: own };
-}
-
-/**
- * Says, as a clause, which pods or StatefulSets ask for the PVC that a delete removed. Undefined if none does, or if
- * the delete's cluster is not among those of `liveScope`.
- */
-async function describeWhoAsks(action: Action, liveScope: LiveScope): Promise<string | undefined> {
   const { cluster: formerName, claimName } = action.plan.target;
-  if (!formerName || !claimName) return undefined;
+  if (own.length === 0 || wasFollowedUp || !claimName) return { due: own };
+  if (!formerName) return { due: own, isClusterMissing: action.saved.clusterLost };
   const uid = clusterUidOf(action);
   const name = uid
     ? await findCluster(liveScope, formerName, uid)
     : liveScope.clusterNames.find((it) => it === formerName);
-  const cluster = name === undefined ? undefined : liveScope.cluster(name);
-  if (!cluster || (await cluster.claim(claimName))) return undefined;
-  const users = (await liveScope.usersIn(cluster, claimName.namespace)).activeUsersOf(claimName);
-  return users.length > 0 ? `${formatList(users)} asks for the deleted PVC ${path(claimName)}` : undefined;
+  if (name === undefined) return { due: own, isClusterMissing: true };
+  const users = await findWhoAsks(claimName, liveScope.cluster(name), liveScope);
+  return users.length > 0
+    ? { due: [], spared: `${formatList(users)} asks for the deleted PVC ${path(claimName)}` }
+    : { due: own };
+}
+
+/** The pods and StatefulSets that ask for a PVC which does not exist. */
+async function findWhoAsks(claim: Named, cluster: ClusterObjects, liveScope: LiveScope): Promise<string[]> {
+  if (await cluster.claim(claim)) return [];
+  return (await liveScope.usersIn(cluster, claim.namespace)).activeUsersOf(claim);
 }
 
 /** Records that a quarantine is over, so that its delete no longer offers a restore. */

@@ -10,7 +10,7 @@ import type { Action, Saved } from "./action.ts";
 import { begin, describeSuccess, end } from "./lifecycle.ts";
 import { digestOf, planOf, type Subject } from "./plan.ts";
 
-// Rebuilds a delete's record from the marks that it left on a snapshot or a PV, for when the record itself is lost.
+// Rebuilds the lost record of a delete, from the tags on its safety snapshot or the annotations on its quarantined PV.
 
 const UNKNOWN_APPROVER = "someone, whose receipt is not at hand";
 
@@ -55,6 +55,7 @@ export function recoverFromSnapshot(
   };
   return finishedDelete(note.action, subject, createdAt, {
     snapshotId: id,
+    clusterLost: (note.cluster !== undefined && !cluster) || undefined,
     clusterUid: cluster && clusterUid(cluster.namespaces),
     disk: cloudOf(id).recipeFrom(snapshot, note),
     volume: volume && guessVolume(snapshot, note),
@@ -63,7 +64,7 @@ export function recoverFromSnapshot(
 
 function guessVolume({ diskId = "", sizeGiB, region }: Snapshot, note: SafetyNote & DiskNote): V1PersistentVolume {
   const source = cloudOf(diskId).volumeSource(diskId);
-  // A disk's id gives its zone where the note does not.
+  // Some clouds' snapshots do not record the disk's zone, because the zone is part of the disk's id.
   const zone = note.zone ?? diskId.match(/\/zones\/([^/]+)/)?.[1];
   const inZone = { key: "topology.kubernetes.io/zone", operator: "In", values: [zone ?? ""] };
   return {
@@ -88,7 +89,11 @@ export function describeUnknowns({ volumeMode }: SafetyNote): string {
   return `The snapshot does not record the labels and annotations of the PVC and PV, their access modes (ReadWriteOnce is assumed) or mount options, or the disk's own tags. Outside AWS, the disk also gets the default encryption key.${assumed}`;
 }
 
-export function recoverFromQuarantine(volume: Volume, cluster: Cluster, scope: string): Action | undefined {
+export function recoverFromQuarantine(
+  volume: Volume,
+  cluster: Cluster,
+  { scope, freesNothing }: Pick<Subject, "scope" | "freesNothing">,
+): Action | undefined {
   const { name, uid, claimRef, quarantine, releasedFrom, sizeGiB } = volume;
   if (!quarantine || !claimRef) return undefined;
   const claimName = { namespace: claimRef.namespace, name: claimRef.name };
@@ -96,6 +101,7 @@ export function recoverFromQuarantine(volume: Volume, cluster: Cluster, scope: s
     scope,
     findingId: name,
     rule: "released-volume",
+    freesNothing,
     title: `${path(claimName)} in ${cluster.name}`,
     sizeGiB,
     monthlyCost: null,

@@ -86,7 +86,7 @@ function* checkClusters(config: Config): Contradictions {
     yield [
       ["clusters"],
       `top-level clusters cannot be combined with ${joinWithOr(CLOUDS.all.map((cloud) => cloud.config.key))}; ` +
-        "list each cluster under the entry that holds its disks",
+        "list each cluster under the AWS account, Google project or Azure subscription that its disks are in",
     ];
   const twice = findRepeated(clusters.map(({ name }) => name));
   if (twice) yield [["clusters"], `${twice} is listed twice`];

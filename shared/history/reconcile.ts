@@ -48,7 +48,7 @@ function keysAfter(before: readonly FindingRecord[]): (examined: Examined) => st
   return ({ finding, chain }) => {
     const { vanished, volume, claim, disk } = chain;
     if (vanished) return dataLeftKey(vanished.uid);
-    const object = (volume ?? claim)?.uid ?? finding.id;
+    const object = (volume ?? claim)?.uid ?? (chain.deletedClaim && finding.snapshot) ?? finding.id;
     if (!isWaste(finding.verdict)) return `${object}.${finding.rule}`;
     const id = diskIdOf(chain) ?? finding.snapshot;
     if (!CLOUDS.isReusable(id)) return id ?? object;

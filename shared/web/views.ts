@@ -100,6 +100,8 @@ export interface ActionView {
   /** For an action that did not finish: its finding, if that is still open. */
   standing?: { record: FindingRecord; fixCommand: FixCommand };
   snapshotKeptUntil?: number;
+  /** Whether a pod or workload is asking for the PVC whose storage this action deleted. */
+  isAskedFor: boolean;
   pause?: Pause;
   actionsOn: boolean;
 }
@@ -116,8 +118,11 @@ export async function actionView(id: string, deployment: Services): Promise<Acti
   // A rebind cannot be undone once a PVC has bound to the PV. That binding closes the finding, so a closed finding is
   // taken as the sign of it.
   const isSpentRebind = plan.kind === "rebind" && !open;
+  const wayBack = action.saved.snapshotId ?? plan.target.volume?.uid;
+  const alarm = wayBack ? await store.findings.get(plan.scope, `${wayBack}.deleted-but-wanted`) : undefined;
   return {
     action,
+    isAskedFor: !alarm?.resolvedAt && alarm?.finding.cause === "Deleted, and asked for again",
     history,
     timeline,
     undo: isSpentRebind ? { status: "none" } : history.undoOf(action),

@@ -101,6 +101,16 @@ test("a new PVC gets the old data if the PV was Bound, and does not if it was Re
   expect(stack.cluster.state.volume(stack.made[1].name).status.phase).toBe("Released");
 });
 
+test("the page of a PV that had no PVC fills in the name that a pod asks for", async () => {
+  const stack = await quarantineStack((s) => s.released("shop/a", nfsShare("a")));
+  const action = await stack.quarantine();
+  expect((await action.reload()).html).not.toContain('value="shop/a"');
+  stack.cluster.state.apply(stack.scene.pod("shop/app", ["a"], "Pending"));
+  await stack.audit();
+
+  expect((await action.reload()).html).toContain('value="shop/a"');
+});
+
 test("a provisioner that does not act leaves the PV Retain and restorable, and says so", async () => {
   const stack = await quarantineStack();
   stack.cluster.state.provisioner = undefined;

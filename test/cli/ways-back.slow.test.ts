@@ -2,6 +2,7 @@ import { rmSync } from "node:fs";
 import { join } from "node:path";
 import { describe, expect, test } from "vitest";
 import { nfsShare } from "../../sandbox/scene.ts";
+import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
 import { DAY } from "../../shared/util/time.ts";
 import { stackIn, stackWith } from "../support/stack.ts";
 
@@ -107,6 +108,58 @@ describe.each(["AWS", "Google", "Azure"])("a safety snapshot in %s", (cloudName)
     expect(await cli(["expire", "--older-than", "0", "--yes", "--unrecorded"])).toMatchObject({ status: 0 });
     expect((await report()).notJudged.safetySnapshots.count).toBe(0);
   });
+});
+
+test("expire spares a snapshot whose cluster it cannot ask, until it is told to do without", async () => {
+  const { cli, cluster, ec2 } = await deleted((s) => s.bound("shop/a"));
+  cluster.intercept = () => failure(401, "expired");
+
+  expect(await cli(["expire", "--older-than", "0", "--yes"])).toMatchObject({ status: 1 });
+  expect(ec2.snapshots.size).toBe(1);
+  expect(await cli(["expire", "--older-than", "0", "--yes", "--without-cluster"])).toMatchObject({ status: 0 });
+  expect(ec2.snapshots.size).toBe(0);
+});
+
+test("a plain expire leaves an old quarantine until its last day", async () => {
+  const { cli, cluster, made, destroyed, loseReceipts } = await deleted((s) => s.bound("shop/a", nfsShare("a")));
+  const { annotations } = cluster.state.volume(made.name).metadata;
+  annotations["pv-auditor/quarantine"] = annotations["pv-auditor/quarantine"].replace(
+    /\S+$/,
+    new Date(Date.now() - 40 * DAY).toISOString(),
+  );
+  loseReceipts();
+  await cli(["expire", "--yes", "--unrecorded"]);
+
+  expect(destroyed).toEqual([]);
+});
+
+test("a restore that stops half-way leaves the quarantine and its alarm, and can be run again", async () => {
+  const { cli, cluster, comeBack, alarms } = await deleted((s) => s.bound("shop/a", nfsShare("a")));
+  comeBack();
+  cluster.intercept = (call, proceed) => (call.method === "POST" ? failure(403, "exceeded quota") : proceed());
+  expect((await cli(["restore", "shop/a", "--yes"])).status).toBe(1);
+  cluster.intercept = undefined;
+
+  expect(await alarms()).toHaveLength(1);
+  expect((await cli(["restore", "shop/a", "--yes"])).status).toBe(0);
+});
+
+test("a used receipt does not hide a newer snapshot that has none", async () => {
+  const { cli, cluster, ec2 } = await deleted((s) => s.bound("shop/a"));
+  const diskId = () => cluster.state.volume(cluster.state.claim("shop/a").spec.volumeName).spec.csi.volumeHandle;
+  await cli(["restore", "shop/a", "--yes"]);
+  ec2.contents.write(diskId(), "newer");
+  expect(await cli([...DELETE, "--min-age", "0", "--receipts", "elsewhere"])).toMatchObject({ status: 0 });
+
+  expect(await cli(["restore", "shop/a", "--yes"])).toMatchObject({ status: 0 });
+  expect(ec2.contents.read(diskId())).toBe("newer");
+});
+
+test("a new PVC that does not take the reserved PV raises the alarm", async () => {
+  const { add, alarms } = await deleted((s) => s.bound("shop/a", nfsShare("a")));
+  await add((s) => Object.assign(s, { at: new Date() }).mounted("shop/a", nfsShare("fresh")));
+
+  expect(await alarms()).toMatchObject([{ cause: "Deleted, and replaced by an empty PVC" }]);
 });
 
 test("a new, empty PVC under the old name is told of, until the old data is restored beside it", async () => {

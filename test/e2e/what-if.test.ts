@@ -415,7 +415,9 @@ test("the guard warns, or denies, and never holds up a PV that has Recycle alrea
     "--receipts",
     workspace().folder,
   ]);
-  expect(protectedOne.stdout + protectedOne.stderr).toMatch(/next\s+kubectl\s+apply\s+would\s+set\s+Recycle\s+again/);
+  expect(protectedOne.stdout + protectedOne.stderr).toMatch(
+    /next\s+kubectl\s+apply\s+would\s+set\s+the\s+reclaim\s+policy\s+to\s+Recycle\s+again/,
+  );
   expect(await kubectl("apply", "-f", volume("older", "Recycle"))).toMatchObject({ status: 1 });
   await kubectl("label", "pv", "kept", "pv-auditor/keep-");
   expect(await kubectl("delete", "pv", "kept")).toMatchObject({ status: 0 });

@@ -47,7 +47,7 @@ export const recheckQuarantine: Step = {
       throw new Stop({ code: "not-in-quarantine", volume: planned(target.volume).name });
     if (waste?.finding.verdict !== "leak")
       throw new Stop({ code: "no-longer-a-leak", how: waste?.finding.summary ?? "The config now ignores it." });
-    // A new PVC that has the old name, and fresh storage, does not hold up the end. The alarm has told of it already.
+    // A new PVC that has the old name, and fresh storage, does not keep the quarantine from ending.
     saved.bystanderUid = clusterIndex?.successor(volume) && clusterIndex.namesake(volume)?.uid;
     saved.clusters = clusterUids;
     return undefined;

@@ -196,8 +196,10 @@ const createVolume: Step = {
     } else if (diskId && !CLOUDS.mayBeSameDisk(reusable.backing, { type: "disk", id: diskId })) {
       throw new Stop({ code: "volume-replaced", volume: reusable.name });
     } else if (wanted && (await needsReserving(context, reusable, wanted))) {
+      // A quarantine must last until a PVC really binds, so that a restore which stops half-way can be tried again.
+      const releasedFrom = reusable.quarantine && (reusable.releasedFrom ?? reusable.claimRef?.uid);
       await write(`Reserved PV ${reusable.name} for PVC ${path(wanted)}`, () =>
-        cluster().changeVolume(reusable, { policy: "Retain", claimRef: { ...wanted, uid: null } }),
+        cluster().changeVolume(reusable, { policy: "Retain", claimRef: { ...wanted, uid: null }, releasedFrom }),
       );
     }
     action.outcome = `The data is on PV ${saved.restored?.volumeName}${wanted ? `, reserved for PVC ${path(wanted)}` : ""}.`;

@@ -168,7 +168,7 @@ function lookForCreator(
   if (!isStatefulSetClaim(claim))
     return {
       doubt:
-        "No StatefulSet made the PVC, so whatever made it may run outside the cluster, where an audit cannot see it.",
+        "No StatefulSet made the PVC. Software that makes PVCs itself may run outside the cluster, so an audit cannot show that it is gone.",
     };
 
   const installed = installedKindsIn(clusterIndex);

@@ -47,7 +47,7 @@ export function joinSafetySnapshots(
   for (const { chain, joined } of newest.values()) Object.assign(chain, joined);
 }
 
-/** The disk that a snapshot was taken of, if it still exists. For a safety snapshot, its delete then did not finish. */
+/** The disk that a snapshot was taken of, if that disk still exists, as it does after a delete that did not finish. */
 export function findSourceDisk({ diskId = "", diskUid }: Snapshot, disks: ReadonlyMap<string, Disk>): Disk | undefined {
   const disk = disks.get(diskId);
   return disk && (diskUid ?? disk.uid) === disk.uid ? disk : undefined;

@@ -79,7 +79,7 @@ export const scaledDownClaim: WasteRule = (chain, graph) => {
       `${name} has ${plural(set.count, "replica")} numbered from ${set.start}. This PVC belongs to replica number ${ordinal}.`,
     ],
     remedy: returning
-      ? `${reuse} Leave the PVC, unless ${name} will never run the replica that it belongs to again.`
+      ? `${reuse} Leave the PVC, unless you are sure that pod ${workload.name}-${ordinal} will not be needed again.`
       : `${reuse} If the pod does not need its old data, ${howToRemove(chain, graph)}.`,
     prevention: returning ? "" : howToCleanUpAfter(member, name) + retainCaveat(chain),
     doubts: [...unused.doubts, ...graph.coverage.inCluster(clusterIndex, ["autoscalers"])],

@@ -12,7 +12,7 @@ const restoredSnapshotsIn = memoize(
   ({ chains }: StorageGraph) => new Set(chains.flatMap(({ disk }) => disk?.sourceSnapshot ?? [])),
 );
 
-/** Someone has come back for storage that pv-auditor deleted, while that delete can still be undone. */
+/** Finds a pod, workload or new PVC that has the name of a PVC whose delete by pv-auditor can still be undone. */
 export const deletedButWanted: Rule = (chain, graph) => {
   const { clusterIndex, volume } = chain;
   const wayBack = wayBackOf(chain);
@@ -33,7 +33,7 @@ export const deletedButWanted: Rule = (chain, graph) => {
   if (!namesake) {
     const users = clusterIndex.activeUsersOf(claim);
     if (users.length === 0) return undefined;
-    // A PV that had no PVC when it went into quarantine gets one only if the restore names it.
+    // If the PV had no PVC when it went into quarantine, a restore makes a PVC only when --as gives it a name.
     const restore = commandOf([
       "pv-auditor",
       "restore",
@@ -47,8 +47,10 @@ export const deletedButWanted: Rule = (chain, graph) => {
       remedy: `Run ${restore}. The data is kept for as long as a pod asks for it.`,
     };
   }
-  // A PV that a quarantine reserved is about to bind to the new PVC, which so gets the old data.
-  const hasTheData = volume ? volume.releasedFrom !== undefined : restoredSnapshotsIn(graph).has(name);
+  // A new PVC that has no PV yet is about to bind to the PV that a quarantine reserved, and so gets the old data.
+  const hasTheData = volume
+    ? volume.releasedFrom !== undefined && (namesake.volumeName ?? name) === name
+    : restoredSnapshotsIn(graph).has(name);
   if (hasTheData || namesake.createdAt < deletedAt - SECOND || namesake.deletedAt !== undefined) return undefined;
   const beside = `${claim.namespace}/${claim.name.slice(0, 240)}-restored`;
   return {

@@ -101,7 +101,7 @@ export const unusedSnapshot: WasteRule = (chain, graph) => {
     cause: "Snapshot outlived its claim",
     summary: `VolumeSnapshot ${path(volumeSnapshot)} is of PVC ${source}, which is gone, so it may be the only copy.`,
     evidence: [
-      `The snapshot was taken on ${formatDay(createdAt)}, and its deletionPolicy is ${content.policy}.`,
+      `The snapshot was taken on ${formatDay(createdAt)}. Its deletionPolicy, which says what happens to the saved data when the VolumeSnapshot is deleted, is ${content.policy}.`,
       describePricing(chain),
     ],
     remedy: howToRemoveSnapshot(volumeSnapshot, content),

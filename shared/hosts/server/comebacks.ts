@@ -5,13 +5,13 @@ import type { Named } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
 import { SECOND } from "../../util/time.ts";
 
-/** The reader may not watch pods, so they are listed this often, in clusters that have a delete to undo. */
+/** pv-auditor's RBAC role may not watch pods, so they are listed this often, wherever a delete can still be undone. */
 export const COMEBACK_POLL_MS = 15 * SECOND;
 
 /** Brings an audit forward when a pod or a new PVC has the name of a PVC that pv-auditor deleted. */
 export class Comebacks {
   readonly #deployment: Deployment;
-  /** The pods that an audit has been asked for already. */
+  /** The pods that have already caused an audit, so that each causes only one. */
   #noticed = new Set<string>();
 
   constructor(deployment: Deployment) {

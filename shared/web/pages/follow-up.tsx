@@ -151,7 +151,7 @@ export function RestoreCard(props: ActionProps): JSX.Element {
  * The field for the restored PVC's name. Someone who came by an alert's link cannot choose a namespace, so that they
  * cannot move the data to another team.
  */
-function NameField({ action, history, visitor }: ActionProps): JSX.Element | null {
+function NameField({ action, history, visitor, isAskedFor }: ActionProps): JSX.Element | null {
   const { volume, claim, claimName } = history.restorePlanOf(action).target;
   if (!volume || (!visitor && !claimName)) return null;
   const label = claim ? "Another name" : "Name of a PVC to make";
@@ -168,6 +168,7 @@ function NameField({ action, history, visitor }: ActionProps): JSX.Element | nul
         <input
           name={visitor ? "as" : "name"}
           id="as"
+          value={!claim && claimName && isAskedFor ? (visitor ? path(claimName) : claimName.name) : undefined}
           placeholder={visitor ? "namespace/name" : "name"}
           autocomplete="off"
         />
