@@ -23,7 +23,10 @@ test.each([
     /externalId: only.*clusters\[0\]\.relay: only/,
   ],
   [{ clusters, schedule: "cron(0 6 L-2 * ? *)" }, "schedule: pv-auditor serve does not support"],
-  [{ clusters, accounts: [account] }, "list each cluster under the entry that holds its disks"],
+  [
+    { clusters, accounts: [account] },
+    "list each cluster under the AWS account, Google project or Azure subscription that its disks are in",
+  ],
   [
     { accounts: [account], disks: { read: false } },
     "disks: the disks section applies only to a top-level clusters list, not to cloud accounts",
