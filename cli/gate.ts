@@ -73,12 +73,12 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
  * The namespaces that a filter may name. A deleted namespace is included while a PV, a disk or the baseline names it.
  */
 function knownNamespaces({ inventory, examination, earlier }: Audited): Set<string> {
-  const checkClusters = inventory.clusters.flatMap(({ namespaces, pods, workloads }) => [
+  const inClusters = inventory.clusters.flatMap(({ namespaces, pods, workloads }) => [
     ...namespaces.map(({ name }) => name),
     ...[...pods, ...workloads].map(({ namespace }) => namespace),
   ]);
-  const findStorageReferrers = examination.chains.flatMap((chain) => namespaceOf(chain) ?? []);
-  return new Set([...checkClusters, ...findStorageReferrers, ...earlier.flatMap(({ namespace }) => namespace ?? [])]);
+  const namedByStorage = examination.chains.flatMap((chain) => namespaceOf(chain) ?? []);
+  return new Set([...inClusters, ...namedByStorage, ...earlier.flatMap(({ namespace }) => namespace ?? [])]);
 }
 
 function knownOwners({ inventory: { clusters, cloud }, examination, options, earlier }: Audited): string[] {

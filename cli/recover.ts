@@ -32,7 +32,8 @@ export async function recoverReceipts(flags: Partial<LiveFlags>): Promise<{ rece
     const elsewhere = `Its cluster, ${note.cluster}, is not among those read, so only the disk is made. To get a PV and PVC too, add --context.`;
     return { receipt: receiptOf(action), unknowns: note.volume && !cluster ? elsewhere : describeUnknowns(note) };
   });
-  const { examined } = examine(inventory, { ...settings.options, asOf: new Date() });
+  const hasQuarantines = inventory.clusters.some(({ volumes }) => volumes.some(({ quarantine }) => quarantine));
+  const examined = hasQuarantines ? examine(inventory, { ...settings.options, asOf: new Date() }).examined : [];
   const freesNothing = new Map(
     examined.flatMap(({ chain, freesNothing }) => (freesNothing ? [[chain.volume, freesNothing]] : [])),
   );

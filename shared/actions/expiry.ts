@@ -3,10 +3,14 @@ import type { ClusterObjects } from "../kubernetes/client/cluster-objects.ts";
 import type { Named, Snapshot } from "../model/inventory.ts";
 import { path } from "../model/names.ts";
 import { formatList } from "../util/lists.ts";
+import { DAY } from "../util/time.ts";
 import type { Action } from "./action.ts";
 import { restateOutcome } from "./lifecycle.ts";
 import type { LiveScope } from "./live-scope.ts";
 import { clusterUidOf, findCluster } from "./locate.ts";
+
+/** How long before a safety snapshot or a quarantine ends that people are warned, given how long it lasts in all. */
+export const warningPeriodOf = (lifetimeMs: number): number => Math.min(3 * DAY, lifetimeMs / 2);
 
 export interface Expiry {
   /** The action's safety snapshots that may now be deleted. */

@@ -247,14 +247,13 @@ export class StorageHistory {
   }
 
   #settledKeep(keep: Action): Undo | undefined {
-    const [last] = this.#after(keep)
+    const last = this.#after(keep)
       .filter((action) => sharesObjects(action, keep.plan))
-      .filter((action) =>
+      .findLast((action) =>
         action.plan.kind === "keep"
           ? hasChanged(action) || !hasEnded(action)
           : isDone(action) && ["unkeep", "delete"].includes(action.plan.kind),
-      )
-      .slice(-1);
+      );
     return last && { status: last.plan.kind === "unkeep" ? "done" : "superseded", by: last };
   }
 

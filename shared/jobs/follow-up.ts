@@ -1,6 +1,6 @@
 import { type Action, changesOf, mayHaveSnapshot, snapshotExpiryOf } from "../actions/action.ts";
 import { snapshotCostOf } from "../actions/consequences.ts";
-import { deleteSnapshots, expiryOf } from "../actions/expiry.ts";
+import { deleteSnapshots, expiryOf, warningPeriodOf } from "../actions/expiry.ts";
 import type { LiveScope } from "../actions/live-scope.ts";
 import { objectsOf } from "../actions/plan.ts";
 import { actionNotice, expiryNotice, overdueNotice } from "../alerts/notices.ts";
@@ -13,7 +13,6 @@ import type { Deployment, Services } from "./deployment.ts";
 import { changesFigures, saveDerivedFacts } from "./outcomes.ts";
 import { manageQuarantine, quarantineWarningAt } from "./quarantine.ts";
 
-const WARNING_MS = 3 * DAY;
 const LOOK_AGAIN_MS = { spared: 7 * DAY, blocked: DAY, failed: HOUR };
 
 type LiveScopeOf = (scope: string) => Promise<LiveScope>;
@@ -78,7 +77,7 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
     await post(actionNotice(action, history, snapshotMonthly, now), deployment);
 }
 
-const warningOf = ({ config }: Services): number => Math.min(WARNING_MS, config.actions.snapshotRetention / 2);
+const warningOf = ({ config }: Services): number => warningPeriodOf(config.actions.snapshotRetention);
 
 /**
  * Warns that a safety snapshot will expire, and on a later call deletes it. Returns when to call again. If the snapshot

@@ -1,6 +1,6 @@
 import type { Action } from "../actions/action.ts";
 import { signApproval } from "../actions/approvals.ts";
-import { closeQuarantine } from "../actions/expiry.ts";
+import { closeQuarantine, warningPeriodOf } from "../actions/expiry.ts";
 import { begin } from "../actions/lifecycle.ts";
 import type { FreshAudit, LiveScope } from "../actions/live-scope.ts";
 import { digestOf, planDigest } from "../actions/plan.ts";
@@ -15,12 +15,11 @@ import type { Deployment } from "./deployment.ts";
 
 // Ends a quarantine once its last day has passed: first a warning, and then a second action that frees the storage.
 
-const WARNING_MS = 3 * DAY;
 const LOOK_AGAIN_MS = { ending: HOUR, blocked: DAY, stopped: 7 * DAY };
 
 const endOf = ({ saved }: Action): number => Date.parse(saved.quarantinedUntil ?? "") + DAY;
 
-const warningOf = ({ plan }: Action): number => Math.min(WARNING_MS, (plan.quarantineMs ?? 0) / 2);
+const warningOf = ({ plan }: Action): number => warningPeriodOf(plan.quarantineMs ?? 0);
 
 export const quarantineWarningAt = (action: Action): number => endOf(action) - warningOf(action);
 

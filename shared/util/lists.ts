@@ -27,14 +27,15 @@ export function truncateSortedSets(sets: readonly ReadonlySet<string>[], most: n
 
 export const MOST_LISTED = 5;
 
-export const joinWithAnd = (items: readonly string[]): string =>
-  items.length > 1 ? `${items.slice(0, -1).join(", ")} and ${items.at(-1)}` : items.join("");
+const joinWith = (word: string, items: readonly string[]): string =>
+  items.length > 1 ? `${items.slice(0, -1).join(", ")} ${word} ${items.at(-1)}` : items.join("");
+
+export const joinWithAnd = (items: readonly string[]): string => joinWith("and", items);
 
 export const formatList = (items: readonly string[]): string => joinWithAnd(truncateSorted(items, MOST_LISTED));
 
 /** Joins choices, as "a, b or c". */
-export const joinWithOr = (items: readonly string[]): string =>
-  items.length > 1 ? `${items.slice(0, -1).join(", ")} or ${items.at(-1)}` : items.join("");
+export const joinWithOr = (items: readonly string[]): string => joinWith("or", items);
 
 export const inBatches = <Item>(items: readonly Item[], size: number): Item[][] =>
   Array.from({ length: Math.ceil(items.length / size) }, (_, index) => items.slice(index * size, (index + 1) * size));

@@ -7,7 +7,7 @@ import { formatList } from "../util/lists.ts";
 import { Multimap } from "../util/multimap.ts";
 import { excerpt } from "../util/text.ts";
 import type { ManifestObject } from "./forecast.ts";
-import { isDeleteHook, possibleDeleteHooks } from "./release.ts";
+import { doubtAboutHook, isDeleteHook, possibleDeleteHooks } from "./release.ts";
 import { type Going, nameOf, type Selection } from "./removal.ts";
 
 const HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy";
@@ -75,12 +75,7 @@ function judgeDeleteHook(member: Member, { annotations }: ManifestObject): Going
           `Helm deletes ${nameOf(member)}, because it is a hook, ` +
           "an object that Helm recreates or removes during an uninstall",
       }
-    : {
-        sure: false,
-        why:
-          `${nameOf(member)} is a Helm hook, an object that Helm creates again during an uninstall, ` +
-          "so Helm may delete the existing one",
-      };
+    : doubtAboutHook(member);
 }
 
 /**

@@ -64,14 +64,14 @@ export function possibleDeleteHooks(
     syncedBy.some((name) => otherReleases.has(path({ namespace, name })));
   return members
     .filter((it) => isDeleteHook(it.helm?.hooks) && namespaces.has(it.namespace) && !isOfAnother(it))
-    .map((hook) => [
-      hook,
-      asUncertain(
-        `${nameOf(hook)} is a Helm hook, an object that Helm creates again during an uninstall, ` +
-          "so Helm may delete the existing one",
-      ),
-    ]);
+    .map((hook) => [hook, doubtAboutHook(hook)]);
 }
+
+export const doubtAboutHook = (hook: Member): Going =>
+  asUncertain(
+    `${nameOf(hook)} is a Helm hook, an object that Helm creates again during an uninstall, ` +
+      "so Helm may delete the existing one",
+  );
 
 /**
  * Finds PVCs that may be in a release's manifest although they lack the release's Helm annotations. Helm deletes by

@@ -24,17 +24,6 @@ async function approved(config = ACTIONS_ON, arrange = (s) => s.bound("shop/a"))
     action: () => stack.store.actions.load(id),
     finding: async () => open((await open("/findings")).href("shop/a")),
     leaks: async () => (await stack.store.scopes.get(SCOPE)).totals.leak,
-    /** Runs act until the snapshot has begun, and leaves it pending. */
-    async untilSnapshot() {
-      stack.ec2.snapshotMs = HOUR;
-      stack.aws.intercept = (call, proceed) => {
-        if (call.action === "DescribeSnapshots") stack.skip(10_000);
-        return proceed();
-      };
-      await stack.act();
-      Object.assign(stack.ec2, { snapshotMs: 0 });
-      stack.aws.intercept = undefined;
-    },
   };
 }
 

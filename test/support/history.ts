@@ -36,17 +36,6 @@ export async function auditedStack(arrange, config = ACTIONS_ON) {
     },
     diskOf: (claim) =>
       stack.cluster.state.volume(stack.cluster.state.claim(claim).spec.volumeName).spec.csi.volumeHandle,
-    /** Runs the approved deletes until their snapshots have begun, and leaves those pending. */
-    async untilSnapshot() {
-      stack.ec2.snapshotMs = HOUR;
-      stack.aws.intercept = (call, proceed) => {
-        if (call.action === "DescribeSnapshots") stack.skip(10_000);
-        return proceed();
-      };
-      await stack.act();
-      stack.ec2.snapshotMs = 0;
-      stack.aws.intercept = undefined;
-    },
     /** Gives the page of a delete that was cancelled during its snapshot. */
     async deleteHalfWay(name) {
       const page = await (await session.finding(name)).submit("Approve: snapshot and delete");

@@ -7,6 +7,7 @@ import { Scene } from "../../sandbox/scene.ts";
 import { IN_AZURE, IN_GOOGLE } from "../../sandbox/sites.ts";
 import { SUBSCRIPTION } from "../../sandbox/stand-ins/azure.ts";
 import { PROJECT } from "../../sandbox/stand-ins/google.ts";
+import { HOUR } from "../../shared/util/time.ts";
 import { workspace } from "./run.ts";
 
 export const ACTIONS_ON = { access: { mode: "links" }, actions: { enabled: true, gracePeriod: 0, hold: 0 } };
@@ -65,6 +66,17 @@ export async function stackWith(arrange, config = {}, site = undefined) {
     async act() {
       await sandbox.invoke("act", {});
       return stack.alerts();
+    },
+    /** Runs the approved deletes until their snapshots have begun, and leaves those pending. */
+    async untilSnapshot() {
+      stack.ec2.snapshotMs = HOUR;
+      aws.intercept = (call, proceed) => {
+        if (call.action === "DescribeSnapshots") stack.skip(10_000);
+        return proceed();
+      };
+      await stack.act();
+      stack.ec2.snapshotMs = 0;
+      aws.intercept = undefined;
     },
     /** Builds more of the scene, and shows it to the stand-ins. */
     async add(more) {

@@ -49,7 +49,7 @@ export const replaceableNode: Rule = (chain, graph) => {
   };
 };
 
-const countSetsByOwner = memoize(({ inventory }: ClusterIndex) =>
+const setsByOwner = memoize(({ inventory }: ClusterIndex) =>
   Multimap.of(inventory.workloads, ({ set }) => set?.owner?.uid),
 );
 
@@ -59,7 +59,7 @@ function findOnlyReplica({ pods }: Chain, claim: Claim, clusterIndex: ClusterInd
   if (member) {
     const { workload, set } = member;
     // Some operators make one StatefulSet for each replica.
-    const isAlone = set.count === 1 && countSetsByOwner(clusterIndex).get(set.owner?.uid).length < 2;
+    const isAlone = set.count === 1 && setsByOwner(clusterIndex).get(set.owner?.uid).length < 2;
     return isAlone ? `${workload.kind} ${path(workload)}` : undefined;
   }
   const deployment = clusterIndex.workloadsNaming(claim).find(({ kind }) => kind === "Deployment");
