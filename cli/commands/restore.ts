@@ -103,7 +103,8 @@ const isCalled = ({ plan, saved: { snapshotId } }: Receipt, name: string): boole
 
 /**
  * Finds what to restore each name from: a receipt file, or else a receipt that is rebuilt from a safety snapshot or a
- * quarantined PV. A receipt that has been used is no proof of the newest data, so the live search is made for it too.
+ * quarantined PV. If the name's receipt has been restored already, the cluster and cloud are searched too, because the
+ * storage may since have been deleted again from another machine.
  */
 async function findSources(
   names: readonly string[],

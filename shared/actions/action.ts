@@ -137,7 +137,8 @@ export function isRestorable(action: Action): boolean {
   const { plan, saved, state, afterwards } = action;
   // An expired snapshot rules out a restore only for a finished delete. An unfinished delete still has its disk.
   if (!hasEnded(action) || (afterwards?.snapshotGoneAt && state === "done")) return false;
-  // The end of a quarantine is undone, if at all, from the delete that began the quarantine.
+  // Nothing can be restored once a quarantine is over. The action that ends a quarantine never offers a restore: if it
+  // stops early, the restore is offered by the earlier delete that put the PV in quarantine.
   if (afterwards?.quarantineOverAt || plan.endsQuarantineOf) return false;
   if (plan.kind === "protect") return saved.volume !== undefined;
   if (plan.kind === "rebind") return !plan.target.successor && !saved.isBound && changesOf(action).length > 0;

@@ -73,7 +73,7 @@ export type SnapshotStatus = "in-progress" | "complete" | "failed";
 export interface DiskOrigin {
   /** Whether a storage driver made the disk for a PV. */
   isForVolume: boolean;
-  /** Whether a storage driver made the disk, or has been allowed to use it. */
+  /** True if `isForVolume` is, or if the disk has the tag that lets the EBS CSI driver manage it. */
   isForDriver: boolean;
   volumeName?: string;
   claimName?: string;

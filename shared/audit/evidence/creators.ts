@@ -24,7 +24,7 @@ import { findKnownOperator, isStatefulSetClaim, setNamesIn } from "./origins.ts"
 export interface CreatorVerdict {
   /** Set if the PVC's creator may still want it. */
   idle?: Pick<Diagnosis, "cause" | "summary" | "remedy" | "prevention">;
-  /** A clause that says why its creator seems to have no more use for it. With `idle`, that could not be proved. */
+  /** Why the PVC's creator seems to have no more use for it, as a clause. If `idle` is set too, this is not proven. */
   abandonment?: string;
   evidence: string[];
 }
@@ -179,7 +179,8 @@ function lookForCreator(
   if (theirs.length > 0)
     return { doubt: `The PVC seems to belong to ${formatList(theirs.map(nameOf))}, which still exists.` };
 
-  // A loose match widens the search, and proves nothing: the mark could still be that of software which was not read.
+  // A mark that only resembles an installed API group is enough to look for an owner in that group. It is not enough to
+  // conclude that there is no owner, because the mark could belong to other software.
   const isEveryMarkKnown = creatorMarks.every((mark) => installed.some((kind) => surelyBelongsTo(mark, kind)));
   if (!isEveryMarkKnown && groups.size > 0)
     return {

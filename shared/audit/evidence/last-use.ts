@@ -120,7 +120,7 @@ export function findLastUse(unused: Unused): LastUse | undefined {
   const isWatched = watched.some((sighting) => !sighting.isGlimpse && coversQuietPeriod(sighting, unused.graph));
   const all = [...watched, ...ask(GLIMPSING_SOURCES), ...(isWatched ? [] : ask([statefulSetStatus]))];
   const uses = all.filter(({ sawNoUse }) => !sawNoUse);
-  // A source that knows only a period yields to one that knows a moment within that period.
+  // If one source dates the last use only to a day or an hour, and another has an exact time within it, use that time.
   const earliest = Math.max(...uses.map(({ at, notBefore = at }) => notBefore));
   const [last = all[0]] = uses.filter(({ at }) => at >= earliest).sort((a, b) => a.at - b.at);
   return last && { ...last, isWatched, at: Math.min(last.at, unused.graph.options.asOf.getTime()) };

@@ -111,7 +111,7 @@ function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found
       };
 }
 
-/** By each volume name in their handles, such as `volume@snapshot`: a cluster's VolumeSnapshotContents. */
+/** Indexes a cluster's VolumeSnapshotContents by the volume named in their handles, which look like `volume@snapshot`. */
 const contentsByVolumeName = memoize(({ inventory }: ClusterIndex) => {
   const contents = new Multimap<string>();
   for (const { name, snapshotIds } of inventory.snapshotContents)

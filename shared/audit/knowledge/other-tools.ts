@@ -1,7 +1,7 @@
 import type { Resource } from "../../model/inventory.ts";
 
-// Software that labels or touches PVCs without having created them. A tool that is missing from these lists is taken
-// for the PVC's creator, so a leaked PVC is reported as idle. That errs on the safe side.
+// Software that labels or touches PVCs without having created them. If such a tool is missing from these lists, the
+// audit assumes that it created the PVC and may still want it. A leaked PVC is then reported as idle, which is safe.
 
 /**
  * Values of `managed-by` or `created-by` that name no creator, because these tools only install what a person wrote.

@@ -31,7 +31,10 @@ export type Suspicion = Diagnosis & {
   doubts: Gap[];
   /** A warning that is put before the remedy whatever the verdict, since no mark or referrer makes it untrue. */
   warning?: string;
-  /** Set for storage that nobody can be about to use, and which therefore need not wait for the quiet period. */
+  /**
+   * Storage that was made or used lately is normally not called a leak until the quiet period has passed. `always` skips
+   * that wait. `unless-used` skips it for storage that is only new, and still waits after a use.
+   */
   skipsQuietPeriod?: "always" | "unless-used";
 };
 

@@ -135,7 +135,7 @@ export async function readClaimUse(
       const since = SECOND * (firstWatched.get(key) ?? Number.NaN);
       const hasFewHoles = (hoursWatched.get(key) ?? 0) >= (LEAST_SHARE_WATCHED * (now - since)) / HOUR;
       const wasWatched = reportsPods && hasFewHoles && !hasFinishedPod;
-      // The series carry no uid, so a sample from before the PVC was made is of an earlier PVC with the same name.
+      // Prometheus knows a PVC only by name. A sample that is older than this PVC belongs to an earlier PVC of that name.
       if (at > claim.createdAt) {
         const notBefore = at % HOUR === 0 ? at - HOUR : at;
         sightings.set(claim.uid, { source: "prometheus", at, notBefore, isGlimpse: !wasWatched || since > at + HOUR });

@@ -22,7 +22,7 @@ export const toCustomObject = (object: RawCustom, kind: string, group: string): 
   applies: appliedBy(object, kind, group),
 });
 
-/** The words and path segments in an object's spec. Undefined for kinds whose mention of a PVC is no wish to use it. */
+/** The words and path segments in an object's spec. Undefined for kinds, such as backups, that name PVCs they do not use. */
 export function specWordsOf({ spec }: RawCustom, kind: string, group: string): string[] | undefined {
   if (BACKUP_RECORDS.test(kind) || isUnrelatedKind({ kind, group })) return undefined;
   const words = new Set<string>();

@@ -5,8 +5,8 @@ import { inBatches } from "../../util/lists.ts";
 import { DAY, MINUTE, SECOND } from "../../util/time.ts";
 import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
 
-// Dates an EBS disk's last use. EBS sends VolumeIdleTime only while a disk is attached, so its last data point is the
-// last attachment.
+// Finds when an EBS disk was last used. EBS sends the CloudWatch metric VolumeIdleTime only while a disk is attached,
+// so the metric's newest data point shows when the disk was last attached.
 
 /** CloudWatch keeps hourly data for this long, and nothing older. */
 const RETENTION_MS = 455 * DAY;

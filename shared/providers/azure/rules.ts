@@ -131,7 +131,7 @@ function goesWithCluster(storage: Backing | { id: string }, nodes: readonly Node
   return isDefaultName || groups.get(group) || undefined;
 }
 
-/** A provisioned file share's handle names its resource group, which is in the nodes' subscription. */
+/** The id of an Azure file share's resource group. The PV gives only the group's name, so the nodes give the subscription. */
 function groupOfShare(backing: Backing, nodes: readonly Node[]): string {
   const subscription = nodes.find(({ location }) => location)?.location;
   return `${subscription}/resourcegroups/${backing.type === "csi" && parseShareHandle(backing)?.group}`;

@@ -27,7 +27,7 @@ export interface ActionProps extends ActionView {
 export function RetryCard({ action, history, standing, hrefs, visitor }: ActionProps): JSX.Element | null {
   const { plan, stop } = action;
   const undoneHref = hrefs.get(plan.undoes ?? "");
-  // No retry is offered once a later action exists on the same storage.
+  // Only the newest action on a piece of storage offers a retry, since a later action may have changed that storage.
   if (history.actions.at(-1)?.id !== action.id || (!undoneHref && !standing)) return null;
   if (plan.kind === "delete" && showsUse(stop))
     return (
