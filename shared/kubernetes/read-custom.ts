@@ -20,11 +20,17 @@ export interface CustomSearch {
   versions: ReadonlyMap<string, readonly string[]>;
   /** The kinds that have been listed already, and are not listed again. */
   known: readonly Resource[];
-  /** The namespaces that have an unused PVC. Only there are the words in an object's spec kept. */
+  /**
+   * The namespaces that have an unused PVC. The words in a custom object's spec, which may name a PVC, are kept only
+   * for objects in those namespaces.
+   */
   namespaces: ReadonlySet<string>;
 }
 
-/** Adds what the cluster's other custom objects say of its PVCs, as far as RBAC lets them be listed. */
+/**
+ * Lists the custom kinds that have not been read yet, and adds to the cluster's inventory the objects that may use or
+ * own PVCs. A kind that RBAC forbids listing is recorded in `cluster.forbidden`.
+ */
 export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, search: CustomSearch): Promise<void> {
   const { versions, known, namespaces } = search;
   const fail = (reason: string): void => void cluster.unread.push({ list: "customObjects", why: "failed", reason });
@@ -41,7 +47,8 @@ export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, se
         const workload = toWorkload(raw, kind);
         const isNearby = namespaces.has(object.namespace);
         if (!isNearby) object.specWords = undefined;
-        // An operator's object may be in another namespace than its PVCs, or in none.
+        // Custom objects outside the unused PVCs' namespaces are kept too, because an operator's object may be in a
+        // different namespace from its PVCs, or be cluster-scoped.
         const isKept = workload || isNearby || !isUnrelatedKind(object);
         return { object: isKept ? object : undefined, workload, member: cluster.graph && toMember(raw, resource) };
       });

@@ -12,11 +12,14 @@ const DEFINITIONS = { group: "apiextensions.k8s.io", kind: "CustomResourceDefini
 
 export interface GraphSearch {
   versions: ReadonlyMap<string, readonly string[]>;
-  /** The kind that the caller asks about, as a person wrote it. */
+  /** The kind of object whose deletion is being forecast, spelt as the user typed it. */
   kind?: string;
 }
 
-/** Lists the metadata of whichever other kinds own something, until no owner is left. Secrets are never read. */
+/**
+ * Completes the graph of ownerReferences. It lists the metadata of each kind that owns a known object, and repeats that
+ * for the owners' owners until no new kind appears. Secrets are never read.
+ */
 export async function completeGraph(graph: Graph, api: KubernetesApi, { versions, kind }: GraphSearch): Promise<void> {
   const versionsOf = (group: string): readonly string[] => (group ? (versions.get(group) ?? []) : ["v1"]);
   const discovered = new Map<string, Promise<Resource[]>>();

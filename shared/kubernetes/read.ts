@@ -16,10 +16,13 @@ import { completeGraph, type GraphSearch } from "./read-graph.ts";
 
 export interface ReadOptions {
   kinds?: readonly Kind[];
-  /** When to search the other custom kinds. By default they are searched only if some PVC looks abandoned. */
+  /**
+   * When to search every other custom kind for references to PVCs. By default, those kinds are searched only if some
+   * PVC looks abandoned.
+   */
   customKinds?: "always" | "never";
   onObject?: () => void;
-  /** Every list but those of pods and workloads is read only after this promise settles. */
+  /** A promise to wait for before listing PVs, PVCs and the other kinds. Only pods and workloads are listed sooner. */
   after?: Promise<unknown>;
   /** If set, the ownerReferences between objects of any kind are read too. */
   graph?: Pick<GraphSearch, "kind">;
@@ -66,7 +69,8 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
         if (cluster.graph) cluster.graph.unlisted[kindKey(kind)] = whyUnlisted(kind, error);
         const isExcused = kind.optional && hasStatus(error, 403);
         if (isExcused) cluster.forbidden = [...(cluster.forbidden ?? []), { group, kind: kind.kind, plural }];
-        // A storage system's volumes cost money, so a report that could not see them must not claim full coverage.
+        // The volumes of a storage system such as Longhorn cost money, so a report that could not list them must not
+        // claim full coverage.
         if (isExcused && kind.list === "driverVolumes")
           cluster.unread.push({ list: kind.list, why: "omitted", reason: whyUnlisted(kind, error) });
         if (!isExcused) cluster.unread.push({ list: kind.list, why: "failed", reason: whyUnlisted(kind, error) });
@@ -84,7 +88,10 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
   return cluster;
 }
 
-/** The Bound PVCs that no live pod or workload wants. Only custom objects can say whether anything else does. */
+/**
+ * Finds the Bound PVCs that no live pod or workload needs, and that are not marked to be kept. Only a search of custom
+ * objects can show whether anything else uses those PVCs.
+ */
 function suspectClaims(cluster: Cluster): Claim[] {
   if (cluster.unread.some(({ list }) => list === "pods" || list === "workloads")) return [];
   const clusterIndex = new ClusterIndex(cluster);

@@ -6,10 +6,10 @@ import type { Written } from "./manifests.ts";
 
 export type KnownClass = StorageClass & { file?: string };
 
-/** The StorageClasses that the manifests define, plus those of the cluster's that the manifests do not redefine. */
+/** The StorageClasses that lint knows, from the manifests and the cluster. If both define a name, the manifests win. */
 export class Classes {
   readonly #byName: Multimap<KnownClass>;
-  /** A key for the default StorageClass. It is not a valid name, so it cannot collide with one. */
+  /** The key for the default StorageClass. The key is not a valid Kubernetes name, so no real class can have it. */
   static readonly #DEFAULT = "(default)";
 
   constructor(objects: readonly Written[], rememberCluster: readonly StorageClass[]) {

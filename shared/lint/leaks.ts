@@ -7,7 +7,7 @@ import { valueAt, type Written } from "./manifests.ts";
 import type { Check } from "./problem.ts";
 import { type ClaimTemplate, claimsIn } from "./templates.ts";
 
-// The checks for storage that would be left behind.
+// The lint checks that find manifests which would leave unused storage behind.
 
 const isKept = ({ body }: ClaimTemplate): boolean =>
   ["labels", "annotations"].some((marks) => valueAt(body, ["metadata", marks, KEEP]) !== undefined);
@@ -96,7 +96,8 @@ const onNodes: Check = function* (object, { classes }) {
     };
   for (const { at, body: claim } of claimsIn(object)) {
     const known = classes.get(valueAt(claim, ["spec", "storageClassName"]), file);
-    // A StorageClass that the manifests define is reported by the check above, so its PVCs are not reported as well.
+    // A node-local Retain StorageClass that is defined in the manifests is reported itself, so the PVCs that use it are
+    // not reported as well.
     if (known?.policy === "Retain" && !known.file && NODE_LOCAL_PROVISIONERS.test(known.provisioner ?? ""))
       yield {
         ...fault,

@@ -3,7 +3,7 @@ import { parseYamlDocuments } from "../util/yaml.ts";
 
 export type FieldPath = readonly (string | number)[];
 
-/** A value that the parser has read, and the stretch of text that it came from. */
+/** A value that the YAML parser has read, with its start and end offsets in the file's text. */
 interface Node {
   start: number;
   end: number;
@@ -44,7 +44,10 @@ export class Lines {
     });
   }
 
-  /** The line of a field. If the field is absent or comes from a YAML alias, the line of its nearest parent field. */
+  /**
+   * Finds the line number of a field in a manifest. If the field is absent or comes from a YAML alias, returns the line
+   * of its nearest parent field.
+   */
   lineOf(document: number, path: FieldPath): number {
     let node = this.#documents[document];
     let offset = node?.start ?? 0;
@@ -71,7 +74,7 @@ export class Lines {
   /** Where a mapping's key or a list's item starts, and the node of its value. */
   #fieldOf({ value, children }: Node, step: string | number): { start: number; value?: Node } | undefined {
     if (Array.isArray(value)) {
-      // The parser reports no node for some empty items, so an item may be at an earlier index among the nodes.
+      // js-yaml reports no node for some empty list items, so an item's node may be at a lower index than the item.
       const wanted = value[Number(step)];
       const atIndex = children[Number(step)];
       const item = atIndex?.value === wanted ? atIndex : children.find((child) => child.value === wanted);

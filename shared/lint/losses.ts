@@ -8,7 +8,7 @@ import { valueAt, type Written } from "./manifests.ts";
 import type { Check } from "./problem.ts";
 import { claimsIn } from "./templates.ts";
 
-// The checks for data that would be lost.
+// The lint checks that find manifests which would cause data to be lost.
 
 const POLICY = "persistentVolumeReclaimPolicy";
 export const RETENTION = "persistentVolumeClaimRetentionPolicy";
@@ -87,7 +87,8 @@ const ofClass: Check = function* ({ kind, body }) {
 
 const ofClaims: Check = function* (object) {
   for (const { at, body } of claimsIn(object)) {
-    // An operator may have a reclaimPolicy of its own beside a PVC's spec, as ClickHouse's does.
+    // In a custom object, a `reclaimPolicy` beside a PVC template's spec is not reported. It may be the operator's own
+    // setting, as it is for ClickHouse.
     const misplaced = isCustomGroup(object.group)
       ? retainField({ spec: body.spec, [POLICY]: body[POLICY] })
       : retainField(body);
@@ -155,7 +156,7 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
     corrected: `${HELM_POLICY}: keep`,
   } as const;
   const destroys = "helm uninstall deletes this PVC, and destroys its data";
-  // A PVC for a PV that was made by hand follows that PV's policy.
+  // If a PVC binds to a PV that was created by hand, the PV's reclaim policy applies, and not a StorageClass's.
   if (className === "" || volumeName) {
     if (valueAt(find("PersistentVolume", String(volumeName))?.body, ["spec", POLICY]) === "Delete")
       yield {

@@ -44,7 +44,7 @@ const PLACEHOLDER = /\{\{.*\}\}/;
 const UNQUOTED_PLACEHOLDER = /(^[ \t-]*|^[ \t-]*[\w./-]+: +|": *)[\w./-]*\{[{%]/m;
 const HELM_OUTPUT = /^---\r?\n# Source: /;
 
-/** A template or a chart that must be rendered before it can be read. */
+/** Thrown for a template or a Helm chart, which must be rendered before it can be linted. */
 class UnrenderedError extends InputError {
   readonly skipped: Skipped;
 
@@ -74,7 +74,7 @@ export interface Skipped {
 
 export interface Manifests {
   objects: Written[];
-  /** A folder's charts and templates that have not been rendered. */
+  /** The Helm charts and templates in a folder that were skipped because they have not been rendered. */
   skipped: Skipped[];
 }
 

@@ -30,9 +30,9 @@ export interface Fault extends Pick<Problem, "rule" | "severity" | "message" | "
 /** Lets a check look up objects in the other manifests, and the cluster's StorageClasses. */
 export interface Context {
   classes: Classes;
-  /** The first manifest of that kind, namespace and name. */
+  /** Finds the first manifest that has the given kind and `namespace/name`. */
   find(kind: string, path: string): Written | undefined;
-  /** The autoscaler that drives an object. */
+  /** Finds the manifest of the autoscaler, such as a HorizontalPodAutoscaler, that scales the given workload. */
   scalerOf(object: Written): Written | undefined;
 }
 

@@ -73,7 +73,7 @@ export function lintForGitHub(report: LintReport): string {
 const uriOf = (file: string): string =>
   file === "-" ? "stdin" : inRepository(file).split("/").map(encodeURIComponent).join("/");
 
-/** In SARIF's plain text, brackets make links and braces make placeholders. */
+/** Escapes text for a SARIF message, in which brackets would otherwise form links and braces placeholders. */
 const sarifText = (text: string): string => text.replace(/[[\]]/g, "\\$&").replace(/[{}]/g, "$&$&");
 
 export function lintAsSarif({ problems, skipped }: LintReport, version: string): string {

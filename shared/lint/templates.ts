@@ -9,8 +9,8 @@ export interface ClaimTemplate {
 }
 
 /**
- * The kinds that are not searched for PVC templates. A PV has none, and the others hold free text or schemas that may
- * mention one.
+ * The kinds that are not searched for PVC templates. A PV has no PVC template. ConfigMaps, Secrets and CRDs hold free
+ * text or schemas that may only mention one.
  */
 const HAS_NO_CLAIMS = ["PersistentVolume", "ConfigMap", "Secret", "CustomResourceDefinition"];
 

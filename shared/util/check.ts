@@ -4,7 +4,7 @@ import { messageOf } from "./errors.ts";
 export interface Check {
   subject: string;
   ok: boolean;
-  /** What was found or, on a failure, the cause and the fix. */
+  /** What the check found or, if the check failed, the cause and the fix. */
   detail: string;
 }
 

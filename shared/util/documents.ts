@@ -5,7 +5,7 @@ import { InputError, messageOf } from "./errors.ts";
 
 export const LIMITS = { jsonMiB: 500, yamlMiB: 200, depth: 100, aliasedValues: 100_000 };
 
-/** A file's name for messages. `-` is standard input. */
+/** Returns the name by which messages refer to a file. The file `-` is called "standard input". */
 export const nameOfFile = (file: string): string => (file === "-" ? "standard input" : file);
 
 export const badFile = (file: string, cause: string): InputError => new InputError(`${nameOfFile(file)}: ${cause}`);
@@ -17,14 +17,14 @@ export async function readDocuments(file: string): Promise<unknown[]> {
 
 export interface Source {
   text: string;
-  /** Includes empty documents, so that indexes match the file. */
+  /** The file's parsed JSON or YAML documents. Empty documents are included, so that indexes match the file. */
   documents: unknown[];
 }
 
 interface ReadingOptions {
-  /** Called with text that does not parse. If it returns an error, that error is thrown instead of the parser's. */
+  /** Called with a file's text if the text does not parse. Any error that it returns replaces the parser's error. */
   explain?(text: string): InputError | undefined;
-  /** If a key is repeated, takes its last value, as Helm and kubectl do. */
+  /** Whether a YAML mapping may repeat a key. The last value then wins, as in Helm and kubectl. */
   allowsRepeats?: boolean;
 }
 
@@ -93,7 +93,7 @@ async function readBytes(file: string): Promise<Buffer> {
 
 function parseJson(file: string, text: string): unknown[] {
   try {
-    // Splitting with the regular expression is slow, so it is done only if a later line starts with `{`.
+    // Splitting a file into JSON documents is slow, so it is done only if a line after the first starts with `{`.
     return (text.includes("\n{") ? text.split(BETWEEN_JSON) : [text]).map((document) => JSON.parse(document));
   } catch (error) {
     if (/^==== START logs/m.test(text))
@@ -122,7 +122,7 @@ async function parseYaml(file: string, text: string, allowsRepeats: boolean): Pr
       maxTotalMergeKeys: LIMITS.aliasedValues,
     });
   } catch (error) {
-    // Only the position is kept, because the parser's message quotes the file, which may hold secrets.
+    // Only the first line of the YAML parser's error is kept, because the rest quotes the file, which may hold secrets.
     throw badFile(file, `it is cut off, or is neither JSON nor YAML: ${messageOf(error).split("\n")[0]}.`);
   }
 }

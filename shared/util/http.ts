@@ -9,13 +9,13 @@ import pRetry from "p-retry";
 import { messageOf, RefusedError } from "./errors.ts";
 import { proxyAgent } from "./proxy.ts";
 
-// The HTTP client and the retry policy for Kubernetes, Google, Azure, alert channels and sign-in. The AWS SDK has its
-// own.
+// The HTTP client and the retry policy for Kubernetes, Google, Azure, alert channels and sign-in. Calls through the AWS
+// SDK use the SDK's own client and retries.
 
 export type Method = GotMethod;
 
 export interface Timeouts {
-  /** Aborts every call, as when a Lambda is nearly out of time. */
+  /** A signal that aborts every HTTP request, for example when a Lambda function is nearly out of time. */
   signal?: AbortSignal;
   /** How long one request may go without receiving any data. */
   timeoutMs?: number;
@@ -26,7 +26,7 @@ export interface HttpRequest extends Timeouts {
   url: string;
   headers?: Record<string, string | undefined>;
   body?: string;
-  /** By default, an agent that follows the environment's proxy settings. */
+  /** The HTTP agent for the request. The default agent follows the environment's proxy settings. */
   agent?: Agent;
 }
 
@@ -37,7 +37,10 @@ export interface HttpResponse {
   body: Buffer;
 }
 
-/** A failed request. It never has a `cause`, because the HTTP library's errors hold the request, and so its token. */
+/**
+ * A failed HTTP request. The error never has a `cause`, because the HTTP library's errors hold the whole request,
+ * including its token.
+ */
 export class HttpError extends Error {
   override name = "HttpError";
   /** The HTTP status. Absent if no response came, in which case a write may still have taken effect. */
@@ -57,7 +60,7 @@ export class HttpError extends Error {
 
 export class NoResponseError extends HttpError {
   override name = "NoResponseError";
-  /** The system's name for the failure, such as `ECONNREFUSED`. Unlike the message, it never holds the address. */
+  /** The system error code, such as `ECONNREFUSED`. Unlike the error message, the code never contains the address. */
   readonly code: string;
   /** Whether the whole request went out, so that the server may have acted on it. */
   readonly wasSent: boolean;
@@ -100,8 +103,8 @@ function toGotOptions(request: HttpRequest): Omit<OptionsInit, "isStream" | "res
 /** Sends a request once, and returns the response whatever its status. Throws NoResponseError if none comes. */
 export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
   const options = toGotOptions({ ...request, headers: { "accept-encoding": "gzip", ...request.headers } });
-  // The body is unzipped below and not by `got`, which works 16 KiB at a time. For a large list, that takes longer than
-  // parsing the list.
+  // The response is unzipped with `gunzipSync` and not by `got`, which unzips 16 KiB at a time. For a large list, `got`
+  // would take longer to unzip the response than it takes to parse it.
   const response = await got(request.url, { ...options, responseType: "buffer", decompress: false }).catch((error) => {
     const wasSent = Boolean(error.timings?.upload && error.timings.connect);
     throw new NoResponseError(request.signal?.aborted ? "time ran out" : messageOf(error), error.code, wasSent);
@@ -111,7 +114,10 @@ export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
   return { status, statusText, headers, body: isZipped ? gunzipSync(body, { chunkSize: 2 ** 18 }) : body };
 }
 
-/** Like `sendRequest`, for a response that arrives over minutes. The caller must destroy the body when it is done. */
+/**
+ * Sends a request once and returns the body as a stream, for a response that arrives over minutes. The caller must
+ * destroy the stream when it has finished reading.
+ */
 export async function openStream(request: HttpRequest): Promise<Omit<HttpResponse, "body"> & { body: Readable }> {
   const body = got.stream(request.url, toGotOptions(request));
   // The code that reads the stream gets any error. This empty listener is still needed: an error with no listener would

@@ -1,6 +1,9 @@
 import { memoize } from "./memoize.ts";
 
-/** Sorts a list and cuts it short, so that text depends neither on the order of the input nor on its size. */
+/**
+ * Sorts a list, removes duplicates, and replaces the items after the first `most` with "N more". A message built from
+ * the result stays short, and does not depend on the order of the input.
+ */
 export function truncateSorted(items: readonly string[], most: number): string[] {
   const sorted = [...new Set(items)].sort();
   return sorted.length <= most ? sorted : [...sorted.slice(0, most), `${sorted.length - most} more`];
@@ -11,8 +14,8 @@ export const toSortedSet = (items: readonly string[]): ReadonlySet<string> => ne
 const unionOf = memoize((a: ReadonlySet<string>) => memoize((b: ReadonlySet<string>) => toSortedSet([...a, ...b])));
 
 /**
- * As `truncateSorted`, for sets that `toSortedSet` made. Large sets are merged only once, so many calls can share them
- * cheaply.
+ * Merges sets that `toSortedSet` made into one sorted list, and replaces the items after the first `most` with "N
+ * more". The union of large sets is cached, so many calls with the same sets are cheap.
  */
 export function truncateSortedSets(sets: readonly ReadonlySet<string>[], most: number): string[] {
   const [first = new Set<string>(), ...others] = sets.toSorted((a, b) => b.size - a.size);

@@ -1,6 +1,6 @@
 const NONE: readonly never[] = [];
 
-/** Values grouped under keys, so that a join is a look-up and never a scan. */
+/** A map from each key to a list of values, used to match objects by key without scanning a whole list. */
 export class Multimap<Value> {
   readonly #groups = new Map<string, Value[]>();
 
@@ -27,7 +27,8 @@ export class Multimap<Value> {
 }
 
 /**
- * A Multimap keyed by namespace and name. Joining the two into one key at each look-up would double an audit's time.
+ * A Multimap keyed by namespace and name. It uses nested maps, because building a `namespace/name` string for each
+ * look-up would double an audit's time.
  */
 export class ByName<Value> {
   readonly #namespaces = new Map<string, Multimap<Value>>();

@@ -35,7 +35,10 @@ export function isInNetworks(address: string, networks: readonly string[]): bool
 export const PROMETHEUS_URL_HINT =
   "expected an address such as http://prometheus:9090, with no password or query; a token goes in audit.prometheus.token";
 
-/** The address is repeated in suggested commands, so it may hold no secret. */
+/**
+ * Whether a URL is an acceptable Prometheus address. The address is shown in suggested commands, so it must have no
+ * user name, password, query or fragment, any of which could hold a secret.
+ */
 export function isPrometheusUrl(text: string): boolean {
   const url = URL.parse(text);
   return url !== null && /^https?:$/.test(url.protocol) && !(url.username || url.password || url.search || url.hash);

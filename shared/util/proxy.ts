@@ -5,14 +5,18 @@ const variable = (name: string): string => process.env[name] || process.env[name
 
 const NEVER_PROXIED = ["localhost", "127.0.0.0/8", "::1"];
 
-/** Idle connections close after this long. Each audit opens its own, and they would otherwise pile up in `serve`. */
+/**
+ * How long an idle HTTP connection stays open. Each audit opens its own connections, which would otherwise pile up in
+ * the long-running `serve` process.
+ */
 export const IDLE_CONNECTION_MS = 15_000;
 
 export const hasProxy = (): boolean => Boolean(variable("HTTPS_PROXY") || variable("HTTP_PROXY"));
 
 /**
- * Reads HTTPS_PROXY, HTTP_PROXY and NO_PROXY as kubectl does. `proxy-from-env` is not used, because it knows neither
- * address ranges nor that a domain covers its subdomains, and a cluster's NO_PROXY usually relies on both.
+ * Chooses the proxy for an address from HTTPS_PROXY, HTTP_PROXY and NO_PROXY, as kubectl does. The package
+ * `proxy-from-env` is not used, because it does not support CIDR ranges or let a domain cover its subdomains. A
+ * cluster's NO_PROXY usually relies on both.
  */
 export function proxyFor(address: string): string | undefined {
   if (!URL.canParse(address)) return undefined;

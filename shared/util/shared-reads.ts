@@ -11,8 +11,8 @@ export function shareNextRead<Result>(read: () => Promise<Result>): () => Promis
         next = undefined;
         return read();
       });
-      // The callers of a failed read get its error through `next`. The following read only waits for this one to end,
-      // so the error is ignored here.
+      // The callers of a failed read get its error through `next`. `underWay` only makes the following read wait for
+      // its turn, so it ignores the error.
       underWay = next.catch(() => undefined);
     }
     return next;

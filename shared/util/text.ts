@@ -7,12 +7,13 @@ export const plural = (count: number, noun: string): string =>
 
 export const capitalise = (text: string): string => text.charAt(0).toUpperCase() + text.slice(1);
 
-/** Adds a capital and a full stop. A name such as `shop/data` keeps its case, even at the start. */
+/** Turns a clause into a sentence, with a capital and a full stop. A leading name like `shop/data` keeps its case. */
 export const sentence = (text: string): string =>
   (/[.?]$/.test(text) ? text : `${text}.`).replace(/^[a-z]+(?=[ ,.'])/, capitalise);
 
 /**
- * Escapes backticks in untrusted text. Backticks mark a suggested command, so such text could otherwise pose as one.
+ * Escapes backticks in untrusted text. Messages put suggested commands in backticks, so untrusted text with backticks
+ * could otherwise pose as a command that pv-auditor suggests.
  */
 export const withoutBackticks = (text: string): string => text.replaceAll("`", "\\u0060");
 

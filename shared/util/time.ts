@@ -1,4 +1,7 @@
-/** Formats a time as a day. Findings give dates and never ages, so that unchanged storage gives unchanged text. */
+/**
+ * Formats a time as YYYY-MM-DD. Findings give dates and never ages, so that a finding's text stays the same for as long
+ * as the storage does.
+ */
 export const formatDay = (time: number | string): string => new Date(time).toISOString().slice(0, 10);
 
 export const formatTime = (time: number | string): string =>
@@ -33,5 +36,5 @@ export function formatDuration(ms: number): string {
   return `${ms / unit} ${name}${ms === unit ? "" : "s"}`;
 }
 
-/** Formats a duration as a flag takes it, such as `90m`. */
+/** Formats a duration in the form that command-line flags accept, such as `90m`. */
 export const shortDuration = (ms: number): string => (ms === 0 ? "0" : formatDuration(ms).replace(/ (\w)\w+$/, "$1"));

@@ -13,8 +13,9 @@ interface YamlOptions extends Pick<LoadOptions, "json" | "listener"> {
 }
 
 /**
- * Parses every document, and gives null for an empty one. This needs js-yaml 4: version 5 refuses the under-indented
- * lists and quoted text that public charts render, and that Helm and kubectl accept.
+ * Parses every document in a YAML text, and gives null for an empty document. js-yaml must stay at version 4, because
+ * version 5 refuses under-indented lists and quoted text. Public Helm charts render such YAML, and Helm and kubectl
+ * accept it.
  */
 export const parseYamlDocuments = (text: string, options: YamlOptions = {}): unknown[] =>
   yaml.loadAll(text, null, { ...options, schema: SCHEMA });

@@ -22,8 +22,8 @@ interface User {
   member?: Member;
   going?: Going;
   /**
-   * Whether this user still needs the PVC. False for a finished pod, and for a StatefulSet that no longer runs the
-   * replica that the PVC belongs to.
+   * Whether the pod or workload still needs the PVC. False for a finished pod, and for a StatefulSet that does not run
+   * the replica that the PVC belongs to.
    */
   wants: boolean;
 }

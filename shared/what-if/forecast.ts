@@ -32,7 +32,7 @@ export interface Outcome extends Prediction {
   disk: string | null;
   sizeGiB: number | null;
   monthlyCost: number | null;
-  /** The finished snapshots of this storage that would outlast the removal. Null if snapshots were not read. */
+  /** The completed snapshots of the PV's storage that survive the removal. Null if snapshots were not read. */
   snapshots: string[] | null;
 }
 
@@ -53,6 +53,6 @@ export interface Forecast {
   totals: Record<Fate, Total & { sizeGiB: number }>;
   outcomes: Outcome[];
   snapshots: SnapshotOutcome[];
-  /** Remarks that need no outcome, such as a PVC that stays in use, or an autoscaler that may undo a scale-down. */
+  /** Extra remarks for the forecast, such as that a PVC stays in use, or that an autoscaler may undo a scale-down. */
   notes: string[];
 }

@@ -116,7 +116,7 @@ function checkIsOfRelease(
     );
 }
 
-/** The objects whose kinds were not read, as far as other objects' owner references show them. */
+/** Builds placeholders for owner objects whose kinds were not read, from the ownerReferences that point to them. */
 function unreadOwnersIn({ members }: Graph, read: ReadonlySet<string>): Multimap<Member> {
   const owners = members.flatMap(({ owners, namespace }) =>
     owners.filter((owner) => !read.has(kindKey(owner))).map((owner) => unreadMember(owner, namespace, owner.uid)),
@@ -139,7 +139,8 @@ function unreadMember(object: Pick<Member, "group" | "kind" | "name">, namespace
 }
 
 /**
- * Reports a gap for each Job or Pod that Helm runs at an uninstall, since a manifest does not show what they delete.
+ * Lists each Job or Pod that Helm runs as an uninstall hook as something that the forecast could not check, because a
+ * manifest does not show what a hook's program deletes.
  */
 export function gapsFromHooks(manifest: readonly ManifestObject[]): string[] {
   return manifest

@@ -117,8 +117,8 @@ export class UnmarkedClaims {
   }
 
   /**
-   * Reports one gap that lists the PVCs of unknown origin, any of which could be in the release's manifest. Only PVCs
-   * in `atStake` are listed: those whose deletion would destroy data.
+   * Builds one warning that lists the PVCs of unknown origin, any of which could be in the Helm release's manifest.
+   * Only the PVCs in `atStake` are listed, which are those whose deletion would destroy data.
    */
   gaps(atStake: ReadonlySet<string>): string[] {
     const names = [...this.#possible].map(path).filter((name) => atStake.has(name));
@@ -129,7 +129,10 @@ export class UnmarkedClaims {
     ];
   }
 
-  /** Whether nothing shows where an object came from, nor where the objects that own it came from. */
+  /**
+   * Whether an object's origin is unknown, meaning that neither the object nor any of its owners is marked as part of a
+   * Helm release or of another application.
+   */
   #isUnmarked(member: Member, seen: Set<Member>): boolean {
     const { helm, syncedBy = [] } = member;
     const isOfAnotherApp = syncedBy.length > 0 && !syncedBy.some((name) => name.includes(this.#release.name));

@@ -11,7 +11,10 @@ export interface Going {
   why: string;
 }
 
-/** The objects that a removal targets directly, and what happens to each. The value is undefined if Helm keeps one. */
+/**
+ * The objects that a removal targets directly, each mapped to whether and why it is deleted. An object that Helm keeps
+ * maps to undefined.
+ */
 export type Selection = ReadonlyMap<Member, Going | undefined>;
 
 type OwnerReference = Member["owners"][number];
@@ -45,7 +48,10 @@ const isSyncer = (member: Member): boolean =>
   /^(argoproj\.io|\w+\.toolkit\.fluxcd\.io)$/.test(member.group) &&
   operatorFinalizers(member).length > 0;
 
-/** Works out which objects a removal takes with it, as Helm, the garbage collector and the controllers would. */
+/**
+ * Works out which objects a removal, such as a Helm uninstall, would delete. It follows the rules of Helm, the
+ * Kubernetes garbage collector and the controllers.
+ */
 export class Removal {
   /** Messages about owner objects that were not read, and whose deletion could delete storage. */
   readonly gaps = new Set<string>();
@@ -53,7 +59,8 @@ export class Removal {
   readonly #graph: Graph;
   readonly #clusterIndex: ClusterIndex;
   /**
-   * Owner objects by uid. Every StatefulSet is included, since its controller may be about to make it a PVC's owner.
+   * The objects that own other objects, keyed by uid. Every StatefulSet is included, because its controller may be
+   * about to make the StatefulSet the owner of a PVC.
    */
   readonly #byUid = new Map<string, Member>();
   readonly #byName = new ByName<Member>();
@@ -94,7 +101,7 @@ export class Removal {
     return this.#byName.get(named).find((it) => it.kind === kind && (group ?? it.group) === it.group);
   }
 
-  /** The custom objects of this name. */
+  /** Finds the custom objects, of any kind, that have the given namespace and name. */
   customObjects(named: Named): Member[] {
     return this.#byName.get(named).filter(({ isCustom }) => isCustom);
   }
@@ -104,7 +111,7 @@ export class Removal {
     return member !== undefined && this.#target.type !== "scale" && this.#named.has(member);
   }
 
-  /** Whether something is removed in this namespace. */
+  /** Whether the removal targets an object in the given namespace, or deletes the namespace itself. */
   reaches(namespace: string): boolean {
     return this.#touched.has(namespace) || this.namespaceGoing(namespace) !== undefined;
   }
@@ -115,7 +122,8 @@ export class Removal {
    */
   mayIncludeUnread(kinds: readonly string[], namespace: string): boolean {
     const isListed = this.#graph.listed.some((resource) => kinds.includes(resourceName(resource)));
-    // A live read lists every kind that the cluster serves, unless that is forbidden.
+    // When a live cluster is read, every custom kind that it serves is listed, unless RBAC forbids that. So a kind can
+    // be missed only if it is forbidden, or if the cluster's custom kinds were not discovered, as with a dump.
     const { customKinds, forbidden = [] } = this.#clusterIndex.inventory;
     const mayExist = !customKinds || forbidden.some((resource) => kinds.includes(resourceName(resource)));
     const isEstimate = this.#target.type === "release" && !this.#target.manifest;
@@ -139,7 +147,7 @@ export class Removal {
     return owners.flatMap(({ uid }) => this.#byUid.get(uid) ?? []);
   }
 
-  /** Whether a controller that is not removed would make the object again. */
+  /** Whether a deleted object would be recreated by a controller that survives the removal. */
   isRemade(member: Member): boolean {
     if (!this.isNamed(member))
       return this.ownersOf(member).some(
@@ -167,7 +175,8 @@ export class Removal {
   }
 
   /**
-   * A quick test that the removal cannot affect an object. Most objects in a large cluster pass, and need no more work.
+   * A quick test of whether an object is certainly unaffected by the removal. That is true of most objects in a large
+   * cluster, so they skip the slower checks.
    */
   #standsAlone(member: Member): boolean {
     const { owners, isCustom, syncedBy, namespace } = member;

@@ -23,7 +23,7 @@ const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> =
 interface Row extends Pick<Outcome, "why" | "advice"> {
   title: string;
   size: string;
-  /** What matters most about an outcome: the snapshots of destroyed storage, or the cost of storage that is left. */
+  /** The key fact in a forecast's row: the snapshots of destroyed storage, or the cost of storage left behind. */
   stake: string;
 }
 

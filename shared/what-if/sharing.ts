@@ -8,7 +8,7 @@ import { memoize } from "../util/memoize.ts";
 import type { Prediction } from "./forecast.ts";
 import type { Removal } from "./removal.ts";
 
-/** What a removal deletes. With no `removal`, the whole cluster `own` is torn down. */
+/** The cluster being forecast (`own`) and what is deleted in it. With no `removal`, the whole cluster is torn down. */
 interface Reach {
   own: ClusterIndex;
   removal?: Removal;
@@ -73,7 +73,10 @@ function isShared(chain: Chain, graph: StorageGraph, own: ClusterIndex): boolean
   );
 }
 
-/** Returns a function that lists the other PVCs and the direct users that still use a chain's storage afterwards. */
+/**
+ * Returns a function that lists what still uses a PV's storage after the removal: other PVCs, and objects such as pods
+ * that refer to the storage directly, without a PVC.
+ */
 function otherUsers(
   predictions: ReadonlyMap<Chain, Prediction>,
   graph: StorageGraph,

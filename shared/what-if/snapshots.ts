@@ -13,11 +13,11 @@ import type { Removal } from "./removal.ts";
 /** Predicts what happens to the cluster's snapshots, and finds those from which a PV could be restored afterwards. */
 export class Snapshots {
   readonly outcomes: SnapshotOutcome[] = [];
-  /** The snapshots that outlast the removal, by disk id and by cluster and PVC. */
+  /** The ids of the snapshots that survive the removal, keyed by their source disk's id and source PVC's uid. */
   readonly #lasting = new Multimap<string>();
   readonly #wereRead: { inCloud: boolean; inCluster: boolean };
 
-  /** With no `removal`, the cluster is torn down. */
+  /** If `removal` is undefined, the predictions are for tearing down the whole cluster. */
   constructor(graph: StorageGraph, own: ClusterIndex, { cloud }: Inventory, removal: Removal | undefined) {
     this.#wereRead = {
       inCloud: Boolean(cloud && !cloud.withoutSnapshots && !cloud.unread.some(({ list }) => list === "snapshots")),

@@ -23,7 +23,10 @@ export function describeTarget(target: Target, cluster: string, [first]: readonl
   }
 }
 
-/** Finds the objects that a target names. Throws if there are none, since an empty forecast would look safe. */
+/**
+ * Finds the objects that the user asked what-if to remove. Throws if there are none, because an empty forecast would
+ * make the removal look safe.
+ */
 export function select(target: Target, cluster: Cluster, graph: Graph): Selection {
   const { members } = graph;
   const missing = (what: string, wanted: string, known: readonly string[], doubt?: string): InputError =>

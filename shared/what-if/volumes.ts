@@ -55,7 +55,7 @@ function reclaim(
   if (policy !== "Delete") return { destroys: false, clause: `The PV's reclaim policy is Retain, which keeps ${data}` };
   if (provisioner || source === "csi" || backing.type === "disk")
     return { destroys: true, clause: `The PV's reclaim policy is Delete, which destroys ${data}` };
-  // Kubernetes itself deletes a host path only under /tmp.
+  // Without a provisioner, Kubernetes deletes a hostPath PV's folder only if the folder is under /tmp.
   const hasNoDeleter =
     backing.type === "nfs" ||
     (backing.type === "node-path" && !(source === "hostPath" && backing.path.startsWith("/tmp/")));
@@ -74,7 +74,7 @@ function reclaim(
 }
 
 export interface Circumstances {
-  /** What happens to the PV's PVC. Absent if it has none, or if the PVC is not touched. */
+  /** What happens to the PV's PVC. Absent if the PV has no PVC, or if the removal does not affect the PVC. */
   claim?: ClaimFate;
   /** Set if the PersistentVolume itself is deleted. */
   going?: Going;

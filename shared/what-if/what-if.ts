@@ -25,7 +25,10 @@ import { Snapshots } from "./snapshots.ts";
 import { describeTarget, select } from "./target.ts";
 import { despiteMissingDisk, fateAtTeardown, fateOfVolume, isAtStake, type VolumeChain } from "./volumes.ts";
 
-/** The lists that a forecast depends on. If a dump lacks one of them, the forecast reports a gap. */
+/**
+ * The lists of Kubernetes objects that a forecast depends on. If a dump lacks one of those lists, the forecast reports
+ * that it is incomplete.
+ */
 const NEEDED: readonly ClusterList[] = ["volumes", "claims", "pods", "workloads"];
 
 /**
@@ -164,7 +167,7 @@ function predict(
   return prediction;
 }
 
-/** The fate of a Bound PV's PVC when PVCs were not read. The PV's claimRef still gives the PVC's name. */
+/** Predicts what happens to a Bound PV's PVC when PVCs were not read, using the PVC's name from the PV's claimRef. */
 function fateOfUnreadClaim({ volume }: Chain, removal: Removal): ClaimFate | undefined {
   const claim = volume?.phase === "Bound" ? volume.claimRef : undefined;
   if (!claim || !removal.reaches(claim.namespace)) return undefined;
@@ -175,7 +178,8 @@ function fateOfUnreadClaim({ volume }: Chain, removal: Removal): ClaimFate | und
 }
 
 /**
- * Describes the gaps in a forecast: ways in which the removal may delete storage that the objects read do not reveal.
+ * Describes what a forecast could not check: the ways in which the removal may delete storage that cannot be seen in
+ * the objects that were read.
  */
 function unseenIn(
   { members, unlisted, listed: read }: Graph,
@@ -268,7 +272,10 @@ function toOutcome(
 
 type Weighed = Pick<Outcome, "fate" | "sizeGiB" | "monthlyCost">;
 
-/** Orders outcomes: destroyed data by its size, and storage that is left by its cost. */
+/**
+ * Sorts a forecast's rows by fate. Within a fate, storage that is left behind is sorted by cost, and other storage by
+ * size, with the largest first.
+ */
 const byWeight = (a: Weighed, b: Weighed): number =>
   FATES.indexOf(a.fate) - FATES.indexOf(b.fate) ||
   (a.fate === "left" ? (b.monthlyCost ?? 0) - (a.monthlyCost ?? 0) : 0) ||

@@ -7,7 +7,7 @@ import { type Access, KubernetesError } from "./api.ts";
 import { pluginCredential } from "./plugin.ts";
 import type { Credentials } from "./transport.ts";
 
-// Turns a kubeconfig's cluster and user into what a request needs.
+// Turns a kubeconfig's cluster and user entries into the address, TLS settings and credentials for API requests.
 
 type Cluster = KubeConfig["clusters"][number];
 export type User = KubeConfig["users"][number] & { tokenFile?: string };
@@ -18,7 +18,7 @@ export interface ProxySettings {
   proxy?: string;
 }
 
-/** Keeps only an error's first line, because a parser goes on to quote the kubeconfig, which is full of secrets. */
+/** Keeps only an error's first line, because a parser's later lines quote the kubeconfig, which holds secrets. */
 export const firstLine = (error: unknown): string => messageOf(error).trim().split("\n")[0] ?? "";
 
 export const tokenAccess = (

@@ -20,8 +20,8 @@ import type { Credentials, Transport } from "./transport.ts";
 export interface Access {
   server: string;
   /**
-   * Called before every request, so that expired tokens are renewed. Pass `refused` when the server has just rejected
-   * those credentials, to force a renewal.
+   * Returns the credentials for the API server. It is called before every request, so that expired tokens are renewed.
+   * To force a renewal, pass the credentials that the server has just rejected as `refused`.
    */
   credentials(refused?: Credentials): Promise<Credentials>;
 }
@@ -93,7 +93,10 @@ export class KubernetesApi {
     }
   }
 
-  /** Returns the whole list or throws, and never returns part of it. Each object is reduced as its page arrives. */
+  /**
+   * Lists Kubernetes objects page by page. It returns the whole list or throws, and never returns part of the list.
+   * `reduce` is applied to each object as its page arrives, so that whole objects do not pile up in memory.
+   */
   async list<Raw, Item>(
     path: string,
     reduce: (raw: Raw) => Item | undefined,
@@ -196,7 +199,8 @@ export function failureIn(response: HttpResponse): KubernetesError {
 }
 
 /**
- * Makes a new error with no cause, because a transport's own error may carry the request's headers, and so its token.
+ * Converts a failed Kubernetes request's error into one that is safe to show. The original is never attached as
+ * `cause`, because an HTTP library's error may hold the request's headers, including the bearer token.
  */
 export function explain(error: unknown, signal: AbortSignal | undefined): Error {
   if (signal?.aborted) return new KubernetesError("time ran out");

@@ -27,13 +27,16 @@ export type LiveClaim = Claim & { manifest: V1PersistentVolumeClaim };
 
 export interface VolumeChange {
   policy?: "Retain" | "Delete";
-  /** A null uid leaves the PV reserved for whichever PVC has that name. */
+  /** The PV's new claimRef. With a null uid, the PV is reserved for any PVC that has that namespace and name. */
   claimRef?: Named & { uid: string | null };
   /** The uid of the PVC that a delete removed, recorded in `claimRef` when the delete reserves the PV. */
   releasedFrom?: string;
-  /** With `releasedFrom`: when the storage was last used before the delete, if that is known. */
+  /** When the storage was last used before the delete action, if known. It is saved only if `releasedFrom` is set. */
   lastUsedAt?: string;
-  /** The policy that a restore may go back to, or null to forget it. */
+  /**
+   * The reclaim policy to record in the PV's `policy-was` annotation, so that a restore can set that policy again. Null
+   * removes the annotation.
+   */
   policyWas?: string | null;
   dropOwners?: readonly string[];
 }
@@ -50,7 +53,7 @@ const preconditionsOf = ({ manifest }: LiveVolume | LiveClaim): object => ({
   resourceVersion: manifest.metadata?.resourceVersion,
 });
 
-/** Reads and writes individual objects in one cluster, for actions. */
+/** Reads and writes the PVs, PVCs and related objects of one cluster, for actions such as delete and restore. */
 export class ClusterObjects {
   readonly #api: KubernetesApi;
 
@@ -83,13 +86,14 @@ export class ClusterObjects {
 
   runningRestores(): Promise<Named[]> {
     return this.#api.list("/apis/velero.io/v1/restores", toRunningRestore).catch((error) => {
-      // A cluster without Velero may answer 403 instead of 404. The audit has already checked for a real refusal.
+      // A cluster without Velero may answer 403 instead of 404, so both mean that no restore is running. If Velero is
+      // installed and RBAC forbids this list, the preceding audit has already found that out.
       if (hasStatus(error, 403, 404)) return [];
       throw error;
     });
   }
 
-  /** A namespace's pods, in any phase, and its StatefulSets. */
+  /** Lists the possible users of a namespace's PVCs: its pods, in any phase, and its StatefulSets. */
   async usersIn(namespace: string): Promise<ClusterIndex> {
     const within = `namespaces/${encode(namespace)}`;
     const toSet = (set: Manifest): Workload | undefined => toWorkload(set, "StatefulSet");
@@ -122,7 +126,7 @@ export class ClusterObjects {
     });
   }
 
-  /** Marks a PV as in quarantine. `claimUid` is that of its former PVC. */
+  /** Writes the quarantine annotations on a PV. `claimUid` is the uid of the PV's former PVC. */
   quarantine(
     volume: LiveVolume,
     { actionId, since, lastDay }: NonNullable<Volume["quarantine"]>,
@@ -162,7 +166,7 @@ export class ClusterObjects {
   }
 
   delete(object: LiveVolume | LiveClaim, options?: WriteOptions): Promise<void> {
-    // `dryRun` is repeated here, because the server ignores the query's options when a delete has a body.
+    // `dryRun` is also set in the body, because the API server ignores the query's options when a DELETE has a body.
     return this.#write("DELETE", addressOf(object), options, {
       apiVersion: "v1",
       kind: "DeleteOptions",

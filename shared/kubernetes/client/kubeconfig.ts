@@ -3,7 +3,7 @@ import { isIPv6 } from "node:net";
 import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
-// These are imported from their own files, because the package's index would pull in every generated API.
+// @kubernetes/client-node is imported file by file, because its index would load every generated API class.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { newClusters, newContexts, newUsers } from "@kubernetes/client-node/dist/config_types.js";
 import { InputError } from "../../util/errors.ts";
@@ -45,8 +45,8 @@ export function parseKubeconfig(text: string, source: string, folder = "."): Ent
     const document = (parseYamlDocuments(text, { json: true })[0] ?? {}) as Document;
     if (typeof document !== "object") throw new Error("it is plain text");
     const users = (document?.users ?? []).flatMap((entry) => {
-      // The token file is hidden from @kubernetes/client-node, which knows only the spelling `token-file`, and would
-      // read every user's file while parsing.
+      // A user's `tokenFile` is not passed to @kubernetes/client-node. That library knows only the spelling
+      // `token-file`, and would read every user's token file while it parses the kubeconfig.
       const { "token-file": misspelt, tokenFile = misspelt, ...user } = entry?.user ?? {};
       return newUsers([{ ...entry, user }], LENIENT).map((found) => ({ ...found, tokenFile: at(tokenFile) }));
     });
@@ -77,8 +77,8 @@ export function readKubeconfig(file: string): Entries {
 }
 
 /**
- * Merges the local kubeconfig files as kubectl does: the first file to define a name wins. The library's own loader is
- * not used, because it falls back to localhost.
+ * Merges the local kubeconfig files as kubectl does: the first file to define a name wins. The loader in
+ * @kubernetes/client-node is not used, because it falls back to localhost when it finds no kubeconfig.
  */
 export function localKubeconfig(): Entries {
   const wanted = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];

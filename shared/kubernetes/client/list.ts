@@ -7,7 +7,10 @@ import type { Kind } from "../objects/kinds.ts";
 import type { Manifest } from "../objects/metadata.ts";
 import type { KubernetesApi } from "./api.ts";
 
-/** How many lists are read at once: enough to overlap the server's work with ours, without burdening a busy server. */
+/**
+ * How many Kubernetes list requests run at once. The number is high enough that the API server prepares one list while
+ * pv-auditor parses another, and low enough not to burden a busy server.
+ */
 export const LISTS_AT_ONCE = 4;
 
 /**

@@ -15,10 +15,13 @@ const TO_ACT: readonly Permission[] = [
   ...["namespaces", "nodes"].map((resource) => ({ verb: "get", group: "", resource })),
 ];
 
-/** The right by which the admission policy lets the actor end a quarantine. */
+/** The RBAC permission that the admission policy requires of an identity before letting it end a PV's quarantine. */
 export const TO_END_QUARANTINE: Permission = { verb: "end", group: "pv-auditor", resource: "quarantine" };
 
-/** The needed permissions that these credentials lack. It asks by access review, so no real call is attempted. */
+/**
+ * Lists the required RBAC permissions that the client's credentials lack. Each permission is checked with a
+ * SelfSubjectAccessReview, so no real read or write is attempted.
+ */
 export async function deniedTo(
   api: KubernetesApi,
   kinds: readonly Kind[],
@@ -45,7 +48,7 @@ export async function deniedTo(
   return (await pMap(needed, review, { concurrency: 4 })).flat();
 }
 
-/** The user name of these credentials, or "this identity" if the cluster cannot say, as before Kubernetes 1.28. */
+/** Asks the cluster for the caller's user name. Returns "this identity" if that fails, as before Kubernetes 1.28. */
 export const whoAmI = (api: KubernetesApi): Promise<string> =>
   api
     .call<{ status: { userInfo: { username: string } } }>("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", {

@@ -25,7 +25,8 @@ interface Credential {
 }
 
 /**
- * How long a plugin may run. It is enough to enter a code from a phone, and short enough that a pipeline does not hang.
+ * How long a kubeconfig's credential plugin may run. The limit leaves time to enter an MFA code from a phone, but stops
+ * a CI pipeline from hanging.
  */
 const TIME_LIMIT_MINUTES = 5;
 
@@ -33,8 +34,8 @@ const issued = new Map<string, Credential>();
 let lastRun: Promise<unknown> = Promise.resolve();
 
 /**
- * Gets a credential from a plugin. Plugins run one at a time, because they share the terminal. The credential is cached
- * until it expires or is refused.
+ * Gets a credential from a kubeconfig's credential plugin. Plugins run one at a time, because they share the terminal.
+ * The credential is cached until it expires or the API server rejects it.
  */
 export function pluginCredential(plugin: Plugin, cluster: Cluster, wasRefused: boolean): Promise<Credential> {
   const key = JSON.stringify([plugin, plugin.provideClusterInfo && cluster.server]);
@@ -78,7 +79,7 @@ function credentialIn(output: string): Credential | undefined {
   try {
     return JSON.parse(output).status;
   } catch {
-    // The parser's message would quote the output, which may hold a token.
+    // The JSON parser's error is dropped, because it would quote the plugin's output, which may hold a token.
     return undefined;
   }
 }

@@ -14,7 +14,7 @@ export type RelayAnswer =
   | { status: number; statusText?: string; retryAfter?: string; gzipped: string }
   | { failure: "not-its-cluster" | "too-large" | "no-answer"; code?: string };
 
-/** Reaches an API server through the function that infra/relay.yaml makes in its VPC. */
+/** Sends requests to a private API server through the Lambda function that infra/relay.yaml creates in its VPC. */
 export const throughRelay =
   (name: string, invoke: Invoke): Transport =>
   async ({ url, method, headers, body, tls, timeoutMs }) => {

@@ -54,7 +54,7 @@ export async function* changesSince(
   }
 }
 
-/** The body of an answer, in parts as they arrive. */
+/** Sends a GET to the Kubernetes API server, and yields the response body in chunks as they arrive. */
 async function* answerTo(
   access: Access,
   path: string,

@@ -1,11 +1,11 @@
 import { decode, decodeAnswer, type Fields, isProtobuf, UndecodableError } from "./protobuf.ts";
 import { ITEMS, LIST, STATUS } from "./protobuf-fields.ts";
 
-/** The form in which an answer is asked for, and how to read it. */
+/** A response format: the Accept header that requests it from the API server, and the function that parses it. */
 export interface Form {
   accept: string;
   read(body: Buffer): unknown;
-  /** What to ask for if the server refuses this form, or its answer cannot be decoded. */
+  /** The format to request instead if the API server refuses this format, or if the response cannot be decoded. */
   fallback?: Form;
 }
 
@@ -18,7 +18,10 @@ export const METADATA_ONLY: Form = {
   read: parse,
 };
 
-/** The quickest form of a list that has every field that its reducer reads. Other fields may be missing. */
+/**
+ * Chooses the fastest response format for listing a kind: protobuf where it is supported, and otherwise JSON. Objects
+ * that are decoded from protobuf have only the fields that an audit reads.
+ */
 export function forReducer(apiVersion: string, kind: string): Form {
   const item = ITEMS[`${apiVersion}/${kind}`];
   if (!item) return WHOLE;
@@ -26,7 +29,8 @@ export function forReducer(apiVersion: string, kind: string): Form {
     accept: "application/vnd.kubernetes.protobuf, application/json",
     fallback: WHOLE,
     read(body) {
-      // The format is detected from the body, since a relay does not pass on the Content-Type header.
+      // The format is detected from the body, because the relay (the Lambda function that forwards requests to a
+      // private cluster) does not pass on the Content-Type header.
       if (!isProtobuf(body)) return parse(body);
       const { metadata, items = [] } = decodeAnswer<{ metadata?: object; items?: Buffer[] }>(body, `${kind}List`, LIST);
       if (!metadata) throw new UndecodableError("the answer is not a Kubernetes list");
@@ -36,15 +40,16 @@ export function forReducer(apiVersion: string, kind: string): Form {
 }
 
 /**
- * Decodes items one at a time. Each is garbage before the next is decoded, which is much cheaper to collect than a
- * whole page.
+ * Decodes a list's items one at a time. Each item can then be garbage-collected before the next is decoded, which is
+ * much cheaper than collecting a whole decoded page.
  */
 function* yieldEach(items: readonly Buffer[], fields: Fields): Generator<unknown> {
   for (const item of items) yield decode(item, fields);
 }
 
 /**
- * The message that comes with a refusal: a Status's, in either wire format, or one at any depth in a gateway's JSON.
+ * Extracts the error message from the body of a failed response. The body may be a Kubernetes Status, in protobuf or
+ * JSON, or a gateway's JSON with a `message` field at any depth.
  */
 export function messageIn(body: Buffer): string | undefined {
   try {

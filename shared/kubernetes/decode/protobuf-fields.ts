@@ -16,10 +16,11 @@ import {
   time,
 } from "./protobuf.ts";
 
-// The fields that the reducers read, under the numbers that Kubernetes gave them and never changes.
-// A reducer that reads another field needs it here too: test/e2e/protobuf.test.ts fails until it is.
+// The protobuf field numbers of the Kubernetes fields that the code in ../objects/ reads. Kubernetes never changes
+// these numbers. If that code starts to read another field, add the field to this file, or test/e2e/protobuf.test.ts
+// fails.
 
-/** A message of which only strings are read. */
+/** Describes a protobuf message from which only string fields are read. */
 const texts = (names: Record<number, string>): Type =>
   message(Object.fromEntries(Object.entries(names).map(([number, name]) => [number, field(name, text)])));
 
@@ -165,7 +166,10 @@ const attachmentSpec = message({
   3: field("nodeName", text),
 });
 
-/** The built-in kinds whose lists grow large, by their API version and kind. Every other kind is read as JSON. */
+/**
+ * The protobuf fields of the built-in kinds whose lists grow large, keyed by API version and kind. Every other kind is
+ * read as JSON.
+ */
 export const ITEMS: Readonly<Record<string, Fields>> = {
   "v1/Pod": { 1: metadata, 2: field("spec", podSpec), 3: field("status", podStatus) },
   "v1/PersistentVolume": { 1: metadataWithManagers, 2: field("spec", volumeSpec), 3: field("status", volumeStatus) },

@@ -1,6 +1,6 @@
 import protobuf, { type Reader } from "protobufjs/minimal.js";
 
-// Decodes Kubernetes' protobuf into the shape of its JSON, so that one set of reducers serves both.
+// Decodes Kubernetes' protobuf responses into the same shape as its JSON, so that later code handles both alike.
 
 /** The protobuf response cannot be decoded with certainty, so it must be requested again as JSON. */
 export class UndecodableError extends Error {
@@ -9,13 +9,13 @@ export class UndecodableError extends Error {
 
 type Decoded = Record<string, unknown>;
 
-/** Reads one field into the object that it belongs to. */
+/** Reads one protobuf field, and stores its value in the object that is being decoded. */
 type Field = (reader: Reader, into: Decoded) => void;
 
-/** Reads one value. Undefined where JSON would leave the field out. */
+/** Reads one protobuf value. Returns undefined where Kubernetes' JSON would omit the field. */
 export type Type = (reader: Reader) => unknown;
 
-/** A message's fields by their numbers. One that is not listed is skipped. */
+/** The readers of a protobuf message's fields, keyed by field number. A field that is not listed is skipped. */
 export type Fields = Readonly<Record<number, Field>>;
 
 function readFields(reader: Reader, end: number, fields: Fields, into: Decoded, isClosed = false): Decoded {
@@ -23,7 +23,7 @@ function readFields(reader: Reader, end: number, fields: Fields, into: Decoded, 
     const tag = reader.uint32();
     const read = fields[tag >>> 3];
     if (read) read(reader, into);
-    // No field is numbered 0, so a run of zeros is damage and not a list of unknown fields.
+    // Protobuf has no field number 0, so zero bytes mean corrupt data and must not be skipped as unknown fields.
     else if (isClosed || tag < 8) throw new UndecodableError(`field ${tag >>> 3} is not known`);
     else reader.skipType(tag & 7);
   }
@@ -57,8 +57,9 @@ export function map(name: string, type: Type): Field {
 }
 
 /**
- * A protobuf choice whose fields JSON puts in the parent. An unknown field is an error, because skipping it would look
- * like no choice at all.
+ * Reads a nested protobuf message that holds one of several alternatives, such as a volume source, into the parent
+ * object, where JSON has those fields. An unknown field is an error, because skipping it would make the volume seem to
+ * have no source.
  */
 export const oneOf =
   (fields: Fields): Field =>
@@ -70,15 +71,15 @@ export const message =
   (reader: Reader): Decoded =>
     readFields(reader, endOfMessage(reader), fields, {});
 
-/** A message that JSON shows as the value of its first field. */
+/** Reads a protobuf message that JSON shows as only the value of its first field, such as a quantity or a time. */
 function wrapMessage(type: Type): Type {
   const read = message({ 1: field("value", type) });
   return (reader) => read(reader).value;
 }
 
-/** Protobuf sends every string, empty or not, and JSON leaves the empty ones out. */
+/** Reads a string, and gives undefined for an empty one. Kubernetes sends empty strings in protobuf but not in JSON. */
 export const text: Type = (reader) => reader.string() || undefined;
-/** A string that is sent only if it is set, so that an empty one means something. */
+/** Reads a string and keeps it even if it is empty, for fields in which an empty string differs from an unset one. */
 export const exactText: Type = (reader) => reader.string();
 export const bytes: Type = (reader) => reader.bytes();
 export const boolean: Type = (reader) => reader.bool();
@@ -90,7 +91,8 @@ const MOST_PARSED = 500;
 const parsed = new Map<string, unknown>();
 
 /**
- * Field managers' JSON is nearly the same on every object, so equal texts share one value, which must not be changed.
+ * Parses the JSON in a `managedFields` entry. That JSON is nearly the same on every object, so the results are cached
+ * and shared between objects. Callers must not modify a result.
  */
 export const json = wrapMessage((reader) => {
   const source = reader.string();
@@ -113,7 +115,7 @@ export function decode<Result>(encoded: Uint8Array, fields: Fields): Result {
 
 const ENVELOPE = { 1: field("type", message({ 2: field("kind", text) })), 2: field("object", bytes) };
 
-/** Decodes an answer, which is a prefix and then an envelope that holds the object's kind and the object. */
+/** Decodes a Kubernetes protobuf response, which is a 4-byte prefix and an envelope that holds a kind and an object. */
 export function decodeAnswer<Result>(body: Buffer, kind: string, fields: Fields): Result {
   const { type, object } = decode<{ type?: { kind?: string }; object?: Buffer }>(
     body.subarray(PREFIX.length),

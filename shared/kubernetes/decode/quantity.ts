@@ -1,7 +1,7 @@
 const QUANTITY = /^\+?(\d+\.?\d*|\.\d+)(?:([KMGTPE]i)|([numkMGTPE])|[eE]([+-]?\d+))?$/;
 const DECIMAL: Record<string, number> = { n: -9, u: -6, m: -3, k: 3, M: 6, G: 9, T: 12, P: 15, E: 18 };
 
-/** A Kubernetes quantity of bytes, in GiB to three decimals; null if it is not one. */
+/** Converts a Kubernetes quantity, such as `500Mi`, to GiB with three decimals. Returns null if it does not parse. */
 export function quantityInGiB(quantity: unknown): number | null {
   const [, number, binary, decimal, exponent] = String(quantity).match(QUANTITY) ?? [];
   if (!number) return null;

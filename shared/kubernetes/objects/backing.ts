@@ -25,8 +25,8 @@ export function backingOf(
   };
 
   const disk = diskOf(spec);
-  // Several zones are joined with `__`, as in an in-tree PV's label, so that a vague handle is not tied to the first
-  // zone.
+  // If the PV allows several zones, they are joined with `__`, as in an in-tree PV's zone label. Taking only the first
+  // zone could match a volume handle that has no zone of its own to the wrong disk.
   if (disk) return { type: "disk", id: disk.id, zone: disk.zone ?? (choices(ZONE_KEYS).join("__") || undefined) };
   const directory = spec.hostPath ?? spec.local;
   if (directory)
@@ -44,17 +44,17 @@ function ofDriver(
   { driver, volumeHandle = "", volumeAttributes }: V1CSIPersistentVolumeSource,
   mountOptions: unknown = [],
 ): Backing {
-  // Drivers take their attributes' names in any case.
+  // The keys of `volumeAttributes` are lower-cased, because CSI drivers accept them in upper or lower case.
   const { server, share, subdir, ip, volume, path, source, sharename, storageaccount } = Object.fromEntries(
     Object.entries(volumeAttributes ?? {}).map(([key, value]) => [key.toLowerCase(), String(value)]),
   );
   if (server && share)
-    // A placeholder such as ${pvc.metadata.name} could be any folder of the share.
+    // The path is cut off at a placeholder such as ${pvc.metadata.name}, which could stand for any folder.
     return { type: "nfs", server, path: [share, subdir?.replace(/[^/]*\$\{.*/, "")].filter(Boolean).join("/") };
   if (driver === "filestore.csi.storage.gke.io" && ip && volume) return { type: "nfs", server: ip, path: `/${volume}` };
   if (driver === SMB && source)
     return { type: "csi", driver, handle: [source, subdir].filter(Boolean).join("/").replaceAll("\\", "/") };
-  // A PV that was written by hand may have any handle, so one is built from its attributes.
+  // A hand-written Azure Files PV may have any `volumeHandle`, so a standard handle is built from its attributes.
   if (driver === AZURE_FILE && sharename && String(volumeHandle).split("#")[2] !== sharename)
     return { type: "csi", driver, handle: `#${storageaccount ?? ""}#${sharename}` };
   if (driver === "efs.csi.aws.com") {
@@ -77,7 +77,7 @@ const mountOption = (mountOptions: unknown, name: string): string | undefined =>
     .find((option) => option.startsWith(`${name}=`))
     ?.slice(name.length + 1);
 
-/** The values, beside its handle, by which a PV may name its data. */
+/** Returns the fields other than the volume handle that may identify a PV's storage, such as CSI `volumeAttributes`. */
 export function attributesOf(spec: V1PersistentVolumeSpec): Labels | undefined {
   if (spec.flexVolume) return labelsOf(spec.flexVolume.options);
   if (!spec.csi) return inTreeSourceOf(spec)?.fields;
@@ -91,7 +91,8 @@ export function attributesOf(spec: V1PersistentVolumeSpec): Labels | undefined {
 export function inlineBackingOf(volume: object, node: string | undefined): Backing | undefined {
   if (!Object.keys(volume).some((key) => INLINE_SOURCES.has(key))) return undefined;
   const backing = backingOf(volume, [], node ? { "kubernetes.io/hostname": node } : {});
-  // A custom object may use one of these field names for something else.
+  // A custom object may use a field name such as `nfs` or `hostPath` for something that is not a volume, so the result
+  // counts only if it has the fields that a real volume has.
   const isWhole =
     backing.type === "nfs" || backing.type === "node-path"
       ? typeof backing.path === "string" && (backing.type !== "nfs" || typeof backing.server === "string")
@@ -99,7 +100,7 @@ export function inlineBackingOf(volume: object, node: string | undefined): Backi
   return isWhole ? backing : undefined;
 }
 
-/** The fields by which each older kind of volume names its data. */
+/** For each in-tree (pre-CSI) volume type, the fields that identify the volume's storage. */
 const IDENTIFYING = {
   // A managed Azure disk is handled as a cloud disk, so only an unmanaged disk, which is a blob, is matched here.
   azureDisk: ["diskURI"],

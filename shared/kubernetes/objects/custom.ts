@@ -5,7 +5,7 @@ import { path } from "../../model/names.ts";
 import { type Manifest, nameOf } from "./metadata.ts";
 import { endOfRun } from "./runs.ts";
 
-// Cuts a custom object down to what it says of storage.
+// Reduces a Kubernetes custom object to the fields that show which storage it uses or deploys.
 
 interface RawCustom extends Manifest {
   spec?: unknown;
@@ -22,7 +22,10 @@ export const toCustomObject = (object: RawCustom, kind: string, group: string): 
   applies: appliedBy(object, kind, group),
 });
 
-/** The words and path segments in an object's spec. Undefined for kinds, such as backups, that name PVCs they do not use. */
+/**
+ * Collects the words and path segments in a custom object's spec, any of which could be a PVC's name. Returns undefined
+ * for kinds, such as backups, that mention PVCs without using them.
+ */
 export function specWordsOf({ spec }: RawCustom, kind: string, group: string): string[] | undefined {
   if (BACKUP_RECORDS.test(kind) || isUnrelatedKind({ kind, group })) return undefined;
   const words = new Set<string>();
@@ -49,7 +52,7 @@ function appliedBy(object: RawCustom, kind: string, group: string): string[] | u
       const [namespace, name, , ownKind] = String(entry?.id).split("_");
       return { kind: ownKind, namespace, name };
     });
-  // Argo CD goes on listing an object that has left Git, as one that requires pruning.
+  // Argo CD still lists an object that was removed from Git, and marks it with `requiresPruning`.
   else if (isArgoApplication({ kind, group }) && Array.isArray(resources))
     applied = resources.filter((resource) => resource && !resource.requiresPruning);
   return applied

@@ -5,7 +5,8 @@ import { clip, excerpt } from "../../util/text.ts";
 import { quantityInGiB } from "../decode/quantity.ts";
 import { type Manifest, metadataOf, nameOf, optionalTime } from "./metadata.ts";
 
-// Reads the objects in which storage systems record their own volumes. Each system spells the same facts differently.
+// Reads the custom objects in which storage systems, such as Longhorn and OpenEBS, record their volumes. Each system
+// keeps the same facts in different fields.
 
 interface Raw extends Manifest {
   spec?: {

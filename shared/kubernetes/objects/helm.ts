@@ -10,19 +10,23 @@ const isKubectl = (manager: string): boolean => /^(kubectl(-.+|\.exe)?|oc)$/.tes
 const isKnownController = (manager: string): boolean =>
   isController(manager) || KNOWN_OPERATORS.some(({ writes }) => writes.test(manager));
 
-/** What an object's annotations, and the field managers that wrote them, say of its Helm release. */
+/**
+ * Works out how a Kubernetes object relates to a Helm release, from the object's Helm annotations and from the field
+ * managers that wrote those annotations.
+ */
 export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefined {
   const { namespace = "", annotations } = object.metadata ?? {};
   const release = annotations?.[HELM_RELEASE];
   const hooks = hookEvents(annotations?.[HELM_HOOK]);
   if (!release) return hooks && { hooks };
 
-  // Field managers are read only on PVCs and PVs, because they are most of the bulk of any other object.
+  // `managedFields` is read only on PVCs and PVs. On other kinds it makes up most of the object's size.
   const managed = kind.startsWith("PersistentVolume") ? object : {};
   const writers = writersOf(managed, HELM_RELEASE);
   const creators = creatorsOf(managed) ?? [];
   const conflict = writers.some(isHelm) ? undefined : conflictOf(object, kind, creators);
-  // An unknown manager may be a program that embeds Helm, such as Pulumi, so only known controllers prove a copy.
+  // Helm's annotations count as copied from another object only if a known controller both created this object and
+  // wrote them. An unknown field manager may be a program that embeds Helm, such as Pulumi.
   const isWrittenByCreator =
     writers.length > 0 && writers.every((it) => creators.includes(it) && isKnownController(it));
   const keepers = writersOf(managed, HELM_POLICY);
@@ -36,7 +40,11 @@ export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefin
   };
 }
 
-/** Controllers and operators copy Helm's marks onto what they make, but a chart can also adopt what they made. */
+/**
+ * Gives a reason to doubt that an object with Helm's annotations is in the Helm release. Controllers and operators copy
+ * those annotations onto objects that they create. That is only a doubt, because a chart can also adopt an object that
+ * a controller created.
+ */
 function conflictOf({ metadata }: Manifest, kind: string, creators: readonly string[]): string | undefined {
   const { labels = {}, annotations = {}, ownerReferences = [] } = metadata ?? {};
   if (ownerReferences.some(({ controller }) => controller)) return "a controller owns it";

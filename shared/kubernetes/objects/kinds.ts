@@ -18,9 +18,15 @@ import { toAutoscaler, toPod, toRunningRestore, toWorkload } from "./workloads.t
 
 export interface Kind extends Resource {
   list: ClusterList;
-  /** Absent on a custom resource, whose versions are discovered and which may not be installed. */
+  /**
+   * The kind's API version. It is absent for a custom resource, because the cluster is asked which versions it serves,
+   * and the resource may not be installed.
+   */
   version?: string;
-  /** If RBAC forbids listing this kind, the audit goes on without it and says so, with no coverage gap. */
+  /**
+   * Whether the audit may go on if RBAC forbids listing this kind. The report then names the kind as forbidden, and the
+   * list does not count as a failed read.
+   */
   optional?: boolean;
 }
 
@@ -34,7 +40,7 @@ const custom = (group: string, list: ClusterList, ...kinds: string[]): Kind[] =>
 
 const optional = (...kinds: Kind[]): Kind[] => kinds.map((kind) => ({ ...kind, optional: true }));
 
-/** Everything that every audit reads. The largest lists come first, so that a live read starts them first. */
+/** The Kubernetes kinds that every audit lists. The largest lists come first, so that they are requested first. */
 export const KINDS: readonly Kind[] = [
   builtIn("v1", "pods", "Pod"),
   builtIn("v1", "volumes", "PersistentVolume"),
@@ -110,11 +116,11 @@ const REDUCERS: Reducers = {
 
 export type Reduced = ItemOf<ClusterList>;
 
-/** Cuts an object down to the inventory's fields. Undefined if it has no bearing on storage. */
+/** Reduces a Kubernetes object to the fields that an audit uses. Returns undefined if it is irrelevant to storage. */
 export const reduce = ({ list, kind, group }: Kind, object: Manifest): Reduced | undefined =>
   REDUCERS[list](object as never, kind, group);
 
-/** Adds an item to its list. With no item, it only records that the list was read. */
+/** Adds an object to one of a cluster's inventory lists. With no `item`, it only records that the list was read. */
 export function addTo(cluster: Cluster, { list }: Pick<Kind, "list">, item?: Reduced): void {
   cluster[list] ??= [];
   if (item) (cluster[list] as Reduced[]).push(item);
@@ -156,5 +162,8 @@ const CLUSTER_SCOPED = new Set([
   "ValidatingAdmissionPolicyBinding.admissionregistration.k8s.io",
 ]);
 
-/** Whether a built-in kind has no namespace. An owner reference does not say, and a manifest need not. */
+/**
+ * Whether a built-in kind is cluster-scoped. A fixed table is needed, because an ownerReference never has a namespace,
+ * and a manifest may omit one.
+ */
 export const isClusterScoped = (kind: Pick<Resource, "group" | "kind">): boolean => CLUSTER_SCOPED.has(kindKey(kind));

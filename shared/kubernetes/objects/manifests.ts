@@ -5,25 +5,32 @@ import { quantityInGiB } from "../decode/quantity.ts";
 import { LAST_APPLIED, type Manifest } from "./metadata.ts";
 
 /**
- * An annotation that records a PV's policy when a delete changes it to Retain. The admission policy lets the actor
- * change it back only to the policy named here.
+ * An annotation that records a PV's reclaim policy when a delete action changes the policy to Retain. The admission
+ * policy lets pv-auditor change the reclaim policy back only to the value in this annotation.
  */
 export const POLICY_WAS = "pv-auditor/policy-was";
 
 /**
- * An annotation that a delete writes when it reserves a PV: the uid of the PV's former PVC and, if it is known, the time
- * of the last use. The delete changes the PV's phase, whose date would otherwise look like a use.
+ * An annotation that a delete action writes on a PV when it reserves the PV. The value is the uid of the PV's former
+ * PVC and, if known, the time when the storage was last used. The time is saved because the action changes the PV's
+ * phase, and a later audit would mistake the date of that change for the last use.
  */
 export const DELETE_BEGUN = "pv-auditor/delete-begun";
 
-/** The annotation of a PV in quarantine: its former PVC's uid, the id of the delete, and when the quarantine began. */
+/**
+ * The annotation on a PV that is in quarantine, the waiting period before its deletion. The value is the uid of the
+ * PV's former PVC, the id of the delete action, and the time when the quarantine began.
+ */
 export const QUARANTINE = "pv-auditor/quarantine";
-/** The annotation that gives a quarantine's last day. The admission policy depends on it too. */
+/** The annotation that gives the last day of a PV's quarantine. The admission policy also reads this annotation. */
 export const QUARANTINE_UNTIL = "pv-auditor/quarantine-until";
 
 const OWN_ANNOTATIONS = [POLICY_WAS, DELETE_BEGUN, QUARANTINE, QUARANTINE_UNTIL];
 
-/** The annotations that Kubernetes' controllers write. A PVC that kept `bind-completed` would come back Lost. */
+/**
+ * Matches the annotations that Kubernetes' controllers write, which a restore must not copy. For example, a PVC that
+ * was recreated with `bind-completed` would get the status Lost.
+ */
 const CONTROLLERS_OWN =
   /^(pv\.kubernetes\.io\/(bind-completed|bound-by-controller)|volume\.(beta\.)?kubernetes\.io\/(storage-provisioner|storage-resizer|selected-node))$/;
 
@@ -34,13 +41,13 @@ const annotationsOf = ({ metadata }: Manifest): Record<string, string> =>
     ),
   );
 
-/** The object without its managed fields, which are bulky and which a restore cannot write. */
+/** Copies a Kubernetes object without `metadata.managedFields`, which is bulky and which a restore cannot write. */
 export function withoutManagedFields<Kept extends Manifest>(object: Kept): Kept {
   const { managedFields: _, ...metadata } = object.metadata ?? {};
   return { ...object, metadata };
 }
 
-/** The manifest of a restored PV. With an empty `diskId`, it names the same storage as the old PV. */
+/** Builds the manifest of a restored PV. If `diskId` is empty, the new PV points to the same storage as the old PV. */
 export function restoredVolume(
   old: V1PersistentVolume,
   name: string,
@@ -48,7 +55,8 @@ export function restoredVolume(
   claim: Named | undefined,
 ): V1PersistentVolume {
   const { spec = {} } = old;
-  // The manifest that was last applied names the old disk, and may have a policy other than Retain.
+  // kubectl's last-applied annotation is dropped, because it names the old disk and may have a reclaim policy other
+  // than Retain.
   const { [LAST_APPLIED]: _, ...annotations } = annotationsOf(old);
   return {
     apiVersion: "v1",
@@ -63,9 +71,9 @@ export function restoredVolume(
 }
 
 /**
- * The manifest of a restored PVC. Under its old name it gets its whole spec back, because a PVC's spec is immutable
- * and its owner's manifest must still apply. Under a new name it gets no labels or annotations, or the old PVC's
- * operator would take it for its own.
+ * Builds the manifest of a restored PVC. A PVC that is restored under its old name gets its whole spec back, because a
+ * PVC's spec is immutable and its owner's manifest must still apply. A PVC that is restored under a new name gets no
+ * labels or annotations, so that the old PVC's operator does not start to manage it.
  */
 export function restoredClaim(
   old: V1PersistentVolumeClaim | undefined,
@@ -76,7 +84,7 @@ export function restoredClaim(
   const spec = same ? old.spec : undefined;
   const requested = old?.spec?.resources?.requests?.storage;
   const capacity = volume.spec?.capacity?.storage ?? "";
-  // A resize that never finished leaves a request that the PV cannot meet.
+  // If a resize never finished, the old PVC requests more than the PV holds. The PV's capacity is then requested.
   const storage =
     requested && Number(quantityInGiB(requested)) <= Number(quantityInGiB(capacity)) ? requested : capacity;
   return {
@@ -90,7 +98,8 @@ export function restoredClaim(
       ...spec,
       accessModes: old?.spec?.accessModes ?? volume.spec?.accessModes,
       resources: { ...spec?.resources, requests: { ...spec?.resources?.requests, storage } },
-      // Provisioners and volume populators act only on a PVC that names no PV, so the data source is not used again.
+      // Setting `volumeName` stops the PVC from being filled from its data source again, because provisioners and
+      // volume populators act only on a PVC that names no PV.
       volumeName: volume.metadata?.name,
     },
   };

@@ -18,7 +18,7 @@ export function toMember(
   { group, kind }: Pick<Resource, "group" | "kind">,
 ): Member {
   const { namespace = "", name, uid = "", labels, annotations, ownerReferences, finalizers } = object.metadata ?? {};
-  // A tracking id is `[namespace_]application:group/Kind:namespace/name`.
+  // An Argo CD tracking id has the form `[namespace_]application:group/Kind:namespace/name`.
   const tracked = annotations?.["argocd.argoproj.io/tracking-id"]?.split(":")[0]?.split("_").at(-1);
   return {
     group,

@@ -2,7 +2,7 @@ import type { V1ObjectMeta } from "@kubernetes/client-node";
 import type { Labels, Metadata, Named, Owner } from "../../model/inventory.ts";
 import { timeOf } from "../../util/fields.ts";
 
-/** An object as the API sends it, with times still as text. */
+/** A Kubernetes object as the API server sends it, with timestamps still as strings. */
 export interface Manifest {
   apiVersion?: string;
   kind?: string;
@@ -11,7 +11,8 @@ export interface Manifest {
 
 export const LAST_APPLIED = "kubectl.kubernetes.io/last-applied-configuration";
 
-// These empty values are shared, because most objects need one and an audit holds hundreds of thousands of objects.
+// All objects share one empty label map and one empty list. That saves memory, because most objects need an empty value
+// and an audit holds hundreds of thousands of objects.
 const NO_LABELS: Labels = Object.freeze({});
 export const NOTHING: readonly never[] = Object.freeze([]);
 
@@ -28,7 +29,10 @@ export function nameOf({ metadata }: Manifest): Named {
   return { namespace: String(metadata.namespace ?? ""), name: String(metadata.name) };
 }
 
-/** Values are made text: a YAML file that was edited by hand may hold `false` where the API holds "false". */
+/**
+ * Copies labels or annotations, and converts each value to a string. A YAML file that was edited by hand may hold
+ * `false` where the API server holds "false".
+ */
 export function labelsOf(labels: Record<string, unknown> | undefined): Labels {
   const entries = Object.entries(labels ?? NO_LABELS).filter(([key]) => key !== LAST_APPLIED);
   return entries.length > 0 ? Object.fromEntries(entries.map(([key, value]) => [key, String(value ?? "")])) : NO_LABELS;
@@ -51,19 +55,22 @@ export function metadataOf(object: Manifest): Metadata {
   };
 }
 
-/** The manifest that kubectl last applied. It is parsed only if its text contains "Retain". */
+/** Returns the manifest in kubectl's last-applied annotation, or undefined if its text does not contain "Retain". */
 export function appliedWithRetain(object: Manifest): { spec?: Record<string, unknown> } | undefined {
   const text = object.metadata?.annotations?.[LAST_APPLIED];
   if (!text?.includes("Retain")) return undefined;
   try {
     return JSON.parse(text);
   } catch {
-    // Anyone may write this annotation, so text that does not parse is ignored.
+    // Anyone may write the last-applied annotation, so a value that is not valid JSON is ignored.
     return undefined;
   }
 }
 
-/** The path of a reclaim policy of Retain, on a PVC or PVC template or in its spec. */
+/**
+ * Searches a manifest at any depth for a reclaim policy field that is set to Retain, and returns the field's dotted
+ * path. Callers use the path to report a policy that is written where Kubernetes ignores it, such as in a PVC.
+ */
 export function retainField(applied: unknown, prefix = ""): string | undefined {
   if (typeof applied !== "object" || applied === null || prefix.length > 100) return undefined;
   for (const [key, value] of Object.entries(applied)) {

@@ -12,13 +12,16 @@ export const namesNothing = ({ claims, disks, inline }: Mounts): boolean =>
 const folderOf = ({ subPath, subPathExpr }: V1VolumeMount): string =>
   String(subPath || subPathExpr || "").replace(/[^/]*\$\(.*/, ANY_FOLDER);
 
-/** An inline CSI volume has no handle, so it names its data by an attribute, such as a folder or an image. */
+/**
+ * A CSI volume that is declared inline in a pod has no `volumeHandle`. Its storage is identified by its
+ * `volumeAttributes` instead, such as a folder or an image name.
+ */
 const namedByAttributes = (csi: V1CSIVolumeSource | null): Backing[] =>
   Object.entries(csi?.volumeAttributes ?? {})
     .filter(([key, value]) => value && isNameOrFolder(key))
     .map(([, value]) => ({ type: "csi", driver: String(csi?.driver), handle: String(value) }));
 
-/** Collects the storage that an object names. */
+/** Collects the PVCs, cloud disks and inline volumes that a Kubernetes object refers to. */
 class Collector {
   readonly claims = new Set<string>();
   readonly #disks = new Set<string>();
@@ -61,7 +64,10 @@ export function mountsOfPod(name: string, spec: V1PodSpec | undefined): Mounts {
   return found.mounts;
 }
 
-/** The storage that an object names at any depth, since each kind nests its pod template in its own way. */
+/**
+ * Finds the PVCs, cloud disks and inline volumes that a Kubernetes object refers to. The whole object is searched,
+ * because each kind keeps its pod template at a different path.
+ */
 export function mountsIn(object: object): Mounts {
   const found = new Collector();
   const visit = (node: unknown, parent: string): void => {
@@ -69,7 +75,7 @@ export function mountsIn(object: object): Mounts {
     if ("volumes" in node && Array.isArray(node.volumes)) found.addPodSpec(node as V1PodSpec);
     else found.addSource(node);
     for (const [key, value] of Object.entries(node)) {
-      // A KubeVirt DataVolume shares its name with its PVC, and `existingClaim` is the word in most Helm values.
+      // A KubeVirt DataVolume has the same name as its PVC. Most Helm charts name a PVC in the value `existingClaim`.
       const namesClaim = key === "claimName" || key === "existingClaim" || (parent === "dataVolume" && key === "name");
       if (namesClaim && value && typeof value !== "object") found.claims.add(String(value));
       else if (key !== "managedFields" && key !== "annotations") visit(value, key);

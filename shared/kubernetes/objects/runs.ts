@@ -2,7 +2,7 @@ import type { V1Pod } from "@kubernetes/client-node";
 import type { Traits } from "../../model/inventory.ts";
 import type { Manifest } from "./metadata.ts";
 
-// Tells whether a pod, a Job or any custom kind of run has finished, and when.
+// Tells whether a pod, a Job or a job-like custom object (such as an Argo Workflow) has finished, and when.
 
 interface RunStatus {
   phase?: unknown;
@@ -22,12 +22,15 @@ const RUN_KINDS = /(Job|Run|Workflow|SparkApplication)$/;
 const lenientTime = (value: unknown): number | undefined =>
   (typeof value === "string" || value instanceof Date ? new Date(value).getTime() : 0) || undefined;
 
-/** Undefined unless the object is a run that has finished. */
+/**
+ * Tells when a Job or a job-like custom object finished. Returns undefined if it has not finished, and for any other
+ * kind of object.
+ */
 export function endOfRun(object: Manifest & { status?: RunStatus | null }, kind: string): Traits["finished"] {
   const status = object.status ?? {};
   const state = status.phase ?? status.applicationState?.state ?? status.jobDeploymentStatus;
   const at = lenientTime(status.completionTime ?? status.finishedAt ?? status.terminationTime ?? status.endTime);
-  // A run that is being retried can keep its old end time, so its state decides.
+  // A job that is being retried can keep its old end time, so its state decides whether it has finished.
   if (state !== undefined) return ENDED.test(String(state)) && (at || RUN_KINDS.test(kind)) ? { at } : undefined;
   if (!RUN_KINDS.test(kind)) return undefined;
   // A Job that failed has no completionTime.

@@ -40,12 +40,13 @@ import {
 const BETA_CLASS = "volume.beta.kubernetes.io/storage-class";
 
 /**
- * A delete that reserves a PV writes this in the unused `claimRef.fieldPath`. Unlike an annotation, that cannot
- * go stale: the binder replaces the whole claimRef when a PVC takes the PV.
+ * When a delete action reserves a PV, it writes this prefix and the former PVC's uid in the PV's otherwise unused
+ * `claimRef.fieldPath`. Unlike an annotation, that field cannot go stale, because Kubernetes replaces the whole
+ * claimRef when a PVC binds to the PV.
  */
 export const RELEASED_FROM = "pv-auditor/released-from=";
 
-/** Clips a name in a reference, because the API server does not validate those. */
+/** Limits the length of a name from a PV's claimRef, because the API server does not validate names in references. */
 const asName = (name: unknown): string => clip(String(name ?? ""), 253);
 
 export function toVolume(object: V1PersistentVolume): Volume {
@@ -83,8 +84,8 @@ export function toVolume(object: V1PersistentVolume): Volume {
 }
 
 /**
- * Names the tool that would write the PV's reclaim policy again. The default is Retain, so any other policy on an
- * applied PV comes from its manifest.
+ * Names the tool, such as Helm or Argo CD, that would undo a change of the PV's reclaim policy to Retain. Retain is the
+ * default, so if a PV that such a tool applied has any other policy, that policy comes from the PV's manifest.
  */
 function policySourceOf({ metadata: raw, spec }: V1PersistentVolume, metadata: Metadata): string | undefined {
   if ((spec?.persistentVolumeReclaimPolicy ?? "Retain") === "Retain") return undefined;
@@ -109,7 +110,10 @@ function findWhoSetRetain(object: V1PersistentVolume): string | undefined {
   return setter && creators.length > 0 ? excerpt(String(setter.manager)) : undefined;
 }
 
-/** The annotation counts only while the PV still names the PVC that the delete removed, so it cannot go stale. */
+/**
+ * Detects a PV on which a delete action began but did not finish. The `delete-begun` annotation counts only while the
+ * PV still refers to the PVC that the action removed, so an annotation on a reused PV is ignored.
+ */
 function findUnfinishedDelete(
   { annotations }: Metadata,
   claimUid: string | undefined,
@@ -120,7 +124,10 @@ function findUnfinishedDelete(
   return isReserved ? {} : undefined;
 }
 
-/** A quarantine is over once a PVC takes the PV, because the PV then no longer names the PVC in the annotation. */
+/**
+ * Reads a PV's quarantine annotations. They count only while the PV still refers to the PVC whose uid they record, so
+ * the quarantine ends when another PVC binds to the PV.
+ */
 function findQuarantine({ annotations }: Metadata, claimUid: string | undefined): Volume["quarantine"] {
   const [uid, actionId = "", time = ""] = annotations[QUARANTINE]?.split(" ") ?? [];
   const lastDay = annotations[QUARANTINE_UNTIL] ?? "";
@@ -180,7 +187,7 @@ export const toNamespace = (object: V1Namespace): Namespace => ({
   obstacles: object.status?.conditions?.flatMap(({ status, message }) => (status === "True" && message) || []),
 });
 
-/** This namespace is made with the cluster and never deleted, so its uid tells one cluster from another. */
+/** The kube-system namespace is created with the cluster and never deleted, so its uid identifies the cluster. */
 export const IDENTITY_NAMESPACE = "kube-system";
 
 export const clusterUid = (namespaces: readonly Namespace[]): string =>
@@ -221,7 +228,8 @@ export function toSnapshotContent(object: VolumeSnapshotContent): SnapshotConten
   const { spec = {}, status } = object;
   const { name, createdAt, deletedAt, labels, annotations } = metadataOf(object);
   const ref = spec.volumeSnapshotRef;
-  // An imported snapshot names its VolumeSnapshot before that exists, and gets its uid only when the two are bound.
+  // An imported VolumeSnapshotContent names its VolumeSnapshot before the VolumeSnapshot exists. The reference gets a
+  // uid only when the two are bound.
   const wasBound = ref?.name && (ref.uid || spec.source?.volumeHandle);
   return {
     name,

@@ -6,7 +6,7 @@ import { appliedWithRetain, type Manifest, nameOf, optionalTime, ownersOf, retai
 import { mountsIn, mountsOfPod, namesNothing } from "./mounts.ts";
 import { endOfPod, endOfRun } from "./runs.ts";
 
-/** Most pods mount no storage, and are dropped here. */
+/** Reduces a pod to the fields that an audit uses. Returns undefined if the pod mounts no storage, as most do not. */
 export function toPod(object: V1Pod): Pod | undefined {
   const named = nameOf(object);
   const mounts = mountsOfPod(named.name, object.spec);
@@ -27,15 +27,20 @@ export function toPod(object: V1Pod): Pod | undefined {
   };
 }
 
-/** `group` is given for a custom workload that every audit lists, since no CustomObject then holds its spec's words. */
+/**
+ * Reduces a workload to the fields that an audit uses. Pass `group` for a custom kind that every audit lists, so that
+ * the words in its spec, which may name a PVC, are kept on the workload. Other custom kinds keep those words in a
+ * CustomObject.
+ */
 export function toWorkload(object: Manifest, kind: string, group?: string): Workload | undefined {
-  // A Deployment keeps old ReplicaSets for rollback; only its own template says what it wants.
+  // A Deployment's ReplicaSets are skipped, because old ones are kept for rollback. Only the Deployment's own pod
+  // template shows which PVCs it needs.
   if (kind === "ReplicaSet" && ownersOf(object).some((owner) => owner.kind === "Deployment")) return undefined;
   const mounts = mountsIn(object);
   const set = kind === "StatefulSet" ? replicasOf(object) : undefined;
   const finished = endOfRun(object, kind);
   const specWords = group?.includes(".") && !set ? specWordsOf(object, kind, group) : undefined;
-  // A finished run that mounts nothing is kept too, because it may own a PVC.
+  // A finished Job or job-like object is kept even if it mounts nothing, because it may own a PVC.
   if (!set && !finished && !specWords && namesNothing(mounts)) return undefined;
   return { ...nameOf(object), kind, ...mounts, set, finished, specWords, lastRunAt: lastRunOf(object) };
 }
