@@ -8,7 +8,10 @@ import { CLI } from "../test/support/run.ts";
 import { estateOf } from "./estate.ts";
 import { inTurns, report, timeProcess } from "./measure.ts";
 
-/** Times an audit and each other command on the same file. `isRight` checks the command's JSON output. */
+/**
+ * Times `audit` and each of the other commands on the same input file, and reports each command's time relative to the
+ * audit's. A command's `isRight` function checks its JSON output.
+ */
 async function besideAudit(name, text, commands) {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const file = join(folder, name);

@@ -1,6 +1,9 @@
 import { Scene } from "../sandbox/scene.ts";
 
-/** Nine in ten chains are mounted. The rest are abandoned claims and Released volumes, in equal parts. */
+/**
+ * Builds a test cluster with the given number of PVs. A pod mounts 90% of them, 5% are bound to a PVC that no pod uses,
+ * and 5% are Released.
+ */
 export function estateOf(chains, name = "prod") {
   const scene = new Scene(name);
   for (let at = 0; at < chains; at++) {
@@ -12,7 +15,10 @@ export function estateOf(chains, name = "prod") {
   return scene;
 }
 
-/** About 5 KB as stored: two containers with environment, probes and resources, and a full status. */
+/**
+ * Pads a pod to a realistic size, about 5 KB as stored. The pod gets a full status, and two containers with environment
+ * variables, probes and resources.
+ */
 export function realisticPod({ metadata, spec, ...pod }) {
   const probe = { httpGet: { path: "/healthz", port: 8080 }, periodSeconds: 10 };
   const container = (name) => ({

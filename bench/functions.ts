@@ -7,7 +7,7 @@ import { tool } from "../test/e2e/support/tools.ts";
 import { estateOf } from "./estate.ts";
 import { median, peakMiB, report, seconds } from "./measure.ts";
 
-/** A built function in a process of its own, on Node 24, with about the heap that a 1 GiB Lambda gives it. */
+/** Starts a built Lambda function in its own Node 24 process, with about as much heap as a 1 GiB Lambda has. */
 function start(name) {
   const child = fork("test/e2e/support/runtime.mjs", [`dist/functions/${name}/index.handler`], {
     execPath: tool("node"),
@@ -86,7 +86,7 @@ export async function scopes() {
     for (let at = 0; at < 50; at++) scene[at > 0 ? "mounted" : "bound"](`shop/data-${at}`);
     await sandbox.show(scene, `${id}:us-east-1`);
   }
-  // The number of concurrent audits that the queue's trigger allows by default.
+  // Five workers run, because the SQS queue's Lambda trigger allows five concurrent audits by default.
   const workers = Array.from({ length: 5 }, () => start("audit"));
   const time = await seconds(async () => {
     await sandbox.invoke("schedule", {});

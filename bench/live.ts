@@ -14,7 +14,10 @@ import { inTurns, renderOnce, report, timeProcess } from "./measure.ts";
 
 const COUNT = 10_000;
 
-/** A real control plane with 10,000 each of volumes, claims and pods, and their disks on the stand-in. */
+/**
+ * Starts a real Kubernetes control plane with 10,000 each of PVs, PVCs and pods, and a fake AWS server that holds their
+ * disks.
+ */
 export async function loadedCluster() {
   const [plane, aws] = await Promise.all([
     startControlPlane("bench", { controllers: false }),
@@ -23,7 +26,7 @@ export async function loadedCluster() {
   const scene = new Scene("bench");
   for (let at = 0; at < COUNT; at++) {
     const path = `team-${at % 100}/data-app-${at}`;
-    // One claim in twenty has lost its pod, and a pod with no storage stands in for it.
+    // One PVC in twenty has no pod. A pod with no storage is added instead, to keep the number of pods at 10,000.
     if (at % 20 > 0) scene.mounted(path);
     else if (scene.bound(path)) scene.pod(`${path}-stateless`, []);
   }
@@ -44,7 +47,7 @@ export async function loadedCluster() {
   return { plane, aws };
 }
 
-/** Twenty groups of ten kinds, with five objects of each. */
+/** Adds 200 CRDs to the cluster, in twenty API groups of ten, and five objects of each kind. */
 async function addCustomKinds(plane) {
   const kinds = Array.from({ length: 200 }, (_, at) => ({
     group: `tools-${at % 20}.example.com`,
@@ -84,7 +87,7 @@ async function addCustomKinds(plane) {
     }
 }
 
-/** Removes the pod from another one PVC in twenty, so that it looks abandoned. */
+/** Removes the pods of a further 5% of the PVCs, so that those PVCs look abandoned. */
 async function addSuspects(plane, aws) {
   const paths = Array.from({ length: COUNT / 20 }, (_, at) => `team-${(at * 20 + 1) % 100}/data-app-${at * 20 + 1}`);
   const scene = new Scene("bench");

@@ -12,8 +12,8 @@ import { estateOf } from "./estate.ts";
 import { inTurns, median, report, seconds, timeProcess } from "./measure.ts";
 
 /**
- * Times the pure audit against `JSON.parse` of the same objects, since a busy machine slows both alike. Each
- * StatefulSet has nine mounted PVCs, and one left by a scale-down.
+ * Times the in-memory audit relative to `JSON.parse` of the same objects, since a busy machine slows both equally. Each
+ * StatefulSet in the input has nine mounted PVCs, and one PVC left behind by a scale-down.
  */
 export async function pure() {
   const { audit } = await import("../dist/lib/index.js");
@@ -45,7 +45,8 @@ export async function startup() {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const file = join(folder, "prod.json");
   writeFileSync(file, JSON.stringify(dumpOf(estateOf(20))));
-  // Loading extra certificates would add the same time to every start, and so make the ratio look better than it is.
+  // Extra CA certificates are turned off. Loading them would add the same time to every process start, and so make the
+  // CLI look closer to bare Node than it is.
   const env = { NODE_EXTRA_CA_CERTS: undefined };
   const commands = {
     "node -e 0": ["-e", "0"],

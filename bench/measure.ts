@@ -11,7 +11,7 @@ export async function seconds(work) {
   return (performance.now() - started) / 1000;
 }
 
-/** The kernel's high-water mark of resident memory. */
+/** Returns a process's peak resident memory in MiB, as the kernel reports it, or 0 if the process has gone. */
 export function peakMiB(pid) {
   try {
     return Number(readFileSync(`/proc/${pid}/status`, "utf8").match(/VmHWM:\s+(\d+)/)?.[1] ?? 0) / 1024;
@@ -37,8 +37,8 @@ export async function timeProcess(program, args, { env = {}, output = devNull } 
 }
 
 /**
- * Runs the programs in turn, `rounds` times, so that all meet the same noise. Returns each one's median time and
- * highest memory use.
+ * Runs the programs one after another, `rounds` times over, so that background load affects them all equally. Returns
+ * each program's median time and highest memory use.
  */
 export async function inTurns(rounds, contenders) {
   const results = contenders.map(() => []);
@@ -56,7 +56,8 @@ export function report(measure, figure, isMet = true) {
 }
 
 /**
- * For a stand-in's `intercept`. A real service would not be using this machine's cores, so each page is made only once.
+ * Returns an interceptor that makes a fake server cache its responses. A real service would not use this machine's CPU,
+ * so the benchmark builds each page of results only once.
  */
 export function renderOnce(keyOf) {
   const pages = new Map();

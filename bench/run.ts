@@ -6,7 +6,8 @@ import { bundles, pure, startup } from "./local.ts";
 import { serve } from "./serve.ts";
 import { shapes } from "./shapes.ts";
 
-// `npm run bench`, or `npm run bench -- pure startup` for some parts. It exits 1 if a target is missed.
+// The entry point of `npm run bench`. To run only some benchmarks, name them: `npm run bench -- pure startup`. The
+// command exits with 1 if a performance target is missed.
 
 const PARTS = { startup, bundles, pure, shapes, "what-if": whatIf, lint, live, handler, scopes, serve };
 const wanted = process.argv.slice(2);

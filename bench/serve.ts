@@ -23,7 +23,10 @@ function cpuSeconds(pid) {
   return (Number(user) + Number(system)) / 100;
 }
 
-/** The built `serve`, audited again and again by events, and then left alone. */
+/**
+ * Measures the built `pv-auditor serve`: its resource use while PVC events trigger many audits, and then its CPU use
+ * while idle.
+ */
 export async function serve() {
   const [cluster, aws] = await Promise.all([new KubernetesStandIn().start(), new AwsStandIn().start()]);
   const scene = estateOf(CHAINS);

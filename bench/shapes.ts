@@ -11,7 +11,8 @@ const onCephFs = (n, volumeAttributes) => ({
 const byHand = (options) => ({ ...options, provisioner: null, policy: "Retain" });
 
 /**
- * Inventories that would tempt an audit to compare every PV with every other PV or node. Each function adds the nth PV.
+ * Worst-case inventories, on which a naive audit would compare every PV with every other PV or node. Each entry's `add`
+ * function adds the nth PV to the test cluster.
  */
 const SHAPES = {
   "live Delete volumes on one EFS handle": { rule: "shared-disk", add: (s, n) => s.mounted(`shop/a-${n}`, onEfs()) },

@@ -5,10 +5,13 @@ import { type CloudEvent, mayLeaveDisk } from "../shared/providers/aws/events.ts
 import { webhook } from "../shared/web/routes/webhook.ts";
 import { lambda } from "./lambda.ts";
 
-/** The gateway sends the webhook's route here and not to `web`, whose role cannot read its secret. */
+/**
+ * API Gateway sends webhook requests to the `events` function, because the `web` function's IAM role cannot read the
+ * webhook secret.
+ */
 export const handler = lambda("events", async (event: CloudEvent | GatewayEvent, { deployment }) => {
   if (!("detail-type" in event)) {
-    // A failure must fail the invocation, so that Lambda's metrics count it.
+    // An error in the webhook route is rethrown, so that the invocation fails and Lambda's Errors metric counts it.
     const route = webhook(deployment).onError((error) => Promise.reject(error));
     return refuseByNetwork(event, deployment) ?? handle(route)(event);
   }

@@ -21,7 +21,8 @@ function setting(name: string): string {
 }
 
 /**
- * Wraps a job in what every function needs: the deployment, loaded once, and structured logs. Events are never logged.
+ * Wraps a job as a Lambda handler. The wrapper loads the deployment's config and clients once, and sets up structured
+ * logs. The incoming event is never logged.
  */
 export function lambda<Event, Result>(
   name: string,
@@ -42,7 +43,7 @@ export function lambda<Event, Result>(
     return job(event, { deployment, timeLeftMs: () => context.getRemainingTimeInMillis() });
   }
 
-  // Jobs budget their own time, so middy's early time-out is off.
+  // The middy library's early timeout is turned off, because each job keeps track of its own remaining time.
   return middy<Event, Result>(run, { timeoutEarlyInMillis: 0 })
     .use(injectLambdaContext(logger, { logEvent: false }))
     .onError(({ error }) => logger.error("failed", { reason: error?.message }));

@@ -1,7 +1,7 @@
 import { measure, requestAllAudits, requestDueAudits } from "../shared/jobs/schedule.ts";
 import { lambda } from "./lambda.ts";
 
-/** An event with no `job` comes from the config's schedule, and requests an audit of every scope. */
+/** A Lambda event with no `job` field comes from the config's audit schedule, and requests an audit of every scope. */
 export const handler = lambda("schedule", async (event: { job?: "due" | "measure" }, { deployment }) => {
   if (event.job === "measure") return deployment.metrics.record(await measure(deployment));
   const scopes = await (event.job === "due" ? requestDueAudits : requestAllAudits)(deployment);

@@ -44,7 +44,7 @@ export function alarmsOf({ stack }: Config): Resources {
       MetricName: "ApproximateNumberOfMessagesVisible",
       Dimensions: [{ Name: "QueueName", Value: { "Fn::GetAtt": ["DeadLetters", "QueueName"] } }],
     }),
-    // Missing data raises the alarm, because it means that the schedule itself has stopped.
+    // Missing data raises the "no recent audit" alarm, because a missing metric means that the schedule has stopped.
     NoAuditAlarm: alarm(
       "A scope has not been audited for too long, or the schedule has stopped.",
       own("AuditAgeHours"),

@@ -2,12 +2,13 @@ import type { Config } from "../shared/config/schema.ts";
 import { webUrlParameter } from "../shared/config/stack.ts";
 import { attribute, type Resources } from "./cloudformation.ts";
 
-// The HTTP API's access logs, throttling and custom domain. The Serverless Framework makes the API itself.
+// This file defines the HTTP API's access logs, throttling and custom domain. The Serverless Framework creates the API
+// itself.
 
 export const webUrlOf = ({ stack: { api } }: Config): string | object =>
   api.domain ? `https://${api.domain.name}` : attribute("HttpApi", "ApiEndpoint");
 
-/** Access logs leave out the path and the query, because those hold the tokens of links. */
+/** The API's access logs leave out the URL path and query string, because those contain the tokens of signed links. */
 const ACCESS_LOG_FORMAT = {
   requestId: "$context.requestId",
   time: "$context.requestTime",

@@ -4,8 +4,9 @@ import { basename, join } from "node:path";
 import type { Resources } from "./cloudformation.ts";
 
 /**
- * Writes `portable/` in a packaged folder: the same stack, for any tool to deploy. The framework's own template keeps
- * its code in a bucket of the same stack, which only the framework knows how to fill.
+ * Writes a `portable/` folder inside the packaged output, with a CloudFormation template and zip files that any tool
+ * can deploy. The Serverless Framework's own template cannot be used that way: it reads the code from an S3 bucket in
+ * the same stack, and only the framework knows how to upload to that bucket.
  */
 export function writePortable(packaged: string): string {
   const folder = join(packaged, "portable");
@@ -23,7 +24,8 @@ export function writePortable(packaged: string): string {
     if (Type !== "AWS::Lambda::Function") continue;
     const name = basename((Properties.Code as { S3Key: string }).S3Key, ".zip");
     const zip = readFileSync(join(packaged, `${name}.zip`));
-    // CloudFormation updates a function only when its key changes, so the key is made from the content.
+    // CloudFormation updates a Lambda function's code only when its S3 key changes, so the key includes a hash of the
+    // zip file.
     const file = `${name}-${createHash("sha256").update(zip).digest("hex").slice(0, 16)}.zip`;
     writeFileSync(join(folder, file), zip);
     Properties.Code = { S3Bucket: { Ref: "CodeBucket" }, S3Key: { "Fn::Sub": `\${CodePrefix}${file}` } };

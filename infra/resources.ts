@@ -4,7 +4,8 @@ import { alarmTopicName, alertTopicName, signingKeyName } from "../shared/config
 import { LAYOUT } from "../shared/hosts/lambda/layout.ts";
 import { arn, attribute, type Resources } from "./cloudformation.ts";
 
-// What the functions store and send to. A changed logical id or name would replace the resource, and lose its data.
+// This file defines the DynamoDB table, queues, topics and secret that the Lambda functions use. Changing a resource's
+// logical id or name makes CloudFormation replace the resource, which loses its data.
 
 export const resourcesOf = (config: Config): Resources => ({
   ...queues(config),
@@ -23,7 +24,8 @@ function queues({ stack: { name, kmsKey } }: Config): Resources {
       Properties: {
         QueueName: `${name}-audits`,
         ...encryption,
-        // Just over the audit function's time-out, since this is also how long a failed audit waits for its retry.
+        // The visibility timeout is only just longer than the audit function's timeout, because it is also how long a
+        // failed audit waits before it is retried.
         VisibilityTimeout: 960,
         RedrivePolicy: { deadLetterTargetArn: attribute("DeadLetters", "Arn"), maxReceiveCount: 5 },
       },
@@ -40,8 +42,8 @@ const topics = (config: Config): Resources => ({
     Type: "AWS::SNS::Topic",
     Properties: { TopicName: alertTopicName(config), KmsMasterKeyId: config.stack.kmsKey ?? "alias/aws/sns" },
   },
-  // The alarm topic is encrypted only with a customer's key, because CloudWatch cannot publish under AWS's own. Alarms
-  // carry no links.
+  // The SNS alarm topic is encrypted only when the config names a KMS key, because CloudWatch cannot publish to a topic
+  // that uses the AWS-managed key. Alarms contain no signed links, so they are safe to leave unencrypted.
   AlarmTopic: {
     Type: "AWS::SNS::Topic",
     Properties: { TopicName: alarmTopicName(config), KmsMasterKeyId: config.stack.kmsKey },
@@ -54,14 +56,16 @@ const signingKey = (config: Config): Resources => ({
     Properties: {
       Name: signingKeyName(config),
       Description: "Signs links, sessions and approvals. To rotate, put a new key and a space before the old one.",
-      // Changing these settings makes Secrets Manager generate a new signing key.
+      // Any change to `GenerateSecretString` makes Secrets Manager generate a new signing key.
       GenerateSecretString: { PasswordLength: 64, ExcludePunctuation: true },
       KmsKeyId: config.stack.kmsKey,
     },
   },
 });
 
-/** The table outlives the stack, because it holds the records that restores need. */
+/**
+ * The DynamoDB table is kept when the stack is deleted, because it holds the records needed to restore deleted storage.
+ */
 function table({ stack }: Config): Resources {
   if (stack.existingTable) return {};
   const Properties = {
@@ -107,7 +111,10 @@ function subscriptions({ alerts }: Config): Resources {
   );
 }
 
-/** Lets forward-events.yaml, in the other accounts, put their disk and cluster events on this account's bus. */
+/**
+ * Allows the other audited AWS accounts to put EC2 and EKS events on this account's default EventBridge bus. Those
+ * accounts send the events by deploying forward-events.yaml.
+ */
 function forwardedEvents({ accounts, stack }: Config): Resources {
   const members = accounts.filter(({ externalId }) => externalId).map(({ id }) => id);
   if (members.length === 0) return {};

@@ -27,11 +27,11 @@ interface Statement {
   Condition?: object;
 }
 
-/** An Allow statement, or none if there are no resources to allow. */
+/** Returns a list with one IAM Allow statement, or an empty list if there are no resources to allow. */
 const allow = (Action: string | string[], Resource: unknown[], Condition?: object): Statement[] =>
   Resource.length > 0 ? [{ Effect: "Allow", Action, Resource, Condition }] : [];
 
-/** The partition keys that each function may write. */
+/** For each Lambda function, the DynamoDB write actions that it may call and the partition keys that it may write. */
 export const WRITES: Record<FunctionName, { actions: string[]; keys: string[] }> = {
   schedule: { actions: ["PutItem"], keys: ["due"] },
   events: { actions: ["PutItem"], keys: ["due", "spent#*"] },
@@ -112,7 +112,7 @@ function secrets(references: readonly (string | undefined)[]): Statement[] {
       "ssm:GetParameter",
       named("ssm:").map((path) => arn("ssm", `parameter${path}`)),
     ),
-    // Secrets Manager ends each ARN with six random characters.
+    // The `??????` wildcard matches the six random characters that Secrets Manager adds to each secret's ARN.
     ...allow(
       "secretsmanager:GetSecretValue",
       named("secretsmanager:").map((name) => arn("secretsmanager", `secret:${name}-??????`)),
@@ -128,7 +128,8 @@ function alerting(config: Config, topicActions: string[]): Statement[] {
   const mayHaveOwnKey = config.stack.kmsKey || topics.some((topic) => typeof topic === "string");
   return [
     ...allow(topicActions, [...new Set(topics)]),
-    // A topic's key is not known here, so any key may be used, but only for messages to these topics.
+    // The KMS key of an SNS alert topic is not known when the policy is built. The policy therefore allows any key, but
+    // only for messages to the configured alert topics.
     ...allow(["kms:Decrypt", "kms:GenerateDataKey*"], mayHaveOwnKey ? ["*"] : [], {
       StringEquals: { "kms:EncryptionContext:aws:sns:topicArn": [...new Set(topics)] },
     }),
@@ -139,7 +140,10 @@ function alerting(config: Config, topicActions: string[]): Statement[] {
   ];
 }
 
-/** Reads a policy from member-account.yaml, so that the stack's account and the others grant the same rights. */
+/**
+ * Reads an IAM policy from member-account.yaml, so that the stack's own account and the other audited accounts grant
+ * the same permissions.
+ */
 export function memberPolicy(name: "ReadPolicy" | "ActPolicy" | "KubernetesDisksPolicy"): Statement[] {
   const template = load(readFileSync(new URL("member-account.yaml", import.meta.url), "utf8")) as {
     Resources: Record<typeof name, { Properties: { PolicyDocument: { Statement: Statement[] } } }>;
@@ -148,8 +152,9 @@ export function memberPolicy(name: "ReadPolicy" | "ActPolicy" | "KubernetesDisks
 }
 
 /**
- * A role's policy holds 10,240 characters. With more accounts than this it names `*`, and only each account's trust
- * policy limits which roles can be assumed.
+ * The most AWS accounts that a role's policy lists by id, because IAM limits the policy to 10,240 characters. With more
+ * accounts, the policy uses `*` as the account id, and only each account's trust policy limits which roles can be
+ * assumed.
  */
 const MOST_ACCOUNTS_NAMED = 80;
 
@@ -266,7 +271,7 @@ export function roleOf(name: FunctionName, config: Config): Resource {
   return {
     Type: "AWS::IAM::Role",
     Properties: {
-      // The name is fixed, because member accounts and clusters refer to it before the stack exists.
+      // The IAM role has a fixed name, because member accounts and clusters refer to it before the stack exists.
       RoleName: `${config.stack.name}-${name}`,
       PermissionsBoundary: config.stack.permissionsBoundary,
       AssumeRolePolicyDocument: {

@@ -10,7 +10,8 @@ import { InputError } from "../shared/util/errors.ts";
 import { writePortable } from "./portable.ts";
 import { settingsOf } from "./template.ts";
 
-// `npm run package`, `deploy` and `remove`: checks the config, writes .build/, and hands over to the framework.
+// The entry point of `npm run package`, `npm run deploy` and `npm run remove`. The script checks the config, writes the
+// .build/ folder, and then runs the Serverless Framework.
 
 const OWN_CONFIG = "pv-auditor.yaml";
 const EXAMPLE = "examples/minimal.yaml";
@@ -28,7 +29,8 @@ try {
   const config = await loadStackConfig(file);
   if (command !== "package") requireHomeAccount(config, (await callerIdentity(stackRegion(config))).account);
   mkdirSync(".build", { recursive: true });
-  // The config is copied as written, so that the functions apply the same defaults and checks.
+  // The config is copied without defaults filled in, so that the Lambda functions apply the same defaults and checks
+  // when they load it.
   writeFileSync(".build/config.json", JSON.stringify((await readDocuments(file))[0]));
   writeFileSync(".build/settings.json", JSON.stringify(settingsOf(config), null, 2));
 } catch (error) {

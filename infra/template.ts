@@ -8,7 +8,7 @@ import { attribute, type Resources } from "./cloudformation.ts";
 import { resourcesOf } from "./resources.ts";
 import { FUNCTIONS, roleOf } from "./roles.ts";
 
-/** What serverless.yml reads as `custom.built`. */
+/** Builds the settings and CloudFormation resources that serverless.yml reads as `custom.built`. */
 export function settingsOf(config: Config): object {
   const { name, vpc, memoryMiB, concurrentAudits, logRetentionDays, tags, api } = config.stack;
   const own: Resources = {
@@ -48,7 +48,10 @@ export function settingsOf(config: Config): object {
   };
 }
 
-/** The resources that the framework makes from serverless.yml, each with the properties to add to it. */
+/**
+ * Lists the resources that the Serverless Framework creates from serverless.yml, with the extra properties to set on
+ * each.
+ */
 function madeByFramework(config: Config): Resources {
   const ofType = (Type: string, ids: readonly string[], properties: object = {}): Resources =>
     Object.fromEntries(ids.map((id) => [id, { Type, Properties: { ...properties } }]));
@@ -69,8 +72,9 @@ function madeByFramework(config: Config): Resources {
 }
 
 /**
- * Tags go on each resource and not on the stack, so that they hold however the template is deployed. Types differ in
- * the form that they take them in, and some take none.
+ * Returns the configured tags in the format that a CloudFormation resource type accepts, or undefined if the type
+ * accepts none. Tags are set on each resource rather than on the stack, so that they apply whichever tool deploys the
+ * template.
  */
 function tagsFor(type: string, tags: Record<string, string>): object | undefined {
   if (Object.keys(tags).length === 0 || /::(Subscription|EventBusPolicy|ApiMapping|RecordSet)$/.test(type))

@@ -1,7 +1,10 @@
 import { devNull } from "node:os";
 import { TOKEN_PREFIX } from "./stand-ins/rest.ts";
 
-/** Points the AWS SDK at loopback, and keeps it from every real profile and credential. */
+/**
+ * Returns environment variables that point the AWS SDK at a local server, and stop it from using any real profile or
+ * credentials.
+ */
 export const awsEnvironment = (endpoint: string, accessKey = "sandbox"): Record<string, string> => ({
   AWS_ENDPOINT_URL: endpoint,
   AWS_ACCESS_KEY_ID: accessKey,
@@ -13,7 +16,10 @@ export const awsEnvironment = (endpoint: string, accessKey = "sandbox"): Record<
   AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: "true",
 });
 
-/** Gives Google's library a token, and keeps it from the metadata server and from gcloud's files. */
+/**
+ * Returns environment variables that point Google Cloud calls at a local server, with a fake token. They also stop
+ * Google's auth library from using the metadata server or gcloud's files.
+ */
 export const googleEnvironment = (endpoint: string): Record<string, string> => ({
   CLOUDSDK_API_ENDPOINT_OVERRIDES_COMPUTE: `${endpoint}/compute/v1/`,
   ...Object.fromEntries(
@@ -27,10 +33,14 @@ export const googleEnvironment = (endpoint: string): Record<string, string> => (
   METADATA_SERVER_DETECTION: "none",
 });
 
-/** Gives Azure's library a managed identity on loopback, and keeps it from the metadata server and from `az`. */
+/**
+ * Returns environment variables that give Azure's auth library a fake managed identity on a local server. They also
+ * stop the library from using the metadata server or the `az` CLI.
+ */
 export const azureEnvironment = (endpoint: string): Record<string, string> => ({
   AZURE_RESOURCE_MANAGER_URL: endpoint,
-  // Azure's library accepts only an https authority. A managed identity never calls it.
+  // Azure's auth library requires an https authority URL. A dummy URL will do, because sign-in with a managed identity
+  // never calls it.
   AZURE_AUTHORITY_HOST: "https://127.0.0.1:0",
   AZURE_PRICES_URL: endpoint,
   AZURE_TOKEN_CREDENTIALS: "prod",
@@ -41,8 +51,8 @@ export const azureEnvironment = (endpoint: string): Record<string, string> => ({
 const NOWHERE = "http://127.0.0.1:0";
 
 /**
- * Replaces the machine's cloud settings with `variables`. A cloud that they leave out gets an address that cannot be
- * reached.
+ * Replaces the cloud, Kubernetes and proxy settings in `process.env` with `variables`. Any cloud that `variables` does
+ * not configure is pointed at an unreachable address.
  */
 export function enterEnvironment(variables: Record<string, string> = {}): void {
   for (const name of Object.keys(process.env))
@@ -51,7 +61,7 @@ export function enterEnvironment(variables: Record<string, string> = {}): void {
   Object.assign(
     process.env,
     { KUBECONFIG: devNull },
-    // The AWS SDK would take port 0 for port 80.
+    // AWS gets an out-of-range port as its unreachable address, because the AWS SDK would treat port 0 as port 80.
     awsEnvironment("http://127.0.0.1:65536"),
     googleEnvironment(NOWHERE),
     azureEnvironment(NOWHERE),
@@ -59,7 +69,7 @@ export function enterEnvironment(variables: Record<string, string> = {}): void {
   );
 }
 
-/** A kubeconfig with a context for each server, the first being current. */
+/** Builds a kubeconfig with one context for each server. The first server's context is the current one. */
 export function kubeconfigFor(servers: Record<string, { url: string; ca?: string }>, token = "sandbox-token"): string {
   const entries = Object.entries(servers);
   return JSON.stringify({

@@ -40,7 +40,7 @@ function healthyEstate({ prod, staging, gke, aks }: StorageGraph): void {
   staging.bound("analytics/warehouse-1", { gib: 400, claim: { labels: { "cnpg.io/cluster": "warehouse" } } });
 }
 
-/** What went wrong, by how many days ago. */
+/** The storage problems in the sample data, keyed by how many days ago each one began. */
 const MISHAPS: Record<number, (estate: StorageGraph) => void> = {
   28({ prod, staging }) {
     prod.released("payments/data-ledger-0", { gib: 750 });
@@ -79,7 +79,10 @@ const MISHAPS: Record<number, (estate: StorageGraph) => void> = {
 
 const CLEANED_UP_DAYS_AGO = 12;
 
-/** A made-up estate, with four weeks of real audits behind it. The last of them sends a weekly digest. */
+/**
+ * Starts a sandbox with made-up clusters and disks, and runs four weeks of daily audits on them to build up a history.
+ * The last audit sends a weekly digest.
+ */
 export async function startSample(port?: number): Promise<Sandbox> {
   const estate = {
     prod: new Scene("prod"),

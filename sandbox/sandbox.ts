@@ -25,7 +25,7 @@ import { startTls, type TlsFront } from "./stand-ins/tls.ts";
 
 export const SCOPE = `${HOME_ACCOUNT}:us-east-1`;
 
-/** The config's entries for the Google and Azure stand-ins. */
+/** The config's `projects` and `subscriptions` entries, which match the fake Google Cloud and Azure servers. */
 export const PROJECTS = [{ id: PROJECT, identityProvider: IDENTITY_PROVIDER }];
 export const SUBSCRIPTIONS = [
   { id: SUBSCRIPTION, tenantId: TENANT, clientId: CLIENTS.reader, actorClientId: CLIENTS.actor },
@@ -43,7 +43,10 @@ export type FunctionName = keyof typeof HANDLERS;
 
 const SILENT = { info() {}, warn() {}, error() {} };
 
-/** The whole stack in one process: the real handlers, on dynalite and the stand-ins. One runs at a time. */
+/**
+ * Runs the whole deployed stack in one process: the real Lambda handlers, with dynalite as DynamoDB and fake servers
+ * for the other services. Only one sandbox can run at a time, because it sets the process's environment variables.
+ */
 export class Sandbox {
   readonly aws = new AwsStandIn();
   readonly google = new GoogleStandIn();
@@ -51,13 +54,19 @@ export class Sandbox {
   readonly slack = new SlackStandIn();
   readonly web = new GatewayStandIn((name, event) => this.invoke(name, event));
   readonly clusters = new Map<string, KubernetesStandIn>();
-  /** GKE and AKS give only a host, so their clusters are reached through TLS. */
+  /**
+   * TLS proxies for the fake GKE and AKS clusters, by cluster name. The GKE and AKS APIs return a cluster's host rather
+   * than a URL, so pv-auditor always connects over HTTPS.
+   */
   readonly tlsFronts = new Map<string, TlsFront>();
   folder = "";
   configFile = "";
   readonly dynalite: Server = dynalite({ createTableMs: 0 });
 
-  /** `config` is merged over the top-level keys of a config for one scope with a Slack webhook. */
+  /**
+   * Starts a sandbox. The default config has one AWS account and region, and a Slack webhook. Each top-level key in
+   * `config` replaces the default for that key.
+   */
   static async start(scenes: readonly Scene[], config: object = {}, port?: number): Promise<Sandbox> {
     const sandbox = new Sandbox();
     const { aws, google, azure, slack, web } = sandbox;
@@ -98,7 +107,7 @@ export class Sandbox {
     };
   }
 
-  /** Replaces the config and keeps the table, as a new deployment would. */
+  /** Replaces the sandbox's config and keeps the DynamoDB table's data, as redeploying the stack would. */
   async configure(config: object): Promise<void> {
     const defaults = {
       accounts: [{ id: HOME_ACCOUNT, regions: ["us-east-1"] }],
@@ -109,7 +118,10 @@ export class Sandbox {
     process.env.PV_AUDITOR_CONFIG = this.configFile;
   }
 
-  /** Adds a scene's objects and disks, starting its cluster if that is new. */
+  /**
+   * Moves a test scene's Kubernetes objects and disks into the fake servers. Starts a fake API server for the scene's
+   * cluster if there is none yet.
+   */
   async show(scene: Scene, scope = SCOPE): Promise<KubernetesStandIn> {
     const { name, site } = scene;
     const cloud = site.cloud === "aws" ? this.aws.ec2(scope) : this[site.cloud];
@@ -130,7 +142,10 @@ export class Sandbox {
     return cluster;
   }
 
-  /** What the functions see, for calling their jobs directly or on another clock. */
+  /**
+   * Returns the config and clients that the Lambda functions use, so that a caller can run their jobs directly or with
+   * a different clock.
+   */
   async deployment(now?: () => number): Promise<ConnectedDeployment> {
     const stack = deploymentOf(await loadStackConfig(this.configFile), this.addresses, SILENT, now);
     return { ...stack, ...stackAccess(stack) };
@@ -147,7 +162,10 @@ export class Sandbox {
     return (await handler(event as never, context as Context)) as Result;
   }
 
-  /** Hands each queued message to `audit`, as Lambda's poller does. Gives the bodies of those that failed. */
+  /**
+   * Passes each queued message to the `audit` function, as Lambda's SQS poller does. Returns the bodies of the messages
+   * that failed.
+   */
   async drainQueue(timeoutMs?: number): Promise<string[]> {
     const failed: string[] = [];
     for (const body of this.aws.queue.splice(0)) {
@@ -161,13 +179,15 @@ export class Sandbox {
     return failed;
   }
 
-  /** The schedule fires, and every scope is audited. */
+  /** Simulates the audit schedule firing, and runs the resulting audit of every scope. */
   async audit(): Promise<string[]> {
     await this.invoke("schedule", {});
     return this.drainQueue();
   }
 
-  /** All that happens each minute in a deployment. */
+  /**
+   * Runs the work that a deployment does each minute: advances approved actions, and then runs any audits that are due.
+   */
   async tick(): Promise<void> {
     await this.invoke("act", {});
     await this.invoke("schedule", { job: "due" });

@@ -20,12 +20,12 @@ export interface DiskOptions {
 export interface ChainOptions extends DiskOptions {
   policy?: string;
   className?: string;
-  /** Merged into the claim's and the volume's metadata. */
+  /** The `claim` option is merged into the PVC's metadata, and the `volume` option into the PV's metadata. */
   claim?: object;
   volume?: object;
-  /** In place of a cloud disk, as `{ nfs: … }`. */
+  /** A PV volume source to use instead of a cloud disk, such as `{ nfs: … }`. */
   source?: object;
-  /** Null for a volume made by hand. */
+  /** The name of the provisioner that created the PV, or null for a PV that was created by hand. */
   provisioner?: string | null;
 }
 
@@ -40,8 +40,8 @@ export interface Made {
 const hex = (seed: string): string => createHash("sha256").update(seed).digest("hex");
 
 /**
- * Builds one cluster and its disks. The same calls give the same ids. Disks are in EC2's shape at every site, and
- * the other clouds' stand-ins translate them.
+ * Builds test data for one cluster and its cloud disks. The same sequence of calls always produces the same ids. Disks
+ * use EC2's format for every cloud, and the fake Google Cloud and Azure servers convert them.
  */
 export class Scene {
   readonly name: string;
@@ -51,7 +51,7 @@ export class Scene {
   objects: Manifest[] = [];
   disks: Volume[] = [];
   snapshots: Snapshot[] = [];
-  /** The creation time of the objects that are added next. */
+  /** The creation time to give to each Kubernetes object, disk or snapshot that is added to the test data. */
   at: Date;
   readonly #namespaces = new Set<string>();
   #made = 0;
@@ -76,7 +76,10 @@ export class Scene {
     return hex(`${this.name} ${this.#made++}`).replace(/(.{8})(.{4})(.{4})(.{4})(.{12}).*/, "$1-$2-$3-$4-$5");
   }
 
-  /** `path` is `namespace/name`, or a name alone. A namespace is made when it is first named. */
+  /**
+   * Adds a Kubernetes object to the test data, and its namespace too if that is new. `path` is `namespace/name`, or
+   * just a name for a cluster-scoped object.
+   */
   add<Kind extends Manifest>(
     apiVersion: string,
     kind: string,
@@ -146,7 +149,7 @@ export class Scene {
     return disk;
   }
 
-  /** A disk with the driver's tags and no volume. */
+  /** Adds an orphaned cloud disk, which has the CSI driver's tags but no PV. */
   orphan(claim: string, options: DiskOptions = {}): Volume & { VolumeId: string } {
     return this.disk({ ...options, tags: { ...driverTags(claim, `pvc-${this.#uid()}`), ...options.tags } });
   }
@@ -166,7 +169,7 @@ export class Scene {
     return snapshot;
   }
 
-  /** A claim, its volume and its disk, with no pod. */
+  /** Adds a bound PVC with its PV and cloud disk, but no pod. */
   bound(path: string, options: ChainOptions = {}): Made {
     const {
       gib = 100,
@@ -212,9 +215,10 @@ export class Scene {
     return this.bound(path, { attachedTo: this.instanceId, ...options });
   }
 
-  /** A volume whose claim has been deleted. */
+  /** Adds a Released PV, which is a PV whose PVC has been deleted. */
   released(path: string, options: ChainOptions = {}): Made {
-    // The site's own StorageClass says Delete, so Retain on storage that is no cloud disk would look set on purpose.
+    // A PV that is not backed by a cloud disk gets a different StorageClass name. The default StorageClass has the
+    // reclaim policy Delete, so the audit would conclude that someone had set Retain on the PV on purpose.
     const className = options.source && "retained";
     const made = this.bound(path, { policy: "Retain", className, ...options });
     this.drop(made.claim);
@@ -227,7 +231,7 @@ export class Scene {
   }
 }
 
-/** The options for a volume of the local-path provisioner. */
+/** Returns the test-data options for a PV that Rancher's local-path provisioner created. */
 export const localPath = (path: string, node = "node-1"): ChainOptions => ({
   provisioner: "rancher.io/local-path",
   className: "local-path",
@@ -241,7 +245,7 @@ export const localPath = (path: string, node = "node-1"): ChainOptions => ({
   },
 });
 
-/** The options for a PV of the NFS CSI driver. */
+/** Returns the test-data options for a PV that the NFS CSI driver created. */
 export const nfsShare = (folder: string): ChainOptions => ({
   provisioner: "nfs.csi.k8s.io",
   className: "nfs",

@@ -1,7 +1,10 @@
 import { NODE_GROUP } from "./stand-ins/azure.ts";
 import { PROJECT } from "./stand-ins/google.ts";
 
-/** Where a scene's cluster runs, and how things are named there. `hex` is sixteen digits. */
+/**
+ * The cloud and zone of a test cluster, with that cloud's CSI driver, defaults and id formats. The `hex` arguments are
+ * sixteen hexadecimal digits.
+ */
 export interface Site {
   cloud: "aws" | "google" | "azure";
   zone: string;

@@ -5,7 +5,7 @@ import { messageOf } from "../shared/util/errors.ts";
 import { DAY } from "../shared/util/time.ts";
 import { startSample } from "./sample.ts";
 
-// The entry point of `npm start`, which runs the whole product on stand-ins.
+// The entry point of `npm start`, which runs the whole product against local fakes of Kubernetes and the clouds.
 
 const screen = screenOf(process.stdout);
 const prose = (text: string): string => wrapIndented(screen, "", text).join("\n");
@@ -23,8 +23,8 @@ const sandbox = await startSample(Number(process.env.PORT) || undefined).catch((
 });
 
 /**
- * Prints the alerts as mail would show them, without the Keep and Snooze links. Links are never wrapped, so that they
- * can be clicked.
+ * Prints the alerts as they would appear in an email, but without the Keep and Snooze links. Lines with a link are
+ * never wrapped, so that the link can be clicked.
  */
 function printAlerts(): void {
   for (const { message, attributes } of sandbox.aws.published.splice(0)) {

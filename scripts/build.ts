@@ -5,11 +5,12 @@ import { type BuildOptions, build, type Plugin } from "esbuild";
 import { FUNCTIONS } from "../infra/roles.ts";
 import { writeNotices } from "./notices.ts";
 
-// `npm run build`: the command line, the library and each function, into dist/.
+// The entry point of `npm run build`, which bundles the CLI, the library and each Lambda function into dist/.
 
 /**
- * KubeConfig imports every generated API, and node-fetch, for methods that we never call. Leaving them out
- * drops about 0.7 MB from each bundle, and a deprecation warning from the logs on Node 24.
+ * The Kubernetes client's KubeConfig class imports every generated API client, and node-fetch, for methods that
+ * pv-auditor never calls. Leaving those imports out saves about 0.7 MB in each bundle, and avoids a deprecation warning
+ * in the logs on Node 24.
  */
 const withoutGeneratedClients: Plugin = {
   name: "without-generated-clients",
@@ -23,7 +24,10 @@ const withoutGeneratedClients: Plugin = {
   },
 };
 
-/** The functions that connect to clouds. The others leave out every cloud's client, and so start faster. */
+/**
+ * The Lambda functions that read clusters and disks. The other functions are bundled without the cloud providers'
+ * clients, so that they start faster.
+ */
 const READ_SCOPES = ["audit", "act"];
 
 const withoutCloudClients: Plugin = {
@@ -37,18 +41,19 @@ const withoutCloudClients: Plugin = {
 
 const common: BuildOptions = {
   plugins: [withoutGeneratedClients],
-  // proxy-agent loads this JavaScript engine only for a proxy auto-config file, which kubectl does not take either.
+  // pac-proxy-agent, which includes a JavaScript engine, is left out of the bundles. It is needed only for proxy
+  // auto-config (PAC) files, which kubectl does not support either.
   external: ["pac-proxy-agent"],
-  // write-file-atomic mixes this into its temporary names.
-  // SQLite looks for its WebAssembly in __dirname.
+  // ES modules have no `__filename` or `__dirname`, but two dependencies need them. write-file-atomic uses `__filename`
+  // to name its temporary files, and SQLite looks for its WebAssembly file in `__dirname`.
   define: { __filename: "import.meta.url", __dirname: "__bundleFolder" },
   bundle: true,
   platform: "node",
   format: "esm",
   target: "node20.19",
-  // The AWS SDK's ES modules shake down to the few commands that are used.
+  // Preferring ES modules lets esbuild tree-shake the AWS SDK down to the few commands that pv-auditor uses.
   mainFields: ["module", "main"],
-  // Names stay, because errors are told apart by them and stack traces are read by people.
+  // Identifiers are not minified, because the code tells errors apart by name, and people read the stack traces.
   minifyWhitespace: true,
   minifySyntax: true,
   legalComments: "none",
@@ -58,7 +63,7 @@ const common: BuildOptions = {
   },
 };
 
-// The quick tests need only the command line.
+// The `--only-cli` flag skips the library and the Lambda functions, which only the end-to-end tests need.
 const onlyCli = process.argv.includes("--only-cli");
 
 rmSync(onlyCli ? "dist/cli" : "dist", { recursive: true, force: true });
@@ -70,8 +75,8 @@ async function buildCli(): Promise<void> {
     entryPoints: { "pv-auditor": "cli/main.ts" },
     outdir: "dist/cli",
     splitting: true,
-    // Injecting these two files puts their code in one shared chunk. An audit of a small file would otherwise load
-    // forty chunks.
+    // Injecting the audit command and the table renderer puts their code in one shared chunk. An audit of a small file
+    // would otherwise load forty chunks.
     inject: ["cli/commands/audit.ts", "shared/report/table.ts"],
     metafile: true,
   });

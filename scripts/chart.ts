@@ -11,7 +11,10 @@ type Manifest = { kind: string; rules?: object[]; spec?: Record<string, unknown>
 const firstOf = (role: string, kind: string): Manifest | undefined =>
   (loadAll(readFileSync(`infra/kubernetes/${role}.yaml`, "utf8")) as Manifest[]).find((it) => it.kind === kind);
 
-/** The chart writes its own condition for which ServiceAccount the admission policy applies to. */
+/**
+ * The admission policy is copied without its `matchConditions`, because the Helm chart writes its own condition to
+ * select the ServiceAccount.
+ */
 const { matchConditions: _, ...policy } = firstOf("actor", "ValidatingAdmissionPolicy")?.spec ?? {};
 const rights = {
   reader: firstOf("reader", "ClusterRole")?.rules,
@@ -56,12 +59,16 @@ const valuesSchema = z.toJSONSchema(values, {
     if (jsonSchema.pattern?.startsWith("^(ssm:")) jsonSchema.pattern = "^(file|env):.";
     if (keys.join(".") === "serve.url")
       jsonSchema.pattern = "^(https://[^/]+|http://(127[.]0[.]0[.]1|localhost)(:[0-9]+)?)/?$";
-    // Go's regular expressions have no look-ahead and repeat at most 1,000 times. serve checks these as it starts.
+    // Helm validates values with Go's regular expressions, which have no look-ahead and allow at most 1,000 repeats.
+    // Patterns that need more are left out of the schema, and `pv-auditor serve` checks them at startup.
     if (/\(\?[=!]|,\d{4}\}/.test(jsonSchema.pattern ?? "")) delete jsonSchema.pattern;
   },
 });
 
-/** By path, the chart's files that are made from the config's schema and from infra/kubernetes. */
+/**
+ * The contents of the Helm chart's generated files, by path. They are built from the config's schema and from the
+ * manifests in infra/kubernetes.
+ */
 export const CHART_FILES = {
   [`${CHART}/rights.yaml`]: `# Made from infra/kubernetes by npm run generate.\n${dump(rights, { flowLevel: 3, lineWidth: 120 })}`,
   [`${CHART}/values.schema.json`]: `${JSON.stringify(valuesSchema, null, 2)}\n`,

@@ -8,7 +8,7 @@ const PURPOSES = {
   actor: "Also snapshots, deletes, restores and marks disks",
 };
 
-/** The IAM policy for `serve`. The stack makes its own roles from the same statements. */
+/** Builds the AWS IAM policy for `pv-auditor serve`. The Lambda stack builds its own roles from the same statements. */
 function inAws(role: string): string {
   const Statement = [
     ...memberPolicy("ReadPolicy"),
@@ -41,7 +41,10 @@ const READERS_AND_ACTORS = Object.entries(PURPOSES).flatMap(([role, description]
   ];
 });
 
-/** By path, each cloud's roles, as its own command line takes them. They hold what `doctor` tests. */
+/**
+ * The role definition files for each cloud, by path, in the format that the cloud's CLI accepts. The roles grant the
+ * permissions that `pv-auditor doctor` checks.
+ */
 export const CLOUD_ROLES = [
   ...READERS_AND_ACTORS,
   azureRole(

@@ -4,7 +4,10 @@ import { CHART_FILES } from "./chart.ts";
 import { CLOUD_ROLES } from "./cloud-roles.ts";
 import { SCHEMAS } from "./json-schemas.ts";
 
-/** The relay as CloudFormation takes inline code: one CommonJS file, here left readable for whoever reviews it. */
+/**
+ * Compiles the relay Lambda function to one CommonJS file, which CloudFormation requires for inline code. The code is
+ * not minified, so that people can review it in the template.
+ */
 function relayCode(): string {
   const { code } = transformSync(readFileSync("functions/relay.ts", "utf8"), { loader: "ts" });
   const commonJs = code.replace(/^import (.+) from (.+);$/gm, "const $1 = require($2);").replace(/^export /m, "");

@@ -30,8 +30,8 @@ const withheld = coded({ cluster: text, restore: text, state: text, detail: text
 >;
 
 /**
- * The report's schema. The core does not use zod, so the schema is written here, and the compiler checks it against the
- * type.
+ * The zod schema of the JSON report. It is defined in this script because the audit core does not use zod. The compiler
+ * checks it against the `Report` type.
  */
 const report = z.object({
   schemaVersion: z.literal(1),
@@ -111,7 +111,7 @@ const gone = report.shape.findings.element.pick({
   monthlyCost: true,
 } as const);
 
-/** What the command line adds, for --where, --group-by and --baseline. */
+/** The report's schema, extended with the fields that the CLI adds for --where, --group-by and --baseline. */
 const view = report.extend({
   where: z.array(text).optional(),
   groupBy: z.enum(FACETS).optional(),
@@ -126,7 +126,8 @@ const view = report.extend({
     .optional(),
 }) satisfies z.ZodType<View>;
 
-// The schemas are generated in input mode, so that objects allow fields from a later release, and durations are text.
+// The JSON schemas are generated in zod's input mode. In that mode, objects allow fields that a later release adds, and
+// durations are described as strings.
 export const SCHEMAS = {
   report: z.toJSONSchema(view.meta({ title: "pv-auditor report" }), { io: "input" }),
   config: z.toJSONSchema(configSchema.meta({ title: "pv-auditor config" }), { io: "input" }),

@@ -2,9 +2,13 @@ import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import satisfies from "spdx-satisfies";
 
-// All that ships is bundled, so scanners see no dependencies. Each bundle therefore carries its own list of them.
+// pv-auditor ships only as bundles, so licence and vulnerability scanners cannot see its dependencies. Each bundle
+// therefore comes with its own list of them.
 
-/** Licences that ask only for their notice to be kept. Any other stops the build. */
+/**
+ * The licences allowed in a bundle, which require at most that their notice is kept. A dependency with any other
+ * licence fails the build.
+ */
 const ALLOWED = ["0BSD", "Apache-2.0", "BlueOak-1.0.0", "BSD-2-Clause", "BSD-3-Clause", "ISC", "MIT", "MIT-0"];
 
 interface Manifest {
@@ -29,7 +33,10 @@ function componentOf({ name, version, license }: Manifest): object {
   return { type: "library", "bom-ref": purl, name, version, purl, licenses: [{ expression: license }] };
 }
 
-/** Writes the notices and a CycloneDX SBOM into `outdir`, for the packages that the bundler's input files are in. */
+/**
+ * Writes the third-party licence notices and a CycloneDX SBOM into `outdir`. Both cover every npm package that
+ * contributed one of the bundler's input files.
+ */
 export function writeNotices(inputs: readonly string[], outdir: string): void {
   const folders = new Set(inputs.flatMap((file) => file.match(/^.*node_modules\/(?:@[^/]+\/)?[^/]+/) ?? []));
   const packages = new Map<string, Manifest>();

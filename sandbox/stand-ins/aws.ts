@@ -4,7 +4,7 @@ import { Ec2 } from "./ec2.ts";
 import { AwsError, numbered, type Params, Repeated, xmlReply } from "./query.ts";
 import { forward, json, type Reply, type Request, StandIn } from "./server.ts";
 
-/** The stack's own account, which is also moto's default account. */
+/** The id of the AWS account that the test stack runs in. It is also the default account of moto, the AWS emulator. */
 export const HOME_ACCOUNT = "123456789012";
 
 export interface AwsCall extends Request {
@@ -12,10 +12,10 @@ export interface AwsCall extends Request {
   action: string;
   region: string;
   account: string;
-  /** The role that was assumed, or else the access key. */
+  /** The caller of an AWS request: the ARN of the assumed role, or the access key if no role was assumed. */
   principal: string;
   params: Params;
-  /** A write to EC2 that is not a dry run. */
+  /** True if the request is an EC2 write and is not a dry run. */
   changes: boolean;
 }
 
@@ -26,7 +26,7 @@ export interface Published {
   attributes: Params;
 }
 
-/** Member accounts have opted in to these, and the stack's own has not. */
+/** The opt-in AWS regions that the fake member accounts have enabled, but the stack's own account has not. */
 const OPT_IN_REGIONS = ["af-south-1"];
 const XML_SERVICES = ["ec2", "sns", "sts"];
 const LAMBDA_LIMIT = 6_291_556;
@@ -39,22 +39,25 @@ export function awsFailure(service: string, { code, message, status }: AwsError)
   return json(status, { __type: code, message }, { "x-amzn-errortype": code });
 }
 
-/** One endpoint for every AWS service that pv-auditor calls, told apart by what each request is signed for. */
+/**
+ * A fake server for every AWS service that pv-auditor calls. The server reads the service name from each request's
+ * signature.
+ */
 export class AwsStandIn extends StandIn<AwsCall> {
-  /** Services that another server on loopback answers, such as dynalite or moto. */
+  /** By AWS service name, the URL of another local server, such as dynalite or moto, to forward requests to. */
   readonly upstreams = new Map<string, string>();
   /** SSM parameters and Secrets Manager secrets, by name. */
   readonly secrets = new Map<string, string>();
   readonly keyStates = new Map<string, string>();
   readonly roles = new Map<string, string>();
   eks: { scope: string; name: string; endpoint?: string; ca?: string; status?: string }[] = [];
-  /** By ARN, the attributes of topics that do not have just one confirmed subscriber. */
+  /** The attributes of SNS topics, by ARN. A topic that is not in the map reports one confirmed subscription. */
   readonly topics = new Map<string, Params>();
   readonly cloudWatch = new CloudWatch();
   priceList: object[] = [];
   queue: string[] = [];
   published: Published[] = [];
-  /** Gives undefined for a function that does not exist. */
+  /** Handles a Lambda Invoke call. The handler returns undefined if the named function does not exist. */
   onInvoke?: (functionName: string, event: object) => Promise<unknown> | undefined;
   readonly #ec2 = new Map<string, Ec2>();
 
@@ -185,7 +188,10 @@ export class AwsStandIn extends StandIn<AwsCall> {
     }
   }
 
-  /** A function that fails, or whose answer is too large, still gets a 200, with a header that says so. */
+  /**
+   * Answers a Lambda Invoke call. As in AWS, a function that fails or returns too large a response still gets HTTP 200,
+   * with the failure reported in the `x-amz-function-error` header.
+   */
   async #invoke({ url, params }: AwsCall): Promise<Reply> {
     const running =
       this.onInvoke?.(url.pathname.split("/")[3] ?? "", params) ?? raise("ResourceNotFoundException", 404);

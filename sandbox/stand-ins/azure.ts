@@ -22,7 +22,7 @@ const CLUSTERS = "Microsoft.ContainerService/managedClusters";
 const RESOURCE =
   /^(.*\/microsoft\.compute\/(disks|snapshots)\/[^/]+)(\/providers\/microsoft\.resources\/tags\/default)?$/;
 
-/** Upper-cases the resource group in an id, as Azure's own lists do. */
+/** Upper-cases the resource group name in a resource id, as Azure's list APIs do. */
 const asListed = (id: string): string =>
   id.replace(
     /resourcegroups\/([^/]+)\/providers\/microsoft.compute/,
@@ -47,21 +47,27 @@ function checkTags(tags: object | null | undefined): void {
     refuse(400, "InvalidTag");
 }
 
-/** The resource groups, by id. A node resource group is managed by its cluster. */
+/**
+ * Returns the default Azure resource groups, by id. As in Azure, the node resource group is marked as managed by its
+ * AKS cluster.
+ */
 const usualGroups = (): Map<string, { managedBy?: string }> =>
   new Map([
     [NODE_GROUP, { managedBy: `/subscriptions/${SUBSCRIPTION}/resourcegroups/shop/providers/${CLUSTERS}/prod` }],
     [`/subscriptions/${SUBSCRIPTION}/resourcegroups/${DEFAULT_SNAPSHOT_GROUP}`, {}],
   ]);
 
-/** The Resource Manager, the price list, and the token endpoints of Entra ID and of a managed identity. */
+/**
+ * A fake Azure server. It serves Resource Manager, the retail price list, and the token endpoints for Entra ID and for
+ * managed identities.
+ */
 export class AzureStandIn extends RestStandIn<Resource, Cluster> {
   groups = usualGroups();
-  /** The ids of what is locked against deletion. */
+  /** The ids of the Azure resources, resource groups or subscriptions that have a lock against deletion. */
   locked: string[] = [];
   lockLevel = "CanNotDelete";
   prices: object[] = [];
-  /** By a resource group's id, the actions that are denied in that group alone. */
+  /** The Azure RBAC actions that are denied only within one resource group, keyed by that group's id. */
   deniedIn = new Map<string, string[]>();
   readonly #operations = new Map<string, Operation>();
 
@@ -124,7 +130,7 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
         },
       },
     });
-    // A disk spells a scale set's machine with the set's name twice.
+    // In a disk's `managedBy` field, Azure names a scale set's VM as `<set>/virtualMachines/<set>_<number>`.
     return { ...made, managedBy: machine?.replace(/([^/]+)\/virtualmachines\//, "$1/virtualMachines/$1_") };
   }
 
@@ -195,7 +201,7 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
       case "permissions":
         return { value: [{ actions: ["*"], notActions: [...this.denied, ...this.#deniedAt(path)] }] };
       case "managedclusters":
-        // A list leaves out what the caller may not read.
+        // Without permission to read AKS clusters, Azure returns an empty list rather than an error.
         return this.#list(this.denied.includes(`${CLUSTERS}/read`) ? [] : this.clusters, call);
       case "listclusterusercredential": {
         this.#require(`${CLUSTERS}/listClusterUserCredential/action`);
@@ -246,7 +252,7 @@ export class AzureStandIn extends RestStandIn<Resource, Cluster> {
     if (!this.groups.has(groupIn(id))) refuse(404, "ResourceGroupNotFound");
     if (!/^[\w.-]{1,80}$/.test(shortName(id))) refuse(400, "InvalidParameter");
     checkTags(body.tags);
-    // A PUT of what exists is an update, and the source cannot be changed.
+    // In Azure, a PUT to an existing disk or snapshot is an update, and cannot change what it was copied from.
     if (resources.has(id))
       return this.#operation(() => void Object.assign(resources.get(id) ?? {}, { tags: body.tags }));
     const made = fresh(id, body);

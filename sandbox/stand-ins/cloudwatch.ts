@@ -1,7 +1,7 @@
 import { DAY, SECOND } from "../../shared/util/time.ts";
 import { AwsError } from "./query.ts";
 
-/** A GetMetricData request. Times are in seconds. */
+/** A CloudWatch GetMetricData request. Times are in seconds. */
 interface MetricRequest {
   StartTime: number;
   EndTime: number;
@@ -12,16 +12,19 @@ interface MetricRequest {
   }[];
 }
 
-/** By the age of a request's start, the number of seconds that its period must be a multiple of. */
+/**
+ * CloudWatch keeps older data at a coarser resolution. If a request's start time is older than `olderThan`, its period
+ * must be a multiple of `seconds`.
+ */
 const RESOLUTIONS = [
   { olderThan: 63 * DAY, seconds: 3600 },
   { olderThan: 15 * DAY, seconds: 300 },
   { olderThan: Number.NEGATIVE_INFINITY, seconds: 60 },
 ];
 
-/** CloudWatch's VolumeIdleTime, which has data for the times at which an EBS disk was attached. */
+/** A fake of CloudWatch's VolumeIdleTime metric, which has data points only for times when an EBS disk was attached. */
 export class CloudWatch {
-  /** By disk id, the spells for which the disk was attached, in epoch milliseconds. */
+  /** The time ranges during which each EBS disk was attached, keyed by disk id. Times are epoch milliseconds. */
   readonly attachments = new Map<string, { from: number; to: number }[]>();
   pointsPerPage = 100_800;
 
@@ -31,7 +34,7 @@ export class CloudWatch {
     const resolution = RESOLUTIONS.find(({ olderThan }) => age > olderThan)?.seconds ?? 60;
     const points = MetricDataQueries.flatMap(({ Id, MetricStat: { Period, Metric } }) => {
       const isKnown = Metric.Namespace === "AWS/EBS" && Metric.MetricName === "VolumeIdleTime";
-      // A period that is too fine gets no data, and no error.
+      // If the requested period is too short for data of that age, CloudWatch returns no data rather than an error.
       const spells =
         (isKnown && Period % resolution === 0 && this.attachments.get(Metric.Dimensions[0]?.Value ?? "")) || [];
       const times: number[] = [];

@@ -19,27 +19,30 @@ export interface Change {
 
 const keyOf = ({ metadata }: Manifest): string => `${metadata?.namespace ?? ""}/${metadata?.name}`;
 
-/** `<group>/<plural>` */
+/** Returns the name of the collection that a Kubernetes object belongs to, as `<API group>/<plural resource name>`. */
 export function collectionOf({ apiVersion = "", kind = "" }: Manifest): string {
   const group = apiVersion.includes("/") ? apiVersion.split("/")[0] : "";
   const known = kindsWith().find((candidate) => candidate.kind === kind);
   return `${group}/${known?.plural ?? `${kind.toLowerCase()}s`}`;
 }
 
-/** A cluster's objects, with the binder and the protection finalizers acting at once. */
+/** Holds a fake cluster's objects. It simulates PV binding and the PV and PVC protection finalizers, with no delay. */
 export class ClusterState {
-  /** Plays the provisioner, which destroys a Released volume whose policy is Delete. Without one, such volumes stay. */
+  /**
+   * A callback that acts as the storage provisioner, and destroys a Released PV whose reclaim policy is Delete. If no
+   * callback is set, those PVs stay in the cluster.
+   */
   provisioner?: (volume: V1PersistentVolume) => void;
   readonly collections = new Map<string, Map<string, Manifest>>();
   /**
-   * The kind of each collection. A kind is served once it has an object, as if its CRD had been installed with that
-   * object.
+   * Maps each `<group>/<plural>` collection to its Kubernetes kind. API discovery lists a kind once it has an object,
+   * as if its CRD had been installed with that object.
    */
   readonly kinds = new Map<string, string>();
-  /** The recent changes that a watch can still be sent. */
+  /** The recent object changes, kept so that they can be replayed to a Kubernetes watch that starts from the past. */
   changes: Change[] = [];
   readonly watchers = new Set<(change: Change) => void>();
-  /** The latest version, and the earliest that a watch may start from. */
+  /** The cluster's latest resourceVersion, and the earliest resourceVersion that a watch may start from. */
   versions = { latest: 0, earliest: 0 };
 
   all<Kind extends Manifest>(collection: string): Map<string, Kind> {
@@ -57,12 +60,12 @@ export class ClusterState {
     return this.all<V1PersistentVolumeClaim>(CLAIMS).get(path);
   }
 
-  /** Stores objects as they are, with no controller looking. */
+  /** Stores Kubernetes objects in the fake cluster without running the simulated controllers on them. */
   load(objects: readonly Manifest[]): void {
     for (const object of objects) this.#store(structuredClone(object));
   }
 
-  /** Creates or replaces an object, and lets the controllers react. */
+  /** Creates or replaces a Kubernetes object, and then runs the simulated controllers that bind and reclaim PVs. */
   apply(object: Manifest): void {
     const stored = this.#store(structuredClone(object));
     if (stored.kind === "PersistentVolume") this.#syncVolume(stored);
@@ -113,7 +116,7 @@ export class ClusterState {
     for (const watcher of this.watchers) watcher(change);
   }
 
-  /** Forgets the changes so far, as etcd does every few minutes. */
+  /** Discards the change history that watches replay, as etcd's compaction does every few minutes. */
   compact(): void {
     this.changes = [];
     this.versions.earliest = this.versions.latest;
@@ -131,7 +134,7 @@ export class ClusterState {
     const name = volume.metadata?.name;
     const claim = this.claim(keyOf({ metadata: claimRef }));
     if (claimRef && !claimRef.uid && claim?.status?.phase === "Pending" && (claim.spec?.volumeName ?? name) === name) {
-      // The real binder writes the whole reference afresh.
+      // Kubernetes rewrites a PV's whole `claimRef` when it binds the PV, so any `fieldPath` in it is lost.
       Object.assign(claimRef, { uid: claim.metadata?.uid, fieldPath: undefined });
       this.#store(Object.assign(claim, { spec: { ...claim.spec, volumeName: name }, status: { phase: "Bound" } }));
     }

@@ -2,7 +2,10 @@
 export class Contents {
   readonly #byId = new Map<string, string>();
 
-  /** A disk that nothing has written to holds its own id, so no two start alike. */
+  /**
+   * Returns the data on a fake disk or snapshot. A disk that has never been written to returns text that contains its
+   * own id, so that no two disks start with the same data.
+   */
   read(id: string): string {
     return this.#byId.get(id) ?? `the first data of ${id}`;
   }

@@ -42,21 +42,27 @@ const snapshotXml = (it: Snapshot): object => ({
   tagSet: tagSet(it.Tags),
 });
 
-/** One region's EBS, with what moto lacks: paging, client tokens, and snapshots that take time. */
+/**
+ * A fake of one region's EBS API. It has features that the moto emulator lacks: pagination, idempotency tokens, and
+ * snapshots that take time to complete.
+ */
 export class Ec2 {
   readonly volumes = new Map<string, Volume>();
   readonly snapshots = new Map<string, Snapshot>();
   readonly contents = new Contents();
-  /** KMS keys whose policies refuse the caller. EC2 accepts a disk under one, and then drops it. */
+  /**
+   * The KMS keys whose policies deny the caller. EC2 accepts a request to create a disk with such a key, but the disk
+   * then disappears.
+   */
   readonly refusingKeys = new Set<string>();
   snapshotMs = 0;
   pageSize = Number.POSITIVE_INFINITY;
-  /** Called with a description of each change. */
+  /** A callback that receives a description whenever a fake EBS disk is created, snapshotted or deleted. */
   onChange?: (change: string) => void;
   readonly #byToken = new Map<string, Volume>();
   readonly #completesAt = new Map<Snapshot, number>();
 
-  /** The volumes, under the name that the other clouds' stand-ins use. */
+  /** An alias of `volumes`, because the fake Google Cloud and Azure servers call the same map `disks`. */
   get disks(): Map<string, Volume> {
     return this.volumes;
   }

@@ -3,7 +3,7 @@ import { type Reply, type Request, StandIn } from "./server.ts";
 
 type Invoke = (name: "web" | "events", event: APIGatewayProxyEventV2) => Promise<unknown>;
 
-/** An API Gateway HTTP API in front of `web` and `events`, with version 2.0 payloads. */
+/** A fake API Gateway HTTP API, which invokes the `web` and `events` Lambda functions with version 2.0 payloads. */
 export class GatewayStandIn extends StandIn<Request> {
   readonly #invoke: Invoke;
 

@@ -28,7 +28,10 @@ function checkLabels(labels: object = {}): void {
     refuse(400, "invalid", "Invalid value for field 'labels'");
 }
 
-/** Evaluates a list filter, in the three forms that pv-auditor sends. */
+/**
+ * Tests a disk or snapshot against a Compute Engine list filter. Only the three forms that pv-auditor sends are
+ * supported: `name eq PATTERN`, `labels.KEY:*` and `labels.KEY=VALUE`.
+ */
 function matches({ name = "", labels = {} }: Resource, filter: string | null): boolean {
   if (!filter) return true;
   const [, pattern, key = "", value] =
@@ -36,11 +39,14 @@ function matches({ name = "", labels = {} }: Resource, filter: string | null): b
   return pattern ? new RegExp(`^${pattern}$`).test(name) : key in labels && (value ?? labels[key]) === labels[key];
 }
 
-/** Compute Engine, GKE's cluster list, the price catalogue and the token exchange, each under its own first segment. */
+/**
+ * A fake Google Cloud server. It serves Compute Engine, GKE's cluster list, the price catalogue and the token exchange,
+ * each under its own URL path prefix.
+ */
 export class GoogleStandIn extends RestStandIn<Resource, object> {
-  /** Zones that lists cannot cover, as `zones/us-central1-a`. */
+  /** The zones that Compute Engine's disk list reports as unreachable, in the form `zones/us-central1-a`. */
   unreachable: string[] = [];
-  /** Zones that the cluster list cannot cover. */
+  /** The zones that GKE's cluster list reports as missing from its results. */
   missingZones: string[] = [];
   skus: object[] = [];
   readonly #operations = new Map<string, Operation>();
@@ -110,7 +116,10 @@ export class GoogleStandIn extends RestStandIn<Resource, object> {
     return json(200, path.endsWith("/aggregated/disks") ? this.#listDisks(call) : this.#compute(call));
   }
 
-  /** Exchanges an AWS identity for a token. The proof is a signed GetCallerIdentity request that names the provider. */
+  /**
+   * Exchanges an AWS identity for a Google access token. The caller proves its identity with a signed AWS
+   * GetCallerIdentity request, and must name the workload identity provider as the audience.
+   */
   #exchange(form: URLSearchParams): Reply {
     const proof = decodeURIComponent(form.get("subject_token") ?? "");
     const isTrusted =
@@ -227,7 +236,10 @@ export class GoogleStandIn extends RestStandIn<Resource, object> {
     };
   }
 
-  /** Starts an operation. As in Google, it is first reported as RUNNING, and may end as DONE with an error. */
+  /**
+   * Starts a Compute Engine operation. As in Google Cloud, the operation is first reported as RUNNING, and may end as
+   * DONE with an error.
+   */
   #operation(target: string, finish: () => unknown): Operation {
     const id = target.replace(/\/(disks|snapshots)\/.*/, `/operations/operation-${randomUUID()}`);
     const operation: Operation = { selfLink: LINK + id, status: "RUNNING" };

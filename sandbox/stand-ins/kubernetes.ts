@@ -5,11 +5,13 @@ import { type Change, ClusterState } from "./cluster.ts";
 import { json, type Reply, type Request, StandIn } from "./server.ts";
 
 export interface KubernetesCall extends Request {
-  /** `<group>/<plural>`; empty for discovery. */
+  /**
+   * The resource that a Kubernetes request addresses, as `<group>/<plural>`. It is empty for API discovery requests.
+   */
   collection: string;
   namespace?: string;
   name?: string;
-  /** A write that is not a dry run. */
+  /** True if the Kubernetes request is a write and is not a dry run. */
   changes: boolean;
 }
 
@@ -20,17 +22,20 @@ export const failure = (code: number, message: string, headers?: Reply["headers"
   json(code, { kind: "Status", apiVersion: "v1", status: "Failure", code, message }, headers);
 
 /**
- * The part of the Kubernetes API that pv-auditor uses: paged lists, watches, merge patches, preconditions and dry runs.
- * It answers in JSON even where protobuf is preferred, as a proxy may.
+ * A fake Kubernetes API server with the features that pv-auditor uses: paged lists, watches, merge patches,
+ * preconditions and dry runs. It answers in JSON even when the client prefers protobuf, as a proxy might.
  */
 export class KubernetesStandIn extends StandIn<KubernetesCall> {
   state = new ClusterState();
   pageSize = Number.POSITIVE_INFINITY;
-  /** `<verb> <plural>`, for access reviews and lists. */
+  /**
+   * The permissions that the fake cluster denies, each as `<verb> <plural>`. They affect access reviews, lists and
+   * watches.
+   */
   denied: string[] = [];
   /** The open watch streams. A test destroys one to simulate a dropped connection. */
   readonly watches = new Set<ServerResponse>();
-  /** Snapshots of lists that are being paged through, so that each list stays consistent. */
+  /** The full results of each list that a client is still paging through, so that later pages match the first. */
   readonly #views = new Map<string, Manifest[]>();
   #viewsMade = 0;
 
@@ -84,7 +89,7 @@ export class KubernetesStandIn extends StandIn<KubernetesCall> {
     const to = Number(from) + Math.min(Number(url.searchParams.get("limit") ?? objects.length), this.pageSize);
     if (to < objects.length) this.#views.set(view, objects);
     else this.#views.delete(view);
-    // As on a real server, a list's items carry no kind.
+    // As on a real Kubernetes API server, the items in a list have no `kind` or `apiVersion`.
     const items = objects.slice(Number(from), to).map(({ kind: _kind, apiVersion: _version, ...item }) => item);
     return json(200, {
       kind: "List",
@@ -96,7 +101,7 @@ export class KubernetesStandIn extends StandIn<KubernetesCall> {
     });
   }
 
-  /** Sends metadata only, which is all that pv-auditor asks a watch for. */
+  /** Serves a Kubernetes watch. Its events contain only object metadata, which is all that pv-auditor asks for. */
   #watch({ collection, url }: KubernetesCall): Reply {
     const since = Number(url.searchParams.get("resourceVersion"));
     const stream = (outgoing: ServerResponse): void => {
@@ -145,7 +150,7 @@ export class KubernetesStandIn extends StandIn<KubernetesCall> {
     for (const field of ["uid", "resourceVersion"] as const)
       if (expected[field] && expected[field] !== object.metadata?.[field])
         return failure(409, "the object has been modified");
-    // A real server reads a delete's options from its body alone.
+    // A real Kubernetes API server reads a DELETE's options, such as `dryRun`, only from the request body.
     if (method === "DELETE" && !sent.dryRun) this.state.remove(object);
     if (method === "PATCH" && changes) this.state.apply(mergePatch.apply(structuredClone(object), sent));
     return json(200, object);

@@ -1,6 +1,6 @@
 import type { Reply } from "./server.ts";
 
-// AWS's query protocol: flat form fields in, XML out.
+// Helpers for AWS's query protocol, in which requests are flat form fields and responses are XML.
 
 export type Params = Record<string, string | undefined>;
 
@@ -15,7 +15,7 @@ export class AwsError extends Error {
   }
 }
 
-/** `Name.1`, `Name.2` … as the prefixes that are present. */
+/** Returns the numbered prefixes (`Name.1`, `Name.2` and so on) that are present in an AWS query request's fields. */
 export function numbered(params: Params, name: string): string[] {
   const keys = Object.keys(params);
   const prefixes: string[] = [];
@@ -33,7 +33,7 @@ export const tagsIn = (params: Params): { Key: string; Value: string }[] =>
     Value: params[`${tag}.Value`] ?? "",
   }));
 
-/** A list whose elements are not called `item`. */
+/** A list in an AWS XML response whose elements use a custom tag instead of `<item>`. */
 export class Repeated {
   readonly name: string;
   readonly items: readonly object[];

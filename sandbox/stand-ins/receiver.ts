@@ -4,8 +4,8 @@ import { type Reply, type Request, StandIn } from "./server.ts";
 const LARGEST_CARD = 28_000;
 
 /**
- * Webhooks at any path. Under `/teams` it is a Teams workflow, which answers 202 and then drops a card that is too
- * large.
+ * A fake webhook receiver that accepts JSON at any path. Under `/teams` it behaves like a Microsoft Teams workflow,
+ * which answers 202 but silently drops a card that is too large.
  */
 export class ReceiverStandIn extends StandIn<Request> {
   received: Request[] = [];

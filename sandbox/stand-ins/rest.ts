@@ -5,13 +5,13 @@ import { Contents } from "./contents.ts";
 import { type Reply, type Request, StandIn } from "./server.ts";
 
 export interface RestCall extends Request {
-  /** Decoded, and without the API's own prefix. */
+  /** The request's URL path, percent-decoded and without the API's name and version prefix. */
   path: string;
-  /** A write to a disk or a snapshot. */
+  /** True if the request writes to a disk or a snapshot. */
   changes: boolean;
 }
 
-/** Thrown by a stand-in, and answered in its cloud's own shape. */
+/** An API error thrown inside the fake Google Cloud or Azure server, which sends it in that cloud's error format. */
 export class Refusal extends Error {
   readonly status: number;
   readonly code: string;
@@ -27,7 +27,10 @@ export function refuse(status: number, code: string, message?: string): never {
   throw new Refusal(status, code, message);
 }
 
-/** A scene's disk, with the driver's tags taken out, since each cloud records those in its own way. */
+/**
+ * A test disk with the CSI driver's tags separated from its other labels, because each cloud records the PV and PVC
+ * names in its own way.
+ */
 export interface SceneDisk extends Volume {
   names?: { volume: string; namespace: string; claim: string };
   labels: Labels;
@@ -46,17 +49,20 @@ function sceneDisk(disk: Volume): SceneDisk {
 
 export const TOKEN_PREFIX = "stand-in-access-token";
 
-/** What Google's and Azure's stand-ins share: resources by id, pages, and writes that end after their answer. */
+/**
+ * The base class of the fake Google Cloud and Azure servers. It stores resources by id, pages lists, and finishes
+ * writes asynchronously, after the response has been sent.
+ */
 export abstract class RestStandIn<Resource, Cluster> extends StandIn<RestCall> {
   readonly disks = new Map<string, Resource>();
   readonly snapshots = new Map<string, Resource>();
   readonly contents = new Contents();
   clusters: Cluster[] = [];
-  /** Permissions that no caller has. */
+  /** The cloud permissions that the fake server denies to every caller. */
   denied: string[] = [];
-  /** The permissions that calls have needed. */
+  /** Every cloud permission that the requests to the fake server have required so far. */
   readonly needed = new Set<string>();
-  /** Keys under which no disk can be made. */
+  /** The encryption keys that the fake cloud cannot use. Creating a disk with one of these keys fails. */
   readonly refusingKeys = new Set<string>();
   pageSize = 500;
   snapshotMs = 0;
@@ -65,7 +71,7 @@ export abstract class RestStandIn<Resource, Cluster> extends StandIn<RestCall> {
 
   abstract failure(refusal: Refusal): Reply;
   abstract addCluster(name: string, host: string, ca: string): void;
-  /** Whether a snapshot holds all of this disk's data. */
+  /** Returns true if the given disk has a snapshot that has finished copying its data. */
   abstract hasCompleteSnapshot(diskId: string): boolean;
   protected abstract fromScene(disk: SceneDisk): Resource;
   protected abstract route(call: RestCall): Reply;
@@ -93,7 +99,9 @@ export abstract class RestStandIn<Resource, Cluster> extends StandIn<RestCall> {
     }
   }
 
-  /** Schedules work to run before the first call that arrives after `ms` have passed. */
+  /**
+   * Schedules work on the fake server. The work runs just before the first request that arrives after `ms` have passed.
+   */
   protected later(run: () => void, ms = 0): void {
     this.#pending.push({ at: Date.now() + ms, run });
   }

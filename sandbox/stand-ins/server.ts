@@ -21,14 +21,17 @@ export interface Reply {
   status: number;
   body: string;
   headers?: Record<string, string | string[] | undefined>;
-  /** In place of `body`, for an answer that goes on, as a watch does. */
+  /** Writes a streaming response, such as a Kubernetes watch. When `stream` is set, `body` is ignored. */
   stream?(outgoing: ServerResponse): void;
 }
 
-/** `hang` never answers, `reset` drops the connection, and `cut` drops it half-way through the body. */
+/**
+ * How a fake server responds to a request. Besides a normal reply, `hang` never answers, `reset` drops the connection,
+ * and `cut` drops the connection halfway through the body.
+ */
 export type Outcome = Reply | "hang" | "reset" | { cut: Reply };
 
-/** Stands between a call and its answer, to record it or make it go wrong. */
+/** A hook that runs on each request to a fake server, so that a test can record the request or inject a fault. */
 export type Interceptor<Call> = (call: Call, proceed: () => Promise<Reply>) => Outcome | Promise<Outcome>;
 
 export const json = (status: number, value: unknown, headers: Reply["headers"] = {}): Reply => ({
@@ -48,7 +51,10 @@ export async function close(server: Server): Promise<void> {
   await closed;
 }
 
-/** An HTTP server on loopback that sorts requests into calls, keeps a list of them, and lets a test get in between. */
+/**
+ * The base class of the fake services: a local HTTP server that parses and records each request, and lets a test
+ * intercept it.
+ */
 export abstract class StandIn<Call> {
   url = "";
   calls: Call[] = [];
@@ -72,7 +78,7 @@ export abstract class StandIn<Call> {
   async #serve(incoming: IncomingMessage, outgoing: ServerResponse): Promise<void> {
     const { method = "GET", headers, url = "/" } = incoming;
     const call = this.parse({ method, headers, url: new URL(this.url + url), body: await text(incoming) });
-    // A long-running sandbox must not grow without end.
+    // The list of recorded requests is cleared when it gets large, to limit a long-running sandbox's memory use.
     if (this.calls.push(call) > 500_000) this.calls = [];
     const proceed = async (): Promise<Reply> => this.answer(call);
     const outcome = await (this.intercept ? this.intercept(call, proceed) : proceed());
@@ -86,7 +92,7 @@ export abstract class StandIn<Call> {
   }
 }
 
-/** Passes a request on to another server on loopback. */
+/** Forwards an HTTP request to another local server, and returns that server's response. */
 export async function forward({ method, url, headers, body }: Request, to: string): Promise<Reply> {
   const { expect: _, "accept-encoding": _encoding, ...rest } = headers;
   const sent = request(to + url.pathname + url.search, { method, headers: { ...rest, host: new URL(to).host } }).end(

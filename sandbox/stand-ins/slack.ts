@@ -5,7 +5,7 @@ interface Text {
 }
 
 export interface SlackMessage {
-  /** The webhook's path, which stands for its channel. */
+  /** The URL path of the Slack webhook that received the message. Tests use the path to identify the Slack channel. */
   channel: string;
   text?: string;
   blocks?: { type: string; text?: Text; elements?: Text[] }[];
@@ -13,11 +13,12 @@ export interface SlackMessage {
 
 const TEXT_LIMITS: Record<string, number> = { header: 150, section: 3000, context: 3000 };
 
-/** Incoming webhooks, refusing what Slack documents that it refuses. */
+/** A fake server for Slack's incoming webhooks, which rejects messages that break Slack's documented limits. */
 export class SlackStandIn extends StandIn<SlackMessage> {
   received: SlackMessage[] = [];
   /**
-   * The limit on a whole message is not published. This is just under the least that Slack is known to have refused.
+   * The size limit of a whole Slack message, in characters. Slack does not publish its limit, so the value is just
+   * under the size of the smallest message that Slack is known to have rejected.
    */
   mostCharacters = 11_340;
 

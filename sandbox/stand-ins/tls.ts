@@ -7,12 +7,15 @@ export interface TlsFront {
   port: number;
   url: string;
   pem: string;
-  /** The certificate, in base64. */
+  /** The TLS proxy's self-signed certificate, as base64-encoded PEM. */
   ca: string;
   stop(): void;
 }
 
-/** Puts TLS in front of a stand-in, with a fresh certificate for `name` or else for 127.0.0.1. */
+/**
+ * Starts a TLS proxy in front of a fake server. The proxy has a new self-signed certificate for the host `name`, or for
+ * 127.0.0.1 if no name is given.
+ */
 export async function startTls({ url }: { url: string }, name?: string): Promise<TlsFront> {
   const { cert, private: key } = await generate([{ name: "commonName", value: "stand-in" }], {
     keyType: "ec",

@@ -1,24 +1,30 @@
 import { expect } from "vitest";
 import { json } from "../../sandbox/stand-ins/server.ts";
 
-// Checks that what pages offer is true, and that every view of the figures gives the same ones.
+// Test helpers that check that the web pages' Approve buttons work, and that the dashboard, findings list, metrics and
+// alerts all report the same costs.
 
 const cents = (dollars) => Math.round(100 * dollars);
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const dollarsIn = (text, pattern) => cents(Number(text.match(pattern)?.[1].replaceAll(",", "") ?? 0));
 
-/** Presses each of a page's buttons while the table drops every write, so that nothing comes of it. */
+/**
+ * Presses each Approve button on a page, and expects it to be accepted. DynamoDB writes are discarded meanwhile, so no
+ * action starts.
+ */
 export async function expectButtonsAccepted(page, aws) {
   aws.intercept = (call, proceed) => (/^(Put|BatchWrite)Item$/.test(call.action) ? json(200, {}) : proceed());
   for (const { label } of page.forms.filter(({ label }) => label.startsWith("Approve"))) {
     const { url, status, text } = await page.submit(`^${label}$`, { older: "yes" });
-    // An accepted approval leads to its action's page, which is missing because it was never saved.
+    // An accepted approval redirects to the new action's page. That page is a 404, because the write was discarded.
     expect(`${status} ${new URL(url).pathname}`, `${label} on ${page.url}: ${text}`).toMatch(/^404 \/actions\/[\w-]+$/);
   }
   aws.intercept = undefined;
 }
 
-/** The dashboard, the list, the metrics and the alerts of an audit that has just run must give one cost of leaks. */
+/**
+ * Expects the dashboard, the findings list, the metrics and the latest audit's alerts to agree on the cost of leaks.
+ */
 export async function expectFiguresAgree(open, alerts, store) {
   const [dashboard, list, metrics] = await Promise.all(
     ["/", "/findings.json?verdict=leak", "/metrics"].map((it) => open(it)),
@@ -32,11 +38,14 @@ export async function expectFiguresAgree(open, alerts, store) {
     expect(totals.leak, `the alert for ${scope}`).toEqual((await store.scopes.get(scope)).totals.leak);
 }
 
-/** What 100 GiB costs a month at list prices. */
+/** The monthly list price of a 100 GiB gp3 disk, in US dollars, by AWS region. */
 const DISK_DOLLARS = { "us-east-1": 8, "eu-west-1": 8.8 };
 const SNAPSHOT_DOLLARS = 5;
 
-/** After a whole audit with no action under way, the waste and the savings must be what the stand-ins hold. */
+/**
+ * Expects the reported waste and savings to match the disks and snapshots in the fake EC2. The check is valid only
+ * after a complete audit, with no action in progress.
+ */
 export async function expectStandInsAgree(items, store) {
   const states = await store.scopes.all();
   const held = items.map(({ ec2, holders, scope }) => ({

@@ -23,7 +23,10 @@ const subvolumePath = (n) => `/volumes/csi/csi-vol-${uuidOf(n)}/${uuidOf(`inside
 export const cephFolder = (rootPath, handle = `static ${rootPath}`) =>
   csi("rook-ceph.cephfs.csi.ceph.com", handle, { clusterID: CEPH, fsName: "files", staticVolume: "true", rootPath });
 
-/** For the storage called `n`: its provisioned PV's source, and each way that people name it in a PV of their own. */
+/**
+ * Test PV sources for several storage systems. `dynamic(n)` builds the source of the provisioned PV for a volume named
+ * `n`. Each of the `aliases` builds a different way for a hand-written PV to point at the same volume.
+ */
 export const SYSTEMS = {
   CephFS: {
     dynamic: (n) =>

@@ -10,7 +10,8 @@ import { azureProvider } from "../../shared/providers/azure/provider.ts";
 import { DEFAULT_SNAPSHOT_GROUP } from "../../shared/providers/azure/rules.ts";
 import { googleProvider } from "../../shared/providers/google/provider.ts";
 
-// Each cloud's stand-in and real provider, in one shape. `store` holds the disks and snapshots.
+// Test fixtures that give each cloud's fake server and real provider a common interface. A fixture's `store` holds the
+// fake disks and snapshots.
 
 const session = { name: "the test", token: async () => TOKEN_PREFIX };
 

@@ -2,7 +2,10 @@ export const madeBy = (manager) => ({ managedFields: [{ manager, fieldsV1: { "f:
 
 const app = (name, value) => ({ [`app.kubernetes.io/${name}`]: value });
 
-/** The labels that each known leaver gives the claims of an object named `main`, and that object's kind. */
+/**
+ * Test data for operators that are known to leave PVCs behind. Each entry has the operator's custom resource kind, and
+ * the labels that the operator puts on the PVCs of a resource named `main`.
+ */
 export const LEFT_BY = {
   "ClickHouse operator": ["clickhouse.altinity.com/ClickHouseInstallation", { "clickhouse.altinity.com/chi": "main" }],
   "Prometheus operator": [
@@ -60,6 +63,6 @@ export const LEFT_BY = {
   ],
 };
 
-/** `type` is `group/Kind`. */
+/** Adds a custom resource to a test cluster. `type` is the resource's `group/Kind`. */
 export const customObject = (scene, type, path, spec = {}) =>
   scene.add(type.replace(/\/.*/, "/v1"), type.split("/")[1], path, { spec });

@@ -4,7 +4,10 @@ import { startRig } from "./rig.ts";
 
 class Crash extends Error {}
 
-/** A request that times out is, to its sender, one whose connection dropped: no answer, and no knowing. */
+/**
+ * The faults to inject into API calls. Timeouts need no fault of their own, because to the caller a timeout is like a
+ * dropped connection: there is no response, and no way to know whether the request took effect.
+ */
 const CALL_FAULTS = {
   "crash before": (_call, _proceed, die) => die(),
   "crash after": (_call, proceed, die) => proceed().then(die),
@@ -13,7 +16,10 @@ const CALL_FAULTS = {
   throttled: (call, _proceed, _die, cloud) => ("collection" in call ? failure(429, "slow down") : cloud.throttled()),
 };
 
-/** Each scenario has `begin(rig)`, which gives an action's id, and `check(rig, action)`, which asserts on how it ended. */
+/**
+ * Defines tests that run each scenario with a fault injected at every write in turn. A scenario has `begin(rig)`, which
+ * returns an action's id, and `check(rig, action)`, which asserts on how the action ended.
+ */
 export function faultMatrix(cloudName, scenarios) {
   let rig;
   let tried = 0;
@@ -25,7 +31,10 @@ export function faultMatrix(cloudName, scenarios) {
     await rig.stop();
   });
 
-  /** Runs once with `fault` at the `at`th write or save, restarting after a crash. False if there is no such point. */
+  /**
+   * Runs a scenario once, injecting `fault` at the API write or journal save numbered `at`, and restarting after a
+   * crash. Returns false if the run had too few writes or saves to reach that point.
+   */
   async function survives({ begin, check }, fault, at) {
     const id = await begin(rig);
     const { plan } = await rig.journal.load(id);
@@ -38,7 +47,8 @@ export function faultMatrix(cloudName, scenarios) {
     const intercept = (call, proceed) => {
       if (dead) return failure(400, "the runner is dead");
       const doomed = !("collection" in call) && rig.cloud.diskDeletedBy(call);
-      // A trial restore's disk is a copy, and a repeated delete finds nothing.
+      // Only a delete of the plan's own disk, while that disk exists, needs a complete snapshot first. The disk of a
+      // trial restore is only a copy, and a repeated delete has nothing left to destroy.
       if (doomed && doomed === plan.target.disk?.id && rig.store.disks.has(doomed))
         rig.unsafe ||= !rig.store.hasCompleteSnapshot(doomed);
       return call.changes && fault in CALL_FAULTS && count++ === at

@@ -2,7 +2,10 @@ import { utimesSync } from "node:fs";
 import { join } from "node:path";
 import { stackWith } from "./stack.ts";
 
-/** A shell, and `fix` for the one finding that `arrange` makes. */
+/**
+ * Sets up a test stack with the one finding that `arrange` creates, and returns helpers that run `pv-auditor fix` on
+ * that finding.
+ */
 export async function withFinding(arrange = (s) => s.bound("shop/a")) {
   const stack = await stackWith(arrange);
   const shell = stack.shell();
@@ -20,7 +23,7 @@ export async function withFinding(arrange = (s) => s.bound("shop/a")) {
       };
       await fix(["--yes"], { onSpawn });
       stack.aws.intercept = undefined;
-      // As it would be after a few seconds.
+      // Backdate the killed process's lock file, so that it looks stale, as it would after a few seconds.
       utimesSync(join(shell.folder, "pv-auditor-receipts/.lock"), 0, 0);
     },
   };

@@ -2,10 +2,15 @@ import { SCOPE } from "../../sandbox/sandbox.ts";
 import { HOUR } from "../../shared/util/time.ts";
 import { ACTIONS_ON, stackWith } from "./stack.ts";
 
-/** A quiet period of an hour, so that storage which a test has restored can be deleted again that day. */
+/**
+ * Config that sets the minimum age to one hour, so that a test can restore storage and delete it again the same day.
+ */
 export const SHORT_QUIET = { audit: { minAge: "1h" } };
 
-/** A stack after its first audit, with a signed-in approver and the things that such a person does. */
+/**
+ * Starts a test stack, runs its first audit and signs in an approver. Returns helpers for what an approver does on the
+ * web pages.
+ */
 export async function auditedStack(arrange, config = ACTIONS_ON) {
   const stack = await stackWith(arrange, { ...SHORT_QUIET, ...config });
   const [firstAlert] = await stack.audit();
@@ -16,27 +21,30 @@ export async function auditedStack(arrange, config = ACTIONS_ON) {
     firstAlert,
     finding: async (name = "shop/a") => open((await open("/findings")).href(name)),
     scope: () => stack.store.scopes.get(SCOPE),
-    /** One minute of a deployment: actions, and then whichever audit is due. Gives its alerts. */
+    /**
+     * Simulates one minute of a deployment: advances actions, and then runs any audit that is due. Returns the alerts
+     * that were sent.
+     */
     async tick() {
       stack.skip(1000);
       await stack.sandbox.tick();
       return stack.alerts();
     },
-    /** Presses a button, lets the action run, and gives its page. */
+    /** Presses a button on a web page, lets the resulting action run, and returns the action's page. */
     async press(page, label, fields) {
       const next = await page.submit(label, fields);
       await session.tick();
       return next.reload();
     },
     delete: async (name) => session.press(await session.finding(name), "Approve: snapshot and delete"),
-    /** Waits out the minimum age. */
+    /** Moves the clock past the minimum age for findings, and then runs an audit. */
     async settle() {
       stack.skip(2 * HOUR);
       return stack.audit();
     },
     diskOf: (claim) =>
       stack.cluster.state.volume(stack.cluster.state.claim(claim).spec.volumeName).spec.csi.volumeHandle,
-    /** Gives the page of a delete that was cancelled during its snapshot. */
+    /** Approves a delete, cancels it while its snapshot is in progress, and returns the action's page. */
     async deleteHalfWay(name) {
       const page = await (await session.finding(name)).submit("Approve: snapshot and delete");
       await session.untilSnapshot();

@@ -4,7 +4,7 @@ import { tagsIn } from "../../sandbox/stand-ins/query.ts";
 
 const pairs = (prefix, tags) => Object.fromEntries(tags.map(({ Key, Value }) => [`${prefix}/${Key}`, Value]));
 
-/** Watches an AwsStandIn, and turns each call into the authorizations that AWS would make for it. */
+/** Records the requests to the fake AWS server, as the IAM authorization checks that AWS would make for each. */
 export function recordAuthorizations(aws, whoIsCalling) {
   const tagsById = new Map();
   const seen = new Map();
@@ -12,7 +12,7 @@ export function recordAuthorizations(aws, whoIsCalling) {
     const role = whoIsCalling(call);
     for (const request of role ? authorizationsFor(call, (id) => tagsById.get(id) ?? []) : []) {
       const entry = { role, account: call.account, ...request };
-      // Ids differ from call to call, and policies do not.
+      // Generated ids are ignored when removing duplicate requests, because no IAM policy depends on them.
       seen.set(JSON.stringify(entry).replace(/[0-9a-f-]{13,}/g, ""), entry);
     }
     const reply = await proceed();
@@ -31,7 +31,7 @@ export function recordAuthorizations(aws, whoIsCalling) {
 }
 
 function authorizationsFor({ service, action, params, region, account, url }, tagsOf) {
-  // CloudWatch signs its requests under another name than IAM knows it by.
+  // CloudWatch requests are signed for the service `monitoring`, but their IAM actions start with `cloudwatch`.
   const prefix = service === "monitoring" ? "cloudwatch" : service;
   const arn = (resource, owner = account) => `arn:aws:${service}:${region}:${owner}:${resource}`;
   const on = (resource, context = {}, name = action) => ({ action: `${prefix}:${name}`, resource, context });
@@ -118,7 +118,10 @@ export function resolved(template, parameters = {}) {
   });
 }
 
-/** Every role of a packaged stack and of the member template, by name, with its policies and its trust. */
+/**
+ * Returns every IAM role in the given CloudFormation templates, by name, with its permission policies and its trust
+ * policy.
+ */
 export function rolesIn(...templates) {
   const roles = templates.flatMap(({ Resources }) =>
     Object.values(Resources)
@@ -136,7 +139,7 @@ export function rolesIn(...templates) {
 
 export async function isAllowed(roles, { role, action, resource, context = {}, account = HOME_ACCOUNT }) {
   const principal = `arn:aws:iam::${account}:role/${role}`;
-  // A key policy lets its own account's IAM decide, as the default one does.
+  // The simulated KMS key policy delegates access to the account's IAM policies, as AWS's default key policy does.
   const keyPolicy = {
     Version: "2012-10-17",
     Statement: [

@@ -1,4 +1,4 @@
 import { enterEnvironment } from "../../sandbox/environment.ts";
 
-// Until a test starts a stand-in, no cloud can be dialled, and there is no kubeconfig.
+// Tests start with no kubeconfig and with every cloud endpoint unreachable, until a test starts a fake server.
 enterEnvironment();

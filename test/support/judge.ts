@@ -11,7 +11,7 @@ export const MINUTES_AGO = new Date("2026-11-30T23:57:00Z");
 
 export const newScene = (name = "prod") => new Scene(name, LONG_AGO);
 
-/** As a live read that went well would give it. */
+/** Converts test clusters and their disks into the inventory that a successful live read would return. */
 export function inventoryOf(...scenes) {
   const clusters = scenes.map(({ name, objects }) => {
     const cluster = { ...emptyCluster(name), volumeSnapshots: [], customObjects: [], customKinds: [] };
@@ -37,7 +37,7 @@ export function inventoryOf(...scenes) {
 
 export const judge = (inventory, options = {}) => audit(inventory, { asOf: AS_OF, ...options });
 
-/** The findings of one cluster that `arrange` sets up. */
+/** Audits one test cluster, which `arrange` sets up, and returns the findings. */
 export function findingsOf(arrange, options = {}) {
   const scene = newScene();
   arrange(scene);
@@ -49,7 +49,9 @@ export const verdicts = (findings) => findings.map(({ rule, verdict }) => `${ver
 export const textOf = ({ summary, evidence, remedy, prevention }) =>
   [summary, ...evidence, remedy, prevention].join("\n");
 
-/** The list comes back empty, as after a failed read. */
+/**
+ * Returns a copy of the inventory in which the named list is empty and marked as unread, as after a failed API call.
+ */
 export function withUnread(inventory, list, at = 0) {
   const copy = structuredClone(inventory);
   const holder = list in copy.clusters[at] ? copy.clusters[at] : copy.cloud;

@@ -2,7 +2,9 @@ import { localPath, Scene } from "../../sandbox/scene.ts";
 import { DAY } from "../../shared/util/time.ts";
 import { AS_OF } from "./judge.ts";
 
-/** Sixty findings of many kinds, among three teams and nobody. */
+/**
+ * Builds a test cluster with sixty findings of many kinds. Some belong to one of three teams, and some have no owner.
+ */
 export function mixedEstate(scene = new Scene("prod", new Date(AS_OF.getTime() - 90 * DAY))) {
   const many = (count, make) => Array.from({ length: count }, (_, at) => make(at));
   for (const [namespace, team] of Object.entries({ shop: "payments", events: "data", search: "data", ci: "platform" }))

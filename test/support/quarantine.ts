@@ -7,7 +7,10 @@ import { actionsOn } from "./stack.ts";
 export const QUARANTINE_ON = actionsOn({ quarantine: "14d" });
 export const QUARANTINE = "Approve: quarantine and delete";
 
-/** A stack in which the provisioner's deletes are recorded in `destroyed`, and whole days can be let pass. */
+/**
+ * Starts a test stack with quarantine enabled. The names of the PVs that the fake provisioner deletes are recorded in
+ * `destroyed`.
+ */
 export async function quarantineStack(arrange = (s) => s.bound("shop/a", nfsShare("a")), config = QUARANTINE_ON) {
   const stack = await auditedStack(arrange, config);
   const destroyed = [];
@@ -16,7 +19,7 @@ export async function quarantineStack(arrange = (s) => s.bound("shop/a", nfsShar
     ...stack,
     destroyed,
     quarantine: async (name) => stack.press(await stack.finding(name), QUARANTINE),
-    /** Gives the titles of the alerts of those days. */
+    /** Simulates the given number of days, and returns the titles of the alerts sent, except for weekly digests. */
     async pass(days) {
       const alerts = [];
       for (let day = 0; day < days; day++) {

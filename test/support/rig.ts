@@ -17,7 +17,10 @@ import { ConflictError } from "../../shared/util/errors.ts";
 import { HOUR } from "../../shared/util/time.ts";
 import { CLOUDS } from "./clouds.ts";
 
-/** The engine and the real clients, on two stand-in clusters and a cloud, with a clock that skips every wait. */
+/**
+ * Starts a test rig that runs the action engine and the real API clients against two fake clusters and a fake cloud.
+ * The rig's clock jumps forward instead of waiting.
+ */
 export async function startRig(cloudName = "AWS") {
   const [cloud, prod, staging] = await Promise.all([
     CLOUDS[cloudName](),
@@ -30,7 +33,7 @@ export async function startRig(cloudName = "AWS") {
     name,
     api: new KubernetesApi(openContext(kubeconfig, name).access),
   }));
-  // Fewer lists make each of several hundred runs quicker.
+  // StatefulSets are the only workloads that the rig lists, which speeds up tests that run several hundred times.
   const kinds = KINDS.filter(({ list, kind }) => list !== "workloads" || kind === "StatefulSet");
   const connections = {
     clusters,
@@ -63,10 +66,10 @@ export async function startRig(cloudName = "AWS") {
     liveScope,
     journal,
     ...(cloudName === "AWS" && { aws: server, ec2: store }),
-    /** What the provisioner destroyed. */
+    /** The names of the PVs that the fake provisioner has deleted. */
     destroyed: [],
 
-    /** Starts afresh, from what `arrange` builds. Gives what it gives. */
+    /** Resets the fake clusters and cloud, loads the objects that `arrange` builds, and returns `arrange`'s result. */
     reset(arrange) {
       Object.assign(rig, {
         beforeSave: undefined,
@@ -103,7 +106,9 @@ export async function startRig(cloudName = "AWS") {
       return rig.approvePlan({ ...subjectOf("scope", examined, quarantineMs), kind });
     },
 
-    /** Puts the leak in quarantine, and gives the id of the action that would end that. */
+    /**
+     * Quarantines the leaked storage, and returns the id of a new action that would end the quarantine by deleting it.
+     */
     async approveEndOfQuarantine() {
       const { plan, saved } = endOfQuarantine(await rig.finish(await rig.approve("delete", 14 * 24 * HOUR)));
       const id = await rig.approvePlan(plan);
@@ -111,12 +116,15 @@ export async function startRig(cloudName = "AWS") {
       return id;
     },
 
-    /** Runs to the end, as successive runners would. Beside another runner, time must not jump past its requests. */
+    /**
+     * Runs an action until it ends, as a series of runner processes would. Set `realTime` when a second runner is
+     * active, so that the clock does not jump ahead while that runner has requests in flight.
+     */
     async finish(id, { realTime = false } = {}) {
       for (let round = 0; round < 500; round++) {
         const action = await journal.load(id);
         if (hasEnded(action)) return action;
-        // Long waits are skipped ever faster.
+        // The clock jumps further in each round, so that an action with a long wait ends in few rounds.
         if (realTime) await sleep(Math.max(0, action.dueAt - now()));
         else if (action.dueAt > now())
           skipped += Math.min(HOUR, (action.dueAt - now()) * (action.waiting?.failures ? 1 : 1 + round ** 3));
@@ -125,7 +133,7 @@ export async function startRig(cloudName = "AWS") {
       throw new Error(`${id} never ended`);
     },
 
-    /** Deletes every leak, in shared rounds, as a batch would. */
+    /** Deletes the storage of every finding. The actions run together in the same engine rounds, as a batch's do. */
     async deleteAll() {
       let actions = [];
       for (const examined of (await liveScope.audit()).findings.values())
@@ -140,7 +148,7 @@ export async function startRig(cloudName = "AWS") {
     skip(ms) {
       skipped += ms;
     },
-    /** The cloud's disks and snapshots, as an audit would read them. */
+    /** Returns the fake cloud's disks and snapshots, as an audit would read them. */
     async listed() {
       server.intercept = undefined;
       return provider.list(location);

@@ -8,7 +8,10 @@ import { onTestFinished } from "vitest";
 
 export const CLI = resolve("dist/cli/pv-auditor.js");
 
-/** Never blocks, since the servers that the program calls may live in this process. */
+/**
+ * Runs a program and collects its output. The call is asynchronous because the fake servers that the program calls may
+ * be running in the test's own process.
+ */
 export async function run(program, args, { input = "", env = {}, cwd = undefined, onSpawn = (_child) => {} } = {}) {
   const child = spawn(program, args, { cwd, env: { ...process.env, NO_COLOR: "", FORCE_COLOR: "", ...env } });
   child.stdin.on("error", () => {}).end(input);
@@ -17,7 +20,10 @@ export async function run(program, args, { input = "", env = {}, cwd = undefined
   return { status, stdout, stderr };
 }
 
-/** A scratch folder that is also the command line's home. */
+/**
+ * Creates a temporary folder for one test, with helpers that run the CLI with that folder as its working directory and
+ * HOME.
+ */
 export function workspace(env = {}) {
   const folder = mkdtempSync(join(tmpdir(), "pv-auditor-test-"));
   onTestFinished(() => rmSync(folder, { recursive: true, force: true }));
@@ -31,7 +37,7 @@ export function workspace(env = {}) {
   return {
     folder,
     cli,
-    /** With pipes and redirections. */
+    /** Runs the CLI through `sh`, so that the arguments can include pipes and redirections. */
     inShell: (rest) => runHere("sh", ["-c", `"$0" "$1" ${rest}`, process.execPath, CLI]),
     write(name, content) {
       writeFileSync(

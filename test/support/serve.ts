@@ -14,7 +14,10 @@ export const soon = (read) => expect.poll(read, { timeout: 40_000, interval: 100
 
 export const textOf = async (page) => (await page.reload()).text;
 
-/** Starts the built `serve`, and waits until it has printed its address. `wrap` is a program to run it under. */
+/**
+ * Starts the built `pv-auditor serve`, and waits until it has printed its address. `wrap` is an optional command to run
+ * the server under.
+ */
 export async function startServe(args, { env = {}, cwd = undefined, wrap = [], cli = CLI } = {}) {
   const [program, ...rest] = [...wrap, process.execPath, cli, "serve", ...args];
   const child = spawn(program, rest, { cwd, env: { ...process.env, ...env } });
@@ -47,7 +50,10 @@ export async function startServe(args, { env = {}, cwd = undefined, wrap = [], c
   return Object.assign(served, { link, origin, browser: browserAt(origin) });
 }
 
-/** A cluster, its cloud and Slack, with no table, queue or topic. `arrange` fills the cluster. */
+/**
+ * Starts a fake cluster, cloud and Slack for tests of `pv-auditor serve`, which needs no DynamoDB, SQS or SNS.
+ * `arrange` adds the cluster's objects.
+ */
 export async function estateWith(arrange, cloudName = "AWS") {
   const [cloud, cluster, slack] = await Promise.all([
     CLOUDS[cloudName](),
@@ -73,7 +79,9 @@ export async function estateWith(arrange, cloudName = "AWS") {
     made,
     uploads,
     data,
-    /** With no config, it is run as a newcomer would run it. */
+    /**
+     * Starts `pv-auditor serve`. If no config is given, --config and --data are left out, as on a new user's first run.
+     */
     serve: (config = undefined, flags = [], options = {}) =>
       startServe(
         ["--port", "0", ...(config ? ["--config", shell.write("config.json", config), "--data", data] : []), ...flags],
@@ -88,7 +96,7 @@ export async function estateWith(arrange, cloudName = "AWS") {
   };
 }
 
-/** Alerts at once, with actions on. */
+/** Config for `pv-auditor serve` that sends alerts immediately, and runs approved actions with no waiting period. */
 export const EAGER = {
   audit: { minAge: 0, livePrices: false },
   events: { interval: 0 },

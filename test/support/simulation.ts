@@ -18,7 +18,10 @@ const CONFIG = {
 };
 const LISTS = ["/nodes", "/persistentvolumes", "/persistentvolumeclaims", "/pods", "/namespaces"];
 
-/** A fleet in which people, workloads and faults act at random. Gives how often each outcome came about. */
+/**
+ * Simulates several clusters for `days` days, with random user actions, workload changes and API faults. Returns how
+ * many times each outcome occurred.
+ */
 export async function simulate(seed, days) {
   const numbers = fc.sample(fc.noBias(fc.nat(9999)), { seed, numRuns: 400 * days });
   const chance = (share) => numbers.pop() < share * 10_000;
@@ -34,7 +37,7 @@ export async function simulate(seed, days) {
     await sandbox.show(scenes[name], `${HOME_ACCOUNT}:${REGIONS[name]}`);
   }
 
-  /** Each is one lot of data, with every disk and snapshot that has held it. */
+  /** Each item tracks the data of one simulated PVC, with the id of every disk and snapshot that has held that data. */
   const items = [];
   const actionIds = [];
   const seen = {};
@@ -43,7 +46,7 @@ export async function simulate(seed, days) {
   const itemOf = (diskId) => items.find(({ holders }) => holders.has(diskId));
   const disksOf = ({ ec2, holders }) => [...holders].filter((id) => ec2.volumes.has(id));
 
-  /** Every page that anyone has had open, and every link that an alert has carried. */
+  /** Every page that was opened and every link sent in an alert are kept, so that they can be used again when stale. */
   const oldPages = [];
   const oldLinks = [];
 
@@ -63,7 +66,7 @@ export async function simulate(seed, days) {
     return id;
   }
 
-  /** Presses any button, without ever ticking the box that asks for older data. */
+  /** Presses a random button on a page. The checkbox that agrees to restore older data is never ticked. */
   async function pressAnyOn(page, what) {
     const form = page && pick(page.forms.filter(({ label }) => !/Sign out|rebind/.test(label)));
     if (!form) return;
@@ -74,7 +77,7 @@ export async function simulate(seed, days) {
     count(`${what} ${status === 200 ? "accepted" : "refused"}`);
   }
   const pageOf = (item) => `/findings/${encodeURIComponent(item.scope)}/${disksOf(item).at(-1)}`;
-  /** Something really happened to it, so news of it is not false. */
+  /** Marks a simulated PVC as changed by a user or a workload, so that further alerts about it are allowed. */
   const touch = (item) => Object.assign(item, { touched: true });
   const withItem = (test, change) => () => {
     const item = pick(items.filter(test));
@@ -203,7 +206,10 @@ export async function simulate(seed, days) {
     ec2Refuses: () => [aws, onWrite(() => awsFailure("ec2", new AwsError("SnapshotLimitExceeded")))],
   };
 
-  /** Runs a job, perhaps under a fault. Each call takes a second on the clock, so that no wait is spent in real time. */
+  /**
+   * Runs the `audit` or `act` job, sometimes with a fault injected. Each API call moves the fake clock on by a second,
+   * so that the job never waits in real time.
+   */
   async function run(job, mayFail) {
     const [server, fault] = mayFail && chance(0.3) ? FAULTS[pick(Object.keys(FAULTS))]() : [];
     for (const each of [aws, ...sandbox.clusters.values()]) {
@@ -234,7 +240,8 @@ export async function simulate(seed, days) {
       const own = all.filter(({ plan }) => holders.has(plan.target.disk.id));
       if (own.some(({ plan }) => plan.kind !== "delete")) touch(item);
 
-      // Nothing wanted is lost.
+      // Check that no wanted data is lost: mounted and kept disks still exist, and any other data is on a disk or
+      // snapshot unless its snapshot expired after a warning.
       if (item.pod) {
         expect(ec2.volumes.has(item.mounted), path).toBe(true);
         expect(Boolean(item.state.claim(path)), path).toBe(true);
@@ -257,7 +264,7 @@ export async function simulate(seed, days) {
 
       for (const { plan, state, outcome, trail } of own) {
         if (plan.kind === "delete" && state === "done") expect(ec2.volumes.has(plan.target.disk.id)).toBe(false);
-        // Every "holds the data" is true.
+        // Whenever an action's record says that a snapshot "holds the data", that snapshot must exist and be complete.
         for (const [, id] of JSON.stringify([outcome, trail]).matchAll(/Snapshot (\S+) holds the data/g))
           expect(ec2.snapshots.get(id)?.State, id).toBe("completed");
       }
@@ -269,9 +276,9 @@ export async function simulate(seed, days) {
     count(news);
     const item = itemOf(disk);
     const before = item.told.get(disk);
-    // A disk that still bills is never told as resolved.
+    // An alert may call a finding resolved only if its disk has been deleted or is mounted again.
     if (news === "resolved") expect(!item.ec2.volumes.has(disk) || item.mounted === disk, disk).toBe(true);
-    // A world that has not changed makes no news.
+    // Storage that nobody has changed may get only two alerts: first "new", and then "deletable".
     else if (!item.touched)
       expect([disk, before, news]).toEqual([disk, ...(before ? ["new", "deletable"] : [undefined, "new"])]);
     item.told.set(disk, news);
@@ -314,7 +321,7 @@ export async function simulate(seed, days) {
   };
   await settle();
 
-  // Every stopped delete can be put back, unless a later one finished it.
+  // Check that every delete that stopped halfway can be undone, unless a later delete removed the disk.
   for (const action of await actions()) {
     count(
       `${action.plan.kind} ${action.state}${action.state !== "done" && changesOf(action).length > 0 ? " half-way" : ""}`,

@@ -13,7 +13,10 @@ import { workspace } from "./run.ts";
 export const ACTIONS_ON = { access: { mode: "links" }, actions: { enabled: true, gracePeriod: 0, hold: 0 } };
 export const actionsOn = (actions) => ({ ...ACTIONS_ON, actions: { ...ACTIONS_ON.actions, ...actions } });
 
-/** A sandbox for one test, with a cluster that `arrange` fills, and a clock that can be moved on. */
+/**
+ * Starts a sandbox deployment for one test, with a clock that the test can move forward. `arrange` adds the cluster's
+ * objects.
+ */
 export async function stackWith(arrange, config = {}, site = undefined) {
   const realNow = Date.now;
   let skipped = 0;
@@ -43,13 +46,13 @@ export async function stackWith(arrange, config = {}, site = undefined) {
     skip(ms) {
       skipped += ms;
     },
-    /** The JSON alerts since this was last asked. */
+    /** Returns the JSON alerts that have been published to SNS since the previous call. */
     alerts: () =>
       aws.published
         .splice(0)
         .filter(({ attributes }) => attributes.format === "json")
         .map(({ message, topic }) => ({ ...JSON.parse(message), topic })),
-    /** Lets the days pass with an audit after each, as the default schedule has it. Gives all their alerts. */
+    /** Simulates the given number of days with one audit a day, as in the default schedule. Returns all the alerts. */
     async auditDaily(days) {
       const alerts = [];
       for (let day = 0; day < days; day++) {
@@ -67,7 +70,7 @@ export async function stackWith(arrange, config = {}, site = undefined) {
       await sandbox.invoke("act", {});
       return stack.alerts();
     },
-    /** Runs the approved deletes until their snapshots have begun, and leaves those pending. */
+    /** Runs the approved deletes until their snapshots have started, and leaves the snapshots pending. */
     async untilSnapshot() {
       stack.ec2.snapshotMs = HOUR;
       aws.intercept = (call, proceed) => {
@@ -78,7 +81,7 @@ export async function stackWith(arrange, config = {}, site = undefined) {
       stack.ec2.snapshotMs = 0;
       aws.intercept = undefined;
     },
-    /** Builds more of the scene, and shows it to the stand-ins. */
+    /** Calls `more` to add objects and disks to the test data, and loads them into the fake servers. */
     async add(more) {
       const added = more(scene);
       await sandbox.show(scene);
@@ -93,7 +96,7 @@ export async function stackWith(arrange, config = {}, site = undefined) {
       await browser.open(`/d/${await tokens.sign("dashboard", { name, approver }, Date.now() + 1e10)}`);
       return browser;
     },
-    /** Opens an alert's link and approves. Gives the action's page. */
+    /** Opens a link from an alert, presses Approve, and returns the resulting action's page. */
     approve: async (link) => (await stack.browser().open(link)).submit(/^Approve/),
     kubeconfig: () => kubeconfigFor(Object.fromEntries([...sandbox.clusters, ...sandbox.tlsFronts])),
     shell() {
@@ -110,7 +113,10 @@ const ELSEWHERE = {
   Azure: { site: IN_AZURE, scopes: { subscriptions: SUBSCRIPTIONS }, scope: `azure:${SUBSCRIPTION}` },
 };
 
-/** Like `stackWith`, with the cluster on GKE or AKS. The stack is in AWS, and audits nothing there. */
+/**
+ * Starts a sandbox deployment for one test, with the cluster on GKE or AKS. The deployment itself runs in the fake AWS,
+ * but audits no AWS account.
+ */
 export async function stackIn(cloudName, arrange, config = {}) {
   const { site, scopes, scope } = ELSEWHERE[cloudName];
   const whole = { accounts: [], stack: { region: "us-east-1" }, ...scopes, ...config };
@@ -129,7 +135,7 @@ export async function stackIn(cloudName, arrange, config = {}) {
 const unescaped = (html) =>
   html.replace(/&(amp|lt|gt|quot|#39);/g, (_, name) => ({ amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'" })[name]);
 
-/** Just enough of a browser: cookies, redirects and forms. */
+/** A minimal browser for tests, which keeps cookies, follows redirects and submits forms. */
 export function browserAt(origin, initial = {}) {
   const cookies = new Map(Object.entries(initial));
   async function open(address, { method = "GET", body = undefined, headers = {} } = {}) {

@@ -10,7 +10,10 @@ export const CONFIG = actionsOn({ hold: "10m", gracePeriod: "1d" });
 
 const BY_LINK = ["done", "restored", "unrestored", "stopped", "half", "cancelled", "running", "holding"];
 
-/** A deployment that has a finding, an action and a batch in every state, with the address of each one's page. */
+/**
+ * Builds a test deployment with findings, actions and batches in every state, and returns the URL path of each one's
+ * web page.
+ */
 export async function everyState() {
   const stack = await stackWith((s) => {
     for (const name of [...BY_LINK, "kept", "snoozed", "open"]) s.bound(`shop/${name}`);
@@ -79,7 +82,10 @@ export async function everyState() {
   return { ...stack, paths };
 }
 
-/** The links that an alert would have for each claim's finding. One digest holds too few. */
+/**
+ * Returns the signed links that an alert would contain for each PVC's finding. The links are built directly, because a
+ * real digest lists only some of the findings.
+ */
 async function linksOf(stack) {
   const items = (await stack.records()).filter(({ finding }) => finding.claim).map((it) => ({ row: rowOf(it) }));
   const linked = await withLinks({ id: "all", type: "weekly", items }, await stack.sandbox.deployment());
