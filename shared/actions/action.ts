@@ -11,24 +11,24 @@ export type ActionState = "holding" | "running" | "done" | "stopped" | "cancelle
 export interface Action {
   format: typeof ACTION_FORMAT;
   id: string;
-  /** Goes up with each save. A save fails if the stored revision differs. */
+  /** The action's revision number goes up with each save. A save fails if the stored revision is different. */
   revision: number;
   plan: Plan;
   approval: Approval;
   batch?: string;
-  /** The alert route that is told how the action ended. */
+  /** The alert route (a named set of alert channels) that receives the alert about how the action ended. */
   route?: string;
   state: ActionState;
   /** The step to run next, or the step at which the action stopped. */
   step: string;
-  /** When a runner should next look at the action. Absent once there is nothing more to do. */
+  /** When the action should next be processed. Absent once the action has no work left. */
   dueAt?: number;
   /**
-   * What the current step waits for. `failures` counts consecutive failed tries, and `failingSince` is when the first
-   * of them happened.
+   * What the action's current step is waiting for. `failures` counts the step's consecutive failed tries, and
+   * `failingSince` is the time of the first failure.
    */
   waiting?: { since: number; reason: string; failures: number; failingSince?: number };
-  /** A write that was begun and is not yet known to have happened. */
+  /** A write to a cluster or cloud that the action has started, but whose success has not been confirmed. */
   attempt?: { at: number; change: string };
   cancelledBy?: string;
   saved: Saved;
@@ -39,11 +39,14 @@ export interface Action {
   /** Why the action stopped, as a code with fields. */
   stop?: StopReason;
   afterwards?: FollowUp;
-  /** Set on a delete that was later restored or superseded. Lists show it, because they cannot read every history. */
+  /**
+   * Whether a later action restored the deleted storage, or superseded this delete by deleting the storage again. The
+   * answer is stored on the action, because a page that lists actions cannot afford to read the history of each disk.
+   */
   laterFate?: "restored" | "superseded";
   /**
-   * In Lambda or `serve`: the disk, PV and snapshot keys under which this action is already indexed, so that a save
-   * does not index it again.
+   * The disk ids, PV uid and snapshot id under which the action is already indexed in the table (in Lambda or `serve`).
+   * They are recorded so that the next save does not write the same index entries again.
    */
   listedUnder?: string[];
 }
@@ -51,21 +54,24 @@ export interface Action {
 export interface Approval {
   by: string;
   at: number;
-  /** When the action may start. A delete first waits out a hold, during which a person can cancel it. */
+  /** When the action may start. A delete starts only after a delay (the hold), during which a person can cancel it. */
   startsAt: number;
-  /** pv-auditor's signature over `by`, `startsAt`, the action's id and its plan. */
+  /** pv-auditor's signature of the approval. It covers the approver, the start time, the action's id and its plan. */
   token?: string;
 }
 
-/** What the steps found out, for later steps and for a restore. */
+/** The data that an action's steps save for its later steps, and for a later restore. */
 export interface Saved {
-  /** When the storage was last used, as the delete's own audit found. */
+  /** When the storage was last used, according to the audit that runs as the first step of a delete. */
   lastUsedAt?: string;
-  /** Each cluster's kube-system uid, so that another cluster of the same name is noticed. */
+  /**
+   * The uid of each cluster's kube-system namespace, by cluster name. The uid reveals whether a cluster has been
+   * replaced by another with the same name.
+   */
   clusters?: Record<string, string>;
-  /** The kube-system uid of the target's own cluster, by which it is found again under any name. */
+  /** The uid of the kube-system namespace in the action's cluster. It identifies the cluster even after a rename. */
   clusterUid?: string;
-  /** On a restore: the target's cluster was not found, so only the disk is made. */
+  /** True if a restore could not find the PV's cluster. The restore then creates only the cloud disk. */
   clusterLost?: boolean;
   /**
    * The ids of the creator marks (labels or annotations showing which software made the PVC) that the delete's own
@@ -81,17 +87,20 @@ export interface Saved {
    */
   bystanderUid?: string;
   snapshotId?: string;
-  /** The last day of the quarantine, as it is written on the PV. */
+  /** The last day of the PV's quarantine, as recorded in the PV's annotation. */
   quarantinedUntil?: string;
-  /** The disk made to show that the snapshot can be restored, and what became of it. */
+  /** The temporary disk that was created to test that the snapshot can be restored, and the result of that test. */
   trial?: { diskId: string; madeAt: number; result?: "passed" | "failed" };
-  /** When the disk was last seen detached. Tracked from the snapshot step on. */
+  /** When a delete last confirmed that its disk was detached. This time is recorded from the snapshot step onwards. */
   watchedAt?: number;
-  /** On a rebind: the uid of the PV's deleted PVC, so that an undo can make the PV Released again. */
+  /**
+   * The uid of the deleted PVC that the PV belonged to before a rebind. Undoing the rebind puts this uid back in the
+   * PV's claimRef, which makes the PV Released again.
+   */
   formerClaimUid?: string;
-  /** On a rebind: a PVC has taken the PV, so there is nothing to undo. */
+  /** True once a PVC has bound to the PV that a rebind reserved for it. The rebind can then no longer be undone. */
   isBound?: boolean;
-  /** On a restore: the disk and the PV that the restore created, or found and re-used. */
+  /** The disk and the PV that a restore created, or found and re-used. */
   restored?: { diskId?: string; volumeName?: string };
 }
 
@@ -100,9 +109,12 @@ export interface FollowUp {
   snapshotExpiresAt?: number;
   warnedAt?: number;
   snapshotGoneAt?: number;
-  /** When the quarantine was found to be over with no restore: its PV was gone, or a new PVC had taken the PV. */
+  /**
+   * When pv-auditor found that the PV's quarantine had ended without a restore, because the PV was gone or a new PVC
+   * had bound to it.
+   */
   quarantineOverAt?: number;
-  /** People have been told that the snapshot is past its date and still there. */
+  /** True once an alert has said that the safety snapshot or the quarantine is still in place after its end date. */
   overdueTold?: boolean;
   /** True until the action's finding and its scope's totals have been brought up to date. */
   findingOpen?: boolean;
@@ -110,7 +122,7 @@ export interface FollowUp {
 
 export interface TrailEntry {
   at: number;
-  /** The kind of entry. `change` is a write to a cluster or a cloud. */
+  /** The kind of entry in the action's audit trail. A `change` entry records a write to a cluster or a cloud. */
   type: "approval" | "step" | "change" | "end" | "note";
   text: string;
 }
@@ -125,20 +137,23 @@ export const changesOf = ({ trail, attempt }: Action): string[] => [
   ...(attempt ? [`May have happened (the request got no answer): ${attempt.change}`] : []),
 ];
 
-/** The disks, PV and snapshot by which an action is tied to other actions on the same data. */
+/** Returns the ids of an action's disks, PV and snapshot. Actions that share one of these ids concern the same data. */
 export const storageKeysOf = ({ plan, saved }: { plan: Pick<Plan, "target">; saved?: Saved }): string[] => [
   ...new Set(
     [...objectsOf(plan), plan.target.snapshot?.id, saved?.restored?.diskId].filter((key) => key !== undefined),
   ),
 ];
 
-/** Whether the action left something that a restore can put back. `StorageHistory` also checks later actions. */
+/**
+ * Whether a restore could undo the action, judging by the action's own record. `StorageHistory` also takes later
+ * actions on the same storage into account.
+ */
 export function isRestorable(action: Action): boolean {
   const { plan, saved, state, afterwards } = action;
   // An expired snapshot rules out a restore only for a finished delete. An unfinished delete still has its disk.
   if (!hasEnded(action) || (afterwards?.snapshotGoneAt && state === "done")) return false;
-  // Nothing can be restored once a quarantine is over. The action that ends a quarantine never offers a restore: if it
-  // stops early, the restore is offered by the earlier delete that put the PV in quarantine.
+  // Nothing can be restored once a PV's quarantine is over. The action that ends a quarantine never offers a restore.
+  // If that action stops early, the earlier delete that put the PV in quarantine offers the restore.
   if (afterwards?.quarantineOverAt || plan.endsQuarantineOf) return false;
   if (plan.kind === "protect") return saved.volume !== undefined;
   if (plan.kind === "rebind") return !plan.target.successor && !saved.isBound && changesOf(action).length > 0;
@@ -154,15 +169,17 @@ export const mayHaveSnapshot = ({ plan, saved, step, attempt }: Action): boolean
   plan.kind === "delete" && Boolean(saved.snapshotId ?? (step === "snapshot" && attempt));
 
 /**
- * When the safety snapshot expires: on the date that people were given, or later if `retention` has been raised since.
- * Undefined if there is no snapshot, or a keep mark holds it.
+ * Returns when a delete's safety snapshot expires. That is the date given in the alerts, or a later date if the
+ * retention period has been raised since. Returns undefined if there is no snapshot, or if it is marked to be kept.
  */
 export function snapshotExpiryOf({ afterwards, endedAt = 0 }: Action, retention: number): number | undefined {
   if (afterwards?.snapshotExpiresAt === undefined || afterwards.snapshotGoneAt) return undefined;
   return Math.max(afterwards.snapshotExpiresAt, endedAt + retention);
 }
 
-/** Whether a delete stopped before removing a PVC's PV, and may have changed it from Delete to Retain. */
+/**
+ * Whether a delete of a PVC left the PV in place, and may have changed the PV's reclaim policy from Delete to Retain.
+ */
 const wasLeftRetained = ({ plan, state, saved, step }: Action): boolean =>
   plan.kind === "delete" &&
   (state !== "done" || isQuarantine(plan)) &&
@@ -183,7 +200,7 @@ export const restoreOf = (action: Action, as?: string): RestorePlan => ({
   undoesRebind: action.plan.kind === "rebind" || undefined,
 });
 
-/** Where actions are kept. */
+/** The store that holds the records of actions, and their locks on disks and PVs. */
 export interface Journal {
   load(id: string): Promise<Action | undefined>;
   /**
@@ -191,6 +208,9 @@ export interface Journal {
    * read.
    */
   save(action: Action): Promise<void>;
-  /** Locks the keys for `holder`. If an unfinished action holds one of them, returns that action's id instead. */
+  /**
+   * Locks disks and PVs, given by their ids, for the action `holder`. If another unfinished action already holds one of
+   * the locks, returns that action's id instead.
+   */
   lock(keys: readonly string[], holder: string): Promise<string | undefined>;
 }

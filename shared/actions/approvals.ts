@@ -4,7 +4,7 @@ import type { Plan } from "./plan.ts";
 import { Stop } from "./stops.ts";
 import { TokenError, type Tokens } from "./tokens.ts";
 
-/** An action or a batch, by its id and the digest of what it will do. */
+/** An action or a batch to be approved, identified by its id and by a hash of its plan or plans. */
 export interface Approvable {
   id: string;
   digest: string;
@@ -28,7 +28,10 @@ export async function signApproval(
   return { ...approval, token: await tokens.sign("approval", { id, plan: digest, by, startsAt }, expiresAt) };
 }
 
-/** Returns when the approval expires. Throws Stop if it is expired, badly signed, or for something else. */
+/**
+ * Verifies an approval, and returns its expiry time. Throws Stop if the approval has expired, has an invalid signature,
+ * or was signed for a different action, plan, approver or start time.
+ */
 export async function verifyApproval(approval: Approval, { id, digest }: Approvable, tokens: Tokens): Promise<number> {
   const grant = await tokens.verify("approval", approval.token ?? "").catch((error) => {
     if (!(error instanceof TokenError)) throw error;

@@ -10,13 +10,16 @@ export const MOST_IN_A_BATCH = 10_000;
 const EXAMPLES_KEPT = 3;
 export const DRAFT_GOOD_FOR_MS = DAY;
 
-/** A frozen list of plans. One approval covers exactly that list, and each plan becomes an action of its own. */
+/**
+ * A batch is a fixed list of plans, such as many deletes. One approval covers exactly that list, and each plan then
+ * runs as a separate action.
+ */
 export interface Batch {
   id: string;
   kind: Plan["kind"];
-  /** Describes for people how the batch's findings were selected, such as "all findings". */
+  /** A description of how the batch's findings were selected, such as "all findings", for display to users. */
   about: string;
-  /** The titles of the batch's first few plans, which the trail shows. */
+  /** The titles of the batch's first few plans, which are shown as examples in the audit trail. */
   examples?: string[];
   frozenAt: number;
   digest: string;
@@ -24,7 +27,7 @@ export interface Batch {
   sizeGiB: number;
   monthlyCost: number;
   unpriced?: number;
-  /** Whether any of the plans is a delete that has a quarantine in place of a snapshot. */
+  /** Whether the batch includes a delete that puts its PV in quarantine instead of taking a snapshot. */
   hasQuarantines?: boolean;
   /** How many findings matched the filter but were left out of the batch, counted by reason. */
   leftOut?: Partial<Record<Exclusion, number>>;
@@ -39,7 +42,7 @@ export interface Batch {
   started?: boolean;
   cancelPassedOn?: boolean;
   result?: Tally;
-  /** How many items ended unfinished after changing something. */
+  /** How many of the batch's actions were stopped or cancelled after they had already changed something. */
   halfDone?: number;
 }
 

@@ -13,11 +13,14 @@ import { stepsOf } from "./steps/index.ts";
 import type { Step, StepContext, Wait } from "./steps/step.ts";
 import { Stop, type StopReason } from "./stops.ts";
 
-/** The checks that Lambda and `serve` add before each step. The command line has none, as a person is present. */
+/**
+ * The checks that the Lambda stack and `serve` run before each step of an action. The command line does not run these
+ * checks, because a person is watching the action.
+ */
 export interface Guards {
   /**
-   * Called before each step, to decide whether the step may run. It may return a wait, throw Stop, or set the action's
-   * `cancelledBy`.
+   * Decides whether an action's next step may run. To prevent the step, this method returns something to wait for,
+   * throws Stop, or sets the action's `cancelledBy`.
    */
   admit(action: Action, step: Step): Promise<Wait | undefined>;
   takeAllowance(plan: Plan): Promise<Wait | undefined>;
@@ -29,27 +32,33 @@ export interface Runner {
   now(): number;
   guards?: Guards;
   concurrency: number;
-  /** Replaces every step's own deadline. */
+  /** A time limit for each step of an action, which overrides the limits that the steps set for themselves. */
   deadlineMs?: number;
-  /** Checked between steps. True means that time is short, and the remaining steps are left to the next run. */
+  /**
+   * Returns true if the runner is running out of time. The runner asks between steps, and then leaves the remaining
+   * steps to its next run.
+   */
   shouldYield?(): boolean;
   /**
-   * Called when an action cannot be saved. That action is then left out of the round's result. Without this callback,
-   * the round throws.
+   * Called when an action cannot be saved. `runRound` then leaves that action out of its result. If this callback is
+   * not given, `runRound` throws the error.
    */
   onFailure?(action: Action, error: unknown): void;
 }
 
 const DEFAULT_DEADLINE_MS = 10 * MINUTE;
 /**
- * An action stops after this many consecutive failures of a step, but only if they have lasted LONGEST_OUTAGE_MS, so
- * that an API server's restart does not stop it.
+ * An action stops once a step has failed MOST_FAILURES times in a row and the failures have lasted LONGEST_OUTAGE_MS.
+ * The second condition lets an action survive a restart of the Kubernetes API server.
  */
 const MOST_FAILURES = 6;
 const LONGEST_OUTAGE_MS = 5 * MINUTE;
 const POLL_MS = { least: 200, most: 30 * SECOND };
 
-/** Advances each due action as far as it can go on one read of its scope. Returns all the actions, updated. */
+/**
+ * Runs one round, in which each due action runs as many steps as it can with one shared read of its clusters and disks.
+ * Returns all the actions, updated.
+ */
 export function runRound(actions: readonly Action[], runner: Runner): Promise<Action[]> {
   const liveScopeOf = memoize(async (scope: string) =>
     shareReadsForOneRound(await runner.liveScopeOf(scope), runner.now),
@@ -70,7 +79,10 @@ export function runRound(actions: readonly Action[], runner: Runner): Promise<Ac
 }
 
 export interface RunOptions {
-  /** An action that must wait longer than this is left for a later run. By default every action is seen to its end. */
+  /**
+   * The longest time to wait for an action's next step. An action that needs a longer wait is left for a later run. By
+   * default there is no limit, so every action runs until it ends.
+   */
   longestWaitMs?: number;
   /**
    * Aborting this signal ends the sleep between rounds early. The run then ends if the runner's `shouldYield` returns
@@ -80,7 +92,10 @@ export interface RunOptions {
   afterRound?(actions: readonly Action[]): Promise<void>;
 }
 
-/** Runs rounds until every action has ended or must wait too long, or until the runner yields. */
+/**
+ * Runs the actions' steps until every action has ended or needs a wait longer than `longestWaitMs`, or until the runner
+ * runs out of time.
+ */
 export async function runActions(
   actions: readonly Action[],
   runner: Runner,
@@ -96,7 +111,9 @@ export async function runActions(
   }
 }
 
-/** A failure of the journal itself: nothing can be recorded, so nothing more may be done. */
+/**
+ * Thrown when an action's record cannot be saved. The action must not continue, because its writes would go unrecorded.
+ */
 class JournalError extends Error {}
 
 class Run {
@@ -115,8 +132,8 @@ class Run {
 
     for (const [index, step] of steps.entries()) {
       if (index < from) continue;
-      // A step that reads the whole scope must see this action's earlier writes. The round's shared read may be older
-      // than those, so the step waits for the next round.
+      // A step that reads all the clusters and disks must see the action's earlier writes. The read that this round's
+      // actions share may be older than those writes, so the step waits for the next round.
       if ((step.readsScope && index > from) || this.#runner.shouldYield?.()) return;
       if (!(await this.#complete(step))) return;
       this.#note("step", String(step.describe(this.#action.plan)));
@@ -228,8 +245,8 @@ class Run {
     if (now - since > deadline) return this.#stop(step, { code: "timed-out", ms: deadline, waitingFor });
 
     const pause = failures > 0 ? SECOND * 2 ** (failures - 1) : (now - since) / 4;
-    // Time spent in a hold or a pause must not count towards the step's deadline, so `since` is set to the end of such
-    // a wait.
+    // Time spent waiting for a delete's start time, or for actions to be unpaused, must not count towards the step's
+    // deadline. So the deadline is measured from the end of any wait whose end time is known.
     action.waiting = { since: wait.until ?? since, reason: waitingFor, failures, failingSince };
     action.dueAt = wait.until ?? Math.ceil(now + Math.min(Math.max(pause, POLL_MS.least), POLL_MS.most));
     await this.#runner.journal.save(action);

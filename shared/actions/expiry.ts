@@ -9,17 +9,22 @@ import { restateOutcome } from "./lifecycle.ts";
 import type { LiveScope } from "./live-scope.ts";
 import { clusterUidOf, findCluster } from "./locate.ts";
 
-/** How long before a safety snapshot or a quarantine ends that people are warned, given how long it lasts in all. */
+/**
+ * Returns how far in advance to warn that a safety snapshot will expire or that a PV's quarantine will end.
+ * `lifetimeMs` is the total length of the retention period or quarantine.
+ */
 export const warningPeriodOf = (lifetimeMs: number): number => Math.min(3 * DAY, lifetimeMs / 2);
 
 export interface Expiry {
   /** The action's safety snapshots that may now be deleted. */
   due: Snapshot[];
-  /** Why the snapshots must stay, if they must. */
+  /** The reason why the safety snapshots must not be deleted yet, if there is one. */
   spared?: string;
-  /** True if the snapshots must stay because one of them has a keep mark. */
+  /** True if the safety snapshots must not be deleted because one of them is tagged to be kept. */
   kept?: boolean;
-  /** True if the delete's cluster was not found, so that nobody looked for a pod that asks for the deleted PVC. */
+  /**
+   * True if the deleted PVC's cluster was not found, so pv-auditor could not check whether a pod still needs the PVC.
+   */
   isClusterMissing?: boolean;
 }
 
@@ -55,13 +60,13 @@ export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowed
     : { due: own };
 }
 
-/** The pods and StatefulSets that ask for a PVC which does not exist. */
+/** Returns the pods and StatefulSets that still refer to a deleted PVC. Returns none if a PVC with that name exists. */
 async function findWhoAsks(claim: Named, cluster: ClusterObjects, liveScope: LiveScope): Promise<string[]> {
   if (await cluster.claim(claim)) return [];
   return (await liveScope.usersIn(cluster, claim.namespace)).activeUsersOf(claim);
 }
 
-/** Records that a quarantine is over, so that its delete no longer offers a restore. */
+/** Records that a PV's quarantine is over, so that the delete which began the quarantine stops offering a restore. */
 export function closeQuarantine(action: Action, text: string, now: number): void {
   action.trail.push({ at: now, type: "note", text });
   action.afterwards = { ...action.afterwards, quarantineOverAt: now };
@@ -78,7 +83,10 @@ export async function deleteSnapshots(
   recordSnapshotGone(action, snapshots, now);
 }
 
-/** Records that an action's snapshots are gone. With none in `expired`, it was not pv-auditor that deleted them. */
+/**
+ * Records that an action's safety snapshots are gone. `expired` lists the snapshots that pv-auditor deleted, so an
+ * empty list means that something else deleted them.
+ */
 export function recordSnapshotGone(action: Action, expired: readonly Snapshot[], now: number): void {
   for (const { id } of expired)
     action.trail.push({ at: now, type: "note", text: `Safety snapshot ${id} expired, and was deleted` });

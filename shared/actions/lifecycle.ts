@@ -12,7 +12,7 @@ import { isQuarantine, type Plan } from "./plan.ts";
 import { stepsOf } from "./steps/index.ts";
 import { describeStop, type StopReason } from "./stops.ts";
 
-/** The record of a plan that has just been approved. Nothing has been saved or done yet. */
+/** Builds the action record for a plan that has just been approved. The record is not saved, and no step is run. */
 export const begin = (id: string, plan: Plan, approval: Approval, batch?: string): Action => ({
   format: ACTION_FORMAT,
   id,
@@ -28,7 +28,10 @@ export const begin = (id: string, plan: Plan, approval: Approval, batch?: string
   trail: [{ at: approval.at, type: "approval", text: `Approved by ${approval.by}` }],
 });
 
-/** Cancels an action: at once if it is on hold, else before its next step. False if it has ended or is cancelled. */
+/**
+ * Cancels an action. An action that has not started is cancelled at once, and a running action stops before its next
+ * step. Returns false if the action has already ended or been cancelled.
+ */
 export function cancel(action: Action, by: string, now: number): boolean {
   if (hasEnded(action) || action.cancelledBy) return false;
   Object.assign(action, { cancelledBy: by, dueAt: now });
@@ -56,7 +59,7 @@ const describeQuarantine = ({ target }: Plan, { quarantinedUntil }: Saved, after
     ? `PV ${target.volume?.name} held the data in quarantine, which is over.`
     : `PV ${target.volume?.name} holds the data, in quarantine until ${quarantinedUntil}.`;
 
-/** The outcome of an action whose last step is complete. */
+/** Returns the outcome message for an action that has completed its last step. */
 export function describeSuccess({ plan, saved, outcome, cancelledBy, afterwards }: Action): string | undefined {
   const result = isQuarantine(plan)
     ? describeQuarantine(plan, saved, afterwards)
@@ -68,8 +71,8 @@ export function describeSuccess({ plan, saved, outcome, cancelledBy, afterwards 
 }
 
 /**
- * Rewrites a finished delete's outcome after its snapshot is deleted, so that the outcome no longer says that the
- * snapshot holds the data.
+ * Rewrites a finished delete's outcome message after its snapshot is deleted or its quarantine ends, so that the
+ * message does not claim that the data is still held.
  */
 export function restateOutcome(action: Action): void {
   if (action.state !== "done" || action.plan.kind !== "delete") return;

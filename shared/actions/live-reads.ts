@@ -39,8 +39,9 @@ export function liveScopeOf(
     return objectsOf(connection.api);
   };
 
-  // A cluster that the config places outside the cloud cannot use its disks, so a failure to read it does not block a
-  // delete. If an audit saw it with a disk after all, its uid is saved, and every later check requires it.
+  // A cluster that is configured as `outsideCloud` cannot use cloud disks, so a failure to read that cluster does not
+  // block a delete. The exception is a cluster that an audit has seen using a cloud disk anyway. The delete saves that
+  // cluster's uid, and every later check must be able to read the cluster.
   const needed = ({ clusters, memory }: Inventory): Cluster[] =>
     clusters.filter((it) => mayUseDisks(it, memory, CLOUDS));
   const neededFailures = (inventory: Inventory): string[] => failuresIn({ ...inventory, clusters: needed(inventory) });

@@ -14,17 +14,25 @@ import { shareNextRead, shareRecentRead } from "../util/shared-reads.ts";
 /** Gives actions live access to the clusters and cloud disks of one scope. */
 export interface LiveScope {
   clusterNames: readonly string[];
-  /** The namespace of this name in each cluster that has one. */
+  /** Returns the namespace with the given name from every cluster that has one. */
   namespacesCalled(name: string): Promise<Namespace[]>;
   cluster(name: string): ClusterObjects;
   clusterUid(name: string): Promise<string>;
-  /** The client for the disks and snapshots in this resource's location. */
+  /**
+   * Returns the cloud client for the AWS region, Google project or Azure subscription that holds a disk or snapshot.
+   */
   disksBeside(resource: { id: string; region?: string }): Promise<Disks>;
   options: Omit<AuditOptions, "asOf">;
   audit(): Promise<FreshAudit>;
-  /** Reads every cluster's PVs, uid and running Velero restores. Throws unless every cluster answers. */
+  /**
+   * Reads every cluster's PVs, uid and running Velero restores. Throws if a cluster cannot be read, unless that cluster
+   * is configured as `outsideCloud`.
+   */
   survey(freshness?: Freshness): Promise<VolumeSurvey>;
-  /** Reads every cluster's pods and workloads, which is slower than `survey`. Throws unless every cluster answers. */
+  /**
+   * Reads every cluster's pods and workloads, which is slower than `survey`. Throws if a cluster that may use the
+   * cloud's disks cannot be read.
+   */
   users(freshness?: Freshness): Promise<Users>;
   /** Reads the pods and StatefulSets in a namespace. The result never comes from a read that began before this call. */
   usersIn(cluster: ClusterObjects, namespace: string): Promise<ClusterIndex>;
@@ -45,13 +53,16 @@ export interface Users {
 
 export interface FreshAudit {
   findings: ReadonlyMap<string, Examined>;
-  /** The chain and the waste finding for a disk id or PV uid. */
+  /**
+   * Looks up a disk id or PV uid. Returns the related pods, PVC, PV and disk (the chain), and the finding that reports
+   * the storage as unused, if there is one.
+   */
   about(key: string): { chain?: Chain; waste?: Examined };
   failures: readonly string[];
   clusterUids: Record<string, string>;
 }
 
-/** What a delete's final checks need to know about the whole scope. */
+/** The PVs, cluster uids and running Velero restores of all clusters, which a delete checks before it destroys data. */
 export interface VolumeSurvey {
   volumes: Backings<{ cluster: string; volume: Volume }>;
   clusterUids: Record<string, string>;
@@ -61,7 +72,8 @@ export interface VolumeSurvey {
 const SURVEY_GOOD_FOR_MS = 30_000;
 
 /**
- * Wraps a LiveScope for one round of steps, so that its actions share one audit, and other reads where that is safe.
+ * Wraps a LiveScope so that all the actions in one round of steps share a single audit. The actions also share their
+ * other cluster reads where that is safe.
  */
 export function shareReadsForOneRound(liveScope: LiveScope, now: () => number): LiveScope {
   let audit: Promise<FreshAudit> | undefined;

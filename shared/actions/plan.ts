@@ -7,21 +7,26 @@ import type { Offer, RuleName } from "../model/report.ts";
 import { namesOfFinding, titleWithCluster } from "../report/text.ts";
 import { formatDay } from "../util/time.ts";
 
-/** The exact objects that an action may touch. A later object of the same name is not among them. */
+/**
+ * The exact PVC, PV, disk and snapshot that an action may change. An object that is created later with the same name
+ * does not count, because its uid is different.
+ */
 export interface Target {
   cluster?: string;
   claim?: Named & { uid: string };
   /** The PVC's name, whether the PVC still exists or not. */
   claimName?: Named;
   volume?: { name: string; uid: string };
-  /** The new PV that the PVC's name is bound to now. */
+  /**
+   * If the PVC was deleted and re-created with the same name, this is the new PV that the re-created PVC is bound to.
+   */
   successor?: { name: string; uid: string };
-  /** The disk has a `uid` in a cloud where a later disk can have the same id. */
+  /** The cloud disk. Its `uid` is set in clouds where a new disk can re-use the id of a deleted disk. */
   disk?: { id: string; region: string; uid?: string };
   snapshot?: { id: string; region: string };
 }
 
-/** The storage that a finding is about, which all its plans have in common. */
+/** A description of the storage that a finding is about. Every plan for that finding includes this description. */
 export interface Subject {
   scope: string;
   findingId: string;
@@ -30,28 +35,36 @@ export interface Subject {
   target: Target;
   sizeGiB: number | null;
   monthlyCost: number | null;
-  /** The team or person that the finding named, so that the trail can be searched for it. */
+  /**
+   * The team or person that owns the storage. The owner is recorded so that the audit trail can be searched by owner.
+   */
   owner?: string;
-  /** The PVC that an orphaned disk once served. */
+  /** The name of the PVC that an orphaned disk belonged to. */
   formerClaim?: string;
   /**
    * The key under which the finding is stored. Set only if it differs from the default, which is the disk's id or else
    * the PV's uid.
    */
   recordKey?: string;
-  /** The disk is encrypted, so a delete must show that its key would allow a restore. */
+  /** True if the disk is encrypted. A delete must then check that the encryption key would allow a restore. */
   encrypted?: boolean;
-  /** For storage that is no cloud disk: how long a delete keeps its PV in quarantine. Without it, there is no way back. */
+  /**
+   * How long a delete keeps the PV and its data in quarantine, for storage that is not a cloud disk and so gets no
+   * snapshot. If this is not set, deleting such storage cannot be undone.
+   */
   quarantineMs?: number;
-  /** Why handing the PV to its provisioner will not free the space. */
+  /** The reason, if there is one, why the PV's provisioner will not free the space when the PV is deleted. */
   freesNothing?: string;
-  /** For the finding `deleted-but-wanted`: the id of the delete, if its record is at hand. */
+  /**
+   * For a `deleted-but-wanted` finding (a workload needs a PVC that pv-auditor deleted), the id of the action that
+   * deleted the PVC, if that action's record was found.
+   */
   deletedBy?: string;
-  /** The live pods that mount a folder above the storage, and so could be using it. */
+  /** The live pods that mount a parent directory of the PV's directory, and so could be using the PV's data. */
   parentMounts?: string[];
   /**
-   * The notes (reason and last day) on the storage's keep marks when it was audited. An action may replace or remove
-   * only these, so that it cannot override a later keep.
+   * The notes (reason and last day) that the storage's keep labels and tags had at the time of the audit. An action may
+   * replace or remove only these notes, so that it cannot override a later decision to keep the storage.
    */
   keepNotes?: string[];
 }
@@ -61,27 +74,36 @@ interface RestoreTerms {
   undoes: string;
   /** The `namespace/name` to give the restored PVC, if that differs from the original. */
   as?: string;
-  /** The delete stopped with its PV in place, so the reclaim policy goes back from Retain to Delete. */
+  /**
+   * True if the delete being undone left its PV in place, so the restore sets the PV's reclaim policy from Retain back
+   * to Delete.
+   */
   resetsPolicy?: true;
   /**
-   * The snapshot to restore from, if the delete being undone stopped half-way and a later delete finished the work and
-   * took this snapshot.
+   * The snapshot to restore from. This is set only if the delete being undone stopped half-way, and a later delete of
+   * the same disk took the snapshot.
    */
   fromSnapshot?: string;
-  /** The action to undo is a rebind, so the restore only makes the reserved PV Released again. */
+  /**
+   * True if the action to undo is a rebind, which reserved a Released PV for a PVC. The restore then only makes the PV
+   * Released again.
+   */
   undoesRebind?: true;
   /** Restore only the cloud disk, and create no PV or PVC. */
   diskOnly?: true;
 }
 
 interface DeleteTerms {
-  /** The id of the delete whose quarantine this one ends, by handing the PV to its provisioner. */
+  /**
+   * The id of the earlier delete that put the PV in quarantine. A plan with this field ends that quarantine, by letting
+   * the PV's provisioner delete the data.
+   */
   endsQuarantineOf?: string;
 }
 
 export interface KeepTerms {
   reason?: string;
-  /** The keep's last day. */
+  /** The last day on which the storage is to be kept. */
   until?: string;
 }
 
@@ -92,13 +114,13 @@ export interface KeepTerms {
 type PlanOf<Kind, Terms = object> = Subject &
   Terms & { [Key in Exclude<keyof (RestoreTerms & DeleteTerms & KeepTerms), keyof Terms>]?: undefined } & {
     kind: Kind;
-    /** In a batch: the alert route of the plan's finding, which decides who may approve it. */
+    /** For a plan in a batch, the alert route of the plan's finding. The route decides who may approve the plan. */
     route?: string;
   };
 
 export type RestorePlan = PlanOf<"restore", RestoreTerms>;
 
-/** What a person approves. */
+/** A plan describes one action on one piece of storage, such as a delete or a restore, for a person to approve. */
 export type Plan =
   | PlanOf<"delete", DeleteTerms>
   | PlanOf<"protect">
@@ -107,7 +129,7 @@ export type Plan =
   | PlanOf<"unkeep", Partial<Pick<RestoreTerms, "undoes">>>
   | RestorePlan;
 
-/** Makes a plan. The terms apply only to a keep. */
+/** Makes a plan of the given kind. `terms` (a reason and a last day) is used only by a plan to keep the storage. */
 export const planOf = (subject: Subject, kind: Offer, terms: KeepTerms = {}): Plan =>
   kind === "keep" ? { ...subject, kind, ...terms } : { ...subject, kind };
 
@@ -149,8 +171,8 @@ const sortKeys = (_key: string, value: unknown): unknown =>
     : value;
 
 /**
- * A hash that identifies a plan. Descriptive fields such as the cost are left out, so that a link still works after
- * they change.
+ * Returns a hash that identifies a plan. Descriptive fields such as the cost are left out, so that an approval link in
+ * an alert still works after those fields change.
  */
 export const planDigest = (plan: Plan): string =>
   digestOf({
@@ -167,7 +189,7 @@ export const planDigest = (plan: Plan): string =>
     quarantineMs: plan.kind === "delete" ? plan.quarantineMs : undefined,
   });
 
-/** Every name by which a person may know the storage. */
+/** Returns every name that a person might use for the storage: its finding id, PVC, PV, disk id and snapshot id. */
 export const namesOf = ({ findingId, target: { claimName, volume, disk, snapshot }, formerClaim }: Subject): string[] =>
   namesOfFinding({
     id: findingId,
@@ -177,20 +199,20 @@ export const namesOf = ({ findingId, target: { claimName, volume, disk, snapshot
     snapshot: snapshot?.id,
   });
 
-/** The names and owner by which a search of the trail finds an entry about this storage. */
+/** Returns the storage's names and its owner, which are the search terms for its entries in the audit trail. */
 export const searchTermsOf = (subject: Subject): string[] => [
   ...namesOf(subject),
   ...(subject.owner ? [subject.owner] : []),
 ];
 
 /**
- * Whether the plan deletes a PV with neither a snapshot nor a quarantine. The PV's provisioner then removes the data, which
- * cannot be restored.
+ * Whether the plan deletes a PV with neither a snapshot nor a quarantine. The PV's provisioner then removes the data,
+ * which cannot be restored.
  */
 export const isIrreversible = (plan: Pick<Plan, "kind" | "target" | "quarantineMs">): boolean =>
   plan.kind === "delete" && !plan.target.disk && !isQuarantine(plan);
 
-/** Whether the plan is a delete that ends with its PV in quarantine, where the data stays until a later action. */
+/** Whether the plan is a delete that only puts its PV in quarantine. The data stays until a later action deletes it. */
 export const isQuarantine = ({ kind, quarantineMs }: Pick<Plan, "kind" | "quarantineMs">): boolean =>
   kind === "delete" && quarantineMs !== undefined;
 
@@ -200,15 +222,18 @@ export const objectsOf = ({ target }: Pick<Plan, "target">): string[] =>
 export const recordKeyOf = (subject: Subject): string => subject.recordKey ?? objectsOf(subject)[0] ?? "";
 
 /**
- * The keys that an action locks while it runs. A keep locks nothing, so that a keep can run during a delete and stop
- * that delete.
+ * Returns the disk id and PV uid that an action locks while it runs. A keep action takes no lock, so that it can mark
+ * the storage while a delete is running, which stops that delete.
  */
 export const locksOf = (plan: Plan): string[] => (plan.kind === "keep" ? [] : objectsOf(plan));
 
-/** A keep's reason is stored with its last day in one cloud tag, whose value is limited to 256 characters. */
+/**
+ * The longest allowed reason for keeping storage. The reason and the last day share one cloud tag, whose value is
+ * limited to 256 characters.
+ */
 export const LONGEST_REASON = 200;
 
-/** Whether the text is a real day, written as `2027-01-31`, that has not passed. */
+/** Whether the text is a valid date in the form `2027-01-31`, and is today or later. */
 export const isLastDay = (text: string, now: number): boolean =>
   /^\d{4}-\d\d-\d\d$/.test(text) &&
   !Number.isNaN(Date.parse(text)) &&

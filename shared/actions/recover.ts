@@ -22,7 +22,10 @@ function finishedDelete(id: string, subject: Subject, at: number, saved: Saved):
   return action;
 }
 
-/** `cluster` is the delete's cluster as it is called now. Without it, the record restores only the disk. */
+/**
+ * Rebuilds a delete's record from the tags on its safety snapshot. `cluster` is the cluster that held the deleted PV,
+ * under its current name. If no cluster is given, a restore from the record creates only the disk.
+ */
 export function recoverFromSnapshot(
   snapshot: CloudSnapshot,
   note: SafetyNote & DiskNote,
@@ -81,7 +84,10 @@ function guessVolume({ diskId = "", sizeGiB, region }: Snapshot, note: SafetyNot
   };
 }
 
-/** What a restore from a snapshot alone has to leave out or assume, as a sentence. */
+/**
+ * Returns a warning that lists what a restore must leave out or assume when it has only the snapshot, and no record of
+ * the delete.
+ */
 export function describeUnknowns({ volumeMode }: SafetyNote): string {
   const assumed = volumeMode
     ? ""
@@ -108,7 +114,7 @@ export function recoverFromQuarantine(
     quarantineMs: Date.parse(quarantine.lastDay) - Date.parse(formatDay(quarantine.since)),
     target: {
       cluster: cluster.name,
-      // A quarantine reserves its PV only if the delete removed a PVC.
+      // A quarantined PV has `releasedFrom` (the uid of its former PVC) only if the delete also deleted that PVC.
       claim: releasedFrom ? { ...claimName, uid: releasedFrom } : undefined,
       claimName,
       volume: { name, uid },

@@ -2,9 +2,12 @@ import { formatList } from "../util/lists.ts";
 import { excerpt, withoutBackticks } from "../util/text.ts";
 import { formatDuration } from "../util/time.ts";
 
-/** The wording of each reason for a stop. Records store the code and its fields, so never rename or remove a code. */
+/**
+ * The message for each reason why an action can stop. Saved actions store the reason's code and fields, so never rename
+ * or remove a code.
+ */
 const WORDING = {
-  // Stops that concern the approval.
+  // Reasons to stop an action that concern its approval, the config or another action.
   cancelled: ({ by }: { by: string }) => `it was cancelled by ${by}`,
   "actions-off": () => "actions have been turned off in pv-auditor's config (actions.enabled)",
   "approval-expired": () =>
@@ -25,7 +28,7 @@ const WORDING = {
   "done-by-other": ({ action }: { action: string }) =>
     `this action was interrupted, and action ${action} has since done the same work`,
 
-  // Stops that the engine itself makes.
+  // Reasons to stop an action because a step is unknown, was refused, kept failing or timed out.
   "unknown-step": ({ step }: { step: string }) =>
     `this version of pv-auditor does not know the action's next step, ${step}. Another version probably began the action`,
   refused: ({ detail }: { detail: string }) => excerpt(detail, 600),
@@ -34,7 +37,7 @@ const WORDING = {
   "timed-out": ({ ms, waitingFor }: { ms: number; waitingFor: string }) =>
     `the action gave up after it waited ${formatDuration(ms)} for ${waitingFor}`,
 
-  // Stops because the cluster or the cloud has changed.
+  // Reasons to stop an action because something in the cluster or the cloud has changed since the approval.
   "no-longer-a-leak": ({ how }: { how: string }) => `a fresh audit no longer finds this leak. ${how}`,
   "not-offered": ({ why }: { why: string }) => `a fresh audit no longer offers delete. ${why}`,
   "objects-changed": ({ now }: { now: string }) =>
@@ -68,7 +71,7 @@ const WORDING = {
   "velero-restoring": ({ restores }: { restores: string[] }) =>
     `Velero is restoring a backup (${formatList(restores)}), which may need this storage. Try again once it has finished`,
 
-  // Stops that concern the safety snapshot.
+  // Reasons to stop a delete that concern its safety snapshot or its quarantine.
   "needs-snapshot": () => "a cloud disk is never deleted without a snapshot",
   "key-unusable": ({ state }: { state: string }) =>
     `the disk's KMS key is ${state}, so its snapshot could not be restored`,
@@ -86,7 +89,7 @@ const WORDING = {
   "not-in-quarantine": ({ volume }: { volume: string }) =>
     `PV ${volume} is no longer in quarantine: it was restored, a new PVC has taken it, or it is gone`,
 
-  // Stops of a restore or a rebind.
+  // Reasons to stop a restore or a rebind.
   "nothing-to-undo": () => "the action to undo was not found",
   "no-snapshot": ({ object }: { object: string }) => `${object} is gone, and there is no snapshot of it`,
   "claim-terminating": ({ claim }: { claim: string }) =>
@@ -131,13 +134,15 @@ const SIGNS_OF_USE: readonly Code[] = [
   "maker-signed",
 ];
 
-/** Whether a delete stopped because something wants the storage, so that trying again would be the wrong advice. */
+/**
+ * Whether a delete stopped because something uses or needs the storage. If so, the user should not be advised to retry.
+ */
 export const showsUse = (reason: StopReason | undefined): boolean => SIGNS_OF_USE.some((code) => code === reason?.code);
 
 export const describeStop = (reason: StopReason): string =>
   withoutBackticks((WORDING[reason.code] as (fields: StopReason) => string)(reason));
 
-/** Thrown when a check fails. The action ends, and a person is told why. */
+/** Thrown when one of an action's safety checks fails. The action ends, and the user is told the reason. */
 export class Stop extends Error {
   override name = "Stop";
   readonly reason: StopReason;

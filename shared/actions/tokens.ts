@@ -4,25 +4,34 @@ import type { Offer } from "../model/report.ts";
 /** A person's identity, as the sign-in provider gives it. */
 export interface Identity {
   name: string;
-  /** The person's address, present only if the provider has verified it. */
+  /** The person's email address, present only if the sign-in provider has verified it. */
   email?: string;
-  /** The person's groups, limited to those that the config names. */
+  /** The person's groups at the sign-in provider, limited to the groups that pv-auditor's config names. */
   groups: string[];
   /**
-   * The claims that the sign-in provider left out and that might have given the person a role. They are used to explain
-   * a refusal.
+   * The identity details, such as groups, that the sign-in provider left out and that might have given the person a
+   * role. They are used to explain why access was refused.
    */
   lacks: ("verified-email" | "groups" | "too-many-groups")[];
 }
 
 /** The payload of each kind of signed token. A token of one kind is never accepted as another kind. */
 export interface Grants {
-  /** A link in an alert, which approves one plan on one finding, once. A `view` link approves nothing. */
+  /**
+   * The token in an alert's link. It can be used once, to approve one plan for one finding. A `view` link approves
+   * nothing.
+   */
   link: { scope: string; key: string; kind: Offer | "snooze" | "dismiss" | "view"; plan: string; jti: string };
-  /** Opens one action's page, with its cancel and undo. After `undoUntil` the page still opens, but cannot undo. */
+  /**
+   * The token that opens one action's web page, where the action can be cancelled or undone. After `undoUntil` the
+   * token still opens the page, but cannot undo the action.
+   */
   action: { id: string; undoUntil?: number };
   dashboard: { name: string; approver: boolean };
-  /** A browser session. Only a dashboard link sets `approver`. `provider` is a digest of the sign-in settings. */
+  /**
+   * The token for a browser session. `approver` is set only if the session began from a signed dashboard link.
+   * `provider` is a hash of the sign-in settings.
+   */
   session: { name: string; jti: string; approver?: boolean; provider?: string } & Partial<Omit<Identity, "name">>;
   "sign-in": { state: string; nonce: string; verifier: string; asked: boolean };
   /**
@@ -53,7 +62,8 @@ export class Tokens {
   readonly #now: () => number;
 
   /**
-   * The secret is one or more keys, separated by spaces. The first signs and all verify, so that a key can be rotated.
+   * The signing secret holds one or more keys, separated by spaces. Tokens are signed with the first key and can be
+   * verified with any of the keys, so that keys can be rotated.
    */
   constructor(secret: () => Promise<string>, now: () => number) {
     this.#secret = secret;
@@ -78,14 +88,16 @@ export class Tokens {
   }
 
   async verifyEvenIfExpired<Kind extends keyof Grants>(kind: Kind, token: string): Promise<Verified<Kind>> {
-    // Base64 has spare bits, so an altered signature could still verify. Only the canonical encoding is accepted.
+    // The last character of a Base64 string has unused bits, so a signature could be altered there and still verify.
+    // Only the canonical encoding of a signature is accepted.
     const signature = token.slice(token.lastIndexOf(".") + 1);
     if (Buffer.from(signature, "base64url").toString("base64url") !== signature) throw new TokenError(kind, false);
 
     const options = { algorithms: ["HS256"], audience: kind, requiredClaims: ["exp"], currentDate: new Date(0) };
     for (const key of await this.#keys()) {
       try {
-        // A short link has two parts. A link with three parts is an ordinary JWT.
+        // A shortened link token has two dot-separated parts, as it omits the header. One with three is an ordinary
+        // JWT.
         if (kind === "link" && token.split(".").length === 2)
           return (await verifyShortLink(token, key)) as Verified<Kind>;
         const { payload } = await jwtVerify<Grants[Kind]>(token, key, options);
@@ -105,9 +117,9 @@ export class Tokens {
   }
 }
 
-// An alert holds about thirty links, and Slack limits a message's length. So a link's token is a shortened JWS: the
-// payload has values without field names, and this constant header is left off. No other kind of token uses this
-// header.
+// An alert holds about thirty links, and Slack limits a message's length, so a link's token is a shortened JWS. Its
+// payload holds values without field names, and its header, which is always LINK_HEADER, is left off. No other kind of
+// token uses that header.
 const LINK_HEADER = { alg: "HS256", typ: "link" };
 
 async function signShortLink(

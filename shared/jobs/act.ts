@@ -18,15 +18,21 @@ import { afterClosing, followUp } from "./follow-up.ts";
 import { guardsOf } from "./guards.ts";
 import { applyToFindings, saveDerivedFacts } from "./outcomes.ts";
 
-/** A wait longer than this is left to the next run, a minute later. */
+/** An action that must wait longer than this time is left for the next run of the `act` job, a minute later. */
 const WORTH_WAITING_MS = 2 * SECOND;
-/** No step is begun after this share of the time, which leaves room to finish those under way. */
+/**
+ * The fraction of a run's time in which the `act` job may start new steps. The rest is left for running steps to
+ * finish.
+ */
 const WORKING_SHARE = 0.7;
-/** Each scope has its own lease, so that the next minute's run takes on the scopes that this run has not reached. */
+/**
+ * How many scopes one run of the `act` job works on at a time. Each scope is locked separately, so the next minute's
+ * run can pick up the scopes that this run has not reached.
+ */
 const SCOPES_AT_ONCE = 4;
 
 export interface ActResult {
-  /** Actions that ended in this run needing a person. */
+  /** How many actions need a person's attention, because they stopped or could not be advanced during this run. */
   StuckActions: number;
   UndeliveredAlerts: number;
 }
@@ -46,14 +52,16 @@ export async function act(deployment: ConnectedDeployment, timeLeftMs: number): 
   const control: RunControl = {
     shouldYield: () => now() > stopAt,
     onStuck: () => void stuck++,
-    // One record that cannot be saved must not stop the rest. It stays due, and raises the alarm for stuck actions.
+    // An action or batch that cannot be saved must not hold up the others. It is tried again in the next run, and
+    // counts towards the alarm for stuck actions.
     onFailure({ id }, error) {
       if (error instanceof ConflictError) return;
       log.error("an action or batch could not be advanced", { id, reason: messageOf(error) });
       stuck++;
     },
   };
-  // Leases keep two runs from working on the same thing. That would be safe, but they would only conflict.
+  // A lease (a lock that expires) keeps two runs of the `act` job from working on the same actions. Overlapping runs
+  // would be safe, but would waste time on conflicting saves.
   const underLease = (name: string, work: () => Promise<void>): Promise<unknown> =>
     store.controls.withLease(`act#${name}`, leaseEndsAt, work);
   const batches = (): Promise<unknown> => underLease("batches", () => advanceBatches(deployment, control.onFailure));
@@ -121,7 +129,7 @@ async function advanceScope(
   });
 }
 
-/** The clusters of a scope are looked up afresh for each round, so that one made meanwhile is counted. */
+/** A scope's clusters are discovered again for each round of steps, so that safety checks include any new cluster. */
 function liveScopesOf(deployment: ConnectedDeployment): (scope: string) => Promise<LiveScope> {
   const { config, store, now } = deployment;
   return async (id) => {

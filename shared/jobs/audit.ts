@@ -30,12 +30,18 @@ import { scopeTotalsOf } from "./totals.ts";
 /** The time between weekly digests. It is under a week, so that a slightly early daily audit still sends one. */
 const WEEK = 7 * DAY - HOUR;
 const LEAST_TIME_MS = 3 * SECOND;
-/** Reading stops when this share of the time is used, to leave time to save the findings and send alerts. */
+/**
+ * The fraction of an audit's time that may be spent reading clusters and disks. The rest is left for saving the
+ * findings and sending alerts.
+ */
 const READING_SHARE = 0.6;
 
 export type AuditResult = { failedReads: number } | "skipped" | "busy";
 
-/** Serves one queue message, which should be redelivered if this throws or returns `busy` (another audit runs). */
+/**
+ * Handles one audit request from the queue. The message should be redelivered if this function throws, or if it returns
+ * `busy`, which means that another audit of the same scope is running.
+ */
 export async function serveAuditRequest(
   body: string,
   deployment: ConnectedDeployment,
@@ -60,8 +66,8 @@ export async function serveAuditRequest(
 }
 
 /**
- * Reads and judges a scope, saves the findings, and posts the news. Every write is safe to repeat, and the audit counts
- * as done only after the last.
+ * Audits one scope: reads its clusters and disks, saves the findings, and queues alerts about what has changed. Every
+ * write is safe to repeat, and the audit counts as done only after the last write.
  */
 async function auditScope(
   scope: Scope,
@@ -140,7 +146,8 @@ async function auditScope(
     ({ finding }) => (finding.verdict === "leak" || finding.leakOn) && !open.has(finding.id),
   ).length;
   const isAboutToLeak = examination.examined.some(({ leakAt }) => leakAt && leakAt <= now + minAgeOf(config));
-  // Audit again when the young findings are old enough, since the next scheduled audit may be a day away.
+  // Some storage is too new to be reported as a leak yet. Schedule another audit for when it reaches the minimum age,
+  // because the next regular audit may be a day away.
   if (tooYoung > 0 || isAboutToLeak) await store.scopes.markDue(scope.id, now + minAgeOf(config));
 
   const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
@@ -174,7 +181,7 @@ async function auditScope(
   return { failedReads: failures.length };
 }
 
-/** By each record's key, the actions on its storage. */
+/** Returns the actions that have been taken on each finding's storage, keyed by the finding record's key. */
 async function actionsOn(records: readonly FindingRecord[], { store }: Services): Promise<Map<string, Action[]>> {
   const read = async ({ key, subject }: FindingRecord): Promise<[string, Action[]]> => [
     key,
@@ -192,7 +199,10 @@ async function findDeletesOfWanted({ examined }: Examination, { store }: Service
   return deletes;
 }
 
-/** Forgets the PVs that pv-auditor had their provisioners remove, which would otherwise look like data left behind. */
+/**
+ * Removes from the last-seen list any PV whose data was deleted by its provisioner at pv-auditor's request. Otherwise
+ * the audit would report that the PV had vanished and left its data behind.
+ */
 async function withoutFreedVolumes(
   lastSeen: readonly LastSeen[],
   { clusters }: Inventory,

@@ -12,7 +12,10 @@ import type { Deployment } from "./deployment.ts";
 
 const AT_ONCE = { concurrency: 8 };
 
-/** Turns approved batches into actions, passes on cancels, and announces each batch once, when its last item ends. */
+/**
+ * Creates the actions of each approved batch, and cancels the actions of each cancelled batch. Sends one alert for a
+ * batch when its last action ends.
+ */
 export async function advanceBatches(
   deployment: Deployment,
   onFailure: (batch: Batch, error: unknown) => void,

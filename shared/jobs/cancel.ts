@@ -4,13 +4,17 @@ import { searchTermsOf } from "../actions/plan.ts";
 import { messageOf } from "../util/errors.ts";
 import type { CancelRequest, Deployment, Services } from "./deployment.ts";
 
-/** Cancels an action or a batch. False if it had already ended some other way. Throws if the cancel was not saved. */
+/**
+ * Cancels an action or a batch. Returns false if the action or batch had already ended without being cancelled. Throws
+ * if the cancellation could not be saved.
+ */
 export async function saveCancel(request: CancelRequest, deployment: Services): Promise<boolean> {
   const { store, now, log } = deployment;
   const { id, by } = request;
   const note = await (isBatchId(id) ? cancelBatch : cancelAction)(request, deployment);
   if (!note) return Boolean((await (isBatchId(id) ? store.batches.get(id) : store.actions.load(id)))?.cancelledBy);
-  // The cancel is already saved, so a failure to add it to the trail must not be reported as a failure to cancel.
+  // The cancellation is already saved, so a failure to add it to the audit trail must not be reported as a failure to
+  // cancel.
   await store.trail
     .note(by, now(), note.text, { about: id, names: note.names })
     .catch((error) => log.error("a cancel could not be added to the trail", { id, reason: messageOf(error) }));
@@ -41,7 +45,8 @@ async function cancelBatch({ id, by }: CancelRequest, { store }: Services): Prom
 }
 
 /**
- * Saves the cancels that were kept in memory because the database could not be written. Throws if it still cannot be.
+ * Saves the cancellations that were kept in memory because the database could not be written. Throws if the database
+ * still cannot be written.
  */
 export async function saveUnsavedCancels(deployment: Deployment): Promise<void> {
   for (const request of deployment.unsavedCancels?.values() ?? []) {

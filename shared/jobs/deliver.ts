@@ -38,32 +38,38 @@ async function send(
   await channel.send(await withLinks(message, deployment), address, context);
 }
 
-/** Where an outbox entry goes. Undefined if its channel has been taken out of the config. */
+/**
+ * Returns the channel and address for a queued alert, or undefined if that channel has been removed from the config.
+ */
 const destinationOf = (entry: OutboxEntry, deployment: Services): Destination | undefined =>
   destinationsOf(entry.message.route, deployment).find(({ channel }) => channel.name === entry.channel);
 
 /**
- * A message that its channel rejects stays in the outbox this long before it is dropped, so that someone has time to
- * notice the alarm for undelivered alerts.
+ * How long an alert that its channel (such as Slack) rejects stays in the outbox before it is dropped. The delay gives
+ * someone time to notice the alarm for undelivered alerts.
  */
 const REJECTED_KEPT_FOR_MS = DAY;
 const LEASE_MS = 2 * MINUTE;
-/** A run starts no new send after this long, so that even a slow last send ends before the channel's lease expires. */
+/**
+ * How long one run may keep starting to send alerts. The limit ensures that even a slow last send ends before the run's
+ * lock on the alert channel expires.
+ */
 const SEND_FOR_MS = 45 * SECOND;
-/** How long to wait after being rate-limited. Slack accepts about one message a second. */
+/** How long to wait after an alert channel reports a rate limit. Slack accepts about one message a second. */
 const RATE_LIMIT_PAUSE_MS = SECOND;
 
-/** Sends the outbox's messages, in order within each channel. Returns how many could not be sent. */
+/** Sends the alerts that are queued in the outbox, in order within each channel. Returns how many could not be sent. */
 export async function deliver(deployment: Deployment): Promise<number> {
   const { store, now, log } = deployment;
   const waiting = await store.outbox.waiting();
-  // After a rollback, the outbox may have entries for a channel that only a later release supports. They are kept until
-  // that release is deployed again.
+  // After pv-auditor is rolled back, the outbox may hold alerts for a type of channel that only a later release
+  // supports. Those alerts are kept until that release is deployed again.
   const known = waiting.filter(({ channel }) => CHANNELS.some(({ name }) => name === channel));
   const unknown = waiting.length - known.length;
   if (unknown > 0) log.warn("alerts are waiting for a channel that this release does not have", { count: unknown });
   const byAddress = Multimap.of(known, (entry) => destinationOf(entry, deployment)?.address ?? "");
-  // Let every channel finish before throwing: a send left running would be cut off, or made twice.
+  // Wait for every alert channel to finish before throwing an error. An alert that was still being sent could otherwise
+  // be cut off, or sent twice.
   const results = await Promise.allSettled(
     [...byAddress.entries()].map(([address, entries]) =>
       store.controls.withLease(`channel#${address}`, now() + LEASE_MS, () => drain(entries, deployment)),

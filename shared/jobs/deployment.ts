@@ -8,7 +8,7 @@ import type { Role } from "../providers/descriptor.ts";
 import type { Store } from "../store/store.ts";
 import type { Timeouts } from "../util/http.ts";
 
-/** What almost every job and page uses. */
+/** The config, store, log and clock, which almost every job and web page uses. */
 export interface Services {
   config: Config;
   store: Store;
@@ -16,23 +16,23 @@ export interface Services {
   now(): number;
 }
 
-/** What it takes to find a route's channels, and to send to them. */
+/** The config, secrets and SNS topics that are needed to find an alert route's channels and to send alerts to them. */
 export interface ChannelAccess {
   config: Config;
   secrets: Secrets;
-  /** The SNS topic of the default route, unless the config names another. */
+  /** The SNS topic that the default alert route uses, unless the config names another topic. */
   topicArn?: string;
-  /** The SNS topic of the host's own alarms. */
+  /** The SNS topic that receives CloudWatch alarms about pv-auditor itself. */
   alarmTopicArn?: string;
 }
 
 /**
- * Access to clusters and clouds. The web pages are not given this, so they never load a Kubernetes or cloud disk
- * client.
+ * Access to clusters and clouds. The web pages do not get this access, so that they never load a Kubernetes client or a
+ * cloud disk client.
  */
 export interface ScopeAccess {
   connectTo(scope: Scope, role: Role, timeouts: Timeouts): Promise<ScopeConnections>;
-  /** Who the host runs as. */
+  /** Returns a name for the identity that pv-auditor runs as. In `serve`, that is the host name of the machine. */
   identity(): Promise<string>;
 }
 
@@ -45,17 +45,22 @@ export interface Deployment extends Services, ChannelAccess {
   tokens: Tokens;
   queue: AuditQueue;
   metrics: Metrics;
-  /** Where the pages are served. */
+  /** The base URL of pv-auditor's web pages. */
   webUrl: string;
-  /** Only in `serve`, which has no alarms: for each scope whose last audit failed, the reason. */
+  /** The error for each scope whose last audit failed. Only `serve` sets this, because it has no CloudWatch alarms. */
   failures?: ReadonlyMap<string, string>;
-  /** Only in `serve`: the error that is preventing writes to its database, if there is one. */
+  /**
+   * Returns the error that is preventing writes to the database, if there is one. Only `serve` provides this method.
+   */
   storeFault?(): Error | undefined;
-  /** In a host that watches clusters: by scope, each PVC whose delete can be undone, as `cluster namespace/name`. */
+  /**
+   * The deleted PVCs that can still be restored, by scope, each written as `cluster namespace/name`. Only `serve` sets
+   * this, because it watches the clusters for those PVCs to be needed again.
+   */
   deletedClaims?: Map<string, Set<string>>;
   /**
-   * Only in `serve`: cancels that could not be saved, by action or batch id. They are obeyed from memory until they can
-   * be saved.
+   * The cancellations that could not be saved to the database, by action or batch id. They take effect from memory
+   * until they can be saved. Only `serve` sets this.
    */
   unsavedCancels?: Map<string, CancelRequest>;
 }
@@ -66,7 +71,7 @@ export interface CancelRequest {
   /** The id of an action or a batch. */
   id: string;
   by: string;
-  /** A longer form of `by` for the action's record, such as "Ann, who snoozed it". */
+  /** A longer description of who cancelled the action, for the action's record, such as "Ann, who snoozed it". */
   recordedAs?: string;
 }
 
@@ -76,7 +81,7 @@ export interface AuditRequest {
 }
 
 export interface AuditQueue {
-  /** Queues the requests, each to be served at least once. Throws unless the queue accepted them all. */
+  /** Queues audit requests, each of which is delivered at least once. Throws unless the queue accepted them all. */
   send(requests: readonly AuditRequest[]): Promise<void>;
 }
 

@@ -67,7 +67,10 @@ const checkQuarantine = ({ name, api }: ClusterConnection): Promise<Check> =>
     return "may end a quarantine";
   });
 
-/** Checks a location's disks. Its metrics only add evidence, so a refusal there is said, and is no failure. */
+/**
+ * Checks access to the disks in one region, project or subscription. Disk metrics are optional for an audit, so a
+ * failure to read them is mentioned in the result but does not fail the check.
+ */
 async function checkDisks(provider: Provider, location: string, role: Role): Promise<string> {
   const disks = await provider.probe(location, role === "actor");
   const metrics = await provider.diskMetrics?.probe(location).then(
@@ -188,7 +191,8 @@ async function checkChannels(
       });
     }),
   );
-  // CloudWatch, and not pv-auditor, publishes to the alarm topic, so only its subscribers are checked.
+  // pv-auditor never publishes to the SNS topic for alarms (CloudWatch does), so only the topic's subscribers are
+  // checked.
   const ofAlarms = { isReliedOn: emails.length > 0, testsKey: false };
   return Promise.all([
     ...channels,

@@ -7,14 +7,17 @@ import { type Check, check } from "../util/check.ts";
 import type { ScopeAccess, Services } from "./deployment.ts";
 
 /**
- * The event for a drill, which is a delete and a restore of a test disk. It goes to the `audit` function, which must
- * find the test disk, and then to `act`, which deletes and restores the disk.
+ * The Lambda event for a drill, which deletes and restores a test disk. The event goes first to the `audit` function,
+ * which must find the test disk, and then to the `act` function, which deletes and restores the disk.
  */
 export interface DrillEvent {
   drill: { id: string; scope: string };
 }
 
-/** The share of the invocation's time that a drill may use. The rest lets it finish the current step, and respond. */
+/**
+ * The fraction of the Lambda invocation's time that a drill (a test delete and restore) may use. The rest is left for
+ * finishing the current step and responding.
+ */
 const WORKING_SHARE = 0.8;
 
 /**

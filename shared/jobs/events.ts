@@ -3,7 +3,7 @@ import { type Scope, scopesOf } from "../config/scopes.ts";
 import { MINUTE } from "../util/time.ts";
 import type { Services } from "./deployment.ts";
 
-/** Where an event happened. A field that is absent matches every scope. */
+/** The account, region and cluster in which an event happened. A field that is absent matches every scope. */
 export interface EventSource {
   account?: string;
   region?: string;
@@ -11,14 +11,14 @@ export interface EventSource {
 }
 
 /**
- * Schedules an audit of each scope that an event concerns. The audit is delayed by the minimum age, because an earlier
- * audit would ignore the new leak as too young.
+ * Schedules an audit of each scope that a cloud or cluster event concerns. The audit is delayed by the configured
+ * minimum age, because an earlier audit would ignore a new leak as too recent.
  */
 export async function markScopesDue(source: EventSource, deployment: Services): Promise<string[]> {
   const { config, store, now } = deployment;
   const scopes = await scopesFor(source, deployment);
-  // The time is rounded up to the minute, so that most events in a burst find the audit already scheduled and write
-  // nothing.
+  // The audit's due time is rounded up to the minute, so that most events in a burst find the audit already scheduled
+  // and write nothing.
   const due = Math.ceil((now() + minAgeOf(config)) / MINUTE) * MINUTE;
   for (const scope of scopes) await store.scopes.markDue(scope, due);
   return scopes;

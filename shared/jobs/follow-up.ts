@@ -30,14 +30,18 @@ export async function followUp(action: Action, deployment: Deployment, liveScope
   await deployment.store.actions.save(action);
 }
 
-/** The storage's history, with this action as it stands in memory, which may be ahead of its stored record. */
+/**
+ * Returns the history of actions on the action's storage. The history uses the in-memory copy of the given action,
+ * which may be newer than the stored copy.
+ */
 async function historyWith(action: Action, { store }: Services): Promise<StorageHistory> {
   const { actions } = await store.history.of(action.plan);
   return new StorageHistory([...actions.filter(({ id }) => id !== action.id), action]);
 }
 
 /**
- * Records that an action has been applied to its finding and the totals, and schedules its snapshot's expiry warning.
+ * Records that an ended action's finding and its scope's totals have been updated. Also schedules the warning that the
+ * action's safety snapshot or quarantine is about to expire.
  */
 export async function afterClosing(action: Action, deployment: Services): Promise<void> {
   action.afterwards = { ...action.afterwards, findingOpen: undefined };
@@ -63,8 +67,8 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
 
   const history = await historyWith(action, deployment);
   await saveDerivedFacts(history, deployment, action);
-  // A finished delete closes its own finding, so the next audit is not urgent. Its due time is rounded to the minute,
-  // so that all the deletes in a batch ask for the same audit.
+  // A finished delete resolves its own finding, so the next audit is not urgent. The audit's due time is rounded to the
+  // minute, so that all the deletes in a batch request the same audit.
   if (isFinishedDelete(action)) await store.scopes.markDue(plan.scope, Math.floor(now / MINUTE) * MINUTE);
   else if (changesOf(action).length > 0 || state === "stopped" || plan.kind === "delete")
     await store.scopes.markUrgent(plan.scope);
@@ -72,7 +76,8 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
   if (plan.kind === "delete" && claimName)
     deployment.deletedClaims?.get(plan.scope)?.add(`${cluster} ${path(claimName)}`);
   if (state === "stopped") await store.controls.noteStop(id);
-  // The end of a quarantine was announced by its warning, so it is told of again only if it fails.
+  // A warning has already said when a PV's quarantine will end, so the action that ends it sends an alert only if it
+  // fails.
   if (!action.batch && !(plan.endsQuarantineOf && state === "done"))
     await post(actionNotice(action, history, snapshotMonthly, now), deployment);
 }
@@ -80,8 +85,8 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
 const warningOf = ({ config }: Services): number => warningPeriodOf(config.actions.snapshotRetention);
 
 /**
- * Warns that a safety snapshot will expire, and on a later call deletes it. Returns when to call again. If the snapshot
- * cannot be deleted on time, people are told once.
+ * Warns that a safety snapshot will expire, and on a later call deletes the snapshot. Returns the time at which to call
+ * this function again. If the snapshot cannot be deleted on time, one alert says so.
  */
 async function manageSnapshot(
   action: Action,
@@ -92,7 +97,7 @@ async function manageSnapshot(
   const now = deployment.now();
   const expiresAt = snapshotExpiryOf(action, config.actions.snapshotRetention);
   if (expiresAt !== undefined && expiresAt !== action.afterwards?.snapshotExpiresAt) {
-    // snapshotRetention has been raised, so any earlier warning is void, and the new date gets one of its own.
+    // `snapshotRetention` has been raised, so the snapshot's new expiry date needs a new warning.
     action.afterwards = { announced: true, snapshotExpiresAt: expiresAt };
     if (now < expiresAt - warningOf(deployment)) return firstLookAt(action, deployment);
   }
@@ -140,7 +145,7 @@ async function expire(
     action.afterwards = { ...afterwards, warnedAt: now, snapshotExpiresAt };
     return snapshotExpiresAt;
   }
-  // Take the lock that a restore takes, so that a snapshot is never deleted while it is being restored.
+  // Take the same disk and PV locks as a restore does, so that a snapshot is never deleted while it is being restored.
   const keys = objectsOf(plan);
   const holder = `expiry-of-${id}`;
   if (due.length > 0 && (await store.actions.lock(keys, holder, now + MINUTE))) return now + LOOK_AGAIN_MS.blocked;

@@ -11,7 +11,10 @@ import type { Deployment } from "./deployment.ts";
 
 const PAUSE_RECHECK_MS = 30 * SECOND;
 
-/** The checks that Lambda and `serve` run, on fresh data, before each step that is not marked `watchesOnly`. */
+/**
+ * Builds the checks that the Lambda stack and `serve` run before an action's steps: that the approval is still valid,
+ * and that the action is not cancelled or paused. Steps that are marked `watchesOnly` skip these checks.
+ */
 export function guardsOf({
   config,
   store,
@@ -20,7 +23,8 @@ export function guardsOf({
   unsavedCancels,
 }: Pick<Deployment, "config" | "store" | "tokens" | "now" | "unsavedCancels">): Guards {
   const caps = config.actions;
-  // The items of a batch share these reads, which would otherwise be made thousands of times.
+  // The actions in a batch share their reads of the pause switch and of the batch's record. Those reads would otherwise
+  // be repeated thousands of times.
   const readPause = shareNextRead(() => store.controls.pause());
   const batchReaderOf = memoize((id: string) => shareNextRead(() => store.batches.get(id)));
 

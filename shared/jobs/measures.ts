@@ -3,7 +3,9 @@ import type { ScopeMeasures } from "../report/prometheus.ts";
 import { DAY, MINUTE } from "../util/time.ts";
 import type { Services } from "./deployment.ts";
 
-/** An action is overdue after this long, which is more than any one run of `act` takes. */
+/**
+ * How long an action may stay due before it counts as stuck. The limit is longer than any single run of the `act` job.
+ */
 const OVERDUE_MS = 20 * MINUTE;
 
 /**

@@ -14,7 +14,8 @@ import { MINUTE } from "../util/time.ts";
 import type { Services } from "./deployment.ts";
 import { scopeTotalsOf } from "./totals.ts";
 
-// Brings stored findings and figures up to date as an action ends, so that no page waits for the next audit.
+// Updates the stored findings, totals and savings when an action ends, so that the web pages show the result without
+// waiting for the next audit.
 
 /** Whether an ended action changes a finding or the savings in a way that is known without an audit. */
 export const changesFigures = (action: Action): boolean =>
@@ -24,9 +25,9 @@ export const changesFigures = (action: Action): boolean =>
   (action.plan.kind === "restore" && action.saved.restored?.diskId !== undefined);
 
 /**
- * Stores what each delete in a history saves, and whether it has been restored or superseded. Lists and totals need
- * these facts, and cannot afford to read every history. The action `unsaved` is only updated in memory, because the
- * caller saves it.
+ * For each delete in a storage's history, stores how much money the delete saves and whether it has been restored or
+ * superseded. Lists and totals need these facts, and cannot afford to read every history. The action passed as
+ * `unsaved` is updated only in memory, because the caller saves it.
  */
 export async function saveDerivedFacts(
   history: StorageHistory,
@@ -37,8 +38,8 @@ export async function saveDerivedFacts(
     const { id, plan } = action;
     await store.scopes.changeSaving(plan.scope, id, (stored) => {
       const saving = savingOf(action, history, stored?.snapshotMonthly ?? snapshotCostOf(plan, config.audit) ?? 0);
-      // Keep facts that are already stored. Two actions on the same storage can end at the same time, and then neither
-      // one's history shows that the other has ended.
+      // Keep the dates that are already stored with the delete's saving. Two actions on the same storage can end at the
+      // same time, and then neither action's copy of the history shows that the other has ended.
       if (saving) saving.snapshotGoneAt ??= stored?.snapshotGoneAt;
       if (saving) saving.restoredAt ??= stored?.restoredAt;
       if (saving) saving.copiedAt ??= stored?.copiedAt;
@@ -58,8 +59,8 @@ export async function saveDerivedFacts(
 }
 
 /**
- * Applies ended actions to their findings, and recomputes the scope's totals. Returns false, with nothing changed, if
- * an audit holds the scope's lease.
+ * Updates the findings of actions that have ended, and recomputes the scope's totals. Returns false, and changes
+ * nothing, if an audit of the scope is running.
  */
 export async function applyToFindings(
   scope: string,
@@ -90,7 +91,7 @@ export async function applyToFindings(
   return result !== "busy";
 }
 
-/** The finding's record after an action has ended. Undefined if the action does not change it. */
+/** Returns a finding's record as updated by an ended action, or undefined if the action does not change the record. */
 function recordAfter(action: Action, record: FindingRecord, auditedAt: number, now: number): FindingRecord | undefined {
   const { plan, state, endedAt = now } = action;
   if (record.resolvedAt) return plan.kind === "restore" ? { ...record, restoredAt: endedAt } : undefined;

@@ -13,7 +13,8 @@ import { DAY, HOUR } from "../util/time.ts";
 import { post } from "./deliver.ts";
 import type { Deployment } from "./deployment.ts";
 
-// Ends a quarantine once its last day has passed: first a warning, and then a second action that frees the storage.
+// Ends a PV's quarantine, during which a delete can still be undone. A warning is sent first. Once the last day has
+// passed, a second action deletes the data.
 
 const LOOK_AGAIN_MS = { ending: HOUR, blocked: DAY, stopped: 7 * DAY };
 
@@ -23,7 +24,10 @@ const warningOf = ({ plan }: Action): number => warningPeriodOf(plan.quarantineM
 
 export const quarantineWarningAt = (action: Action): number => endOf(action) - warningOf(action);
 
-/** Does whatever is due for a delete whose PV is in quarantine. Returns when to call again. */
+/**
+ * Sends the warning that a PV's quarantine is about to end, or starts the action that ends it, whichever is due.
+ * Returns the time at which to call this function again.
+ */
 export async function manageQuarantine(
   action: Action,
   history: StorageHistory,
@@ -38,7 +42,8 @@ export async function manageQuarantine(
   const postpone = async (why: string): Promise<number> => {
     if (now >= endOf(action) && !afterwards?.overdueTold)
       await post(heldQuarantineNotice(action, why, now), deployment);
-    // People get a new warning once the obstacle has gone, since the date in the first one has then passed.
+    // The quarantine's end is postponed, so the date in any earlier warning is wrong. `warnedAt` is cleared, so that a
+    // new warning is sent once the quarantine can end.
     action.afterwards = { announced: true, overdueTold: now >= endOf(action) };
     return now + LOOK_AGAIN_MS.blocked;
   };
@@ -77,7 +82,10 @@ export async function manageQuarantine(
   return now + LOOK_AGAIN_MS.ending;
 }
 
-/** The person who approved the quarantine approved its end too, so the second action is signed in their name. */
+/**
+ * Creates the action that ends a PV's quarantine and deletes the data. Approving the original delete also approved this
+ * action, so it is signed in the name of the same approver.
+ */
 async function approveEnd(quarantine: Action, history: StorageHistory, deployment: Deployment): Promise<void> {
   const { config, store, tokens, now } = deployment;
   const { plan, saved } = endOfQuarantine(quarantine);

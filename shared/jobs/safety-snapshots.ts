@@ -16,7 +16,10 @@ import { saveDerivedFacts } from "./outcomes.ts";
 
 // Compares the safety snapshots that an audit listed with those that pv-auditor has a record of.
 
-/** Notices snapshots that someone else deleted, and counts the deletes that were made from the command line. */
+/**
+ * Detects safety snapshots that were deleted outside pv-auditor. Also adds deletes that were run from the command line,
+ * which are known only from their snapshots, to the savings.
+ */
 export async function reconcileSafetySnapshots(
   scope: string,
   { cloud }: Inventory,
@@ -90,7 +93,7 @@ async function noticeLoss(actionId: string, locations: readonly string[], deploy
   const { disk } = action?.plan.target ?? {};
   if (!action || !disk || !locations.includes(locationOfId(disk))) return;
   const { warnedAt, snapshotExpiresAt = 0, snapshotGoneAt } = action.afterwards ?? {};
-  // A snapshot that is due may just have been expired by pv-auditor itself, which records that a moment later.
+  // If the snapshot has reached its expiry date, pv-auditor itself may have just deleted it and not yet recorded that.
   if (snapshotGoneAt || (warnedAt && now >= snapshotExpiresAt)) return;
   const wasOnlyCopy = isFinishedDelete(action) && !(await store.history.of(action.plan)).wasFollowedUp(action);
   await post(lossNotice(action, wasOnlyCopy, now), deployment);

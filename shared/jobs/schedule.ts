@@ -14,8 +14,8 @@ export async function requestAllAudits(deployment: Deployment): Promise<string[]
 }
 
 /**
- * Queues an audit of each scope that is new to the config, was changed by an action, or had an event. Events cause at
- * most one audit of a scope in each `events.interval`.
+ * Queues an audit of each scope that is new to the config, was changed by an action, or had a cloud or cluster event.
+ * Events cause at most one audit of a scope in each `events.interval`.
  */
 export async function requestDueAudits(deployment: Deployment): Promise<string[]> {
   const { config, store } = deployment;
@@ -29,7 +29,8 @@ export async function requestDueAudits(deployment: Deployment): Promise<string[]
     .map(({ id }) => id)
     .filter((id) => isDue(marks.get(id)));
 
-  // The audit is queued before the due mark is cleared, because a repeated audit is harmless and a lost one is not.
+  // The audit is queued before the scope's "audit due" record is cleared, because a repeated audit is harmless and a
+  // lost audit is not.
   await enqueue(scopes, deployment);
   for (const scope of scopes)
     await store.scopes.changeDueMark(scope, ({ last = 0 }) => ({
@@ -45,7 +46,7 @@ export type Measures = {
   Findings: number;
   DataAtRisk: number;
   CoverageGaps: number;
-  /** Hours since the last audit, for the scope that has waited longest. */
+  /** The hours since the last audit of the least recently audited scope. */
   AuditAgeHours: number;
 };
 

@@ -8,7 +8,7 @@ import { formatDay } from "../util/time.ts";
 
 const TREND_DAYS = 90;
 
-/** A scope's figures, from its records. */
+/** Computes a scope's totals, cost breakdown and daily trend from its stored findings. */
 export function scopeTotalsOf(
   records: readonly FindingRecord[],
   before: ScopeState | undefined,

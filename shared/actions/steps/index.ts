@@ -33,8 +33,8 @@ export function stepsOf(plan: Plan): Step[] {
 export const describePlan = (plan: Plan): string[] => stepsOf(plan).map((step) => String(step.describe(plan)));
 
 /**
- * Works out from the trail which steps changed something. In the trail, a step's `change` entries come just before its
- * `step` entry.
+ * Uses an action's audit trail to work out which of its steps changed something. In the trail, a step's `change`
+ * entries come just before its `step` entry.
  */
 export function stepsThatWrote({ plan, trail }: Action): Step[] {
   const steps = stepsOf(plan);

@@ -52,7 +52,9 @@ function requireNoteAmong(shown: readonly string[] | undefined, object: Markable
   if (note !== undefined && !shown?.includes(note)) throw new Stop({ code: "kept-again" });
 }
 
-/** Whether a keep must write to the object. A mark that a person wrote is left as it is. */
+/**
+ * Whether a keep action must write its label or tag to the object. A keep mark that was added by hand is left alone.
+ */
 function needsMark(object: Markable, plan: Plan): boolean {
   const { marks, keep } = marksOf(object);
   if (!(keep.key in marks)) return true;
@@ -83,7 +85,10 @@ async function markInCluster(context: StepContext, object: LiveClaim | LiveVolum
 const nameOf = (object: LiveClaim | LiveVolume): string =>
   "namespace" in object ? `PVC ${path(object)}` : `PV ${object.name}`;
 
-/** A keep marks the disk first, because the disk's keep tag is the mark that an IAM policy can use to deny a delete. */
+/**
+ * A keep action tags the disk before it labels the PV and PVC, because an IAM policy can use the disk's tag to deny
+ * deletion of the disk.
+ */
 export const KEEP_STEPS: readonly Step[] = [
   {
     name: "mark-disk",
@@ -105,7 +110,10 @@ export const KEEP_STEPS: readonly Step[] = [
   },
 ];
 
-/** Whether the object has a mark to remove. An unkeep that undoes one keep may remove only that keep's note. */
+/**
+ * Whether the object has a keep label or tag to remove. When one particular keep action is being undone, a mark whose
+ * note came from a different keep action is not removed, and the undo stops.
+ */
 async function isToUnmark(object: Markable | undefined, { plan, undone }: StepContext): Promise<boolean> {
   if (!isMarked(object)) return false;
   const keep = plan.undoes ? await undone() : undefined;
@@ -119,7 +127,10 @@ async function unmarkInCluster(context: StepContext, object?: LiveClaim | LiveVo
     await write(`Took ${KEEP} off ${nameOf(object)}`, () => cluster().unmark(object));
 }
 
-/** The dry run comes first, so that all marks are removed or none. The disk's mark goes last, to protect it longest. */
+/**
+ * The steps that remove keep labels and tags. A dry run comes first, so that either all of them are removed or none is.
+ * The disk's tag is removed last, so that the disk stays protected the longest.
+ */
 export const UNKEEP_STEPS: readonly Step[] = [
   {
     name: "rehearse",

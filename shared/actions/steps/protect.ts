@@ -3,7 +3,8 @@ import { cloudOf } from "../../providers/registry.ts";
 import { markInCloud } from "./keep.ts";
 import { readPlannedClaim, readPlannedDisk, readPlannedVolume, retain, type Step } from "./step.ts";
 
-// Protect needs no dry run, because each of its writes only makes data safer.
+// The protect action sets a PV's reclaim policy to Retain. It needs no dry run, because its writes only make data
+// safer.
 
 export const PROTECT_STEPS: readonly Step[] = [
   {
@@ -16,8 +17,8 @@ export const PROTECT_STEPS: readonly Step[] = [
       // disappear.
       if ((volume.deletedAt ?? claim?.deletedAt) !== undefined)
         Object.assign(context.saved, { volume: volume.manifest, claim: claim?.manifest ?? context.saved.claim });
-      // The outcome warns of anything that would revert Retain. It is set before the write, because a retry would find
-      // Retain already set, and could no longer work out that warning.
+      // The outcome message warns of anything that would set the reclaim policy back from Retain. The message is built
+      // before the write, because a retry would find Retain already set and could not work out the warning.
       context.action.outcome ??= `PV ${volume.name} will outlive its PVC.${ifRetainIsUndone(volume)}`;
       return retain(context, volume);
     },

@@ -6,8 +6,8 @@ import { Stop } from "../stops.ts";
 import { planned, type Step } from "./step.ts";
 import { requireRetained, requireSameClusters, requireUnused, requireUnwanted } from "./unwanted.ts";
 
-// A quarantine is the way back for storage that has no snapshot. One delete marks the PV and stops, and a later one
-// hands the PV to its provisioner.
+// A quarantine makes a delete reversible for storage that cannot be snapshotted. The first action only marks the PV as
+// quarantined, and leaves the data in place. A later action lets the PV's provisioner delete the data.
 
 export const beginQuarantine: Step = {
   name: "quarantine",
@@ -47,7 +47,8 @@ export const recheckQuarantine: Step = {
       throw new Stop({ code: "not-in-quarantine", volume: planned(target.volume).name });
     if (waste?.finding.verdict !== "leak")
       throw new Stop({ code: "no-longer-a-leak", how: waste?.finding.summary ?? "The config now ignores it." });
-    // A new PVC that has the old name, and fresh storage, does not keep the quarantine from ending.
+    // A new PVC that has the deleted PVC's name, but is bound to a different PV, does not stop the quarantine from
+    // ending.
     saved.bystanderUid = clusterIndex?.successor(volume) && clusterIndex.namesake(volume)?.uid;
     saved.clusters = clusterUids;
     return undefined;
@@ -67,7 +68,10 @@ export const liftQuarantine: Step = {
   },
 };
 
-/** The plan that ends a delete's quarantine, and what its steps need to know of that delete. */
+/**
+ * Builds the plan for the action that ends a PV's quarantine, along with the data that this action needs from the
+ * delete that began the quarantine.
+ */
 export function endOfQuarantine({ id, plan, saved }: Action): { plan: Plan; saved: Saved } {
   const { clusters, clusterUid, creatorMarks, volume } = saved;
   return {

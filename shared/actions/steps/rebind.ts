@@ -12,7 +12,7 @@ const rebind: Step = {
     const { action, target, cluster } = context;
     const volume = await readPlannedVolume(context);
     const { claimRef } = volume;
-    // Reserving the PV for any PVC but the plan's would hand that PVC someone else's data.
+    // The PV may be reserved only for the PVC that the plan names. Any other PVC would receive someone else's data.
     if (!claimRef || !target.claimName || path(claimRef) !== path(target.claimName))
       throw new Stop({ code: "claim-changed", volume: volume.name });
     const [namespace, waiting] = await Promise.all([

@@ -19,7 +19,8 @@ import {
   type Unwanted,
 } from "./unwanted.ts";
 
-// The first half of every delete: check the leak again, then separate the PV from its PVC without touching the data.
+// These steps are the first half of every delete. They check that the storage is still leaked, and then separate the PV
+// from its PVC without touching the data.
 
 const recheck: Step = {
   name: "recheck",
@@ -127,7 +128,8 @@ const deleteClaim: Step = {
 
 const reserve: Step = {
   name: "reserve",
-  // A new PVC would not have got a Released PV's data, and a quarantine, which lasts for weeks, must not change that.
+  // A PV that was already Released is not reserved when it goes into quarantine. A new PVC with the old name would not
+  // have received that PV's data before, and a quarantine that lasts for weeks must not change that.
   describe: ({ target, quarantineMs }) =>
     target.volume &&
     target.claimName &&

@@ -15,11 +15,11 @@ import {
   type Unwanted,
 } from "./unwanted.ts";
 
-// The second half of a delete: the writes that destroy something.
+// These steps are the second half of a delete. They delete the PV and the disk, or let the provisioner delete the data.
 
 /**
- * Checks that the storage is still unwanted. The slow scope-wide reads come first, so that the PVC, PV and disk are
- * read as close to the write as possible.
+ * Checks that nothing uses or needs the storage, just before a destructive write. The slow reads of all clusters come
+ * first, so that the PVC, PV and disk are read as close to the write as possible.
  */
 async function runFinalChecks(context: StepContext): Promise<Unwanted> {
   const { plan, liveScope } = context;

@@ -26,7 +26,9 @@ const nameFor = ({ as, target }: Plan): Named | undefined => (as ? splitPath(as)
 const makesClaim = ({ as, target, diskOnly }: Plan): boolean =>
   Boolean(!diskOnly && target.volume && (as ?? target.claim));
 
-/** After this many tries a cluster that does not answer is taken to be gone, and the disk is made without it. */
+/**
+ * How many times a restore tries to reach a cluster before it treats the cluster as gone, and restores only the disk.
+ */
 const TRIES_FOR_A_CLUSTER = 3;
 
 function isClusterLost({ action, target, cluster }: StepContext): boolean {
@@ -61,7 +63,8 @@ const findRemains: Step = {
     const snapshotId = plan.fromSnapshot ?? undone.saved.snapshotId;
     Object.assign(saved, { volume, claim, disk, snapshotId, clusterLost: isClusterLost(context) || undefined });
     const wanted = nameFor(plan);
-    // A missing namespace in a typed name is probably a typo, so stop before making anything.
+    // If the user gave a new name for the PVC and its namespace does not exist, the name is probably a typo. The
+    // restore stops before it creates anything.
     if (plan.as && wanted && !saved.clusterLost && !(await hasNamespace(context, wanted.namespace)))
       throw new Stop({ code: "no-namespace", namespace: wanted.namespace });
     saved.restored = target.disk
@@ -89,7 +92,10 @@ const findRemains: Step = {
   },
 };
 
-/** Finds a disk to re-use: the old one if it survived, else one from an earlier restore that nothing else uses. */
+/**
+ * Finds a disk that a restore can re-use. That is the original disk if it still exists, or else a disk that an earlier
+ * restore created and that nothing else uses.
+ */
 async function findReusableDisk(context: StepContext, oldId: string): Promise<NonNullable<Saved["restored"]>> {
   const { plan, target, saved, liveScope, lock } = context;
   const old = await readPlannedDisk(context);
@@ -103,7 +109,7 @@ async function findReusableDisk(context: StepContext, oldId: string): Promise<No
       : survived || disk.status !== "attached";
     if (survived && !isOurs)
       throw new Stop({ code: "data-in-use", by: `PV ${named?.volume.name} in cluster ${named?.cluster}` });
-    // Lock the disk first, because an approved delete may be about to remove what an earlier restore made.
+    // Lock the disk before re-using it, because an approved delete may be about to remove the same disk.
     if (isOurs && !(await lock([disk.id]))) return { diskId: disk.id, volumeName: named?.volume.name };
   }
   return {};
@@ -111,7 +117,7 @@ async function findReusableDisk(context: StepContext, oldId: string): Promise<No
 
 async function findRestoredDisks({ target, saved, disks }: StepContext, oldId: string): Promise<LiveDisk[]> {
   if (!saved.snapshotId || !(await disks().snapshot(saved.snapshotId))) {
-    // This delete has no snapshot, but a later delete of the same disk may have taken one.
+    // The delete being undone has no snapshot, but a later delete of the same disk may have taken one.
     const others = (await disks().safetySnapshots(oldId)).filter(
       (it) => it.status === "complete" && isOfPlannedDisk(it, target),
     );
@@ -196,7 +202,7 @@ const createVolume: Step = {
     } else if (diskId && !CLOUDS.mayBeSameDisk(reusable.backing, { type: "disk", id: diskId })) {
       throw new Stop({ code: "volume-replaced", volume: reusable.name });
     } else if (wanted && (await needsReserving(context, reusable, wanted))) {
-      // A quarantine must last until a PVC really binds, so that a restore which stops half-way can be tried again.
+      // A PV must stay in quarantine until a PVC has bound to it, so that a restore that stops half-way can be retried.
       const releasedFrom = reusable.quarantine && (reusable.releasedFrom ?? reusable.claimRef?.uid);
       await write(`Reserved PV ${reusable.name} for PVC ${path(wanted)}`, () =>
         cluster().changeVolume(reusable, { policy: "Retain", claimRef: { ...wanted, uid: null }, releasedFrom }),
@@ -207,7 +213,7 @@ const createVolume: Step = {
   },
 };
 
-/** Makes a PV Released again, if an unfinished delete found it Released and changed it only by reserving it. */
+/** Makes a PV Released again, by removing the reservation for a PVC name that an unfinished delete put on the PV. */
 async function releaseAgain({ action, cluster, write }: StepContext, volume: LiveVolume): Promise<undefined> {
   const { name, claimRef, releasedFrom } = volume;
   if (claimRef && releasedFrom)
@@ -217,7 +223,10 @@ async function releaseAgain({ action, cluster, write }: StepContext, volume: Liv
   action.outcome = `The data is on PV ${name}, ${volume.phase === "Bound" ? "which is bound again" : "with no PVC, as it was before"}. Its reclaim policy is Retain.`;
 }
 
-/** Picks the PV's name: the old one if it is free. Returns the PV if an earlier try has already made it. */
+/**
+ * Picks the name of the restored PV, which is the original name unless another PV has taken it. Returns the PV if an
+ * earlier attempt has already created it.
+ */
 async function nameVolume(
   { action, target, saved, cluster, undone }: StepContext,
   diskId: string,

@@ -25,11 +25,16 @@ export const safetyNote = ({
   fsType: saved.volume?.spec?.csi?.fsType,
 });
 
-/** Whether a snapshot is of the plan's own disk. Until it is complete, a snapshot may not give its disk's uid. */
+/**
+ * Whether a snapshot was taken from the disk that the plan names. An unfinished snapshot may not yet report the uid of
+ * its source disk, so a missing uid is accepted until the snapshot is complete.
+ */
 export const isOfPlannedDisk = ({ diskUid, status }: CloudSnapshot, { disk }: Target): boolean =>
   diskUid === disk?.uid || (diskUid === undefined && status !== "complete");
 
-/** The action's snapshot, if it exists. Throws Stop if it has failed or is of another disk. */
+/**
+ * Reads the action's safety snapshot, if it exists. Throws Stop if the snapshot has failed or is of a different disk.
+ */
 export async function readSafetySnapshot({ saved, target, disks }: StepContext): Promise<CloudSnapshot | undefined> {
   const snapshot = await disks().snapshot(requirePresent(saved.snapshotId, "the snapshot"));
   if (snapshot && (snapshot.diskId !== target.disk?.id || !isOfPlannedDisk(snapshot, target)))
@@ -77,8 +82,8 @@ const awaitSnapshot: Step = {
 };
 
 /**
- * Tests the encryption key with a real restore. A dry run does not use the key, and the cloud rejects a bad key only
- * after it has accepted the new disk.
+ * Tests the disk's encryption key by restoring the snapshot to a temporary disk. A dry run is not enough, because it
+ * does not use the key. The cloud reports a bad key only after it has accepted the request to create the disk.
  */
 const trialRestore: Step = {
   name: "trial-restore",
@@ -86,8 +91,8 @@ const trialRestore: Step = {
     encrypted &&
     "If the disk is encrypted with a key that you manage, restore the snapshot as a trial, and delete that copy",
   changes: "trial restores made",
-  // This step does write, but is marked `watchesOnly` so that a cancel cannot interrupt it and leave the trial disk
-  // behind.
+  // The trial restore writes to the cloud, but is marked `watchesOnly` so that a cancel cannot interrupt it and leave
+  // the temporary disk behind.
   watchesOnly: true,
   async run({ action, saved, disks, write, now }) {
     if (!saved.trial) {

@@ -8,46 +8,56 @@ import { Stop } from "../stops.ts";
 export interface Wait {
   /** What the step waits for, worded to complete the sentence "Waiting for …". */
   for: string;
-  /** When the wait ends, if that is known. Such a wait does not count against the step's deadline. */
+  /**
+   * When the step's wait will end, if that is known. A wait with a known end does not count towards the step's
+   * deadline.
+   */
   until?: number;
 }
 
 export interface StepContext {
   action: Action;
   plan: Plan;
-  /** The plan's target, with its cluster's current name. */
+  /** The PVC, PV and disk that the plan names, with the cluster under its current name in case it has been renamed. */
   target: Target;
   saved: Saved;
   liveScope: LiveScope;
   now(): number;
-  /** The target's cluster. Throws unless a cluster with the same uid was found. */
+  /** Returns the client for the action's cluster. Throws if no cluster has the uid that the action recorded. */
   cluster(): ClusterObjects;
   disks(): Disks;
   /**
-   * Saves the intended change on the action, and then performs it. The save fails if another runner got there first,
-   * and leaves a record if the process crashes during the write.
+   * Records an intended write in the action's record, and then performs the write. Saving first prevents two runners
+   * from making the same write, because the second save fails. It also leaves a record if the process crashes during
+   * the write.
    */
   write<Result>(change: string, perform: () => Promise<Result>): Promise<Result>;
   /** The action that a restore undoes. */
   undone(): Promise<Action | undefined>;
   takeAllowance(): Promise<Wait | undefined>;
-  /** Locks more objects for this action. If another action holds one of them, returns that action's id. */
+  /** Locks more disks or PVs for this action. If another action holds one of the locks, returns that action's id. */
   lock(keys: readonly string[]): Promise<string | undefined>;
 }
 
-/** One step of an action. It reads the live scope, makes at most one write, and may be run again at any time. */
+/**
+ * One step of an action. A step reads the current state of the clusters and disks, makes at most one write, and must be
+ * safe to run again at any time.
+ */
 export interface Step {
   name: string;
-  /** The step's line in the printed plan. Falsy if the step does not apply to this plan, which skips it. */
+  /** Returns the step's line in the printed plan. A falsy result means that the step does not apply, and is skipped. */
   describe(plan: Plan): string | false | undefined;
   /** Returns what to wait for, or undefined when the step is complete. */
   run(context: StepContext): Promise<Wait | undefined>;
   deadlineMs?: number;
-  /** True if the step reads the whole scope. A batch's actions wait here for the next round, and share one read. */
+  /**
+   * True if the step reads all the clusters and disks in the scope. An action waits for the next round before such a
+   * step, so that all the actions in a batch can share one read.
+   */
   readsScope?: boolean;
   /**
-   * True if the step only waits for a write that has already been made, so that no cancel, pause or expiry applies to
-   * it.
+   * True if the step only waits for the result of an earlier write. Such a step still runs after the action is
+   * cancelled, actions are paused, or the approval expires.
    */
   watchesOnly?: boolean;
   /**
@@ -61,15 +71,18 @@ export interface Step {
    */
   hasHappened?(context: StepContext): Promise<boolean>;
   /**
-   * True if the step begins a delete or destroys something. Before such a step, the runner checks that no later audit
-   * or snooze has made the approval void.
+   * True if the delete's approval must be checked again before this step. The step does not run if someone has snoozed
+   * the finding since the approval, or if a later audit found that the storage was not a leak.
    */
   needsStandingApproval?: boolean;
   /** Called if the action stops at this step, to leave the data safe, such as by setting the PV back to Retain. */
   onStop?(context: StepContext): Promise<void>;
 }
 
-/** Returns a part of the plan, or of an earlier step's result, that the step's own `describe` guarantees is there. */
+/**
+ * Returns a value that a step relies on, such as the plan's PV or an earlier step's result. The step runs only for
+ * plans that have the value, so a missing value is a bug, and this function throws.
+ */
 export function planned<Value>(value: Value | undefined): Value {
   if (value === undefined)
     throw new Error(
@@ -92,7 +105,9 @@ export async function readPlannedClaim({ target, cluster }: StepContext): Promis
   return claim?.uid === target.claim?.uid ? claim : undefined;
 }
 
-/** The plan's disk, unless it is gone or a later disk has its id. */
+/**
+ * Reads the plan's disk. Returns undefined if the disk is gone, or has been replaced by a new disk with the same id.
+ */
 export const readPlannedDisk = async ({ target: { disk }, disks }: StepContext): Promise<LiveDisk | undefined> =>
   disk && disks().disk(disk.id, disk.uid);
 

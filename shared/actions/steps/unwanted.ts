@@ -13,22 +13,22 @@ import type { LiveScope, Users, VolumeSurvey } from "../live-scope.ts";
 import { Stop } from "../stops.ts";
 import { planned, readPlannedDisk, type StepContext } from "./step.ts";
 
-// The checks that run before every write of a delete.
+// Before each of its writes, a delete runs these checks to confirm that nothing uses or needs the storage.
 
 /**
- * A delete stops if its disk goes unchecked this long after the snapshot. The disk could have been attached and written
- * to meanwhile, and not every cloud would show that.
+ * A delete stops if, after the snapshot, more than this time passes between two checks of its disk. The disk could have
+ * been attached and written to between the checks, and not every cloud would show that.
  */
 const LONGEST_UNWATCHED_MS = 2 * HOUR;
 
 export interface Unwanted {
-  /** Each object is absent if the plan has none, or if it is gone. */
+  /** The PVC, PV and disk are each absent if the plan does not name one, or if the object no longer exists. */
   claim?: LiveClaim;
   volume?: LiveVolume;
   disk?: LiveDisk;
 }
 
-/** Reads the plan's own objects, and stops at any sign that someone wants the data. */
+/** Reads the plan's PVC, PV and disk, and stops the delete if anything suggests that someone still wants the data. */
 export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
   const { action, target, saved, liveScope, cluster, now } = context;
   const [volume, namesake, namespace, disk] = await Promise.all([
@@ -49,8 +49,9 @@ export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
   const namespaces = namespace ? [namespace] : target.volume ? [] : await findFormerNamespaces(context, disk);
   const [mark] = marksOn({ namespaces, claim, volume, disk }, liveScope.options.keepMarks);
   if (mark) throw new Stop({ code: "marked", mark: mark.clause });
-  // Creator marks show that some software made the storage and may want it. A disposable mark on the PVC overrides
-  // them, so they are not checked once the PVC is deleted and that mark can no longer be seen.
+  // Some labels and annotations (creator marks) show that an operator or other software created the storage and may
+  // still need it. A PVC that is marked disposable overrides them. They are not checked after the PVC has been deleted,
+  // because its disposable mark can then no longer be seen.
   const sign = (claim || !target.claim ? findCreatorAndGitOpsMarks(claim, volume, liveScope.options) : []).find(
     ({ id }) => saved.creatorMarks && !saved.creatorMarks.includes(id),
   );
@@ -63,7 +64,10 @@ export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
   return { claim, volume, disk };
 }
 
-/** The marks of a creator or a GitOps tool on the PVC and PV. Empty if either is marked disposable. */
+/**
+ * Returns the labels and annotations which show that an operator, a GitOps tool or other software manages the PVC or
+ * PV. Returns none if the PVC or the PV is marked disposable.
+ */
 export function findCreatorAndGitOpsMarks(
   claim: Claim | undefined,
   volume: Volume | undefined,
@@ -74,7 +78,10 @@ export function findCreatorAndGitOpsMarks(
   return [...(claim ? findCreatorMarks(claim, options.ownDomains) : []), ...syncers];
 }
 
-/** Finds an orphaned disk's old namespace in every cluster, because its tags do not reliably name the cluster. */
+/**
+ * Looks in every cluster for the namespace of an orphaned disk's former PVC, because the disk's tags do not reliably
+ * say which cluster the PVC was in.
+ */
 async function findFormerNamespaces({ liveScope }: StepContext, disk: LiveDisk | undefined): Promise<Namespace[]> {
   const name = disk && originOfDisk(disk).claimNamespace;
   return name && isClaimPath(`${name}/any`) ? liveScope.namespacesCalled(name) : [];
@@ -87,8 +94,8 @@ function isStillFor({ claimRef }: LiveVolume, { target, saved }: StepContext): b
 }
 
 /**
- * Stops if a pod or workload wants the PVC. A resourceVersion precondition cannot catch that, because a new pod does
- * not change the PVC.
+ * Stops the delete if a pod or workload refers to the PVC. A resourceVersion precondition on the PVC cannot catch this
+ * case, because creating a pod does not change the PVC.
  */
 export async function requireUnused({ target, saved, liveScope, cluster }: StepContext): Promise<void> {
   if (!target.claimName || saved.bystanderUid) return;
@@ -99,15 +106,18 @@ export async function requireUnused({ target, saved, liveScope, cluster }: StepC
 }
 
 /**
- * Stops the action if a cluster that its audit covered is missing from `uids`. Clusters are compared by uid, so a
- * rename does no harm.
+ * Stops the action if a cluster that its audit covered is missing from the current clusters, `uids`. Clusters are
+ * compared by uid, so renaming a cluster does not stop the action.
  */
 export function requireSameClusters({ clusters = {} }: Saved, uids: Record<string, string>): void {
   for (const [cluster, uid] of Object.entries(clusters))
     if (!Object.values(uids).includes(uid)) throw new Stop({ code: "cluster-not-found", cluster });
 }
 
-/** Stops if another PV in the scope reaches the data, an audited cluster is missing, or Velero is restoring. */
+/**
+ * Stops the delete if another PV in any cluster points to the same storage, if an audited cluster is missing, or if a
+ * Velero restore is running.
+ */
 export function requireUnshared({ target, saved }: StepContext, survey: VolumeSurvey, volume?: LiveVolume): void {
   const { volumes, clusterUids, runningRestores } = survey;
   requireSameClusters(saved, clusterUids);
@@ -159,7 +169,10 @@ export function requirePresent<Thing>(thing: Thing | undefined, what: string): T
   return thing;
 }
 
-/** Returns the PV, or stops unless its policy is Retain: with any other, a provisioner may destroy the data. */
+/**
+ * Returns the PV if its reclaim policy is Retain, and otherwise stops the action. With any other reclaim policy, the
+ * PV's provisioner may destroy the data.
+ */
 export function requireRetained(volume: LiveVolume | undefined): LiveVolume {
   const found = requirePresent(volume, "the PV");
   if (found.policy !== "Retain") throw new Stop({ code: "policy-changed", volume: found.name, policy: found.policy });
