@@ -24,8 +24,8 @@ export interface ActFlags extends PromptFlags {
 const AT_ONCE = 8;
 
 /**
- * Derives an id from a command's scope and settings. The timeout is left out, because it changes neither what is read
- * nor how the storage is judged.
+ * Derives a scope id from a command's clusters, locations and audit settings. The timeout is left out, because it
+ * changes neither what is read nor how the storage is judged.
  */
 export const scopeId = ({ scope, settings }: Receipt["local"]): string =>
   `local-${digestOf({ scope, settings: { ...settings, timeoutMs: undefined } }).slice(0, 8)}`;
@@ -70,8 +70,8 @@ export function newReceipt(
 }
 
 /**
- * Runs `work` with the receipts in `files`, and with the other receipts in the first file's folder. The folder is
- * locked meanwhile, except in a dry run.
+ * Reads the receipts (the saved records of actions) in `files`, and calls `work` with them and with all the receipts in
+ * the first file's folder. The folder is locked while `work` runs, except in a dry run.
  */
 export async function withNamedReceipts(
   files: readonly string[],
@@ -91,8 +91,9 @@ export const withReceipts = async (
 ): Promise<void> => (dryRun ? work(await Receipts.read(folder)) : Receipts.using(folder, work));
 
 /**
- * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status. `abandoned` holds
- * receipts to save only if the user consents: those of interrupted deletes, and those rebuilt from a snapshot or a PV.
+ * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status. `abandoned` holds extra
+ * receipts that are saved only if the user consents. These belong to interrupted deletes, or were rebuilt from a safety
+ * snapshot or a quarantined PV.
  */
 export async function carryOut(
   actions: readonly Receipt[],
@@ -121,7 +122,8 @@ export async function runReceipts(actions: readonly Receipt[], receipts: Receipt
         await (action.plan.diskOnly ? cloudOnlyLiveScope(action) : localLiveScope(action, flags.context)),
       );
   for (const action of actions) {
-    // Restart any wait, so that the time for which an action was interrupted does not count against its deadline.
+    // If the action was waiting for something, restart the wait. The time between an interruption and this run must not
+    // count against the step's deadline.
     Object.assign(action, { waiting: undefined, dueAt: Date.now() });
     await receipts.save(action);
   }
@@ -140,7 +142,10 @@ export async function runReceipts(actions: readonly Receipt[], receipts: Receipt
   if (stopped > 0) process.exitCode = EXIT.matchedOrStopped;
 }
 
-/** Wraps the receipts so that saving an action also prints its new changes, and what the action is waiting for. */
+/**
+ * Wraps the store of receipts, so that saving an action also prints its progress: the changes that it has just made,
+ * and what it is waiting for.
+ */
 function withNarration(receipts: Receipts, withTitles: boolean): Journal {
   const told = new Set<string>();
   const screen = screenOf(process.stderr);

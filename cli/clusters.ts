@@ -5,13 +5,16 @@ import { connectAsUser, scopeOfFlags } from "./connect.ts";
 import type { Receipt } from "./receipts.ts";
 import { settingsIn } from "./scope.ts";
 
-// Reconnects to the clusters that a receipt names. This file only picks which kubeconfig contexts to try. The action
-// engine then checks each cluster's uid, to be sure that it is the same cluster.
+// Reconnects to the clusters that are named in a receipt (the saved record of an action). This file only picks which
+// kubeconfig contexts to try. The action engine then checks each cluster's uid, to be sure that it is the same cluster.
 
 export const serversOf = (contexts: readonly string[]): Record<string, string> =>
   Object.fromEntries(contexts.map((name) => [name, openContext(localKubeconfig(), name).access.server]));
 
-/** The receipt's contexts, found by name or else by API server. `chosen`, from --context, replaces them. */
+/**
+ * Finds the kubeconfig contexts that a receipt recorded, by name or else by API server URL. If the user passed
+ * --context, those contexts (`chosen`) are used instead.
+ */
 function contextsOf({ local, servers, plan }: Receipt, chosen: readonly string[] | undefined): readonly string[] {
   const kubeconfig = localKubeconfig();
   const has = (name: string): boolean => kubeconfig.contexts.some((context) => context.name === name);
@@ -26,7 +29,10 @@ function contextsOf({ local, servers, plan }: Receipt, chosen: readonly string[]
   return chosen ?? local.scope.contexts.flatMap((name) => (has(name) ? name : (withServer(name) ?? otherwise(name))));
 }
 
-/** Connects to the receipt's scope. With no `contexts` it reaches only the cloud, and needs no kubeconfig. */
+/**
+ * Connects to the given contexts and to the cloud locations that a receipt recorded. If `contexts` is empty, only the
+ * cloud is reached, and no kubeconfig is needed.
+ */
 async function openReceiptScope({ local }: Receipt, contexts: readonly string[]): Promise<LiveScope> {
   const { regions = [], allClusters } = local.scope;
   const scope = scopeOfFlags({ ...settingsIn(local.scope), context: [...contexts], cloud: false, allClusters });

@@ -8,7 +8,10 @@ import { localKubeconfig, openContext } from "../shared/kubernetes/client/kubeco
 import { disksOfFlags, type ScopeFlags } from "./scope.ts";
 import type { Settings } from "./settings.ts";
 
-/** One entry for each context, or for the current one. Throws if the kubeconfig lacks any of them. */
+/**
+ * Builds the config's `clusters` list from kubeconfig context names, or from the current context if `contexts` is
+ * undefined. Throws if a context is not in the kubeconfig.
+ */
 export function clustersOfContexts(contexts: readonly string[] | undefined): Config["clusters"] {
   if (contexts?.length === 0) return [];
   const kubeconfig = localKubeconfig();
@@ -20,7 +23,7 @@ export function scopeOfFlags(flags: ScopeFlags): Scope {
   return scopeOfClusters({ clusters: clustersOfContexts(flags.context), disks });
 }
 
-/** Connects with the credentials of the person who runs the command. */
+/** Connects to a scope's clusters and clouds with the credentials of the person who runs the command. */
 export const connectAsUser = (
   scope: Scope,
   { timeoutMs, ...settings }: Partial<Settings> = {},

@@ -20,8 +20,8 @@ export interface PromptFlags {
 const PLANS_IN_FULL = 5;
 
 /**
- * Prints the plans to stdout, starting with what cannot be undone. For a long list, it prints the steps of only one
- * plan with a snapshot and one without.
+ * Prints the plans to stdout, starting with those that cannot be undone. In a long list, the steps are printed only for
+ * the first plan that cannot be undone and the first that can. The other plans get only a heading.
  */
 export function showPlans(
   actions: readonly Pick<Action, "plan" | "step">[],

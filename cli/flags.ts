@@ -12,7 +12,7 @@ import { sentence } from "../shared/util/text.ts";
 import { DURATION_HINT, parseDuration } from "../shared/util/time.ts";
 import { FATES } from "../shared/what-if/forecast.ts";
 
-// Parsers for the values of flags.
+// Functions that parse and validate the values of command-line flags.
 
 export const repeatable =
   <Value>(parse: (text: string) => Value) =>
@@ -98,8 +98,8 @@ export function condition(text: string): Condition {
 }
 
 /**
- * Like `condition`, but refuses an unknown rule, verdict or cause. A misspelt value would match no finding, so a
- * `--fail-on` check would pass by mistake.
+ * Parses a --where KEY=VALUE filter, and refuses an unknown rule, verdict or cause. A misspelt value would match no
+ * finding, so a `--fail-on` check would pass by mistake.
  */
 export function checkedCondition(text: string): Condition {
   const [key, value] = condition(text);

@@ -12,8 +12,8 @@ import { InputError } from "../shared/util/errors.ts";
 import { formatList } from "../shared/util/lists.ts";
 import { didYouMean } from "../shared/util/suggest.ts";
 
-// Checks for `--where` and `--fail-on`. A filter that cannot match gives no findings, and so does an audit that read
-// nothing. These checks keep either case from looking like a clean result.
+// Validates the `--where` and `--fail-on` flags. A filter that can never match gives no findings, and so does an audit
+// that could read nothing. The checks in this file keep either case from looking like a clean audit.
 
 export type Gate = Verdict | "new";
 
@@ -21,7 +21,10 @@ export interface Audited {
   inventory: Inventory;
   examination: Examination;
   options: Pick<AuditOptions, "ignore" | "ownerKeys">;
-  /** The baseline's findings, which may name a namespace or an owner that has since gone. */
+  /**
+   * The findings in the earlier report given with --baseline. They may name a namespace or an owner that no longer
+   * exists.
+   */
   earlier: readonly Gone[];
 }
 
@@ -37,7 +40,10 @@ export function checkClusterFilter(where: readonly Condition[], { clusters }: In
       throw new InputError(`no cluster named ${name} was read. Those read are: ${formatList(names) || "none"}.`);
 }
 
-/** Throws if a condition names something that no finding of this audit could have had. */
+/**
+ * Throws if a --where filter names a rule, namespace or owner that no finding of this audit could have, for example
+ * because of a typo or because the config ignores it.
+ */
 export function checkFilter(where: readonly Condition[], audited: Audited): void {
   const { ignore } = audited.options;
   for (const rule of valuesOf(where, "rule"))
@@ -70,7 +76,8 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
 }
 
 /**
- * The namespaces that a filter may name. A deleted namespace is included while a PV, a disk or the baseline names it.
+ * The namespaces that a --where filter may name. A deleted namespace is included as long as a PV, a disk or the
+ * --baseline report still refers to it.
  */
 function knownNamespaces({ inventory, examination, earlier }: Audited): Set<string> {
   const inClusters = inventory.clusters.flatMap(({ namespaces, pods, workloads }) => [
@@ -95,8 +102,8 @@ function knownOwners({ inventory: { clusters, cloud }, examination, options, ear
 }
 
 /**
- * The clusters in which a filter by owner cannot work, because their namespaces, where most owners are named, were not
- * read.
+ * Returns the clusters whose Namespace objects were not read, if --where filters by owner. The filter is unreliable in
+ * those clusters, because most owners are set on the namespace.
  */
 export function clustersWithoutNamespaces(where: readonly Condition[], { clusters }: Inventory): string[] {
   if (!where.some(([key]) => key === "owner")) return [];
@@ -112,8 +119,8 @@ function isChosenCluster(where: readonly Condition[], cluster: string): boolean 
 }
 
 /**
- * Whether a finding trips this `--fail-on` value. Storage that is newly idle or kept needs no fix, so it does not count
- * as `new`.
+ * Whether any finding matches this `--fail-on` value. A new finding whose verdict is `idle` or `kept` needs no fix, so
+ * it does not match `--fail-on new`.
  */
 export function isMet(gate: Gate, { totals, findings, changes }: View): boolean {
   if (gate !== "new") return totals[gate].count > 0;
@@ -134,8 +141,9 @@ export function checkGates(gates: readonly Gate[], where: readonly Condition[]):
 }
 
 /**
- * The reasons why `--fail-on` must fail although no finding matched. `--fail-on unknown` fails if any list was not
- * read. The other values fail only if no cluster was read, or if a cluster's PVs could not be read at all.
+ * Returns the reasons why `--fail-on` must fail although no finding matched. `--fail-on unknown` fails if any list of
+ * Kubernetes objects or cloud resources was not read. The other values fail only if no cluster was read, or if a
+ * cluster's PVs could not be read at all.
  */
 export function whyGatesAreBlind(
   gates: readonly Gate[],

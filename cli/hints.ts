@@ -9,24 +9,25 @@ import { locationsInFlags } from "./scope.ts";
 import type { LiveFlags } from "./settings.ts";
 
 /**
- * The actions to suggest, each with the verdict that it usually fixes. `fix` needs a filter, so if the audit had no
- * --where, the suggested command filters by the paired verdict.
+ * The actions to suggest after an audit, each paired with the verdict that it usually fixes. `pv-auditor fix` needs a
+ * filter, so if the audit had no --where, the suggested command filters by the paired verdict.
  */
 const USUAL: [Offer, Verdict][] = [
   ["protect", "at-risk"],
   ["delete", "leak"],
 ];
 
-/** The `fix` commands that would act on what a table shows. */
+/** Suggests the `pv-auditor fix` commands that would act on the findings in the audit's table. */
 export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags): string[] {
   const isLive = !(flags.clusterFile ?? flags.volumesFile ?? flags.snapshotsFile);
-  // A dump's cluster is named after its file, so a filter by that name would not work in a live `fix`.
+  // A cluster that was read from a kubectl dump is named after the dump file. `pv-auditor fix` reads live clusters, so
+  // a filter by that name would not work there.
   if (!isLive && where?.some((condition) => condition.startsWith("cluster="))) return [];
   return USUAL.flatMap(([action, verdict]) => {
     const { length } = findings.filter((it) => it.actions.includes(action) && (where || it.verdict === verdict));
     const conditions = (where ?? [`verdict=${verdict}`]).flatMap((condition) => ["--where", condition]);
-    // `--all-clusters` for a set of files says nothing about the one context that `fix` would read, so it is not
-    // repeated.
+    // If the audit read dump files, the suggested `fix` command leaves out --all-clusters. The user confirmed that
+    // those files cover every cluster, but `fix` would read only the current context.
     const scope = repeatScopeFlags({ ...flags, allClusters: isLive && flags.allClusters });
     const fix = commandOf(["pv-auditor", "fix", ...conditions, "--action", action, ...scope]);
     const what = isLive ? `${formatNumber(length)} of these` : "what a live audit finds, which may be more";

@@ -23,7 +23,7 @@ export interface LiveRead {
   failures: string[];
   prices?: Prices;
   connections: ScopeConnections;
-  /** The scope that was read, with its default contexts and regions filled in. */
+  /** The clusters and cloud locations that were read, including those that were chosen by default and not by a flag. */
   scope: ReceiptScope;
 }
 

@@ -55,7 +55,10 @@ const withLiveFlags = (
     .option("--config <file>", ofConfig)
     .option("--timeout <duration>", "how long to wait for a response to each request (default: 20s)", parse.duration);
 
-/** Adds the live flags and --prometheus. `what-if` omits --prometheus, as it never asks when a PVC was last used. */
+/**
+ * Adds --prometheus to the flags for reading live clusters. `what-if` does not take --prometheus, because it never asks
+ * when a PVC was last used.
+ */
 const withAuditFlags = (command: Command, ofConfig?: string): Command =>
   withLiveFlags(command, ofConfig).option(
     "--prometheus <url>",

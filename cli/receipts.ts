@@ -21,12 +21,15 @@ export interface ReceiptScope {
   allClusters: boolean;
 }
 
-/** An action's record, with what a later run needs to find the same clusters and judge them the same way. */
+/**
+ * A receipt is the file that records one action on the command line. It also holds what a later run needs to find the
+ * same clusters and audit them with the same settings.
+ */
 export interface Receipt extends Action {
   local: { scope: ReceiptScope; settings: Settings };
   /** The --where filter that chose this action, so that the same command can find and resume it. */
   selectedBy?: string;
-  /** Each context's API server, so that a renamed context can be found again. */
+  /** The API server URL of each kubeconfig context, so that a context can be found again after it is renamed. */
   servers?: Record<string, string>;
 }
 
@@ -65,7 +68,7 @@ export class Receipts implements Journal {
     this.#folder = folder;
   }
 
-  /** Reads the folder without locking it, so the result must not be used to save. */
+  /** Reads a folder of receipts without locking it, so the returned object must not be used to save receipts. */
   static async read(folder: string): Promise<Receipts> {
     const receipts = new Receipts(folder);
     const names = await readdir(folder).catch(() => []);
@@ -115,7 +118,10 @@ export class Receipts implements Journal {
     return this.#files.get(id) ?? join(this.#folder, `${id}.json`);
   }
 
-  /** Adds a receipt from any path and returns it, or returns the known copy if that is at least as recent. */
+  /**
+   * Adds a receipt, which may come from outside the folder, and returns it. If a copy with the same or a later revision
+   * is already loaded, that copy is kept and returned instead.
+   */
   adopt(receipt: Receipt, file: string): Receipt {
     const known = this.#receipts.get(receipt.id);
     if (known && known.revision >= receipt.revision) return known;

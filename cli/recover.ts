@@ -11,8 +11,9 @@ import type { Receipt } from "./receipts.ts";
 import { type LiveFlags, settingsOf } from "./settings.ts";
 
 /**
- * Searches the live clusters and clouds for pv-auditor's safety snapshots and quarantined PVs, and rebuilds a receipt for
- * each. `unknowns` tells the user what that receipt lacks.
+ * Searches the live clusters and clouds for pv-auditor's safety snapshots and quarantined PVs. For each, it rebuilds
+ * the receipt (the record of the delete) that a restore needs. `unknowns` is a message that tells the user which
+ * details could not be recovered.
  */
 export async function recoverReceipts(flags: Partial<LiveFlags>): Promise<{ receipt: Receipt; unknowns: string }[]> {
   const liveFlags = { cloud: true, ...flags };
@@ -25,7 +26,8 @@ export async function recoverReceipts(flags: Partial<LiveFlags>): Promise<{ rece
   const ofSnapshots = (inventory.cloud?.snapshots ?? []).flatMap((read) => {
     const snapshot = cloudSnapshot(read, cloudOf(read.id));
     const note = safetyNoteOf({ snapshot });
-    // The action's id is read from a tag, which anyone can write, and becomes the receipt's file name, so it is checked.
+    // The action's id becomes the receipt's file name. It must be validated, because it comes from a snapshot tag that
+    // anyone could have written.
     if (!note || !/^[\w-]+$/.test(note.action) || snapshot.status !== "complete") return [];
     const cluster = findClusterOfNote(note, inventory.clusters);
     const action = recoverFromSnapshot(snapshot, note, { scope: scopeId(local), cluster });

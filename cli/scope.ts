@@ -4,12 +4,15 @@ import type { CloudDescriptor } from "../shared/providers/descriptor.ts";
 import { CLOUDS, FLAG_SETTINGS, type RegisteredCloud } from "../shared/providers/registry.ts";
 import { InputError } from "../shared/util/errors.ts";
 
-// Converts the flags that choose what to read into the config's `disks` section, so that the same code builds a scope
-// from flags and from a config file.
+// Converts flags such as --region and --no-cloud into the config's `disks` section, so that the same code decides what
+// to audit for both flags and config files.
 
 type LocationFlag = RegisteredCloud["config"]["location"]["flag"];
 
-/** The flags that choose what to read. They may also hold the clouds' own settings, such as `snapshotGroup`. */
+/**
+ * The flags that choose which clusters and cloud locations to read. The object may also hold cloud-specific settings,
+ * such as `snapshotGroup`.
+ */
 export interface ScopeFlags extends Partial<Record<LocationFlag, string[]>> {
   context?: string[];
   cloud: boolean;

@@ -14,12 +14,12 @@ import { disksOfFlags, locationFlagIn } from "./scope.ts";
 import type { LiveFlags } from "./settings.ts";
 
 /**
- * The defaults for `serve` with no config file. Audits are frequent, because someone is watching the dashboard and no
- * alert channel can be flooded.
+ * The defaults for `pv-auditor serve` with no config file. Audits are frequent, because someone is probably watching
+ * the dashboard, and there are no alert channels to flood.
  */
 const WITHOUT_A_FILE = { schedule: "rate(1 hour)", events: { interval: "30s" } };
 
-/** The config as `serve` runs it. A flag wins over the file. */
+/** Builds the config for `pv-auditor serve` from the config file and the flags. A flag overrides the file. */
 export async function serveConfigOf(flags: LiveFlags & { url?: string }): Promise<Config> {
   const config = flags.config ? prepareForServe(await readConfig(flags.config)) : configSchema.parse(WITHOUT_A_FILE);
   const { disks, audit, serve } = config;

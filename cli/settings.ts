@@ -4,7 +4,9 @@ import type { Resource } from "../shared/model/inventory.ts";
 import type { AuditOptions } from "../shared/model/options.ts";
 import type { ScopeFlags } from "./scope.ts";
 
-/** The flags that say what to read, and how to judge it. */
+/**
+ * The flags of a live audit: which clusters and cloud locations to read, and the settings for judging their storage.
+ */
 export interface LiveFlags extends ScopeFlags {
   kubeconfig?: string;
   minAge?: number;

@@ -1,6 +1,9 @@
 import { hostname, userInfo } from "node:os";
 
-/** Names the user, for receipts and for the record of who did what. In a container, the user may have only a uid. */
+/**
+ * Returns user@host, to record who ran an action or made a link. In a container, the user may have no name, so the uid
+ * is used instead.
+ */
 export function identifyUser(): string {
   try {
     return `${userInfo().username}@${hostname()}`;

@@ -69,7 +69,8 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   const view = viewOf(examination.report, { where, groupBy, changes });
   await print(await render(view, flags));
 
-  // Coverage gaps go to stderr, unless a table on the terminal has just shown them. CSV has no place for them.
+  // Report what could not be read on stderr, unless a table on the terminal has just shown it. For CSV output, every
+  // coverage gap is reported and not only failed reads, because the CSV itself has no place for gaps.
   const shown = format === "table" && process.stdout.isTTY;
   if (!shown) for (const gap of format === "csv" ? view.coverage.gaps : failures) complain(gap);
   if (format === "csv" || format === "prometheus")

@@ -37,7 +37,8 @@ interface DrillFlags extends PromptFlags {
 }
 
 /**
- * The identity whose permissions the drill tests, and the stages that it runs: the audit, then the delete and restore.
+ * The identity whose permissions are tested by a drill (a trial delete and restore of a test disk). `stages` holds the
+ * work that is done as that identity: first the audit, then the delete and restore.
  */
 interface Actor {
   name: string;
@@ -47,7 +48,7 @@ interface Actor {
 interface Drill {
   id: string;
   place: DrillPlace;
-  /** The region, project or subscription of the drill's disk. */
+  /** The AWS region, Google project or Azure subscription in which the test disk is created. */
   location: string;
   account: string;
   actor: Actor;
@@ -65,8 +66,9 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
     throw new InputError(`cluster ${cluster}: ${whyUnreachable(api.server, error)}.`, { cause: error });
   });
   if (flags.cleanUp && earlier.length === 0) return say(`No drill has left anything in cluster ${cluster}.`);
-  // An earlier test run (a drill) is cleaned up only in its own account. With another account's credentials its disks
-  // would seem to be gone, and its namespace, which is the only pointer to those disks, would be removed.
+  // Storage left by an earlier `pv-auditor drill` is cleaned up only with credentials for the same cloud account. With
+  // another account's credentials, the test disks would seem to be gone. The drill's namespace would then be removed,
+  // although it is the only record of those disks.
   for (const { id, account, location } of earlier)
     if ((await (await connections.providerOf(location)).identity(location)).account !== account)
       throw new InputError(
@@ -223,7 +225,10 @@ function describe(cluster: string, earlier: readonly EarlierDrill[], drill: Dril
   ];
 }
 
-/** The first signal lets the drill finish its current step and clean up. A second signal ends the process at once. */
+/**
+ * Handles Ctrl-C and other termination signals. The first signal lets the drill finish its current step and remove its
+ * test storage. A second signal ends the process at once.
+ */
 function listenForInterruption(cleanUp: string): AbortSignal {
   const controller = new AbortController();
   const signals = ["SIGINT", "SIGTERM", "SIGHUP"] as const;

@@ -72,7 +72,8 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
       return say("Nothing was changed.");
     }
     for (const receipt of due.filter((receipt) => !hasQuarantined(receipt))) {
-      // Check again, because someone may have added a keep mark while the prompt waited.
+      // Check the snapshots again, because someone may have labelled or tagged the storage to be kept while the
+      // confirmation prompt was waiting.
       const snapshots = await findDueSnapshots(receipt, wasFollowedUp(receipt), flags);
       if (snapshots.length === 0) continue;
       await deleteSnapshots(receipt, snapshots, await cloudOnlyLiveScope(receipt), Date.now());
@@ -83,13 +84,19 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
   });
 }
 
-/** Unless the user gives an age, a quarantine also lasts until the day that is written on its PV. */
+/**
+ * Whether a delete is old enough for its safety snapshot or quarantine to expire. Unless --older-than is given, a
+ * quarantine must also be past the last day that is written on its PV.
+ */
 function isOldEnough({ endedAt, approval, saved }: Receipt, olderThan: number | undefined): boolean {
   if (olderThan === undefined && (saved.quarantinedUntil ?? "") >= formatDay(Date.now())) return false;
   return Date.now() - (endedAt ?? approval.at) >= (olderThan ?? DEFAULT_RETENTION_MS);
 }
 
-/** The deletes that still have a snapshot or a quarantine, and that no interrupted restore needs. */
+/**
+ * Returns the deletes that can still be undone, because they have a safety snapshot or a quarantined PV. A delete is
+ * left out if an interrupted restore still needs its data.
+ */
 function findWaysBack({ all }: Receipts): Receipt[] {
   const restoring = new Set(all.filter((it) => !hasEnded(it)).flatMap(({ plan }) => [plan.undoes, plan.fromSnapshot]));
   const historyOf = historiesIn(all);
@@ -98,7 +105,10 @@ function findWaysBack({ all }: Receipts): Receipt[] {
     .filter(({ id, saved }) => !restoring.has(id) && !restoring.has(saved.snapshotId ?? ""));
 }
 
-/** Finds the deletes that have no receipt here. If the search fails, the user is told, and the receipts still expire. */
+/**
+ * Searches the clusters and the cloud for deletes that have no receipt file in the receipts folder. If the search fails
+ * and --context was not given, the user is told, and the deletes that do have receipts are still expired.
+ */
 async function findUnrecorded(receipts: Receipts, flags: ExpireFlags): Promise<Receipt[]> {
   const known = new Set(receipts.all.map(({ id }) => id));
   const recovered = await recoverReceipts(flags).catch((error) => {
@@ -117,7 +127,11 @@ function explainInterrupted(file: string): void {
   say(...withCommands(screenOf(process.stderr), "", text));
 }
 
-/** The delete's snapshots that may go. They stay unless its cluster shows that no pod asks for the data. */
+/**
+ * Returns the safety snapshots of a delete that may now be removed, and tells the user why any must stay. A snapshot
+ * stays if, for example, a pod asks for the deleted PVC. It also stays if the cluster cannot be read to check that,
+ * unless --without-cluster is given.
+ */
 async function findDueSnapshots(receipt: Receipt, wasFollowedUp: boolean, flags: ExpireFlags): Promise<Snapshot[]> {
   let failure = "it is not among the contexts";
   const { due, spared, isClusterMissing } = await localLiveScope(receipt, flags.context)

@@ -88,8 +88,8 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
       });
       if (objectsOf(plan).some((key) => taken.has(key))) continue;
       if (plan.target.volume) taken.add(plan.target.volume.uid);
-      // If an interrupted delete holds this PV, resume that delete, even if it had other flags. A new one would only
-      // find the PV locked.
+      // If an interrupted delete holds the lock on this PV, resume that delete, even if it was started with other
+      // flags. A new delete would only find the PV locked, and stop.
       const begun = kind === "delete" ? unfinishedOn.get(objectsOf(plan)[0] ?? "") : undefined;
       if (begun && !hasEnded(begun)) interrupted.push(begun);
       else fresh.push({ ...newReceipt(plan, { local, servers }, { clusters }), selectedBy: where && String(where) });
@@ -103,7 +103,10 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
   });
 }
 
-/** The finding for each name. If any name is refused, this prints the reasons and returns undefined. */
+/**
+ * Returns the finding for each name that the user gave. If any name does not lead to one finding that offers the
+ * action, prints the reasons and returns undefined.
+ */
 function resolveFindings(names: readonly string[], examination: Examination, kind: Offer): Examined[] | undefined {
   const results = names.map((name) => resolveFinding(name, examination, kind));
   const refusals = results.filter((result) => typeof result === "string");
@@ -118,7 +121,8 @@ function resolveFindings(names: readonly string[], examination: Examination, kin
 function resolveFinding(name: string, { examined, tooYoung, chains }: Examination, kind: Offer): Examined | string {
   const called = examined.filter(({ finding }) => isCalled(finding, name));
   const offering = called.filter(({ finding }) => finding.actions.includes(kind));
-  // Check all storage for the name, not only findings: the user may mean a PVC or PV that is in use and has no finding.
+  // To detect an ambiguous name, look at all storage and not only at findings. The user may mean a PVC or PV of the
+  // same name that is in use and has no finding.
   const namesakes = chains.filter(
     (chain) => !chain.deletedClaim && (claimPathOf(chain) === name || chain.volume?.name === name),
   );

@@ -49,14 +49,14 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
     const abandoned: Receipt[] = [];
     const historyOf = historiesIn(receipts.all);
     for (const receipt of named) {
-      // This process holds the folder's lock, so a delete that has not ended must have been interrupted. Restoring
-      // abandons that delete. The receipt is cloned before it is marked as stopped, so that the original stays
-      // unchanged if the restore is refused or the user does not consent.
+      // This process holds the lock on the receipts folder, so a delete that has not ended must have been interrupted.
+      // Restoring the storage abandons that delete. Its receipt is cloned before it is marked as stopped, so that the
+      // original stays unchanged if the restore is refused or the user does not consent.
       const source = hasEnded(receipt) ? receipt : structuredClone(receipt);
       if (source !== receipt) stop(source, { code: "interrupted" }, Date.now());
       const { actions } = historyOf(source.plan);
-      // This process holds the folder's lock, so other unfinished receipts are not running, and cannot block the
-      // restore.
+      // Other unfinished actions are left out of the storage's history, so that they do not block the restore. They
+      // cannot be running, because this process holds the lock on the receipts folder.
       const history = new StorageHistory([...actions.filter((it) => hasEnded(it) && it.id !== source.id), source]);
       const refusal =
         whyNot(source, flags.as) ??
@@ -102,9 +102,9 @@ const isCalled = ({ plan, saved: { snapshotId } }: Receipt, name: string): boole
   namesOf(plan).includes(name) || (snapshotId !== undefined && [snapshotId, shortName(snapshotId)].includes(name));
 
 /**
- * Finds what to restore each name from: a receipt file, or else a receipt that is rebuilt from a safety snapshot or a
- * quarantined PV. If the name's receipt has been restored already, the cluster and cloud are searched too, because the
- * storage may since have been deleted again from another machine.
+ * For each name that the user gave, finds the record of the delete to undo. That is a receipt file if there is one, or
+ * else a receipt rebuilt from a safety snapshot or a quarantined PV. If the receipt file has been restored already, the
+ * cluster and cloud are searched too, because the storage may since have been deleted again from another machine.
  */
 async function findSources(
   names: readonly string[],
@@ -235,8 +235,8 @@ async function listRestorable(folder: string): Promise<void> {
 }
 
 /**
- * Finds the receipt file to restore from, given the name of a PVC, PV or disk. Throws if several
- * could be restored.
+ * Finds the receipt file to restore from, given the name of a PVC, PV or disk. Throws if several receipts with that
+ * name could be restored.
  */
 function findReceipt(name: string, receipts: Receipts): { file: string; usedAt?: number } | undefined {
   const called = receipts.all.filter(

@@ -73,8 +73,9 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
 }
 
 /**
- * The default data folder is named after the contexts and their servers, so that switching context does not look like a
- * cluster that vanished.
+ * Chooses the default data folder. With a config file, the folder is beside that file. Otherwise it is named after the
+ * kubeconfig contexts and their API servers. Each context then has its own data, so that after a switch of context the
+ * previous cluster does not seem to have vanished.
  */
 async function findDefaultFolder(file: string | undefined, { clusters }: Config): Promise<string> {
   if (file) return join(dirname(file), "pv-auditor-data");

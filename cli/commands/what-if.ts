@@ -49,7 +49,9 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
   }
 }
 
-/** Whether the forecast trips a `--fail-on` value. A coverage gap counts as `unknown`. */
+/**
+ * Whether the what-if forecast matches a `--fail-on` value. If anything could not be read, the value `unknown` matches.
+ */
 function isMet(fate: Fate, { outcomes, snapshots, coverage }: Forecast): boolean {
   return [...outcomes, ...snapshots].some((it) => it.fate === fate) || (fate === "unknown" && !coverage.complete);
 }

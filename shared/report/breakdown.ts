@@ -23,10 +23,16 @@ const mostExpensiveFirst = (a: Slice, b: Slice): number =>
 const byFacet = (slices: (facet: Facet) => Slice[]): Breakdown =>
   Object.fromEntries(FACETS.map((facet) => [facet, slices(facet).sort(mostExpensiveFirst)])) as Breakdown;
 
-/** People type names by hand, so case is ignored. Two clusters, though, may have names that differ only in case. */
+/**
+ * Lower-cases a value for filtering and grouping, because people type names such as owners in varying case. Cluster
+ * names are left unchanged, because two clusters may have names that differ only in case.
+ */
 export const foldCase = (key: string, value: string): string => (key === "cluster" ? value : value.toLowerCase());
 
-/** Groups the names that a filter takes as one, under the spelling that sorts first. */
+/**
+ * Groups items by name, ignoring case in the same way as filters do. Each group takes the spelling of the name that
+ * sorts first.
+ */
 export function groupByName<Item>(
   facet: Facet,
   items: readonly Item[],
@@ -58,8 +64,8 @@ export const mergeBreakdowns = (breakdowns: readonly Breakdown[]): Breakdown =>
   );
 
 /**
- * Whether merging the breakdowns gives each name its whole sum. It does not if some scope folded its small slices into
- * one.
+ * Whether the cost breakdowns of several scopes can be merged into exact totals for each owner, cluster, namespace and
+ * cause. They cannot if any breakdown has had its smallest entries combined into one (THE_REST).
  */
 export const canBeMerged = (breakdowns: readonly Breakdown[]): boolean =>
   breakdowns.length < 2 ||
@@ -67,10 +73,13 @@ export const canBeMerged = (breakdowns: readonly Breakdown[]): boolean =>
 
 const SLICES_KEPT = 100;
 
-/** The name of the one slice that sums up all those too small to keep. */
+/** The name of the entry in a cost breakdown that combines all the entries too small to store separately. */
 export const THE_REST = "…";
 
-/** Merges the smallest slices into one, so that a breakdown can be stored for every scope. The sums do not change. */
+/**
+ * Combines the smallest entries of a cost breakdown into one, so that the breakdown is small enough to store with its
+ * scope. The overall totals do not change.
+ */
 export const abridgeBreakdown = (breakdown: Breakdown): Breakdown =>
   byFacet((facet) => {
     const rest = breakdown[facet].slice(SLICES_KEPT);

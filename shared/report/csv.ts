@@ -29,7 +29,10 @@ export const CSV_COLUMNS = [
   "outlook",
 ] as const satisfies readonly (keyof Finding)[];
 
-/** Every text cell is quoted, for spreadsheets that split on semicolons, and none can start a formula. */
+/**
+ * Renders rows as CSV. A cell with spaces or punctuation such as a semicolon is quoted, because some spreadsheets split
+ * on semicolons. A cell that a spreadsheet would run as a formula is escaped.
+ */
 export const toCsv = (rows: readonly object[], columns: readonly string[] = CSV_COLUMNS): string =>
   stringify([...rows], {
     header: true,

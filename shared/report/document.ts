@@ -6,10 +6,13 @@ import { formatDollars, hiddenNote, notJudgedNote, OUTLOOK_LABELS, pricingNote, 
 import { groupName, groupsOf, unpricedGiB, type View } from "./view.ts";
 import { changesNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
 
-/** GitHub takes a comment of 65,536 characters. */
+/** Keeps the Markdown report short enough to post as a GitHub comment, which may have at most 65,536 characters. */
 const MOST_CHARACTERS = 60_000;
 
-/** The report in Markdown, for a pull request or a ticket. Rows are left out, and counted, until it fits. */
+/**
+ * Renders the report as Markdown, for a pull request or a ticket. If the text is too long, rows are dropped until it
+ * fits, and each section says how many were dropped.
+ */
 export function toMarkdown(view: View, details: boolean): string {
   for (let most = 200; ; most = Math.floor(most / 2)) {
     const text = withAtMost(most, view, details);

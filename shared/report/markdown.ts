@@ -7,13 +7,16 @@ export const markdownText = (text: string): string =>
     .replace(/[\\`*_[\]<>|~&!$]/g, "\\$&")
     .replace(/[@#](?=\w)|:(?=\/\/|\w+:)|(?<=www)\./g, "$&\u200b");
 
-/** Prose whose suggested commands become code. */
+/** Escapes text for Markdown, and formats any commands that the text suggests as inline code. */
 export const markdownProse = (text: string): string =>
   splitAtCommands(text)
     .map((part, index) => (index % 2 === 1 ? `\`${printable(part).replaceAll("|", "\\|")}\`` : markdownText(part)))
     .join("");
 
-/** The cells must be Markdown already. A heading that starts with `>` is aligned right. */
+/**
+ * Renders a Markdown table. The cells must already be escaped as Markdown. To align a column to the right, start its
+ * heading with `>`.
+ */
 export function markdownTable(headings: readonly string[], rows: readonly (readonly string[])[]): string[] {
   const line = (cells: readonly string[]): string => `| ${cells.join(" | ")} |`;
   return [

@@ -11,7 +11,7 @@ import {
   VERDICT_LABELS,
 } from "./text.ts";
 
-// What the HTML report and the web pages both show.
+// JSX components that are shared by the HTML report and the dashboard's pages.
 
 export const Badge = ({ verdict }: { verdict: Verdict }): JSX.Element => (
   <span class={`badge ${verdict}`}>{VERDICT_LABELS[verdict].one}</span>

@@ -5,7 +5,9 @@ import type { Series } from "./series.ts";
 export const PROMETHEUS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
 export interface ScopeMeasures {
-  /** The scope's id. Absent on the command line. */
+  /**
+   * The id of the audited scope, for the `scope` label. It is undefined when the metrics come from `pv-auditor audit`.
+   */
   scope?: string;
   series: readonly Series[];
   gapCodes: readonly string[];
@@ -14,7 +16,10 @@ export interface ScopeMeasures {
   ageMs?: number;
 }
 
-/** `deployment` is absent on the command line, which has no actions or outbox. */
+/**
+ * Renders audit results in the Prometheus text format. `pv-auditor audit` passes no `deployment`, because a one-off
+ * audit has no stuck actions or undelivered alerts to count.
+ */
 export function toPrometheus(
   scopes: readonly ScopeMeasures[],
   deployment?: { stuckActions: number; undeliveredAlerts: number },

@@ -9,29 +9,40 @@ import { DAY, HOUR } from "../util/time.ts";
 import { price, size, titleOf } from "./text.ts";
 import type { View } from "./view.ts";
 
-/** One row of a table: a finding, or several with the same cause and app. */
+/**
+ * One row of a report's table. It shows either one finding, or several findings with the same cause and application.
+ */
 export interface Row {
   findings: [Finding, ...Finding[]];
-  /** The finding's id or, for a row of several, how many there are. */
+  /** The finding's id. If the row combines several findings, this is their count instead, such as "3 findings". */
   id: string;
   title: string;
   size: string;
   cost: string;
-  /** How long the storage has been unused. A row of several gives the shortest time, and `+` means "at least". */
+  /**
+   * How long the storage has been unused. A row that combines several findings shows the shortest of their times. A
+   * trailing `+` means "at least".
+   */
   unused: string;
   isNew: boolean;
 }
 
 const weightOfAll = (findings: readonly Finding[]): number => findings.reduce((sum, it) => sum + weightOf(it), 0);
 
-/** Groups findings, by outlook and then the costliest first. */
+/**
+ * Groups findings by the key that `keyOf` returns. The groups are sorted by outlook (how likely the storage is to be
+ * waste), and then with the most expensive first.
+ */
 export const groupedBy = (findings: readonly Finding[], keyOf: (finding: Finding) => unknown[]): Row["findings"][] =>
   [...Multimap.of(findings, (finding) => JSON.stringify(keyOf(finding))).entries()]
     .map(([, own]) => ({ own: own as Row["findings"], weight: weightOfAll(own) }))
     .sort((a, b) => rankOfOutlook(a.own[0]) - rankOfOutlook(b.own[0]) || b.weight - a.weight)
     .map(({ own }) => own);
 
-/** Returns the function that folds findings into rows or, if `folds` is false, gives each its own. */
+/**
+ * Returns a function that turns findings into table rows. If `folds` is true, similar findings of one application share
+ * a row. Otherwise each finding has its own row.
+ */
 export function rowsIn({ asOf, changes }: View, folds = true): (findings: readonly Finding[]) => Row[] {
   const fresh = new Set(changes?.new);
   const keyOf = ({ id, rule, cause, cluster, namespace, owner, app, outlook, quarantinedUntil }: Finding): unknown[] =>

@@ -3,7 +3,10 @@ import { totalOf } from "../audit/totals.ts";
 import type { Finding, Total } from "../model/report.ts";
 import { groupedBy } from "./rows.ts";
 
-/** The findings that share a metric's labels. An empty label stands for none. */
+/**
+ * One Prometheus time series: the totals of the findings that have the same labels. The `cluster` or `owner` label is
+ * an empty string if the findings have none.
+ */
 export interface Series extends Total, Pick<Finding, "verdict" | "rule"> {
   cluster: string;
   owner: string;
@@ -14,8 +17,8 @@ export const OTHER_OWNERS = "(other)";
 const MOST = { owners: 50, series: 1000 };
 
 /**
- * Groups findings by their metric labels. Only the costliest owners are named, to limit the number of series. The rest
- * are summed.
+ * Groups findings by their Prometheus labels. To limit the number of time series, only the owners with the highest
+ * costs get their own `owner` label. All other owners are summed under "(other)".
  */
 export function seriesOf(findings: readonly Finding[]): Series[] {
   const owners = groupedBy(

@@ -31,7 +31,7 @@ const MOST_ROWS_EXPLAINED = 12;
 
 export interface TableOptions {
   details: boolean;
-  /** Sentences on how to act on what is shown. */
+  /** Suggested `pv-auditor fix` commands for the findings shown, which are printed below the table. */
   hints: readonly string[];
 }
 
@@ -49,7 +49,8 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
   const explains = details || rowsOf(findings).length <= MOST_ROWS_EXPLAINED;
   const layout = { screen, details, explains, rowsOf, showsOwner: groupBy !== "owner" };
   const byGroup = new Map(groupBy && groupedBy(findings, (it) => [it[groupBy]]).map((own) => [own[0][groupBy], own]));
-  // The storage that was not judged has no owner or namespace, so a filtered report leaves it out.
+  // The note about disks and snapshots that the audit did not judge is left out of a filtered report, because they have
+  // no owner or namespace to filter by.
   const notJudged = where ? "" : notJudgedNote(view.notJudged, view.overdueSnapshots);
   const lines = [
     ...wrapIndented(

@@ -13,7 +13,10 @@ export interface Screen {
 export const paint = ({ colour }: Screen, style: Style, text: string): string =>
   colour ? styleText(style, text, { validateStream: false }) : text;
 
-/** `text` after `lead`, with later lines indented to match. A word is never broken, since it may be a name. */
+/**
+ * Wraps `text` to the screen's width. The first line starts with `lead`, and later lines are indented to match. A word
+ * is never broken, because it may be the name of a resource.
+ */
 export function wrapIndented(screen: Screen, lead: string, text: string, style?: Style): string[] {
   const lines = wrap(printable(text), screen.width - lead.length);
   return lines.map(
@@ -26,7 +29,7 @@ const wrap = (text: string, width: number): string[] =>
     ? [text]
     : wrapAnsi(text, Math.max(width, 20), { hard: false }).split("\n");
 
-/** Like `wrapIndented`, but each command stands on lines of its own, ready to be pasted. */
+/** Wraps and indents text for the terminal, and puts each shell command in it on separate lines, ready to be pasted. */
 export function withCommands(screen: Screen, lead: string, text: string): string[] {
   const indent = " ".repeat(lead.length);
   return splitAtCommands(text).flatMap((part, index) => {

@@ -10,7 +10,10 @@ export const formatDollars = (amount: number): string =>
 
 export const price = (amount: number | null): string => (amount === null ? "no price" : formatDollars(amount));
 
-/** A total in dollars. If none of its findings has a price, it says so instead of showing $0.00. */
+/**
+ * Formats the total cost of some findings in dollars. If none of the findings has a price, returns "No price" instead
+ * of $0.00.
+ */
 export const sumText = ({ count, monthlyCost }: Total): string =>
   count > 0 && monthlyCost === 0 ? "No price" : formatDollars(monthlyCost);
 
@@ -46,7 +49,9 @@ export const SIGNAL_HEADINGS: Record<Signal["toward"], string> = {
   wanted: "Signs that it is wanted",
 };
 
-/** The evidence that is not shown among the signals already. */
+/**
+ * Returns a finding's evidence, without the facts that are already listed as signs that the storage is waste or wanted.
+ */
 export const factsBesideSignals = ({ evidence, signals }: Finding): string[] =>
   evidence.filter((fact) => !signals.some(({ text }) => text === fact));
 
@@ -61,7 +66,10 @@ export function describeUnused({ unusedSince, unusedAtLeast }: LastUseFields, no
   return `unused for ${unusedAtLeast ? "at least " : ""}${length}`;
 }
 
-/** A sentence on the storage that the audit left alone. Empty if there is none. */
+/**
+ * Describes the storage that the audit did not judge: disks and snapshots that Kubernetes did not create, and
+ * pv-auditor's own safety snapshots. Returns an empty string if there is none.
+ */
 export function notJudgedNote(
   { disks, snapshots, safetySnapshots }: Report["notJudged"],
   overdue: Report["overdueSnapshots"] = [],
@@ -118,7 +126,10 @@ export function pricingNote({ source, asOf, discountPercent, unpriced, providers
 const PROGRAMS = ["kubectl", "helm", "pv-auditor", ...CLOUDS.all.map(({ advice }) => advice.program)];
 const COMMAND = new RegExp(`\`((?:${PROGRAMS.join("|")}) [^\`]*)\``);
 
-/** Splits prose at its backticks: the odd parts are commands. */
+/**
+ * Splits text at the shell commands that it quotes in backticks. In the result, the items at odd indexes are the
+ * commands.
+ */
 export const splitAtCommands = (text: string): string[] => text.split(COMMAND);
 
 export const hiddenNote = ({ hiddenByMinAge: count }: Report): string =>

@@ -3,16 +3,16 @@ import type { Finding, Report } from "../model/report.ts";
 import { compare } from "../util/text.ts";
 import { type Facet, groupByName } from "./breakdown.ts";
 
-/** A finding of the baseline that this audit does not have. */
+/** A finding that was in the earlier report given with --baseline, but is not in the current audit. */
 export type Gone = Pick<
   Finding,
   Facet | "rule" | "verdict" | "id" | "claim" | "volume" | "disk" | "snapshot" | "sizeGiB" | "monthlyCost"
 >;
 
 export interface Changes {
-  /** When the baseline was made. */
+  /** The time of the earlier audit (the baseline) that the current audit is compared with. */
   since: string;
-  /** The ids of the findings that it did not have. */
+  /** The ids of the findings that are in the current audit but were not in the baseline report. */
   new: string[];
   resolved: Gone[];
   /** The baseline's findings that are no longer reported, though nothing shows that they were fixed. */
@@ -20,12 +20,18 @@ export interface Changes {
 }
 
 export interface Group {
-  /** The group's name. Null for the findings that have no value for the facet. */
+  /**
+   * The owner, cluster, namespace or cause that the group's findings share. Null for the group of findings that have
+   * none.
+   */
   name: string | null;
   totals: Report["totals"];
 }
 
-/** A report as the command line shows it. Its findings and totals are only of what `where` lets through. */
+/**
+ * An audit report as the command line shows it. Its findings and totals include only the findings that match the
+ * --where filter.
+ */
 export interface View extends Report {
   where?: string[];
   groupBy?: Facet;
@@ -33,7 +39,10 @@ export interface View extends Report {
   changes?: Changes;
 }
 
-/** Groups findings by a facet. The costliest leaks come first, and the findings with no value come last. */
+/**
+ * Groups findings by owner, cluster, namespace or cause. The groups whose leaked storage costs the most come first. The
+ * group of findings that have no value for the field comes last.
+ */
 export const groupsOf = (findings: readonly Finding[], facet: Facet): Group[] =>
   groupByName(facet, findings, (finding) => finding[facet] ?? "")
     .map(([name, own]) => ({ name: name || null, totals: totalsOf(own) }))

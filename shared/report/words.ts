@@ -4,7 +4,7 @@ import { formatTime } from "../util/time.ts";
 import { formatDollars, monthly, titleWithCluster, VERDICT_LABELS } from "./text.ts";
 import type { Gone, View } from "./view.ts";
 
-// The sentences that every report format shares. They are not escaped yet.
+// Builds the sentences that all report formats share. The text is not escaped, so each format must escape it.
 
 export const totalsText = (totals: Report["totals"]): string =>
   VERDICTS.filter((verdict) => totals[verdict].count > 0)

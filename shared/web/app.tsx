@@ -31,12 +31,15 @@ const headers = secureHeaders({
     frameAncestors: NONE,
   },
   xFrameOptions: "DENY",
-  // URLs hold tokens, so the referrer goes to no other site. `no-referrer` would also hide a form's origin from
-  // pv-auditor itself.
+  // pv-auditor's URLs can contain access tokens, so the Referer header must not be sent to other sites. The stricter
+  // `no-referrer` is not used, because it would also hide the Origin header that pv-auditor checks on its own forms.
   referrerPolicy: "same-origin",
 });
 
-/** GET and HEAD never change anything: Slack and mail scanners open links unasked. */
+/**
+ * Builds the web app. GET and HEAD requests must never change anything, because Slack and mail scanners open links
+ * without anyone clicking them.
+ */
 export function app(deployment: Deployment): Hono<Env> {
   return (
     new Hono<Env>()

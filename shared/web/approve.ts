@@ -27,7 +27,10 @@ import { type NextStep, Refusal } from "./context.ts";
 
 export const SNOOZE_DAYS = [7, 30, 90] as const;
 
-/** An action's id comes from the link or form that approves it, so a second click finds the same action. */
+/**
+ * Derives an action's id from the link or form that approves it, so that a second click finds the same action and does
+ * not create another.
+ */
 export const actionIdFor = (kind: string, once: string): string => `${kind}-${digestOf(once).slice(0, 16)}`;
 
 export const alreadyUsed = (...next: NextStep[]): Refusal =>
@@ -56,7 +59,10 @@ export const busyWith = ({ plan, approval }: Action): Refusal =>
     `A ${plan.kind}, approved by ${approval.by}, is working on this storage. Nothing was changed.`,
   );
 
-/** Signs and saves an action that its caller has checked against the storage's history. */
+/**
+ * Signs the approval of an action, and saves the action. The caller must already have checked that earlier actions on
+ * the same storage do not rule it out.
+ */
 export async function approve(
   id: string,
   plan: Plan,
@@ -77,7 +83,8 @@ export async function approve(
     // ConflictError means that the other request of a double click has already saved this action.
     if (!(error instanceof ConflictError)) throw error;
   });
-  // If another action takes the lock first, the engine stops this action before its first step.
+  // Lock the storage for this action. The result is ignored, because if another action already holds the lock, the
+  // engine stops this action before its first step.
   await store.actions.lock(locksOf(plan), id);
   return action;
 }
@@ -88,7 +95,7 @@ export interface Choice {
   plan: string;
   once: string;
   by: string;
-  /** The reason and the last day, for a keep. */
+  /** For a Keep action: why the storage should be kept (`reason`), and the last day to keep it (`until`). */
   reason?: string;
   until?: string;
 }
@@ -167,7 +174,10 @@ export function termsOfKeep({ reason, until }: KeepTerms, now: number): KeepTerm
   return { reason: reason?.trim().slice(0, LONGEST_REASON) || undefined, until: until || undefined };
 }
 
-/** Cancels the deletes and unkeeps that are under way, because they might finish before a keep's mark is written. */
+/**
+ * When someone chooses to keep storage, cancels any Delete or Stop keeping action that is under way on it. Such an
+ * action might otherwise finish before the keep label or tag is written.
+ */
 export const cancelForKeep = (actions: readonly Action[], by: string, deployment: Deployment): Promise<void> =>
   cancelUnderWay(actions, ["delete", "unkeep"], by, "chose to keep it", deployment);
 
@@ -183,8 +193,8 @@ async function cancelUnderWay(
 }
 
 /**
- * Snoozes or dismisses a finding. A snooze stops its alerts for some days. A dismissal closes a finding about data left
- * behind.
+ * Snoozes or dismisses a finding. A snooze stops the finding's alerts for some days. A dismissal closes the finding,
+ * and is allowed only for the rule `backing-data-left` (data that remains after its PV is gone).
  */
 export async function silenceFinding(
   record: FindingRecord,

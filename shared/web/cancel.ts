@@ -5,13 +5,14 @@ import { messageOf } from "../util/errors.ts";
 import { Refusal } from "./context.ts";
 
 /**
- * Tells a person how to stop a delete when pv-auditor cannot save a cancel. Keep marks still work then, because a
- * delete reads them from the cluster and the cloud before each write.
+ * Tells a person how to stop a delete when pv-auditor cannot save their request to cancel it. A keep label or tag still
+ * works in that case, because a delete reads labels and tags from the cluster and the cloud before each write.
  */
 export const HOW_ELSE_TO_STOP = `A delete also stops if you label its PVC or PV with ${KEEP}=true, or add pv-auditor's keep tag to its cloud disk.`;
 
 /**
- * Cancels an action or a batch. False if it had already ended. If the cancel cannot be saved, the person is told so.
+ * Cancels an action or a batch, and returns false if it had already ended. If the cancellation cannot be saved, throws
+ * a Refusal, which tells the person what will happen.
  */
 export async function requestCancel(request: CancelRequest, deployment: Deployment): Promise<boolean> {
   const { unsavedCancels, log } = deployment;

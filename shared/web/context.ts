@@ -2,12 +2,15 @@ import type { Context } from "hono";
 import type { ContentfulStatusCode } from "hono/utils/http-status";
 import type { Deployment } from "../jobs/deployment.ts";
 
-/** Someone signed in, or holding a dashboard link. */
+/** A user of the dashboard, who has either signed in or opened a link made by `pv-auditor link`. */
 export interface Visitor {
   name: string;
-  /** Whether they may approve what the page shows. */
+  /** Whether the visitor may approve actions on the finding, action or batch that the current page shows. */
   approver: boolean;
-  /** For someone who is not an approver of everything: the routes whose findings they may approve. */
+  /**
+   * The alert routes (usually one for each team) whose findings the visitor may approve actions on. Set only for a
+   * visitor who is not an approver for every finding.
+   */
   routes?: readonly string[];
   /** A CSRF token for the visitor's forms, which a page on another site cannot know. */
   formKey: string;
@@ -33,7 +36,10 @@ export interface NextStep {
   href: string;
 }
 
-/** Ends a request with a plain page that says why, and what to do. Nothing has been changed. */
+/**
+ * An error that refuses a web request. It is shown as a simple page that gives the reason and what to do next. It
+ * should be thrown only if the request has changed nothing.
+ */
 export class Refusal extends Error {
   override name = "Refusal";
   readonly status: ContentfulStatusCode;
@@ -48,7 +54,7 @@ export class Refusal extends Error {
   }
 }
 
-/** What to tell someone who has no session, in a deployment without sign-in. */
+/** Tells a visitor who has no session how to get a dashboard link. It is used in deployments without OIDC sign-in. */
 export const ASK_FOR_DASHBOARD =
   "For the dashboard, which has every finding and action, ask whoever runs pv-auditor for a link from `pv-auditor link`.";
 

@@ -12,7 +12,8 @@ import { DAY } from "../util/time.ts";
 import { Refusal, restrictToRoutes, type Visitor } from "./context.ts";
 import { type ListedFinding, openFindings } from "./listing.ts";
 
-// Which findings a batch may take, and why it leaves out the others.
+// Decides which findings can be part of a batch (one approval for many actions), and records why the others are left
+// out.
 
 export type Selection = { plans: Plan[] } & Pick<Batch, "leftOut">;
 
@@ -24,14 +25,14 @@ interface Objection {
 
 const AT_ONCE = { concurrency: 16 };
 const NO_HISTORY = new StorageHistory([]);
-/** A step may still be waiting this long after its approval has expired. */
+/** The longest that a step of an action may go on waiting after the action's approval has expired. */
 const LONGEST_STEP_MS = 2 * DAY;
 
-/** The disks and PVs of every action that may have been under way at that time, or since. */
+/** Returns the disks and PVs of every action that may have been running at `time` or later. */
 const findRecentlyTouched = (time: number, { config, store }: Services): Promise<Map<string, string | undefined>> =>
   store.history.touchedSince(time - config.actions.approvalExpiry - LONGEST_STEP_MS);
 
-/** The histories of those plans whose storage a recent action has touched. */
+/** Loads the history of actions on each plan's storage. Plans whose storage has had no recent action are left out. */
 export async function recentHistoriesOf(
   plans: readonly Plan[],
   deployment: Services,
@@ -42,8 +43,8 @@ export async function recentHistoriesOf(
 }
 
 /**
- * Returns a function that says why a finding cannot be in a batch, if it cannot. To save reads, the function loads a
- * history only for storage that a recent action has touched.
+ * Returns a function that gives the reason why a finding cannot be in a batch, or undefined if it can. To save database
+ * reads, the function loads the history of actions only for storage that has had a recent action.
  */
 async function makeObjectionTest(
   kind: Offer,
@@ -115,7 +116,8 @@ const EXCLUSION_OF_UNDO: Record<Exclude<Undo["status"], "offered">, Exclusion> =
 };
 
 /**
- * The plan that restores an action, or why its storage's history allows none. A batch never takes an older snapshot.
+ * Returns the plan that undoes an action, or the reason why the action cannot be undone. A batch never restores from a
+ * snapshot if a later delete of the same storage has newer data.
  */
 async function restoreOrObjection(
   subject: Subject,
@@ -142,13 +144,16 @@ export const selectRestores = async (
   );
 
 export interface Staleness {
-  /** How many of the draft's plans would be refused now. */
+  /** How many plans in the unapproved batch would be refused if it were approved now. */
   count: number;
-  /** The id of an action or a batch that has taken some of them. */
+  /** The id of another action or batch that has already acted on, or is about to act on, some of the same storage. */
   rival?: string;
 }
 
-/** Checks a draft again, since its findings may have been snoozed, kept or acted on after it was frozen. */
+/**
+ * Checks the plans of an unapproved batch again, because its findings may have been snoozed, kept or acted on since the
+ * list was made.
+ */
 export async function stalenessOf(
   kind: Plan["kind"],
   plans: readonly Plan[],
@@ -180,8 +185,8 @@ async function objectionsToOffers(kind: Offer, plans: readonly Plan[], deploymen
     unseen.delete(planDigest({ ...row.subject, kind })) ? objectionTo(row) : undefined;
   const rows = openFindings(deployment, kind === "delete" ? { verdict: "leak" } : {});
   const objections = (await pMap(rows, judge, AT_ONCE)).filter((objection) => objection !== undefined);
-  // The plans left in `unseen` no longer match an open finding. The history of just one of them is read, to link to an
-  // action that may explain why.
+  // The plans left in `unseen` no longer match an open finding. For the first of them only, look up the last action on
+  // its storage, so that the page can link to an action that may explain the change.
   const [gone] = unseen.values();
   const last = gone && (await deployment.store.history.of(gone)).on(gone).at(-1);
   const ofGone: Objection = { why: "changed", rival: last && (last.batch ?? last.id) };

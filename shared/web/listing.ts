@@ -11,7 +11,7 @@ import { pageOf, type Reading } from "../store/paging.ts";
 import type { ScopeState } from "../store/scopes.ts";
 import { collect, type Listed } from "../store/table.ts";
 
-// Lists of findings, as the dashboard, the findings page, the export and batches all read them.
+// Reads and filters lists of findings for the dashboard, the findings page, the exports and batches.
 
 const LONGEST_TERM = 300;
 
@@ -35,7 +35,7 @@ export function describeFilter(filter: FindingFilter): string {
 
 export type ListedFinding = FindingRow & { snoozedUntil?: number; underWay?: Action };
 
-/** The open findings that match, except those of scopes that have been taken out of the config. */
+/** Yields the open findings that match the filter. Findings are skipped if their scope is no longer in the config. */
 export async function* openFindings(
   { config, store, now }: Services,
   filter: FindingFilter,
@@ -54,7 +54,7 @@ export async function* openFindings(
   }
 }
 
-/** Adds to each finding the action that is at work on it, if any. */
+/** Adds to each finding the action that is under way on its storage, if there is one. */
 export const withStatus = (rows: readonly ListedFinding[], { store, config }: Services): Promise<ListedFinding[]> =>
   pMap(
     rows,
@@ -68,8 +68,8 @@ export const withStatus = (rows: readonly ListedFinding[], { store, config }: Se
 export interface Matches {
   count: number;
   /**
-   * The total of the findings about unused storage. Other findings, such as data at risk, are left out, because their
-   * storage may be in use or already counted.
+   * The count and monthly cost of the matching findings that are about unused storage. Other findings, such as data at
+   * risk, are left out, because their storage may be in use or already counted.
    */
   waste: Total;
   /** True if counting stopped at MOST_COUNTED, so that there are more matches than `count`. */
@@ -78,7 +78,10 @@ export interface Matches {
 
 const MOST_COUNTED = 10_000;
 
-/** Counts the matches. With no filter but a verdict it uses the scopes' totals, and so reads no findings. */
+/**
+ * Counts the findings that match a filter. If the filter is empty or has only a verdict, the totals stored for each
+ * scope are used, and no findings are read.
+ */
 export async function matchesOf(
   deployment: Services,
   filter: FindingFilter,

@@ -25,7 +25,7 @@ function toCursor(text: string | undefined, orderPrefix: string): Cursor | undef
   return pk && sk && order?.startsWith(orderPrefix) && text && text.length < 1000 ? { pk, sk, order } : undefined;
 }
 
-/** Reads the page position from a query. An invalid cursor gives the first page. */
+/** Reads the pagination cursors (`after` and `before`) from a URL's query. An invalid cursor gives the first page. */
 export const positionIn = (query: Record<string, string | undefined>, orderPrefix = ""): Position => ({
   after: toCursor(query.after, orderPrefix),
   before: toCursor(query.before, orderPrefix),

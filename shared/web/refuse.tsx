@@ -3,11 +3,15 @@ import { oidcOf, pageAt, visitorOf } from "./auth/session.ts";
 import { ASK_FOR_DASHBOARD, Refusal, type Web } from "./context.ts";
 import { PlainPage, render } from "./pages/layout.tsx";
 
-/** Renders any error as a page, or as JSON if that was asked for. The page always offers a next step. */
+/**
+ * Renders any error as an HTML page, or as JSON if the request's path ends in .json. The page always offers a next
+ * step.
+ */
 export async function refuse(c: Web, error: Error): Promise<Response> {
   const { status, title, message, next } = toRefusal(error, c);
   if (c.req.path.endsWith(".json")) return c.json({ error: title, message }, status);
-  // The original error may also keep the session from being read, so a failure here is ignored.
+  // The error that is being reported may also prevent the session from being read. In that case the error page is shown
+  // without the visitor's name and menu.
   const visitor = await visitorOf(c).catch(() => undefined);
   const hasOverview = visitor ?? oidcOf(c);
   const isPost = c.req.method === "POST";

@@ -8,13 +8,16 @@ import type { TrailRow } from "../store/trail.ts";
 import { formatTime } from "../util/time.ts";
 import { STATE_LABELS } from "./pages/layout.tsx";
 
-/** A batch's item, which has no id until the batch has started. */
+/** One planned action in a batch. It has no `id` until the batch has started. */
 export interface Item {
   id?: string;
   plan: Plan;
 }
 
-/** With a search: those of a batch's items that match it. */
+/**
+ * A row of the Trail page (the log of who did what) that matches a search. If the row is about a batch, `items` may
+ * list the batch's actions that match.
+ */
 export type FoundRow = TrailRow & { items?: Item[] };
 
 const describePlanForSearch = (plan: Plan): string[] => [plan.kind, plan.title, plan.scope, ...searchTermsOf(plan)];
@@ -54,8 +57,8 @@ const itemsOf = async ({ id, started }: Batch, { store }: Services): Promise<Ite
   started ? store.actions.inBatch(id) : (await store.batches.plans(id)).map((plan) => ({ plan }));
 
 /**
- * Yields the trail rows that contain every word of the search. For a batch, the words may be split between the batch's
- * row and one of its items.
+ * Searches the trail (the log of who did what), and yields the rows that contain every word of the search. A batch also
+ * matches if some words are in the batch's own row and the rest are in one of its actions.
  */
 export async function* searchTrail(
   search: string | undefined,

@@ -3,7 +3,8 @@ import { plural } from "../util/text.ts";
 import { formatTime } from "../util/time.ts";
 
 /**
- * Describes faults of pv-auditor itself, such as undelivered alerts. Without these, silence would look like good news.
+ * Describes faults in pv-auditor itself, such as undelivered alerts, for the dashboard to show. Otherwise people could
+ * mistake a lack of alerts for a lack of problems.
  */
 export async function troublesOf({ store, storeFault }: Pick<Deployment, "store" | "storeFault">): Promise<string[]> {
   const [waiting, lost] = await Promise.all([store.outbox.waiting(), store.controls.lostAlerts()]);

@@ -8,7 +8,8 @@ import { formatTime } from "../util/time.ts";
 import { actionIdFor, approve, busyWith, requireActionsOn } from "./approve.ts";
 import { type NextStep, Refusal } from "./context.ts";
 
-// Approves the undo of an action, if its storage's history still allows that.
+// Approves the undoing of an action (a restore, or the removal of keep labels and tags), unless a later action on the
+// same storage rules that out.
 
 export interface UndoChoice {
   once: string;
@@ -19,9 +20,14 @@ export interface UndoChoice {
 
 export interface RestoreChoice extends UndoChoice {
   as?: string;
-  /** The person has seen that there is a newer snapshot, and wants this one. */
+  /**
+   * True if the person has been told that a newer snapshot exists, and has chosen to restore the older snapshot anyway.
+   */
   wantsOlder?: boolean;
-  /** Whether a snapshot that has been restored may be restored again. A link's holder may restore only once. */
+  /**
+   * Whether a snapshot that has been restored once may be restored again. False for someone who came by an alert's
+   * link, who may restore only once.
+   */
   mayRepeat: boolean;
 }
 

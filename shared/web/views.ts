@@ -17,7 +17,7 @@ import { circumstancesOf } from "./approve.ts";
 // Loads the data that pages show. Pages opened by an alert's link and by a signed-in visitor both use this file, so
 // that they show the same thing.
 
-/** Gives the whole command that does an action from the command line, in backticks. */
+/** Returns the complete `pv-auditor fix` command, in backticks, that runs the given action on a finding. */
 export type FixCommand = (action: string) => string;
 
 function diskFlagsOf({ locations, findsLocations, settings, allClusters }: Scope): string[] {
@@ -46,7 +46,7 @@ async function fixCommandFor(subject: Subject, { config, store }: Services): Pro
   return (action) => commandOf(["pv-auditor", "fix", name, "--action", action, ...flags]);
 }
 
-/** A piece of storage's history, with the findings that it has had. */
+/** The timeline of a PV or disk, and the records of the findings that have been reported about it. */
 interface Past {
   timeline: TimelineEntry[];
   records: FindingRecord[];
@@ -95,9 +95,12 @@ export interface ActionView {
   history: StorageHistory;
   timeline: TimelineEntry[];
   undo: Undo;
-  /** Another action: a delete that changed this storage and did not finish. */
+  /** On the page of a Keep action: a delete that changed the same storage and did not finish. */
   halfDelete?: Action;
-  /** For an action that did not finish: its finding, if that is still open. */
+  /**
+   * If the action stopped or was cancelled and its finding is still open: that finding, and the command that tries
+   * again.
+   */
   standing?: { record: FindingRecord; fixCommand: FixCommand };
   snapshotKeptUntil?: number;
   /** Whether a pod or workload is asking for the PVC whose storage this action deleted. */
@@ -115,8 +118,8 @@ export async function actionView(id: string, deployment: Services): Promise<Acti
   const { timeline, records } = await pastOf(plan, history, deployment);
   const open = records.find(({ key, resolvedAt }) => !resolvedAt && keysOf(plan).includes(key));
   const isUnfinished = hasEnded(action) && action.state !== "done";
-  // A rebind cannot be undone once a PVC has bound to the PV. That binding closes the finding, so a closed finding is
-  // taken as the sign of it.
+  // A rebind cannot be undone once a PVC has bound to the PV. Binding resolves the finding, so if the finding is no
+  // longer open, a PVC is assumed to have bound.
   const isSpentRebind = plan.kind === "rebind" && !open;
   const wayBack = action.saved.snapshotId ?? plan.target.volume?.uid;
   const alarm = wayBack ? await store.findings.get(plan.scope, `${wayBack}.deleted-but-wanted`) : undefined;
@@ -140,7 +143,7 @@ export interface ScopeView {
   state?: ScopeState;
   /** Why the scope's last audit could not be finished. */
   failure?: string;
-  /** A scheduled audit should have run since the last one. */
+  /** True if a scheduled audit of the scope should have run since its last audit, but has not. */
   isOverdue?: boolean;
 }
 

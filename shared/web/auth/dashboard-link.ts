@@ -2,7 +2,9 @@ import type { Tokens } from "../../actions/tokens.ts";
 import type { Config } from "../../config/schema.ts";
 
 export interface LinkRequest {
-  /** The person who asks for the link. */
+  /**
+   * The name of the person who creates the dashboard link. Whatever is done with the link is recorded under this name.
+   */
   by: string;
   approver: boolean;
   expiresAt: number;

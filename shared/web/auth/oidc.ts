@@ -13,8 +13,8 @@ type Claims = Record<string, unknown>;
 const isGoogle = ({ clientId }: OidcAccess): boolean => clientId.endsWith(".apps.googleusercontent.com");
 
 /**
- * Chooses how to send the client secret. Google does not decode a Basic header as the standard says, so it gets the
- * secret in the body.
+ * Chooses how to send the OIDC client secret. Google gets the secret in the request body, because it does not decode a
+ * Basic authorization header as the OAuth standard requires.
  */
 const clientAuthOf = (access: OidcAccess): NonNullable<OidcAccess["clientAuth"]> =>
   access.clientAuth ?? (isGoogle(access) ? "client_secret_post" : "client_secret_basic");
@@ -25,7 +25,10 @@ const clientAuthOf = (access: OidcAccess): NonNullable<OidcAccess["clientAuth"]>
  */
 export const promptOf = (access: OidcAccess): string => (isGoogle(access) ? "select_account" : "login");
 
-/** A `fetch` for the sign-in provider that follows HTTPS_PROXY and NO_PROXY, which Node's own does not. */
+/**
+ * A `fetch` for requests to the OIDC provider. It honours HTTPS_PROXY and NO_PROXY, which Node's built-in `fetch` does
+ * not.
+ */
 const fetchThroughProxy: openid.CustomFetch = async (url, { method, headers, body, signal }) => {
   const response = await sendRequest({
     method: method as Method,
@@ -42,7 +45,7 @@ const fetchThroughProxy: openid.CustomFetch = async (url, { method, headers, bod
 
 export function discover(access: OidcAccess, secret: string): Promise<openid.Configuration> {
   const method = clientAuthOf(access) === "client_secret_post" ? openid.ClientSecretPost : openid.ClientSecretBasic;
-  // The config allows plain HTTP only on loopback.
+  // Allowing plain HTTP is safe, because the config accepts an http: OIDC issuer only on a loopback address.
   const execute = access.issuer.startsWith("http:") ? [openid.allowInsecureRequests] : [];
   return openid.discovery(new URL(access.issuer), access.clientId, undefined, method(secret), {
     execute,
@@ -59,7 +62,10 @@ export function refusalIn(error: unknown): string | undefined {
   return isAnswer ? error.error : undefined;
 }
 
-/** Entra ID sends no `email_verified`, but can say that the address's domain is the tenant's own. */
+/**
+ * Returns the user's email address if the OIDC claims say that it is verified. Microsoft Entra ID sends no
+ * `email_verified` claim. It can send `xms_edov` instead, which says that the address's domain belongs to the tenant.
+ */
 const verifiedEmailIn = ({ email, email_verified, xms_edov }: Claims): string | undefined =>
   typeof email === "string" && ["true", "1"].includes(String(email_verified ?? xms_edov))
     ? email.toLowerCase()
@@ -125,8 +131,8 @@ export async function probeClient(access: OidcAccess, secret: string): Promise<s
 }
 
 /**
- * The doctor's check of the sign-in settings. It is separate from `checkUp`, which runs in the `audit` and `act`
- * functions, because those may not read the OIDC client secret.
+ * Checks the OIDC sign-in settings for `pv-auditor doctor`. This check is not part of `checkUp`, because `checkUp` also
+ * runs in the `audit` and `act` Lambda functions, which may not read the OIDC client secret.
  */
 export async function checkSignIn({
   config: { access },

@@ -47,7 +47,10 @@ export async function startSession(c: Web, who: Identity | Grants["dashboard"], 
   saveCookie(c, "session", await c.var.deployment.tokens.sign("session", session, expiresAt));
 }
 
-/** The request's session. One from another access mode, provider or client is ignored. */
+/**
+ * Returns the session in the request's cookie. A session is ignored if it was created under a different access mode,
+ * OIDC provider or client id.
+ */
 async function sessionOf(c: Web): Promise<Grants["session"] | undefined> {
   const session = cookie(c, "session") ? await tokenInCookie(c, "session") : undefined;
   return session instanceof TokenError || session?.provider !== providerDigest(oidcOf(c)) ? undefined : session;
@@ -73,7 +76,10 @@ export async function visitorOf(c: Web): Promise<Visitor | undefined> {
   return isAmong(session, oidc.viewers) ? { name, formKey, approver: false } : undefined;
 }
 
-/** The page that is being asked for or, for a form, the page that it was on. */
+/**
+ * Returns the path of the page that the user is on. For a GET this is the requested page, and for a form's POST it is
+ * the page that held the form.
+ */
 export function pageAt(c: Web): string | undefined {
   const { webUrl } = c.var.deployment;
   const address = c.req.method === "POST" ? c.req.header("referer") : c.req.url;
@@ -126,7 +132,8 @@ export const signedIn = createMiddleware<Env>(async (c, next) => {
     if (!maySignIn) throw await whyNotSignedIn(c);
     const roleless = await sessionOf(c);
     if (!roleless) return c.redirect(signInStep("", pageAt(c)).href);
-    // Drop the session, so that the next visit asks the provider again and sees any group that has been added.
+    // The user is signed in but has no role. Drop the session, so that the next visit signs in with the OIDC provider
+    // again and picks up any group that the user has since joined.
     dropCookie(c, "session");
     throw noAccess(roleless, pageAt(c));
   }
@@ -141,8 +148,8 @@ export const signedIn = createMiddleware<Env>(async (c, next) => {
 });
 
 /**
- * Refuses the request unless the visitor is an approver for all the given alert routes. If `routes` is omitted, the
- * visitor must be an approver for everything.
+ * Refuses the request unless the visitor is an approver for all the given alert routes (the config entries that send a
+ * team's findings to that team). If `routes` is omitted, the visitor must be an approver for every finding.
  */
 export function requireApprover({ var: { visitor } }: Web, routes?: readonly (string | undefined)[]): void {
   if (restrictToRoutes(visitor, routes).approver) return;
@@ -161,7 +168,10 @@ export const someApproversOnly = createMiddleware<Env>((c, next) => {
   return next();
 });
 
-/** Refuses posts from other sites, by the browser's headers. This also protects link pages, which have no session. */
+/**
+ * Refuses cross-site POST requests, based on the browser's Origin and Sec-Fetch-Site headers. This check also protects
+ * the pages that an alert's link opens, which have no session and so no CSRF token.
+ */
 export const sameOriginPosts = createMiddleware<Env>((c, next) => {
   const origin = c.req.header("origin");
   const site = c.req.header("sec-fetch-site") ?? "same-origin";

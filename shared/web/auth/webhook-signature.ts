@@ -4,7 +4,10 @@ import { MINUTE } from "../../util/time.ts";
 export const SIGNATURE_HEADER = "x-pv-auditor-signature";
 export const SIGNATURE_GOOD_FOR_MS = 5 * MINUTE;
 
-/** The signature, if the header is `t=<epoch seconds>,v1=<hex HMAC-SHA256 of "<t>.<body>">` and is recent. */
+/**
+ * Verifies a webhook's signature header, which must be `t=<epoch seconds>,v1=<hex HMAC-SHA256 of "<t>.<body>">`.
+ * Returns the signature if it is correct and recent, and otherwise undefined.
+ */
 export function verifiedSignature(
   header: string | undefined,
   body: Buffer,

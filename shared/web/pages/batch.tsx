@@ -30,7 +30,9 @@ const PAGE_SIZE = 100;
 interface Props {
   visitor: Visitor;
   batch: Batch;
-  /** The batch's frozen plans. Once the batch has started, `items` is used instead. */
+  /**
+   * The plans that were fixed when the batch was created. Once the batch has started, the page shows `items` instead.
+   */
   plans: Plan[];
   items: ActionRow[];
   page: number;
@@ -39,7 +41,7 @@ interface Props {
   pause?: Pause;
   usedToday: Usage;
   stale: Staleness;
-  /** On a list of keeps: the deletes that have already changed some of its storage. */
+  /** For a batch of Keep actions: the unfinished deletes that have already changed some of the storage to be kept. */
   halfDeletes: Action[];
   cancelWasLate: boolean;
   now: number;
@@ -176,7 +178,8 @@ function LeftOut({ batch: { leftOut = {} } }: { batch: Batch }): JSX.Element | n
 /** Describes everything that would delay the batch if it ran now. */
 function delaysOf({ batch, items, policy, pause, usedToday, now }: Props): string[] {
   const { approval, kind } = batch;
-  // A running item has already been counted against the daily cap, unless it has been put off to another day.
+  // A running delete has already been counted against the daily limit on deletes, unless it was postponed to another
+  // day.
   const needsShare = ({ state, waitsUntil = 0 }: ActionRow): boolean =>
     state === "holding" || waitsUntil > now + MINUTE;
   const waiting = batch.started ? items.filter(needsShare) : undefined;

@@ -89,19 +89,19 @@ export const OnlyLooking = ({ visitor }: { visitor?: Visitor }): JSX.Element => 
 );
 
 /**
- * With these obstacles, an action's card is still shown, with the date on which it becomes available or the command
- * that does it.
+ * The reasons for blocking an action that do not hide its card on the finding's page. The card then explains the block,
+ * for example with the date on which the action becomes available or a command to run instead.
  */
 const HAS_A_CARD: readonly (Obstacle["code"] | undefined)[] = [undefined, "grace-period", "unaudited", "no-snapshot"];
 
-/** What may be done about a finding, each with the exact steps that approval sets off. */
+/** Shows the actions that can be taken on a finding, each with the exact steps that will run if it is approved. */
 export function Choices(props: ChoiceProps): JSX.Element {
   const { record, policy, only, first, visitor, silence, now } = props;
   const { actions, rule, verdict } = record.finding;
   const mayAct = visitor?.approver ?? true;
   const obstacles = new Map(actions.map((offer) => [offer, obstacleTo(offer, rowOf(record), props)]));
   const waitsFor = [...obstacles.values()].find((obstacle) => obstacle && "action" in obstacle);
-  // For unused storage, rebind is shown last, because no PVC is waiting for the data.
+  // For unused storage, the Rebind action is shown after the other actions, because no PVC is waiting for the data.
   const isSidelined = (offer: Offer): boolean => offer === "rebind" && isWaste(verdict);
   const offers = actions
     .filter((offer) => HAS_A_CARD.includes(obstacles.get(offer)?.code))
@@ -183,7 +183,9 @@ const CommandsCard = ({ record: { finding, subject }, fixCommand }: ChoiceProps)
   </section>
 );
 
-/** Says how to reach the dashboard. It is shown on pages opened by an alert's link, which have no menu. */
+/**
+ * A footer that says how to reach the dashboard. It is shown on pages opened by an alert's link, which have no menu.
+ */
 export const DashboardHint = (): JSX.Element => (
   <footer class="quiet">
     <Prose text={ASK_FOR_DASHBOARD} />

@@ -80,7 +80,11 @@ const NotAudited = ({ host, scopes }: Props): JSX.Element => (
   </>
 );
 
-/** Merges the scopes' pricing notes. Prices count as live only if every scope's are, and the earliest date is shown. */
+/**
+ * Combines the scopes' price sources for the note at the foot of the dashboard. The note says that prices were looked
+ * up live only if that is true for every scope. It shows the date of the oldest bundled price table in use, or else of
+ * the oldest lookup.
+ */
 function pricingOf(states: readonly ScopeState[]): ScopeState["pricing"] {
   const all = states.map(({ pricing }) => pricing);
   const bundled = all.filter(({ source }) => source === "bundled");

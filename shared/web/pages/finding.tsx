@@ -20,7 +20,8 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
   const wayBack = subject.deletedBy ?? history.quarantineOf(subject)?.id;
   const underWay = history.underWayOn(subject);
   const lastKeep = finding.actions.includes("unkeep") ? history.keepOf(subject) : undefined;
-  // A keep from the command line is not in this history, and may have replaced the note.
+  // The dashboard's last Keep action is shown only if its note is still on the storage. Someone may have replaced the
+  // note by running `pv-auditor fix --action keep`, which the dashboard's history does not record.
   const isReplaced = lastKeep && subject.target.volume && !subject.keepNotes?.includes(keepNote(lastKeep.plan));
   const keep = isReplaced ? undefined : lastKeep;
   return (

@@ -13,14 +13,16 @@ import { Command, WORDS } from "./choices.tsx";
 import type { ActionHrefs } from "./history.tsx";
 import { Buttons, Form, StateBadge } from "./layout.tsx";
 
-// What an action's page offers once the action has ended.
+// The cards that an action's page shows once the action has ended: try again, restore, and stop keeping.
 
 export interface ActionProps extends ActionView {
   postTo: string;
   visitor?: Visitor;
   hrefs: ActionHrefs;
   cancelWasLate: boolean;
-  /** The link that led here has expired, so the page can only cancel. */
+  /**
+   * True if the alert link that led to this page has expired. The page can then cancel the action, but cannot undo it.
+   */
   isLinkExpired?: boolean;
 }
 
@@ -68,7 +70,10 @@ function whyNotThisPerson({ actionsOn, visitor, isLinkExpired }: ActionProps): s
   return undefined;
 }
 
-/** Says what has become of the undo, and links to the action that did it or that stands in its way. */
+/**
+ * Shows whether an action has been undone. Links to the action that undid it or tried to, and to any newer action that
+ * supersedes it.
+ */
 function UndoStatus({ action, undo, hrefs }: ActionProps): JSX.Element {
   const { status, by, lastTry } = undo;
   const shown = status === "done" ? by : lastTry;

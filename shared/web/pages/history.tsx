@@ -6,7 +6,7 @@ import { describePause, type Pause } from "../../store/controls.ts";
 import { formatTime } from "../../util/time.ts";
 import { StateBadge } from "./layout.tsx";
 
-/** By action id, the addresses of the pages that this person may open. */
+/** Maps an action's id to the URL of its page. It holds only the pages that the current visitor may open. */
 export type ActionHrefs = ReadonlyMap<string, string>;
 
 export const hrefsInSession = (actions: readonly Action[]): ActionHrefs =>
@@ -15,7 +15,7 @@ export const hrefsInSession = (actions: readonly Action[]): ActionHrefs =>
 interface HistoryProps {
   timeline: readonly TimelineEntry[];
   hrefs: ActionHrefs;
-  /** The action whose page this is. */
+  /** The action that the current page is about. Its entry in the history is marked "(this page)" and is not a link. */
   current?: Action;
 }
 

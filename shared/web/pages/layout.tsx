@@ -78,8 +78,8 @@ interface FormProps {
 }
 
 /**
- * A form with a CSRF token. Its `once` field makes a second submission a repeat of the first, and not a second
- * approval.
+ * A form with a CSRF token. It also has a random `once` field, so that submitting the same form twice is recognised as
+ * a repeat and does not approve a second action.
  */
 export const Form = ({ action, visitor, fields, children, ...rest }: FormProps): JSX.Element => (
   <form method="post" action={action} class={rest.class ?? "controls"}>
@@ -155,7 +155,10 @@ export const Facts = ({ facts }: { facts: Record<string, string | null | undefin
 );
 
 interface LiveProps {
-  /** A value that changes whenever the content does. Absent once the content is final, which stops the refreshing. */
+  /**
+   * A value that changes whenever the content of this part of the page changes. It is undefined once the content is
+   * final, which stops the browser from refreshing it.
+   */
   version?: string;
   /** What a screen reader announces when the content changes. */
   says: string;

@@ -14,7 +14,10 @@ interface Point {
   unknown?: number;
 }
 
-/** Sums the scopes' trends by day. A scope that was not audited on a day counts with its last figure. */
+/**
+ * Adds up the daily cost of leaked storage over all scopes. If a scope was not audited on a day, its most recent
+ * earlier figure is used.
+ */
 function sumTrends(states: readonly ScopeState[]): Point[] {
   const days = [...new Set(states.flatMap(({ trend }) => Object.keys(trend)))].sort();
   let latest: Omit<Point, "day">[] = [];

@@ -73,8 +73,8 @@ export const actions = new Hono<Env>()
     const { deployment, visitor } = c.var;
     const { as, older, once = "" } = await formOf(c);
     const action = await ownActionAt(c);
-    // A route's approver may restore only into the PVC's own namespace. Otherwise they could put their data where
-    // another team's workload would mount it.
+    // Someone who is an approver only for a team's alert route may restore only into the PVC's original namespace.
+    // Otherwise they could put their data where another team's workload would mount it.
     if (visitor.routes && as?.trim() && splitPath(as.trim()).namespace !== action.plan.target.claimName?.namespace)
       throw new Refusal(
         403,

@@ -148,7 +148,7 @@ export const auth = new Hono<Env>()
     return render(c, <PlainPage title="You are signed out" {...way} />);
   });
 
-/** Signing out needs no session and no form key, so that it can never be refused. */
+/** Signing out needs no session and no CSRF token, so that it can never be refused. */
 export const signOut = new Hono<Env>().post("/auth/sign-out", (c) => {
   dropCookie(c, "session");
   saveCookie(c, SIGNED_OUT.name, "yes", SIGNED_OUT.keepMs);

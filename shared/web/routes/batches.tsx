@@ -97,8 +97,8 @@ export const batches = new Hono<Env>()
     );
   })
 
-  // A keep's reason and last day are part of each plan, and a batch's plans never change. So setting them creates a new
-  // batch.
+  // In a batch of Keep actions, the reason and the last day are stored in each plan. A batch's plans never change, so
+  // setting the reason or the last day creates a new batch.
   .post("/batches/:id/terms", someApproversOnly, async (c) => {
     const { store, now } = c.var.deployment;
     const { id, kind, about, leftOut } = await ownBatchAt(c);
@@ -119,8 +119,8 @@ export const batches = new Hono<Env>()
     const plans = await store.batches.plans(id);
     const stale = await stalenessOf(kind, plans, deployment);
     if (stale.count > 0) throw outOfDate(stale, kind);
-    // Two batches with the same plans could be approved at the same moment, and both pass the check above. Locking the
-    // plans' digest lets only one through.
+    // Two batches with the same plans could be approved at the same moment, and both be found up to date. Taking a lock
+    // on the digest of the plans lets only one approval succeed.
     const rival = await store.actions.lock([digest], id, now() + MINUTE);
     if (rival) throw outOfDate({ count, rival }, kind);
     if (kind === "keep")

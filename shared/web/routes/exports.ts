@@ -23,7 +23,7 @@ const SHORTEST_TOKEN = 16;
 
 const digest = (text: string): Buffer => createHash("sha256").update(text).digest();
 
-/** Allows a request that has the config's read token, or a session. */
+/** Allows a request if it has a session, or carries the config's `readToken` as a bearer token. */
 const mayRead = createMiddleware<Env>(async (c, next) => {
   const { config, secrets } = c.var.deployment;
   const given = c.req.header("authorization")?.match(/^Bearer +(.+)/i)?.[1];
@@ -36,7 +36,10 @@ const mayRead = createMiddleware<Env>(async (c, next) => {
   return c.text("This needs the config's readToken, as a bearer token.\n", 401, { "WWW-Authenticate": "Bearer" });
 });
 
-/** Parses a filter strictly, so that a program with a misspelt filter gets an error, and not every finding or none. */
+/**
+ * Parses a findings filter from a URL's query, and rejects unknown keys and values. A script with a misspelt filter
+ * then gets an error, instead of silently getting every finding or none.
+ */
 function checkedFilterOf(query: Record<string, string>, pagingKeys: readonly string[] = []): FindingFilter {
   const filter = filterOf(query);
   const invalid = (message: string): Refusal => new Refusal(400, "That filter is not valid", message);
@@ -49,7 +52,7 @@ function checkedFilterOf(query: Record<string, string>, pagingKeys: readonly str
   return filter;
 }
 
-/** The routes that programs read: metrics, and findings as JSON or CSV. */
+/** The HTTP routes for scripts and monitoring: Prometheus metrics, and findings as JSON or CSV. */
 export const exported = new Hono<Env>()
   .get("/metrics", mayRead, async (c) => {
     const { scopes, ...deployment } = await measuresOf(c.var.deployment);

@@ -39,8 +39,9 @@ const tokenAt = <Kind extends "link" | "action">(c: Web, kind: Kind): Promise<Ve
   c.var.deployment.tokens.verifyEvenIfExpired(kind, c.req.param("token") ?? "");
 
 /**
- * Makes a signed path to an action's page. The path is valid at least as long as the approval, so that Cancel keeps
- * working. It allows an undo only until `linkExpiresAt`, when the original alert link expires.
+ * Makes a signed URL path to an action's page. The path is valid at least as long as the action's approval, so that the
+ * Cancel button keeps working. The path allows an undo only until `linkExpiresAt`, when the original alert link
+ * expires.
  */
 async function actionPath(c: Web, { id, approval }: Action, linkExpiresAt: number): Promise<string> {
   const { config, tokens } = c.var.deployment;
@@ -49,8 +50,8 @@ async function actionPath(c: Web, { id, approval }: Action, linkExpiresAt: numbe
 }
 
 /**
- * The path to the action that this link has already approved, if any. For an expired link, throws unless that action is
- * still under way.
+ * If an alert's link has already been used to approve an action, returns the path of that action's page. Throws if the
+ * link has expired, unless that action is still under way.
  */
 async function pathOfApproved(c: Web, link: Verified<"link">): Promise<string | undefined> {
   const { store, now } = c.var.deployment;
@@ -63,14 +64,17 @@ async function recordOf(c: Web, link: Verified<"link">): Promise<FindingRecord> 
   const record = await c.var.deployment.store.findings.get(link.scope, link.key);
   if (!record || record.resolvedAt)
     throw new Refusal(410, "This finding is resolved", "There is nothing left to decide, and nothing was changed.");
-  // A keep or a snooze removes nothing, so its link stays valid even if a running delete has changed the finding's
-  // objects.
+  // A link to keep, snooze or view a finding removes nothing. Such a link stays valid even if a running delete has
+  // changed the finding's PVC, PV or disk.
   const isHarmless = link.kind === "keep" || link.kind === "snooze" || link.kind === "view";
   if (!isHarmless && linkDigest(record.subject, link.kind) !== link.plan) throw changedSince();
   return record;
 }
 
-/** Snoozes, dismisses, or ends a snooze. While a snooze lasts, its link can also change its length. */
+/**
+ * Handles an alert's link that snoozes or dismisses a finding. While a snooze lasts, the same link can also end the
+ * snooze or change its length.
+ */
 async function silenceByLink(
   c: Web,
   link: Verified<"link">,
@@ -87,13 +91,17 @@ async function silenceByLink(
   }
   const isFirstUse = await store.controls.spend(link.jti, link.expiresAt);
   if (!isFirstUse && silence && !isSnoozed(silence, now())) throw alreadyUsed();
-  // Both requests of a double click see the same earlier snooze, so only one of them gets to change it.
+  // Guards against a double click. Both requests read the same existing snooze and so derive the same single-use key,
+  // which only one of them can spend.
   if (await store.controls.spend(digestOf(link.jti, form.days, silence?.at), link.expiresAt))
     return silenceFinding(record, { kind: link.kind, days: form.days, by: HOLDER }, deployment);
   return `${record.subject.title} is ${link.kind === "snooze" ? "snoozed" : "dismissed"}.`;
 }
 
-/** Loads the action that the token names. The `expiresAt` returned is that of the link that first led here. */
+/**
+ * Loads the action that the URL's token names. The returned `expiresAt` is when the original alert link expires, after
+ * which the action cannot be undone through this URL.
+ */
 async function openAction(c: Web, toUndo = false): Promise<{ view: ActionView; expiresAt: number }> {
   requireLinkMode(c);
   const { tokens, now } = c.var.deployment;
@@ -184,7 +192,8 @@ export const links = new Hono<Env>()
     const { view, expiresAt } = await openAction(c, true);
     const { action } = view;
     const { once = "", name = "", older } = await formOf(c);
-    // The new name must be in the PVC's own namespace, or the link's holder could hand the data to any other.
+    // The restored PVC is always put in the original PVC's namespace. Otherwise anyone with the link could give the
+    // data to any other namespace.
     const as = name.trim() && `${action.plan.target.claimName?.namespace ?? ""}/${name.trim()}`;
     const hrefOf = (other: Action): Promise<string> => actionPath(c, other, expiresAt);
     const choice = { as, wantsOlder: older === "yes", mayRepeat: false, once, by: HOLDER, hrefOf };

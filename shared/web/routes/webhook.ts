@@ -10,7 +10,10 @@ const eventSource = z.object({
   cluster: z.string().optional(),
 });
 
-/** Programs call this, so it answers in JSON, and needs a signature instead of a session. */
+/**
+ * The POST /events webhook, which requests an audit. It is called by programs, so it answers in JSON and checks an HMAC
+ * signature instead of a session.
+ */
 export const webhook = (deployment: Deployment): Hono =>
   new Hono().post("/events", async (c) => {
     const { config, secrets, store, now } = deployment;
