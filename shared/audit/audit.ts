@@ -35,7 +35,7 @@ export interface Examination {
   chains: readonly Chain[];
 }
 
-/** Judges an inventory. Pure: it reads no clock, file or network. */
+/** Audits an inventory of clusters and disks. The function is pure: it reads no clock, file or network. */
 export function examineWith(inventory: Inventory, options: AuditOptions, clouds: Clouds): Examination {
   const graph = new StorageGraph(inventory, options, clouds);
   const examined: Examined[] = [];
@@ -50,7 +50,8 @@ export function examineWith(inventory: Inventory, options: AuditOptions, clouds:
   examined.sort((a, b) => byUrgency(a.finding, b.finding));
 
   const findings = examined.map(({ finding }) => finding);
-  // The gaps are read before the rules run again, so that a gap which only a hidden finding needs is not reported.
+  // The rules run a second time to find what the minimum age hides. The coverage gaps are taken before that run, so
+  // that the report leaves out any gap that affects only a hidden finding.
   const { gaps } = graph.coverage;
   const tooYoung = graph.withNoMinAge(() =>
     young.flatMap(({ chain, shown }) =>
@@ -107,7 +108,10 @@ function toExamined(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Ex
   };
 }
 
-/** Sentences are clipped, because they quote text of any length and a finding must fit in one database item. */
+/**
+ * Each sentence of a finding is cut to this length. A sentence can quote text of any length, and a finding must fit in
+ * one database item.
+ */
 const LONGEST_SENTENCE = 1500;
 
 function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Finding {
@@ -121,7 +125,8 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
     claim?.uid,
     (volume ?? vanished ?? driverVolume)?.uid,
     volume?.name,
-    // A PV's uid already identifies it, and stored ids leave out a disk id that could be used again.
+    // A finding about a PV is identified by the PV's uid. If the cloud can reuse the disk's id, that id is left out of
+    // the hash, as it is in the finding ids that are already stored.
     volume && graph.clouds.isReusable(diskId) ? undefined : (disk?.uid ?? diskId),
     snapshotIdOf(chain) ?? attachment?.name,
   ];
@@ -165,7 +170,10 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
   };
 }
 
-/** A disk's tags name a namespace and no cluster, so every cluster that has such a namespace must agree. */
+/**
+ * Finds the owner of a disk that has no PV, from the namespace in the disk's tags. The tags may not say which cluster
+ * is meant, so every cluster that has a namespace of that name must give the same owner.
+ */
 function ownerOfTaggedNamespace(chain: Chain, { clusterIndexes, options }: StorageGraph): string | undefined {
   const namespaces = chain.clusterIndex
     ? []

@@ -39,7 +39,10 @@ const ratesFor = ({ bundledPrices }: CloudRules, { prices }: PricingOptions, reg
   ...prices?.regions[region]?.[type],
 });
 
-/** Gives NaN if the rate is needed and unknown, so that any sum which includes the charge is unknown too. */
+/**
+ * Multiplies units by a price. Returns NaN if the price is needed and unknown, so that any total that includes the
+ * charge is unknown too.
+ */
 export const charge = (units: number, rate: number | undefined): number =>
   units <= 0 ? 0 : units * (rate ?? Number.NaN);
 

@@ -7,7 +7,10 @@ export const isUnpriced = ({ verdict, monthlyCost }: Finding): boolean => isWast
 
 type Ranked = Pick<Finding, "id" | "verdict" | "monthlyCost" | "sizeGiB"> & Partial<Pick<Finding, "outlook">>;
 
-/** Dollars a GiB, about what the cheapest disks cost. It only ranks storage with no price, and is never shown. */
+/**
+ * A stand-in price in dollars per GiB per month, close to that of the cheapest disks. It is used only to sort findings
+ * whose real price is unknown, and is never shown.
+ */
 const NOTIONAL_RATE = 0.05;
 
 export const weightOf = ({ monthlyCost, sizeGiB }: Pick<Finding, "monthlyCost" | "sizeGiB">): number =>

@@ -16,7 +16,10 @@ import { totalOf } from "./totals.ts";
 
 // Lists the storage that an audit did not judge and the evidence that it lacked, so that the report can state both.
 
-/** Totals the detached disks and the snapshots that Kubernetes did not make. `judged` are the chains with a finding. */
+/**
+ * Totals the storage that the audit does not judge: detached disks and snapshots that Kubernetes did not create, and
+ * pv-auditor's safety snapshots. `judged` holds the chains that have a finding.
+ */
 export function totalUnjudged(graph: StorageGraph, judged: ReadonlySet<Chain>): Report["notJudged"] {
   const items: Record<keyof Report["notJudged"], { monthlyCost: number | null }[]> = {
     disks: [],
@@ -61,7 +64,10 @@ export function findOverdueSnapshots(graph: StorageGraph): Report["overdueSnapsh
     .sort((a, b) => compare(a.takenOn, b.takenOn) || compare(a.snapshot, b.snapshot));
 }
 
-/** One sentence for each source of evidence that was missing, where some finding could have used it. */
+/**
+ * Returns a sentence for each source of evidence that the audit lacked and could have used, such as a monitoring server
+ * that failed or a kind of object that a dump left out.
+ */
 export function describeUnseen(graph: StorageGraph, examined: readonly Examined[]): string[] {
   const withUnusedClaims = new Set(
     examined.flatMap(({ chain, finding }) => (chain.claim && isWaste(finding.verdict) ? chain.clusterIndex : [])),

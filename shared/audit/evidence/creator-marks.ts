@@ -12,20 +12,23 @@ import {
 } from "../knowledge/other-tools.ts";
 import { isController, isStatefulSetClaim } from "./origins.ts";
 
-/** Something on a PVC which shows that software made it, and so may come back for it. */
+/** A label, annotation or field manager which shows that software created a PVC, and so may use the PVC again. */
 export interface CreatorMark {
-  /** Identifies the mark as `SOURCE:VALUE`. A delete stores it, so its form must not change. */
+  /** Identifies the creator mark as `SOURCE:VALUE`. A delete action stores this id, so its format must not change. */
   id: string;
-  /** A program's name, or a domain. */
+  /** The software that created the PVC, given as a program's name or as the domain of a label or annotation. */
   creator: string;
-  /** The mark in words, such as "the label a.io/b=c". */
+  /** A description of the creator mark for use in a sentence, such as "the label a.io/b=c". */
   text: string;
   /** Whether the mark asks for the PVC to be kept. Such a mark counts even when the software that wrote it is gone. */
   asksToStay?: boolean;
 }
 
 const CREATOR_KEYS = ["app.kubernetes.io/managed-by", "app.kubernetes.io/created-by"];
-/** People also put their team's name in these keys, so they count only if the value names an operator or controller. */
+/**
+ * People also put their team's name in the `managed-by` and `created-by` labels. So these labels identify the software
+ * that created a PVC only if the value contains "operator" or "controller".
+ */
 const PLAIN_CREATOR_KEYS = ["managed-by", "created-by"];
 const KUBERNETES_OWN = /^((.+\.)?kubernetes\.io|(.+\.)?storage\.k8s\.io|k8s\.io|pv-auditor)$/;
 const ASKS_TO_STAY = /(policy|retention)=\s*(keep|retain)\s*$|\b(delete|prune)[\w-]*=(false|disabled)\b/i;
@@ -41,8 +44,8 @@ function domainOf(key: string): string | undefined {
 }
 
 /**
- * The marks that show which software created the PVC, clearest first. `ownKeys` are skipped: namespaces carry them too,
- * so they are the organisation's own.
+ * Returns the labels, annotations and field managers that show which software created the PVC, clearest first. Keys in
+ * `ownKeys` are skipped: namespaces have those keys too, so they come from the organisation and not from an operator.
  */
 export function findCreatorMarks(
   claim: Claim,
@@ -87,8 +90,9 @@ const wordsOf = (text: string): string[] =>
     .filter((word) => word.length > 2 && !COMMON_WORDS.test(word));
 
 /**
- * Whether a custom kind could belong to the software that wrote the mark, as `TidbCluster` in `pingcap.com` belongs to
- * `tidb-operator`. The match is loose, so that every API group which could hold the PVC's owner is searched.
+ * Whether a custom resource kind could belong to the software that created a PVC. For example, `TidbCluster` in
+ * `pingcap.com` belongs to `tidb-operator`. The match is loose, so that every API group that could hold the PVC's owner
+ * is searched.
  */
 export function couldBelongTo({ creator }: CreatorMark, { group, kind }: Pick<Resource, "group" | "kind">): boolean {
   return (
@@ -98,14 +102,20 @@ export function couldBelongTo({ creator }: CreatorMark, { group, kind }: Pick<Re
   );
 }
 
-/** Whether a custom kind is surely the software's own: it has the mark's domain, or is named after the whole program. */
+/**
+ * Whether a custom resource kind certainly belongs to the software that created a PVC. It does if its API group has the
+ * creator's domain, or if the group or the kind is named after the whole program.
+ */
 export function surelyBelongsTo({ creator }: CreatorMark, { group, kind }: Pick<Resource, "group" | "kind">): boolean {
   const program = wordsOf(creator).join("");
   if (creator.includes(".")) return registeredDomain(creator) === registeredDomain(group);
   return program !== "" && (wordsOf(group).includes(program) || kind.toLowerCase().startsWith(program));
 }
 
-/** The mark by which a person said that the storage may go. Unlike a keep mark, it is ignored if set to `false`. */
+/**
+ * Finds the label or annotation with which a person marked the storage as disposable. `pv-auditor/disposable=false` is
+ * ignored, whereas `pv-auditor/keep` counts whatever its value is.
+ */
 export function disposableMarkOn(
   objects: readonly (Metadata | undefined)[],
   extra: AuditOptions["disposableMarks"] = [],

@@ -19,12 +19,15 @@ import {
 } from "./creator-marks.ts";
 import { findKnownOperator, isStatefulSetClaim, setNamesIn } from "./origins.ts";
 
-// A PVC that nothing refers to is a leak only if whatever made it cannot still want it.
+// A PVC that nothing refers to is a leak only if the software that created the PVC cannot still need it.
 
 export interface CreatorVerdict {
   /** Set if the PVC's creator may still want it. */
   idle?: Pick<Diagnosis, "cause" | "summary" | "remedy" | "prevention">;
-  /** Why the PVC's creator seems to have no more use for it, as a clause. If `idle` is set too, this is not proven. */
+  /**
+   * A clause that says why the PVC's creator seems to have abandoned the PVC. If `idle` is set too, the abandonment is
+   * not proven.
+   */
   abandonment?: string;
   evidence: string[];
 }
@@ -74,7 +77,10 @@ function objectsNamedBy(claim: Claim, clusterIndex: ClusterIndex, names: Iterabl
     .filter((object) => !isUnrelatedKind(object));
 }
 
-/** The object names that the PVC's labels could mean. A label may add a role, so `main-leader` gives `main` too. */
+/**
+ * Returns the object names that a PVC's label values could refer to. A value may end in a role, so `main-leader` also
+ * gives `main`.
+ */
 export const namesInLabels = ({ labels }: Claim): string[] =>
   Object.values(labels).flatMap((value) => value.split("-").map((_, at, parts) => parts.slice(0, at + 1).join("-")));
 
@@ -153,7 +159,10 @@ function judgeByUnknownCreator(
   };
 }
 
-/** `doubt` says why the creator may still want the PVC. It is absent only where the reads prove that it cannot. */
+/**
+ * Checks whether the software that created a PVC may still need it. The returned `doubt` says why it may. `doubt` is
+ * absent only if what the audit read proves that the software cannot need the PVC.
+ */
 function lookForCreator(
   claim: Claim,
   clusterIndex: ClusterIndex,
@@ -179,8 +188,8 @@ function lookForCreator(
   if (theirs.length > 0)
     return { doubt: `The PVC seems to belong to ${formatList(theirs.map(nameOf))}, which still exists.` };
 
-  // A mark that only resembles an installed API group is enough to look for an owner in that group. It is not enough to
-  // conclude that there is no owner, because the mark could belong to other software.
+  // If a PVC's creator mark only resembles an installed API group, that group is searched for the PVC's owner. Finding
+  // no owner there proves nothing, because the mark could belong to other software.
   const isEveryMarkKnown = creatorMarks.every((mark) => installed.some((kind) => surelyBelongsTo(mark, kind)));
   if (!isEveryMarkKnown && groups.size > 0)
     return {
@@ -208,7 +217,10 @@ function lookForCreator(
   };
 }
 
-/** The custom kinds that the cluster serves or, in a dump, that it has definitions or objects of. */
+/**
+ * Returns the custom resource kinds that a cluster serves. For a dump, returns the kinds that have a
+ * CustomResourceDefinition or an object in the dump.
+ */
 const installedKindsIn = memoize(({ inventory }: ClusterIndex): Pick<Resource, "group" | "kind">[] => {
   const { customKinds, definedKinds = [], customObjects = [] } = inventory;
   const kinds = customKinds ?? [...definedKinds, ...customObjects];
@@ -219,7 +231,7 @@ const dumpedGroupsIn = memoize(
   ({ inventory }: ClusterIndex) => new Set(inventory.customObjects?.map(({ group }) => group)),
 );
 
-/** The custom objects, in any namespace, whose name or uid is in the PVC's labels or annotations, or is part of its name. */
+/** Returns the custom objects, in any namespace, whose name or uid appears in a PVC's name, labels or annotations. */
 function objectsMeantBy(claim: Claim, clusterIndex: ClusterIndex): CustomObject[] {
   const values = [...Object.values(claim.labels), ...Object.values(claim.annotations)];
   const words = [claim.name, ...values.filter(({ length }) => length < 300)].flatMap((text) => [
@@ -228,7 +240,8 @@ function objectsMeantBy(claim: Claim, clusterIndex: ClusterIndex): CustomObject[
   ]);
   const { namespace } = claim;
   const elsewhere = [...words, ...namesInLabels(claim)].flatMap((word) => clusterIndex.traits.withoutOwnClaims(word));
-  // A short part of a name is too common to mean an object in another namespace.
+  // Parts of a name are looked up only in the PVC's own namespace and among cluster-scoped objects. A short part is too
+  // common to identify an object in another namespace.
   const nearby = words
     .flatMap(runsOfParts)
     .flatMap((name) =>

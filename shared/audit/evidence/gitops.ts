@@ -9,7 +9,10 @@ import { setNamesIn } from "./origins.ts";
 // Finds the Argo CD or Flux object that applies a PVC or PV, and whether it still does.
 
 export interface GitOpsOwner extends CreatorMark {
-  /** The tool's own object. Argo CD's marks do not always give its namespace. */
+  /**
+   * The Argo CD Application, Flux Kustomization or HelmRelease that applied the PVC or PV. Argo CD's tracking labels
+   * and annotations do not always give the Application's namespace.
+   */
   object: { kind: string; name: string; namespace?: string };
 }
 
@@ -23,7 +26,7 @@ export const isArgoApplication = ({ group, kind }: KindInGroup): boolean =>
 export const isFluxObject = ({ group, kind }: KindInGroup): boolean =>
   Object.entries(FLUX_GROUPS).some(([ownKind, ownGroup]) => ownKind === kind && ownGroup === group);
 
-/** The GitOps tool whose tracking mark the object has. */
+/** Finds the GitOps tool, Argo CD or Flux, whose tracking label or annotation is on a PVC or PV. */
 export function findGitOpsOwner(object: Metadata & Pick<Claim, "creators">): GitOpsOwner | undefined {
   const marks = { ...object.annotations, ...object.labels };
   const ownerBy = (key: string, creator: string, owner: GitOpsOwner["object"]): GitOpsOwner => {
@@ -35,7 +38,7 @@ export function findGitOpsOwner(object: Metadata & Pick<Claim, "creators">): Git
   const argo = ["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"]
     .concat(byPlainLabel ? "app.kubernetes.io/instance" : [])
     .find((key) => key in marks);
-  // A tracking id is `[namespace_]application:group/Kind:namespace/name`.
+  // An Argo CD tracking id has the form `[namespace_]application:group/Kind:namespace/name`.
   if (argo)
     return ownerBy(argo, "Argo CD", { kind: "Application", name: marks[argo]?.split(":")[0]?.split("_").at(-1) ?? "" });
   const [kind, group] = Object.entries(FLUX_GROUPS).find(([, domain]) => `${domain}/name` in marks) ?? [];
@@ -49,9 +52,15 @@ export function findGitOpsOwner(object: Metadata & Pick<Claim, "creators">): Git
 
 export interface GitOpsState {
   owner: GitOpsOwner;
-  /** The tool's objects that the mark can mean, as `Kind namespace/name`. Empty if none was read. */
+  /**
+   * The Argo CD or Flux objects that the tracking label or annotation could refer to, as `Kind namespace/name`. The
+   * list is empty if the audit read no such object.
+   */
   found: string[];
-  /** Whether they still list the PVC or PV among what they apply. Undefined if they keep no such list. */
+  /**
+   * Whether an Argo CD or Flux object still lists the PVC or PV among the resources that it applies. Undefined if no
+   * such object was found, or if one of them keeps no such list.
+   */
   isListed?: boolean;
 }
 
@@ -66,7 +75,8 @@ export function findGitOpsState(
   const anywhere = graph.gitOpsObjects
     .get(name)
     .filter((other) => other.kind === kind && (namespace ?? other.namespace) === other.namespace);
-  // Clusters often have GitOps objects of the same name, and then only the cluster's own can be meant.
+  // Several clusters often have an Argo CD or Flux object of the same name. If the cluster of the PVC or PV has one,
+  // only that object can be the owner.
   const own = anywhere.filter((other) => clusterIndex.customObjects.get(other).includes(other));
   const objects = own.length > 0 ? own : anywhere;
   const keepLists = objects.length > 0 && objects.every(({ applies }) => applies);
@@ -80,7 +90,10 @@ export function findGitOpsState(
 
 const appliedBy = memoize(({ applies }: CustomObject) => new Set(applies));
 
-/** The entries that could stand for the object. A StatefulSet's PVC is never listed itself, so its set's entry counts. */
+/**
+ * Returns the entries under which a GitOps tool's resource list could record a PVC or PV. A StatefulSet's PVC is never
+ * listed itself, so the StatefulSet's entry counts instead.
+ */
 function entriesFor(object: Claim | Volume): string[] {
   if (!("namespace" in object)) return [`PersistentVolume ${object.name}`];
   const sets = setNamesIn(object).map((name) => `StatefulSet ${object.namespace}/${name}`);

@@ -27,7 +27,10 @@ export interface Markable {
   content?: Partial<Annotated> & { name: string };
   volumeSnapshot?: Annotated & { namespace: string; name: string };
   driverVolume?: Annotated & { system: string; name: string };
-  /** The software whose marks on the snapshot do not count, because it has no record of the snapshot. */
+  /**
+   * The backup software, such as Velero, that has no record of this snapshot. That software's tags on the snapshot do
+   * not count as keep marks.
+   */
   forgottenBy?: string;
 }
 
@@ -39,17 +42,23 @@ const BY_THE_CLOUD = "the cloud";
 
 const IN_KUBERNETES: KeepTags = { key: KEEP, noteKey: KEEP_NOTE };
 
-/** An object's labels, annotations or tags, and how the keep mark is spelt among them. */
+/**
+ * Returns an object's labels and annotations, or its cloud tags, along with the keys that the keep mark and its note
+ * use there. The keys differ between Kubernetes and each cloud.
+ */
 export const marksOf = (object: Annotated | CloudDisk | CloudSnapshot): { marks: Labels; keep: KeepTags } =>
   "tags" in object
     ? { marks: object.tags, keep: object.cloud.keep }
     : { marks: { ...object.labels, ...object.annotations }, keep: IN_KUBERNETES };
 
-/** A keep's note as it is stored on an object. Google's labels have no room for the reason. */
+/**
+ * Returns a keep mark's note in the form that is stored on an object. A Google Cloud label has room for the end date
+ * but not for the reason.
+ */
 export const storedNoteOf = (terms: { until?: string; reason?: string }, keep: KeepTags = IN_KUBERNETES): string =>
   keep.storedNote?.(keepNote(terms)) ?? keepNote(terms);
 
-/** The different keep notes on the PVC, PV, disk and snapshot, in order. Undefined if there are none. */
+/** Returns the distinct keep-mark notes on the PVC, PV, disk and snapshot, sorted. Undefined if there are none. */
 export function keepNotesOn({ claim, volume, disk, snapshot }: Omit<Markable, "namespaces">): string[] | undefined {
   const notes = [claim, volume, disk, snapshot]
     .flatMap((object) => (object ? marksOf(object) : []))
@@ -70,13 +79,16 @@ export function keepMarksOn({ claim, volume, disk, snapshot }: Omit<Markable, "n
 
 export interface KeepMark {
   clause: string;
-  /** The software that wrote the mark. Empty for pv-auditor's own mark and for those in the config, which people write. */
+  /**
+   * The software that wrote the keep mark. Empty if a person set the mark, as is the case for `pv-auditor/keep` and for
+   * the marks listed in the config.
+   */
   by: string;
 }
 
 /**
- * Finds each mark that keeps these objects. Without `asOf`, marks past their end date count too, which is how actions
- * check before every write.
+ * Finds every label, annotation or tag that protects the given objects from deletion. If `asOf` is omitted, keep marks
+ * past their end date count too. Actions omit it when they check before each write.
  */
 export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = [], asOf?: Date): KeepMark[] {
   const { namespaces, claim, volume, disk, snapshot, content, volumeSnapshot, driverVolume, forgottenBy } = objects;
@@ -122,7 +134,10 @@ export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = []
   return found;
 }
 
-/** The marks of other software that count on this disk. */
+/**
+ * Returns the tags by which other software can protect this disk from deletion. For a disk made for a PV, tags that the
+ * storage driver may have copied from the cluster are left out.
+ */
 function holdersOf(disk: CloudDisk): readonly Mark[] {
   const { heldBy } = disk.cloud;
   return originOfDisk(disk).isForVolume ? heldBy.disk.filter(({ mayBeCopied }) => !mayBeCopied) : heldBy.disk;
@@ -130,11 +145,14 @@ function holdersOf(disk: CloudDisk): readonly Mark[] {
 
 export interface MarksOfData {
   clauses: ReadonlySet<string>[];
-  /** Whether a person wrote one of the marks, and not software. */
+  /** Whether at least one of the keep marks was written by a person rather than by software. */
   isKeptByPerson: boolean;
 }
 
-/** The keep marks of every chain that is or may be on the same data, since a mark on one PV keeps it for all. */
+/**
+ * Collects the keep marks of every chain that shares, or may share, this chain's data. A keep mark on one PV protects
+ * the data for all the PVs that share it.
+ */
 export function keepMarksOfData(chain: Chain, graph: StorageGraph): MarksOfData {
   const groups = [graph.sameData(chain), ...graph.perhapsSameData(chain)].map(marksAmong(graph));
   return { clauses: groups.map(({ clauses }) => clauses), isKeptByPerson: groups.some(({ byPerson }) => byPerson) };

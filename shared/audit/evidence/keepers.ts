@@ -7,7 +7,10 @@ import { findMark, PARKED_BY } from "../knowledge/marks.ts";
 import { belongsToOperator } from "./creators.ts";
 import { findKnownOperator, helmReleaseOf } from "./origins.ts";
 
-/** Says, as a clause, that the Helm release or operator's object which asked to keep the PVC is gone. */
+/**
+ * If a Helm release or an operator's custom object asked for a PVC to be kept and has since been deleted, returns a
+ * clause that says so.
+ */
 export function findVanishedKeeper(claim: Claim, clusterIndex: ClusterIndex): string | undefined {
   const keeper = findMark(PARKED_BY, claim.labels, claim.annotations)?.mark.by;
   if (!keeper) return undefined;
@@ -35,7 +38,10 @@ const namespacesWithWorkloads = memoize(
     new Set([...inventory.pods, ...inventory.workloads].map(({ namespace }) => namespace)),
 );
 
-/** Helm records its releases in Secrets, which an audit may not read, so an empty namespace is the only sign. */
+/**
+ * Whether a namespace may still have pods or workloads that mount storage. Helm records its releases in Secrets, which
+ * an audit is not allowed to read. So an empty namespace is the only sign that a release was uninstalled.
+ */
 function hasWorkloads(namespace: string, clusterIndex: ClusterIndex): boolean {
   const isUnread = clusterIndex.inventory.unread.some(({ list }) => list === "pods" || list === "workloads");
   return isUnread || namespacesWithWorkloads(clusterIndex).has(namespace);

@@ -4,12 +4,18 @@ import { type Chain, storageKeyOf } from "../join/chain.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import type { Referrer } from "./referrers.ts";
 
-// Works out when unused storage was last used. A source that has nothing to say means "not known", never "unused".
+// Works out when unused storage was last used, from sources such as PVC conditions, disk detach times and metrics. If a
+// source has no data, the last use is unknown. Missing data never counts as proof that the storage was unused.
 
 export interface LastUse extends Sighting {
-  /** What the source saw, as a sentence. */
+  /**
+   * A sentence that gives the evidence for the storage's last use, such as "The disk was last detached on 2027-01-06."
+   */
   text: string;
-  /** Whether some source would have noticed any later use within the quiet period. */
+  /**
+   * Whether the storage was watched throughout the quiet period (the wait before unused storage is called a leak), so
+   * that any later use would have been noticed.
+   */
   isWatched?: boolean;
 }
 
@@ -109,9 +115,9 @@ const statefulSetStatus: Source = ({ chain: { clusterIndex, claim } }) => {
   );
 };
 
-/** The sources that would have noticed any use. */
+/** The sources of last-use times that watch storage continuously, and so would have noticed any use. */
 const WATCHING_SOURCES = [unusedCondition, phaseChange, detachTime, storageSystem, diskMetrics, claimMetrics];
-/** The sources that each know of one use, and could have missed a later one. */
+/** The sources of last-use times that each record a single use of the storage, and could have missed a later use. */
 const GLIMPSING_SOURCES = [finishedRun, earlierAudit];
 
 export function findLastUse(unused: Unused): LastUse | undefined {
@@ -126,6 +132,9 @@ export function findLastUse(unused: Unused): LastUse | undefined {
   return last && { ...last, isWatched, at: Math.min(last.at, unused.graph.options.asOf.getTime()) };
 }
 
-/** False if a monitor saw no use but has watched for less than the quiet period, so an earlier use is not ruled out. */
+/**
+ * Whether a last-use record covers the whole quiet period. It does not if a monitoring system saw no use but began to
+ * watch during that period, because the storage may have been used just before.
+ */
 const coversQuietPeriod = ({ at, sawNoUse }: Sighting, { options, quietPeriodMs }: StorageGraph): boolean =>
   !sawNoUse || options.asOf.getTime() - at >= quietPeriodMs;

@@ -5,17 +5,23 @@ import { DELETE_WITH_SET, KNOWN_OPERATORS, type KnownOperator, MANAGED_BY, PART_
 import { CONTROLLER_MANAGERS } from "../knowledge/other-tools.ts";
 import type { Cause } from "../verdict/causes.ts";
 
-/** Why storage outlived its workload, and the setting that stops it. */
+/** Explains why storage outlived its workload, and which setting would prevent that. */
 export interface Origin {
   cause: Cause;
-  /** Completes "PVC X still holds storage, but no pod or workload uses it: …". */
+  /**
+   * A clause that explains the leak. It completes a summary such as "PVC X still holds storage, but no pod or workload
+   * uses it: …".
+   */
   story: string;
   prevention: string;
 }
 
 export const isController = (manager: string): boolean => CONTROLLER_MANAGERS.some((known) => known.test(manager));
 
-/** Whether the PVC is named `<template>-<set>-<ordinal>`, and no field manager shows that something else made it. */
+/**
+ * Whether a StatefulSet seems to have created the PVC: the PVC is named `<template>-<set>-<ordinal>`, and no field
+ * manager shows that something else created it.
+ */
 export const isStatefulSetClaim = ({ name, creators = [] }: Claim): boolean =>
   /^.+-.+-(0|[1-9]\d*)$/.test(name) && (creators.length === 0 || creators.some(isController));
 
@@ -29,7 +35,7 @@ const OPERATOR_MARKS = KNOWN_OPERATORS.flatMap((operator) =>
   operator.marks.map((mark) => ({ ...mark, by: operator.by, operator })),
 );
 
-/** The known software that left the PVC, and the name of the object that it was made for. */
+/** Finds the known operator that created a PVC, and the name of the custom object that the PVC was created for. */
 export function findKnownOperator({
   labels,
   annotations,
@@ -39,7 +45,8 @@ export function findKnownOperator({
   if (!mark) return undefined;
   const { operator, key } = mark;
   const named = operator.nameKeys.map((nameKey) => both[nameKey]).find(Boolean);
-  // A chart of the same software may use the same plain labels as its operator.
+  // A Helm chart can set the same `part-of` label as the operator for the same software, so that label does not
+  // identify an operator on a PVC that Helm manages.
   if (key === PART_OF && both[MANAGED_BY] === "Helm") return undefined;
   if (!named && typeof key === "string" && !key.includes("/")) return undefined;
   return { operator, object: operator.suffix ? named?.replace(operator.suffix, "") : named };

@@ -7,7 +7,10 @@ import { findKnownOperator } from "./origins.ts";
 
 export const DEFAULT_OWNER_KEYS: readonly string[] = ["team", "owner"];
 
-/** An owner's name is clipped to this length, because it is stored with every remembered disk and is a metric label. */
+/**
+ * An owner's name is cut to this length, because the name is stored with every disk that audits remember and is used as
+ * a metric label.
+ */
 const LONGEST = 100;
 
 type Marked = { labels?: Labels; annotations?: Labels; tags?: Labels } | undefined;
@@ -33,7 +36,10 @@ export function ownerOn(object: Marked, keys = DEFAULT_OWNER_KEYS): string | und
   return undefined;
 }
 
-/** The owner that the nearest object names. For objects that have gone, the owner that earlier audits saw is used. */
+/**
+ * Finds the team or person that owns a chain's storage, by looking at the PVC, the PV, the namespace and the disk in
+ * that order. If the PVC or PV has been deleted, the owner that an earlier audit recorded is used.
+ */
 export function ownerOf(chain: Chain, keys: readonly string[] | undefined, memory?: Memory): string | undefined {
   const { clusterIndex, claim, volume, disk, snapshot, volumeSnapshot, content, vanished } = chain;
   const remembered = memory?.owners.get(diskIdOf(chain) ?? "");

@@ -20,7 +20,10 @@ const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-
 /** An object, such as a workload, that refers to unused storage and so may use its data again. */
 export interface Referrer {
   clause: string;
-  /** Replaces the usual remedy, "leave it while it is referred to", where that would be wrong. */
+  /**
+   * Advice that is specific to this referrer. It replaces the default advice, which is to leave the storage while
+   * another object refers to it.
+   */
   remedy?: string;
   /** Whether the referrer is using the data at this moment. */
   live?: boolean;
@@ -29,13 +32,22 @@ export interface Referrer {
   /** Set if the referrer is a pod or a run that has finished. */
   finished?: Traits["finished"];
   lastRunAt?: number;
-  /** Whether the referrer is only the mark of a GitOps tool that no longer applies the object. */
+  /**
+   * Whether the referrer is only the tracking label or annotation of a GitOps tool that has stopped applying the PVC or
+   * PV.
+   */
   hasLeftGit?: boolean;
-  /** Set if this referrer stands for a whole group of them. It holds the clauses of the whole group. */
+  /**
+   * Set if this entry combines a group of referrers into one. The set holds the description of each referrer in the
+   * group.
+   */
   group?: ReadonlySet<string>;
 }
 
-/** Puts first the referrers that are using the data, and last those that have a remedy of their own. */
+/**
+ * Sorts the objects that refer to some storage. Those that are using the data come first, and those that have their own
+ * advice come last.
+ */
 export const strongestFirst = (a: Referrer, b: Referrer): number =>
   Number(b.live ?? false) - Number(a.live ?? false) ||
   Number(a.remedy !== undefined) - Number(b.remedy !== undefined) ||
@@ -111,7 +123,9 @@ function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found
       };
 }
 
-/** Indexes a cluster's VolumeSnapshotContents by the volume named in their handles, which look like `volume@snapshot`. */
+/**
+ * Indexes a cluster's VolumeSnapshotContents by the volume named in their handles, which look like `volume@snapshot`.
+ */
 const contentsByVolumeName = memoize(({ inventory }: ClusterIndex) => {
   const contents = new Multimap<string>();
   for (const { name, snapshotIds } of inventory.snapshotContents)
@@ -157,7 +171,10 @@ function* findGitOpsReferrers({ clusterIndex, claim, volume }: Chain, graph: Sto
   }
 }
 
-/** `isInherited` is for a StatefulSet's PVC, which has the mark only from its template. */
+/**
+ * Returns a clause that says how a GitOps tool manages a PVC or PV. `isInherited` is true for a StatefulSet's PVC,
+ * which only inherits the tool's tracking label or annotation from its template.
+ */
 function describeGitOps({ owner, found, isListed }: GitOpsState, isInherited: boolean): string {
   const { creator, text, object } = owner;
   if (found.length === 0)
@@ -213,7 +230,10 @@ function* findStorageReferrers(chain: Chain, graph: StorageGraph): Found {
   if (disk && !volume) yield* awaitedBy(originOfDisk(disk), graph);
 }
 
-/** A provisioner that made the disk and has not yet written its PV will pick it up again. */
+/**
+ * Finds the Pending PVC that a disk was created for. A provisioner that has created the disk but not yet its PV will
+ * still use the disk.
+ */
 function* awaitedBy({ claimNamespace = "", claimName = "", volumeName }: DiskOrigin, graph: StorageGraph): Found {
   for (const clusterIndex of graph.clusterIndexes) {
     const claim = clusterIndex.claim({ namespace: claimNamespace, name: claimName });
@@ -222,7 +242,9 @@ function* awaitedBy({ claimNamespace = "", claimName = "", volumeName }: DiskOri
   }
 }
 
-/** The referrers' clauses, in order, and cut short after `most`. */
+/**
+ * Returns sorted descriptions of the objects that refer to some storage. The list is cut short after `most` entries.
+ */
 export const clausesOf = (referrers: readonly Referrer[], most: number): string[] =>
   truncateSortedSets(
     referrers.map(({ clause, group }) => group ?? new Set([clause])),

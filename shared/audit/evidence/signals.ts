@@ -14,9 +14,10 @@ import { findVanishedKeeper } from "./keepers.ts";
 import type { LastUse } from "./last-use.ts";
 import { clausesOf, type Referrer } from "./referrers.ts";
 
-// Signals are the facts that speak for or against unused storage being waste. Each is one small function.
+// A signal is a fact that suggests that unused storage is either waste or still wanted. One small function finds each
+// kind of signal.
 
-/** All that is known of one chain's unused storage. */
+/** Everything that the audit knows about one chain's unused storage. */
 export interface Evidence {
   chain: Chain;
   graph: StorageGraph;
@@ -26,14 +27,14 @@ export interface Evidence {
   creator: CreatorVerdict;
   lastUse?: LastUse;
   quiet?: QuietPeriod;
-  /** The mark by which a person said that the storage may go. */
+  /** The label or annotation with which a person marked the storage as disposable. */
   disposable?: string;
 }
 
 export interface WeighedSignal extends Signal {
-  /** Set on a `wanted` signal that makes the storage idle by itself. */
+  /** Set if this `wanted` signal is enough by itself to change the verdict from `leak` to `idle`. */
   hold?: { clause: string; remedy: string };
-  /** Set on a `waste` signal that makes the outlook `likely-waste`. */
+  /** Set if this `waste` signal is strong enough to give an idle or kept finding the outlook `likely-waste`. */
   isDecisive?: boolean;
 }
 
@@ -79,7 +80,8 @@ const retainWasSet: SignalRule = (evidence) => {
   const clause = volume.retainSetBy
     ? `"${volume.retainSetBy}" set this one PV to Retain after it was made`
     : `someone set this one PV to Retain, where its StorageClass "${volume.className}" says Delete`;
-  // Only a cloud can show that no other site is using the storage.
+  // A cloud reports whether a disk is attached anywhere. For other storage, nothing shows that another site is not
+  // using the data, so a Retain that was set later stops the PV from being called a leak.
   return volume.backing.type === "disk"
     ? wanted("retain-set", clause)
     : holding(
@@ -92,7 +94,8 @@ const retainWasSet: SignalRule = (evidence) => {
 
 const shareOfUnknownUse: SignalRule = (evidence) => {
   const { chain, lastUse } = evidence;
-  // Only a source that watches the PVC could have noticed a use, since a share needs no attachment.
+  // A ReadWriteMany share is used without being attached, so only a source that watches the PVC continuously could have
+  // noticed a use.
   if (!chain.claim?.isShare || lastUse?.isWatched) return undefined;
   const clause = "it is a share (ReadWriteMany), which can be used without a trace, and its last use is not known";
   return holding(
@@ -130,7 +133,10 @@ const nothingRefers: SignalRule = ({ suspicion, referrers, marks }) =>
 const markedDisposable: SignalRule = ({ disposable }) =>
   disposable ? waste("disposable", `a person marked it ${disposable}`) : undefined;
 
-/** Not decisive if an annotation holds a saved object: operators delete their object on purpose to suspend an app. */
+/**
+ * Signals that the PVC's creator has abandoned the PVC. The signal is not decisive if an annotation on the PVC holds a
+ * saved manifest, because some operators suspend an app by saving its object there and then deleting the object.
+ */
 const creatorHasNoUse: SignalRule = (evidence) => {
   const { abandonment } = evidence.creator;
   return abandonment ? waste("creator-done", abandonment, !savedCopy(evidence)) : undefined;
@@ -157,14 +163,18 @@ const neverAttached: SignalRule = ({ chain: { disk } }) =>
 
 const longUnused: SignalRule = ({ lastUse, graph, marks, suspicion, referrers }) => {
   if (!lastUse || graph.options.asOf.getTime() - lastUse.at < LONG_UNUSED_MS) return undefined;
-  // A workload that still refers to the storage may have used it since a source last happened to look.
+  // If the storage is not watched continuously, a workload that still refers to it may have used it after the last
+  // recorded use.
   const isCertain = lastUse.isWatched || lastUse.source === "statefulset-status";
   if (!isCertain && !referrers.every(({ finished }) => finished)) return undefined;
   const isKept = suspicion.verdict === "kept" || marks.clauses.some(({ size }) => size > 0);
   return waste("long-unused", `it has been unused for over ${formatDuration(LONG_UNUSED_MS)}`, !isKept);
 };
 
-/** This signal decides nothing, because outliving its release or operator is what such a keep mark is for. */
+/**
+ * Signals that the Helm release or operator's object that asked to keep a PVC is gone. The signal is never decisive,
+ * because the purpose of such a keep mark is to let the PVC outlive the release or object.
+ */
 const keeperIsGone: SignalRule = ({ chain: { clusterIndex, claim }, referrers }) => {
   const keeper = claim && clusterIndex && referrers.length === 0 && findVanishedKeeper(claim, clusterIndex);
   return keeper ? waste("keeper-gone", keeper) : undefined;

@@ -12,8 +12,8 @@ export const isOldSnapshot = (takenAt: number, { options }: StorageGraph): boole
   options.asOf.getTime() - takenAt >= (options.snapshotAgeMs ?? DEFAULT_SNAPSHOT_AGE_MS);
 
 /**
- * Whether the chain is an old snapshot of Velero's whose Backup is in no audited cluster, so that nothing there will
- * ever expire it. Another cluster or bucket may still hold that Backup.
+ * Whether the chain is an old Velero snapshot whose Backup object is in no audited cluster. No audited cluster will
+ * ever expire such a snapshot, but another cluster or bucket may still hold the Backup.
  */
 export function isForgottenByVelero({ snapshot, content }: Chain, graph: StorageGraph): boolean {
   const backup = snapshot?.cloud.snapshotOrigin(snapshot).veleroBackup;

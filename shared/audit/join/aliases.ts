@@ -16,8 +16,8 @@ export interface VolumeInCluster {
 }
 
 /**
- * One PV that may share storage is enough to stop a delete, and listing thousands for each PV would take quadratic
- * time.
+ * Limits how many PVs are taken from each list of PVs that may share a PV's storage. One such PV is enough to stop a
+ * delete, and listing thousands for each PV would take quadratic time.
  */
 const MOST_POSSIBLE_ALIASES = 50;
 
@@ -30,8 +30,9 @@ export const folderAndParentKeys = (volume: Volume, folder: readonly string[]): 
   Array.from({ length: folder.length + 1 }, (_, depth) => folderKey(volume, folder.slice(0, depth)));
 
 /**
- * Finds the PVs that reach one piece of storage under different handles, because a hand-made PV repeats a value that
- * identifies another PV's data. Audits, deletes and what-if all ask it.
+ * Finds the PVs that reach the same storage through different volume handles. That happens when a hand-made PV repeats
+ * a value, such as a folder or image name, that identifies another PV's data. Audits, deletes and the what-if command
+ * all use this class.
  */
 export class Aliases<Entry extends VolumeInCluster> {
   readonly #keysMentioned = new Map<Volume, readonly string[]>();
@@ -39,7 +40,10 @@ export class Aliases<Entry extends VolumeInCluster> {
   readonly #certainlyIdentified = new Multimap<Entry>();
   readonly #possiblyIdentified = new Multimap<Entry>();
   readonly #withinFolder = new Multimap<Entry>();
-  /** Groups of PVs, by the keys that they share, so that all the PVs on one piece of storage get the same array. */
+  /**
+   * Caches each group of PVs under the index keys that they share, so that all the PVs on one piece of storage get the
+   * same array.
+   */
   readonly #groups = new Map<string, readonly Entry[]>();
 
   constructor(entries: readonly Entry[]) {
@@ -65,7 +69,7 @@ export class Aliases<Entry extends VolumeInCluster> {
     return this.#mentioning.get(key).length > 0;
   }
 
-  /** The PVs that are on this PV's data, itself included. Empty if there are no others. */
+  /** Returns the PVs that certainly share this PV's data, including this PV. Empty if there are no others. */
   certainOf({ volume, clusterIndex }: VolumeInCluster): readonly Entry[] {
     if (this.#keysMentioned.size === 0) return [];
     const keys = (this.#keysMentioned.get(volume) ?? identifiersIn(clusterIndex).of(volume).certain).filter(
@@ -79,7 +83,7 @@ export class Aliases<Entry extends VolumeInCluster> {
     return group;
   }
 
-  /** Some of the other PVs that may be on this PV's data, or on a folder beneath it. */
+  /** Returns some of the other PVs that may share this PV's data, or may use a folder inside it. */
   possibleOf({ volume, clusterIndex }: VolumeInCluster): Entry[] {
     if (this.#keysMentioned.size === 0) return [];
     const mentioned = this.#keysMentioned.get(volume);

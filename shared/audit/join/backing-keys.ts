@@ -1,26 +1,27 @@
 import type { Backing, Node } from "../../model/inventory.ts";
 import { ANY_FOLDER, foldersOf, type Identity, identityOf, isBehindAccessPoint } from "./identity.ts";
 
-// Builds the index keys that backings.ts uses for storage other than cloud disks. Two backings with a key in common
-// need no further comparison.
+// Builds the index keys that backings.ts uses for storage other than cloud disks, such as NFS exports and node paths.
+// The keys are designed so that a look-up alone finds shared storage, with no further comparison.
 
-/** The cluster in which a backing was named. A node path means nothing outside it. */
+/** The cluster whose PV or pod refers to some storage. A path on a node has a meaning only within its own cluster. */
 export interface ClusterContext {
   name: string;
   nodes?: ReadonlyMap<string, Node>;
 }
 
 export interface Keys {
-  /** The keys under which this storage is filed, including those of its parent folders. */
+  /** The keys under which the storage is added to the index, including the keys of its parent folders. */
   storedUnder: string[];
   /** The keys to look up to find everything that deleting this storage would destroy. */
   certain: string[];
-  /** The keys to look up to find storage whose name is too vague to rule out that it is the same data. */
+  /** The index keys to look up to find storage that may be the same data, but is named too imprecisely to be sure. */
   possible: string[];
 }
 
 /**
- * The host names under which storage is indexed, the names that are surely the same host, and the names that may be.
+ * The host names used to index storage on a server or node. The storage is indexed under `filed`. The names in `same`
+ * are treated as the same host, and those in `perhaps` may be the same host.
  */
 interface Hosts {
   filed: string[];
@@ -47,15 +48,24 @@ function hostOf(node: string, { nodes }: ClusterContext): string {
   return /^[\d.]+$/.test(host) ? host : host.replace(/\..*/, "");
 }
 
-/** The hosts for storage on one node or account. Storage that names none may be on any. */
+/**
+ * Returns the host names used to index storage that is on one node or in one storage account. Storage that names no
+ * node or account matches all of them.
+ */
 const pinnedTo = (host: string | undefined): Hosts =>
   host ? { filed: [host, ANY_NAME], same: [host, UNPINNED] } : { filed: [UNPINNED, ANY_NAME], same: [ANY_NAME] };
 
-/** `a.b.c` gives `a` and `a.b`, either of which a resolver's search path could complete to it. */
+/**
+ * Returns the short forms of a host name that a DNS search path could expand to the full name: `a.b.c` gives `a` and
+ * `a.b`.
+ */
 export const shorterNames = (server: string): string[] =>
   [...server.matchAll(/\./g)].map(({ index }) => server.slice(0, index));
 
-/** Only DNS could tell whether an address and a name, or a short name and a long one, are one server. */
+/**
+ * Returns the host names used to index storage on a file server. Only DNS could tell whether an IP address and a name,
+ * or a short name and a long one, are the same server, so those pairs count as possible matches.
+ */
 function onServer(server: string, longerNames: readonly string[]): Hosts {
   if (!server) return { filed: [UNPINNED], same: [UNPINNED, ANY_NAME, ANY_ADDRESS] };
   const [own, other] = /^[\d.]+$|:/.test(server) ? [ANY_ADDRESS, ANY_NAME] : [ANY_NAME, ANY_ADDRESS];
@@ -73,7 +83,10 @@ function keysIn(store: string, { filed, same, perhaps = [] }: Hosts, path: reado
   };
 }
 
-/** An access point could lead to any folder of its file system. */
+/**
+ * An EFS access point could lead to any folder of its file system, so access points and folders of the same file system
+ * are indexed as possible matches.
+ */
 function withAccessPoints(keys: Keys, identity: Identity): Keys {
   const { server, path } = identity;
   if (!server?.startsWith("fs-") || path.length === 0) return keys;

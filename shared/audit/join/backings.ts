@@ -5,13 +5,16 @@ import { Multimap } from "../../util/multimap.ts";
 import { type ClusterContext, keysOf, shorterNames } from "./backing-keys.ts";
 import { identityOf } from "./identity.ts";
 
-/** An index of the things that name storage, looked up by the data that they reach. */
+/**
+ * An index of objects that refer to storage, such as PVs and pods. A look-up finds the objects that reach the same
+ * data, even if they name it differently.
+ */
 export class Backings<Value> {
   readonly #clouds: Clouds;
   readonly #byDisk = new Multimap<Value>();
   /**
-   * The disks that a vague handle could mean, by the last part of their id, since that name is all that a vague handle
-   * gives.
+   * Indexes disks by name, which is the last part of their id. A vague volume handle omits the disk's project or zone,
+   * so it can be matched only by name.
    */
   readonly #byName = new Multimap<{ value: Value; backing: Backing }>();
   readonly #vagueByName = new Multimap<{ value: Value; backing: Backing }>();
@@ -19,7 +22,7 @@ export class Backings<Value> {
   readonly #servers = new Set<string>();
   readonly #longerNames = new Multimap<string>();
   /**
-   * Caches look-ups that have several results, so that every backing which names the same storage gets the same array.
+   * Caches the look-ups that have several results, so that every look-up of the same storage returns the same array.
    */
   readonly #answers = new Map<string, readonly Value[]>();
 
@@ -44,8 +47,8 @@ export class Backings<Value> {
   }
 
   /**
-   * The values that reach the same data as `backing`, or a path beneath it. A vague disk's handle counts as any that
-   * fits.
+   * Returns the indexed values that reach the same data as `backing`, or a path beneath it. A disk handle that omits
+   * its project or zone matches every disk that it could refer to.
    */
   surelySharing(backing: Backing, cluster: ClusterContext): readonly Value[] {
     if (backing.type === "disk" && !this.#mayBeVague(backing.id)) return this.#byDisk.get(backing.id);
@@ -60,8 +63,9 @@ export class Backings<Value> {
   }
 
   /**
-   * The groups of values whose names are vague enough that they may reach the data. Thousands of backings can share one
-   * group, and all get the same array, so that work on a group can be memoised.
+   * Returns the groups of indexed values that may reach the same data as `backing`, but name it too imprecisely to be
+   * sure. Thousands of look-ups can match one group. They all get the same array, so that work on the group can be
+   * memoised.
    */
   perhapsSharing(backing: Backing, cluster: ClusterContext): (readonly Value[])[] {
     if (backing.type === "disk") return [];
@@ -83,7 +87,10 @@ export class Backings<Value> {
     return this.#mayBeVague(id) ? this.surelySharing({ type: "disk", id }, { name: "" }) : this.#byDisk.get(id);
   }
 
-  /** Whether the disk's cloud has vague handles, so that an equal id is not the only way to name it. */
+  /**
+   * Whether the disk's cloud allows volume handles that omit the project or zone. In such a cloud, two different ids
+   * can name the same disk.
+   */
   #mayBeVague(id: string): boolean {
     return this.#clouds.of(id).couldMatch !== undefined;
   }

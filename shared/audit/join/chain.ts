@@ -13,7 +13,7 @@ import type {
 import { path, splitPath } from "../../model/names.ts";
 import { type ClusterIndex, isLive } from "./cluster-index.ts";
 
-/** Workload → pod → PVC → PV → disk, with whichever links exist. */
+/** A chain links a workload, its pods, a PVC, a PV and a disk. Any of those objects may be missing. */
 export interface Chain {
   clusterIndex?: ClusterIndex;
   /** The pods that name the PVC, in any phase. */
@@ -25,20 +25,26 @@ export interface Chain {
   zoneRegion?: string;
   /** The location of a disk or snapshot that was not read. */
   location?: string;
-  /** The PV's handle is vague, and nothing confirms that `disk`, the only one that fits it, is its own. */
+  /**
+   * True if `disk` is a guess. The PV's volume handle is incomplete and only that disk matches it, but nothing confirms
+   * that the disk belongs to the PV.
+   */
   isGuess?: boolean;
-  /** The disks that a vague handle could mean, where no one of them is `disk`. */
+  /** The disks that the PV's incomplete volume handle could refer to. Set only if no single disk could be chosen. */
   candidates?: readonly CloudDisk[];
   snapshot?: CloudSnapshot;
   content?: SnapshotContent;
   volumeSnapshot?: VolumeSnapshot;
   /** The storage system's own object for the data, such as a Longhorn Volume. */
   driverVolume?: DriverVolume;
-  /** For a safety snapshot that is the newest way back to a PVC of `clusterIndex`: that PVC's name. */
+  /**
+   * The name of the deleted PVC that this chain's safety snapshot can restore. Set only on the newest safety snapshot
+   * of that PVC. The PVC was in the cluster `clusterIndex`.
+   */
   deletedClaim?: Named;
-  /** A PV that an earlier audit saw and this one does not. */
+  /** A PV that an earlier audit saw and the current audit does not. */
   vanished?: RememberedVolume;
-  /** An attachment whose PV does not exist. */
+  /** A VolumeAttachment whose PV does not exist. */
   attachment?: Attachment;
 }
 
@@ -47,7 +53,10 @@ export const livePods = (chain: Chain): Pod[] => chain.pods.filter(isLive);
 export const isInUse = ({ pods, disk, driverVolume }: Chain): boolean =>
   pods.some(isLive) || disk?.status === "attached" || Boolean(driverVolume?.isAttached);
 
-/** A key for the chain's lowest object: its disk, its storage system's volume, or its PV. It does not change when the objects above that one go. */
+/**
+ * Returns a key for a chain's storage, taken from its disk, or else its storage system's volume, or else its PV. A key
+ * taken from a disk or a storage system's volume stays the same after the PVC and PV are deleted.
+ */
 export const storageKeyOf = ({ disk, driverVolume, volume }: Chain): string | undefined =>
   disk?.uid ?? disk?.id ?? (driverVolume ?? volume)?.uid;
 
@@ -80,7 +89,10 @@ export function regionOf({ disk, snapshot, volume, zoneRegion, clusterIndex }: C
   return disk?.region ?? zoneRegion ?? clusterIndex?.region;
 }
 
-/** The location whose lists would have the chain's disk or snapshot. Undefined if it could be any. */
+/**
+ * Returns the region, project or subscription in which the chain's disk or snapshot would be listed. Undefined if that
+ * is not known.
+ */
 export function locationOfChain({ disk, snapshot, location }: Chain): string | undefined {
   const read = disk ?? snapshot;
   return read ? locationOf(read) : location;
@@ -109,12 +121,13 @@ export function describeChain(chain: Chain): string {
 
 export const changedAt = (volume: Volume): number => volume.deletedAt ?? volume.phaseSince ?? volume.createdAt;
 
-/** The Kubernetes object by which a chain names its storage. */
+/** Returns the kind and name of the PV or VolumeSnapshotContent that refers to a chain's storage. */
 export const objectOf = ({ volume, content }: Chain): string =>
   volume ? `PersistentVolume ${volume.name}` : `VolumeSnapshotContent ${content?.name}`;
 
 /**
- * Indexes chains by disk id, snapshot id, PV uid and PVC uid. If several share a key, one with a live pod wins.
+ * Indexes chains by disk id, snapshot id, PV uid and PVC uid. If several chains share a key, a chain with a live pod is
+ * preferred.
  */
 export function chainsByObject(chains: readonly Chain[]): Map<string, Chain> {
   const byKey = new Map<string, Chain>();

@@ -17,7 +17,7 @@ import { path } from "../../model/names.ts";
 import { ByName, Multimap } from "../../util/multimap.ts";
 import { TraitIndex } from "./traits.ts";
 
-/** A StatefulSet whose naming scheme a PVC fits. */
+/** A StatefulSet that a PVC may belong to, because the PVC's name matches `<template>-<set>-<ordinal>`. */
 export interface Membership {
   workload: Workload;
   set: Replicas;
@@ -54,7 +54,10 @@ export class ClusterIndex {
   readonly region?: string;
   /** The project or subscription of the cluster's nodes, if they all agree on one. */
   readonly location?: string;
-  /** Whether any PVC template was applied with a Retain that Kubernetes dropped. */
+  /**
+   * Whether any StatefulSet's volumeClaimTemplates were applied with a reclaim policy of Retain. PVCs have no such
+   * field, so Kubernetes dropped the setting.
+   */
   readonly hasIgnoredRetain: boolean;
   /** Whether any StatefulSet deletes PVCs when it is scaled down. */
   readonly deletesWhenScaled: boolean;
@@ -116,7 +119,9 @@ export class ClusterIndex {
     return this.#namespaceKeys;
   }
 
-  /** Worked out on first use, because only unused PVCs need it. */
+  /**
+   * The index of workloads and custom objects is built on first use, because it is needed only to judge unused PVCs.
+   */
   get traits(): TraitIndex {
     this.#traits ??= new TraitIndex(this.inventory);
     return this.#traits;
@@ -131,7 +136,8 @@ export class ClusterIndex {
   }
 
   /**
-   * The StatefulSets that a PVC's name fits. Names may hold dashes, so several can fit `<template>-<set>-<ordinal>`.
+   * Returns the StatefulSets that a PVC could belong to, judging by its name, `<template>-<set>-<ordinal>`. Template
+   * and StatefulSet names may contain dashes, so several StatefulSets can match.
    */
   memberships(claim: Named): Membership[] {
     const [, prefix, ordinal] = claim.name.match(/^(.+)-(0|[1-9]\d*)$/) ?? [];
@@ -152,7 +158,10 @@ export class ClusterIndex {
     ];
   }
 
-  /** As `usersOf`, less the pods and runs that have finished, and so no longer ask for the PVC. */
+  /**
+   * Returns the pods and workloads that still need a PVC of this name. Unlike `usersOf`, it leaves out pods and runs,
+   * such as Jobs, that have finished.
+   */
   activeUsersOf(claim: Named): string[] {
     const finished = [
       ...this.podsByClaim.get(claim).flatMap((pod) => (isLive(pod) ? [] : `Pod ${path(pod)}`)),
@@ -162,7 +171,10 @@ export class ClusterIndex {
     return this.usersOf(claim).filter((user) => !over.has(user));
   }
 
-  /** An autoscaler may drive the set itself, or the operator's object that owns it. */
+  /**
+   * Returns the autoscalers of a StatefulSet. An autoscaler may target the StatefulSet itself, or the operator's custom
+   * object that owns the StatefulSet.
+   */
   autoscalersOf({ workload, set }: Membership): Autoscaler[] {
     return [workload, ...(set.owner ? [set.owner] : [])].flatMap(({ kind, name }) =>
       this.#autoscalersByTarget.get(`${workload.namespace}/${kind}/${name}`),
@@ -175,8 +187,8 @@ export class ClusterIndex {
   }
 
   /**
-   * The PVCs that may be waiting for the PV: any that names it without being bound to it, and a Pending PVC
-   * that has the name in its `claimRef` and names no PV.
+   * Returns the PVCs that may be waiting for a PV. They include any PVC that names the PV without being bound to it.
+   * They also include the PVC named in the PV's `claimRef`, if that PVC is Pending and names no PV.
    */
   claimsFor(volume: Volume): Claim[] {
     const namesake = this.namesake(volume);
@@ -184,7 +196,7 @@ export class ClusterIndex {
     return [...this.unjoinedClaims.get(volume.name), ...(waitsByName ? [namesake] : [])];
   }
 
-  /** The new PV that this PV's PVC was given after the PVC was deleted and made again. */
+  /** If a PV's PVC was deleted and then created again, returns the new PV that the new PVC is bound to. */
   successor(volume: Volume): Volume | undefined {
     const name = this.namesake(volume)?.volumeName;
     return name && name !== volume.name ? this.volumes.get(name) : undefined;

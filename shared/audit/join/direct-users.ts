@@ -11,16 +11,22 @@ export interface DirectUser {
   /** The object that uses the storage, as `Kind namespace/name`. */
   name: string;
   cluster: string;
-  /** Whether the user is a pod that has not finished. */
+  /** Whether the object that uses the storage is a pod that has not finished. */
   live: boolean;
-  /** The PVC through which the user reaches the data, if it does so by a `subPath`. */
+  /** Set if the pod or workload reaches the data through a `subPath` of a PVC. The value is that PVC's name. */
   through?: Named;
 }
 
-/** Finds whatever reaches storage without going through that storage's own PVC. Both audits and deletes check it. */
+/**
+ * Finds the pods, workloads and other objects that reach storage without going through that storage's own PVC. Both
+ * audits and deletes check for such objects.
+ */
 export class DirectUsers {
   readonly #mounts: Backings<DirectUser>;
-  /** By the keys in identifiers.ts, the users whose inline volume or subPath repeats a value of some PV. */
+  /**
+   * The pods and workloads that have an inline volume or a subPath, indexed by the keys (from identifiers.ts) of the
+   * data that they may name.
+   */
   readonly #byMention = new Multimap<DirectUser>();
   readonly #volumesByHandle = new Multimap<DirectUser>();
 
@@ -55,7 +61,10 @@ export class DirectUsers {
     }
   }
 
-  /** The users that mount the storage or a path beneath it, or that may, other than through `claim`. */
+  /**
+   * Returns the objects that mount, or may mount, the storage or a path beneath it. Mounts through the PVC `claim` are
+   * left out.
+   */
   mounting(backing: Backing, clusterIndex: ClusterIndex | undefined, claim?: Named): DirectUser[] {
     return [
       ...this.surelyMounting(backing, clusterIndex, claim),
@@ -69,12 +78,15 @@ export class DirectUsers {
     return this.#mounts.surelySharing(backing, clusterIndex ?? { name: "" }).filter((user) => !isOwn(user));
   }
 
-  /** The groups of users that may mount the storage. */
+  /** Returns, in groups, the pods and workloads that may mount the storage but name it too imprecisely to be sure. */
   perhapsMounting(backing: Backing, clusterIndex: ClusterIndex | undefined): (readonly DirectUser[])[] {
     return this.#mounts.perhapsSharing(backing, clusterIndex ?? { name: "" });
   }
 
-  /** The groups of users that reach a provisioned PV's data by repeating one of its identifiers. */
+  /**
+   * Returns, in groups, the pods and workloads whose inline volume or subPath repeats a value that identifies a
+   * provisioned PV's data, such as its folder or UUID.
+   */
   mentioning(volume: Volume, clusterIndex: ClusterIndex): (readonly DirectUser[])[] {
     if (volume.backing.type === "disk" || identifiersIn(clusterIndex).handMade.has(volume)) return [];
     const { certain, possible } = identifiersIn(clusterIndex).of(volume);
@@ -85,7 +97,10 @@ export class DirectUsers {
     return this.#mounts.isNamed(backing, clusterIndex);
   }
 
-  /** A guest cluster's driver keeps each PV in its host cluster, as a PVC named by the PV's handle. */
+  /**
+   * Finds the PVs of other clusters that are stored in this PVC. When a guest cluster runs inside a host cluster, the
+   * guest's storage driver stores each PV as a PVC in the host. That PVC's name is the PV's volume handle.
+   */
   guestsOf(claim: Named, host: string): DirectUser[] {
     return this.#volumesByHandle.get(claim.name).filter(({ cluster }) => cluster !== host);
   }

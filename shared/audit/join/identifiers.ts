@@ -17,9 +17,11 @@ import { foldersOf, identityOf } from "./identity.ts";
 // This file works out, for any driver, which of a PV's values identify its data. Each such value becomes an index key.
 
 export interface Identifiers {
-  /** Whatever repeats one of these keys reaches the PV's data. */
+  /**
+   * The index keys that certainly identify a PV's data. Any volume that has one of these keys reaches the same data.
+   */
   certain: readonly string[];
-  /** These keys may identify the PV's data, or may be settings that other storage has too. */
+  /** The index keys that may identify a PV's data, but may instead come from settings that other storage has too. */
   possible: readonly string[];
 }
 
@@ -35,23 +37,32 @@ const uuidKeysIn = (text: string): string[] =>
 
 const isUuidKey = (key: string): boolean => key.startsWith("uuid ");
 
-/** Whether part of a longer value could be an id by itself. An IP address is not. */
+/** Whether part of a PV's handle or attribute looks like an id by itself. An IP address does not count as an id. */
 const looksLikeId = (part: string): boolean => part.length >= 6 && /\d/.test(part) && !/^[\d.]*\.[\d.]*$/.test(part);
 
-/** A long name with digits means the same under any driver. A plain word means something only in one storage system. */
+/**
+ * Returns the index key for a name in a PV's handle or attributes. A long name with digits is taken to identify the
+ * same data under any driver. Any other name identifies data only within one storage system.
+ */
 function keysOfName(system: string, name: string): string[] {
   if (/^(\d{0,3}|true|false)$/i.test(name)) return [];
   return [name.length >= 12 && /\d/.test(name) ? `any ${name}` : `${system} ${name}`];
 }
 
-/** The keys by which a value may identify data. Its parent folders are left out, since they hold other data too. */
+/**
+ * Returns the index keys by which a PV's handle, path or attribute may identify its data. Parent folders get no key,
+ * because they hold other data too.
+ */
 function keysOfValue(system: string, value: string): string[] {
   const lastParts = value.split(SEPARATORS).flatMap((part) => foldersOf(part).at(-1) ?? []);
   const names = [foldersOf(value).join("/"), ...lastParts.filter(looksLikeId)];
   return [...names.flatMap((name) => keysOfName(system, name)), ...uuidKeysIn(value)];
 }
 
-/** The keys of everything that a value names, or lies beneath. */
+/**
+ * Returns the index keys of all the data that a volume's handle, path or attribute could name, including its parent
+ * folders.
+ */
 function keysMentionedIn(system: string, value: string): string[] {
   const folders = foldersOf(value);
   const paths = folders.map((_, depth) => folders.slice(0, depth + 1).join("/"));
@@ -65,7 +76,10 @@ export const storageSystemOf = (backing: Backing): string =>
 const isSetting = (attribute: string): boolean =>
   PLACE_ATTRIBUTES.test(attribute) || SETTING_ATTRIBUTES.test(attribute);
 
-/** Whether `Backings` knows every spelling of this storage, as it does for NFS, SMB, EFS and node paths. */
+/**
+ * Whether the `Backings` index recognises every way of naming this storage, as it does for NFS, SMB, EFS and node
+ * paths.
+ */
 function hasKnownSpellings(backing: Backing): boolean {
   if (backing.type !== "csi") return backing.type !== "other";
   const identity = identityOf(backing);
@@ -91,7 +105,10 @@ export function keysMentionedBy(source: Pick<Volume, "backing" | "attributes">):
 export const keysMentionedBySubPath = (volume: Volume, subPath: string): string[] =>
   keysMentionedIn(storageSystemOf(volume.backing), [...(folderOf(volume) ?? []), subPath].join("/"));
 
-/** The folder that a PV's attributes give. Undefined if they give none, or if its backing already holds the folder. */
+/**
+ * Returns the folder that a PV's volume attributes name. Undefined if they name none, or for storage such as NFS, whose
+ * folder is already part of the PV's path or handle.
+ */
 export function folderOf({ backing, attributes = {} }: Volume): string[] | undefined {
   if (hasKnownSpellings(backing)) return undefined;
   const byName = new Map(Object.entries(attributes).map(([attribute, value]) => [attribute.toLowerCase(), value]));
@@ -99,7 +116,10 @@ export function folderOf({ backing, attributes = {} }: Volume): string[] | undef
   return folder === undefined ? undefined : foldersOf(folder);
 }
 
-/** As `folderOf`, for a hand-made PV, which may mount a whole file system by naming no folder. */
+/**
+ * Returns the folder that a hand-made PV mounts. With CephFS and JuiceFS, a PV that names no folder mounts the whole
+ * file system.
+ */
 export const folderMountedBy = (volume: Volume): string[] | undefined =>
   folderOf(volume) ?? (MOUNTS_ROOT_BY_DEFAULT.includes(storageSystemOf(volume.backing)) ? [] : undefined);
 
@@ -109,7 +129,10 @@ export const areInDifferentPlaces = (
   { attributes: second = {} }: Volume,
 ): boolean => ["pool", "fsName"].some((place) => place in first && place in second && first[place] !== second[place]);
 
-/** One cluster's PVs, other than cloud disks, compared with each other to tell identifiers from settings. */
+/**
+ * Compares a cluster's PVs with each other, to tell the values that identify one PV's data from the settings that many
+ * PVs share. PVs on cloud disks are left out.
+ */
 class ClusterIdentifiers {
   readonly #clusterIndex: ClusterIndex;
   readonly handMade = new Set<Volume>();
@@ -142,19 +165,21 @@ class ClusterIdentifiers {
     const keys = ownKeysOf(volume).filter((key) => ofName.has(key) || !settings.has(key));
     const holdersOf = (key: string): number => this.#counts.get(key) ?? 1;
     const unique = keys.filter((key) => holdersOf(key) === 1);
-    // The same folder name on another server or node may well be a copy of the data.
+    // For storage such as NFS and node paths, a matching UUID is only a possible match: a folder of the same name on
+    // another server or node may be a copy of the data.
     if (hasKnownSpellings(backing)) return { certain: [], possible: unique.filter(isUuidKey) };
 
     const named = keysOfAll(Object.entries(attributes).flatMap(([key, value]) => (isNameOrFolder(key) ? value : [])));
     const classSize = this.#byClass.get(classKeyOf(volume)).length;
     if (classSize > 1) {
-      // A clone's attributes may name its source, so a name that two PVs have can still identify one's data.
+      // A cloned PV's attributes may name its source, so a name that appears on two PVs can still identify the data of
+      // one of them.
       const mayIdentify = (key: string): boolean =>
         holdersOf(key) > 1 && (isUuidKey(key) || holdersOf(key) < classSize);
       return { certain: unique, possible: keys.filter((key) => named.has(key) && mayIdentify(key)) };
     }
-    // A PV that is alone in its StorageClass has none to be compared with, so an unknown attribute could name a pool
-    // and not the data.
+    // The only PV of a StorageClass cannot be compared with others, so an unknown attribute might name a pool instead
+    // of the PV's own data.
     const known = new Set([...ofName, ...named, ...keysOfAll(handleOrPathOf(backing))]);
     return { certain: unique.filter((key) => known.has(key)), possible: unique.filter((key) => !known.has(key)) };
   }
@@ -194,9 +219,10 @@ function ownKeysOf(volume: Volume): string[] {
 }
 
 /**
- * The PVs of one StorageClass that a provisioner made. People copy a PV's YAML with its provisioner's annotation. So a
- * PV is taken to be such a copy if it has no StorageClass, if its name is not generated where others in its
- * StorageClass are, or if it repeats an older PV's generated folder or image name.
+ * Returns those PVs of one StorageClass that a provisioner really created. The provisioner's annotation is not proof,
+ * because people copy it along with a PV's YAML. A PV is treated as a hand-made copy if it has no StorageClass, if
+ * other PVs of its StorageClass have generated names and it does not, or if it repeats an older PV's generated folder
+ * or image name.
  */
 function provisionedAmong(members: readonly Volume[]): Volume[] {
   const annotated = members.filter(
@@ -218,7 +244,10 @@ function provisionedAmong(members: readonly Volume[]): Volume[] {
   });
 }
 
-/** People choose a hand-made PV's values, so two PVs that have the same one may still be different storage. */
+/**
+ * People choose the handle and attributes of a hand-made PV, so two PVs with the same value may still be different
+ * storage. Such values are therefore only possible identifiers.
+ */
 function identifiersOfHandMade(volume: Volume): Identifiers {
   const { backing, attributes = {} } = volume;
   if (hasKnownSpellings(backing) || folderMountedBy(volume)) return NO_IDENTIFIERS;

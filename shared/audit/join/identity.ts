@@ -1,14 +1,15 @@
 import type { Backing } from "../../model/inventory.ts";
 import { canonicalServer, parseFileSystemHandle, parseShareHandle, SMB } from "../knowledge/file-shares.ts";
 
-/** Storage in one normal form, however it was named. Two names can reach the same data only if `store` is equal. */
+/**
+ * A normalised description of storage, which is the same however a PV or pod names that storage. Two identities can
+ * reach the same data only if their `store` fields are equal.
+ */
 export interface Identity {
   store: string;
-  /** Folders within the store. Empty for all of it. */
+  /** The folder path within the storage, split into its parts. An empty path means the whole of the storage. */
   path: readonly string[];
-  /**
-   * What distinguishes two stores of the same name, such as a storage account. An empty string could be any account.
-   */
+  /** The storage account, which distinguishes two file shares of the same name. An empty string matches any account. */
   account?: string;
   /** A file server's name or address, or a cloud file system's id. */
   server?: string;
@@ -16,19 +17,25 @@ export interface Identity {
 
 type Csi = Extract<Backing, { type: "csi" }>;
 
-/** The CSI drivers that took over in-tree PVs and kept their ids. */
+/** Maps each in-tree volume type to the CSI driver that replaced it and uses the same volume ids. */
 const MIGRATED_TO: Record<string, string> = {
   cinder: "cinder.csi.openstack.org",
   portworxVolume: "pxd.portworx.com",
 };
 
-/** A placeholder that begins the path of data behind an access point, whose real folder only its cloud knows. */
+/**
+ * A placeholder for the start of a path behind an EFS access point. Only the cloud knows which folder the access point
+ * leads to.
+ */
 const ACCESS_POINT = "\0access point";
 
 /** A placeholder that ends a path whose last part is known only when a pod runs. It matches any folder there. */
 export const ANY_FOLDER = "\0any folder";
 
-/** Whether a handle names a device on whichever node mounts it. Two PVs with such a handle do not share data. */
+/**
+ * Whether a CSI volume handle names a local device on whichever node mounts the PV. Two PVs with the same such handle
+ * do not share data.
+ */
 export const isNodeLocal = (handle: string): boolean => /^local-\w+:\/\//.test(handle);
 
 export function foldersOf(directory: string): string[] {
@@ -39,7 +46,10 @@ export function foldersOf(directory: string): string[] {
   return folders;
 }
 
-/** The identity of storage that any cluster may reach, and that has several spellings. Otherwise undefined. */
+/**
+ * Returns the normalised identity of NFS or CSI storage, which any cluster may reach and may name in several ways.
+ * Undefined for other kinds of storage.
+ */
 export function identityOf(backing: Backing): Identity | undefined {
   if (backing.type === "nfs") return onServer(backing.server, foldersOf(backing.path));
   if (backing.type !== "csi") return undefined;
@@ -76,7 +86,8 @@ function cloudFileSystem(handle: string): Identity | undefined {
 export const isBehindAccessPoint = ({ path }: Identity): boolean => path[0] === ACCESS_POINT;
 
 /**
- * The backing of a folder inside this storage. Undefined if the storage has no folders that another name could reach.
+ * Returns a `Backing` that refers to a folder inside the given storage. Undefined unless the storage is a file share or
+ * a node path, since only there could another PV name that folder.
  */
 export function descendInto(backing: Backing, folder: string): Backing | undefined {
   if (backing.type === "nfs" || backing.type === "node-path") return { ...backing, path: `${backing.path}/${folder}` };

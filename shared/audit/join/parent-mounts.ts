@@ -8,8 +8,9 @@ import { type Chain, livePods } from "./chain.ts";
 import { areInDifferentPlaces, folderMountedBy, folderOf, identifiersIn } from "./identifiers.ts";
 
 /**
- * Finds the live pods that mount, through another PVC, a folder above some storage. That changes no verdict, because
- * provisioners mount their whole share, but whoever approves a delete should know of it.
+ * Finds the live pods that mount a parent folder of a PV's data through another PVC. Such a mount does not change the
+ * verdict, because provisioners routinely mount their whole share. It is reported so that whoever approves a delete
+ * knows of it.
  */
 export class ParentMounts {
   readonly #byFolder = new Multimap<{ chain: Chain; description: string }>();

@@ -2,14 +2,18 @@ import type { CloudRules } from "../../model/cloud-rules.ts";
 import type { Node, NodeRequirement, Volume } from "../../model/inventory.ts";
 import { Multimap } from "../../util/multimap.ts";
 
-/** Drivers and Kubernetes versions spell the zone label differently. */
+/**
+ * Returns every node label that can hold a node's zone. The label differs between CSI drivers and Kubernetes versions.
+ */
 export const zoneKeysOf = (dialects: readonly CloudRules[]): string[] => [
   "topology.kubernetes.io/zone",
   ...dialects.flatMap(({ zoneKeys }) => zoneKeys),
   "failure-domain.beta.kubernetes.io/zone",
 ];
 
-/** A CSI driver's own zone label, which a node has only where that driver runs. */
+/**
+ * Whether a label key is a CSI driver's own zone label. A node has such a label only if that driver runs on the node.
+ */
 export const isDriverZoneKey = (key: string): boolean => /^topology\.(?!kubernetes\.io\/).+\/zone$/.test(key);
 
 export function fits(node: Node, volume: Volume, zoneKeys: readonly string[]): boolean {
@@ -19,7 +23,7 @@ export function fits(node: Node, volume: Volume, zoneKeys: readonly string[]): b
   );
 }
 
-/** A cluster's nodes, looked up by label, so that placing a PV does not try every node. */
+/** Indexes a cluster's nodes by label, so that checking a PV's node affinity does not have to try every node. */
 export class NodeIndex {
   readonly #nodes: readonly Node[];
   readonly #zoneKeys: readonly string[];
@@ -49,7 +53,10 @@ export class NodeIndex {
     return [...candidates].filter((node) => fits(node, volume, this.#zoneKeys));
   }
 
-  /** The nodes that meet the term's narrowest `In`, in a group for each value. */
+  /**
+   * Returns the nodes that match the most selective `In` requirement of a node affinity term, in one group for each
+   * value of that requirement.
+   */
   #candidates(term: readonly NodeRequirement[]): (readonly Node[])[] {
     const count = (groups: (readonly Node[])[]): number => groups.reduce((sum, { length }) => sum + length, 0);
     return term

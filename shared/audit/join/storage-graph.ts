@@ -38,7 +38,10 @@ const unionOf = memoize((first: readonly Chain[]) =>
   memoize((second: readonly Chain[]): readonly Chain[] => [...new Set([...first, ...second])]),
 );
 
-/** The inventory joined into chains, with the look-ups that cross clusters and cloud. */
+/**
+ * An inventory whose pods, PVCs, PVs and disks have been linked into chains. It also provides the look-ups that span
+ * several clusters and the cloud.
+ */
 export class StorageGraph {
   readonly options: AuditOptions;
   readonly clouds: Clouds;
@@ -49,11 +52,17 @@ export class StorageGraph {
   readonly chains: Chain[] = [];
   readonly coverage: Coverage;
   readonly directUsers: DirectUsers;
-  /** By name: the Argo CD and Flux objects of every cluster, since one such tool often serves several clusters. */
+  /**
+   * The Argo CD and Flux objects of all clusters, indexed by name. They share one index because one installation often
+   * deploys to several clusters.
+   */
   readonly gitOpsObjects = new Multimap<CustomObject>();
   /** The snapshots that are still being taken, by the disk id or volume handle of their source. */
   readonly unfinishedSnapshots = new Multimap<string>();
-  /** How many times `isSettled` has said no. The audit uses it to find the chains that the minimum age affected. */
+  /**
+   * Counts the times that `isSettled` has returned false. The audit uses the count to find the chains whose findings
+   * the minimum age may have hidden.
+   */
   timesTooYoung = 0;
   #minAgeMs: number;
   readonly #disks = new Map<string, CloudDisk>();
@@ -94,20 +103,26 @@ export class StorageGraph {
     this.coverage = new Coverage(inventory, this.chains, this.#disks, options.allClusters ?? false, clouds);
   }
 
-  /** Whether something that began at `time` has had long enough to finish. */
+  /**
+   * Whether at least the minimum age has passed since `time`, so that an operation that began then should have
+   * finished.
+   */
   isSettled(time: number): boolean {
     const settled = this.options.asOf.getTime() - time >= this.#minAgeMs;
     if (!settled) this.timesTooYoung++;
     return settled;
   }
 
-  /** A minimum age that was given also sets the quiet period, unless that was given too. */
+  /**
+   * How long storage must be unused before it is called a leak. If the user set a minimum age but no quiet period, the
+   * minimum age is used as the quiet period.
+   */
   get quietPeriodMs(): number {
     const { quietPeriodMs, minAgeMs } = this.options;
     return quietPeriodMs ?? (minAgeMs === undefined ? DEFAULT_QUIET_PERIOD_MS : this.#minAgeMs);
   }
 
-  /** Runs `judge` as with a minimum age of 0. */
+  /** Runs the callback `judge` with the audit's minimum age temporarily set to 0. */
   withNoMinAge<Result>(judge: () => Result): Result {
     const minAgeMs = this.#minAgeMs;
     this.#minAgeMs = 0;
@@ -116,7 +131,7 @@ export class StorageGraph {
     return result;
   }
 
-  /** Worked out on first use, because only the search for an orphaned disk's cause needs it. */
+  /** The index of disk tags is built on first use, because it is needed only to explain why a disk was orphaned. */
   get tagsInUse(): TagsInUse {
     if (!this.#tagsInUse) {
       const disks = this.chains.flatMap(({ volume, disk }) => (volume && disk) || []);
@@ -131,13 +146,16 @@ export class StorageGraph {
     return this.#tagsInUse;
   }
 
-  /** Worked out on first use, because only a leak that is not a cloud disk needs it. */
+  /**
+   * The index of mounted parent folders is built on first use, because it is needed only for leaked storage that is not
+   * a cloud disk.
+   */
   get parentMounts(): ParentMounts {
     this.#parentMounts ??= new ParentMounts(this.chains);
     return this.#parentMounts;
   }
 
-  /** Every chain on the same data as this one, itself included. */
+  /** Returns every chain whose PV or snapshot refers to the same data as the given chain, including that chain. */
   sameData(chain: Chain): readonly Chain[] {
     if (!isVolumeInCluster(chain)) {
       const sharers = this.#bySnapshot.get(chain.content?.snapshotIds[0]);
@@ -149,7 +167,7 @@ export class StorageGraph {
     return sharers.length > 0 ? sharers : [chain];
   }
 
-  /** The groups of other chains that might be on the same data. */
+  /** Returns, in groups, the other chains whose PVs might refer to the same data as the given chain's PV. */
   perhapsSameData(chain: Chain): (readonly Chain[])[] {
     if (!isVolumeInCluster(chain)) return [];
     const groups = this.#backings.perhapsSharing(chain.volume.backing, chain.clusterIndex);
@@ -160,7 +178,7 @@ export class StorageGraph {
   #joinCluster(clusterIndex: ClusterIndex): void {
     const joined = new Set<Claim>();
     const { driverVolumes = [] } = clusterIndex.inventory;
-    // OpenEBS lower-cases a handle to name its object.
+    // Volume handles are compared in lower case, because OpenEBS names its volume object after the lower-cased handle.
     const byHandle = Multimap.of(driverVolumes, ({ handle }) => handle.toLowerCase());
     const withoutVolume = new Set(driverVolumes);
     for (const volume of clusterIndex.inventory.volumes) {
@@ -192,8 +210,8 @@ export class StorageGraph {
   }
 
   /**
-   * For a PV whose handle matches no disk's id: where its disk would be, and the disk itself if exactly one fits a
-   * vague handle.
+   * Works out where a PV's disk would be, when the PV's volume handle matches no disk's id. If the handle is incomplete
+   * and exactly one disk fits it, that disk is returned too.
    */
   #locate(named: DiskBacking, clusterIndex: ClusterIndex): Partial<Chain> {
     const cloud = this.clouds.of(named.id);

@@ -4,7 +4,7 @@ import { ByName, Multimap } from "../../util/multimap.ts";
 
 type Holder = Workload | CustomObject;
 
-/** Looks up a cluster's workloads and custom objects by what they say, other than by what they mount. */
+/** Looks up a cluster's workloads and custom objects by name, by uid, or by the PVC names that appear in their spec. */
 export class TraitIndex {
   readonly #byName = new ByName<Holder>();
   readonly #bySpecWord = new ByName<Holder>();
@@ -26,7 +26,9 @@ export class TraitIndex {
     }
   }
 
-  /** The owner of an object in this namespace, if it was read. */
+  /**
+   * Finds the workload or custom object that an ownerReference in the given namespace points to, if the audit read it.
+   */
   findOwner(namespace: string, { kind, name }: Owner): Holder | undefined {
     return this.#byName.get({ namespace, name }).find((holder) => holder.kind === kind);
   }
@@ -37,8 +39,9 @@ export class TraitIndex {
   }
 
   /**
-   * The custom objects of this name or uid that could own a PVC in any namespace. An object whose own namespace has PVCs
-   * that are labelled with its name keeps its PVCs there, and is found only by its uid.
+   * Returns the custom objects with this name or uid that could own a PVC in any namespace. If PVCs in an object's own
+   * namespace are labelled with its name, the object is assumed to keep all its PVCs there. Such an object is found
+   * only by its uid.
    */
   withoutOwnClaims(nameOrUid: string): readonly CustomObject[] {
     return this.#customByNameOrUid.get(nameOrUid);

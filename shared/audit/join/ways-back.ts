@@ -5,12 +5,16 @@ import { memoize } from "../../util/memoize.ts";
 import type { Chain } from "./chain.ts";
 import type { ClusterIndex } from "./cluster-index.ts";
 
-// Finds the deletes of pv-auditor's that can still be undone, from the marks that they left, with no other record.
+// Finds the deletes that pv-auditor carried out and that can still be undone. It needs no stored record, because it
+// reads what each delete left behind: a tagged safety snapshot or a PV in quarantine.
 
 export const safetyNoteOf = ({ snapshot }: Pick<Chain, "snapshot">): SnapshotOrigin["safetyNote"] =>
   snapshot?.cloud.snapshotOrigin(snapshot).safetyNote;
 
-/** The audited cluster that a safety snapshot's delete ran on. A context's name is used only if there is no uid. */
+/**
+ * Finds the audited cluster in which the delete that took a safety snapshot ran. Clusters are matched by the uid of
+ * their kube-system namespace, and by name only if that uid is not available.
+ */
 export const findClusterOfNote = <Found extends Pick<Cluster, "name" | "namespaces">>(
   { cluster, clusterUid: uid }: SafetyNote,
   clusters: readonly Found[],
@@ -58,7 +62,7 @@ export interface WayBack {
   claim: Named;
   actionId: string;
   deletedAt: number;
-  /** The snapshot's id, or the name of the PV in quarantine. */
+  /** What the data can be restored from: the id of a safety snapshot, or the name of a PV in quarantine. */
   name: string;
 }
 

@@ -2,7 +2,10 @@
 export const NODE_LOCAL_PROVISIONERS =
   /^(rancher\.io\/local-path|cluster\.local\/.*local-path.*|openebs\.io\/local|(local|zfs)\.csi\.openebs\.io|topolvm\.(io|cybozu\.com)|(microk8s|docker)\.io\/hostpath|k8s\.io\/minikube-hostpath|hostpath\.csi\.k8s\.io|directpv-min-io)$/;
 
-/** The drivers whose storage is a service outside the cluster. Any other may keep its data on the cluster's nodes. */
+/**
+ * Matches the storage drivers that keep data in a service outside the cluster. Any other driver may keep its data on
+ * the cluster's nodes.
+ */
 export const EXTERNAL_DRIVERS =
   /^((efs|s3|fsx(\.openzfs)?)\.csi\.aws\.com|(filestore|gcsfuse)\.csi\.storage\.gke\.io|cinder(\.csi\.openstack\.org)?|csi\.vsphere\.vmware\.com|vsphereVolume)$/;
 
@@ -12,7 +15,10 @@ export const RECLAIM_FINALIZERS = [
   "kubernetes.io/pv-controller",
 ];
 
-/** The labels of a node that a node pool or an autoscaler made, and may replace at an upgrade, a repair or a scale-in. */
+/**
+ * These labels show that a node pool or an autoscaler created a node, and may replace the node during an upgrade, a
+ * repair or a scale-in.
+ */
 export const NODE_POOL_LABELS: readonly string[] = [
   "karpenter.sh/nodepool",
   "karpenter.sh/provisioner-name",

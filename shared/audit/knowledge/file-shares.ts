@@ -1,6 +1,6 @@
 import type { Backing } from "../../model/inventory.ts";
 
-// How the drivers of shared file systems write their handles.
+// Parses the volume handles of shared file systems, such as Amazon EFS and Azure Files.
 
 type Csi = Extract<Backing, { type: "csi" }>;
 
@@ -21,7 +21,8 @@ export function parseFileSystemHandle(
 }
 
 /**
- * The driver's handle is `group#account#share#…`. An in-tree PV names only the share, and has its account in a Secret.
+ * Parses the handle of an Azure Files PV. The CSI driver's handle is `group#account#share#…`. An in-tree PV names only
+ * the share, and keeps the storage account in a Secret.
  */
 export function parseShareHandle({
   driver,

@@ -4,8 +4,8 @@ import { markText } from "../../model/names.ts";
 
 export const KEEP = "pv-auditor/keep";
 /**
- * The key of the note, with an end date and a reason, that pv-auditor writes beside its own keep marks. The actor role
- * may remove only marks that have a note.
+ * The key of the note that pv-auditor writes beside its own keep marks. The note holds an end date and a reason. The
+ * IAM role that runs pv-auditor's actions may remove only keep marks that have a note.
  */
 export const KEEP_NOTE = "pv-auditor/keep-note";
 export const DISPOSABLE = "pv-auditor/disposable";
@@ -17,11 +17,11 @@ export const HELM_HOOK = "helm.sh/hook";
 const HELM_KEEP = /^\s*keep\s*$/i;
 export const isHelmKeep = (policy = ""): boolean => HELM_KEEP.test(policy);
 
-/** The words of a hook annotation, such as `pre-install, post-delete`, as Helm reads them. */
+/** Splits a Helm hook annotation, such as `pre-install, post-delete`, into its words in the same way that Helm does. */
 export const hookEvents = (annotation: string | undefined): string[] | undefined =>
   annotation?.split(",").map((word) => word.trim().toLowerCase());
 
-/** The marks, on a PVC or PV, of software that leaves storage without a pod on purpose. */
+/** The labels and annotations of software that deliberately keeps a PVC or PV while no pod uses it. */
 export const PARKED_BY: readonly Mark[] = [
   { by: "CloudNativePG", key: /^cnpg\.io\/(cluster|pvcRole|instanceName)$/ },
   { by: "Strimzi", key: "strimzi.io/delete-claim", value: "false" },
@@ -40,7 +40,10 @@ export const PARKED_BY: readonly Mark[] = [
 const matches = (text: string, pattern: string | RegExp): boolean =>
   typeof pattern === "string" ? text === pattern : pattern.test(text);
 
-/** The first of `marks` that is present, with the `key=value` that shows it. */
+/**
+ * Finds the first of `marks` that appears in the given labels, annotations or tags, and returns it with the matching
+ * `key=value` text.
+ */
 export function findMark<Kind extends Mark>(
   marks: readonly Kind[],
   ...sources: Labels[]

@@ -2,28 +2,32 @@ import type { Labels } from "../../model/inventory.ts";
 import type { Mark } from "../../model/marks.ts";
 
 /**
- * Software that leaves PVCs behind, and whose source code shows that it has no use for a PVC once the custom object
- * that the PVC was made for is gone.
+ * An operator that is known to leave PVCs behind. Its source code shows that it does not need a PVC once the custom
+ * object that the PVC was created for has been deleted.
  */
 export interface KnownOperator {
   by: string;
-  /** Labels or annotations, any one of which shows that this software made the PVC. */
+  /** The labels and annotations that identify the operator's PVCs. One match is enough. */
   marks: readonly Omit<Mark, "by">[];
   /**
-   * Matches the creator marks that this software writes itself: its domains, `managed-by` values and field managers.
+   * Matches the label domains, `managed-by` values and field managers that the operator itself puts on a PVC, so that
+   * they are not mistaken for signs of other software.
    */
   writes: RegExp;
-  /** The labels or annotations that may hold the name of its custom object. */
+  /** The PVC labels or annotations that may hold the name of the operator's custom object. */
   nameKeys: readonly string[];
-  /** A suffix that the software adds to the custom object's name in those labels. */
+  /** A suffix, such as `-leader`, that the operator adds to its custom object's name in a PVC's labels. */
   suffix?: RegExp;
-  /** The kinds of the custom object, as `plural.group`. The reader's RBAC role may list each of them. */
+  /**
+   * The kinds of the operator's custom objects, as `plural.group`. pv-auditor's read-only RBAC role is allowed to list
+   * each of them.
+   */
   kinds: readonly string[];
   story: (name: string) => string;
   prevention: string;
   /**
-   * What the software does with a PVC when its custom object is deleted, beyond what ownerReferences do. Absent if that
-   * is not known.
+   * Says what the operator does with a PVC when the operator's custom object is deleted, apart from garbage collection
+   * through ownerReferences. Absent if that behaviour is not known.
    */
   onDelete?(
     claim: { labels: Labels; isOfStatefulSet: boolean },
@@ -42,7 +46,10 @@ const NAME = "app.kubernetes.io/name";
 const PRUNE_TEKTON = "Prune finished Tekton runs (spec.pruner in TektonConfig), and their PVCs go with them.";
 export const DELETE_WITH_SET = "persistentVolumeClaimRetentionPolicy.whenDeleted: Delete";
 
-/** Percona deletes ProxySQL's PVCs only if its cluster object has this finalizer. The database's PVCs use another. */
+/**
+ * Percona's operator deletes ProxySQL's PVCs only if the Percona cluster object has this finalizer. A different
+ * finalizer controls the database's PVCs.
+ */
 const PROXYSQL_FINALIZER = "delete-proxysql-pvc";
 
 const percona = (product: string, mark: RegExp, kind: string, finalizer: string): KnownOperator => ({
@@ -71,7 +78,8 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     ],
     story: (name) =>
       `the ClickHouse installation ${name} is gone, and its StatefulSets retained their PVCs, which reclaimPolicy: Delete does not override`,
-    // Altinity/clickhouse-operator: in issue 1199 it deletes a StatefulSet's PVCs, and in issue 1695 it leaves them.
+    // The ClickHouse operator has been reported both to delete a StatefulSet's PVCs and to leave them (issues 1199 and
+    // 1695 of Altinity/clickhouse-operator).
     onDelete({ labels, isOfStatefulSet }, finalizers) {
       const isRetained = Object.entries(labels).some(
         ([key, value]) => key.endsWith("/reclaimPolicy") && value === "Retain",
@@ -102,7 +110,8 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     kinds: ["elasticsearches.elasticsearch.k8s.elastic.co"],
     story: (name) =>
       `the PVC outlived the Elasticsearch cluster ${name}, as PVCs do when its volumeClaimDeletePolicy is DeleteOnScaledownOnly`,
-    // By default ECK makes the Elasticsearch object the PVC's owner, and the garbage collector does the deleting.
+    // ECK does not delete PVCs itself. By default it makes the Elasticsearch object their owner, and the Kubernetes
+    // garbage collector deletes them.
     onDelete: KEEPS,
     prevention:
       "ECK, Elastic's operator, deletes an Elasticsearch cluster's PVCs by default. Leave spec.volumeClaimDeletePolicy unset, and delete the Elasticsearch object without --cascade=orphan.",
@@ -119,7 +128,8 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
       "Strimzi's deleteClaim works only while the PVC's metadata.ownerReferences names its KafkaNodePool. Delete the KafkaNodePools along with the Kafka object, without --cascade=orphan. After restoring PVCs from a backup, add that ownerReference again.",
   },
   {
-    // Only a run's labels count, because other tekton.dev labels are also on PVCs that are meant to outlive every run.
+    // Only the labels of a PipelineRun or TaskRun identify a Tekton PVC. Other tekton.dev labels also appear on PVCs
+    // that are meant to outlive every run.
     by: "Tekton",
     marks: [{ key: /^tekton\.dev\/(pipeline|task)Run$/ }],
     writes: /(^|\.)tekton\.dev$|^tekton-pipelines$/,
@@ -148,7 +158,8 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     nameKeys: ["cluster-name"],
     kinds: ["postgresqls.acid.zalan.do"],
     story: (name) => `Zalando's operator did not remove the PVC with the Postgres cluster ${name}`,
-    // The operator's own configuration decides whether PVCs are deleted, and it uses no finalizer.
+    // The Zalando operator's own configuration decides whether PVCs are deleted. The operator uses no finalizer that
+    // would show the choice.
     onDelete: () => "either",
     prevention:
       "In the Zalando Postgres operator's configuration, leave enable_persistent_volume_claim_deletion on, and delete a postgresql object while its operator still runs.",
@@ -170,7 +181,8 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     nameKeys: ["v1.min.io/tenant"],
     kinds: ["tenants.minio.min.io"],
     story: (name) => `MinIO's operator kept the PVC when the tenant ${name} was deleted`,
-    // Only versions from 5.0.11 until 6 delete the PVCs that have this label, and a PVC does not show the version.
+    // Only MinIO operator versions from 5.0.11 until 6 delete PVCs that have the label `reclaimStorage=true`, and a PVC
+    // does not show the operator's version.
     onDelete: ({ labels }) => (labels.reclaimStorage === "true" ? "either" : "keeps"),
     prevention:
       "Since version 6, the MinIO operator never deletes PVCs. After you delete a MinIO Tenant, delete the PVCs whose label v1.min.io/tenant has its name.",
@@ -253,7 +265,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
   },
 ];
 
-/** By the kind of a PVC's owner: how to stop finished owners from piling up with their PVCs. */
+/** Advice on how to stop finished runs and their PVCs from piling up, for each kind of object that can own a PVC. */
 export const PRUNING: ReadonlyMap<string, string> = new Map([
   ["PipelineRun", PRUNE_TEKTON],
   ["TaskRun", PRUNE_TEKTON],

@@ -4,7 +4,8 @@ import type { Resource } from "../../model/inventory.ts";
 // audit assumes that it created the PVC and may still want it. A leaked PVC is then reported as idle, which is safe.
 
 /**
- * Values of `managed-by` or `created-by` that name no creator, because these tools only install what a person wrote.
+ * Values of the `managed-by` and `created-by` labels that name deployment tools. These tools only install what a person
+ * wrote, so they do not count as a PVC's creator.
  */
 export const DEPLOY_TOOLS: readonly RegExp[] = [
   /^(helm|tiller|helmfile|kubectl|kustomize(-v?[\d.]+)?|kapp|skaffold|tilt|tanka|werf|timoni|spinnaker)$/i,
@@ -12,8 +13,9 @@ export const DEPLOY_TOOLS: readonly RegExp[] = [
 ];
 
 /**
- * These tools count as creators: they delete what they no longer declare, so a PVC of theirs is still wanted. The
- * exception is a StatefulSet's PVC, which only inherits their label and which they do not track.
+ * Terraform, OpenTofu and Pulumi count as a PVC's creator. They delete whatever is removed from their configuration, so
+ * a PVC that they manage is still wanted. The exception is a StatefulSet's PVC, which only inherits their label and is
+ * not tracked by them.
  */
 export const STATE_TOOLS: readonly RegExp[] = [/^(terraform|opentofu|pulumi)$/i];
 
@@ -21,7 +23,8 @@ export const STATE_TOOLS: readonly RegExp[] = [/^(terraform|opentofu|pulumi)$/i]
 export const CONTROLLER_MANAGERS: readonly RegExp[] = [/^(kube-controller-manager|k3s|kubelite)$/];
 
 /**
- * The field managers of deploy, backup and command-line tools, other than `STATE_TOOLS`. They do not count as creators.
+ * The field managers of deployment, backup and command-line tools, which do not count as a PVC's creator. Terraform and
+ * the other `STATE_TOOLS` are left out, because they do count.
  */
 export const TOOL_MANAGERS: readonly RegExp[] = [
   /^(kubectl(-.+|\.exe)?|before-first-apply|oc|helm(\.exe)?|terraform-provider-helm.*|kapp|fleetagent|tanka|werf)$/,
@@ -70,8 +73,8 @@ export const UNRELATED_DOMAINS: readonly string[] = [
 ];
 
 /**
- * Keys that name no creator. They are listed singly, because other keys under the same domain do show that a PVC is
- * wanted.
+ * Label and annotation keys that do not identify a PVC's creator. They are listed by key and not by domain, because
+ * other keys in the same domains do show that a PVC is wanted.
  */
 export const UNRELATED_KEYS: readonly RegExp[] = [
   /^helm\.sh\/(chart|hook.*)$/,
@@ -88,11 +91,17 @@ export const UNRELATED_KINDS: readonly RegExp[] = [
   /\.(wgpolicyk8s\.io|kyverno\.io|gatekeeper\.sh|aquasecurity\.github\.io|velero\.io|(storage|externaldns)\.k8s\.io)$/,
 ];
 
-/** The kinds that record one backup. They name a PVC without needing it, unlike a schedule that may write to it. */
+/**
+ * Matches the custom resource kinds that record a single backup. Such an object names a PVC but does not need it.
+ * Backup schedules are not matched, because a schedule may write to the PVC that it names.
+ */
 export const BACKUP_RECORDS = /(Backup|Snapshot|RestorePoint)(Content|Session)?$/;
 
 export const isUnrelatedKind = ({ kind, group }: Pick<Resource, "kind" | "group">): boolean =>
   UNRELATED_KINDS.some((known) => known.test(`${kind}.${group}`));
 
-/** The annotations in which deploy and backup tools keep a copy of the PVC itself, which shows nothing of its use. */
+/**
+ * Matches the annotations in which deployment and backup tools keep a copy of a PVC's own manifest. Such a copy says
+ * nothing about whether the PVC is in use.
+ */
 export const APPLIED_COPY_KEYS = /last-applied|^kapp\.k14s\.io\/original$|^objectset\.rio\.cattle\.io\/applied$/;

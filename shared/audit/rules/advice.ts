@@ -4,7 +4,10 @@ import { command } from "../../util/shell.ts";
 export const setPolicy = (volume: string, policy: string): string =>
   command`kubectl patch pv ${volume} -p ${JSON.stringify({ spec: { persistentVolumeReclaimPolicy: policy } })}`;
 
-/** A sentence to follow any advice to set Retain, with a space before it. Empty if nothing would undo that. */
+/**
+ * Returns a warning that the next apply or sync would undo setting a PV's reclaim policy to Retain, or an empty string
+ * if nothing would. The warning starts with a space, so that it can be appended to other advice.
+ */
 export const ifRetainIsUndone = ({ policyComesFrom, policy }: Volume): string =>
   policyComesFrom
     ? ` The next ${policyComesFrom} would set the reclaim policy to ${policy} again, so write Retain in the PV's manifest too (spec.persistentVolumeReclaimPolicy).`

@@ -13,7 +13,10 @@ const COULD_REFER: readonly ClusterList[] = ["claims", "pods", "workloads"];
 
 type Unused = Pick<Suspicion, "verdict" | "evidence" | "actions" | "doubts">;
 
-/** What the PVC rules share: a Bound PVC that no live pod has used for a while. */
+/**
+ * Finds a Bound PVC that has been unused for at least the minimum age. The rules for abandoned and scaled-down PVCs
+ * both start with this check.
+ */
 function findUnusedClaim(
   chain: Chain,
   graph: StorageGraph,
@@ -86,7 +89,7 @@ export const scaledDownClaim: WasteRule = (chain, graph) => {
   };
 };
 
-/** Removing a PVC frees nothing while its PV is retained. */
+/** Returns a warning if the PV's reclaim policy is Retain, because deleting the PVC would then free no storage. */
 const retainCaveat = ({ volume }: Chain): string =>
   volume?.policy === "Retain" ? " The PV's reclaim policy is Retain, so it would still outlive the PVC." : "";
 
@@ -109,7 +112,7 @@ function mayReturn(member: Membership, clusterIndex: ClusterIndex): string | und
     .sort()[0];
 }
 
-/** A Bound PV whose PVC was not read: nothing shows whether it is used. */
+/** Reports a Bound PV whose PVC the audit could not read, so that there is no way to tell whether the PV is in use. */
 export const claimLeftOut: WasteRule = ({ clusterIndex, claim, volume, disk }, graph) => {
   if (!clusterIndex || claim || volume?.phase !== "Bound" || !volume.claimRef) return undefined;
   if (!graph.coverage.lacks(clusterIndex, "claims") || !graph.isSettled(changedAt(volume))) return undefined;

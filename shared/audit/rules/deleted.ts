@@ -12,7 +12,10 @@ const restoredSnapshotsIn = memoize(
   ({ chains }: StorageGraph) => new Set(chains.flatMap(({ disk }) => disk?.sourceSnapshot ?? [])),
 );
 
-/** Finds a pod, workload or new PVC that has the name of a PVC whose delete by pv-auditor can still be undone. */
+/**
+ * Reports a PVC that pv-auditor deleted and can still restore, if a pod or workload asks for that PVC or a new PVC has
+ * taken its name.
+ */
 export const deletedButWanted: Rule = (chain, graph) => {
   const { clusterIndex, volume } = chain;
   const wayBack = wayBackOf(chain);
@@ -47,7 +50,8 @@ export const deletedButWanted: Rule = (chain, graph) => {
       remedy: `Run ${restore}. The data is kept for as long as a pod asks for it.`,
     };
   }
-  // A new PVC that has no PV yet is about to bind to the PV that a quarantine reserved, and so gets the old data.
+  // If a delete reserved the old PV for the PVC's name, a new PVC that has no PV yet is about to bind to the old PV,
+  // and so will get the old data.
   const hasTheData = volume
     ? volume.releasedFrom !== undefined && (namesake.volumeName ?? name) === name
     : restoredSnapshotsIn(graph).has(name);

@@ -6,7 +6,7 @@ import { formatDay } from "../../util/time.ts";
 import type { ClusterIndex } from "../join/cluster-index.ts";
 import type { WasteRule } from "./rule.ts";
 
-/** A storage system's own volume, such as Longhorn's, that no PV stands for. */
+/** Reports a volume in a storage system, such as Longhorn, that no PV refers to. */
 export const orphanedVolume: WasteRule = (chain, graph) => {
   const { clusterIndex, driverVolume, volume } = chain;
   if (!clusterIndex || !driverVolume || volume || driverVolume.isAttached) return undefined;
@@ -47,12 +47,15 @@ const pendingVolumeNames = memoize(
     new Set(inventory.claims.flatMap(({ phase, uid }) => (phase === "Pending" ? `pvc-${uid}` : []))),
 );
 
-/** A provisioner makes the volume before its PV, and names it after the PVC that is waiting. */
+/**
+ * A provisioner creates the storage system's volume before the PV, and names the volume after the uid of the Pending
+ * PVC.
+ */
 const isBeingProvisioned = ({ name }: DriverVolume, clusterIndex: ClusterIndex): boolean =>
   pendingVolumeNames(clusterIndex).has(name);
 
 function commandToRemove({ system, resource, namespace, name }: DriverVolume): string {
-  // DirectPV's finalizer would hold up a plain delete for ever.
+  // DirectPV's finalizer would block a plain `kubectl delete` for ever.
   if (system === "DirectPV") return command`kubectl directpv clean ${name}`;
   return commandOf(["kubectl", "delete", resource, ...(namespace ? ["-n", namespace] : []), name]);
 }

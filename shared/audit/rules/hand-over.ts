@@ -3,7 +3,10 @@ import type { StorageGraph } from "../join/storage-graph.ts";
 import { ARCHIVING_PROVISIONERS } from "../knowledge/drivers.ts";
 import { describeMissingNode } from "./local-volumes.ts";
 
-/** Says, as a sentence, why handing the PV to its provisioner will not free its space. Undefined if it should. */
+/**
+ * Returns a sentence that says why letting the provisioner delete a PV will not free the PV's space. Undefined if the
+ * space should be freed.
+ */
 export function whyHandOverFreesNothing(chain: Chain, graph: StorageGraph): string | undefined {
   const { clusterIndex, volume } = chain;
   if (!clusterIndex || !volume?.provisioner || volume.backing.type === "disk") return undefined;

@@ -24,7 +24,10 @@ import {
 } from "./stuck.ts";
 import { failedReclaim, releasedVolume, unclaimedVolume } from "./volumes.ts";
 
-/** The first rule that matches gives the chain's one waste finding. They are not run on a chain with a live pod. */
+/**
+ * The rules that look for wasted storage. A chain gets at most one waste finding, from the first rule that matches.
+ * These rules are not run on a chain that has a live pod.
+ */
 export const WASTE_RULES: readonly WasteRule[] = [
   scaledDownClaim,
   abandonedClaim,
@@ -41,7 +44,9 @@ export const WASTE_RULES: readonly WasteRule[] = [
   oldSnapshot,
 ];
 
-/** Every rule here that matches gives a finding of its own. */
+/**
+ * The rules that look for storage that is at risk or broken. Each rule that matches a chain gives a separate finding.
+ */
 export const HAZARD_RULES: readonly Rule[] = [
   recyclePolicy,
   policyMismatch,

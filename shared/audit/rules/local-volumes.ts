@@ -53,7 +53,10 @@ const setsByOwner = memoize(({ inventory }: ClusterIndex) =>
   Multimap.of(inventory.workloads, ({ set }) => set?.owner?.uid),
 );
 
-/** Names the workload that keeps its only copy in the PVC. Undefined if it may have other replicas, or only scratch data. */
+/**
+ * Names the workload whose only copy of its data is in this PVC. Undefined if the workload may have other replicas, or
+ * if the PVC may hold only scratch data.
+ */
 function findOnlyReplica({ pods }: Chain, claim: Claim, clusterIndex: ClusterIndex): string | undefined {
   const member = clusterIndex.memberships(claim).find(isWanted);
   if (member) {

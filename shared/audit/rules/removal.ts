@@ -11,7 +11,7 @@ import type { Chain } from "../join/chain.ts";
 import type { StorageGraph } from "../join/storage-graph.ts";
 import { setPolicy } from "./advice.ts";
 
-/** `delete` is offered only where it would free the storage. */
+/** Offers the `delete` action only if deleting would really free the storage. */
 export function deleteIfItFrees({ volume, disk }: Chain): Offer[] {
   const frees = disk ? disk.status === "detached" : volume?.provisioner && volume.backing.type !== "disk";
   return frees ? ["delete"] : [];
@@ -27,8 +27,9 @@ export function whyNoDelete({ volume, disk, candidates, driverVolume }: Chain): 
 }
 
 /**
- * What blocks a delete for the time being. An unread PV may name the same data, and a Velero restore makes PVCs
- * long before the workloads that use them.
+ * Returns the reasons why a leak cannot be deleted yet. For example, a PV that the audit could not read may refer to
+ * the same data. A running Velero restore also blocks deletes, because it creates PVCs long before the workloads that
+ * use them.
  */
 export function obstaclesToDelete(chain: Chain, graph: StorageGraph): Withheld[] {
   const { clusterIndexes, coverage } = graph;
@@ -61,7 +62,9 @@ const isAmbiguous = ({ isGuess, candidates = [] }: Chain): boolean => isGuess ||
 const isOutOfReach = ({ disk }: Chain, { options }: StorageGraph): boolean =>
   Boolean(options.onlyKubernetesDisks && disk && !originOfDisk(disk).isForVolume);
 
-/** How a person frees the storage behind a chain that nobody wants. */
+/**
+ * Returns advice on how to delete a chain's unwanted storage, as a clause that follows "If the data is not needed,".
+ */
 export function howToRemove(chain: Chain, graph: StorageGraph): string {
   const { volume, disk, claim } = chain;
   const obstacles = obstaclesToDelete(chain, graph).map(describeWithheld);

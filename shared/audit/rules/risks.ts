@@ -118,7 +118,8 @@ export const terminatingInUse: Rule = (chain, graph) => {
     !volume
   )
     return undefined;
-  // Pods that are being deleted too are part of an ordinary teardown, unless it has lasted past the minimum age.
+  // A PVC or PV that is deleted together with its pods is part of an ordinary teardown. Terminating pods therefore
+  // count as users only once the deletion has lasted longer than the minimum age.
   const users = livePods(chain).filter((pod) => pod.deletedAt === undefined || graph.isSettled(deletedAt));
   if (users.length === 0) return undefined;
   const what = claim.deletedAt === undefined ? `PV ${volume.name}` : `PVC ${path(claim)}`;

@@ -11,10 +11,15 @@ export type Diagnosis = Pick<
   "rule" | "verdict" | "summary" | "evidence" | "remedy" | "prevention" | "actions"
 > & {
   cause: Cause;
-  /** Why a delete, which hands the PV to its provisioner, will not free the space. */
+  /**
+   * Set if a delete will not free the PV's space, because the provisioner will not remove the data. The text says why.
+   */
   freesNothing?: string;
   lastUse?: LastUse;
-  /** For storage that is idle only because of the quiet period: when that ends. */
+  /**
+   * The time at which the storage will become a leak. Set only if the storage is idle because it was created or used
+   * recently.
+   */
   leakAt?: number;
   outlook?: Outlook | null;
   signals?: Signal[];
@@ -25,15 +30,21 @@ export type Diagnosis = Pick<
 
 export type Rule = (chain: Chain, graph: StorageGraph) => Diagnosis | undefined;
 
-/** A waste rule's diagnosis, before marks, referrers and coverage gaps are weighed. */
+/**
+ * A waste rule's provisional result. Keep marks, objects that refer to the storage, and coverage gaps may still change
+ * its verdict.
+ */
 export type Suspicion = Diagnosis & {
   /** The coverage gaps that would turn the verdict from `leak` into `unknown`. */
   doubts: Gap[];
-  /** A warning that is put before the remedy whatever the verdict, since no mark or referrer makes it untrue. */
+  /**
+   * A warning that is shown before the finding's advice. It is shown whatever the final verdict is, because a keep mark
+   * or a reference to the storage does not remove the danger.
+   */
   warning?: string;
   /**
-   * Storage that was made or used lately is normally not called a leak until the quiet period has passed. `always` skips
-   * that wait. `unless-used` skips it for storage that is only new, and still waits after a use.
+   * Storage that was created or used recently is normally not called a leak until the quiet period has passed. `always`
+   * skips that wait. `unless-used` skips the wait after creation, but not the wait after a use.
    */
   skipsQuietPeriod?: "always" | "unless-used";
 };

@@ -82,7 +82,7 @@ export const orphanedContent: WasteRule = (chain, graph) => {
     doubts: [
       ...coverage.inCluster(clusterIndex, ["volumeSnapshots", "snapshotContents", "restores"]),
       ...coverage.failuresInAnyCluster(chain, ["snapshotContents"]),
-      // The cloud's snapshots must have been read, because this one's tags may hold a keep mark.
+      // The cloud's snapshots must have been read, because the snapshot's tags may include a keep mark.
       ...coverage.inCloud(locationOfChain(chain), ["snapshots"]),
       ...findVeleroGaps([clusterIndex]),
     ],

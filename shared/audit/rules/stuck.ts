@@ -15,7 +15,10 @@ const broken = (diagnosis: Omit<Diagnosis, "verdict" | "actions"> & Partial<Diag
   ...diagnosis,
 });
 
-/** A PV's owners, except a node that still exists: local PV provisioners make the node the owner on purpose. */
+/**
+ * Returns a PV's ownerReferences, except any to a node that still exists. Local PV provisioners make the node the owner
+ * on purpose.
+ */
 const staleOwners = (volume: Volume, clusterIndex: ClusterIndex): Owner[] =>
   volume.owners.filter(({ kind, name }) => kind !== "Node" || !clusterIndex.nodes.has(name));
 

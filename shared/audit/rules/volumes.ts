@@ -15,7 +15,8 @@ function findUnboundVolume(
 ): { clusterIndex: ClusterIndex; volume: Volume; evidence: string[] } | undefined {
   const { clusterIndex, volume, claim } = chain;
   if (!clusterIndex || !volume || claim || volume.phase === "Bound") return undefined;
-  // A PV that a delete has reserved skips the minimum age, because it was already a leak when the delete began.
+  // The minimum age does not apply to a PV that a pv-auditor delete has reserved or put in quarantine, because the PV
+  // was already a leak when the delete began.
   if (!volume.releasedFrom && !volume.quarantine && !graph.isSettled(changedAt(volume))) return undefined;
   const since = volume.phaseSince ? ` since ${formatDay(volume.phaseSince)}` : "";
   const evidence = [`PV ${volume.name} has been ${volume.phase}${since}, with reclaim policy ${volume.policy}.`];
@@ -104,7 +105,8 @@ export const failedReclaim: WasteRule = (chain, graph) => {
       ? `PVC ${formerClaim(volume)} was deleted, and Kubernetes failed to remove its data. The PV's reclaim policy has since been set to Retain, so the data stays.`
       : `PVC ${formerClaim(volume)} was deleted, but its PV's reclaim policy ${policy} was never carried out: ${why}.`,
     evidence,
-    // The policy Delete shows that the PVC's owner already gave the data up.
+    // The reclaim policy Delete shows that the PVC's owner has already given up the data, so there is no need to wait
+    // before calling the PV a leak.
     skipsQuietPeriod: policy === "Delete" ? "always" : undefined,
     warning: isRetained
       ? undefined

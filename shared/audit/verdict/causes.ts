@@ -48,7 +48,10 @@ const GENERAL_CAUSES = [
   "Workload deleted",
 ] as const;
 
-/** A rule's cause must have this type, so that the list which filters are checked against cannot fall behind. */
+/**
+ * The cause of a finding. Rules must use this type, so that `CAUSES`, the list that filters are validated against,
+ * includes every cause that a rule can give.
+ */
 export type Cause = (typeof GENERAL_CAUSES)[number] | `Left by ${string}`;
 
 export const CAUSES: readonly string[] = [...GENERAL_CAUSES, ...KNOWN_OPERATORS.map(({ by }) => `Left by ${by}`)];

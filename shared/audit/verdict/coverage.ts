@@ -24,8 +24,8 @@ const gapOf = ({ location, list, reason }: Cloud["unread"][number]): Gap => ({
 });
 
 /**
- * Whether a cluster could be using the cloud's disks. The config can say that it does not, but is overruled if the
- * cluster has, or once had, such a disk.
+ * Whether a cluster could be using the cloud's disks. The config can declare that a cluster runs outside the cloud.
+ * That setting is ignored if the cluster has a PV on one of the cloud's disks, or had one in an earlier audit.
  */
 export const mayUseDisks = (
   { name, outsideCloud, volumes }: Cluster,
@@ -36,7 +36,10 @@ export const mayUseDisks = (
   volumes.some(({ backing }) => backing.type === "disk" && clouds.of(backing.id) === clouds.default) ||
   [...(memory?.owners.values() ?? [])].some(({ cluster }) => cluster === name);
 
-/** Tracks what was not read, tells rules which gaps affect a verdict, and collects the gaps for the report. */
+/**
+ * Tracks the coverage gaps of an audit, which are the things that it could not read. Rules ask this class which gaps
+ * affect a verdict, and the class collects the gaps for the report.
+ */
 export class Coverage {
   readonly #clusters: readonly Cluster[];
   /** The clusters that could be using a disk or snapshot of the cloud. */
@@ -46,11 +49,20 @@ export class Coverage {
   readonly #clouds: Clouds;
   readonly #memory?: Memory;
   readonly #gaps = new Map<string, Gap>();
-  /** By location, the gap for disks that are attached to machines of no audited cluster. */
+  /**
+   * For each location, the coverage gap that reports Kubernetes disks attached to machines outside every audited
+   * cluster.
+   */
   readonly #unauditedAttachments = new Map<string, Gap>();
-  /** By cluster, the gap for a cluster whose pods mount disks of which none is in the disk list. */
+  /**
+   * The coverage gap for each cluster whose pods mount only disks that are missing from the cloud's disk list. The list
+   * may then be from the wrong account or location.
+   */
   readonly #mismatches = new Map<string, { rules: CloudRules; gap: Gap }>();
-  /** The access groups in which some disk or snapshot was listed, and which the credentials can therefore see. */
+  /**
+   * The access groups, such as Azure resource groups, in which at least one disk or snapshot was listed. The audit's
+   * credentials are known to have access to those groups.
+   */
   readonly #seenGroups = new Set<string | undefined>();
 
   constructor(
@@ -82,7 +94,7 @@ export class Coverage {
     return [...this.#gaps.values()].sort(byGap);
   }
 
-  /** Adds gaps to the report. Call it when something in the report depends on them. */
+  /** Adds coverage gaps to the report. Call this method when something in the report depends on what was not read. */
   note(gaps: readonly Gap[]): void {
     for (const gap of gaps) this.#gaps.set(`${keyOfGap(gap)} ${"detail" in gap && gap.detail}`, gap);
   }
@@ -103,7 +115,10 @@ export class Coverage {
     return this.#couldUse(chain).flatMap((cluster) => gapsIn(cluster, ({ list }) => lists.includes(list)));
   }
 
-  /** The gaps from failed or partial reads, not from kinds that a dump left out. */
+  /**
+   * Returns a cluster's coverage gaps that come from failed or partial reads. Kinds of object that a dump left out are
+   * not included.
+   */
   failures(clusterIndex: ClusterIndex, lists: readonly ClusterList[], namespace?: string): Gap[] {
     return failuresOf(clusterIndex.inventory, lists, namespace);
   }
@@ -124,7 +139,7 @@ export class Coverage {
       .map(gapOf);
   }
 
-  /** The gaps which mean that a cluster that was not read might be using storage in this location. */
+  /** Returns the coverage gaps which suggest that an unaudited cluster might be using storage in this location. */
   unseenClusterGaps(location: string | undefined): Gap[] {
     if (this.#diskUsers.length === 0) return [{ code: "no-cluster" }];
     const here = (other: string): boolean => !location || other === location;
@@ -138,8 +153,8 @@ export class Coverage {
   }
 
   /**
-   * The gaps for clusters that are no longer audited and might be using this disk. If an earlier audit saw which
-   * cluster had the disk, only that cluster counts.
+   * Returns a coverage gap for each cluster that was removed from the audit and might be using this disk. If an earlier
+   * audit saw which cluster had the disk, only that cluster counts.
    */
   droppedClusterGaps(diskId: string | undefined): Gap[] {
     const owner = this.#memory?.owners.get(diskId ?? "")?.cluster;
@@ -148,7 +163,7 @@ export class Coverage {
       .map((cluster) => ({ code: "dropped-cluster", cluster }));
   }
 
-  /** Whether a cluster that is not among the audited ones may exist all the same. */
+  /** Whether a cluster that this audit did not read may still exist. */
   mayExist(cluster: string): boolean {
     return (
       Boolean(this.#memory?.droppedClusters?.includes(cluster)) ||
@@ -171,7 +186,10 @@ export class Coverage {
     );
   }
 
-  /** Like `isDiskMissing`, for the snapshot that a VolumeSnapshotContent names. */
+  /**
+   * Whether the snapshot that a VolumeSnapshotContent names is known to be gone: its location's snapshot list was read
+   * in full, and does not have it.
+   */
   isSnapshotMissing(chain: Chain): boolean {
     const { locations = [], withoutSnapshots } = this.#cloud ?? {};
     const id = chain.content?.snapshotIds[0] ?? "";
@@ -188,8 +206,8 @@ export class Coverage {
   }
 
   /**
-   * Whether a full list of the location would have this id, if it existed. A VolumeSnapshotContent may name an image
-   * instead.
+   * Whether a complete list of a location's disks or snapshots would include this id, if the resource existed. It would
+   * not if the id is incomplete, names an image, or is in a group that the credentials may be unable to see.
    */
   #wouldBeListed(id: string): boolean {
     const { isVague, isNeverListed, accessGroup } = this.#clouds.parse(id);
@@ -227,7 +245,7 @@ export class Coverage {
     const locations = this.#cloud?.locations ?? [];
     for (const rules of this.#clouds.all) {
       const own = locations.filter((location) => this.#clouds.of(location) === rules);
-      // With no location at all, the list of disks was an empty file, which could be any cloud's.
+      // An inventory has no locations if its disk list was an empty file. Such a file could be from any cloud.
       const wasAsked = own.length > 0 || locations.length === 0;
       const wasRead = (own.length > 0 ? own : [undefined]).every(
         (location) => this.inCloud(location, ["disks"]).length === 0,
@@ -238,7 +256,10 @@ export class Coverage {
     }
   }
 
-  /** The clusters whose pods mount disks of this cloud, none of which is in the list. */
+  /**
+   * Returns the clusters whose pods mount disks of this cloud, where none of those disks is in the disk list that was
+   * read.
+   */
   #unmatchedClusters(rules: CloudRules, chains: readonly Chain[], disks: ReadonlyMap<string, Disk>): string[] {
     const matched = new Set<string>();
     const locationsOfUnmatched = new Multimap<string | undefined>();
@@ -254,7 +275,8 @@ export class Coverage {
     for (const { name, pods } of this.#clusters)
       for (const pod of pods) for (const id of pod.disks) if (isLive(pod) && isOwn(id)) mounts(name, disks.has(id));
 
-    // If any cluster's disks are in the list, another cluster's may simply be in a location that was not asked for.
+    // If the disk list has some cluster's disks, another cluster's missing disks may simply be in a location that the
+    // audit was not asked to read.
     const wasExpected = (location: string | undefined): boolean =>
       matched.size === 0 || !location || Boolean(this.#cloud?.locations.includes(location));
     return [...locationsOfUnmatched.entries()].flatMap(([name, locations]) =>

@@ -2,7 +2,10 @@ import { type Finding, OUTLOOKS, type Outlook, type Verdict } from "../../model/
 import type { Evidence, WeighedSignal } from "../evidence/signals.ts";
 import { isInUse } from "../join/chain.ts";
 
-/** Whether idle or kept storage is more likely waste or wanted. This only ranks findings, and never allows a delete. */
+/**
+ * Estimates whether idle or kept storage is more likely to be waste or wanted. The estimate is used only to rank
+ * findings, and never allows a delete.
+ */
 export function outlookOf(verdict: Verdict, signals: readonly WeighedSignal[], evidence: Evidence): Outlook | null {
   if (verdict !== "idle" && verdict !== "kept") return null;
   const { chain, marks, referrers, quiet } = evidence;

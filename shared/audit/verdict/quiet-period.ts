@@ -9,11 +9,16 @@ import type { Cause } from "./causes.ts";
 export interface QuietPeriod {
   endsAt: number;
   cause: Cause;
-  /** Why the period began, as a clause. */
+  /**
+   * A clause that says why the storage is not yet called a leak, such as "it may have been in use until 2027-01-06".
+   */
   clause: string;
 }
 
-/** The quiet period that the storage is in, if it was made or used too recently to be called a leak. */
+/**
+ * Storage that was created or used recently is not called a leak until a waiting time, the quiet period, has passed.
+ * Returns that period if the storage is still in it.
+ */
 export function findQuietPeriod(
   chain: Chain,
   lastUse: LastUse | undefined,

@@ -35,9 +35,15 @@ import type { Diagnosis, Suspicion } from "../rules/rule.ts";
 import { outlookOf } from "./outlook.ts";
 import { findQuietPeriod } from "./quiet-period.ts";
 
-/** Every leak needs these lists to have been read, because they can hold a keep mark or a referrer. */
+/**
+ * Storage is called a leak only if the PVs, namespaces and VolumeAttachments were all read, because any of them can
+ * hold a keep mark or refer to the storage.
+ */
 const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachments"];
-/** These lists seldom refer to a PV with no PVC, so a dump may leave them out. A failed read is still a gap. */
+/**
+ * Pods, workloads and VolumeSnapshotContents seldom refer to a PV that has no PVC, so a dump may leave them out. A
+ * failed attempt to read them is still a coverage gap.
+ */
 const NEEDED_UNLESS_OMITTED: readonly ClusterList[] = ["pods", "workloads", "snapshotContents"];
 const MOST_REFERRERS_SHOWN = 50;
 
@@ -47,7 +53,7 @@ export function wasteIn(chain: Chain, graph: StorageGraph): Diagnosis | undefine
   return suspicion && !followsAnotherSuspect(chain, graph) ? weigh(suspicion, chain, graph) : undefined;
 }
 
-/** Maps each chain that shares some storage to the chain before it, in order of name. */
+/** Sorts the chains that share one piece of storage by name, and maps each chain to the one before it. */
 const predecessorsIn = memoize((sharers: readonly Chain[]): Map<Chain, Chain | undefined> => {
   const name = (sharer: Chain): string => `${sharer.clusterIndex?.name} ${objectOf(sharer)}`;
   const sorted = [...new Set(sharers)].sort((a, b) => compare(name(a), name(b)));
@@ -55,8 +61,8 @@ const predecessorsIn = memoize((sharers: readonly Chain[]): Map<Chain, Chain | u
 });
 
 /**
- * Whether an earlier chain on the same data already has the waste finding. Searching backwards keeps the total work
- * linear.
+ * Whether another chain that shares this data, and sorts before this chain, already has the waste finding. The search
+ * starts at the nearest chain, which keeps the total work linear.
  */
 function followsAnotherSuspect(chain: Chain, graph: StorageGraph): boolean {
   const sharers = graph.sameData(chain);
@@ -110,7 +116,8 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   const isOverruled = disposable && (diagnosis.verdict === "idle" || diagnosis.verdict === "kept");
   const facts = [
     ...diagnosis.evidence,
-    // Programs that read only `evidence` must find every reason there. Marks and referrers are in it already, in full.
+    // Signals are copied into `evidence`, so that a program that reads only that field sees every reason. Keep marks
+    // and referrers are skipped, because `evidence` already lists them.
     ...signals.flatMap(({ code, text }) =>
       code === "keep-mark" || code === "referrer" || text === diagnosis.summary ? [] : text,
     ),
@@ -130,7 +137,10 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   };
 }
 
-/** The first of these tests that applies gives the verdict. docs/rules.md lists them in the same order. */
+/**
+ * Decides the verdict for unused storage. The first check in this function that applies gives the verdict, and
+ * docs/rules.md lists the checks in the same order.
+ */
 function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): Diagnosis {
   const { chain, graph, suspicion, referrers, creator, quiet } = evidence;
   const { claim } = chain;
@@ -228,7 +238,10 @@ function howToUnkeep(chain: Chain): string {
   return 'use the action "unkeep" (Stop keeping), which removes every pv-auditor/keep mark from the storage';
 }
 
-/** The keep actions to offer. They write to a PVC, a PV, or a disk or snapshot that was read, and to nothing else. */
+/**
+ * Returns the "keep" and "unkeep" actions that a finding can offer. They need a PVC, a PV, or a disk or snapshot that
+ * the audit read, because a keep mark cannot be written to anything else.
+ */
 function keepIfMarkable(chain: Chain): Offer[] {
   if (!(chain.claim ?? chain.volume ?? chain.disk ?? chain.snapshot)) return [];
   return keepMarksOn(chain).length > 0 ? ["keep", "unkeep"] : ["keep"];
@@ -241,7 +254,8 @@ function doubtsOfAnyLeak(chain: Chain, { coverage }: StorageGraph): Gap[] {
       ? [
           ...coverage.inCluster(clusterIndex, ALWAYS_NEEDED),
           ...coverage.failures(clusterIndex, NEEDED_UNLESS_OMITTED, namespaceOf(chain)),
-          // The nodes would have given the region, and so shown whether the disk exists at all.
+          // If the disk's location is unknown, a failure to list nodes is a coverage gap. The nodes would have given
+          // the region, and so shown whether the disk exists at all.
           ...(diskIdOf(chain) && !locationOfChain(chain) ? coverage.failures(clusterIndex, ["nodes"]) : []),
         ]
       : [
@@ -253,8 +267,8 @@ function doubtsOfAnyLeak(chain: Chain, { coverage }: StorageGraph): Gap[] {
 }
 
 /**
- * Finishes the diagnosis of a leak. A chain with a PV is judged by the clusters that were read, and its evidence
- * names what was not read.
+ * Completes the diagnosis of a leak. Storage that has a PV is called a leak even if other clusters could not be read,
+ * and the finding's evidence then says what was not read.
  */
 function confirmLeak(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnosis {
   const { clusterIndex, claim, volume, content } = chain;
