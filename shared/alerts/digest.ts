@@ -11,10 +11,16 @@ import { Multimap } from "../util/multimap.ts";
 import { clip } from "../util/text.ts";
 import { type Digest, type DigestItem, isOver } from "./message.ts";
 
-/** The most findings in one digest. With their links and the longest names, this many fit SNS's limit of 256 KB. */
+/**
+ * The most findings that one alert lists. With their links and the longest possible names, this many findings fit
+ * within SNS's message limit of 256 KB.
+ */
 const MOST_ITEMS = 20;
 const MOST_GAPS = 10;
-/** An app that started afresh may be content with that, so its owner is told once, and not again each week. */
+/**
+ * Findings with this cause are announced once, and left out of the weekly alert. The owner of an app that restarted
+ * with an empty PVC may be happy without the old data.
+ */
 const SAID_ONCE: Cause = "Deleted, and replaced by an empty PVC";
 
 export interface NewsContext {
@@ -29,7 +35,8 @@ export interface NewsContext {
 }
 
 /**
- * Builds one digest for each route that has something to report. Only the default route gets coverage gaps and savings.
+ * Builds one digest (an alert that lists findings) for each alert route that has something to report. Only the default
+ * route's digest includes savings and the things that the audit could not read.
  */
 export function digestsOf(records: readonly FindingRecord[], occasion: NewsContext): Digest[] {
   const byRoute = Multimap.of(records, ({ route }) => route);
@@ -69,7 +76,8 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
   const count = (kind: News): number => items.filter(({ news }) => news === kind).length;
   const shown = pickMostUrgent(items, MOST_ITEMS);
   return {
-    // The id depends on the content, so that a retried audit with more to report is not dropped as a duplicate.
+    // The alert's id depends on its content, so that if a retried audit has more to report, its alert is not dropped as
+    // a duplicate.
     id: digestOf(
       scope,
       audit,
@@ -97,7 +105,7 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
 }
 
 /**
- * Picks up to `most` items, in three groups: findings that are not waste (such as data at risk), wasted storage, and
+ * Picks up to `most` findings to show in an alert, from three groups: at-risk or broken storage, wasted storage, and
  * findings that are resolved or withdrawn. Each group gets a share, so that one group cannot push out the others.
  */
 export function pickMostUrgent<Item extends DigestItem>(items: readonly Item[], most: number): Item[] {

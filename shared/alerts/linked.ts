@@ -16,11 +16,14 @@ export interface LinkedItem extends DigestItem {
   deleteOpensAt?: number;
 }
 
-/** A message with its links signed, ready for any channel. */
+/** An alert whose links have been signed, so that it is ready to be formatted for Slack, Teams, SNS or a webhook. */
 export interface Linked {
   message: Message;
   items: LinkedItem[];
-  /** A link to the action's or batch's page or, for a digest where people sign in, to the dashboard. */
+  /**
+   * The alert's main link. An alert about an action or batch links to its page. An alert that lists findings links to
+   * the dashboard, but only if users sign in through OIDC.
+   */
   page?: { label: string; url: string };
 }
 
@@ -34,8 +37,8 @@ interface Signer {
 }
 
 /**
- * The hash that ties a link to the plan that it approves. For a link that approves no action, the hash covers only the
- * finding's objects.
+ * Returns the hash that ties an alert's link to the plan that the link approves. Snooze, dismiss and view links approve
+ * no plan, so their hash covers only the finding's objects and the kind of link.
  */
 export const linkDigest = (subject: Subject, kind: LinkKind): string =>
   kind === "snooze" || kind === "dismiss" || kind === "view"
@@ -55,7 +58,10 @@ export async function withLinks(message: Message, signer: Signer): Promise<Linke
   return { message, items: [], page: { label: "Open the action", url: await linkToAction(id, signer) } };
 }
 
-/** The action's page offers the restore, so its link lasts at least as long as the snapshot or the quarantine. */
+/**
+ * Returns a link to an action's page. That page is where a delete is restored, so a signed link stays valid for at
+ * least as long as the snapshot is kept or the PV is in quarantine.
+ */
 async function linkToAction(id: string, { config, tokens, webUrl, now }: Signer): Promise<string> {
   if (config.access?.mode === "oidc") return `${webUrl}/actions/${id}`;
   const { snapshotRetention, quarantine = 0 } = config.actions;
@@ -71,7 +77,8 @@ async function linkItem(item: DigestItem, messageId: string, signer: Signer): Pr
   // A link that is sent during the grace period must still work once the finding can be deleted.
   const expiresAt = Math.max(now(), opensAt ?? 0) + config.alerts.linkExpiry;
   const link = async (kind: LinkKind): Promise<string> => {
-    // A link has the same id on every channel, so that once one copy is used, the other copies stop working too.
+    // A link has the same id in Slack, Teams and every other channel, so that once one copy is used, the other copies
+    // stop working too.
     const jti = digestOf(messageId, row.key, kind).slice(0, 16);
     const grant = { scope: row.subject.scope, key: row.key, kind, plan: linkDigest(row.subject, kind), jti };
     return `${webUrl}/l/${await tokens.sign("link", grant, expiresAt)}`;

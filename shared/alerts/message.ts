@@ -8,7 +8,7 @@ import type { Total, Verdict } from "../model/report.ts";
 // signed only when the message is sent.
 
 interface Common {
-  /** The id is the same on every channel, and when a message is sent again. */
+  /** The alert's id, which is the same on every channel and does not change when the alert is sent again. */
   id: string;
   at: number;
   route: string;
@@ -16,19 +16,24 @@ interface Common {
 }
 
 export interface DigestItem {
-  /** Null for a finding that has not changed, and is listed only because it is still open. */
+  /**
+   * How the finding has changed. Null if it has not changed, and is listed in the alert only because it is still open.
+   */
   news: News | null;
   row: FindingRow;
 }
 
-/** A scope's findings: `summary` after its first audit, `news` for what changed, `weekly` for what is still open. */
+/**
+ * An alert that lists a scope's findings. Its type is `summary` after the scope's first audit, `news` when findings
+ * have changed, and `weekly` for the weekly list of findings that are still open.
+ */
 export interface Digest extends Common {
   type: "summary" | "news" | "weekly";
   totals: Record<Verdict, Total>;
   /** How many findings would be leaks, but changed too recently to be judged. */
   tooYoung?: number;
   news: Record<News, number>;
-  /** The most pressing findings. `omitted` counts the rest. */
+  /** The most urgent findings, which the alert shows. `omitted` is the number of findings that were left out. */
   items: DigestItem[];
   omitted: number;
   gaps: { opened: string[]; closed: string[]; standing: string[] };
@@ -54,7 +59,7 @@ export type Message = Digest | Notice;
 
 export const isDigest = (message: Message): message is Digest => "items" in message;
 
-/** One message for one channel of its route. */
+/** An alert that is waiting to be sent to one channel, such as Slack or SNS, of its alert route. */
 export interface OutboxEntry {
   id: string;
   /**
@@ -62,7 +67,7 @@ export interface OutboxEntry {
    */
   channel: string;
   message: Message;
-  /** The message was sent once and no response came, so it may have arrived. */
+  /** True if the alert was sent once and the channel did not respond, so the alert may already have arrived. */
   unanswered?: boolean;
   /** Why the channel did not accept the message at the most recent attempt. */
   failure?: string;

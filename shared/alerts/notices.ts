@@ -124,7 +124,10 @@ export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: b
   };
 }
 
-/** A notice about a delete's way back. A batch gets one for all its deletes, since it may have thousands. */
+/**
+ * Builds an alert about the snapshot or quarantine that allows a delete to be undone. The deletes of a batch share one
+ * alert, because a batch may have thousands.
+ */
 function wayBackNotice(
   action: Action,
   key: string,

@@ -40,7 +40,10 @@ const baselineShape = z.object({
 
 export type Baseline = z.output<typeof baselineShape>;
 
-/** Reads an earlier JSON report. `where` is this audit's own filter, which the baseline's must match. */
+/**
+ * Reads an earlier JSON report to use as the baseline. `where` is the current audit's `--where` filter. If the baseline
+ * was filtered, its filter must be the same.
+ */
 export async function readBaseline(file: string, where: readonly string[]): Promise<Baseline> {
   const [document, another] = await readDocuments(file);
   const { data, error } = baselineShape.safeParse(document);
@@ -61,8 +64,8 @@ export async function readBaseline(file: string, where: readonly string[]): Prom
 type Storage = Pick<Gone, "cluster" | "claim" | "volume" | "disk" | "snapshot">;
 
 /**
- * The names that stay the same as storage goes from a PVC to a Released PV to a disk. A provisioned PV's name is unique
- * across clusters.
+ * Returns the names by which storage can be recognised as it goes from a PVC to a Released PV to an orphaned disk. A
+ * dynamically provisioned PV's name (`pvc-...`) is unique across clusters, so it needs no cluster prefix.
  */
 const namesOf = ({ cluster, claim, volume, disk, snapshot }: Storage): string[] =>
   [disk, snapshot, volume?.startsWith("pvc-") ? volume : (volume ?? claim) && `${cluster} ${volume ?? claim}`].flatMap(

@@ -14,7 +14,7 @@ export const matches = (finding: Pick<Finding, Condition[0]>, where: readonly Co
 
 export const conditionText = ([key, value]: Condition): string => `${key}=${value}`;
 
-/** A filter as the dashboard's addresses and forms hold it. */
+/** A filter on findings, in the form that the dashboard's URLs and HTML forms use. */
 export interface FindingFilter extends Partial<Record<Facet, string>> {
   verdict?: Verdict;
   search?: string;

@@ -5,10 +5,14 @@ import type { Finding } from "../model/report.ts";
 import { DAY, MINUTE } from "../util/time.ts";
 import type { FindingRecord } from "./record.ts";
 
-// Works out a leak's grace period, the time that storage must stay unused before it can be deleted.
-// Use of the storage restarts that period. Failed audits only pause it, and pv-auditor's own changes do neither.
+// Works out a leak's grace period, which is the time that storage must stay unused before it can be deleted. Any use of
+// the storage restarts the period. Failed audits pause it, and restart it only if they go on for more than two days.
+// Changes that pv-auditor itself makes to the storage do not affect it.
 
-/** Once audits have failed for longer than this, the storage could have been used unseen. */
+/**
+ * If audits fail for longer than this, a leak's grace period starts again, because the storage could have been used
+ * without any audit seeing it.
+ */
 const LONGEST_BLIND_SPELL_MS = 2 * DAY;
 
 /** A margin for a cluster's clock skew, and for the time that its controllers take to react to a write. */
@@ -16,18 +20,24 @@ const CLOCK_SLACK_MS = MINUTE;
 
 export type Grace = Pick<FindingRecord, "leakSince" | "blindSince" | "pausedMs">;
 
-/** Whether scheduled audits have not run at all for so long that the storage could have been used unseen. */
+/** Whether the next scheduled audit is so overdue that storage could have been used without any audit seeing it. */
 export const wasUnaudited = (schedule: string, auditedAt: number, now: number): boolean =>
   isAuditOverdue(schedule, auditedAt, now - LONGEST_BLIND_SPELL_MS);
 
-/** The grace period of a leak that this audit could not confirm. */
+/**
+ * Updates the grace period of a leak that the current audit could not confirm. The period is paused, or is discarded if
+ * the leak has been unconfirmed for too long.
+ */
 export function graceInDoubt({ leakSince, blindSince, pausedMs }: Grace, now: number): Grace {
   if (leakSince === undefined || now - (blindSince ?? now) > LONGEST_BLIND_SPELL_MS)
     return { leakSince: undefined, blindSince: undefined, pausedMs: undefined };
   return { leakSince, blindSince: blindSince ?? now, pausedMs };
 }
 
-/** The grace period of a leak that this audit confirmed. `usedAt` is 0 unless it was used since the last audit. */
+/**
+ * Updates the grace period of a leak that the current audit confirmed. `usedAt` is when the storage was last used, or 0
+ * if no use has been seen since the previous audit.
+ */
 export function graceOfLeak(open: Grace | undefined, usedAt: number, gracePeriod: number, now: number): Grace {
   const { leakSince = now, blindSince, pausedMs = 0 } = open ?? {};
   if (now - (blindSince ?? now) > LONGEST_BLIND_SPELL_MS) return { leakSince: now };
@@ -37,8 +47,9 @@ export function graceOfLeak(open: Grace | undefined, usedAt: number, gracePeriod
 }
 
 /**
- * When the storage fell unused. A delete that stops, and its restore, give the PV and PVC new dates without anyone
- * having used them. Such a date is kept as `ownDate`, so that later audits know it without reading the actions again.
+ * Works out when the storage became unused. A delete that stops half-way, or the restore of that delete, changes the
+ * dates on the PV and PVC although nobody used them. A date that pv-auditor caused is ignored. It is stored as
+ * `ownDate`, so that later audits recognise it without reading the actions again.
  */
 export function unusedSinceOf(
   { unusedSince }: Finding,

@@ -8,8 +8,8 @@ import { CLOUDS } from "../providers/registry.ts";
 import { type AuditTimes, recallUses, sightingsIn, usesAfter } from "./last-use.ts";
 
 /**
- * What an audit remembers of one thing: a disk's owner (keyed by disk id), where a PV's data is (keyed by PV
- * uid), some storage's last use, or a cluster.
+ * An entry that one audit stores for the next audit to read. Each entry holds one of four things: a disk's owner (keyed
+ * by disk id), the location of a PV's data (keyed by PV uid), when some storage was last used, or a cluster.
  */
 export interface LastSeen extends RememberedOwner {
   key: string;
@@ -18,9 +18,15 @@ export interface LastSeen extends RememberedOwner {
   /** The disk's unique id, in clouds where a new disk can re-use a deleted disk's id. */
   uid?: string;
   left?: Pick<RememberedVolume, "name" | "sizeGiB" | "backing">;
-  /** Set on the entry for some storage's last use. It is `ongoing` if the last audit saw the storage being used. */
+  /**
+   * When the storage was last used, or `ongoing` if the last audit saw it in use. Only entries that record a last use
+   * have this field.
+   */
   use?: "ongoing" | Sighting;
-  /** Set on the entry for a cluster itself. The uid is empty if it could not be read. */
+  /**
+   * The identity of an audited cluster. Only entries that record a cluster have this field. The uid is empty if the
+   * audit could not read it.
+   */
   audited?: { uid: string; managed: boolean; gone?: boolean };
 }
 
@@ -32,12 +38,15 @@ const rememberCluster = (cluster: string, audited: NonNullable<LastSeen["audited
 });
 
 export interface Recalled {
-  /** The earlier entries, updated with their clusters' current names. */
+  /** The entries that earlier audits stored, updated with the current names of their clusters. */
   lastSeen: LastSeen[];
   memory: Memory;
 }
 
-/** Matches the clusters that were seen before to those of this audit, by uid, so that a rename loses nothing. */
+/**
+ * Matches the clusters that earlier audits saw to those of the current audit. They are matched by uid, so that renaming
+ * a cluster does not lose what is remembered about its storage.
+ */
 export function recall(
   before: readonly LastSeen[],
   { clusters, cloud }: Inventory,
@@ -66,12 +75,14 @@ export function recall(
       if (!clusterUid(same.namespaces)) known.set(entry.key, entry);
       continue;
     }
-    // A cluster that was audited did start once, even if the cloud now lists it as failed.
+    // A cluster that the cloud lists as having failed to start still counts as existing, because an earlier audit read
+    // it, which shows that it once ran.
     const isListed =
       cloud?.otherClusters.some((other) => other.name === name) || cloud?.unstartedClusters?.includes(name);
     const cloudDeletedIt = audited.managed && !unlisted && !isListed;
     const gone = audited.gone || cloudDeletedIt || scope.goneClusters.includes(name);
-    // While discovery fails, that failure is reported as the gap, so a managed cluster is not also called dropped.
+    // When cluster discovery fails, the audit already reports that failure. So a managed cluster that is missing is not
+    // also reported as having been dropped from the audit.
     if (!gone && !(audited.managed && scope.discover && unlisted)) droppedClusters.add(name);
     if (!gone || named.has(name)) known.set(entry.key, rememberCluster(name, { ...audited, gone }));
   }
@@ -100,7 +111,10 @@ export function recall(
   };
 }
 
-/** Finds a remembered cluster among this audit's: by uid, or by name where either uid is not known. */
+/**
+ * Finds a remembered cluster among the clusters of the current audit. Clusters are matched by uid, or by name if either
+ * uid is unknown.
+ */
 function findSameCluster(name: string, uid: string, clusters: readonly Cluster[]): Cluster | undefined {
   const namesake = clusters.find((cluster) => cluster.name === name);
   const namesakeUid = namesake && clusterUid(namesake.namespaces);
@@ -111,16 +125,19 @@ function findSameCluster(name: string, uid: string, clusters: readonly Cluster[]
 export interface AuditView {
   chains: readonly Chain[];
   examined: readonly Examined[];
-  /** False if a read failed. Earlier entries are then kept, since what was not seen may still be there. */
+  /**
+   * False if the audit failed to read something. All entries from earlier audits are then kept, because storage that
+   * the audit did not see may still exist.
+   */
   complete: boolean;
-  /** PVs released after this are still being reclaimed. */
+  /** A PV that was released after this time is assumed to be still waiting for its provisioner to reclaim it. */
   settledBefore: number;
   ownerKeys?: readonly string[];
 }
 
 /**
- * A backing longer than this is not remembered, because entries share table items, and one huge path could overfill an
- * item.
+ * The longest description of a PV's data location that is remembered, in characters of JSON. Many entries share one
+ * database item, so a single huge path could push that item over its size limit.
  */
 const LONGEST_BACKING = 2000;
 
@@ -151,8 +168,8 @@ export function lastSeenAfter(
       owner: ofClaim ?? ownerOf(chain, ownerKeys) ?? (chain.claim ? undefined : last?.owner),
       isClaims: ofClaim ? true : undefined,
     };
-    // If several PVs share a disk, the disk's owner is taken from the PV that has a PVC.
-    // Where a new disk can re-use an id, a disk is remembered only with its uid, so that the two are not confused.
+    // If several PVs share a disk, the disk's owner is taken from the PV that has a PVC. In clouds where a new disk can
+    // re-use a deleted disk's id, a disk is remembered only if its uid is known, so that the two are not confused.
     if (CLOUDS.isReusable(diskId) && !disk?.uid) carry(diskId);
     else if (diskId && (chain.claim || !next.has(diskId))) next.set(diskId, { key: diskId, uid: disk?.uid, ...owner });
 

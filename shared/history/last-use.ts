@@ -3,8 +3,8 @@ import { type Chain, isInUse, storageKeyOf } from "../audit/join/chain.ts";
 import type { Sighting } from "../model/inventory.ts";
 import type { LastSeen } from "./last-seen.ts";
 
-// Remembers when each piece of storage was last used, since the evidence itself does not last: finished pods are
-// removed, a PV goes before its disk, and a monitoring system may be down at the next audit.
+// Remembers when each piece of storage was last used, because the evidence does not last. Finished pods are removed, a
+// PV is deleted before its disk, and a monitoring system may be down at the next audit.
 
 const PREFIX = "use#";
 
@@ -14,8 +14,9 @@ export interface AuditTimes {
 }
 
 /**
- * The entries for last uses. Storage that is in use is stored with no time, so that an audit which finds nothing new
- * writes nothing. Here it gets one: if its use has ended, that was between the last audit and this one.
+ * Returns the stored entries that say when storage was last used. Storage in use is stored as `ongoing`, with no time,
+ * so that an audit which finds nothing new writes nothing. This function gives those entries a time range, because a
+ * use that has ended must have ended between the previous audit and the current one.
  */
 export const recallUses = (before: readonly LastSeen[], { lastAuditAt, now }: AuditTimes): LastSeen[] =>
   before
@@ -27,7 +28,10 @@ export const recallUses = (before: readonly LastSeen[], { lastAuditAt, now }: Au
 export const sightingsIn = (uses: readonly LastSeen[]): Map<string, Sighting> =>
   new Map(uses.flatMap(({ key, use }) => (typeof use === "object" ? [[key.slice(PREFIX.length), use]] : [])));
 
-/** The entries for the last uses of this audit's storage. `earlier` holds the recalled entries, by key. */
+/**
+ * Yields the entries to store about when each piece of audited storage was last used. `earlier` holds the entries from
+ * the previous audit, by key.
+ */
 export function* usesAfter(
   chains: readonly Chain[],
   examined: readonly Examined[],

@@ -7,7 +7,7 @@ import { formatList } from "../util/lists.ts";
 /** One object in the diagram on a finding's page, which runs from workload to PVC, PV and disk. */
 export interface Link {
   part: "workload" | "pod" | "claim" | "volume" | "disk" | "snapshot";
-  /** Absent where there is no such object. */
+  /** The name of the object in the diagram. Absent if the object does not exist and no former name is known. */
   name?: string;
   note: string;
   exists: boolean;
@@ -16,8 +16,9 @@ export interface Link {
 }
 
 /**
- * The link at fault, by rule. Other rules blame an object that is being deleted, or else the last missing link that
- * comes just before an existing one.
+ * For each rule, the object that a finding's diagram highlights as the cause. A rule that is not listed highlights the
+ * PVC or PV that is being deleted. If there is none, it highlights the last missing object that comes directly before
+ * an existing object.
  */
 const FAULTS: Partial<Record<RuleName, Link["part"]>> = {
   "recycle-policy": "volume",

@@ -3,7 +3,8 @@ import { describeGaps, type Gap, isUnreadList, keyOfGap } from "../model/gaps.ts
 import { needsAPerson } from "../model/report.ts";
 import { type FindingRecord, type News, offersOf, rowOf, type Silence } from "./record.ts";
 
-// Decides which findings to alert on: those whose storage changed, and not those that only became (un)readable.
+// Decides which findings to alert on. A finding causes an alert when its storage changes, but not when the audit merely
+// loses or regains the ability to read that storage.
 
 interface NewsContext {
   audit: number;
@@ -27,7 +28,8 @@ export function withNews(
   });
 
   if (resolvedAt) return !told ? record : unreported ? { ...record, told: undefined } : tell("resolved", undefined);
-  // An unknown verdict is reported only as a coverage gap, so that a flaky cluster does not repeat all its findings.
+  // A finding with the verdict `unknown` causes no alert of its own, and only the failed read is reported. Otherwise a
+  // cluster with a flaky connection would alert on all its findings again and again.
   if (finding.verdict === "unknown") return record;
   if (!needsAPerson(finding.verdict)) return told && !inDoubt ? tell("withdrawn", undefined) : record;
   if (hushed) return record;
@@ -37,7 +39,8 @@ export function withNews(
     deletable: offersOf(rowOf(record), config.actions, now).includes("delete"),
   };
   if (told?.verdict !== state.verdict) return tell("new", state);
-  // "Deletable" is announced once: a delete that was withheld for a while and is offered again is not news.
+  // An alert says only once that a leak can be deleted. If the delete is withheld for a while and then offered again,
+  // no second alert is sent.
   if (state.deletable && !told.deletable)
     return tell(record.news?.audit === audit ? record.news.kind : "deletable", state);
   return record;
@@ -47,15 +50,18 @@ export interface GapNews {
   opened: string[];
   closed: string[];
   standing: string[];
-  /** The gaps that people will know of after this audit's digest, which the next audit compares with. */
+  /**
+   * The coverage gaps (things the audit could not read) that people will have been told of once this audit's alert is
+   * sent. The next audit compares its own gaps with this list.
+   */
   told: Gap[];
 }
 
-/** Finds the gaps that opened and closed. */
+/** Finds which coverage gaps (things the audit could not read) have appeared or ended since the last alert. */
 export function gapNews(known: readonly Gap[], gaps: readonly Gap[]): GapNews {
   const standing = describeGaps(gaps);
-  // While a list is unread, the gaps that are derived from that list can be neither seen nor ruled out, so the known
-  // ones are kept.
+  // Some coverage gaps are worked out from the contents of a cluster or cloud list. While any list cannot be read,
+  // those gaps can be neither confirmed nor ruled out, so the previously known ones are kept.
   const told = gaps.some(isUnreadList)
     ? [
         ...gaps.filter((gap) => isUnreadList(gap) || isDirect(gap)),
@@ -66,7 +72,8 @@ export function gapNews(known: readonly Gap[], gaps: readonly Gap[]): GapNews {
     const keys = new Set(others.map(keyOfGap));
     return some.filter((gap) => !keys.has(keyOfGap(gap)));
   };
-  // One sentence may describe the gaps of several lists, so it is reported as closed only when they all are.
+  // One sentence in an alert may describe the coverage gaps of several lists. That sentence is reported as no longer a
+  // problem only when all of those gaps have closed.
   const stillOpen = describeGaps(known.filter((gap) => onlyIn([gap], told).length === 0));
   return {
     opened: describeGaps(onlyIn(told, known)),

@@ -21,7 +21,7 @@ export interface Circumstances {
   history: StorageHistory;
   policy: Config["actions"];
   schedule: string;
-  /** When the audit that the finding comes from began to read. */
+  /** The time at which the audit that produced the finding started reading. */
   auditedAt: number;
   now: number;
 }
@@ -35,7 +35,8 @@ export function obstacleTo(offer: Offer, row: FindingRow, circumstances: Circums
   const { subject } = row;
   const deleted = history.deleteOf(subject);
   if (deleted) return { code: "deleted", action: deleted };
-  // A keep removes nothing, and must be able to stop a delete that is under way.
+  // A keep action skips the checks for other recent actions, because it removes nothing and must be able to stop a
+  // delete that is under way.
   if (offer !== "keep") {
     const underWay = history.underWayOn(subject);
     if (underWay) return { code: "busy", action: underWay };

@@ -21,23 +21,26 @@ import { verdictsAfter } from "./verdicts.ts";
 
 export interface AuditRun {
   scope: string;
-  /** This audit's number. A retry has the same one. */
+  /** The sequence number of the audit within its scope. A retried audit has the same number. */
   audit: number;
   now: number;
   config: Config;
   inventory: Inventory;
   silence: ReadonlyMap<string, Silence>;
-  /** By key, the actions on the storage of each record that `changedRecords` returned. */
+  /** The actions on the storage of each finding record that `changedRecords` returned, by record key. */
   actions: ReadonlyMap<string, readonly Action[]>;
-  /** For each `deleted-but-wanted` finding: the record of its delete, if this pv-auditor made it. */
+  /**
+   * For each `deleted-but-wanted` finding, the action that deleted the storage, if this installation of pv-auditor
+   * carried out that delete.
+   */
   deletes: ReadonlyMap<Examined, Action>;
-  /** When the audit before this one began. */
+  /** When the previous audit began. */
   lastAuditAt?: number;
 }
 
 export const dataLeftKey = (volumeUid: string): string => `${volumeUid}.backing-data-left`;
 
-/** Returns the function that gives each finding its record's key. */
+/** Returns a function that works out the key under which each finding's record is stored. */
 function keysAfter(before: readonly FindingRecord[]): (examined: Examined) => string {
   const keyByUid = new Map<string | undefined, string>();
   for (const { key, subject, finding } of before.toSorted((a, b) => Number(!a.resolvedAt) - Number(!b.resolvedAt))) {
@@ -52,14 +55,15 @@ function keysAfter(before: readonly FindingRecord[]): (examined: Examined) => st
     if (!isWaste(finding.verdict)) return `${object}.${finding.rule}`;
     const id = diskIdOf(chain) ?? finding.snapshot;
     if (!CLOUDS.isReusable(id)) return id ?? object;
-    // A later disk can have the same id, so a record keeps its first key for as long as its PV or its disk lasts.
+    // In Google and Azure a new disk can re-use a deleted disk's id, so the id cannot be the record's key. The record
+    // keeps the key that it was first given for as long as its PV or its disk exists.
     return keyByUid.get(volume?.uid) ?? keyByUid.get(disk?.uid) ?? volume?.uid ?? digestOf(id, disk?.uid);
   };
 }
 
 /**
- * The open records that differ from this audit's findings: leaks that have changed, and other waste with a new date.
- * One of pv-auditor's own actions may be the cause.
+ * Returns the open finding records that differ from the current audit's findings: leaks that have changed, and any
+ * unused storage whose date of last use has changed. One of pv-auditor's own actions may have caused the difference.
  */
 export function changedRecords(before: readonly FindingRecord[], { examined, tooYoung }: Examination): FindingRecord[] {
   const keyOf = keysAfter(before);
@@ -96,10 +100,11 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
   for (const entry of [...examined, ...young]) {
     const { finding, chain } = entry;
     const key = keyOf(entry);
-    // With PVs unread, a hazard would get a different key and be announced as new, so it is skipped.
+    // If the cluster's PVs could not be read, an at-risk or broken finding is skipped, because it would get a different
+    // record key and be announced as new.
     if (!isWaste(finding.verdict) && chain.clusterIndex?.inventory.unread.some(({ list }) => list === "volumes"))
       continue;
-    // A cluster restored from another's backup can share its uids.
+    // Two findings can have the same key, because a cluster restored from another cluster's backup can share its uids.
     const unique = seen.has(key) ? `${key}.${finding.id}` : key;
     const earlier = unseen.get(unique);
     const replacesEarlier = earlier && open.has(unique) && finding.id !== earlier.finding.id;
@@ -108,7 +113,7 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
     if (replacesEarlier && (isOurWork || (finding.verdict === "unknown" && isInDoubt(earlier)))) continue;
     seen.set(unique, {
       ...recordSeenFinding(unique, entry, earlier, run),
-      // The deleted PVC's labels are gone, so only its delete still knows whose it was.
+      // A deleted PVC's labels are gone, so its alert route is taken from the action that deleted it.
       route: run.deletes.get(entry)?.route ?? run.deletes.get(entry)?.plan.route ?? routeOf(entry, earlier?.route),
       settlesAt: young.has(entry) ? run.now + minAgeOf(run.config) : undefined,
     });
@@ -141,7 +146,8 @@ function recordSeenFinding(
   const { unusedSince, ownDate } = unusedSinceOf(finding, open, actions.get(key) ?? [], now);
   const graceOf = (): Grace => {
     if (finding.verdict === "unknown") return graceInDoubt(open ?? {}, now);
-    // The wait before a delete (grace period) overlaps the wait before idle storage is a leak (quiet period).
+    // The grace period (the wait before a delete) starts while storage is still idle, so that it runs at the same time
+    // as the quiet period (the wait before idle storage counts as a leak).
     if (finding.verdict !== "leak" && !finding.leakOn) return {};
     const isNewUse = unusedSince && !finding.unusedAtLeast && unusedSince !== open?.finding.unusedSince;
     const usedAt = isNewUse ? Date.parse(unusedSince) : 0;

@@ -6,27 +6,39 @@ import { DAY } from "../util/time.ts";
 import type { Link } from "./links.ts";
 import type { VerdictChange } from "./verdicts.ts";
 
-/** `withdrawn` is a leak that has turned out idle or kept: its storage is still there, and still costs. */
+/**
+ * The kinds of change to a finding that an alert announces. `withdrawn` means that the finding has turned out to be
+ * idle or kept storage, which still exists and still costs money.
+ */
 export type News = "new" | "deletable" | "resolved" | "withdrawn";
 
 /** The stored record of one finding, which is updated by each audit. */
 export interface FindingRecord {
-  /** The key is built on the disk id or PV uid, so that a leak's history outlasts a change of rule. */
+  /**
+   * The record's key is built from the disk id or PV uid, so that a leak keeps its history when a different rule starts
+   * to report it.
+   */
   key: string;
   finding: Finding;
   subject: Subject;
   chain: Link[];
   route: string;
   firstSeenAt: number;
-  /** When the grace period began. */
+  /** When the leak's grace period (the time it must stay unused before it can be deleted) began. */
   leakSince?: number;
-  /** Since when audits have been unable to confirm the leak. */
+  /** The time since which audits have been unable to confirm the leak. */
   blindSince?: number;
-  /** How long outages have paused the grace period. */
+  /** The total time for which failed audits have paused the leak's grace period. */
   pausedMs?: number;
-  /** The storage has just changed, so a delete's own audit would not find the leak before this time. */
+  /**
+   * The time until which a delete must wait because the storage changed recently. Before then, the audit that a delete
+   * runs as its check would skip the storage as too new to judge.
+   */
   settlesAt?: number;
-  /** The date of last use that the cluster gives, if that is only the date of pv-auditor's own change. */
+  /**
+   * The last-use date that the cluster reports, if that date was caused by pv-auditor's own change to the PV or PVC and
+   * not by real use.
+   */
   ownDate?: string | null;
   /** The finding's verdicts over time. Absent while the finding has had only one. */
   verdicts?: VerdictChange[];
@@ -35,41 +47,56 @@ export interface FindingRecord {
   /** When the storage that a delete removed was restored, after which the finding no longer counts as resolved. */
   restoredAt?: number;
   /**
-   * The finding closed with its storage still there, as when the config now ignores it. Nobody is told that it is
-   * resolved.
+   * True if the finding closed while its storage still exists, for example because the config ignores it. No alert says
+   * that the finding is resolved.
    */
   unreported?: boolean;
   /** The uid of the finding's cluster. An action on the finding works only on that cluster. */
   clusterUid?: string;
-  /** A person wrote one of its keep marks, so Lambda and `serve` may not remove that mark. */
+  /**
+   * True if a person wrote one of the labels, annotations or tags that mark the storage to be kept. The Lambda
+   * deployment and `pv-auditor serve` may not remove that mark.
+   */
   keptByHand?: boolean;
-  /** Only an earlier audit shows that Kubernetes made the disk, so the command line does not find it. */
+  /**
+   * True if the only evidence that Kubernetes created the disk comes from an earlier audit. A command-line audit has no
+   * stored history, so it does not report the disk.
+   */
   onlyInMemory?: boolean;
   /** What the last alert said about the finding. */
   told?: { verdict: Verdict; deletable: boolean };
-  /** The news to announce. It is saved before it is sent, so that an audit which dies in between loses nothing. */
+  /**
+   * The change to the finding that the next alert must announce. The change is saved before the alert is sent, so that
+   * the alert is not lost if the audit crashes in between.
+   */
   news?: { audit: number; kind: News };
 }
 
-/** The keys under which a finding about this storage may be stored: as data at risk, or as unused storage. */
+/**
+ * Returns every key under which a finding about the subject's storage may be stored, whether the finding is about data
+ * at risk or about unused storage.
+ */
 export const keysOf = ({ target: { volume, claim, disk, snapshot }, rule, recordKey }: Subject): string[] =>
   [recordKey, volume && `${volume.uid}.${rule}`, disk?.id, snapshot?.id, (volume ?? claim)?.uid].filter(
     (key) => key !== undefined,
   );
 
-/** A snooze or, with no `until`, a dismissal. Ending a snooze sets `until` to that moment. */
+/**
+ * A snooze of a finding's alerts, or a dismissal if there is no `until`. Ending a snooze early sets `until` to the
+ * current time.
+ */
 export interface Silence {
   key: string;
   by: string;
   at: number;
   until?: number;
-  /** The snoozes before this one, oldest first. */
+  /** The finding's earlier snoozes, oldest first. */
   earlier?: Pick<Silence, "by" | "at" | "until">[];
 }
 
 export const isSnoozed = (silence: Silence | undefined, now: number): boolean => (silence?.until ?? 0) > now;
 
-/** As much of a record as a list or an alert shows. */
+/** The fields of a finding's record that are shown in a list of findings or in an alert. */
 export type FindingRow = Omit<Finding, "evidence" | "signals" | "remedy" | "prevention" | "withheld"> &
   Pick<FindingRecord, "key" | "subject" | "firstSeenAt" | "leakSince" | "pausedMs" | "settlesAt" | "keptByHand"> & {
     /** The finding's alert route. It may be absent from a stored row until the next audit. */
@@ -91,7 +118,10 @@ export function rowOf(record: FindingRecord): FindingRow {
 
 type Policy = Config["actions"];
 
-/** When the grace period ends. Undefined if the dashboard offers no delete, as for storage with no snapshot. */
+/**
+ * Returns the time from which a leak can be deleted, normally the end of its grace period. Returns undefined if the
+ * dashboard offers no delete, for example because the delete could not be undone.
+ */
 export function deleteOpensAt(row: FindingRow, policy: Policy): number | undefined {
   const { actions, subject, leakSince, pausedMs = 0, settlesAt = 0 } = row;
   const offered = policy.enabled && actions.includes("delete") && !isIrreversible({ ...subject, kind: "delete" });
@@ -115,7 +145,10 @@ export function costSoFar({ monthlyCost, unusedSince, firstSeenAt }: FindingRow,
   return monthlyCost === null ? null : toCents((monthlyCost * Math.max(0, now - since)) / MONTH);
 }
 
-/** A finding's main fields, as programs are sent them. Fields may be added, but never renamed or removed. */
+/**
+ * Returns a finding's main fields as JSON for other programs to read. Those programs depend on the format, so fields
+ * may be added but never renamed or removed.
+ */
 export function findingJson(row: FindingRow): object {
   const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, sizeGiB, monthlyCost, cause, summary } =
     row;

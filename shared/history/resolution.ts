@@ -5,7 +5,8 @@ import type { AuditOptions } from "../model/options.ts";
 import { type Finding, isWaste, type Report, type RuleName } from "../model/report.ts";
 import { CLOUDS, locationOfId } from "../providers/registry.ts";
 
-// Decides whether a finding that has gone from the report is really resolved, for `--baseline`, Lambda and `serve`.
+// Decides whether a finding that has disappeared from the report is really resolved. `--baseline`, the Lambda
+// deployment and `pv-auditor serve` all use this file.
 
 /** What is known of a finding from an earlier audit. */
 export type FormerFinding = Pick<
@@ -15,14 +16,18 @@ export type FormerFinding = Pick<
   Partial<Pick<Finding, "reclaimPolicy">>;
 
 /**
- * - `resolved`: its storage is gone or in use, or its hazard is fixed.
- * - `unread`: this audit could not have seen it, so it may still stand.
- * - `being-deleted`: its objects are going, and its storage is still there.
- * - `unconfirmed`: it is no longer reported, though nothing shows that its cause has gone.
+ * What became of a finding that is missing from the current report:
+ * - `resolved`: the storage is gone or in use, or the risk or fault has been fixed.
+ * - `unread`: the audit failed to read what would show the finding, so the problem may still exist.
+ * - `being-deleted`: the PVC or PV is being deleted, but the storage still exists.
+ * - `unconfirmed`: the audit did not report the finding, but nothing shows that its cause has gone.
  */
 export type Resolution = { status: "resolved" } | { status: "unread" | "being-deleted" | "unconfirmed"; why: string };
 
-/** The kind of object that each at-risk rule needs. A dump that omits that kind would make the risk look fixed. */
+/**
+ * The kind of Kubernetes object that each of these rules must read to detect its problem. If a dump file omitted that
+ * kind of object, the problem would wrongly look fixed.
+ */
 const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "attachments"; name: string }>> = {
   "policy-mismatch": { list: "classes", name: "StorageClasses" },
   "misplaced-policy": { list: "workloads", name: "workloads" },
@@ -34,14 +39,15 @@ const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "atta
 const RULES_OF_RETAINED_VOLUMES: readonly RuleName[] = ["released-volume", "unclaimed-volume"];
 
 /**
- * Deleting a PV with the policy Retain removes no data. Where the policy is not known, the finding's rule implies it.
+ * Whether a finding's data may still exist after its PV is deleted, as it does when the reclaim policy is Retain. If
+ * the policy was not recorded, it is inferred from the finding's rule.
  */
 function mayOutliveItsVolume({ verdict, rule, volume, reclaimPolicy }: FormerFinding): boolean {
   const wasRetained = reclaimPolicy ? reclaimPolicy === "Retain" : RULES_OF_RETAINED_VOLUMES.includes(rule);
   return isWaste(verdict) && volume !== null && (wasRetained || rule === "failed-reclaim");
 }
 
-/** The id of the disk or snapshot that the finding's verdict rests on, if it rests on one. */
+/** Returns the id of the cloud disk or snapshot on which the finding's verdict depends, if there is one. */
 const cloudObjectOf = ({ verdict, rule, disk, snapshot }: FormerFinding): string | undefined =>
   (isWaste(verdict) || rule === "missing-disk" ? (disk ?? snapshot) : undefined) ?? undefined;
 
@@ -62,7 +68,10 @@ export class Resolver {
     this.#listedIds = new Set([...disks, ...snapshots].map(({ id }) => id));
   }
 
-  /** `standing` holds this audit's chains (linked PVC, PV and disk) that still contain the finding's storage. */
+  /**
+   * Decides what became of a finding that is missing from the current report. `standing` holds the current audit's
+   * chains (linked PVC, PV and disk) that still contain the finding's storage.
+   */
   resolve(finding: FormerFinding, standing: readonly Chain[]): Resolution {
     const unread = this.whyUnread(finding, standing[0]?.clusterIndex?.inventory);
     if (unread) return { status: "unread", why: unread };
@@ -73,14 +82,15 @@ export class Resolver {
     const why = this.#whyOutOfSight(finding, standing);
     if (why) return { status: "unconfirmed", why };
     if (!waste || standing.length === 0) return { status: "resolved" };
-    // PVCs and PVs are listed a moment apart, so a Bound PV's PVC may just have gone.
+    // PVCs and PVs are listed a moment apart, so a Bound PV with no PVC may mean that the PVC has just been deleted.
     return standing.some((chain) => isBeingDeleted(chain) || (chain.volume?.phase === "Bound" && !chain.claim))
       ? { status: "being-deleted", why: "it is being deleted, and its storage is still there" }
       : { status: "unconfirmed", why: "its storage is still there" };
   }
 
   /**
-   * Says which failed read could have hidden the finding. `known` is its cluster, if that was found under another name.
+   * Returns the reason for a failed read that could have hidden the finding from the audit. `known` is the cluster in
+   * which the finding's storage was found, which may have been renamed since the finding was recorded.
    */
   whyUnread(finding: FormerFinding, known?: Cluster): string | undefined {
     const { clusters, cloud, memory } = this.#inventory;
@@ -94,14 +104,16 @@ export class Resolver {
     if (cloudFailure) return cloudFailure;
     if (id && this.#isOtherAccount && !this.#listedIds.has(id))
       return "the disks that were read belong to another account, so it may still be there";
-    // Lambda and `serve` verify the cloud account, so a disk that is gone is resolved whatever other read failed.
+    // The Lambda deployment and `pv-auditor serve` verify which cloud account they read. So if the disk is gone from
+    // that account, its finding is resolved even if a cluster could not be read.
     if (memory && isWaste(finding.verdict) && this.#isGoneFromCloud(finding)) return undefined;
     if (finding.cluster === null)
       return finding.disk ? failureIn(clusters.filter((it) => mayUseDisks(it, memory, CLOUDS))) : undefined;
 
     const cluster = known ?? clusters.find(({ name }) => name === finding.cluster);
     if (cluster) return failureIn(finding.rule === "shared-disk" ? clusters : [cluster]);
-    // Only the stored history of Lambda or `serve` can show that a cluster no longer exists.
+    // A cluster that was not read is assumed to still exist. Only the history that the Lambda deployment or `pv-auditor
+    // serve` stores can show that the cluster has been deleted.
     const mayExist =
       !memory ||
       failureOf("clusters") ||
@@ -121,9 +133,13 @@ export class Resolver {
     return id !== undefined && this.#wasListRead(finding) && !this.#listedIds.has(id);
   }
 
-  /** Says why the finding may be absent only because this audit was asked to read less. */
+  /**
+   * Explains why a finding's absence from the report does not prove that it is resolved, for example because the audit
+   * was told to read fewer locations or kinds of object. Returns undefined if there is no such reason.
+   */
   #whyOutOfSight(finding: FormerFinding, standing: readonly Chain[]): string | undefined {
-    // Lambda and `serve` always read their whole scope, so only a command-line audit can leave things out.
+    // The Lambda deployment and `pv-auditor serve` always read every kind of object, so only a command-line audit can
+    // omit a kind.
     const omission = this.#inventory.memory ? undefined : this.#findOmission(finding, standing);
     if (omission) return omission;
     const cluster = this.#inventory.clusters.find(({ name }) => name === finding.cluster);

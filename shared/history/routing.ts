@@ -12,8 +12,8 @@ const among = (name: string | null | undefined, wanted?: readonly string[]): boo
   !wanted || wanted.includes(name ?? "");
 
 /**
- * Returns a function that picks the first route whose conditions all hold. A disk that loses its PV stays on the route
- * that it had.
+ * Returns a function that picks a finding's alert route, which is the first route whose conditions all match. If a
+ * disk's PV is deleted, the disk's finding stays on the route that it already had.
  */
 export function router(
   routes: readonly Route[],

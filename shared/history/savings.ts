@@ -6,16 +6,22 @@ import { isFinishedDelete, type StorageHistory } from "./storage.ts";
 
 /** What one delete saves, and what its snapshot costs. */
 export interface Saving {
-  /** The delete's safety snapshot. `isUnrecorded` is for a delete from the command line, known only from the snapshot. */
+  /**
+   * The snapshot that the delete took before it removed the disk. `isUnrecorded` means that the delete was run from the
+   * command line, so the snapshot is the only record of it.
+   */
   snapshot?: { id: string; actionId: string; isUnrecorded?: true };
   since: number;
   diskMonthly: number;
   snapshotMonthly: number;
   snapshotGoneAt?: number;
   restoredAt?: number;
-  /** When each further disk was restored from the same snapshot. Each costs as much as the deleted disk did. */
+  /**
+   * The times of the second and later restores from the delete's snapshot. Each restore creates another disk, which
+   * costs as much as the deleted disk did.
+   */
   copiedAt?: number[];
-  /** The delete did not finish, so it saves nothing and its snapshot only costs. */
+  /** True if the delete did not finish. An unfinished delete saves no money, but its snapshot still has a cost. */
   isUnfinished?: true;
 }
 

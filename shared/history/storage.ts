@@ -13,17 +13,18 @@ import { compare } from "../util/text.ts";
 import { formatTime } from "../util/time.ts";
 
 // Over time, the same data may be in a PVC, a Released PV, an orphaned disk, a snapshot and a restored disk. The
-// actions on all of those form one history. Pages, approvals, batches, savings, expiry and receipts all get the
-// storage's current state from this file, so that they agree.
+// actions on all of those objects form one history. Dashboard pages, approvals, batches, savings, snapshot expiry and
+// receipts all get the storage's current state from this file, so that they agree.
 
 /** Whether an action can be undone now. */
 export interface Undo {
   /**
-   * - `none`: it left nothing to undo, or its way back has expired.
+   * Whether the action can be undone:
+   * - `none`: the action left nothing to undo, or what is needed to undo it has expired.
    * - `offered`: the undo can be approved.
-   * - `busy`: it must wait for the action `by`, which may be the undo itself.
-   * - `done`: the action `by` has undone it.
-   * - `superseded`: the later action `by` has taken its place, so an undo would act on data that is out of date.
+   * - `busy`: the undo must wait for the unfinished action in `by`, which may itself be an undo.
+   * - `done`: the action in `by` has already undone this action.
+   * - `superseded`: the later action in `by` has replaced this action, so an undo would act on out-of-date data.
    */
   status: "none" | "offered" | "busy" | "done" | "superseded";
   by?: Action;
@@ -33,7 +34,7 @@ export interface Undo {
 
 const isDone = ({ state }: Action): boolean => state === "done";
 
-/** Whether a delete has removed its storage. One that has only put its PV in quarantine has not. */
+/** Whether a delete has removed its storage. A delete that has only put its PV in quarantine does not count. */
 export const isFinishedDelete = (action: Action): boolean =>
   action.plan.kind === "delete" && isDone(action) && !isQuarantine(action.plan);
 
@@ -49,8 +50,9 @@ const sharesObjects = (action: Action, subject: Subject): boolean =>
   storageKeysOf(action).some((key) => storageKeysOf({ plan: subject }).includes(key));
 
 /**
- * Whether `restore` re-used the disk of the delete `unfinished`, and so undid that delete too. This happens when a
- * snapshot is restored a second time, and the disk from the first restore has been half deleted.
+ * Whether the action `restore` re-used the disk that the delete `unfinished` was removing, and so undid that delete
+ * too. A restore re-uses a disk when a snapshot is restored a second time while the disk from the first restore is half
+ * deleted.
  */
 function hasReusedDiskOf(unfinished: Action, restore: Action): boolean {
   const { disk, claim } = unfinished.plan.target;
@@ -59,8 +61,8 @@ function hasReusedDiskOf(unfinished: Action, restore: Action): boolean {
 }
 
 /**
- * Whether two subjects have different disks with the same id. In Google and Azure, a new disk can take the id of a
- * deleted one, and must not inherit its history.
+ * Whether two actions or findings refer to different disks with the same id. In Google and Azure, a new disk can take
+ * the id of a deleted disk, and must not inherit its history.
  */
 const isNamesakeOf = ({ target: { disk } }: Subject, { target: { disk: other } }: Pick<Subject, "target">): boolean =>
   Boolean(disk?.uid && other?.uid && disk.id === other.id && disk.uid !== other.uid);
@@ -72,7 +74,7 @@ export function historiesIn(actions: readonly Action[]): (subject: Pick<Subject,
   return (subject) => {
     const keys = new Set(storageKeysOf({ plan: subject }));
     const found = new Set<Action>();
-    // A Set's iterator also visits the keys that are added on the way.
+    // Iterating over a Set also visits the keys that are added during the loop, so indirectly linked actions are found.
     for (const key of keys)
       for (const action of byKey.get(key).filter(({ plan }) => !isNamesakeOf(plan, subject))) {
         found.add(action);
@@ -82,7 +84,7 @@ export function historiesIn(actions: readonly Action[]): (subject: Pick<Subject,
   };
 }
 
-/** The actions on one piece of storage, and the present state that follows from them. Pure. */
+/** Holds the actions on one piece of storage, and works out its current state from them. The class does no I/O. */
 export class StorageHistory {
   /** The actions on this storage, oldest first. */
   readonly actions: readonly Action[];
@@ -91,26 +93,29 @@ export class StorageHistory {
     this.actions = actions.toSorted((a, b) => a.approval.at - b.approval.at || compare(a.id, b.id));
   }
 
-  /** The actions on the subject's own PV or disk, and not on an earlier or later copy of its data. */
+  /** Returns the actions on the given PV or disk itself, leaving out actions on earlier or later copies of its data. */
   on(subject: Subject): Action[] {
     return this.actions.filter((action) => sharesObjects(action, subject));
   }
 
   /**
-   * The unfinished action on the subject's PV or disk. A keep can run at the same time as another action, and then the
-   * other action is returned.
+   * Returns the unfinished action on the given PV or disk. If a keep action is running at the same time as another
+   * action, the other action is returned.
    */
   underWayOn(subject: Subject): Action | undefined {
     const unfinished = this.on(subject).filter((action) => !hasEnded(action));
     return unfinished.find(({ plan }) => plan.kind !== "keep") ?? unfinished[0];
   }
 
-  /** The finished delete that removed the subject's objects. */
+  /** Returns the finished delete that removed the given PV or disk, if there is one. */
   deleteOf(subject: Subject): Action | undefined {
     return this.on(subject).findLast(isFinishedDelete);
   }
 
-  /** The keep whose marks are on the subject's objects, as far as pv-auditor's own actions show. */
+  /**
+   * Returns the keep action that currently marks the given storage to be kept. Only pv-auditor's own actions are
+   * considered, so a mark that a person added or removed by hand is not noticed.
+   */
   keepOf(subject: Subject): Action | undefined {
     const last = this.on(subject).findLast(
       (action) =>
@@ -119,7 +124,7 @@ export class StorageHistory {
     return last?.plan.kind === "keep" ? last : undefined;
   }
 
-  /** A delete that has changed the subject's objects, and that has neither finished nor been put back. */
+  /** Returns a delete that has changed the given PVC, PV or disk, but has neither finished nor been undone. */
   halfDeleteOf(subject: Subject): Action | undefined {
     if (this.deleteOf(subject)) return undefined;
     // If a new PVC has bound to the PV that the delete left reserved, the data is back in use and needs no restore.
@@ -128,7 +133,7 @@ export class StorageHistory {
     return this.on(subject).find((action) => isHalfDelete(action) && !this.restoreOf(action) && !isRebound(action));
   }
 
-  /** The delete that holds the subject's PV in quarantine. */
+  /** Returns the delete that is holding the given PV in quarantine, if there is one. */
   quarantineOf(subject: Subject): Action | undefined {
     return this.on(subject).findLast(
       (action) => hasQuarantined(action) && !action.afterwards?.quarantineOverAt && !this.wasFollowedUp(action),
@@ -162,7 +167,8 @@ export class StorageHistory {
   }
 
   /**
-   * The first finished delete of the action's own objects, or else of the earliest disk that was restored from them.
+   * Returns the first finished delete of the same PV or disk that came after the given action. If there is none,
+   * returns the delete of the earliest restored copy that has been deleted.
    */
   #nextDeleteAfter(action: Action): Action | undefined {
     const later = this.#after(action);
@@ -198,8 +204,9 @@ export class StorageHistory {
   }
 
   /**
-   * The plan that undoes an action. Where one delete removed the PVC and stopped, and a second one finished, only the
-   * first has the PVC's manifest and only the second has the newest snapshot. A restore of either uses both.
+   * Builds the plan that undoes an action. Sometimes one delete removes the PVC and stops, and a second delete removes
+   * the rest. The first delete then has the PVC's manifest and the second has the newest snapshot, so restoring either
+   * delete uses both.
    */
   restorePlanOf(action: Action, as?: string): RestorePlan {
     const source = this.#own(action);
@@ -209,7 +216,7 @@ export class StorageHistory {
     return { ...restoreOf(first, as), resetsPolicy: undefined, fromSnapshot: last.saved.snapshotId };
   }
 
-  /** The unfinished delete that removed the PVC, before this delete removed the rest. */
+  /** Given a finished delete that removed only a PV and disk, returns the earlier delete that removed their PVC. */
   #beginnerOf(finished: Action): Action | undefined {
     if (finished.plan.target.claim || !finished.plan.target.disk) return undefined;
     const wasPutBackFirst = (action: Action): boolean =>
@@ -279,10 +286,16 @@ function isUndoable(action: Action): boolean {
 export const describeHalfDelete = (action: Action): string =>
   `A delete ${hasEnded(action) ? "stopped half-way, and has" : "is under way, and has already"} changed this storage: ${changesOf(action).join("; ")}. The data is still there. To put it back, choose Restore on that delete's page${hasEnded(action) ? "" : " once it has stopped"}.`;
 
-/** A snapshot holds the data as it was when its delete began, since nothing may use the storage after that. */
+/**
+ * Returns the time of the data in a delete's snapshot. This is the time at which the delete began, because nothing may
+ * use the storage after that.
+ */
 export const snapshotTimeOf = (action: Action): number => action.approval.startsAt;
 
-/** Gives both dates, so that nobody restores old data without knowing that newer data exists. */
+/**
+ * Tells the user that the storage was deleted again later. If both deletes have snapshots, the text gives both dates,
+ * so that nobody restores old data without knowing that newer data exists.
+ */
 export function describeNewerDelete(source: Action, newer: Action): string {
   if (newer.plan.endsQuarantineOf)
     return `The quarantine ended on ${formatTime(snapshotTimeOf(newer))}, and the PV was handed to its provisioner.`;

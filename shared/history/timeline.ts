@@ -8,7 +8,7 @@ import { verdictsOf } from "./verdicts.ts";
 export interface TimelineEntry {
   at: number;
   text: string;
-  /** The action that the entry is about. */
+  /** The action that the timeline entry describes. */
   action?: Action;
 }
 
@@ -21,7 +21,7 @@ const APPROVED: Record<Action["plan"]["kind"], string> = {
   unkeep: "Stop keeping",
 };
 
-/** All that has happened to one piece of storage, oldest first. */
+/** Lists everything that has happened to one piece of storage, oldest first. */
 export function timelineOf(
   history: StorageHistory,
   records: readonly FindingRecord[],

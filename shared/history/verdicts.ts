@@ -3,7 +3,7 @@ import type { FindingRecord } from "./record.ts";
 
 export interface VerdictChange {
   at: number;
-  /** `closed` is the end of a finding that has since been opened again. */
+  /** The finding's new verdict, or `closed` if the finding closed at this time and was later reopened. */
   verdict: Verdict | "closed";
 }
 
@@ -17,7 +17,8 @@ export function verdictsAfter(earlier: FindingRecord, verdict: Verdict, now: num
   const { resolvedAt } = earlier;
   if (!resolvedAt && verdict === earlier.finding.verdict) return earlier.verdicts;
   const before = [...verdictsOf(earlier), ...(resolvedAt ? [{ at: resolvedAt, verdict: "closed" as const }] : [])];
-  // An `unknown` verdict from a failed read is dropped from the list once the earlier verdict is back.
+  // If a failed read made the verdict `unknown` and the earlier verdict then returns, the `unknown` entry is removed
+  // from the finding's history.
   if (before.at(-1)?.verdict === "unknown" && before.at(-2)?.verdict === verdict) return before.slice(0, -1);
   return [...before, { at: now, verdict }].slice(-MOST_KEPT);
 }

@@ -28,7 +28,7 @@ const TIME_OF: Record<WeekKind, (record: FindingRecord) => number | undefined> =
   resolved: ({ resolvedAt, unreported, restoredAt }) => (unreported || restoredAt ? undefined : resolvedAt),
 };
 
-/** Every change of one kind in the week up to `now`, the costliest first. */
+/** Lists the findings that were new, or those that were resolved, in the week up to `now`, the costliest first. */
 export const changesOfWeek = (records: readonly FindingRecord[], kind: WeekKind, now: number): Change[] =>
   records
     .flatMap((record): Change[] => {

@@ -22,17 +22,19 @@ export interface ActionRow {
   by: string;
   at: number;
   outcome?: string;
-  /** For an action that is waiting: when it is looked at next. */
+  /** When a waiting action will next be checked. Absent if the action is not waiting. */
   waitsUntil?: number;
   restorable: boolean;
-  /** For an action that ended unfinished: what its steps changed. */
+  /** The changes that an action had already made when it ended without finishing. */
   changed?: string[];
   laterFate?: Action["laterFate"];
 }
 
 interface Lock {
   holder: string;
-  /** When the lock expires. Set only by a holder that is not an action, since an action's lock ends with the action. */
+  /**
+   * When the lock expires. A lock held by an action has no expiry time, because it is released when the action ends.
+   */
   until?: number;
 }
 
@@ -67,7 +69,10 @@ function indexingOf(action: Action): Indexing {
   };
 }
 
-/** Actions never expire from the table: a restore needs the record for as long as the snapshot exists. */
+/**
+ * Stores actions such as deletes and restores. Their records never expire from the database, because a restore needs
+ * the delete's record for as long as the snapshot exists.
+ */
 export class ActionStore implements Journal {
   readonly #table: Table;
   readonly #now: () => number;

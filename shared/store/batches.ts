@@ -29,8 +29,8 @@ export class BatchStore {
   }
 
   /**
-   * Saves an unapproved batch and its plans. The stored plans can expire, because once the batch starts, each action
-   * has a copy of its own plan.
+   * Saves a batch that is awaiting approval, together with its plans. The stored plans are allowed to expire, because
+   * once the batch starts, each of its actions has a copy of its own plan.
    */
   async freeze(batch: Batch, plans: readonly Plan[], approvalExpiryMs: number): Promise<void> {
     const expiresAt = batch.frozenAt + DRAFT_GOOD_FOR_MS + approvalExpiryMs + DAY;

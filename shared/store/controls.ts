@@ -6,11 +6,14 @@ export interface Pause {
   paused: boolean;
   by: string;
   at: number;
-  /** Set if serve paused actions itself, because its data may be missing later cancels. */
+  /**
+   * Set if `pv-auditor serve` paused actions automatically because its database may be out of date. An out-of-date
+   * database could be missing the cancellation of a delete.
+   */
   staleData?: { cause: "copy" | "downtime"; asOf?: number };
 }
 
-/** Says who paused actions, or why serve did, in whole sentences. */
+/** Returns a message that says who paused all actions, or why `pv-auditor serve` paused them automatically. */
 export function describePause({ by, at, staleData }: Pause): string {
   if (!staleData) return `All actions are paused, by ${by}, since ${formatTime(at)}.`;
   const { cause, asOf } = staleData;
@@ -39,7 +42,10 @@ interface Lease {
   until: number;
 }
 
-/** The small table items that control who may go ahead: the pause switch, daily caps, leases and one-time ids. */
+/**
+ * Stores the small database items that decide whether work may proceed: the switch that pauses all actions, the daily
+ * delete limits, leases, and single-use ids.
+ */
 export class Controls {
   readonly #table: Table;
   readonly #leases: Table;
@@ -62,8 +68,8 @@ export class Controls {
   }
 
   /**
-   * Counts a delete against today's limits. Returns false if the delete would exceed them. A retry may be counted
-   * twice, which errs towards deleting less.
+   * Counts a delete against today's limits. Returns false if the delete would exceed them, except that the first delete
+   * of a day is always allowed. A retried delete may be counted twice, which errs towards deleting less.
    */
   takeAllowance(gib: number, caps: { dailyDeletes: number; dailyGiB: number }): Promise<boolean> {
     const counters = { deletes: { add: 1, limit: caps.dailyDeletes }, gib: { add: gib, limit: caps.dailyGiB } };
@@ -94,7 +100,10 @@ export class Controls {
     }
   }
 
-  /** Notes that an action stopped and needs a person, so that such actions can be counted without reading them all. */
+  /**
+   * Records that an action stopped and needs attention, so that stopped actions can be counted without reading every
+   * action.
+   */
   noteStop(action: string): Promise<void> {
     return this.#table.put({
       key: { pk: "spent#stops", sk: action },

@@ -10,11 +10,17 @@ import { migrateFindingRecord, migrateFindingRow } from "./migrate.ts";
 import { type Reading, wordsIn } from "./paging.ts";
 import type { Entry, Listed, Table } from "./table.ts";
 
-/** Raise this when the rows or their search terms change, so that the next audit saves every record again. */
+/**
+ * Increase this version when the fields or search terms of the findings list change, so that the next audit saves every
+ * finding again.
+ */
 export const TERMS_VERSION = 5;
 
 const RESOLVED_KEPT_FOR_MS = 90 * DAY;
-/** With its row and search terms, a record of this size still fits an item. */
+/**
+ * The largest finding record that is saved, in bytes. A record of this size still fits in one DynamoDB item together
+ * with its list row and search terms.
+ */
 const LARGEST_RECORD = 150_000;
 const SILENCES_KEPT = 10;
 const LONGEST_KEY = 250;
@@ -25,7 +31,7 @@ function toEntry(record: FindingRecord): Entry {
   const entry = { key: { pk: `findings#${subject.scope}`, sk: key }, data: record };
   if (resolvedAt) return { ...entry, expiresAt: resolvedAt + RESOLVED_KEPT_FOR_MS };
   const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, cause, summary, monthlyCost } = finding;
-  // Sorts as reports do: by verdict, then by outlook, then most expensive first.
+  // The sort key puts findings in the same order as a report: by verdict, then by outlook, then most expensive first.
   const cheapness = String(MOST_CENTS - 1 - Math.min(MOST_CENTS - 1, Math.round(weightOf(finding) * 100))).padStart(
     11,
     "0",
@@ -81,7 +87,7 @@ export class FindingStore {
     return (await this.#table.all<FindingRecord>(`findings#${scope}`)).map(migrateFindingRecord);
   }
 
-  /** Saves the records that fit the table, and returns the keys of those that are too large. */
+  /** Saves the finding records that fit in a database item, and returns the keys of those that are too large. */
   async save(records: readonly FindingRecord[]): Promise<string[]> {
     const isTooLarge = (record: FindingRecord): boolean =>
       record.key.length > LONGEST_KEY || Buffer.byteLength(JSON.stringify(record)) > LARGEST_RECORD;
@@ -90,10 +96,10 @@ export class FindingStore {
     return [...tooLarge].map(({ key }) => key.slice(0, LONGEST_KEY));
   }
 
-  /** The open findings of every scope, in the order of a report. */
+  /** Yields the open findings of every scope that match the filter, in the same order as a report. */
   async *rows(filter: FindingFilter, { from, backwards, expected }: Reading = {}): AsyncGenerator<Listed<FindingRow>> {
     const conditions = conditionsOfFilter(filter);
-    // The table narrows the rows by their search terms, and the filter then decides.
+    // The database query only narrows down the findings by their search terms. The exact filter is applied afterwards.
     const values = FACETS.flatMap((facet) => filter[facet] ?? []).filter((value) => value !== NONE);
     const terms = [...values.map((value) => value.toLowerCase()), ...wordsIn(filter.search)];
     const prefix = filter.verdict && `${VERDICTS.indexOf(filter.verdict)}#`;
@@ -110,7 +116,10 @@ export class FindingStore {
     return new Map((await this.#table.all<Silence>(`quiet#${scope}`)).map((silence) => [silence.key, silence]));
   }
 
-  /** Saves a new snooze or dismissal, and keeps the ones before it for the storage's history. */
+  /**
+   * Saves a new snooze or dismissal of a finding. Earlier snoozes are kept, so that the storage's timeline can show
+   * them.
+   */
   async addSilence(scope: string, silence: Silence): Promise<void> {
     const { key: _, earlier = [], ...last } = (await this.silence(scope, silence.key)) ?? silence;
     const isRepeat = last.by === silence.by && Math.abs((last.until ?? 0) - (silence.until ?? 0)) < MINUTE;

@@ -10,7 +10,9 @@ import type { Trail } from "./trail.ts";
 
 const AT_ONCE = { concurrency: 16 };
 
-/** Finds all the actions on one piece of storage. Each action is listed under its disks and its PV as it is saved. */
+/**
+ * Finds all the actions on one piece of storage, using an index by disk and PV that is updated as each action is saved.
+ */
 export class HistoryStore {
   readonly #table: Table;
   readonly #actions: ActionStore;
@@ -43,14 +45,14 @@ export class HistoryStore {
         (key) => !seenKeys.has(key),
       );
     }
-    // An action is listed before it is saved, so a crash in between leaves an id with no action.
+    // An action's id is indexed before the action is saved, so a crash in between leaves an id with no action.
     return historiesIn([...actions.values()].filter((action) => action !== undefined))(subject);
   }
 
   /**
-   * Returns the disks and PVs of the actions approved since `time`, so that a large batch needs to read the history of
-   * only those. Each key maps to the id of an approved batch that includes it and has not started, or else to
-   * undefined.
+   * Returns the keys of the disks and PVs that have an action approved since `time`, so that a large batch needs to
+   * read the history of only those. Storage in an approved batch that has not started is included too, and its key maps
+   * to that batch's id. Every other key maps to undefined.
    */
   async touchedSince(time: number): Promise<Map<string, string | undefined>> {
     const touched = new Map<string, string | undefined>();

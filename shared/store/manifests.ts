@@ -2,8 +2,8 @@ import type { Action, Saved } from "../actions/action.ts";
 import { digestOf } from "../actions/plan.ts";
 import type { Key, Table } from "./table.ts";
 
-// A PV or a PVC may have 256 KB of annotations, and a DynamoDB item holds only 400 KB. So manifests larger than this
-// are stored, complete, in items separate from their action.
+// A PV or a PVC may have 256 KB of annotations, and a DynamoDB item holds only 400 KB. So the large manifests that an
+// action saves are stored, complete, in items separate from the action.
 
 const LARGEST_INLINE = 32_000;
 /**
@@ -19,7 +19,10 @@ const keyOf = (id: string, digest: string, part: number): Key => ({
   sk: `manifests#${digest}#${part}`,
 });
 
-/** Moves large manifests into items of their own. They are written first, so no action points at a missing part. */
+/**
+ * Moves an action's large PV and PVC manifests into database items of their own. Those items are written before the
+ * action is, so that a saved action never refers to a missing item.
+ */
 export async function withoutLargeManifests(action: StoredAction, table: Table): Promise<StoredAction> {
   const { volume, claim, ...rest } = action.saved;
   const text = JSON.stringify({ volume, claim });

@@ -5,8 +5,8 @@ import { compare } from "../util/text.ts";
 import type { Table } from "./table.ts";
 
 /**
- * How many table items a scope's last-seen entries are spread over. This many can hold about 400,000 entries, and a
- * change to one entry rewrites only one item.
+ * The number of database items over which the entries that a scope's audits remember are spread. 128 items hold about
+ * 400,000 entries, and changing an entry rewrites only one item.
  */
 const BUCKETS = 128;
 
@@ -20,7 +20,7 @@ function bucketsOf(sightings: readonly LastSeen[]): Multimap<LastSeen> {
   return Multimap.of(sorted, ({ key }) => String(createHash("sha256").update(key).digest().readUInt8(0) % BUCKETS));
 }
 
-/** What earlier audits saw of each disk and PV, packed many to an item. */
+/** Stores what earlier audits saw of each disk and PV. Many entries are packed into each database item. */
 export class MemoryStore {
   readonly #table: Table;
 

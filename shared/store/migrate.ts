@@ -15,24 +15,33 @@ import type { ScopeState } from "./scopes.ts";
 import type { Store } from "./store.ts";
 import type { Key, Table } from "./table.ts";
 
-// Everything that knows how earlier releases stored things. Items are migrated as they are read, and not rewritten.
+// This file holds all the code that handles data stored by earlier releases. Items are converted when they are read,
+// and the converted form is not written back.
 
-/** Up to release 0.2, a delete saved the creator marks that it had seen as English phrases. */
+/**
+ * Converts a creator mark (a label, annotation or field manager that shows which software created an object) to its id.
+ * Up to release 0.2, a delete stored those marks as English phrases.
+ */
 function creatorMarkIdOf(phrase: string): string {
   const [, source, value] = phrase.match(/^the (label|annotation|field manager) (.*)$/s) ?? [];
   return source ? `${source.replace(" ", "-")}:${value}` : `gitops:${phrase}`;
 }
 
-/** Migrates an action or a receipt in place. */
+/**
+ * Converts a stored action, or a command-line receipt file, to the current format. The argument is modified in place.
+ */
 export function migrateAction<Stored extends Action>(action: Stored): Stored {
   const saved: Saved & { signs?: string[] } = action.saved;
   if (saved.signs) saved.creatorMarks ??= saved.signs.map(creatorMarkIdOf);
-  // Release 0.1.0 left a delete's outcome as it was when its snapshot expired.
+  // Release 0.1.0 did not update a delete's outcome text when the delete's snapshot expired.
   if (action.afterwards?.snapshotGoneAt) restateOutcome(action);
   return action;
 }
 
-/** In a row from release 0.1.0, the outcome still says that an expired snapshot holds the data. */
+/**
+ * Corrects an action's list row from release 0.1.0, whose outcome text says that a snapshot holds the data even after
+ * the snapshot has expired.
+ */
 export const migrateActionRow = (row: ActionRow): ActionRow =>
   row.restorable || !row.outcome
     ? row
@@ -41,21 +50,26 @@ export const migrateActionRow = (row: ActionRow): ActionRow =>
         outcome: row.outcome.replace(/Snapshot (\S+) holds the data\./, (_, id) => describeSnapshot(id, true)),
       };
 
-/** Release 0.1.0 audited only AWS, knew no owners, and saved its gaps only as sentences. */
+/**
+ * Fills in the fields that a scope's state from release 0.1.0 lacks. That release audited only AWS, did not record who
+ * owns storage, and saved coverage gaps only as sentences.
+ */
 export function migrateScopeState(stored: ScopeState): ScopeState {
   const { leaks, pricing } = stored;
   return {
     ...stored,
     leaks: { ...leaks, owner: leaks.owner ?? (leaks.cause.length > 0 ? [{ name: "", ...sumOf(leaks.cause) }] : []) },
     pricing: { ...pricing, providers: pricing.providers ?? ["aws"] },
-    // A gap that still stands is announced once more, since a sentence cannot be matched to it.
+    // Release 0.1.0 saved coverage gaps only as sentences, which cannot be compared with current gaps. So a gap that is
+    // still open is announced one more time.
     toldGaps: stored.toldGaps ?? [],
   };
 }
 
 /**
- * Before a config could have projects and subscriptions, a GKE or AKS cluster was listed under an AWS account. When a
- * scope first reads such a cluster, this returns the records and snoozes that its PVs have under that account.
+ * In releases whose config had no Google projects or Azure subscriptions, a GKE or AKS cluster was listed under an AWS
+ * account. When a scope outside AWS first reads one of those clusters, this function returns the finding records and
+ * snoozes that the cluster's PVs have under the AWS account.
  */
 export async function findRecordsInFormerScopes(
   scope: Scope,
@@ -73,7 +87,8 @@ export async function findRecordsInFormerScopes(
     const [theirs, silenceByKey] = await Promise.all([store.findings.inScope(id), store.findings.silencesInScope(id)]);
     for (const record of theirs.filter(({ subject }) => volumes.has(subject.target.volume?.uid ?? ""))) {
       const subject = { ...record.subject, scope: scope.id };
-      // The grace period starts again, since no delete of this disk could be approved until now.
+      // The grace period starts again, because no delete of this disk could be approved while its cluster was listed
+      // under an AWS account.
       if (!record.resolvedAt)
         records.push({ ...record, subject, news: undefined, leakSince: undefined, pausedMs: undefined });
       const silence = silenceByKey.get(record.key);
@@ -89,13 +104,13 @@ export interface ApprovedAction {
   isRestore: boolean;
 }
 
-/** This item exists once every action has been listed under its storage. */
+/** The key of a marker item, which exists once every action has been added to the index of actions by disk and PV. */
 const ALL_ARE_LISTED: Key = { pk: "history#", sk: "complete" };
 const AT_ONCE = { concurrency: 16 };
 
 /**
- * Up to release 0.2, an action was not listed under its storage. Until `listAll` has finished, it is found by the
- * trail.
+ * Finds the actions that releases up to 0.2 saved, which are missing from the index of actions by disk and PV. Until
+ * `listAll` has indexed them, they are found by scanning the audit trail.
  */
 export class UnlistedActions {
   readonly #table: Table;
@@ -110,7 +125,10 @@ export class UnlistedActions {
     this.#allApproved = allApproved;
   }
 
-  /** The ids of all actions, by the keys of their storage. Undefined once every action is listed. */
+  /**
+   * Returns the ids of all actions in the audit trail, grouped by disk, PV or snapshot. Returns undefined once every
+   * action has been indexed, because the scan is then unnecessary.
+   */
   async idsByKey(): Promise<Multimap<string> | undefined> {
     if (await this.#isFinished()) return undefined;
     this.#scan ??= this.#scanTrail().catch((error) => {
@@ -121,8 +139,8 @@ export class UnlistedActions {
   }
 
   /**
-   * Lists each unlisted action, after giving it to `onFound`. It is safe to repeat, and stops once `shouldYield` is
-   * true.
+   * Adds each action from an earlier release to the index of actions by disk and PV, after passing the action to
+   * `onFound`. The method is safe to run again, and stops early once `shouldYield` returns true.
    */
   async listAll(onFound: (action: Action) => Promise<void>, shouldYield: () => boolean): Promise<void> {
     if (await this.#isFinished()) return;
@@ -144,7 +162,8 @@ export class UnlistedActions {
   async #scanTrail(): Promise<Multimap<string>> {
     const byKey = new Multimap<string>();
     const add = async ({ id, subject, isRestore }: ApprovedAction): Promise<void> => {
-      // Only a restore's own record names the disk that it made.
+      // A restore is loaded in full, because its row in the audit trail does not name the disk that the restore
+      // created.
       const action = isRestore ? await this.#actions.load(id) : undefined;
       for (const key of storageKeysOf(action ?? { plan: subject })) byKey.add(key, id);
     };
@@ -153,7 +172,10 @@ export class UnlistedActions {
   }
 }
 
-/** Up to release 0.2, a finding had no signals or outlook, and did not say where its last use came from. */
+/**
+ * Default values for findings stored by releases up to 0.2, which had no `signals` or `outlook` and did not record the
+ * source of their last-use date.
+ */
 const WITHOUT_EVIDENCE = {
   unusedSinceSource: null,
   unusedAtLeast: false,

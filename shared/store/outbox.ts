@@ -7,7 +7,10 @@ const SENT_REMEMBERED_FOR_MS = 14 * DAY;
 
 const keyOf = ({ id }: OutboxEntry): Key => ({ pk: "outbox", sk: id });
 
-/** Stores each message until its channel has accepted it, so that no message is lost while a channel is down. */
+/**
+ * Stores each alert until its channel (such as Slack or SNS) has accepted it, so that no alert is lost while a channel
+ * is down.
+ */
 export class Outbox {
   readonly #table: Table;
   readonly #controls: Controls;
@@ -17,7 +20,7 @@ export class Outbox {
     this.#controls = controls;
   }
 
-  /** Adds an entry. Adding the same entry again does nothing, whether it is waiting or sent. */
+  /** Adds an alert to the outbox. Adding the same alert again does nothing, whether it is waiting or has been sent. */
   async post(entry: OutboxEntry): Promise<void> {
     if (!(await this.wasSent(entry))) await this.#table.create({ key: keyOf(entry), data: entry });
   }

@@ -15,7 +15,10 @@ export interface Page<Row> {
   next?: Cursor;
 }
 
-/** Where to read from, which way, and how many rows are likely to be enough. */
+/**
+ * Options for reading a sorted list: the cursor to start from, the direction, and how many rows the caller expects to
+ * need.
+ */
 export interface Reading {
   from?: Cursor;
   backwards?: boolean;

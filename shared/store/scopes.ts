@@ -8,27 +8,32 @@ import type { Series } from "../report/series.ts";
 import { migrateScopeState } from "./migrate.ts";
 import type { Table } from "./table.ts";
 
-/** Where a scope stood after its last audit: all that the dashboard needs of it. */
+/** The summary of a scope's last audit, which holds everything that the dashboard needs to know about the scope. */
 export interface ScopeState
   extends Pick<Report, "totals" | "pricing">,
     Partial<Pick<Report, "likelyWaste" | "notJudged" | "unseen">> {
   scope: string;
-  /** How many audits have finished. */
+  /** How many audits of the scope have finished. */
   audits: number;
-  /** When the last audit began to read. */
+  /** When the scope's last audit started reading. */
   auditedAt: number;
   weeklyAt: number;
   clusters: string[];
-  /** The locations whose disks were read. */
+  /** The AWS regions, Google projects or Azure subscriptions whose disks the audit read. */
   areas?: string[];
   gaps: string[];
-  /** The gaps that people have been told of, as data.*/
+  /**
+   * The coverage gaps (things an audit could not read) that alerts have already announced, stored as codes with fields.
+   */
   toldGaps: Gap[];
   leaks: Breakdown;
   savings: Savings;
-  /** Leaked dollars a month, by day. */
+  /** The monthly cost of leaked storage in dollars, as it stood on each day. */
   trend: Record<string, number>;
-  /** For each day on which something was not read: the dollars a month that may be leaks too. */
+  /**
+   * The monthly cost in dollars of storage that could not be judged and may also be leaked. There is an entry for each
+   * day on which the audit failed to read something.
+   */
   unknownTrend?: Record<string, number>;
   unpricedLeaks?: number;
   /** How many findings would be leaks, but changed too recently to be judged. */
@@ -37,18 +42,24 @@ export interface ScopeState
   series?: Series[];
   gapCodes?: string[];
   week?: Week;
-  /** The TERMS_VERSION with which the scope's findings were saved. */
+  /** The version of the findings list's format (`TERMS_VERSION`) with which the scope's findings were saved. */
   termsVersion?: number;
 }
 
-/** Records when a scope is next due for an audit because of events. */
+/** Records when a scope next needs an audit because of events in its clusters or cloud account. */
 export interface DueMark {
   scope: string;
-  /** When an audit is due for the earliest event not yet served (`first`), and for the latest (`last`). */
+  /**
+   * The due times of the audits that events have requested and that have not been started. `first` is for the earliest
+   * event, and `last` is for the latest.
+   */
   first?: number;
   last?: number;
   servedAt?: number;
-  /** An action has changed the scope since its last audit, so the next one does not wait for `events.interval`. */
+  /**
+   * True if an action has changed the scope's storage since the last audit. The next audit then starts without waiting
+   * for `events.interval`.
+   */
   isUrgent?: boolean;
 }
 
@@ -72,7 +83,7 @@ export class ScopeStore {
     return this.#table.put({ key: { pk: "scopes", sk: state.scope }, data: state });
   }
 
-  /** For a scope whose config names no account: the one that it was read in. */
+  /** Returns the cloud account that was recorded for a scope whose config does not name an account. */
   account(scope: string): Promise<string | undefined> {
     return this.#table.get({ pk: "accounts", sk: scope });
   }
@@ -92,7 +103,10 @@ export class ScopeStore {
     });
   }
 
-  /** Marks the scope as due at `at`. A time within the marked range writes nothing, which keeps bursts cheap. */
+  /**
+   * Requests an audit of the scope at the time `at`. Nothing is written if `at` is within the range of times already
+   * requested, so a burst of events causes few database writes.
+   */
   markDue(scope: string, at: number): Promise<void> {
     return this.changeDueMark(scope, ({ first = Number.POSITIVE_INFINITY, last = 0, ...mark }) =>
       first <= at && at <= last ? undefined : { ...mark, first: Math.min(first, at), last: Math.max(last, at) },

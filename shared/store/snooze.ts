@@ -5,7 +5,9 @@ import { type FindingRecord, isSnoozed } from "../history/record.ts";
 import { isCalled, titleWithCluster } from "../report/text.ts";
 import type { Store } from "./store.ts";
 
-/** Ends a finding's snooze now, and records that in the trail. Returns false if the finding is not snoozed. */
+/**
+ * Ends a finding's snooze at once, and records that in the audit trail. Returns false if the finding is not snoozed.
+ */
 export async function unsnooze(
   { subject, key }: Pick<FindingRecord, "subject" | "key">,
   by: string,
@@ -20,11 +22,11 @@ export async function unsnooze(
 
 export interface Unsnoozed {
   titles: string[];
-  /** The names that no snoozed finding has. */
+  /** The requested names that did not match any snoozed finding. */
   unmatched: string[];
 }
 
-/** Ends the snooze of each finding that has one of these ids, PVCs, PVs or disks. */
+/** Ends the snooze of each finding whose id, PVC, PV or disk matches one of `names`. */
 export async function unsnoozeNamed(
   names: readonly string[],
   by: string,

@@ -22,8 +22,8 @@ export interface Store {
 }
 
 /**
- * Builds the repositories on a table. A host with one process may keep `leases` in memory, so that they end with the
- * process.
+ * Builds all the stores (findings, actions and so on) on one database table. A host that runs as a single process may
+ * pass an in-memory table as `leases`, so that its leases are released when the process exits.
  */
 export function storeIn(table: Table, now: () => number, leases = table): Store {
   const controls = new Controls(table, now, leases);

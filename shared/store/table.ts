@@ -1,7 +1,10 @@
 import pRetry from "p-retry";
 import { ConflictError } from "../util/errors.ts";
 
-/** The format version on every item. Raise it only together with a migration, and a stored sample in the tests. */
+/**
+ * The format version that is written on every database item. Increase it only together with a migration, and add a
+ * sample of stored data to the tests.
+ */
 export const FORMAT = 1;
 
 export function requireKnownFormat({ pk, sk }: Key, format: number): void {
@@ -15,10 +18,11 @@ export interface Key {
 }
 
 /**
- * The fields of an item that the table indexes or expires by. The rest of the item is opaque JSON text under `data`.
+ * The fields that the database uses to index or expire an item. The rest of the item is stored under `data`, as JSON
+ * text that the database does not interpret.
  */
 export interface Indexing {
-  /** Puts `row` in a sorted list that pages can read without reading the items. */
+  /** Adds `row` to a named, sorted list, so that dashboard pages can list items without reading each item in full. */
   listed?: { list: string; order: string; row: unknown; terms?: string };
   /** Puts the item's key in a named queue, so that `due` returns the key from `dueAt` on. */
   queued?: { queue: string; dueAt: number };
@@ -34,7 +38,7 @@ export interface Entry extends Indexing {
 export interface ListQuery {
   list: string;
   prefix?: string;
-  /** Search terms, each of which must occur in the row's own terms. */
+  /** Search terms. A row is returned only if its own `terms` text contains all of them. */
   terms?: readonly string[];
   descending?: boolean;
 }
@@ -54,14 +58,17 @@ export interface Stored<Data> {
 
 type Decision<Data> = (Indexing & { data: Data }) | undefined;
 
-/** How a write that lost a race is tried again. */
+/** The retry settings for a conditional write that failed because another writer changed the item first. */
 export const CONTENDED = { retries: 12, minTimeout: 10, maxTimeout: 1000, randomize: true };
 
-/** The one table that a host provides. Every change of state is a conditional write to a single item. */
+/**
+ * The single database table in which pv-auditor keeps its state. Each host (Lambda or `pv-auditor serve`) provides an
+ * implementation. Every change of state is a conditional write to a single item.
+ */
 export abstract class Table {
   /** A strongly consistent read, which always sees the latest write. */
   abstract read<Data>(key: Key): Promise<Stored<Data> | undefined>;
-  /** Every item of a partition, by sort key. */
+  /** Returns every item that has the partition key `pk`, ordered by sort key. */
   abstract all<Data>(pk: string): Promise<Data[]>;
   abstract put(entry: Entry): Promise<void>;
   abstract putAll(entries: readonly Entry[]): Promise<void>;
@@ -82,8 +89,8 @@ export abstract class Table {
   ): Promise<boolean>;
   abstract counters(key: Key): Promise<Record<string, number | undefined>>;
   /**
-   * Yields a list's rows in order, fetching pages only as the caller needs them. A row may briefly be older than its
-   * item.
+   * Yields a list's rows in order, fetching pages only as the caller needs them. The list is eventually consistent, so
+   * a row may briefly lag behind the item that it summarises.
    */
   abstract rows<Row>(query: ListQuery, after?: Cursor, expected?: number): AsyncGenerator<Listed<Row>>;
   /** The keys in a queue that are due at or before the time `by`, soonest first. */

@@ -5,15 +5,18 @@ import { migrateActionRow } from "./migrate.ts";
 import type { Reading } from "./paging.ts";
 import type { Listed, Table } from "./table.ts";
 
-/** Something that a person did which is not an approval: a cancel, a snooze, a dismissal, the pause switch. */
+/**
+ * An audit trail entry for something that a person did other than approving an action, such as cancelling an action,
+ * snoozing or dismissing a finding, or pausing all actions.
+ */
 export interface NoteRow {
   type: "note";
   by: string;
   at: number;
   text: string;
-  /** The id of the action or batch that it is about. */
+  /** The id of the action or batch that this audit trail entry is about. */
   about?: string;
-  /** The storage's names, for a search. */
+  /** The names of the storage that the entry is about, so that a search of the audit trail can find the entry. */
   names?: string[];
 }
 

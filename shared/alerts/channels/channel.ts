@@ -2,13 +2,13 @@ import type { ChannelSettings } from "../../config/channels.ts";
 import type { Secrets } from "../../config/secrets.ts";
 import type { Linked } from "../linked.ts";
 
-/** One way to send a message. */
+/** A service to which alerts can be sent, such as Slack, Teams, SNS or a webhook. */
 export interface Channel {
-  /** The name is stored in each outbox entry, so it must never change. */
+  /** The channel's name is stored with each alert that is waiting to be sent, so the name must never change. */
   name: string;
   /**
-   * The address that a route has on this channel, if any. The address is logged, so it may refer to a secret but must
-   * never contain one.
+   * Returns the address that an alert route has configured for this channel, if any. The address is logged, so it may
+   * refer to a secret but must never contain one.
    */
   addressIn(route: ChannelSettings): string | undefined;
   /**
@@ -16,10 +16,16 @@ export interface Channel {
    * recipient may already have the message.
    */
   send(linked: Linked, address: string, context: { secrets: Secrets; mayRepeat?: boolean }): Promise<void>;
-  /** How `doctor` tests the channel. If several channels share an address, only one of them has a check. */
+  /**
+   * How `pv-auditor doctor` tests the alert channel. If several channels share an address, only one of them has a
+   * check.
+   */
   check?: {
     label: string;
-    /** Describes the address's state, or throws an error that gives the fix. It posts no message. */
+    /**
+     * Checks the alert channel's address without posting a message. Returns a description of the address's state, or
+     * throws an error that says how to fix it.
+     */
     probe(address: string, context: ProbeContext): Promise<string>;
   };
 }
@@ -36,10 +42,11 @@ export interface ProbeContext {
 }
 
 /**
- * - `rejected`: the channel refuses this one message, for example because it is too large.
- * - `rate-limited`: the channel asks for a pause.
- * - `unanswered`: the message went out and no answer came, so it may have arrived.
- * - `unavailable`: the channel is down or refuses us.
+ * Why an alert could not be delivered:
+ * - `rejected`: the channel refused this particular message, for example because it is too large.
+ * - `rate-limited`: the channel asked pv-auditor to slow down.
+ * - `unanswered`: the message was sent and no response came, so it may have arrived.
+ * - `unavailable`: the channel is down, or refuses pv-auditor's requests.
  */
 export type DeliveryFailure = "rejected" | "rate-limited" | "unanswered" | "unavailable";
 

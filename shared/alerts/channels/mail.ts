@@ -4,7 +4,7 @@ import type { Linked } from "../linked.ts";
 import { isDigest } from "../message.ts";
 import { closingLines, describeItem, describeScopeAndTotals, headline, linksIn } from "../wording.ts";
 
-/** The message as plain text. */
+/** Formats an alert as plain text, for email. */
 export function toMail({ message, items, page }: Linked): string {
   const body = isDigest(message)
     ? [

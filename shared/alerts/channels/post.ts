@@ -24,7 +24,10 @@ export async function addressAt(reference: string, secrets: Secrets): Promise<st
   throw new DeliveryError("unavailable", `${reference} does not hold an https:// address`);
 }
 
-/** Posts a JSON body. Its errors have no `cause`, because the underlying error contains the URL, which is a secret. */
+/**
+ * Posts a JSON body to a webhook. The errors that this function throws have no `cause`, because the underlying error
+ * contains the webhook's URL, which is a secret.
+ */
 export async function postJson(
   who: string,
   address: string,
@@ -45,7 +48,10 @@ export async function postJson(
   if (status >= 300) throw new DeliveryError(FAILURES[status] ?? "unavailable", `${who} answered ${status}`);
 }
 
-/** The message as JSON of at most `bytes`, with as many findings or lines as fit. */
+/**
+ * Renders an alert as JSON, dropping findings and shortening lines until it fits in `bytes`. If even the smallest form
+ * is too large, that form is returned.
+ */
 export function fitToBytes(linked: Linked, bytes: number, render: (linked: Linked) => object): string {
   for (let most = 20; ; most--) {
     const text = JSON.stringify(render(cutTo(most, linked)));

@@ -16,15 +16,18 @@ interface Payload {
   blocks?: Block[];
 }
 
-/** How much of a message to show. `text` is the most characters in one section. */
+/**
+ * How much of an alert to show in Slack. `items` is the most findings to list, and `text` is the most characters in one
+ * section.
+ */
 interface Size {
   items: number;
   text: number;
 }
 
 /**
- * The sizes to try, from largest to smallest. Ten findings, of three blocks each, stay within Slack's limit of 50
- * blocks.
+ * The sizes of Slack message to try, from largest to smallest. Ten findings, of three blocks each, stay within Slack's
+ * limit of 50 blocks.
  */
 const SIZES: readonly Size[] = [
   ...[10, 9, 8, 7, 6, 5, 4, 3, 2, 1].map((items) => ({ items, text: 3000 })),
@@ -39,7 +42,10 @@ const BUDGETS = [10_000, 4000, 0];
 
 const LIMITS = { header: 150, title: 300, context: 2000 };
 
-/** Names and labels go only in plain_text objects, where Slack interprets no markup, mention or link. */
+/**
+ * Builds a Slack plain_text object. Names and labels from a cluster are sent only in this form, because Slack
+ * interprets no markup, mention or link in it.
+ */
 const plain = (text: string, most: number): { type: "plain_text"; text: string; emoji: false } => ({
   type: "plain_text",
   text: escapeAndClip(text, most),
@@ -47,8 +53,8 @@ const plain = (text: string, most: number): { type: "plain_text"; text: string; 
 });
 
 /**
- * Escapes and clips text. Clipping comes second because Slack's length limits count the escaped text, and an entity
- * such as `&amp;` that the clipping cuts in two is removed.
+ * Escapes text for Slack and then shortens it, in that order because Slack's length limits count the escaped text. If
+ * shortening cuts an entity such as `&amp;` in two, the remaining piece is removed.
  */
 function escapeAndClip(text: string, most: number): string {
   const escaped = text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
@@ -70,7 +76,7 @@ const linkText = (
   verbatim: true,
 });
 
-/** Renders the largest form of the message that fits the budget, or else the smallest form. */
+/** Renders the largest Slack message whose JSON fits in `budget` characters, or the smallest message if none fits. */
 export function toSlack(linked: Linked, mayRepeat = false, budget = BUDGETS[0] ?? 0): Payload {
   const fits = (size: Size): boolean => JSON.stringify(renderInSize(linked, mayRepeat, size)).length <= budget;
   return renderInSize(linked, mayRepeat, SIZES.find(fits) ?? (SIZES.at(-1) as Size));

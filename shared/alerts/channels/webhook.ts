@@ -25,7 +25,7 @@ export const WEBHOOK: Channel = {
   async send(linked, address, { secrets }) {
     const { url, signer } = await endpointAt(address, secrets);
     const body = fitToBytes(linked, MOST_BYTES, messageJson);
-    // The specification signs `id.timestamp.body`, so an id may have no dot.
+    // The Standard Webhooks specification signs the string `id.timestamp.body`, so a message id must not contain a dot.
     const id = linked.message.id.replace(/[^\w-]/g, "_");
     const now = new Date(Date.now());
     await postJson("The webhook", url, body, {
