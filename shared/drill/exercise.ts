@@ -10,7 +10,8 @@ import { withoutBackticks } from "../util/text.ts";
 import { HOUR } from "../util/time.ts";
 import { drillNames, isDrillId } from "./names.ts";
 
-// The part of a drill that is done with the credentials under test: the audit, the delete and the restore.
+// A drill tests pv-auditor on a small test disk. This module audits, deletes and restores that disk, using the
+// credentials that are being tested.
 
 /**
  * The drill's audit options. The minimum age is negative, because the drill's objects are only seconds old, and may
@@ -21,7 +22,7 @@ export const DRILL_OPTIONS = { minAgeMs: -HOUR, ignore: undefined };
 
 export interface Exercise {
   liveScope: LiveScope;
-  /** Ends the exercise after the step that is under way. */
+  /** Aborting this signal stops the drill's delete or restore after the current step. */
   signal: AbortSignal;
   onCheck(check: Check): void;
 }

@@ -42,7 +42,10 @@ export function earlierDrills(api: KubernetesApi): Promise<EarlierDrill[]> {
   });
 }
 
-/** Polls until `pending` returns nothing. While there is something to wait for, `pending` describes it. */
+/**
+ * Polls until the `pending` callback returns undefined. Until then, the callback returns a description of what is being
+ * waited for, which is used in the timeout error.
+ */
 async function until(pending: () => Promise<string | undefined>, signal?: AbortSignal): Promise<void> {
   const deadline = Date.now() + LONGEST_WAIT_MS;
   for (let what = await pending(); what; what = await pending()) {
@@ -112,7 +115,8 @@ export class Fixture {
     const id = await this.#disks.createDrillDisk(this.#names, place);
     this.#diskId = id;
     await until(async () => {
-      // The audit and the clean-up find the disk by its label, which may lag behind the disk itself.
+      // The audit and the clean-up find the test disk by its tags, which may become searchable some time after the disk
+      // is created. So the wait uses a search by tag.
       this.#original = (await this.#disks.madeByDrill(this.#names.id)).disks[0];
       return this.#original?.status === "detached"
         ? undefined
@@ -179,7 +183,8 @@ export class Fixture {
       if (found && !found.terminating) await this.#delete(`${NAMESPACES}/${namespace}`);
       return found && `namespace ${namespace} to go`;
     });
-    // The clean-up is repeated, because a Lambda that was still running may have made one more object.
+    // The storage is removed a second time, because a Lambda function that was still running the drill may have created
+    // another disk, snapshot or PV in the meantime.
     await until(() => this.#removeStorage());
     return `nothing of ${id} is left`;
   }
@@ -211,7 +216,8 @@ export class Fixture {
     const failures: string[] = [];
     for (const [what, remove] of left)
       await remove().catch((error) => failures.push(`${what} could not be deleted (${messageOf(error)})`));
-    // An error here may be temporary, as when the cluster's own driver is deleting the same disk.
+    // A failed deletion may be temporary, as when the cluster's CSI driver is deleting the same disk. So the clean-up
+    // gives up only after several failed passes in a row.
     this.#failedPasses = failures.length > 0 ? this.#failedPasses + 1 : 0;
     if (this.#failedPasses >= MOST_FAILED_PASSES) throw new Error(failures.join("; "));
     return left.size > 0 ? `${formatList([...left.keys()])} to go` : undefined;

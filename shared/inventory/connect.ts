@@ -16,15 +16,18 @@ import { messageOf } from "../util/errors.ts";
 import type { Timeouts } from "../util/http.ts";
 import { memoize } from "../util/memoize.ts";
 
-// The one way to connect to a scope, for the command line, `serve` and the Lambda stack. They differ only in
-// credentials.
+// Connects to a scope: the clusters and cloud locations that are audited together. The command line, `pv-auditor serve`
+// and the Lambda stack all use this module, and differ only in the credentials that they supply.
 
-/** How a host signs in to one scope's clouds and clusters. */
+/** How the command line, the server or the Lambda stack signs in to the clouds and clusters of one audit. */
 export interface ScopeCredentials {
   providerFor(location: string): Promise<Provider>;
-  /** Opens the cluster's kubeconfig. Returns undefined for a managed cluster, which its provider signs in to. */
+  /**
+   * Opens the cluster's kubeconfig. Returns undefined for an EKS, GKE or AKS cluster that has no kubeconfig, because
+   * the cloud's credentials are used for such a cluster.
+   */
   openCluster(cluster: ClusterConfig): Promise<Context | undefined>;
-  /** Returns another way to reach the cluster's API server, if it is not reached directly. */
+  /** Returns a transport, such as a relay Lambda function, for a cluster whose API server is not reached directly. */
   transportFor?(cluster: ClusterConfig): Promise<Transport | undefined>;
 }
 
@@ -37,15 +40,18 @@ export type UnauditedClusters = Pick<Cloud, "otherClusters" | "unstartedClusters
 export interface ScopeConnections {
   /** The locations whose disks are read. Empty when only clusters are audited. */
   readonly locations: readonly string[];
-  /** The clouds in which disks are also read wherever the clusters turn out to be. */
+  /**
+   * The clouds whose regions, projects or subscriptions are detected from the clusters' nodes and PVs. Disks are read
+   * in the detected locations as well as in `locations`.
+   */
   readonly findsLocationsIn: readonly CloudDescriptor[];
   readonly clusters: readonly ClusterConnection[];
   readonly kinds: readonly Kind[];
   readonly prometheus?: Prometheus;
   providerOf(location: string): Promise<Provider>;
   /**
-   * The location's managed clusters that are not among `clusters`. Any of them could be using a disk that looks
-   * orphaned.
+   * Lists the EKS, GKE or AKS clusters in a location that the audit does not cover. Any of them could be using a disk
+   * that looks orphaned.
    */
   unauditedClustersIn(location: string): Promise<UnauditedClusters>;
 }
@@ -57,7 +63,8 @@ export interface ConnectSettings extends Timeouts {
 
 type OpenedCluster = ClusterConnection & {
   /**
-   * What shows which managed cluster this is: its kubeconfig context, or the cloud's own entry that it was opened from.
+   * The kubeconfig context that the cluster was opened with. `context` or `openedFrom` is used to match the connection
+   * to an entry in the cloud's list of managed clusters.
    */
   context?: Context;
   openedFrom?: ManagedCluster;
@@ -65,7 +72,10 @@ type OpenedCluster = ClusterConnection & {
 
 type ClusterListing = Awaited<ReturnType<Provider["clusters"]>>;
 
-/** A cluster that cannot be opened does not throw: its ClusterConnection holds the reason. */
+/**
+ * Connects to a scope's clusters and clouds. Failing to open a cluster does not throw. The error message is returned in
+ * that cluster's `failure` field.
+ */
 export async function connect(
   scope: Scope,
   credentials: ScopeCredentials,
@@ -104,7 +114,10 @@ export async function connect(
   };
 }
 
-/** Under an account, a cluster with no kubeconfig is one that the cloud manages, and is found by its name. */
+/**
+ * Whether a configured cluster is an EKS, GKE or AKS cluster to be looked up by name. That is the case when the config
+ * lists the cluster under a cloud account and gives it no kubeconfig.
+ */
 const isManagedIn = ({ account }: Scope, { kubeconfig }: ClusterConfig): boolean => Boolean(account) && !kubeconfig;
 
 async function openClusters(
@@ -146,12 +159,16 @@ async function openClusters(
 
   const unlisted = (await findUnreached(found, listed)).filter(({ name }) => !listed.some((it) => it.name === name));
   const discovered = await Promise.all(unlisted.map(({ name }) => open({ name })));
-  // In the report, this entry stands for the clusters that a failed discovery would have found.
+  // If the cloud's clusters could not be listed, a failed placeholder cluster is added, so that the report shows that
+  // clusters may be missing.
   const undiscovered = failure ? [{ name: `(${service} discovery)`, failure: failure.reason }] : [];
   return [...listed, ...discovered, ...undiscovered];
 }
 
-/** The running managed clusters that no connection leads to. A context's own name proves nothing: any may be `prod`. */
+/**
+ * Returns the running managed clusters that none of the open connections points to. Kubeconfig context names are not
+ * compared, because a context for any cluster can be given any name, such as `prod`.
+ */
 async function findUnreached(
   found: readonly ManagedCluster[],
   opened: readonly OpenedCluster[],
@@ -162,15 +179,17 @@ async function findUnreached(
   const leadsTo = (cluster: ManagedCluster, { api, context, openedFrom }: OpenedCluster): boolean => {
     if (context?.authority) return cluster === hostCluster;
     if (openedFrom === cluster || (api && isServedAt(cluster, api.server))) return true;
-    // A tunnel changes a kubeconfig's address, but not the full name that the cloud's own tool wrote there.
+    // A kubeconfig that goes through a tunnel has a different server address, but still has the full cluster name that
+    // the cloud's CLI wrote, such as an EKS ARN.
     return context !== undefined && context.clusterName === cluster.fullName;
   };
   return started.filter((cluster) => !opened.some((connection) => leadsTo(cluster, connection)));
 }
 
 /**
- * Drops a second connection to one cluster, which would make every disk look shared. Uids are compared too, because one
- * address may be a proxy for several clusters.
+ * Drops duplicate connections to the same cluster, which would make every disk look shared between two clusters.
+ * Connections with the same address are also compared by cluster uid, because one address may be a proxy for several
+ * clusters.
  */
 async function dropRepeats(opened: readonly OpenedCluster[]): Promise<OpenedCluster[]> {
   const identify = async ({ api, name }: ClusterConnection): Promise<string> => {

@@ -14,7 +14,10 @@ import { cloudOf } from "../providers/registry.ts";
 import type { Timeouts } from "../util/http.ts";
 import type { ScopeCredentials } from "./connect.ts";
 
-/** Opens the kubeconfig that the config names for this role. Returns undefined if it names none. */
+/**
+ * Opens the kubeconfig that the config gives for a cluster and role (reader or actor). Returns undefined if the config
+ * gives none.
+ */
 export async function openNamedKubeconfig(
   cluster: ClusterConfig,
   role: Role,
@@ -23,13 +26,17 @@ export async function openNamedKubeconfig(
   const reference = (role === "actor" && cluster.actorKubeconfig) || cluster.kubeconfig;
   if (!reference) return undefined;
   const file = fileIn(reference);
-  // A file is the operator's own, so it is opened as kubectl would open it, with its plugins and relative paths.
+  // A kubeconfig in a local file is trusted, unlike one in a secret. It is opened as kubectl would open it, with
+  // support for credential plugins and relative paths.
   return file
     ? openContext(readKubeconfig(file), cluster.context, cluster)
     : openSecretContext(await secrets.read(reference), reference, cluster);
 }
 
-/** Opens a top-level cluster: by its own kubeconfig, as the pod's ServiceAccount, or as a context of kubectl's. */
+/**
+ * Opens a cluster that the config does not list under a cloud account. Uses the cluster's configured kubeconfig if it
+ * has one, the pod's ServiceAccount if `inCluster` is set, and otherwise a context in kubectl's default kubeconfig.
+ */
 export async function openLocalCluster(cluster: ClusterConfig, role: Role): Promise<Context> {
   const { name, context = name, inCluster } = cluster;
   const named = await openNamedKubeconfig(cluster, role, localSecrets);

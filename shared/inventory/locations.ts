@@ -11,7 +11,10 @@ import { type Progress, readInventory } from "./read.ts";
 
 type ClusterSample = Pick<Cluster, "nodes" | "volumes">;
 
-/** Reads a scope's inventory, with the disks of every location that its clusters turn out to use. */
+/**
+ * Reads a scope's clusters and cloud disks, including the disks in any region, project or subscription that is detected
+ * from the clusters' nodes and PVs.
+ */
 export async function readScope(
   given: ScopeConnections,
   progress?: Progress,
@@ -20,13 +23,17 @@ export async function readScope(
   const connections = await withSampledLocations(given);
   const inventory = await readInventory(connections, progress, options);
   const locations = locationsWith(connections, inventory.clusters);
-  // Disks must be read before clusters, so a location that shows up late means starting again.
+  // Disks must be listed before PVs, or a new disk could be seen without its PV and look orphaned. So if the full read
+  // revealed a location that the sample of nodes and PVs missed, everything is read again.
   return locations.length > connections.locations.length
     ? readInventory({ ...connections, locations }, progress, options)
     : inventory;
 }
 
-/** Adds the locations that a few nodes and PVs show, and marks as failed any cluster that did not answer. */
+/**
+ * Reads a sample of each cluster's nodes and PVs, and adds the regions, projects or subscriptions that they use to the
+ * locations to audit. A cluster that does not respond is marked as failed.
+ */
 export async function withSampledLocations(connections: ScopeConnections): Promise<ScopeConnections> {
   if (connections.findsLocationsIn.length === 0) return connections;
   const samples = await Promise.all(connections.clusters.map(sampleCluster));
@@ -70,6 +77,7 @@ function findLocations(clusters: readonly ClusterSample[], cloud: CloudDescripto
   );
   const locations = [...new Set([...ofNodes.filter((location) => cloudOf(location) === cloud), ...ofDisks])].sort();
   const { fallback } = cloud.config.location;
-  // In a cloud with no fallback, a PV whose handle names no location is reported as one whose disk was not read.
+  // Only AWS has a default location, the region in the environment. In other clouds, if a PV's volume handle names no
+  // project or subscription, the report says that the PV's disk was not read.
   return locations.length === 0 && disks.length > 0 && fallback ? [fallback()] : locations;
 }

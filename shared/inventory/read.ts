@@ -12,8 +12,9 @@ const CLUSTERS_AT_ONCE = 3;
 export type Progress = (what: string) => void;
 
 /**
- * Reads disks before PVs, so that a disk made in between is unseen, rather than seen without its PV. Pods and
- * workloads, which take longest, are read meanwhile.
+ * Reads a scope's cloud disks and clusters. Disks are listed before PVs, so a disk that is created between the two
+ * reads is simply missed. In the opposite order, it would be seen without its PV and look orphaned. Pods and workloads
+ * take longest, so they are read at the same time as the disks.
  */
 export async function readInventory(
   connections: ScopeConnections,
@@ -63,7 +64,8 @@ export async function pricesFor(
 ): Promise<Prices | undefined> {
   const locations = Multimap.of(cloud?.locations ?? [], (location) => cloudOf(location).name);
   const wanted = [...locations.entries()].flatMap(([name, [first = "", ...rest]]) => {
-    // A project or a subscription spans every region, so only those that have disks are priced.
+    // A Google project or Azure subscription spans every region, so prices are fetched only for regions that have
+    // disks.
     const regions = !cloudOf(first).locationsAreRegions
       ? [...new Set(cloud?.disks.flatMap(({ id, region }) => (cloudOf(id).name === name ? region : [])))]
       : [first, ...rest];
@@ -79,7 +81,7 @@ export async function pricesFor(
   };
 }
 
-/** Why each live read that failed did so. */
+/** Returns the distinct error messages of the cluster and cloud API reads that failed. */
 export const failuresIn = ({ clusters, cloud }: Inventory): string[] => [
   ...new Set([
     ...clusters.flatMap(({ name, unread }) =>

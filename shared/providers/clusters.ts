@@ -3,8 +3,9 @@ import type { ClusterFixes } from "./descriptor.ts";
 import type { ManagedCluster } from "./provider.ts";
 
 /**
- * Clusters in different places may share a name, which then gets its place added, as `prod.us-central1`. Clusters in
- * different networks may share a private address, which then identifies neither.
+ * Makes managed clusters distinguishable. If two clusters share a name, each gets its region, zone or resource group
+ * appended, as in `prod.us-central1`. An API server address that two clusters share is dropped from both, because
+ * private addresses can repeat across networks.
  */
 export function disambiguateNames(
   clusters: readonly (ManagedCluster & { place: string; addresses: string[] })[],
@@ -20,7 +21,10 @@ export function disambiguateNames(
 export const isServedAt = ({ endpoint, addresses }: ManagedCluster, server: string): boolean =>
   (addresses ?? [endpoint]).some((address) => isSameServer(address, server));
 
-/** The cluster with this certificate authority. One that several share identifies none of them. */
+/**
+ * Finds the managed cluster that has the given CA certificate. Returns undefined if several clusters share the
+ * certificate, because the match is then ambiguous.
+ */
 export async function withAuthority(
   pem: string,
   clusters: readonly ManagedCluster[],
@@ -33,7 +37,10 @@ export async function withAuthority(
   return matches.length === 1 ? matches[0] : undefined;
 }
 
-/** The `doctor` advice for clusters in a cloud other than the one that the stack runs in. */
+/**
+ * The advice that `pv-auditor doctor` gives when it cannot use a GKE or AKS cluster. These clusters are outside AWS,
+ * where pv-auditor's Lambda stack runs.
+ */
 export const REMOTE_CLUSTER_FIXES: ClusterFixes = {
   refused: "give pv-auditor access to this cluster, as docs/clouds.md shows",
   unreachable:

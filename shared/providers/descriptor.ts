@@ -4,43 +4,57 @@ import type { Disk, Snapshot } from "../model/inventory.ts";
 import type { Timeouts } from "../util/http.ts";
 import type { DiskRecipe, Listing, Provider } from "./provider.ts";
 
-/** All that pv-auditor knows of one cloud. Only `connect` does I/O. */
+/** Everything that pv-auditor needs in order to support one cloud provider. Only the `connect` method does I/O. */
 export interface CloudDescriptor extends CloudRules, KubernetesNames {
   /** The cloud's name in a sentence, such as "Google". */
   title: string;
-  /** Whether its API can check a write without making it. If not, a delete checks its permissions instead. */
+  /**
+   * Whether the cloud's API supports dry runs of writes. Without dry runs, pv-auditor checks its permissions before a
+   * delete instead.
+   */
   hasDryRun: boolean;
   config: CloudConfig;
-  /** Signs in, and loads the cloud's client libraries only now. */
+  /** Signs in to the cloud. The cloud's client libraries are not loaded until this method is called. */
   connect(options: ConnectOptions): Promise<Provider>;
 }
 
-/** How Kubernetes objects and saved listings name a cloud's resources. */
+/**
+ * Functions that translate between a cloud's disk and machine ids and the forms in which Kubernetes objects and saved
+ * CLI output refer to them.
+ */
 export interface KubernetesNames {
-  /** The disk that a PV's or a pod's volume source names, however it is spelt. */
+  /** Returns the cloud disk that a PV's or a pod's volume source refers to, in any of the accepted id formats. */
   diskOf(source: V1PersistentVolumeSpec): { id: string; zone?: string } | undefined;
-  /** Returns a copy of a PV's spec that names another disk. */
+  /** Returns a copy of a PV's spec that points to the disk with the given id. */
   withDisk(spec: V1PersistentVolumeSpec, id: string): V1PersistentVolumeSpec;
   /** The part of a PV's spec that names a disk through this cloud's CSI driver. */
   volumeSource(id: string): V1PersistentVolumeSpec;
-  /** The id of the disk or snapshot that a handle names, if the handle is this cloud's and could be spelt otherwise. */
+  /**
+   * Converts a CSI volume or snapshot handle to the id that the cloud's API lists. Returns undefined if the handle
+   * belongs to another cloud, or if this cloud's ids need no conversion.
+   */
   idIn(handle: string): string | undefined;
-  /** The instance and place that a node's `spec.providerID` names. */
+  /**
+   * Parses a node's `spec.providerID` into its VM instance id and, where given, its region and project or subscription.
+   */
   machineOf(providerId: string): { instanceId: string; region?: string; location?: string } | undefined;
   /** The field by which a pod's or a PV's spec names one of this cloud's disks without a CSI driver. */
   inTreeField: string;
   /** Whether a disk can be in a region and in none of its zones. */
   allowsDiskWithoutZone?: boolean;
-  /** The recipe of a deleted disk, as far as its safety snapshot shows it. */
+  /**
+   * Rebuilds the settings needed to re-create a deleted disk, from what was recorded on the safety snapshot that was
+   * taken before the delete.
+   */
   recipeFrom(snapshot: Snapshot, note: SafetyNote & DiskNote): DiskRecipe;
   sizeOf(recipe: DiskRecipe): number | undefined;
   listings: { disks: Listing<Disk>; snapshots: Listing<Snapshot> };
 }
 
-/** A value that the config or a flag gives as text. */
+/** Describes how to validate a string setting that comes from the config file or a command-line flag. */
 export interface TextSetting {
   pattern: RegExp;
-  /** The error for a value that does not fit, starting with "expected". */
+  /** The error message for a value that does not match `pattern`. The message starts with "expected". */
   hint: string;
   description?: string;
   default?: string;
@@ -50,34 +64,48 @@ export interface TextSetting {
 export interface AccountSetting extends TextSetting {
   /** Set if only the Lambda stack uses the setting. */
   stackOnly?: { required: "never" | "always" | "with-actions"; expected?: string };
-  /** Set if the commands that take snapshots have a flag for the setting. The config's `disks` then has it too. */
+  /**
+   * The help text of the setting's command-line flag. If set, the commands that take snapshots accept the flag, and the
+   * config accepts the setting under `disks`.
+   */
   flagHelp?: string;
 }
 
-/** A cloud's part of the config, of the command line and of `doctor`. */
+/** The config keys, command-line flags and `pv-auditor doctor` advice that are specific to one cloud. */
 export interface CloudConfig {
-  /** The top-level key that lists this cloud's accounts, such as `projects`. */
+  /** The top-level config key that lists this cloud's accounts, such as `projects`. */
   key: string;
   accountId: TextSetting;
-  /** The keys that an account has beside those that every cloud's accounts have. */
+  /** The cloud-specific config keys of an account, in addition to the keys that accounts have in every cloud. */
   settings: Record<string, AccountSetting>;
-  /** How people name the location of some disks: `--project ID` on the command line, and `projects` under `disks`. */
+  /**
+   * How a user specifies the region, project or subscription whose disks to read. For Google, for example, the flag is
+   * `--project ID` and the config key is `projects` under `disks`.
+   */
   location: TextSetting & {
     flag: string;
     key: string;
     flagHelp: string;
     fromName(name: string): string;
     toName(location: string): string;
-    /** The location to read if a cluster has this cloud's disks and names none. Throws if there is none either. */
+    /**
+     * Returns the default region to read when a cluster uses this cloud's disks but its nodes and PVs show no region.
+     * Throws if there is no default.
+     */
     fallback?(): string;
   };
-  /** What to do about one of this cloud's clusters that refuses the stack, cannot be reached, or denies it a right. */
+  /**
+   * Returns advice for when one of this cloud's clusters rejects pv-auditor's credentials, cannot be reached, or denies
+   * pv-auditor a permission.
+   */
   clusterFixes(role: Role): ClusterFixes;
 }
 
 export type ClusterFixes = Record<"refused" | "unreachable" | "denied", string>;
 
-/** Audits run with the reader's credentials, and actions with the actor's. */
+/**
+ * Which credentials to use: audits use the read-only `reader` role, and deletes and other changes use the `actor` role.
+ */
 export type Role = "reader" | "actor";
 
 export interface ConnectOptions extends Timeouts {
@@ -85,7 +113,8 @@ export interface ConnectOptions extends Timeouts {
   /** The values of the cloud's `config.settings`. */
   settings: Readonly<Record<string, string | undefined>>;
   /**
-   * Set in the Lambda stack, which signs in through its IAM roles. Elsewhere the cloud's usual credentials are used.
+   * The Lambda stack's details, set only when pv-auditor runs on AWS Lambda and signs in through the stack's IAM roles.
+   * Elsewhere the cloud's default credentials are used.
    */
   stack?: { name: string; region: string; accountId: string; role: Role };
 }

@@ -1,17 +1,21 @@
 import type { DiskNote, KeepTags, SafetyNote } from "../model/cloud-rules.ts";
 import type { Mark } from "../model/marks.ts";
 
-// The tags that mean the same in several clouds.
+// Disk and snapshot tags that pv-auditor interprets in the same way in more than one cloud.
 
-/** The keep mark's keys, in clouds whose tag keys cannot hold a slash. */
+/** The tag keys that mark a disk as one to keep, in Google Cloud and Azure, where a key cannot contain a slash. */
 export const DASHED_KEEP: KeepTags = { key: "pv-auditor-keep", noteKey: "pv-auditor-keep-note" };
 export const DASHED = { action: "pv-auditor-action", trial: "pv-auditor-trial", drill: "pv-auditor-drill" };
 
-/** Tools that delete what they no longer declare, so a disk of theirs is still wanted. */
+/**
+ * Tags that show that a tool such as Terraform manages a disk. These tools delete a disk once it is removed from their
+ * configuration, so a tagged disk that still exists is assumed to be wanted.
+ */
 export const HELD_BY_TOOLS: readonly Mark[] = [
   { by: "Portworx", key: /^(pwx_cluster_id|pxtype)$/i },
   { by: "Crossplane", key: /^crossplane-(kind|name|provider(config)?)$/ },
-  // Terraform writes no tag of its own, so this matches the tags that people commonly add to its resources.
+  // Terraform adds no tag of its own, so these patterns match the tags that people commonly add to resources that
+  // Terraform manages.
   {
     by: "Terraform",
     key: /((managed|created|provisioned)[-_ ]?(by|with)|provisioner|iac)$/i,
@@ -39,7 +43,10 @@ const NOTE_TEXTS = [
   "type",
 ] as const;
 
-/** Reads a safety snapshot's note. `read` gives one field, from wherever its cloud stores them. */
+/**
+ * Reads the details of the original disk, PV and PVC that pv-auditor recorded on a safety snapshot. `read` returns one
+ * field from the snapshot's tags or description, depending on the cloud.
+ */
 export function readSafetyNote(
   action: string | undefined,
   read: (field: string) => unknown,

@@ -5,8 +5,9 @@ import type { PriceCache, RegionPrices } from "./provider.ts";
 const FRESH_FOR_MS = 24 * 3_600_000;
 
 /**
- * Live rates for every region or for none, so that a report can name one source for its prices. After a failure, older
- * cached rates or the bundled ones are used.
+ * Returns disk prices for the given regions, from the cache or the cloud's price API. If a fetch fails, stale cached
+ * prices are used. If any region still has no prices, returns undefined, so that the report uses the bundled prices for
+ * all regions and can cite a single source.
  */
 export async function cachedPrices(
   regions: readonly string[],

@@ -3,21 +3,33 @@ import type { Cloud, Sighting } from "../model/inventory.ts";
 import type { Prices, Rates } from "../model/prices.ts";
 import type { WriteOptions } from "../model/writes.ts";
 
-/** What the cloud's own command line prints, or its API answers, for an audit from files. */
+/**
+ * Describes how to parse a saved list of disks or snapshots, as output by a cloud's CLI or API. Used when an audit
+ * reads files instead of calling the cloud.
+ */
 export interface Listing<Item> {
-  /** What the listing holds, in words such as "EBS volumes". */
+  /** A display name for the resources in the list, such as "EBS volumes". */
   of: string;
   command: string;
-  /** The items in a page of the list, or in one item by itself. Undefined if the document is neither. */
+  /**
+   * Returns the disks or snapshots in a document, which may be a page of the list or a single item. Returns undefined
+   * for any other document.
+   */
   itemsIn(document: Record<string, unknown>): unknown[] | undefined;
-  /** Why the list is not whole, if a page shows that. It completes "FILE …". */
+  /**
+   * Returns the reason why a saved list is incomplete, if the page shows one. The text is printed after the file's
+   * name.
+   */
   whyPartial(page: Record<string, unknown>, isLast: boolean): string | undefined;
-  /** The field that has an item's id. */
+  /** The name of the field that holds a listed disk's or snapshot's id. */
   idKey: string;
   reduce(raw: object): Item;
 }
 
-/** A cloud, with the credentials to call it. A location is an AWS region, `projects/P` or `/subscriptions/S`. */
+/**
+ * An authenticated client for one cloud. A `location` argument is an AWS region, a Google project (`projects/P`) or an
+ * Azure subscription (`/subscriptions/S`).
+ */
 export interface Provider {
   /**
    * Lists a location's disks and snapshots. It never throws: a list that fails part-way is dropped and marked unread.
@@ -25,32 +37,48 @@ export interface Provider {
   list(location: string, onObject?: () => void): Promise<Cloud>;
   /** Lists a location's managed clusters. It never throws: a failure is returned in `unread`. */
   clusters(location: string): Promise<{ found: ManagedCluster[]; unread: Cloud["unread"] }>;
-  /** Undefined if the cloud did not give rates for every region. */
+  /** Fetches live disk prices. Returns undefined unless the cloud gave prices for every region. */
   prices(regions: readonly string[], cache: PriceCache): Promise<Prices | undefined>;
-  /** In a cloud whose disks do not say when they were detached: the monitoring service that knows. */
+  /**
+   * A client for the monitoring service, such as CloudWatch, that shows when a disk was last attached. Set only for
+   * clouds whose disk API does not report a detach time.
+   */
   diskMetrics?: DiskMetrics;
   disks(location: string): Promise<Disks>;
   identity(location: string): Promise<{ name: string; account: string }>;
-  /** Says what these credentials may do, or throws with what they lack. It changes nothing. */
+  /**
+   * Checks the credentials' permissions without changing anything. Returns a description of what is allowed, or throws
+   * an error that names the missing permission.
+   */
   probe(location: string, withWrites: boolean): Promise<string>;
 }
 
 export interface DiskMetrics {
-  /** When each of these detached disks was last attached, by id. Throws, with the fix, if the service does not answer. */
+  /**
+   * Returns the time when each given disk was last attached, keyed by disk id. If the monitoring service cannot be
+   * read, throws an error that says how to fix the problem.
+   */
   lastUse(location: string, diskIds: readonly string[], now: number): Promise<Map<string, Sighting>>;
-  /** Throws, with the fix, unless these credentials may ask. */
+  /**
+   * Checks that the credentials may query the monitoring service. If not, throws an error that says how to fix that.
+   */
   probe(location: string): Promise<void>;
 }
 
 export interface ManagedCluster {
   name: string;
-  /** The name that the cloud's own tools give it in a kubeconfig. */
+  /** The name that the cloud's CLI gives the cluster in a kubeconfig, such as an EKS cluster's ARN. */
   fullName?: string;
-  /** Absent while the cluster is being made. */
+  /** The URL of the cluster's API server. Undefined while the cluster is being created. */
   endpoint?: string;
-  /** The addresses that show a kubeconfig to be this cluster's, if not just its endpoint. */
+  /**
+   * All the API server URLs that identify this cluster when they appear in a kubeconfig. Defaults to `endpoint` alone.
+   */
   addresses?: string[];
-  /** Its certificate authority, in base64. Throws, with the fix, if the cluster cannot be signed in to. */
+  /**
+   * Returns the cluster's CA certificate, in base64. If pv-auditor cannot sign in to the cluster, throws an error that
+   * says how to fix the problem.
+   */
   authority(): Promise<string | undefined>;
   /** The cluster has no endpoint, because it is still being created or its creation failed. */
   neverStarted?: boolean;
@@ -67,19 +95,27 @@ export interface PriceCache {
   set(region: string, prices: RegionPrices): Promise<void>;
 }
 
-/** All that is needed to make the same disk again. It is stored as it is, and only its provider looks inside. */
+/**
+ * The settings needed to re-create a disk. They are stored unchanged, and their format is specific to the disk's cloud.
+ */
 export type DiskRecipe = object;
 
 export type LiveDisk = CloudDisk & { recipe: DiskRecipe };
 
-/** Where a drill's disk is made: in a node's zone, and optionally encrypted with a key. */
+/**
+ * Where a drill (a test of delete and restore) creates its test disk: the zone and VM of one of the cluster's nodes,
+ * and an optional encryption key.
+ */
 export interface DrillPlace {
   zone: string;
   machine?: string;
   key?: string;
 }
 
-/** The names of what one drill makes. Its `id` is also the id of its delete. */
+/**
+ * The names of the namespace, PVC and PV that a drill (a test of delete and restore) creates. `id` identifies both the
+ * drill and its delete action.
+ */
 export interface DrillNames {
   id: string;
   namespace: string;
@@ -88,38 +124,54 @@ export interface DrillNames {
 }
 
 /**
- * Reads and writes individual disks and snapshots in one location, for actions. Reading or deleting one that is gone is
- * not an error. A call throws RefusedError or BusyError only if it surely did nothing.
+ * Reads and changes individual disks and snapshots in one region, project or subscription. Reading or deleting a
+ * resource that does not exist is not an error. A method throws RefusedError or BusyError only when the call is certain
+ * to have had no effect.
  */
 export interface Disks {
-  /** With a `uid`, a later disk of the same id counts as gone. */
+  /**
+   * Fetches a disk, or returns undefined if it does not exist. If `uid` is given, a newer disk that reuses the id but
+   * has a different uid also gives undefined.
+   */
   disk(id: string, uid?: string): Promise<LiveDisk | undefined>;
   snapshot(id: string): Promise<CloudSnapshot | undefined>;
-  /** The safety snapshots that pv-auditor took of the disk, for one action or, with no `actionId`, for any. */
+  /**
+   * Lists the safety snapshots that pv-auditor took of a disk. If `actionId` is given, lists only that action's
+   * snapshots.
+   */
   safetySnapshots(diskId: string, actionId?: string, knownId?: string): Promise<CloudSnapshot[]>;
   /** The disks that `createDisk` made from this snapshot and recipe. */
   restoredDisks(snapshotId: string, recipe: DiskRecipe): Promise<LiveDisk[]>;
-  /** The state of the disk's encryption key, if that would keep its snapshot from being restored. */
+  /** Returns the state of the disk's encryption key if that state, such as Disabled, would prevent a restore. */
   keyProblem(disk: LiveDisk): Promise<string | undefined>;
-  /** Whether the disk is under a key whose policy its owner writes, and which may therefore refuse a restore. */
+  /** Whether the disk is encrypted with a customer-managed key, whose access policy could block a restore. */
   hasCustomerKey(recipe: DiskRecipe): Promise<boolean>;
   takeSnapshot(disk: LiveDisk, note: SafetyNote, options?: WriteOptions): Promise<string | undefined>;
-  /** A repeat with the same token gives the same disk. */
+  /**
+   * Creates a disk from a snapshot. Calling it again with the same `token` returns the same disk and creates no other.
+   */
   createDisk(
     recipe: DiskRecipe,
     snapshotId: string,
     token: string,
     options?: WriteOptions,
   ): Promise<string | undefined>;
-  /** Like `createDisk`, for a copy that `restoredDisks` never returns. A repeat for one action gives the same disk. */
+  /**
+   * Creates a temporary disk to test that a snapshot can be restored. `restoredDisks` never returns this disk. A second
+   * call with the same `actionId` returns the same disk.
+   */
   createTrialDisk(recipe: DiskRecipe, snapshotId: string, actionId: string): Promise<string>;
   /**
-   * Makes an empty disk of the least size, labelled as a driver would and as the drill's. A repeat gives the same disk.
+   * Creates a drill's empty 1 GiB test disk, tagged as a CSI driver would tag it and with the drill's id. A second call
+   * for the same drill returns the same disk.
    */
   createDrillDisk(drill: DrillNames, place: DrillPlace): Promise<string>;
-  /** The drill's disk with every copy of it, and its safety snapshots. */
+  /** Lists what a drill created in the cloud: its test disk, any disks restored from it, and its safety snapshots. */
   madeByDrill(drillId: string): Promise<{ disks: LiveDisk[]; snapshots: CloudSnapshot[] }>;
-  /** With a `uid`, it checks last of all that the id is still that disk's. */
+  /**
+   * Deletes a disk. If `uid` is given, the disk's uid is checked just before the delete, so that a newer disk with the
+   * same id is not deleted.
+   */
   deleteDisk(id: string, options?: WriteOptions & { uid?: string }): Promise<void>;
   deleteSnapshot(id: string): Promise<void>;
   markKept(id: string, note?: string, options?: WriteOptions): Promise<void>;

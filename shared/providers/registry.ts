@@ -9,7 +9,7 @@ import { AZURE } from "./azure/index.ts";
 import type { AccountSetting, CloudDescriptor } from "./descriptor.ts";
 import { GOOGLE } from "./google/index.ts";
 
-/** Every cloud that pv-auditor knows. The first is the default, for an id that does not show its cloud. */
+/** The supported clouds. An id that matches no cloud's format is treated as belonging to the first one, AWS. */
 const REGISTERED = [AWS, GOOGLE, AZURE] as const;
 
 export type RegisteredCloud = (typeof REGISTERED)[number];
@@ -18,7 +18,7 @@ export const CLOUDS = new Clouds<CloudDescriptor>(REGISTERED);
 
 export const cloudOf = (idOrLocation: string): CloudDescriptor => CLOUDS.of(idOrLocation);
 
-/** Returns the first answer that any cloud gives. */
+/** Calls `ask` for each supported cloud in turn, and returns the first result that is not undefined. */
 export function askEachCloud<Answer>(ask: (cloud: CloudDescriptor) => Answer | undefined): Answer | undefined {
   for (const cloud of CLOUDS.all) {
     const answer = ask(cloud);
@@ -27,25 +27,28 @@ export function askEachCloud<Answer>(ask: (cloud: CloudDescriptor) => Answer | u
   return undefined;
 }
 
-/** The location whose lists have this disk or snapshot. */
+/** Returns the AWS region, Google project or Azure subscription that contains a disk or snapshot. */
 export const locationOfId = ({ id, region }: { id: string; region?: string }): string =>
   CLOUDS.parse(id).location ?? region ?? "";
 
-/** Converts a disk's or snapshot's handle to the id that its cloud's lists give. */
+/** Converts a CSI volume or snapshot handle to the id format that the cloud's API uses when it lists resources. */
 export const canonicalId = (handle: string): string => askEachCloud((cloud) => cloud.idIn(String(handle))) ?? handle;
 
 export function diskOf(source: Parameters<CloudDescriptor["diskOf"]>[0] = {}): ReturnType<CloudDescriptor["diskOf"]> {
   const disk = askEachCloud((cloud) => cloud.diskOf(source));
-  // A handle is anyone's text, and a report quotes it. No real disk's id has a backtick.
+  // A volume handle is untrusted text that reports quote in backticks. No real disk id contains a backtick, so
+  // backticks can safely be taken out.
   return disk && { ...disk, id: withoutBackticks(disk.id) };
 }
 
-/** The settings that `fix` and `drill` take as flags, and that the config's `disks` has too. */
+/**
+ * The cloud settings that the `fix` and `drill` commands accept as flags. The config also accepts them under `disks`.
+ */
 export const FLAG_SETTINGS: [key: string, setting: AccountSetting][] = CLOUDS.all.flatMap(({ config }) =>
   Object.entries(config.settings).filter(([, { flagHelp }]) => flagHelp),
 );
 
-/** The flag for a setting, as `--snapshot-group` for `snapshotGroup`. */
+/** Converts a config key to its command-line flag. For example, `snapshotGroup` becomes `--snapshot-group`. */
 export const flagOfSetting = (key: string): string =>
   `--${key.replace(/[A-Z]/g, (letter) => `-${letter.toLowerCase()}`)}`;
 
@@ -57,5 +60,5 @@ export function flagsOfLocation(location: string): string[] {
 export const examine = (inventory: Inventory, options: AuditOptions): Examination =>
   examineWith(inventory, options, CLOUDS);
 
-/** Judges an inventory. It reads no clock, file or network. */
+/** Audits an inventory of Kubernetes and cloud storage and returns the report. Uses no clock, file or network. */
 export const audit = (inventory: Inventory, options: AuditOptions): Report => examine(inventory, options).report;

@@ -13,13 +13,16 @@ import {
 } from "../util/http.ts";
 import { excerpt } from "../util/text.ts";
 
-// What Google's and Azure's JSON APIs have in common.
+// HTTP helpers that the clients for Google's and Azure's JSON APIs share.
 
-/** Whose credentials to call a cloud with, and how long to wait. */
+/** The credentials and timeouts for calls to Google's or Azure's API. */
 export interface RestSession {
-  /** The identity's name, as shown to people. */
+  /** A description of the signed-in identity, for display to users. */
   name: string;
-  /** Throws, with the fix, if there are no credentials. Azure has a token for each `audience`. */
+  /**
+   * Returns an access token. If there are no credentials, throws an error that says how to sign in. Azure issues a
+   * separate token for each `audience`.
+   */
   token(audience?: string): Promise<string>;
   signal?: AbortSignal;
   timeoutMs?: number;
@@ -36,7 +39,9 @@ export class RestError extends HttpError {
     this.reason = reason;
   }
 
-  /** Google also throttles with a 403. */
+  /**
+   * Whether the call was rate-limited. The error's reason is checked too, because Google can throttle with HTTP 403.
+   */
   override get isThrottled(): boolean {
     return super.isThrottled || /rate_?limit|RATE_EXCEEDED|TooManyRequests|NotReady|NOT_READY/i.test(this.reason);
   }
@@ -98,20 +103,26 @@ export function whyFailed(error: unknown, permission: string): string {
   if (!(error instanceof RestError) || error.reason === "credentials") return messageOf(error);
   if (error.isThrottled) return "the cloud's API is throttling requests";
   if (error.status === 401) return `the credentials were refused (${error.message}); sign in again`;
-  // The other causes of a 403, such as an API that is not enabled or a policy, are best told in the cloud's own words.
+  // An HTTP 403 can also mean that an API is disabled or that a policy blocked the call. In those cases the cloud's own
+  // error message is more useful than advice to grant a permission.
   const isDenied = error.status === 403 && /^(forbidden|PERMISSION_DENIED|AuthorizationFailed|)$/.test(error.reason);
   return isDenied && !/disabled|not been used/.test(error.message)
     ? `access was denied; allow ${permission}`
     : error.message;
 }
 
-/** For a step: throttling is a BusyError, and a refusal a RefusedError. Anything else may have taken effect. */
+/**
+ * Returns a handler that converts an API error for a step of a delete or restore. Throttling becomes a BusyError, and a
+ * rejected request becomes a RefusedError. Any other failure becomes a plain Error, because the call may have taken
+ * effect.
+ */
 export const explainForStep =
   (permission: string) =>
   (cause: unknown): never => {
     if (!(cause instanceof RestError)) throw cause;
     const message = `${permission}: ${whyFailed(cause, permission)}`;
-    // A 412 is a lost race for an object's version, and credentials may be back at the next try.
+    // HTTP 412 means that another writer changed the resource first, so the call can be retried. A failure to get
+    // credentials is not treated as a refusal either, because the next attempt may succeed.
     if (cause.isThrottled || cause.status === 412) throw new BusyError(message, { cause });
     const isRefused = (cause.status ?? 500) < 500 && cause.reason !== "credentials";
     throw new (isRefused ? RefusedError : Error)(message, { cause });
@@ -127,7 +138,8 @@ export function failedRead(
   error: unknown,
   permission: string,
 ): Cloud["unread"][number] {
-  // With no credentials every list fails the same way, so the message names no list and is shown only once.
+  // Without valid credentials, every list call fails in the same way. The message omits the list's name so that the
+  // identical failures are shown only once.
   const what = hasStatus(error, 401) ? "it could not be read" : `listing ${list} failed`;
   return { list, location, why: "failed", reason: `${location}: ${what} (${whyFailed(error, permission)})` };
 }
@@ -154,12 +166,16 @@ export async function readLocation(
   return { locations: [location], disks, snapshots, otherClusters: [], unread };
 }
 
-/** A write whose result a later step looks at is watched only briefly, for an early failure. */
+/**
+ * How long to poll a cloud operation after starting it. If a later step verifies the result, the operation is polled
+ * only briefly, to catch an early failure.
+ */
 export const WATCH_MS = { briefly: 3000, toItsEnd: 60_000 };
 
 /**
- * Polls an accepted write for up to `forMs`, and returns whether it ended. `poll` returns the same, or the operation's
- * error. A failed poll is ignored, since it says nothing about the write.
+ * Polls a cloud operation for up to `forMs`, and returns whether it finished. `poll` returns true when the operation
+ * has finished, or a RestError if it failed, which is then thrown. If `poll` itself throws, polling continues, because
+ * the operation may still succeed.
  */
 export async function watchOperation(poll: () => Promise<boolean | RestError>, forMs: number): Promise<boolean> {
   const until = performance.now() + forMs;
@@ -171,6 +187,9 @@ export async function watchOperation(poll: () => Promise<boolean | RestError>, f
   }
 }
 
-/** A restored disk's name. It comes from the token, so that a repeat finds the disk that was made already. */
+/**
+ * Returns the name for a restored disk. The name is derived from the idempotency token, so that a retry finds the disk
+ * that the first attempt created.
+ */
 export const nameForCopy = (original: string, token: string): string =>
   `${original.replace(/-r[0-9a-f]{10}$/, "").slice(0, 50)}-r${createHash("sha256").update(token).digest("hex").slice(0, 10)}`;

@@ -9,7 +9,10 @@ type List = keyof typeof FLAGS;
 
 const listingsOf = (list: List): Listing<Disk | Snapshot>[] => CLOUDS.all.map(({ listings }) => listings[list]);
 
-/** What a document is, if it is any cloud's listing, and the flag that takes it. */
+/**
+ * Recognises a saved list of disks or snapshots from any cloud. Returns what the list contains, the command that
+ * produces it, and the pv-auditor flag that accepts it.
+ */
 export function listingIn(
   document: Record<string, unknown>,
 ): { of: string; command: string; flag: string } | undefined {
@@ -33,8 +36,8 @@ export async function readCloudFiles(
   const snapshots = (await readListing("snapshots", files.snapshots, unread)) as Snapshot[];
   const locations = [...new Set(disks.map(locationOfId))];
 
-  // A listed EBS snapshot has no region, so it takes its disk's, or else the only region that the disks and nodes are
-  // in.
+  // The AWS CLI's output gives no region for an EBS snapshot, so the source disk's region is used. If that disk is not
+  // listed, and all disks and nodes are in one region, that region is used.
   const regionOfDisk = new Map(disks.map(({ id, region }) => [id, region]));
   const nodeRegions = clusters.flatMap(({ nodes }) =>
     nodes.flatMap(({ region, location }) => (location ? [] : (region ?? []))),
@@ -43,7 +46,8 @@ export async function readCloudFiles(
   const [only] = all.size === 1 ? all : [];
   for (const snapshot of snapshots) snapshot.region ??= regionOfDisk.get(snapshot.diskId ?? "") ?? only;
 
-  // If snapshots were given for one cloud and not for another, the other's count as unread, and not as gone.
+  // If the files have disks from several clouds but no snapshots from one of them, snapshots are treated as not read,
+  // so that the missing ones are not assumed to be deleted.
   const cloudsWithSnapshots = new Set(snapshots.map(({ id }) => cloudOf(id)));
   const withoutSnapshots =
     files.snapshots.length === 0 ||
@@ -67,8 +71,8 @@ async function readListing(
   const distinct = new Distinct();
   const items: (Disk | Snapshot)[] = [];
   for (const file of files) {
-    // A file holds either pages of a list, or the list's items. gcloud, az and the AWS CLI's `--query Volumes` all
-    // print items.
+    // A saved file holds either whole pages of an API response or a bare array of disks or snapshots. gcloud, az and
+    // the AWS CLI with `--query Volumes` all print a bare array.
     const parts = (await readDocuments(file)).flat();
     for (const [at, part] of parts.entries()) {
       const { listing, page, raws } = recognise(list, file, part);

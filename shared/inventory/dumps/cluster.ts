@@ -4,7 +4,10 @@ import { badFile, readDocuments } from "../../util/documents.ts";
 import { Dump } from "./dump.ts";
 import { addFolder, type FileCounts, isFolder } from "./folder.ts";
 
-/** One cluster, from any number of dumps and folders of dumps. `onFolder` is told of each folder that was read. */
+/**
+ * Reads one cluster's inventory from saved kubectl output, in any number of files and folders. `onFolder` is called
+ * after each folder is read.
+ */
 export async function readClusterFiles(
   name: string,
   files: readonly string[],

@@ -3,8 +3,8 @@ import { badFile, nameOfFile } from "../../util/documents.ts";
 import { InputError, messageOf } from "../../util/errors.ts";
 
 /**
- * Drops repeats, since dumps may overlap. Two different versions of one object are an error, because the report would
- * depend on the order of the files.
+ * Drops duplicate objects, because dump files may overlap. Two different versions of one object are an error, because
+ * the report would depend on the order of the files.
  */
 export class Distinct {
   readonly #seen = new Map<string, { file: string; item: unknown }>();

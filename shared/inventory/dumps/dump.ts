@@ -18,7 +18,10 @@ const SHORT_NAMES = new Map([
   ["pvcs", "persistentvolumeclaims"],
 ]);
 
-/** Whether an object came from a cluster: the API server sets these fields on everything that it stores. */
+/**
+ * Whether an object came from a cluster, rather than from an unapplied manifest. The API server sets a uid, a
+ * creationTimestamp and a resourceVersion on everything that it stores.
+ */
 const wasApplied = ({ metadata }: Manifest): boolean =>
   Boolean(metadata?.creationTimestamp || metadata?.uid || metadata?.resourceVersion);
 
@@ -38,18 +41,21 @@ export class Dump {
     this.#kinds = kinds;
   }
 
-  /** Whether a document in a folder is part of the dump. A support bundle also holds others, such as its own spec. */
+  /**
+   * Whether a document found in a folder holds objects dumped from the cluster. A support bundle also contains
+   * unrelated documents, such as the bundle's own spec.
+   */
   belongs(document: unknown): boolean {
     if (!isRecord(document)) return false;
     const { items, kind } = document;
     if (kind === "List" || this.#kindOf({ ...document, kind: String(kind).replace(/List$/, "") })) return true;
-    // kubectl writes a list's kind after its items, so one that is cut off has none.
+    // kubectl writes a list's `kind` field after its `items`, so a truncated list has items but no `kind`.
     if (Array.isArray(items))
       return "apiVersion" in document || items.some((item) => isRecord(item) && wasApplied(item));
     return kind !== "Status" && wasApplied(document);
   }
 
-  /** The list that a file or folder of this name would hold. */
+  /** Maps a file or folder name, such as `pvcs` or `pods`, to the list of Kubernetes objects that it should contain. */
   listCalled(name: string): ClusterList | undefined {
     const plural = SHORT_NAMES.get(name) ?? name.replaceAll("-", "");
     return name === "custom-resources" ? "customObjects" : this.#kinds.find((kind) => kind.plural === plural)?.list;
@@ -60,7 +66,8 @@ export class Dump {
   }
 
   /**
-   * The namespaces of the pods in a file. Calling this also records the file as a file of pods, even if it has none.
+   * Returns the set of namespaces whose pods were found in a file. Calling this method also records the file as a pod
+   * list, even if it has no pods.
    */
   podsIn(file: string): Set<string> {
     const namespaces = this.#podFiles.get(file) ?? new Set();
@@ -69,8 +76,8 @@ export class Dump {
   }
 
   /**
-   * Adds a document. `implied` gives the kind and version for the items of a raw API list, which carry none of their
-   * own.
+   * Adds the Kubernetes objects in a parsed document to the inventory. `implied` supplies the kind and apiVersion for
+   * the items of a raw API list, which have none of their own.
    */
   add(file: string, document: unknown, implied: Manifest = {}): void {
     if (Array.isArray(document)) {
@@ -142,7 +149,10 @@ export class Dump {
     this.#cluster.definedKinds.push({ group: String(spec?.group), kind: String(kind), plural: String(plural) });
   }
 
-  /** A kind counts as listed once one object of it is seen. */
+  /**
+   * Adds an object to the cluster's object graph. Once a dump has one object of a kind, that kind is assumed to have
+   * been listed.
+   */
   #addMember(
     { members, listed }: Graph,
     object: Manifest,
@@ -201,7 +211,7 @@ function whyNoKind(document: Record<string, unknown>): string {
   const [first = document] = Array.isArray(document.items) ? document.items : [];
   if (isRecord(first) && wasApplied(first) && !first.kind && !first.apiVersion)
     return `its objects have no kind, as when a client library or an older support bundle saves them. Make it with: ${WHOLE_DUMP}`;
-  // kubectl writes a list's kind after its items.
+  // kubectl writes a list's `kind` field after its `items`, so a list with no `kind` has been truncated.
   if ("items" in document || "apiVersion" in document)
     return "it is cut off: a list or object has no kind. Save it again.";
   return `it does not hold Kubernetes objects. Make it with: ${WHOLE_DUMP}`;

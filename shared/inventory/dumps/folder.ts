@@ -42,8 +42,8 @@ const BEGINS_AS_OBJECT = /^[\s[{-]*"?(apiVersion|kind|items|metadata)"?\s*:/;
 const CAME_FROM_CLUSTER = /"items"\s*:|^items:|creationTimestamp"?:\s*"?\d|kind"?:\s*"?\w*List\b/m;
 
 /**
- * The documents in a file, if its first bytes look like Kubernetes objects, so that logs are never parsed. A broken
- * dump is an error, but any other file that does not parse, such as a Helm template, is skipped.
+ * Parses a file only if its first bytes look like Kubernetes objects, so that logs are never parsed. A cluster dump
+ * that fails to parse is an error. Any other file that fails to parse, such as a Helm template, is skipped.
  */
 async function documentsIn(file: string): Promise<unknown[]> {
   const head = LOG.test(file) || DEFINITIONS.test(file) ? "" : await headOf(file);
@@ -55,14 +55,20 @@ async function documentsIn(file: string): Promise<unknown[]> {
   return documents.flat();
 }
 
-/** Tools save a list as `pods.json` or `pods/<namespace>.json`, and its failures as `pods-errors.json`. */
+/**
+ * Works out from a file's path which Kubernetes list it should contain. Support bundle tools save a list as, for
+ * example, `pods.json` or `pods/<namespace>.json`, and the errors from reading it as `pods-errors.json`.
+ */
 function listNamedBy(file: string, dump: Dump): ReturnType<Dump["listCalled"]> {
   const { name, ext } = parse(file);
   if (![".json", ".yaml", ".yml"].includes(ext)) return undefined;
   return dump.listCalled(name.replace(/-errors$/, "")) ?? dump.listCalled(basename(dirname(file)));
 }
 
-/** Records a list as unread if the file named for it holds errors, or anything other than an empty list. */
+/**
+ * Handles a file that is named after a Kubernetes list but has no objects, such as `pods-errors.json`. Marks the list
+ * as unread if the file reports errors or has unexpected content. An empty list is not a failure.
+ */
 async function noteIfFailed(file: string, dump: Dump): Promise<void> {
   const list = listNamedBy(file, dump);
   if (!list) return;
@@ -74,7 +80,10 @@ async function noteIfFailed(file: string, dump: Dump): Promise<void> {
   else if (!isErrors && list === "pods") dump.podsIn(file);
 }
 
-/** Every file beneath a folder. A link to a folder is not followed, since it may lead in a circle. */
+/**
+ * Lists every file in a folder, recursively. Symbolic links to folders are not followed, because they could form a
+ * cycle.
+ */
 export async function filesIn(folder: string, skips?: RegExp): Promise<string[]> {
   const files: string[] = [];
   const walk = async (directory: string): Promise<void> => {

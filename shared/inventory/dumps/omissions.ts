@@ -4,20 +4,23 @@ import type { Cluster, ClusterList, Unread } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
 import { formatList } from "../../util/lists.ts";
 
-/** What a dump held, including the objects that have no bearing on storage. */
+/**
+ * A summary of what a cluster dump contained, including objects unrelated to storage. Used to detect what the dump left
+ * out.
+ */
 export interface Contents {
   kinds: readonly Kind[];
   present: ReadonlySet<Kind>;
-  /** The built-in workload kinds that own something. */
+  /** The built-in workload kinds, such as ReplicaSet, that appear in the ownerReferences of the dump's objects. */
   owning: ReadonlySet<Kind>;
   namespacesOf: Record<"pods" | "workloads" | "ownedPods", ReadonlySet<string>>;
-  /** Each file of pods, with the namespaces of those in it. */
+  /** Maps each dump file that lists pods to the namespaces of the pods in it. */
   podFiles: ReadonlyMap<string, ReadonlySet<string>>;
 }
 
 /**
- * Finds the kinds that a dump left out. An absent kind counts as an empty list, unless other objects show that it was
- * left out.
+ * Finds the Kubernetes kinds that a dump left out. A dump with no pods, nodes or VolumeSnapshotContents is assumed to
+ * have omitted them. Any other absent kind counts as an empty list, unless other objects show that it was left out.
  */
 export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Unread<ClusterList>> {
   const { kinds, present, owning, namespacesOf } = contents;
@@ -72,12 +75,16 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
   else if (volumes.size === 0 && cluster.driverVolumes?.length)
     yield omitted("volumes", "the dump has a storage system's volumes and no PVs; add pv to the kubectl get command");
 
-  // A dump with no storage has no findings that could report the gap, so it is marked `partial`, which always shows.
+  // A dump with no PVs or PVCs produces no findings on which a warning about missing data could appear. So both lists
+  // are marked `partial`, which the report always shows.
   const reason = volumes.size === 0 && whyStorageIsLeftOut(cluster, claims, contents);
   if (reason) for (const list of ["volumes", "claims"] as const) yield { list, why: "partial", reason };
 }
 
-/** Where pods were saved as `<namespace>/pods.json` or `pods/<namespace>.json`: the namespaces that have a file. */
+/**
+ * If a dump saves pods in one file per namespace (`<namespace>/pods.json` or `pods/<namespace>.json`), returns the
+ * namespaces that have a file. Otherwise returns undefined.
+ */
 function namespacesSaved(podFiles: Contents["podFiles"]): string[] | undefined {
   const files = [...podFiles].map(([file, found]) => {
     const { name } = parse(file);

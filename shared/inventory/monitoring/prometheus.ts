@@ -8,27 +8,41 @@ import { inBatches } from "../../util/lists.ts";
 import { excerpt, plural } from "../../util/text.ts";
 import { HOUR, SECOND } from "../../util/time.ts";
 
-// Dates a PVC's last use from the series of kube-state-metrics and the kubelet.
+// Finds when a PVC was last used, from the metrics that kube-state-metrics and the kubelet export to Prometheus.
 
 export interface UnusedClaim {
   claim: Claim;
-  /** Whether a finished pod still names the PVC. kube-state-metrics reports such a pod as it does a running one. */
+  /**
+   * Whether a finished pod still refers to the PVC. kube-state-metrics reports a finished pod's PVCs just as it does a
+   * running pod's, so its metric does not show real use in that case.
+   */
   hasFinishedPod: boolean;
 }
 
-/** Present while a pod names the PVC. */
+/** The kube-state-metrics metric that exists while any pod's spec refers to the PVC. */
 const NAMED_BY_POD = "kube_pod_spec_volumes_persistentvolumeclaims_info";
-/** Present while the PVC is mounted, though not for every driver, so its absence proves nothing. */
+/**
+ * The kubelet metric that exists while a PVC is mounted. Some storage drivers do not report it, so its absence does not
+ * prove that the PVC is unused.
+ */
 const MOUNTED = "kubelet_volume_stats_used_bytes";
-/** Present while the PVC exists, which shows that Prometheus would have seen a pod of it. */
+/**
+ * The kube-state-metrics metric that exists while the PVC exists. It shows when Prometheus was monitoring the PVC, and
+ * so would have seen any pod that used it.
+ */
 const EXISTS = "kube_persistentvolumeclaim_info";
 
-/** A little over the 90 days after which idle storage is likely waste. */
+/**
+ * How far back Prometheus is queried: a little more than the 90 days after which idle storage is rated as likely waste.
+ */
 const WINDOW = "100d";
 const BATCH_SIZE = 200;
-/** An audit does without Prometheus after this long, since it only adds evidence. */
+/** The time limit for Prometheus queries. After it, the audit continues without last-use dates, which are optional. */
 const DEADLINE_MS = 15 * SECOND;
-/** Prometheus has watched a PVC if it has data on it for this share of the hours. Restarts leave small holes. */
+/**
+ * The fraction of hours in which Prometheus must have data on a PVC for the PVC to count as continuously monitored. The
+ * value is below 1 because restarts leave short gaps in the data.
+ */
 const LEAST_SHARE_WATCHED = 0.98;
 
 const answer = z.object({
@@ -39,7 +53,10 @@ const answer = z.object({
   warnings: z.array(z.string()).default([]),
 });
 
-/** Runs an instant query, and returns its values by `namespace/name`, followed by the PV's name if the series has it. */
+/**
+ * Runs a PromQL instant query. The returned values are keyed by the PVC's `namespace/name`, followed by `/` and the
+ * PV's name if the series has one.
+ */
 type Query = (expression: string) => Promise<Map<string, number>>;
 
 async function openQuery({ url, token }: Prometheus, now: number, outer?: AbortSignal): Promise<Query> {
@@ -94,15 +111,24 @@ const matchersOf = ({ matchers }: Prometheus, cluster: string): string[] =>
 
 const BY_CLAIM = "namespace, persistentvolumeclaim";
 
-/** 1 for each hour in which the series has any sample, so that a pod which ran for a minute counts. */
+/**
+ * Builds a PromQL expression that is 1 if the series had any sample in the past hour, so that even a pod that ran for
+ * only a minute counts as a use.
+ */
 const hourly = (series: string, by = BY_CLAIM): string => `group by (${by}) (present_over_time(${series}[1h]))`;
 
-/** The time of the series' last sample: exact within the last hour, and before that rounded up to the hour. */
+/**
+ * Builds a PromQL expression for the time of a series' last sample. The time is exact if it is within the last hour,
+ * and is otherwise rounded up to the hour.
+ */
 const lastSample = (series: string): string =>
   `max by (${BY_CLAIM}) (timestamp(${series}) or max_over_time(timestamp(${series})[1h:1m])) or ` +
   `max_over_time(timestamp(${hourly(series)})[${WINDOW}:1h])`;
 
-/** The last use of one cluster's unused PVCs, by their uids. Throws, with the reason, unless every query is answered. */
+/**
+ * Asks Prometheus when each of a cluster's unused PVCs was last used, and returns the results keyed by PVC uid. Throws
+ * if any query fails.
+ */
 export async function readClaimUse(
   prometheus: Prometheus,
   cluster: string,
@@ -112,7 +138,8 @@ export async function readClaimUse(
   const query = await openQuery(prometheus, now, signal);
   const ofCluster = matchersOf(prometheus, cluster);
   const sightings = new Map<string, Sighting>();
-  // An allow-list can drop the series of pods, whose absence would then look like a PVC that nothing uses.
+  // A metric allow-list can drop the metric that links pods to PVCs. Every PVC would then look unused, so this query
+  // checks that the metric exists at all.
   const reportsPods = (await query(`count(${NAMED_BY_POD}{${ofCluster.join(",")}})`)).size > 0;
 
   async function readBatch(batch: readonly UnusedClaim[]): Promise<void> {
@@ -130,12 +157,13 @@ export async function readClaimUse(
     ]);
     for (const { claim, hasFinishedPod } of batch) {
       const at = SECOND * Math.max(mounted.get(path(claim)) ?? 0, hasFinishedPod ? 0 : (named.get(path(claim)) ?? 0));
-      // The PV's name shows that the series is of this very PVC, and not of a namesake in another cluster.
+      // The key includes the PV's name, so that a PVC with the same name in another cluster is not matched.
       const key = `${path(claim)}/${claim.volumeName}`;
       const since = SECOND * (firstWatched.get(key) ?? Number.NaN);
       const hasFewHoles = (hoursWatched.get(key) ?? 0) >= (LEAST_SHARE_WATCHED * (now - since)) / HOUR;
       const wasWatched = reportsPods && hasFewHoles && !hasFinishedPod;
-      // Prometheus knows a PVC only by name. A sample that is older than this PVC belongs to an earlier PVC of that name.
+      // Prometheus identifies a PVC only by name. A sample from before the PVC was created belongs to an earlier PVC
+      // with the same name.
       if (at > claim.createdAt) {
         const notBefore = at % HOUR === 0 ? at - HOUR : at;
         sightings.set(claim.uid, { source: "prometheus", at, notBefore, isGlimpse: !wasWatched || since > at + HOUR });
@@ -148,7 +176,10 @@ export async function readClaimUse(
   return sightings;
 }
 
-/** Says what Prometheus knows of a cluster, or throws with why it is of no use. */
+/**
+ * Checks that Prometheus has PVC metrics for a cluster. Returns a sentence with the number of PVCs, or throws an error
+ * that says what to fix.
+ */
 export async function probePrometheus(prometheus: Prometheus, cluster: string): Promise<string> {
   const query = await openQuery(prometheus, Date.now());
   const [count] = (await query(`count(${EXISTS}{${matchersOf(prometheus, cluster).join(",")}})`)).values();

@@ -9,16 +9,19 @@ import { messageOf } from "../../util/errors.ts";
 import { ByName, Multimap } from "../../util/multimap.ts";
 import type { UnusedClaim } from "./prometheus.ts";
 
-// Asks monitoring systems when the unused storage was last used. With no unused storage, nothing is asked.
+// Asks CloudWatch and Prometheus when unused disks and PVCs were last used. If no storage is unused, no query is sent.
 
 export interface Monitors {
-  /** Absent in an audit from files, which has no credentials for a cloud. */
+  /** Returns the cloud client for a location. Not set in an audit from files, which has no cloud credentials. */
   providerOf?(location: string): Promise<Provider>;
   prometheus?: Prometheus;
   signal?: AbortSignal;
 }
 
-/** Adds what the monitoring systems know. It never throws: a system that fails is named in `monitoring.failures`. */
+/**
+ * Adds last-use times from CloudWatch and Prometheus to the inventory. Never throws: a failed query is recorded in
+ * `monitoring.failures`.
+ */
 export async function withLastUse(inventory: Inventory, monitors: Monitors, now: number): Promise<Inventory> {
   const { providerOf, prometheus, signal } = monitors;
   const sightings = new Map<string, Sighting>();
@@ -51,7 +54,7 @@ export async function withLastUse(inventory: Inventory, monitors: Monitors, now:
 }
 
 function findUnusedClaims({ pods, claims, unread }: Cluster): UnusedClaim[] {
-  // Without the pods, every PVC would look unused.
+  // If the cluster's pods could not be listed, every PVC would wrongly look unused, so none is returned.
   if (unread.some(({ list, why }) => list === "pods" && why === "failed")) return [];
   const podsByClaim = new ByName<Pod>();
   for (const pod of pods) for (const name of pod.claims) podsByClaim.add(pod.namespace, name, pod);
@@ -60,7 +63,10 @@ function findUnusedClaims({ pods, claims, unread }: Cluster): UnusedClaim[] {
     .map((claim) => ({ claim, hasFinishedPod: podsByClaim.get(claim).length > 0 }));
 }
 
-/** By location, the ids of the detached disks that could get a waste finding. */
+/**
+ * Returns the ids of the detached disks that the audit might report as waste, grouped by region, project or
+ * subscription.
+ */
 function findUnusedDisks(
   { cloud, clusters, memory }: Inventory,
   unusedByCluster: ReadonlyMap<Cluster, readonly UnusedClaim[]>,

@@ -8,11 +8,11 @@ import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
 // Finds when an EBS disk was last used. EBS sends the CloudWatch metric VolumeIdleTime only while a disk is attached,
 // so the metric's newest data point shows when the disk was last attached.
 
-/** CloudWatch keeps hourly data for this long, and nothing older. */
+/** CloudWatch keeps hourly metric data for 455 days, so an earlier use of a disk cannot be found. */
 const RETENTION_MS = 455 * DAY;
 /** The most metrics that one GetMetricData call takes. */
 const BATCH_SIZE = 500;
-/** An audit does without CloudWatch after this long, since it only adds evidence. */
+/** The time limit for CloudWatch queries. After it, the audit continues without last-use dates, which are optional. */
 const DEADLINE_MS = 15 * SECOND;
 
 interface Search {
@@ -31,7 +31,7 @@ export async function readLastUse(
 ): Promise<Map<string, Sighting>> {
   const signal = AbortSignal.any([AbortSignal.timeout(DEADLINE_MS), ...(session.signal ? [session.signal] : [])]);
   const search = { region, session: { ...session, signal }, to: now };
-  // Periods are counted from the start of a search, so starting at midnight gives every audit the same dates.
+  // CloudWatch aligns periods to a query's start time, so starting at midnight UTC gives every audit the same dates.
   const midnight = now - (now % DAY);
   const byDay = await findLastPeriods(diskIds, { ...search, from: midnight - RETENTION_MS + DAY, periodMs: DAY });
   // Today's whole-day data point is incomplete, so dating a disk that was used today needs shorter periods.
@@ -42,7 +42,7 @@ export async function readLastUse(
   ]);
 }
 
-/** Asks about a disk that cannot exist, which is answered with no data if the call is allowed. */
+/** Checks access to CloudWatch by querying a disk id that cannot exist. An allowed query simply returns no data. */
 export async function probeCloudWatch(region: string, session: AwsSession): Promise<void> {
   await readLastUse(region, ["vol-00000000000000000"], Date.now(), session);
 }

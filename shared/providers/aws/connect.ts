@@ -4,7 +4,10 @@ import { memberRoleArn } from "./partitions.ts";
 import { awsProvider } from "./provider.ts";
 import type { AwsSession } from "./session.ts";
 
-/** In the stack, any account but its own is reached by assuming a role there. */
+/**
+ * Returns the AWS session for an audited account. The Lambda stack assumes an IAM role in every account except the one
+ * that it is deployed in.
+ */
 export async function sessionFor({
   settings: { externalId },
   stack,
@@ -14,13 +17,15 @@ export async function sessionFor({
   const own = { signal, timeoutMs };
   if (!stack || !externalId) return own;
   const { assumeRole } = await import("./sts.ts");
-  // STS in an opt-in region refuses an account that has not opted in, while a token from any other region works there.
+  // The role is assumed in the stack's region, not the audited one. STS in an opt-in region rejects an account that has
+  // not opted in, whereas credentials issued in another region still work in the opt-in region.
   return assumeRole(memberRoleArn(stack), stack.region, externalId, own);
 }
 
 export async function connectToAws(options: ConnectOptions): Promise<Provider> {
   const { signal, timeoutMs } = options;
-  // The price list is read with the process's own credentials, since an audited account's role may not read it.
+  // The AWS price list is read with the process's own credentials, because the role in an audited account has no
+  // permission to read it.
   const { prices } = awsProvider({ signal, timeoutMs });
   return { ...awsProvider(await sessionFor(options)), prices };
 }

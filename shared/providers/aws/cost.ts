@@ -2,7 +2,8 @@ import { charge } from "../../audit/cost.ts";
 import type { Disk } from "../../model/inventory.ts";
 import type { Rates } from "../../model/prices.ts";
 
-// gp3a and io2a are taken to be billed as gp3 and io2 are, at their own rates. Only the live price list has those.
+// The EBS types gp3a and io2a are assumed to use the same billing formulas as gp3 and io2, with their own rates. Those
+// rates are only in AWS's live price list, not in the bundled prices.
 const GP3_INCLUDED = { iops: 3000, mibps: 125 };
 const IO2_TIER_SIZE = 32_000;
 

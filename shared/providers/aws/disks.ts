@@ -40,8 +40,8 @@ export function liveDisk(volume: EbsVolume, region: string): LiveDisk & { recipe
 }
 
 /**
- * The tags of a safety snapshot, which are enough to restore it by hand. The disk's own tags are not copied, so that no
- * other tool takes the snapshot for its own.
+ * Builds the tags for a safety snapshot, which record enough to restore the disk by hand. The disk's own tags are not
+ * copied, so that no other tool mistakes the snapshot for one that it manages.
  */
 function safetyTags(disk: LiveDisk, note: SafetyNote): Labels {
   const recipe = disk.recipe as EbsRecipe;
@@ -167,7 +167,7 @@ export class EbsDisks implements Disks {
     const { tags, MultiAvailabilityZoneConfiguration: multiZone, ...settings } = recipe as EbsRecipe;
     const command = new CreateVolumeCommand({
       ...settings,
-      // EC2 describes a standby zone by both its name and its id, and refuses to be given both.
+      // DescribeVolumes returns both the name and the id of a standby zone, but CreateVolume accepts only one of them.
       MultiAvailabilityZoneConfiguration: multiZone && {
         ConfigurationType: multiZone.ConfigurationType,
         StandbyAvailabilityZones: multiZone.StandbyAvailabilityZones?.map(({ AvailabilityZone, AvailabilityZoneId }) =>
@@ -207,7 +207,8 @@ export class EbsDisks implements Disks {
   }
 
   async deleteDisk(id: string, { dryRun }: WriteOptions = {}): Promise<void> {
-    // DeleteVolume is never retried here. It has no precondition, so its step must check the disk again first.
+    // The SDK must not retry DeleteVolume. The call cannot be made conditional, so the delete step has to check the
+    // disk again before each attempt.
     const sent = this.#ec2Once.send(new DeleteVolumeCommand({ VolumeId: id, DryRun: dryRun }));
     await this.#call("ec2:DeleteVolume", sent, "DryRunOperation", "InvalidVolume.NotFound");
   }
@@ -236,8 +237,9 @@ export class EbsDisks implements Disks {
   }
 
   /**
-   * Awaits a call. An `expected` error gives undefined, throttling a BusyError, and a refusal a RefusedError. Any other
-   * failure is a plain Error, since the call may have taken effect.
+   * Awaits an AWS call and converts its errors. An error named in `expected` gives undefined. Throttling throws a
+   * BusyError, and a rejected request throws a RefusedError. Any other failure throws a plain Error, because the call
+   * may have taken effect.
    */
   async #call<Result>(permission: string, sent: Promise<Result>, ...expected: string[]): Promise<Result | undefined> {
     try {

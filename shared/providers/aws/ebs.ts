@@ -85,7 +85,10 @@ export function recipeOf(volume: EbsVolume, disk: Disk): EbsRecipe {
   };
 }
 
-/** A disk that is made from an encrypted snapshot gets the snapshot's key, so the recipe needs none. */
+/**
+ * Rebuilds CreateVolume's settings from a safety snapshot. No KMS key is set, because a disk that is created from an
+ * encrypted snapshot inherits the snapshot's key.
+ */
 export function recipeFrom({ sizeGiB }: Snapshot, note: SafetyNote & DiskNote): EbsRecipe {
   const { namespace, name } = splitPath(note.claim ?? "");
   const tags = note.volume ? { "ebs.csi.aws.com/cluster": "true", ...driverTags(note.volume, namespace, name) } : {};

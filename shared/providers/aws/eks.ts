@@ -34,7 +34,10 @@ export async function listEksClusters(region: string, session: AwsSession): Prom
   return (await pMap(names, describe, { concurrency: 4 })).flat();
 }
 
-/** A presigned GetCallerIdentity, which the cluster sends to STS to learn who we are. It lasts 15 minutes. */
+/**
+ * Creates a bearer token for an EKS cluster, valid for 15 minutes. The token is a presigned GetCallerIdentity request,
+ * which the cluster sends to AWS STS to identify the caller.
+ */
 export async function eksToken(
   cluster: string,
   region: string,

@@ -4,14 +4,17 @@ export type CloudEvent = EventBridgeEvent<string, { eventName?: string; errorCod
 
 const API_CALL = "AWS API Call via CloudTrail";
 
-/** The events that may leave a disk behind. The stack's EventBridge rules are made from this list too. */
+/**
+ * The AWS events after which an EBS disk may be orphaned. The stack's EventBridge rules are also generated from this
+ * list.
+ */
 export const EVENT_PATTERNS = [
   { source: ["aws.ec2"], "detail-type": ["EBS Volume Notification"] },
   { source: ["aws.ec2"], "detail-type": [API_CALL], detail: { eventName: ["DetachVolume"] } },
   { source: ["aws.eks"], "detail-type": [API_CALL], detail: { eventName: ["DeleteCluster"] } },
 ];
 
-/** Whether the event may have left a disk behind. */
+/** Whether an EventBridge event, such as a volume detach or a cluster deletion, may have orphaned an EBS disk. */
 export const mayLeaveDisk = (event: CloudEvent): boolean =>
   !event.detail?.errorCode &&
   EVENT_PATTERNS.some(

@@ -5,7 +5,8 @@ import { type AwsSession, clientConfig, isDenied, isNamed, whyAwsFailed } from "
 export type Invoke = <Result>(name: string, event: object) => Promise<Result>;
 
 /**
- * Calls a region's functions. A call is never repeated, and throws RefusedError only if repeating it would not help.
+ * Returns a function that invokes Lambda functions in a region. An invocation is never retried automatically, and
+ * throws RefusedError only if a retry would not help.
  */
 export function invokerIn(region: string, session: AwsSession): Invoke {
   const lambda = new LambdaClient({ ...clientConfig(region, session), maxAttempts: 1 });

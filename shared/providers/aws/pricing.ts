@@ -19,7 +19,7 @@ export const livePrices = (
 ): Promise<Prices | undefined> => cachedPrices(regions, cache, (region) => fetchRegion(region, session));
 
 async function fetchRegion(region: string, session: AwsSession): Promise<RegionPrices> {
-  // The price list is served from a few regions only, whichever is being priced.
+  // The AWS Pricing API is served from only a few regions, so us-east-1 is called for the prices of every region.
   const client = new PricingClient({ ...clientConfig("us-east-1", session), maxAttempts: 1 });
   const call = { abortSignal: AbortSignal.timeout(TIME_LIMIT_MS) };
   const types: Record<string, Rates> = {};

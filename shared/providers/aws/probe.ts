@@ -4,7 +4,10 @@ import { EbsDisks, liveDisk } from "./disks.ts";
 import { fromTags } from "./ebs.ts";
 import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
 
-/** Says what these credentials may do in EC2, or throws with what they lack. Writes are only ever dry runs. */
+/**
+ * Checks the credentials' EC2 permissions, using dry runs for writes. Returns a description of what is allowed, or
+ * throws an error that names the missing permission.
+ */
 export async function probeEc2(region: string, session: AwsSession, withWrites: boolean): Promise<string> {
   const ec2 = new EC2Client(clientConfig(region, session));
   const needs =

@@ -11,7 +11,8 @@ const PERMISSIONS: Record<CloudList, string> = {
 
 export function failedRead(list: CloudList, region: string, error: unknown): Cloud["unread"][number] {
   const why = whyAwsFailed(error, PERMISSIONS[list]);
-  // With no credentials every AWS list fails the same way, so the message names no list and is shown only once.
+  // Without valid credentials, every AWS list call fails in the same way. The message omits the list's name so that the
+  // identical failures are shown only once.
   const what = lacksCredentials(error)
     ? "AWS could not be read"
     : `listing ${list === "clusters" ? "EKS clusters" : list} failed`;

@@ -64,8 +64,8 @@ const listing = (command: string, key: string, idKey: string): Omit<Listing<unkn
 });
 
 /**
- * Whether an item is a snapshot or a disk as expected. Both have a VolumeId and a SnapshotId, but only a snapshot has a
- * StartTime.
+ * Whether an item from a saved EC2 list is of the expected type, volume or snapshot. Both types have a VolumeId and a
+ * SnapshotId, but only a snapshot has a StartTime.
  */
 const isOwnItem = (item: object, idKey: string): boolean => "StartTime" in item === (idKey === "SnapshotId");
 

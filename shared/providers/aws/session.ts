@@ -2,9 +2,9 @@ import type { STSClientConfig } from "@aws-sdk/client-sts";
 import { messageOf } from "../../util/errors.ts";
 import { IDLE_CONNECTION_MS, proxyAgent } from "../../util/proxy.ts";
 
-/** Whose credentials to call AWS with, and how long to wait. */
+/** The credentials and timeouts for calls to AWS. */
 export interface AwsSession {
-  /** Absent if the process's own credentials are to be used. */
+  /** The AWS credentials to use. If undefined, the SDK uses the process's default credentials. */
   credentials?: STSClientConfig["credentials"];
   /** A profile of the AWS CLI to use instead of the default one. */
   profile?: string;
@@ -52,7 +52,10 @@ const REFUSED_CREDENTIALS = [
 export const lacksCredentials = (error: unknown): boolean =>
   isNamed(error, "CredentialsProviderError", ...REFUSED_CREDENTIALS);
 
-/** Describes an AWS error and its fix. Request ids are left out, because they would make each failure look new. */
+/**
+ * Describes an AWS error and how to fix it. Request ids are left out, so that repeats of one failure have the same text
+ * and are not reported as new failures.
+ */
 export function whyAwsFailed(error: unknown, permission: string): string {
   if (isNamed(error, ...REFUSED_CREDENTIALS)) return "AWS refused the credentials; sign in again";
   if (lacksCredentials(error)) return "no AWS credentials were found; set AWS_PROFILE or sign in, or pass --no-cloud";

@@ -3,11 +3,14 @@ import { fromTemporaryCredentials } from "@aws-sdk/credential-providers";
 import { InputError } from "../../util/errors.ts";
 import { type AwsSession, clientConfig, whyAwsFailed } from "./session.ts";
 
-/** Assumes a role once for all the clients of a scope. The SDK renews the session, and tries again after a failure. */
+/**
+ * Returns a session that assumes an IAM role, so that all SDK clients for an account share the same temporary
+ * credentials. The SDK renews the credentials when they expire, and tries again after a failure.
+ */
 export function assumeRole(RoleArn: string, region: string, ExternalId: string, base: AwsSession): AwsSession {
   const credentials = fromTemporaryCredentials({
     params: { RoleArn, ExternalId, RoleSessionName: "pv-auditor" },
-    // An audit's deadline cannot abort this call, so it gets a short one of its own.
+    // The audit's abort signal cannot cancel the AssumeRole call, so the call has its own short timeout.
     clientConfig: { ...clientConfig(region, { timeoutMs: 5000 }), maxAttempts: 3 },
   });
   return { ...base, credentials };

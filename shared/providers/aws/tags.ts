@@ -17,7 +17,10 @@ const TAGS = {
   claimNamespace: "kubernetes.io/created-for/pvc/namespace",
 } as const;
 
-/** Any of these shows that a driver made the disk for a PV. The IAM policies name them too. */
+/**
+ * The tag keys that show that a storage driver created an EBS disk for a PV. Any one key is enough. pv-auditor's IAM
+ * policies refer to the same keys.
+ */
 export const VOLUME_TAGS = [TAGS.volumeName, TAGS.claimName, "kubernetes.io/created-for/pv/name"];
 
 export const driverTags = (volume: string, namespace: string, claim: string): Labels => ({
@@ -44,7 +47,10 @@ const NODE_MAKERS = [
   },
 ] as const;
 
-/** Karpenter's discovery tags go on anything that shares its VPC, so they do not show what made a disk. */
+/**
+ * Users put the karpenter.sh/discovery tag on many resources in a cluster's VPC, so the tag does not show that
+ * Karpenter created a disk.
+ */
 const NOT_A_MAKER = "karpenter.sh/discovery";
 
 const CLUSTER_VALUE_TAGS = [
@@ -59,7 +65,8 @@ export function diskOrigin({ tags }: Disk): DiskOrigin {
   const isForVolume = VOLUME_TAGS.some((key) => key in tags);
   return {
     isForVolume,
-    // People add this tag to imported disks to satisfy the EBS driver's IAM policy, so it does not show who made one.
+    // People add the ebs.csi.aws.com/cluster tag to imported disks to satisfy the EBS CSI driver's IAM policy, so the
+    // tag does not prove that the driver created the disk.
     isForDriver: isForVolume || "ebs.csi.aws.com/cluster" in tags,
     volumeName: tags[TAGS.volumeName],
     claimName: tags[TAGS.claimName],

@@ -6,7 +6,7 @@ import { clip } from "../../util/text.ts";
 
 const DISK_ID = /^(?:aws:\/\/([^/]*)\/)?(vol-[0-9a-z]+)$/;
 
-/** `us-east-1a`, and a local zone such as `us-west-2-lax-1a`, begin with their region. */
+/** Returns the AWS region that a zone's name starts with, as for `us-east-1a` or the Local Zone `us-west-2-lax-1a`. */
 export const regionOfZone = (zone: string | undefined): string | undefined =>
   zone?.match(/^[a-z]{2,4}(?:-[a-z]+){1,2}-\d+/)?.[0];
 
@@ -15,7 +15,7 @@ export function machineOf(providerId: string): { instanceId: string; region?: st
   return instanceId ? { instanceId, region: regionOfZone(zone) } : undefined;
 }
 
-/** Reads `vol-x`, `aws:///vol-x` and `aws://<zone>/vol-x`. */
+/** Parses an EBS volume id in any form that Kubernetes accepts: `vol-x`, `aws:///vol-x` or `aws://<zone>/vol-x`. */
 export function parseDiskId(text: string | undefined): { id: string; zone?: string } | undefined {
   const [, zone, id] = text?.trim().match(DISK_ID) ?? [];
   return id ? { id, zone: zone || undefined } : undefined;
@@ -24,8 +24,9 @@ export function parseDiskId(text: string | undefined): { id: string; zone?: stri
 type Source = Pick<V1PersistentVolumeSpec, "awsElasticBlockStore" | "csi">;
 
 /**
- * If an EBS volume were missed here, its disk would look orphaned and it would be deleted with no snapshot. So any
- * driver counts if its handle is a disk id, and any handle counts if its driver is EBS's.
+ * Returns the EBS disk that a volume source refers to. A handle that looks like an EBS volume id matches under any
+ * driver, and any handle matches under the EBS driver. Matching is broad because a missed disk would look orphaned, and
+ * deleting its PV would destroy it without a snapshot.
  */
 export function diskOf({ awsElasticBlockStore: inTree, csi }: Source): ReturnType<typeof parseDiskId> {
   const handle = String(inTree?.volumeID ?? csi?.volumeHandle ?? "").toLowerCase();

@@ -90,8 +90,8 @@ export class Manager {
   }
 
   /**
-   * Checks permissions in place of a dry run, which Azure lacks. The check covers role assignments, but not deny
-   * assignments or Azure Policy.
+   * Throws unless the caller has the given Azure permissions. This check replaces a dry run, which Azure's API does not
+   * offer. It covers role assignments, but not deny assignments or Azure Policy.
    */
   async requirePermissions(scope: string, actions: readonly string[]): Promise<void> {
     type Grant = { actions?: string[]; notActions?: string[] };

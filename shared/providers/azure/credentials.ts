@@ -10,8 +10,8 @@ export function usualCredentials(): RestSession {
     name: "the usual sign-in to Azure",
     token: cachedTokens(async (scope) => {
       const { token, expiresOnTimestamp } = await credential.getToken(scope).catch((error) => {
-        // When every credential source is unavailable, the error has one line for each, under a first line that says
-        // nothing useful.
+        // When no credential source is available, the Azure SDK's error has an uninformative first line and then one
+        // line for each source. In that case the message tells the user how to see the details.
         const why = error.errors ? "AZURE_LOG_LEVEL=info shows what was tried" : messageOf(error).split("\n")[0];
         throw new Error(`no Azure credentials work; run az login, or pass --no-cloud (${why})`);
       });

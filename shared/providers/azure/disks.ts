@@ -22,8 +22,8 @@ import { groupIn, idIn, regionOfZone } from "./volumes.ts";
 const LIMITS = { tags: 50, tagValue: 256 };
 const TAGS_WRITE = "Microsoft.Resources/tags/write";
 /**
- * Creating a disk from a snapshot needs these permissions in the snapshot's resource group, besides the permissions in
- * the new disk's group.
+ * The Azure permissions that are needed on a snapshot's resource group in order to create a disk from the snapshot. The
+ * new disk's resource group needs its own permissions too.
  */
 const TO_COPY_SNAPSHOT = ["Microsoft.Compute/disks/beginGetAccess/action", "Microsoft.Compute/snapshots/read"];
 
@@ -39,8 +39,8 @@ function liveDisk(raw: AzureResource): LiveDisk {
 const liveSnapshot = (raw: AzureResource): CloudSnapshot => cloudSnapshot(toSnapshot(raw), AZURE_RULES);
 
 /**
- * Reads and writes Azure disks. Each new resource is named after its action, so a repeated write finds the first one
- * and makes no second.
+ * Reads and changes Azure disks and snapshots. A new resource's name is derived from the id of the action that creates
+ * it, so a retry finds the existing resource and does not create a duplicate.
  */
 export class AzureDisks implements Disks {
   readonly #subscription: string;
@@ -87,7 +87,8 @@ export class AzureDisks implements Disks {
   }
 
   async safetySnapshots(diskId: string, actionId?: string, knownId?: string): Promise<CloudSnapshot[]> {
-    // The snapshot is looked up by its known id too, because the snapshot group may have changed since the action ran.
+    // The snapshot id that the action saved is preferred to a computed one, because the configured resource group for
+    // snapshots may have changed since the action ran.
     const found = actionId
       ? [await this.snapshot(knownId ?? this.#snapshotId(actionId))]
       : (await this.#list("snapshots")).map(liveSnapshot);
@@ -112,7 +113,8 @@ export class AzureDisks implements Disks {
   }
 
   /**
-   * Azure cannot tell in advance whether the disk encryption set may use its key, so only a trial restore shows that.
+   * Never reports a problem with a disk's encryption key. Azure offers no way to check in advance that the disk
+   * encryption set may use the key, so only a trial restore can show a problem.
    */
   async keyProblem(): Promise<undefined> {}
 
@@ -137,8 +139,8 @@ export class AzureDisks implements Disks {
       throw new RefusedError(
         `resource group ${name} belongs to ${shortName(group.managedBy)}, and its snapshots would be deleted along with that resource; name another resource group as the snapshot group`,
       );
-    // A lock against deletes is allowed on the snapshot group. It only makes the snapshot's expiry fail, with a clear
-    // error.
+    // Only a ReadOnly lock on the snapshots' resource group is rejected. A CanNotDelete lock is allowed, because its
+    // only effect is that deleting an expired snapshot fails later, with a clear error.
     const lock = lockOver(
       this.#snapshotGroup,
       (await this.#locks()).filter(({ properties }) => properties?.level === "ReadOnly"),
@@ -165,8 +167,8 @@ export class AzureDisks implements Disks {
       extendedLocation,
       properties: { encryption, networkAccessPolicy, publicNetworkAccess, diskAccessId } = {},
     } = (disk.recipe as AzureRecipe).body;
-    // These tags are enough to restore the snapshot by hand. The disk's own tags are not copied, so that no other tool
-    // adopts the snapshot.
+    // The snapshot's tags record enough to restore the disk by hand. The disk's own tags are not copied, so that no
+    // other tool mistakes the snapshot for one that it manages.
     const facts = {
       format: 1,
       ...note,
@@ -182,7 +184,8 @@ export class AzureDisks implements Disks {
       location,
       extendedLocation,
       tags: Object.fromEntries(tags),
-      // The snapshot gets the disk's network restrictions. Premium v2 and Ultra disks have only incremental snapshots.
+      // The snapshot gets the same network restrictions as the disk. It is incremental because Premium SSD v2 and Ultra
+      // disks support no other kind.
       properties: {
         incremental: true,
         encryption,
@@ -208,8 +211,8 @@ export class AzureDisks implements Disks {
     { dryRun }: WriteOptions = {},
   ): Promise<string | undefined> {
     const { id: oldId, body } = recipe as AzureRecipe;
-    // The new disk goes in the old disk's resource group, where the cluster's driver may attach it, unless that group
-    // was deleted with the cluster.
+    // The restored disk goes in the original disk's resource group, where the cluster's CSI driver is allowed to attach
+    // it. If that group was deleted with the cluster, the snapshot's resource group is used instead.
     const group = (await this.#group(groupIn(oldId))) ? groupIn(oldId) : groupIn(snapshotId);
     if (dryRun) {
       await this.#api.requirePermissions(group, [permissionOn(oldId, "write")]);
@@ -265,8 +268,8 @@ export class AzureDisks implements Disks {
 
   async deleteDisk(id: string, { dryRun, uid }: WriteOptions & { uid?: string } = {}): Promise<void> {
     if (dryRun) return this.#requireDeletable(id);
-    // Azure deletes by name, with no precondition, and a role cannot depend on tags. So the uid and the keep mark are
-    // checked here.
+    // Azure deletes a disk by name, with no precondition, and an Azure role cannot depend on a disk's tags. So the
+    // disk's uid and its pv-auditor-keep tag are checked just before the delete.
     const disk = await this.disk(id, uid);
     if (disk && uid && AZURE_RULES.keep.key in disk.tags)
       throw new RefusedError(`disk ${id} is now marked ${AZURE_RULES.keep.key}`);
@@ -288,7 +291,7 @@ export class AzureDisks implements Disks {
   }
 
   async deleteSnapshot(id: string): Promise<void> {
-    // The delete is awaited to its end, because no later step checks the snapshot again.
+    // Waits until the snapshot's deletion has finished, because no later step checks that the snapshot is gone.
     if ((await this.#delete(id, WATCH_MS.toItsEnd)) === false)
       throw new Error(`the delete of ${id} was started, but Azure did not confirm in time that it finished`);
   }

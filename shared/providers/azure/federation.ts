@@ -6,7 +6,10 @@ import { cachedTokens } from "./tokens.ts";
 
 export const TOKEN_AUDIENCE = "api://AzureADTokenExchange";
 
-/** Has AWS vouch for the process's own role, and exchanges that for a token. No key is stored. */
+/**
+ * Signs in to Azure by getting an identity token for the process's AWS role from AWS STS, and exchanging it for an
+ * Entra ID access token. No client secret is stored.
+ */
 export function federatedCredentials(tenantId: string, clientId: string, awsRegion: string): RestSession {
   const sts = new STSClient(clientConfig(awsRegion));
   const authority = (process.env.AZURE_AUTHORITY_HOST ?? "https://login.microsoftonline.com").replace(/\/$/, "");
@@ -34,7 +37,8 @@ export function federatedCredentials(tenantId: string, clientId: string, awsRegi
       const url = `${authority}/${tenantId}/oauth2/v2.0/token`;
       const { body } = await request<{ access_token: string; expires_in: number }>({}, "POST", url, { form }).catch(
         (cause) => {
-          // Entra ID ends its messages with ids and a time, which would make each failure look new.
+          // The trace id and timestamp at the end of Entra ID's error are removed, so that repeats of one failure have
+          // the same text and are not reported as new failures.
           throw new Error(
             `Entra ID did not accept this AWS role (${messageOf(cause).replace(/\s*Trace ID.*/, "")}); apply infra/azure, which sets up the Azure identities that trust pv-auditor`,
             { cause },

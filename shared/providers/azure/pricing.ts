@@ -24,7 +24,10 @@ const MEASURES = { Capacity: "gibMonth", IOPS: "iopsMonth", Throughput: "mibpsMo
 export const livePrices = (regions: readonly string[], cache: PriceCache): Promise<Prices | undefined> =>
   cachedPrices(regions, cache, fetchRegion);
 
-/** The retail price list is public, so no token goes to it or to the pages that it names. */
+/**
+ * Fetches a region's disk prices from Azure's retail price API. The API is public, so no access token is sent to it or
+ * to the next-page URLs that it returns.
+ */
 async function fetchRegion(region: string): Promise<RegionPrices> {
   const products = Object.keys({ ...BY_TIER, ...BY_THE_HOUR }).map((name) => `productName eq '${name}'`);
   const filter = encodeURIComponent(`armRegionName eq '${region}' and (${products.join(" or ")})`);
@@ -35,7 +38,7 @@ async function fetchRegion(region: string): Promise<RegionPrices> {
   while (url) {
     const page: { Items?: Item[]; NextPageLink?: string | null } = (await request<typeof page>({ signal }, "GET", url))
       .body;
-    // A free allowance is an item of its own, with a price of 0.
+    // Azure lists a free allowance as a separate item with a price of 0, so items with that price are skipped.
     for (const item of page.Items ?? []) if (item.type === "Consumption" && item.retailPrice > 0) addRate(types, item);
     url = page.NextPageLink;
   }

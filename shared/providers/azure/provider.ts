@@ -22,7 +22,7 @@ interface AksCluster {
   };
 }
 
-/** The application that every AKS API server accepts tokens for. */
+/** The id of the Entra ID application that is the token audience for every AKS API server. */
 const AKS_SERVER = "6dae42f8-4368-4678-94ff-3960e28e3630";
 const CLUSTERS = "Microsoft.ContainerService/managedClusters";
 
@@ -34,7 +34,10 @@ export const TO_READ = [
   "Microsoft.Authorization/permissions/read",
   `${CLUSTERS}/read`,
 ];
-/** Where a cluster lacks Entra ID, this action gives an administrator's key. So it is granted on single clusters. */
+/**
+ * The Azure permission to fetch an AKS cluster's kubeconfig. On a cluster without Entra ID, that kubeconfig holds
+ * administrator credentials, so the permission is granted per cluster and not on the whole subscription.
+ */
 export const TO_CONNECT = [`${CLUSTERS}/listClusterUserCredential/action`];
 export const TO_ACT = [
   "disks/write",
@@ -50,7 +53,10 @@ export const TO_ACT = [
   .map((action) => `Microsoft.Compute/${action}`)
   .concat("Microsoft.Resources/tags/write", "Microsoft.Resources/subscriptions/resourceGroups/read");
 
-/** Only the cluster's kubeconfig has its certificate authority. Nothing else in it is used. */
+/**
+ * Fetches an AKS cluster's CA certificate. Azure provides the certificate only inside the cluster's kubeconfig, and
+ * nothing else in that kubeconfig is used.
+ */
 async function authorityOf({ id, properties }: AksCluster, api: Manager): Promise<string | undefined> {
   if (properties.powerState?.code === "Stopped")
     throw new Error("the AKS cluster is stopped, so its PVs cannot be read; start it for an audit");
@@ -95,14 +101,15 @@ async function listClusters(
   return { found: disambiguateNames(found), unread: [] };
 }
 
-/** `snapshotGroup` is the resource group for safety snapshots. */
+/** Creates the client for Azure. `snapshotGroup` is the resource group in which safety snapshots are created. */
 export function azureProvider(session: RestSession, snapshotGroup: string): Provider {
   const api = new Manager(session);
   return {
     list(subscription, onObject) {
       const all = (type: string): Promise<AzureResource[]> =>
         api.list(`${subscription}/providers/Microsoft.Compute/${type}`, onObject);
-      // A lock can keep a disk or a snapshot, so without the locks both count as unread.
+      // An Azure lock can protect a disk or a snapshot from deletion. If the locks cannot be listed, the disk and
+      // snapshot lists are both treated as unread.
       const locks = api.locks(subscription);
       const listOf = <Item>(type: string, reduce: (raw: AzureResource, locks: Lock[]) => Item) => ({
         permission: `Microsoft.Compute/${type}/read and Microsoft.Authorization/locks/read`,
@@ -112,8 +119,8 @@ export function azureProvider(session: RestSession, snapshotGroup: string): Prov
       return readLocation(subscription, { disks: listOf("disks", toDisk), snapshots: listOf("snapshots", toSnapshot) });
     },
     clusters: (subscription) =>
-      // Azure leaves out of a list whatever the caller may not read, and a cluster that is left out would make its
-      // disks orphans.
+      // Azure silently omits the clusters that the caller may not read, and an omitted cluster's disks would look
+      // orphaned. So the permission to read clusters is checked on the whole subscription.
       Promise.all([
         listClusters(subscription, api, session),
         api.requirePermissions(subscription, [`${CLUSTERS}/read`]),

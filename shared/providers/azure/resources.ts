@@ -17,7 +17,10 @@ export interface AzureResource {
 
 type Field = <Value = string>(name: string) => Value | undefined;
 
-/** Reads a field wherever it is: the API nests most under `properties`, `az` lifts them out, and their case varies. */
+/**
+ * Returns a case-insensitive getter for an Azure resource's fields. Azure's API nests most fields under `properties`,
+ * while the `az` CLI prints them at the top level, and their capitalisation varies.
+ */
 function fieldsOf(raw: object): Field {
   const { properties } = raw as AzureResource;
   const entries = Object.entries({ ...raw, ...(isObject(properties) && properties) });
@@ -46,7 +49,9 @@ const regionOf = ({ location }: AzureResource): string =>
 
 export const hasOwnSpeeds = (type: string): boolean => /^(PremiumV2|UltraSSD)_/.test(type);
 
-/** A lock's id is that of what it locks, followed by its own name. */
+/**
+ * An Azure management lock. Its id is the id of the locked resource, followed by a path that ends in the lock's name.
+ */
 export interface Lock {
   id: string;
   properties?: { level?: "CanNotDelete" | "ReadOnly" };
@@ -59,8 +64,8 @@ export const lockOver = (id: string, locks: readonly Lock[]): Lock | undefined =
   locks.find((lock) => `${id}/`.startsWith(`${lockedBy(lock)}/`));
 
 /**
- * Says why a lock keeps the resource. A lock on the resource itself means "keep this". An inherited lock only blocks
- * the delete.
+ * Returns a reason to keep a disk or snapshot if an Azure lock is set directly on it, which shows that someone wants
+ * it. A lock inherited from a resource group or subscription gives no such reason, although it still blocks deletion.
  */
 function whyKept(id: string, locks: readonly Lock[]): string | undefined {
   const own = locks.find((lock) => lockedBy(lock) === id);
@@ -108,7 +113,10 @@ function whyUndeletable(field: Field, lock: Lock | undefined): string | undefine
     : undefined;
 }
 
-/** `Succeeded` says only that the snapshot exists. Premium v2's and Ultra's data is copied into it afterwards. */
+/**
+ * Returns an Azure snapshot's state. A provisioningState of `Succeeded` means only that the snapshot exists. For
+ * Premium SSD v2 and Ultra disks the data is copied afterwards, so the copy's progress is checked too.
+ */
 function snapshotState(field: Field): string {
   const provisioning = String(required(field("provisioningState"), "provisioningState"));
   if (field("copyCompletionError")) return "CopyFailed";
@@ -155,7 +163,8 @@ const SETTINGS = [
 const SPEEDS = ["diskIOPSReadWrite", "diskMBpsReadWrite"];
 
 /**
- * What it takes to restore a disk: the old disk's id, which gives the new disk's group and name, and the request body.
+ * The data needed to restore an Azure disk: the request body that creates it, and the deleted disk's id, from which the
+ * new disk's resource group and name are derived.
  */
 export interface AzureRecipe {
   id: string;

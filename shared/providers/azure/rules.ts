@@ -56,7 +56,10 @@ function diskOrigin({ tags }: Disk): DiskOrigin {
   return { isForVolume, isForDriver: isForVolume, volumeName, claimName, claimNamespace, clusters: [] };
 }
 
-/** Backup tools copy a disk's tags to its snapshots, so only the driver's tag for a source shows that it took one. */
+/**
+ * Reads which tool created an Azure snapshot. Backup tools copy a disk's tags to its snapshots, so only the
+ * `source_volume_id` tag shows that the CSI driver took the snapshot.
+ */
 const snapshotOrigin = ({ id, tags }: Snapshot): SnapshotOrigin => ({
   takenAs: "source_volume_id" in tags ? shortName(id) : undefined,
   safetyNote: readSafetyNote(tags[DASHED.action], (field) => tags[`pv-auditor-${field}`]),
@@ -78,7 +81,7 @@ function recipeFrom({ diskId = "", region, sizeGiB }: Snapshot, note: SafetyNote
   return recipeOf(raw, { id: diskId, type });
 }
 
-/** By a tier's number, the most GiB that it holds. Standard HDD's tiers begin at 4. */
+/** Azure's disk pricing tiers, as pairs of tier number and maximum size in GiB. Standard HDD has no tier below 4. */
 const TIER_SIZES = [
   [1, 4],
   [2, 8],
@@ -98,7 +101,10 @@ const TIER_SIZES = [
 const TIER_LETTERS: Record<string, string> = { Premium: "P", StandardSSD: "E", Standard: "S" };
 const PREMIUM_V2_INCLUDES = { iops: 3000, mbps: 125 };
 
-/** The smallest tier that holds the disk or, for a Premium disk, a higher one that it has been set to. */
+/**
+ * Returns the tier at which Azure bills a disk, such as P10. This is the smallest tier that fits the disk's size,
+ * unless a Premium disk has been set to a higher performance tier.
+ */
 function billedTier({ type, sizeGiB, tier }: Disk): string | undefined {
   const letter = TIER_LETTERS[type.split("_")[0] ?? ""];
   const [bySize] = TIER_SIZES.find(([number, most]) => sizeGiB <= most && (letter !== "S" || number >= 4)) ?? [];
@@ -120,8 +126,9 @@ function diskCost(disk: Disk, rates: Rates): number {
 const subscriptionIn = (id: string): string => id.split("/")[2] ?? "";
 
 /**
- * AKS deletes its node resource group, with all that is in it. That group's name is on each node, and starts with MC_
- * by default.
+ * Whether deleting an AKS cluster would also delete a disk, snapshot or file share. AKS deletes the cluster's node
+ * resource group with everything in it. That group is found from the nodes' VM ids, and by default its name starts with
+ * MC_. Returns undefined if the nodes do not show the answer.
  */
 function goesWithCluster(storage: Backing | { id: string }, nodes: readonly Node[]): boolean | undefined {
   const group = "id" in storage ? groupIn(storage.id) : groupOfShare(storage, nodes);
@@ -131,13 +138,18 @@ function goesWithCluster(storage: Backing | { id: string }, nodes: readonly Node
   return isDefaultName || groups.get(group) || undefined;
 }
 
-/** The id of an Azure file share's resource group. The PV gives only the group's name, so the nodes give the subscription. */
+/**
+ * Returns the id of an Azure file share's resource group. The PV gives only the group's name, so the subscription is
+ * taken from the cluster's nodes.
+ */
 function groupOfShare(backing: Backing, nodes: readonly Node[]): string {
   const subscription = nodes.find(({ location }) => location)?.location;
   return `${subscription}/resourcegroups/${backing.type === "csi" && parseShareHandle(backing)?.group}`;
 }
 
-/** The resource groups of the nodes, and whether each has a node that AKS labels as its own. */
+/**
+ * Maps each resource group that contains a node to whether any of its nodes has the label that AKS puts on its nodes.
+ */
 const nodeGroupsOf = memoize((nodes: readonly Node[]) => {
   const groups = new Map<string, boolean>();
   for (const { instanceId, labels } of nodes)

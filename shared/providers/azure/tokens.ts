@@ -5,7 +5,10 @@ type Token = { token: string; expiresAt: number };
 
 const RENEW_BEFORE_MS = 5 * 60_000;
 
-/** Keeps one token for each audience. Azure's credentials do not, and some of them run a program each time. */
+/**
+ * Caches one Azure access token for each audience. The Azure SDK's credential classes do not all cache tokens, and some
+ * of them run a program such as `az` for every request.
+ */
 export function cachedTokens(issue: (scope: string) => Promise<Token>): RestSession["token"] {
   const tokens = new Map<string, Promise<Token>>();
   return async (audience = managerUrl()) => {

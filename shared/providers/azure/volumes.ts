@@ -22,7 +22,10 @@ export const locationIn = (id: string): string | undefined => id.match(/^\/subsc
 
 export const groupIn = (id: string): string => id.split("/").slice(0, 5).join("/");
 
-/** A disk calls a scale set's machine `…/virtualMachines/SET_3`, and a node calls it `…/virtualMachines/3`. */
+/**
+ * Normalises an Azure VM's id so that disks and nodes can be matched. A disk refers to a scale set's VM as
+ * `…/virtualMachines/SET_3`, while a node refers to the same VM as `…/virtualMachines/3`.
+ */
 export const machineIn = (id: string): string =>
   normalised(id).replace(/(\/virtualmachinescalesets\/[^/]+\/virtualmachines\/).*_/, "$1");
 
@@ -32,12 +35,16 @@ export function machineOf(providerId: string): { instanceId: string; location?: 
   return { instanceId, location: locationIn(instanceId) };
 }
 
-/** A zone is its region and a number, as `westeurope-1`. A node that has no zone gives only a number. */
+/**
+ * Returns the region of an Azure zone name such as `westeurope-1`. A node outside any availability zone has a bare
+ * number as its zone label, which gives undefined.
+ */
 export const regionOfZone = (zone: string | undefined): string | undefined => zone?.match(/^[a-z]+\d?(?=-\d|$)/)?.[0];
 
 /**
- * The Azure disk that a volume source names. Any handle of the CSI driver counts, so that no disk is deleted without a
- * snapshot. An unmanaged blob does not.
+ * Returns the Azure managed disk that a volume source refers to. Any handle of the Azure Disk CSI driver is treated as
+ * a disk, even if it cannot be parsed, so that no disk is deleted without a snapshot. An in-tree volume on an unmanaged
+ * disk (a blob) gives undefined.
  */
 export function diskOf({ azureDisk, csi }: V1PersistentVolumeSpec): { id: string } | undefined {
   const handle = azureDisk?.diskURI ?? csi?.volumeHandle;
@@ -48,7 +55,10 @@ export function diskOf({ azureDisk, csi }: V1PersistentVolumeSpec): { id: string
     : undefined;
 }
 
-/** Restores the capitals in an id, because older drivers match its fixed parts case-sensitively. */
+/**
+ * Restores the capital letters in a lower-cased Azure disk id, because older CSI drivers match `resourceGroups` and
+ * `Microsoft.Compute` case-sensitively.
+ */
 const asHandle = (id: string): string =>
   id.replace("/resourcegroups/", "/resourceGroups/").replace("/microsoft.compute/", "/Microsoft.Compute/");
 

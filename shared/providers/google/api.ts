@@ -74,7 +74,8 @@ export class Compute {
   }
 
   /**
-   * Checks permissions in place of a dry run, which Google lacks. `resource` is a project, or a resource in a project.
+   * Throws unless the caller has the given IAM permissions on `resource`, which is a Google project or a resource in
+   * one. This check replaces a dry run, which Google's API does not offer.
    */
   async requirePermissions(resource: string, permissions: readonly string[]): Promise<void> {
     const url = /^projects\/[^/]+$/.test(resource)

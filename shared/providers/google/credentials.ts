@@ -26,7 +26,7 @@ const failWith =
  * Credentials.
  */
 export function usualCredentials(project: string): RestSession {
-  // Without a project, the library would run gcloud to find one.
+  // The project id is passed because google-auth-library would otherwise run gcloud to find one.
   const auth = new GoogleAuth({ scopes, projectId: project });
   const advice = "no Google credentials work; run gcloud auth application-default login, or pass --no-cloud";
   return {
@@ -36,7 +36,10 @@ export function usualCredentials(project: string): RestSession {
   };
 }
 
-/** Exchanges the process's own AWS role for a token, through a workload identity pool. No key is stored. */
+/**
+ * Signs in to Google by exchanging the process's AWS role credentials for an access token, through workload identity
+ * federation. No service account key is stored.
+ */
 export function federatedCredentials(identityProvider: string, awsRegion: string): RestSession {
   const { credentials } = new STSClient(clientConfig(awsRegion)).config;
   const client = new AwsClient({

@@ -26,8 +26,8 @@ function liveDisk(raw: GoogleDisk): LiveDisk {
 const liveSnapshot = (raw: GoogleSnapshot): CloudSnapshot => cloudSnapshot(toSnapshot(raw), GOOGLE_RULES);
 
 /**
- * Reads and writes Google disks. Each new resource is named after its action, so a repeated write finds the first one
- * and makes no second.
+ * Reads and changes Google disks and snapshots. A new resource's name is derived from the id of the action that creates
+ * it, so a retry finds the existing resource and does not create a duplicate.
  */
 export class GoogleDisks implements Disks {
   readonly #project: string;
@@ -88,7 +88,10 @@ export class GoogleDisks implements Disks {
       .map(liveDisk);
   }
 
-  /** Google cannot tell in advance whether Compute Engine may use the key, so only a trial restore shows that. */
+  /**
+   * Never reports a problem with a disk's encryption key. Google offers no way to check in advance that Compute Engine
+   * may use the key, so only a trial restore can show a problem.
+   */
   async keyProblem(): Promise<undefined> {}
 
   async hasCustomerKey(recipe: DiskRecipe): Promise<boolean> {
@@ -115,8 +118,8 @@ export class GoogleDisks implements Disks {
       // cross a border.
       storageLocations: [disk.region],
       labels: { [DASHED.action]: note.action },
-      // This description is enough to restore the snapshot by hand. The disk's own description is not copied, so that
-      // no other tool treats the snapshot as its own.
+      // The snapshot's description records enough to restore the disk by hand. The disk's own description is not
+      // copied, so that no other tool mistakes the snapshot for one that it manages.
       description: JSON.stringify({
         "pv-auditor": { format: 1, ...note, disk: disk.id, type, iops, throughput, replicaZones },
       }),
@@ -200,8 +203,8 @@ export class GoogleDisks implements Disks {
 
   async deleteDisk(id: string, { dryRun, uid }: WriteOptions & { uid?: string } = {}): Promise<void> {
     if (dryRun) return this.#api.requirePermissions(id, ["compute.disks.delete"]);
-    // Google deletes by name, with no precondition, and IAM cannot see labels. So the uid and the keep mark are checked
-    // here.
+    // Google deletes a disk by name, with no precondition, and IAM conditions cannot test a disk's labels. So the
+    // disk's uid and its pv-auditor-keep label are checked just before the delete.
     const disk = await this.disk(id, uid);
     if (disk && uid && GOOGLE_RULES.keep.key in disk.tags)
       throw new RefusedError(`disk ${id} is now marked ${GOOGLE_RULES.keep.key}`);
@@ -209,7 +212,7 @@ export class GoogleDisks implements Disks {
   }
 
   async deleteSnapshot(id: string): Promise<void> {
-    // The delete is awaited to its end, because no later step checks the snapshot again.
+    // Waits until the snapshot's deletion has finished, because no later step checks that the snapshot is gone.
     if ((await this.#delete(id, WATCH_MS.toItsEnd)) === false)
       throw new Error(`the delete of ${id} was started, but Google did not confirm in time that it finished`);
   }

@@ -2,14 +2,14 @@ import type { ParsedId } from "../../model/cloud-rules.ts";
 import type { DiskBacking } from "../../model/inventory.ts";
 import { shortName } from "../../model/names.ts";
 
-/** `us-central1-a` and `us-central1` both give `us-central1`. */
+/** Returns the Google region for a zone or region name. Both `us-central1-a` and `us-central1` give `us-central1`. */
 export const regionOfGoogleZone = (zone: string | undefined): string | undefined =>
   zone?.match(/^[a-z]+-[a-z]+\d+/)?.[0];
 
 const PATH =
   /(?:^|\/)(projects\/[^/]+\/(?:(?:zones|regions)\/[^/]+|global)\/(?:disks|snapshots|images|instances)\/[^/]+)\/?$/;
 
-/** A URL or a handle, as its path from `projects/` on. */
+/** Extracts a Google resource's id, which is the path starting at `projects/`, from a URL or a CSI handle. */
 export const idIn = (text: string | undefined): string | undefined => text?.trim().match(PATH)?.[1];
 
 export function locationIn(id: string): string | undefined {
@@ -17,7 +17,10 @@ export function locationIn(id: string): string | undefined {
   return location && !/\/(UNSPECIFIED|\d+)$/.test(location) ? location : undefined;
 }
 
-/** A handle may say `UNSPECIFIED` for its project or zone, or give a project's number, which could be any project. */
+/**
+ * Whether a Google disk's id could match more than one disk. A CSI handle may have `UNSPECIFIED` as its project or
+ * zone, or `multi-zone` as its zone. It may also give a project number, which pv-auditor cannot map to a project.
+ */
 const isVague = (id: string): boolean => /^projects\/(UNSPECIFIED|\d+)\/|\/(UNSPECIFIED|multi-zone)\/disks\//.test(id);
 
 export const parseId = (id: string): ParsedId => ({
@@ -28,11 +31,13 @@ export const parseId = (id: string): ParsedId => ({
   isNeverListed: id.includes("/images/"),
 });
 
-/** A disk's project, region and zone. Each is undefined where the handle could mean any. */
+/**
+ * Returns a Google disk's project, region and zone. A part is undefined if the PV's volume handle does not specify it.
+ */
 function placeOf({ id, zone }: DiskBacking): (string | undefined)[] {
   const [, project, , given] = id.split("/");
   const zoneOrRegion = given === "UNSPECIFIED" ? zone : given;
-  // `a__b` is an in-tree PV's name for the zones of a regional disk.
+  // An in-tree PV writes the two zones of a regional disk as `zoneA__zoneB`, which is not a single exact zone.
   const ifExact = (part: string | undefined): string | undefined =>
     part && !/^(UNSPECIFIED|multi-zone|\d+)$|__/.test(part) ? part : undefined;
   const region = regionOfGoogleZone(zoneOrRegion);

@@ -19,7 +19,10 @@ interface GkeCluster {
   controlPlaneEndpointsConfig?: { dnsEndpointConfig?: { endpoint?: string; allowExternalTraffic?: boolean } };
 }
 
-/** The permissions from which infra/google/'s roles are generated. GKE also needs get or connect on the cluster. */
+/**
+ * The Google IAM permissions that an audit needs. The roles in infra/google/ are generated from this list and TO_ACT.
+ * Calling a GKE cluster's API server requires container.clusters.get or container.clusters.connect.
+ */
 export const TO_READ = [
   "compute.disks.list",
   "compute.snapshots.list",
@@ -36,7 +39,8 @@ async function listClusters(project: string, session: RestSession): ReturnType<P
   const { body } = await request<{ clusters?: GkeCluster[]; missingZones?: string[] }>(session, "GET", url);
   const found = (body.clusters ?? []).map(({ name, location, status = "", endpoint, masterAuth, ...more }) => {
     const dns = more.controlPlaneEndpointsConfig?.dnsEndpointConfig;
-    // The DNS endpoint can be reached even where the cluster is private, and has a publicly signed certificate.
+    // GKE's DNS endpoint is preferred, because it is reachable even for a private cluster and has a publicly signed
+    // certificate.
     const byDns = dns?.allowExternalTraffic ? dns.endpoint : undefined;
     const addresses = [byDns, endpoint, dns?.endpoint, more.privateClusterConfig?.privateEndpoint].flatMap((host) =>
       host ? `https://${host}` : [],
@@ -85,7 +89,8 @@ export function googleProvider(session: RestSession): Provider {
     },
     async probe(project, withWrites) {
       await api.requirePermissions(project, [...TO_READ, ...(withWrites ? TO_ACT : [])]);
-      // A permission is granted whether or not its API is enabled, so one real call is made too.
+      // Google reports a permission as granted even if its API is disabled, so the disks and snapshots are really
+      // listed too.
       const { unread } = await this.list(project);
       if (unread[0]) throw new Error(unread[0].reason);
       return `may list disks, snapshots and clusters${withWrites ? ", and snapshot, delete, restore and label" : ""}`;

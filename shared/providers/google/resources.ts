@@ -4,7 +4,8 @@ import { isObject, numberOf, optionalNumber, required, textsIn, timeOf } from ".
 import { excerpt } from "../../util/text.ts";
 import { idIn, regionOfGoogleZone } from "./ids.ts";
 
-// The API and gcloud give the same objects, so these parsers handle live reads and files. Numbers come as strings.
+// Google's API and gcloud return the same objects, so these parsers handle both live reads and saved files. Both
+// sources encode numbers as strings.
 
 interface Resource {
   id?: string;
@@ -55,7 +56,7 @@ export interface GoogleSnapshot extends Resource {
 
 export interface Page {
   kind?: string;
-  /** A list, or in an aggregated list one for each zone and region. */
+  /** The page's resources: an array, or in an aggregated list an object with an entry for each zone and region. */
   items?: unknown[] | Record<string, { disks?: unknown[]; snapshots?: unknown[]; warning?: Warning }>;
   warning?: Warning;
   unreachables?: string[];
@@ -67,7 +68,7 @@ type Warning = { code?: string };
 export const itemsOfPage = ({ items = [] }: Page): unknown[] =>
   Array.isArray(items) ? items : Object.values(items).flatMap((scope) => scope?.disks ?? scope?.snapshots ?? []);
 
-/** The zones and regions that a page says it could not cover. They are unread, and not empty. */
+/** Returns the zones and regions that Google says it could not list. They must be treated as unread, not as empty. */
 export function unreachableIn({ items, warning, unreachables = [] }: Page): string[] {
   const isTrouble = (found: Warning | undefined): boolean => Boolean(found && found.code !== "NO_RESULTS_ON_PAGE");
   const scopes = Object.entries(isObject(items) ? items : {}).filter(([, scope]) => isTrouble(scope?.warning));
@@ -77,7 +78,10 @@ export function unreachableIn({ items, warning, unreachables = [] }: Page): stri
   );
 }
 
-/** Drivers and Velero write JSON in the description, since a label cannot hold most names. */
+/**
+ * Parses the JSON that CSI drivers and Velero store in a Google disk's or snapshot's description. They use the
+ * description because Google's labels cannot hold most Kubernetes names.
+ */
 export function factsIn(description: string | undefined): Labels {
   try {
     return textsIn(JSON.parse(description ?? ""));
@@ -95,7 +99,10 @@ export function noteIn(description: string): Record<string, unknown> {
   }
 }
 
-/** YAML from some tools gives the 64-bit id as a number, which has then lost its last digits. */
+/**
+ * Accepts a Google resource's 64-bit id only as a string. Some tools write the id to YAML as a number, which loses its
+ * last digits when parsed.
+ */
 const uidOf = (id: unknown): string | undefined => (typeof id === "string" ? id : undefined);
 
 export function toDisk(raw: GoogleDisk): Disk {
@@ -160,7 +167,8 @@ export const toSnapshot = (raw: GoogleSnapshot): Snapshot => ({
 });
 
 /**
- * What it takes to restore a disk: the old disk's id, which gives the new disk's zone and name, and the request body.
+ * The data needed to restore a Google disk: the request body that creates it, and the deleted disk's id, from which the
+ * new disk's zone and name are derived.
  */
 export interface GoogleRecipe {
   id: string;
@@ -175,7 +183,8 @@ export function recipeOf(raw: GoogleDisk, { id, type }: Pick<Disk, "id" | "type"
     // Some disk types report an IOPS or throughput that Google derives, and rejects if it is given on a create.
     provisionedIops: /^(pd-extreme|hyperdisk-(balanced|extreme))/.test(type) ? raw.provisionedIops : undefined,
     provisionedThroughput: /^hyperdisk-(balanced|throughput|ml)/.test(type) ? raw.provisionedThroughput : undefined,
-    // A disk names the version of its key, and a new one must name the key.
+    // An existing disk reports a specific version of its KMS key, but a create request must name the key without a
+    // version.
     diskEncryptionKey: kmsKeyName
       ? { kmsKeyName: kmsKeyName.replace(/\/cryptoKeyVersions\/.*/, ""), kmsKeyServiceAccount }
       : undefined,

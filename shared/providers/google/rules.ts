@@ -48,7 +48,10 @@ export const CREATED_FOR = "kubernetes.io/created-for";
 /** Matches the description that the CSI driver writes when it was not asked to record the PVC's name. */
 const BY_DRIVER = /created by GCE-PD CSI Driver$/;
 
-/** GKE's labels are no evidence of a PV, since a node's boot disk has them too. */
+/**
+ * Reads which PV, PVC and cluster a Google disk was created for. GKE's labels alone do not show that a disk was created
+ * for a PV, because nodes' boot disks have the same labels.
+ */
 function diskOrigin({ description = "", tags }: Disk): DiskOrigin {
   const facts = factsIn(description);
   const volumeName = facts[`${CREATED_FOR}/pv/name`];
@@ -71,7 +74,8 @@ function snapshotOrigin({ id, description = "", tags }: Snapshot): SnapshotOrigi
   const takenAs =
     facts[`${CREATED_FOR}/volumesnapshotcontent/name`] ??
     (BY_DRIVER.test(description) && /^snapshot/i.test(description) ? shortName(id) : undefined);
-  // Velero expires its own snapshots, and names them in the description, where no mark is looked for.
+  // Velero expires its own snapshots. In Google Cloud it identifies them in the description, which the label-based
+  // `heldBy` rules do not read, so Velero's snapshots have to be recognised separately.
   const veleroBackup = facts["velero.io/backup"];
   return {
     takenAs: veleroBackup ? undefined : takenAs,
@@ -185,7 +189,8 @@ export const GOOGLE_RULES: CloudRules & KubernetesNames & { locationsAreRegions:
     ],
     snapshot: [],
   },
-  // A label holds only lower-case letters, digits and dashes, so the reason stays on the PV and the PVC.
+  // A Google label value cannot hold free text, so the user's reason for keeping a disk is left out of the label and is
+  // stored only on the PV and the PVC.
   keep: { ...DASHED_KEEP, mostTags: 64, storedNote: (note) => note.replace(/:.*/s, "").replaceAll(" ", "-") },
   volumeSource: (volumeHandle) => ({ csi: { driver: DRIVER, volumeHandle } }),
   inTreeField: "gcePersistentDisk",

@@ -16,8 +16,8 @@ export function machineOf(providerId: string): { instanceId: string; region?: st
 }
 
 /**
- * The Google disk that a volume source names. Any driver counts if its handle is a disk's path. Any other handle of
- * Google's own driver could mean every disk of that name.
+ * Returns the Google disk that a volume source refers to. A handle that is a full disk path matches under any driver.
+ * Any other handle of Google's own driver is treated as a bare name, which could match a disk in any project or zone.
  */
 export function diskOf({
   gcePersistentDisk: inTree,
