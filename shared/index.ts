@@ -1,4 +1,5 @@
-// The library: the pure audit, for callers that bring their own inventory.
+// The entry point of the pv-auditor library. It exports the audit as a pure function, for callers that collect the
+// Kubernetes objects and cloud disks themselves.
 import type * as Model from "./model/inventory.ts";
 import type { AuditOptions } from "./model/options.ts";
 import type { Report } from "./model/report.ts";
@@ -22,7 +23,10 @@ export type {
 export { RULES, VERDICTS } from "./model/report.ts";
 export type { Withheld } from "./model/withheld.ts";
 
-/** What was read of the clouds. Each field that is called a region holds a region, a project or a subscription. */
+/**
+ * The disks, snapshots and managed clusters that were read from the cloud providers. The `region` and `regions` fields
+ * that this interface declares can hold an AWS region, a Google project or an Azure subscription.
+ */
 export interface Cloud extends Omit<Model.Cloud, "locations" | "otherClusters" | "unread"> {
   regions: string[];
   otherClusters: { name: string; region: string }[];
@@ -30,7 +34,7 @@ export interface Cloud extends Omit<Model.Cloud, "locations" | "otherClusters" |
 }
 
 export interface Node extends Omit<Model.Node, "location"> {
-  /** The node's project or subscription. */
+  /** The node's Google project or Azure subscription. */
   area?: string;
 }
 
@@ -58,6 +62,6 @@ const toModel = ({ clusters, cloud, memory, monitoring }: Inventory): Model.Inve
   },
 });
 
-/** Judges an inventory. It reads no clock, file or network. */
+/** Audits the given Kubernetes objects and cloud disks, and returns a report. It reads no clock, file or network. */
 export const audit = (inventory: Inventory, options: AuditOptions): Report =>
   auditInAnyCloud(toModel(inventory), options);

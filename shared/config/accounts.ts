@@ -3,7 +3,8 @@ import type { AccountSetting, CloudDescriptor } from "../providers/descriptor.ts
 import { CLOUDS, FLAG_SETTINGS, type RegisteredCloud } from "../providers/registry.ts";
 import { httpsUrl, name, optionalSchemaOf, region, secret, textSchemaOf, url } from "./values.ts";
 
-// The sections of the config that say what to audit. Each cloud's part is built from its descriptor.
+// This file defines the config sections that say which clusters and cloud accounts to audit. The keys for each cloud
+// provider are built from that provider's `CloudDescriptor`.
 
 const cluster = z.strictObject({
   name: name.describe("The cluster's name in EKS, GKE or AKS. If kubeconfig is set, any name will do."),
@@ -78,7 +79,9 @@ const accountSchemaOf = ({ config, locationsAreRegions, advice }: CloudDescripto
     ...coverage,
   });
 
-/** One top-level key for each cloud, such as `projects`. */
+/**
+ * The schemas of the config's lists of cloud accounts. Each cloud provider has one top-level key, such as `projects`.
+ */
 export const accountLists = Object.fromEntries(
   CLOUDS.all.map((cloud): [string, z.ZodType] => [cloud.config.key, z.array(accountSchemaOf(cloud)).default([])]),
 ) as { [Cloud in RegisteredCloud as Cloud["config"]["key"]]: z.ZodDefault<z.ZodType<AccountIn<Cloud>[]>> };

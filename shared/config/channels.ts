@@ -1,13 +1,20 @@
 import type { TextSetting } from "../providers/descriptor.ts";
 
-// The config keys of each alert channel. The schema, the checks and the stack's IAM policy are all built from this
-// table. It is kept apart from the channels themselves, so that reading a config loads none of their clients.
+// This file lists the config keys of each alert channel, such as Slack or SNS. The config schema, its validation and
+// the Lambda stack's IAM policy are all built from the list. The list is kept apart from the code that sends alerts, so
+// that reading a config does not load any channel's client library.
 
 interface ChannelKey {
-  /** The pattern of the value, if it is not a secret. A key without a pattern holds a reference to a secret. */
+  /**
+   * The pattern that the config key's value must match, if the value is plain text. A key without a pattern holds a
+   * reference to a secret.
+   */
   plain?: TextSetting;
   description?: string;
-  /** For a key that is not an address, such as `webhookSecret`: the address key that must be set along with it. */
+  /**
+   * For a config key that is not an alert destination, such as `webhookSecret`: the destination key, such as `webhook`,
+   * that must be set along with it.
+   */
   goesWith?: string;
 }
 
@@ -24,7 +31,7 @@ const KEYS = {
 
 export type ChannelKeyName = keyof typeof KEYS;
 
-/** Where one route's alerts go. */
+/** The destinations of one alert route, such as its Slack webhook or SNS topic. */
 export type ChannelSettings = Partial<Record<ChannelKeyName, string>>;
 
 export const CHANNEL_KEYS = Object.entries(KEYS).map(([name, key]: [string, ChannelKey]) => ({

@@ -80,8 +80,8 @@ function* checkClustersOf(
 
 function* checkClusters(config: Config): Contradictions {
   const { clusters, disks } = config;
-  // Top-level clusters and cloud accounts would be separate scopes. If they shared disks, each scope would report the
-  // other's disks as orphaned.
+  // Top-level clusters and cloud accounts would be audited separately. If they shared disks, each audit would report
+  // the other's disks as orphaned.
   if (clusters.length > 0 && scopesOfAccounts(config).length > 0)
     yield [
       ["clusters"],

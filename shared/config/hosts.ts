@@ -4,8 +4,8 @@ import type { Contradictions } from "./contradictions.ts";
 import type { Config } from "./schema.ts";
 import { accountsIn, scopesOfAccounts } from "./scopes.ts";
 
-// pv-auditor has two hosts, the Lambda stack and `serve`, which share one config format. A setting that the current
-// host does not support is refused, and never silently ignored.
+// pv-auditor can be deployed as a Lambda stack or run with `pv-auditor serve`, and both use the same config format. A
+// setting that the chosen kind of deployment does not support is an error, and is never silently ignored.
 
 export type Host = "stack" | "serve";
 
@@ -31,11 +31,17 @@ const SECRET_KEYS = [
   "clientSecret",
   "signingKey",
 ];
-/** Sections whose keys the user chooses, so they are never mistaken for config keys. */
+/**
+ * The config sections whose keys the user chooses. They are skipped, so that a user's key, such as a label named
+ * `token`, is never mistaken for a setting.
+ */
 const FREE_FORM = ["match", "matchers", "classRates"];
 const CALLED: Record<Host, string> = { stack: "the Lambda stack", serve: "pv-auditor serve" };
 
-/** The settings in `written`, the config as its file has it, that only the other host can honour. */
+/**
+ * Yields an error for each setting that `host` (the Lambda stack or `serve`) does not support. `written` is the config
+ * as it appears in the file, without defaults.
+ */
 export function* foreignTo(host: Host, written: unknown, path: Path = []): Contradictions {
   const other = host === "stack" ? "serve" : "stack";
   const key = String(path.at(-1));
@@ -48,7 +54,9 @@ export function* foreignTo(host: Host, written: unknown, path: Path = []): Contr
       yield* foreignTo(host, value, [...path, Array.isArray(written) ? Number(name) : name]);
 }
 
-/** Yields the account settings that the stack requires and the config lacks. `serve` needs none of them. */
+/**
+ * Yields the cloud account settings that the Lambda stack requires and the config lacks. `serve` needs none of them.
+ */
 export function* findMissingForStack(config: Config): Contradictions {
   for (const cloud of CLOUDS.all)
     for (const [at, account] of accountsIn(config, cloud).entries())
@@ -59,7 +67,7 @@ export function* findMissingForStack(config: Config): Contradictions {
       }
 }
 
-/** Each reference to a secret in a config, as the object that holds it and its key. */
+/** Yields each reference to a secret in a config, as a pair of the object that holds the reference and its key. */
 export function* secretsIn(value: object): Generator<[Record<string, string>, string]> {
   for (const [key, child] of Object.entries(value))
     if (SECRET_KEYS.includes(key) && child) yield [value as Record<string, string>, key];

@@ -22,7 +22,9 @@ export async function readConfig(file: string): Promise<ConfigFile> {
 
 export const loadConfig = async (file: string): Promise<Config> => (await readConfig(file)).config;
 
-/** Loads the config for the AWS stack. Unlike a config for the command line, it must list something to audit. */
+/**
+ * Loads the config for the Lambda stack. Unlike a config for the command line, it must list a cloud account to audit.
+ */
 export async function loadStackConfig(file: string): Promise<Config> {
   const { config, written } = await readConfig(file);
   refuseAny(file, [...foreignTo("stack", written), ...findMissingForStack(config)]);

@@ -21,10 +21,16 @@ export function auditOptionsOf({ audit, actions }: Config): Omit<AuditOptions, "
   };
 }
 
-/** The config's `audit.prometheus`. Its token is a reference to a secret, so it may be saved in a receipt. */
+/**
+ * The config's `audit.prometheus` settings. `token` is only a reference to a secret, so the settings are safe to save
+ * in a receipt (the file that records an action).
+ */
 export type PrometheusSettings = Omit<Prometheus, "token"> & { token?: string };
 
-/** What the config adds to an audit's reads. `secrets` is where the host finds Prometheus's token. */
+/**
+ * Returns the config settings that make an audit read more: extra workload kinds, and a Prometheus server. The
+ * Prometheus token is fetched through `secrets` when it is needed.
+ */
 export function readSettingsOf(
   { workloadKinds, prometheus }: { workloadKinds?: Resource[]; prometheus?: PrometheusSettings },
   secrets: Secrets,
@@ -36,7 +42,9 @@ export function readSettingsOf(
   };
 }
 
-/** The audit options that Lambda and `serve` use for one scope. */
+/**
+ * Returns the audit options that the Lambda stack and `serve` use for one scope (a group of clusters and their disks).
+ */
 export const scopeOptionsOf = (config: Config, { allClusters }: Scope): Omit<AuditOptions, "asOf"> => ({
   ...auditOptionsOf(config),
   allClusters,

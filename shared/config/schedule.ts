@@ -10,8 +10,8 @@ interface Field {
   most: number;
   names?: string[];
   /**
-   * The special forms that only this cron field takes. Whatever the pattern captures must be a valid value of the
-   * field.
+   * A pattern for the special syntax that only this cron field accepts, such as `L-3` for the day of the month. Each
+   * group that the pattern captures must be a valid value of the field.
    */
   special?: RegExp;
 }
@@ -34,7 +34,7 @@ function fits(text: string, { least, most, names = [], special }: Field): boolea
   });
 }
 
-/** Why EventBridge would refuse the schedule. Undefined if it would not. */
+/** Returns the reason why EventBridge would reject a schedule expression, or undefined if the expression is valid. */
 export function scheduleProblem(schedule: string): string | undefined {
   const [, count, unit, plural] = schedule.match(/^rate\((\d+) (minute|hour|day)(s?)\)$/) ?? [];
   if (count !== undefined) {

@@ -3,25 +3,31 @@ import { CLOUDS, FLAG_SETTINGS, type RegisteredCloud } from "../providers/regist
 import type { Account, ClusterConfig } from "./accounts.ts";
 import type { Config } from "./schema.ts";
 
-/** The unit of an audit: some clusters, and all the disks that they could be using. */
+/**
+ * A scope is what one audit covers: a group of clusters, and all the cloud disks that those clusters could be using.
+ */
 export interface Scope {
   /**
-   * `ACCOUNT:REGION`, `CLOUD:ACCOUNT`, or `clusters` for the config's top-level clusters. Stored records contain this
-   * id, so its format must not change.
+   * The scope's id, which is `ACCOUNT:REGION`, `CLOUD:ACCOUNT`, or `clusters` for the config's top-level clusters.
+   * Stored records contain this id, so its format must not change.
    */
   id: string;
   /** The AWS account, Google project or Azure subscription that the config lists the scope under, if any. */
   account?: { cloud: CloudDescriptor; id: string };
-  /** The locations whose disks are read. A scope with an account has exactly one. */
+  /**
+   * The AWS regions, Google projects or Azure subscriptions whose disks are read. There is exactly one if `account` is
+   * set.
+   */
   locations: string[];
   /**
-   * Whether to work out the locations from the clusters' nodes and PVs, for each cloud with no entry in `locations`.
+   * Whether to work out from the clusters' nodes and PVs which regions, projects or subscriptions to list disks in.
+   * This applies only to a cloud that has no entry in `locations`.
    */
   findsLocations: boolean;
   clusters: ClusterConfig[];
-  /** Whether to audit the account's other managed clusters too. */
+  /** Whether to audit the cloud account's EKS, GKE or AKS clusters that the config does not list, too. */
   discover: boolean;
-  /** The user's promise that no cluster but the audited ones uses these disks. */
+  /** True if the user confirms that only the audited clusters use the cloud disks that are read. */
   allClusters: boolean;
   goneClusters: readonly string[];
   /** The settings that are specific to one cloud, such as `snapshotGroup`. */
@@ -34,8 +40,8 @@ export const scopesOf = (config: Config): Scope[] =>
   config.clusters.length > 0 ? [scopeOfClusters(config)] : scopesOfAccounts(config);
 
 /**
- * Builds the scope for the config's `clusters` and `disks` sections. The command line turns its flags into those two
- * sections, and uses this function too.
+ * Builds the audit scope (the clusters and disks to read) from the config's `clusters` and `disks` sections. The
+ * command line turns its flags into those two sections, and uses this function too.
  */
 export function scopeOfClusters({ clusters, disks }: Pick<Config, "clusters" | "disks">): Scope {
   const locations = CLOUDS.all.flatMap((cloud) => locationNamesIn(disks, cloud).map(cloud.config.location.fromName));
@@ -81,7 +87,7 @@ function scopesOfAccount(account: Account, cloud: CloudDescriptor): Scope[] {
   }));
 }
 
-/** A scope's name for people, such as "Google project shop-prod". */
+/** Returns the display name of an audit scope, such as "Google project shop-prod". */
 export function describeScope(id: string): string {
   if (id === TOP_LEVEL_SCOPE) return "All audited clusters";
   const [first, ...rest] = id.split(":");

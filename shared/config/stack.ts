@@ -6,7 +6,8 @@ export function stackRegion({ stack, accounts }: Config): string {
   return stack.region ?? home?.regions[0] ?? "";
 }
 
-// Resource names are derived from the stack's name, so the command line can find the resources from the config alone.
+// The names of the Lambda stack's AWS resources are derived from the stack's name, so that the command line can find
+// the resources from the config alone.
 export const signingKeyName = ({ stack }: Config): string => `${stack.name}/signing-key`;
 
 export const webUrlParameter = ({ stack }: Config): string => `/${stack.name}/web-url`;
@@ -18,8 +19,9 @@ export const alarmTopicName = ({ stack }: Config): string => `${stack.name}-alar
 export const relayFunctionName = ({ stack }: Config, relay: string): string => `${stack.name}-relay-${relay}`;
 
 /**
- * Throws unless `actual` is the account that the config expects the stack to run in, which is the one with no
- * `externalId`. In another account, the stack would report that account's disks under the configured account's id.
+ * Throws unless `actual` is the AWS account that the config expects the Lambda stack to run in, which is the account
+ * with no `externalId`. If the stack ran in another account, it would report that account's disks under the wrong
+ * account id.
  */
 export function requireHomeAccount({ accounts }: Config, actual: string | undefined): void {
   const home = accounts.find(({ externalId }) => !externalId);

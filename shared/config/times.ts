@@ -4,8 +4,8 @@ import { DAY, HOUR, MINUTE } from "../util/time.ts";
 const UNITS = { minute: MINUTE, hour: HOUR, day: DAY };
 
 /**
- * Returns a function that gives a schedule's next time after a given time, or Infinity. Throws for the few forms that
- * only EventBridge has.
+ * Returns a function that gives a schedule's next run after a given time, or Infinity if there is none. Throws for the
+ * few cron forms that EventBridge supports and the croner library does not.
  */
 export function timesOf(schedule: string): (after: number) => number {
   const [, count, unit] = schedule.match(/^rate\((\d+) (minute|hour|day)/) ?? [];
@@ -16,15 +16,15 @@ export function timesOf(schedule: string): (after: number) => number {
   return (after) => cron.nextRun(new Date(after))?.getTime() ?? Number.POSITIVE_INFINITY;
 }
 
-/** An audit may wait this long in a queue, or take this long, without being late. */
+/** How long after its scheduled time an audit may still be queued or running before it counts as overdue. */
 const LATENESS_ALLOWED_MS = HOUR;
 /**
- * The longest time between audits for a schedule that croner cannot parse. Those schedules use forms such as `L-3`,
- * which all name a day of the month.
+ * The longest time to expect between audits, for a schedule that the croner library cannot parse. Such schedules use
+ * forms like `L-3`, which all name a day of the month.
  */
 const LONGEST_GAP_MS = 31 * DAY;
 
-/** Whether a scheduled audit should have run since the last one. */
+/** Whether the schedule called for another audit after `auditedAt`, and that audit is overdue. */
 export function isAuditOverdue(schedule: string, auditedAt: number, now: number): boolean {
   try {
     return timesOf(schedule)(auditedAt) + LATENESS_ALLOWED_MS < now;

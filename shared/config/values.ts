@@ -3,7 +3,7 @@ import type { TextSetting } from "../providers/descriptor.ts";
 import { CLOUDS } from "../providers/registry.ts";
 import { isSafeUrl } from "../util/network.ts";
 
-// The kinds of value that several sections of the config take.
+// This file has the schemas for values that several sections of the config share, such as names, URLs and secrets.
 
 export const name = z.string().min(1);
 
@@ -30,5 +30,5 @@ export function optionalSchemaOf(setting: TextSetting): z.ZodType<string | undef
   return setting.description ? optional.describe(setting.description) : optional;
 }
 
-/** The schema of a region of the default cloud, AWS, which is where the stack runs. */
+/** The schema of an AWS region name. AWS is the default cloud, and the one that the Lambda stack runs in. */
 export const region = textSchemaOf(CLOUDS.default.config.location);

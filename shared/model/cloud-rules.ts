@@ -3,18 +3,25 @@ import type { Mark } from "./marks.ts";
 import type { Prices, Rates } from "./prices.ts";
 import type { ProviderName } from "./report.ts";
 
-/** All that rules need to know of one cloud. It is pure, and is handed to the audit. */
+/**
+ * Everything that the audit rules need to know about one cloud provider. The caller passes it to the audit, and none of
+ * its methods does any I/O.
+ */
 export interface CloudRules {
   name: ProviderName;
   /**
-   * Whether disks are listed by region, under ids that are never used again. Otherwise they are listed by project or
-   * subscription, and a disk's id is a path that names its location, and that a later disk can have too.
+   * True if the cloud lists disks by region and never reuses a disk id, as AWS does. If false, the cloud lists disks by
+   * project or subscription. A disk's id is then a path that includes the project or subscription, and a later disk can
+   * have the same id.
    */
   locationsAreRegions: boolean;
-  /** Whether a location, or a disk's or snapshot's id, is one of this cloud's. */
+  /** Whether a disk id, snapshot id, region, project or subscription belongs to this cloud provider. */
   owns(id: string): boolean;
   parseId(id: string): ParsedId;
-  /** In a cloud with vague handles: whether two handles, of which at least one is vague, could name the same disk. */
+  /**
+   * Whether two volume handles could name the same disk, when at least one of them leaves out the project or the zone.
+   * Defined only for clouds that allow such incomplete handles.
+   */
   couldMatch?(a: DiskBacking, b: DiskBacking): boolean;
   regionOfZone(zone: string | undefined): string | undefined;
   /** The node labels by which this cloud's storage drivers name a zone. */
@@ -24,11 +31,12 @@ export interface CloudRules {
   snapshotStatus(snapshot: Snapshot): SnapshotStatus;
   diskOrigin(disk: Disk): DiskOrigin;
   snapshotOrigin(snapshot: Snapshot): SnapshotOrigin;
-  /** The marks by which something other than Kubernetes decides how long a disk or a snapshot lives. */
+  /** The tags that show that software other than Kubernetes, such as Terraform, manages a disk or a snapshot. */
   heldBy: Record<"disk" | "snapshot", readonly Mark[]>;
   keep: KeepTags;
   /**
-   * In a cloud that deletes storage along with a cluster: whether it would delete this. Undefined if that is not known.
+   * Whether deleting the cluster would also delete the given storage, or undefined if that is not known. Defined only
+   * for clouds that delete storage along with a cluster, such as Azure.
    */
   goesWithCluster?(storage: Backing | { id: string }, nodes: readonly Node[]): boolean | undefined;
 
@@ -38,29 +46,45 @@ export interface CloudRules {
   advice: Advice;
 }
 
-/** What an id or a handle says of its disk or snapshot. Only the cloud's own folder knows how to read one. */
+/**
+ * The facts that can be read from a disk id, snapshot id or volume handle. Only the code in each cloud's own folder
+ * knows the format of that cloud's ids.
+ */
 export interface ParsedId {
-  /** The project or subscription that the id names. */
+  /** The Google project or Azure subscription that is named in the disk's or snapshot's id. */
   location?: string;
-  /** In a cloud whose lists leave out what the caller may not see: the part of the id that access is granted on. */
+  /**
+   * The part of a disk's id on which access is granted, such as an Azure resource group. Set only for clouds whose disk
+   * lists silently leave out the disks that the caller may not see.
+   */
   accessGroup?: string;
-  /** The handle leaves out a project or a zone, so it could name any disk of that name. */
+  /**
+   * True if the volume handle leaves out the project or the zone, so that it could refer to any disk with that name.
+   */
   isVague?: boolean;
-  /** The vague handle means the location of the cluster's own nodes. */
+  /** True if the volume handle leaves out the project, and so refers to the project that the cluster's nodes are in. */
   isInLocationOfCluster?: boolean;
-  /** The handle stands for a disk in each of several zones. */
+  /** True if the volume handle refers to several disks, each in a different zone. */
   namesSeveralDisks?: boolean;
-  /** The id names something that is in neither the list of disks nor that of snapshots, such as an image. */
+  /**
+   * True if the id names a resource, such as an image, that appears in neither the cloud's disk list nor its snapshot
+   * list.
+   */
   isNeverListed?: boolean;
 }
 
-/** How a cloud spells pv-auditor's keep mark and its note. */
+/**
+ * Describes the two tags that pv-auditor writes in one cloud: the tag that marks a disk or snapshot to be kept, and the
+ * tag that holds the user's note.
+ */
 export interface KeepTags {
   key: string;
   noteKey: string;
-  /** Shortens a note to what a tag can hold. By default the whole note is stored. */
+  /**
+   * Shortens the user's note about why storage is kept, so that it fits in a tag. By default the whole note is stored.
+   */
   storedNote?(note: string): string;
-  /** Whether the cloud takes keys that differ only in case as one. */
+  /** Whether the cloud treats tag keys that differ only in case as the same key. */
   ignoresCase?: boolean;
   /** How many tags a disk or a snapshot can have. */
   mostTags?: number;
@@ -69,25 +93,40 @@ export interface KeepTags {
 export type DiskStatus = "creating" | "detached" | "attached" | "deleting" | "failed";
 export type SnapshotStatus = "in-progress" | "complete" | "failed";
 
-/** What a disk's tags say of where it came from. Tags outlive migrations and restores, so these are only hints. */
+/**
+ * What a disk's tags say about the PV, PVC and cluster that the disk was created for. Tags survive migrations and
+ * restores, so they are only hints.
+ */
 export interface DiskOrigin {
   /** Whether a storage driver made the disk for a PV. */
   isForVolume: boolean;
-  /** True if `isForVolume` is, or if the disk has the tag that lets the EBS CSI driver manage it. */
+  /**
+   * True if a storage driver created the disk for a PV, or if the disk has the tag that lets the EBS CSI driver manage
+   * it.
+   */
   isForDriver: boolean;
   volumeName?: string;
   claimName?: string;
   claimNamespace?: string;
-  /** For a node's disk: the software that made it, and the setting that would have removed it with the node. */
+  /**
+   * Set if the disk was created for a node. Names the software that created the disk, and the setting that would have
+   * deleted the disk along with the node.
+   */
   node?: { creator: string; setting: string };
   clusters: string[];
 }
 
-/** What a safety snapshot records of its delete, so that it can be restored with no other record. */
+/**
+ * What the snapshot that pv-auditor takes before a delete records about the deleted PV and PVC, so that they can be
+ * restored from the snapshot alone.
+ */
 export interface SafetyNote {
   action: string;
   cluster?: string;
-  /** The uid of the cluster's kube-system namespace. Snapshots from before release 0.3 lack this and the last three. */
+  /**
+   * The uid of the cluster's kube-system namespace. Snapshots taken by releases before 0.3 lack this uid, and also lack
+   * `className`, `volumeMode` and `fsType`.
+   */
   clusterUid?: string;
   volume?: string;
   claim?: string;
@@ -96,10 +135,10 @@ export interface SafetyNote {
   fsType?: string;
 }
 
-/** What a safety snapshot records of its disk. */
+/** What the snapshot that pv-auditor takes before a delete records about the deleted disk. */
 export interface DiskNote {
   zone?: string;
-  /** For a disk that is kept in several zones: those zones, with spaces between. */
+  /** For a disk that is replicated across several zones: the names of those zones, separated by spaces. */
   replicaZones?: string;
   type?: string;
   iops?: number;
@@ -115,39 +154,52 @@ export interface SnapshotOrigin {
   veleroBackup?: string;
 }
 
-/** The words and commands of findings that differ from cloud to cloud. Commands are in backticks. */
+/** The wording and suggested commands in findings that differ between cloud providers. Commands are in backticks. */
 export interface Advice {
   /** The name of the cloud service in which a person can look at a disk. */
   service: string;
   /** The cloud's Kubernetes service, such as "GKE". */
   clusterService: string;
-  /** The cloud's command-line program, which starts each command that is suggested for it. */
+  /**
+   * The name of the cloud's command-line tool, such as `aws`. Every command suggested for that cloud starts with it.
+   */
   program: string;
-  /** In a cloud with `goesWithCluster`: what a cluster's storage is in, and goes with, such as "resource group". */
+  /**
+   * The cloud's word for the container that is deleted along with a cluster and may hold its storage, such as "resource
+   * group". Set only for clouds that define `goesWithCluster`.
+   */
   container?: string;
-  /** Completes "It is managed by …". */
+  /**
+   * Names the manager of a disk that a cloud service owns. The text completes the sentence "The disk is managed by …".
+   */
   managedBy: string;
   /** Describes a disk's size and type, such as "100 GiB of …". */
   describeDisk(disk: Disk): string;
   deleteDisk(id: string, region: string | undefined): string;
   deleteSnapshot(snapshot: Snapshot): string;
-  /** A sentence on where the data of a deleted disk may still be. */
+  /** Returns a sentence that tells the user where a deleted disk's data may still be found. */
   findDeletedDisk(id: string, location: string): string;
-  /** The command that lists the safety snapshots of the actions whose ids match, with `*` as a wildcard. */
+  /**
+   * Returns the command that lists the snapshots that pv-auditor took before the given delete actions. `actionIds` may
+   * contain `*` as a wildcard.
+   */
   findSafetySnapshots(actionIds: string, location: string): string;
   preventDeletedDisk: string;
   preventRetriedCreate: string;
   preventUnnamedCluster: string;
 }
 
-/** A disk as rules and steps see it: with its cloud's rules, and its state in words that every cloud shares. */
+/**
+ * A disk as the audit rules and action steps use it. It carries its cloud provider's rules, and a status that has the
+ * same values in every cloud.
+ */
 export type CloudDisk = Disk & { cloud: CloudRules; status: DiskStatus };
 export type CloudSnapshot = Snapshot & { cloud: CloudRules; status: SnapshotStatus };
 
-/** The clouds that an audit knows. */
+/** The cloud providers that an audit supports, with a lookup from a disk id or location to its provider. */
 export class Clouds<Rules extends CloudRules = CloudRules> {
   readonly all: readonly Rules[];
-  /** The cloud of any id or location that no cloud recognises. */
+  /** The cloud provider that is assumed for an id or location that no provider recognises. */
   readonly default: Rules;
 
   constructor(all: readonly [Rules, ...Rules[]]) {
@@ -167,12 +219,15 @@ export class Clouds<Rules extends CloudRules = CloudRules> {
     return this.parse(id).isVague ?? false;
   }
 
-  /** Whether a later disk or snapshot could have this id too. */
+  /** Whether the cloud could give the same id to a disk or snapshot that is created later. */
   isReusable(id: string | null | undefined): id is string {
     return Boolean(id) && !this.of(String(id)).locationsAreRegions;
   }
 
-  /** Whether both name one disk, or one of them is vague enough that they may. */
+  /**
+   * Whether two PVs could be backed by the same disk, either because their disk ids are equal, or because one id leaves
+   * out the project or zone and could match the other.
+   */
   mayBeSameDisk(a: Backing, b: Backing): boolean {
     if (a.type !== "disk" || b.type !== "disk" || this.of(a.id) !== this.of(b.id)) return false;
     if (!this.isVague(a.id) && !this.isVague(b.id)) return a.id === b.id;
@@ -194,6 +249,6 @@ export const cloudSnapshot = (snapshot: Snapshot, cloud: CloudRules): CloudSnaps
 
 export const originOfDisk = (disk: CloudDisk): DiskOrigin => disk.cloud.diskOrigin(disk);
 
-/** The location whose lists have this disk or snapshot. */
+/** Returns the AWS region, Google project or Azure subscription in which a disk or snapshot is listed. */
 export const locationOf = ({ cloud, id, region }: CloudDisk | CloudSnapshot): string | undefined =>
   cloud.parseId(id).location ?? region;

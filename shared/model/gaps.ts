@@ -2,7 +2,10 @@ import { formatList } from "../util/lists.ts";
 import { compare, excerpt } from "../util/text.ts";
 import type { CloudList, ClusterList } from "./inventory.ts";
 
-/** Something that an audit could not read. It is data and not a sentence, so that alerts can tell whether it is new. */
+/**
+ * A coverage gap: something that an audit could not read, such as a cluster's pods. A gap is stored as a code with
+ * fields, and not as a sentence, so that alerts can tell whether it is new.
+ */
 export type Gap =
   | { code: "cluster-unread"; cluster: string; list: ClusterList; detail: string }
   | { code: "cloud-unread"; region?: string; list: CloudList; detail: string }
@@ -34,10 +37,16 @@ export function describeGap(gap: Gap): string {
   }
 }
 
-/** The gaps as sorted sentences with no repeats, so that a cluster that is down gets one sentence for all its lists. */
+/**
+ * Describes an audit's coverage gaps as sorted sentences. Duplicates are removed, so that an unreachable cluster gets
+ * one sentence, and not one for each kind of object that could not be listed.
+ */
 export const describeGaps = (gaps: readonly Gap[]): string[] => [...new Set(gaps.map(describeGap))].sort();
 
-/** A key that stays the same for as long as the gap lasts, even if its error text or its examples change. */
+/**
+ * Returns a key for a coverage gap (something an audit could not read). The key stays the same for as long as the gap
+ * lasts, even if the gap's error text or examples change.
+ */
 export const keyOfGap = (gap: Gap): string =>
   [gap.code, "cluster" in gap && gap.cluster, "region" in gap && gap.region, "list" in gap && gap.list]
     .filter(Boolean)

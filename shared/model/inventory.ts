@@ -1,45 +1,72 @@
-/** What an audit is given: clusters and cloud, cut down to the fields that rules use. Times are epoch milliseconds. */
+/**
+ * The input of an audit: the Kubernetes objects and cloud disks, cut down to the fields that the audit rules use. All
+ * times are in epoch milliseconds.
+ */
 export interface Inventory {
   clusters: Cluster[];
-  /** Absent when nobody asked for the cloud to be read. */
+  /** The cloud disks and snapshots that were read. Absent if the audit was not asked to read any cloud. */
   cloud?: Cloud;
-  /** What earlier audits saw. Present only where pv-auditor runs as a service, which stores its audits. */
+  /**
+   * What earlier audits recorded about disks and PVs. Present only if pv-auditor runs as a service, which stores its
+   * audits.
+   */
   memory?: Memory;
-  /** What monitoring systems say of the unused storage. Absent if none was asked. */
+  /**
+   * When monitoring systems, such as Prometheus, last saw each unused PVC or disk in use. Absent if no monitoring
+   * system was queried.
+   */
   monitoring?: Monitoring;
 }
 
-/** When some storage was last in use, according to one source, such as Prometheus. */
+/** When a PVC or disk was last in use, according to one source, such as Prometheus. */
 export interface Sighting {
-  /** The source's name in a report, such as `prometheus`. */
+  /** The name that reports show for the source of a last-use time, such as `prometheus`. */
   source: string;
-  /** The latest moment at which the use can have ended. */
+  /** The latest time at which the storage's last use can have ended. */
   at: number;
-  /** For a source that knows only a period, such as a day: the earliest moment at which the use can have ended. */
+  /**
+   * The earliest time at which the storage's last use can have ended. Set if the source knows only the period of the
+   * last use, such as a day, and not the exact time.
+   */
   notBefore?: number;
-  /** The source saw no use at all. `at` is then when it began to watch, and any use ended before that. */
+  /**
+   * True if the monitoring source never saw the storage in use. `at` is then the time at which the source's records
+   * begin, and any use ended before that time.
+   */
   sawNoUse?: boolean;
-  /** The source saw this use, and has not watched ever since, so it could have missed a later one. */
+  /**
+   * True if the monitoring source saw the storage in use, but has gaps in its records since then, so it could have
+   * missed a later use.
+   */
   isGlimpse?: boolean;
 }
 
 export interface Monitoring {
-  /** By disk id or PVC uid. Storage with no entry has an unknown last use, and may well have been used. */
+  /**
+   * The last known use of each disk or PVC, keyed by disk id or PVC uid. A missing entry means that the last use is
+   * unknown, not that the storage was never used.
+   */
   sightings: ReadonlyMap<string, Sighting>;
-  /** One sentence for each monitoring system that did not answer. */
+  /** Holds one error message for each monitoring system that did not answer. */
   failures: readonly string[];
 }
 
 export type Labels = Readonly<Record<string, string>>;
 
-/** A list that was not read, or not in full. It must not be mistaken for an empty list. */
+/**
+ * Records that a list, such as a cluster's pods, was not read or was read only in part. An unread list must not be
+ * mistaken for an empty list.
+ */
 export interface Unread<List extends string> {
   list: List;
-  /** What went wrong and what to supply, as one sentence. */
+  /** One sentence that tells the user why the list was not read, and what input or permission to supply. */
   reason: string;
-  /** `failed` is a live read, `partial` a dump with more pages, `omitted` a kind that a dump left out. */
+  /**
+   * Why the list is incomplete. `failed` means that an API call failed, `partial` that a dump file holds only part of
+   * the list, and `omitted` that the dump left out this kind of object.
+   */
   why: "failed" | "partial" | "omitted";
-  /** The namespaces for which the list is complete all the same. */
+  /** The namespaces whose objects were read in full, even though the list as a whole is incomplete. */
   exceptIn?: readonly string[];
 }
 
@@ -47,7 +74,7 @@ export interface ClusterLists {
   volumes: Volume[];
   claims: Claim[];
   classes: StorageClass[];
-  /** Only the pods that name some storage. */
+  /** The pods that refer to a PVC, a disk or other storage. All other pods are left out. */
   pods: Pod[];
   nodes: Node[];
   namespaces: Namespace[];
@@ -55,13 +82,16 @@ export interface ClusterLists {
   autoscalers: Autoscaler[];
   attachments: Attachment[];
   snapshotContents: SnapshotContent[];
-  /** Absent if VolumeSnapshots were not read, or if a dump has none. */
+  /** The cluster's VolumeSnapshots. Absent if they were not read, or if the cluster's dump file has none. */
   volumeSnapshots?: VolumeSnapshot[];
-  /** Objects of the other custom kinds. A live audit reads them only if some PVC looks abandoned. */
+  /**
+   * The custom resources that no other list covers. An audit of a live cluster reads them only if some PVC looks
+   * abandoned.
+   */
   customObjects?: CustomObject[];
   /** Velero restores that have not finished. */
   restores: Named[];
-  /** Velero's Backups. Absent if they were not read. */
+  /** The cluster's Velero Backup objects. Absent if they were not read. */
   backups?: Named[];
   /** The objects in which storage systems, such as Longhorn, record their own volumes. */
   driverVolumes?: DriverVolume[];
@@ -73,30 +103,43 @@ export interface Cluster extends ClusterLists {
   name: string;
   runsVelero: boolean;
   unread: Unread<ClusterList>[];
-  /** The custom kinds that the cluster serves. Present only if a live audit searched the custom objects. */
+  /**
+   * The kinds of custom resource that the cluster serves. Present only if an audit of the live cluster searched its
+   * custom resources.
+   */
   customKinds?: Resource[];
-  /** Whether the cluster was read from files. */
+  /** True if the cluster's objects were read from dump files, and not from its API server. */
   isDump?: boolean;
-  /** The custom kinds that a dump's CustomResourceDefinitions define. Absent if it has none, and in a live audit. */
+  /**
+   * The kinds of custom resource that are defined by the CRDs in a cluster's dump file. Absent if the dump has no CRDs,
+   * or if the cluster was read live.
+   */
   definedKinds?: Resource[];
-  /** Kinds that an audit does not require, and that RBAC did not let it list. */
+  /** The optional kinds of Kubernetes object that the audit tried to list, but that RBAC forbade. */
   forbidden?: Resource[];
   /**
-   * Whether the cloud lists this cluster. If it does, a later absence from that list shows that the cluster is gone.
+   * True if the cloud's Kubernetes service (EKS, GKE or AKS) lists this cluster. If the cluster is later missing from
+   * that list, pv-auditor knows that it was deleted.
    */
   managed?: boolean;
   /** The config says that the cluster runs outside the cloud, and so uses none of its disks. */
   outsideCloud?: boolean;
-  /** Who owns what in the cluster. It is read only for what-if. */
+  /** The ownerReferences between the cluster's objects. They are read only for the `what-if` command. */
   graph?: Graph;
 }
 
-/** Every object that was read, of any kind, with the fields that decide whether it is deleted along with another. */
+/**
+ * Every Kubernetes object that was read, of any kind, with the fields that decide whether deleting another object would
+ * delete it too.
+ */
 export interface Graph {
   members: Member[];
-  /** The kinds that were listed. An owner of such a kind that is not among the members no longer exists. */
+  /**
+   * The kinds of Kubernetes object that were listed. If an ownerReference names one of these kinds, and the owner is
+   * not in `members`, then the owner has been deleted.
+   */
   listed: Resource[];
-  /** Why a kind that could own storage was not listed, by `Kind.group`. */
+  /** For each kind of object that could own storage but was not listed, the reason why. The key is `Kind.group`. */
   unlisted: Record<string, string>;
 }
 
@@ -108,23 +151,37 @@ export interface Member extends Pick<CustomObject, "group" | "kind" | "namespace
   /** The object is known only from another object's ownerReference, so its finalizers are not known. */
   isUnread?: boolean;
   helm?: HelmMarks;
-  /** The names of the Argo CD or Flux objects that track it. */
+  /** The names of the Argo CD or Flux objects that manage this Kubernetes object. */
   syncedBy?: readonly string[];
   /** For a PV: the field of its spec that names the storage, if that is `nfs`, `hostPath` or `csi`. */
   source?: string;
 }
 
-/** What a live object shows of its place in a Helm release. Only the release's stored manifest can confirm it. */
+/**
+ * What a Kubernetes object's annotations say about the Helm release that it belongs to. Only the manifest that Helm
+ * stored for the release can confirm that the object is part of the release.
+ */
 export interface HelmMarks {
-  /** The release that its annotations name, as `namespace/name`. A hook has none. */
+  /**
+   * The Helm release that the object's annotations name, as `namespace/name`. A Helm hook normally names no release.
+   */
   release?: string;
-  /** If it is a hook, the events at which Helm runs it. */
+  /** If the object is a Helm hook, the events at which Helm runs the hook. */
   hooks?: readonly string[];
-  /** Set if it has `helm.sh/resource-policy: keep`. It is `by-hand` if only kubectl wrote that. */
+  /**
+   * Set if the object has the annotation `helm.sh/resource-policy: keep`. The value is `by-hand` if only kubectl wrote
+   * the annotation, and `unverified` otherwise.
+   */
   keep?: "by-hand" | "unverified";
-  /** A clause that says why the release's Helm annotations may be only a copy, such as "a controller owns it". */
+  /**
+   * A reason to doubt that Helm manages the object, although the object has a release's annotations. The reason is a
+   * clause for a message, such as "a controller owns it".
+   */
   conflict?: string;
-  /** Whether its field managers prove that the controller that made it also copied the marks onto it. */
+  /**
+   * True if the object's `managedFields` prove that its Helm annotations were copied there by the controller that
+   * created the object, and were not written by Helm.
+   */
   isCopy?: boolean;
 }
 
@@ -134,11 +191,14 @@ export interface Resource {
   plural: string;
 }
 
-/** What a workload or a custom object says of storage, other than by mounting it. */
+/** Facts about a workload or a custom resource, other than its mounts, that help to decide whether it needs a PVC. */
 export interface Traits {
-  /** Set if the object is a run that has finished, such as a completed Job. `at` is when, if the object says. */
+  /**
+   * Set if the workload has run to its end, as a completed Job has. `at` is the time that it ended, if that is
+   * recorded.
+   */
   finished?: { at?: number };
-  /** For a custom object: each word or path segment in its spec that could be a PVC's name. */
+  /** Each word or path segment in a custom resource's spec that could be the name of a PVC. */
   specWords?: readonly string[];
 }
 
@@ -158,19 +218,22 @@ export interface DriverVolume extends Metadata {
   namespace: string;
   /** The storage system's name, such as "Longhorn". */
   system: string;
-  /** The object's kind, as `plural.group`. */
+  /** The kind of the storage system's volume object, as `plural.group`, such as `volumes.longhorn.io`. */
   resource: string;
-  /** The `volumeHandle` of the PV that stands for this volume. */
+  /** The `volumeHandle` that a PV would use to refer to this storage system volume. */
   handle: string;
   sizeGiB: number | null;
   isAttached: boolean;
-  /** Why the volume needs no PV, if it does not. It completes the sentence "The volume …". */
+  /**
+   * Set if a storage system's volume has a good reason to exist without a PV. The text gives the reason, and completes
+   * the sentence "The volume …".
+   */
   needsNoVolume?: string;
-  /** The PVC that it was made for, if the system records that. */
+  /** The PVC that the volume was created for, if the storage system records it. */
   formerClaim?: Named;
-  /** The name of the volume that this one is a clone or a snapshot of. */
+  /** If the volume is a clone or a snapshot, the name of the volume that it was copied from. */
   source?: string;
-  /** When its last pod let go of it, if the system records that. */
+  /** When the last pod stopped using the volume, if the storage system records it. */
   lastPodAt?: number;
 }
 
@@ -196,7 +259,7 @@ export interface Metadata {
   owners: readonly Owner[];
 }
 
-/** A cloud disk. The id may be vague, leaving out a project or a zone. */
+/** The cloud disk that holds a PV's data. The id may be ambiguous, because it can leave out the project or the zone. */
 export interface DiskBacking {
   type: "disk";
   id: string;
@@ -208,7 +271,7 @@ export type Backing =
   | DiskBacking
   | { type: "node-path"; node?: string; path: string }
   | { type: "nfs"; server: string; path: string }
-  /** The storage of any other driver, whether CSI or built in. */
+  /** Storage that is not a cloud disk, a path on a node or an NFS export. Its driver may be CSI or in-tree. */
   | { type: "csi"; driver: string; handle: string }
   | { type: "other" };
 
@@ -226,25 +289,36 @@ export interface Volume extends Metadata {
   className?: string;
   sizeGiB: number | null;
   backing: Backing;
-  /** A CSI PV's attributes, or the fields of an in-tree source. Absent for a cloud disk. They may hold secrets. */
+  /**
+   * A CSI PV's `volumeAttributes`, or the fields of an in-tree PV's volume source. The values may hold secrets. Absent
+   * if the PV is backed by a cloud disk.
+   */
   attributes?: Labels;
-  /** Absent on a PV made by hand. */
+  /** The provisioner that created the PV. Absent if the PV was created by hand. */
   provisioner?: string;
-  /** For a policy other than Retain: what would write it again, such as "kubectl apply". */
+  /**
+   * For a PV whose reclaim policy is not Retain: the operation, such as "kubectl apply", that would restore that policy
+   * after someone changed it to Retain.
+   */
   policyComesFrom?: string;
-  /** The field manager that set the reclaim policy to Retain, if that is not the one that made the PV. */
+  /**
+   * The field manager that set the PV's reclaim policy to Retain, if it differs from the manager that created the PV.
+   */
   retainSetBy?: string;
   /**
-   * Set if the PV's last change of phase is the work of a pv-auditor delete that did not finish. `lastUsedAt` is what
-   * that delete knew of the last use.
+   * Set if the PV's last change of phase was caused by a pv-auditor delete that did not finish. `lastUsedAt` is the
+   * time of the PV's last use, as recorded by that delete.
    */
   unfinishedDelete?: { lastUsedAt?: number };
-  /** Set while a pv-auditor delete holds the PV in quarantine, so that the delete can still be undone. */
+  /**
+   * Set while the PV is in quarantine, which is the period in which pv-auditor keeps the PV and its data after a
+   * delete, so that the delete can still be undone.
+   */
   quarantine?: { actionId: string; since: number; lastDay: string };
   claimRef?: Named & { uid?: string };
   /** The uid of the PV's former PVC. It is set only while a pv-auditor delete has the PV reserved. */
   releasedFrom?: string;
-  /** A node fits if it meets every requirement of any one term. */
+  /** The terms of the PV's node affinity. A node can use the PV if it meets every requirement of any one term. */
   affinity: readonly (readonly NodeRequirement[])[];
 }
 
@@ -254,15 +328,21 @@ export interface Claim extends Metadata {
   volumeName?: string;
   className?: string;
   sizeGiB: number | null;
-  /** Whether its access modes include ReadWriteMany. */
+  /** Whether the PVC's access modes include ReadWriteMany. */
   isShare?: boolean;
-  /** The `Unused` condition, on clusters that report it. */
+  /** The PVC's `Unused` status condition, on clusters that report it. */
   usage?: { unused: boolean; since: number };
-  /** The PVC that this one is cloned from. */
+  /** If the PVC is a clone, the PVC that it is cloned from. */
   source?: Named;
-  /** The field managers of `spec.accessModes`. That field is set only once, so they show what made the PVC. */
+  /**
+   * The field managers of the PVC's `spec.accessModes`. That field is set only once, so its managers show which
+   * software created the PVC.
+   */
   creators?: readonly string[];
-  /** A Retain field in the applied manifest that Kubernetes dropped. */
+  /**
+   * The path of a field in the PVC's last-applied manifest that sets a reclaim policy of Retain. PVCs have no such
+   * field, so Kubernetes dropped it.
+   */
   ignoredRetain?: string;
 }
 
@@ -277,11 +357,13 @@ export interface StorageClass {
 
 export interface Mounter extends Named {
   claims: readonly string[];
-  /** The ids of the disks that are named inline, without a PVC or PV. */
+  /** The ids of the cloud disks that the pod spec mounts directly, without a PVC or PV. */
   disks: readonly string[];
-  /** Any other storage that is named inline. */
+  /**
+   * The storage other than cloud disks, such as NFS exports, that the pod spec mounts directly, without a PVC or PV.
+   */
   inline?: readonly Backing[];
-  /** The folders that are mounted by `subPath` from within a PVC. They may hold other PVs' data. */
+  /** The folders within a PVC that the pod spec mounts by `subPath`. Such a folder may hold the data of another PV. */
   subPaths?: readonly { claim: string; path: string }[];
 }
 
@@ -295,7 +377,7 @@ export interface Pod extends Mounter {
   owner?: Owner;
 }
 
-/** Anything that can make a pod. An empty namespace means that it may do so in any. */
+/** Any Kubernetes object that can create pods. An empty `namespace` means that it can create them in any namespace. */
 export interface Workload extends Mounter, Traits {
   kind: string;
   set?: Replicas;
@@ -303,7 +385,7 @@ export interface Workload extends Mounter, Traits {
   lastRunAt?: number;
 }
 
-/** The part of a StatefulSet that decides which PVCs are its own. */
+/** The fields of a StatefulSet that decide which PVCs belong to it. */
 export interface Replicas {
   start: number;
   count: number;
@@ -329,7 +411,7 @@ export interface Node {
   labels: Labels;
   instanceId?: string;
   region?: string;
-  /** The node's project or subscription. Absent in a cloud whose disks are listed by region. */
+  /** The node's Google project or Azure subscription. Absent on AWS, where disks are listed by region. */
   location?: string;
 }
 
@@ -355,7 +437,7 @@ export interface Attachment {
 export interface SnapshotContent {
   name: string;
   snapshotIds: readonly string[];
-  /** The volume handle being snapshotted, until the snapshot is ready. */
+  /** The handle of the volume that is being snapshotted. It is set only until the snapshot is ready to use. */
   reading?: string;
   createdAt?: number;
   deletedAt?: number;
@@ -363,7 +445,10 @@ export interface SnapshotContent {
   annotations?: Labels;
   policy?: string;
   sizeGiB?: number | null;
-  /** The VolumeSnapshot that it is bound to. Absent on an imported snapshot that has not been bound yet. */
+  /**
+   * The VolumeSnapshot that the VolumeSnapshotContent is bound to. Absent on an imported snapshot that has not been
+   * bound yet.
+   */
   snapshotRef?: Named & { uid?: string };
 }
 
@@ -375,9 +460,12 @@ export interface VolumeSnapshot extends Metadata {
 
 export type CloudList = "disks" | "snapshots" | "clusters";
 
-/** What was read of the clouds. One list of disks covers a location: a region, a project or a subscription. */
+/**
+ * The disks, snapshots and managed clusters that were read from the cloud providers. They are listed per location,
+ * which is an AWS region, a Google project or an Azure subscription.
+ */
 export interface Cloud {
-  /** The locations whose disks were asked for. */
+  /** The AWS regions, Google projects and Azure subscriptions whose disks the audit tried to list. */
   locations: string[];
   disks: Disk[];
   /** True if only snapshots were asked for, so an empty `disks` does not mean that there are none. */
@@ -385,11 +473,14 @@ export interface Cloud {
   snapshots: Snapshot[];
   /** True if only disks were asked for, so an empty `snapshots` does not mean that there are none. */
   withoutSnapshots?: boolean;
-  /** Managed clusters that are not among the audited ones. */
+  /** The EKS, GKE or AKS clusters that the cloud lists, but that the audit does not cover. */
   otherClusters: { name: string; location: string }[];
   /** The names of clusters that the cloud lists with no endpoint yet. They are not audited, and hold no disks. */
   unstartedClusters?: string[];
-  /** The lists that were not read. An entry with no location applies to every location. */
+  /**
+   * The lists of disks, snapshots or clusters that could not be read from the cloud. An entry with no `location`
+   * applies to every region, project and subscription.
+   */
   unread: (Unread<CloudList> & { location?: string })[];
 }
 
@@ -403,27 +494,35 @@ export interface Disk {
   throughput?: number;
   state: string;
   createdAt: number;
-  /** The ids of the instances that the disk is attached to. Null stands for a resource that the cloud manages. */
+  /**
+   * The ids of the instances that the disk is attached to. A null entry means that the disk is attached to a resource
+   * that the cloud provider manages.
+   */
   attachedTo: readonly (string | null)[];
-  /** Owned by a cloud service, not by the account's users. */
+  /** True if a cloud service manages the disk, and the account's users do not. */
   managed: boolean;
   encrypted?: boolean;
-  /** In a cloud where a later disk can have the same id: what tells the two apart. */
+  /**
+   * A unique id that distinguishes this disk from a later disk with the same `id`. Set only in clouds that reuse ids.
+   */
   uid?: string;
-  /** When it was last detached, if the cloud says. */
+  /** When the disk was last detached, if the cloud provider records it. */
   detachedAt?: number;
   /** The cloud records that the disk was made empty and has never been attached. */
   isBlank?: boolean;
   /** The id of the snapshot that the disk was made from. */
   sourceSnapshot?: string;
-  /** A performance tier that it pays for, where that is not decided by its size. */
+  /** The performance tier that the disk is billed at, if the tier is not decided by the disk's size. */
   tier?: string;
   description?: string;
-  /** What keeps the disk, other than a tag. It completes the sentence "The disk …". */
+  /** A reason to keep the disk that does not come from a tag. The text completes the sentence "The disk …". */
   keptBecause?: string;
-  /** Why the disk cannot be deleted and then restored. It completes the sentence "Its disk …". */
+  /**
+   * Set if pv-auditor could not delete the disk and later restore it. The text gives the reason, and completes a
+   * sentence about the disk in the finding.
+   */
   undeletable?: string;
-  /** A sentence about what the disk's listing could not show. */
+  /** A sentence for the finding's evidence, which warns of something that the cloud's disk list does not show. */
   caveat?: string;
   tags: Labels;
 }
@@ -439,7 +538,7 @@ export interface Snapshot {
   /** The snapshot's key in the price table, if that is not `snapshot` or `snapshot-archive`. */
   type?: string;
   description?: string;
-  /** What keeps the snapshot, other than a tag. It completes the sentence "The snapshot …". */
+  /** A reason to keep the snapshot that does not come from a tag. The text completes the sentence "The snapshot …". */
   keptBecause?: string;
   caveat?: string;
   createdAt: number;
@@ -447,18 +546,20 @@ export interface Snapshot {
 }
 
 export interface Memory {
-  /** By disk id, the last cluster and PVC that had it. */
+  /** For each disk id, the cluster and PVC that were last seen using the disk. */
   owners: ReadonlyMap<string, { cluster: string; claim: string | null } & RememberedOwner>;
-  /** The PVs seen earlier whose data would stay behind if their PersistentVolume were deleted. */
+  /** The PVs seen in earlier audits whose data would be left behind if the PV object were deleted. */
   volumes: readonly RememberedVolume[];
-  /** Clusters that were audited once and are not now, and that nothing shows to be gone. */
+  /**
+   * The clusters that earlier audits covered and the current audit does not, with no evidence that they were deleted.
+   */
   droppedClusters?: readonly string[];
-  /** The last use that earlier audits knew of, by the key that `storageKeyOf` gives. */
+  /** The last use of each disk or PVC that earlier audits recorded, under the key that `storageKeyOf` returns. */
   sightings?: ReadonlyMap<string, Sighting>;
 }
 
 export interface RememberedOwner {
-  /** The team or person. */
+  /** The team or person that owned the storage. */
   owner?: string;
   /** Whether the owner was named on the PVC itself, and not on its namespace. */
   isClaims?: boolean;

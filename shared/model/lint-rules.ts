@@ -1,4 +1,7 @@
-/** The rules of `lint`. The first four are also audit rules, which `lint` catches before anything is applied. */
+/**
+ * The rules of the `lint` command. The first four are also audit rules, but `lint` finds those problems in manifests
+ * before they are applied.
+ */
 export const LINT_RULES = {
   "recycle-policy": "A PV that is wiped when its PVC is deleted",
   "misplaced-policy": "A reclaim policy written where Kubernetes ignores it",

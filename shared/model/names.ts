@@ -10,7 +10,7 @@ export function splitPath(text: string): Named {
 
 export const markText = (key: string, value: string): string => excerpt(value ? `${key}=${value}` : key, 200);
 
-/** The last part of an id that is a path. Any other id is its own short name. */
+/** Returns the last segment of a disk or snapshot id that is a path. An id with no slash is returned unchanged. */
 export const shortName = (id: string): string => id.slice(id.lastIndexOf("/") + 1);
 
 export const resourceName = ({ plural, group }: Resource): string => (group ? `${plural}.${group}` : plural);
@@ -55,7 +55,10 @@ const SHORT_KINDS: Record<string, string> = {
   sc: "storageclass",
 };
 
-/** Whether a person means this kind, as kubectl would take it: `StatefulSet`, `statefulsets.apps` or `sts`. */
+/**
+ * Whether text that a user typed names the given Kubernetes kind, in any form that kubectl accepts, such as
+ * `StatefulSet`, `statefulsets.apps` or `sts`.
+ */
 export function isKindCalled({ kind, group, plural }: Resource, text: string): boolean {
   const [name = "", ...domain] = text.toLowerCase().split(".");
   const isNamed = [kind.toLowerCase(), plural].some((it) => it === name || it === SHORT_KINDS[name]);

@@ -3,39 +3,56 @@ import type { Prices } from "./prices.ts";
 import type { RuleName } from "./report.ts";
 
 export interface AuditOptions {
-  /** The time that ages are counted to. */
+  /** The time that the audit treats as the present when it works out how old things are. */
   asOf: Date;
-  /** The minimum age, below which a change may still be in progress. Default: an hour. */
+  /**
+   * Storage that changed more recently than this minimum age is not reported, because the change may still be in
+   * progress. Default: an hour.
+   */
   minAgeMs?: number;
-  /** Storage that was made or used within this period is idle. Default: `minAgeMs` if that is given, or else 14 days. */
+  /**
+   * Unused storage that was created or last used within this period is reported as idle, and not as a leak. Default:
+   * `minAgeMs` if that is given, or else 14 days.
+   */
   quietPeriodMs?: number;
-  /** The age from which a snapshot is reported although its PVC exists. Default: 90 days. */
+  /** A snapshot at least this old is reported even if its PVC still exists. Default: 90 days. */
   snapshotAgeMs?: number;
-  /** How long a safety snapshot is meant to be kept. Default: 30 days. */
+  /** How long the snapshot that pv-auditor takes before a delete is meant to be kept. Default: 30 days. */
   snapshotRetentionMs?: number;
-  /** The caller's promise that no cluster but the audited ones uses these disks. */
+  /** Set to true to confirm that only the audited clusters use the cloud disks that were read. */
   allClusters?: boolean;
-  /** Labels, annotations or tags that keep storage, beside `pv-auditor/keep`. */
+  /** Extra labels, annotations or tags that mark storage to be kept, in addition to `pv-auditor/keep`. */
   keepMarks?: readonly { key: string; value?: string }[];
-  /** Labels or annotations by which a person says that a PVC may go, beside `pv-auditor/disposable`. */
+  /** Extra labels or annotations that mark a PVC as safe to delete, in addition to `pv-auditor/disposable`. */
   disposableMarks?: readonly { key: string; value?: string }[];
   /**
-   * Labels and annotations under these domains are the organisation's own, so they do not show which software created a
-   * PVC.
+   * The organisation's own DNS domains. A label or annotation under one of these domains is not taken as evidence of
+   * which software created a PVC.
    */
   ownDomains?: readonly string[];
-  /** The labels, annotations or tags that name a finding's owner, best first. Default: `team` and `owner`. */
+  /**
+   * The label, annotation or tag keys that name a finding's owner, in order of priority. Default: `team` and `owner`.
+   */
   ownerKeys?: readonly string[];
-  /** Offers delete only for disks that a storage driver tagged, since the actor's permissions reach no others. */
+  /**
+   * If true, a delete is offered only for disks that a Kubernetes storage driver tagged, because the role that carries
+   * out deletes has no permission for other disks.
+   */
   onlyKubernetesDisks?: boolean;
-  /** Does not count a snapshot in progress as a referrer. Otherwise nightly backups would flip scheduled verdicts. */
+  /**
+   * If true, a snapshot in progress does not count as a use of its disk. Otherwise nightly backups would make verdicts
+   * change back and forth between scheduled audits.
+   */
   ignoreUnfinishedSnapshots?: boolean;
-  /** Namespaces and rules to leave out of the report. Objects in those namespaces still count as referrers. */
+  /**
+   * Namespaces and rules to leave out of the report. An object in an ignored namespace still counts as a reference to
+   * any storage that it names.
+   */
   ignore?: { namespaces?: readonly string[]; rules?: readonly RuleName[] };
-  /** Live rates, used before the bundled ones. */
+  /** Prices fetched from the cloud provider. They take priority over the prices that ship with pv-auditor. */
   prices?: Prices;
   discountPercent?: number;
-  /** Dollars per GiB and month, by StorageClass, for PVs that are not cloud disks. */
+  /** The price of each StorageClass in dollars per GiB per month, for PVs that are not backed by cloud disks. */
   classRates?: Readonly<Record<string, number>>;
 }
 

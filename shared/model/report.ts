@@ -1,7 +1,7 @@
 import type { Gap } from "./gaps.ts";
 import type { Withheld } from "./withheld.ts";
 
-/** In the order that reports show them: data at risk first. */
+/** The verdicts that a finding can have, in the order that reports show them, with data at risk first. */
 export const VERDICTS = ["at-risk", "broken", "leak", "unknown", "idle", "kept"] as const;
 export type Verdict = (typeof VERDICTS)[number];
 
@@ -45,11 +45,11 @@ export type ProviderName = string;
 export const OFFERS = ["delete", "rebind", "protect", "keep", "unkeep"] as const;
 export type Offer = (typeof OFFERS)[number];
 
-/** In the order that reports show them. */
+/** The estimates of whether unused storage is waste, in the order that reports show them. */
 export const OUTLOOKS = ["likely-waste", "unclear", "likely-wanted"] as const;
 export type Outlook = (typeof OUTLOOKS)[number];
 
-/** One fact that speaks for or against unused storage being waste. */
+/** One piece of evidence that unused storage is waste, or that someone still wants it. */
 export interface Signal {
   code: string;
   toward: "waste" | "wanted";
@@ -57,89 +57,110 @@ export interface Signal {
 }
 
 export interface Finding {
-  /** An id that stays the same in every audit, for the same rule and objects. */
+  /** The finding's id. It stays the same in every audit, as long as the rule and the objects are the same. */
   id: string;
   rule: RuleName;
   verdict: Verdict;
-  /** The cloud of its disk or snapshot. */
+  /** The cloud provider of the finding's disk or snapshot. */
   provider: ProviderName | null;
   cluster: string | null;
-  /** `namespace/name`. For a Released PV, the PVC that it had. */
+  /** The finding's PVC, as `namespace/name`. For a Released PV, this is the PVC that the PV was last bound to. */
   claim: string | null;
   volume: string | null;
   disk: string | null;
   snapshot: string | null;
-  /** The PVC's namespace or, for a disk with no PV, the one in its tags. */
+  /** The PVC's namespace or, for a disk with no PV, the namespace that the disk's tags name. */
   namespace: string | null;
-  /** The team or person that a label, annotation or tag names. */
+  /** The team or person that owns the storage, as named by a label, annotation or tag. */
   owner: string | null;
   /**
-   * The Helm release or operator's object that the storage was for, or else its PVC's name with the numbers replaced by
-   * `*`.
+   * The application that the storage was for: a Helm release, or an operator's custom resource. If neither is known,
+   * this is the PVC's name with its numbers replaced by `*`.
    */
   app: string | null;
   region: string | null;
-  /** The reclaim policy of its PV. */
+  /** The reclaim policy of the finding's PV. */
   reclaimPolicy: string | null;
   sizeGiB: number | null;
-  /** US dollars, to the cent. Null if any rate is unknown. */
+  /** The monthly cost of the storage in US dollars, rounded to the cent. Null if any price that it needs is unknown. */
   monthlyCost: number | null;
   /** The latest time at which any source saw the storage in use. Null if that is not known. */
   unusedSince: string | null;
   /** The source of `unusedSince`, such as `unused-condition` or `prometheus`. */
   unusedSinceSource: string | null;
-  /** True if the source saw no use at all, so that `unusedSince` is only when it began to watch. */
+  /**
+   * True if the monitoring source never saw the storage in use. `unusedSince` is then only the start of that source's
+   * records, and the storage may have been unused for longer.
+   */
   unusedAtLeast: boolean;
-  /** For storage that is idle only because of the quiet period: the day on which it would become a leak. */
+  /**
+   * The day on which the storage would be reported as a leak. Set only if the sole reason that it is idle, and not a
+   * leak, is that it was created or used recently (within the quiet period).
+   */
   leakOn: string | null;
-  /** For a PV in quarantine: the last day on which it can surely be restored. */
+  /** For a PV in quarantine (kept for a time after a delete): the last day on which it is certain to be restorable. */
   quarantinedUntil: string | null;
-  /** For an `idle` or `kept` finding: which way its signals point. An outlook never offers a delete. */
+  /**
+   * For an `idle` or `kept` finding: whether the evidence suggests that the storage is waste or is still wanted. This
+   * estimate never causes a delete to be offered.
+   */
   outlook: Outlook | null;
   /** The facts for and against the storage being waste. Empty for an `at-risk` or `broken` finding. */
   signals: Signal[];
-  /** A few words, shared by the findings that have the same cause. */
+  /** The cause of the finding, in a few words. Findings with the same cause have the same text. */
   cause: string;
   summary: string;
   evidence: string[];
   remedy: string;
   prevention: string;
   actions: Offer[];
-  /** Why `delete` is not among the actions, where the verdict alone does not explain it. */
+  /** The reasons why the finding does not offer `delete`, where its verdict alone does not explain that. */
   withheld: Withheld[];
 }
 
 export interface Total {
   count: number;
-  /** The sum of the known costs. */
+  /** The sum of the monthly costs in US dollars. Storage whose price is unknown is left out. */
   monthlyCost: number;
 }
 
 export interface Report {
   schemaVersion: 1;
   asOf: string;
-  /** `gaps` are sentences, and `codes` the same gaps as data. */
+  /**
+   * What the audit could not read. `gaps` describes each problem as a sentence, and `codes` has the same problems as
+   * structured data.
+   */
   coverage: { complete: boolean; gaps: string[]; codes: Gap[] };
   pricing: {
     source: "bundled" | "live";
-    /** The clouds whose list prices these are. Empty if no cloud was read. */
+    /** The cloud providers whose list prices the report uses. Empty if no cloud was read. */
     providers?: ProviderName[];
-    /** The day that the rates are from or, with several clouds, the earliest. */
+    /** The date of the prices. If prices from several clouds are used, this is the earliest of their dates. */
     asOf: string;
     discountPercent: number;
     /** How many waste findings have no price. */
     unpriced: number;
   };
   totals: Record<Verdict, Total>;
-  /** The `idle` and `kept` findings whose outlook is `likely-waste`. */
+  /** The count and cost of the `idle` and `kept` findings whose outlook is `likely-waste`. */
   likelyWaste: Total;
-  /** The storage that has no finding, because Kubernetes did not make it. `disks` counts only detached ones. */
+  /**
+   * The count and cost of storage that the audit does not judge: detached disks and snapshots that Kubernetes did not
+   * create, and the snapshots that pv-auditor took before deletes.
+   */
   notJudged: Record<"disks" | "snapshots" | "safetySnapshots", Total>;
-  /** The safety snapshots that are older than their retention period, and not marked to be kept. */
+  /**
+   * The snapshots that pv-auditor took before deletes, and that are past their retention period and not marked to be
+   * kept.
+   */
   overdueSnapshots: { snapshot: string; claim: string | null; takenOn: string; monthlyCost: number | null }[];
-  /** What the audit could not see, and could do without. Unlike a coverage gap, this makes no verdict `unknown`. */
+  /**
+   * One sentence for each optional source of evidence that the audit lacked. Unlike a coverage gap, a missing optional
+   * source does not make any verdict `unknown`.
+   */
   unseen: string[];
-  /** How many more findings there would be with a minimum age of 0. */
+  /** How many findings were left out because their storage changed too recently (within the minimum age). */
   hiddenByMinAge: number;
   findings: Finding[];
 }

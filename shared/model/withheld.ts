@@ -2,7 +2,7 @@ import { formatList } from "../util/lists.ts";
 import { describeGap, type Gap } from "./gaps.ts";
 import type { Finding, Offer } from "./report.ts";
 
-/** Why a finding that is a leak, or very nearly one, does not offer delete. */
+/** A reason why pv-auditor does not offer to delete storage that is, or very nearly is, judged to be a leak. */
 export type Withheld =
   | { code: "velero-restore"; cluster: string; restore: string }
   | { code: "coverage-gap"; gap: Gap }
@@ -52,7 +52,9 @@ export function describeWithheld(why: Withheld): string {
   }
 }
 
-/** The reasons that end by themselves, or once someone has dealt with them. */
+/**
+ * The reasons for not offering a delete that are temporary: they end by themselves, or once someone deals with them.
+ */
 const PASSING: readonly Withheld["code"][] = [
   "velero-restore",
   "coverage-gap",

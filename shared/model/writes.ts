@@ -1,4 +1,4 @@
 export interface WriteOptions {
-  /** Has the server check the write, and make no change. */
+  /** If true, the API server only validates the write, and changes nothing. */
   dryRun?: boolean;
 }

@@ -9,10 +9,16 @@ import { invokerIn } from "../../providers/aws/lambda.ts";
 import { callerIdentity } from "../../providers/aws/sts.ts";
 import { memoize } from "../../util/memoize.ts";
 
-/** Outlasts the relay (the Lambda that forwards calls to a private cluster), so that its time-out error arrives. */
+/**
+ * The time limit for a call to the relay (the Lambda function that forwards requests to a private cluster). It is
+ * longer than the relay's own limit, so that the relay's time-out error reaches the caller.
+ */
 const RELAY_TIMEOUT_MS = 45_000;
 
-/** Signs in through the stack's IAM roles. Only `audit` and `act` load this, and with it the clients that it needs. */
+/**
+ * Connects to clusters and clouds with the Lambda stack's IAM roles. Only the `audit` and `act` functions import this
+ * module, so the other functions do not load the SDK clients that it needs.
+ */
 export const stackAccess = ({ config, secrets }: Pick<Deployment, "config" | "secrets">): ScopeAccess => ({
   async connectTo(scope, role, timeouts) {
     const {

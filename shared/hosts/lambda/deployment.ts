@@ -7,7 +7,10 @@ import { storeIn } from "../../store/store.ts";
 import { AwsSecrets } from "./secrets.ts";
 import { DynamoTable } from "./table.ts";
 
-/** The addresses of the stack's own resources, which its functions learn from their environment. None is secret. */
+/**
+ * The addresses of the Lambda stack's SQS queue, SNS topic and dashboard. The functions read them from environment
+ * variables. None is secret.
+ */
 export interface Addresses {
   queueUrl: string;
   topicArn: string;
@@ -15,8 +18,8 @@ export interface Addresses {
 }
 
 /**
- * Opens the parts of the Lambda stack that can be found from the config alone (the table, secrets and tokens), so that
- * the command line can use them too.
+ * Opens the parts of the Lambda stack that can be found from the config alone: the DynamoDB table, the secrets and the
+ * token signer. The command line uses this function too.
  */
 export function openStack(
   config: Config,

@@ -6,23 +6,23 @@ import { isInNetworks } from "../../util/network.ts";
 export type GatewayEvent = Extract<LambdaEvent, { rawPath: string }>;
 
 /**
- * Returns a refusal or a redirect for a request that must not reach the routes. An HTTP API has no firewall or resource
- * policy to do this.
+ * Returns a 403 for a request from outside the allowed networks, or a redirect for a request that did not use the
+ * custom domain. The check is made in code because an API Gateway HTTP API supports no firewall or resource policy.
  */
 export function refuseByNetwork(
   { requestContext, rawPath, rawQueryString }: GatewayEvent,
   { config, webUrl }: Pick<Deployment, "config" | "webUrl">,
 ): APIGatewayProxyStructuredResultV2 | undefined {
   const { allowedNetworks, domain } = config.stack.api;
-  // The gateway sets this address from the connection, so no header can forge it.
+  // API Gateway takes `sourceIp` from the connection, so a client cannot forge it with a header.
   const { sourceIp, method } = requestContext.http;
   const headers = { "content-type": "text/plain; charset=utf-8", "cache-control": "no-store" };
   if (allowedNetworks && !isInNetworks(sourceIp, allowedNetworks)) {
     const body = `This address (${sourceIp}) is not in an allowed network. Nothing was changed. Join your organisation's network or VPN, and open the page again.\n`;
     return { statusCode: 403, headers, body };
   }
-  // An old link may use the gateway's own address, where forms and cookies do not work, so it is redirected to the
-  // custom domain.
+  // An old link may use API Gateway's default address, where forms and cookies do not work, so the request is
+  // redirected to the custom domain.
   if (domain && requestContext.domainName !== new URL(webUrl).host && method !== "POST")
     return {
       statusCode: 302,

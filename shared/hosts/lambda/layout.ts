@@ -7,7 +7,10 @@ const keySchema = (hash: string, range: string): CreateTableInput["KeySchema"] =
   { AttributeName: range, KeyType: "RANGE" },
 ];
 
-/** The table's keys and indexes. The stack and the sandbox both make the table from this. */
+/**
+ * The keys and indexes of the DynamoDB table. The Lambda stack and the local sandbox both create the table from this
+ * definition.
+ */
 export const LAYOUT: Omit<CreateTableInput, "TableName"> = {
   BillingMode: "PAY_PER_REQUEST",
   AttributeDefinitions: [

@@ -7,7 +7,7 @@ import { InputError } from "../../util/errors.ts";
 /** Secrets are cached only briefly, so that a rotated key is in use everywhere within a minute. */
 const CACHE_SECONDS = 60;
 
-/** Reads `ssm:/path` and `secretsmanager:name` references. */
+/** Reads secrets from SSM Parameter Store (`ssm:/path`) and from Secrets Manager (`secretsmanager:name`). */
 export class AwsSecrets implements Secrets {
   readonly #ssm: SSMProvider;
   readonly #secretsManager: SecretsProvider;

@@ -177,8 +177,8 @@ export class DynamoTable extends Table {
       for (const item of page.Items ?? [])
         yield { row: open<Row>(item, "row"), cursor: { pk: item.pk, sk: item.sk, order: item.order } };
       start = page.LastEvaluatedKey;
-      // DynamoDB filters after applying the limit, so a caller that needs another page may have a filter that matches
-      // few rows. Larger pages then mean fewer requests.
+      // DynamoDB applies the filter after the page limit, so a filter that matches few rows needs many pages. Each page
+      // is made larger than the last, to reduce the number of requests.
       limit *= 4;
     } while (start);
   }

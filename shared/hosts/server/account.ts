@@ -7,8 +7,8 @@ import { messageOf } from "../../util/errors.ts";
 // wrong account every disk would look deleted, so this file checks the account first.
 
 /**
- * Wraps a provider so that it reads and writes nothing unless `check` passes. An audit reports a failed check as a gap
- * (something it could not read).
+ * Wraps a cloud provider client so that it reads and writes no disks unless `check` passes. An audit reports a failed
+ * check as a coverage gap (something that it could not read).
  */
 function withCheck(provider: Provider, check: (location: string) => Promise<void>): Provider {
   let result: Promise<string | undefined> | undefined;
@@ -48,8 +48,8 @@ export const restrictToAccount = (provider: Provider, wanted: string): Provider 
   });
 
 /**
- * Wraps the provider of a scope whose config names no account, so that it accepts credentials only for the account in
- * which the scope's disks were first read.
+ * Wraps a cloud provider client for a config that names no AWS account. The wrapper accepts credentials only for the
+ * account in which earlier audits read the disks.
  */
 export const restrictToSameAccount = (provider: Provider, scope: string, { scopes }: Store): Provider =>
   withCheck(provider, async (location) => {

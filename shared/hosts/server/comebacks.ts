@@ -5,10 +5,13 @@ import type { Named } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
 import { SECOND } from "../../util/time.ts";
 
-/** pv-auditor's RBAC role may not watch pods, so they are listed this often, wherever a delete can still be undone. */
+/**
+ * How often to list pods, to find any that need a PVC that pv-auditor deleted and can still restore. Pods are polled
+ * because pv-auditor's RBAC role is not allowed to watch them.
+ */
 export const COMEBACK_POLL_MS = 15 * SECOND;
 
-/** Brings an audit forward when a pod or a new PVC has the name of a PVC that pv-auditor deleted. */
+/** Requests an early audit when a pod mounts a PVC that pv-auditor deleted, or a new PVC is created with its name. */
 export class Comebacks {
   readonly #deployment: Deployment;
   /** The pods that have already caused an audit, so that each causes only one. */
@@ -22,12 +25,15 @@ export class Comebacks {
     if (this.#wasDeleted(scope, cluster, claim)) await this.#deployment.store.scopes.markUrgent(scope);
   }
 
-  /** A pod whose PVC does not exist stays Pending, so only those are listed. */
+  /**
+   * Looks for pods that mount a PVC that pv-auditor deleted. A pod whose PVC does not exist stays Pending, so only
+   * Pending pods are listed.
+   */
   async lookAtPods(clusters: readonly { scope: string; cluster: string; api: KubernetesApi }[]): Promise<void> {
     const { deletedClaims, store } = this.#deployment;
     const noticed = new Set<string>();
     for (const { scope, cluster, api } of clusters.filter(({ scope }) => deletedClaims?.get(scope)?.size)) {
-      // A cluster that does not answer is reported by its audits.
+      // A failure to list pods is ignored, because the regular audits already report an unreachable cluster.
       const pods = await api.list("/api/v1/pods", toPod, { fieldSelector: "status.phase=Pending" }).catch(() => []);
       for (const { namespace, name, claims, createdAt } of pods) {
         if (!claims.some((claim) => this.#wasDeleted(scope, cluster, { namespace, name: claim }))) continue;

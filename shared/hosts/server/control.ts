@@ -26,7 +26,7 @@ export const controlRoutes = (deployment: Deployment, database: Database): Hono 
       return c.json(await unsnoozeNamed(names, by, deployment));
     })
     .post("/backup", (c) => {
-      // The copy is made outside the data folder, whose disk may be full.
+      // The database backup is written outside the data folder, because the data folder's disk may be full.
       const folder = mkdtempSync(join(tmpdir(), "pv-auditor-"));
       const copy = join(folder, "backup.db");
       try {

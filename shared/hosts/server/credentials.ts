@@ -8,7 +8,7 @@ import type { Provider } from "../../providers/provider.ts";
 import { cloudOf } from "../../providers/registry.ts";
 import { restrictToAccount, restrictToSameAccount } from "./account.ts";
 
-/** Signs in with this machine's or this pod's own credentials. */
+/** Connects to clusters and clouds with the credentials of the machine or pod that `pv-auditor serve` runs on. */
 export const serverAccess = (
   { config, store }: Pick<Services, "config" | "store">,
   timeoutMs?: number,
@@ -18,7 +18,8 @@ export const serverAccess = (
     const local = localCredentials(scope, role, timeouts);
     async function providerFor(location: string): Promise<Provider> {
       const provider = await local.providerFor(location);
-      // Only AWS needs an account check: Google and Azure requests name their project or subscription.
+      // Only AWS credentials must be checked for the right account, because Google and Azure requests name their
+      // project or subscription.
       if (!cloudOf(location).locationsAreRegions) return provider;
       return scope.account
         ? restrictToAccount(provider, scope.account.id)
@@ -29,7 +30,8 @@ export const serverAccess = (
       { ...local, providerFor },
       { ...readSettingsOf(config.audit, localSecrets), ...timeouts },
     );
-    // A location is still read once its last node and PV have gone, since that is when disks are left there.
+    // Keep listing disks in every region, project or subscription that an earlier audit found, even after its last node
+    // and PV are gone, because that is when disks get left behind.
     const earlier = (await store.scopes.get(scope.id))?.areas ?? [];
     const remembered = earlier.filter((location) => connections.findsLocationsIn.includes(cloudOf(location)));
     return { ...connections, locations: [...scope.locations, ...remembered] };

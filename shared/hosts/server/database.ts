@@ -14,7 +14,9 @@ import { dirname } from "node:path";
 import sqlite, { type Database } from "node-sqlite3-wasm";
 import { InputError, messageOf } from "../../util/errors.ts";
 
-/** The version of the SQLite schema. Raise it only together with a migration, and a stored sample in the tests. */
+/**
+ * The version of the SQLite schema. Raise it only together with a migration, and add a sample database to the tests.
+ */
 const LAYOUT_VERSION = 1;
 /** The letters "pvau", which SQLite stores in the file's header to mark the file as pv-auditor's. */
 const APPLICATION_ID = 0x70766175;
@@ -52,13 +54,13 @@ class DamagedError extends Error {
 
 export interface OpenedDatabase {
   database: Database;
-  /** True if the file is a backup or a copy, and not the file whose inode `recordFileIdentity` last stored. */
+  /** True if the database file is a backup or a copy, and not the file whose inode `recordFileIdentity` last stored. */
   isCopy: boolean;
 }
 
 /**
- * Opens the database file, or creates it. The caller must hold the lock on the data folder. A damaged or foreign file
- * is refused and left untouched.
+ * Opens the database file, or creates it. The caller must hold the lock on the data folder. A file that is damaged, or
+ * that pv-auditor did not create, is refused and left untouched.
  */
 export function openDatabase(file: string): OpenedDatabase {
   try {
@@ -67,12 +69,13 @@ export function openDatabase(file: string): OpenedDatabase {
     // This build of SQLite locks a file by creating a folder. A killed process leaves that folder behind, so it is
     // removed here.
     rmSync(`${file}.lock`, { recursive: true, force: true });
-    // The file is inspected through a read-only connection, because closing a writable one would copy the log into a
-    // damaged file.
+    // The database is inspected through a read-only connection, because closing a writable connection would copy the
+    // write-ahead log into a file that may be damaged.
     useAndClose(new sqlite.Database(file, { readOnly: true }), (database) => requireSound(database, file));
     const database = new sqlite.Database(file, { fileMustExist: true });
     database.exec(EXCLUSIVE);
-    // A live file is always in write-ahead mode, and the copies that `copyDatabase` makes never are.
+    // The database that `serve` uses is always in write-ahead log mode, and the backups that `copyDatabase` makes never
+    // are, so the journal mode identifies a backup.
     const isCopy = database.get("PRAGMA journal_mode")?.journal_mode !== "wal" || isAnotherFile(database, file);
     database.exec(DURABLE);
     syncToDisk(dirname(file));
@@ -84,7 +87,10 @@ export function openDatabase(file: string): OpenedDatabase {
 
 interface FileIdentity {
   inode: string;
-  /** Tells apart two files that had the same inode in turn. Absent where the file system does not record it. */
+  /**
+   * The file's creation time, which distinguishes it from an earlier file that had the same inode number. Absent if the
+   * file system does not record creation times.
+   */
   createdAt?: number;
 }
 
@@ -164,7 +170,7 @@ function inspect(database: Database, file: string): void {
 export const signingKeyIn = (database: Database): string =>
   String(database.get("SELECT value FROM settings WHERE name = 'signing-key'")?.value);
 
-/** Writes the whole database, as of now, into one new file. */
+/** Writes a copy of the whole database, in its current state, into one new file. */
 export function copyDatabase(database: Database, copy: string): void {
   try {
     database.run("VACUUM INTO ?", copy);
@@ -174,8 +180,8 @@ export function copyDatabase(database: Database, copy: string): void {
 }
 
 /**
- * With less free space than this, a failed write is blamed on a full disk. This build of SQLite reports only a generic
- * I/O error.
+ * If the disk has fewer free bytes than this limit, a failed database write is reported as a full disk. The check is
+ * needed because this build of SQLite reports only a generic I/O error.
  */
 const NEARLY_FULL = 2 ** 20;
 

@@ -8,11 +8,14 @@ import { serverAccess } from "./credentials.ts";
 import { databaseInMemory, signingKeyIn } from "./database.ts";
 import { SqliteTable } from "./table.ts";
 
-/** The audit queue of `serve`. It need not outlive the process, since every scope is audited at each start. */
+/**
+ * The queue of audit requests for `pv-auditor serve`. It is kept only in memory, because `serve` audits everything
+ * again each time that it starts.
+ */
 export class QueueInMemory implements AuditQueue {
   /**
-   * The waiting audit request of each scope. For a retry, `failures` counts the failed tries so far, and `notBefore` is
-   * the earliest time to try again.
+   * The waiting audit request of each scope (a group of clusters and their disks). For a retry, `failures` counts the
+   * failed tries so far, and `notBefore` is the earliest time to try again.
    */
   readonly waiting = new Map<string, AuditRequest & { notBefore?: number; failures?: number }>();
 
@@ -30,11 +33,11 @@ export interface LocalDeployment extends ConnectedDeployment {
 export interface LocalSettings {
   config: Config;
   log: Log;
-  /** How long a request may go without receiving any data. */
+  /** How long a request to a cluster or a cloud API may go without receiving any data. */
   timeoutMs?: number;
 }
 
-/** Builds the Deployment of `serve`, which is one process on one SQLite database. */
+/** Builds the Deployment for `pv-auditor serve`, which runs as one process with one SQLite database. */
 export function localDeployment(
   { config, log, timeoutMs }: LocalSettings,
   { database, file }: { database: Database; file: string },
@@ -60,7 +63,8 @@ export function localDeployment(
     storeFault: () => table.fault,
     unsavedCancels: new Map(),
     tokens: new Tokens(async () => (signingKey ? localSecrets.read(signingKey) : ownKey), now),
-    // `serve` has no alarms, so metrics are dropped. The jobs also log each failure that they count.
+    // `serve` has no CloudWatch alarms, so metrics are dropped. Nothing is lost, because the jobs also log each failure
+    // that they count in a metric.
     metrics: { record() {} },
     ...serverAccess({ config, store }, timeoutMs),
   };

@@ -7,16 +7,17 @@ import { lock } from "proper-lockfile";
 import { InputError, messageOf } from "../../util/errors.ts";
 import { SECOND } from "../../util/time.ts";
 
-// Two writers would corrupt the database, so a second `serve` is detected in two ways. The socket in the data folder
-// accepts connections as long as its process lives, even if suspended, but only on the same machine. The lock is
-// visible from any machine, but expires if its process stops renewing it.
+// Two `serve` processes writing to one data folder would corrupt the database, so a second process is detected in two
+// ways. A Unix socket in the folder accepts connections for as long as the first process lives, even if it is
+// suspended, but works only on the same machine. A lock file is visible from any machine, but expires if the first
+// process stops renewing it.
 
 const SOCKET = "control.sock";
 const STALE_MS = 4 * SECOND;
 
 /**
- * Runs `work` with the folder as the working directory, so that the socket can have a short relative path: the limit is
- * about 100 bytes. `work` must not be async.
+ * Runs `work` with the data folder as the working directory, so that the Unix socket can be opened by a short relative
+ * path. A socket's path is limited to about 100 bytes. `work` must not be async.
  */
 function inside<Result>(folder: string, work: () => Result): Result {
   const was = process.cwd();
@@ -29,7 +30,8 @@ function inside<Result>(folder: string, work: () => Result): Result {
 }
 
 /**
- * Connects to the `serve` process that is using the data folder. Undefined if no process on this machine is using it.
+ * Connects to the `serve` process that is using the data folder. Returns undefined if no process on this machine is
+ * using the folder.
  */
 export async function dial(folder: string): Promise<Socket | undefined> {
   try {
@@ -42,7 +44,10 @@ export async function dial(folder: string): Promise<Socket | undefined> {
   }
 }
 
-/** Locks the data folder, and has `control` listen on its socket. Returns a function that releases the folder. */
+/**
+ * Locks the data folder, and starts the `control` server on the Unix socket in that folder. Returns a function that
+ * releases the folder.
+ */
 export async function hold(
   folder: string,
   control: Server,

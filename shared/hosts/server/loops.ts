@@ -12,13 +12,16 @@ import type { LocalDeployment } from "./deployment.ts";
 import { recordHeartbeat } from "./stale-data.ts";
 import { Watches } from "./watches.ts";
 
-/** How often each loop checks for work. A check that finds nothing costs one small read. */
+/** How often the audit loop and the action loop check for work. A check that finds nothing costs one small read. */
 const TICK_MS = SECOND;
-/** Each job gets as much time as a Lambda function would. */
+/** The time limit of an audit or action job under `serve`. It matches the time limit of a Lambda function. */
 const JOB_MS = 15 * MINUTE;
 const RETRY_MS = { least: 15 * SECOND, most: HOUR };
 
-/** Runs the audits, one at a time, and the actions beside them. In the Lambda stack, EventBridge and SQS do this. */
+/**
+ * Runs the background work of `serve`: one audit at a time, and approved actions in parallel with the audits. In the
+ * Lambda stack, EventBridge and SQS schedule this work.
+ */
 export class Loops {
   readonly #deployment: LocalDeployment;
   readonly #watches: Watches;
@@ -52,12 +55,12 @@ export class Loops {
     ]);
   }
 
-  /** Makes the action loop run at its next tick, and not at the next minute. */
+  /** Makes the loop that carries out approved actions run at its next check, without waiting for the usual minute. */
   nudge(): void {
     this.#actedAt = 0;
   }
 
-  /** Resolves once the work under way has ended. */
+  /** Stops the background loops and the Kubernetes watches. Resolves once the jobs that are running have ended. */
   async stop(): Promise<void> {
     this.#stop.abort();
     this.#watches.stop();
@@ -79,8 +82,8 @@ export class Loops {
   }
 
   /**
-   * Schedules an audit for when storage that has just changed will be old enough to report. The delay is the minimum
-   * age plus a sixtieth, in case the cluster's clock is ahead.
+   * Schedules an audit for the time when storage that has just changed will be old enough to report. The delay is the
+   * configured minimum age plus one sixtieth of that age, in case the cluster's clock is ahead.
    */
   #markDue(scope: string): Promise<void> {
     const { config, store, now } = this.#deployment;
@@ -108,7 +111,8 @@ export class Loops {
       queue.waiting.delete(scope);
       if (failure) deployment.failures.set(scope, failure);
       else deployment.failures.delete(scope);
-      // A failed audit is retried here, because the next scheduled audit may not be until tomorrow.
+      // An audit that failed, or that could not read everything, is queued for a retry, because the next scheduled
+      // audit may not be until tomorrow.
       if (result !== "skipped" && result.failedReads > 0) {
         const retryAt = now() + Math.min(RETRY_MS.least * 4 ** failures, RETRY_MS.most);
         queue.waiting.set(scope, { scope, requestedAt: retryAt, notBefore: retryAt, failures: failures + 1 });
@@ -118,15 +122,16 @@ export class Loops {
   }
 
   /**
-   * Runs the `act` job as soon as new work becomes due, and otherwise once a minute. Work that stays due after a run,
-   * as during a pause, therefore does not cause a run at every tick.
+   * Runs the `act` job, which carries out approved actions, as soon as new work becomes due, and otherwise once a
+   * minute. Work that is still due after a run, for example while actions are paused, does not trigger an extra run.
    */
   async #act(): Promise<void> {
     const { table, now } = this.#deployment;
     await saveUnsavedCancels(this.#deployment);
     if (now() < this.#actedAt + MINUTE && !table.hasComeDue(this.#actedAt, now())) return;
     this.#actedAt = now();
-    // Write a heartbeat after a fault, because only a successful write shows that a full disk has room again.
+    // If the last database write failed, write a heartbeat, because only a successful write shows that a full disk has
+    // room again.
     if (table.fault) await recordHeartbeat(table, now());
     table.removeExpired(now());
     await act(this.#deployment, JOB_MS);

@@ -22,7 +22,7 @@ export interface ServeSettings extends LocalSettings {
   folder: string;
   host: string;
   port: number;
-  /** True if no cluster was named, so that the current kubeconfig context is audited. */
+  /** True if the user named no cluster, so that `serve` audits the current kubeconfig context. */
   followsContext: boolean;
   /** Called if this process loses its lock on the data folder. The process must then write nothing more. */
   onLost(error: Error): void;
@@ -54,8 +54,8 @@ export async function startServing(settings: ServeSettings): Promise<Serving> {
     const file = join(folder, "pv-auditor.db");
     const { database, isCopy } = openDatabase(file);
     undo.push(() => database.close());
-    // Once opened, a backup can no longer be recognised as a backup. So actions are paused now, before any later step
-    // of the start can fail.
+    // Opening a backup changes its journal mode, so the next start could not tell that it is a backup. Actions are
+    // therefore paused straight away, before any later startup step can fail.
     await pauseIfDataMayBeStale(new SqliteTable(database, file), isCopy, Date.now);
     recordFileIdentity(database, file);
     const address = await listen(web, host, port);

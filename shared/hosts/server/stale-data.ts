@@ -3,20 +3,24 @@ import { type Store, storeIn } from "../../store/store.ts";
 import type { Key, Table } from "../../store/table.ts";
 import { MINUTE } from "../../util/time.ts";
 
-// An old copy of the database has the approvals made before it was copied, but not the cancels made afterwards, so it
-// could run a cancelled delete. `serve` therefore starts with actions paused whenever its data may be out of date.
+// An old copy of the database holds the approvals that were given before it was copied, but not any later
+// cancellations, so it could run a delete that was cancelled. `serve` therefore starts with all actions paused whenever
+// its data may be out of date.
 
 const HEARTBEAT: Key = { pk: "switches", sk: "heartbeat" };
 
 /**
- * A gap in heartbeats longer than this is not an ordinary restart, because Kubernetes restarts a crashed pod much
- * sooner.
+ * `serve` writes a heartbeat to its database every minute. If the last heartbeat is older than this limit, the downtime
+ * was not an ordinary restart, because Kubernetes restarts a crashed pod much sooner.
  */
 const LONGEST_RESTART_MS = 10 * MINUTE;
 
 export const recordHeartbeat = (table: Table, now: number): Promise<void> => table.put({ key: HEARTBEAT, data: now });
 
-/** `isCopy` says that the database file is a backup, or is not the file that serve last had open. */
+/**
+ * Pauses all actions if the database may be missing recent cancellations. `isCopy` is true if the database file is a
+ * backup, or is not the file that `serve` last had open.
+ */
 export async function pauseIfDataMayBeStale(table: Table, isCopy: boolean, now: () => number): Promise<void> {
   const store = storeIn(table, now);
   const asOf = await table.get<number>(HEARTBEAT);

@@ -41,11 +41,11 @@ function open<Data>(item: Item): Data {
 }
 
 /**
- * Every call to SQLite is synchronous, and one process has the file, so a read and a write with no await between are
- * atomic.
+ * The SQLite implementation of pv-auditor's table. Every call to SQLite is synchronous, and only one process opens the
+ * file, so a read followed by a write is atomic if there is no `await` between them.
  */
 export class SqliteTable extends Table {
-  /** The error of the last failed write. Cleared when a write succeeds. */
+  /** The error from the last failed database write. It is cleared when a later write succeeds. */
   fault?: Error;
   #isSettled = false;
   readonly #database: Database;
@@ -134,7 +134,7 @@ export class SqliteTable extends Table {
     return this.#select("SELECT pk, sk FROM items WHERE queue = ? AND due_at <= ? ORDER BY due_at", [queue, by]);
   }
 
-  /** Whether anything, in any queue, has come due since `after`. */
+  /** Whether any queued item in the table has a due time that is later than `after` and no later than `by`. */
   hasComeDue(after: number, by: number): boolean {
     const query = "SELECT 1 FROM items WHERE queue IS NOT NULL AND due_at > ? AND due_at <= ? LIMIT 1";
     return this.#select(query, [after, by]).length > 0;
@@ -166,7 +166,7 @@ export class SqliteTable extends Table {
     }
   }
 
-  /** Runs the statement once for each list of values, in one transaction. */
+  /** Runs an SQL statement once for each list of values, all in one transaction. */
   #write(sql: string, runs: readonly BindValues[]): void {
     const database = this.#database;
     try {

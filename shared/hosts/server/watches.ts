@@ -11,8 +11,8 @@ import { MINUTE, SECOND } from "../../util/time.ts";
 
 const WATCHED = ["persistentvolumes", "persistentvolumeclaims"];
 /**
- * A watch must fail this many times before a warning, since fewer failures are usually a restart or an idle connection
- * closing.
+ * How many times in a row a Kubernetes watch must fail before a warning is logged. Fewer failures usually mean only
+ * that a server restarted or an idle connection was closed.
  */
 const FAILURES_TO_WARN = 3;
 const PAUSE_MS = { least: SECOND / 4, most: MINUTE };
@@ -41,7 +41,10 @@ export class Watches {
     this.#log = log;
   }
 
-  /** Brings a scope's watches up to date with its clusters and their credentials. */
+  /**
+   * Starts and stops the PV and PVC watches of one audit scope to match its current clusters, and gives the remaining
+   * watches the latest credentials.
+   */
   follow(scope: string, clusters: readonly ClusterConnection[]): void {
     const earlier = [...this.#watched].filter((watched) => watched.scope === scope);
     for (const watched of earlier)
@@ -71,8 +74,8 @@ export class Watches {
   }
 
   /**
-   * Watches one kind of object until stopped. The resourceVersion advances only after a change has been saved, so that
-   * after any failure the next watch sees that change again.
+   * Watches a cluster's PVs or its PVCs until stopped. The resourceVersion advances only after a change has been saved,
+   * so that after any failure the next watch sees that change again.
    */
   async #watch(watched: Watched, plural: string): Promise<void> {
     const {
@@ -86,7 +89,7 @@ export class Watches {
       try {
         if (!version) {
           const current = await currentVersion(watched.api.access, plural, signal);
-          // Changes made before this resourceVersion were not watched, so assume that there were some.
+          // The watch cannot see changes from before its starting resourceVersion, so assume that storage changed.
           await this.#onChange(scope);
           version = current;
         }
