@@ -36,8 +36,7 @@ export const canonicalId = (handle: string): string => askEachCloud((cloud) => c
 
 export function diskOf(source: Parameters<CloudDescriptor["diskOf"]>[0] = {}): ReturnType<CloudDescriptor["diskOf"]> {
   const disk = askEachCloud((cloud) => cloud.diskOf(source));
-  // A volume handle is untrusted text that reports quote in backticks. No real disk id contains a backtick, so
-  // backticks can safely be taken out.
+  // A volume handle is untrusted text that reports quote, so its backticks are escaped. No real disk id contains one.
   return disk && { ...disk, id: withoutBackticks(disk.id) };
 }
 
