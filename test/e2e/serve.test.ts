@@ -1,42 +1,26 @@
-import { join } from "node:path";
 import { loadAll } from "js-yaml";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { Scene } from "../../sandbox/scene.ts";
 import { SlackStandIn } from "../../sandbox/stand-ins/slack.ts";
-import { tokenAccess } from "../../shared/kubernetes/client/access.ts";
-import { KubernetesApi } from "../../shared/kubernetes/client/api.ts";
 import { diskOf } from "../../shared/providers/registry.ts";
 import { CLOUDS } from "../support/clouds.ts";
-import { workspace } from "../support/run.ts";
-import { EAGER, linkIn, soon, startServe } from "../support/serve.ts";
+import { EAGER, linkIn, soon } from "../support/serve.ts";
 import { faultsOf, launch } from "./support/browser.ts";
+import { chartOn } from "./support/chart.ts";
 import { startControlPlane } from "./support/control-plane.ts";
 import { freePort } from "./support/tools.ts";
 
-// There is no kubelet, so the test plays the pod: the chart's arguments and config, and its ServiceAccount's token.
-
 let plane;
+let helm;
+let install;
+let installed;
+let serviceAccount;
+let preparePod;
 beforeAll(async () => {
   plane = await startControlPlane("lab");
-  const labels = { "pod-security.kubernetes.io/warn": "restricted" };
-  await plane.create({ apiVersion: "v1", kind: "Namespace", metadata: { name: "storage", labels } });
+  ({ helm, install, installed, serviceAccount, preparePod } = await chartOn(plane));
 });
 afterAll(() => plane?.stop());
-
-const helm = (command, values) =>
-  plane.helm(
-    ...[...command, "pv-auditor", "infra/helm/pv-auditor", "--namespace", "storage"],
-    ...["--values", workspace().write("values.json", { image: { repository: "pv-auditor" }, ...values })],
-  );
-const install = (values) => helm(["upgrade", "--install"], values);
-const installed = (apiVersion, kind) =>
-  plane.get({ apiVersion, kind, metadata: { namespace: "storage", name: "pv-auditor" } });
-
-async function serviceAccount() {
-  const path = "/api/v1/namespaces/storage/serviceaccounts/pv-auditor/token";
-  const { token } = (await plane.as("admin").call("POST", path, { spec: {} })).status;
-  return { token, api: new KubernetesApi(tokenAccess({ server: plane.url, caData: plane.ca }, {}, async () => token)) };
-}
 
 const HOST_VOLUME = {
   apiVersion: "v1",
@@ -88,27 +72,7 @@ test("a deleted PVC is told of at once, and its approved delete outlives a kill 
   const config = { ...EAGER, schedule: "rate(365 days)", serve: { url: `http://127.0.0.1:${port}` } };
   expect(await install({ config, clusterName: "lab" })).toMatchObject({ status: 0 });
   await soon(tryToMountTheNode).toContain("only PVs of cloud disks");
-  const { folder, write } = workspace();
-  write("token", (await serviceAccount()).token);
-  write("ca.crt", Buffer.from(plane.ca, "base64"));
-  const inThisTest = {
-    "/config/pv-auditor.yaml": write("pv-auditor.yaml", (await installed("v1", "ConfigMap")).data["pv-auditor.yaml"]),
-    "/data": join(folder, "data"),
-    "0.0.0.0": "127.0.0.1",
-    8080: port,
-  };
-  const [, ...args] = (await installed("apps/v1", "Deployment")).spec.template.spec.containers[0].args;
-  const env = {
-    KUBERNETES_SERVICE_HOST: "127.0.0.1",
-    KUBERNETES_SERVICE_PORT: new URL(plane.url).port,
-    PV_AUDITOR_SERVICE_ACCOUNT: folder,
-    SLACK_URL: slack.url,
-  };
-  const startPod = () =>
-    startServe(
-      args.map((arg) => inThisTest[arg] ?? arg),
-      { env },
-    );
+  const startPod = await preparePod(port, slack);
 
   const first = await startPod();
   // The second audit follows the start of the watches. After it, only an event can cause another.
