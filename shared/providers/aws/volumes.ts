@@ -37,10 +37,11 @@ export function diskOf({ awsElasticBlockStore: inTree, csi }: Source): ReturnTyp
 
 export function withDisk(spec: V1PersistentVolumeSpec, id: string): V1PersistentVolumeSpec {
   const { csi, awsElasticBlockStore: inTree } = spec;
-  const oldId = parseDiskId(inTree?.volumeID)?.id ?? "";
+  // An in-tree id may begin with `aws://<zone>/`, which is kept.
+  const withNewId = (volumeID: string): string => volumeID.slice(0, volumeID.lastIndexOf("/") + 1) + id;
   return {
     ...spec,
     csi: csi && { ...csi, volumeHandle: id },
-    awsElasticBlockStore: inTree && { ...inTree, volumeID: inTree.volumeID.replace(oldId, id) },
+    awsElasticBlockStore: inTree && { ...inTree, volumeID: withNewId(inTree.volumeID) },
   };
 }
