@@ -118,7 +118,7 @@ withFileFlags(
   .option("--baseline <file>", "an earlier JSON report; marks new findings, and lists those that have gone")
   .option(
     "--fail-on <verdicts>",
-    "exit 1 if any finding has one of these verdicts, such as leak,at-risk; or new, with --baseline",
+    "exit 1 if any finding has one of these verdicts, such as leak,at-risk; with --baseline, 'new' matches new findings",
     parse.gates,
   )
   .addHelpText(
@@ -152,7 +152,7 @@ withFileFlags(
       .option("--release <namespace/name>", "forecast uninstalling this Helm release", parse.once(parse.release))
       .option(
         "--from <file>",
-        "with --release: what helm get manifest and helm get hooks print, for an exact answer; - is stdin",
+        "with --release: the output of helm get manifest and helm get hooks, for an exact forecast; - is stdin",
         parse.once(String),
       )
       .option("--object <kind/namespace/name>", "forecast deleting this object", parse.once(parse.object))
@@ -232,7 +232,7 @@ withActionFlags(
   )
   .option(
     "--confirm <volume>",
-    "name a PV that is no cloud disk, to delete it at once with no quarantine; repeatable",
+    "name a PV that is not a cloud disk, to delete its data at once, with no way to restore it; repeatable",
     parse.repeatable(String),
   )
   .option("--reason <text>", "with keep: the reason, which is stored on each object", parse.reason)
@@ -254,13 +254,13 @@ Run the same command again to resume one that was interrupted.`,
 withLocationFlags(withActionFlags(program.command("restore").description("Put back what a delete removed.")))
   .argument(
     "[receipt...]",
-    "the files that fix saved, or the names of PVCs, PVs, disks or safety snapshots; with none, it lists them",
+    "receipt files that fix saved, or names of PVCs, PVs, disks or safety snapshots; omit to list what can be restored",
   )
   .option("--receipts <dir>", "where to look for a name's receipt", RECEIPTS)
   .option("--as <namespace/name>", "restore the PVC under another name", parse.claimPath)
   .option("--context <name>", "the cluster's context, if it is not the receipt's; repeatable", parse.repeatable(String))
   .option("--older-snapshot", "restore from this receipt even though a later delete has newer data")
-  .option("--disk-only", "make just the disk, as when the cluster is gone")
+  .option("--disk-only", "restore only the cloud disk, with no PV or PVC; use this if the cluster is gone")
   .addHelpText(
     "after",
     `\nExamples:\n  pv-auditor restore shop/data\n  pv-auditor restore ${RECEIPTS}/delete-5e0c1b7a9d3f2468.json --as shop/data-copy`,
@@ -280,15 +280,21 @@ withLocationFlags(
     "a context to search for deletes that have no receipt; repeatable (default: the current one)",
     parse.repeatable(String),
   )
-  .option("--no-cloud", "search only the clusters for such deletes, and no cloud")
-  .option("--unrecorded", "with --yes: also expire what has no receipt, which may be a dashboard's or another person's")
+  .option("--no-cloud", "search only the clusters, and not the cloud, for deletes that have no receipt")
+  .option(
+    "--unrecorded",
+    "with --yes: also expire deletes that have no receipt file, such as those from a dashboard or another person",
+  )
   .option("--receipts <dir>", "where the receipts are", RECEIPTS)
   .option(
     "--older-than <duration>",
-    "only deletes that ended at least this long ago (default: 30d, and no quarantine before its last day)",
+    "expire only deletes that ended at least this long ago (default: 30d, and never before a quarantine's last day)",
     parse.duration,
   )
-  .option("--without-cluster", "delete a snapshot even if its cluster cannot be asked whether a pod wants the data")
+  .option(
+    "--without-cluster",
+    "delete a snapshot even if its cluster cannot be read to check that no pod needs the data",
+  )
   .action(async (flags) => (await import("./commands/expire.ts")).expireCommand(flags));
 
 program
@@ -352,7 +358,7 @@ for (const command of program.commands.filter((it) => ["fix", "drill"].includes(
       parse.setting(setting),
     );
 
-const READ_CLUSTERS = ["audit", "what-if", "lint", "serve", "fix", "restore", "resume", "drill", "doctor"];
+const READ_CLUSTERS = ["audit", "what-if", "lint", "serve", "fix", "restore", "resume", "expire", "drill", "doctor"];
 
 for (const command of program.commands.filter((it) => READ_CLUSTERS.includes(it.name())))
   command.option("--kubeconfig <file>", "the kubeconfig to use, in place of KUBECONFIG").hook("preAction", () => {

@@ -33,7 +33,7 @@ export async function serveConfigOf(flags: LiveFlags & { url?: string }): Promis
   const hasAccounts = scopesOfAccounts(config).length > 0;
   const needless =
     (flags.context && (hasAccounts || config.clusters.length > 0) && "context") || (hasAccounts && ofScope);
-  if (needless) throw new InputError(`${flags.config} says what to audit, so leave out --${needless}.`);
+  if (needless) throw new InputError(`${flags.config} already sets what to audit, so leave out --${needless}.`);
   if (hasAccounts) return config;
   const clusters = config.clusters.length > 0 ? config.clusters : clustersOfContexts(flags.context).map(nameOwnCluster);
   return { ...config, clusters, disks: flagged };

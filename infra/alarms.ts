@@ -36,10 +36,10 @@ export function alarmsOf({ stack }: Config): Resources {
       own("FailedAudits"),
     ),
     AuditCrashAlarm: alarm(
-      "The audit function ran out of time or memory. See its log, and stack.memoryMiB.",
+      "The audit function ran out of time or memory. Check its log, and raise stack.memoryMiB if needed.",
       errorsOf("audit"),
     ),
-    DeadLetterAlarm: alarm("An audit failed five times, and was given up. See the audit function's log.", {
+    DeadLetterAlarm: alarm("An audit failed five times and will not be retried. See the audit function's log.", {
       Namespace: "AWS/SQS",
       MetricName: "ApproximateNumberOfMessagesVisible",
       Dimensions: [{ Name: "QueueName", Value: { "Fn::GetAtt": ["DeadLetters", "QueueName"] } }],
@@ -55,14 +55,14 @@ export function alarmsOf({ stack }: Config): Resources {
       },
     ),
     StuckActionAlarm: alarm(
-      "An action stopped, and needs a person. The trail says why, and what was changed.",
+      "An approved action stopped and needs attention. Its dashboard page says why, and what changed.",
       own("StuckActions"),
     ),
     ActCrashAlarm: alarm("The act function keeps failing, so approved actions are not advancing.", errorsOf("act"), {
       EvaluationPeriods: 2,
     }),
     UndeliveredAlarm: alarm(
-      "Alerts have waited for 15 minutes. Run pv-auditor doctor --deployed.",
+      "Alerts have gone undelivered for 15 minutes. Run pv-auditor doctor --deployed.",
       own("UndeliveredAlerts"),
       {
         EvaluationPeriods: 3,

@@ -32,7 +32,7 @@ export function writePortable(packaged: string): string {
   }
   const Parameters = {
     CodeBucket: { Type: "String", Description: "A bucket in the stack's region that holds the zip files." },
-    CodePrefix: { Type: "String", Default: "", Description: "What their keys begin with, such as pv-auditor/." },
+    CodePrefix: { Type: "String", Default: "", Description: "The zip files' S3 key prefix, such as pv-auditor/." },
   };
   writeFileSync(
     join(folder, "template.json"),

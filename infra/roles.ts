@@ -266,7 +266,7 @@ export function roleOf(name: FunctionName, config: Config): Resource {
   const length = lengthOf(PolicyDocument, config);
   if (length > LONGEST_POLICY)
     throw new InputError(
-      `the role of ${name} would need a policy of ${formatNumber(length)} characters, and IAM takes ${formatNumber(LONGEST_POLICY)}. It names each account, relay, secret and topic: use fewer or shorter names, or divide the accounts between two stacks.`,
+      `the role of ${name} would need a policy of ${formatNumber(length)} characters, but IAM allows only ${formatNumber(LONGEST_POLICY)}. The policy lists each account, relay, secret and topic: use fewer or shorter names, or divide the accounts between two stacks.`,
     );
   return {
     Type: "AWS::IAM::Role",

@@ -22,7 +22,7 @@ const { positionals, values } = parseArgs({
 });
 const [command = "package"] = positionals;
 const useExample = command === "package" && !values.config && !existsSync(OWN_CONFIG);
-if (useExample) console.error(`There is no ${OWN_CONFIG}, so this packages ${EXAMPLE}.`);
+if (useExample) console.error(`There is no ${OWN_CONFIG}, so ${EXAMPLE} is used instead.`);
 const file = values.config ?? (useExample ? EXAMPLE : OWN_CONFIG);
 
 try {

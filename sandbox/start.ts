@@ -13,7 +13,7 @@ const prose = (text: string): string => wrapIndented(screen, "", text).join("\n"
 console.log(paint(screen, "bold", "pv-auditor, on a SAMPLE estate"));
 console.log(
   prose(
-    "The clusters and disks below are made up, and run on this machine. No real cluster or cloud account is read or changed. Playing four weeks of audits…",
+    "The clusters and disks below are made up, and run on this machine. No real cluster or cloud account is read or changed. Simulating four weeks of audits…",
   ),
 );
 
@@ -45,7 +45,7 @@ const { tokens } = await sandbox.deployment();
 const dashboard = await tokens.sign("dashboard", { name: "the sample's visitor", approver: true }, Date.now() + DAY);
 console.log(`
 ${paint(screen, "bold", "Try it")}
-${prose("Open a leak's Review link and approve. After a hold of 5 seconds, the disk is snapshotted and deleted, here and on the page. Then restore it.")}
+${prose("Open a leak's Review link and approve. After 5 seconds, the disk is snapshotted and deleted. Watch the progress in this terminal or on the page, then restore the disk.")}
 
 Dashboard: ${paint(screen, "cyan", `${sandbox.web.url}/d/${dashboard}`)}
 

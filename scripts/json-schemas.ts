@@ -79,8 +79,11 @@ const report = z.object({
       monthlyCost: z.number().positive().nullable().describe("US dollars. Null if any rate is unknown."),
       unusedSince: z.iso.datetime().nullable().describe("The last known use. Null if that is not known."),
       unusedSinceSource: maybe.default(null).describe("See docs/rules.md. Later releases add sources."),
-      unusedAtLeast: z.boolean().default(false).describe("True if unusedSince is only when its source began to watch."),
-      leakOn: z.iso.date().nullable().default(null).describe("The day on which its quiet period ends."),
+      unusedAtLeast: z
+        .boolean()
+        .default(false)
+        .describe("True if no use was seen, so unusedSince is when monitoring began."),
+      leakOn: z.iso.date().nullable().default(null).describe("The day on which it becomes a leak if still unused."),
       quarantinedUntil: z.iso.date().nullable().default(null),
       outlook: z.enum(OUTLOOKS).nullable().default(null),
       signals: z.array(z.object({ code: text, toward: z.enum(["waste", "wanted"]), text })).default([]),

@@ -34,7 +34,7 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
     const mayTakeUnrecorded = !flags.yes || flags.unrecorded;
     if (unrecorded.length > 0 && !mayTakeUnrecorded)
       say(
-        `Leaving ${plural(unrecorded.length, "old delete")} with no receipt here. To expire those too, leave out --yes or add --unrecorded.`,
+        `Leaving ${plural(unrecorded.length, "old delete")} that no receipt file here records. To expire their snapshots and quarantines too, leave out --yes or add --unrecorded.`,
       );
 
     const historyOf = historiesIn(receipts.all);
@@ -65,7 +65,7 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
     const loss = finished > 0 ? ` After that, ${plural(finished, "delete")} can never be undone.` : "";
     const what = [
       due.length > quarantines.length && "delete these snapshots",
-      quarantines.length > 0 && "end these quarantines",
+      quarantines.length > 0 && "end these quarantines, which deletes the PVs' data",
     ];
     if (!(await askForConsent(`${capitalise(what.filter(Boolean).join(" and "))}?${loss}`, flags))) {
       process.exitCode = EXIT.matchedOrStopped;
@@ -133,7 +133,7 @@ function explainInterrupted(file: string): void {
  * unless --without-cluster is given.
  */
 async function findDueSnapshots(receipt: Receipt, wasFollowedUp: boolean, flags: ExpireFlags): Promise<Snapshot[]> {
-  let failure = "it is not among the contexts";
+  let failure = "none of the kubeconfig contexts tried reaches it";
   const { due, spared, isClusterMissing } = await localLiveScope(receipt, flags.context)
     .then((liveScope) => expiryOf(receipt, liveScope, wasFollowedUp))
     .catch(async (error) => {

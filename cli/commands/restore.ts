@@ -146,7 +146,7 @@ async function findSources(
       throw new InputError(
         `${receipt.plan.title} was deleted again later, and snapshot ${newest.saved.snapshotId} has its newest data. To restore the older data all the same, add --older-snapshot.`,
       );
-    const text = `There is no receipt for the delete of ${name} on ${formatDay(receipt.approval.at)}, so this restore goes by what that delete wrote on its snapshot or PV. ${unknowns}`;
+    const text = `There is no receipt for the delete of ${name} on ${formatDay(receipt.approval.at)}, so this restore uses the details that were saved on the snapshot or PV. ${unknowns}`;
     say(...wrapIndented(screenOf(process.stderr), "", text), "");
     recovered.push(receipt);
   }

@@ -12,7 +12,7 @@ import { digestOf, planOf, type Subject } from "./plan.ts";
 
 // Rebuilds the lost record of a delete, from the tags on its safety snapshot or the annotations on its quarantined PV.
 
-const UNKNOWN_APPROVER = "someone, whose receipt is not at hand";
+const UNKNOWN_APPROVER = "an unknown person (the record of this delete was not found)";
 
 function finishedDelete(id: string, subject: Subject, at: number, saved: Saved): Action {
   const action = begin(id, planOf(subject, "delete"), { by: UNKNOWN_APPROVER, at, startsAt: at });

@@ -22,8 +22,8 @@ const WORDING = {
     `the disk is larger than actions.dailyGiB (${gib}), the most GiB that may be deleted in a day. Raise that setting to delete it`,
   "scope-removed": ({ scope }: { scope: string }) =>
     `the account or cluster group ${scope} is no longer in the config, so pv-auditor cannot reach its clusters and disks`,
-  locked: ({ action }: { action: string }) => `action ${action} is already working on this PV`,
-  interrupted: () => "the action was interrupted, and then called off by a restore",
+  locked: ({ action }: { action: string }) => `action ${action} is already working on this PV or disk`,
+  interrupted: () => "the action was interrupted, and was then cancelled because a restore was started",
 
   "done-by-other": ({ action }: { action: string }) =>
     `this action was interrupted, and action ${action} has since done the same work`,
@@ -39,7 +39,7 @@ const WORDING = {
 
   // Reasons to stop an action because something in the cluster or the cloud has changed since the approval.
   "no-longer-a-leak": ({ how }: { how: string }) => `a fresh audit no longer finds this leak. ${how}`,
-  "not-offered": ({ why }: { why: string }) => `a fresh audit no longer offers delete. ${why}`,
+  "not-offered": ({ why }: { why: string }) => `a fresh audit no longer allows this delete. ${why}`,
   "objects-changed": ({ now }: { now: string }) =>
     `the PVC, PV or disk has changed since the plan was approved. ${now}`,
   "cluster-not-found": ({ cluster }: { cluster: string }) =>
@@ -48,7 +48,7 @@ const WORDING = {
   "removed-by-other": ({ object }: { object: string }) => `${object} was removed by something else`,
   "volume-replaced": ({ volume }: { volume: string }) => `PV ${volume} was replaced by another of the same name`,
   "volume-offered": ({ volume }: { volume: string }) =>
-    `PV ${volume} is now reserved for another PVC, or open to one, so its data may be wanted`,
+    `PV ${volume} is now reserved for another PVC, or is available for any PVC to bind, so its data may be wanted`,
   "volume-bound": ({ volume }: { volume: string }) => `PV ${volume} is bound again, so a PVC is using its data`,
   "volume-exists": ({ volume }: { volume: string }) =>
     `PV ${volume} still exists, and a disk is never deleted while its PV exists`,
@@ -78,7 +78,7 @@ const WORDING = {
   "trial-failed": () =>
     "a trial restore of the disk's snapshot failed, so the disk was kept. Check that the policy of the disk's KMS key lets this identity use it",
   "snapshot-foreign": ({ snapshot }: { snapshot: string }) =>
-    `snapshot ${snapshot} is of another disk, so it is no backup of this one`,
+    `snapshot ${snapshot} was taken from another disk, so it is not a backup of this disk`,
   "snapshot-unusable": ({ snapshot, state }: { snapshot: string; state: string }) =>
     `snapshot ${snapshot} cannot be used (its state is ${state})`,
   unwatched: () =>
@@ -100,7 +100,7 @@ const WORDING = {
   "disk-failed": ({ disk, state }: { disk: string; state: string }) =>
     `disk ${disk} came up in state ${state}, so it cannot be used. Check that its encryption (KMS) key is usable`,
   "no-namespace": ({ namespace }: { namespace: string }) =>
-    `namespace ${namespace} is gone, or never existed. Make it, and try again`,
+    `namespace ${namespace} is gone, or never existed. Create the namespace, and try again`,
   "ends-without-namespace": ({ namespace, at }: { namespace: string; at: string }) =>
     `namespace ${namespace} is gone, so the restore ends at ${at}, which has the data. Make the namespace and restore again, or restore under another name`,
   "ends-without-cluster": ({ cluster, disk }: { cluster: string; disk: string }) =>
@@ -108,7 +108,7 @@ const WORDING = {
   "claim-changed": ({ volume }: { volume: string }) =>
     `PV ${volume} is no longer tied to the PVC that the approved plan names`,
   "claim-took-other": ({ claim, volume }: { claim: string; volume: string }) =>
-    `PVC ${claim} has taken PV ${volume} instead, so it does not have the old data`,
+    `PVC ${claim} is bound to a different PV, ${volume}, so it does not have the old data`,
   "claim-too-large": ({ claim, asks, has }: { claim: string; asks: number; has: number }) =>
     `PVC ${claim} asks for ${asks} GiB, and the PV has only ${has} GiB, so Kubernetes cannot bind them. Make the PVC again with a size that fits`,
 };

@@ -41,12 +41,12 @@ export function actionNotice(
     lines.push(changes.length > 0 ? `Already changed: ${changes.join("; ")}.` : "Nothing was changed.");
   if (isFinishedDelete(action) && plan.monthlyCost !== null)
     lines.push(
-      `That saves ${formatDollars(plan.monthlyCost)} a month${snapshotMonthly ? `, less up to ${formatDollars(snapshotMonthly)} while the snapshot is kept` : ""}.`,
+      `That saves ${formatDollars(plan.monthlyCost)} a month${snapshotMonthly ? `, minus up to ${formatDollars(snapshotMonthly)} a month for the snapshot while it is kept` : ""}.`,
     );
   const halfDelete = plan.kind === "keep" ? history.halfDeleteOf(plan) : undefined;
   if (halfDelete) lines.push(describeHalfDelete(halfDelete));
   if (plan.kind === "rebind" && isRestorable(action))
-    lines.push("To undo the reservation of the PV for that PVC, open the action.");
+    lines.push("The PV was reserved for the PVC. To undo that, open the action.");
   else if (isRestorable(action))
     lines.push(
       "To put the storage back, open the action and choose Restore" +
@@ -152,7 +152,7 @@ export function quarantineNotice(action: Action, endsAt: number, now: number): N
   const { batch, plan } = action;
   const title = `The quarantine of ${batch ? `batch ${batch}` : plan.title} ends on ${formatDay(endsAt)}`;
   const lines = [
-    `The data is then handed to its provisioner, and cannot be restored. If you need the data, restore it before then, or label ${batch ? "its PV" : `PV ${plan.target.volume?.name}`} with ${KEEP}.`,
+    `After that date, the storage driver is allowed to delete the data, and it cannot be restored. If you need the data, restore it before then, or label ${batch ? "its PV" : `PV ${plan.target.volume?.name}`} with ${KEEP}.`,
     ...(plan.freesNothing ? [plan.freesNothing] : []),
   ];
   return wayBackNotice(action, `quarantine ${formatDay(endsAt)}`, { title, lines, urgent: false }, now);
@@ -160,7 +160,9 @@ export function quarantineNotice(action: Action, endsAt: number, now: number): N
 
 export function heldQuarantineNotice(action: Action, why: string, now: number): Notice {
   const title = `The quarantine of ${action.plan.title}${action.batch ? ", and perhaps others in its batch," : ""} has not ended`;
-  const lines = [`Its last day has passed, and the data is still there. The reason: ${sentence(why)}`];
+  const lines = [
+    `The quarantine's end date has passed, but the data has not been deleted. The reason: ${sentence(why)}`,
+  ];
   return wayBackNotice(action, "quarantine held", { title, lines, urgent: false }, now);
 }
 
@@ -170,7 +172,7 @@ export function lossNotice(action: Action, wasOnlyCopy: boolean, now: number): N
   const consequence = wasOnlyCopy
     ? "The deleted storage can no longer be restored by pv-auditor. Look for the snapshot in your cloud's recycle bin, if it has one."
     : "No data is lost, because the storage still exists or has a newer snapshot.";
-  const lines = [`Snapshot ${saved.snapshotId} is gone before its date. ${consequence}`];
+  const lines = [`Snapshot ${saved.snapshotId} was deleted before its expiry date. ${consequence}`];
   return wayBackNotice(action, `loss ${wasOnlyCopy} ${formatDay(now)}`, { title, lines, urgent: wasOnlyCopy }, now);
 }
 

@@ -40,7 +40,7 @@ export const topLevelCluster = cluster.extend({
   context: name
     .optional()
     .describe("The kubeconfig context. Default: the cluster's name or, if kubeconfig is set, its current context."),
-  kubeconfig: secret.optional().describe("A secret with the cluster's kubeconfig. Default: kubectl's."),
+  kubeconfig: secret.optional().describe("A secret with the cluster's kubeconfig. Default: the one kubectl uses."),
   inCluster: z.boolean().optional().describe("True for the cluster that pv-auditor serve itself runs in."),
 });
 

@@ -48,7 +48,7 @@ export function* foreignTo(host: Host, written: unknown, path: Path = []): Contr
   if (ONLY[other].test(path.filter((part) => typeof part === "string").join(".")))
     yield [path, `only ${CALLED[other]} supports this setting, so remove it from this config`];
   else if (SECRET_KEYS.includes(key) && SECRETS[other].some((prefix) => String(written).startsWith(prefix)))
-    yield [path, `only ${CALLED[other]} reads such a secret, so use ${SECRETS[host].join(" or ")}`];
+    yield [path, `only ${CALLED[other]} can read this kind of secret reference, so use ${SECRETS[host].join(" or ")}`];
   else if (written && typeof written === "object" && !FREE_FORM.includes(key))
     for (const [name, value] of Object.entries(written))
       yield* foreignTo(host, value, [...path, Array.isArray(written) ? Number(name) : name]);

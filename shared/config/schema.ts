@@ -83,7 +83,7 @@ const route = z
   .strictObject({
     name: name.refine(
       (text) => text !== "default",
-      "the name default is taken by the route that alerts.slack and alerts.sns make",
+      "the route name default is reserved for the top-level alert settings, such as alerts.slack",
     ),
     match: z
       .strictObject({
@@ -150,7 +150,9 @@ const stack = z.strictObject({
     .string()
     .regex(/^[a-z][a-z0-9-]{0,39}$/, "expected lower-case letters, digits and dashes")
     .default("pv-auditor"),
-  region: region.optional().describe("The region to run pv-auditor in. Default: its own account's first."),
+  region: region
+    .optional()
+    .describe("The AWS region to run pv-auditor in. Default: the first of its account's regions."),
   vpc: z.strictObject({ subnetIds: z.array(name).min(1), securityGroupIds: z.array(name).min(1) }).optional(),
   existingTable: z.boolean().default(false).describe("Re-use the DynamoDB table of an earlier install."),
   memoryMiB: z.int().min(512).max(10_240).default(1024),
@@ -201,7 +203,7 @@ export const shape = z.strictObject({
         .refine(positive, "expected more than 0")
         .optional()
         .describe(
-          "Allows deletes of storage that is no cloud disk, which can be restored for this long. Default: off.",
+          "Allows deleting PVs that are not cloud disks, and keeps their data this long for a restore. Default: off.",
         ),
       dailyDeletes: z.int().positive().default(500),
       dailyGiB: z.int().positive().default(50_000),

@@ -181,7 +181,7 @@ export class Fixture {
     await until(async () => {
       const found = await this.#objects.namespace(namespace);
       if (found && !found.terminating) await this.#delete(`${NAMESPACES}/${namespace}`);
-      return found && `namespace ${namespace} to go`;
+      return found && `namespace ${namespace} to be deleted`;
     });
     // The storage is removed a second time, because a Lambda function that was still running the drill may have created
     // another disk, snapshot or PV in the meantime.
@@ -220,7 +220,7 @@ export class Fixture {
     // gives up only after several failed passes in a row.
     this.#failedPasses = failures.length > 0 ? this.#failedPasses + 1 : 0;
     if (this.#failedPasses >= MOST_FAILED_PASSES) throw new Error(failures.join("; "));
-    return left.size > 0 ? `${formatList([...left.keys()])} to go` : undefined;
+    return left.size > 0 ? `${formatList([...left.keys()])} to be deleted` : undefined;
   }
 
   async #delete(path: string): Promise<void> {

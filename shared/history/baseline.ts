@@ -56,7 +56,7 @@ export async function readBaseline(file: string, where: readonly string[]): Prom
   if (data.where.length > 0 && String(data.where.toSorted()) !== String(where.toSorted()))
     throw badFile(
       file,
-      `it has only ${data.where.join(" ")}, so every other finding would look new. Pass the same --where, or use an unfiltered report as the --baseline.`,
+      `it has only the findings that match ${data.where.join(" ")}, so every other finding would look new. Pass the same --where, or use an unfiltered report as the --baseline.`,
     );
   return data;
 }

@@ -76,9 +76,9 @@ function upperLinks({ chain, finding }: Examined): Drawn[] {
   const shown = livePods(chain).length > 0 ? livePods(chain) : [...pods, ...askers];
   const namesake = volume && !claim ? clusterIndex?.namesake(volume) : undefined;
   const formerNote = namesake
-    ? `made again, ${namesake.phase}`
+    ? `re-created, ${namesake.phase}`
     : volume?.phase === "Available" && !volume.releasedFrom
-      ? "not made yet"
+      ? "not created yet"
       : "deleted";
   return [
     owners.length > 0

@@ -146,7 +146,7 @@ export class Resolver {
     if (finding.rule === "orphaned-volume" && cluster && !wereDriverVolumesRead(cluster))
       return "the storage system's own volumes were not read";
     if (cloudObjectOf(finding) && !this.#wasListRead(finding))
-      return `the ${finding.disk ? "disks" : "snapshots"} of its location were not read, so it may still be there`;
+      return `the ${finding.disk ? "disks" : "snapshots"} in its region, project or subscription were not read, so it may still be there`;
     if (standing.length === 0 && !finding.disk && mayOutliveItsVolume(finding))
       return "its PV is gone, but deleting a PV does not remove its data, and nothing shows that the data is gone";
     return undefined;
@@ -167,7 +167,7 @@ export class Resolver {
     if (source && cluster?.[source.list].length === 0 && (verdict === "at-risk" ? stillDeletes : standing.length > 0))
       return `no ${source.name} were read`;
     return rule === "shared-disk" && stillDeletes
-      ? "its reclaim policy is still Delete, and the other PV may be in a cluster that was not read"
+      ? "its reclaim policy is still Delete, and another PV that uses its disk may be in a cluster that was not read"
       : undefined;
   }
 }

@@ -298,7 +298,7 @@ export const snapshotTimeOf = (action: Action): number => action.approval.starts
  */
 export function describeNewerDelete(source: Action, newer: Action): string {
   if (newer.plan.endsQuarantineOf)
-    return `The quarantine ended on ${formatTime(snapshotTimeOf(newer))}, and the PV was handed to its provisioner.`;
+    return `The quarantine ended on ${formatTime(snapshotTimeOf(newer))}, and the storage driver was allowed to delete the PV's data.`;
   const deletedAgain = `This storage was deleted ${source.plan.kind === "delete" ? "again " : ""}on ${formatTime(snapshotTimeOf(newer))}`;
   const newest = hasSnapshot(newer)
     ? `${deletedAgain}, and that delete's snapshot ${newer.saved.snapshotId} has the newest data.`

@@ -53,7 +53,7 @@ export function guardsOf({
       const unsaved = unsavedCancels?.get(action.id) ?? unsavedCancels?.get(action.batch ?? "");
       action.cancelledBy ??= batch?.cancelledBy ?? unsaved?.by;
       if (step.needsStandingApproval && !action.cancelledBy) await requireStandingApproval(action);
-      return pause && { for: `the pause that ${pause.by} set to be lifted`, until: now() + PAUSE_RECHECK_MS };
+      return pause && { for: `actions to be resumed (${pause.by} paused them)`, until: now() + PAUSE_RECHECK_MS };
     },
 
     async takeAllowance({ sizeGiB }) {

@@ -47,7 +47,8 @@ export async function manageQuarantine(
     action.afterwards = { announced: true, overdueTold: now >= endOf(action) };
     return now + LOOK_AGAIN_MS.blocked;
   };
-  if (!config.actions.enabled || config.actions.quarantine === undefined) return postpone("actions.quarantine is off");
+  if (!config.actions.enabled) return postpone("actions are off");
+  if (config.actions.quarantine === undefined) return postpone("actions.quarantine is off");
   if (await store.controls.pause()) return postpone("actions are paused");
 
   let found: ReturnType<FreshAudit["about"]>;
@@ -62,7 +63,7 @@ export async function manageQuarantine(
   if (found.chain?.volume?.quarantine?.actionId !== action.id) {
     closeQuarantine(
       action,
-      found.chain ? "A new PVC took the PV, with its data" : "Something else removed the PV",
+      found.chain ? "A new PVC was bound to the PV, and now has its data" : "Something else removed the PV",
       now,
     );
     return undefined;

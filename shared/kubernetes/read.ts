@@ -113,13 +113,13 @@ export function unreadCluster(name: string, reason: string): Cluster {
 
 export async function servedVersions(api: KubernetesApi): Promise<Map<string, string[]>> {
   const { groups } = await api.call<Discovery>("GET", "/apis");
-  if (!groups) throw new KubernetesError("the answer is not a Kubernetes API's");
+  if (!groups) throw new KubernetesError("the response is not from a Kubernetes API server");
   return new Map(groups.map((group) => [group.name, group.versions.map(({ version }) => version)]));
 }
 
 export function whyUnreachable(server: string, error: unknown): string {
   if (error instanceof InputError) return error.message;
   if (hasStatus(error, 401, 403))
-    return `${server} did not let us in (${messageOf(error)}); sign in again, or grant this identity access`;
+    return `${server} refused access (${messageOf(error)}); sign in again, or grant this identity access`;
   return `${server} could not be reached (${messageOf(error)}); check the address, the network path and the certificate`;
 }

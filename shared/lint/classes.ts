@@ -12,7 +12,7 @@ export class Classes {
   /** The key for the default StorageClass. The key is not a valid Kubernetes name, so no real class can have it. */
   static readonly #DEFAULT = "(default)";
 
-  constructor(objects: readonly Written[], rememberCluster: readonly StorageClass[]) {
+  constructor(objects: readonly Written[], liveClasses: readonly StorageClass[]) {
     const written = objects
       .filter(({ kind }) => kind === "StorageClass")
       .map(({ body, name, annotations, file }) => ({
@@ -21,7 +21,7 @@ export class Classes {
       }));
     const all: KnownClass[] = [
       ...written,
-      ...rememberCluster.filter(({ name }) => !written.some((it) => it.name === name)),
+      ...liveClasses.filter(({ name }) => !written.some((it) => it.name === name)),
     ];
     this.#byName = Multimap.of(all, ({ name }) => name);
     for (const known of all) if (known.isDefault) this.#byName.add(Classes.#DEFAULT, known);

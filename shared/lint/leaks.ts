@@ -13,7 +13,7 @@ const isKept = ({ body }: ClaimTemplate): boolean =>
   ["labels", "annotations"].some((marks) => valueAt(body, ["metadata", marks, KEEP]) !== undefined);
 
 /** The PVC templates of an object, except those for ephemeral volumes and those that are marked to be kept. */
-const checkLastingClaims = (object: Written): ClaimTemplate[] =>
+const findLastingClaims = (object: Written): ClaimTemplate[] =>
   claimsIn(object).filter((claim) => !claim.at.includes("ephemeral") && !isKept(claim));
 
 const preventionFor = ({ group }: Written): string =>
@@ -27,7 +27,7 @@ const ofSet: Check = function* (object) {
   const { kind, group, body } = object;
   if (kind !== "StatefulSet" && group !== "monitoring.coreos.com") return;
   const at = ["spec", RETENTION, "whenDeleted"];
-  const [claim] = checkLastingClaims(object);
+  const [claim] = findLastingClaims(object);
   if (claim && valueAt(body, at) !== "Delete")
     yield {
       rule: "outlives-workload",
@@ -42,7 +42,7 @@ const ofSet: Check = function* (object) {
 const ofClickHouse: Check = function* (object) {
   if (!/^ClickHouse(Keeper)?Installation$/.test(object.kind)) return;
   const defaults = ["spec", "defaults", "storageManagement"];
-  for (const { at, body } of checkLastingClaims(object)) {
+  for (const { at, body } of findLastingClaims(object)) {
     const [provisioner, policy] = ["provisioner", "reclaimPolicy"].map(
       (field) => body[field] ?? valueAt(object.body, [...defaults, field]),
     );
@@ -53,7 +53,7 @@ const ofClickHouse: Check = function* (object) {
       severity: "warning",
       at: written,
       message:
-        "The ClickHouse operator lets StatefulSets create these PVCs, so they often stay, and still cost money, " +
+        "The ClickHouse operator does not manage these PVCs itself, so they often stay, and still cost money, " +
         `when the installation is deleted${policy ? ", though reclaimPolicy says Delete" : ""}.`,
       remedy: preventionFor(object),
       corrected: "provisioner: Operator",

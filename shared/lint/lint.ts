@@ -28,17 +28,14 @@ export interface LintReport {
 
 const CHECKS = [...LOSSES, ...LEAKS];
 
-export function lint(
-  { objects, skipped }: Manifests,
-  { classes: rememberCluster = [], ignore }: LintOptions,
-): LintReport {
+export function lint({ objects, skipped }: Manifests, { classes: liveClasses = [], ignore }: LintOptions): LintReport {
   const byName = Multimap.of(objects, (it) => `${it.kind} ${path(it)}`);
   const scalers = Multimap.of(objects, (it) => {
     const name = valueAt(it.body, ["spec", "scaleTargetRef", "name"]);
     return name ? path({ namespace: it.namespace, name: String(name) }) : undefined;
   });
   const context: Context = {
-    classes: new Classes(objects, rememberCluster),
+    classes: new Classes(objects, liveClasses),
     find: (kind, named) => byName.get(`${kind} ${named}`)[0],
     scalerOf: (object) => scalers.get(path(object))[0],
   };

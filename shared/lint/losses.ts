@@ -114,7 +114,7 @@ const unlessRetained = (known: KnownClass | undefined): string =>
  * One entry for each of the object's PVCs whose data may be destroyed when the PVC is deleted. The entry is the PVC's
  * StorageClass, or undefined if the StorageClass is not known.
  */
-const checkUnretained = (object: Written, classes: Classes): (KnownClass | undefined)[] =>
+const findClassesThatDelete = (object: Written, classes: Classes): (KnownClass | undefined)[] =>
   claimsIn(object)
     .filter((claim) => !claim.at.includes("ephemeral"))
     .map((claim) => classes.get(valueAt(claim.body, ["spec", "storageClassName"]), object.file))
@@ -127,7 +127,7 @@ const ofSoleReplica: Check = function* (object, { classes, scalerOf }) {
   const least = (field: string): unknown => valueAt(scalerOf(object)?.body, ["spec", field]);
   if (Number(valueAt(body, ["spec", "replicas"]) ?? (least("minReplicas") || least("minReplicaCount") || 1)) !== 1)
     return;
-  const known = checkUnretained(object, classes);
+  const known = findClassesThatDelete(object, classes);
   if (known.length > 0)
     yield {
       rule: "deleted-on-scale-down",
@@ -184,7 +184,7 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
 const ofReleasesSet: Check = function* (object, { classes }) {
   const at = ["spec", RETENTION, "whenDeleted"];
   if (valueAt(object.body, at) !== "Delete" || !isUninstalled(object)) return;
-  const known = checkUnretained(object, classes);
+  const known = findClassesThatDelete(object, classes);
   if (known.length > 0)
     yield {
       rule: "destroyed-on-uninstall",

@@ -25,15 +25,15 @@ export function describeGap(gap: Gap): string {
     case "no-cluster":
       return "no cluster was audited, so nothing shows which disks are in use; add --cluster-file or --context";
     case "unaudited-clusters":
-      return `${gap.service ?? "The cloud"} also lists ${formatList(gap.clusters)}; audit every cluster together, or pass --all-clusters if no other uses these disks`;
+      return `${gap.service ?? "The cloud"} also lists ${formatList(gap.clusters)}, which this audit did not cover; audit all clusters together, or pass --all-clusters if only the audited ones use these disks`;
     case "unaudited-attachments":
-      return `${gap.region}: a cluster that was not audited has disks attached (${formatList(gap.attachments)}); audit it with the others`;
+      return `${gap.region}: a cluster that was not audited has disks attached (${formatList(gap.attachments)}); audit all clusters together`;
     case "foreign-disk-list":
-      return `cluster ${gap.cluster}: none of the disks that its pods mount is among the disks read; supply the unfiltered list from its account and region, project or subscription`;
+      return `cluster ${gap.cluster}: none of the disks that its pods mount is in the disk list that was read; supply the full disk list for the cluster's AWS account and region, Google project or Azure subscription`;
     case "dropped-cluster":
-      return `cluster ${gap.cluster} was audited before and is not now; audit it again or, if it no longer exists, list it under goneClusters in the config`;
+      return `cluster ${gap.cluster} was audited before but is missing from this audit; add it back or, if it no longer exists, list it under goneClusters in the config`;
     case "velero-snapshots":
-      return `cluster ${gap.cluster}: Velero keeps snapshots without their Kubernetes objects; compare them with its backups`;
+      return `cluster ${gap.cluster}: a snapshot with no Kubernetes object may still belong to a Velero backup; check Velero's backups before deleting it`;
   }
 }
 

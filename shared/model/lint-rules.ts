@@ -5,9 +5,9 @@
 export const LINT_RULES = {
   "recycle-policy": "A PV that is wiped when its PVC is deleted",
   "misplaced-policy": "A reclaim policy written where Kubernetes ignores it",
-  "policy-mismatch": "A PV that says Delete in a StorageClass that says Retain",
-  "deleted-on-scale-down": "A sole replica whose data a scale-down destroys",
-  "destroyed-on-uninstall": "A release's PVC whose data an uninstall destroys",
+  "policy-mismatch": "A PV with the reclaim policy Delete, although its StorageClass has Retain",
+  "deleted-on-scale-down": "A one-replica StatefulSet whose data is destroyed if it is scaled to zero",
+  "destroyed-on-uninstall": "A PVC whose data is destroyed if its Helm release is uninstalled",
   "outlives-workload": "PVCs that stay when their workload is deleted",
   "retained-on-node": "A reclaim policy of Retain that leaves unused data on a node's disk",
 } as const;

@@ -26,29 +26,29 @@ export function describeWithheld(why: Withheld): string {
     case "coverage-gap":
       return describeGap(why.gap);
     case "keep-mark-left":
-      return 'its keep mark is past its last day, and must be removed first, with the action "unkeep"';
+      return 'it was marked to be kept until a date that has passed; remove that mark first, with the action "unkeep"';
     case "snapshot-unfinished":
       return "a snapshot of it is not finished";
     case "disk-not-read":
-      return "its disk was not read, so it could not be snapshotted first";
+      return "the audit did not read its cloud disk, so no snapshot could be taken before a delete";
     case "disk-not-available":
       return `its disk is in state ${why.state}`;
     case "not-tagged":
-      return "the disk lacks Kubernetes' tags, and the setting actions.onlyKubernetesDisks does not let pv-auditor delete such disks";
+      return "the disk was not tagged by a Kubernetes storage driver, and the setting actions.onlyKubernetesDisks allows deleting only disks that were";
     case "undeletable":
       return `its disk ${why.detail}`;
     case "vague-handle":
-      return "its PV's volumeHandle could mean more than one disk";
+      return "the disk id in its PV (volumeHandle) could match more than one disk";
     case "made-by-hand":
-      return "the PV was made by hand, so deleting it would free nothing";
+      return "the PV was created by hand, so deleting the PV would not delete its data or free any space";
     case "left-to-driver":
-      return "only its driver can remove the data, and the driver has not done so";
+      return "only the PV's storage driver can remove the data, and the driver has not done so";
     case "in-quarantine":
-      return `it has been deleted already, and is in quarantine until ${why.detail}`;
+      return `it has been deleted already, and its data is kept in quarantine until ${why.detail}`;
     case "no-volume":
-      return "the volume has no PV, and pv-auditor does not write to a storage system's own objects";
+      return "the volume has no PV, so it can only be deleted in the storage system that holds it";
     case "is-snapshot":
-      return "pv-auditor does not delete any snapshot but its own, since that cannot be undone";
+      return "deleting a snapshot cannot be undone, so pv-auditor deletes only snapshots that it took itself";
   }
 }
 

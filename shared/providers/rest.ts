@@ -80,7 +80,7 @@ export function request<Body>(
 }
 
 function toRestError(response: HttpResponse, { error = {}, error_description }: ErrorBody = {}): RestError {
-  const message = error.message ?? error_description ?? `it answered ${response.status}`;
+  const message = error.message ?? error_description ?? `the API returned HTTP ${response.status}`;
   const reason = String(error.errors?.[0]?.reason ?? error.status ?? error.code ?? "");
   return Object.assign(new RestError(message, response.status, reason), { retryAfterMs: retryAfterMsOf(response) });
 }
@@ -140,7 +140,7 @@ export function failedRead(
 ): Cloud["unread"][number] {
   // Without valid credentials, every list call fails in the same way. The message omits the list's name so that the
   // identical failures are shown only once.
-  const what = hasStatus(error, 401) ? "it could not be read" : `listing ${list} failed`;
+  const what = hasStatus(error, 401) ? "the cloud could not be read" : `listing ${list} failed`;
   return { list, location, why: "failed", reason: `${location}: ${what} (${whyFailed(error, permission)})` };
 }
 

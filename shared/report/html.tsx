@@ -63,13 +63,13 @@ function Page({ report }: { report: View }): JSX.Element {
               value={String(totals["at-risk"].count)}
               tone={totals["at-risk"].count > 0 ? "at-risk" : ""}
             >
-              a routine step would destroy it
+              a routine step, such as deleting a PVC, would destroy the data
             </Tile>
             <Tile label="Broken" value={String(totals.broken.count)}>
               will not fix itself
             </Tile>
             <Tile label="Unused, but not a leak" value={sumText(unsure)}>
-              a month, in {unsure.count} idle, kept or unknown. {likelyWasteNote(report.likelyWaste)}
+              a month. Idle, kept or unknown findings: {unsure.count}. {likelyWasteNote(report.likelyWaste)}
             </Tile>
           </div>
           {!coverage.complete && (

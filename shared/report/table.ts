@@ -115,7 +115,7 @@ function rowLines(row: Row, { screen, details, explains, showsOwner }: Layout): 
   const owner = showsOwner && first.owner ? ` (${first.owner})` : "";
   return [
     ...wrapIndented(screen, columns(row), `${row.isNew ? "NEW " : ""}${row.title}${owner}`, "bold"),
-    ...(explains ? wrapIndented(screen, INDENT, `${another ? "For one: " : ""}${first.summary}`) : []),
+    ...(explains ? wrapIndented(screen, INDENT, `${another ? "For example: " : ""}${first.summary}`) : []),
     ...(details ? describeInFull(first, screen) : []),
   ];
 }
@@ -170,6 +170,6 @@ function coverage({ coverage, unseen }: View, screen: Screen): string[] {
         ];
   return [
     ...section("COVERAGE", plural(coverage.gaps.length, "gap"), coverage.gaps),
-    ...section("NOT SEEN", "the audit did without these", unseen),
+    ...section("NOT SEEN", "not available to the audit, which went ahead without them", unseen),
   ];
 }

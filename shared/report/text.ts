@@ -78,11 +78,11 @@ export function notJudgedNote(
     count === 0 ? [] : [`${plural(count, noun)} (${monthlyCost > 0 ? bound + monthly(monthlyCost) : "no price"})`];
   const foreign = [...describe(disks, "detached disk"), ...describe(snapshots, "snapshot", "up to ")];
   return [
-    ...(foreign.length > 0 ? [`Not judged, as Kubernetes did not make them: ${foreign.join(" and ")}.`] : []),
+    ...(foreign.length > 0 ? [`Not judged, because Kubernetes did not create them: ${foreign.join(" and ")}.`] : []),
     ...describe(safetySnapshots, "safety snapshot", "up to ").map((text) => `Earlier deletes have left ${text}.`),
     ...(overdue.length > 0
       ? [
-          `Past their date, and removed by pv-auditor expire: ${formatList(overdue.map(({ snapshot, takenOn }) => `${shortName(snapshot)} of ${takenOn}`))}.`,
+          `These safety snapshots are past their retention period, and pv-auditor expire can remove them: ${formatList(overdue.map(({ snapshot, takenOn }) => `${shortName(snapshot)} of ${takenOn}`))}.`,
         ]
       : []),
   ].join(" ");
@@ -119,7 +119,8 @@ export function pricingNote({ source, asOf, discountPercent, unpriced, providers
   const rates = `${clouds} list prices, ${source === "live" ? `looked up on ${asOf}` : bundled}`;
   const discount = discountPercent > 0 ? `, less ${discountPercent}%` : "";
   const missing = unpriced > 0 ? ` ${plural(unpriced, "finding")} ${unpriced === 1 ? "has" : "have"} no price.` : "";
-  if (providers.length === 0) return `No cloud disks were read, so only audit.classRates can give a cost.${missing}`;
+  if (providers.length === 0)
+    return `No cloud disks were read, so costs come only from audit.classRates in the config.${missing}`;
   return `Costs are ${rates}${discount}.${missing}`;
 }
 

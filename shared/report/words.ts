@@ -21,14 +21,16 @@ export const totalsText = (totals: Report["totals"]): string =>
 export function changesNote({ changes }: View): string {
   if (!changes) return "";
   const unconfirmed =
-    changes.unconfirmed.length > 0 ? `, ${formatNumber(changes.unconfirmed.length)} gone but not confirmed` : "";
+    changes.unconfirmed.length > 0
+      ? `, ${formatNumber(changes.unconfirmed.length)} no longer reported but not confirmed as fixed`
+      : "";
   return `Since ${formatTime(changes.since)}: ${formatNumber(changes.new.length)} new, ${formatNumber(changes.resolved.length)} resolved${unconfirmed}.`;
 }
 
 export const goneLists = ({ changes }: View): { heading: string; items: (Gone & { why?: string })[] }[] =>
   [
     { heading: "Resolved", items: changes?.resolved ?? [] },
-    { heading: "Gone, but not confirmed", items: changes?.unconfirmed ?? [] },
+    { heading: "No longer reported, but not confirmed as fixed", items: changes?.unconfirmed ?? [] },
   ].filter(({ items }) => items.length > 0);
 
 export const goneText = (item: Gone & { why?: string }): string =>

@@ -9,7 +9,9 @@ export const FORMAT = 1;
 
 export function requireKnownFormat({ pk, sk }: Key, format: number): void {
   if (format > FORMAT)
-    throw new Error(`item ${pk} ${sk} has format ${format}, from a later pv-auditor; go back to that release`);
+    throw new Error(
+      `item ${pk} ${sk} has format ${format}, from a later pv-auditor; upgrade to that release or a newer one`,
+    );
 }
 
 export interface Key {

@@ -97,7 +97,7 @@ function parseJson(file: string, text: string): unknown[] {
     return (text.includes("\n{") ? text.split(BETWEEN_JSON) : [text]).map((document) => JSON.parse(document));
   } catch (error) {
     if (/^==== START logs/m.test(text))
-      throw badFile(file, "it has logs between its objects. Give kubectl cluster-info dump an --output-directory.");
+      throw badFile(file, "it has logs between its objects. Run kubectl cluster-info dump with --output-directory.");
     const [, position] = messageOf(error).match(/at position (\d+)/) ?? [];
     if (/end of JSON|Unterminated/.test(messageOf(error)) || Number(position) >= text.trimEnd().length)
       throw badFile(file, "it is cut off: the JSON ends before it is complete. Save it again.");
@@ -113,7 +113,10 @@ async function parseYaml(file: string, text: string, allowsRepeats: boolean): Pr
   if (text.length > LIMITS.yamlMiB * 2 ** 20)
     throw badFile(file, `it is over the limit of ${LIMITS.yamlMiB} MiB for YAML. Dump it as JSON.`);
   if (/^\s*(NAMESPACE\s+)?NAME {2,}\S|^\s*(-{5,}\r?\n\||(VOLUMES|SNAPSHOTS)\t)/.test(text))
-    throw badFile(file, "it is a table. Save it again with -o json (kubectl) or --output json (aws).");
+    throw badFile(
+      file,
+      "it is a table, not JSON or YAML. Save it again with -o json (kubectl) or --output json (aws).",
+    );
   const { parseYamlDocuments } = await import("./yaml.ts");
   try {
     return parseYamlDocuments(text, {

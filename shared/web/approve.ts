@@ -145,7 +145,7 @@ function refusalFor(obstacle: Obstacle): Refusal {
       return new Refusal(
         409,
         "This storage has been kept",
-        `${obstacle.action.approval.by} kept it, so it cannot be deleted. Nothing was changed.`,
+        `${obstacle.action.approval.by} marked it to be kept, so it cannot be deleted. Nothing was changed.`,
       );
     case "grace-period":
       return new Refusal(

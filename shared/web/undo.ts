@@ -65,7 +65,7 @@ export async function approveUnkeep(keep: Action, choice: UndoChoice, deployment
   if (by)
     throw new Refusal(
       409,
-      "This keep is over",
+      "This Keep action no longer applies",
       `${status === "done" ? "The labels and tags that kept this storage have been removed already." : describeNewerKeep(by)} Nothing was changed.`,
       await stepTo("See what came after it", by, choice),
     );

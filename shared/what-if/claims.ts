@@ -89,7 +89,8 @@ function fateUnlessDeleted(
       why: "Helm does not delete the PVC, because the PVC has the annotation helm.sh/resource-policy: keep",
     };
   const set = leaving.find(({ member }) => member?.kind === "StatefulSet");
-  if (set && !lostOwner) return { state: "unused", why: `${set.going?.why}, and a StatefulSet keeps its PVCs` };
+  if (set && !lostOwner)
+    return { state: "unused", why: `${set.going?.why}, and Kubernetes leaves a StatefulSet's PVCs behind by default` };
   return {
     state: "unused",
     why: `${leaving.at(-1)?.going?.why ?? `${nameOf(lostOwner ?? claimAsMember(claim))} is deleted`}, and nothing deletes the PVC`,

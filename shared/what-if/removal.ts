@@ -217,7 +217,7 @@ export class Removal {
     return others.every((owner) => !owner.controller && this.#isDangling(owner))
       ? {
           sure: true,
-          why: `StatefulSet ${path(target)} has whenScaled: Delete, and replica ${replica.ordinal} is removed by the scale-down`,
+          why: `StatefulSet ${path(target)} deletes the PVCs of removed replicas (whenScaled: Delete), and replica ${replica.ordinal} is removed by the scale-down`,
         }
       : undefined;
   }
@@ -227,7 +227,7 @@ export class Removal {
     const going = plural
       ? this.going(this.find("CustomResourceDefinition", { namespace: "", name: `${plural}.${group}` }))
       : undefined;
-    return going && { sure: going.sure, why: `${going.why}, and every ${kind} with it` };
+    return going && { sure: going.sure, why: `${going.why}, which deletes every ${kind} too` };
   }
 
   #isDangling(owner: OwnerReference): boolean {
@@ -268,18 +268,18 @@ export class Removal {
     const key = kindKey(owner);
     const reach = this.#reachOfUnread(owner, member);
     if (reach === "none") return undefined;
-    const reason = this.#graph.unlisted[key] ?? "add that kind to the dump";
+    const reason = this.#graph.unlisted[key] ?? "add that kind to the kubectl get command that made the dump";
     if (reach === "far") {
       if (member.kind === CLAIM)
         this.gaps.add(
-          `no ${key} was read. One owns a PVC in another namespace, ` +
+          `no ${key} was read. An object of that kind owns a PVC in another namespace, ` +
             `which would be deleted along with its owner: ${reason}`,
         );
       return undefined;
     }
     this.gaps.add(
-      `no ${key} was read. One owns a PVC, PV, pod or namespace, which would be deleted along with its owner: ` +
-        `${reason}`,
+      `no ${key} was read. An object of that kind owns a PVC, PV, pod or namespace, ` +
+        `which would be deleted along with its owner: ${reason}`,
     );
     return {
       sure: false,

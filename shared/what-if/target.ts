@@ -41,7 +41,7 @@ export function select(target: Target, cluster: Cluster, graph: Graph): Selectio
     if (!names.has(target.name)) throw missing("namespace", target.name, [...names], firstGap);
     // Prefer the Namespace object that was read, because ownerReferences refer to a Namespace by its uid.
     const read = members.find((it) => kindKey(it) === "Namespace" && it.name === target.name);
-    return describeDeleting(
+    return selectForDeletion(
       read ?? { group: "", kind: "Namespace", namespace: "", uid: "", ...NO_TIES, name: target.name },
     );
   }
@@ -65,7 +65,7 @@ export function select(target: Target, cluster: Cluster, graph: Graph): Selectio
     kinds.size > 0 ? ofKind.filter((it) => path(it) === path(target)) : knownOnlyAsOwner(target, kind, members);
   const groups = new Set(found.map(kindKey));
   if (groups.size > 1) throw new InputError(`${kind} could mean ${formatList([...groups])}. Give one of those.`);
-  if (found[0]) return describeDeleting(found[0]);
+  if (found[0]) return selectForDeletion(found[0]);
   if (kinds.size > 0) throw missing(ofKind[0]?.kind ?? kind, path(target), ofKind.map(path), firstGap);
   const why = Object.entries(graph.unlisted).find(
     ([key]) => key.toLowerCase().split(".")[0] === kind.toLowerCase().split(".")[0],
@@ -78,7 +78,7 @@ export function select(target: Target, cluster: Cluster, graph: Graph): Selectio
   );
 }
 
-const describeDeleting = (member: Member): Selection =>
+const selectForDeletion = (member: Member): Selection =>
   new Map([[member, { sure: true, why: `${nameOf(member)} is deleted` }]]);
 
 const NO_TIES = { owners: [], finalizers: [], isCustom: false };

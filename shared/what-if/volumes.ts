@@ -92,7 +92,11 @@ export function fateOfVolume(
   const ifInDoubt = destroys === false ? `Either way the data stays. ${AUDIT_AFTERWARDS}` : adviseProtecting(volume);
 
   if (claim?.state === "unknown" && claim.isUnusedIfKept && destroys === false)
-    return { fate: "left", why: `${sentence(claim.why)} ${clause} either way.`, advice: AUDIT_AFTERWARDS };
+    return {
+      fate: "left",
+      why: `${sentence(claim.why)} ${clause}. The storage is left unused whether or not the PVC is deleted.`,
+      advice: AUDIT_AFTERWARDS,
+    };
   if (claim?.state === "unknown")
     return {
       fate: "unknown",

@@ -80,7 +80,7 @@ export function whatIf(inventory: Inventory, target: Target, options: AuditOptio
     ...(removal ? [...removal.gaps, ...unseenIn(objects, named, target, removal)] : []),
     ...(unmarked?.gaps(untouchedClaimsAtStake(graph, own, predictions)) ?? []),
     ...(missingDisks.length > 0
-      ? [`the list of disks lacks ${formatList(missingDisks)}, and may be out of date, filtered or of another account`]
+      ? [`the list of disks lacks ${formatList(missingDisks)}; it may be outdated, filtered or from another account`]
       : []),
   ];
   return {
@@ -198,7 +198,7 @@ function unseenIn(
   const isDumpWithout =
     members.some(({ isCustom }) => isCustom) && !read.some(({ kind }) => kind === "CustomResourceDefinition");
   const definitions =
-    unlisted["CustomResourceDefinition.apiextensions.k8s.io"] ?? (isDumpWithout && "add crd to the dump");
+    unlisted["CustomResourceDefinition.apiextensions.k8s.io"] ?? (isDumpWithout && "add crd to the kubectl dump");
   const mayOwnNamespace =
     (target.type === "release" && !target.manifest) ||
     ((target.type === "release" || target.type === "object") &&

@@ -54,14 +54,19 @@ describe.each(Object.keys(CLOUDS))("%s", (cloud) =>
     adviseProtecting: scenario(
       "protect",
       (s) => s.mounted("shop/data", { claim: { deletionTimestamp: s.at.toISOString() } }),
-      ({ volume, diskMark }) =>
-        expect([volume.spec.persistentVolumeReclaimPolicy, diskMark]).toEqual(["Retain", "true"]),
+      ({ volume, diskMark }) => {
+        expect(volume.spec.persistentVolumeReclaimPolicy).toBe("Retain");
+        expect(diskMark).toBe("true");
+      },
     ),
     keeping: scenario(
       "keep",
       (s) => s.bound("shop/data"),
-      ({ claim, volume, diskMark }) =>
-        expect([claim.metadata.labels, volume.metadata.labels, diskMark]).toEqual([KEPT, KEPT, "true"]),
+      ({ claim, volume, diskMark }) => {
+        expect(claim.metadata.labels).toEqual(KEPT);
+        expect(volume.metadata.labels).toEqual(KEPT);
+        expect(diskMark).toBe("true");
+      },
     ),
   }),
 );

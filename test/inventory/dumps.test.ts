@@ -166,7 +166,7 @@ describe("what a dump leaves out is unknown, never a leak", () => {
       "shop/left": "unknown",
       "shop/ledger": "unknown",
     });
-    expect(coverage.gaps).toEqual([expect.stringContaining("pods of namespace web alone")]);
+    expect(coverage.gaps).toEqual([expect.stringContaining("pods only from namespace web")]);
   });
 
   test.each([

@@ -22,7 +22,9 @@ test("nothing happens during the hold, and then the delete is carried out and an
   const [notice, ...others] = [...(await stack.act()), ...(await stack.act())];
   expect(notice.title).toBe("Deleted shop/a in prod");
   expect(others).toEqual([]);
-  expect(notice.lines).toContain("That saves $8.00 a month, less up to $5.00 while the snapshot is kept.");
+  expect(notice.lines).toContain(
+    "That saves $8.00 a month, minus up to $5.00 a month for the snapshot while it is kept.",
+  );
   expect((await stack.browser().open(notice.link)).forms.map(({ label }) => label)).toEqual(["Approve: restore"]);
 });
 

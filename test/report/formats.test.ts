@@ -183,7 +183,7 @@ test("a baseline marks what is new and gates on it, and must be one of our whole
   });
   for (const [flags, why] of [
     [["--baseline", "prod.json"], "it is not a pv-auditor report"],
-    [["--baseline", partial], "it has only namespace=shop"],
+    [["--baseline", partial], "it has only the findings that match namespace=shop"],
     [["--fail-on", "new"], "needs a --baseline"],
   ])
     expect(await audit(...flags)).toMatchObject({ status: 2, stderr: expect.stringContaining(why) });

@@ -280,7 +280,7 @@ export async function simulate(seed, days) {
     if (news === "resolved") expect(!item.ec2.volumes.has(disk) || item.mounted === disk, disk).toBe(true);
     // Storage that nobody has changed may get only two alerts: first "new", and then "deletable".
     else if (!item.touched)
-      expect([disk, before, news]).toEqual([disk, ...(before ? ["new", "deletable"] : [undefined, "new"])]);
+      expect({ before, news }, disk).toEqual(before ? { before: "new", news: "deletable" } : { news: "new" });
     item.told.set(disk, news);
   }
 

@@ -37,7 +37,9 @@ test("findings page, filter, search and export, and a page reads only its own ro
   expect(backAtFirst.href("Previous page")).toBe("");
   expect(pages[2].text).toContain("121 findings · unused storage $580.80 a month");
   expect((await stack.open("/findings?namespace=EVEN")).text).toContain("60 findings · unused storage $292.80 a month");
-  expect([pages.length, new Set(titles).size, ...titles.slice(0, 2)]).toEqual([3, 121, "odd/risky", "even/claim-120"]);
+  expect(pages).toHaveLength(3);
+  expect(new Set(titles).size).toBe(121);
+  expect(titles.slice(0, 2)).toEqual(["odd/risky", "even/claim-120"]);
 
   expect(titlesOn(await stack.open("/findings?search=CLAIM-11+odd&verdict=leak"))).toEqual(
     [119, 117, 115, 113, 111, 11].map((gib) => `odd/claim-${gib}`),

@@ -15,7 +15,10 @@ async function alerted(config = ACTIONS_ON, arrange = (s) => [s.bound("shop/a", 
     open: browser.open,
     post: (url, fields = {}, headers = {}) =>
       browser.open(url, { method: "POST", body: new URLSearchParams(fields), headers }),
-    expectNoChange: () => expect([stack.tableWrites(), stack.changes()]).toEqual([[], []]),
+    expectNoChange() {
+      expect(stack.tableWrites()).toEqual([]);
+      expect(stack.changes()).toEqual([]);
+    },
   };
 }
 

@@ -19,7 +19,7 @@ export const PROTECT_STEPS: readonly Step[] = [
         Object.assign(context.saved, { volume: volume.manifest, claim: claim?.manifest ?? context.saved.claim });
       // The outcome message warns of anything that would set the reclaim policy back from Retain. The message is built
       // before the write, because a retry would find Retain already set and could not work out the warning.
-      context.action.outcome ??= `PV ${volume.name} will outlive its PVC.${ifRetainIsUndone(volume)}`;
+      context.action.outcome ??= `PV ${volume.name} and its data will be kept if its PVC is deleted.${ifRetainIsUndone(volume)}`;
       return retain(context, volume);
     },
   },
@@ -34,7 +34,7 @@ export const PROTECT_STEPS: readonly Step[] = [
       if (!saved.volume || !target.disk) return undefined;
       saved.disk = (await readPlannedDisk(context))?.recipe;
       action.outcome =
-        "The PVC or PV is already being deleted, but the data will survive. Once they have gone, restore this action to re-create them.";
+        "The PVC or PV is already being deleted, but the data will survive. Once they are gone, run a restore on this action to re-create the PVC and PV.";
       return markInCloud(context);
     },
   },

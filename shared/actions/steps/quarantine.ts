@@ -35,7 +35,8 @@ export const beginQuarantine: Step = {
 
 export const recheckQuarantine: Step = {
   name: "recheck-quarantine",
-  describe: () => "Audit again, and go on only if the PV is still in quarantine, unmarked and unwanted",
+  describe: () =>
+    "Audit again, and go on only if the PV is still in quarantine, is not marked to be kept, and nothing needs it",
   readsScope: true,
   async run({ plan, target, saved, liveScope }) {
     const { about, failures, clusterUids } = await liveScope.audit();
@@ -46,7 +47,10 @@ export const recheckQuarantine: Step = {
     if (!volume || volume.quarantine?.actionId !== plan.endsQuarantineOf)
       throw new Stop({ code: "not-in-quarantine", volume: planned(target.volume).name });
     if (waste?.finding.verdict !== "leak")
-      throw new Stop({ code: "no-longer-a-leak", how: waste?.finding.summary ?? "The config now ignores it." });
+      throw new Stop({
+        code: "no-longer-a-leak",
+        how: waste?.finding.summary ?? "pv-auditor's config now ignores the PV.",
+      });
     // A new PVC that has the deleted PVC's name, but is bound to a different PV, does not stop the quarantine from
     // ending.
     saved.bystanderUid = clusterIndex?.successor(volume) && clusterIndex.namesake(volume)?.uid;

@@ -24,7 +24,7 @@ import {
 
 const recheck: Step = {
   name: "recheck",
-  describe: () => "Audit again, and go on only if the storage is still the same leak",
+  describe: () => "Audit again, and go on only if the storage is unchanged and still leaked",
   readsScope: true,
   needsStandingApproval: true,
   deadlineMs: 6 * HOUR,
@@ -134,7 +134,7 @@ const reserve: Step = {
     target.volume &&
     target.claimName &&
     (quarantineMs === undefined || target.claim) &&
-    `Reserve the PV for ${path(target.claimName)}, so that a PVC which comes back gets its data`,
+    `Reserve the PV for ${path(target.claimName)}, so that a re-created PVC of that name gets the old data`,
   changes: "PVs reserved",
   async run(context) {
     const found = await requireUnwanted(context);

@@ -118,7 +118,7 @@ export const handOver: Step = {
   name: "hand-over",
   describe: (plan) =>
     isIrreversible(plan) &&
-    "Set the PV's reclaim policy to Delete, so that its provisioner (the storage driver) removes the data. There is NO snapshot and no way back",
+    "Set the PV's reclaim policy to Delete, so that its provisioner (the storage driver) removes the data. There is NO snapshot, so this cannot be undone",
   readsScope: true,
   onStop: setBackToRetain,
   async run(context) {

@@ -68,7 +68,9 @@ export const belongsToOperator = ({ group }: CustomObject, { kinds }: KnownOpera
 
 function caveatIfNotDumped(operator: KnownOperator, { inventory: cluster }: ClusterIndex): string[] {
   if (cluster.customKinds || cluster.customObjects?.some((object) => belongsToOperator(object, operator))) return [];
-  return [`The dump has no ${formatList(operator.kinds)}, so this assumes that there are none. A live audit checks.`];
+  return [
+    `The dump has no ${formatList(operator.kinds)}, so this finding assumes that the cluster has none. Audit the live cluster to check.`,
+  ];
 }
 
 function objectsNamedBy(claim: Claim, clusterIndex: ClusterIndex, names: Iterable<string>): CustomObject[] {
@@ -103,7 +105,9 @@ function judgeByKnownOperator(
       remedy: `Allow listing ${formatList(unread)}, as infra/kubernetes/reader.yaml does, and audit again.`,
       prevention: "",
     },
-    evidence: [`The cluster serves ${formatList(unread)}, but listing that was forbidden.`],
+    evidence: [
+      `The cluster has the resource type ${formatList(unread)}, but pv-auditor was forbidden to list its objects.`,
+    ],
   };
 }
 
@@ -148,7 +152,7 @@ function judgeByUnknownCreator(
   return {
     idle: {
       cause: "Its maker may want it",
-      summary: `PVC ${path(claim)} is unused, but ${creator} made it, and may come back for it.`,
+      summary: `PVC ${path(claim)} is unused, but ${creator} made it, and may use it again.`,
       remedy: `Software often stops a workload and keeps its PVC, so ask whoever runs ${creator}. If the data may be deleted, run ${markDisposable(claim)}.`,
       prevention: isByDomain
         ? `If ${creator} is your organisation's own domain, add it to audit.ownDomains in pv-auditor's config, so that its labels are not taken for an operator's.`
@@ -193,9 +197,12 @@ function lookForCreator(
   const isEveryMarkKnown = creatorMarks.every((mark) => installed.some((kind) => surelyBelongsTo(mark, kind)));
   if (!isEveryMarkKnown && groups.size > 0)
     return {
-      doubt: `The cluster still serves ${formatList([...groups])}, which may belong to the software that made the PVC.`,
+      doubt: `The cluster still has the API group ${formatList([...groups])}, which may belong to the software that made the PVC.`,
     };
-  if (!isEveryMarkKnown && !customKinds) return { doubt: "Only a live audit can show that software is gone." };
+  if (!isEveryMarkKnown && !customKinds)
+    return {
+      doubt: "A dump cannot show whether the software that made the PVC is gone. Only a live audit of the cluster can.",
+    };
   const unread = forbidden.filter(
     (kind) => groups.has(kind.group) || (!isEveryMarkKnown && kind.group && !isUnrelatedKind(kind)),
   );
@@ -213,7 +220,7 @@ function lookForCreator(
   if (undumped.length === 0) return { abandonment };
   return {
     abandonment,
-    doubt: `The dump has no object of ${formatList(undumped)}, so they may have been left out. A live audit checks.`,
+    doubt: `The dump has no object of ${formatList(undumped)}, but such objects may exist in the cluster. Audit the live cluster to check.`,
   };
 }
 

@@ -48,7 +48,7 @@ const phaseChange: Source = ({ chain: { volume } }) => {
     : seenAt(
         "phase-change",
         volume.phaseSince,
-        (day) => `The storage fell out of use on ${day} at the latest, when its PV last changed phase.`,
+        (day) => `The storage has been unused since at least ${day}, when its PV's status last changed.`,
       );
 };
 

@@ -91,7 +91,7 @@ function* findClaimReferrers(claim: Claim, clusterIndex: ClusterIndex, graph: St
       finished: clusterIndex.traits.findOwner(claim.namespace, owner)?.finished,
     };
   for (const { name, cluster } of graph.directUsers.guestsOf(claim, clusterIndex.name))
-    yield `${name} in cluster ${cluster} has the PVC's name as its handle`;
+    yield `${name} in cluster ${cluster} may be stored in this PVC (its volumeHandle is the PVC's name)`;
   if (claim.finalizers.includes(SNAPSHOT_SOURCE_FINALIZER)) yield referrerForSnapshot("a VolumeSnapshot");
   if (claim.usage?.unused === false) yield "its Unused condition says that a pod uses it";
 }
@@ -119,7 +119,7 @@ function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found
     if (attached && (!nodesKnown || clusterIndex.nodes.has(node)))
       yield {
         clause: `VolumeAttachment ${name} holds it on node ${node}`,
-        remedy: `No pod that was read needs the PV to be attached to its node${volume.phase === "Bound" ? "" : ", and the PV cannot be deleted while it is attached"}. Find out why it has not been detached: ${command`kubectl describe volumeattachment ${name}`}.`,
+        remedy: `The PV is still attached to a node, though the audit found no pod that needs it${volume.phase === "Bound" ? "" : ", and the PV cannot be deleted while it is attached"}. Find out why it has not been detached: ${command`kubectl describe volumeattachment ${name}`}.`,
       };
 }
 
@@ -226,7 +226,7 @@ function* findStorageReferrers(chain: Chain, graph: StorageGraph): Found {
     };
   if (disk?.status === "attached" && disk.attachedTo.length === 0) yield "its disk is attached";
   for (const { id, status } of chain.candidates ?? [])
-    if (status === "attached") yield `disk ${id}, which its handle could mean, is attached`;
+    if (status === "attached") yield `disk ${id}, which the PV's volumeHandle may refer to, is attached`;
   if (disk && !volume) yield* awaitedBy(originOfDisk(disk), graph);
 }
 

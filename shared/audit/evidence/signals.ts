@@ -78,8 +78,8 @@ const retainWasSet: SignalRule = (evidence) => {
   const classSaysDelete = clusterIndex?.classes.get(volume.className ?? "")?.policy === "Delete";
   if (volume.phase === "Available" || !(classSaysDelete || volume.retainSetBy)) return undefined;
   const clause = volume.retainSetBy
-    ? `"${volume.retainSetBy}" set this one PV to Retain after it was made`
-    : `someone set this one PV to Retain, where its StorageClass "${volume.className}" says Delete`;
+    ? `"${volume.retainSetBy}" changed this PV's reclaim policy to Retain (keep the data) after the PV was made`
+    : `someone set this PV's reclaim policy to Retain (keep the data), although its StorageClass "${volume.className}" says Delete`;
   // A cloud reports whether a disk is attached anywhere. For other storage, nothing shows that another site is not
   // using the data, so a Retain that was set later stops the PV from being called a leak.
   return volume.backing.type === "disk"
@@ -97,7 +97,8 @@ const shareOfUnknownUse: SignalRule = (evidence) => {
   // A ReadWriteMany share is used without being attached, so only a source that watches the PVC continuously could have
   // noticed a use.
   if (!chain.claim?.isShare || lastUse?.isWatched) return undefined;
-  const clause = "it is a share (ReadWriteMany), which can be used without a trace, and its last use is not known";
+  const clause =
+    "it is a shared volume (ReadWriteMany), which can be in use without Kubernetes showing it, and its last use is not known";
   return holding(
     "share",
     clause,
@@ -127,7 +128,7 @@ const savedCopy: SignalRule = (evidence) => {
 
 const nothingRefers: SignalRule = ({ suspicion, referrers, marks }) =>
   suspicion.verdict === "leak" && referrers.length === 0 && marks.clauses.every(({ size }) => size === 0)
-    ? waste("no-referrer", "nothing that was read refers to it")
+    ? waste("no-referrer", "the audit found nothing that refers to the storage")
     : undefined;
 
 const markedDisposable: SignalRule = ({ disposable }) =>
@@ -155,7 +156,7 @@ const leftGit: SignalRule = ({ chain: { claim }, graph, referrers }) => {
 const onlyFinishedRuns: SignalRule = ({ chain: { claim, clusterIndex }, suspicion, referrers }) => {
   const mayBeNeeded = suspicion.verdict !== "leak" || (claim && clusterIndex && isOfLiveObject(claim, clusterIndex));
   if (referrers.length === 0 || !referrers.every(({ finished }) => finished) || mayBeNeeded) return undefined;
-  return waste("run-finished", "all that refers to it is a pod or a run that has finished", true);
+  return waste("run-finished", "the only things that refer to the storage are pods or runs that have finished", true);
 };
 
 const neverAttached: SignalRule = ({ chain: { disk } }) =>

@@ -47,4 +47,4 @@ function keysOfMountedFolder({ volume, clusterIndex }: Chain): string[] {
 }
 
 export const describeParentMount = (mount: string, isOfSeveral = false): string =>
-  `A folder above ${isOfSeveral ? "some of " : ""}this data is mounted by ${mount}. That pod may use the data, or may only be its provisioner.`;
+  `A folder above ${isOfSeveral ? "some of " : ""}this data is mounted by ${mount}. That pod may use the data, or may only be the storage driver that created it.`;

@@ -157,7 +157,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     writes: /(^|\.)zalan\.do$|^postgres-operator$/,
     nameKeys: ["cluster-name"],
     kinds: ["postgresqls.acid.zalan.do"],
-    story: (name) => `Zalando's operator did not remove the PVC with the Postgres cluster ${name}`,
+    story: (name) => `Zalando's operator did not remove the PVC when the Postgres cluster ${name} was deleted`,
     // The Zalando operator's own configuration decides whether PVCs are deleted. The operator uses no finalizer that
     // would show the choice.
     onDelete: () => "either",
@@ -195,7 +195,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     nameKeys: ["app"],
     suffix: /-(leader|follower)$/,
     kinds: ["redis", "redisclusters", "redisreplications"].map((plural) => `${plural}.redis.redis.opstreelabs.in`),
-    story: (name) => `the Redis operator did not remove the PVC with ${name}`,
+    story: (name) => `the Redis operator did not remove the PVC when ${name} was deleted`,
     prevention:
       "In the Redis object, leave spec.storage.keepAfterDelete off. The operator deletes only the PVCs of current replicas, so after a scale-down, delete the removed replicas' PVCs yourself.",
   },

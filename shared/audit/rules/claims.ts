@@ -28,8 +28,8 @@ function findUnusedClaim(
   // PVs and PVCs are listed a moment apart, so a PV that is missing from a complete list proves nothing.
   if (!volume && !graph.coverage.lacks(clusterIndex, "volumes")) return undefined;
 
-  const usage = graph.coverage.lacks(clusterIndex, "pods", claim.namespace) ? "" : ", and no live pod mounts it";
-  const evidence = [`PVC ${path(claim)} was made on ${formatDay(claim.createdAt)}, is Bound${usage}.`];
+  const usage = graph.coverage.lacks(clusterIndex, "pods", claim.namespace) ? "" : " No live pod mounts it.";
+  const evidence = [`PVC ${path(claim)} was made on ${formatDay(claim.createdAt)}, and is Bound.${usage}`];
   const doubts = graph.coverage.inCluster(clusterIndex, [...COULD_REFER, "customObjects"], claim.namespace);
   return {
     clusterIndex,

@@ -38,7 +38,7 @@ export const replaceableNode: Rule = (chain, graph) => {
     cause: "Only copy is on a replaceable node",
     summary: `The only copy of PVC ${path(claim)}'s data is on node ${node.name}'s own disk, and is destroyed when that node is replaced.`,
     evidence: [
-      `${user} keeps no other copy on another node.`,
+      `${user} has no replica that keeps a copy of the data on another node.`,
       `The node has the label ${markText(poolLabel, node.labels[poolLabel] ?? "")}, so an upgrade, a repair or a scale-in may replace it.`,
     ],
     remedy:

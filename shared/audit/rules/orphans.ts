@@ -73,7 +73,7 @@ function* describeProvenance(disk: CloudDisk, graph: StorageGraph): Generator<st
   ];
   yield `The disk's tags name ${tagged.filter(Boolean).join(" and ")}.`;
   const twins = twinsOf(disk, graph);
-  if (twins.length > 0) yield `${formatList(twins)} was made for the same PV, and is the one in use.`;
+  if (twins.length > 0) yield `Another disk, ${formatList(twins)}, was made for the same PV, and is the one in use.`;
 }
 
 function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {

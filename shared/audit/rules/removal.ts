@@ -91,5 +91,5 @@ export function howToRemove(chain: Chain, graph: StorageGraph): string {
   if (!volume.provisioner)
     return `${dropClaim && `${dropClaim}, `}remove the data at ${describeBacking(volume.backing)} yourself, then run ${command`kubectl delete pv ${volume.name}`}; the PV was made by hand, so deleting it frees nothing`;
   const steps = [volume.policy !== "Delete" && `run ${setPolicy(volume.name, "Delete")}`, dropClaim].filter(Boolean);
-  return `have pv-auditor delete it: that puts the PV in quarantine first, from which it can be restored. To do without that, ${steps.join(", then ")} and let ${volume.provisioner} remove the data and the PV (no snapshot is taken). Do not delete the PV by hand: the provisioner might then never remove the data at ${describeBacking(volume.backing)}`;
+  return `have pv-auditor delete it: that puts the PV in quarantine first, from which it can be restored. To skip the quarantine, ${steps.join(", then ")} and let ${volume.provisioner} remove the data and the PV (no snapshot is taken). Do not delete the PV by hand: the provisioner might then never remove the data at ${describeBacking(volume.backing)}`;
 }

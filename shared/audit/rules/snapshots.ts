@@ -99,7 +99,7 @@ export const unusedSnapshot: WasteRule = (chain, graph) => {
     rule: "unused-snapshot",
     verdict: "idle",
     cause: "Snapshot outlived its claim",
-    summary: `VolumeSnapshot ${path(volumeSnapshot)} is of PVC ${source}, which is gone, so it may be the only copy.`,
+    summary: `VolumeSnapshot ${path(volumeSnapshot)} was taken of PVC ${source}, which is gone, so the snapshot may be the only copy of the data.`,
     evidence: [
       `The snapshot was taken on ${formatDay(createdAt)}. Its deletionPolicy, which says what happens to the saved data when the VolumeSnapshot is deleted, is ${content.policy}.`,
       describePricing(chain),

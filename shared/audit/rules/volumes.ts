@@ -59,7 +59,7 @@ export const releasedVolume: WasteRule = (chain, graph) => {
     ...(volume.quarantine && {
       cause: "In quarantine",
       summary: `The storage of PVC ${claim} was deleted, and is in quarantine until ${volume.quarantine.lastDay}. It takes space until the quarantine ends.`,
-      remedy: `To get the data back, run ${command`pv-auditor restore ${volume.name}`}. Otherwise there is nothing to do for a delete that was approved on a page; one from the command line ends with ${command`pv-auditor expire`}.`,
+      remedy: `To get the data back, run ${command`pv-auditor restore ${volume.name}`}. If not, a delete that was approved in the web dashboard finishes by itself. To finish one that was started on the command line, run ${command`pv-auditor expire`}.`,
       actions: [],
     }),
   };
@@ -135,7 +135,7 @@ export const unclaimedVolume: WasteRule = (chain, graph) => {
     cause: reservedFor ? "Reserved for a claim" : "Never claimed",
     summary: reservedFor
       ? `PV ${volume.name} is reserved for PVC ${reservedFor}, which has not bound it yet.`
-      : `PV ${volume.name} is Available, and any PVC that fits may take it.`,
+      : `PV ${volume.name} is not used by any PVC (its status is Available), and any matching PVC may take it.`,
     evidence,
     remedy: `Create the PVC that this PV is meant for. If no PVC will use it, remove the PV and the data at ${describeBacking(volume.backing)}.`,
     prevention: "Make PVs together with their PVCs, or let a StorageClass make them on demand.",

@@ -62,7 +62,7 @@ export const restrictToSameAccount = (provider: Provider, scope: string, { scope
     const wasWrong = state?.toldGaps?.some(({ code }) => code === "foreign-disk-list");
     if (earlier && !wasWrong)
       throw new Error(
-        `the disks were read in account ${earlier} before, but these credentials are for ${account}; sign in to the first account, or give --data another folder`,
+        `earlier audits read disks in account ${earlier}, but these credentials are for ${account}; sign in to ${earlier}, or give --data another folder`,
       );
     await scopes.setAccount(scope, account);
   });

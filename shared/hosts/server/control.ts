@@ -44,7 +44,7 @@ export const controlRoutes = (deployment: Deployment, database: Database): Hono 
 
 export async function ask(folder: string, path: string, body: object = {}): Promise<IncomingMessage> {
   const socket = await dial(folder);
-  if (!socket) throw new InputError(`no pv-auditor serve is running on ${folder}.`);
+  if (!socket) throw new InputError(`no pv-auditor serve is running with the data folder ${folder}.`);
   const sent = request({ method: "POST", path, createConnection: () => socket }).end(JSON.stringify(body));
   const [answer] = (await once(sent, "response")) as [IncomingMessage];
   if (answer.statusCode !== 200) throw new InputError(await text(answer));

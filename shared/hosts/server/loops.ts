@@ -50,7 +50,7 @@ export class Loops {
     this.#running = Promise.all([
       this.#repeat("audits", () => this.#audit()),
       this.#repeat("actions", () => this.#act()),
-      this.#repeat("looks at pods", () => comebacks.lookAtPods(this.#watches.clusters), COMEBACK_POLL_MS),
+      this.#repeat("checks for pending pods", () => comebacks.lookAtPods(this.#watches.clusters), COMEBACK_POLL_MS),
       this.#repeat("heartbeats", () => recordHeartbeat(deployment.table, deployment.now()), MINUTE),
     ]);
   }

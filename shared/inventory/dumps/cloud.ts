@@ -29,7 +29,8 @@ export async function readCloudFiles(
     {
       list: "clusters",
       why: "omitted",
-      reason: "files cannot show whether another cluster uses these disks; pass --all-clusters if none does",
+      reason:
+        "an audit from files cannot tell whether another cluster uses these disks; pass --all-clusters if none does",
     },
   ];
   const disks = (await readListing("disks", files.volumes, unread)) as Disk[];
@@ -109,6 +110,6 @@ function recognise(
   const commands = listingsOf(list).map(({ command }) => command);
   throw badFile(
     file,
-    `it has no list of ${list === "disks" ? "disks" : "snapshots"}. Make it, as JSON and with every field, with one of: ${commands.join("; ")}`,
+    `it has no list of ${list === "disks" ? "disks" : "snapshots"}. Save the unfiltered JSON output of one of these commands: ${commands.join("; ")}`,
   );
 }

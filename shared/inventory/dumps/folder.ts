@@ -76,7 +76,8 @@ async function noteIfFailed(file: string, dump: Dump): Promise<void> {
   const isErrors = parse(file).name.endsWith("-errors");
   const isEmptyList = ["[]", "{}", "null"].includes(head);
   if (isErrors && head && !isEmptyList) dump.addUnread(list, `${file} has errors, so that list may be incomplete`);
-  else if (!isErrors && !isEmptyList) dump.addUnread(list, `${file} does not hold the list that it is named for`);
+  else if (!isErrors && !isEmptyList)
+    dump.addUnread(list, `${file} does not contain the Kubernetes objects that its name suggests`);
   else if (!isErrors && list === "pods") dump.podsIn(file);
 }
 

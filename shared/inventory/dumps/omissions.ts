@@ -35,7 +35,7 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
     .map(({ namespace }) => namespace)
     .concat([...namespacesOf.workloads]);
   if (only !== undefined && only !== "kube-system" && others.length === 0 && inUse.some((it) => it !== only)) {
-    const reason = `the dump has pods of namespace ${only} alone; dump pods with -A`;
+    const reason = `the dump has pods only from namespace ${only}; dump pods with -A`;
     yield { list: "pods", why: "partial", reason, exceptIn: [only] };
   } else {
     const saved = namespacesSaved(contents.podFiles);
@@ -56,7 +56,7 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
   )
     yield omitted(
       "workloads",
-      `the dump has workloads of namespace ${[...namespacesOf.workloads]} alone, though pods in other namespaces have owners; dump workloads with -A`,
+      `the dump has workloads only from namespace ${[...namespacesOf.workloads]}, but pods in other namespaces belong to workloads too; dump workloads with -A`,
     );
 
   const claims = new Set(cluster.claims.map(path));
@@ -73,7 +73,10 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
       "a Bound PVC's PV is not in the dump, so PVs were left out; add pv to the kubectl get command",
     );
   else if (volumes.size === 0 && cluster.driverVolumes?.length)
-    yield omitted("volumes", "the dump has a storage system's volumes and no PVs; add pv to the kubectl get command");
+    yield omitted(
+      "volumes",
+      "the dump has a storage driver's own volume objects but no PVs; add pv to the kubectl get command",
+    );
 
   // A dump with no PVs or PVCs produces no findings on which a warning about missing data could appear. So both lists
   // are marked `partial`, which the report always shows.

@@ -185,5 +185,5 @@ export async function probePrometheus(prometheus: Prometheus, cluster: string): 
   const [count] = (await query(`count(${EXISTS}{${matchersOf(prometheus, cluster).join(",")}})`)).values();
   if (!count)
     throw new Error(`Prometheus has no ${EXISTS}; install kube-state-metrics, and check audit.prometheus.matchers`);
-  return `has series for ${plural(count, "PVC")}`;
+  return `has metrics for ${plural(count, "PVC")}`;
 }

@@ -121,7 +121,7 @@ export function openOwnCluster(name: string, settings: ProxySettings = {}): Cont
   const caFile = join(folder, "ca.crt");
   if (!host || !existsSync(caFile))
     throw new InputError(
-      `inCluster needs a pod with a ServiceAccount's token, but ${host ? `there is no ${caFile}` : "KUBERNETES_SERVICE_HOST is not set"}.`,
+      `inCluster needs a pod to run in, with a ServiceAccount token mounted, but ${host ? `there is no ${caFile}` : "KUBERNETES_SERVICE_HOST is not set"}.`,
     );
   const cluster = {
     name,

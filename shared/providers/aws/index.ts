@@ -7,7 +7,9 @@ const REGION = { pattern: /^[a-z]{2,4}(-[a-z]+){1,2}-\d+$/, hint: "expected a re
 function regionFromEnvironment(): string {
   const region = process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION;
   if (region) return region;
-  throw new InputError("the cluster has EBS disks, but nothing in it names a region. Pass --region, or --no-cloud.");
+  throw new InputError(
+    "the cluster has EBS disks, but none of its nodes or PVs shows an AWS region. Pass --region, or --no-cloud.",
+  );
 }
 
 export const AWS = {

@@ -38,14 +38,15 @@ const advice: Advice = {
       ? command`aws ec2 delete-snapshot --region ${region} --snapshot-id ${id}`
       : command`aws ec2 delete-snapshot --snapshot-id ${id}`,
   findDeletedDisk: (id, region) =>
-    `Look in the Recycle Bin, and for a snapshot: ${command`aws ec2 describe-snapshots --region ${region} --filters ${`Name=volume-id,Values=${id}`}`}.`,
+    `Look for the disk in the AWS Recycle Bin, and look for a snapshot of it with: ${command`aws ec2 describe-snapshots --region ${region} --filters ${`Name=volume-id,Values=${id}`}`}.`,
   findSafetySnapshots: (actionIds, region) =>
     command`aws ec2 describe-snapshots --region ${region} --filters ${`Name=tag:${ACTION_TAG},Values=${actionIds}`}`,
   preventDeletedDisk:
-    "Keep clean-up scripts away from disks tagged ebs.csi.aws.com/cluster: a detached disk may be in use.",
+    "Make clean-up scripts skip disks tagged ebs.csi.aws.com/cluster: a detached disk may still belong to a PVC.",
   preventRetriedCreate:
     "Upgrade the EBS CSI driver and raise its provisioner's --timeout, so that the driver does not retry a slow request and create a second disk.",
-  preventUnnamedCluster: "Run the EBS driver with --k8s-tag-cluster-id, so that disks name their cluster.",
+  preventUnnamedCluster:
+    "Run the EBS driver with --k8s-tag-cluster-id, so that each new disk is tagged with its cluster's name.",
 };
 
 const listing = (command: string, key: string, idKey: string): Omit<Listing<unknown>, "of" | "reduce"> => ({

@@ -7,7 +7,7 @@ import { cachedTokens } from "./tokens.ts";
 export function usualCredentials(): RestSession {
   const credential = new DefaultAzureCredential();
   return {
-    name: "the usual sign-in to Azure",
+    name: "the default Azure credentials",
     token: cachedTokens(async (scope) => {
       const { token, expiresOnTimestamp } = await credential.getToken(scope).catch((error) => {
         // When no credential source is available, the Azure SDK's error has an uninformative first line and then one

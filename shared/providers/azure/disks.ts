@@ -133,7 +133,7 @@ export class AzureDisks implements Disks {
     const group = await this.#group(this.#snapshotGroup);
     if (!group)
       throw new RefusedError(
-        `there is no resource group ${name} for safety snapshots; make it, or name another as the snapshot group`,
+        `there is no resource group ${name} for safety snapshots; create it, or choose another with --snapshot-group or snapshotGroup`,
       );
     if (group.managedBy)
       throw new RefusedError(

@@ -109,7 +109,7 @@ function whyUndeletable(field: Field, lock: Lock | undefined): string | undefine
   if (field<{ enabled?: boolean }>("encryptionSettingsCollection")?.enabled)
     return "has Azure Disk Encryption, whose settings a restore would not bring back";
   return field("osType") || field("securityProfile")
-    ? "holds an operating system, which a restore would not bring back as such"
+    ? "is an operating system disk, and would be restored only as a data disk"
     : undefined;
 }
 

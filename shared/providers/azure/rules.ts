@@ -179,11 +179,11 @@ const advice: Advice = {
   deleteDisk: (id) => command`az disk delete --ids ${id}`,
   deleteSnapshot: ({ id }) => command`az snapshot delete --ids ${id}`,
   findDeletedDisk: (id) =>
-    `Look in Azure Backup, and for a snapshot: ${command`az snapshot list --subscription ${subscriptionIn(id)} --query ${"[].[id,creationData.sourceResourceId]"} --output table`}.`,
+    `Look for the disk in Azure Backup, and look for a snapshot of it with: ${command`az snapshot list --subscription ${subscriptionIn(id)} --query ${"[].[id,creationData.sourceResourceId]"} --output table`}.`,
   findSafetySnapshots: (actionIds, location) =>
     command`az snapshot list --subscription ${subscriptionIn(location)} --query ${`[?starts_with(name,'pv-auditor-${actionIds.replace("*", "")}')].id`}`,
   preventDeletedDisk:
-    "Keep clean-up scripts away from disks tagged k8s-azure-created-by: a detached disk may be in use.",
+    "Make clean-up scripts skip disks tagged k8s-azure-created-by: a detached disk may still belong to a PVC.",
   preventRetriedCreate: "Upgrade the Azure Disk CSI driver.",
   preventUnnamedCluster: "",
 };

@@ -30,7 +30,7 @@ export function usualCredentials(project: string): RestSession {
   const auth = new GoogleAuth({ scopes, projectId: project });
   const advice = "no Google credentials work; run gcloud auth application-default login, or pass --no-cloud";
   return {
-    name: "the usual sign-in to Google",
+    name: "the default Google credentials",
     token: async () =>
       process.env.CLOUDSDK_AUTH_ACCESS_TOKEN || ((await auth.getAccessToken().catch(failWith(advice))) ?? ""),
   };

@@ -73,9 +73,9 @@ export function unreachableIn({ items, warning, unreachables = [] }: Page): stri
   const isTrouble = (found: Warning | undefined): boolean => Boolean(found && found.code !== "NO_RESULTS_ON_PAGE");
   const scopes = Object.entries(isObject(items) ? items : {}).filter(([, scope]) => isTrouble(scope?.warning));
   const names = [...unreachables, ...scopes.map(([name]) => name)];
-  return [...new Set(names.length === 0 && isTrouble(warning) ? [`some of it (${warning?.code})`] : names)].map(
-    (name) => excerpt(String(name)),
-  );
+  return [
+    ...new Set(names.length === 0 && isTrouble(warning) ? [`some zones or regions (${warning?.code})`] : names),
+  ].map((name) => excerpt(String(name)));
 }
 
 /**

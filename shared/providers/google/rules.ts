@@ -137,7 +137,7 @@ const advice: Advice = {
   findSafetySnapshots: (actionIds, location) =>
     command`gcloud compute snapshots list --project ${projectIn(location)} --filter ${`labels.${DASHED.action}:${actionIds}`}`,
   preventDeletedDisk:
-    "Keep clean-up scripts away from disks whose description names a PVC: a detached disk may be in use.",
+    "Make clean-up scripts skip disks whose description names a PVC: a detached disk may still belong to that PVC.",
   preventRetriedCreate: "Upgrade the Persistent Disk CSI driver.",
   preventUnnamedCluster: "",
 };

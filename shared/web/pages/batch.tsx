@@ -196,7 +196,7 @@ function delaysOf({ batch, items, policy, pause, usedToday, now }: Props): strin
     kind === "delete" &&
       count > 0 &&
       isOverCap &&
-      `A day's cap is ${plural(policy.dailyDeletes, "delete")} or ${size(policy.dailyGiB)}, and today has had ${plural(usedToday.deletes, "delete")} of ${size(usedToday.gib)}. A delete that would exceed the cap waits for the next day (UTC), and stops if the approval expires first.`,
+      `The daily limit is ${plural(policy.dailyDeletes, "delete")} or ${size(policy.dailyGiB)}, and today has had ${plural(usedToday.deletes, "delete")} of ${size(usedToday.gib)}. A delete that would exceed the limit waits for the next day (UTC), and stops if the approval expires first.`,
   ].filter((delay) => typeof delay === "string");
 }
 

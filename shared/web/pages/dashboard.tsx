@@ -67,8 +67,8 @@ export function DashboardPage(props: Props): JSX.Element {
 }
 
 const FIRST_AUDIT: Record<Host, string> = {
-  stack: "The first one runs on the schedule. To check that it can, run `pv-auditor doctor --deployed`.",
-  serve: "This page fills in when the first one does.",
+  stack: "The first audit runs at the next scheduled time. To check the setup, run `pv-auditor doctor --deployed`.",
+  serve: "This page will update when the first audit finishes.",
 };
 
 const NotAudited = ({ host, scopes }: Props): JSX.Element => (

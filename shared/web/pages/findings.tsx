@@ -137,7 +137,7 @@ export const FindingsPage = ({
         <Form action="/batches" visitor={visitor} fields={filter}>
           <select name="kind" aria-label="Action for the batch">
             {OFFERS.map((offer) => (
-              <option value={offer}>{offer === "delete" ? "Delete, with a way back" : WORDS[offer].verb}</option>
+              <option value={offer}>{offer === "delete" ? "Delete (restorable for a time)" : WORDS[offer].verb}</option>
             ))}
           </select>
           <button type="submit">Review batch</button>

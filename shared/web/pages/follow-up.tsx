@@ -51,7 +51,7 @@ export function RetryCard({ action, history, standing, hrefs, visitor }: ActionP
         <>
           <p>
             An alert's link works once. The finding is still open, so the next weekly digest can give a new link, and
-            the dashboard has it now.
+            you can retry from the dashboard now.
           </p>
           {standing && offered && <Command text={standing.fixCommand(plan.kind)} />}
         </>
@@ -128,7 +128,7 @@ export function RestoreCard(props: ActionProps): JSX.Element {
       )}
       {isOpen && undo.status === "done" && (
         <p>
-          A second restore uses the first one's disk if that is unchanged and free, and otherwise makes another.
+          Restoring again reuses the disk from the first restore if it is unchanged and unused, or else makes a new one.
           {action.plan.target.volume && " To get a second copy of the data, give the PVC another name."}
         </p>
       )}

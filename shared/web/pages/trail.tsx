@@ -38,7 +38,7 @@ export const TrailPage = ({ visitor, search, rows, links, now }: Props): JSX.Ele
     <section class="card" aria-label="Who did what, newest first">
       {rows.length === 0 && (
         <p class="quiet">
-          {search ? "Nothing matches. " : "Nobody has decided anything yet. "}
+          {search ? "Nothing matches. " : "Nothing has been approved or snoozed yet. "}
           {search ? <a href="/trail">Show the whole trail</a> : <a href="/findings">Go to the findings</a>}
         </p>
       )}

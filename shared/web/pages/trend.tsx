@@ -82,8 +82,8 @@ export function Trend({ states }: { states: readonly ScopeState[] }): JSX.Elemen
       </p>
       {bands.length > 0 && (
         <p class="quiet">
-          Blue marks {plural(bands.length, "day")} on which not everything was read, so a fall there need not be a
-          clean-up. The dashed line adds what could not be judged.
+          Blue marks {plural(bands.length, "day")} on which not everything was read, so a drop on those days may not be
+          a real saving. The dashed line adds what could not be judged.
         </p>
       )}
     </section>

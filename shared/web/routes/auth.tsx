@@ -144,7 +144,7 @@ export const auth = new Hono<Env>()
     if (await visitorOf(c)) return c.redirect("/");
     const way = oidcOf(c)
       ? { text: "The next sign-in will ask which account to use.", next: [signInStep("Sign in", "/")] }
-      : { text: `Your dashboard link works again until it expires. ${ASK_FOR_DASHBOARD}` };
+      : { text: `To get back in, open your dashboard link again before it expires. ${ASK_FOR_DASHBOARD}` };
     return render(c, <PlainPage title="You are signed out" {...way} />);
   });
 

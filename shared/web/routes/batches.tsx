@@ -102,7 +102,7 @@ export const batches = new Hono<Env>()
   .post("/batches/:id/terms", someApproversOnly, async (c) => {
     const { store, now } = c.var.deployment;
     const { id, kind, about, leftOut } = await ownBatchAt(c);
-    if (kind !== "keep") throw notFound("list of keeps");
+    if (kind !== "keep") throw notFound("batch of Keep actions");
     const terms = termsOfKeep(await formOf(c), now());
     const plans = (await store.batches.plans(id)).map((plan) => planOf(plan, "keep", terms));
     return freeze(c, kind, about, { plans, leftOut });
