@@ -5,7 +5,7 @@ import { isIrreversible, type Plan } from "../shared/actions/plan.ts";
 import { describePlan, stepsOf } from "../shared/actions/steps/index.ts";
 import { keepNote } from "../shared/audit/evidence/keep-marks.ts";
 import { totalOf } from "../shared/audit/totals.ts";
-import { paint, wrapIndented } from "../shared/report/terminal.ts";
+import { paint, type Screen, wrapIndented } from "../shared/report/terminal.ts";
 import { monthly, size } from "../shared/report/text.ts";
 import { command } from "../shared/util/shell.ts";
 import { plural, printable } from "../shared/util/text.ts";
@@ -50,10 +50,12 @@ export function showPlans(
       "bold",
     );
     const previous = sorted[index - 1];
-    if (plans.length > PLANS_IN_FULL && previous && isIrreversible(previous) === isIrreversible(plan)) return heading;
+    if (plans.length > PLANS_IN_FULL && previous && isIrreversible(previous) === isIrreversible(plan))
+      return [...heading, ...describeOverride(plan, screen)];
     return [
       ...(plans.length > PLANS_IN_FULL && previous ? [""] : []),
       ...heading,
+      ...describeOverride(plan, screen),
       ...describePlan(plan).flatMap((step, at) =>
         wrapIndented(
           screen,
@@ -71,6 +73,15 @@ export function showPlans(
     lines.push(paint(screen, "bold", inAll), ...(plans.length > PLANS_IN_FULL ? lead : []), "");
   }
   return print(`${[...lead, ...(lead.length > 0 ? [""] : []), ...lines].join("\n")}\n`);
+}
+
+/** The signs that an override overrules, and its warnings. A long list of plans shows these for every plan too. */
+function describeOverride({ override, endsQuarantineOf }: Plan, screen: Screen): string[] {
+  if (!override || endsQuarantineOf) return [];
+  return [
+    ...override.overruled.flatMap(({ text }) => wrapIndented(screen, "  Overrules: ", text, "yellow")),
+    ...override.warnings.flatMap((text) => wrapIndented(screen, "  Warning:   ", text, "yellow")),
+  ];
 }
 
 /** Asks the user to approve the plans. For a delete that cannot be undone, the user must also give the PV's name. */

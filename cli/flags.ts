@@ -1,13 +1,13 @@
 import { InvalidArgumentError } from "commander";
 import { isLastDay, LONGEST_REASON } from "../shared/actions/plan.ts";
-import { CAUSES } from "../shared/audit/verdict/causes.ts";
-import { type Condition, WHERE_KEYS } from "../shared/history/filter.ts";
+import { parseCondition } from "../shared/history/conditions.ts";
+import type { Condition } from "../shared/history/filter.ts";
 import type { Named } from "../shared/model/inventory.ts";
 import { isClaimPath, splitPath } from "../shared/model/names.ts";
-import { RULES, VERDICTS } from "../shared/model/report.ts";
+import { VERDICTS } from "../shared/model/report.ts";
 import type { TextSetting } from "../shared/providers/descriptor.ts";
+import { InputError } from "../shared/util/errors.ts";
 import { isPrometheusUrl, isPublicUrl, PROMETHEUS_URL_HINT, PUBLIC_URL_HINT } from "../shared/util/network.ts";
-import { didYouMean } from "../shared/util/suggest.ts";
 import { sentence } from "../shared/util/text.ts";
 import { DURATION_HINT, parseDuration } from "../shared/util/time.ts";
 import { FATES } from "../shared/what-if/forecast.ts";
@@ -93,18 +93,12 @@ export const lastDay = (text: string): string =>
   isLastDay(text, Date.now()) ? text : refuse("expected a day that has not passed, such as 2027-01-31");
 
 export function condition(text: string): Condition {
-  const key = WHERE_KEYS.find((candidate) => text.startsWith(`${candidate}=`));
-  return key ? [key, text.slice(key.length + 1)] : refuse(`expected KEY=VALUE, with one of ${WHERE_KEYS.join(", ")}`);
+  try {
+    return parseCondition(text);
+  } catch (error) {
+    if (!(error instanceof InputError)) throw error;
+    return refuse(error.message);
+  }
 }
 
-/**
- * Parses a --where KEY=VALUE filter, and refuses an unknown rule, verdict or cause. A misspelt value would match no
- * finding, so a `--fail-on` check would pass by mistake.
- */
-export function checkedCondition(text: string): Condition {
-  const [key, value] = condition(text);
-  if (key === "cause" && !CAUSES.includes(value))
-    refuse(`expected a cause as a report gives it, such as "Workload deleted".${didYouMean(value, CAUSES)}`);
-  const known: readonly string[] | undefined = key === "rule" ? RULES : key === "verdict" ? VERDICTS : undefined;
-  return !known || known.includes(value) ? [key, value] : refuse(`expected a ${key} among ${known.join(", ")}`);
-}
+export const namespace = (text: string): string => condition(`namespace=${text}`).value;

@@ -23,7 +23,7 @@ export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags
   // A cluster that was read from a kubectl dump is named after the dump file. `pv-auditor fix` reads live clusters, so
   // a filter by that name would not work there.
   if (!isLive && where?.some((condition) => condition.startsWith("cluster="))) return [];
-  return USUAL.flatMap(([action, verdict]) => {
+  const hints = USUAL.flatMap(([action, verdict]) => {
     const { length } = findings.filter((it) => it.actions.includes(action) && (where || it.verdict === verdict));
     const conditions = (where ?? [`verdict=${verdict}`]).flatMap((condition) => ["--where", condition]);
     // If the audit read dump files, the suggested `fix` command leaves out --all-clusters. The user confirmed that
@@ -33,6 +33,20 @@ export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags
     const what = isLive ? `${formatNumber(length)} of these` : "what a live audit finds, which may be more";
     return length > 0 ? `To ${action} ${what}, once you confirm the plan: ${fix}` : [];
   });
+  if (!findings.some(({ canOverride }) => canOverride)) return hints;
+  const scope = repeatScopeFlags({ ...flags, allClusters: isLive && flags.allClusters });
+  const override = commandOf([
+    "pv-auditor",
+    "fix",
+    "ID",
+    "--action",
+    "delete",
+    "--override",
+    "--reason",
+    "WHY",
+    ...scope,
+  ]);
+  return [...hints, `To delete idle or kept storage that you know is not needed: ${override}`];
 }
 
 const repeatScopeFlags = (flags: LiveFlags): string[] => [

@@ -102,11 +102,15 @@ withFileFlags(
   .addOption(format("table", "json", "csv", "html", "markdown", "prometheus"))
   .option("--details", "show evidence, remedy and prevention in the table")
   .option(
-    "--where <key=value>",
-    "show only findings that match; repeatable; a key given twice matches either value",
-    parse.repeatable(parse.checkedCondition),
+    "--where <condition>",
+    "show only findings that match, such as owner=data, class!=gp3, label.env=dev, 'size>100Gi', 'cost>20' or 'unused>30d'; repeatable",
+    parse.repeatable(parse.condition),
   )
-  .option("-n, --namespace <name>", "short for --where namespace=NAME", parse.repeatable(String))
+  .option(
+    "-n, --namespace <name>",
+    "short for --where namespace=NAME; * is a wildcard",
+    parse.repeatable(parse.namespace),
+  )
   .addOption(
     new Option("--group-by <key>", "group findings and totals by this field").choices([
       "owner",
@@ -221,21 +225,22 @@ withActionFlags(
   .argument("[finding...]", "ids from a live audit, PVCs as namespace/name, PVs or disks")
   .addOption(new Option("--action <action>", "the action to take").choices(OFFERS).makeOptionMandatory())
   .option(
-    "--where <key=value>",
+    "--where <condition>",
     "act on every finding that matches this filter and offers the action; repeatable",
     parse.repeatable(parse.condition),
   )
   .option(
     "-n, --namespace <name>",
     "the namespace of the PVCs that you name; with no names, the same as --where namespace=NAME",
-    parse.repeatable(String),
+    parse.repeatable(parse.namespace),
   )
   .option(
     "--confirm <volume>",
     "name a PV that is not a cloud disk, to delete its data at once, with no way to restore it; repeatable",
     parse.repeatable(String),
   )
-  .option("--reason <text>", "with keep: the reason, which is stored on each object", parse.reason)
+  .option("--override", "with delete: also delete idle or kept storage, overruling the signs that it is wanted")
+  .option("--reason <text>", "with keep or --override: the reason, which is recorded", parse.reason)
   .option("--until <day>", "with keep: the last day to keep it, such as 2027-01-31", parse.lastDay)
   .option("--receipts <dir>", "where each action's record is saved", RECEIPTS)
   .addHelpText(
@@ -244,6 +249,8 @@ withActionFlags(
 Examples:
   pv-auditor fix 3f1c0a9b2d4e --action delete --dry-run
   pv-auditor fix shop/data --action keep
+  pv-auditor fix shop/data-db-0 --action delete --override --reason "the shop was moved"
+  pv-auditor fix -n 'preview-*' --where 'unused>30d' --action delete --override --reason closed
   pv-auditor fix --where rule=orphaned-disk --action delete --all-clusters
   pv-auditor fix --where verdict=at-risk --action protect --yes
 

@@ -22,7 +22,7 @@ export interface FilterFlags {
 
 export const conditionsOf = ({ where = [], namespace = [] }: FilterFlags): Condition[] => [
   ...where,
-  ...namespace.map((name): Condition => ["namespace", name]),
+  ...namespace.map((value): Condition => ({ key: "namespace", operator: "=", value })),
 ];
 
 export interface Settings {

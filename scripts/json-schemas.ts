@@ -75,6 +75,8 @@ const report = z.object({
       app: maybe.default(null),
       region: maybe,
       reclaimPolicy: maybe.default(null),
+      storageClass: maybe.default(null),
+      labels: z.record(text, text).default({}).describe("The labels of the namespace, the PV and the PVC together."),
       sizeGiB: z.number().nullable(),
       monthlyCost: z.number().positive().nullable().describe("US dollars. Null if any rate is unknown."),
       unusedSince: z.iso.datetime().nullable().describe("The last known use. Null if that is not known."),
@@ -93,6 +95,7 @@ const report = z.object({
       remedy: text,
       prevention: text,
       actions: z.array(z.enum(OFFERS)),
+      canOverride: z.boolean().default(false).describe("True if fix --override may delete this idle or kept storage."),
       withheld: z.array(withheld).default([]),
     }),
   ),
@@ -123,7 +126,19 @@ const view = report.extend({
     .object({
       since: z.iso.datetime(),
       new: z.array(text),
-      resolved: z.array(gone),
+      resolved: z.array(
+        gone.extend({ isInUse: z.boolean().optional(), snapshotMonthlyCost: z.number().nullable().optional() }),
+      ),
+      cost: z
+        .object({
+          removed: total,
+          inUseAgain: total,
+          newlyUnused: total,
+          safetySnapshots: z.number().nullable().describe("Of the removed disks. Null if that is not known."),
+          netSaving: z.number().describe("removed, less safetySnapshots and newlyUnused, in dollars a month."),
+          unpriced: z.int(),
+        })
+        .optional(),
       unconfirmed: z.array(gone.extend({ why: text })),
     })
     .optional(),

@@ -6,20 +6,13 @@ import { withLastUse } from "../../shared/inventory/monitoring/read.ts";
 import { examine } from "../../shared/providers/registry.ts";
 import type { Facet } from "../../shared/report/breakdown.ts";
 import type { View } from "../../shared/report/view.ts";
-import { changesNote } from "../../shared/report/words.ts";
+import { changesNote, costChangeNote } from "../../shared/report/words.ts";
 import { InputError } from "../../shared/util/errors.ts";
 import { formatList } from "../../shared/util/lists.ts";
 import { toJson } from "../../shared/util/text.ts";
 import type { FileFlags } from "../files.ts";
-import {
-  checkClusterFilter,
-  checkFilter,
-  checkGates,
-  clustersWithoutNamespaces,
-  type Gate,
-  isMet,
-  whyGatesAreBlind,
-} from "../gate.ts";
+import { checkClusterFilter, checkFilter, clustersWithoutNamespaces } from "../filter-checks.ts";
+import { checkGates, type Gate, isMet, whyGatesAreBlind } from "../gate.ts";
 import { fixHints } from "../hints.ts";
 import { inventoryFor } from "../inventory.ts";
 import { complain, EXIT, print, screenOf } from "../output.ts";
@@ -52,11 +45,12 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   checkClusterFilter(where, read);
   const inventory = await withLastUse(read, connections, flags.asOf?.getTime() ?? Date.now());
 
-  const examination = examine(inventory, { ...settings.options, prices, asOf: flags.asOf ?? new Date() });
+  const options = { ...settings.options, prices, asOf: flags.asOf ?? new Date() };
+  const examination = examine(inventory, options);
   // `checkFilter` rejects a --where namespace or owner that the audit never saw, as a likely typo. It is skipped after
   // a failed read, because a correct name may be in the data that could not be read.
   if (failures.length === 0) {
-    checkFilter(where, { inventory, examination, options: settings.options, earlier: baseline?.findings ?? [] });
+    checkFilter(where, { inventory, examination, options, earlier: baseline?.findings ?? [] });
     const withoutNamespaces = clustersWithoutNamespaces(where, inventory);
     const doubt =
       "--where owner may miss findings, because an owner is often set on a namespace, and no Namespace objects " +
@@ -65,7 +59,7 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
     if (withoutNamespaces.length > 0 && failOn.length > 0) throw new InputError(doubt);
     if (withoutNamespaces.length > 0) complain(doubt);
   }
-  const changes = baseline && history?.changesSince(baseline, examination, inventory, settings.options);
+  const changes = baseline && history?.changesSince(baseline, examination, inventory, options);
   const view = viewOf(examination.report, { where, groupBy, changes });
   await print(await render(view, flags));
 
@@ -75,7 +69,8 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   if (!shown) for (const gap of format === "csv" ? view.coverage.gaps : failures) complain(gap);
   if (format === "csv" || format === "prometheus")
     for (const failure of inventory.monitoring?.failures ?? []) complain(failure);
-  if (changes && (format === "csv" || format === "prometheus")) complain(changesNote(view));
+  if (changes && (format === "csv" || format === "prometheus"))
+    complain(`${changesNote(view)} ${costChangeNote(view)}`.trim());
   if (failures.length > 0) process.exitCode = EXIT.readFailed;
   else if (failOn.some((gate) => isMet(gate, view))) process.exitCode = EXIT.matchedOrStopped;
   else

@@ -1,20 +1,17 @@
 import { hasEnded } from "../../shared/actions/action.ts";
-import { namesOf, objectsOf, planOf, subjectOf } from "../../shared/actions/plan.ts";
-import type { Examination, Examined } from "../../shared/audit/audit.ts";
-import { claimPathOf } from "../../shared/audit/join/chain.ts";
-import { matches } from "../../shared/history/filter.ts";
+import { namesOf, objectsOf, planOf, planOfOverride, subjectOf } from "../../shared/actions/plan.ts";
+import { type Condition, isGlob } from "../../shared/history/filter.ts";
 import { withLastUse } from "../../shared/inventory/monitoring/read.ts";
 import { clusterUid } from "../../shared/kubernetes/objects/storage.ts";
 import { DEFAULT_RETENTION_MS } from "../../shared/model/options.ts";
 import type { Offer } from "../../shared/model/report.ts";
-import { whyNotOffered } from "../../shared/model/withheld.ts";
 import { examine } from "../../shared/providers/registry.ts";
-import { isCalled } from "../../shared/report/text.ts";
 import { InputError } from "../../shared/util/errors.ts";
-import { formatList } from "../../shared/util/lists.ts";
 import { plural } from "../../shared/util/text.ts";
 import { type ActFlags, carryOut, dropOvertaken, newReceipt, scopeId, withReceipts } from "../acting.ts";
+import { chooseByFilter, chooseByName } from "../choose.ts";
 import { serversOf } from "../clusters.ts";
+import { checkClusterFilter, checkFilter } from "../filter-checks.ts";
 import { readLive } from "../live.ts";
 import { complain, EXIT, say } from "../output.ts";
 import type { Receipt } from "../receipts.ts";
@@ -23,6 +20,7 @@ import { conditionsOf, type FilterFlags, type LiveFlags, settingsOf } from "../s
 interface FixFlags extends LiveFlags, ActFlags, FilterFlags {
   action: Offer;
   receipts: string;
+  override?: boolean;
   reason?: string;
   until?: string;
 }
@@ -34,15 +32,19 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
   // As in kubectl, `fix data -n shop` means the PVC `data` in the namespace `shop`.
   const names = given.map((name) => (namespace && !name.includes("/") ? `${namespace}/${name}` : name));
   const where = flags.where || (flags.namespace && !namespace) ? conditionsOf(flags) : undefined;
-  if ((reason ?? until) !== undefined && kind !== "keep")
-    throw new InputError("--reason and --until are for --action keep.");
+  if (namespace && isGlob(namespace))
+    throw new InputError("when you name findings, -n takes one namespace, with no wildcard.");
+  checkTerms(flags);
   if (names.length > 0 === Boolean(where))
     throw new InputError("either name the findings to fix or choose them with --where, but not both.");
   const settings = await settingsOf(flags);
   const { inventory: read, failures, prices, scope, connections } = await readLive(flags, settings);
   const inventory = await withLastUse(read, connections, Date.now());
   const examination = examine(inventory, { ...settings.options, prices, asOf: new Date() });
-  const { examined } = examination;
+  // A misspelt `!=` would leave nothing out, and so act on more than was meant. A misspelt `=` only matches nothing.
+  const exclusions = (where ?? []).filter(({ operator }) => operator === "!=");
+  checkClusterFilter(exclusions, inventory);
+  checkFilter(exclusions, { inventory, examination, options: settings.options, earlier: [] });
   const local = { scope, settings };
   const servers = serversOf(scope.contexts);
   const identified = inventory.clusters.map(({ name, namespaces }) => [name, clusterUid(namespaces)]);
@@ -55,7 +57,7 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
     // finding. So the user's names or filter are matched against the saved receipts too.
     const isAskedFor = (receipt: Receipt): boolean => {
       const isSameScope = scopeId(receipt.local) === scopeId(local);
-      if (where) return isSameScope && receipt.selectedBy === String(where);
+      if (where) return isSameScope && receipt.selectedBy === keyOfFilter(where);
       return (
         names.includes(receipt.plan.findingId) ||
         (isSameScope && namesOf(receipt.plan).some((name) => names.includes(name)))
@@ -64,11 +66,11 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
     const interrupted = await dropOvertaken(unfinished.filter(isAskedFor), receipts, flags);
     const resumed = new Set(interrupted.flatMap(({ plan }) => namesOf(plan)));
     const chosen = where
-      ? examined.filter(({ finding }) => finding.actions.includes(kind) && matches(finding, where))
-      : resolveFindings(
+      ? chooseByFilter(where, examination, flags)
+      : chooseByName(
           [...new Set(names)].filter((name) => !resumed.has(name)),
           examination,
-          kind,
+          flags,
         );
     if (!chosen) {
       process.exitCode = EXIT.matchedOrStopped;
@@ -82,17 +84,19 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
     const fresh: Receipt[] = [];
     for (const entry of chosen) {
       const isConfirmed = flags.confirm?.includes(entry.chain.volume?.name ?? "");
-      const plan = planOf(subjectOf(scopeId(local), entry, isConfirmed ? undefined : DEFAULT_RETENTION_MS), kind, {
-        reason,
-        until,
-      });
+      const subject = subjectOf(scopeId(local), entry, isConfirmed ? undefined : DEFAULT_RETENTION_MS);
+      const plan =
+        flags.override && entry.overrideReview
+          ? planOfOverride(subject, entry.overrideReview, reason?.trim())
+          : planOf(subject, kind, { reason, until });
       if (objectsOf(plan).some((key) => taken.has(key))) continue;
       if (plan.target.volume) taken.add(plan.target.volume.uid);
       // If an interrupted delete holds the lock on this PV, resume that delete, even if it was started with other
       // flags. A new delete would only find the PV locked, and stop.
       const begun = kind === "delete" ? unfinishedOn.get(objectsOf(plan)[0] ?? "") : undefined;
       if (begun && !hasEnded(begun)) interrupted.push(begun);
-      else fresh.push({ ...newReceipt(plan, { local, servers }, { clusters }), selectedBy: where && String(where) });
+      else
+        fresh.push({ ...newReceipt(plan, { local, servers }, { clusters }), selectedBy: where && keyOfFilter(where) });
     }
     for (const receipt of interrupted)
       receipt.local.settings.timeoutMs = settings.timeoutMs ?? receipt.local.settings.timeoutMs;
@@ -103,48 +107,23 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
   });
 }
 
-/**
- * Returns the finding for each name that the user gave. If any name does not lead to one finding that offers the
- * action, prints the reasons and returns undefined.
- */
-function resolveFindings(names: readonly string[], examination: Examination, kind: Offer): Examined[] | undefined {
-  const results = names.map((name) => resolveFinding(name, examination, kind));
-  const refusals = results.filter((result) => typeof result === "string");
-  for (const refusal of refusals) complain(refusal);
-  return refusals.length > 0 ? undefined : results.filter((result) => typeof result !== "string");
+function checkTerms({ action, override, reason, until, confirm }: FixFlags): void {
+  if (!override) {
+    if ((reason ?? until) !== undefined && action !== "keep")
+      throw new InputError(
+        "--reason and --until are for --action keep. With --override, --reason is for a delete too.",
+      );
+    return;
+  }
+  if (action !== "delete") throw new InputError("--override is for --action delete.");
+  if (!reason?.trim()) throw new InputError("--override needs a --reason, which is recorded with what it overrules.");
+  if (until) throw new InputError("--until is for --action keep.");
+  if (confirm)
+    throw new InputError(
+      "--override cannot be used with --confirm, because an override always takes a snapshot or has a quarantine.",
+    );
 }
 
-/**
- * Returns the finding with this name. Returns an error message instead if no finding has the name, if the finding does
- * not offer the action, or if the name is ambiguous.
- */
-function resolveFinding(name: string, { examined, tooYoung, chains }: Examination, kind: Offer): Examined | string {
-  const called = examined.filter(({ finding }) => isCalled(finding, name));
-  const offering = called.filter(({ finding }) => finding.actions.includes(kind));
-  // To detect an ambiguous name, look at all storage and not only at findings. The user may mean a PVC or PV of the
-  // same name that is in use and has no finding.
-  const namesakes = chains.filter(
-    (chain) => !chain.deletedClaim && (claimPathOf(chain) === name || chain.volume?.name === name),
-  );
-  if (namesakes.length > 1) {
-    const choices = namesakes.map((chain) => {
-      const finding = called.find((entry) => entry.chain === chain)?.finding;
-      const standing = finding ? `${finding.verdict}, id ${finding.id}` : "no finding";
-      return `${chain.volume ? `PV ${chain.volume.name}` : "the PVC"} in ${chain.clusterIndex?.name} (${standing})`;
-    });
-    return `${name} could mean ${formatList(choices)}. Give the id of the finding that you mean.`;
-  }
-  const [first] = called;
-  if (!first && tooYoung.some(({ finding }) => isCalled(finding, name)))
-    return `${name} changed too recently to be judged. Wait, or pass a shorter --min-age.`;
-  if (!first)
-    return (
-      `a fresh audit has no finding ${name}. The storage may be fixed or in use again. ` +
-      "Check that you passed the same flags as for the audit that reported it."
-    );
-  const { finding } = first;
-  return (
-    offering[0] ??
-    `${name} does not offer the action ${kind}. Its verdict is ${finding.verdict}. ${whyNotOffered(finding, kind)}`
-  );
-}
+/** Identifies a filter in a receipt, so that the same command can resume it. Receipts store this form. */
+const keyOfFilter = (where: readonly Condition[]): string =>
+  where.map(({ key, operator, value }) => key + (operator === "=" ? "," : operator) + value).join();

@@ -192,6 +192,7 @@ export const restoreOf = (action: Action, as?: string): RestorePlan => ({
   reason: undefined,
   until: undefined,
   endsQuarantineOf: undefined,
+  override: undefined,
   kind: "restore",
   title: as ? `${as} (was ${action.plan.title})` : action.plan.title,
   undoes: action.id,

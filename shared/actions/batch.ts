@@ -33,6 +33,12 @@ export interface Batch {
   leftOut?: Partial<Record<Exclusion, number>>;
   /** The alert routes of the batch's findings, which decide who may approve it. An unknown route is an empty string. */
   routes?: string[];
+  /** On a draft: the positions of the plans that are not ticked. `count`, the size and the cost leave them out. */
+  unticked?: number[];
+  /** On a draft: the positions of the plans whose storage was restored lately, which start unticked. */
+  restoredLately?: number[];
+  /** For a batch that answers a question: the alert route that was asked, which is told how the batch ended. */
+  answeredBy?: string;
   approval?: Approval;
   cancelledBy?: string;
   /**
@@ -51,6 +57,8 @@ export type Exclusion =
   | "no-snapshot"
   | "grace-period"
   | "unaudited"
+  | "held-by-run"
+  | "unticked"
   | "snoozed"
   | "same-volume"
   | "busy"
@@ -65,19 +73,38 @@ export type Tally = Record<ActionState, number>;
 
 export const listDigest = (plans: readonly Plan[]): string => digestOf(plans.map(planDigest));
 
-export const draftOf = (id: string, kind: Plan["kind"], about: string, plans: readonly Plan[], now: number): Batch => ({
-  id,
-  kind,
-  about,
-  examples: plans.slice(0, EXAMPLES_KEPT).map(({ title }) => title),
-  frozenAt: now,
-  digest: listDigest(plans),
-  routes: [...new Set(plans.map(({ route }) => route ?? ""))],
-  sizeGiB: plans.reduce((sum, { sizeGiB }) => sum + (sizeGiB ?? 0), 0),
-  unpriced: plans.filter(({ monthlyCost }) => monthlyCost === null).length,
-  hasQuarantines: plans.some(isQuarantine) || undefined,
-  ...totalOf(plans),
-});
+export const tickedOf = (plans: readonly Plan[], unticked: readonly number[] = []): Plan[] => {
+  const positions = new Set(unticked);
+  return plans.filter((_, at) => !positions.has(at));
+};
+
+export function draftOf(
+  id: string,
+  kind: Plan["kind"],
+  about: string,
+  plans: readonly Plan[],
+  now: number,
+  unticked: readonly number[] = [],
+): Batch {
+  const ticked = tickedOf(plans, unticked);
+  return {
+    id,
+    kind,
+    about,
+    examples: ticked.slice(0, EXAMPLES_KEPT).map(({ title }) => title),
+    frozenAt: now,
+    digest: listDigest(plans),
+    routes: [...new Set(plans.map(({ route }) => route ?? ""))],
+    unticked: unticked.length > 0 ? [...unticked] : undefined,
+    sizeGiB: ticked.reduce((sum, { sizeGiB }) => sum + (sizeGiB ?? 0), 0),
+    unpriced: ticked.filter(({ monthlyCost }) => monthlyCost === null).length,
+    hasQuarantines: plans.some(isQuarantine) || undefined,
+    ...totalOf(ticked),
+  };
+}
+
+/** The id of the batch that a link or form approves, so that a second click finds the same batch. */
+export const batchIdFor = (once: string): string => `batch-${digestOf(once).slice(0, 16)}`;
 
 export const itemId = (batch: Batch, index: number): string => `${batch.id}-${String(index).padStart(5, "0")}`;
 

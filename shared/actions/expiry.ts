@@ -54,16 +54,21 @@ export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowed
     ? await findCluster(liveScope, formerName, uid)
     : liveScope.clusterNames.find((it) => it === formerName);
   if (name === undefined) return { due: own, isClusterMissing: true };
-  const users = await findWhoAsks(claimName, liveScope.cluster(name), liveScope);
+  const users = await findWhoAsks(claimName, action.approval.at, liveScope.cluster(name), liveScope);
   return users.length > 0
     ? { due: [], spared: `${formatList(users)} asks for the deleted PVC ${path(claimName)}` }
     : { due: own };
 }
 
 /** Returns the pods and StatefulSets that still refer to a deleted PVC. Returns none if a PVC with that name exists. */
-async function findWhoAsks(claim: Named, cluster: ClusterObjects, liveScope: LiveScope): Promise<string[]> {
+async function findWhoAsks(
+  claim: Named,
+  deletedAt: number,
+  cluster: ClusterObjects,
+  liveScope: LiveScope,
+): Promise<string[]> {
   if (await cluster.claim(claim)) return [];
-  return (await liveScope.usersIn(cluster, claim.namespace)).activeUsersOf(claim);
+  return (await liveScope.usersIn(cluster, claim.namespace)).whoAsksFor(claim, deletedAt);
 }
 
 /** Records that a PV's quarantine is over, so that the delete which began the quarantine stops offering a restore. */

@@ -25,8 +25,14 @@ export const begin = (id: string, plan: Plan, approval: Approval, batch?: string
   step: stepsOf(plan)[0]?.name ?? "",
   dueAt: approval.at,
   saved: {},
-  trail: [{ at: approval.at, type: "approval", text: `Approved by ${approval.by}` }],
+  trail: [{ at: approval.at, type: "approval", text: describeApproval(plan, approval) }],
 });
+
+function describeApproval({ override, endsQuarantineOf }: Plan, { by }: Approval): string {
+  if (!override || endsQuarantineOf) return `Approved by ${by}`;
+  const overruled = override.overruled.map(({ text }) => text).join(" ");
+  return `Approved by ${by}, with the reason “${override.reason}”, overruling these signs that the storage is wanted: ${overruled}`;
+}
 
 /**
  * Cancels an action. An action that has not started is cancelled at once, and a running action stops before its next

@@ -3,6 +3,7 @@ import type { Examined } from "../audit/audit.ts";
 import { keepNotesOn } from "../audit/evidence/keep-marks.ts";
 import type { Named } from "../model/inventory.ts";
 import { path, splitPath } from "../model/names.ts";
+import type { Override, OverrideReview } from "../model/override.ts";
 import type { Offer, RuleName } from "../model/report.ts";
 import { namesOfFinding, titleWithCluster } from "../report/text.ts";
 import { formatDay } from "../util/time.ts";
@@ -94,6 +95,8 @@ interface RestoreTerms {
 }
 
 interface DeleteTerms {
+  /** Set if the storage is idle or kept, and the approver overruled the signs that it is wanted. */
+  override?: Override;
   /**
    * The id of the earlier delete that put the PV in quarantine. A plan with this field ends that quarantine, by letting
    * the PV's provisioner delete the data.
@@ -132,6 +135,19 @@ export type Plan =
 /** Makes a plan of the given kind. `terms` (a reason and a last day) is used only by a plan to keep the storage. */
 export const planOf = (subject: Subject, kind: Offer, terms: KeepTerms = {}): Plan =>
   kind === "keep" ? { ...subject, kind, ...terms } : { ...subject, kind };
+
+/** Makes the plan that deletes idle or kept storage, overruling every objection in the audit's review. */
+export const planOfOverride = (subject: Subject, { objections, warnings }: OverrideReview, reason = ""): Plan => ({
+  ...subject,
+  kind: "delete",
+  override: { reason, overruled: objections, warnings },
+});
+
+/** Returns the plan with what its approver typed: a keep's reason and last day, or an override's reason. */
+export function withTerms(plan: Plan, { reason, until }: KeepTerms): Plan {
+  if (plan.kind === "keep") return { ...plan, reason, until };
+  return plan.override ? { ...plan, override: { ...plan.override, reason: reason ?? "" } } : plan;
+}
 
 export function subjectOf(scope: string, examined: Examined, quarantineMs?: number): Subject {
   const { finding, chain, parentMounts, freesNothing } = examined;

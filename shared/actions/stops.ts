@@ -39,6 +39,8 @@ const WORDING = {
 
   // Reasons to stop an action because something in the cluster or the cloud has changed since the approval.
   "no-longer-a-leak": ({ how }: { how: string }) => `a fresh audit no longer finds this leak. ${how}`,
+  "not-overruled": ({ sign }: { sign: string }) =>
+    `a fresh audit found a sign that the storage is wanted, which the approver did not overrule. ${sign}`,
   "not-offered": ({ why }: { why: string }) => `a fresh audit no longer allows this delete. ${why}`,
   "objects-changed": ({ now }: { now: string }) =>
     `the PVC, PV or disk has changed since the plan was approved. ${now}`,
@@ -123,6 +125,7 @@ export type StopReason = {
 const SIGNS_OF_USE: readonly Code[] = [
   "approval-void",
   "no-longer-a-leak",
+  "not-overruled",
   "volume-offered",
   "volume-bound",
   "claim-appeared",

@@ -1,6 +1,9 @@
 import { base64url, CompactSign, compactVerify, errors, jwtVerify, SignJWT } from "jose";
 import type { Offer } from "../model/report.ts";
 
+export const ANSWERS = ["keep", "delete"] as const;
+export type Answer = (typeof ANSWERS)[number];
+
 /** A person's identity, as the sign-in provider gives it. */
 export interface Identity {
   name: string;
@@ -22,6 +25,8 @@ export interface Grants {
    * nothing.
    */
   link: { scope: string; key: string; kind: Offer | "snooze" | "dismiss" | "view"; plan: string; jti: string };
+  /** A link in a question, which gives one answer, once, for the findings that the question lists. */
+  answer: { question: string; answer: Answer };
   /**
    * The token that opens one action's web page, where the action can be cancelled or undone. After `undoUntil` the
    * token still opens the page, but cannot undo the action.

@@ -2,7 +2,8 @@ import { digestOf } from "../actions/plan.ts";
 import { byUrgency, totalsOf } from "../audit/totals.ts";
 import type { Cause } from "../audit/verdict/causes.ts";
 import type { GapNews } from "../history/news.ts";
-import { type FindingRecord, type News, rowOf, type Silence } from "../history/record.ts";
+import type { QuestionGroup } from "../history/questions.ts";
+import { briefRowOf, type FindingRecord, type News, type Silence } from "../history/record.ts";
 import { DEFAULT_ROUTE } from "../history/routing.ts";
 import type { Savings } from "../history/savings.ts";
 import { isWaste, needsAPerson } from "../model/report.ts";
@@ -10,6 +11,7 @@ import { truncateSorted } from "../util/lists.ts";
 import { Multimap } from "../util/multimap.ts";
 import { clip } from "../util/text.ts";
 import { type Digest, type DigestItem, isOver } from "./message.ts";
+import { summariseUnanswered } from "./questions.ts";
 
 /**
  * The most findings that one alert lists. With their links and the longest possible names, this many findings fit
@@ -32,20 +34,22 @@ export interface NewsContext {
   silence: ReadonlyMap<string, Silence>;
   savings: Savings;
   tooYoung: number;
+  /** The open questions of each route. */
+  questions: Multimap<QuestionGroup>;
 }
 
 /**
  * Builds one digest (an alert that lists findings) for each alert route that has something to report. Only the default
  * route's digest includes savings and the things that the audit could not read.
  */
-export function digestsOf(records: readonly FindingRecord[], occasion: NewsContext): Digest[] {
+export function digestsOf(records: readonly FindingRecord[], context: NewsContext): Digest[] {
   const byRoute = Multimap.of(records, ({ route }) => route);
   const routes = new Set([DEFAULT_ROUTE, ...records.map(({ route }) => route)]);
-  return [...routes].flatMap((route) => digestFor(route, byRoute.get(route), occasion) ?? []);
+  return [...routes].flatMap((route) => digestFor(route, byRoute.get(route), context) ?? []);
 }
 
-function digestFor(route: string, records: readonly FindingRecord[], occasion: NewsContext): Digest | undefined {
-  const { type, scope, audit, now, silence } = occasion;
+function digestFor(route: string, records: readonly FindingRecord[], context: NewsContext): Digest | undefined {
+  const { type, scope, audit, now, silence } = context;
   const isDefault = route === DEFAULT_ROUTE;
   const open = records.filter(({ resolvedAt }) => !resolvedAt);
   const stands = ({ key, finding, resolvedAt }: FindingRecord): boolean =>
@@ -56,7 +60,12 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
     (silence.get(key)?.until ?? 0) <= now;
   const items = records
     .filter((record) => record.news?.audit === audit || stands(record))
-    .map((record): DigestItem => ({ news: record.news?.audit === audit ? record.news.kind : null, row: rowOf(record) }))
+    .map(
+      (record): DigestItem => ({
+        news: record.news?.audit === audit ? record.news.kind : null,
+        row: briefRowOf(record),
+      }),
+    )
     // Changed findings come first, because a change is announced only once, while open findings are listed each week.
     .sort((a, b) => Number(a.news === null) - Number(b.news === null) || byUrgency(a.row, b.row));
 
@@ -66,9 +75,9 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
       MOST_GAPS,
     );
   const gaps = {
-    opened: brief(occasion.gaps.opened),
-    closed: brief(occasion.gaps.closed),
-    standing: brief(occasion.gaps.standing),
+    opened: brief(context.gaps.opened),
+    closed: brief(context.gaps.closed),
+    standing: brief(context.gaps.standing),
   };
   const hasNews = items.length + gaps.opened.length + gaps.closed.length > 0;
   if (!hasNews && !(isDefault && type !== "news")) return undefined;
@@ -90,17 +99,18 @@ function digestFor(route: string, records: readonly FindingRecord[], occasion: N
     route,
     scope,
     totals: totalsOf(open.map(({ finding }) => finding)),
-    tooYoung: (isDefault && occasion.tooYoung) || undefined,
+    tooYoung: (isDefault && context.tooYoung) || undefined,
     news: {
       new: count("new"),
       deletable: count("deletable"),
       resolved: count("resolved"),
       withdrawn: count("withdrawn"),
     },
-    items: shown.map(({ news, row }) => ({ news, row: { ...row, summary: clip(row.summary, 400) } })),
+    items: shown,
     omitted: items.length - shown.length,
     gaps,
-    savings: isDefault && type === "weekly" ? occasion.savings : undefined,
+    savings: isDefault && type === "weekly" ? context.savings : undefined,
+    unanswered: type === "weekly" ? summariseUnanswered(context.questions.get(route)) : undefined,
   };
 }
 

@@ -1,11 +1,11 @@
 import { isBatchId } from "../actions/batch.ts";
 import { digestOf, planDigest, type Subject } from "../actions/plan.ts";
-import type { Grants, Tokens } from "../actions/tokens.ts";
+import type { Answer, Grants, Tokens } from "../actions/tokens.ts";
 import type { Config } from "../config/schema.ts";
 import { deleteOpensAt, type FindingRow, offersOf } from "../history/record.ts";
 import { isWaste, type Offer } from "../model/report.ts";
 import { DAY } from "../util/time.ts";
-import { type DigestItem, isDigest, isOver, type Message } from "./message.ts";
+import { type DigestItem, isDigest, isOver, type Message, type Question } from "./message.ts";
 
 export interface LinkedItem extends DigestItem {
   links: { restore?: string; review?: string; keep?: string; snooze?: string };
@@ -16,10 +16,15 @@ export interface LinkedItem extends DigestItem {
   deleteOpensAt?: number;
 }
 
+export interface LinkedQuestion extends Question {
+  links: Record<Answer, string>;
+}
+
 /** An alert whose links have been signed, so that it is ready to be formatted for Slack, Teams, SNS or a webhook. */
 export interface Linked {
   message: Message;
   items: LinkedItem[];
+  questions?: LinkedQuestion[];
   /**
    * The alert's main link. An alert about an action or batch links to its page. An alert that lists findings links to
    * the dashboard, but only if users sign in through OIDC.
@@ -52,6 +57,12 @@ export async function withLinks(message: Message, signer: Signer): Promise<Linke
     const items = await Promise.all(message.items.map((item) => linkItem(item, message.id, signer)));
     return { message, items, page: signsIn ? { label: "Open the dashboard", url: `${webUrl}/` } : undefined };
   }
+  if (message.questions)
+    return {
+      message,
+      items: [],
+      questions: await Promise.all(message.questions.map((it) => linkQuestion(it, signer))),
+    };
   const id = message.action?.id;
   if (!id) return { message, items: [] };
   if (isBatchId(id)) return { message, items: [], page: { label: "Open the batch", url: `${webUrl}/batches/${id}` } };
@@ -67,6 +78,12 @@ async function linkToAction(id: string, { config, tokens, webUrl, now }: Signer)
   const { snapshotRetention, quarantine = 0 } = config.actions;
   const expiresAt = now() + Math.max(config.alerts.linkExpiry, snapshotRetention, quarantine + DAY);
   return `${webUrl}/a/${await tokens.sign("action", { id }, expiresAt)}`;
+}
+
+async function linkQuestion(question: Question, { config, tokens, webUrl, now }: Signer): Promise<LinkedQuestion> {
+  const link = async (answer: Answer): Promise<string> =>
+    `${webUrl}/q/${await tokens.sign("answer", { question: question.id, answer }, now() + config.alerts.linkExpiry)}`;
+  return { ...question, links: { keep: await link("keep"), delete: await link("delete") } };
 }
 
 async function linkItem(item: DigestItem, messageId: string, signer: Signer): Promise<LinkedItem> {

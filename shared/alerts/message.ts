@@ -1,5 +1,6 @@
 import type { ActionState } from "../actions/action.ts";
 import type { Plan } from "../actions/plan.ts";
+import type { QuestionReason } from "../history/questions.ts";
 import type { FindingRow, News } from "../history/record.ts";
 import type { Savings } from "../history/savings.ts";
 import type { Total, Verdict } from "../model/report.ts";
@@ -38,13 +39,35 @@ export interface Digest extends Common {
   omitted: number;
   gaps: { opened: string[]; closed: string[]; standing: string[] };
   savings?: Savings;
+  /** In a weekly digest: the questions that this route has not answered, and the titles of the costliest. */
+  unanswered?: Total & { titles: string[] };
+}
+
+/** "Do you still need this?", about the unused storage of one app or series. */
+export interface Question {
+  id: string;
+  title: string;
+  reason: QuestionReason;
+  /** Why the owner is asked, as a sentence. */
+  why: string;
+  /** How many findings the question covers. `rows` has only the costliest. */
+  count: number;
+  rows: FindingRow[];
+  sizeGiB: number;
+  /** The sum of the known costs. Null if none is known. */
+  monthlyCost: number | null;
+  /** The latest use of any of the storage. Null if the last use of some of it is not known. */
+  unusedSince: string | null;
+  unusedAtLeast: boolean;
+  firstAskedAt: number;
 }
 
 export interface Notice extends Common {
-  type: "action" | "batch" | "expiry" | "test";
+  type: "action" | "batch" | "expiry" | "test" | "question";
   title: string;
   lines: string[];
   urgent: boolean;
+  questions?: Question[];
   action?: {
     id: string;
     kind: Plan["kind"];

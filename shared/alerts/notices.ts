@@ -36,7 +36,10 @@ export function actionNotice(
 ): Notice {
   const { id, plan, state, approval, outcome, afterwards } = action;
   const changes = changesOf(action);
-  const lines = [`Approved by ${approval.by}.`, ...(outcome ? [outcome] : [])];
+  const lines = [
+    `Approved by ${approval.by}${plan.override ? `, as an override: “${plan.override.reason}”` : ""}.`,
+    ...(outcome ? [outcome] : []),
+  ];
   if (state !== "done")
     lines.push(changes.length > 0 ? `Already changed: ${changes.join("; ")}.` : "Nothing was changed.");
   if (isFinishedDelete(action) && plan.monthlyCost !== null)
@@ -79,7 +82,7 @@ export function batchNotice(batch: Batch, result: Tally, changes: string, now: n
     id: digestOf("batch", batch.id),
     type: "batch",
     at: now,
-    route: DEFAULT_ROUTE,
+    route: batch.answeredBy ?? DEFAULT_ROUTE,
     scope: null,
     title: `Batch ${batch.kind} ended: ${describeTally(result)}${batch.halfDone ? `; ${formatNumber(batch.halfDone)} left half-way` : ""}`,
     lines: [

@@ -1,9 +1,10 @@
 import { describeScope } from "../config/scopes.ts";
 import type { FindingRow } from "../history/record.ts";
 import { formatDollars, monthly, size, VERDICT_LABELS } from "../report/text.ts";
+import { joinWithAnd } from "../util/lists.ts";
 import { formatNumber, plural } from "../util/text.ts";
 import { formatDay } from "../util/time.ts";
-import type { Linked, LinkedItem } from "./linked.ts";
+import type { Linked, LinkedItem, LinkedQuestion } from "./linked.ts";
 import { type Digest, isDigest, type Message } from "./message.ts";
 
 // The text that Slack, Teams and mail alerts share. The text is not escaped here: each channel does its own escaping.
@@ -74,7 +75,7 @@ export function describeItem({ news, row, deleteOpensAt }: LinkedItem, digest: D
 }
 
 export function closingLines(
-  { type, gaps, savings }: Digest,
+  { type, gaps, savings, unanswered }: Digest,
   omitted: number,
   { page }: Pick<Linked, "page">,
 ): string[] {
@@ -83,6 +84,7 @@ export function closingLines(
     : "To see them all, get a dashboard link with: pv-auditor link";
   return [
     ...(omitted > 0 ? [`${plural(omitted, "more finding")} did not fit in this message. ${whereTheRestAre}`] : []),
+    ...(unanswered ? [describeUnanswered(unanswered)] : []),
     ...(type === "news" ? gaps.opened : gaps.standing).map((gap) => `Not read: ${gap}`),
     ...gaps.closed.map((gap) => `No longer a problem: ${gap}`),
     ...(savings && (savings.disks > 0 || savings.soFar !== 0 || savings.monthly !== 0)
@@ -92,6 +94,20 @@ export function closingLines(
       : []),
   ];
 }
+
+function describeUnanswered({ count, monthlyCost, titles }: NonNullable<Digest["unanswered"]>): string {
+  const names = joinWithAnd([
+    ...titles,
+    ...(count > titles.length ? [`${formatNumber(count - titles.length)} more`] : []),
+  ]);
+  const cost = monthlyCost > 0 ? `, at ${monthly(monthlyCost)}` : "";
+  return `Still waiting for an owner to say whether it is needed${cost}: ${names}. The next message has links to answer.`;
+}
+
+export const answersTo = ({ links }: LinkedQuestion): { label: string; url: string }[] => [
+  { label: "Keep it", url: links.keep },
+  { label: "Delete it", url: links.delete },
+];
 
 const LINK_LABELS = { restore: "Restore", review: "Review", keep: "Keep", snooze: "Snooze" } as const;
 

@@ -5,12 +5,14 @@ import type { Inventory, Sighting } from "../model/inventory.ts";
 import { describeBacking, shortName } from "../model/names.ts";
 import type { AuditOptions } from "../model/options.ts";
 import type { Finding, Report } from "../model/report.ts";
+import { memoize } from "../util/memoize.ts";
 import { clip } from "../util/text.ts";
 import { formatDay } from "../util/time.ts";
 import { monthlyCost } from "./cost.ts";
 import { appOf, ownerOf, ownerOn } from "./evidence/owners.ts";
 import { type Chain, claimPathOf, diskIdOf, namespaceOf, regionOf, snapshotIdOf } from "./join/chain.ts";
 import { StorageGraph } from "./join/storage-graph.ts";
+import { safetyNoteOf } from "./join/ways-back.ts";
 import { HAZARD_RULES } from "./rules/index.ts";
 import type { Diagnosis } from "./rules/rule.ts";
 import { byUrgency, isUnpriced, likelyWasteOf, totalsOf } from "./totals.ts";
@@ -24,6 +26,10 @@ export interface Examined {
   freesNothing?: Diagnosis["freesNothing"];
   lastUse?: Sighting;
   leakAt?: Diagnosis["leakAt"];
+  isKeptByPerson?: Diagnosis["isKeptByPerson"];
+  overrideReview?: Diagnosis["overrideReview"];
+  /** When the finding's disk was made from one of pv-auditor's safety snapshots. */
+  restoredAt?: number;
 }
 
 export interface Examination {
@@ -95,6 +101,10 @@ function diagnose(chain: Chain, graph: StorageGraph): Diagnosis[] {
   return diagnoses;
 }
 
+const safetySnapshotIdsIn = memoize(
+  ({ chains }: StorageGraph) => new Set(chains.filter(safetyNoteOf).map(({ snapshot }) => snapshot?.id)),
+);
+
 function toExamined(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Examined {
   const { source, at, notBefore, sawNoUse } = diagnosis.lastUse ?? {};
   const lastUse = source && at ? { source, at, notBefore, sawNoUse } : undefined;
@@ -105,6 +115,9 @@ function toExamined(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Ex
     freesNothing: diagnosis.freesNothing,
     lastUse,
     leakAt: diagnosis.leakAt,
+    isKeptByPerson: diagnosis.isKeptByPerson,
+    overrideReview: diagnosis.overrideReview,
+    restoredAt: safetySnapshotIdsIn(graph).has(chain.disk?.sourceSnapshot) ? chain.disk?.createdAt : undefined,
   };
 }
 
@@ -116,7 +129,7 @@ const LONGEST_SENTENCE = 1500;
 
 function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Finding {
   const { clusterIndex, claim, volume, disk, snapshot, vanished, attachment, content, driverVolume } = chain;
-  const { lastUse, leakAt, outlook = null, signals = [] } = diagnosis;
+  const { lastUse, leakAt, outlook = null, signals = [], overrideReview } = diagnosis;
   const cluster = clusterIndex?.name ?? vanished?.cluster ?? null;
   const diskId = diskIdOf(chain);
   const storageId = diskId ?? attachment?.diskId ?? snapshotIdOf(chain);
@@ -149,6 +162,8 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
     app: appOf(chain) ?? null,
     region: regionOf(chain) ?? null,
     reclaimPolicy: volume?.policy ?? null,
+    storageClass: (volume?.className ?? claim?.className) || null,
+    labels: { ...clusterIndex?.namespaces.get(namespaceOf(chain) ?? "")?.labels, ...volume?.labels, ...claim?.labels },
     sizeGiB: (disk ?? snapshot ?? volume ?? claim ?? vanished ?? content ?? driverVolume)?.sizeGiB ?? null,
     monthlyCost: monthlyCost(chain, graph.options),
     unusedSince: lastUse ? new Date(lastUse.at).toISOString() : null,
@@ -166,6 +181,7 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
     remedy: diagnosis.remedy,
     prevention: diagnosis.prevention,
     actions: diagnosis.actions,
+    canOverride: overrideReview !== undefined && overrideReview.refusal === undefined,
     withheld: diagnosis.withheld ?? [],
   };
 }

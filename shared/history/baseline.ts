@@ -1,9 +1,12 @@
 import * as z from "zod";
 import type { Examination } from "../audit/audit.ts";
-import { diskIdOf, snapshotIdOf } from "../audit/join/chain.ts";
+import { monthlyCost } from "../audit/cost.ts";
+import { type Chain, diskIdOf, isInUse, snapshotIdOf } from "../audit/join/chain.ts";
+import { safetyNoteOf } from "../audit/join/ways-back.ts";
+import { totalOf } from "../audit/totals.ts";
 import type { Inventory } from "../model/inventory.ts";
 import type { AuditOptions } from "../model/options.ts";
-import { isWaste, needsAPerson, type RuleName, VERDICTS } from "../model/report.ts";
+import { isWaste, needsAPerson, OUTLOOKS, type RuleName, VERDICTS } from "../model/report.ts";
 import type { Changes, Gone } from "../report/view.ts";
 import { badFile, readDocuments } from "../util/documents.ts";
 import { Multimap } from "../util/multimap.ts";
@@ -32,6 +35,11 @@ const baselineShape = z.object({
       region: maybe,
       owner: maybe.default(null),
       reclaimPolicy: maybe.default(null),
+      storageClass: maybe.optional(),
+      outlook: z.enum(OUTLOOKS).nullable().optional(),
+      labels: z.record(z.string(), z.string()).optional(),
+      unusedSince: maybe.optional(),
+      unusedAtLeast: z.boolean().optional(),
       sizeGiB: amount,
       monthlyCost: amount,
     }),
@@ -87,7 +95,7 @@ export function changesSince(
   baseline: Baseline,
   examination: Examination,
   inventory: Inventory,
-  { ignore }: Pick<AuditOptions, "ignore">,
+  options: AuditOptions,
 ): Changes {
   const { report, tooYoung, chains } = examination;
   const before = indexBy(baseline.findings, keysOf);
@@ -111,19 +119,36 @@ export function changesSince(
       snapshot: snapshotIdOf(chain) ?? null,
     }),
   );
-  const resolver = new Resolver(inventory, report, { ignore });
+  const resolver = new Resolver(inventory, report, options);
+  const safetySnapshots = Multimap.of(chains.filter(safetyNoteOf), ({ snapshot }) => snapshot?.diskId);
   const changes: Changes = {
     since: baseline.asOf,
     new: report.findings.filter(isNew).map(({ id }) => id),
+    newlyUnused: report.findings
+      .filter((finding) => isWaste(finding.verdict) && among(before, keysOf(finding)).length === 0)
+      .map(({ id }) => id),
     resolved: [],
     unconfirmed: [],
   };
   for (const { region, reclaimPolicy, ...finding } of went) {
-    const resolution = resolver.resolve({ ...finding, region, reclaimPolicy }, among(standing, namesOf(finding)));
+    const remains = among(standing, namesOf(finding));
+    const resolution = resolver.resolve({ ...finding, region, reclaimPolicy }, remains);
     if (among(young, keysOf(finding)).length > 0)
       changes.unconfirmed.push({ ...finding, why: "it changed too recently to judge" });
-    else if (resolution.status === "resolved") changes.resolved.push(finding);
+    else if (resolution.status === "resolved")
+      changes.resolved.push({
+        ...finding,
+        isInUse: isWaste(finding.verdict) ? remains.some(isInUse) : undefined,
+        snapshotMonthlyCost: finding.disk ? costOfSnapshots(safetySnapshots.get(finding.disk), inventory, options) : 0,
+      });
     else changes.unconfirmed.push({ ...finding, why: resolution.why });
   }
   return changes;
+}
+
+/** Returns null if the cloud's snapshots were not read, or if one of these has no price. */
+function costOfSnapshots(snapshots: readonly Chain[], { cloud }: Inventory, options: AuditOptions): number | null {
+  const costs = snapshots.map((chain) => ({ monthlyCost: monthlyCost(chain, options) }));
+  const isKnown = cloud && !cloud.withoutSnapshots && costs.every((cost) => cost.monthlyCost !== null);
+  return isKnown ? totalOf(costs).monthlyCost : null;
 }

@@ -1,25 +1,93 @@
-import type { Finding, Verdict } from "../model/report.ts";
-import { FACETS, type Facet, foldCase, NONE } from "../report/breakdown.ts";
+import type { Finding } from "../model/report.ts";
+import { foldCase, NONE } from "../report/breakdown.ts";
 
-export const WHERE_KEYS = ["rule", "verdict", "cluster", "namespace", "cause", "owner"] as const;
-export type Condition = [key: (typeof WHERE_KEYS)[number], value: string];
+// The one filter of findings, which `--where` and the dashboard share. `conditions.ts` reads it from text.
 
-export const isSameValue = (key: Condition[0], a: string, b: string): boolean => foldCase(key, a) === foldCase(key, b);
+/** The fields that a filter can read. A stored finding or an old baseline may lack some of them. */
+export type Filterable = Pick<
+  Finding,
+  "rule" | "verdict" | "cluster" | "namespace" | "cause" | "owner" | "sizeGiB" | "monthlyCost"
+> &
+  Partial<Pick<Finding, "storageClass" | "outlook" | "labels" | "unusedSince" | "unusedAtLeast">>;
 
-/** Whether a finding matches a filter. Every key must match, and a key that is given twice matches either value. */
-export const matches = (finding: Pick<Finding, Condition[0]>, where: readonly Condition[]): boolean =>
-  where.every(([key]) =>
-    where.some(([other, value]) => other === key && isSameValue(key, finding[key] ?? NONE, value)),
-  );
+export const TEXT_KEYS = ["rule", "verdict", "cluster", "namespace", "cause", "owner", "class", "outlook"] as const;
+export const AMOUNT_KEYS = ["size", "cost", "unused"] as const;
+export const LABEL_PREFIX = "label.";
 
-export const conditionText = ([key, value]: Condition): string => `${key}=${value}`;
-
-/** A filter on findings, in the form that the dashboard's URLs and HTML forms use. */
-export interface FindingFilter extends Partial<Record<Facet, string>> {
-  verdict?: Verdict;
-  search?: string;
-  snoozed?: "yes" | "no";
+export interface TextCondition {
+  key: (typeof TEXT_KEYS)[number] | `${typeof LABEL_PREFIX}${string}`;
+  operator: "=" | "!=";
+  /** The text to match, in which `*` stands for any run of characters. */
+  value: string;
 }
 
-export const conditionsOfFilter = (filter: FindingFilter): Condition[] =>
-  (["verdict", ...FACETS] as const).flatMap((key): Condition[] => (filter[key] ? [[key, filter[key]]] : []));
+export interface AmountCondition {
+  key: (typeof AMOUNT_KEYS)[number];
+  operator: ">" | "<";
+  /** The amount as the user wrote it, such as `30d`. */
+  value: string;
+  /** The same amount in GiB, dollars a month or milliseconds. */
+  amount: number;
+}
+
+export type Condition = TextCondition | AmountCondition;
+
+export const conditionText = ({ key, operator, value }: Condition): string => key + operator + value;
+
+export const isLabelKey = (key: string): key is `${typeof LABEL_PREFIX}${string}` => key.startsWith(LABEL_PREFIX);
+
+export const isGlob = (value: string): boolean => value.includes("*");
+
+/** Whether a condition's value, which may have wildcards, matches the text. Its operator is not applied. */
+export function fits({ key, value }: Pick<Condition, "key" | "value">, text: string | null | undefined): boolean {
+  if (text === null || text === undefined) return value === NONE;
+  const fold = (some: string): string => (isLabelKey(key) ? some : foldCase(key, some));
+  return fitsGlob(fold(value), fold(text));
+}
+
+/** A regular expression is avoided, because one with many wildcards can take minutes to fail on a long name. */
+function fitsGlob(glob: string, text: string): boolean {
+  const [first = "", ...middle] = glob.split("*");
+  const last = middle.pop();
+  if (last === undefined) return glob === text;
+  let position = first.length;
+  for (const part of middle) {
+    const found = text.indexOf(part, position);
+    if (found < 0) return false;
+    position = found + part.length;
+  }
+  return text.startsWith(first) && text.endsWith(last) && position <= text.length - last.length;
+}
+
+function textAt(finding: Filterable, key: TextCondition["key"]): string | null | undefined {
+  if (!isLabelKey(key)) return key === "class" ? finding.storageClass : finding[key];
+  const { labels = {} } = finding;
+  const label = key.slice(LABEL_PREFIX.length);
+  return Object.hasOwn(labels, label) ? labels[label] : undefined;
+}
+
+/** An amount that is not known is neither over nor under any limit. */
+function amountAt(finding: Filterable, { key, operator }: AmountCondition, now: number): number | null {
+  if (key !== "unused") return key === "size" ? finding.sizeGiB : finding.monthlyCost;
+  const { unusedSince, unusedAtLeast } = finding;
+  return !unusedSince || (unusedAtLeast && operator === "<") ? null : now - Date.parse(unusedSince);
+}
+
+/** Whether a filter lets this value of one key through. Of several `=` conditions, the value need meet only one. */
+export function allows(
+  where: readonly Condition[],
+  key: TextCondition["key"],
+  text: string | null | undefined,
+): boolean {
+  const own = where.filter((condition) => condition.key === key);
+  const wanted = own.filter(({ operator }) => operator === "=");
+  const isExcluded = own.some((condition) => condition.operator === "!=" && fits(condition, text));
+  return !isExcluded && (wanted.length === 0 || wanted.some((condition) => fits(condition, text)));
+}
+
+export const matches = (finding: Filterable, where: readonly Condition[], now: number): boolean =>
+  where.every((condition) => {
+    if (!("amount" in condition)) return allows(where, condition.key, textAt(finding, condition.key));
+    const amount = amountAt(finding, condition, now);
+    return amount !== null && (condition.operator === ">" ? amount > condition.amount : amount < condition.amount);
+  });

@@ -1,18 +1,21 @@
 import { type Action, changesOf, hasEnded } from "../actions/action.ts";
-import { isIrreversible } from "../actions/plan.ts";
+import { isIrreversible, type Plan, planOfOverride } from "../actions/plan.ts";
 import { showsUse } from "../actions/stops.ts";
 import type { Config } from "../config/schema.ts";
-import type { Offer } from "../model/report.ts";
+import { OFFERS } from "../model/report.ts";
 import { wasUnaudited } from "./grace.ts";
 import { deleteOpensAt, type FindingRow, offersOf } from "./record.ts";
 import type { StorageHistory } from "./storage.ts";
 
 /** Why an action cannot be approved on a finding now. */
 export type Obstacle =
-  | { code: "not-offered" | "no-snapshot" | "unaudited" }
+  | { code: "not-offered" | "no-snapshot" | "unaudited" | "held-by-run" }
   | { code: "grace-period"; opensAt: number }
   /** `changed` means that the action changed the storage, or found it in use, after the last audit read it. */
   | { code: "busy" | "deleted" | "kept" | "changed"; action: Action };
+
+export const OFFERS_AND_OVERRIDE = [...OFFERS, "override"] as const;
+export type OfferOrOverride = (typeof OFFERS_AND_OVERRIDE)[number];
 
 export const NOT_AUDITED_FOR_DAYS =
   "No audit has run for days, so the storage could have been used unseen. Its grace period (the time it must stay unused before it can be deleted) starts again at the next audit.";
@@ -30,7 +33,11 @@ export interface Circumstances {
  * Returns why an action cannot be approved on a finding now, or undefined if it can. Buttons, batches and approvals all
  * use this function, so that they agree.
  */
-export function obstacleTo(offer: Offer, row: FindingRow, circumstances: Circumstances): Obstacle | undefined {
+export function obstacleTo(
+  offer: OfferOrOverride,
+  row: FindingRow,
+  circumstances: Circumstances,
+): Obstacle | undefined {
   const { history, policy, schedule, auditedAt, now } = circumstances;
   const { subject } = row;
   const deleted = history.deleteOf(subject);
@@ -41,9 +48,11 @@ export function obstacleTo(offer: Offer, row: FindingRow, circumstances: Circums
     const underWay = history.underWayOn(subject);
     if (underWay) return { code: "busy", action: underWay };
     const unaudited = history.on(subject).findLast((action) => isNewsTo(auditedAt, action));
-    if (unaudited?.plan.kind === "keep" && offer === "delete") return { code: "kept", action: unaudited };
+    if (unaudited?.plan.kind === "keep" && (offer === "delete" || offer === "override"))
+      return { code: "kept", action: unaudited };
     if (unaudited && unaudited.plan.kind !== "keep") return { code: "changed", action: unaudited };
   }
+  if (offer === "override") return obstacleToOverride(row, policy);
   if (offersOf(row, policy, now).includes(offer)) {
     const isGraceUnproven = offer === "delete" && policy.gracePeriod > 0 && wasUnaudited(schedule, auditedAt, now);
     return isGraceUnproven ? { code: "unaudited" } : undefined;
@@ -53,6 +62,29 @@ export function obstacleTo(offer: Offer, row: FindingRow, circumstances: Circums
   const opensAt = deleteOpensAt(row, policy);
   return opensAt === undefined ? { code: "not-offered" } : { code: "grace-period", opensAt };
 }
+
+/** An override has no grace period, because it rests on a person's word and not on how long the storage was unused. */
+function obstacleToOverride(
+  { canOverride, subject, overrideReview }: FindingRow,
+  policy: Config["actions"],
+): Obstacle | undefined {
+  if (!policy.enabled || !canOverride) return { code: "not-offered" };
+  if (isIrreversible({ ...subject, kind: "delete" })) return { code: "no-snapshot" };
+  return overrideReview?.heldByRun ? { code: "held-by-run" } : undefined;
+}
+
+/** The plan that a person is shown for a finding, before they give a reason or a last day. */
+export function planFor(
+  offer: OfferOrOverride,
+  { subject, overrideReview }: Pick<FindingRow, "subject" | "overrideReview">,
+): Plan {
+  if (offer !== "override") return { ...subject, kind: offer };
+  return planOfOverride(subject, overrideReview ?? { objections: [], warnings: [] });
+}
+
+/** How to delete a finding's storage: a leak needs no override. */
+export const deleteOrOverride = ({ canOverride }: Pick<FindingRow, "canOverride">): OfferOrOverride =>
+  canOverride ? "override" : "delete";
 
 const isNewsTo = (auditedAt: number, action: Action): boolean =>
   hasEnded(action) && (action.endedAt ?? 0) > auditedAt && (changesOf(action).length > 0 || showsUse(action.stop));

@@ -14,6 +14,7 @@ import { CLOUDS } from "../providers/registry.ts";
 import { type Grace, graceInDoubt, graceOfLeak, unusedSinceOf, wasUnaudited } from "./grace.ts";
 import { linksOf } from "./links.ts";
 import { withNews } from "./news.ts";
+import { withQuestion } from "./questions.ts";
 import type { FindingRecord, Silence } from "./record.ts";
 import { type Resolution, Resolver } from "./resolution.ts";
 import { router } from "./routing.ts";
@@ -73,7 +74,8 @@ export function changedRecords(before: readonly FindingRecord[], { examined, too
     const now = found.get(key);
     const hasNewDate =
       now && !now.unusedAtLeast && now.unusedSince !== finding.unusedSince && now.unusedSince !== ownDate;
-    return hasNewDate || (finding.verdict === "leak" && (now?.id !== finding.id || now.verdict !== "leak"));
+    const isReplaced = now?.id !== finding.id || now.verdict !== finding.verdict;
+    return hasNewDate || ((finding.verdict === "leak" || finding.canOverride) && isReplaced);
   });
 }
 
@@ -108,7 +110,9 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
     const unique = seen.has(key) ? `${key}.${finding.id}` : key;
     const earlier = unseen.get(unique);
     const replacesEarlier = earlier && open.has(unique) && finding.id !== earlier.finding.id;
-    const isOurWork = isDeleteRunning(unique, run) && ["leak", "unknown"].includes(finding.verdict);
+    const isOurWork =
+      isDeleteRunning(unique, run) &&
+      (["leak", "unknown"].includes(finding.verdict) || (earlier?.finding.canOverride && finding.canOverride));
     // Keep the earlier record, because a half-done delete or an unread list gives a less accurate finding.
     if (replacesEarlier && (isOurWork || (finding.verdict === "unknown" && isInDoubt(earlier)))) continue;
     seen.set(unique, {
@@ -132,7 +136,9 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
       run,
     );
   });
-  return [...seen.values(), ...missed].map((record) => withNews(record, run, isInDoubt(record)));
+  return [...seen.values(), ...missed].map((record) =>
+    withQuestion(withNews(record, run, isInDoubt(record)), run.audit, run.now),
+  );
 }
 
 function recordSeenFinding(
@@ -173,6 +179,10 @@ function recordSeenFinding(
     clusterUid: identityNamespace && clusterUid([identityNamespace]),
     keptByHand: keepMarksOn(chain).some(({ byHand }) => byHand) || undefined,
     onlyInMemory: (origin && !origin.isForVolume && !origin.node) || undefined,
+    keptByPerson: entry.isKeptByPerson || undefined,
+    overrideReview: entry.overrideReview,
+    diskRestoredAt: entry.restoredAt,
+    question: open?.question,
     told: earlier?.told,
     news: earlier?.news,
   };
@@ -199,8 +209,17 @@ const BEING_DELETED = "This finding's Kubernetes objects are being deleted, but 
 function addNote(record: FindingRecord, note: string): FindingRecord {
   const { evidence, actions } = record.finding;
   const rest = evidence.filter((fact) => fact !== UNCONFIRMED && fact !== BEING_DELETED);
-  const finding = { ...record.finding, evidence: [note, ...rest], actions: actions.filter((it) => it !== "delete") };
-  return { ...record, finding };
+  const finding = {
+    ...record.finding,
+    evidence: [note, ...rest],
+    actions: actions.filter((it) => it !== "delete"),
+    canOverride: false,
+  };
+  return {
+    ...record,
+    finding,
+    overrideReview: record.overrideReview && { objections: [], warnings: [], refusal: note },
+  };
 }
 
 function markUnconfirmed(record: FindingRecord, now: number): FindingRecord {

@@ -1,9 +1,12 @@
 import { isIrreversible, type Subject } from "../actions/plan.ts";
 import { toCents } from "../audit/cost.ts";
 import type { Config } from "../config/schema.ts";
+import type { OverrideReview } from "../model/override.ts";
 import type { Finding, Offer, Verdict } from "../model/report.ts";
+import { clip } from "../util/text.ts";
 import { DAY } from "../util/time.ts";
 import type { Link } from "./links.ts";
+import type { QuestionState } from "./questions.ts";
 import type { VerdictChange } from "./verdicts.ts";
 
 /**
@@ -58,6 +61,13 @@ export interface FindingRecord {
    * deployment and `pv-auditor serve` may not remove that mark.
    */
   keptByHand?: boolean;
+  /** Whether a person's keep mark, on the storage or its namespace, is in force. */
+  keptByPerson?: boolean;
+  /** For an idle or kept finding: what a delete would overrule, or why nobody may delete it. */
+  overrideReview?: OverrideReview;
+  /** When the finding's disk was made from one of pv-auditor's safety snapshots. */
+  diskRestoredAt?: number;
+  question?: QuestionState;
   /**
    * True if the only evidence that Kubernetes created the disk comes from an earlier audit. A command-line audit has no
    * stored history, so it does not report the disk.
@@ -98,13 +108,27 @@ export const isSnoozed = (silence: Silence | undefined, now: number): boolean =>
 
 /** The fields of a finding's record that are shown in a list of findings or in an alert. */
 export type FindingRow = Omit<Finding, "evidence" | "signals" | "remedy" | "prevention" | "withheld"> &
-  Pick<FindingRecord, "key" | "subject" | "firstSeenAt" | "leakSince" | "pausedMs" | "settlesAt" | "keptByHand"> & {
+  Pick<
+    FindingRecord,
+    | "keptByPerson"
+    | "overrideReview"
+    | "diskRestoredAt"
+    | "question"
+    | "key"
+    | "subject"
+    | "firstSeenAt"
+    | "leakSince"
+    | "pausedMs"
+    | "settlesAt"
+    | "keptByHand"
+  > & {
     /** The finding's alert route. It may be absent from a stored row until the next audit. */
     route?: string;
   };
 
 export function rowOf(record: FindingRecord): FindingRow {
   const { finding, key, subject, firstSeenAt, leakSince, pausedMs, settlesAt, keptByHand, route } = record;
+  const { keptByPerson, overrideReview, diskRestoredAt, question } = record;
   const {
     evidence: _evidence,
     signals: _signals,
@@ -113,7 +137,27 @@ export function rowOf(record: FindingRecord): FindingRow {
     withheld: _withheld,
     ...brief
   } = finding;
-  return { ...brief, key, subject, firstSeenAt, leakSince, pausedMs, settlesAt, keptByHand, route };
+  return {
+    ...brief,
+    key,
+    subject,
+    firstSeenAt,
+    leakSince,
+    pausedMs,
+    settlesAt,
+    keptByHand,
+    route,
+    keptByPerson,
+    overrideReview,
+    diskRestoredAt,
+    question,
+  };
+}
+
+/** A row without the long fields that no alert shows, so that many rows fit in one message. */
+export function briefRowOf(record: FindingRecord): FindingRow {
+  const summary = clip(record.finding.summary, 400);
+  return { ...rowOf(record), summary, labels: {}, overrideReview: undefined };
 }
 
 type Policy = Config["actions"];
@@ -174,6 +218,8 @@ export function findingJson(row: FindingRow): object {
     leakOn: row.leakOn,
     quarantinedUntil: row.quarantinedUntil,
     outlook: row.outlook,
+    storageClass: row.storageClass ?? null,
+    canOverride: row.canOverride ?? false,
     firstSeen: new Date(row.firstSeenAt).toISOString(),
   };
 }

@@ -40,8 +40,12 @@ function entriesOfRecord(record: FindingRecord, history: StorageHistory): Timeli
     at,
     text: verdict === "closed" ? "The finding closed" : `Verdict: ${VERDICT_LABELS[verdict].one.toLowerCase()}`,
   }));
-  if (!resolvedAt || history.deleteOf(subject)) return verdicts;
-  return [...verdicts, { at: resolvedAt, text: unreported ? "No longer reported" : "Resolved" }];
+  const askedAt = record.question?.askedAt;
+  const entries = askedAt
+    ? [...verdicts, { at: askedAt, text: "Its owner was asked whether it is still needed" }]
+    : verdicts;
+  if (!resolvedAt || history.deleteOf(subject)) return entries;
+  return [...entries, { at: resolvedAt, text: unreported ? "No longer reported" : "Resolved" }];
 }
 
 function entryOfSilence({ by, at, until }: Omit<Silence, "key">): TimelineEntry {
@@ -54,6 +58,7 @@ function entriesOfAction(action: Action): TimelineEntry[] {
   const details = [
     plan.as && `as ${plan.as}`,
     plan.reason && `“${plan.reason}”`,
+    plan.override && !plan.endsQuarantineOf && `as an override, “${plan.override.reason}”`,
     plan.until && `until ${plan.until}`,
     plan.kind === "restore" &&
       saved.snapshotId &&

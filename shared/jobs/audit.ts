@@ -7,6 +7,7 @@ import { minAgeOf, scopeOptionsOf } from "../config/options.ts";
 import { type Scope, scopesOf } from "../config/scopes.ts";
 import { type LastSeen, lastSeenAfter, recall } from "../history/last-seen.ts";
 import { gapNews } from "../history/news.ts";
+import { markAsked, openQuestionsByRoute } from "../history/questions.ts";
 import { changedRecords, dataLeftKey, reconcile } from "../history/reconcile.ts";
 import type { FindingRecord } from "../history/record.ts";
 import { savingsOf } from "../history/savings.ts";
@@ -23,6 +24,7 @@ import type { ScopeState } from "../store/scopes.ts";
 import { DAY, HOUR, SECOND } from "../util/time.ts";
 import { deliver, post } from "./deliver.ts";
 import type { ConnectedDeployment, Services } from "./deployment.ts";
+import { postQuestions } from "./questions.ts";
 import { auditRequest } from "./request.ts";
 import { reconcileSafetySnapshots } from "./safety-snapshots.ts";
 import { scopeTotalsOf } from "./totals.ts";
@@ -115,7 +117,7 @@ async function auditScope(
   if (failures.length === 0) deployment.deletedClaims?.set(scope.id, new Set(waysBack));
 
   const actions = await actionsOn(changedRecords(records, examination), deployment);
-  const after = reconcile(records, examination, {
+  const reconciled = reconcile(records, examination, {
     scope: scope.id,
     audit,
     now,
@@ -126,6 +128,8 @@ async function auditScope(
     deletes: await findDeletesOfWanted(examination, deployment),
     lastAuditAt: before?.auditedAt,
   });
+  const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
+  const after = markAsked(reconciled, { audit, now, isWeekly: type === "weekly", silence });
   const upToDate = before?.termsVersion === TERMS_VERSION ? own : [];
   const stored = new Map(upToDate.map((record) => [record.key, JSON.stringify(record)]));
   const unsaved = await store.findings.save(
@@ -150,14 +154,23 @@ async function auditScope(
   // because the next regular audit may be a day away.
   if (tooYoung > 0 || isAboutToLeak) await store.scopes.markDue(scope.id, now + minAgeOf(config));
 
-  const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
   const savings = savingsOf(await store.scopes.savings(scope.id), now);
   const gaps = gapNews(before?.toldGaps ?? [], report.coverage.codes);
-  for (const digest of digestsOf(
-    after.filter(({ key }) => !unsaved.includes(key)),
-    { type, scope: scope.id, audit, now, gaps, silence, savings, tooYoung },
-  ))
+  const saved = after.filter(({ key }) => !unsaved.includes(key));
+  const questions = openQuestionsByRoute(saved, { silence, now });
+  for (const digest of digestsOf(saved, {
+    type,
+    scope: scope.id,
+    audit,
+    now,
+    gaps,
+    silence,
+    savings,
+    tooYoung,
+    questions,
+  }))
     await post(digest, deployment);
+  await postQuestions(questions, { scope: scope.id, audit, now }, deployment);
 
   await store.scopes.save({
     scope: scope.id,

@@ -1,15 +1,22 @@
 import type { Action } from "../actions/action.ts";
 import { verifyApproval } from "../actions/approvals.ts";
 import type { Guards } from "../actions/engine.ts";
-import { planDigest, recordKeyOf } from "../actions/plan.ts";
+import { type Plan, planDigest, recordKeyOf } from "../actions/plan.ts";
 import { Stop } from "../actions/stops.ts";
-import { isSnoozed } from "../history/record.ts";
+import { type FindingRecord, isSnoozed } from "../history/record.ts";
 import { memoize } from "../util/memoize.ts";
 import { shareNextRead } from "../util/shared-reads.ts";
 import { DAY, SECOND } from "../util/time.ts";
 import type { Deployment } from "./deployment.ts";
 
 const PAUSE_RECHECK_MS = 30 * SECOND;
+
+/**
+ * Since when audits have found the storage fit for this delete. An ordinary delete needs a leak, while an override needs
+ * only a finding that has stayed open, which shows that no audit has seen the storage in use.
+ */
+const unusedSinceOf = ({ leakSince, firstSeenAt }: FindingRecord, { override }: Plan): number =>
+  override ? firstSeenAt : (leakSince ?? Number.POSITIVE_INFINITY);
 
 /**
  * Builds the checks that the Lambda stack and `serve` run before an action's steps: that the approval is still valid,
@@ -41,7 +48,7 @@ export function guardsOf({
     ]);
     if (silence && silence.at >= approval.at && isSnoozed(silence, now()))
       action.cancelledBy = `${silence.by}, who snoozed it`;
-    else if (record && (record.resolvedAt || (record.leakSince ?? Number.POSITIVE_INFINITY) > approval.at))
+    else if (record && (record.resolvedAt || unusedSinceOf(record, plan) > approval.at))
       throw new Stop({ code: "approval-void" });
   }
 

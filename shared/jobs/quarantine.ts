@@ -5,6 +5,7 @@ import { begin } from "../actions/lifecycle.ts";
 import type { FreshAudit, LiveScope } from "../actions/live-scope.ts";
 import { digestOf, planDigest } from "../actions/plan.ts";
 import { endOfQuarantine } from "../actions/steps/quarantine.ts";
+import { whyQuarantineMustLast } from "../actions/steps/standing.ts";
 import { requireSameClusters } from "../actions/steps/unwanted.ts";
 import { heldQuarantineNotice, quarantineNotice } from "../alerts/notices.ts";
 import type { StorageHistory } from "../history/storage.ts";
@@ -68,8 +69,8 @@ export async function manageQuarantine(
     );
     return undefined;
   }
-  if (found.waste?.finding.verdict !== "leak")
-    return postpone(found.waste?.finding.summary ?? "the config now ignores its PV");
+  const whyItLasts = whyQuarantineMustLast(found.waste, plan.override);
+  if (whyItLasts) return postpone(whyItLasts);
 
   const endsAt = Math.max(endOf(action), (afterwards?.warnedAt ?? now) + warningOf(action));
   if (!afterwards?.warnedAt) {

@@ -1,5 +1,7 @@
 import { likelyWasteOf, totalsOf } from "../audit/totals.ts";
+import { totalDecisions } from "../history/decisions.ts";
 import type { FindingRecord } from "../history/record.ts";
+import { rowOf } from "../history/record.ts";
 import { weekOf } from "../history/week.ts";
 import { abridgeBreakdown, leaksBy } from "../report/breakdown.ts";
 import { seriesOf } from "../report/series.ts";
@@ -16,9 +18,10 @@ export function scopeTotalsOf(
   now: number,
 ): Pick<
   ScopeState,
-  "totals" | "likelyWaste" | "leaks" | "trend" | "unknownTrend" | "unpricedLeaks" | "series" | "week"
+  "totals" | "likelyWaste" | "leaks" | "trend" | "unknownTrend" | "unpricedLeaks" | "series" | "week" | "decisions"
 > {
-  const findings = records.filter(({ resolvedAt }) => !resolvedAt).map(({ finding }) => finding);
+  const open = records.filter(({ resolvedAt }) => !resolvedAt);
+  const findings = open.map(({ finding }) => finding);
   const totals = totalsOf(findings);
   const trend = Object.entries({ ...before?.trend, [formatDay(now)]: totals.leak.monthlyCost }).slice(-TREND_DAYS);
   const isPartial = gaps.length > 0 || totals.unknown.count > 0;
@@ -32,6 +35,7 @@ export function scopeTotalsOf(
     leaks: abridgeBreakdown(leaksBy(findings)),
     series: seriesOf(findings),
     week: weekOf(records, now),
+    decisions: totalDecisions(open.map(rowOf)),
     trend: Object.fromEntries(trend),
     unknownTrend: Object.fromEntries(unknownTrend),
     unpricedLeaks: findings.filter(({ verdict, monthlyCost }) => verdict === "leak" && monthlyCost === null).length,

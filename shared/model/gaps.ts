@@ -29,7 +29,7 @@ export function describeGap(gap: Gap): string {
     case "unaudited-attachments":
       return `${gap.region}: a cluster that was not audited has disks attached (${formatList(gap.attachments)}); audit all clusters together`;
     case "foreign-disk-list":
-      return `cluster ${gap.cluster}: none of the disks that its pods mount is in the disk list that was read; supply the full disk list for the cluster's AWS account and region, Google project or Azure subscription`;
+      return `cluster ${gap.cluster}: none of the disks that its pods mount is in the disk list that was read; supply the full disk list for the cluster's own account and region`;
     case "dropped-cluster":
       return `cluster ${gap.cluster} was audited before but is missing from this audit; add it back or, if it no longer exists, list it under goneClusters in the config`;
     case "velero-snapshots":

@@ -380,6 +380,8 @@ export interface Pod extends Mounter {
 /** Any Kubernetes object that can create pods. An empty `namespace` means that it can create them in any namespace. */
 export interface Workload extends Mounter, Traits {
   kind: string;
+  /** Set if the workload is scaled to zero or suspended. `madeAt` is when the workload was created. */
+  stopped?: { madeAt: number };
   set?: Replicas;
   /** For a CronJob: when it last started a run. */
   lastRunAt?: number;

@@ -81,6 +81,10 @@ export interface Finding {
   region: string | null;
   /** The reclaim policy of the finding's PV. */
   reclaimPolicy: string | null;
+  /** The name of the StorageClass of the finding's PV or PVC. */
+  storageClass: string | null;
+  /** The labels of the finding's namespace, PV and PVC together. Where they share a key, the last of those wins. */
+  labels: Record<string, string>;
   sizeGiB: number | null;
   /** The monthly cost of the storage in US dollars, rounded to the cent. Null if any price that it needs is unknown. */
   monthlyCost: number | null;
@@ -114,6 +118,8 @@ export interface Finding {
   remedy: string;
   prevention: string;
   actions: Offer[];
+  /** Whether a person may delete this idle or kept storage anyway, by overruling the signs that it is wanted. */
+  canOverride: boolean;
   /** The reasons why the finding does not offer `delete`, where its verdict alone does not explain that. */
   withheld: Withheld[];
 }

@@ -27,6 +27,8 @@ export const CSV_COLUMNS = [
   "unusedAtLeast",
   "leakOn",
   "outlook",
+  "storageClass",
+  "canOverride",
 ] as const satisfies readonly (keyof Finding)[];
 
 /**

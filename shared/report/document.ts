@@ -4,7 +4,7 @@ import { markdownProse, markdownTable, markdownText } from "./markdown.ts";
 import { rowsIn } from "./rows.ts";
 import { formatDollars, hiddenNote, notJudgedNote, OUTLOOK_LABELS, pricingNote, size, VERDICT_LABELS } from "./text.ts";
 import { groupName, groupsOf, unpricedGiB, type View } from "./view.ts";
-import { changesNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
+import { changesNote, costChangeNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
 
 /** Keeps the Markdown report short enough to post as a GitHub comment, which may have at most 65,536 characters. */
 const MOST_CHARACTERS = 60_000;
@@ -47,6 +47,7 @@ function withAtMost(most: number, view: View, details: boolean): string {
         unpriced > 0 && `${size(unpriced)} of leaks have no price.`,
         likelyWasteNote(view.likelyWaste),
         changesNote(view),
+        costChangeNote(view),
         hiddenNote(view),
       ]
         .filter(Boolean)

@@ -19,7 +19,7 @@ import {
   VERDICT_LABELS,
 } from "./text.ts";
 import { groupName, unpricedGiB, type View } from "./view.ts";
-import { changesNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
+import { changesNote, costChangeNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
 
 /** Renders the report as one self-contained HTML file, with no scripts or external resources. */
 export function toHtml(view: View): string {
@@ -48,7 +48,7 @@ function Page({ report }: { report: View }): JSX.Element {
             <h1>Kubernetes storage audit</h1>
             <p class="quiet">
               {formatTime(report.asOf)}. {pricingNote(report.pricing)} {hiddenNote(report)} {changesNote(report)}{" "}
-              {!report.where && notJudgedNote(report.notJudged, report.overdueSnapshots)}
+              {costChangeNote(report)} {!report.where && notJudgedNote(report.notJudged, report.overdueSnapshots)}
               {report.where && `Only ${report.where.join(" ")}.`}
             </p>
           </header>

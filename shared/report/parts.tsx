@@ -96,6 +96,14 @@ export const Charts = ({ breakdown, linkTo }: { breakdown: Breakdown; linkTo?: L
   </div>
 );
 
+/** A horizontal bar. `share` runs from 0 to 1. */
+export const Bar = ({ share }: { share: number }): JSX.Element => (
+  <svg height="6" width="100%" aria-hidden="true">
+    <rect class="track" height="6" rx="3" width="100%" />
+    <rect height="6" rx="3" width={`${(100 * share).toFixed(1)}%`} />
+  </svg>
+);
+
 function Bars({ facet, slices, linkTo }: { facet: Facet; slices: Slice[]; linkTo?: LinkTo }): JSX.Element {
   if (slices.length === 0) return <p class="quiet">None found.</p>;
   const shown = slices.filter(({ name }) => name !== THE_REST).slice(0, BARS_SHOWN);
@@ -115,10 +123,7 @@ function Bars({ facet, slices, linkTo }: { facet: Facet; slices: Slice[]; linkTo
             {href ? <a href={href}>{label}</a> : label} <span class="quiet">({count})</span>
           </span>
           <span class="number">{monthlyCost > 0 ? formatDollars(monthlyCost) : "no price"}</span>
-          <svg height="6" width="100%" aria-hidden="true">
-            <rect class="track" height="6" rx="3" width="100%" />
-            <rect height="6" rx="3" width={`${((100 * monthlyCost) / most).toFixed(1)}%`} />
-          </svg>
+          <Bar share={monthlyCost / most} />
         </li>
       ))}
     </ul>

@@ -27,7 +27,7 @@ export function toPrometheus(
   const registry = new Registry();
   const gauge = (name: string, help: string, ...labelNames: string[]): Gauge =>
     new Gauge({ name: `pv_auditor_${name}`, help, labelNames, registers: [registry] });
-  const ofFindings = ["scope", "cluster", "verdict", "rule", "owner"];
+  const ofFindings = ["scope", "cluster", "verdict", "rule", "owner", "outlook"];
   const findings = gauge("findings", "Open findings.", ...ofFindings);
   const cost = gauge(
     "monthly_cost_dollars",
@@ -41,8 +41,15 @@ export function toPrometheus(
 
   for (const { scope, series, gapCodes, auditedAt, ageMs } of scopes) {
     const where = scope === undefined ? {} : { scope };
-    for (const { cluster, verdict, rule, owner, count, monthlyCost, sizeGiB } of series) {
-      const labels = { ...where, cluster: printable(cluster), verdict, rule, owner: printable(owner) };
+    for (const { cluster, verdict, rule, owner, outlook, count, monthlyCost, sizeGiB } of series) {
+      const labels = {
+        ...where,
+        cluster: printable(cluster),
+        verdict,
+        rule,
+        owner: printable(owner),
+        ...(outlook && { outlook }),
+      };
       findings.inc(labels, count);
       cost.inc(labels, monthlyCost);
       size.inc(labels, sizeGiB);

@@ -10,6 +10,8 @@ import { groupedBy } from "./rows.ts";
 export interface Series extends Total, Pick<Finding, "verdict" | "rule"> {
   cluster: string;
   owner: string;
+  /** May be absent from a stored series until its scope's next audit. */
+  outlook?: string;
   sizeGiB: number;
 }
 
@@ -28,13 +30,14 @@ export function seriesOf(findings: readonly Finding[]): Series[] {
   for (let most = MOST.owners; ; most >>= 1) {
     const named = new Set(owners.slice(0, most));
     const labelOf = ({ owner }: Finding): string => (!owner ? "" : named.has(owner) ? owner : OTHER_OWNERS);
-    const groups = groupedBy(findings, (it) => [it.cluster, it.verdict, it.rule, labelOf(it)]);
+    const groups = groupedBy(findings, (it) => [it.cluster, it.verdict, it.rule, it.outlook, labelOf(it)]);
     if (groups.length <= MOST.series || most === 0)
       return groups.map((own) => ({
         cluster: own[0].cluster ?? "",
         verdict: own[0].verdict,
         rule: own[0].rule,
         owner: labelOf(own[0]),
+        outlook: own[0].outlook ?? undefined,
         ...totalOf(own),
         sizeGiB: toCents(own.reduce((sum, { sizeGiB }) => sum + (sizeGiB ?? 0), 0)),
       }));

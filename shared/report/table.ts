@@ -14,7 +14,7 @@ import {
   VERDICT_LABELS,
 } from "./text.ts";
 import { groupName, unpricedGiB, type View } from "./view.ts";
-import { changesNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
+import { changesNote, costChangeNote, goneLists, goneText, likelyWasteNote, totalsText } from "./words.ts";
 
 const COLOURS: Record<Verdict, Style> = {
   "at-risk": ["bold", "red"],
@@ -76,7 +76,7 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
     ]),
     "",
     ...totals(view, screen),
-    ...[changesNote(view), hiddenNote(view)].filter(Boolean),
+    ...[changesNote(view), costChangeNote(view), hiddenNote(view)].filter(Boolean),
     "",
     ...coverage(view, screen),
     ...(notJudged ? wrapIndented(screen, "", notJudged) : []),

@@ -1,20 +1,40 @@
 import { isUnpriced, totalsOf } from "../audit/totals.ts";
-import type { Finding, Report } from "../model/report.ts";
+import type { Filterable } from "../history/filter.ts";
+import type { Finding, Report, Total } from "../model/report.ts";
 import { compare } from "../util/text.ts";
 import { type Facet, groupByName } from "./breakdown.ts";
 
 /** A finding that was in the earlier report given with --baseline, but is not in the current audit. */
-export type Gone = Pick<
-  Finding,
-  Facet | "rule" | "verdict" | "id" | "claim" | "volume" | "disk" | "snapshot" | "sizeGiB" | "monthlyCost"
->;
+export type Gone = Filterable & Pick<Finding, "id" | "claim" | "volume" | "disk" | "snapshot">;
+
+export interface Resolved extends Gone {
+  /** For unused storage: true if it still exists and is in use again, so that nothing was saved. */
+  isInUse?: boolean;
+  /** What the safety snapshots of its deleted disk may cost a month. Null if that is not known. */
+  snapshotMonthlyCost?: number | null;
+}
+
+/** How the monthly cost of unused storage has changed since a baseline. */
+export interface CostChange {
+  removed: Total;
+  inUseAgain: Total;
+  newlyUnused: Total;
+  /** The most that the removed disks' safety snapshots cost a month. Null if that is not known. */
+  safetySnapshots: number | null;
+  /** The cost of `removed`, less that of its safety snapshots and of `newlyUnused`. */
+  netSaving: number;
+  /** How many of those findings have no price, and so are not in the dollars. */
+  unpriced: number;
+}
 
 export interface Changes {
   /** The time of the earlier audit (the baseline) that the current audit is compared with. */
   since: string;
   /** The ids of the findings that are in the current audit but were not in the baseline report. */
   new: string[];
-  resolved: Gone[];
+  /** The ids of the findings about unused storage that the baseline did not have under any verdict. */
+  newlyUnused: string[];
+  resolved: Resolved[];
   /** The baseline's findings that are no longer reported, though nothing shows that they were fixed. */
   unconfirmed: (Gone & { why: string })[];
 }
@@ -36,7 +56,7 @@ export interface View extends Report {
   where?: string[];
   groupBy?: Facet;
   groups?: Group[];
-  changes?: Changes;
+  changes?: Omit<Changes, "newlyUnused"> & { cost?: CostChange };
 }
 
 /**

@@ -1,6 +1,6 @@
 import { isWaste, type Report, type Total, VERDICTS } from "../model/report.ts";
 import { formatNumber, plural } from "../util/text.ts";
-import { formatTime } from "../util/time.ts";
+import { formatDay, formatTime } from "../util/time.ts";
 import { formatDollars, monthly, titleWithCluster, VERDICT_LABELS } from "./text.ts";
 import type { Gone, View } from "./view.ts";
 
@@ -25,6 +25,28 @@ export function changesNote({ changes }: View): string {
       ? `, ${formatNumber(changes.unconfirmed.length)} no longer reported but not confirmed as fixed`
       : "";
   return `Since ${formatTime(changes.since)}: ${formatNumber(changes.new.length)} new, ${formatNumber(changes.resolved.length)} resolved${unconfirmed}.`;
+}
+
+/** Says in whole sentences, which can be pasted into a mail, how the cost of unused storage has changed. */
+export function costChangeNote({ changes, where, coverage }: View): string {
+  if (!changes?.cost) return "";
+  const { removed, inUseAgain, newlyUnused, safetySnapshots, netSaving, unpriced } = changes.cost;
+  if (removed.count + inUseAgain.count + newlyUnused.count === 0) return "";
+  const describe = ({ count, monthlyCost }: Total): string =>
+    `${formatDollars(monthlyCost)} a month (${plural(count, "item")})`;
+  return [
+    `Since ${formatDay(changes.since)}${where ? `, for ${where.join(" ")}` : ""}, unused storage that cost ${describe(removed)} was removed, and storage that costs ${describe(newlyUnused)} fell out of use.`,
+    safetySnapshots === null &&
+      "The cost of the safety snapshots of what was removed is not known, and is not counted.",
+    safetySnapshots &&
+      `The safety snapshots of what was removed cost up to ${formatDollars(safetySnapshots)} a month until they expire.`,
+    `Net, waste ${netSaving === 0 ? "is unchanged" : `is ${netSaving > 0 ? "down" : "up"} by ${formatDollars(Math.abs(netSaving))} a month`}.`,
+    inUseAgain.count > 0 && `Storage that costs ${describe(inUseAgain)} is in use again, which saves nothing.`,
+    unpriced > 0 && `${plural(unpriced, "item")} with no price ${unpriced === 1 ? "is" : "are"} not in these figures.`,
+    !coverage.complete && "Not everything could be read, so these figures may be incomplete.",
+  ]
+    .filter(Boolean)
+    .join(" ");
 }
 
 export const goneLists = ({ changes }: View): { heading: string; items: (Gone & { why?: string })[] }[] =>

@@ -1,10 +1,12 @@
 import { type Batch, DRAFT_GOOD_FOR_MS } from "../actions/batch.ts";
 import type { Plan } from "../actions/plan.ts";
+import { inBatches } from "../util/lists.ts";
 import { DAY } from "../util/time.ts";
 import type { Indexing, Key, Table } from "./table.ts";
 import { trailOrder } from "./trail.ts";
 
-const PLANS_AN_ITEM = 100;
+/** An override's plan can reach 15 KB with all that it overrules, and a DynamoDB item holds at most 400 KB. */
+const PLANS_AN_ITEM = { ordinary: 100, withOverrides: 20 };
 
 const keyOf = (id: string): Key => ({ pk: `batch#${id}`, sk: "batch" });
 
@@ -34,10 +36,11 @@ export class BatchStore {
    */
   async freeze(batch: Batch, plans: readonly Plan[], approvalExpiryMs: number): Promise<void> {
     const expiresAt = batch.frozenAt + DRAFT_GOOD_FOR_MS + approvalExpiryMs + DAY;
+    const perItem = plans.some(({ override }) => override) ? PLANS_AN_ITEM.withOverrides : PLANS_AN_ITEM.ordinary;
     await this.#table.putAll(
-      Array.from({ length: Math.ceil(plans.length / PLANS_AN_ITEM) }, (_, index) => ({
+      inBatches(plans, perItem).map((data, index) => ({
         key: { pk: `plans#${batch.id}`, sk: String(index).padStart(4, "0") },
-        data: plans.slice(index * PLANS_AN_ITEM, (index + 1) * PLANS_AN_ITEM),
+        data,
         expiresAt,
       })),
     );

@@ -1,6 +1,8 @@
 import { weightOf } from "../audit/totals.ts";
 import { rankOfOutlook } from "../audit/verdict/outlook.ts";
-import { conditionsOfFilter, type FindingFilter, matches } from "../history/filter.ts";
+import { decisionOn } from "../history/decisions.ts";
+import { isGlob, matches } from "../history/filter.ts";
+import { conditionsOfFilter, type FindingFilter } from "../history/list-filter.ts";
 import { type FindingRecord, type FindingRow, rowOf, type Silence } from "../history/record.ts";
 import { VERDICTS } from "../model/report.ts";
 import { FACETS, NONE } from "../report/breakdown.ts";
@@ -14,7 +16,7 @@ import type { Entry, Listed, Table } from "./table.ts";
  * Increase this version when the fields or search terms of the findings list change, so that the next audit saves every
  * finding again.
  */
-export const TERMS_VERSION = 5;
+export const TERMS_VERSION = 6;
 
 const RESOLVED_KEPT_FOR_MS = 90 * DAY;
 /**
@@ -97,15 +99,22 @@ export class FindingStore {
   }
 
   /** Yields the open findings of every scope that match the filter, in the same order as a report. */
-  async *rows(filter: FindingFilter, { from, backwards, expected }: Reading = {}): AsyncGenerator<Listed<FindingRow>> {
+  async *rows(
+    filter: FindingFilter,
+    now: number,
+    { from, backwards, expected }: Reading = {},
+  ): AsyncGenerator<Listed<FindingRow>> {
     const conditions = conditionsOfFilter(filter);
     // The database query only narrows down the findings by their search terms. The exact filter is applied afterwards.
-    const values = FACETS.flatMap((facet) => filter[facet] ?? []).filter((value) => value !== NONE);
+    const values = FACETS.flatMap((facet) => filter[facet] ?? []).filter((value) => value !== NONE && !isGlob(value));
     const terms = [...values.map((value) => value.toLowerCase()), ...wordsIn(filter.search)];
     const prefix = filter.verdict && `${VERDICTS.indexOf(filter.verdict)}#`;
     const query = { list: "findings", prefix, terms, descending: backwards };
-    for await (const entry of this.#table.rows<FindingRow>(query, from, expected))
-      if (matches(entry.row, conditions)) yield { ...entry, row: migrateFindingRow(entry.row) };
+    for await (const entry of this.#table.rows<FindingRow>(query, from, expected)) {
+      const row = migrateFindingRow(entry.row);
+      if (matches(row, conditions, now) && (!filter.decision || decisionOn(row) === filter.decision))
+        yield { ...entry, row };
+    }
   }
 
   silence(scope: string, key: string): Promise<Silence | undefined> {

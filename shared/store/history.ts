@@ -63,6 +63,17 @@ export class HistoryStore {
     return touched;
   }
 
+  /** Returns the keys of the disks and PVs that a restore approved since `time` has brought back, or tried to. */
+  async restoredSince(time: number): Promise<Set<string>> {
+    const keys = new Set<string>();
+    const add = async ({ id, isRestore }: ApprovedAction): Promise<void> => {
+      const action = isRestore ? await this.#actions.load(id) : undefined;
+      if (action && !action.plan.undoesRebind) for (const key of storageKeysOf(action)) keys.add(key);
+    };
+    await pMap(this.#approvedSince(time), add, AT_ONCE);
+    return keys;
+  }
+
   async *#approvedSince(time: number): AsyncGenerator<ApprovedAction> {
     for await (const { row } of this.#trail.rows()) {
       if ((row.type === "batch" ? (row.batch.approval?.at ?? 0) : row.at) < time) return;

@@ -184,7 +184,18 @@ const WITHOUT_EVIDENCE = {
   outlook: null,
 };
 
-export const migrateFindingRow = (row: FindingRow): FindingRow => ({ ...WITHOUT_EVIDENCE, ...row });
+/** Up to release 0.3, a finding had no StorageClass or labels, and could not be overridden. */
+const WITHOUT_OVERRIDE = { storageClass: null, labels: {}, canOverride: false };
 
-export const migrateFindingRecord = (record: FindingRecord): FindingRecord =>
-  record.finding.signals ? record : { ...record, finding: { ...record.finding, ...WITHOUT_EVIDENCE, signals: [] } };
+export const migrateFindingRow = (row: FindingRow): FindingRow => ({
+  ...WITHOUT_EVIDENCE,
+  ...WITHOUT_OVERRIDE,
+  ...row,
+});
+
+export function migrateFindingRecord(record: FindingRecord): FindingRecord {
+  const { finding } = record;
+  if (finding.labels) return record;
+  const evidence = "signals" in finding ? {} : { ...WITHOUT_EVIDENCE, signals: [] };
+  return { ...record, finding: { ...record.finding, ...evidence, ...WITHOUT_OVERRIDE } };
+}

@@ -1,3 +1,4 @@
+import type { DecisionTotals } from "../history/decisions.ts";
 import type { Saving, Savings } from "../history/savings.ts";
 import type { Week } from "../history/week.ts";
 import type { Gap } from "../model/gaps.ts";
@@ -38,10 +39,11 @@ export interface ScopeState
   unpricedLeaks?: number;
   /** How many findings would be leaks, but changed too recently to be judged. */
   tooYoung?: number;
-  /** `series`, `gapCodes` and `week` may be absent until the scope's next audit. */
+  /** `series`, `gapCodes`, `week` and `decisions` may be absent until the scope's next audit. */
   series?: Series[];
   gapCodes?: string[];
   week?: Week;
+  decisions?: DecisionTotals;
   /** The version of the findings list's format (`TERMS_VERSION`) with which the scope's findings were saved. */
   termsVersion?: number;
 }

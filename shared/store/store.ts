@@ -5,6 +5,7 @@ import { FindingStore } from "./findings.ts";
 import { HistoryStore } from "./history.ts";
 import { MemoryStore } from "./memory.ts";
 import { Outbox } from "./outbox.ts";
+import { QuestionStore } from "./questions.ts";
 import { ScopeStore } from "./scopes.ts";
 import type { Table } from "./table.ts";
 import { Trail } from "./trail.ts";
@@ -15,6 +16,7 @@ export interface Store {
   scopes: ScopeStore;
   actions: ActionStore;
   batches: BatchStore;
+  questions: QuestionStore;
   trail: Trail;
   history: HistoryStore;
   controls: Controls;
@@ -36,6 +38,7 @@ export function storeIn(table: Table, now: () => number, leases = table): Store 
     scopes: new ScopeStore(table),
     actions,
     batches,
+    questions: new QuestionStore(table),
     trail,
     history: new HistoryStore(table, actions, batches, trail),
     controls,

@@ -13,6 +13,7 @@ import { dashboard } from "./routes/dashboard.tsx";
 import { exported } from "./routes/exports.ts";
 import { findings } from "./routes/findings.tsx";
 import { links } from "./routes/links.tsx";
+import { questionLinks, questions } from "./routes/questions.tsx";
 import { webhook } from "./routes/webhook.ts";
 
 const SELF = ["'self'"];
@@ -64,6 +65,7 @@ export function app(deployment: Deployment): Hono<Env> {
       })
       .route("/", auth)
       .route("/", links)
+      .route("/", questionLinks)
       .route("/", exported)
       // Every route that is added after this line needs a session.
       .use(signedIn)
@@ -71,6 +73,7 @@ export function app(deployment: Deployment): Hono<Env> {
       .route("/", findings)
       .route("/", actions)
       .route("/", batches)
+      .route("/", questions)
       .notFound((c) => refuse(c, notFound("page")))
       .onError((error, c) => refuse(c, error))
   );

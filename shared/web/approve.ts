@@ -9,14 +9,20 @@ import {
   locksOf,
   type Plan,
   planDigest,
-  planOf,
   searchTermsOf,
+  withTerms,
 } from "../actions/plan.ts";
-import { type Circumstances, NOT_AUDITED_FOR_DAYS, type Obstacle, obstacleTo } from "../history/offers.ts";
+import {
+  type Circumstances,
+  NOT_AUDITED_FOR_DAYS,
+  type Obstacle,
+  OFFERS_AND_OVERRIDE,
+  obstacleTo,
+  planFor,
+} from "../history/offers.ts";
 import { type FindingRecord, rowOf } from "../history/record.ts";
 import { describeHalfDelete } from "../history/storage.ts";
 import type { Deployment, Services } from "../jobs/deployment.ts";
-import { OFFERS } from "../model/report.ts";
 import { ConflictError } from "../util/errors.ts";
 import { DAY, formatDay, formatTime, MINUTE } from "../util/time.ts";
 import { requestCancel } from "./cancel.ts";
@@ -31,7 +37,8 @@ export const SNOOZE_DAYS = [7, 30, 90] as const;
  * Derives an action's id from the link or form that approves it, so that a second click finds the same action and does
  * not create another.
  */
-export const actionIdFor = (kind: string, once: string): string => `${kind}-${digestOf(once).slice(0, 16)}`;
+export const actionIdFor = (kind: string, once: string): string =>
+  `${kind === "override" ? "delete" : kind}-${digestOf(once).slice(0, 16)}`;
 
 export const alreadyUsed = (...next: NextStep[]): Refusal =>
   new Refusal(409, "This link has been used", "Each link works once. Nothing more was changed.", ...next);
@@ -111,16 +118,14 @@ export async function approveOffer(
   const repeat = history.actions.find((action) => action.id === id) ?? (await deployment.store.actions.load(id));
   if (repeat) return repeat;
   requireActionsOn(deployment);
-  const offer = OFFERS.find((candidate) => candidate === kind);
-  const plan = offer && { ...record.subject, kind: offer };
-  if (!plan || record.resolvedAt || planDigest(plan) !== shown) throw changedSince();
-  const obstacle = obstacleTo(plan.kind, rowOf(record), circumstances);
-  if (obstacle) throw refusalFor(obstacle);
-  if (plan.kind !== "keep") return approve(id, plan, by, record, deployment);
-
-  const terms = termsOfKeep({ reason, until }, now);
-  await cancelForKeep(history.on(record.subject), by, deployment);
-  return approve(id, planOf(record.subject, "keep", terms), by, record, deployment);
+  const offer = OFFERS_AND_OVERRIDE.find((candidate) => candidate === kind);
+  const plan = offer && planFor(offer, record);
+  if (!offer || !plan || record.resolvedAt || planDigest(plan) !== shown) throw changedSince();
+  const obstacle = obstacleTo(offer, rowOf(record), circumstances);
+  if (obstacle) throw refusalFor(obstacle, record);
+  const approved = withTerms(plan, termsOf([plan], { reason, until }, now));
+  if (offer === "keep") await cancelForKeep(history.on(record.subject), by, deployment);
+  return approve(id, approved, by, record, deployment);
 }
 
 export async function circumstancesOf(
@@ -131,7 +136,7 @@ export async function circumstancesOf(
   return { history, policy: config.actions, schedule: config.schedule, auditedAt: scope?.auditedAt ?? 0, now: now() };
 }
 
-function refusalFor(obstacle: Obstacle): Refusal {
+function refusalFor(obstacle: Obstacle, { overrideReview }: FindingRecord): Refusal {
   switch (obstacle.code) {
     case "busy":
       return busyWith(obstacle.action);
@@ -153,6 +158,12 @@ function refusalFor(obstacle: Obstacle): Refusal {
         "This storage is still in its grace period",
         `Storage must stay unused for a while before a delete is allowed. It can be deleted from ${formatTime(obstacle.opensAt)}. Nothing was changed.`,
       );
+    case "held-by-run":
+      return new Refusal(
+        409,
+        "A finished run must be removed first",
+        `${overrideReview?.heldByRun} Nothing was changed.`,
+      );
     case "unaudited":
       return new Refusal(
         409,
@@ -164,7 +175,14 @@ function refusalFor(obstacle: Obstacle): Refusal {
   }
 }
 
-export function termsOfKeep({ reason, until }: KeepTerms, now: number): KeepTerms {
+/** Checks the reason and the last day that a person typed for these plans. An override must have a reason. */
+export function termsOf(plans: readonly Plan[], { reason, until }: KeepTerms, now: number): KeepTerms {
+  if (!reason?.trim() && plans.some(({ override }) => override))
+    throw new Refusal(
+      400,
+      "An override needs a reason",
+      "Say why the storage may be deleted, so that others can see it later. Nothing was changed.",
+    );
   if (until && !isLastDay(until, now))
     throw new Refusal(
       400,

@@ -29,6 +29,11 @@ button.plain { border: 0; box-shadow: none; padding: 0; color: var(--accent); fo
 .controls label.tight { flex: 0 1 auto; }
 .controls label.tick { display: flex; flex-basis: 100%; align-items: center; gap: 8px; font-size: 14px; color: var(--ink); }
 .controls label.tick > input { width: 20px; min-height: 20px; flex: none; }
+.controls label.conditions, .controls label.reason { flex: 3 1 280px; }
+.ticked { display: flex; align-items: center; gap: 10px; cursor: pointer; }
+.ticked > input { width: 20px; min-height: 24px; margin: 0; flex: none; }
+.overruled { display: grid; gap: 4px; margin-top: 4px; padding: 10px 12px; border-radius: 8px; background: var(--amber-wash); font-size: 14px; }
+.overruled ul { padding-left: 18px; }
 .controls > .full { flex-basis: 100%; font-size: 14px; }
 .controls label > * { font-size: 15px; width: 100%; }
 .stack > h2 > .quiet { display: block; }

@@ -1,9 +1,10 @@
 import pMap from "p-map";
 import { type Action, storageKeysOf } from "../actions/action.ts";
 import { type Batch, type Exclusion, MOST_IN_A_BATCH } from "../actions/batch.ts";
-import { type Plan, planDigest, type Subject } from "../actions/plan.ts";
-import type { FindingFilter } from "../history/filter.ts";
-import { obstacleTo } from "../history/offers.ts";
+import { type Plan, planDigest, type Subject, withTerms } from "../actions/plan.ts";
+import type { FindingFilter } from "../history/list-filter.ts";
+import { deleteOrOverride, type OfferOrOverride, obstacleTo, planFor } from "../history/offers.ts";
+import type { FindingRow } from "../history/record.ts";
 import { StorageHistory, type Undo } from "../history/storage.ts";
 import type { Services } from "../jobs/deployment.ts";
 import type { Offer } from "../model/report.ts";
@@ -15,14 +16,15 @@ import { type ListedFinding, openFindings } from "./listing.ts";
 // Decides which findings can be part of a batch (one approval for many actions), and records why the others are left
 // out.
 
-export type Selection = { plans: Plan[] } & Pick<Batch, "leftOut">;
+export type Selection = { plans: Plan[] } & Pick<Batch, "leftOut" | "restoredLately">;
 
 /** Why an item cannot be in a batch, and the action or batch that stands in its way, if one does. */
-interface Objection {
+interface LeftOut {
   why: Exclusion;
   rival?: string;
 }
 
+const RESTORED_LATELY_MS = 30 * DAY;
 const AT_ONCE = { concurrency: 16 };
 const NO_HISTORY = new StorageHistory([]);
 /** The longest that a step of an action may go on waiting after the action's approval has expired. */
@@ -46,14 +48,13 @@ export async function recentHistoriesOf(
  * Returns a function that gives the reason why a finding cannot be in a batch, or undefined if it can. To save database
  * reads, the function loads the history of actions only for storage that has had a recent action.
  */
-async function makeObjectionTest(
-  kind: Offer,
+async function makeExclusionTest(
   deployment: Services,
-): Promise<(row: ListedFinding) => Promise<Objection | undefined>> {
+): Promise<(kind: OfferOrOverride, row: ListedFinding) => Promise<LeftOut | undefined>> {
   const { config, store, now } = deployment;
   const auditedAt = new Map((await store.scopes.all()).map((state) => [state.scope, state.auditedAt]));
   const touched = await findRecentlyTouched(Math.min(now(), ...auditedAt.values()), deployment);
-  return async (row) => {
+  return async (kind, row) => {
     const keys = storageKeysOf({ plan: row.subject }).filter((key) => touched.has(key));
     const unstartedBatch = keys.map((key) => touched.get(key)).find(Boolean);
     if (unstartedBatch && kind !== "keep") return { why: "busy", rival: unstartedBatch };
@@ -70,7 +71,7 @@ async function makeObjectionTest(
   };
 }
 
-function selectionOf(judged: readonly (Plan | Objection)[]): Selection {
+function selectionOf(judged: readonly (Plan | LeftOut)[]): Selection {
   const leftOut: Selection["leftOut"] = {};
   const plans: Plan[] = [];
   for (const item of judged)
@@ -79,19 +80,38 @@ function selectionOf(judged: readonly (Plan | Objection)[]): Selection {
   return { plans, leftOut };
 }
 
+/**
+ * Returns a function that tells whether a finding's storage was restored in the last 30 days. Someone wanted that data
+ * back, so it is never ticked for a delete by default.
+ */
+export async function makeRestoreTest({ store, now }: Services): Promise<(row: FindingRow) => boolean> {
+  const since = now() - RESTORED_LATELY_MS;
+  const restored = await store.history.restoredSince(since);
+  return ({ subject, diskRestoredAt = 0 }) =>
+    diskRestoredAt > since || storageKeysOf({ plan: subject }).some((key) => restored.has(key));
+}
+
+/** A batch of overrides also takes the leaks that match, as ordinary deletes. */
+const offerOn = (row: FindingRow, kind: OfferOrOverride): OfferOrOverride =>
+  kind === "override" ? deleteOrOverride(row) : kind;
+
 export async function select(
   filter: FindingFilter,
-  kind: Offer,
+  kind: OfferOrOverride,
   visitor: Visitor,
   deployment: Services,
 ): Promise<Selection> {
-  const objectionTo = await makeObjectionTest(kind, deployment);
-  const judge = async ({ row }: { row: ListedFinding }): Promise<Plan | Objection> =>
-    restrictToRoutes(visitor, [row.route]).approver
-      ? ((await objectionTo(row)) ?? { ...row.subject, kind, route: row.route })
-      : { why: "other-route" };
+  const whyLeftOut = await makeExclusionTest(deployment);
+  const wasRestored = kind === "delete" || kind === "override" ? await makeRestoreTest(deployment) : undefined;
+  const restored = new Set<Plan>();
+  const judge = async ({ row }: { row: ListedFinding }): Promise<Plan | LeftOut> => {
+    if (!restrictToRoutes(visitor, [row.route]).approver) return { why: "other-route" };
+    const plan = { ...planFor(offerOn(row, kind), row), route: row.route };
+    if (wasRestored?.(row)) restored.add(plan);
+    return (await whyLeftOut(offerOn(row, kind), row)) ?? plan;
+  };
   const volumes = new Set<string>();
-  const onePerVolume = (item: Plan | Objection): Plan | Objection => {
+  const onePerVolume = (item: Plan | LeftOut): Plan | LeftOut => {
     if ("why" in item) return item;
     const volume = `${item.scope} ${item.target.volume?.uid ?? item.findingId}`;
     if (volumes.has(volume)) return { why: "same-volume" };
@@ -105,7 +125,7 @@ export async function select(
       "That is too many for one batch",
       `The limit is ${formatNumber(MOST_IN_A_BATCH)}. Narrow the filter.`,
     );
-  return selection;
+  return { ...selection, restoredLately: selection.plans.flatMap((plan, at) => (restored.has(plan) ? at : [])) };
 }
 
 const EXCLUSION_OF_UNDO: Record<Exclude<Undo["status"], "offered">, Exclusion> = {
@@ -119,11 +139,11 @@ const EXCLUSION_OF_UNDO: Record<Exclude<Undo["status"], "offered">, Exclusion> =
  * Returns the plan that undoes an action, or the reason why the action cannot be undone. A batch never restores from a
  * snapshot if a later delete of the same storage has newer data.
  */
-async function restoreOrObjection(
+async function planRestore(
   subject: Subject,
   isSource: (action: Action) => boolean,
   { store }: Services,
-): Promise<Plan | Objection> {
+): Promise<Plan | LeftOut> {
   const history = await store.history.of(subject);
   const source = history.actions.find(isSource);
   if (!source) return { why: "not-offered" };
@@ -140,7 +160,7 @@ export const selectRestores = async (
   deployment: Services,
 ): Promise<Selection> =>
   selectionOf(
-    await pMap(items, ({ id, plan }) => restoreOrObjection(plan, (action) => action.id === id, deployment), AT_ONCE),
+    await pMap(items, ({ id, plan }) => planRestore(plan, (action) => action.id === id, deployment), AT_ONCE),
   );
 
 export interface Staleness {
@@ -159,36 +179,39 @@ export async function stalenessOf(
   plans: readonly Plan[],
   deployment: Services,
 ): Promise<Staleness> {
-  const objections = await (kind === "restore"
-    ? objectionsToRestores(plans, deployment)
-    : objectionsToOffers(kind, plans, deployment));
-  return { count: objections.length, rival: objections.find(({ rival }) => rival)?.rival };
+  const stale = await (kind === "restore"
+    ? findStaleRestores(plans, deployment)
+    : findStaleOffers(kind, plans, deployment));
+  return { count: stale.length, rival: stale.find(({ rival }) => rival)?.rival };
 }
 
-async function objectionsToRestores(plans: readonly Plan[], deployment: Services): Promise<Objection[]> {
+async function findStaleRestores(plans: readonly Plan[], deployment: Services): Promise<LeftOut[]> {
   const touched = await deployment.store.history.touchedSince(deployment.now());
-  const judge = async (plan: Plan): Promise<Plan | Objection> => {
+  const judge = async (plan: Plan): Promise<Plan | LeftOut> => {
     const unstartedBatch = storageKeysOf({ plan })
       .map((key) => touched.get(key))
       .find(Boolean);
     const isSource = (action: Action): boolean =>
       plan.fromSnapshot ? action.saved.snapshotId === plan.fromSnapshot : action.id === plan.undoes;
-    return unstartedBatch ? { why: "busy", rival: unstartedBatch } : restoreOrObjection(plan, isSource, deployment);
+    return unstartedBatch ? { why: "busy", rival: unstartedBatch } : planRestore(plan, isSource, deployment);
   };
   return (await pMap(plans, judge, AT_ONCE)).filter((item) => "why" in item);
 }
 
-async function objectionsToOffers(kind: Offer, plans: readonly Plan[], deployment: Services): Promise<Objection[]> {
-  const objectionTo = await makeObjectionTest(kind, deployment);
-  const unseen = new Map(plans.map((plan) => [planDigest({ ...plan, reason: undefined, until: undefined }), plan]));
-  const judge = async ({ row }: { row: ListedFinding }): Promise<Objection | undefined> =>
-    unseen.delete(planDigest({ ...row.subject, kind })) ? objectionTo(row) : undefined;
-  const rows = openFindings(deployment, kind === "delete" ? { verdict: "leak" } : {});
-  const objections = (await pMap(rows, judge, AT_ONCE)).filter((objection) => objection !== undefined);
+async function findStaleOffers(kind: Offer, plans: readonly Plan[], deployment: Services): Promise<LeftOut[]> {
+  const whyLeftOut = await makeExclusionTest(deployment);
+  const unseen = new Map(plans.map((plan) => [planDigest(withTerms(plan, {})), plan]));
+  const hasOverrides = plans.some(({ override }) => override);
+  const judge = async ({ row }: { row: ListedFinding }): Promise<LeftOut | undefined> => {
+    const offer = offerOn(row, hasOverrides ? "override" : kind);
+    return unseen.delete(planDigest(planFor(offer, row))) ? whyLeftOut(offer, row) : undefined;
+  };
+  const rows = openFindings(deployment, kind === "delete" && !hasOverrides ? { verdict: "leak" } : {});
+  const stale = (await pMap(rows, judge, AT_ONCE)).filter((item) => item !== undefined);
   // The plans left in `unseen` no longer match an open finding. For the first of them only, look up the last action on
   // its storage, so that the page can link to an action that may explain the change.
   const [gone] = unseen.values();
   const last = gone && (await deployment.store.history.of(gone)).on(gone).at(-1);
-  const ofGone: Objection = { why: "changed", rival: last && (last.batch ?? last.id) };
-  return [...objections, ...Array.from(unseen, () => ofGone)];
+  const ofGone: LeftOut = { why: "changed", rival: last && (last.batch ?? last.id) };
+  return [...stale, ...Array.from(unseen, () => ofGone)];
 }

@@ -2,7 +2,7 @@ import pMap from "p-map";
 import type { Action } from "../actions/action.ts";
 import { totalOf } from "../audit/totals.ts";
 import { scopesOf } from "../config/scopes.ts";
-import type { FindingFilter } from "../history/filter.ts";
+import type { FindingFilter } from "../history/list-filter.ts";
 import { type FindingRow, isSnoozed, type Silence } from "../history/record.ts";
 import type { Services } from "../jobs/deployment.ts";
 import { isWaste, type Total, VERDICTS } from "../model/report.ts";
@@ -12,26 +12,6 @@ import type { ScopeState } from "../store/scopes.ts";
 import { collect, type Listed } from "../store/table.ts";
 
 // Reads and filters lists of findings for the dashboard, the findings page, the exports and batches.
-
-const LONGEST_TERM = 300;
-
-export function filterOf(fields: Record<string, string | undefined>): FindingFilter {
-  const text = (name: string): string | undefined => fields[name]?.trim().slice(0, LONGEST_TERM) || undefined;
-  return {
-    verdict: VERDICTS.find((candidate) => candidate === fields.verdict),
-    owner: text("owner"),
-    cluster: text("cluster"),
-    namespace: text("namespace"),
-    cause: text("cause"),
-    search: text("search"),
-    snoozed: (["yes", "no"] as const).find((candidate) => candidate === fields.snoozed),
-  };
-}
-
-export function describeFilter(filter: FindingFilter): string {
-  const conditions = Object.entries(filter).flatMap(([name, value]) => (value ? `${name} “${value}”` : []));
-  return conditions.length > 0 ? `findings with ${conditions.join(", ")}` : "all findings";
-}
 
 export type ListedFinding = FindingRow & { snoozedUntil?: number; underWay?: Action };
 
@@ -43,7 +23,7 @@ export async function* openFindings(
 ): AsyncGenerator<Listed<ListedFinding>> {
   const scopes = new Set(scopesOf(config).map(({ id }) => id));
   const silencesByScope = new Map<string, Map<string, Silence>>();
-  for await (const { row, cursor } of store.findings.rows(filter, reading)) {
+  for await (const { row, cursor } of store.findings.rows(filter, now(), reading)) {
     const { scope } = row.subject;
     if (!scopes.has(scope)) continue;
     if (!silencesByScope.has(scope)) silencesByScope.set(scope, await store.findings.silencesInScope(scope));

@@ -45,6 +45,12 @@ function badLink({ kind, expired }: TokenError): Refusal {
       "This link is not valid",
       "The link was altered or cut short, or the key that signed it has been replaced. Nothing was changed.",
     );
+  if (kind === "answer")
+    return new Refusal(
+      410,
+      "This link has expired",
+      "Nothing was changed. A question that has no answer is asked again with the weekly digest, with fresh links.",
+    );
   if (kind === "dashboard") return new Refusal(410, "This dashboard link has expired", "Nothing was changed.");
   const instead =
     kind === "link" ? "The weekly digest has fresh links for every open finding." : "The action is still on record.";

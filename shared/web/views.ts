@@ -18,7 +18,7 @@ import { circumstancesOf } from "./approve.ts";
 // that they show the same thing.
 
 /** Returns the complete `pv-auditor fix` command, in backticks, that runs the given action on a finding. */
-export type FixCommand = (action: string) => string;
+export type FixCommand = (action: string, ...flags: string[]) => string;
 
 function diskFlagsOf({ locations, findsLocations, settings, allClusters }: Scope): string[] {
   if (locations.length === 0 && !findsLocations) return ["--no-cloud"];
@@ -34,16 +34,24 @@ function diskFlagsOf({ locations, findsLocations, settings, allClusters }: Scope
  * Builds the `pv-auditor fix` command for a finding. The command names the PV, disk or snapshot, because the finding's
  * id depends on the kubeconfig context's name, which differs between users.
  */
-async function fixCommandFor(subject: Subject, { config, store }: Services): Promise<FixCommand> {
-  const { volume, disk, snapshot, cluster } = subject.target;
+export async function fixCommandFor(
+  [subject, ...others]: readonly [Subject, ...Subject[]],
+  { config, store }: Services,
+): Promise<FixCommand> {
+  const { cluster } = subject.target;
   const scope = scopesOf(config).find(({ id }) => id === subject.scope);
   const clusters = (await store.scopes.get(subject.scope))?.clusters ?? (cluster ? [cluster] : []);
   const flags = [
     ...clusters.flatMap((name) => ["--context", config.clusters.find((it) => it.name === name)?.context ?? name]),
     ...(scope ? diskFlagsOf(scope) : []),
   ];
-  const name = volume?.name ?? disk?.id ?? snapshot?.id ?? subject.findingId;
-  return (action) => commandOf(["pv-auditor", "fix", name, "--action", action, ...flags]);
+  const names = [subject, ...others].map(
+    ({ target: { volume, disk, snapshot }, findingId }) => volume?.name ?? disk?.id ?? snapshot?.id ?? findingId,
+  );
+  return (action, ...more) => {
+    const what = action === "override" ? ["delete", "--override", "--reason", "WHY"] : [action];
+    return commandOf(["pv-auditor", "fix", ...names, "--action", ...what, ...more, ...flags]);
+  };
 }
 
 /** The timeline of a PV or disk, and the records of the findings that have been reported about it. */
@@ -84,7 +92,7 @@ export async function findingView(record: FindingRecord, deployment: Services): 
     circumstancesOf(record, deployment),
     store.findings.silence(subject.scope, key),
     config.actions.enabled ? store.controls.pause() : undefined,
-    fixCommandFor(subject, deployment),
+    fixCommandFor([subject], deployment),
   ]);
   const { timeline } = await pastOf({ ...subject, recordKey: key }, circumstances.history, deployment);
   return { ...circumstances, record, timeline, silence, pause, fixCommand, pricingOptions: config.audit };
@@ -131,7 +139,7 @@ export async function actionView(id: string, deployment: Services): Promise<Acti
     undo: isSpentRebind ? { status: "none" } : history.undoOf(action),
     halfDelete: plan.kind === "keep" ? history.halfDeleteOf(plan) : undefined,
     standing:
-      open && isUnfinished ? { record: open, fixCommand: await fixCommandFor(open.subject, deployment) } : undefined,
+      open && isUnfinished ? { record: open, fixCommand: await fixCommandFor([open.subject], deployment) } : undefined,
     snapshotKeptUntil: snapshotExpiryOf(action, config.actions.snapshotRetention),
     pause,
     actionsOn: config.actions.enabled,

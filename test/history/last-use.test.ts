@@ -69,6 +69,6 @@ test("pages rank by outlook, total the likely waste, and show the signals for an
   expect((await browser.open(dashboard.href("See them"))).text).toMatch(/1 finding .*shop\/scratch/);
   expect(list.text).toMatch(/Likely waste shop\/scratch .*unused since .*Unclear shop\/large .*last use not known/);
   expect((await browser.open(list.href("shop/scratch"))).text).toMatch(
-    /Unused since \d.*Signs that it is waste Only pods or runs that have finished .* Signs that it is wanted Pod shop\/run/,
+    /Unused since \d.*Signs that it is waste The only things .* have finished\. Signs that it is wanted Pod shop\/run/,
   );
 });

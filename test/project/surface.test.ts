@@ -41,10 +41,14 @@ const flags = program.commands.flatMap((command) => command.options.map(({ long 
 const configKeys = keysOf(SCHEMAS.config).map((key) => key.slice(1));
 
 test("the public surface is as promised: no line of it is lost, and none goes unrecorded", async () => {
-  const stack = await stackWith((s) => s.bound("shop/a"), ACTIONS_ON);
+  const stack = await stackWith((s) => {
+    s.bound("shop/a");
+    s.at = new Date(Date.now() - 86_400_000);
+    s.bound("shop/fresh");
+  }, ACTIONS_ON);
   await stack.sandbox.audit();
   const attributes = Object.keys(stack.aws.published[0].attributes);
-  const [digest] = stack.alerts();
+  const [digest, question] = stack.alerts();
   await stack.approve(digest.findings[0].links.review);
   const [notice] = await stack.act();
   stack.skip(7 * 86_400_000);
@@ -61,7 +65,7 @@ test("the public surface is as promised: no line of it is lost, and none goes un
     route: app(undefined)
       .routes.filter(({ method }) => method !== "ALL")
       .map(({ method, path }) => `${method} ${path}`),
-    message: [digest, weekly, notice].flatMap(({ topic: _, ...message }) => fieldsOf(message)),
+    message: [digest, question, weekly, notice].flatMap(({ topic: _, ...message }) => fieldsOf(message)),
     attribute: attributes,
     export: Object.keys(library),
   };

@@ -135,6 +135,32 @@ export async function stackIn(cloudName, arrange, config = {}) {
 const unescaped = (html) =>
   html.replace(/&(amp|lt|gt|quot|#39);/g, (_, name) => ({ amp: "&", lt: "<", gt: ">", quot: '"', "#39": "'" })[name]);
 
+const attributesOf = (tag) =>
+  Object.fromEntries([...tag.matchAll(/ ([\w-]+)="(.*?)"/gs)].map(([, name, value]) => [name, unescaped(value)]));
+
+/** The fields that a browser would send for an untouched form. To untick a box, a test sets its field to null. */
+function fieldsIn(form) {
+  const inputs = [...form.matchAll(/<input .*?>/gs)]
+    .map(([tag]) => attributesOf(tag))
+    .filter((input) => "value" in input && (input.type !== "checkbox" || "checked" in input));
+  const selects = [...form.matchAll(/<select name="(\w+)".*?<\/select>/gs)].map(([select, name]) => {
+    const options = [...select.matchAll(/<option .*?>/gs)].map(([tag]) => attributesOf(tag));
+    return { name, value: (options.find((option) => "selected" in option) ?? options[0]).value };
+  });
+  return Object.fromEntries([...inputs, ...selects].map(({ name, value }) => [name, value]));
+}
+
+/** One entry for each button that posts a form. */
+const formsIn = (html) =>
+  [...html.matchAll(/(<form .*?>)(.*?)<\/form>/gs)].flatMap(([, tag, inner]) =>
+    [...inner.matchAll(/(<button.*?>)(.*?)<\/button>/gs)].flatMap(([, button, label]) => {
+      const { method, action } = attributesOf(tag);
+      const { formmethod = method, formaction = action, name, value } = attributesOf(button);
+      const fields = { ...fieldsIn(inner), ...(name && { [name]: value }) };
+      return formmethod === "post" ? { action: formaction, label, fields } : [];
+    }),
+  );
+
 /** A minimal browser for tests, which keeps cookies, follows redirects and submits forms. */
 export function browserAt(origin, initial = {}) {
   const cookies = new Map(Object.entries(initial));
@@ -146,18 +172,7 @@ export function browserAt(origin, initial = {}) {
     if (response.headers.has("location")) return open(response.headers.get("location"));
 
     const html = await response.text();
-    const forms = [...html.matchAll(/<form method="post" action="(.*?)"(.*?)<button.*?>(.*?)<\/button>/gs)].map(
-      ([, action, inner, label]) => ({
-        action: unescaped(action),
-        label,
-        fields: Object.fromEntries(
-          [...inner.matchAll(/type="hidden" name="(.*?)" value="(.*?)"/g)].map(([, name, value]) => [
-            name,
-            unescaped(value),
-          ]),
-        ),
-      }),
-    );
+    const forms = formsIn(html);
     return {
       url,
       html,
@@ -172,7 +187,9 @@ export function browserAt(origin, initial = {}) {
         if (!form) throw new Error(`no form ${label} among: ${forms.map((it) => it.label)}`);
         return open(form.action, {
           method: "POST",
-          body: new URLSearchParams({ ...form.fields, ...fields }),
+          body: new URLSearchParams(
+            Object.entries({ ...form.fields, ...fields }).filter(([, value]) => value !== null),
+          ),
           headers: { origin, referer: url, ...extraHeaders },
         });
       },

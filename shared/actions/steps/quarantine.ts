@@ -3,6 +3,7 @@ import { formatDay, formatDuration } from "../../util/time.ts";
 import type { Action, Saved } from "../action.ts";
 import type { Plan, Subject } from "../plan.ts";
 import { Stop } from "../stops.ts";
+import { whyQuarantineMustLast } from "./standing.ts";
 import { planned, type Step } from "./step.ts";
 import { requireRetained, requireSameClusters, requireUnused, requireUnwanted } from "./unwanted.ts";
 
@@ -46,11 +47,8 @@ export const recheckQuarantine: Step = {
     const { clusterIndex, volume } = chain ?? {};
     if (!volume || volume.quarantine?.actionId !== plan.endsQuarantineOf)
       throw new Stop({ code: "not-in-quarantine", volume: planned(target.volume).name });
-    if (waste?.finding.verdict !== "leak")
-      throw new Stop({
-        code: "no-longer-a-leak",
-        how: waste?.finding.summary ?? "pv-auditor's config now ignores the PV.",
-      });
+    const how = whyQuarantineMustLast(waste, plan.override);
+    if (how) throw new Stop({ code: "no-longer-a-leak", how });
     // A new PVC that has the deleted PVC's name, but is bound to a different PV, does not stop the quarantine from
     // ending.
     saved.bystanderUid = clusterIndex?.successor(volume) && clusterIndex.namesake(volume)?.uid;

@@ -1,13 +1,15 @@
 import { isDeepStrictEqual } from "node:util";
+import { idOfOwner } from "../../audit/evidence/objection-ids.ts";
 import type { Chain } from "../../audit/join/chain.ts";
 import { path } from "../../model/names.ts";
-import { whyNotOffered } from "../../model/withheld.ts";
+import { isOverruled } from "../../model/override.ts";
 import { cloudOf } from "../../providers/registry.ts";
 import { formatList } from "../../util/lists.ts";
 import { HOUR } from "../../util/time.ts";
 import { objectsOf, subjectOf } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import { safetyNote } from "./snapshot.ts";
+import { whyNotDeletable } from "./standing.ts";
 import { retain, type Step, type StepContext } from "./step.ts";
 import {
   findCreatorAndGitOpsMarks,
@@ -24,14 +26,16 @@ import {
 
 const recheck: Step = {
   name: "recheck",
-  describe: () => "Audit again, and go on only if the storage is unchanged and still leaked",
+  describe: ({ override }) =>
+    `Audit again, and go on only if the storage is unchanged and ${override ? "shows no new sign of being wanted" : "still leaked"}`,
   readsScope: true,
   needsStandingApproval: true,
   deadlineMs: 6 * HOUR,
   async run({ action, plan, target, saved, liveScope, takeAllowance }) {
     const { about, failures, clusterUids } = await liveScope.audit();
     const { chain, waste: fresh } = about(objectsOf(plan)[0] ?? "");
-    if (!fresh?.finding.actions.includes("delete") && failures.length > 0) throw new Error(failures[0]);
+    const isOffered = fresh?.finding.actions.includes("delete") || (plan.override && fresh?.finding.canOverride);
+    if (!isOffered && failures.length > 0) throw new Error(failures[0]);
     requireSameClusters(saved, clusterUids);
     if (!fresh) throw new Stop({ code: "no-longer-a-leak", how: howItChanged(chain) });
     const { finding } = fresh;
@@ -39,12 +43,12 @@ const recheck: Step = {
       return { for: "another tool's snapshot of the disk to finish" };
     if (!finding.unusedAtLeast && Date.parse(finding.unusedSince ?? "") > action.approval.at)
       throw new Stop({ code: "approval-void" });
-    if (finding.verdict !== "leak") throw new Stop({ code: "no-longer-a-leak", how: finding.summary });
-    if (!finding.actions.includes("delete"))
-      throw new Stop({ code: "not-offered", why: whyNotOffered(finding, "delete") });
+    const objection = whyNotDeletable(fresh, plan.override);
+    if (objection) throw new Stop(objection);
     const isSame =
       isDeepStrictEqual(asStored(subjectOf(plan.scope, fresh).target), asStored(target)) &&
-      finding.rule === plan.rule &&
+      // An overridden finding changes its rule when one of the overruled signs goes away.
+      (finding.rule === plan.rule || plan.override !== undefined) &&
       finding.sizeGiB === plan.sizeGiB;
     if (!isSame) throw new Stop({ code: "objects-changed", now: finding.summary });
 
@@ -119,7 +123,8 @@ const deleteClaim: Step = {
     requireRetained(volume);
     await requireUnused(context);
     if (!claim || claim.deletedAt !== undefined) return undefined;
-    if (claim.owners.length > 0) throw new Stop({ code: "claim-owned", claim: path(claim) });
+    if (!claim.owners.every((owner) => isOverruled(idOfOwner(owner), context.plan.override)))
+      throw new Stop({ code: "claim-owned", claim: path(claim) });
     await context.write(`Deleted PVC ${path(claim)}`, () => context.cluster().delete(claim));
     await requireUnused(context);
     return undefined;

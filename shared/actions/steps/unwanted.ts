@@ -1,15 +1,19 @@
 import { type CreatorMark, disposableMarkOn, findCreatorMarks } from "../../audit/evidence/creator-marks.ts";
 import { findGitOpsOwner } from "../../audit/evidence/gitops.ts";
 import { marksOn } from "../../audit/evidence/keep-marks.ts";
+import { idOfUser } from "../../audit/evidence/objection-ids.ts";
+import type { ClaimUser } from "../../audit/join/cluster-index.ts";
 import type { LiveClaim, LiveVolume } from "../../kubernetes/client/cluster-objects.ts";
 import { originOfDisk } from "../../model/cloud-rules.ts";
-import type { Backing, Claim, Namespace, Volume } from "../../model/inventory.ts";
+import type { Backing, Claim, Named, Namespace, Volume } from "../../model/inventory.ts";
 import { isClaimPath, path } from "../../model/names.ts";
+import { isOverruled } from "../../model/override.ts";
 import type { LiveDisk } from "../../providers/provider.ts";
 import { truncateSorted } from "../../util/lists.ts";
 import { HOUR } from "../../util/time.ts";
 import type { Saved } from "../action.ts";
 import type { LiveScope, Users, VolumeSurvey } from "../live-scope.ts";
+import type { Plan } from "../plan.ts";
 import { Stop } from "../stops.ts";
 import { planned, readPlannedDisk, type StepContext } from "./step.ts";
 
@@ -30,7 +34,7 @@ export interface Unwanted {
 
 /** Reads the plan's PVC, PV and disk, and stops the delete if anything suggests that someone still wants the data. */
 export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
-  const { action, target, saved, liveScope, cluster, now } = context;
+  const { action, plan, target, saved, liveScope, cluster, now } = context;
   const [volume, namesake, namespace, disk] = await Promise.all([
     target.volume && cluster().volume(target.volume.name),
     target.claimName && cluster().claim(target.claimName),
@@ -47,7 +51,9 @@ export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
     throw new Stop({ code: "disk-attached", disk: disk.id, to: disk.attachedTo[0] ?? "something" });
   if ((disk?.detachedAt ?? 0) > action.approval.at) throw new Stop({ code: "approval-void" });
   const namespaces = namespace ? [namespace] : target.volume ? [] : await findFormerNamespaces(context, disk);
-  const [mark] = marksOn({ namespaces, claim, volume, disk }, liveScope.options.keepMarks);
+  const mark = marksOn({ namespaces, claim, volume, disk }, liveScope.options.keepMarks).find(
+    ({ objectionId }) => !isOverruled(objectionId, plan.override),
+  );
   if (mark) throw new Stop({ code: "marked", mark: mark.clause });
   // Some labels and annotations (creator marks) show that an operator or other software created the storage and may
   // still need it. A PVC that is marked disposable overrides them. They are not checked after the PVC has been deleted,
@@ -97,12 +103,16 @@ function isStillFor({ claimRef }: LiveVolume, { target, saved }: StepContext): b
  * Stops the delete if a pod or workload refers to the PVC. A resourceVersion precondition on the PVC cannot catch this
  * case, because creating a pod does not change the PVC.
  */
-export async function requireUnused({ target, saved, liveScope, cluster }: StepContext): Promise<void> {
+export async function requireUnused({ plan, target, saved, liveScope, cluster }: StepContext): Promise<void> {
   if (!target.claimName || saved.bystanderUid) return;
   const namespace = await liveScope.usersIn(cluster(), target.claimName.namespace);
-  const users = namespace.usersOf(target.claimName);
-  if (users.length > 0)
-    throw new Stop({ code: "claim-wanted", claim: path(target.claimName), users: truncateSorted(users, 4) });
+  requireNoUsers(target.claimName, namespace.usersOf(target.claimName), plan);
+}
+
+/** An override may excuse a workload, but never a pod: even a finished pod keeps Kubernetes from removing the PVC. */
+function requireNoUsers(claim: Named, users: readonly ClaimUser[], { override }: Plan): void {
+  const names = users.filter((user) => user.pod || !isOverruled(idOfUser(user), override)).map(({ name }) => name);
+  if (names.length > 0) throw new Stop({ code: "claim-wanted", claim: path(claim), users: truncateSorted(names, 4) });
 }
 
 /**
@@ -134,7 +144,7 @@ export function requireUnshared({ target, saved }: StepContext, survey: VolumeSu
  * Stops the action if a pod or workload template mounts the storage directly or refers to its PVC, or if a guest
  * cluster (one that runs inside this cluster) uses the PVC.
  */
-export function requireUnmounted({ target, saved }: StepContext, scope: Users, volume?: LiveVolume): void {
+export function requireUnmounted({ plan, target, saved }: StepContext, scope: Users, volume?: LiveVolume): void {
   const { clusterIndexes, direct } = scope;
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);
   const backing: Backing = volume?.backing ?? (target.disk ? { type: "disk", id: target.disk.id } : { type: "other" });
@@ -144,9 +154,7 @@ export function requireUnmounted({ target, saved }: StepContext, scope: Users, v
     ...(claim ? direct.guestsOf(claim, planned(target.cluster)) : []),
   ];
   if (user) throw new Stop({ code: "storage-named", by: user.name, cluster: user.cluster });
-  const users = claim && clusterIndex ? clusterIndex.usersOf(claim) : [];
-  if (claim && users.length > 0)
-    throw new Stop({ code: "claim-wanted", claim: path(claim), users: truncateSorted(users, 4) });
+  if (claim && clusterIndex) requireNoUsers(claim, clusterIndex.usersOf(claim), plan);
 }
 
 /**

@@ -62,7 +62,10 @@ export function fitToBytes(linked: Linked, bytes: number, render: (linked: Linke
 function cutTo(most: number, linked: Linked): Linked {
   const { message } = linked;
   const cut = (lines: readonly string[]): string[] => lines.map((line) => clip(line, 100 * (most + 1)));
-  if (!isDigest(message)) return { ...linked, message: { ...message, lines: cut(message.lines) } };
+  if (!isDigest(message)) {
+    const questions = linked.questions?.map((question) => ({ ...question, rows: question.rows.slice(0, most) }));
+    return { ...linked, questions, message: { ...message, lines: cut(message.lines) } };
+  }
   const items = pickMostUrgent(linked.items, most);
   const { opened, closed, standing } = message.gaps;
   const gaps = { opened: cut(opened), closed: cut(closed), standing: cut(standing) };

@@ -1,11 +1,12 @@
 import { isDeepStrictEqual } from "node:util";
 import type { AnyBlock as Block } from "@slack/types";
 import { titleWithCluster } from "../../report/text.ts";
-import { clip, printable } from "../../util/text.ts";
+import { clip, plural, printable } from "../../util/text.ts";
 import { pickMostUrgent } from "../digest.ts";
-import type { Linked } from "../linked.ts";
+import type { Linked, LinkedQuestion } from "../linked.ts";
 import { type Digest, isDigest } from "../message.ts";
-import { closingLines, describeItem, describeScopeAndTotals, headline, linksIn } from "../wording.ts";
+import { describeQuestion } from "../questions.ts";
+import { answersTo, closingLines, describeItem, describeScopeAndTotals, headline, linksIn } from "../wording.ts";
 import { type Channel, failedAs } from "./channel.ts";
 import { addressAt, postJson } from "./post.ts";
 
@@ -82,7 +83,7 @@ export function toSlack(linked: Linked, mayRepeat = false, budget = BUDGETS[0] ?
   return renderInSize(linked, mayRepeat, SIZES.find(fits) ?? (SIZES.at(-1) as Size));
 }
 
-function renderInSize({ message, items, page }: Linked, mayRepeat: boolean, size: Size): Payload {
+function renderInSize({ message, items, questions = [], page }: Linked, mayRepeat: boolean, size: Size): Payload {
   const title = printable(headline(message)) + (mayRepeat ? " (may be a repeat)" : "");
   return {
     text: escapeAndClip(title, LIMITS.title),
@@ -90,7 +91,9 @@ function renderInSize({ message, items, page }: Linked, mayRepeat: boolean, size
     unfurl_media: false,
     blocks: [
       { type: "header", text: plain(title, LIMITS.header) },
-      ...(isDigest(message) ? digestBlocks(message, { items, page }, size) : [section(message.lines, size)]),
+      ...(isDigest(message)
+        ? digestBlocks(message, { items, page }, size)
+        : [...questionBlocks(questions, message.at, size), section(message.lines, size)]),
       ...(page ? [{ type: "section" as const, text: linkText([page]) }] : []),
     ],
   };
@@ -111,6 +114,22 @@ function digestBlocks(digest: Digest, { items, page }: Omit<Linked, "message">, 
       ];
     }),
     ...(closing.length > 0 ? [{ type: "divider" }, section(closing, size)] : []),
+  ];
+}
+
+function questionBlocks(questions: readonly LinkedQuestion[], now: number, size: Size): Block[] {
+  const omitted = questions.length - size.items;
+  return [
+    ...questions.slice(0, size.items).flatMap((question): Block[] => [
+      section([question.title, question.why], size),
+      {
+        type: "context",
+        elements: [plain(printable(describeQuestion(question, now)), LIMITS.context), linkText(answersTo(question))],
+      },
+    ]),
+    ...(omitted > 0
+      ? [section([`${plural(omitted, "more question")} did not fit, and will be asked again.`], size)]
+      : []),
   ];
 }
 

@@ -2,7 +2,8 @@ import { titleWithCluster } from "../../report/text.ts";
 import { printable } from "../../util/text.ts";
 import type { Linked } from "../linked.ts";
 import { isDigest } from "../message.ts";
-import { closingLines, describeItem, describeScopeAndTotals, headline, linksIn } from "../wording.ts";
+import { describeQuestion } from "../questions.ts";
+import { answersTo, closingLines, describeItem, describeScopeAndTotals, headline, linksIn } from "../wording.ts";
 import type { Channel } from "./channel.ts";
 import { addressAt, fitToBytes, postJson } from "./post.ts";
 
@@ -27,7 +28,7 @@ const buttons = (links: readonly { label: string; url: string }[]): object[] =>
     ? [{ type: "ActionSet", actions: links.map(({ label, url }) => ({ type: "Action.OpenUrl", title: label, url })) }]
     : [];
 
-export function toTeams({ message, items, page }: Linked, mayRepeat = false): object {
+export function toTeams({ message, items, questions = [], page }: Linked, mayRepeat = false): object {
   const body = isDigest(message)
     ? [
         line(describeScopeAndTotals(message), { isSubtle: true }),
@@ -39,7 +40,15 @@ export function toTeams({ message, items, page }: Linked, mayRepeat = false): ob
         ]),
         ...closingLines(message, message.omitted, { page }).map((text) => line(text)),
       ]
-    : message.lines.map((text) => line(text));
+    : [
+        ...questions.flatMap((question) => [
+          line(question.title, { weight: "Bolder" }, { separator: true }),
+          line(question.why),
+          line(describeQuestion(question, message.at), { isSubtle: true }),
+          ...buttons(answersTo(question)),
+        ]),
+        ...message.lines.map((text) => line(text)),
+      ];
   const title = line(headline(message) + (mayRepeat ? " (may be a repeat)" : ""), { size: "Large", weight: "Bolder" });
   const content = {
     type: "AdaptiveCard",

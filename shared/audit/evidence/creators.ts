@@ -263,6 +263,6 @@ function runsOfParts(name: string): string[] {
   return parts.flatMap((_, from) => parts.slice(from).map((_, more) => parts.slice(from, from + more + 1).join("-")));
 }
 
-/** Whether the PVC's labels name a custom object in its namespace that exists, and is not a finished run. */
-export const isOfLiveObject = (claim: Claim, clusterIndex: ClusterIndex): boolean =>
-  objectsNamedBy(claim, clusterIndex, namesInLabels(claim)).some(({ finished }) => !finished);
+/** The custom objects in the PVC's namespace that the PVC's labels name, other than finished runs. */
+export const liveObjectsNamedBy = (claim: Claim, clusterIndex: ClusterIndex): CustomObject[] =>
+  objectsNamedBy(claim, clusterIndex, namesInLabels(claim)).filter(({ finished }) => !finished);

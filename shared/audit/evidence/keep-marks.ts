@@ -78,6 +78,8 @@ export function keepMarksOn({ claim, volume, disk, snapshot }: Omit<Markable, "n
 }
 
 export interface KeepMark {
+  /** The id under which a person may overrule the mark. Only a mark that other software wrote has one. */
+  objectionId?: string;
   clause: string;
   /**
    * The software that wrote the keep mark. Empty if a person set the mark, as is the case for `pv-auditor/keep` and for
@@ -110,6 +112,7 @@ export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = []
       found.push({
         clause: `${where} is marked ${hit.text}${hit.mark.by && ` by ${hit.mark.by}`}${noted}`,
         by: hit.mark.by,
+        objectionId: hit.mark.by ? `mark:${where} ${hit.text}` : undefined,
       });
   };
   const look = lookAs.bind(undefined, IN_KUBERNETES);
@@ -165,7 +168,7 @@ const marksAmong = memoize((graph: StorageGraph) =>
   }),
 );
 
-function marksOfChain(chain: Chain, graph: StorageGraph): KeepMark[] {
+export function marksOfChain(chain: Chain, graph: StorageGraph): KeepMark[] {
   const name = namespaceOf(chain) ?? "";
   const clusterIndexes = chain.clusterIndex ? [chain.clusterIndex] : graph.clusterIndexes;
   const namespaces = clusterIndexes.flatMap((clusterIndex) => clusterIndex.namespaces.get(name) ?? []);

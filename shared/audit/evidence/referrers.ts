@@ -13,6 +13,7 @@ import type { StorageGraph } from "../join/storage-graph.ts";
 import { disposableMarkOn } from "./creator-marks.ts";
 import { markDisposable } from "./creators.ts";
 import { findGitOpsState, type GitOpsState } from "./gitops.ts";
+import { FINISHED_RUNS, idOfOwner, idOfUser, idOfWorkload } from "./objection-ids.ts";
 import { isStatefulSetClaim } from "./origins.ts";
 
 const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-protection";
@@ -20,6 +21,8 @@ const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-
 /** An object, such as a workload, that refers to unused storage and so may use its data again. */
 export interface Referrer {
   clause: string;
+  /** The id under which a person may overrule the referrer. Absent if nobody may, as for an attachment or another PV. */
+  objectionId?: string;
   /**
    * Advice that is specific to this referrer. It replaces the default advice, which is to leave the storage while
    * another object refers to it.
@@ -61,6 +64,7 @@ export function referrersOf(chain: Chain, graph: StorageGraph): Referrer[] {
     ...chain.pods.map((pod) => ({
       clause: `Pod ${path(pod)} (${pod.phase}) names it`,
       finished: { at: pod.endedAt ?? pod.createdAt },
+      objectionId: idOfUser({ name: pod.name, pod }),
     })),
     ...(clusterIndex && claim ? findClaimReferrers(claim, clusterIndex, graph) : []),
     ...(clusterIndex && volume ? findVolumeReferrers(volume, clusterIndex) : []),
@@ -74,12 +78,21 @@ export function referrersOf(chain: Chain, graph: StorageGraph): Referrer[] {
 
 function* findClaimReferrers(claim: Claim, clusterIndex: ClusterIndex, graph: StorageGraph): Found {
   const mounters = clusterIndex.workloadsNaming(claim);
-  for (const { finished, lastRunAt, ...workload } of mounters)
-    yield { clause: `${workload.kind} ${path(workload)} names it`, finished, lastRunAt };
+  for (const workload of mounters)
+    yield {
+      clause: `${workload.kind} ${path(workload)} names it`,
+      finished: workload.finished,
+      lastRunAt: workload.lastRunAt,
+      objectionId: idOfWorkload(workload),
+    };
   const mounterNames = new Set(mounters.map(({ kind, name }) => `${kind} ${name}`));
   for (const { kind, finished, ...object } of clusterIndex.traits.mentioning(claim))
     if (!mounterNames.has(`${kind} ${object.name}`))
-      yield { clause: `${kind} ${path(object)} has its name in its spec`, finished };
+      yield {
+        clause: `${kind} ${path(object)} has its name in its spec`,
+        finished,
+        objectionId: finished ? FINISHED_RUNS : `spec:${kind} ${path(object)}`,
+      };
   for (const member of clusterIndex.memberships(claim))
     if (isWanted(member))
       yield `${member.workload.kind} ${path(member.workload)} needs it for replica ${member.ordinal}`;
@@ -89,6 +102,7 @@ function* findClaimReferrers(claim: Claim, clusterIndex: ClusterIndex, graph: St
     yield {
       clause: `${owner.kind} ${claim.namespace}/${owner.name} owns it`,
       finished: clusterIndex.traits.findOwner(claim.namespace, owner)?.finished,
+      objectionId: idOfOwner(owner),
     };
   for (const { name, cluster } of graph.directUsers.guestsOf(claim, clusterIndex.name))
     yield `${name} in cluster ${cluster} may be stored in this PVC (its volumeHandle is the PVC's name)`;
@@ -109,10 +123,11 @@ function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found
   if (volume.claimRef && !clusterIndex.namesake(volume))
     for (const user of clusterIndex.usersOf(volume.claimRef))
       yield {
-        clause: `${user} still wants a PVC named ${path(volume.claimRef)}`,
+        clause: `${user.name} still wants a PVC named ${path(volume.claimRef)}`,
+        objectionId: idOfUser(user),
         remedy: volume.quarantine
-          ? `To give ${user} this data, restore the PV from its quarantine. If ${user} is obsolete, remove it.`
-          : `To give ${user} this data, use the action "rebind", which frees the PV for a new PVC of the old name, and make that PVC again. If ${user} is obsolete, remove it.`,
+          ? `To give ${user.name} this data, restore the PV from its quarantine. If ${user.name} is obsolete, remove it.`
+          : `To give ${user.name} this data, use the action "rebind", which frees the PV for a new PVC of the old name, and make that PVC again. If ${user.name} is obsolete, remove it.`,
       };
   const nodesKnown = !clusterIndex.inventory.unread.some(({ list }) => list === "nodes");
   for (const { name, node, attached } of clusterIndex.attachmentsByVolume.get(volume.name))
@@ -149,7 +164,8 @@ function* findDriverVolumeReferrers({ clusterIndex, driverVolume, volume }: Chai
   const { formerClaim } = driverVolume;
   // A workload that outlives its PVC suggests that the PVC was deleted by mistake.
   if (formerClaim && !clusterIndex.claim(formerClaim)?.volumeName)
-    for (const user of clusterIndex.usersOf(formerClaim)) yield `${user} still wants a PVC named ${path(formerClaim)}`;
+    for (const user of clusterIndex.usersOf(formerClaim))
+      yield `${user.name} still wants a PVC named ${path(formerClaim)}`;
   for (const claim of clusterIndex.unjoinedClaims.get(driverVolume.name))
     yield `PersistentVolumeClaim ${path(claim)} names a PV of the same name`;
 }
@@ -167,6 +183,7 @@ function* findGitOpsReferrers({ clusterIndex, claim, volume }: Chain, graph: Sto
         ? `If the PVC or PV was removed from Git on purpose and its data may be deleted, run ${markDisposable(object)}.`
         : `If the PVC or PV is still declared in Git, remove it there. If ${creator} no longer syncs it and its data may be deleted, run ${markDisposable(object)}.`,
       hasLeftGit,
+      objectionId: state.owner.id,
     };
   }
 }

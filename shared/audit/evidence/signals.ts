@@ -8,7 +8,7 @@ import { APPLIED_COPY_KEYS } from "../knowledge/other-tools.ts";
 import type { Suspicion } from "../rules/rule.ts";
 import type { QuietPeriod } from "../verdict/quiet-period.ts";
 import { findCreatorMarks } from "./creator-marks.ts";
-import { type CreatorVerdict, isOfLiveObject, markDisposable } from "./creators.ts";
+import { type CreatorVerdict, liveObjectsNamedBy, markDisposable } from "./creators.ts";
 import type { MarksOfData } from "./keep-marks.ts";
 import { findVanishedKeeper } from "./keepers.ts";
 import type { LastUse } from "./last-use.ts";
@@ -154,7 +154,8 @@ const leftGit: SignalRule = ({ chain: { claim }, graph, referrers }) => {
 };
 
 const onlyFinishedRuns: SignalRule = ({ chain: { claim, clusterIndex }, suspicion, referrers }) => {
-  const mayBeNeeded = suspicion.verdict !== "leak" || (claim && clusterIndex && isOfLiveObject(claim, clusterIndex));
+  const mayBeNeeded =
+    suspicion.verdict !== "leak" || (claim && clusterIndex && liveObjectsNamedBy(claim, clusterIndex).length > 0);
   if (referrers.length === 0 || !referrers.every(({ finished }) => finished) || mayBeNeeded) return undefined;
   return waste("run-finished", "the only things that refer to the storage are pods or runs that have finished", true);
 };

@@ -25,6 +25,18 @@ export interface Membership {
   ordinal: number;
 }
 
+/**
+ * A pod or workload that wants a PVC. With neither `pod` nor `workload`, it is a StatefulSet that needs the PVC for one
+ * of its current replicas.
+ */
+export interface ClaimUser {
+  /** The user's kind and name, such as `Deployment shop/web`. */
+  name: string;
+  pod?: Pod;
+  /** A workload whose pod template names the PVC. */
+  workload?: Workload;
+}
+
 export const isLive = (pod: Pod): boolean => pod.phase !== "Succeeded" && pod.phase !== "Failed";
 
 export const isWanted = ({ set, ordinal }: Membership): boolean =>
@@ -147,28 +159,28 @@ export class ClusterIndex {
       .map(({ workload, set, template }) => ({ workload, set, template, ordinal: Number(ordinal) }));
   }
 
-  /** The pods and workloads that want a PVC of this name, even if no such PVC exists, as `Kind namespace/name`. */
-  usersOf(claim: Named): string[] {
-    const sets = this.memberships(claim)
-      .filter(isWanted)
-      .map(({ workload }) => workload);
+  /** The pods and workloads that want a PVC of this name, even if no such PVC exists. */
+  usersOf(claim: Named): ClaimUser[] {
+    const nameOf = (workload: Workload): string => `${workload.kind} ${path(workload)}`;
     return [
-      ...this.podsByClaim.get(claim).map((pod) => `Pod ${path(pod)}`),
-      ...[...this.workloadsNaming(claim), ...sets].map((workload) => `${workload.kind} ${path(workload)}`),
+      ...this.podsByClaim.get(claim).map((pod) => ({ name: `Pod ${path(pod)}`, pod })),
+      ...this.workloadsNaming(claim).map((workload) => ({ name: nameOf(workload), workload })),
+      ...this.memberships(claim)
+        .filter(isWanted)
+        .map(({ workload }) => ({ name: nameOf(workload) })),
     ];
   }
 
   /**
-   * Returns the pods and workloads that still need a PVC of this name. Unlike `usersOf`, it leaves out pods and runs,
-   * such as Jobs, that have finished.
+   * The names of the pods and workloads that ask for a PVC which pv-auditor deleted. Finished runs do not ask for it.
+   * Nor does a stopped workload that is older than the delete, since whoever approved the delete overruled it.
    */
-  activeUsersOf(claim: Named): string[] {
-    const finished = [
-      ...this.podsByClaim.get(claim).flatMap((pod) => (isLive(pod) ? [] : `Pod ${path(pod)}`)),
-      ...this.workloadsNaming(claim).flatMap((run) => (run.finished ? `${run.kind} ${path(run)}` : [])),
-    ];
-    const over = new Set(finished);
-    return this.usersOf(claim).filter((user) => !over.has(user));
+  whoAsksFor(claim: Named, deletedAt: number): string[] {
+    const asks = ({ pod, workload }: ClaimUser): boolean =>
+      pod ? isLive(pod) : !workload?.finished && !(workload?.stopped && workload.stopped.madeAt < deletedAt);
+    return this.usersOf(claim)
+      .filter(asks)
+      .map(({ name }) => name);
   }
 
   /**

@@ -34,7 +34,7 @@ export const deletedButWanted: Rule = (chain, graph) => {
 
   const namesake = clusterIndex.claim(claim);
   if (!namesake) {
-    const users = clusterIndex.activeUsersOf(claim);
+    const users = clusterIndex.whoAsksFor(claim, deletedAt);
     if (users.length === 0) return undefined;
     // If the PV had no PVC when it went into quarantine, a restore makes a PVC only when --as gives it a name.
     const restore = commandOf([

@@ -1,4 +1,5 @@
 import type { Gap } from "../../model/gaps.ts";
+import type { OverrideReview } from "../../model/override.ts";
 import type { Finding, Outlook, Signal } from "../../model/report.ts";
 import type { LastUse } from "../evidence/last-use.ts";
 import type { Chain } from "../join/chain.ts";
@@ -23,6 +24,9 @@ export type Diagnosis = Pick<
   leakAt?: number;
   outlook?: Outlook | null;
   signals?: Signal[];
+  /** Whether a person, and not software, marked the storage or its namespace to be kept. */
+  isKeptByPerson?: boolean;
+  overrideReview?: OverrideReview;
   withheld?: Finding["withheld"];
   /** The live pods that mount a folder above the storage. */
   parentMounts?: string[];

@@ -33,6 +33,7 @@ import { describeMissingNode } from "../rules/local-volumes.ts";
 import { obstaclesToDelete, whyNoDelete } from "../rules/removal.ts";
 import type { Diagnosis, Suspicion } from "../rules/rule.ts";
 import { outlookOf } from "./outlook.ts";
+import { reviewOverride } from "./override.ts";
 import { findQuietPeriod } from "./quiet-period.ts";
 
 /**
@@ -113,7 +114,8 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   const signals = findSignals(evidence);
   const diagnosis = settleVerdict(evidence, signals);
   const freesNothing = whyHandOverFreesNothing(chain, graph);
-  const isOverruled = disposable && (diagnosis.verdict === "idle" || diagnosis.verdict === "kept");
+  const isIdleOrKept = diagnosis.verdict === "idle" || diagnosis.verdict === "kept";
+  const isOverruled = disposable && isIdleOrKept;
   const facts = [
     ...diagnosis.evidence,
     // Signals are copied into `evidence`, so that a program that reads only that field sees every reason. Keep marks
@@ -134,6 +136,10 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
     lastUse,
     signals: signals.map(({ code, toward, text }) => ({ code, toward, text })),
     outlook: outlookOf(diagnosis.verdict, signals, evidence),
+    isKeptByPerson: evidence.marks.isKeptByPerson,
+    overrideReview: isIdleOrKept
+      ? reviewOverride(evidence, signals, [...suspicion.doubts, ...doubtsOfAnyLeak(chain, graph)])
+      : undefined,
   };
 }
 

@@ -180,9 +180,13 @@ export const ITEMS: Readonly<Record<string, Fields>> = {
     2: field("spec", attachmentSpec),
     3: field("status", message({ 1: field("attached", boolean) })),
   },
-  "apps/v1/Deployment": { 1: metadata, 2: field("spec", message({ 3: template })) },
-  "apps/v1/ReplicaSet": { 1: metadata, 2: field("spec", message({ 3: template })) },
-  "batch/v1/Job": { 1: metadata, 2: field("spec", message({ 6: template })), 3: field("status", jobStatus) },
+  "apps/v1/Deployment": { 1: metadata, 2: field("spec", message({ 1: field("replicas", integer), 3: template })) },
+  "apps/v1/ReplicaSet": { 1: metadata, 2: field("spec", message({ 1: field("replicas", integer), 3: template })) },
+  "batch/v1/Job": {
+    1: metadata,
+    2: field("spec", message({ 6: template, 10: field("suspend", boolean) })),
+    3: field("status", jobStatus),
+  },
 };
 
 export const LIST: Fields = { 1: field("metadata", texts({ 3: "continue" })), 2: repeated("items", bytes) };

@@ -42,7 +42,26 @@ export function toWorkload(object: Manifest, kind: string, group?: string): Work
   const specWords = group?.includes(".") && !set ? specWordsOf(object, kind, group) : undefined;
   // A finished Job or job-like object is kept even if it mounts nothing, because it may own a PVC.
   if (!set && !finished && !specWords && namesNothing(mounts)) return undefined;
-  return { ...nameOf(object), kind, ...mounts, set, finished, specWords, lastRunAt: lastRunOf(object) };
+  return {
+    ...nameOf(object),
+    kind,
+    ...mounts,
+    set,
+    finished,
+    specWords,
+    lastRunAt: lastRunOf(object),
+    stopped: stoppedStateOf(object),
+  };
+}
+
+function stoppedStateOf({
+  metadata,
+  spec,
+}: Manifest & { spec?: { replicas?: unknown; suspend?: unknown } }): Workload["stopped"] {
+  if (spec?.replicas !== 0 && spec?.suspend !== true) return undefined;
+  return {
+    madeAt: optionalTime(metadata?.creationTimestamp, "metadata.creationTimestamp") ?? Number.POSITIVE_INFINITY,
+  };
 }
 
 const lastRunOf = ({ status }: Manifest & { status?: { lastScheduleTime?: unknown } }): number | undefined =>

@@ -39,7 +39,7 @@ export function ActionPage(props: ActionProps): JSX.Element {
               At: formatTime(approval.at),
               Size: size(plan.sizeGiB),
               "A month": price(plan.monthlyCost),
-              Reason: plan.reason,
+              Reason: plan.reason ?? plan.override?.reason,
               "Last day": plan.until,
               "Snapshot kept until": snapshotKeptUntil !== undefined && formatDay(snapshotKeptUntil),
             }}

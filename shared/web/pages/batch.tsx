@@ -1,5 +1,5 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import { type Action, hasEnded } from "../../actions/action.ts";
+import { hasEnded } from "../../actions/action.ts";
 import {
   type Batch,
   batchState,
@@ -9,45 +9,19 @@ import {
   type Exclusion,
   tallyOf,
 } from "../../actions/batch.ts";
-import type { PricingOptions } from "../../actions/consequences.ts";
 import type { Plan } from "../../actions/plan.ts";
-import type { Config } from "../../config/schema.ts";
-import { describeScope, TOP_LEVEL_SCOPE } from "../../config/scopes.ts";
 import { describeHalfDelete } from "../../history/storage.ts";
 import { price, size, sumText } from "../../report/text.ts";
 import type { ActionRow } from "../../store/actions.ts";
-import { describePause, type Pause, type Usage } from "../../store/controls.ts";
 import { formatNumber, plural, sentence } from "../../util/text.ts";
-import { formatTime, MINUTE } from "../../util/time.ts";
-import type { Visitor } from "../context.ts";
-import type { Staleness } from "../drafts.ts";
-import { actionOrBatchPath } from "../paths.ts";
-import { Consequences, KeepFields, OnlyLooking, Steps, WORDS } from "./choices.tsx";
+import { formatTime } from "../../util/time.ts";
+import { ITEMS_A_PAGE } from "../ticks.ts";
+import { type BatchProps, Delays, delaysOf, describeItem } from "./batch-parts.tsx";
+import { Draft } from "./draft.tsx";
 import { Buttons, Facts, Form, Layout, Live, Pager, StateBadge } from "./layout.tsx";
+import { Overruled } from "./override.tsx";
 
-const PAGE_SIZE = 100;
-
-interface Props {
-  visitor: Visitor;
-  batch: Batch;
-  /**
-   * The plans that were fixed when the batch was created. Once the batch has started, the page shows `items` instead.
-   */
-  plans: Plan[];
-  items: ActionRow[];
-  page: number;
-  policy: Config["actions"];
-  pricingOptions: PricingOptions;
-  pause?: Pause;
-  usedToday: Usage;
-  stale: Staleness;
-  /** For a batch of Keep actions: the unfinished deletes that have already changed some of the storage to be kept. */
-  halfDeletes: Action[];
-  cancelWasLate: boolean;
-  now: number;
-}
-
-export function BatchBadge({ batch: { approval, result }, now }: Pick<Props, "batch" | "now">): JSX.Element {
+export function BatchBadge({ batch: { approval, result }, now }: Pick<BatchProps, "batch" | "now">): JSX.Element {
   if (!approval) return <span class="badge idle">Not approved</span>;
   const state = !result && now < approval.startsAt ? "holding" : batchState(result);
   return state === "cancelled" && result?.done ? (
@@ -57,25 +31,14 @@ export function BatchBadge({ batch: { approval, result }, now }: Pick<Props, "ba
   );
 }
 
-const describeItem = ({ rule, scope, target, formerClaim, sizeGiB }: Plan): string =>
-  [
-    rule,
-    formerClaim && `once PVC ${formerClaim}`,
-    target.disk?.id,
-    size(sizeGiB),
-    scope !== TOP_LEVEL_SCOPE && describeScope(scope),
-  ]
-    .filter(Boolean)
-    .join(" · ");
-
 const LATER_FATES = { restored: "Put back", superseded: "Deleted again later" };
 
-export function BatchPage(props: Props): JSX.Element {
-  const { visitor, batch, plans, items, page } = props;
+export function BatchPage(props: BatchProps): JSX.Element {
+  const { visitor, batch, plans, items } = props;
   const { id, approval, result } = batch;
   const tally = describeTally(result ?? tallyOf(items));
-  const stoppedFirst = items.toSorted((a, b) => Number(b.state === "stopped") - Number(a.state === "stopped"));
-  const rows: (Partial<ActionRow> & { plan: Plan })[] = batch.started ? stoppedFirst : plans.map((plan) => ({ plan }));
+  const first = plans[0] ?? items[0]?.plan;
+  const override = [...plans, ...items.map(({ plan }) => plan)].find((plan) => plan.override)?.override;
   return (
     <Layout title={batchTitle(batch)} visitor={visitor} section={approval ? "Trail" : "Findings"}>
       <Live
@@ -94,52 +57,64 @@ export function BatchPage(props: Props): JSX.Element {
               Size: batch.count > 0 && size(batch.sizeGiB),
               "A month": batch.count > 0 && sumText(batch),
               "With no price": Boolean(batch.unpriced) && plural(batch.unpriced ?? 0, "item"),
-              Reason: rows[0]?.plan.reason,
-              "Last day": rows[0]?.plan.until,
+              Reason: first?.reason ?? override?.reason,
+              "Last day": first?.until,
               "Approved by": approval?.by,
               At: approval && formatTime(approval.at),
             }}
           />
         </header>
-        {approval ? <Progress {...props} tally={tally} /> : <Approval {...props} />}
+        {approval && <Progress {...props} tally={tally} />}
         {props.halfDeletes.map((action) => (
           <p class="notice stopped">
             <a href={`/actions/${action.id}`}>{action.plan.title}</a>: {describeHalfDelete(action)}
           </p>
         ))}
         <LeftOut batch={batch} />
-        <section class="card" aria-label="The list" hidden={rows.length === 0}>
-          <ul class="rows">
-            {rows
-              .slice((page - 1) * PAGE_SIZE, page * PAGE_SIZE)
-              .map(({ plan, id: actionId, state, outcome, laterFate }) => (
-                <li class="row">
-                  <p>
-                    {state && <StateBadge state={state} />}{" "}
-                    {laterFate && <span class="badge idle">{LATER_FATES[laterFate]}</span>}{" "}
-                    {actionId ? (
-                      <a class="name" href={`/actions/${actionId}`}>
-                        {plan.title}
-                      </a>
-                    ) : (
-                      <span class="name">{plan.title}</span>
-                    )}
-                  </p>
-                  <p class="number">{price(plan.monthlyCost)}</p>
-                  <p class="quiet wide">{describeItem(plan)}</p>
-                  {outcome && <p class="wide">{outcome}</p>}
-                </li>
-              ))}
-          </ul>
-        </section>
-        <Pager
-          first={page > 1 ? `/batches/${id}` : undefined}
-          previous={page > 1 ? `/batches/${id}?page=${page - 1}` : undefined}
-          next={page * PAGE_SIZE < rows.length ? `/batches/${id}?page=${page + 1}` : undefined}
-        />
+        {approval ? <Items {...props} /> : <Draft {...props} />}
         <Buttons steps={[{ label: "Go to the findings", href: "/findings" }]} />
       </Live>
     </Layout>
+  );
+}
+
+function Items({ batch, plans, items, page }: BatchProps): JSX.Element {
+  const { id } = batch;
+  const stoppedFirst = items.toSorted((a, b) => Number(b.state === "stopped") - Number(a.state === "stopped"));
+  const rows: (Partial<ActionRow> & { plan: Plan })[] = batch.started ? stoppedFirst : plans.map((plan) => ({ plan }));
+  return (
+    <>
+      <section class="card" aria-label="The list" hidden={rows.length === 0}>
+        <ul class="rows">
+          {rows
+            .slice((page - 1) * ITEMS_A_PAGE, page * ITEMS_A_PAGE)
+            .map(({ plan, id: actionId, state, outcome, laterFate }) => (
+              <li class="row">
+                <p>
+                  {state && <StateBadge state={state} />}{" "}
+                  {laterFate && <span class="badge idle">{LATER_FATES[laterFate]}</span>}{" "}
+                  {actionId ? (
+                    <a class="name" href={`/actions/${actionId}`}>
+                      {plan.title}
+                    </a>
+                  ) : (
+                    <span class="name">{plan.title}</span>
+                  )}
+                </p>
+                <p class="number">{price(plan.monthlyCost)}</p>
+                <p class="quiet wide">{describeItem(plan)}</p>
+                <Overruled plan={plan} />
+                {outcome && <p class="wide">{outcome}</p>}
+              </li>
+            ))}
+        </ul>
+      </section>
+      <Pager
+        first={page > 1 ? `/batches/${id}` : undefined}
+        previous={page > 1 ? `/batches/${id}?page=${page - 1}` : undefined}
+        next={page * ITEMS_A_PAGE < rows.length ? `/batches/${id}?page=${page + 1}` : undefined}
+      />
+    </>
   );
 }
 
@@ -148,6 +123,8 @@ const EXCLUSIONS: Record<Exclusion, string> = {
   "no-snapshot": "that cannot be snapshotted, and so need actions.quarantine or the command line",
   "grace-period": "still in the grace period",
   unaudited: "not audited for days",
+  "held-by-run": "held by a finished run, which must be removed first (see each finding's page)",
+  unticked: "not ticked",
   snoozed: "snoozed",
   "same-volume": "on a PV that is already in the list",
   busy: "with another action under way",
@@ -160,7 +137,7 @@ const EXCLUSIONS: Record<Exclusion, string> = {
 };
 
 function LeftOut({ batch: { leftOut = {} } }: { batch: Batch }): JSX.Element | null {
-  const reasons = Object.entries(EXCLUSIONS).filter(([why]) => why in leftOut);
+  const reasons = Object.entries(EXCLUSIONS).filter(([why]) => leftOut[why as Exclusion]);
   return reasons.length === 0 ? null : (
     <section class="notice idle">
       <p>Findings that matched, and were left out:</p>
@@ -175,107 +152,13 @@ function LeftOut({ batch: { leftOut = {} } }: { batch: Batch }): JSX.Element | n
   );
 }
 
-/** Describes everything that would delay the batch if it ran now. */
-function delaysOf({ batch, items, policy, pause, usedToday, now }: Props): string[] {
-  const { approval, kind } = batch;
-  // A running delete has already been counted against the daily limit on deletes, unless it was postponed to another
-  // day.
-  const needsShare = ({ state, waitsUntil = 0 }: ActionRow): boolean =>
-    state === "holding" || waitsUntil > now + MINUTE;
-  const waiting = batch.started ? items.filter(needsShare) : undefined;
-  const [count, gib] = waiting
-    ? [waiting.length, waiting.reduce((sum, { plan }) => sum + (plan.sizeGiB ?? 0), 0)]
-    : [batch.count, batch.sizeGiB];
-  const isOverCap = usedToday.deletes + count > policy.dailyDeletes || usedToday.gib + gib > policy.dailyGiB;
-  return [
-    !policy.enabled && "Actions have been turned off, so each item will stop before its next step.",
-    pause && describePause(pause),
-    approval &&
-      now < approval.startsAt &&
-      `The hold ends at ${formatTime(approval.startsAt)}. Until then nothing is changed, and the batch can be cancelled.`,
-    kind === "delete" &&
-      count > 0 &&
-      isOverCap &&
-      `The daily limit is ${plural(policy.dailyDeletes, "delete")} or ${size(policy.dailyGiB)}, and today has had ${plural(usedToday.deletes, "delete")} of ${size(usedToday.gib)}. A delete that would exceed the limit waits for the next day (UTC), and stops if the approval expires first.`,
-  ].filter((delay) => typeof delay === "string");
-}
-
-const Delays = (props: Props): JSX.Element => (
-  <>
-    {delaysOf(props).map((delay) => (
-      <p class="notice holding current">{delay}</p>
-    ))}
-  </>
-);
-
-const PAST_TENSE: Record<Plan["kind"], string> = {
-  delete: "deleted",
-  restore: "restored",
-  rebind: "rebound",
-  protect: "protected",
-  keep: "kept",
-  unkeep: "unmarked",
-};
-
-export const describeStaleness = ({ count, rival }: Staleness, kind: Plan["kind"]): string =>
-  `${plural(count, "item")} can no longer be ${PAST_TENSE[kind]}.${rival ? ` Another approval, ${rival}, came first.` : ""}`;
-
-function whyNotApprovable({ batch, policy, stale }: Props): string | undefined {
-  if (batch.count === 0) return `There is nothing to ${batch.kind}.`;
-  if (!policy.enabled) return "Actions are off, so this list cannot be approved.";
-  if (stale.count > 0) return `This list is out of date: ${describeStaleness(stale, batch.kind)}`;
-  return undefined;
-}
-
-function Approval(props: Props): JSX.Element {
-  const { visitor, batch, plans, policy, pricingOptions, stale, now } = props;
-  const [first] = plans;
-  const { look } = WORDS[batch.kind];
-  const verb = batch.hasQuarantines ? "Delete" : WORDS[batch.kind].verb;
-  const whyNot = whyNotApprovable(props);
-  if (whyNot || !first)
-    return (
-      <p class="notice holding">
-        {whyNot} {stale.rival && <a href={actionOrBatchPath(stale.rival)}>See what came first</a>}
-      </p>
-    );
-  return (
-    <section class="card stack">
-      <Consequences plans={plans} policy={policy} pricingOptions={pricingOptions} />
-      <p>
-        One approval covers exactly the list below. Each item is checked again before it is touched, and has its own
-        result.
-      </p>
-      <details>
-        <summary>The exact steps, for the first item</summary>
-        <Steps plan={first} policy={policy} />
-      </details>
-      <Delays {...props} />
-      {!visitor.approver && <OnlyLooking visitor={visitor} />}
-      {visitor.approver && batch.kind === "keep" && (
-        <Form action={`/batches/${batch.id}/terms`} visitor={visitor}>
-          <KeepFields now={now} />
-          <button type="submit">Set the reason and last day</button>
-        </Form>
-      )}
-      {visitor.approver && (
-        <Form action={`/batches/${batch.id}/approve`} visitor={visitor} fields={{ plan: batch.digest }}>
-          <button type="submit" class={look || "primary"}>
-            Approve: {verb.toLowerCase()} {plural(batch.count, "item")}
-          </button>
-        </Form>
-      )}
-    </section>
-  );
-}
-
-function describeCancel({ batch: { cancelledBy, result }, cancelWasLate }: Props): string {
+function describeCancel({ batch: { cancelledBy, result }, cancelWasLate }: BatchProps): string {
   if (!cancelledBy) return cancelWasLate && result ? "Your cancel came too late: the batch had already ended." : "";
   if (!result) return `The unfinished items will stop, as ${cancelledBy} asked.`;
   return result.cancelled > 0 ? `Cancelled by ${cancelledBy}.` : `The cancel by ${cancelledBy} came too late.`;
 }
 
-function Progress(props: Props & { tally: string }): JSX.Element {
+function Progress(props: BatchProps & { tally: string }): JSX.Element {
   const { visitor, batch, items, tally, policy } = props;
   const { id, result, cancelledBy, count } = batch;
   const halfDone = items.filter(({ changed, laterFate }) => changed?.length && !laterFate);

@@ -1,12 +1,25 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
 import { consequencesOf } from "../../actions/consequences.ts";
-import { isIrreversible, isQuarantine, LONGEST_REASON, type Plan, planDigest } from "../../actions/plan.ts";
+import {
+  isIrreversible,
+  isQuarantine,
+  type KeepTerms,
+  LONGEST_REASON,
+  type Plan,
+  planDigest,
+} from "../../actions/plan.ts";
 import { describePlan } from "../../actions/steps/index.ts";
 import { mainKind } from "../../alerts/linked.ts";
 import type { Config } from "../../config/schema.ts";
-import { NOT_AUDITED_FOR_DAYS, type Obstacle, obstacleTo } from "../../history/offers.ts";
-import { isSnoozed, rowOf } from "../../history/record.ts";
-import { isWaste, type Offer } from "../../model/report.ts";
+import {
+  NOT_AUDITED_FOR_DAYS,
+  type Obstacle,
+  type OfferOrOverride,
+  obstacleTo,
+  planFor,
+} from "../../history/offers.ts";
+import { type FindingRecord, isSnoozed, rowOf } from "../../history/record.ts";
+import { isWaste } from "../../model/report.ts";
 import { Prose } from "../../report/parts.tsx";
 import { formatDay, formatDuration, formatTime } from "../../util/time.ts";
 import { SNOOZE_DAYS } from "../approve.ts";
@@ -14,6 +27,7 @@ import { ASK_FOR_DASHBOARD, type Visitor } from "../context.ts";
 import type { FindingView } from "../views.ts";
 import type { ActionHrefs } from "./history.tsx";
 import { Form } from "./layout.tsx";
+import { OverrideReason, Overruled } from "./override.tsx";
 
 export interface ChoiceProps extends FindingView {
   postTo: string;
@@ -92,17 +106,24 @@ export const OnlyLooking = ({ visitor }: { visitor?: Visitor }): JSX.Element => 
  * The reasons for blocking an action that do not hide its card on the finding's page. The card then explains the block,
  * for example with the date on which the action becomes available or a command to run instead.
  */
-const HAS_A_CARD: readonly (Obstacle["code"] | undefined)[] = [undefined, "grace-period", "unaudited", "no-snapshot"];
+const HAS_A_CARD: readonly (Obstacle["code"] | undefined)[] = [
+  undefined,
+  "grace-period",
+  "unaudited",
+  "no-snapshot",
+  "held-by-run",
+];
 
 /** Shows the actions that can be taken on a finding, each with the exact steps that will run if it is approved. */
 export function Choices(props: ChoiceProps): JSX.Element {
   const { record, policy, only, first, visitor, silence, now } = props;
-  const { actions, rule, verdict } = record.finding;
+  const { rule, verdict } = record.finding;
+  const actions = offersOn(record);
   const mayAct = visitor?.approver ?? true;
   const obstacles = new Map(actions.map((offer) => [offer, obstacleTo(offer, rowOf(record), props)]));
   const waitsFor = [...obstacles.values()].find((obstacle) => obstacle && "action" in obstacle);
   // For unused storage, the Rebind action is shown after the other actions, because no PVC is waiting for the data.
-  const isSidelined = (offer: Offer): boolean => offer === "rebind" && isWaste(verdict);
+  const isSidelined = (offer: OfferOrOverride): boolean => offer === "rebind" && isWaste(verdict);
   const offers = actions
     .filter((offer) => HAS_A_CARD.includes(obstacles.get(offer)?.code))
     .sort((a, b) => Number(isSidelined(a)) - Number(isSidelined(b)));
@@ -123,6 +144,11 @@ export function Choices(props: ChoiceProps): JSX.Element {
       {(!policy.enabled || (hasNoChoice && !waitsFor)) &&
         actions.length > 0 &&
         (record.onlyInMemory ? <NoCommands /> : <CommandsCard {...props} />)}
+      {!only && record.overrideReview?.refusal && (
+        <p class="notice idle">
+          pv-auditor will not delete this storage, even if you ask. {record.overrideReview.refusal}
+        </p>
+      )}
       {choices.map((choice, index) => {
         if (choice === "dismiss") return <DismissCard {...props} />;
         if (choice === "snooze")
@@ -138,6 +164,17 @@ export function Choices(props: ChoiceProps): JSX.Element {
   );
 }
 
+const offersOn = ({ finding: { actions, canOverride } }: FindingRecord): OfferOrOverride[] =>
+  canOverride ? [...actions, "override"] : actions;
+
+function wordsFor(offer: OfferOrOverride, hasQuarantine: boolean): { verb: string; gist: string; look: string } {
+  const words =
+    offer === "delete" || offer === "override" ? (hasQuarantine ? QUARANTINE_WORDS : WORDS.delete) : WORDS[offer];
+  return offer === "override"
+    ? { ...words, verb: "Delete anyway", gist: `Overrules the signs that the storage is wanted. ${words.gist}` }
+    : words;
+}
+
 function whyNothingToApprove({ policy, only, record }: ChoiceProps, waitsFor: Obstacle | undefined): string {
   if (!policy.enabled) return "This pv-auditor is set up only to report, so nothing can be approved here.";
   if (waitsFor?.code === "busy") return "Another action is under way on this storage, so this one must wait.";
@@ -149,7 +186,7 @@ function whyNothingToApprove({ policy, only, record }: ChoiceProps, waitsFor: Ob
     : "This link only shows the finding: it was sent while actions were off, or before there was anything to approve.";
 }
 
-const ABOUT_COMMANDS =
+export const ABOUT_COMMANDS =
   "A command shows its plan, and asks before it changes anything. It needs credentials for the cloud account that holds the storage. Change each --context to that cluster's name in your own kubeconfig. Add --config with this dashboard's config file to use the same audit settings.";
 
 export const Command = ({ text }: { text: string }): JSX.Element => (
@@ -165,21 +202,22 @@ const NoCommands = (): JSX.Element => (
   </p>
 );
 
-const CommandsCard = ({ record: { finding, subject }, fixCommand }: ChoiceProps): JSX.Element => (
+const CommandsCard = ({ record, fixCommand }: ChoiceProps): JSX.Element => (
   <section class="card stack" id="commands">
     <h2>
       From the command line <span class="quiet">{ABOUT_COMMANDS}</span>
     </h2>
-    {finding.actions.map((kind) => (
-      <>
-        <p>
-          {kind === "delete" && !subject.target.disk
-            ? `${QUARANTINE_WORDS.verb}. ${QUARANTINE_WORDS.gist}`
-            : `${WORDS[kind].verb}. ${WORDS[kind].gist}`}
-        </p>
-        <Command text={fixCommand(kind)} />
-      </>
-    ))}
+    {offersOn(record).map((offer) => {
+      const { verb, gist } = wordsFor(offer, !record.subject.target.disk);
+      return (
+        <>
+          <p>
+            {verb}. {gist}
+          </p>
+          <Command text={fixCommand(offer)} />
+        </>
+      );
+    })}
   </section>
 );
 
@@ -203,13 +241,13 @@ function OfferCard({
   offer,
   obstacle,
   open,
-}: ChoiceProps & { offer: Offer; obstacle?: Obstacle; open: boolean }): JSX.Element {
-  const plan = { ...record.subject, kind: offer };
-  const { verb, gist, look } = isQuarantine(plan) ? QUARANTINE_WORDS : WORDS[offer];
+}: ChoiceProps & { offer: OfferOrOverride; obstacle?: Obstacle; open: boolean }): JSX.Element {
+  const plan = planFor(offer, record);
+  const { verb, gist, look } = wordsFor(offer, isQuarantine(plan));
   if (isIrreversible(plan))
     return (
       <section class="card stack" id={offer}>
-        <h2>Delete</h2>
+        <h2>{offer === "override" ? verb : "Delete"}</h2>
         <p>
           This storage cannot be snapshotted, so a delete puts it in quarantine first. To allow that on this page, set
           actions.quarantine in pv-auditor's config. The command line can always do it.
@@ -223,6 +261,7 @@ function OfferCard({
       <h2>
         {verb} <span class="quiet">{gist}</span>
       </h2>
+      <Overruled plan={plan} />
       <Consequences plans={[plan]} policy={policy} pricingOptions={pricingOptions} />
       <details open={open}>
         <summary>The exact steps</summary>
@@ -235,9 +274,15 @@ function OfferCard({
         </p>
       )}
       {obstacle?.code === "unaudited" && <p class="notice holding">{NOT_AUDITED_FOR_DAYS}</p>}
+      {obstacle?.code === "held-by-run" && (
+        <div class="notice holding">
+          <Prose text={record.overrideReview?.heldByRun ?? ""} />
+        </div>
+      )}
       {!obstacle && (visitor?.approver ?? true) && (
         <Form action={postTo} visitor={visitor} fields={{ kind: offer, plan: planDigest(plan) }}>
           {offer === "keep" && <KeepFields now={now} />}
+          {offer === "override" && <OverrideReason />}
           <button type="submit" class={look}>
             Approve: {verb.toLowerCase()}
           </button>
@@ -259,15 +304,15 @@ export const Consequences = ({
   </>
 );
 
-export const KeepFields = ({ now }: { now: number }): JSX.Element => (
+export const KeepFields = ({ now, terms }: { now: number; terms?: KeepTerms }): JSX.Element => (
   <>
     <label>
       Reason
-      <input name="reason" maxlength={LONGEST_REASON} autocomplete="off" />
+      <input name="reason" value={terms?.reason} maxlength={LONGEST_REASON} autocomplete="off" />
     </label>
     <label>
       Last day (optional)
-      <input name="until" type="date" min={formatDay(now)} />
+      <input name="until" value={terms?.until} type="date" min={formatDay(now)} />
     </label>
   </>
 );

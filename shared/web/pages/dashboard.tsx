@@ -5,7 +5,7 @@ import { allSavings } from "../../history/savings.ts";
 import type { Verdict } from "../../model/report.ts";
 import { type Breakdown, NONE, sumOf } from "../../report/breakdown.ts";
 import { Charts, Prose, Tile } from "../../report/parts.tsx";
-import { formatDollars, notJudgedNote, OUTLOOK_LABELS, pricingNote, sumText } from "../../report/text.ts";
+import { formatDollars, notJudgedNote, pricingNote, sumText } from "../../report/text.ts";
 import { likelyWasteNote } from "../../report/words.ts";
 import type { Pause } from "../../store/controls.ts";
 import type { ScopeState } from "../../store/scopes.ts";
@@ -15,6 +15,7 @@ import type { Visitor } from "../context.ts";
 import type { ListedFinding } from "../listing.ts";
 import { withQuery } from "../paths.ts";
 import type { ScopeView } from "../views.ts";
+import { Decisions } from "./decisions.tsx";
 import { FindingRows } from "./findings.tsx";
 import { PauseNotice } from "./history.tsx";
 import { Form, Layout, Live } from "./layout.tsx";
@@ -33,6 +34,7 @@ interface Props {
   leaks: ListedFinding[];
   breakdown: Breakdown;
   troubles: string[];
+  now: number;
 }
 
 export function DashboardPage(props: Props): JSX.Element {
@@ -105,7 +107,7 @@ function statusOf({ state, failure, isOverdue }: ScopeView): string {
   return state.gaps.length === 0 ? "Complete" : plural(state.gaps.length, "gap");
 }
 
-function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
+function Figures({ scopes, atRisk, leaks, breakdown, now }: Props): JSX.Element {
   const states = scopes.flatMap(({ state }) => state ?? []);
   const total = (verdict: Verdict) => sumOf(states.map(({ totals }) => totals[verdict]));
   const savings = allSavings(states.map((state) => state.savings));
@@ -167,11 +169,13 @@ function Figures({ scopes, atRisk, leaks, breakdown }: Props): JSX.Element {
       </div>
       {likelyWaste.count > 0 && (
         <p class="notice idle">
-          {likelyWasteNote(likelyWaste)}{" "}
-          <a href={withQuery("/findings", { search: OUTLOOK_LABELS["likely-waste"] })}>See them</a>
+          {likelyWasteNote(likelyWaste)} <a href={withQuery("/findings", { outlook: "likely-waste" })}>See them</a>
         </p>
       )}
-      <Trend states={states} />
+      <div class="split">
+        <Decisions states={states} now={now} />
+        <Trend states={states} />
+      </div>
       <div class="split">
         <div class="stack">
           <Top title="Data at risk" verdict="at-risk" rows={atRisk} count={total("at-risk").count} />

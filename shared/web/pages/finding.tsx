@@ -67,6 +67,12 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
           Kept by {keep.approval.by} on {formatDay(keep.approval.at)}, {keepNote(keep.plan)}.
         </p>
       )}
+      {!resolvedAt && !underWay && record.question?.isOpen && record.question.askedAt && (
+        <p class="notice idle">
+          Its owner was asked on {formatDay(record.question.askedAt)} whether this storage is still needed, and has not
+          answered.
+        </p>
+      )}
       {underWay && (
         <p class={`notice ${underWay.state}`}>
           {sentence(

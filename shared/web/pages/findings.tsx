@@ -1,18 +1,20 @@
 import type { JSX } from "hono/jsx/jsx-runtime";
-import type { FindingFilter } from "../../history/filter.ts";
-import { isWaste, OFFERS, VERDICTS } from "../../model/report.ts";
+import type { FindingFilter } from "../../history/list-filter.ts";
+import type { OfferOrOverride } from "../../history/offers.ts";
+import { isWaste, VERDICTS } from "../../model/report.ts";
 import { FACETS, type Facet, NONE, THE_REST } from "../../report/breakdown.ts";
 import { Badge, OutlookBadge } from "../../report/parts.tsx";
-import { formatDollars, price, size, titleOf, VERDICT_LABELS } from "../../report/text.ts";
+import { formatDollars, OUTLOOK_LABELS, price, size, titleOf, VERDICT_LABELS } from "../../report/text.ts";
 import type { Pause } from "../../store/controls.ts";
 import { capitalise, plural } from "../../util/text.ts";
 import { formatDay } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
-import { describeFilter, type ListedFinding, type Matches } from "../listing.ts";
+import type { ListedFinding, Matches } from "../listing.ts";
 import { findingPath, type PageLinks, withQuery } from "../paths.ts";
 import { WORDS } from "./choices.tsx";
+import { DECISION_LABELS } from "./decisions.tsx";
 import { PauseNotice } from "./history.tsx";
-import { Form, Layout, Pager } from "./layout.tsx";
+import { Layout, Pager } from "./layout.tsx";
 
 function describeLastUse({ verdict, unusedSince, unusedAtLeast }: ListedFinding): string | undefined {
   if (!isWaste(verdict)) return undefined;
@@ -84,66 +86,7 @@ export const FindingsPage = ({
       </a>
     </header>
     <PauseNotice pause={pause} />
-    <search class="card">
-      <form method="get" action="/findings" class="controls" autocomplete="off">
-        <label>
-          Search
-          <input type="search" name="search" value={filter.search} placeholder="any text" />
-        </label>
-        <label>
-          Verdict
-          <select name="verdict">
-            <option value="">Any</option>
-            {VERDICTS.map((verdict) => (
-              <option value={verdict} selected={verdict === filter.verdict}>
-                {VERDICT_LABELS[verdict].one}
-              </option>
-            ))}
-          </select>
-        </label>
-        {FACETS.map((facet) => (
-          <label>
-            {capitalise(facet)}
-            <input name={facet} value={filter[facet]} list={`${facet}-names`} />
-          </label>
-        ))}
-        <label>
-          Snoozed
-          <select name="snoozed">
-            {Object.entries({ "": "Any", yes: "Snoozed", no: "Not snoozed" }).map(([value, label]) => (
-              <option value={value} selected={value === filter.snoozed}>
-                {label}
-              </option>
-            ))}
-          </select>
-        </label>
-        <button type="submit" class="primary">
-          Filter
-        </button>
-        {FACETS.map((facet) => (
-          <datalist id={`${facet}-names`}>
-            {facet !== "cause" && <option value={NONE}>No {facet}</option>}
-            {suggestions[facet].map(({ name }) => name && name !== THE_REST && <option value={name} />)}
-          </datalist>
-        ))}
-      </form>
-    </search>
-    {canBatch && rows.length > 0 && (
-      <section class="card heading">
-        <p>
-          <strong>Act on {describeFilter(filter)}.</strong>{" "}
-          <span class="quiet">You see the list before you approve.</span>
-        </p>
-        <Form action="/batches" visitor={visitor} fields={filter}>
-          <select name="kind" aria-label="Action for the batch">
-            {OFFERS.map((offer) => (
-              <option value={offer}>{offer === "delete" ? "Delete (restorable for a time)" : WORDS[offer].verb}</option>
-            ))}
-          </select>
-          <button type="submit">Review batch</button>
-        </Form>
-      </section>
-    )}
+    <Filter visitor={visitor} filter={filter} suggestions={suggestions} canBatch={canBatch && rows.length > 0} />
     <section class="card" aria-label="Results">
       {rows.length > 0 && <h2>{describeMatches(matches)}</h2>}
       <FindingRows rows={rows} />
@@ -156,4 +99,102 @@ export const FindingsPage = ({
     </section>
     <Pager {...links} />
   </Layout>
+);
+
+const BATCH_LABELS: Record<OfferOrOverride, string> = {
+  delete: "Delete (restorable for a time)",
+  override: "Delete, even if idle or kept (override)",
+  keep: WORDS.keep.verb,
+  unkeep: WORDS.unkeep.verb,
+  protect: WORDS.protect.verb,
+  rebind: WORDS.rebind.verb,
+};
+
+const Select = ({
+  label,
+  name,
+  value,
+  options,
+}: {
+  label: string;
+  name: string;
+  value?: string;
+  options: Record<string, string>;
+}): JSX.Element => (
+  <label>
+    {label}
+    <select name={name}>
+      {Object.entries({ "": "Any", ...options }).map(([option, text]) => (
+        <option value={option} selected={option === value}>
+          {text}
+        </option>
+      ))}
+    </select>
+  </label>
+);
+
+/**
+ * The filter and the batch's button share one form, so that a batch uses the filter that is on the screen, even if it
+ * has not been applied yet. The CSRF token is that button's value, which keeps the token out of the filter's URL.
+ */
+const Filter = ({
+  visitor,
+  filter,
+  suggestions,
+  canBatch,
+}: Pick<Props, "visitor" | "filter" | "suggestions" | "canBatch">): JSX.Element => (
+  <form method="get" action="/findings" class="stack" autocomplete="off">
+    <search class="card controls">
+      <label>
+        Search
+        <input type="search" name="search" value={filter.search} placeholder="any text" />
+      </label>
+      <Select
+        label="Verdict"
+        name="verdict"
+        value={filter.verdict}
+        options={Object.fromEntries(VERDICTS.map((verdict) => [verdict, VERDICT_LABELS[verdict].one]))}
+      />
+      <Select label="Outlook" name="outlook" value={filter.outlook} options={OUTLOOK_LABELS} />
+      {FACETS.map((facet) => (
+        <label>
+          {capitalise(facet)}
+          <input name={facet} value={filter[facet]} list={`${facet}-names`} />
+        </label>
+      ))}
+      <label class="conditions">
+        More conditions, as for --where
+        <input name="where" value={filter.where} placeholder="class!=gp3 label.env=dev size>100Gi cost>20 unused>30d" />
+      </label>
+      <Select label="Decision" name="decision" value={filter.decision} options={DECISION_LABELS} />
+      <Select label="Snoozed" name="snoozed" value={filter.snoozed} options={{ yes: "Snoozed", no: "Not snoozed" }} />
+      <button type="submit" class="primary">
+        Filter
+      </button>
+      {FACETS.map((facet) => (
+        <datalist id={`${facet}-names`}>
+          {facet !== "cause" && <option value={NONE}>No {facet}</option>}
+          {suggestions[facet].map(({ name }) => name && name !== THE_REST && <option value={name} />)}
+        </datalist>
+      ))}
+    </search>
+    {canBatch && (
+      <section class="card heading">
+        <p>
+          <strong>Act on the findings that match the filter above.</strong>{" "}
+          <span class="quiet">You tick the ones that you want before you approve.</span>
+        </p>
+        <div class="controls">
+          <select name="kind" aria-label="Action for the batch">
+            {Object.entries(BATCH_LABELS).map(([offer, label]) => (
+              <option value={offer}>{label}</option>
+            ))}
+          </select>
+          <button type="submit" formmethod="post" formaction="/batches" name="formKey" value={visitor.formKey}>
+            Review batch
+          </button>
+        </div>
+      </section>
+    )}
+  </form>
 );

@@ -99,7 +99,9 @@ function entryOf(row: TrailRow, now: number): Entry {
       ...row,
       title: `${capitalise(row.plan.kind)} ${row.plan.title}`,
       badge: <StateBadge state={row.state} />,
-      detail: row.outcome,
+      detail: [row.plan.override && `An override: “${row.plan.override.reason}”.`, row.outcome]
+        .filter(Boolean)
+        .join(" "),
     };
   const { batch } = row;
   const { by = "", at = 0 } = batch.approval ?? {};

@@ -5,7 +5,7 @@ import { pageOf } from "../../store/paging.ts";
 import { requireApprover, someApproversOnly } from "../auth/session.ts";
 import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, restrictToRoutes, type Web } from "../context.ts";
-import { filterOf } from "../listing.ts";
+import { filterOf } from "../filter.ts";
 import { ActionPage } from "../pages/action.tsx";
 import { hrefsInSession } from "../pages/history.tsx";
 import { render } from "../pages/layout.tsx";
@@ -30,7 +30,7 @@ async function ownActionAt(c: Web): Promise<Action> {
 
 export const actions = new Hono<Env>()
   .get("/trail", async (c) => {
-    const { search } = filterOf(c.req.query());
+    const { search } = filterOf({ search: c.req.query("search") });
     const at = positionIn(c.req.query());
     const page = await pageOf((reading) => searchTrail(search, c.var.deployment, reading), PAGE_SIZE, at);
     const links = pageLinks("/trail", { search }, page, at);

@@ -1,18 +1,31 @@
 import { Hono } from "hono";
-import { approvalNow, signApproval } from "../../actions/approvals.ts";
-import { type Batch, DRAFT_GOOD_FOR_MS, draftOf, newBatchId } from "../../actions/batch.ts";
-import { type Plan, planOf } from "../../actions/plan.ts";
-import { OFFERS } from "../../model/report.ts";
+import {
+  type Batch,
+  batchIdFor,
+  DRAFT_GOOD_FOR_MS,
+  draftOf,
+  listDigest,
+  newBatchId,
+  tickedOf,
+} from "../../actions/batch.ts";
+import { type Plan, withTerms } from "../../actions/plan.ts";
+import { OFFERS_AND_OVERRIDE } from "../../history/offers.ts";
+import type { Services } from "../../jobs/deployment.ts";
 import { MINUTE } from "../../util/time.ts";
-import { cancelForKeep, requireActionsOn, termsOfKeep } from "../approve.ts";
+import { requireActionsOn, termsOf } from "../approve.ts";
+import { approveBatch, freezeOnce } from "../approve-batch.ts";
 import { requireApprover, someApproversOnly } from "../auth/session.ts";
 import { requestCancel } from "../cancel.ts";
 import { type Env, formOf, notFound, Refusal, restrictToRoutes, type Web } from "../context.ts";
 import { recentHistoriesOf, type Selection, type Staleness, select, selectRestores, stalenessOf } from "../drafts.ts";
-import { describeFilter, filterOf } from "../listing.ts";
-import { BatchPage, describeStaleness } from "../pages/batch.tsx";
+import { describeFilter, filterOf } from "../filter.ts";
+import { BatchPage } from "../pages/batch.tsx";
+import { describeStaleness } from "../pages/draft.tsx";
 import { render } from "../pages/layout.tsx";
-import { actionOrBatchPath, afterCancel, wasCancelLate } from "../paths.ts";
+import { actionOrBatchPath, afterCancel, wasCancelLate, withQuery } from "../paths.ts";
+import { pageIn, untickedAfter } from "../ticks.ts";
+
+type Form = Record<string, string | undefined>;
 
 const NEW_LIST = { label: "Make a new list", href: "/findings" };
 
@@ -35,12 +48,41 @@ async function ownBatchAt(c: Web): Promise<Batch> {
   return batch;
 }
 
-async function freeze(c: Web, kind: Plan["kind"], about: string, { plans, leftOut }: Selection): Promise<Response> {
+/** Saves a new draft, and returns its path. */
+async function freeze(
+  c: Web,
+  kind: Plan["kind"],
+  about: string,
+  { plans, leftOut, restoredLately }: Selection,
+  unticked = restoredLately,
+): Promise<string> {
   const { config, store, now } = c.var.deployment;
   requireActionsOn(c.var.deployment);
-  const batch = { ...draftOf(newBatchId(), kind, about, plans, now()), leftOut };
+  const batch = { ...draftOf(newBatchId(), kind, about, plans, now(), unticked), leftOut, restoredLately };
   await store.batches.freeze(batch, plans, config.actions.approvalExpiry);
-  return c.redirect(`/batches/${batch.id}`, 303);
+  return `/batches/${batch.id}`;
+}
+
+/** The plans that a draft's form approves: those that are ticked, with the reason and last day that it gives. */
+async function chosenBy(form: Form, draft: Batch, { store, now }: Services): Promise<Plan[]> {
+  const all = await store.batches.plans(draft.id);
+  const ticked = tickedOf(all, untickedAfter(form, draft, all.length));
+  const [first] = ticked;
+  if (!first) throw new Refusal(400, "Nothing is ticked", "Tick at least one item. Nothing was changed.");
+  const saved = {
+    reason: ticked.find(({ override }) => override)?.override?.reason ?? first.reason,
+    until: first.until,
+  };
+  const terms = termsOf(ticked, { ...saved, ...form }, now());
+  return ticked.map((plan) => withTerms(plan, terms));
+}
+
+/** Returns the draft itself if it holds exactly these plans. A batch never changes, so otherwise this makes another. */
+function batchOf(plans: readonly Plan[], draft: Batch): Batch {
+  const { id, kind, about, digest, frozenAt, count, unticked = [] } = draft;
+  if (listDigest(plans) === digest && unticked.length === 0) return draft;
+  const leftOut = { ...draft.leftOut, unticked: count + unticked.length - plans.length || undefined };
+  return { ...draftOf(batchIdFor(id + listDigest(plans)), kind, about, plans, frozenAt), leftOut };
 }
 
 const outOfDate = ({ count, rival }: Staleness, kind: Plan["kind"]): Refusal =>
@@ -55,10 +97,11 @@ const outOfDate = ({ count, rival }: Staleness, kind: Plan["kind"]): Refusal =>
 export const batches = new Hono<Env>()
   .post("/batches", someApproversOnly, async (c) => {
     const form = await formOf(c);
-    const kind = OFFERS.find((offer) => offer === form.kind);
+    const kind = OFFERS_AND_OVERRIDE.find((offer) => offer === form.kind);
     if (!kind) throw notFound("action");
-    const filter = filterOf(form);
-    return freeze(c, kind, describeFilter(filter), await select(filter, kind, c.var.visitor, c.var.deployment));
+    const filter = filterOf(form, ["kind", "formKey", "once"]);
+    const selection = await select(filter, kind, c.var.visitor, c.var.deployment);
+    return c.redirect(await freeze(c, kind === "override" ? "delete" : kind, describeFilter(filter), selection), 303);
   })
 
   .get("/batches/:id", async (c) => {
@@ -72,11 +115,13 @@ export const batches = new Hono<Env>()
       store.controls.pause(),
     ]);
     const stale =
-      batch.approval || !config.actions.enabled ? { count: 0 } : await stalenessOf(batch.kind, plans, deployment);
+      batch.approval || !config.actions.enabled
+        ? { count: 0 }
+        : await stalenessOf(batch.kind, tickedOf(plans, batch.unticked), deployment);
     const keeps = batch.kind === "keep" ? [...plans, ...items.map(({ plan }) => plan)] : [];
     const histories = keeps.length > 0 ? await recentHistoriesOf(keeps, deployment) : [];
     const halfDeletes = histories.flatMap(({ plan, history }) => history.halfDeleteOf(plan) ?? []);
-    const page = Math.max(1, Math.floor(Number(c.req.query("page"))) || 1);
+    const page = pageIn(c.req.query("page"));
     return render(
       c,
       <BatchPage
@@ -97,38 +142,43 @@ export const batches = new Hono<Env>()
     );
   })
 
-  // In a batch of Keep actions, the reason and the last day are stored in each plan. A batch's plans never change, so
-  // setting the reason or the last day creates a new batch.
+  // A batch's plans never change, so saving a draft's ticks, reason or last day makes a new draft.
   .post("/batches/:id/terms", someApproversOnly, async (c) => {
     const { store, now } = c.var.deployment;
-    const { id, kind, about, leftOut } = await ownBatchAt(c);
-    if (kind !== "keep") throw notFound("batch of Keep actions");
-    const terms = termsOfKeep(await formOf(c), now());
-    const plans = (await store.batches.plans(id)).map((plan) => planOf(plan, "keep", terms));
-    return freeze(c, kind, about, { plans, leftOut });
+    const draft = await ownBatchAt(c);
+    const { id, kind, about, leftOut, restoredLately, approval } = draft;
+    if (approval) return c.redirect(`/batches/${id}`, 303);
+    const form = await formOf(c);
+    // An override's reason may still be empty here, as it is needed only for the approval.
+    const terms = termsOf([], form, now());
+    const plans = (await store.batches.plans(id)).map((plan) => withTerms(plan, terms));
+    const unticked = untickedAfter(form, draft, plans.length);
+    const path = await freeze(c, kind, about, { plans, leftOut, restoredLately }, unticked);
+    const page = pageIn(form.goTo ?? form.page);
+    return c.redirect(withQuery(path, { page: page > 1 && page }), 303);
   })
 
   .post("/batches/:id/approve", someApproversOnly, async (c) => {
     const { deployment, visitor } = c.var;
-    const { config, store, tokens, now } = deployment;
-    const { id, kind, digest, count, approval: earlier } = await ownBatchAt(c);
-    if (earlier) return c.redirect(`/batches/${id}`, 303);
+    const { store, now } = deployment;
+    const draft = await ownBatchAt(c);
+    if (draft.approval) return c.redirect(`/batches/${draft.id}`, 303);
     requireActionsOn(deployment);
-    if (count === 0 || (await formOf(c)).plan !== digest)
+    const form = await formOf(c);
+    if (form.plan !== draft.digest)
       throw new Refusal(409, "That is not the list that was shown", "Nothing was changed.");
-    const plans = await store.batches.plans(id);
+    const plans = await chosenBy(form, draft, deployment);
+    const batch = batchOf(plans, draft);
+    const { id, kind, digest, count } = batch;
+    if (batch !== draft && (await store.batches.get(id))?.approval) return c.redirect(`/batches/${id}`, 303);
     const stale = await stalenessOf(kind, plans, deployment);
     if (stale.count > 0) throw outOfDate(stale, kind);
-    // Two batches with the same plans could be approved at the same moment, and both be found up to date. Taking a lock
-    // on the digest of the plans lets only one approval succeed.
+    // Two batches with the same plans could be approved at the same moment, and both pass the check above. Locking the
+    // plans' digest lets only one through.
     const rival = await store.actions.lock([digest], id, now() + MINUTE);
     if (rival) throw outOfDate({ count, rival }, kind);
-    if (kind === "keep")
-      for (const { plan, history } of await recentHistoriesOf(plans, deployment))
-        await cancelForKeep(history.on(plan), visitor.name, deployment);
-    const unsigned = approvalNow(kind, visitor.name, config.actions, now());
-    const approval = await signApproval(unsigned, { id, digest }, tokens, now() + config.actions.approvalExpiry);
-    await store.batches.change(id, (batch) => (batch.approval ? undefined : { approval }));
+    await freezeOnce(batch, plans, deployment);
+    await approveBatch(batch, plans, visitor.name, deployment);
     return c.redirect(`/batches/${id}`, 303);
   })
 
@@ -144,5 +194,5 @@ export const batches = new Hono<Env>()
     const unfinishedOnly = (await formOf(c)).only === "unfinished";
     const undoable = items.filter(({ restorable, state }) => restorable && !(unfinishedOnly && state === "done"));
     const about = unfinishedOnly ? `what ${id} left half-way` : `all that ${id} changed`;
-    return freeze(c, "restore", about, await selectRestores(undoable, c.var.deployment));
+    return c.redirect(await freeze(c, "restore", about, await selectRestores(undoable, c.var.deployment)), 303);
   });

@@ -10,6 +10,7 @@ import { breakdownOf, openFindings, withStatus } from "../listing.ts";
 import { DashboardPage } from "../pages/dashboard.tsx";
 import { render } from "../pages/layout.tsx";
 import { WeekPage } from "../pages/week.tsx";
+import { pageIn } from "../ticks.ts";
 import { troublesOf } from "../troubles.ts";
 import { scopeViews } from "../views.ts";
 
@@ -44,6 +45,7 @@ export const dashboard = new Hono<Env>()
         leaks={leaks}
         breakdown={breakdown}
         troubles={troubles}
+        now={deployment.now()}
         host={deployment.host}
         actionsOn={deployment.config.actions.enabled}
       />,
@@ -61,7 +63,7 @@ export const dashboard = new Hono<Env>()
       for (const change of changesOfWeek(records, kind, deployment.now())) changes.push({ ...change, scope });
     }
     changes.sort((a, b) => weightOf(b) - weightOf(a));
-    const page = Math.max(1, Math.floor(Number(c.req.query("page"))) || 1);
+    const page = pageIn(c.req.query("page"));
     return render(c, <WeekPage visitor={visitor} kind={kind} changes={changes} page={page} />);
   })
 

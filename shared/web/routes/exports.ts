@@ -1,18 +1,16 @@
 import { createHash, timingSafeEqual } from "node:crypto";
 import { Hono } from "hono";
 import { createMiddleware } from "hono/factory";
-import { CAUSES } from "../../audit/verdict/causes.ts";
-import type { FindingFilter } from "../../history/filter.ts";
 import { findingJson } from "../../history/record.ts";
 import { measuresOf } from "../../jobs/measures.ts";
 import { VERDICTS } from "../../model/report.ts";
 import { CSV_COLUMNS, toCsv } from "../../report/csv.ts";
 import { PROMETHEUS_TYPE, toPrometheus } from "../../report/prometheus.ts";
 import { pageOf } from "../../store/paging.ts";
-import { didYouMean } from "../../util/suggest.ts";
 import { signedIn } from "../auth/session.ts";
 import { type Env, Refusal } from "../context.ts";
-import { filterOf, openFindings } from "../listing.ts";
+import { filterOf } from "../filter.ts";
+import { openFindings } from "../listing.ts";
 import { pageLinks, positionIn, withQuery } from "../paths.ts";
 
 /** Limits a CSV export, because a Lambda function's response can be at most 6 MB. */
@@ -36,22 +34,6 @@ const mayRead = createMiddleware<Env>(async (c, next) => {
   return c.text("This needs the config's readToken, as a bearer token.\n", 401, { "WWW-Authenticate": "Bearer" });
 });
 
-/**
- * Parses a findings filter from a URL's query, and rejects unknown keys and values. A script with a misspelt filter
- * then gets an error, instead of silently getting every finding or none.
- */
-function checkedFilterOf(query: Record<string, string>, pagingKeys: readonly string[] = []): FindingFilter {
-  const filter = filterOf(query);
-  const invalid = (message: string): Refusal => new Refusal(400, "That filter is not valid", message);
-  const keys = [...Object.keys(filter), ...pagingKeys];
-  if (Object.keys(query).some((key) => !keys.includes(key))) throw invalid(`The keys are: ${keys.join(", ")}.`);
-  if (query.verdict && !filter.verdict) throw invalid(`The values of verdict are: ${VERDICTS.join(", ")}.`);
-  if (query.snoozed && !filter.snoozed) throw invalid("The values of snoozed are: yes, no.");
-  if (filter.cause && !CAUSES.includes(filter.cause))
-    throw invalid(`No finding can have that cause.${didYouMean(filter.cause, CAUSES)}`);
-  return filter;
-}
-
 /** The HTTP routes for scripts and monitoring: Prometheus metrics, and findings as JSON or CSV. */
 export const exported = new Hono<Env>()
   .get("/metrics", mayRead, async (c) => {
@@ -61,7 +43,7 @@ export const exported = new Hono<Env>()
 
   .get("/findings.json", mayRead, async (c) => {
     const { deployment } = c.var;
-    const filter = checkedFilterOf(c.req.query(), ["after", "before"]);
+    const filter = filterOf(c.req.query(), ["after", "before"]);
     const at = positionIn(c.req.query(), filter.verdict && `${VERDICTS.indexOf(filter.verdict)}#`);
     const page = await pageOf((reading) => openFindings(deployment, filter, reading), JSON_PAGE_SIZE, at);
     const { next } = pageLinks("/findings.json", filter, page, at);
@@ -70,7 +52,7 @@ export const exported = new Hono<Env>()
   })
 
   .get("/findings.csv", mayRead, async (c) => {
-    const filter = checkedFilterOf(c.req.query());
+    const filter = filterOf(c.req.query());
     const { rows, next } = await pageOf(
       (reading) => openFindings(c.var.deployment, filter, reading),
       EXPORT_LIMIT.rows,

@@ -6,7 +6,8 @@ import { linkDigest } from "../../alerts/linked.ts";
 import { type FindingRecord, isSnoozed } from "../../history/record.ts";
 import { unsnooze } from "../../store/snooze.ts";
 import { actionIdFor, alreadyUsed, approveOffer, changedSince, silenceFinding } from "../approve.ts";
-import { oidcOf, pageAt, signInStep, startSession } from "../auth/session.ts";
+import { actionPath, HOLDER, requireLinkMode } from "../auth/link-holder.ts";
+import { oidcOf, startSession } from "../auth/session.ts";
 import { requestCancel } from "../cancel.ts";
 import { ASK_FOR_DASHBOARD, type Env, formOf, notFound, Refusal, type Web } from "../context.ts";
 import { ActionPage } from "../pages/action.tsx";
@@ -19,35 +20,12 @@ import { type ActionView, actionView, findingView } from "../views.ts";
 // The routes whose URL contains a signed token. If the deployment uses OIDC sign-in, the token only selects the page to
 // redirect to, and grants no access.
 
-const HOLDER = "the holder of an alert's link";
-
-function requireLinkMode(c: Web): void {
-  if (oidcOf(c))
-    throw new Refusal(
-      403,
-      "Sign in to do that",
-      "This pv-auditor requires sign-in, so a link alone cannot approve or change anything. Nothing was changed.",
-      signInStep("Sign in", pageAt(c)),
-    );
-}
-
 /**
  * Verifies the URL's token even if it has expired, so that an old link can still lead to its page. The caller must
  * check the expiry before granting anything.
  */
 const tokenAt = <Kind extends "link" | "action">(c: Web, kind: Kind): Promise<Verified<Kind>> =>
   c.var.deployment.tokens.verifyEvenIfExpired(kind, c.req.param("token") ?? "");
-
-/**
- * Makes a signed URL path to an action's page. The path is valid at least as long as the action's approval, so that the
- * Cancel button keeps working. The path allows an undo only until `linkExpiresAt`, when the original alert link
- * expires.
- */
-async function actionPath(c: Web, { id, approval }: Action, linkExpiresAt: number): Promise<string> {
-  const { config, tokens } = c.var.deployment;
-  const expiresAt = Math.max(linkExpiresAt, approval.at + config.actions.approvalExpiry);
-  return `/a/${await tokens.sign("action", { id, undoUntil: linkExpiresAt }, expiresAt)}`;
-}
 
 /**
  * If an alert's link has already been used to approve an action, returns the path of that action's page. Throws if the

@@ -16,7 +16,7 @@ test.each([
   [{ clusters, alerts: { emails: ["a@example.com"] } }, "alerts.emails: only the Lambda stack"],
   [
     { clusters, alerts: { routes: [{ name: "a", match: { clusters: ["a"] }, slack: "ssm:/a" }] } },
-    "alerts.routes[0].slack: only the Lambda stack reads",
+    "alerts.routes[0].slack: only the Lambda stack can read",
   ],
   [
     { accounts: [{ ...account, externalId: "an-id", clusters: [{ name: "a", relay: "r" }] }] },
@@ -38,7 +38,7 @@ test.each([
 test.each([
   [{ clusters }, "clusters: only pv-auditor serve"],
   [{ accounts: [account], serve: { url: "https://example.com" } }, "serve: only pv-auditor serve"],
-  [{ accounts: [account], alerts: { slack: "env:SLACK" } }, "alerts.slack: only pv-auditor serve reads"],
+  [{ accounts: [account], alerts: { slack: "env:SLACK" } }, "alerts.slack: only pv-auditor serve can read"],
   [{ stack: { region: "us-east-1" }, projects: [{ id: "shop-prod" }] }, "projects[0].identityProvider: expected"],
 ])("the stack refuses %j", (config, why) =>
   expect(loadStackConfig(workspace().write("c.json", config))).rejects.toThrow(why),

@@ -1,0 +1,151 @@
+import type { Examination } from "../shared/audit/audit.ts";
+import { ownerOn } from "../shared/audit/evidence/owners.ts";
+import { namespaceOf } from "../shared/audit/join/chain.ts";
+import { allows, type Condition, conditionText, fits, isLabelKey, LABEL_PREFIX } from "../shared/history/filter.ts";
+import type { Inventory } from "../shared/model/inventory.ts";
+import type { AuditOptions } from "../shared/model/options.ts";
+import { NONE } from "../shared/report/breakdown.ts";
+import type { Gone } from "../shared/report/view.ts";
+import { InputError } from "../shared/util/errors.ts";
+import { formatList } from "../shared/util/lists.ts";
+import { didYouMean } from "../shared/util/suggest.ts";
+
+// Refuses a `--where` that names something which the audit never saw. Such a filter is probably misspelt: with `=` it
+// would give no findings and look like a clean result, and with `!=` it would leave nothing out.
+
+export interface Audited {
+  inventory: Inventory;
+  examination: Examination;
+  options: Pick<AuditOptions, "ignore" | "ownerKeys">;
+  /**
+   * The findings in the earlier report given with --baseline. They may name a namespace or an owner that no longer
+   * exists.
+   */
+  earlier: readonly Gone[];
+}
+
+const RULES_ABOUT_DISKS: readonly string[] = ["orphaned-disk", "missing-disk"];
+
+const conditionsOn = (where: readonly Condition[], wanted: Condition["key"]): Condition[] =>
+  where.filter(({ key, value }) => key === wanted && value !== NONE);
+
+const fitsAny = (condition: Condition, names: Iterable<string>): boolean =>
+  [...names].some((name) => fits(condition, name));
+
+export function checkClusterFilter(where: readonly Condition[], { clusters }: Inventory): void {
+  const names = clusters.map(({ name }) => name);
+  for (const condition of conditionsOn(where, "cluster"))
+    if (!fitsAny(condition, names))
+      throw new InputError(
+        `no cluster named ${condition.value} was read. Those read are: ${formatList(names) || "none"}.`,
+      );
+}
+
+/** Throws if a condition names something that no finding of this audit could have had. */
+export function checkFilter(where: readonly Condition[], audited: Audited): void {
+  checkConfigAndReads(
+    where.filter(({ operator }) => operator === "="),
+    audited,
+  );
+
+  for (const condition of conditionsOn(where, "namespace")) {
+    const { value } = condition;
+    const known = knownNamespaces(audited);
+    if (!fitsAny(condition, known))
+      throw new InputError(`no namespace "${value}" was read, and no PV or disk names it.${didYouMean(value, known)}`);
+  }
+  for (const condition of conditionsOn(where, "class")) {
+    const { value } = condition;
+    const known = knownClasses(audited);
+    if (!fitsAny(condition, known))
+      throw new InputError(
+        `no StorageClass "${value}" was read, and no PV or PVC names it.${didYouMean(value, known)}`,
+      );
+  }
+  for (const condition of where.filter(({ key }) => isLabelKey(key))) {
+    const label = condition.key.slice(LABEL_PREFIX.length);
+    const known = knownLabels(audited);
+    if (!known.has(label))
+      throw new InputError(
+        `no namespace, PVC or PV has the label "${label}", which ${conditionText(condition)} names.${didYouMean(label, known)}`,
+      );
+  }
+
+  if (clustersWithoutNamespaces(where, audited.inventory).length > 0) return;
+  for (const condition of conditionsOn(where, "owner")) {
+    const { value } = condition;
+    const known = knownOwners(audited);
+    if (!fitsAny(condition, known))
+      throw new InputError(`no namespace, PVC, PV or disk has the owner "${value}".${didYouMean(value, known)}`);
+  }
+}
+
+/** Throws if the config, or a list that was not read, rules out the findings that these conditions ask for. */
+function checkConfigAndReads(
+  wanted: readonly Condition[],
+  { options: { ignore }, inventory: { cloud } }: Audited,
+): void {
+  const rules = conditionsOn(wanted, "rule").map(({ value }) => value);
+  for (const rule of rules)
+    if (ignore?.rules?.some((ignored) => ignored === rule))
+      throw new InputError(
+        `the config's audit.ignore.rules leaves out ${rule}, so a filter on it cannot match any finding.`,
+      );
+  if (rules.length > 0 && rules.every((rule) => RULES_ABOUT_DISKS.includes(rule)) && (!cloud || cloud.withoutDisks))
+    throw new InputError(`no list of disks was read, so the filter rule=${rules[0]} cannot match any finding.`);
+  for (const { value: name } of conditionsOn(wanted, "namespace"))
+    if (ignore?.namespaces?.includes(name))
+      throw new InputError(
+        `the config's audit.ignore.namespaces leaves out ${name}, so a filter on it cannot match any finding.`,
+      );
+}
+
+const knownClasses = ({ inventory: { clusters }, earlier }: Audited): Set<string> =>
+  new Set([
+    ...clusters.flatMap(({ classes }) => classes.map(({ name }) => name)),
+    ...clusters.flatMap(({ volumes, claims }) => [...volumes, ...claims].flatMap(({ className }) => className ?? [])),
+    ...earlier.flatMap(({ storageClass }) => storageClass ?? []),
+  ]);
+
+function knownLabels({ inventory: { clusters }, earlier }: Audited): Set<string> {
+  const objects = clusters.flatMap(({ namespaces, claims, volumes }) => [...namespaces, ...claims, ...volumes]);
+  return new Set([...objects, ...earlier].flatMap(({ labels = {} }) => Object.keys(labels)));
+}
+
+/**
+ * The namespaces that a --where filter may name. A deleted namespace is included as long as a PV, a disk or the
+ * --baseline report still refers to it.
+ */
+function knownNamespaces({ inventory, examination, earlier }: Audited): Set<string> {
+  const inClusters = inventory.clusters.flatMap(({ namespaces, pods, workloads }) => [
+    ...namespaces.map(({ name }) => name),
+    ...[...pods, ...workloads].map(({ namespace }) => namespace),
+  ]);
+  const namedByStorage = examination.chains.flatMap((chain) => namespaceOf(chain) ?? []);
+  return new Set([...inClusters, ...namedByStorage, ...earlier.flatMap(({ namespace }) => namespace ?? [])]);
+}
+
+function knownOwners({ inventory: { clusters, cloud }, examination, options, earlier }: Audited): string[] {
+  const objects = [
+    ...clusters.flatMap(({ namespaces, claims, volumes }) => [...namespaces, ...claims, ...volumes]),
+    ...(cloud?.disks ?? []),
+    ...(cloud?.snapshots ?? []),
+  ];
+  const owners = [
+    ...objects.map((object) => ownerOn(object, options.ownerKeys)),
+    ...[...examination.report.findings, ...earlier].map(({ owner }) => owner),
+  ];
+  return [...new Set(owners.flatMap((owner) => owner ?? []))];
+}
+
+/**
+ * Returns the clusters whose Namespace objects were not read, if --where filters by owner. The filter is unreliable in
+ * those clusters, because most owners are set on the namespace.
+ */
+export function clustersWithoutNamespaces(where: readonly Condition[], { clusters }: Inventory): string[] {
+  if (!where.some(({ key }) => key === "owner")) return [];
+  return clusters
+    .filter(({ namespaces, volumes, claims }) => namespaces.length === 0 && volumes.length + claims.length > 0)
+    .map(({ name }) => name)
+    .filter((name) => allows(where, "cluster", name));
+}

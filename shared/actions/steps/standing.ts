@@ -1,0 +1,36 @@
+import type { Examined } from "../../audit/audit.ts";
+import { isOverruled, type Override } from "../../model/override.ts";
+import { whyNotOffered } from "../../model/withheld.ts";
+import { formatList } from "../../util/lists.ts";
+import type { StopReason } from "../stops.ts";
+
+// Decides whether a fresh audit's finding still allows a delete that was approved earlier.
+
+/** Returns why the finding does not allow the delete to begin. Undefined if the delete may go on. */
+export function whyNotDeletable({ finding, overrideReview }: Examined, override?: Override): StopReason | undefined {
+  if (finding.verdict === "leak")
+    return finding.actions.includes("delete")
+      ? undefined
+      : { code: "not-offered", why: whyNotOffered(finding, "delete") };
+  if (!override || !overrideReview) return { code: "no-longer-a-leak", how: finding.summary };
+  const { objections, refusal, heldByRun } = overrideReview;
+  const sign = refusal ?? heldByRun ?? objections.find(({ id }) => !isOverruled(id, override))?.text;
+  return sign === undefined ? undefined : { code: "not-overruled", sign };
+}
+
+/**
+ * Says why a PV's quarantine may not end, or returns undefined if it may. If an override began the quarantine, the PV
+ * may still be idle or kept, for the reasons that were overruled.
+ */
+export function whyQuarantineMustLast(waste: Examined | undefined, override?: Override): string | undefined {
+  if (!waste) return "pv-auditor's config now ignores the PV.";
+  const { finding, chain, overrideReview } = waste;
+  if (finding.verdict === "leak") return undefined;
+  const { claimRef, quarantine } = chain.volume ?? {};
+  // A review lists no objection if the storage may be in use, or if a person has marked it to be kept.
+  const { objections = [] } = overrideReview ?? {};
+  if (objections.length === 0 || !objections.every(({ id }) => isOverruled(id, override))) return finding.summary;
+  const isUnclaimed = claimRef && quarantine && !chain.clusterIndex?.claim(claimRef);
+  const askers = isUnclaimed ? (chain.clusterIndex?.whoAsksFor(claimRef, quarantine.since) ?? []) : [];
+  return askers.length > 0 ? `${formatList(askers)} still asks for the deleted PVC.` : undefined;
+}

@@ -1,0 +1,48 @@
+import type { Claim } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { formatList } from "../../util/lists.ts";
+import { excerpt } from "../../util/text.ts";
+import type { Chain } from "../join/chain.ts";
+import type { ClusterIndex } from "../join/cluster-index.ts";
+import type { StorageGraph } from "../join/storage-graph.ts";
+import { liveObjectsNamedBy } from "./creators.ts";
+import { findGitOpsState } from "./gitops.ts";
+import { helmReleaseOf, isStatefulSetClaim } from "./origins.ts";
+
+/** Says, in sentences, which software would make the PVC again after a delete, and which would fail without it. */
+export function describeComebacks({ clusterIndex, claim, volume }: Chain, graph: StorageGraph): string[] {
+  const name = claim ?? volume?.claimRef;
+  if (!clusterIndex || !name) return [];
+  const workloads = claim || !clusterIndex.claim(name) ? clusterIndex.workloadsNaming(name) : [];
+  const active = workloads.filter(({ finished, stopped }) => !finished && !stopped).map(nameOf);
+  return [
+    ...(claim ? describeMakers(claim, clusterIndex, graph) : []),
+    ...(active.length > 0
+      ? [
+          `${formatList(active)} cannot start a pod without this PVC. pv-auditor will send an urgent alert about that, unless you first remove or stop the workload.`,
+        ]
+      : []),
+  ];
+}
+
+const nameOf = (object: { kind: string; namespace: string; name: string }): string => `${object.kind} ${path(object)}`;
+
+function* describeMakers(claim: Claim, clusterIndex: ClusterIndex, graph: StorageGraph): Generator<string> {
+  const sets = clusterIndex.memberships(claim).map(({ workload }) => nameOf(workload));
+  if (sets.length > 0) yield `If ${formatList(sets)} is scaled up, it will make this PVC again, without the old data.`;
+
+  const owners = claim.owners
+    .filter((owner) => !clusterIndex.traits.findOwner(claim.namespace, owner)?.finished)
+    .map((owner) => nameOf({ ...owner, namespace: claim.namespace }));
+  const makers = [...new Set([...owners, ...liveObjectsNamedBy(claim, clusterIndex).map(nameOf)])];
+  if (makers.length > 0) yield `The operator of ${formatList(makers)} may make this PVC again, without the old data.`;
+
+  // A StatefulSet's PVC only inherits the marks of Helm and the GitOps tools, none of which applies the PVC itself.
+  if (isStatefulSetClaim(claim)) return;
+  const gitOps = findGitOpsState(claim, clusterIndex, graph);
+  const release = helmReleaseOf(claim);
+  if (gitOps && gitOps.isListed !== false)
+    yield `${gitOps.owner.creator} ${gitOps.found.length > 0 ? "would" : "may"} make this PVC again, without the old data. If the PVC is still in Git, remove it there first.`;
+  else if (!gitOps && release)
+    yield `If Helm release ${excerpt(release)} is still installed, its next upgrade will make this PVC again, without the old data.`;
+}

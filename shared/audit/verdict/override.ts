@@ -1,0 +1,119 @@
+import { describeGaps, type Gap } from "../../model/gaps.ts";
+import type { Pod } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import type { Objection, OverrideReview } from "../../model/override.ts";
+import { describeWithheld } from "../../model/withheld.ts";
+import { formatList } from "../../util/lists.ts";
+import { commandOf } from "../../util/shell.ts";
+import { clip, sentence } from "../../util/text.ts";
+import { describeComebacks } from "../evidence/comebacks.ts";
+import { liveObjectsNamedBy } from "../evidence/creators.ts";
+import { marksOfChain } from "../evidence/keep-marks.ts";
+import { FINISHED_RUNS } from "../evidence/objection-ids.ts";
+import type { Evidence, WeighedSignal } from "../evidence/signals.ts";
+import type { Chain } from "../join/chain.ts";
+import { deleteIfItFrees, obstaclesToDelete, whyNoDelete } from "../rules/removal.ts";
+
+// Decides whether a person may delete idle or kept storage anyway, and lists what they would be overruling.
+
+/** A plan must list every objection, so storage with more than a person would read cannot be overridden. */
+const MOST_OBJECTIONS = 25;
+const LONGEST_TEXT = 400;
+const MOST_RUNS_NAMED = 20;
+
+/** `doubts` are the unread lists that could hold a sign that the storage is wanted. */
+export function reviewOverride(
+  evidence: Evidence,
+  signals: readonly WeighedSignal[],
+  doubts: readonly Gap[],
+): OverrideReview {
+  const { chain, graph } = evidence;
+  const refuse = (clause: string): OverrideReview => ({
+    objections: [],
+    warnings: [],
+    refusal: clip(sentence(clause), LONGEST_TEXT),
+  });
+  const hazard = findSignOfUse(evidence) ?? findUnread(doubts);
+  if (hazard) return refuse(hazard);
+  const objections = findObjections(evidence, signals);
+  if (objections.length > MOST_OBJECTIONS)
+    return refuse(`more than ${MOST_OBJECTIONS} objects refer to the storage; remove the obsolete ones first`);
+  // A PV in quarantine cannot be deleted again, but its objections decide whether the quarantine may end.
+  if (chain.volume?.quarantine) return { ...refuse(describeWithheld(whyNoDelete(chain))), objections };
+  const obstacles = canBeFreed(evidence) ? obstaclesToDelete(chain, graph) : [whyNoDelete(chain)];
+  if (obstacles.length > 0) return refuse(formatList(obstacles.map(describeWithheld)));
+  return {
+    objections,
+    warnings: describeComebacks(chain, graph).map((text) => clip(text, LONGEST_TEXT)),
+    heldByRun: describeHoldingRuns(chain),
+  };
+}
+
+/** Returns, as a clause, a sign that the storage is in use or must stay, which nobody may overrule. */
+function findSignOfUse({ chain, graph, marks, referrers }: Evidence): string | undefined {
+  if (marks.isKeptByPerson) return "a person marked the storage to be kept, and that mark must be removed first";
+  const referrer = referrers.find(({ objectionId }) => !objectionId);
+  if (referrer) return `the storage may be in use: ${referrer.clause}`;
+  return marksOfChain(chain, graph).find(({ objectionId }) => !objectionId)?.clause;
+}
+
+const findUnread = (doubts: readonly Gap[]): string | undefined =>
+  doubts.length > 0 ? `something that could use the storage was not read: ${describeGaps(doubts)[0]}` : undefined;
+
+/** A PV that no PVC has taken can be freed only if it has a cloud disk, as a provisioner acts only on a Released PV. */
+const canBeFreed = ({ chain, suspicion }: Evidence): boolean =>
+  suspicion.actions.includes("delete") ||
+  (suspicion.rule === "unclaimed-volume" && chain.disk !== undefined && deleteIfItFrees(chain).length > 0);
+
+function findObjections({ chain, graph, referrers }: Evidence, signals: readonly WeighedSignal[]): Objection[] {
+  const { claim, clusterIndex } = chain;
+  const runs = referrers.filter(({ objectionId }) => objectionId === FINISHED_RUNS);
+  const namedObjects = claim && clusterIndex ? liveObjectsNamedBy(claim, clusterIndex) : [];
+  const all = [
+    ...marksOfChain(chain, graph),
+    ...referrers.filter(({ objectionId }) => objectionId !== FINISHED_RUNS),
+    ...(runs.length > 0
+      ? [
+          {
+            objectionId: FINISHED_RUNS,
+            clause: `runs that have finished refer to it: ${formatList(runs.map(({ clause }) => clause))}`,
+          },
+        ]
+      : []),
+    ...namedObjects.map((object) => ({
+      objectionId: `object:${object.kind} ${path(object)}`,
+      clause: `its labels name ${object.kind} ${path(object)}, which still exists`,
+    })),
+    // Marks and referrers are taken from their own lists above, because a finding's signals show only the first few.
+    ...signals
+      .filter(({ toward, code }) => toward === "wanted" && code !== "keep-mark" && code !== "referrer")
+      .map(({ code, text }) => ({ objectionId: code, clause: text })),
+  ];
+  const textById = new Map(all.map(({ objectionId = "", clause }) => [objectionId, clause]));
+  return [...textById].map(([id, clause]) => ({ id, text: clip(sentence(clause), LONGEST_TEXT) }));
+}
+
+/**
+ * Kubernetes does not finish deleting a PVC while any pod names it, even a pod that has ended. If there are such pods,
+ * this says how to remove them.
+ */
+function describeHoldingRuns({ clusterIndex, claim, volume }: Chain): string | undefined {
+  const name = claim ?? volume?.claimRef;
+  const pods = clusterIndex && name && (claim || !clusterIndex.claim(name)) ? clusterIndex.podsByClaim.get(name) : [];
+  if (!name || pods.length === 0) return undefined;
+  // Deleting an object that owns the PVC would also delete the PVC, and with no snapshot. So only the pods are removed
+  // if the PVC has an owner, and their dependents are left in place.
+  const isOwned = (claim?.owners.length ?? 0) > 0;
+  const runOf = ({ owner, name: podName }: Pod): string =>
+    owner && !isOwned && clusterIndex?.traits.findOwner(name.namespace, owner)?.finished
+      ? `${owner.kind.toLowerCase()}/${owner.name}`
+      : `pod/${podName}`;
+  const runs = [...new Set(pods.map(runOf))].sort();
+  const removal = commandOf([
+    ...["kubectl", "delete", "-n", name.namespace],
+    ...runs.slice(0, MOST_RUNS_NAMED),
+    ...(isOwned ? ["--cascade=orphan"] : []),
+  ]);
+  const rest = runs.length > MOST_RUNS_NAMED ? ` That removes the first ${MOST_RUNS_NAMED} of ${runs.length}.` : "";
+  return `A finished pod still names PVC ${path(name)}, and Kubernetes does not remove a PVC while a pod names it. First remove the finished run, and with it its logs: ${removal}.${rest}`;
+}

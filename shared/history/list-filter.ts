@@ -1,0 +1,24 @@
+import type { Outlook, Verdict } from "../model/report.ts";
+import { FACETS, type Facet } from "../report/breakdown.ts";
+import { parseCondition, parseConditions } from "./conditions.ts";
+import type { Decision } from "./decisions.ts";
+import type { Condition } from "./filter.ts";
+
+/** A filter of findings, in the form that the dashboard's URLs and forms use. */
+export interface FindingFilter extends Partial<Record<Facet, string>> {
+  verdict?: Verdict;
+  outlook?: Outlook;
+  /** Conditions as `--where` takes them, with spaces between them. */
+  where?: string;
+  search?: string;
+  snoozed?: "yes" | "no";
+  decision?: Decision;
+}
+
+/** Throws InputError if the filter has a condition that cannot be understood. */
+export const conditionsOfFilter = (filter: FindingFilter): Condition[] => [
+  ...(["verdict", "outlook", ...FACETS] as const).flatMap((key) =>
+    filter[key] ? parseCondition(`${key}=${filter[key]}`) : [],
+  ),
+  ...parseConditions(filter.where ?? ""),
+];

@@ -1,0 +1,121 @@
+import pMap from "p-map";
+import type { Action } from "../actions/action.ts";
+import { batchIdFor, draftOf } from "../actions/batch.ts";
+import { digestOf, type Plan, planDigest, withTerms } from "../actions/plan.ts";
+import type { Answer } from "../actions/tokens.ts";
+import { deleteOrOverride, type Obstacle, type OfferOrOverride, obstacleTo, planFor } from "../history/offers.ts";
+import { hasKeepEnded } from "../history/questions.ts";
+import { type FindingRecord, rowOf } from "../history/record.ts";
+import type { Deployment } from "../jobs/deployment.ts";
+import type { StoredQuestion } from "../store/questions.ts";
+import { actionIdFor, approveOffer, changedSince, circumstancesOf, requireActionsOn, termsOf } from "./approve.ts";
+import { approveBatch, freezeOnce } from "./approve-batch.ts";
+import { Refusal } from "./context.ts";
+import { makeRestoreTest } from "./drafts.ts";
+import { tickName } from "./ticks.ts";
+
+// Turns an owner's answer to "Do you still need this?" into approved actions.
+
+/** What an answer can approve. Storage whose keep has ended must lose its keep marks before it can be deleted. */
+export const STAGES: Record<Answer, readonly Stage[]> = { keep: ["keep"], delete: ["unkeep", "delete"] };
+export type Stage = "keep" | "unkeep" | "delete";
+
+/** One finding of a question, and what an answer would do to it now. */
+export interface Member {
+  record: FindingRecord;
+  /** The actions on the finding's storage, oldest first. */
+  actions: readonly Action[];
+  offer: OfferOrOverride;
+  stage: Stage;
+  plan: Plan;
+  /** Why the plan cannot be approved. `replaced` means that the question was about another PVC, PV or disk. */
+  obstacle?: Obstacle | { code: "resolved" | "replaced" };
+  wasRestored: boolean;
+}
+
+export async function membersOf(question: StoredQuestion, answer: Answer, deployment: Deployment): Promise<Member[]> {
+  const wasRestored = answer === "delete" ? await makeRestoreTest(deployment) : undefined;
+  const load = async ({ key, target }: StoredQuestion["members"][number]): Promise<Member | undefined> => {
+    const record = await deployment.store.findings.get(question.scope, key);
+    if (!record) return undefined;
+    const row = rowOf(record);
+    const circumstances = await circumstancesOf(record, deployment);
+    const offer =
+      answer === "keep" ? "keep" : hasKeepEnded(record, circumstances.now) ? "unkeep" : deleteOrOverride(row);
+    // A keep removes nothing, and must still work after a delete that is under way has removed the PVC.
+    const isReplaced = answer === "delete" && digestOf(record.subject.target) !== target;
+    const closed = record.resolvedAt ? "resolved" : isReplaced && "replaced";
+    return {
+      record,
+      actions: circumstances.history.on(record.subject),
+      offer,
+      stage: offer === "override" ? "delete" : (offer as Stage),
+      plan: { ...planFor(offer, row), route: record.route },
+      obstacle: closed ? { code: closed } : obstacleTo(offer, row, circumstances),
+      wasRestored: wasRestored?.(row) ?? false,
+    };
+  };
+  return (await pMap(question.members, load, { concurrency: 16 })).filter((member) => member !== undefined);
+}
+
+/** A tick box's value, which shows that the person saw this very plan. */
+export const tickValueOf = ({ plan }: Member): string => planDigest(plan).slice(0, 16);
+
+/** The id of the action or batch that a link or form has already approved, if any. */
+export async function findApproved(stage: Stage, once: string, { store }: Deployment): Promise<string | undefined> {
+  const [action, batch] = await Promise.all([
+    store.actions.load(actionIdFor(stage, once)),
+    store.batches.get(batchIdFor(stage + once)),
+  ]);
+  return action?.id ?? (batch?.approval && batch.id);
+}
+
+/** The members that a form has ticked. Throws unless each still has the plan that was shown, and may have it approved. */
+export function tickedIn(form: Record<string, string | undefined>, stage: Stage, members: readonly Member[]): Member[] {
+  const ticked = members.filter((member, at) => {
+    const value = form[tickName(at)];
+    if (value && (member.stage !== stage || member.obstacle || value !== tickValueOf(member))) throw changedSince();
+    return value;
+  });
+  if (ticked.length === 0) throw new Refusal(400, "Nothing is ticked", "Tick at least one item. Nothing was changed.");
+  return ticked;
+}
+
+interface Reply {
+  stage: Stage;
+  /** The same for every click on one link or form, which then approves only once. */
+  once: string;
+  by: string;
+  reason?: string;
+  until?: string;
+}
+
+/**
+ * Approves the ticked members, and returns the id of the action or batch. Several members make one batch, so that the
+ * route gets one message about the result.
+ */
+export async function approveAnswer(
+  { title }: StoredQuestion,
+  ticked: readonly Member[],
+  { stage, ...reply }: Reply,
+  deployment: Deployment,
+): Promise<string> {
+  requireActionsOn(deployment);
+  const [first, second] = ticked;
+  if (first && !second) {
+    const choice = { ...reply, kind: first.offer, plan: planDigest(first.plan) };
+    return (await approveOffer(first.record, choice, deployment)).id;
+  }
+  const now = deployment.now();
+  const shown = ticked.map(({ plan }) => plan);
+  const terms = termsOf(shown, reply, now);
+  const plans = shown.map((plan) => withTerms(plan, terms));
+  const about = `the answer to the question about ${title}`;
+  const batch = {
+    ...draftOf(batchIdFor(stage + reply.once), stage, about, plans, now),
+    answeredBy: first?.record.route,
+  };
+  await freezeOnce(batch, plans, deployment);
+  await approveBatch(batch, plans, reply.by, deployment);
+  return batch.id;
+}

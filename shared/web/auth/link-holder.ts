@@ -1,0 +1,28 @@
+import type { Action } from "../../actions/action.ts";
+import { Refusal, type Web } from "../context.ts";
+import { oidcOf, pageAt, signInStep } from "./session.ts";
+
+// What the holder of an alert's link may do, in a deployment that has no sign-in.
+
+export const HOLDER = "the holder of an alert's link";
+
+export function requireLinkMode(c: Web): void {
+  if (oidcOf(c))
+    throw new Refusal(
+      403,
+      "Sign in to do that",
+      "This pv-auditor requires sign-in, so a link alone cannot approve or change anything. Nothing was changed.",
+      signInStep("Sign in", pageAt(c)),
+    );
+}
+
+/**
+ * Makes a signed URL path to an action's page. The path is valid at least as long as the action's approval, so that the
+ * Cancel button keeps working. The path allows an undo only until `linkExpiresAt`, when the original alert link
+ * expires.
+ */
+export async function actionPath(c: Web, { id, approval }: Action, linkExpiresAt: number): Promise<string> {
+  const { config, tokens } = c.var.deployment;
+  const expiresAt = Math.max(linkExpiresAt, approval.at + config.actions.approvalExpiry);
+  return `/a/${await tokens.sign("action", { id, undoUntil: linkExpiresAt }, expiresAt)}`;
+}

@@ -1,0 +1,80 @@
+import type { JSX } from "hono/jsx/jsx-runtime";
+import type { Action } from "../../actions/action.ts";
+import type { Batch } from "../../actions/batch.ts";
+import type { PricingOptions } from "../../actions/consequences.ts";
+import type { Plan } from "../../actions/plan.ts";
+import type { Config } from "../../config/schema.ts";
+import { describeScope, TOP_LEVEL_SCOPE } from "../../config/scopes.ts";
+import { size } from "../../report/text.ts";
+import type { ActionRow } from "../../store/actions.ts";
+import { describePause, type Pause, type Usage } from "../../store/controls.ts";
+import { plural } from "../../util/text.ts";
+import { formatTime, MINUTE } from "../../util/time.ts";
+import type { Visitor } from "../context.ts";
+import type { Staleness } from "../drafts.ts";
+
+// What the page of a draft and the page of an approved batch have in common.
+
+export interface BatchProps {
+  visitor: Visitor;
+  batch: Batch;
+  /**
+   * The plans that were fixed when the batch was created. Once the batch has started, the page shows `items` instead.
+   */
+  plans: Plan[];
+  items: ActionRow[];
+  page: number;
+  policy: Config["actions"];
+  pricingOptions: PricingOptions;
+  pause?: Pause;
+  usedToday: Usage;
+  stale: Staleness;
+  /** For a batch of Keep actions: the unfinished deletes that have already changed some of the storage to be kept. */
+  halfDeletes: Action[];
+  cancelWasLate: boolean;
+  now: number;
+}
+
+export const describeItem = ({ rule, scope, target, formerClaim, sizeGiB }: Plan): string =>
+  [
+    rule,
+    formerClaim && `once PVC ${formerClaim}`,
+    target.disk?.id,
+    size(sizeGiB),
+    scope !== TOP_LEVEL_SCOPE && describeScope(scope),
+  ]
+    .filter(Boolean)
+    .join(" · ");
+
+/** Describes everything that would delay the batch if it ran now. */
+export function delaysOf({ batch, items, policy, pause, usedToday, now }: BatchProps): string[] {
+  const { approval, kind } = batch;
+  // A running delete has already been counted against the daily limit on deletes, unless it was postponed to another
+  // day.
+  const needsShare = ({ state, waitsUntil = 0 }: ActionRow): boolean =>
+    state === "holding" || waitsUntil > now + MINUTE;
+  const waiting = batch.started ? items.filter(needsShare) : undefined;
+  const [count, gib] = waiting
+    ? [waiting.length, waiting.reduce((sum, { plan }) => sum + (plan.sizeGiB ?? 0), 0)]
+    : [batch.count, batch.sizeGiB];
+  const isOverCap = usedToday.deletes + count > policy.dailyDeletes || usedToday.gib + gib > policy.dailyGiB;
+  return [
+    !policy.enabled && "Actions have been turned off, so each item will stop before its next step.",
+    pause && describePause(pause),
+    approval &&
+      now < approval.startsAt &&
+      `The hold ends at ${formatTime(approval.startsAt)}. Until then nothing is changed, and the batch can be cancelled.`,
+    kind === "delete" &&
+      count > 0 &&
+      isOverCap &&
+      `The daily limit is ${plural(policy.dailyDeletes, "delete")} or ${size(policy.dailyGiB)}, and today has had ${plural(usedToday.deletes, "delete")} of ${size(usedToday.gib)}. A delete that would exceed the limit waits for the next day (UTC), and stops if the approval expires first.`,
+  ].filter((delay) => typeof delay === "string");
+}
+
+export const Delays = (props: BatchProps): JSX.Element => (
+  <>
+    {delaysOf(props).map((delay) => (
+      <p class="notice holding current">{delay}</p>
+    ))}
+  </>
+);
