@@ -512,6 +512,32 @@ test("a replica that was just scaled down is idle, and is dated by its StatefulS
   expect((await findingIn(15 * 24)).verdict).toBe("leak");
 });
 
+test("the actor overrides a StatefulSet at zero, and a finished pod holds a PVC until it is removed", async () => {
+  const paused = scene.bound("paused/data-db-0");
+  const scratch = scene.bound("paused/scratch");
+  const set = realStatefulSet(scene, "paused/db", 0);
+  const pod = scene.pod("paused/import", ["scratch"]);
+  await play();
+  await plane.patch(pod, { status: { phase: "Succeeded" } }, "/status");
+  const shell = as("actor");
+  const override = (id) => fix(shell, { id }, "delete", "--override", "--reason", "the project has ended");
+
+  const refused = await override("paused/scratch");
+  expect(refused.stderr.replace(/\s+/g, " ")).toContain("kubectl delete -n paused pod/import");
+  expect(await policyOf(scratch)).toBe("Delete");
+  await plane.remove(pod);
+  await plane.isGone(pod);
+  for (const [id, { claim, disk }] of Object.entries({ "paused/scratch": scratch, "paused/data-db-0": paused })) {
+    expect(await override(id)).toMatchObject({ status: 0 });
+    expect(await plane.get(claim)).toBeUndefined();
+    expect(await account.snapshotsOf(disk.VolumeId)).toHaveLength(1);
+  }
+  expect(await findingsIn("paused")).toEqual({});
+
+  await plane.patch(set, { spec: { replicas: 1 } });
+  await eventually(async () => "deleted-but-wanted" in (await findingsIn("paused")));
+});
+
 test("a delete that stops half-way leaves a leak, and the actor may put it back as it was and no further", async () => {
   const made = scene.bound("half/data");
   await play();

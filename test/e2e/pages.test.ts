@@ -1,3 +1,4 @@
+import { allDeadEnds } from "../support/dead-ends.ts";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
 import { dumpOf, newScene } from "../support/judge.ts";
 import { workspace } from "../support/run.ts";
@@ -90,7 +91,7 @@ test("a batch from a filter, approved by address", async () => {
   await press(page, "Review batch");
   await page.getByRole("heading", { name: "Delete 2 items" }).waitFor();
   await expectSound(page);
-  await press(page, "Approve: snapshot and delete 2 items");
+  await press(page, "Approve: snapshot and delete the ticked items");
   await page.getByRole("button", { name: "Cancel the rest" }).waitFor();
   await stack.act();
   await page.getByText("2 done.").waitFor();
@@ -184,6 +185,29 @@ test("every kind of action, batch and link page is sound, on a desktop and a pho
     await page.goto(path);
     expect(await faultsOf(page), name).toEqual([]);
   }
+});
+
+test("a question, an override and a batch of overrides are sound, and work with their tick boxes", async () => {
+  const stack = await stackWith(allDeadEnds, actionsOn({}));
+  const [{ links }] = (await stack.audit()).flatMap(({ questions = [] }) => questions);
+  const page = await withDashboardLink(stack);
+  await page.goto("/findings");
+  await page.getByRole("link", { name: "paused/data-db-0", exact: true }).click();
+  for (const address of [page.url(), "/", links.keep, links.delete]) {
+    await page.goto(address);
+    await expectSound(page);
+  }
+
+  await page.goto("/findings");
+  await page.locator("select[name=kind]").selectOption("override");
+  await press(page, "Review batch");
+  await page.getByRole("checkbox", { name: /batch\/scratch/ }).uncheck();
+  await expectSound(page);
+  await page.locator("input[name=reason]").fill("the teams are gone");
+  await press(page, /^Approve/);
+  await page.getByRole("button", { name: "Cancel the rest" }).waitFor();
+  await stack.act();
+  expect(stack.made.filter(({ id }) => stack.ec2.volumes.has(id)).map(({ path }) => path)).toEqual(["batch/scratch"]);
 });
 
 test("the HTML report is sound too", async () => {

@@ -64,9 +64,9 @@ async function changeAtEveryBoundary(
   options,
   lastStep,
   change,
-  { approve = () => rig.approve("delete"), fewestRaces = 3 } = {},
+  { approve = () => rig.approve("delete"), fewestRaces = 3, replicas = 1 } = {},
 ) {
-  const arrange = (s) => [s.statefulSet("shop/db", 1), s.bound("shop/data-db-1", options)][1];
+  const arrange = (s) => [s.statefulSet("shop/db", replicas), s.bound("shop/data-db-1", options)][1];
   let raced = 0;
   for (let at = 0, name = ""; name !== lastStep; at++) {
     const made = rig.reset(arrange);
@@ -110,6 +110,33 @@ test.each(Object.entries(CHANGES).filter(([name]) => name !== "the PVC is marked
       fewestRaces: 2,
     }),
 );
+
+// The PVC of a StatefulSet that is scaled to zero is idle, so only an override deletes it.
+test.each(Object.entries({ ...CHANGES, ...EBS_CHANGES }))(
+  "an overridden EBS disk survives if, before any step, %s",
+  (_, change) => changeAtEveryBoundary({}, "delete-disk", change, { approve: rig.approveOverride, replicas: 0 }),
+);
+
+test.each(Object.entries(CHANGES).filter(([name]) => name !== "the PVC is marked keep"))(
+  "an overridden PV in quarantine survives if, before any step of its end, %s",
+  (_, change) =>
+    changeAtEveryBoundary(nfsShare("data"), "hand-over", change, {
+      approve: () => rig.approveEndOfQuarantine(rig.approveOverride),
+      fewestRaces: 2,
+      replicas: 0,
+    }),
+);
+
+test("an override that meets no race deletes the disk, and frees the PV in quarantine", async () => {
+  const arrange = (options) => (s) => [s.statefulSet("shop/db", 0), s.bound("shop/data-db-1", options)][1];
+  const { id } = rig.reset(arrange({}));
+  await rig.finish(await rig.approveOverride());
+  expect(rig.ec2.volumes.has(id)).toBe(false);
+
+  const { name } = rig.reset(arrange(nfsShare("data")));
+  await rig.finish(await rig.approveEndOfQuarantine(rig.approveOverride));
+  expect(rig.destroyed).toEqual([name]);
+});
 
 test("a pod that slips in between the look and the PVC's delete stops the action, with Retain kept", async () => {
   const { name, id } = rig.reset((s) => s.bound("shop/data"));

@@ -16,6 +16,11 @@ test.each([[Number(process.env.FLEET_DAYS ?? 60), Number(process.env.SEED ?? 2)]
       "old link accepted",
       "stand-ins agreed",
       "resolved",
+      "owner answered delete",
+      "owner answered keep",
+      "owner came late",
+      "silent owner asked again",
+      "override done",
     ];
     expect(Object.keys(seen)).toEqual(expect.arrayContaining(wanted));
   },

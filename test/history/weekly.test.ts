@@ -1,3 +1,4 @@
+import { finishedJob } from "../support/dead-ends.ts";
 import { randomBytes } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { expect, onTestFinished, test } from "vitest";
@@ -173,6 +174,19 @@ test("both fit their limits and say what they left out, and in Teams a name is n
   expect([...new Set(body.map(({ type }) => type))]).toEqual(["RichTextBlock", "ActionSet"]);
   expect(card.body).not.toContain("{{");
   expect(card.body).toMatch(/owner \[a\].*\d+ more findings did not fit in this message/);
+});
+
+test("a question reaches Teams with both its buttons, and a webhook with both its links", async () => {
+  const stack = await withChannels((s) => [finishedJob(s, "shop/run", "a"), s.bound("shop/a")]);
+  await stack.audit();
+  const { type, questions } = JSON.parse(stack.sentTo("/hook").at(-1).body);
+  const { body } = JSON.parse(stack.sentTo("/teams").at(-1).body).attachments[0].content;
+  const buttons = body.flatMap(({ actions = [] }) => actions);
+
+  expect(type).toBe("question");
+  expect((await stack.browser().open(questions[0].links.keep)).text).toContain("--action keep --until");
+  expect(buttons.map(({ title }) => title).slice(0, 2)).toEqual(["Keep it", "Delete it"]);
+  expect((await stack.browser().open(buttons[1].url)).text).toContain("--action delete --override");
 });
 
 test("an address in the clear, or a key that is no key, is never posted to, and doctor says why", async () => {

@@ -1,3 +1,4 @@
+import { finishedJob } from "../support/dead-ends.ts";
 import { expect, test } from "vitest";
 import { changesSince } from "../../shared/history/baseline.ts";
 import { examine } from "../../shared/providers/registry.ts";
@@ -163,6 +164,38 @@ test("metrics name at most fifty owners, and lose nothing", () => {
   );
   expect(series.length).toBe(51);
   expect(series.find(({ owner }) => owner === "(other)")).toMatchObject({ count: 20, monthlyCost: 160 });
+});
+
+test("metrics carry the outlook of idle storage", async () => {
+  const scene = newScene();
+  finishedJob(scene, "shop/run", "a");
+  scene.bound("shop/a");
+  scene.released("shop/b");
+  const lines = (await shellOn(scene).audit("-o", "prometheus")).stdout.match(/^pv_auditor_findings\{.*/gm);
+
+  expect(lines.find((line) => line.includes('verdict="idle"'))).toContain('outlook="likely-waste"');
+  expect(lines.find((line) => line.includes('verdict="leak"'))).not.toMatch(/outlook="\w/);
+});
+
+test("a baseline gives the dollars that went and came, net of safety snapshots, and no saving for reuse", async () => {
+  const stack = await stackWith((s) => [s.bound("shop/old", { gib: 1000 }), s.bound("shop/reused", { gib: 200 })]);
+  const { cli, report, write } = stack.shell();
+  const last = write("last.json", await report());
+  await cli(["fix", "shop/old", "--action", "delete", "--yes"]);
+  await stack.add((s) => [s.pod("shop/app", ["reused"]), s.bound("shop/new", { gib: 100 })]);
+
+  expect((await report("--baseline", last)).changes.cost).toEqual({
+    removed: { count: 1, monthlyCost: 80 },
+    inUseAgain: { count: 1, monthlyCost: 16 },
+    newlyUnused: { count: 1, monthlyCost: 8 },
+    safetySnapshots: 50,
+    netSaving: 22,
+    unpriced: 0,
+  });
+  for (const format of ["table", "markdown", "html"]) {
+    const { stdout } = await cli(["audit", "--baseline", last, "-o", format]);
+    expect(stdout.replace(/\s+/g, " ").replaceAll("\\", ""), format).toContain("Net, waste is down by $22.00 a month.");
+  }
 });
 
 test("a baseline marks what is new and gates on it, and must be one of our whole reports", async () => {

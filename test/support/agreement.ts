@@ -15,7 +15,7 @@ const dollarsIn = (text, pattern) => cents(Number(text.match(pattern)?.[1].repla
 export async function expectButtonsAccepted(page, aws) {
   aws.intercept = (call, proceed) => (/^(Put|BatchWrite)Item$/.test(call.action) ? json(200, {}) : proceed());
   for (const { label } of page.forms.filter(({ label }) => label.startsWith("Approve"))) {
-    const { url, status, text } = await page.submit(`^${label}$`, { older: "yes" });
+    const { url, status, text } = await page.submit(`^${label}$`, { older: "yes", reason: "a test" });
     // An accepted approval redirects to the new action's page. That page is a 404, because the write was discarded.
     expect(`${status} ${new URL(url).pathname}`, `${label} on ${page.url}: ${text}`).toMatch(/^404 \/actions\/[\w-]+$/);
   }

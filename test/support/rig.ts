@@ -7,7 +7,7 @@ import { hasEnded, restoreOf, soonestDue } from "../../shared/actions/action.ts"
 import { runRound } from "../../shared/actions/engine.ts";
 import { begin } from "../../shared/actions/lifecycle.ts";
 import { liveScopeOf } from "../../shared/actions/live-reads.ts";
-import { subjectOf } from "../../shared/actions/plan.ts";
+import { planOfOverride, subjectOf } from "../../shared/actions/plan.ts";
 import { endOfQuarantine } from "../../shared/actions/steps/quarantine.ts";
 import { KubernetesApi } from "../../shared/kubernetes/client/api.ts";
 import { openContext, parseKubeconfig } from "../../shared/kubernetes/client/kubeconfig.ts";
@@ -106,11 +106,15 @@ export async function startRig(cloudName = "AWS") {
       return rig.approvePlan({ ...subjectOf("scope", examined, quarantineMs), kind });
     },
 
-    /**
-     * Quarantines the leaked storage, and returns the id of a new action that would end the quarantine by deleting it.
-     */
-    async approveEndOfQuarantine() {
-      const { plan, saved } = endOfQuarantine(await rig.finish(await rig.approve("delete", 14 * 24 * HOUR)));
+    async approveOverride(quarantineMs = undefined) {
+      const examined = [...(await liveScope.audit()).findings.values()].find(({ finding }) => finding.canOverride);
+      const subject = subjectOf("scope", examined, quarantineMs);
+      return rig.approvePlan(planOfOverride(subject, examined.overrideReview, "not needed"));
+    },
+
+    /** Quarantines the storage, and returns the id of a new action that would end the quarantine by deleting it. */
+    async approveEndOfQuarantine(approve = (quarantineMs) => rig.approve("delete", quarantineMs)) {
+      const { plan, saved } = endOfQuarantine(await rig.finish(await approve(14 * 24 * HOUR)));
       const id = await rig.approvePlan(plan);
       await journal.save({ ...(await journal.load(id)), saved });
       return id;

@@ -1,3 +1,5 @@
+import { HABITS, startOwners } from "./owners.ts";
+import { finishedJob } from "./dead-ends.ts";
 import fc from "fast-check";
 import { expect } from "vitest";
 import { Scene } from "../../sandbox/scene.ts";
@@ -51,7 +53,7 @@ export async function simulate(seed, days) {
   const oldLinks = [];
 
   async function press(page, label) {
-    const answer = await page.submit(label);
+    const answer = await page.submit(label, { reason: "the simulation says so" });
     const [id] = answer.text.match(/\b(delete|restore|keep|unkeep|rebind)-[0-9a-f]{16}\b/) ?? [];
     if (id && answer.status === 200 && !actionIds.includes(id)) actionIds.push(id);
     return { ...answer, id };
@@ -80,30 +82,28 @@ export async function simulate(seed, days) {
   /** Marks a simulated PVC as changed by a user or a workload, so that further alerts about it are allowed. */
   const touch = (item) => Object.assign(item, { touched: true });
   const withItem = (test, change) => () => {
-    const item = pick(items.filter(test));
+    const item = pick(items.filter((it) => it.habit !== "never answers" && test(it)));
     return item && change(item);
   };
 
+  /** Adds unused storage to a random cluster. If the storage has an owner, `habit` says how that owner answers. */
+  async function addItem(make, habit = undefined) {
+    const cluster = pick(Object.keys(scenes));
+    const path = `app${items.length}/data`;
+    const scope = `${HOME_ACCOUNT}:${REGIONS[cluster]}`;
+    const made = make(scenes[cluster], path);
+    const { state } = await sandbox.show(scenes[cluster], scope);
+    const holders = new Set([made.id ?? made.VolumeId]);
+    const ec2 = aws.ec2(scope);
+    const data = ec2.contents.read([...holders][0]);
+    items.push({ path, scope, cluster, state, ec2, holders, habit, data, told: new Map() });
+  }
+  const leftByJob = (scene, path) => [finishedJob(scene, `${path}-run`, "data"), scene.bound(path)][1];
+  const owners = startOwners({ items, press, count, open: (link) => stack.browser().open(link) });
+  let today = 0;
+
   const EVENTS = {
-    async leak() {
-      const cluster = pick(Object.keys(scenes));
-      const path = `app${items.length}/data`;
-      const scope = `${HOME_ACCOUNT}:${REGIONS[cluster]}`;
-      const made = scenes[cluster][pick(["bound", "bound", "released", "orphan"])](path);
-      const { state } = await sandbox.show(scenes[cluster], scope);
-      const holders = new Set([made.id ?? made.VolumeId]);
-      const ec2 = aws.ec2(scope);
-      items.push({
-        path,
-        scope,
-        cluster,
-        state,
-        ec2,
-        holders,
-        told: new Map(),
-        data: ec2.contents.read([...holders][0]),
-      });
-    },
+    leak: () => addItem((scene, path) => scene[pick(["bound", "bound", "released", "orphan"])](path)),
     approve: withItem(
       (item) => disksOf(item).length > 0 && !item.pod,
       (item) => submit(pageOf(item), "Approve: snapshot and delete"),
@@ -231,6 +231,7 @@ export async function simulate(seed, days) {
   async function check(alerts) {
     for (const { link, findings = [] } of alerts)
       oldLinks.push(...[link, ...findings.flatMap(({ links }) => Object.values(links))].filter(Boolean));
+    owners.receive(alerts, today);
     const all = await actions();
     for (const item of items) {
       const { ec2, holders, path } = item;
@@ -239,6 +240,11 @@ export async function simulate(seed, days) {
       for (const { SnapshotId, VolumeId } of ec2.volumes.values()) if (holders.has(SnapshotId)) holders.add(VolumeId);
       const own = all.filter(({ plan }) => holders.has(plan.target.disk.id));
       if (own.some(({ plan }) => plan.kind !== "delete")) touch(item);
+
+      if (item.habit === "never answers") {
+        expect(own, `the actions on ${path}, whose owner is silent`).toEqual([]);
+        expect(disksOf(item), path).toHaveLength(1);
+      }
 
       // Check that no wanted data is lost: mounted and kept disks still exist, and any other data is on a disk or
       // snapshot unless its snapshot expired after a warning.
@@ -290,15 +296,17 @@ export async function simulate(seed, days) {
     for (const address of addresses) await expectButtonsAccepted(await open(address), aws);
   }
 
-  for (let day = 0; day < days; day++) {
+  for (; today < days; today++) {
+    if (today % 20 === 0) for (const habit of HABITS) await addItem(leftByJob, habit);
     const { hadFault } = await run("audit", true);
     if (!hadFault && (await actions()).every(({ afterwards }) => afterwards && !afterwards.findingOpen)) {
       await expectStandInsAgree(items, store);
       count("stand-ins agreed");
     }
+    await owners.read(today);
     for (let turn = 0; turn < 3; turn++) {
       for (let event = 0; event < 2; event++) {
-        await EVENTS[items.length < 3 ? "leak" : pick(events)]();
+        await EVENTS[items.length < HABITS.length + 3 ? "leak" : pick(events)]();
         await checkButtonsOf(pick([...items.filter(({ touched }) => touched), ...items]));
       }
       for (const { ec2 } of items) ec2.snapshotMs = chance(0.5) ? 0 : 15 * MINUTE;
@@ -326,6 +334,7 @@ export async function simulate(seed, days) {
     count(
       `${action.plan.kind} ${action.state}${action.state !== "done" && changesOf(action).length > 0 ? " half-way" : ""}`,
     );
+    if (action.plan.override && action.state === "done") count("override done");
     const item = itemOf(action.plan.target.disk.id);
     if (action.plan.kind !== "delete" || action.state === "done" || changesOf(action).length === 0) continue;
     if (!item.ec2.volumes.has(action.plan.target.disk.id)) continue;
@@ -340,7 +349,7 @@ export async function simulate(seed, days) {
   stack.skip(2 * DAY);
   await run("audit", false);
   await expectStandInsAgree(items, store);
-  expect((await run("audit", false)).filter(({ type }) => type !== "weekly")).toEqual([]);
+  expect((await run("audit", false)).filter(({ type }) => !/weekly|question/.test(type))).toEqual([]);
   const deletes = (await actions()).filter(({ plan }) => plan.kind === "delete");
   for (const item of items)
     if (deletes.filter(({ plan }) => item.holders.has(plan.target.disk.id)).length > 1) count("deleted twice");

@@ -1,3 +1,4 @@
+import { finishedJob } from "../support/dead-ends.ts";
 import { expect, test } from "vitest";
 import { digestOf } from "../../shared/actions/plan.ts";
 import { actionsOn, stackWith } from "../support/stack.ts";
@@ -10,8 +11,8 @@ const routeFor = (name) => ({
   approvers: { groups: [name] },
 });
 
-async function teams() {
-  const stack = await stackWith((s) => ["shop/a", "shop/b", "bank/c", "other/d"].map((claim) => s.bound(claim)), {
+async function teams(make = (s, claim) => s.bound(claim)) {
+  const stack = await stackWith((s) => ["shop/a", "shop/b", "bank/c", "other/d"].map((claim) => make(s, claim)), {
     ...actionsOn({ hold: "10m" }),
     access: { ...OIDC, approvers: { groups: ["platform"] } },
     alerts: { routes: [routeFor("shop"), routeFor("bank")] },
@@ -104,6 +105,38 @@ test("a route's approver's batch has only that route's findings", async () => {
   expect((await (await (await batch.reload()).submit("Review a restore")).submit(/^Approve/)).status).toBe(200);
 });
 
+test("a route's approver may override, and answer questions about, only that route's findings", async () => {
+  const { stack, shop, platform } = await teams((s, claim) => [
+    finishedJob(s, `${claim}-run`, claim.split("/")[1]),
+    s.bound(claim),
+  ]);
+  const linkIn = (claim) => {
+    const blocks = stack.slack.received.flatMap((message) => message.blocks);
+    const from = blocks.findIndex((block) => block.type !== "header" && JSON.stringify(block).includes(`${claim} in`));
+    return JSON.stringify(blocks.slice(from)).match(/(http:[^"|]*\/q\/[\w.-]+).*?(http:[^"|]*\/q\/[\w.-]+)/)[2];
+  };
+  const reason = { reason: "not needed" };
+  const writes = stack.tableWrites().length;
+  for (const page of [await platform.finding("bank/c"), await platform.open(linkIn("bank/c"))]) {
+    const form = page.forms.find(({ label }) => label.startsWith("Approve: delete"));
+    expect(ownForms(await shop.open(page.url))).toEqual([]);
+    expect((await shop.post({ ...form, fields: { ...form.fields, ...reason } })).status).toBe(403);
+  }
+  expect((await fetch(linkIn("bank/c"), { method: "POST" })).status).toBe(403);
+  expect(stack.tableWrites()).toHaveLength(writes);
+
+  expect((await (await shop.open(linkIn("shop/a"))).submit("Approve: delete", reason)).status).toBe(200);
+  await stack.act();
+  const draft = await (await shop.open("/findings")).submit("Review batch", { kind: "override" });
+  await draft.submit(/^Approve/, reason);
+  stack.skip(601_000);
+  await stack.act();
+  expect(["shop/a", "shop/b", "bank/c", "other/d"].filter((claim) => stack.cluster.state.claim(claim))).toEqual([
+    "bank/c",
+    "other/d",
+  ]);
+});
+
 test.each([
   [
     ["203.0.113.0/24", "2001:db8::/32"],
@@ -114,7 +147,7 @@ test.each([
     [401, 404],
   ],
 ])(
-  "with allowedNetworks %j, a page and the webhook answer %j, whatever a header PVCs",
+  "with allowedNetworks %j, a page and the webhook answer %j, whatever a header claims",
   async (allowedNetworks, statuses) => {
     const { sandbox } = await stackWith(() => {}, { stack: { api: { allowedNetworks } } });
     const headers = { "x-forwarded-for": "203.0.113.7" };
