@@ -9,7 +9,8 @@ const onStandIns = {
   globalSetup,
   isolate: false,
   testTimeout: 60_000,
-  // Loopback needs none of the machine's certificates, and loading them slows each start of the command line.
+  // Tests connect only to loopback addresses, so they need no extra CA certificates. Loading those certificates would
+  // slow down every start of the CLI.
   env: { NODE_EXTRA_CA_CERTS: "" },
 };
 const SLOW = "test/**/*.slow.test.ts";

@@ -18,15 +18,16 @@ const isOffered = ({ finding }: Examined, { action, override }: Request): boolea
   finding.actions.includes(action) || Boolean(override && finding.canOverride);
 
 /**
- * The findings that match the filter and offer the action. With --override, each idle or kept match that cannot be
- * deleted is named, with the reason.
+ * Returns the findings that match the filter and offer the requested action. With --override, this also prints each
+ * matching idle or kept finding that cannot be deleted, with the reason.
  */
 export function chooseByFilter(where: readonly Condition[], { examined }: Examination, request: Request): Examined[] {
   return examined.filter((entry) => {
     if (!matches(entry.finding, where, Date.now())) return false;
     const { refusal, heldByRun } = (request.override && entry.overrideReview) || {};
     if (refusal ?? heldByRun) complain(`${titleWithCluster(entry.finding)} is left out. ${refusal ?? heldByRun}`);
-    // A finished run is for the user to remove, so the command has not done all that was asked.
+    // Finished pods keep Kubernetes from removing this PVC, and the user must delete them first. The exit status shows
+    // that the command has not done all that was asked.
     if (heldByRun) process.exitCode = EXIT.matchedOrStopped;
     return isOffered(entry, request) && !heldByRun;
   });

@@ -75,7 +75,10 @@ export function showPlans(
   return print(`${[...lead, ...(lead.length > 0 ? [""] : []), ...lines].join("\n")}\n`);
 }
 
-/** The signs that an override overrules, and its warnings. A long list of plans shows these for every plan too. */
+/**
+ * For a delete of idle or kept storage (an override), returns lines that list the warnings, and the overruled evidence
+ * that the storage is wanted. These lines are printed for every plan, even in a long list of plans.
+ */
 function describeOverride({ override, endsQuarantineOf }: Plan, screen: Screen): string[] {
   if (!override || endsQuarantineOf) return [];
   return [

@@ -37,7 +37,7 @@ export function checkClusterFilter(where: readonly Condition[], { clusters }: In
   for (const condition of conditionsOn(where, "cluster"))
     if (!fitsAny(condition, names))
       throw new InputError(
-        `no cluster named ${condition.value} was read. Those read are: ${formatList(names) || "none"}.`,
+        `no cluster named ${condition.value} was read. The audit read these clusters: ${formatList(names) || "none"}.`,
       );
 }
 
@@ -80,7 +80,10 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
   }
 }
 
-/** Throws if the config, or a list that was not read, rules out the findings that these conditions ask for. */
+/**
+ * Throws if a --where condition cannot match any finding, because the config ignores that rule or namespace, or because
+ * the rule is about cloud disks and no disks were read.
+ */
 function checkConfigAndReads(
   wanted: readonly Condition[],
   { options: { ignore }, inventory: { cloud } }: Audited,

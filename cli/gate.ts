@@ -27,7 +27,8 @@ export const isStorageUnread = ({ volumes, unread }: Cluster): boolean =>
 
 /** Throws if `--where` hides every verdict that `--fail-on` looks for. */
 export function checkGates(gates: readonly Gate[], where: readonly Condition[]): void {
-  // Only idle and kept findings have an outlook.
+  // Only idle and kept findings have an `outlook` (such as `likely-waste`), so a filter that requires an outlook hides
+  // every other verdict.
   const verdicts = VERDICTS.filter(
     (verdict) =>
       allows(where, "verdict", verdict) && (verdict === "idle" || verdict === "kept" || allows(where, "outlook", null)),

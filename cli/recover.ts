@@ -31,7 +31,7 @@ export async function recoverReceipts(flags: Partial<LiveFlags>): Promise<{ rece
     if (!note || !/^[\w-]+$/.test(note.action) || snapshot.status !== "complete") return [];
     const cluster = findClusterOfNote(note, inventory.clusters);
     const action = recoverFromSnapshot(snapshot, note, { scope: scopeId(local), cluster });
-    const elsewhere = `Its cluster, ${note.cluster}, is not among those read, so only the disk is made. To get a PV and PVC too, add --context.`;
+    const elsewhere = `The snapshot is from cluster ${note.cluster}, which this command did not read, so only the disk is restored. To get a PV and PVC too, add --context.`;
     return { receipt: receiptOf(action), unknowns: note.volume && !cluster ? elsewhere : describeUnknowns(note) };
   });
   const hasQuarantines = inventory.clusters.some(({ volumes }) => volumes.some(({ quarantine }) => quarantine));

@@ -8,7 +8,7 @@ import type { RelayAnswer, RelayRequest } from "../shared/kubernetes/client/rela
 // The relay, which runs in a private cluster's VPC. `npm run generate` copies it into infra/relay.yaml, so it may
 // import only Node's own modules. It logs nothing and never throws, because every request holds a token.
 
-/** In base64, this many bytes just fit the 6 MB that a Lambda may answer with. */
+/** The largest response body that the relay passes on. In base64, it just fits Lambda's 6 MB response limit. */
 const MOST_BYTES = 4_400_000;
 
 const originOf = (address: string): string | undefined =>
@@ -20,7 +20,7 @@ export async function handler(event: RelayRequest): Promise<RelayAnswer> {
     const isOwn = origin !== undefined && (process.env.ENDPOINTS ?? "").split(",").map(originOf).includes(origin);
     return isOwn ? await pass(event) : { failure: "not-its-cluster" };
   } catch (error) {
-    // Only the code is passed on, since a message may quote a header.
+    // Only the error's code is returned, because its message may quote a request header that holds a token.
     return { failure: "no-answer", code: (error as { code?: string }).code };
   }
 }
@@ -48,7 +48,7 @@ async function pass({ url, method, headers, body, tls, timeoutMs }: RelayRequest
   });
   sent.end(body);
   const [response] = (await once(sent, "response")) as [IncomingMessage];
-  // From here on a failure also shows on the response, where it is handled.
+  // Once the response has begun, a request error is also raised on the response stream, and is handled there.
   sent.on("error", () => {});
 
   const chunks: Buffer[] = [];

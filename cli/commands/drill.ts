@@ -65,7 +65,8 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
   const earlier = await earlierDrills(api).catch((error) => {
     throw new InputError(`cluster ${cluster}: ${whyUnreachable(api.server, error)}.`, { cause: error });
   });
-  if (flags.cleanUp && earlier.length === 0) return say(`No drill has left anything in cluster ${cluster}.`);
+  if (flags.cleanUp && earlier.length === 0)
+    return say(`No earlier pv-auditor drill has left anything in cluster ${cluster}.`);
   // Storage left by an earlier `pv-auditor drill` is cleaned up only with credentials for the same cloud account. With
   // another account's credentials, the test disks would seem to be gone. The drill's namespace would then be removed,
   // although it is the only record of those disks.
@@ -73,7 +74,7 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
     if ((await (await connections.providerOf(location)).identity(location)).account !== account)
       throw new InputError(
         `${id} left storage in account ${account}, but your credentials are for another account. ` +
-          "Switch to that drill's account and try again. Nothing was changed.",
+          "Switch to credentials for the account that holds that storage, and try again. Nothing was changed.",
       );
   const drill = flags.cleanUp ? undefined : await planDrill(api, connections, flags);
 

@@ -55,7 +55,7 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
     if (withoutReceipt)
       say(
         printable(
-          `With no receipt, only ${formatList(withoutReceipt.local.scope.contexts)} is checked for other users of a PV's storage. If another cluster shares that storage, add it with --context.`,
+          `No receipt file here records which clusters were audited when a PV was quarantined, so only ${formatList(withoutReceipt.local.scope.contexts)} is checked for other users of that PV's storage. If another cluster shares that storage, add it with --context.`,
         ),
       );
     if (flags.dryRun) return say("This was a dry run: nothing was changed.");

@@ -41,7 +41,8 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
   const { inventory: read, failures, prices, scope, connections } = await readLive(flags, settings);
   const inventory = await withLastUse(read, connections, Date.now());
   const examination = examine(inventory, { ...settings.options, prices, asOf: new Date() });
-  // A misspelt `!=` would leave nothing out, and so act on more than was meant. A misspelt `=` only matches nothing.
+  // Only the `!=` conditions of --where are checked for typos. A misspelt `!=` would exclude nothing, so `fix` would
+  // act on more storage than the user meant. A misspelt `=` is harmless, because it matches nothing.
   const exclusions = (where ?? []).filter(({ operator }) => operator === "!=");
   checkClusterFilter(exclusions, inventory);
   checkFilter(exclusions, { inventory, examination, options: settings.options, earlier: [] });
@@ -111,12 +112,13 @@ function checkTerms({ action, override, reason, until, confirm }: FixFlags): voi
   if (!override) {
     if ((reason ?? until) !== undefined && action !== "keep")
       throw new InputError(
-        "--reason and --until are for --action keep. With --override, --reason is for a delete too.",
+        "--reason and --until need --action keep. A delete takes --reason only together with --override.",
       );
     return;
   }
   if (action !== "delete") throw new InputError("--override is for --action delete.");
-  if (!reason?.trim()) throw new InputError("--override needs a --reason, which is recorded with what it overrules.");
+  if (!reason?.trim())
+    throw new InputError("--override needs a --reason, which is recorded with the objections that you overrule.");
   if (until) throw new InputError("--until is for --action keep.");
   if (confirm)
     throw new InputError(
@@ -124,6 +126,9 @@ function checkTerms({ action, override, reason, until, confirm }: FixFlags): voi
     );
 }
 
-/** Identifies a filter in a receipt, so that the same command can resume it. Receipts store this form. */
+/**
+ * Turns a --where filter into the string that is saved in an action's receipt file, so that running the same command
+ * again can find and resume the action.
+ */
 const keyOfFilter = (where: readonly Condition[]): string =>
   where.map(({ key, operator, value }) => key + (operator === "=" ? "," : operator) + value).join();

@@ -138,7 +138,7 @@ async function findSources(
     }
     if (!found)
       throw new InputError(
-        `${missing}. No safety snapshot or quarantined PV that was read has that name either. If your receipts are in another folder, give it with --receipts.`,
+        `${missing}. pv-auditor found no safety snapshot or quarantined PV with that name either. If your receipts are in another folder, give it with --receipts.`,
       );
     const { receipt, unknowns } = found;
     const newest = newestFirst.find((other) => other.receipt.plan.title === receipt.plan.title)?.receipt;
@@ -274,7 +274,8 @@ function whyNot(source: Receipt, as: string | undefined): string | undefined {
   if (as && !plan.target.volume) return "this disk had no PV, so there is no PVC to name. Leave out --as.";
   if (as && plan.kind === "rebind") return "undoing a rebind makes no PVC. Leave out --as.";
   if (isRestorable(source)) return undefined;
-  if (afterwards?.quarantineOverAt) return "its quarantine is over, so the data can no longer be restored.";
+  if (afterwards?.quarantineOverAt)
+    return "the PV's quarantine (the time for undoing its delete) is over, so the data can no longer be restored.";
   if (afterwards?.snapshotGoneAt) return "the delete's snapshot has expired, so the data can no longer be restored.";
   if (plan.kind === "restore")
     return (

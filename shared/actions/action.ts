@@ -116,7 +116,10 @@ export interface FollowUp {
   quarantineOverAt?: number;
   /** True once an alert has said that the safety snapshot or the quarantine is still in place after its end date. */
   overdueTold?: boolean;
-  /** True until the action's finding and its scope's totals have been brought up to date. */
+  /**
+   * True until the result of this action has been applied to the stored finding, and to the totals of the audited
+   * clusters and disks.
+   */
   findingOpen?: boolean;
 }
 

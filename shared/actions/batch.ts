@@ -33,11 +33,20 @@ export interface Batch {
   leftOut?: Partial<Record<Exclusion, number>>;
   /** The alert routes of the batch's findings, which decide who may approve it. An unknown route is an empty string. */
   routes?: string[];
-  /** On a draft: the positions of the plans that are not ticked. `count`, the size and the cost leave them out. */
+  /**
+   * For a batch that is not yet approved: the indexes of the plans whose checkboxes are not ticked. The batch's
+   * `count`, size and cost leave those plans out.
+   */
   unticked?: number[];
-  /** On a draft: the positions of the plans whose storage was restored lately, which start unticked. */
+  /**
+   * For a batch that is not yet approved: the indexes of the plans whose storage was recently restored. Their
+   * checkboxes start unticked.
+   */
   restoredLately?: number[];
-  /** For a batch that answers a question: the alert route that was asked, which is told how the batch ended. */
+  /**
+   * Set if the batch was made in answer to a "Do you still need this?" alert. It names the alert route (a set of alert
+   * channels) that was asked, which is then told how the batch ended.
+   */
   answeredBy?: string;
   approval?: Approval;
   cancelledBy?: string;

@@ -62,7 +62,7 @@ export const describeSnapshot = (snapshotId: string, isGone: boolean): string =>
 
 const describeQuarantine = ({ target }: Plan, { quarantinedUntil }: Saved, afterwards: FollowUp | undefined): string =>
   afterwards?.quarantineOverAt
-    ? `PV ${target.volume?.name} held the data in quarantine, which is over.`
+    ? `PV ${target.volume?.name} held the data during its quarantine (the time for undoing the delete), which is over.`
     : `PV ${target.volume?.name} holds the data, in quarantine until ${quarantinedUntil}.`;
 
 /** Returns the outcome message for an action that has completed its last step. */

@@ -95,7 +95,10 @@ interface RestoreTerms {
 }
 
 interface DeleteTerms {
-  /** Set if the storage is idle or kept, and the approver overruled the signs that it is wanted. */
+  /**
+   * Set if the audit judged the storage to be idle or kept, and the approver chose to delete it despite the evidence
+   * that it is still wanted.
+   */
   override?: Override;
   /**
    * The id of the earlier delete that put the PV in quarantine. A plan with this field ends that quarantine, by letting
@@ -136,14 +139,20 @@ export type Plan =
 export const planOf = (subject: Subject, kind: Offer, terms: KeepTerms = {}): Plan =>
   kind === "keep" ? { ...subject, kind, ...terms } : { ...subject, kind };
 
-/** Makes the plan that deletes idle or kept storage, overruling every objection in the audit's review. */
+/**
+ * Makes a plan to delete idle or kept storage. The plan overrules all the evidence that the audit found that the
+ * storage is still wanted.
+ */
 export const planOfOverride = (subject: Subject, { objections, warnings }: OverrideReview, reason = ""): Plan => ({
   ...subject,
   kind: "delete",
   override: { reason, overruled: objections, warnings },
 });
 
-/** Returns the plan with what its approver typed: a keep's reason and last day, or an override's reason. */
+/**
+ * Returns the plan with what its approver typed: the reason and last day for keeping the storage, or the reason for
+ * deleting storage that the audit judged idle or kept.
+ */
 export function withTerms(plan: Plan, { reason, until }: KeepTerms): Plan {
   if (plan.kind === "keep") return { ...plan, reason, until };
   return plan.override ? { ...plan, override: { ...plan.override, reason: reason ?? "" } } : plan;

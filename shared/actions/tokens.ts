@@ -25,7 +25,10 @@ export interface Grants {
    * nothing.
    */
   link: { scope: string; key: string; kind: Offer | "snooze" | "dismiss" | "view"; plan: string; jti: string };
-  /** A link in a question, which gives one answer, once, for the findings that the question lists. */
+  /**
+   * The token in a link of a "Do you still need this?" alert. It can be used once, to give one answer (keep or delete)
+   * for the findings that the alert asks about.
+   */
   answer: { question: string; answer: Answer };
   /**
    * The token that opens one action's web page, where the action can be cancelled or undone. After `undoUntil` the

@@ -20,8 +20,8 @@ import { summariseUnanswered } from "./questions.ts";
 const MOST_ITEMS = 20;
 const MOST_GAPS = 10;
 /**
- * Findings with this cause are announced once, and left out of the weekly alert. The owner of an app that restarted
- * with an empty PVC may be happy without the old data.
+ * Findings about a PVC that was deleted and replaced by an empty one are announced once, and left out of the weekly
+ * alert. The owner of an app that restarted with an empty PVC may be happy without the old data.
  */
 const SAID_ONCE: Cause = "Deleted, and replaced by an empty PVC";
 
@@ -34,7 +34,7 @@ export interface NewsContext {
   silence: ReadonlyMap<string, Silence>;
   savings: Savings;
   tooYoung: number;
-  /** The open questions of each route. */
+  /** The unanswered "Do you still need this?" questions about unused storage, by the alert route that was asked. */
   questions: Multimap<QuestionGroup>;
 }
 

@@ -39,24 +39,36 @@ export interface Digest extends Common {
   omitted: number;
   gaps: { opened: string[]; closed: string[]; standing: string[] };
   savings?: Savings;
-  /** In a weekly digest: the questions that this route has not answered, and the titles of the costliest. */
+  /**
+   * In a weekly alert: the totals of the "Do you still need this?" questions that the recipients have not answered, and
+   * the titles of the questions about the costliest storage.
+   */
   unanswered?: Total & { titles: string[] };
 }
 
-/** "Do you still need this?", about the unused storage of one app or series. */
+/**
+ * A question in an alert, which asks an owner "Do you still need this?" about the unused storage of one app, or of one
+ * series of similarly named PVCs.
+ */
 export interface Question {
   id: string;
   title: string;
   reason: QuestionReason;
-  /** Why the owner is asked, as a sentence. */
+  /** A sentence that explains why the owner is being asked whether the storage is still needed. */
   why: string;
-  /** How many findings the question covers. `rows` has only the costliest. */
+  /** How many findings the owner is asked about in this question. `rows` lists only the costliest of them. */
   count: number;
   rows: FindingRow[];
   sizeGiB: number;
-  /** The sum of the known costs. Null if none is known. */
+  /**
+   * The total monthly cost of the storage that the owner is asked about, counting only known costs. Null if no cost is
+   * known.
+   */
   monthlyCost: number | null;
-  /** The latest use of any of the storage. Null if the last use of some of it is not known. */
+  /**
+   * When any of the storage that the owner is asked about was last used. Null if the last use of some of that storage
+   * is not known.
+   */
   unusedSince: string | null;
   unusedAtLeast: boolean;
   firstAskedAt: number;

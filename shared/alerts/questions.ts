@@ -8,7 +8,7 @@ import { clip, formatNumber, plural } from "../util/text.ts";
 import { formatDay } from "../util/time.ts";
 import type { Digest, Notice, Question } from "./message.ts";
 
-// Builds and words the message that asks an alert route "Do you still need this?".
+// Builds the alert that asks the owners of unused storage "Do you still need this?".
 
 const MOST_ROWS = 10;
 const MOST_TITLES = 5;
@@ -21,7 +21,8 @@ function titleOfGroup([{ finding }, ...others]: QuestionGroup): string {
 
 function describeReason(record: FindingRecord): string {
   const { question, finding } = record;
-  if (question?.reason === "keep-ended") return `It was kept until ${lastDayOfKeep(record)}, and is still unused.`;
+  if (question?.reason === "keep-ended")
+    return `It was marked to be kept until ${lastDayOfKeep(record)}, and is still unused.`;
   if (question?.reason === "left-behind")
     return `It looks left behind: no pod uses it, and from ${finding.leakOn} it will count as leaked storage.`;
   const signs = finding.signals.filter(({ toward }) => toward === "waste").map(({ text }) => text);
@@ -59,7 +60,10 @@ interface QuestionContext {
   now: number;
 }
 
-/** The message with the questions that this audit asks of one route. `groups` are all that route's open questions. */
+/**
+ * Builds the alert with the "Do you still need this?" questions that this audit sends to one alert route (a set of
+ * alert channels). `groups` holds all of that route's unanswered questions, including those asked earlier.
+ */
 export function questionNotice(groups: readonly QuestionGroup[], context: QuestionContext): Notice | undefined {
   const { scope, route, audit, now } = context;
   const questions = groups.filter((group) => isAskedIn(audit, group)).map((group) => questionOf(group, scope, audit));
@@ -74,7 +78,8 @@ export function questionNotice(groups: readonly QuestionGroup[], context: Questi
       questions.map(({ id }) => id),
     ),
     type: "question",
-    // A channel's messages are sent in order of time, and the questions should follow the same audit's digest.
+    // A channel's alerts are sent in order of time. The extra millisecond puts this alert after the one that lists the
+    // same audit's findings.
     at: now + 1,
     route,
     scope,
@@ -100,7 +105,9 @@ export const summariseUnanswered = (groups: readonly QuestionGroup[]): Digest["u
         titles: groups.slice(0, MOST_TITLES).map(titleOfGroup),
       };
 
-/** One line with a question's PVCs, owner, size, cost and last use. */
+/**
+ * Describes the storage in a "Do you still need this?" question in one line: its PVCs, owner, size, cost and last use.
+ */
 export function describeQuestion(question: Question, now: number): string {
   const { rows, count, sizeGiB, monthlyCost, firstAskedAt } = question;
   const names =

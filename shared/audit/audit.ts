@@ -28,7 +28,10 @@ export interface Examined {
   leakAt?: Diagnosis["leakAt"];
   isKeptByPerson?: Diagnosis["isKeptByPerson"];
   overrideReview?: Diagnosis["overrideReview"];
-  /** When the finding's disk was made from one of pv-auditor's safety snapshots. */
+  /**
+   * The time at which the finding's disk was created. Set only if the disk was restored from one of pv-auditor's safety
+   * snapshots.
+   */
   restoredAt?: number;
 }
 
@@ -56,8 +59,9 @@ export function examineWith(inventory: Inventory, options: AuditOptions, clouds:
   examined.sort((a, b) => byUrgency(a.finding, b.finding));
 
   const findings = examined.map(({ finding }) => finding);
-  // The rules run a second time to find what the minimum age hides. The coverage gaps are taken before that run, so
-  // that the report leaves out any gap that affects only a hidden finding.
+  // The rules run a second time, to collect the findings that are hidden for being younger than the minimum age. The
+  // list of what the audit could not check (`gaps`) is taken before that run, so that the report leaves out any entry
+  // that affects only a hidden finding.
   const { gaps } = graph.coverage;
   const tooYoung = graph.withNoMinAge(() =>
     young.flatMap(({ chain, shown }) =>
@@ -206,8 +210,8 @@ function describeWhereDataIs({ volume, disk }: Chain, { clouds }: StorageGraph):
   if (volume.backing.type === "disk")
     return [
       clouds.isVague(volume.backing.id)
-        ? `The PV gives only the disk's name, ${shortName(volume.backing.id)}, and that matches no single disk that was read.`
-        : `Disk ${volume.backing.id} is not among the disks that were read.`,
+        ? `The PV gives only the disk's name, ${shortName(volume.backing.id)}, and the audit could not tell which cloud disk that is.`
+        : `Disk ${volume.backing.id} is not among the cloud disks that this audit saw.`,
     ];
   return [`The data is at ${describeBacking(volume.backing)}.`];
 }

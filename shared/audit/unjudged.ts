@@ -18,7 +18,7 @@ import { totalOf } from "./totals.ts";
 
 /**
  * Totals the storage that the audit does not judge: detached disks and snapshots that Kubernetes did not create, and
- * pv-auditor's safety snapshots. `judged` holds the chains that have a finding.
+ * pv-auditor's safety snapshots. `judged` holds the storage that has a finding.
  */
 export function totalUnjudged(graph: StorageGraph, judged: ReadonlySet<Chain>): Report["notJudged"] {
   const items: Record<keyof Report["notJudged"], { monthlyCost: number | null }[]> = {

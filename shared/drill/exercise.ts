@@ -56,7 +56,8 @@ export const checkAudit = (id: string, liveScope: LiveScope): Promise<Check> =>
   check("audit", async () => describeLeak(await findLeak(id, liveScope)));
 
 /**
- * Deletes and restores the drill's storage with the action engine. Reports each step as a check, until a step fails.
+ * Deletes and restores the test disk of a drill (a trial run of pv-auditor), with the same code that runs real actions.
+ * Reports each step as a check, until a step fails.
  */
 export async function deleteAndRestore(id: string, exercise: Exercise): Promise<void> {
   const { liveScope, signal, onCheck } = exercise;

@@ -157,7 +157,7 @@ export class Fixture {
     return `PV ${volume}, bound to PVC ${namespace}/${claim}`;
   }
 
-  /** Checks the restored disk directly, and does not rely on what the engine reported. */
+  /** Checks the restored test disk by reading it from the cloud, and does not rely on what the restore reported. */
   async checkRestored(): Promise<string> {
     const claim = await this.#objects.claim(this.#claim);
     const volume = claim?.phase === "Bound" ? await this.#objects.volume(claim.volumeName ?? "") : undefined;

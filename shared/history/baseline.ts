@@ -146,7 +146,10 @@ export function changesSince(
   return changes;
 }
 
-/** Returns null if the cloud's snapshots were not read, or if one of these has no price. */
+/**
+ * Returns the monthly cost of the given snapshots. Returns null if the cloud's snapshots were not read, or if any of
+ * the given snapshots has no price.
+ */
 function costOfSnapshots(snapshots: readonly Chain[], { cloud }: Inventory, options: AuditOptions): number | null {
   const costs = snapshots.map((chain) => ({ monthlyCost: monthlyCost(chain, options) }));
   const isKnown = cloud && !cloud.withoutSnapshots && costs.every((cost) => cost.monthlyCost !== null);

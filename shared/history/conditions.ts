@@ -28,7 +28,10 @@ const KNOWN_VALUES: Partial<Record<Condition["key"], readonly string[]>> = {
   outlook: [...OUTLOOKS, NONE],
 };
 
-/** Kubernetes allows no space or comma in these names, so one in the value is a mistake. */
+/**
+ * The filter keys for namespaces, StorageClasses and labels. Kubernetes allows no space or comma in their values, so a
+ * filter value that has one is a mistake.
+ */
 const ONE_WORD_KEYS = /^(namespace|class|label\..*)$/;
 
 const plainNumber = (text: string): number | undefined => (/^\d+(\.\d+)?$/.test(text) ? Number(text) : undefined);
@@ -74,7 +77,10 @@ function checkValue(condition: TextCondition): TextCondition {
   return condition;
 }
 
-/** Reads several conditions from one line. A value may hold spaces, so a condition ends only where the next begins. */
+/**
+ * Parses several filter conditions, such as `size>100`, from one line. A value may hold spaces, so a condition ends
+ * only where the next begins.
+ */
 export const parseConditions = (line: string): Condition[] =>
   line
     .trim()

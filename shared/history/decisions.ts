@@ -4,7 +4,8 @@ import { sumOf } from "../report/breakdown.ts";
 import { lastDayOfKeep } from "./questions.ts";
 import type { FindingRow } from "./record.ts";
 
-// Says how far each piece of unused storage is on its way to being deleted or kept.
+// Works out which stage the decision to delete or keep each piece of unused storage has reached, such as waiting for
+// its owner's answer or waiting for approval.
 
 export const DECISIONS = [
   "in-quarantine",
@@ -16,7 +17,10 @@ export const DECISIONS = [
 ] as const;
 export type Decision = (typeof DECISIONS)[number];
 
-/** Undefined for a finding that is not about unused storage. */
+/**
+ * Returns the stage that the decision to delete or keep a finding's storage has reached. Undefined for a finding that
+ * is not about unused storage.
+ */
 export function decisionOn(row: FindingRow): Decision | undefined {
   if (!isWaste(row.verdict)) return undefined;
   if (row.keptByPerson) return lastDayOfKeep(row) ? "kept-until" : "kept";
@@ -26,7 +30,9 @@ export function decisionOn(row: FindingRow): Decision | undefined {
 }
 
 export interface DecisionTotal extends Total {
-  /** For storage that waits for its owner: when the oldest unanswered question was first asked. */
+  /**
+   * For storage whose owner has not answered "Do you still need this?": when the oldest such question was first sent.
+   */
   askedAt?: number;
   /** For storage that is kept until a date: the earliest of those dates. */
   lastDay?: string;

@@ -24,9 +24,9 @@ export interface TextCondition {
 export interface AmountCondition {
   key: (typeof AMOUNT_KEYS)[number];
   operator: ">" | "<";
-  /** The amount as the user wrote it, such as `30d`. */
+  /** The filter condition's limit as the user wrote it, such as `30d`. */
   value: string;
-  /** The same amount in GiB, dollars a month or milliseconds. */
+  /** The filter condition's limit as a number, in GiB, dollars a month or milliseconds. */
   amount: number;
 }
 
@@ -38,7 +38,10 @@ export const isLabelKey = (key: string): key is `${typeof LABEL_PREFIX}${string}
 
 export const isGlob = (value: string): boolean => value.includes("*");
 
-/** Whether a condition's value, which may have wildcards, matches the text. Its operator is not applied. */
+/**
+ * Whether a filter condition's value, which may have wildcards, matches the text. The condition's operator (`=` or
+ * `!=`) is not applied.
+ */
 export function fits({ key, value }: Pick<Condition, "key" | "value">, text: string | null | undefined): boolean {
   if (text === null || text === undefined) return value === NONE;
   const fold = (some: string): string => (isLabelKey(key) ? some : foldCase(key, some));
@@ -66,14 +69,20 @@ function textAt(finding: Filterable, key: TextCondition["key"]): string | null |
   return Object.hasOwn(labels, label) ? labels[label] : undefined;
 }
 
-/** An amount that is not known is neither over nor under any limit. */
+/**
+ * Returns the finding's size, cost or time unused, to compare with a filter's limit. Returns null if the amount is not
+ * known, so that the finding is neither over nor under any limit.
+ */
 function amountAt(finding: Filterable, { key, operator }: AmountCondition, now: number): number | null {
   if (key !== "unused") return key === "size" ? finding.sizeGiB : finding.monthlyCost;
   const { unusedSince, unusedAtLeast } = finding;
   return !unusedSince || (unusedAtLeast && operator === "<") ? null : now - Date.parse(unusedSince);
 }
 
-/** Whether a filter lets this value of one key through. Of several `=` conditions, the value need meet only one. */
+/**
+ * Whether a finding whose field `key` has the value `text` passes a filter's conditions on that field. If there are
+ * several `=` conditions, the value needs to match only one of them.
+ */
 export function allows(
   where: readonly Condition[],
   key: TextCondition["key"],

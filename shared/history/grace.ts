@@ -67,7 +67,8 @@ export function unusedSinceOf(
 function explains(action: Action, date: string | null, now: number): boolean {
   const { plan, approval, endedAt = now, stop } = action;
   if (!["delete", "restore", "rebind"].includes(plan.kind) || changesOf(action).length === 0) return false;
-  // A pv-auditor delete reserves the PV, which erases its date of last use. So a missing date need not mean use.
+  // While pv-auditor deletes storage, it reserves the PV for the old PVC's name, which erases the PV's date of last
+  // use. So a missing date does not have to mean that someone used the storage.
   if (date === null) return plan.kind === "delete";
   const time = Date.parse(date);
   return !showsUse(stop) && time >= approval.at - CLOCK_SLACK_MS && time <= endedAt + CLOCK_SLACK_MS;

@@ -50,5 +50,8 @@ export function* usesAfter(
   }
 }
 
-/** A StatefulSet's status, or monitoring that saw no use, gives only a bound on the last use and not its date. */
+/**
+ * Whether evidence of when storage was last used is worth storing. A StatefulSet's status, or monitoring that saw no
+ * use, is not, because it gives only a limit on the date of the last use and not the date itself.
+ */
 const isWorthRemembering = ({ source, sawNoUse }: Sighting): boolean => !sawNoUse && source !== "statefulset-status";

@@ -11,7 +11,7 @@ import type { StorageHistory } from "./storage.ts";
 export type Obstacle =
   | { code: "not-offered" | "no-snapshot" | "unaudited" | "held-by-run" }
   | { code: "grace-period"; opensAt: number }
-  /** `changed` means that the action changed the storage, or found it in use, after the last audit read it. */
+  /** `changed` means that an earlier action changed the storage, or found it in use, after the last audit read it. */
   | { code: "busy" | "deleted" | "kept" | "changed"; action: Action };
 
 export const OFFERS_AND_OVERRIDE = [...OFFERS, "override"] as const;
@@ -63,7 +63,10 @@ export function obstacleTo(
   return opensAt === undefined ? { code: "not-offered" } : { code: "grace-period", opensAt };
 }
 
-/** An override has no grace period, because it rests on a person's word and not on how long the storage was unused. */
+/**
+ * An override (a person's decision to delete idle or kept storage anyway) has no waiting period, because it rests on
+ * that person's word and not on how long the storage was unused.
+ */
 function obstacleToOverride(
   { canOverride, subject, overrideReview }: FindingRow,
   policy: Config["actions"],
@@ -73,7 +76,10 @@ function obstacleToOverride(
   return overrideReview?.heldByRun ? { code: "held-by-run" } : undefined;
 }
 
-/** The plan that a person is shown for a finding, before they give a reason or a last day. */
+/**
+ * Builds the plan of an action on a finding, as it is shown to a person before they enter a reason for the action or a
+ * date until which to keep the storage.
+ */
 export function planFor(
   offer: OfferOrOverride,
   { subject, overrideReview }: Pick<FindingRow, "subject" | "overrideReview">,
@@ -82,7 +88,10 @@ export function planFor(
   return planOfOverride(subject, overrideReview ?? { objections: [], warnings: [] });
 }
 
-/** How to delete a finding's storage: a leak needs no override. */
+/**
+ * Chooses the action that deletes a finding's storage: `override` if a person must overrule signs that the storage is
+ * wanted, and otherwise `delete`.
+ */
 export const deleteOrOverride = ({ canOverride }: Pick<FindingRow, "canOverride">): OfferOrOverride =>
   canOverride ? "override" : "delete";
 

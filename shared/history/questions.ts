@@ -3,29 +3,42 @@ import { Multimap } from "../util/multimap.ts";
 import { DAY, formatDay } from "../util/time.ts";
 import { type FindingRecord, isSnoozed, type Silence } from "./record.ts";
 
-// Decides when to ask an owner "Do you still need this?". A question only asks: nothing follows from silence.
+// Decides when to ask the owner of unused storage "Do you still need this?". If the owner does not answer, no action is
+// taken because of that.
 
 export type QuestionReason = "keep-ended" | "left-behind" | "likely-waste";
 
-/** Where the question about one finding stands. It is dropped when a person keeps the storage. */
+/**
+ * Tracks the question "Do you still need this?" that is sent to the owner of one finding's storage. This state is
+ * dropped when a person marks the storage to be kept.
+ */
 export interface QuestionState {
   reason: QuestionReason;
-  /** False once the reason no longer holds. The state is kept, so that a reason which returns is not asked as new. */
+  /**
+   * False once there is no longer a reason to ask the owner whether the storage is needed. The state is kept, so that
+   * if the reason returns, the question is not treated as a new one.
+   */
   isOpen: boolean;
-  /** The number of the audit that raised the question. */
+  /** The sequence number of the audit that found a reason to ask the owner whether the storage is needed. */
   raisedIn: number;
-  /** When the question was first sent. Absent while it waits for a weekly digest. */
+  /** When the owner was first asked whether the storage is needed. Absent while that waits for a weekly digest. */
   askedAt?: number;
-  /** The number of the audit that last sent the question. */
+  /** The sequence number of the audit that last asked the owner whether the storage is needed. */
   lastAskedIn?: number;
 }
 
-/** The most questions in one message. Any more wait for the weekly digest, in which they take turns. */
+/**
+ * The most "Do you still need this?" questions in one message to storage owners. Any more wait for the weekly digest,
+ * which includes the least recently asked ones first.
+ */
 const MOST_QUESTIONS = { atOnce: 5, weekly: 8 };
-/** The most findings in one question, which keeps its page quick and its form small. */
+/**
+ * The most findings that one "Do you still need this?" question to an owner covers. The limit keeps the web page for
+ * the answer quick, and its form small.
+ */
 const MOST_IN_A_QUESTION = 200;
 
-/** The last day that an answer of keep suggests. */
+/** The default date until which storage is kept when its owner answers that it is still needed. */
 export const defaultLastDay = (now: number): string => formatDay(now + 90 * DAY);
 
 type Kept = Pick<FindingRecord, "subject" | "keptByHand">;
@@ -43,14 +56,18 @@ export function hasKeepEnded(record: Kept & Pick<FindingRecord, "keptByPerson">,
 
 function reasonToAsk(record: FindingRecord, now: number): QuestionReason | undefined {
   const { verdict, leakOn, outlook, snapshot, quarantinedUntil } = record.finding;
-  // pv-auditor deletes no snapshot but its own, and storage in quarantine has been decided already.
+  // Owners are not asked whether they need a snapshot, because pv-auditor deletes only its own snapshots. Nor are they
+  // asked about a PV in quarantine, because its deletion has already been decided.
   if (snapshot || quarantinedUntil || !["leak", "idle", "kept"].includes(verdict)) return undefined;
   if (hasKeepEnded(record, now)) return "keep-ended";
   if (leakOn) return "left-behind";
   return outlook === "likely-waste" ? "likely-waste" : undefined;
 }
 
-/** Brings a record's question up to date with its finding. */
+/**
+ * Opens, closes or drops the "Do you still need this?" question to the storage's owner in a finding's record, to match
+ * the latest finding.
+ */
 export function withQuestion(record: FindingRecord, audit: number, now: number): FindingRecord {
   const { question, keptByPerson, resolvedAt, finding } = record;
   if (resolvedAt || finding.verdict === "unknown") return record;
@@ -71,13 +88,19 @@ export interface QuestionContext {
   silence: ReadonlyMap<string, Silence>;
 }
 
-/** The findings of one app or series that one question covers, the costliest first. */
+/**
+ * The findings that one "Do you still need this?" question to an owner covers, the costliest first. They belong to one
+ * app, or to PVCs whose names differ only in their numbers.
+ */
 export type QuestionGroup = [FindingRecord, ...FindingRecord[]];
 
 const weightOfGroup = (group: readonly FindingRecord[]): number =>
   group.reduce((sum, { finding }) => sum + weightOf(finding), 0);
 
-/** Groups the open questions of each alert route by app, the costliest first. Snoozed findings are left out. */
+/**
+ * For each alert route, groups the findings that have an open "Do you still need this?" question by app, the costliest
+ * group first. Snoozed findings are left out.
+ */
 export function openQuestionsByRoute(
   records: readonly FindingRecord[],
   { silence, now }: Pick<QuestionContext, "silence" | "now">,
@@ -100,8 +123,9 @@ export const isAskedIn = (audit: number, group: QuestionGroup): boolean =>
   group.some(({ question }) => question?.lastAskedIn === audit);
 
 /**
- * Chooses the questions that this audit sends, and marks their records. The records are saved before the questions are
- * sent, so an audit that is run again after a crash chooses the same ones.
+ * Chooses which "Do you still need this?" questions this audit sends to storage owners, and marks their findings'
+ * records as asked. The records are saved before the questions are sent, so an audit that is run again after a crash
+ * chooses the same ones.
  */
 export function markAsked(records: readonly FindingRecord[], context: QuestionContext): FindingRecord[] {
   const { audit, now, isWeekly } = context;

@@ -113,7 +113,8 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
     const isOurWork =
       isDeleteRunning(unique, run) &&
       (["leak", "unknown"].includes(finding.verdict) || (earlier?.finding.canOverride && finding.canOverride));
-    // Keep the earlier record, because a half-done delete or an unread list gives a less accurate finding.
+    // Keep the finding's earlier record if pv-auditor is part-way through deleting the storage, or if the audit failed
+    // to read something, because the new finding is then less accurate.
     if (replacesEarlier && (isOurWork || (finding.verdict === "unknown" && isInDoubt(earlier)))) continue;
     seen.set(unique, {
       ...recordSeenFinding(unique, entry, earlier, run),

@@ -63,7 +63,10 @@ export interface FindingRecord {
   keptByHand?: boolean;
   /** Whether a person's keep mark, on the storage or its namespace, is in force. */
   keptByPerson?: boolean;
-  /** For an idle or kept finding: what a delete would overrule, or why nobody may delete it. */
+  /**
+   * For idle or kept storage: the signs that it is wanted, which a person must overrule to delete it, or the reason why
+   * nobody may delete it.
+   */
   overrideReview?: OverrideReview;
   /** When the finding's disk was made from one of pv-auditor's safety snapshots. */
   diskRestoredAt?: number;
@@ -154,7 +157,7 @@ export function rowOf(record: FindingRecord): FindingRow {
   };
 }
 
-/** A row without the long fields that no alert shows, so that many rows fit in one message. */
+/** Returns a finding's row without the long fields that no alert shows, so that many findings fit in one alert. */
 export function briefRowOf(record: FindingRecord): FindingRow {
   const summary = clip(record.finding.summary, 400);
   return { ...rowOf(record), summary, labels: {}, overrideReview: undefined };

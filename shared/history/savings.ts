@@ -4,7 +4,7 @@ import { Multimap } from "../util/multimap.ts";
 import { MONTH } from "./record.ts";
 import { isFinishedDelete, type StorageHistory } from "./storage.ts";
 
-/** What one delete saves, and what its snapshot costs. */
+/** The money that deleting one piece of storage saves, and the cost of the snapshot that was taken first. */
 export interface Saving {
   /**
    * The snapshot that the delete took before it removed the disk. `isUnrecorded` means that the delete was run from the
@@ -52,7 +52,10 @@ export function savingOf(action: Action, history: StorageHistory, snapshotMonthl
   };
 }
 
-/** What a scope's deletes save, after the cost of their safety snapshots. */
+/**
+ * The money saved by deleting storage in one scope (a group of clusters and their disks), after the cost of the
+ * snapshots that were taken first.
+ */
 export interface Savings {
   disks: number;
   monthly: number;

@@ -145,8 +145,8 @@ export class StorageHistory {
     const source = this.#own(given);
     const mayHaveUndone = (restore: Action): boolean => {
       if (restore.plan.undoes === source.id || hasReusedDiskOf(source, restore)) return true;
-      // Restoring an earlier delete also undoes a later delete of the same objects. Restoring the later delete does not
-      // undo the earlier one, because only the earlier one saved the PVC.
+      // If two delete actions worked on the same objects, undoing the earlier action also undoes the later one. The
+      // reverse is not true, because only the earlier action saved the PVC's manifest.
       const undone = this.actions.find(({ id }) => id === restore.plan.undoes);
       if (!undone || !this.#after(undone).includes(source) || !sharesObjects(undone, source.plan)) return false;
       return !isDone(source) || restore.saved.snapshotId === source.saved.snapshotId;
@@ -282,7 +282,9 @@ function isUndoable(action: Action): boolean {
   return hasEnded(action) && hasChanged(action);
 }
 
-/** What a person must be told when they keep or snooze storage that a delete has already changed. */
+/**
+ * Returns the warning for a person who keeps or snoozes storage that an unfinished delete action has already changed.
+ */
 export const describeHalfDelete = (action: Action): string =>
   `A delete ${hasEnded(action) ? "stopped half-way, and has" : "is under way, and has already"} changed this storage: ${changesOf(action).join("; ")}. The data is still there. To put it back, choose Restore on that delete's page${hasEnded(action) ? "" : " once it has stopped"}.`;
 
@@ -302,7 +304,7 @@ export function describeNewerDelete(source: Action, newer: Action): string {
   const deletedAgain = `This storage was deleted ${source.plan.kind === "delete" ? "again " : ""}on ${formatTime(snapshotTimeOf(newer))}`;
   const newest = hasSnapshot(newer)
     ? `${deletedAgain}, and that delete's snapshot ${newer.saved.snapshotId} has the newest data.`
-    : `${deletedAgain}, and that delete has no snapshot now.`;
+    : `${deletedAgain}, and no snapshot from that time is available.`;
   return hasSnapshot(source)
     ? `${newest} The earlier delete's snapshot ${source.saved.snapshotId} is from ${formatTime(snapshotTimeOf(source))}, and lacks whatever was written after that.`
     : newest;

@@ -12,8 +12,9 @@ import type { Deployment } from "./deployment.ts";
 const PAUSE_RECHECK_MS = 30 * SECOND;
 
 /**
- * Since when audits have found the storage fit for this delete. An ordinary delete needs a leak, while an override needs
- * only a finding that has stayed open, which shows that no audit has seen the storage in use.
+ * Returns the time since which audits have continuously found that the storage qualifies for the planned delete. An
+ * ordinary delete needs the verdict `leak`. An override (a person's decision to delete idle or kept storage) needs only
+ * a finding that has stayed open, which shows that no audit has seen the storage in use.
  */
 const unusedSinceOf = ({ leakSince, firstSeenAt }: FindingRecord, { override }: Plan): number =>
   override ? firstSeenAt : (leakSince ?? Number.POSITIVE_INFINITY);

@@ -6,10 +6,16 @@ import { DAY } from "../util/time.ts";
 import { post } from "./deliver.ts";
 import type { Deployment } from "./deployment.ts";
 
-/** A question outlasts its links by this long, because a link is signed only when its message is delivered. */
+/**
+ * How long a "Do you still need this?" question stays stored beyond the lifetime of the links for answering it. The
+ * margin is needed because a link's lifetime starts only when its message is delivered.
+ */
 const KEPT_PAST_LINKS_MS = 30 * DAY;
 
-/** Saves the questions that this audit asks, and then posts one message to each route that has any. */
+/**
+ * Saves the "Do you still need this?" questions that this audit asks storage owners, and then posts one message to each
+ * alert route that has any.
+ */
 export async function postQuestions(
   openByRoute: Multimap<QuestionGroup>,
   { scope, audit, now }: { scope: string; audit: number; now: number },

@@ -18,7 +18,7 @@ interface ResourceList {
 export interface CustomSearch {
   /** The versions that the cluster serves, by API group. */
   versions: ReadonlyMap<string, readonly string[]>;
-  /** The kinds that have been listed already, and are not listed again. */
+  /** The Kubernetes kinds that the audit has already listed, which the search of custom objects skips. */
   known: readonly Resource[];
   /**
    * The namespaces that have an unused PVC. The words in a custom object's spec, which may name a PVC, are kept only

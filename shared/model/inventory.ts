@@ -316,7 +316,10 @@ export interface Volume extends Metadata {
    */
   quarantine?: { actionId: string; since: number; lastDay: string };
   claimRef?: Named & { uid?: string };
-  /** The uid of the PV's former PVC. It is set only while a pv-auditor delete has the PV reserved. */
+  /**
+   * The uid of the PV's former PVC. It is set only while pv-auditor has cleared that uid from the PV's `claimRef`, as a
+   * delete does to reserve the PV for a new PVC of the same name.
+   */
   releasedFrom?: string;
   /** The terms of the PV's node affinity. A node can use the PV if it meets every requirement of any one term. */
   affinity: readonly (readonly NodeRequirement[])[];

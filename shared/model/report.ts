@@ -145,7 +145,7 @@ export interface Report {
     /** The date of the prices. If prices from several clouds are used, this is the earliest of their dates. */
     asOf: string;
     discountPercent: number;
-    /** How many waste findings have no price. */
+    /** How many findings about unused storage have no known price. */
     unpriced: number;
   };
   totals: Record<Verdict, Total>;

@@ -3,7 +3,7 @@ import type { Resource } from "./inventory.ts";
 /** The kind of object in which a storage system records one of its own volumes. */
 export interface VolumeKind extends Resource {
   system: "Longhorn" | "OpenEBS ZFS" | "OpenEBS LVM" | "TopoLVM" | "DirectPV";
-  /** The CSI driver of the system's PVs. */
+  /** The name of the CSI driver that the storage system's PVs use. */
   driver: string;
 }
 

@@ -40,7 +40,7 @@ export interface KubernetesNames {
   machineOf(providerId: string): { instanceId: string; region?: string; location?: string } | undefined;
   /** The field by which a pod's or a PV's spec names one of this cloud's disks without a CSI driver. */
   inTreeField: string;
-  /** Whether a disk can be in a region and in none of its zones. */
+  /** Whether the cloud allows a disk that belongs to a region but not to any availability zone, as Azure does. */
   allowsDiskWithoutZone?: boolean;
   /**
    * Rebuilds the settings needed to re-create a deleted disk, from what was recorded on the safety snapshot that was
@@ -62,7 +62,7 @@ export interface TextSetting {
 }
 
 export interface AccountSetting extends TextSetting {
-  /** Set if only the Lambda stack uses the setting. */
+  /** Set if this account setting is used only when pv-auditor is deployed on AWS Lambda. */
   stackOnly?: { required: "never" | "always" | "with-actions"; expected?: string };
   /**
    * The help text of the setting's command-line flag. If set, the commands that take snapshots accept the flag, and the
@@ -110,7 +110,9 @@ export type Role = "reader" | "actor";
 
 export interface ConnectOptions extends Timeouts {
   location: string;
-  /** The values of the cloud's `config.settings`. */
+  /**
+   * The values of the cloud-specific settings that the provider declares in `config.settings`, keyed by setting name.
+   */
   settings: Readonly<Record<string, string | undefined>>;
   /**
    * The Lambda stack's details, set only when pv-auditor runs on AWS Lambda and signs in through the stack's IAM roles.

@@ -140,7 +140,7 @@ export interface Disks {
    * snapshots.
    */
   safetySnapshots(diskId: string, actionId?: string, knownId?: string): Promise<CloudSnapshot[]>;
-  /** The disks that `createDisk` made from this snapshot and recipe. */
+  /** Lists the disks that `createDisk` restored from this snapshot with these disk settings (`recipe`). */
   restoredDisks(snapshotId: string, recipe: DiskRecipe): Promise<LiveDisk[]>;
   /** Returns the state of the disk's encryption key if that state, such as Disabled, would prevent a restore. */
   keyProblem(disk: LiveDisk): Promise<string | undefined>;

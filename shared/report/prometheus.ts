@@ -12,7 +12,10 @@ export interface ScopeMeasures {
   series: readonly Series[];
   gapCodes: readonly string[];
   auditedAt?: number;
-  /** The time since the scope's last audit or, if it has had none, since one was requested. */
+  /**
+   * The time since the last audit of the scope that these metrics describe. If the scope has never been audited, this
+   * is the time since an audit was requested.
+   */
   ageMs?: number;
 }
 

@@ -10,7 +10,10 @@ import { groupedBy } from "./rows.ts";
 export interface Series extends Total, Pick<Finding, "verdict" | "rule"> {
   cluster: string;
   owner: string;
-  /** May be absent from a stored series until its scope's next audit. */
+  /**
+   * How likely the findings' storage is to be waste. A time series that an earlier release stored may lack this label
+   * until the next audit.
+   */
   outlook?: string;
   sizeGiB: number;
 }

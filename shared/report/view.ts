@@ -8,22 +8,31 @@ import { type Facet, groupByName } from "./breakdown.ts";
 export type Gone = Filterable & Pick<Finding, "id" | "claim" | "volume" | "disk" | "snapshot">;
 
 export interface Resolved extends Gone {
-  /** For unused storage: true if it still exists and is in use again, so that nothing was saved. */
+  /**
+   * For a resolved finding about unused storage: true if the storage still exists and is in use again, so that no money
+   * was saved.
+   */
   isInUse?: boolean;
-  /** What the safety snapshots of its deleted disk may cost a month. Null if that is not known. */
+  /**
+   * The most that the snapshots taken before this finding's disk was deleted may cost a month. Null if that is not
+   * known.
+   */
   snapshotMonthlyCost?: number | null;
 }
 
-/** How the monthly cost of unused storage has changed since a baseline. */
+/** How the monthly cost of unused storage has changed since the earlier report given with --baseline. */
 export interface CostChange {
   removed: Total;
   inUseAgain: Total;
   newlyUnused: Total;
   /** The most that the removed disks' safety snapshots cost a month. Null if that is not known. */
   safetySnapshots: number | null;
-  /** The cost of `removed`, less that of its safety snapshots and of `newlyUnused`. */
+  /**
+   * The net monthly saving: the cost of the storage that was removed, minus the cost of its safety snapshots and of the
+   * storage that has newly become unused.
+   */
   netSaving: number;
-  /** How many of those findings have no price, and so are not in the dollars. */
+  /** How many findings about removed or newly unused storage have no price, and so are left out of the cost totals. */
   unpriced: number;
 }
 
@@ -32,7 +41,7 @@ export interface Changes {
   since: string;
   /** The ids of the findings that are in the current audit but were not in the baseline report. */
   new: string[];
-  /** The ids of the findings about unused storage that the baseline did not have under any verdict. */
+  /** The ids of the findings about unused storage that the earlier (baseline) report did not list under any verdict. */
   newlyUnused: string[];
   resolved: Resolved[];
   /** The baseline's findings that are no longer reported, though nothing shows that they were fixed. */

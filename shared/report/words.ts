@@ -27,7 +27,7 @@ export function changesNote({ changes }: View): string {
   return `Since ${formatTime(changes.since)}: ${formatNumber(changes.new.length)} new, ${formatNumber(changes.resolved.length)} resolved${unconfirmed}.`;
 }
 
-/** Says in whole sentences, which can be pasted into a mail, how the cost of unused storage has changed. */
+/** Describes how the cost of unused storage has changed since the baseline report, in sentences fit for an email. */
 export function costChangeNote({ changes, where, coverage }: View): string {
   if (!changes?.cost) return "";
   const { removed, inUseAgain, newlyUnused, safetySnapshots, netSaving, unpriced } = changes.cost;

@@ -5,7 +5,10 @@ import { DAY } from "../util/time.ts";
 import type { Indexing, Key, Table } from "./table.ts";
 import { trailOrder } from "./trail.ts";
 
-/** An override's plan can reach 15 KB with all that it overrules, and a DynamoDB item holds at most 400 KB. */
+/**
+ * How many of a batch's plans are stored in one DynamoDB item, which holds at most 400 KB. A plan that overrules the
+ * signs that storage is wanted lists all those signs, and so can reach 15 KB.
+ */
 const PLANS_AN_ITEM = { ordinary: 100, withOverrides: 20 };
 
 const keyOf = (id: string): Key => ({ pk: `batch#${id}`, sk: "batch" });

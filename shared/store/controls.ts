@@ -21,7 +21,7 @@ export function describePause({ by, at, staleData }: Pause): string {
     cause === "copy"
       ? `pv-auditor was started on a backup or a copy of its data${asOf ? `, from ${formatTime(asOf)}` : ""}`
       : `deletes are waiting, and pv-auditor's data stops at ${formatTime(asOf ?? at)}: it was down, or its own disk was restored`;
-  return `All actions are paused, because ${why}. Any cancel, keep or snooze made after that data was saved is missing, so a cancelled delete could run. Look through the unfinished actions on the Trail page, cancel any that should not run, and then resume actions on the Overview page.`;
+  return `All actions are paused, because ${why}. If anyone cancelled an action, chose to keep storage or snoozed a finding after that data was saved, the record of it is missing, so a cancelled delete could run. Look through the unfinished actions on the Trail page, cancel any that should not run, and then resume actions on the Overview page.`;
 }
 
 /** How many deletes, and how many GiB, have been counted against one day's limits. */

@@ -5,7 +5,7 @@ import { compare } from "../util/text.ts";
 import type { Table } from "./table.ts";
 
 /**
- * The number of database items over which the entries that a scope's audits remember are spread. 128 items hold about
+ * The number of database items that hold what a scope's earlier audits saw of its disks and PVs. 128 items hold about
  * 400,000 entries, and changing an entry rewrites only one item.
  */
 const BUCKETS = 128;

@@ -87,8 +87,8 @@ export async function findRecordsInFormerScopes(
     const [theirs, silenceByKey] = await Promise.all([store.findings.inScope(id), store.findings.silencesInScope(id)]);
     for (const record of theirs.filter(({ subject }) => volumes.has(subject.target.volume?.uid ?? ""))) {
       const subject = { ...record.subject, scope: scope.id };
-      // The grace period starts again, because no delete of this disk could be approved while its cluster was listed
-      // under an AWS account.
+      // The grace period (the wait before a leaked disk may be deleted) starts again, because no delete of this disk
+      // could be approved while the config listed its GKE or AKS cluster under an AWS account.
       if (!record.resolvedAt)
         records.push({ ...record, subject, news: undefined, leakSince: undefined, pausedMs: undefined });
       const silence = silenceByKey.get(record.key);
@@ -184,7 +184,10 @@ const WITHOUT_EVIDENCE = {
   outlook: null,
 };
 
-/** Up to release 0.3, a finding had no StorageClass or labels, and could not be overridden. */
+/**
+ * Default values for findings stored by releases up to 0.3, which had no `storageClass` or `labels`, and did not let a
+ * person delete idle or kept storage (`canOverride`).
+ */
 const WITHOUT_OVERRIDE = { storageClass: null, labels: {}, canOverride: false };
 
 export const migrateFindingRow = (row: FindingRow): FindingRow => ({

@@ -1,13 +1,19 @@
 import type { Table } from "./table.ts";
 
-/** A question that has been sent. Its links act only on the findings that it lists. */
+/**
+ * A "Do you still need this?" message that was sent to an owner of storage. The links in the message act only on the
+ * findings listed here.
+ */
 export interface StoredQuestion {
   id: string;
   scope: string;
   title: string;
-  /** Why the owner was asked, as a sentence. */
+  /** A sentence that says why the owner was asked whether they still need the storage. */
   why: string;
-  /** Each finding's key, and a digest of the PVC, PV and disk that it had when the question was sent. */
+  /**
+   * The findings that the owner was asked about. Each has its key, and a digest of the PVC, PV and disk that it had
+   * when the owner was asked.
+   */
   members: { key: string; target: string }[];
 }
 

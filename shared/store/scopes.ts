@@ -39,7 +39,10 @@ export interface ScopeState
   unpricedLeaks?: number;
   /** How many findings would be leaks, but changed too recently to be judged. */
   tooYoung?: number;
-  /** `series`, `gapCodes`, `week` and `decisions` may be absent until the scope's next audit. */
+  /**
+   * A summary that an earlier release stored may lack `series`, `gapCodes`, `week` and `decisions` until the next
+   * audit.
+   */
   series?: Series[];
   gapCodes?: string[];
   week?: Week;

@@ -14,13 +14,16 @@ import { Refusal } from "./context.ts";
 import { makeRestoreTest } from "./drafts.ts";
 import { tickName } from "./ticks.ts";
 
-// Turns an owner's answer to "Do you still need this?" into approved actions.
+// Turns a storage owner's answer to the message "Do you still need this?" into approved actions.
 
-/** What an answer can approve. Storage whose keep has ended must lose its keep marks before it can be deleted. */
+/**
+ * The actions that each answer to "Do you still need this?" can approve. If storage was marked to be kept until a date
+ * that has passed, its keep labels and tags must be removed (`unkeep`) before it can be deleted.
+ */
 export const STAGES: Record<Answer, readonly Stage[]> = { keep: ["keep"], delete: ["unkeep", "delete"] };
 export type Stage = "keep" | "unkeep" | "delete";
 
-/** One finding of a question, and what an answer would do to it now. */
+/** One finding that an owner was asked "Do you still need this?" about, and what their answer would do to it now. */
 export interface Member {
   record: FindingRecord;
   /** The actions on the finding's storage, oldest first. */
@@ -28,7 +31,10 @@ export interface Member {
   offer: OfferOrOverride;
   stage: Stage;
   plan: Plan;
-  /** Why the plan cannot be approved. `replaced` means that the question was about another PVC, PV or disk. */
+  /**
+   * Why the plan cannot be approved. `replaced` means that the finding now has a different PVC, PV or disk from the one
+   * that its owner was asked about.
+   */
   obstacle?: Obstacle | { code: "resolved" | "replaced" };
   wasRestored: boolean;
 }
@@ -42,7 +48,8 @@ export async function membersOf(question: StoredQuestion, answer: Answer, deploy
     const circumstances = await circumstancesOf(record, deployment);
     const offer =
       answer === "keep" ? "keep" : hasKeepEnded(record, circumstances.now) ? "unkeep" : deleteOrOverride(row);
-    // A keep removes nothing, and must still work after a delete that is under way has removed the PVC.
+    // Only the answer "delete" requires the same PVC, PV and disk that the owner was asked about. The answer "keep"
+    // removes nothing, and must still work after a running delete has removed the PVC.
     const isReplaced = answer === "delete" && digestOf(record.subject.target) !== target;
     const closed = record.resolvedAt ? "resolved" : isReplaced && "replaced";
     return {
@@ -58,7 +65,10 @@ export async function membersOf(question: StoredQuestion, answer: Answer, deploy
   return (await pMap(question.members, load, { concurrency: 16 })).filter((member) => member !== undefined);
 }
 
-/** A tick box's value, which shows that the person saw this very plan. */
+/**
+ * Returns the value of a finding's checkbox, which is a short digest of the plan for that finding. When the form is
+ * submitted, the value shows whether the person saw the current plan.
+ */
 export const tickValueOf = ({ plan }: Member): string => planDigest(plan).slice(0, 16);
 
 /** The id of the action or batch that a link or form has already approved, if any. */
@@ -70,7 +80,10 @@ export async function findApproved(stage: Stage, once: string, { store }: Deploy
   return action?.id ?? (batch?.approval && batch.id);
 }
 
-/** The members that a form has ticked. Throws unless each still has the plan that was shown, and may have it approved. */
+/**
+ * Returns the findings whose checkboxes are ticked in the submitted form. Throws if none is ticked, or if a ticked
+ * finding's plan has changed since it was shown or cannot be approved.
+ */
 export function tickedIn(form: Record<string, string | undefined>, stage: Stage, members: readonly Member[]): Member[] {
   const ticked = members.filter((member, at) => {
     const value = form[tickName(at)];
@@ -83,7 +96,9 @@ export function tickedIn(form: Record<string, string | undefined>, stage: Stage,
 
 interface Reply {
   stage: Stage;
-  /** The same for every click on one link or form, which then approves only once. */
+  /**
+   * A key that is the same for every click on one link or form, so that repeated clicks approve the action only once.
+   */
   once: string;
   by: string;
   reason?: string;
@@ -91,8 +106,8 @@ interface Reply {
 }
 
 /**
- * Approves the ticked members, and returns the id of the action or batch. Several members make one batch, so that the
- * route gets one message about the result.
+ * Approves the action for each finding that the owner ticked, and returns the id of the action or batch. Several
+ * findings become one batch, so that their alert route gets a single message about the result.
  */
 export async function approveAnswer(
   { title }: StoredQuestion,

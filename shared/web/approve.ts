@@ -63,7 +63,7 @@ export const busyWith = ({ plan, approval }: Action): Refusal =>
   new Refusal(
     409,
     "Another action is under way",
-    `A ${plan.kind}, approved by ${approval.by}, is working on this storage. Nothing was changed.`,
+    `The action "${plan.kind}", approved by ${approval.by}, is under way on this storage. Nothing was changed.`,
   );
 
 /**
@@ -175,7 +175,10 @@ function refusalFor(obstacle: Obstacle, { overrideReview }: FindingRecord): Refu
   }
 }
 
-/** Checks the reason and the last day that a person typed for these plans. An override must have a reason. */
+/**
+ * Validates what a person typed when approving actions: their reason, and the last day to keep the storage. A reason is
+ * required for an override (a delete that overrules the signs that storage is wanted).
+ */
 export function termsOf(plans: readonly Plan[], { reason, until }: KeepTerms, now: number): KeepTerms {
   if (!reason?.trim() && plans.some(({ override }) => override))
     throw new Refusal(
@@ -187,7 +190,7 @@ export function termsOf(plans: readonly Plan[], { reason, until }: KeepTerms, no
     throw new Refusal(
       400,
       "That is not today or a later day",
-      "Write the last day in the form 2027-01-31, or leave it empty. Nothing was changed.",
+      "Write the last day to keep the storage in the form 2027-01-31, or leave it empty. Nothing was changed.",
     );
   return { reason: reason?.trim().slice(0, LONGEST_REASON) || undefined, until: until || undefined };
 }

@@ -18,7 +18,7 @@ import { type ListedFinding, openFindings } from "./listing.ts";
 
 export type Selection = { plans: Plan[] } & Pick<Batch, "leftOut" | "restoredLately">;
 
-/** Why an item cannot be in a batch, and the action or batch that stands in its way, if one does. */
+/** Why a finding is left out of a batch of actions. `rival` is the id of the conflicting action or batch, if any. */
 interface LeftOut {
   why: Exclusion;
   rival?: string;
@@ -91,7 +91,10 @@ export async function makeRestoreTest({ store, now }: Services): Promise<(row: F
     diskRestoredAt > since || storageKeysOf({ plan: subject }).some((key) => restored.has(key));
 }
 
-/** A batch of overrides also takes the leaks that match, as ordinary deletes. */
+/**
+ * Chooses the action for one finding in a batch. A batch of overrides (deletes of idle or kept storage) also includes
+ * the leaked storage that matches its filter, which gets an ordinary delete.
+ */
 const offerOn = (row: FindingRow, kind: OfferOrOverride): OfferOrOverride =>
   kind === "override" ? deleteOrOverride(row) : kind;
 

@@ -13,7 +13,7 @@ const LONGEST_TERM = 1000;
 const invalid = (message: string): Refusal =>
   new Refusal(400, "That filter is not valid", message, { label: "Show all findings", href: "/findings" });
 
-/** `otherKeys` are the fields that the URL or form may have besides the filter's own. */
+/** Parses a findings filter from URL or form fields. `otherKeys` names the allowed fields that are not part of it. */
 export function filterOf(fields: Record<string, string | undefined>, otherKeys: readonly string[] = []): FindingFilter {
   const text = (name: string): string | undefined => {
     if ((fields[name]?.length ?? 0) > LONGEST_TERM) throw invalid(`${name} is longer than ${LONGEST_TERM} characters.`);

@@ -1,6 +1,6 @@
 import type { Batch } from "../actions/batch.ts";
 
-// The tick boxes of a draft batch, which is shown one page at a time.
+// Handles the checkboxes with which a person picks the actions to approve in a batch. A long batch spans several pages.
 
 export const ITEMS_A_PAGE = 100;
 
@@ -10,8 +10,8 @@ export const pageIn = (text: string | undefined): number => Math.max(1, Math.flo
 export const tickName = (position: number): string => `tick-${position}`;
 
 /**
- * The positions of the items that are not ticked once a form has been sent. The form decides for the page that it
- * showed, and the draft for every other page.
+ * Returns the positions of a batch's unticked items after its form is submitted. Items on the submitted page are read
+ * from the form, and items on every other page from the saved batch.
  */
 export function untickedAfter(form: Record<string, string | undefined>, draft: Batch, length: number): number[] {
   const saved = new Set(draft.unticked);

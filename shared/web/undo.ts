@@ -86,7 +86,7 @@ export async function approveRestore(source: Action, choice: RestoreChoice, depl
     throw new Refusal(
       409,
       "There is nothing to restore",
-      "The action changed nothing, has not ended, or its snapshot has expired.",
+      "Either the action changed nothing, or it has not ended, or its snapshot has expired.",
     );
   if (by && status === "busy") throw busyWith(by);
   if (by && status === "superseded" && !(wantsOlder && canRestoreOlder(source, undo)))

@@ -34,7 +34,7 @@ test("a quarantine stays in the totals, warns three days ahead, and then frees t
     totals: { leak: { count: 0 }, broken: { count: 0 } },
     savings: { monthly: 10 },
   });
-  expect((await action.reload()).text).toContain("held the data in quarantine, which is over");
+  expect((await action.reload()).text).toContain("held the data during its quarantine");
   expect(buttonsOn(await action.reload())).toEqual([]);
 });
 

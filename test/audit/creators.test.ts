@@ -146,7 +146,7 @@ test("an operator is not blamed for a chart's PVC, and a dump is not said to sho
 
   expect(causeOf({ ...rabbit, "app.kubernetes.io/managed-by": "Helm" })).toBe("Left by Helm release");
   expect(causeOf({ application: "spilo" })).toBe("StatefulSet deleted");
-  expect(textOf(findingOf(OF_A_SET, { labels: rabbit }))).toContain("The dump has no rabbitmqclusters.rabbitmq.com");
+  expect(textOf(findingOf(OF_A_SET, { labels: rabbit }))).toContain("has no rabbitmqclusters.rabbitmq.com");
   expect(textOf(findingOf(OF_A_SET, { labels: rabbit }, { live: true }))).not.toContain("The dump");
 });
 

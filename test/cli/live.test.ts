@@ -249,7 +249,7 @@ test("with 200 custom kinds and no suspect PVC, none of them is listed", async (
 
 test.each([
   ["names it", 200, "idle", "Herd shop/a names it", true],
-  ["is forbidden", 403, "leak", "RBAC forbids listing them: herds.zoo.com", true],
+  ["is forbidden", 403, "leak", "no permission to list them: herds.zoo.com", true],
   ["cannot be listed", 500, "unknown", "listing herds.zoo.com failed", false],
 ])("a suspect PVC, beside a custom kind that %s", async (_, status, verdict, words, complete) => {
   const stack = await stackWith((s) => [

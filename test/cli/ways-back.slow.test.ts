@@ -43,7 +43,7 @@ describe.each([
     expect(destroyed).toEqual([made.name]);
     expect((await cli(["expire", "--older-than", "0", "--yes"])).stderr).toContain("No safety snapshot or quarantine");
     const { file } = receipts().find(({ saved }) => saved.quarantinedUntil);
-    expect((await cli(["restore", file, "--yes"])).stderr).toContain("its quarantine is over");
+    expect((await cli(["restore", file, "--yes"])).stderr).toContain("undoing its delete) is over");
   });
 
   test("is not freed while a pod asks for it, and its finding's command restores it with no receipt", async () => {

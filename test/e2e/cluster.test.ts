@@ -370,7 +370,7 @@ describe("beside kubectl and the AWS CLI", () => {
       const { findings } = await shell.report("--cluster-file", cluster, "--volumes-file", volumes, ...flags);
       // Only a dump has to say which operators' objects it does not hold.
       for (const finding of findings)
-        finding.evidence = finding.evidence.filter((it) => !it.startsWith("The dump has"));
+        finding.evidence = finding.evidence.filter((it) => !it.startsWith("The cluster dump ("));
       expect(findings).toEqual(live.findings);
     }
   });

@@ -1,5 +1,5 @@
-import { allDeadEnds } from "../support/dead-ends.ts";
 import { afterAll, beforeAll, expect, onTestFinished, test } from "vitest";
+import { allDeadEnds } from "../support/dead-ends.ts";
 import { dumpOf, newScene } from "../support/judge.ts";
 import { workspace } from "../support/run.ts";
 import { actionsOn, stackWith } from "../support/stack.ts";

@@ -86,7 +86,7 @@ test("someone who approves only for a route signs in by its group, and may appro
 
   expect(await approve(own).count()).toBe(1);
   expect(await approve(other).count()).toBe(0);
-  expect(await other.locator("main").innerText()).toContain("only for your own team's alert routes");
+  expect(await other.locator("main").innerText()).toContain("whose alerts go to your team");
 });
 
 test.each([

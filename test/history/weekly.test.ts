@@ -1,9 +1,9 @@
-import { finishedJob } from "../support/dead-ends.ts";
 import { randomBytes } from "node:crypto";
 import { Webhook } from "standardwebhooks";
 import { expect, onTestFinished, test } from "vitest";
 import { ReceiverStandIn } from "../../sandbox/stand-ins/receiver.ts";
 import { DAY } from "../../shared/util/time.ts";
+import { finishedJob } from "../support/dead-ends.ts";
 import { ACTIONS_ON, stackWith } from "../support/stack.ts";
 
 const TOKEN = "a-token-that-only-reads";

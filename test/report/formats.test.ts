@@ -1,8 +1,8 @@
-import { finishedJob } from "../support/dead-ends.ts";
 import { expect, test } from "vitest";
 import { changesSince } from "../../shared/history/baseline.ts";
 import { examine } from "../../shared/providers/registry.ts";
 import { seriesOf } from "../../shared/report/series.ts";
+import { finishedJob } from "../support/dead-ends.ts";
 import { AS_OF, dumpOf, findingsOf, inventoryOf, judge, newScene, withUnread } from "../support/judge.ts";
 import { mixedEstate } from "../support/mixed.ts";
 import { workspace } from "../support/run.ts";
@@ -131,7 +131,7 @@ test("a filter that cannot match what was read is not taken for an all-clear", a
 
   expect(await audit("--where", "cluster=prd")).toMatchObject({
     status: 2,
-    stderr: expect.stringContaining("no cluster named prd was read. Those read are: prod."),
+    stderr: expect.stringContaining("no cluster named prd was read. The audit read these clusters: prod."),
   });
   expect(await audit("--where", "cluster=prod", "--where", "cluster=(none)")).toMatchObject({ status: 0, stderr: "" });
   expect((await audit("--where", "owner=payments")).stderr).toContain("no Namespace objects were read for prod");

@@ -1,5 +1,3 @@
-import { HABITS, startOwners } from "./owners.ts";
-import { finishedJob } from "./dead-ends.ts";
 import fc from "fast-check";
 import { expect } from "vitest";
 import { Scene } from "../../sandbox/scene.ts";
@@ -10,6 +8,8 @@ import { AwsError } from "../../sandbox/stand-ins/query.ts";
 import { changesOf, hasEnded, isRestorable } from "../../shared/actions/action.ts";
 import { DAY, HOUR, MINUTE } from "../../shared/util/time.ts";
 import { expectButtonsAccepted, expectFiguresAgree, expectStandInsAgree } from "./agreement.ts";
+import { finishedJob } from "./dead-ends.ts";
+import { HABITS, startOwners } from "./owners.ts";
 import { actionsOn, stackWith } from "./stack.ts";
 
 const REGIONS = { prod: "us-east-1", staging: "us-east-1", europe: "eu-west-1" };

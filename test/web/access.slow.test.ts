@@ -1,6 +1,6 @@
-import { finishedJob } from "../support/dead-ends.ts";
 import { expect, test } from "vitest";
 import { digestOf } from "../../shared/actions/plan.ts";
+import { finishedJob } from "../support/dead-ends.ts";
 import { actionsOn, stackWith } from "../support/stack.ts";
 
 const OIDC = { mode: "oidc", issuer: "https://login.invalid", clientId: "a", clientSecret: "ssm:/a" };

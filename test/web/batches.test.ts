@@ -36,7 +36,7 @@ test("an approved batch shows the pause, the hold's end and the day's cap", asyn
   const { text } = await (await stack.draft()).submit(/^Approve/);
 
   expect(text).toMatch(
-    /On hold.*has not begun.*paused, by first approver.*The hold ends at.*today has had 1 delete of 5 GiB/,
+    /On hold.*has not begun.*paused, by first approver.*period after approval ends at.*today has had 1 delete of 5 GiB/,
   );
   expect(text).not.toContain("within a minute");
   expect(text).toContain("once PVC ci/a");

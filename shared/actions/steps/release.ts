@@ -47,7 +47,8 @@ const recheck: Step = {
     if (objection) throw new Stop(objection);
     const isSame =
       isDeepStrictEqual(asStored(subjectOf(plan.scope, fresh).target), asStored(target)) &&
-      // An overridden finding changes its rule when one of the overruled signs goes away.
+      // If the approver overruled evidence that the storage is wanted, the finding's rule may differ from the plan's.
+      // The rule changes when some of that evidence goes away, which is no reason to stop the delete.
       (finding.rule === plan.rule || plan.override !== undefined) &&
       finding.sizeGiB === plan.sizeGiB;
     if (!isSame) throw new Stop({ code: "objects-changed", now: finding.summary });

@@ -6,7 +6,10 @@ import type { StopReason } from "../stops.ts";
 
 // Decides whether a fresh audit's finding still allows a delete that was approved earlier.
 
-/** Returns why the finding does not allow the delete to begin. Undefined if the delete may go on. */
+/**
+ * Returns why an approved delete must not begin, given the storage's finding in a fresh audit. Returns undefined if the
+ * delete may begin.
+ */
 export function whyNotDeletable({ finding, overrideReview }: Examined, override?: Override): StopReason | undefined {
   if (finding.verdict === "leak")
     return finding.actions.includes("delete")
@@ -19,15 +22,16 @@ export function whyNotDeletable({ finding, overrideReview }: Examined, override?
 }
 
 /**
- * Says why a PV's quarantine may not end, or returns undefined if it may. If an override began the quarantine, the PV
- * may still be idle or kept, for the reasons that were overruled.
+ * Says why a PV's quarantine may not end, or returns undefined if it may. If the approver of the delete overruled
+ * evidence that the PV is wanted, that same evidence does not stop the quarantine from ending.
  */
 export function whyQuarantineMustLast(waste: Examined | undefined, override?: Override): string | undefined {
   if (!waste) return "pv-auditor's config now ignores the PV.";
   const { finding, chain, overrideReview } = waste;
   if (finding.verdict === "leak") return undefined;
   const { claimRef, quarantine } = chain.volume ?? {};
-  // A review lists no objection if the storage may be in use, or if a person has marked it to be kept.
+  // `objections` is the evidence against deleting that a person may overrule. It is empty if the storage may be in use,
+  // or if a person has marked it to be kept, so an empty list means that the quarantine must go on.
   const { objections = [] } = overrideReview ?? {};
   if (objections.length === 0 || !objections.every(({ id }) => isOverruled(id, override))) return finding.summary;
   const isUnclaimed = claimRef && quarantine && !chain.clusterIndex?.claim(claimRef);

@@ -109,7 +109,10 @@ export async function requireUnused({ plan, target, saved, liveScope, cluster }:
   requireNoUsers(target.claimName, namespace.usersOf(target.claimName), plan);
 }
 
-/** An override may excuse a workload, but never a pod: even a finished pod keeps Kubernetes from removing the PVC. */
+/**
+ * Stops the delete if a pod or workload refers to the PVC. The approver may have chosen to ignore a workload, but
+ * cannot ignore a pod, because even a finished pod keeps Kubernetes from removing the PVC.
+ */
 function requireNoUsers(claim: Named, users: readonly ClaimUser[], { override }: Plan): void {
   const names = users.filter((user) => user.pod || !isOverruled(idOfUser(user), override)).map(({ name }) => name);
   if (names.length > 0) throw new Stop({ code: "claim-wanted", claim: path(claim), users: truncateSorted(names, 4) });

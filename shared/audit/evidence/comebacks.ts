@@ -37,7 +37,8 @@ function* describeMakers(claim: Claim, clusterIndex: ClusterIndex, graph: Storag
   const makers = [...new Set([...owners, ...liveObjectsNamedBy(claim, clusterIndex).map(nameOf)])];
   if (makers.length > 0) yield `The operator of ${formatList(makers)} may make this PVC again, without the old data.`;
 
-  // A StatefulSet's PVC only inherits the marks of Helm and the GitOps tools, none of which applies the PVC itself.
+  // A StatefulSet's PVC only inherits the labels and annotations of Helm, Argo CD or Flux. None of those tools applies
+  // the PVC itself, so none would re-create it.
   if (isStatefulSetClaim(claim)) return;
   const gitOps = findGitOpsState(claim, clusterIndex, graph);
   const release = helmReleaseOf(claim);

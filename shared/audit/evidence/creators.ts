@@ -22,7 +22,7 @@ import { findKnownOperator, isStatefulSetClaim, setNamesIn } from "./origins.ts"
 // A PVC that nothing refers to is a leak only if the software that created the PVC cannot still need it.
 
 export interface CreatorVerdict {
-  /** Set if the PVC's creator may still want it. */
+  /** The text of an `idle` finding. Set if the software that created the PVC may still need it. */
   idle?: Pick<Diagnosis, "cause" | "summary" | "remedy" | "prevention">;
   /**
    * A clause that says why the PVC's creator seems to have abandoned the PVC. If `idle` is set too, the abandonment is
@@ -69,7 +69,7 @@ export const belongsToOperator = ({ group }: CustomObject, { kinds }: KnownOpera
 function caveatIfNotDumped(operator: KnownOperator, { inventory: cluster }: ClusterIndex): string[] {
   if (cluster.customKinds || cluster.customObjects?.some((object) => belongsToOperator(object, operator))) return [];
   return [
-    `The dump has no ${formatList(operator.kinds)}, so this finding assumes that the cluster has none. Audit the live cluster to check.`,
+    `The cluster dump (the saved files that were audited) has no ${formatList(operator.kinds)}, so this finding assumes that the cluster has none. Audit the live cluster to check.`,
   ];
 }
 
@@ -101,7 +101,7 @@ function judgeByKnownOperator(
   return {
     idle: {
       cause: "Its maker may want it",
-      summary: `PVC ${path(claim)} is unused, but the ${by} made it, and the operator's object that it belongs to may still exist.`,
+      summary: `PVC ${path(claim)} is unused, but the ${by} made it, and the app that it was made for may still exist.`,
       remedy: `Allow listing ${formatList(unread)}, as infra/kubernetes/reader.yaml does, and audit again.`,
       prevention: "",
     },
@@ -114,11 +114,11 @@ function judgeByKnownOperator(
 const heldBy = (claim: Claim, owners: readonly CustomObject[], by: string): CreatorVerdict => ({
   idle: {
     cause: "Its maker may want it",
-    summary: `PVC ${path(claim)} is unused, but ${formatList(owners.map(nameOf))}, which its labels name, still exists.`,
+    summary: `PVC ${path(claim)} is unused, but its labels say that it belongs to ${formatList(owners.map(nameOf))}, which still exists.`,
     remedy: `Leave the PVC while ${formatList(owners.map(nameOf))} exists: a suspended or scaled-in app comes back for its data. If the PVC should stay for good, give it the label ${KEEP}.`,
     prevention: "",
   },
-  evidence: [`The PVC's labels are those of the ${by}.`],
+  evidence: [`The PVC has the labels that the ${by} puts on its PVCs.`],
 });
 
 /** Some operators write only plain labels, but name their PVCs or StatefulSets after their own objects. */
@@ -155,7 +155,7 @@ function judgeByUnknownCreator(
       summary: `PVC ${path(claim)} is unused, but ${creator} made it, and may use it again.`,
       remedy: `Software often stops a workload and keeps its PVC, so ask whoever runs ${creator}. If the data may be deleted, run ${markDisposable(claim)}.`,
       prevention: isByDomain
-        ? `If ${creator} is your organisation's own domain, add it to audit.ownDomains in pv-auditor's config, so that its labels are not taken for an operator's.`
+        ? `If ${creator} is your organisation's own domain, add it to audit.ownDomains in pv-auditor's config, so that pv-auditor does not take labels with that domain as a sign that other software made the PVC.`
         : "",
     },
     abandonment,
@@ -197,18 +197,19 @@ function lookForCreator(
   const isEveryMarkKnown = creatorMarks.every((mark) => installed.some((kind) => surelyBelongsTo(mark, kind)));
   if (!isEveryMarkKnown && groups.size > 0)
     return {
-      doubt: `The cluster still has the API group ${formatList([...groups])}, which may belong to the software that made the PVC.`,
+      doubt: `The cluster still has resource types from ${formatList([...groups])}, so the software that made the PVC may still be installed.`,
     };
   if (!isEveryMarkKnown && !customKinds)
     return {
-      doubt: "A dump cannot show whether the software that made the PVC is gone. Only a live audit of the cluster can.",
+      doubt:
+        "Saved files cannot show whether the software that made the PVC is gone. Only a live audit of the cluster can.",
     };
   const unread = forbidden.filter(
     (kind) => groups.has(kind.group) || (!isEveryMarkKnown && kind.group && !isUnrelatedKind(kind)),
   );
   if (unread.length > 0)
     return {
-      doubt: `The software that made the PVC may own one of ${formatList(unread.map(resourceName))}, which could not be listed.`,
+      doubt: `The software that made the PVC may still have an object among the cluster's ${formatList(unread.map(resourceName))}, which could not be listed.`,
     };
   if (groups.size === 0)
     return {
@@ -220,7 +221,7 @@ function lookForCreator(
   if (undumped.length === 0) return { abandonment };
   return {
     abandonment,
-    doubt: `The dump has no object of ${formatList(undumped)}, but such objects may exist in the cluster. Audit the live cluster to check.`,
+    doubt: `The cluster dump (the saved files that were audited) has no object of a resource type from ${formatList(undumped)}, but such objects may exist in the cluster. Audit the live cluster to check.`,
   };
 }
 
@@ -263,6 +264,9 @@ function runsOfParts(name: string): string[] {
   return parts.flatMap((_, from) => parts.slice(from).map((_, more) => parts.slice(from, from + more + 1).join("-")));
 }
 
-/** The custom objects in the PVC's namespace that the PVC's labels name, other than finished runs. */
+/**
+ * Returns the custom objects in the PVC's namespace that the PVC's labels name. Objects that have finished running,
+ * such as a completed pipeline run, are left out.
+ */
 export const liveObjectsNamedBy = (claim: Claim, clusterIndex: ClusterIndex): CustomObject[] =>
   objectsNamedBy(claim, clusterIndex, namesInLabels(claim)).filter(({ finished }) => !finished);

@@ -33,7 +33,8 @@ export function findGitOpsOwner(object: Metadata & Pick<Claim, "creators">): Git
     const text = markText(key, marks[key] ?? "");
     return { id: `gitops:${text}`, creator, text, object: owner };
   };
-  // Before version 3, Argo CD tracked by a label that Helm charts use too.
+  // Before version 3, Argo CD tracked its objects with the `app.kubernetes.io/instance` label. Helm charts set that
+  // label too, so it counts only if one of the object's field managers is Argo CD.
   const byPlainLabel = object.creators?.some((manager) => manager.startsWith("argocd-"));
   const argo = ["argocd.argoproj.io/tracking-id", "argocd.argoproj.io/instance"]
     .concat(byPlainLabel ? "app.kubernetes.io/instance" : [])

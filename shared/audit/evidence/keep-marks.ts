@@ -17,7 +17,7 @@ interface Annotated {
   annotations: Labels;
 }
 
-/** The objects that a keep mark can sit on. */
+/** The objects that can carry a keep mark, which is a label, annotation or tag that protects storage from deletion. */
 export interface Markable {
   namespaces: readonly (Annotated & { name: string })[];
   claim?: Annotated & { namespace: string; name: string };
@@ -78,7 +78,10 @@ export function keepMarksOn({ claim, volume, disk, snapshot }: Omit<Markable, "n
 }
 
 export interface KeepMark {
-  /** The id under which a person may overrule the mark. Only a mark that other software wrote has one. */
+  /**
+   * The id that a delete's plan records when a person chooses to delete the storage despite this keep mark. Only a mark
+   * that other software wrote can be overruled, so only such a mark has an id.
+   */
   objectionId?: string;
   clause: string;
   /**
@@ -153,8 +156,8 @@ export interface MarksOfData {
 }
 
 /**
- * Collects the keep marks of every chain that shares, or may share, this chain's data. A keep mark on one PV protects
- * the data for all the PVs that share it.
+ * Collects the keep marks (labels, annotations and tags that forbid deletion) of all the storage that shares, or may
+ * share, this storage's data. A keep mark on one PV protects the data for all the PVs that share it.
  */
 export function keepMarksOfData(chain: Chain, graph: StorageGraph): MarksOfData {
   const groups = [graph.sameData(chain), ...graph.perhapsSameData(chain)].map(marksAmong(graph));

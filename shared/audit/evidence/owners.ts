@@ -37,8 +37,8 @@ export function ownerOn(object: Marked, keys = DEFAULT_OWNER_KEYS): string | und
 }
 
 /**
- * Finds the team or person that owns a chain's storage, by looking at the PVC, the PV, the namespace and the disk in
- * that order. If the PVC or PV has been deleted, the owner that an earlier audit recorded is used.
+ * Finds the team or person that owns some storage, by looking at the PVC, the PV, the namespace and the disk in that
+ * order. If the PVC or PV has been deleted, the owner that an earlier audit recorded is used.
  */
 export function ownerOf(chain: Chain, keys: readonly string[] | undefined, memory?: Memory): string | undefined {
   const { clusterIndex, claim, volume, disk, snapshot, volumeSnapshot, content, vanished } = chain;

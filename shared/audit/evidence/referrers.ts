@@ -21,29 +21,29 @@ const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-
 /** An object, such as a workload, that refers to unused storage and so may use its data again. */
 export interface Referrer {
   clause: string;
-  /** The id under which a person may overrule the referrer. Absent if nobody may, as for an attachment or another PV. */
+  /**
+   * The id that a delete's plan records when a person chooses to delete the storage although this object refers to it.
+   * Absent if nobody may choose that, as when the object is an attachment or another PV.
+   */
   objectionId?: string;
   /**
-   * Advice that is specific to this referrer. It replaces the default advice, which is to leave the storage while
-   * another object refers to it.
+   * Advice that is specific to this object, which refers to the unused storage. It replaces the default advice, which
+   * is to leave the storage while another object refers to it.
    */
   remedy?: string;
-  /** Whether the referrer is using the data at this moment. */
+  /** Whether the object that refers to the storage is using the data at this moment. */
   live?: boolean;
-  /** Whether the referrer is only a snapshot in progress, which will end by itself. */
+  /** Whether the object that refers to the storage is only a snapshot in progress, which will end by itself. */
   passing?: boolean;
-  /** Set if the referrer is a pod or a run that has finished. */
+  /** Set if the object that refers to the storage is a pod or a run, such as a Job, that has finished. */
   finished?: Traits["finished"];
   lastRunAt?: number;
   /**
-   * Whether the referrer is only the tracking label or annotation of a GitOps tool that has stopped applying the PVC or
-   * PV.
+   * Whether this reference to the storage is only the tracking label or annotation of a GitOps tool that has stopped
+   * applying the PVC or PV.
    */
   hasLeftGit?: boolean;
-  /**
-   * Set if this entry combines a group of referrers into one. The set holds the description of each referrer in the
-   * group.
-   */
+  /** Set if this entry stands for several objects that refer to the storage. The set holds a description of each. */
   group?: ReadonlySet<string>;
 }
 

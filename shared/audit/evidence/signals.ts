@@ -17,7 +17,7 @@ import { clausesOf, type Referrer } from "./referrers.ts";
 // A signal is a fact that suggests that unused storage is either waste or still wanted. One small function finds each
 // kind of signal.
 
-/** Everything that the audit knows about one chain's unused storage. */
+/** Everything that the audit knows about one piece of unused storage. */
 export interface Evidence {
   chain: Chain;
   graph: StorageGraph;
@@ -32,9 +32,13 @@ export interface Evidence {
 }
 
 export interface WeighedSignal extends Signal {
-  /** Set if this `wanted` signal is enough by itself to change the verdict from `leak` to `idle`. */
+  /**
+   * Set if this evidence that the storage is wanted is enough by itself to change the verdict from `leak` to `idle`.
+   */
   hold?: { clause: string; remedy: string };
-  /** Set if this `waste` signal is strong enough to give an idle or kept finding the outlook `likely-waste`. */
+  /**
+   * Set if this evidence that the storage is waste is strong enough to mark an idle or kept finding as `likely-waste`.
+   */
   isDecisive?: boolean;
 }
 
@@ -52,7 +56,10 @@ const waste = (code: string, clause: string, isDecisive = false): WeighedSignal 
   isDecisive,
 });
 
-/** A `wanted` signal that keeps the storage from being a leak until a person marks it as disposable. */
+/**
+ * Builds a signal (a piece of evidence) that the storage is still wanted. The signal keeps the storage from being
+ * reported as a leak until a person marks the storage as disposable.
+ */
 function holding(code: string, clause: string, advice: string, { chain, disposable }: Evidence): WeighedSignal {
   const object = chain.claim ?? chain.volume;
   const remedy = `${advice}${object ? ` If the data may be deleted, run ${markDisposable(object)}.` : ""}`;
@@ -145,7 +152,8 @@ const creatorHasNoUse: SignalRule = (evidence) => {
 
 const leftGit: SignalRule = ({ chain: { claim }, graph, referrers }) => {
   if (!referrers.some(({ hasLeftGit }) => hasLeftGit)) return undefined;
-  // An operator copies its own object's labels to PVCs that the GitOps tool never applied.
+  // An operator copies its own object's labels, including GitOps tracking labels, to the PVCs that it creates. The
+  // GitOps tool never applied those PVCs, so their absence from its list of objects does not prove that they are waste.
   const hasOtherCreator = (claim ? findCreatorMarks(claim, graph.options.ownDomains) : []).some(
     ({ creator }) => !/(argoproj|fluxcd)\.io$/.test(creator),
   );

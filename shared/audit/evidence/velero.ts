@@ -12,7 +12,7 @@ export const isOldSnapshot = (takenAt: number, { options }: StorageGraph): boole
   options.asOf.getTime() - takenAt >= (options.snapshotAgeMs ?? DEFAULT_SNAPSHOT_AGE_MS);
 
 /**
- * Whether the chain is an old Velero snapshot whose Backup object is in no audited cluster. No audited cluster will
+ * Whether the storage is an old Velero snapshot whose Backup object is in no audited cluster. No audited cluster will
  * ever expire such a snapshot, but another cluster or bucket may still hold the Backup.
  */
 export function isForgottenByVelero({ snapshot, content }: Chain, graph: StorageGraph): boolean {

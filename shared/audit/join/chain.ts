@@ -23,7 +23,7 @@ export interface Chain {
   disk?: CloudDisk;
   /** For a PV whose disk was not read: the region of the PV's zone. */
   zoneRegion?: string;
-  /** The location of a disk or snapshot that was not read. */
+  /** The cloud region, project or subscription of a disk or snapshot that the audit did not read. */
   location?: string;
   /**
    * True if `disk` is a guess. The PV's volume handle is incomplete and only that disk matches it, but nothing confirms
@@ -38,8 +38,8 @@ export interface Chain {
   /** The storage system's own object for the data, such as a Longhorn Volume. */
   driverVolume?: DriverVolume;
   /**
-   * The name of the deleted PVC that this chain's safety snapshot can restore. Set only on the newest safety snapshot
-   * of that PVC. The PVC was in the cluster `clusterIndex`.
+   * The name of the deleted PVC that can be restored from `snapshot`, a safety snapshot that pv-auditor took. Set only
+   * on the newest safety snapshot of that PVC. The PVC was in the cluster `clusterIndex`.
    */
   deletedClaim?: Named;
   /** A PV that an earlier audit saw and the current audit does not. */
@@ -54,13 +54,13 @@ export const isInUse = ({ pods, disk, driverVolume }: Chain): boolean =>
   pods.some(isLive) || disk?.status === "attached" || Boolean(driverVolume?.isAttached);
 
 /**
- * Returns a key for a chain's storage, taken from its disk, or else its storage system's volume, or else its PV. A key
- * taken from a disk or a storage system's volume stays the same after the PVC and PV are deleted.
+ * Returns a key that identifies some storage, taken from its disk, or else its storage system's volume, or else its PV.
+ * A key taken from a disk or a storage system's volume stays the same after the PVC and PV are deleted.
  */
 export const storageKeyOf = ({ disk, driverVolume, volume }: Chain): string | undefined =>
   disk?.uid ?? disk?.id ?? (driverVolume ?? volume)?.uid;
 
-/** When the newest of the chain's objects was made. */
+/** Returns the creation time of the newest of the storage's objects, such as its PVC, PV, disk or snapshot. */
 export const madeAt = ({ claim, volume, disk, snapshot, content, driverVolume }: Chain): number =>
   Math.max(...[claim, volume, disk, snapshot, content, driverVolume].map((object) => object?.createdAt ?? 0));
 
@@ -90,8 +90,8 @@ export function regionOf({ disk, snapshot, volume, zoneRegion, clusterIndex }: C
 }
 
 /**
- * Returns the region, project or subscription in which the chain's disk or snapshot would be listed. Undefined if that
- * is not known.
+ * Returns the region, project or subscription in which the storage's disk or snapshot would be listed. Undefined if
+ * that is not known.
  */
 export function locationOfChain({ disk, snapshot, location }: Chain): string | undefined {
   const read = disk ?? snapshot;
@@ -109,7 +109,7 @@ export function namespaceOf(chain: Chain): string | undefined {
   return chain.content?.snapshotRef?.namespace ?? (chain.disk && originOfDisk(chain.disk).claimNamespace);
 }
 
-/** Names the chain for the start of a sentence, such as "PVC shop/data". */
+/** Returns a name for the storage that can start a sentence, such as "PVC shop/data". */
 export function describeChain(chain: Chain): string {
   const { claim, volume, disk, driverVolume } = chain;
   const snapshot = snapshotIdOf(chain);
@@ -121,13 +121,13 @@ export function describeChain(chain: Chain): string {
 
 export const changedAt = (volume: Volume): number => volume.deletedAt ?? volume.phaseSince ?? volume.createdAt;
 
-/** Returns the kind and name of the PV or VolumeSnapshotContent that refers to a chain's storage. */
+/** Returns the kind and name of the PV or VolumeSnapshotContent that refers to a disk or snapshot. */
 export const objectOf = ({ volume, content }: Chain): string =>
   volume ? `PersistentVolume ${volume.name}` : `VolumeSnapshotContent ${content?.name}`;
 
 /**
- * Indexes chains by disk id, snapshot id, PV uid and PVC uid. If several chains share a key, a chain with a live pod is
- * preferred.
+ * Indexes chains (each a linked set of pods, PVC, PV and disk) by disk id, snapshot id, PV uid and PVC uid. If several
+ * chains share a key, a chain with a live pod is preferred.
  */
 export function chainsByObject(chains: readonly Chain[]): Map<string, Chain> {
   const byKey = new Map<string, Chain>();

@@ -30,7 +30,7 @@ export interface Membership {
  * of its current replicas.
  */
 export interface ClaimUser {
-  /** The user's kind and name, such as `Deployment shop/web`. */
+  /** The kind and name of the pod or workload that wants the PVC, such as `Deployment shop/web`. */
   name: string;
   pod?: Pod;
   /** A workload whose pod template names the PVC. */
@@ -172,8 +172,9 @@ export class ClusterIndex {
   }
 
   /**
-   * The names of the pods and workloads that ask for a PVC which pv-auditor deleted. Finished runs do not ask for it.
-   * Nor does a stopped workload that is older than the delete, since whoever approved the delete overruled it.
+   * Returns the names of the pods and workloads that still need a PVC which pv-auditor deleted. Finished pods and jobs
+   * are left out. So is a stopped workload that is older than the delete, because whoever approved the delete chose to
+   * ignore that workload.
    */
   whoAsksFor(claim: Named, deletedAt: number): string[] {
     const asks = ({ pod, workload }: ClaimUser): boolean =>

@@ -95,13 +95,13 @@ const valuesOf = ({ backing, attributes = {} }: Pick<Volume, "backing" | "attrib
   ...Object.entries(attributes).flatMap(([attribute, value]) => (isSetting(attribute) ? [] : value)),
 ];
 
-/** The keys of all the data that a hand-made PV, or a pod's inline volume, may name. */
+/** Returns the index keys of all the data that a hand-made PV, or a pod's inline volume, may refer to. */
 export function keysMentionedBy(source: Pick<Volume, "backing" | "attributes">): string[] {
   const system = storageSystemOf(source.backing);
   return [...new Set(valuesOf(source).flatMap((value) => keysMentionedIn(system, value)))];
 }
 
-/** The keys of the data that a pod reaches by mounting `subPath` of this PV. */
+/** Returns the index keys of the data that a pod reaches by mounting `subPath` of this PV. */
 export const keysMentionedBySubPath = (volume: Volume, subPath: string): string[] =>
   keysMentionedIn(storageSystemOf(volume.backing), [...(folderOf(volume) ?? []), subPath].join("/"));
 
@@ -184,7 +184,10 @@ class ClusterIdentifiers {
     return { certain: unique.filter((key) => known.has(key)), possible: unique.filter((key) => !known.has(key)) };
   }
 
-  /** The keys of the values that come from a PV's StorageClass, or that name its pool or server. */
+  /**
+   * Returns the index keys of the values that come from a PV's StorageClass, or that name its pool or server. Such
+   * values are shared settings, and do not identify one PV's data.
+   */
   #settingKeysOf({ backing, attributes = {}, className = "" }: Volume): Set<string> {
     const values = [
       ...Object.values(this.#clusterIndex.classes.get(className)?.parameters ?? {}),
@@ -193,7 +196,10 @@ class ClusterIdentifiers {
     return new Set(values.flatMap((value) => keysMentionedIn(storageSystemOf(backing), value)));
   }
 
-  /** How many provisioned PVs have each key. Two PVs with one handle are one piece of storage, and count once. */
+  /**
+   * How many provisioned PVs have each index key (a value, such as a folder name, that may identify a PV's data). Two
+   * PVs with the same volume handle are one piece of storage, and count once.
+   */
   get #counts(): ReadonlyMap<string, number> {
     if (!this.#keyCounts) {
       const provisioned = [...this.#byClass.entries()].flatMap(([, volumes]) => volumes);

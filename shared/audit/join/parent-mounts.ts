@@ -28,7 +28,7 @@ export class ParentMounts {
       for (const key of keysOfMountedFolder(mount.chain)) this.#byFolder.add(key, mount);
   }
 
-  /** Describes a few of the pods that mount a folder above this chain's storage. */
+  /** Describes a few of the pods that mount a parent folder of this PV's data. */
   above({ volume, clusterIndex }: Chain): string[] {
     if (!volume || !clusterIndex || volume.backing.type === "disk") return [];
     const folder = folderOf(volume);

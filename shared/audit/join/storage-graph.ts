@@ -25,7 +25,7 @@ import { joinSafetySnapshots } from "./ways-back.ts";
 /** The PV and cluster names in the tags of the disks that belong to a PV. */
 interface TagsInUse {
   disksByVolumeName: Multimap<CloudDisk>;
-  /** The cluster names in those tags, and the names of the audited clusters. */
+  /** The cluster names in the tags of the disks that belong to a PV, and the names of the audited clusters. */
   clusters: ReadonlySet<string>;
 }
 
@@ -39,8 +39,8 @@ const unionOf = memoize((first: readonly Chain[]) =>
 );
 
 /**
- * An inventory whose pods, PVCs, PVs and disks have been linked into chains. It also provides the look-ups that span
- * several clusters and the cloud.
+ * An inventory in which each PVC has been linked to its pods, its PV and its disk. Each linked set is called a chain.
+ * The class also provides the look-ups that span several clusters and the cloud.
  */
 export class StorageGraph {
   readonly options: AuditOptions;
@@ -60,8 +60,8 @@ export class StorageGraph {
   /** The snapshots that are still being taken, by the disk id or volume handle of their source. */
   readonly unfinishedSnapshots = new Multimap<string>();
   /**
-   * Counts the times that `isSettled` has returned false. The audit uses the count to find the chains whose findings
-   * the minimum age may have hidden.
+   * Counts the times that `isSettled` has found something to be newer than the minimum age. The audit uses the count to
+   * tell which storage may have a finding that is hidden only because it is too recent.
    */
   timesTooYoung = 0;
   #minAgeMs: number;
@@ -155,7 +155,10 @@ export class StorageGraph {
     return this.#parentMounts;
   }
 
-  /** Returns every chain whose PV or snapshot refers to the same data as the given chain, including that chain. */
+  /**
+   * Returns every chain (a linked PVC, PV and disk, or a snapshot) whose PV or snapshot refers to the same data as the
+   * given chain. The result includes the given chain.
+   */
   sameData(chain: Chain): readonly Chain[] {
     if (!isVolumeInCluster(chain)) {
       const sharers = this.#bySnapshot.get(chain.content?.snapshotIds[0]);
@@ -167,7 +170,10 @@ export class StorageGraph {
     return sharers.length > 0 ? sharers : [chain];
   }
 
-  /** Returns, in groups, the other chains whose PVs might refer to the same data as the given chain's PV. */
+  /**
+   * Returns, in groups, the other chains (each a linked PVC, PV and disk) whose PVs might refer to the same data as the
+   * given chain's PV.
+   */
   perhapsSameData(chain: Chain): (readonly Chain[])[] {
     if (!isVolumeInCluster(chain)) return [];
     const groups = this.#backings.perhapsSharing(chain.volume.backing, chain.clusterIndex);

@@ -5,8 +5,8 @@ import { memoize } from "../../util/memoize.ts";
 import type { Chain } from "./chain.ts";
 import type { ClusterIndex } from "./cluster-index.ts";
 
-// Finds the deletes that pv-auditor carried out and that can still be undone. It needs no stored record, because it
-// reads what each delete left behind: a tagged safety snapshot or a PV in quarantine.
+// Finds the storage that pv-auditor deleted and can still restore. No stored record is needed, because each delete
+// action leaves something behind: a tagged safety snapshot or a PV in quarantine.
 
 export const safetyNoteOf = ({ snapshot }: Pick<Chain, "snapshot">): SnapshotOrigin["safetyNote"] =>
   snapshot?.cloud.snapshotOrigin(snapshot).safetyNote;
@@ -24,7 +24,10 @@ export const findClusterOfNote = <Found extends Pick<Cluster, "name" | "namespac
     return identity ? identity.uid === uid : name === cluster;
   });
 
-/** Ties the newest safety snapshot of each deleted PVC to that PVC's cluster and name. */
+/**
+ * Finds the newest snapshot that pv-auditor took before it deleted each PVC, and records on that snapshot the name and
+ * cluster of the PVC that it can restore.
+ */
 export function joinSafetySnapshots(
   chains: readonly Chain[],
   clusterIndexes: readonly ClusterIndex[],

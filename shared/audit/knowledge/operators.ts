@@ -125,7 +125,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     story: (name) =>
       `the PVC outlived the Kafka cluster ${name}, although Strimzi was told to delete it (deleteClaim: true)`,
     prevention:
-      "Strimzi's deleteClaim works only while the PVC's metadata.ownerReferences names its KafkaNodePool. Delete the KafkaNodePools along with the Kafka object, without --cascade=orphan. After restoring PVCs from a backup, add that ownerReference again.",
+      "Strimzi's deleteClaim works only while the PVC's metadata.ownerReferences names its KafkaNodePool. Delete the KafkaNodePools along with the Kafka object, without --cascade=orphan. After restoring PVCs from a backup, name the KafkaNodePool in their metadata.ownerReferences again.",
   },
   {
     // Only the labels of a PipelineRun or TaskRun identify a Tekton PVC. Other tekton.dev labels also appear on PVCs

@@ -50,8 +50,8 @@ export const deletedButWanted: Rule = (chain, graph) => {
       remedy: `Run ${restore}. The data is kept for as long as a pod asks for it.`,
     };
   }
-  // If a delete reserved the old PV for the PVC's name, a new PVC that has no PV yet is about to bind to the old PV,
-  // and so will get the old data.
+  // If pv-auditor reserved the old PV for the PVC's name while deleting the PVC, a new PVC with that name and no PV yet
+  // is about to bind to the old PV, and so will get the old data.
   const hasTheData = volume
     ? volume.releasedFrom !== undefined && (namesake.volumeName ?? name) === name
     : restoredSnapshotsIn(graph).has(name);

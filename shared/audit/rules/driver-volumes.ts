@@ -15,7 +15,7 @@ export const orphanedVolume: WasteRule = (chain, graph) => {
   const common = {
     rule: "orphaned-volume" as const,
     evidence: [
-      `${system} made the volume on ${formatDay(createdAt)}. It is not attached, and no PV that was read names it.`,
+      `${system} made the volume on ${formatDay(createdAt)}. It is not attached, and no audited PV refers to it.`,
     ],
     actions: [],
     doubts: graph.coverage

@@ -25,8 +25,8 @@ import {
 import { failedReclaim, releasedVolume, unclaimedVolume } from "./volumes.ts";
 
 /**
- * The rules that look for wasted storage. A chain gets at most one waste finding, from the first rule that matches.
- * These rules are not run on a chain that has a live pod.
+ * The rules that look for wasted storage. Each piece of storage (a PVC with its PV and disk) gets at most one waste
+ * finding, from the first rule that matches. These rules are not run on storage that a live pod uses.
  */
 export const WASTE_RULES: readonly WasteRule[] = [
   scaledDownClaim,
@@ -45,7 +45,8 @@ export const WASTE_RULES: readonly WasteRule[] = [
 ];
 
 /**
- * The rules that look for storage that is at risk or broken. Each rule that matches a chain gives a separate finding.
+ * The rules that look for storage that is at risk or broken. If several rules match the same storage, each gives a
+ * separate finding.
  */
 export const HAZARD_RULES: readonly Rule[] = [
   recyclePolicy,

@@ -61,7 +61,7 @@ const twinsOf = (disk: CloudDisk, graph: StorageGraph): string[] =>
   graph.tagsInUse.disksByVolumeName.get(originOfDisk(disk).volumeName).map(({ id }) => id);
 
 function* describeProvenance(disk: CloudDisk, graph: StorageGraph): Generator<string> {
-  yield `The disk was made on ${formatDay(disk.createdAt)}, and no PV that was read names it.`;
+  yield `The disk was made on ${formatDay(disk.createdAt)}, and no audited PV refers to it.`;
   const owner = graph.memory?.owners.get(disk.id);
   if (owner)
     yield `An earlier audit saw the disk in cluster ${owner.cluster}${owner.claim ? `, as PVC ${owner.claim}` : ""}.`;

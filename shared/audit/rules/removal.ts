@@ -17,7 +17,7 @@ export function deleteIfItFrees({ volume, disk }: Chain): Offer[] {
   return frees ? ["delete"] : [];
 }
 
-/** Why `delete` is not offered, for a leak whose rule did not offer it. */
+/** Returns the reason why a finding about leaked storage does not offer the `delete` action. */
 export function whyNoDelete({ volume, disk, candidates, driverVolume }: Chain): Withheld {
   if (volume?.quarantine) return { code: "in-quarantine", detail: volume.quarantine.lastDay };
   if (disk) return { code: "disk-not-available", state: disk.state };
@@ -62,9 +62,7 @@ const isAmbiguous = ({ isGuess, candidates = [] }: Chain): boolean => isGuess ||
 const isOutOfReach = ({ disk }: Chain, { options }: StorageGraph): boolean =>
   Boolean(options.onlyKubernetesDisks && disk && !originOfDisk(disk).isForVolume);
 
-/**
- * Returns advice on how to delete a chain's unwanted storage, as a clause that follows "If the data is not needed,".
- */
+/** Returns advice on how to delete unwanted storage, as a clause that follows "If the data is not needed,". */
 export function howToRemove(chain: Chain, graph: StorageGraph): string {
   const { volume, disk, claim } = chain;
   const obstacles = obstaclesToDelete(chain, graph).map(describeWithheld);

@@ -50,7 +50,10 @@ export const orphanedSnapshot: WasteRule = (chain, graph) => {
   };
 };
 
-/** Whether the chain is a finished snapshot that still exists, in a cluster whose VolumeSnapshots were all read. */
+/**
+ * Whether the audit knows enough to judge a VolumeSnapshotContent. Its snapshot must be finished, at least the minimum
+ * age, and not known to be gone, and the cluster's VolumeSnapshots must all have been read.
+ */
 function isJudgeable(chain: Chain, graph: StorageGraph): boolean {
   const { clusterIndex, content } = chain;
   return Boolean(
@@ -159,7 +162,7 @@ export const oldVeleroSnapshot: WasteRule = (chain, graph) => {
 function howToRemoveSnapshot({ namespace, name }: VolumeSnapshot, content: SnapshotContent): string {
   const afterwards =
     content.policy === "Retain"
-      ? `With the deletionPolicy Retain, the snapshot then stays until VolumeSnapshotContent ${content.name} is set to Delete and deleted.`
+      ? `With the deletionPolicy Retain, the snapshot then stays until you set deletionPolicy: Delete on VolumeSnapshotContent ${content.name}, and delete that object too.`
       : "That cannot be undone.";
   return `If nobody will restore from the snapshot, run ${command`kubectl delete volumesnapshot -n ${namespace} ${name}`}. ${afterwards}`;
 }

@@ -33,14 +33,14 @@ export const staleOwner: Rule = ({ clusterIndex, volume }, graph) => {
   return broken({
     rule: "stale-owner",
     cause: "Stale owner reference",
-    summary: `PV ${volume.name} still has an ownerReference to ${names}, and is still tied to the deleted PVC ${claim}. So a reinstall cannot use it.`,
+    summary: `PV ${volume.name} still lists ${names} as its owner, and is still tied to the deleted PVC ${claim}. So a reinstall cannot use it.`,
     evidence: [
-      `The PV is Released (its PVC was deleted), and its ownerReferences name ${names}.`,
+      `The PV is Released (its PVC was deleted), and it lists ${names} as its owner (in metadata.ownerReferences).`,
       "The PV still records the deleted PVC's unique id (in spec.claimRef.uid). A new PVC gets a new id, even with the same name, so it cannot bind to this PV and reach the data.",
     ],
     remedy: `Rebind the PV with the action "rebind": that removes its links to the old owner and the deleted PVC, keeps the data, and reserves the PV for ${claim}. Then install the app again.`,
     prevention:
-      "Manage the PV separately from the app, with no ownerReference. A PV belongs to no namespace, so Kubernetes does not delete it along with an owner that is in one.",
+      "Manage the PV separately from the app, and give it no owner (in metadata.ownerReferences). A PV belongs to no namespace, so Kubernetes does not delete it along with an owner that is in one.",
     actions: ["rebind"],
   });
 };
@@ -115,7 +115,7 @@ function howToReach(
   const otherKey = Object.keys(clusterIndex.inventory.nodes[0]?.labels ?? {}).find(isDriverZoneKey);
   if (driverKey && otherKey)
     return {
-      remedy: `The nodes have ${otherKey} and not ${driverKey}, so they run a different storage driver from the one that this PV needs. Add a node that runs this PV's driver, or move the data to a PV that uses the nodes' driver.`,
+      remedy: `The nodes have the label ${otherKey} and not ${driverKey}, so they run a different storage driver from the one that this PV needs. Add a node that runs this PV's driver, or move the data to a PV that uses the nodes' driver.`,
       prevention: "Move PVs to the new driver before the last node that runs the old one is removed.",
     };
   if (volume.backing.type === "node-path")
@@ -143,7 +143,7 @@ export const staleAttachment: Rule = ({ clusterIndex, volume, attachment }, grap
     cause: "Attached to a node that is gone",
     summary: `PV ${stale[0]?.volumeName ?? stale[0]?.diskId ?? first} is still attached to ${formatList(stale.map(({ node }) => node))}, a node that is gone, so it can be neither mounted elsewhere nor deleted.`,
     evidence: stale
-      .map(({ name, node }) => `VolumeAttachment ${name} names node ${node}, which does not exist.`)
+      .map(({ name, node }) => `VolumeAttachment ${name} attaches the storage to node ${node}, which is gone.`)
       .sort(),
     remedy: `Make sure that the machine is really off, then run ${command`kubectl delete volumeattachment ${first}`}. If the command hangs, look for the cause in the log of the storage driver's csi-attacher container. Do not force it by removing the VolumeAttachment's finalizer.`,
     prevention:
@@ -186,7 +186,8 @@ export const stuckTerminating: Rule = (chain, graph) => {
   });
 };
 
-const NO_CLEARING = "Clearing a finalizer by hand skips the clean-up and can leave the data behind for good.";
+const NO_CLEARING =
+  "Clearing a finalizer (a pending clean-up step) by hand skips that step and can leave the data behind for good.";
 const REMOVE_LAST =
   "Uninstall storage drivers and operators last, after the PVCs and PVs that they must clean up have gone.";
 

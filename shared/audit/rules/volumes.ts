@@ -69,7 +69,7 @@ function howToReuse(volume: Volume, clusterIndex: ClusterIndex): string {
   const { claimRef } = volume;
   if (!claimRef) return "To use the data again, make a PVC whose volumeName is this PV.";
   if (clusterIndex.successor(volume))
-    return `To use the data again, use the action "rebind". It sets the new PV to keep its data (Retain), and shows how to switch the PVC to the old one.`;
+    return `To use the data again, use the action "rebind". It sets the new PV to keep its data (Retain), and shows how to switch the PVC back to the old PV.`;
   const isGone = clusterIndex.namespaces.size > 0 && !clusterIndex.namespaces.has(claimRef.namespace);
   return `To use the data again, ${isGone ? `make namespace ${claimRef.namespace} again, and ` : ""}use the action "rebind", which lets a new PVC named ${path(claimRef)} bind to this PV.`;
 }

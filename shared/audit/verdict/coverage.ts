@@ -110,7 +110,10 @@ export class Coverage {
     return gapsIn(clusterIndex.inventory, ({ list }) => lists.includes(list), namespace);
   }
 
-  /** The gaps in every cluster that could be using the chain's storage. */
+  /**
+   * Returns the coverage gaps (things the audit could not read) in the given `lists` of Kubernetes objects, for every
+   * cluster that could be using the given storage.
+   */
   inAnyCluster(chain: Chain, lists: readonly ClusterList[]): Gap[] {
     return this.#couldUse(chain).flatMap((cluster) => gapsIn(cluster, ({ list }) => lists.includes(list)));
   }
@@ -172,7 +175,10 @@ export class Coverage {
     );
   }
 
-  /** Whether the chain's disk is known to be gone: its location's disk list was read in full, and does not have it. */
+  /**
+   * Whether a PV's disk is known to be gone: the disk list of the disk's region, project or subscription was read in
+   * full, and does not include the disk.
+   */
   isDiskMissing(chain: Chain): boolean {
     const id = diskIdOf(chain);
     if (chain.disk || !chain.clusterIndex || !id || !this.#wouldBeListed(id)) return false;
@@ -275,8 +281,8 @@ export class Coverage {
     for (const { name, pods } of this.#clusters)
       for (const pod of pods) for (const id of pod.disks) if (isLive(pod) && isOwn(id)) mounts(name, disks.has(id));
 
-    // If the disk list has some cluster's disks, another cluster's missing disks may simply be in a location that the
-    // audit was not asked to read.
+    // If the cloud's disk list includes the disks of at least one cluster, another cluster's missing disks may simply
+    // be in a region, project or subscription that the audit was not asked to read.
     const wasExpected = (location: string | undefined): boolean =>
       matched.size === 0 || !location || Boolean(this.#cloud?.locations.includes(location));
     return [...locationsOfUnmatched.entries()].flatMap(([name, locations]) =>

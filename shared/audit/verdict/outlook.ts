@@ -16,6 +16,9 @@ export function outlookOf(verdict: Verdict, signals: readonly WeighedSignal[], e
   return isAwaited && !speaksForWaste ? "likely-wanted" : "unclear";
 }
 
-/** A finding with no outlook ranks as one whose outlook is unclear. */
+/**
+ * Ranks a finding by its outlook, the estimate of whether its storage is waste or wanted. A finding with no outlook
+ * ranks as `unclear`.
+ */
 export const rankOfOutlook = ({ outlook }: Partial<Pick<Finding, "outlook">>): number =>
   OUTLOOKS.indexOf(outlook ?? "unclear");

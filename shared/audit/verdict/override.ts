@@ -16,12 +16,18 @@ import { deleteIfItFrees, obstaclesToDelete, whyNoDelete } from "../rules/remova
 
 // Decides whether a person may delete idle or kept storage anyway, and lists what they would be overruling.
 
-/** A plan must list every objection, so storage with more than a person would read cannot be overridden. */
+/**
+ * The most objections (signs that storage is still wanted) that a person may overrule to delete the storage. The
+ * delete's plan must list them all, and a person would not read a longer list.
+ */
 const MOST_OBJECTIONS = 25;
 const LONGEST_TEXT = 400;
 const MOST_RUNS_NAMED = 20;
 
-/** `doubts` are the unread lists that could hold a sign that the storage is wanted. */
+/**
+ * Decides whether a person may delete idle or kept storage despite the signs that it is wanted. `doubts` are the lists
+ * of objects that the audit could not read, and that could hold another such sign.
+ */
 export function reviewOverride(
   evidence: Evidence,
   signals: readonly WeighedSignal[],
@@ -38,7 +44,8 @@ export function reviewOverride(
   const objections = findObjections(evidence, signals);
   if (objections.length > MOST_OBJECTIONS)
     return refuse(`more than ${MOST_OBJECTIONS} objects refer to the storage; remove the obsolete ones first`);
-  // A PV in quarantine cannot be deleted again, but its objections decide whether the quarantine may end.
+  // A PV in quarantine (the waiting period before its data is deleted) cannot be deleted again. The signs that it is
+  // wanted are still returned, because they decide whether the quarantine may end.
   if (chain.volume?.quarantine) return { ...refuse(describeWithheld(whyNoDelete(chain))), objections };
   const obstacles = canBeFreed(evidence) ? obstaclesToDelete(chain, graph) : [whyNoDelete(chain)];
   if (obstacles.length > 0) return refuse(formatList(obstacles.map(describeWithheld)));
@@ -49,7 +56,10 @@ export function reviewOverride(
   };
 }
 
-/** Returns, as a clause, a sign that the storage is in use or must stay, which nobody may overrule. */
+/**
+ * Looks for evidence that the storage is in use or must stay, of a kind that no person may overrule to delete the
+ * storage. Returns the evidence as part of a sentence.
+ */
 function findSignOfUse({ chain, graph, marks, referrers }: Evidence): string | undefined {
   if (marks.isKeptByPerson) return "a person marked the storage to be kept, and that mark must be removed first";
   const referrer = referrers.find(({ objectionId }) => !objectionId);
@@ -60,7 +70,10 @@ function findSignOfUse({ chain, graph, marks, referrers }: Evidence): string | u
 const findUnread = (doubts: readonly Gap[]): string | undefined =>
   doubts.length > 0 ? `something that could use the storage was not read: ${describeGaps(doubts)[0]}` : undefined;
 
-/** A PV that no PVC has taken can be freed only if it has a cloud disk, as a provisioner acts only on a Released PV. */
+/**
+ * Whether deleting the storage would free it. A PV that was never bound to a PVC can be freed only if it has a cloud
+ * disk, because a provisioner deletes the data only of a Released PV.
+ */
 const canBeFreed = ({ chain, suspicion }: Evidence): boolean =>
   suspicion.actions.includes("delete") ||
   (suspicion.rule === "unclaimed-volume" && chain.disk !== undefined && deleteIfItFrees(chain).length > 0);
@@ -84,7 +97,8 @@ function findObjections({ chain, graph, referrers }: Evidence, signals: readonly
       objectionId: `object:${object.kind} ${path(object)}`,
       clause: `its labels name ${object.kind} ${path(object)}, which still exists`,
     })),
-    // Marks and referrers are taken from their own lists above, because a finding's signals show only the first few.
+    // A finding's signals include only the first few keep marks and the first few objects that refer to the storage.
+    // Those signals are skipped, because the full lists of both are added above.
     ...signals
       .filter(({ toward, code }) => toward === "wanted" && code !== "keep-mark" && code !== "referrer")
       .map(({ code, text }) => ({ objectionId: code, clause: text })),

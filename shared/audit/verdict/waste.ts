@@ -48,13 +48,19 @@ const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachm
 const NEEDED_UNLESS_OMITTED: readonly ClusterList[] = ["pods", "workloads", "snapshotContents"];
 const MOST_REFERRERS_SHOWN = 50;
 
-/** The chain's waste finding, if it has one. Several PVs on the same data get only one finding between them. */
+/**
+ * Returns the finding that the given storage is unused, if there is one. Several PVs that refer to the same data get
+ * only one finding between them.
+ */
 export function wasteIn(chain: Chain, graph: StorageGraph): Diagnosis | undefined {
   const suspicion = suspect(chain, graph);
   return suspicion && !followsAnotherSuspect(chain, graph) ? weigh(suspicion, chain, graph) : undefined;
 }
 
-/** Sorts the chains that share one piece of storage by name, and maps each chain to the one before it. */
+/**
+ * Takes the chains (each a linked PVC, PV and disk) that refer to the same data, sorts them by name, and maps each
+ * chain to the one before it.
+ */
 const predecessorsIn = memoize((sharers: readonly Chain[]): Map<Chain, Chain | undefined> => {
   const name = (sharer: Chain): string => `${sharer.clusterIndex?.name} ${objectOf(sharer)}`;
   const sorted = [...new Set(sharers)].sort((a, b) => compare(name(a), name(b)));
@@ -62,8 +68,8 @@ const predecessorsIn = memoize((sharers: readonly Chain[]): Map<Chain, Chain | u
 });
 
 /**
- * Whether another chain that shares this data, and sorts before this chain, already has the waste finding. The search
- * starts at the nearest chain, which keeps the total work linear.
+ * Whether another PV or snapshot that refers to the same data, and sorts earlier by name, already has the finding that
+ * the data is unused. The search goes backwards from the nearest one, which keeps the total work linear.
  */
 function followsAnotherSuspect(chain: Chain, graph: StorageGraph): boolean {
   const sharers = graph.sameData(chain);
@@ -118,8 +124,9 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   const isOverruled = disposable && isIdleOrKept;
   const facts = [
     ...diagnosis.evidence,
-    // Signals are copied into `evidence`, so that a program that reads only that field sees every reason. Keep marks
-    // and referrers are skipped, because `evidence` already lists them.
+    // The signs that the storage is waste or wanted are copied into `evidence`, so that a program that reads only that
+    // field sees every reason. Keep marks and objects that refer to the storage are skipped, because `evidence` already
+    // lists them.
     ...signals.flatMap(({ code, text }) =>
       code === "keep-mark" || code === "referrer" || text === diagnosis.summary ? [] : text,
     ),
@@ -213,7 +220,7 @@ function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): D
       {
         verdict: "unknown",
         cause: "Not read",
-        summary: `${subject} looks unused, but something that could refer to it was not read.`,
+        summary: `${subject} looks unused, but the audit could not read everything that might use it.`,
         remedy:
           'Do not delete this storage yet. Fix what could not be read, which the evidence lists under "Not read", and audit again.',
         prevention: "",
@@ -300,7 +307,7 @@ function confirmLeak(suspicion: Suspicion, chain: Chain, graph: StorageGraph): D
       ),
       ...(forbidden.length > 0
         ? [
-            `These kinds of object may refer to the PVC, but were not searched, as RBAC forbids listing them: ${formatList(forbidden)}.`,
+            `These kinds of object may refer to the PVC, but were not searched, because pv-auditor has no permission to list them: ${formatList(forbidden)}.`,
           ]
         : []),
       ...(obstacles.length > 0 ? [withheldSentence(obstacles)] : []),

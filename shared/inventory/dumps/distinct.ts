@@ -9,7 +9,10 @@ import { InputError, messageOf } from "../../util/errors.ts";
 export class Distinct {
   readonly #seen = new Map<string, { file: string; item: unknown }>();
 
-  /** Returns the object cut down to the inventory's fields, or undefined if it was seen before. */
+  /**
+   * Returns a Kubernetes object from a dump file, cut down to the fields that an audit uses. Returns undefined if the
+   * same object has already been read.
+   */
   admit<Item>(file: string, label: string, reduce: () => Item): Item | undefined {
     let item: Item;
     try {

@@ -37,7 +37,7 @@ export function diskOf({ awsElasticBlockStore: inTree, csi }: Source): ReturnTyp
 
 export function withDisk(spec: V1PersistentVolumeSpec, id: string): V1PersistentVolumeSpec {
   const { csi, awsElasticBlockStore: inTree } = spec;
-  // An in-tree id may begin with `aws://<zone>/`, which is kept.
+  // An in-tree PV's EBS volume id may begin with `aws://<zone>/`. That prefix is kept when the id is replaced.
   const withNewId = (volumeID: string): string => volumeID.slice(0, volumeID.lastIndexOf("/") + 1) + id;
   return {
     ...spec,

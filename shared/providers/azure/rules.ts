@@ -208,7 +208,7 @@ const listing = (noun: "disk" | "snapshot"): Omit<Listing<unknown>, "reduce"> =>
 };
 
 const caveat =
-  "A saved list does not show Azure's locks, so this resource may be locked against deletion. A live audit reads the locks.";
+  "A saved list of disks or snapshots does not show Azure's locks, so this resource may be locked against deletion. A live audit reads the locks.";
 
 export const AZURE_RULES: CloudRules & KubernetesNames & { locationsAreRegions: false } = {
   name: "azure",

@@ -90,7 +90,7 @@ export function factsIn(description: string | undefined): Labels {
   }
 }
 
-/** The fields that a safety snapshot's description holds. */
+/** Parses the JSON fields that pv-auditor wrote in the description of a snapshot that it took before a delete. */
 export function noteIn(description: string): Record<string, unknown> {
   try {
     return JSON.parse(description)["pv-auditor"] ?? {};

@@ -13,7 +13,7 @@ import { formatTime, MINUTE } from "../../util/time.ts";
 import type { Visitor } from "../context.ts";
 import type { Staleness } from "../drafts.ts";
 
-// What the page of a draft and the page of an approved batch have in common.
+// The components that are shared by the two pages for a batch of actions, before and after the batch is approved.
 
 export interface BatchProps {
   visitor: Visitor;
@@ -63,7 +63,7 @@ export function delaysOf({ batch, items, policy, pause, usedToday, now }: BatchP
     pause && describePause(pause),
     approval &&
       now < approval.startsAt &&
-      `The hold ends at ${formatTime(approval.startsAt)}. Until then nothing is changed, and the batch can be cancelled.`,
+      `The waiting period after approval ends at ${formatTime(approval.startsAt)}. Until then nothing is changed, and the batch can be cancelled.`,
     kind === "delete" &&
       count > 0 &&
       isOverCap &&

@@ -70,7 +70,7 @@ export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: str
 
 const QUARANTINE_WORDS = {
   verb: "Quarantine and delete",
-  gist: "Frees the storage after a quarantine, during which you can restore it.",
+  gist: "Frees the storage after a waiting period (a quarantine), during which you can restore it.",
   look: "danger",
 };
 
@@ -97,7 +97,7 @@ export function Steps({ plan, policy }: { plan: Plan; policy: Config["actions"] 
 export const OnlyLooking = ({ visitor }: { visitor?: Visitor }): JSX.Element => (
   <p class="notice idle">
     {visitor?.routes
-      ? "You can approve only for your own team's alert routes, and this is outside them, so another approver must act."
+      ? "You can approve only for storage whose alerts go to your team, so another approver must act here."
       : "You can look, but only an approver can act."}
   </p>
 );

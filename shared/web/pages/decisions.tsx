@@ -19,7 +19,7 @@ export const DECISION_LABELS: Record<Decision, string> = {
   undecided: "Undecided",
 };
 
-/** These rows are shown only if they have some storage. */
+/** The rows of the dashboard's table of unused storage that are hidden when their count is zero. */
 const RARE: readonly Decision[] = ["in-quarantine", "kept"];
 
 function describeWait({ askedAt, lastDay }: DecisionTotal, now: number): string {
@@ -29,10 +29,11 @@ function describeWait({ askedAt, lastDay }: DecisionTotal, now: number): string 
   return `, the longest for ${days > 0 ? plural(days, "day") : "under a day"}`;
 }
 
-/** Shows the monthly cost of all unused storage, by how far it is on its way to being deleted or kept. */
+/** Shows the monthly cost of all unused storage, split by status, such as deleted, waiting for approval, or kept. */
 export function Decisions({ states, now }: { states: readonly ScopeState[]; now: number }): JSX.Element | null {
   const known = states.flatMap(({ decisions }) => decisions ?? []);
-  // A scope that was last audited by an earlier release has no such totals, and a sum without it would be too low.
+  // The totals for each status (waiting, kept and so on) are missing for a scope that an earlier release last audited.
+  // A sum without that scope would be too low, so nothing is shown.
   if (known.length < states.length) return null;
   const totals = mergeDecisions(known);
   const { disks, monthly, snapshotsMonthly } = allSavings(states.map(({ savings }) => savings));

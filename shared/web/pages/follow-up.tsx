@@ -114,7 +114,7 @@ export function RestoreCard(props: ActionProps): JSX.Element {
         {isRebind ? "Undo" : "Restore"}{" "}
         <span class="quiet">
           {isRebind
-            ? "Makes the PV Released again, so that no new PVC can bind to it. The data is kept."
+            ? "Makes the PV Released again (tied to its deleted PVC), so that no new PVC can use it. The data is kept."
             : WORDS.restore.gist}
         </span>
       </h2>

@@ -27,7 +27,10 @@ export interface QuestionView {
   question: StoredQuestion;
   answer: Answer;
   members: Member[];
-  /** The commands that do what this page cannot, because actions or quarantines are off. */
+  /**
+   * The `pv-auditor fix` commands to show when this page cannot keep or delete the storage itself, because the config
+   * turns off actions or quarantine (holding a PV for a time so that its delete can be undone).
+   */
   commands: Partial<Record<Stage, string>>;
   policy: Config["actions"];
   pricingOptions: PricingOptions;
@@ -39,20 +42,23 @@ interface Props extends QuestionView {
   postTo: string;
   visitor?: Visitor;
   hrefs: ActionHrefs;
-  /** On a page that a link opened: the id of each action or batch that the link has approved. */
+  /**
+   * On a page opened by a link in a "Do you still need this?" message: the id of each action or batch that has already
+   * been approved through that link.
+   */
   approved?: ReadonlyMap<Stage, string>;
 }
 
 const WORDS: Record<Stage, { heading: string; gist: string; button: string; look: string }> = {
   keep: {
     heading: "Keep it",
-    gist: "Marks the storage as wanted. You will be asked again after the last day.",
+    gist: "Marks the storage as wanted. You will be asked again after the last day to keep it.",
     button: "keep the ticked storage",
     look: "primary",
   },
   unkeep: {
     heading: "First remove the old keep marks",
-    gist: "Their last day has passed, but pv-auditor never deletes storage that has one. This page then offers the delete.",
+    gist: "These labels and tags have expired, but still block a delete. Once they are gone, this page offers it.",
     button: "remove the keep marks",
     look: "primary",
   },
@@ -195,7 +201,10 @@ const Details = ({ member: { record }, now }: { member: Member; now: number }): 
   </>
 );
 
-/** A finding on which this page has nothing to approve, with its latest action or the reason. */
+/**
+ * A row for a finding on which nothing can be approved now. It shows the finding's latest action, or why no action can
+ * be approved.
+ */
 function StatusRow({ member, hrefs, visitor, policy, now }: Props & { member: Member }): JSX.Element {
   const { record, actions, plan } = member;
   const last: Action | undefined = actions.at(-1);
@@ -236,7 +245,7 @@ function whyNotApprovable({
     case undefined:
       return actions.length > 0
         ? undefined
-        : "This link has been used. Unless it covered this storage, you will be asked again.";
+        : "This link has been used. If that answer left out this storage, you will be asked again.";
     case "resolved":
       return actions.length > 0 ? undefined : "This storage is in use again, or is gone.";
     case "replaced":
@@ -255,7 +264,7 @@ function whyNotApprovable({
       return "This storage has changed since the last audit, and is being audited again.";
     case "not-offered":
       if (finding.quarantinedUntil) return `This storage is in quarantine until ${finding.quarantinedUntil}.`;
-      if (stage !== "delete") return "pv-auditor cannot write or remove this storage's keep marks.";
+      if (stage !== "delete") return "pv-auditor cannot add or remove the labels and tags that keep this storage.";
       return overrideReview?.refusal
         ? `pv-auditor will not delete this storage. ${overrideReview.refusal}`
         : whyNotOffered(finding, "delete");

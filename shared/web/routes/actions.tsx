@@ -79,7 +79,7 @@ export const actions = new Hono<Env>()
       throw new Refusal(
         403,
         "That is another namespace",
-        "As an approver for an alert route, you may restore a PVC only into the namespace that it came from. Nothing was changed.",
+        "You can approve only for your own team, so you may restore a PVC only into the namespace that it came from. Nothing was changed.",
       );
     const choice = { as: as?.trim(), wantsOlder: older === "yes", mayRepeat: true, once, by: visitor.name, hrefOf };
     const restore = await approveRestore(action, choice, deployment);

@@ -48,7 +48,7 @@ async function ownBatchAt(c: Web): Promise<Batch> {
   return batch;
 }
 
-/** Saves a new draft, and returns its path. */
+/** Saves a new draft batch (a list of planned actions that awaits approval), and returns the URL path of its page. */
 async function freeze(
   c: Web,
   kind: Plan["kind"],
@@ -63,7 +63,10 @@ async function freeze(
   return `/batches/${batch.id}`;
 }
 
-/** The plans that a draft's form approves: those that are ticked, with the reason and last day that it gives. */
+/**
+ * Returns the plans that are ticked in the approval form of a batch of actions. The reason and the last day to keep the
+ * storage, as given in the form, are added to them.
+ */
 async function chosenBy(form: Form, draft: Batch, { store, now }: Services): Promise<Plan[]> {
   const all = await store.batches.plans(draft.id);
   const ticked = tickedOf(all, untickedAfter(form, draft, all.length));
@@ -77,7 +80,10 @@ async function chosenBy(form: Form, draft: Batch, { store, now }: Services): Pro
   return ticked.map((plan) => withTerms(plan, terms));
 }
 
-/** Returns the draft itself if it holds exactly these plans. A batch never changes, so otherwise this makes another. */
+/**
+ * Returns the batch to approve. This is the draft (unapproved) batch itself if it holds exactly the given plans.
+ * Otherwise a new batch is built, because a saved batch's plans never change.
+ */
 function batchOf(plans: readonly Plan[], draft: Batch): Batch {
   const { id, kind, about, digest, frozenAt, count, unticked = [] } = draft;
   if (listDigest(plans) === digest && unticked.length === 0) return draft;
@@ -142,14 +148,16 @@ export const batches = new Hono<Env>()
     );
   })
 
-  // A batch's plans never change, so saving a draft's ticks, reason or last day makes a new draft.
+  // A saved batch's plans never change. So when someone edits an unapproved batch's checkboxes, reason or keep-until
+  // date, a new batch is saved.
   .post("/batches/:id/terms", someApproversOnly, async (c) => {
     const { store, now } = c.var.deployment;
     const draft = await ownBatchAt(c);
     const { id, kind, about, leftOut, restoredLately, approval } = draft;
     if (approval) return c.redirect(`/batches/${id}`, 303);
     const form = await formOf(c);
-    // An override's reason may still be empty here, as it is needed only for the approval.
+    // The reason for deleting idle or kept storage may still be empty here, because it is required only when the batch
+    // is approved.
     const terms = termsOf([], form, now());
     const plans = (await store.batches.plans(id)).map((plan) => withTerms(plan, terms));
     const unticked = untickedAfter(form, draft, plans.length);

@@ -46,7 +46,10 @@ async function viewOf(question: StoredQuestion, answer: Answer, c: Web): Promise
   };
 }
 
-/** Whether the command line can do what the page cannot, because actions or quarantines are off. */
+/**
+ * Whether to show a `pv-auditor fix` command for a finding because the web page cannot approve its action. That happens
+ * if the config turns off actions, or turns off quarantine for storage that cannot be snapshotted.
+ */
 function needsCommand({ record: { finding }, offer, obstacle }: Member, actionsOn: boolean): boolean {
   const isOffered = offer === "override" ? finding.canOverride : finding.actions.includes(offer);
   return isOffered && (obstacle?.code === "no-snapshot" || (!actionsOn && obstacle?.code === "not-offered"));
@@ -58,13 +61,16 @@ function stageIn(form: Record<string, string | undefined>, answer: Answer): Stag
   throw new Refusal(
     403,
     "This page does not grant that",
-    "It gives only the answer that it was made for. Nothing was changed.",
+    "This page accepts only the answer that it was opened for. Nothing was changed.",
   );
 }
 
 const onceOf = ({ question, answer }: Verified<"answer">): string => `${question} ${answer}`;
 
-/** The routes of a question's two links. With OIDC sign-in, a link only selects the page, and grants nothing. */
+/**
+ * The HTTP routes for the keep and delete links in a "Do you still need this?" message. With OIDC sign-in, a link only
+ * selects the page, and grants no access.
+ */
 export const questionLinks = new Hono<Env>()
   .get("/q/:token", async (c) => {
     const { deployment } = c.var;
@@ -80,7 +86,7 @@ export const questionLinks = new Hono<Env>()
       const id = await findApproved(stage, onceOf(link), deployment);
       if (id) approved.set(stage, id);
     }
-    // The link opens only the actions that it approved itself.
+    // Someone who holds this link may open the pages of only those actions that were approved through the same link.
     const ids = [...approved.values()];
     const hrefs = new Map<string, string>();
     for (const action of view.members.flatMap(({ actions }) => actions))
@@ -101,14 +107,15 @@ export const questionLinks = new Hono<Env>()
       const ticked = tickedIn(form, stage, await membersOf(question, link.answer, deployment));
       id = await approveAnswer(question, ticked, { ...form, stage, once, by: HOLDER }, deployment);
     }
-    // After an unkeep, the question's page goes on to offer the delete.
+    // After keep labels and tags are removed (`unkeep`), return to the "Do you still need this?" page, which then
+    // offers to delete the storage.
     const action = isBatchId(id) || stage === "unkeep" ? undefined : await deployment.store.actions.load(id);
     return c.redirect(action ? await actionPath(c, action, link.expiresAt) : c.req.path, 303);
   });
 
 const answerIn = (c: Web): Answer => ANSWERS.find((answer) => answer === c.req.query("answer")) ?? "keep";
 
-/** The same page for someone who has signed in. */
+/** The HTTP routes of the "Do you still need this?" page for a signed-in user, who needs no link with a token. */
 export const questions = new Hono<Env>()
   .get("/questions/:id", async (c) => {
     const view = await viewOf(await questionCalled(c.req.param("id"), c), answerIn(c), c);

@@ -36,7 +36,8 @@ export const webhook = (deployment: Deployment): Hono =>
     const due = await markScopesDue(source, deployment);
     if (due.length === 0)
       return c.json({ error: "no audited scope matches the request's account, region and cluster" }, 404);
-    // The signature is marked as used last, so that a caller may retry a request that failed.
+    // The webhook's signature is marked as used only after all else has succeeded, so that a caller may retry a request
+    // that failed.
     await store.controls.spend(signature, now() + 2 * SIGNATURE_GOOD_FOR_MS);
     return c.json({ due }, 202);
   });
