@@ -1,7 +1,9 @@
 import { planDigest } from "../shared/actions/plan.ts";
 import { scopesOf } from "../shared/config/scopes.ts";
+import { defaultLastDay } from "../shared/history/questions.ts";
 import { act } from "../shared/jobs/act.ts";
 import { serveAuditRequest } from "../shared/jobs/audit.ts";
+import type { ConnectedDeployment } from "../shared/jobs/deployment.ts";
 import { DAY } from "../shared/util/time.ts";
 import { approveOffer } from "../shared/web/approve.ts";
 import { PROJECTS, Sandbox, SCOPE, SUBSCRIPTIONS } from "./sandbox.ts";
@@ -23,9 +25,9 @@ const helm = (release: string): object => ({
   labels: { "app.kubernetes.io/managed-by": "Helm", "app.kubernetes.io/instance": release },
 });
 
-type StorageGraph = Record<"prod" | "staging" | "gke" | "aks", Scene>;
+type Scenes = Record<"prod" | "staging" | "gke" | "aks", Scene>;
 
-function healthyEstate({ prod, staging, gke, aks }: StorageGraph): void {
+function healthyEstate({ prod, staging, gke, aks }: Scenes): void {
   for (const [name, team] of Object.entries({ payments: "billing", analytics: "data", streaming: "data" }))
     prod.namespace(name, { labels: { team } });
   gke.namespace("training", { labels: { team: "research" } });
@@ -41,7 +43,7 @@ function healthyEstate({ prod, staging, gke, aks }: StorageGraph): void {
 }
 
 /** The storage problems in the sample data, keyed by how many days ago each one began. */
-const MISHAPS: Record<number, (estate: StorageGraph) => void> = {
+const MISHAPS: Record<number, (estate: Scenes) => void> = {
   28({ prod, staging }) {
     prod.released("payments/data-ledger-0", { gib: 750 });
     staging.orphan("load-test/data-cassandra-0", { gib: 1200, type: "gp2" });
@@ -59,6 +61,11 @@ const MISHAPS: Record<number, (estate: StorageGraph) => void> = {
   19({ prod }) {
     const labels = { "clickhouse.altinity.com/app": "chop", "clickhouse.altinity.com/chi": "events" };
     prod.bound("analytics/data-chi-events-0-0-0", { gib: 2000, iops: 6000, claim: { labels } });
+  },
+  17({ prod }) {
+    prod.bound("reports/backfill", { gib: 350 });
+    const status = { conditions: [{ type: "Complete", status: "True" }], completionTime: prod.at.toISOString() };
+    Object.assign(prod.workload("Job", "reports/backfill-2025", ["backfill"]), { status });
   },
   16({ aks }) {
     aks.bound("erp/data-postgresql-0", { gib: 200, claim: helm("postgresql") });
@@ -78,6 +85,17 @@ const MISHAPS: Record<number, (estate: StorageGraph) => void> = {
 };
 
 const CLEANED_UP_DAYS_AGO = 12;
+const ANSWERED_DAYS_AGO = 2;
+
+/** Approves an action on the finding in a namespace, as a person would have done on its page, and runs the action. */
+async function approveInPast(namespace: string, kind: "delete" | "keep", past: ConnectedDeployment): Promise<void> {
+  const record = (await past.store.findings.inScope(SCOPE)).find(({ finding }) => finding.namespace === namespace);
+  if (!record) throw new Error(`the sample has no finding in the namespace ${namespace}`);
+  const terms = kind === "keep" && { reason: "needed for the next release", until: defaultLastDay(past.now()) };
+  const plan = planDigest({ ...record.subject, kind });
+  await approveOffer(record, { kind, plan, once: `sample ${kind}`, by: "the sample's history", ...terms }, past);
+  await act(past, TIME_LIMIT_MS);
+}
 
 /**
  * Starts a sandbox with made-up clusters and disks, and runs four weeks of daily audits on them to build up a history.
@@ -100,14 +118,8 @@ export async function startSample(port?: number): Promise<Sandbox> {
     for (const scene of scenes) scene.at = new Date(past.now() - DAY / 2);
     MISHAPS[daysAgo]?.(estate);
     for (const scene of scenes) await sandbox.show(scene);
-    if (daysAgo === CLEANED_UP_DAYS_AGO) {
-      const record = (await past.store.findings.inScope(SCOPE)).find(
-        ({ finding }) => finding.namespace === "load-test",
-      );
-      const plan = record && planDigest({ ...record.subject, kind: "delete" });
-      if (plan) await approveOffer(record, { kind: "delete", plan, once: "sample", by: "the sample's history" }, past);
-      await act(past, TIME_LIMIT_MS);
-    }
+    if (daysAgo === CLEANED_UP_DAYS_AGO) await approveInPast("load-test", "delete", past);
+    if (daysAgo === ANSWERED_DAYS_AGO) await approveInPast("search", "keep", past);
     await Promise.all(
       scopesOf(past.config).map(({ id: scope }) =>
         serveAuditRequest(JSON.stringify({ scope, requestedAt: past.now() }), past, TIME_LIMIT_MS),

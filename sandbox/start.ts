@@ -47,6 +47,8 @@ console.log(`
 ${paint(screen, "bold", "Try it")}
 ${prose("Open a leak's Review link and approve. After 5 seconds, the disk is snapshotted and deleted. Watch the progress in this terminal or on the page, then restore the disk.")}
 
+${prose("Or answer the question “Do you still need this?” as the storage's owner, with its Keep it or Delete it link.")}
+
 Dashboard: ${paint(screen, "cyan", `${sandbox.web.url}/d/${dashboard}`)}
 
 To audit a real cluster, read-only:  npm run build && node dist/cli/pv-auditor.js audit

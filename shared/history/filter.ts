@@ -1,14 +1,7 @@
-import type { Finding } from "../model/report.ts";
+import type { Filterable } from "../model/report.ts";
 import { foldCase, NONE } from "../report/breakdown.ts";
 
 // The one filter of findings, which `--where` and the dashboard share. `conditions.ts` reads it from text.
-
-/** The fields that a filter can read. A stored finding or an old baseline may lack some of them. */
-export type Filterable = Pick<
-  Finding,
-  "rule" | "verdict" | "cluster" | "namespace" | "cause" | "owner" | "sizeGiB" | "monthlyCost"
-> &
-  Partial<Pick<Finding, "storageClass" | "outlook" | "labels" | "unusedSince" | "unusedAtLeast">>;
 
 export const TEXT_KEYS = ["rule", "verdict", "cluster", "namespace", "cause", "owner", "class", "outlook"] as const;
 export const AMOUNT_KEYS = ["size", "cost", "unused"] as const;

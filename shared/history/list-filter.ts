@@ -1,5 +1,5 @@
 import type { Outlook, Verdict } from "../model/report.ts";
-import { FACETS, type Facet } from "../report/breakdown.ts";
+import type { Facet } from "../report/breakdown.ts";
 import { parseCondition, parseConditions } from "./conditions.ts";
 import type { Decision } from "./decisions.ts";
 import type { Condition } from "./filter.ts";
@@ -16,9 +16,11 @@ export interface FindingFilter extends Partial<Record<Facet, string>> {
 }
 
 /** Throws InputError if the filter has a condition that cannot be understood. */
-export const conditionsOfFilter = (filter: FindingFilter): Condition[] => [
-  ...(["verdict", "outlook", ...FACETS] as const).flatMap((key) =>
-    filter[key] ? parseCondition(`${key}=${filter[key]}`) : [],
+export const conditionsOfFilter = ({ namespace, where = "", ...fields }: FindingFilter): Condition[] => [
+  ...(["verdict", "outlook", "owner", "cluster", "cause"] as const).flatMap((key) =>
+    fields[key] ? parseCondition(`${key}=${fields[key]}`) : [],
   ),
-  ...parseConditions(filter.where ?? ""),
+  // An orphaned disk's namespace comes from a tag, so the dashboard may link to a namespace that holds any text.
+  ...(namespace ? [{ key: "namespace", operator: "=", value: namespace } as const] : []),
+  ...parseConditions(where),
 ];

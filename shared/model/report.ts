@@ -170,3 +170,10 @@ export interface Report {
   hiddenByMinAge: number;
   findings: Finding[];
 }
+
+/** The fields of a finding that a filter can read. A stored finding or an old baseline may lack some of them. */
+export type Filterable = Pick<
+  Finding,
+  "rule" | "verdict" | "cluster" | "namespace" | "cause" | "owner" | "sizeGiB" | "monthlyCost"
+> &
+  Partial<Pick<Finding, "storageClass" | "outlook" | "labels" | "unusedSince" | "unusedAtLeast">>;

@@ -1,6 +1,5 @@
 import { isUnpriced, totalsOf } from "../audit/totals.ts";
-import type { Filterable } from "../history/filter.ts";
-import type { Finding, Report, Total } from "../model/report.ts";
+import type { Filterable, Finding, Report, Total } from "../model/report.ts";
 import { compare } from "../util/text.ts";
 import { type Facet, groupByName } from "./breakdown.ts";
 

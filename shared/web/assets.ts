@@ -27,15 +27,16 @@ button.plain { border: 0; box-shadow: none; padding: 0; color: var(--accent); fo
 .controls { display: flex; flex-wrap: wrap; gap: 10px; align-items: end; }
 .controls label { display: grid; gap: 2px; font-size: 13px; color: var(--quiet); flex: 1 1 120px; min-width: 0; }
 .controls label.tight { flex: 0 1 auto; }
+.controls label:has([type="date"]) { flex-basis: 150px; }
 .controls label.tick { display: flex; flex-basis: 100%; align-items: center; gap: 8px; font-size: 14px; color: var(--ink); }
 .controls label.tick > input { width: 20px; min-height: 20px; flex: none; }
 .controls label.conditions, .controls label.reason { flex: 3 1 280px; }
-.ticked { display: flex; align-items: center; gap: 10px; cursor: pointer; }
-.ticked > input { width: 20px; min-height: 24px; margin: 0; flex: none; }
+.ticked { display: flex; align-items: baseline; gap: 10px; cursor: pointer; }
+.ticked > input { width: 20px; min-height: 24px; margin: 0; flex: none; align-self: start; }
 .overruled { display: grid; gap: 4px; margin-top: 4px; padding: 10px 12px; border-radius: 8px; background: var(--amber-wash); font-size: 14px; }
 .overruled ul { padding-left: 18px; }
 .controls > .full { flex-basis: 100%; font-size: 14px; }
-.controls label > * { font-size: 15px; width: 100%; }
+.controls label > * { font-size: 15px; width: 100%; min-width: 0; }
 .stack > h2 > .quiet { display: block; }
 .steps { padding-left: 26px; display: grid; gap: 5px; font-size: 14px; }
 .steps ::marker { color: var(--quiet); }

@@ -381,6 +381,6 @@ describe("the way back", () => {
     await stack.audit();
 
     const [saved] = (await stack.open("/")).text.match(/(?<=Saved so far )-\$[\d.]+/);
-    expect(JSON.stringify(stack.slack.received.at(-1))).toContain(`Saved so far: ${saved}`);
+    expect(JSON.stringify(stack.slack.received)).toContain(`Saved so far: ${saved}`);
   });
 });

@@ -29,8 +29,8 @@ const without =
 test.each([
   [["-n", "shpo"], 'no namespace "shpo" was read, and no PV or disk names it. Did you mean shop?'],
   [["-n", "shop", "-n", "wbe"], 'no namespace "wbe"'],
-  [["-n", ""], 'no namespace ""'],
-  [["--where", "cause=workload deleted"], "Did you mean Workload deleted?"],
+  [["-n", ""], "Expected a value after namespace="],
+  [["--where", "cause=Workload delted"], "Did you mean Workload deleted?"],
   [["--where", "owner=paymnets"], "Did you mean payments?"],
   [["--where", "verdict=idle"], "could never fail"],
 ])("a gate with %j is refused", async (filter, why) => {

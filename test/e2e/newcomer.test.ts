@@ -38,6 +38,10 @@ test("npm start prints an alert, and approving its link snapshots and deletes a 
   await page.getByRole("button", { name: "Approve: restore" }).click();
   await eventually(() => /ALERT {2}In quarantine: media.*ALERT {2}Restored media/s.test(output));
 
+  await page.goto(output.match(/Do you still need.*?reports\/backfill.*?Keep it: (\S+)/s)[1]);
+  await page.getByRole("button", { name: "Approve: keep" }).click();
+  await eventually(() => /ALERT {2}.*[Kk]e(pt|ep).* reports\/backfill/.test(output));
+
   await page.goto(output.match(/Dashboard: (\S+)/)[1]);
   expect(await page.locator(".trend polyline").getAttribute("points")).toMatch(/^(\S+ ){27,}\S+$/);
 });

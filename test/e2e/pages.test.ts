@@ -167,9 +167,9 @@ test("after Back, the form shows the filter that is applied; and a six-figure to
   await page.getByLabel("Search").fill("ci/b");
   await page.getByLabel("Verdict").selectOption("leak");
   await press(page, "Filter");
-  await page.getByText("Act on findings with verdict “leak”, search “ci/b”").waitFor();
+  await page.getByRole("heading", { name: /^1 finding/ }).waitFor();
   await page.goBack();
-  await page.getByText("Act on all findings").waitFor();
+  await page.getByRole("heading", { name: /^2 findings/ }).waitFor();
   expect(await page.getByLabel("Search").inputValue()).toBe("");
   expect(await page.getByLabel("Verdict").inputValue()).toBe("");
 });

@@ -65,6 +65,8 @@ test.each([
 });
 
 const twoLeaks = (s) => [s.bound("shop/a"), s.bound("shop/b")];
+/** A draft leaves storage that was restored lately unticked. */
+const BOTH_TICKED = { "tick-0": "yes", "tick-1": "yes" };
 const draft = async (stack) => (await stack.open("/findings")).submit("Review batch", { kind: "delete" });
 
 test("a cancelled batch says that it was put back, and its old button restores nothing later", async () => {
@@ -80,7 +82,7 @@ test("a cancelled batch says that it was put back, and its old button restores n
   expect(buttonsOn(page)).toEqual([]);
 
   await stack.settle();
-  await stack.press(await draft(stack), /^Approve/);
+  await stack.press(await draft(stack), /^Approve/, BOTH_TICKED);
   expect((await oldDraft.submit(/^Approve/)).status).toBe(409);
   const late = await oldPage.submit("Review putting those back");
   expect(late.text).toMatch(/nothing to restore.*2 deleted again later/);
@@ -209,7 +211,7 @@ describe("with two copies of one snapshot", () => {
 
   test("a batch that deleted both restores both", async () => {
     const stack = await copiedTwice();
-    const batch = await stack.press(await draft(stack), /^Approve/);
+    const batch = await stack.press(await draft(stack), /^Approve/, BOTH_TICKED);
     await stack.tick();
     await stack.press(await (await batch.reload()).submit("Review a restore of all"), /^Approve/);
 

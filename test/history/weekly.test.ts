@@ -119,7 +119,7 @@ test("the read token reads metrics and findings, and nothing else", async () => 
     expect((await get(`/findings.${path}`)).status, path).toBe(400);
   expect(JSON.parse((await get("/findings.json?onwer=a")).html)).toEqual({
     error: "That filter is not valid",
-    message: expect.stringContaining("The keys are: verdict, owner"),
+    message: expect.stringContaining("The keys are: verdict, outlook, owner"),
   });
   expect(JSON.parse((await get("/findings.json?owner=payments")).html)).toMatchObject({
     findings: [{ claim: "shop/a", owner: "payments" }],

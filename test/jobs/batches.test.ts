@@ -33,7 +33,7 @@ test("one approval covers exactly the frozen list, each item has its own result,
 
   const ended = await stack.page.reload();
   expect(ended.text).toContain("us-east-1 A fresh audit no longer finds this leak");
-  await (await ended.submit("Review a restore")).submit("Approve: restore 2 items");
+  await (await ended.submit("Review a restore")).submit("Approve: restore the ticked items");
   expect((await stack.act()).map(({ title }) => title)).toEqual(["Batch restore ended: 2 done"]);
   expect(stack.ec2.volumes.size).toBe(6);
 });

@@ -91,7 +91,7 @@ test("each owner's leaks add up to the total, in every format", async () => {
       (await figures("markdown", /^\| [\w ]+ \| \d+ \| \d+ \(\\\$([\d.]+)\)/gm)).map(([, amount]) => amount),
     ),
     csv: byOwner(
-      (await figures("csv", /^\w+,[\w-]+,leak,(?:[^,]*,){8}([\d.]*),.*,(\w*)(?:,[^,]*){5}$/gm)).map(
+      (await figures("csv", /^\w+,[\w-]+,leak,(?:[^,]*,){8}([\d.]*),.*,(\w*)(?:,[^,\n]*){7}$/gm)).map(
         ([, amount, owner]) => [owner, amount],
       ),
     ),

@@ -93,7 +93,7 @@ test("a route's approver's batch has only that route's findings", async () => {
   const draft = await (await shop.open("/findings")).submit("Review batch", { kind: "delete" });
   expect(draft.text).toContain("2 whose alerts go to a route (a team) for which you are not an approver");
 
-  const batch = await draft.submit("Approve: .* 2 items");
+  const batch = await draft.submit(/^Approve/);
   stack.skip(601_000);
   await stack.act();
   expect(["shop/a", "shop/b", "bank/c", "other/d"].filter((claim) => stack.cluster.state.claim(claim))).toEqual([

@@ -57,7 +57,7 @@ test("the cap is mentioned only while some item has yet to fit in it", async () 
 
 test("a batch of keeps takes a reason and a last day", async () => {
   const stack = await listed(ACTIONS_ON, (s) => s.bound("shop/a"));
-  const draft = await (await stack.draft("keep")).submit("Set the reason", { reason: "audit", until: "2999-01-31" });
+  const draft = await (await stack.draft("keep")).submit("Update the totals", { reason: "audit", until: "2999-01-31" });
   await draft.submit(/^Approve/);
   await stack.act();
 

@@ -33,7 +33,7 @@ async function walk(browser, starts, putBack) {
     for (const [, href] of mainOf(page).matchAll(/<a [^>]*href="(\/[^"]*)"/g))
       if (!href.includes(".csv")) queue.add(href.replaceAll("&amp;", "&"));
     for (const { label } of page.forms.filter((form) => form.label !== "Sign out")) {
-      const after = await page.submit(label, label === "Review batch" ? { kind: "delete" } : {});
+      const after = await page.submit(label, label.includes("delete anyway") ? { reason: "a test" } : {});
       if (after.status !== 200 || !hasNextStep(after)) faults.push(`${label} on ${path} gives: ${after.text}`);
       await putBack();
     }

@@ -164,7 +164,11 @@ const Filter = ({
       ))}
       <label class="conditions">
         More conditions, as for --where
-        <input name="where" value={filter.where} placeholder="class!=gp3 label.env=dev size>100Gi cost>20 unused>30d" />
+        <input
+          name="where"
+          value={filter.where}
+          placeholder="class!=fast label.env=dev size>100Gi cost>20 unused>30d"
+        />
       </label>
       <Select label="Decision" name="decision" value={filter.decision} options={DECISION_LABELS} />
       <Select label="Snoozed" name="snoozed" value={filter.snoozed} options={{ yes: "Snoozed", no: "Not snoozed" }} />
