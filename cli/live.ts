@@ -12,7 +12,7 @@ import type { ReadOptions } from "../shared/kubernetes/read.ts";
 import type { Cluster, Inventory, StorageClass } from "../shared/model/inventory.ts";
 import type { Prices } from "../shared/model/prices.ts";
 import type { PriceCache } from "../shared/providers/provider.ts";
-import { InputError } from "../shared/util/errors.ts";
+import { NothingReadError } from "../shared/util/errors.ts";
 import { connectAsUser, scopeOfFlags } from "./connect.ts";
 import { withProgress } from "./output.ts";
 import type { ReceiptScope } from "./receipts.ts";
@@ -49,7 +49,7 @@ export async function readLive(flags: LiveFlags, settings: Settings, options?: R
     inventory.cloud?.unread.some((unread) => unread.list === "disks" && unread.location === location),
   );
   if (noDisks && inventory.clusters.every(isWhollyUnread))
-    throw new InputError(`nothing could be read. ${failures[0]}.`);
+    throw new NothingReadError(`nothing could be read. ${failures[0]}.`);
 
   const priced = settings.livePrices && !noDisks;
   return {

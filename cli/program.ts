@@ -1,6 +1,7 @@
 import { existsSync } from "node:fs";
 import { Command, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
+import { TOOLS } from "../shared/model/deployers.ts";
 import { OFFERS } from "../shared/model/report.ts";
 import { CLOUDS, FLAG_SETTINGS, flagOfSetting } from "../shared/providers/registry.ts";
 import { InputError } from "../shared/util/errors.ts";
@@ -147,21 +148,31 @@ withFileFlags(
   withLiveFlags(
     program
       .command("what-if")
-      .description("Show which PVs a deletion would destroy or leave behind. Changes nothing.")
+      .description(
+        "Show which PVs a deletion, or a change to manifests, would destroy or leave behind. Changes nothing.",
+      )
       .option(
         "-n, --namespace <name>",
-        "forecast deleting this namespace; or the namespace of --release, --object or --scale",
+        "forecast deleting this namespace; or the namespace of --release, --object or --scale, or of manifests that name none",
         parse.once(String),
       )
       .option("--release <namespace/name>", "forecast uninstalling this Helm release", parse.once(parse.release))
       .option(
         "--from <file>",
-        "with --release: the output of helm get manifest and helm get hooks, for an exact forecast; - is stdin",
+        "with --to: the rendered manifests before a change; with --release: the output of helm get manifest and helm get hooks; - is stdin",
         parse.once(String),
+      )
+      .option("--to <file>", "forecast a change to these rendered manifests; a file, a folder or -", parse.once(String))
+      .addOption(
+        new Option(
+          "--via <tool>",
+          "the tool that applies the change, and prunes (default: as the live objects say)",
+        ).choices(TOOLS),
       )
       .option("--object <kind/namespace/name>", "forecast deleting this object", parse.once(parse.object))
       .option("--scale <namespace/statefulset=n>", "forecast scaling a StatefulSet down", parse.once(parse.scale))
-      .option("--cluster", "forecast tearing down the whole cluster"),
+      .option("--cluster", "forecast tearing down the whole cluster")
+      .option("--no-cluster", "with --to: read no cluster, and judge from the manifests alone"),
   ),
 )
   .addOption(format("table", "json", "markdown"))
@@ -170,6 +181,7 @@ withFileFlags(
     "after",
     `
 Examples:
+  pv-auditor what-if --from old.yaml --to new.yaml -n shop --format markdown
   pv-auditor what-if --release shop/db --fail-on destroyed,unknown
   helm get manifest db -n shop | pv-auditor what-if --release shop/db --from -
   pv-auditor what-if --object pvc/shop/data

@@ -1,38 +1,29 @@
-import { readManifests } from "../../shared/lint/manifests.ts";
-import type { Named } from "../../shared/model/inventory.ts";
-import { badFile } from "../../shared/util/documents.ts";
-import { InputError } from "../../shared/util/errors.ts";
+import { NothingReadError } from "../../shared/util/errors.ts";
 import { toJson } from "../../shared/util/text.ts";
+import { withContexts } from "../../shared/what-if/context.ts";
 import type { Fate, Forecast, Target } from "../../shared/what-if/forecast.ts";
-import { forecastMarkdown, forecastTable } from "../../shared/what-if/render.ts";
+import { forecastMarkdown } from "../../shared/what-if/markdown.ts";
+import { forecastTable } from "../../shared/what-if/render.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";
 import type { FileFlags } from "../files.ts";
 import { isStorageUnread } from "../gate.ts";
 import { inventoryFor } from "../inventory.ts";
 import { complain, EXIT, print, screenOf } from "../output.ts";
-import { type LiveFlags, settingsOf } from "../settings.ts";
+import { type LiveFlags, type Settings, settingsOf } from "../settings.ts";
+import { type TargetFlags, targetOf } from "../what-if-target.ts";
 
-interface WhatIfFlags extends LiveFlags, FileFlags {
-  namespace?: string;
-  release?: Named;
-  object?: Named & { kind: string };
-  scale?: Named & { replicas: number };
-  cluster?: boolean;
-  from?: string;
+interface WhatIfFlags extends LiveFlags, FileFlags, TargetFlags {
   asOf?: Date;
   format: "table" | "json" | "markdown";
   failOn?: Fate[];
 }
 
 export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
-  const target = await withManifest(targetOf(flags), flags);
+  const target = await targetOf(flags);
   const settings = await settingsOf(flags);
-  const graph = { kind: flags.object?.kind };
-  const { inventory, failures, prices } = await inventoryFor(flags, settings, {
-    graph,
-    customKinds: flags.cluster ? "never" : "always",
-  });
-  const forecast = whatIf(inventory, target, { ...settings.options, prices, asOf: flags.asOf ?? new Date() });
+  const { inventory, failures, prices } = await readFor(target, flags, settings);
+  const options = { ...settings.options, prices, asOf: flags.asOf ?? new Date() };
+  const forecast = withContexts(whatIf(inventory, target, options), flags.context ?? []);
 
   const render = {
     json: toJson,
@@ -40,12 +31,41 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
     table: () => forecastTable(forecast, screenOf(process.stdout)),
   };
   await print(render[flags.format](forecast));
-  if (flags.format !== "table" || !process.stdout.isTTY) for (const failure of failures) complain(failure);
+  const [cluster] = inventory.clusters;
+  const areFailuresShown =
+    cluster && forecast.touchesStorage !== false && flags.format === "table" && process.stdout.isTTY;
+  if (!areFailuresShown) for (const failure of failures) complain(failure);
+
   if (failures.length > 0) process.exitCode = EXIT.readFailed;
-  else if (flags.failOn?.some((fate) => isMet(fate, forecast))) process.exitCode = EXIT.matchedOrStopped;
-  else if (flags.failOn && inventory.clusters.slice(0, 1).some(isStorageUnread)) {
-    complain("--fail-on fails, because no PV was read. Add pv,pvc to the kubectl get command that made the dump.");
+  else if (!flags.failOn || forecast.touchesStorage === false) return;
+  else if (flags.failOn.some((fate) => isMet(fate, forecast))) process.exitCode = EXIT.matchedOrStopped;
+  else if (!cluster || isStorageUnread(cluster)) {
+    const remedy = cluster
+      ? "Add pv,pvc to the kubectl get command that made the dump."
+      : "The change touches storage.";
+    complain(`--fail-on fails, because no PV was read. ${remedy}`);
     process.exitCode = EXIT.matchedOrStopped;
+  }
+}
+
+/** Reads the clusters and disks. A change can do without them, as in a pipeline that has no credentials. */
+async function readFor(target: Target, flags: WhatIfFlags, settings: Settings): ReturnType<typeof inventoryFor> {
+  const read = (): ReturnType<typeof inventoryFor> =>
+    inventoryFor(flags, settings, {
+      graph: { kind: flags.object?.kind },
+      customKinds: target.type === "cluster" ? "never" : "always",
+    });
+  if (target.type !== "change" || flags.clusterFile) return read();
+  const nothing = { inventory: { clusters: [] }, failures: [] };
+  if (flags.cluster === false) return nothing;
+  const { hasKubeconfig } = await import("../../shared/kubernetes/client/kubeconfig.ts");
+  if (!flags.context && !hasKubeconfig()) return nothing;
+  try {
+    const found = await read();
+    return found.inventory.clusters[0]?.graph ? found : { ...nothing, failures: found.failures };
+  } catch (error) {
+    if (!(error instanceof NothingReadError)) throw error;
+    return { ...nothing, failures: [error.message] };
   }
 }
 
@@ -54,43 +74,4 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
  */
 function isMet(fate: Fate, { outcomes, snapshots, coverage }: Forecast): boolean {
   return [...outcomes, ...snapshots].some((it) => it.fate === fate) || (fate === "unknown" && !coverage.complete);
-}
-
-async function withManifest(target: Target, flags: WhatIfFlags): Promise<Target> {
-  const { from, clusterFile = [], volumesFile = [], snapshotsFile = [] } = flags;
-  if (from === undefined) return target;
-  if (target.type !== "release") throw new InputError("--from gives a Helm release's manifest, so it needs --release.");
-  if (from === "-" && [...clusterFile, ...volumesFile, ...snapshotsFile].some((file) => /(^|=)-$/.test(file)))
-    throw new InputError("standard input can be read only once. Save the other inputs to files.");
-  const { objects, skipped } = await readManifests(from);
-  if (skipped[0]) throw badFile(skipped[0].file, skipped[0].reason);
-  if (objects.length === 0) throw badFile(from, "it holds no Kubernetes objects. Did the command that made it fail?");
-  const manifest = objects.map(({ group, kind, namespace, name, documentAnnotations }) => ({
-    group,
-    kind,
-    namespace,
-    name,
-    annotations: documentAnnotations,
-  }));
-  return { ...target, manifest };
-}
-
-function targetOf({ namespace, release, object, scale, cluster }: WhatIfFlags): Target {
-  const given: (Target | undefined | false)[] = [
-    release && { type: "release", ...release },
-    object && { type: "object", ...object },
-    scale && { type: "scale", ...scale },
-    cluster && { type: "cluster" },
-  ];
-  const [target, another] = given.filter((it) => it !== undefined && it !== false);
-  if (!target && namespace) return { type: "namespace", name: namespace };
-  // Alone, -n names a namespace to delete. With --release, --object or --scale, -n says which namespace that release
-  // or object is in, as in kubectl.
-  const isNamed = target && "namespace" in target;
-  if (!target || another || (namespace && (!isNamed || target.namespace)))
-    throw new InputError("give one of --namespace, --release, --object, --scale and --cluster.");
-  if (!isNamed) return target;
-  if (target.type !== "object" && !target.namespace && !namespace)
-    throw new InputError(`give the namespace too, as NAMESPACE/${target.name} or with -n.`);
-  return { ...target, namespace: namespace ?? target.namespace };
 }

@@ -1,10 +1,11 @@
 import { NODE_LOCAL_PROVISIONERS } from "../audit/knowledge/drivers.ts";
 import { KEEP } from "../audit/knowledge/marks.ts";
 import { DELETE_WITH_SET, KNOWN_OPERATORS } from "../audit/knowledge/operators.ts";
+import { valueAt } from "../util/fields.ts";
 import { excerpt } from "../util/text.ts";
 import { RETENTION } from "./losses.ts";
-import { valueAt, type Written } from "./manifests.ts";
-import type { Check } from "./problem.ts";
+import type { Written } from "./manifests.ts";
+import { type Check, type Fault, IGNORE } from "./problem.ts";
 import { type ClaimTemplate, claimsIn } from "./templates.ts";
 
 // The lint checks that find manifests which would leave unused storage behind.
@@ -20,8 +21,13 @@ const preventionFor = ({ group }: Written): string =>
   KNOWN_OPERATORS.find(({ kinds }) => kinds.some((kind) => kind.endsWith(`.${group}`)))?.prevention ??
   `Set spec.${DELETE_WITH_SET} on this workload, so that its PVCs are deleted with it.`;
 
-const ifUnwanted = (object: Written): string =>
-  `${preventionFor(object)} If the data must be kept, add the label ${KEEP} to the PVC template instead.`;
+/** PVCs that outlive their workload are the safe default, so the advice to delete them comes last, with its condition. */
+const adviseOnLastingClaims = (object: Written): Pick<Fault, "remedy" | "corrected"> => ({
+  remedy:
+    "For a database, or any data that matters, that is the safe choice: leave it, and annotate this object to silence " +
+    `this rule. Change it only if the data can be made again, as for a cache. ${preventionFor(object)}`,
+  corrected: `${IGNORE}: outlives-workload`,
+});
 
 const ofSet: Check = function* (object) {
   const { kind, group, body } = object;
@@ -34,8 +40,7 @@ const ofSet: Check = function* (object) {
       severity: "note",
       at: valueAt(body, at) ? at : claim.at.slice(0, kind === "StatefulSet" ? 2 : 3),
       message: `This workload's PVCs stay, and still cost money, when the ${kind} is deleted.`,
-      remedy: ifUnwanted(object),
-      corrected: valueAt(body, at) ? "whenDeleted: Delete" : `${RETENTION}: { whenDeleted: Delete }`,
+      ...adviseOnLastingClaims(object),
     };
 };
 
@@ -55,7 +60,7 @@ const ofClickHouse: Check = function* (object) {
       message:
         "The ClickHouse operator does not manage these PVCs itself, so they often stay, and still cost money, " +
         `when the installation is deleted${policy ? ", though reclaimPolicy says Delete" : ""}.`,
-      remedy: preventionFor(object),
+      remedy: `If the data must outlive the installation, write reclaimPolicy: Retain. Otherwise: ${preventionFor(object)}`,
       corrected: "provisioner: Operator",
     };
   }
@@ -69,8 +74,7 @@ const ofElasticsearch: Check = function* (object) {
       severity: "note",
       at,
       message: "The PVCs stay, and still cost money, when the Elasticsearch cluster is deleted.",
-      remedy: preventionFor(object),
-      corrected: "volumeClaimDeletePolicy: DeleteOnScaledownAndClusterDeletion",
+      ...adviseOnLastingClaims(object),
     };
 };
 

@@ -1,14 +1,14 @@
 import type { StorageClass } from "../model/inventory.ts";
 import { path } from "../model/names.ts";
+import { valueAt } from "../util/fields.ts";
 import { Multimap } from "../util/multimap.ts";
 import { clip, compare, excerpt } from "../util/text.ts";
-import { Classes } from "./classes.ts";
+import { Classes, ofMissingClass } from "./classes.ts";
+import { ofKeepMarks } from "./keep-marks.ts";
 import { LEAKS } from "./leaks.ts";
 import { LOSSES } from "./losses.ts";
-import { type Manifests, type Skipped, valueAt } from "./manifests.ts";
-import type { Context, Problem } from "./problem.ts";
-
-export const IGNORE = "pv-auditor/ignore";
+import type { Manifests, Skipped } from "./manifests.ts";
+import { type Context, IGNORE, type Problem } from "./problem.ts";
 
 export interface LintOptions {
   /** The StorageClasses of the cluster, if they were read. */
@@ -26,7 +26,7 @@ export interface LintReport {
   skipped: Skipped[];
 }
 
-const CHECKS = [...LOSSES, ...LEAKS];
+const CHECKS = [...LOSSES, ofKeepMarks, ofMissingClass, ...LEAKS];
 
 export function lint({ objects, skipped }: Manifests, { classes: liveClasses = [], ignore }: LintOptions): LintReport {
   const byName = Multimap.of(objects, (it) => `${it.kind} ${path(it)}`);

@@ -2,9 +2,10 @@ import { helmReleaseOf } from "../audit/evidence/origins.ts";
 import { HELM_POLICY } from "../audit/knowledge/marks.ts";
 import { isCustomGroup } from "../kubernetes/objects/kinds.ts";
 import { retainField } from "../kubernetes/objects/metadata.ts";
+import { valueAt } from "../util/fields.ts";
 import { excerpt } from "../util/text.ts";
 import type { Classes, KnownClass } from "./classes.ts";
-import { valueAt, type Written } from "./manifests.ts";
+import type { Written } from "./manifests.ts";
 import type { Check } from "./problem.ts";
 import { claimsIn } from "./templates.ts";
 

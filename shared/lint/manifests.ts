@@ -5,6 +5,7 @@ import { groupOf, labelsOf } from "../kubernetes/objects/metadata.ts";
 import type { Labels } from "../model/inventory.ts";
 import { badFile, isRecord, nameOfFile, readSource } from "../util/documents.ts";
 import { InputError } from "../util/errors.ts";
+import { valueAt } from "../util/fields.ts";
 import { commandOf } from "../util/shell.ts";
 import { type FieldPath, Lines } from "./lines.ts";
 
@@ -27,16 +28,7 @@ export interface Written {
   locate(path: FieldPath): { line: number; text: string; template?: string };
 }
 
-export function valueAt(value: unknown, path: FieldPath): unknown {
-  return path.reduce(
-    (node: unknown, step) =>
-      typeof node === "object" && node !== null ? (node as Record<string, unknown>)[step] : undefined,
-    value,
-  );
-}
-
 const SOURCE_COMMENT = /^# Source: (.+)/;
-const PLACEHOLDER = /\{\{.*\}\}/;
 /**
  * Matches a Go or Jinja template placeholder at the start of a key or value. A placeholder inside quotes is not
  * matched, because it is valid YAML.
@@ -76,6 +68,8 @@ export interface Manifests {
   objects: Written[];
   /** The Helm charts and templates in a folder that were skipped because they have not been rendered. */
   skipped: Skipped[];
+  /** A Kustomize file in the folder, if it has one. The folder's files are then not what is applied. */
+  kustomization?: string;
 }
 
 /** Reads the manifests in a file, in a folder or, for `-`, on standard input. */
@@ -109,7 +103,8 @@ async function readFolder(folder: string): Promise<Manifests> {
     }
 
   const objects = found.flat();
-  if (objects.length > 0) return { objects, skipped };
+  const kustomization = files.find((file) => /^kustomization\.ya?ml$/i.test(basename(file)));
+  if (objects.length > 0) return { objects, skipped, kustomization };
   if (skipped[0]) throw new UnrenderedError(skipped[0]);
   throw badFile(folder, "it is a folder with no manifests in .yaml, .yml or .json files.");
 }
@@ -190,12 +185,17 @@ function isUnrendered(body: Record<string, unknown>, kind: string, name: unknown
     ...(kind === "StatefulSet"
       ? [
           valueAt(body, ["spec", "replicas"]),
-          JSON.stringify([volumeClaimTemplates, persistentVolumeClaimRetentionPolicy]).match(/"[^"]*\{\{[^"]*"/)?.[0],
+          JSON.stringify([volumeClaimTemplates, persistentVolumeClaimRetentionPolicy])
+            .split('"')
+            .find((text) => text.includes("{{")),
         ]
       : []),
   ];
-  return deciding.some((value) => typeof value === "string" && PLACEHOLDER.test(value));
+  return deciding.some((value) => typeof value === "string" && hasPlaceholder(value));
 }
+
+/** A regular expression for this would take quadratic time on a long run of opening braces. */
+const hasPlaceholder = (text: string): boolean => text.includes("{{") && text.lastIndexOf("}}") > text.indexOf("{{");
 
 function templateAbove(first: number, lines: Lines): string | undefined {
   for (let line = first - 1; line > 0 && !lines.textOf(line).startsWith("---"); line--) {

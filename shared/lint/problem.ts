@@ -3,6 +3,9 @@ import type { Classes } from "./classes.ts";
 import type { FieldPath } from "./lines.ts";
 import type { Written } from "./manifests.ts";
 
+/** The annotation that lists the rules not to report on an object. */
+export const IGNORE = "pv-auditor/ignore";
+
 /** The severities of lint problems, from the most to the least serious. */
 export const SEVERITIES = ["error", "warning", "note"] as const;
 export type Severity = (typeof SEVERITIES)[number];

@@ -3,8 +3,8 @@ import { LINT_RULE_NAMES, LINT_RULES } from "../model/lint-rules.ts";
 import { paint, type Screen, type Style, wrapIndented } from "../report/terminal.ts";
 import { nameOfFile } from "../util/documents.ts";
 import { capitalise, plural, printable, toJson } from "../util/text.ts";
-import { IGNORE, type LintReport } from "./lint.ts";
-import { type Problem, SEVERITIES, type Severity } from "./problem.ts";
+import type { LintReport } from "./lint.ts";
+import { IGNORE, type Problem, SEVERITIES, type Severity } from "./problem.ts";
 
 const STYLES: Record<Severity, Style> = { error: ["bold", "red"], warning: ["bold", "yellow"], note: "bold" };
 

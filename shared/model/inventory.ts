@@ -1,3 +1,4 @@
+import type { Deployer, Tracking } from "./deployers.ts";
 /**
  * The input of an audit: the Kubernetes objects and cloud disks, cut down to the fields that the audit rules use. All
  * times are in epoch milliseconds.
@@ -141,6 +142,8 @@ export interface Graph {
   listed: Resource[];
   /** For each kind of object that could own storage but was not listed, the reason why. The key is `Kind.group`. */
   unlisted: Record<string, string>;
+  /** True if no cluster was read, and the objects are only those that a set of manifests would make. */
+  isAssumed?: boolean;
 }
 
 export interface Member extends Pick<CustomObject, "group" | "kind" | "namespace" | "name"> {
@@ -151,8 +154,11 @@ export interface Member extends Pick<CustomObject, "group" | "kind" | "namespace
   /** The object is known only from another object's ownerReference, so its finalizers are not known. */
   isUnread?: boolean;
   helm?: HelmMarks;
-  /** The names of the Argo CD or Flux objects that manage this Kubernetes object. */
-  syncedBy?: readonly string[];
+  tracking?: Tracking;
+  /** The labels and annotations that tell Helm, Argo CD or Flux how to treat the object, each as `key: value`. */
+  marks?: readonly string[];
+  /** Set if the object is an Argo CD Application, a Flux Kustomization or a HelmRelease. */
+  deployer?: Deployer;
   /** For a PV: the field of its spec that names the storage, if that is `nfs`, `hostPath` or `csi`. */
   source?: string;
 }

@@ -22,3 +22,6 @@ export class BusyError extends Error {
 export class ConflictError extends Error {
   override name = "ConflictError";
 }
+
+/** Thrown when no cluster and no list of disks could be read. */
+export class NothingReadError extends InputError {}

@@ -28,3 +28,12 @@ export const isObject = (value: unknown): value is Record<string, unknown> =>
 
 export const textsIn = (value: unknown): Record<string, string> =>
   Object.fromEntries(Object.entries(isObject(value) ? value : {}).map(([key, text]) => [key, String(text ?? "")]));
+
+/** Follows a path of keys and indexes into parsed JSON or YAML. Returns undefined if any step is missing. */
+export function valueAt(value: unknown, path: readonly (string | number)[]): unknown {
+  return path.reduce(
+    (node: unknown, step) =>
+      typeof node === "object" && node !== null ? (node as Record<string, unknown>)[step] : undefined,
+    value,
+  );
+}

@@ -7,13 +7,14 @@ import { path } from "../model/names.ts";
 import { formatList } from "../util/lists.ts";
 import { excerpt } from "../util/text.ts";
 import type { UnmarkedClaims } from "./release.ts";
-import { type Going, nameOf, operatorFinalizers, type Removal } from "./removal.ts";
+import { operatorFinalizers, type Removal } from "./removal.ts";
+import { type Going, nameOf } from "./selection.ts";
 
 /** What happens to a PVC that the removal affects. `why` gives the reason, as a clause to put in a sentence. */
 export type ClaimFate =
-  | { state: "deleted"; why: string; heldBy: string[] }
+  | { state: "deleted"; why: string; heldBy: string[]; advice?: string }
   /** `isUnusedIfKept` is true if nothing would use the PVC in the case that the PVC is not deleted. */
-  | { state: "unknown"; why: string; hint?: string; isUnusedIfKept?: boolean }
+  | { state: "unknown"; why: string; advice?: string; hint?: string; isUnusedIfKept?: boolean }
   | { state: "unused"; why: string }
   | { state: "still-used"; by: string[] };
 
@@ -26,6 +27,8 @@ interface User {
    * the replica that the PVC belongs to.
    */
   wants: boolean;
+  /** Whether this user is a StatefulSet that made the PVC from its template. */
+  isReplica?: boolean;
 }
 
 export function fateOfClaim(
@@ -39,13 +42,13 @@ export function fateOfClaim(
   if (going?.sure) {
     const holders = clusterIndex.podsByClaim
       .get(claim)
-      .filter((pod) => pod.node && !removal.going(removal.find("Pod", pod)));
-    return { state: "deleted", why: going.why, heldBy: holders.map((pod) => `Pod ${path(pod)}`) };
+      .filter((pod) => pod.node && !removal.leaving(removal.find("Pod", pod), claim));
+    return { state: "deleted", why: going.why, advice: going.advice, heldBy: holders.map((pod) => `Pod ${path(pod)}`) };
   }
   const ifKept = fateUnlessDeleted(claim, member, usersOf(claim, clusterIndex, removal), clusterIndex, removal);
   if (!going || ifKept?.state === "deleted") return ifKept;
   const isUnusedIfKept = ifKept?.state === "unused" && (removal.isNamed(member) || !removal.going(member));
-  return { state: "unknown", why: going.why, isUnusedIfKept };
+  return { state: "unknown", why: going.why, advice: going.advice, isUnusedIfKept };
 }
 
 /** What becomes of a PVC that neither the removal itself nor the garbage collector deletes. */
@@ -71,8 +74,12 @@ function fateUnlessDeleted(
   const lostOwner = owners.find((owner) => removal.going(owner));
   if (leaving.length === 0 && !lostOwner && !removal.isNamed(member)) return undefined;
 
-  const staying = users.filter((user) => user.wants && (!user.going || (user.member && removal.isRemade(user.member))));
-  if (staying.length > 0) return { state: "still-used", by: staying.map(({ name }) => name) };
+  const staying = users.filter(
+    (user) =>
+      user.wants && (!user.going || (user.member && removal.going(user.member) && removal.isRemade(user.member))),
+  );
+  const by = [...staying.map(({ name }) => name), ...removal.selection.newUsersOf(claim)];
+  if (by.length > 0) return { state: "still-used", by };
   const doubt = leaving.find((user) => !user.going?.sure)?.going?.why;
   const unread = clusterIndex.inventory.unread.find(
     ({ list, exceptIn }) => ["pods", "workloads"].includes(list) && !exceptIn?.includes(claim.namespace),
@@ -83,12 +90,9 @@ function fateUnlessDeleted(
       state: "unknown",
       why: `the PVC is not deleted, but it is not known whether anything still uses it: ${unread.reason}`,
     };
-  if (removal.isNamed(member))
-    return {
-      state: "unused",
-      why: "Helm does not delete the PVC, because the PVC has the annotation helm.sh/resource-policy: keep",
-    };
-  const set = leaving.find(({ member }) => member?.kind === "StatefulSet");
+  const whyKept = removal.whyKept(member);
+  if (whyKept) return { state: "unused", why: whyKept };
+  const set = leaving.find(({ isReplica }) => isReplica);
   if (set && !lostOwner)
     return { state: "unused", why: `${set.going?.why}, and Kubernetes leaves a StatefulSet's PVCs behind by default` };
   return {
@@ -102,18 +106,16 @@ const claimAsMember = (claim: Claim): Parameters<typeof nameOf>[0] => ({ ...clai
 function usersOf(claim: Claim, clusterIndex: ClusterIndex, removal: Removal): User[] {
   const user = (kind: string, named: Pick<Member, "namespace" | "name">, wants: boolean): User => {
     const member = removal.find(kind, named);
-    return { name: `${kind} ${path(named)}`, member, wants, going: removal.going(member) };
+    return { name: `${kind} ${path(named)}`, member, wants, going: removal.leaving(member, claim) };
   };
   return [
     ...clusterIndex.podsByClaim.get(claim).map((pod) => user("Pod", pod, isLive(pod))),
     ...clusterIndex.workloadsNaming(claim).map((workload) => user(workload.kind, workload, true)),
     ...clusterIndex.memberships(claim).map((replica) => {
-      const { workload, ordinal, set } = replica;
+      const { workload, ordinal } = replica;
       const found = user(workload.kind, workload, isWanted(replica));
-      const isScaledAway = found.wants && removal.isScaledAway(workload, ordinal, set.start);
-      return isScaledAway
-        ? { ...found, going: { sure: true, why: `replica ${ordinal} is removed by the scale-down` } }
-        : found;
+      const going = (found.wants && removal.scaledAway(workload, ordinal)) || found.going;
+      return { ...found, going, isReplica: true };
     }),
   ];
 }

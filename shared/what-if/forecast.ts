@@ -1,3 +1,4 @@
+import type { ObjectName, Tool } from "../model/deployers.ts";
 import type { CustomObject, Labels } from "../model/inventory.ts";
 import type { Total } from "../model/report.ts";
 
@@ -11,7 +12,26 @@ export interface ManifestObject extends CustomObject {
   annotations: Labels;
 }
 
+/** An object in one of the two sets of manifests that a change is between. */
+export interface RenderedObject extends ObjectName {
+  file: string;
+  labels: Labels;
+  annotations: Labels;
+  body: Record<string, unknown>;
+}
+
+export interface ChangeTarget {
+  type: "change";
+  from: readonly RenderedObject[];
+  to: readonly RenderedObject[];
+  /** The namespace of the objects that name none. */
+  namespace?: string;
+  /** The tool that applies the change. By default it is read from the live objects. */
+  via?: Tool;
+}
+
 export type Target =
+  | ChangeTarget
   | { type: "namespace"; name: string }
   | { type: "release"; namespace: string; name: string; manifest?: readonly ManifestObject[] }
   /** For a cluster-scoped object, the namespace is empty. */
@@ -34,6 +54,8 @@ export interface Outcome extends Prediction {
   monthlyCost: number | null;
   /** The completed snapshots of the PV's storage that survive the removal. Null if snapshots were not read. */
   snapshots: string[] | null;
+  /** The new, empty PVC that a workload will mount in place of this PVC, as `namespace/name`. */
+  replacedBy: string | null;
 }
 
 export interface SnapshotOutcome extends Prediction, Pick<Outcome, "sizeGiB" | "monthlyCost"> {
@@ -45,9 +67,12 @@ export interface SnapshotOutcome extends Prediction, Pick<Outcome, "sizeGiB" | "
 export interface Forecast {
   schemaVersion: 1;
   asOf: string;
+  /** Empty if a change was forecast from its manifests alone. */
   cluster: string;
   /** The removal in words, such as "deleting namespace shop". */
   removal: string;
+  /** Only for a change. False if the change removes and alters nothing that could hold or own storage. */
+  touchesStorage?: boolean;
   coverage: { complete: boolean; gaps: string[] };
   /** The totals of `outcomes`. Storage that several PVs name is counted once. */
   totals: Record<Fate, Total & { sizeGiB: number }>;

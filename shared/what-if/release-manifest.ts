@@ -1,59 +1,55 @@
+import { MARK } from "../audit/knowledge/deploy-tools.ts";
 import { HELM_HOOK, HELM_POLICY, hookEvents, isHelmKeep } from "../audit/knowledge/marks.ts";
-import { isClusterScoped, isCustomGroup } from "../kubernetes/objects/kinds.ts";
 import type { Graph, Member, Named } from "../model/inventory.ts";
-import { kindKey, path } from "../model/names.ts";
+import { path } from "../model/names.ts";
 import { InputError } from "../util/errors.ts";
 import { formatList } from "../util/lists.ts";
-import { Multimap } from "../util/multimap.ts";
 import { excerpt } from "../util/text.ts";
 import type { ManifestObject } from "./forecast.ts";
-import { doubtAboutHook, isDeleteHook, possibleDeleteHooks } from "./release.ts";
-import { type Going, nameOf, type Selection } from "./removal.ts";
+import { LiveObjects } from "./live-objects.ts";
+import { doubtAboutHook, HelmObjects, isDeleteHook } from "./release.ts";
+import { type Effect, type Going, nameOf, Selection } from "./selection.ts";
 
 const HOOK_DELETE_POLICY = "helm.sh/hook-delete-policy";
 
-const keyOf = (object: Pick<Member, "group" | "kind" | "name">): string => `${kindKey(object)} ${object.name}`;
-
 /** What an uninstall does to each object, given what `helm get manifest` and `helm get hooks` print. */
 export function selectByManifest(release: Named, manifest: readonly ManifestObject[], graph: Graph): Selection {
-  const read = new Set(graph.listed.map(kindKey));
-  const live = Multimap.of(graph.members, keyOf);
-  const unreadOwners = unreadOwnersIn(graph, read);
-  const selection = new Map<Member, Going | undefined>();
+  const live = new LiveObjects(graph);
+  const selection = new Selection();
   const untouched = new Set<Member>();
 
   for (const object of manifest) {
-    const namespace = object.namespace || release.namespace;
-    const isThere = (member: Member): boolean => member.namespace === namespace || member.namespace === "";
-    const members = read.has(kindKey(object))
-      ? live.get(keyOf(object)).filter(isThere)
-      : [unreadOwners.get(keyOf(object)).find(isThere) ?? unreadMember(object, namespace, "")];
+    const member = live.find({ ...object, namespace: object.namespace || release.namespace });
+    if (!member) continue;
     const hooks = hookEvents(object.annotations[HELM_HOOK]);
     // Helm handles each YAML document separately. An object that appears twice in the manifest is deleted unless both
     // copies have the keep annotation.
-    for (const member of members)
-      if (selection.get(member)?.sure) continue;
-      else if (!hooks) selection.set(member, judgeResource(member, object) ?? selection.get(member));
-      else if (isDeleteHook(hooks)) selection.set(member, judgeDeleteHook(member, object));
-      else untouched.add(member);
+    if (!hooks) selection.add(member, judgeResource(member, object));
+    else if (isDeleteHook(hooks)) selection.add(member, judgeDeleteHook(member, object));
+    else untouched.add(member);
   }
-  checkIsOfRelease(release, manifest, [...selection.keys()], read);
+  const selected = [...selection.effects.keys()];
+  checkIsOfRelease(release, manifest, selected, live);
   if (!graph.members.some((it) => (it.kind === "Namespace" ? it.name : it.namespace) === release.namespace))
     throw new InputError(
       `no object was found in the namespace ${release.namespace}. Check the namespace and the cluster.`,
     );
 
-  const namespaces = new Set([release.namespace, ...[...selection.keys()].map(({ namespace }) => namespace)]);
-  const doubts = [...possibleDeleteHooks(release, graph.members, namespaces), ...markedButAbsent(release, graph)];
-  for (const [member, going] of doubts)
-    if (!selection.has(member) && !untouched.has(member)) selection.set(member, going);
+  const helm = new HelmObjects(graph);
+  for (const [member, going] of [...helm.possibleDeleteHooks(release, selected), ...markedButAbsent(release, helm)])
+    if (!selection.effects.has(member) && !untouched.has(member)) selection.add(member, going);
+  for (const gap of gapsFromHooks(manifest)) selection.gaps.add(gap);
   return selection;
 }
 
-function judgeResource(member: Member, { annotations }: ManifestObject): Going | undefined {
+function judgeResource(member: Member, { annotations }: ManifestObject): Effect {
   const policy = annotations[HELM_POLICY];
   if (policy === undefined) return { sure: true, why: `Helm deletes ${nameOf(member)}` };
-  if (isHelmKeep(policy)) return undefined;
+  if (isHelmKeep(policy))
+    return {
+      kept: true,
+      why: `Helm does not delete ${nameOf(member)}, because it has the annotation ${MARK.helmKeep}`,
+    };
   return {
     sure: false,
     why:
@@ -82,9 +78,10 @@ function judgeDeleteHook(member: Member, { annotations }: ManifestObject): Going
  * Finds live objects that have the release's Helm annotations but are not in the given manifest. The manifest may be
  * out of date, so Helm may still delete them.
  */
-function markedButAbsent(release: Named, { members }: Graph): [Member, Going][] {
-  return members
-    .filter(({ helm }) => helm?.release === path(release) && !helm.isCopy && !helm.conflict && !helm.keep)
+function markedButAbsent(release: Named, helmObjects: HelmObjects): [Member, Going][] {
+  return helmObjects
+    .markedFor(release)
+    .filter(({ helm }) => !helm?.conflict && !helm?.keep)
     .map((member) => [
       member,
       {
@@ -101,7 +98,7 @@ function checkIsOfRelease(
   release: Named,
   manifest: readonly ManifestObject[],
   selected: readonly Member[],
-  read: ReadonlySet<string>,
+  live: LiveObjects,
 ): void {
   const found = selected.filter(({ isUnread }) => !isUnread);
   const releases = new Set(found.flatMap(({ helm }) => helm?.release ?? []));
@@ -109,40 +106,18 @@ function checkIsOfRelease(
     throw new InputError(
       `the manifest's objects belong to the Helm release ${formatList([...releases].map((it) => excerpt(it)))}, and not to ${path(release)}.`,
     );
-  const expected = manifest.find((object) => read.has(kindKey(object)) && !(HELM_HOOK in object.annotations));
+  const expected = manifest.find((object) => live.isRead(object) && !(HELM_HOOK in object.annotations));
   if (expected && found.length === 0)
     throw new InputError(
       `none of the manifest's workloads or storage, such as ${excerpt(nameOf(expected))}, is in this cluster for the release ${path(release)}. Check the namespace and the cluster.`,
     );
 }
 
-/** Builds placeholders for owner objects whose kinds were not read, from the ownerReferences that point to them. */
-function unreadOwnersIn({ members }: Graph, read: ReadonlySet<string>): Multimap<Member> {
-  const owners = members.flatMap(({ owners, namespace }) =>
-    owners.filter((owner) => !read.has(kindKey(owner))).map((owner) => unreadMember(owner, namespace, owner.uid)),
-  );
-  return Multimap.of(owners, keyOf);
-}
-
-function unreadMember(object: Pick<Member, "group" | "kind" | "name">, namespace: string, uid: string): Member {
-  return {
-    group: object.group,
-    kind: object.kind,
-    namespace: isClusterScoped(object) ? "" : namespace,
-    name: object.name,
-    uid,
-    owners: [],
-    finalizers: [],
-    isCustom: object.group !== "" && isCustomGroup(object.group),
-    isUnread: true,
-  };
-}
-
 /**
  * Lists each Job or Pod that Helm runs as an uninstall hook as something that the forecast could not check, because a
  * manifest does not show what a hook's program deletes.
  */
-export function gapsFromHooks(manifest: readonly ManifestObject[]): string[] {
+function gapsFromHooks(manifest: readonly ManifestObject[]): string[] {
   return manifest
     .filter(
       ({ kind, annotations }) => ["Job", "Pod"].includes(kind) && isDeleteHook(hookEvents(annotations[HELM_HOOK])),

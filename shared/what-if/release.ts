@@ -3,9 +3,11 @@ import type { ClusterIndex } from "../audit/join/cluster-index.ts";
 import type { Graph, Member, Named } from "../model/inventory.ts";
 import { kindKey, path } from "../model/names.ts";
 import { formatList } from "../util/lists.ts";
+import { Multimap } from "../util/multimap.ts";
 import { command } from "../util/shell.ts";
 import { excerpt } from "../util/text.ts";
-import { type Going, nameOf, type Removal, type Selection } from "./removal.ts";
+import type { Removal } from "./removal.ts";
+import { type Going, nameOf } from "./selection.ts";
 
 // An uninstall deletes the objects in the release's manifest. Helm stores the manifest in a Secret, and pv-auditor
 // never reads that Secret. So this file estimates the manifest from the Helm annotations on live objects. When the user
@@ -16,18 +18,58 @@ const CLAIM = "PersistentVolumeClaim";
 export const isDeleteHook = (events: readonly string[] = []): boolean =>
   events.includes("pre-delete") || events.includes("post-delete");
 
-export const adviceToGiveManifest = ({ namespace, name }: Named): string =>
+export const adviceToGiveManifest = ({ namespace, name }: Named, toCommand: string): string =>
   `For an exact forecast, save the output of ${command`helm get manifest ${name} -n ${namespace}`} and ` +
-  `${command`helm get hooks ${name} -n ${namespace}`} in one file, and pass that file with --from.`;
+  `${command`helm get hooks ${name} -n ${namespace}`} in one file, and pass that file with --from${toCommand}.`;
 
 const asUncertain = (why: string): Going => ({ sure: false, why });
 
-/** What an uninstall does to each object that carries the release's Helm annotations. Empty if none does. */
-export function selectByMarks(release: Named, { members }: Graph): Selection {
-  const marked = members.filter(({ helm }) => helm?.release === path(release) && !helm.isCopy);
-  const selection = new Map(marked.map((member) => [member, judgeByMarks(member)]));
-  const namespaces = new Set([release.namespace, ...marked.map(({ namespace }) => namespace)]);
-  return marked.length > 0 ? new Map([...possibleDeleteHooks(release, members, namespaces), ...selection]) : selection;
+/** The names of the releases and GitOps objects that an object's labels and annotations say it belongs to. */
+const appNamesOf = ({ tracking = {} }: Member): string[] =>
+  tracking.application
+    ? [tracking.application.name]
+    : [tracking.applicationLabel, tracking.kustomization?.name, tracking.helmRelease?.name, tracking.instance].filter(
+        (name) => name !== undefined,
+      );
+
+/** The live objects that have Helm's annotations, indexed so that many releases can be looked up quickly. */
+export class HelmObjects {
+  readonly #byRelease: Multimap<Member>;
+  readonly #deleteHooksByNamespace: Multimap<Member>;
+
+  constructor({ members }: Graph) {
+    this.#byRelease = Multimap.of(members, ({ helm }) => helm?.release);
+    this.#deleteHooksByNamespace = Multimap.of(members, (it) =>
+      isDeleteHook(it.helm?.hooks) ? it.namespace : undefined,
+    );
+  }
+
+  markedFor(release: Named): Member[] {
+    return this.#byRelease.get(path(release)).filter(({ helm }) => !helm?.isCopy);
+  }
+
+  /** What an uninstall does to each object that carries the release's Helm annotations. Empty if none does. */
+  estimateUninstall(release: Named): [Member, Going][] {
+    const marked = this.markedFor(release);
+    const hooks = marked.length > 0 ? this.possibleDeleteHooks(release, marked) : [];
+    return [...marked.map((member): [Member, Going] => [member, judgeByMarks(member)]), ...hooks];
+  }
+
+  /**
+   * Finds the uninstall hooks that may belong to the release, in the namespaces of its `objects`. Before Helm runs a
+   * hook, Helm deletes any existing object with the hook's name. A hook has no annotation that names its release, so a
+   * match is never certain.
+   */
+  possibleDeleteHooks(release: Named, objects: readonly Member[]): [Member, Going][] {
+    const isOfAnother = (hook: Member): boolean =>
+      appNamesOf(hook)
+        .map((name) => path({ namespace: hook.namespace, name }))
+        .some((other) => other !== path(release) && this.#byRelease.get(other).length > 0);
+    return [...new Set([release, ...objects].map(({ namespace }) => namespace))]
+      .flatMap((namespace) => this.#deleteHooksByNamespace.get(namespace))
+      .filter((hook) => !isOfAnother(hook))
+      .map((hook) => [hook, doubtAboutHook(hook)]);
+  }
 }
 
 function judgeByMarks(member: Member): Going {
@@ -48,25 +90,6 @@ function judgeByMarks(member: Member): Going {
   return { sure: true, why: `Helm deletes ${name}` };
 }
 
-/**
- * Finds the uninstall hooks that may belong to the release. Before Helm runs a hook, Helm deletes any existing object
- * with the hook's name. A hook has no annotation that names its release, so a match is never certain.
- */
-export function possibleDeleteHooks(
-  release: Named,
-  members: readonly Member[],
-  namespaces: ReadonlySet<string>,
-): [Member, Going][] {
-  const otherReleases = new Set(
-    members.flatMap(({ helm }) => (helm?.release !== path(release) && helm?.release) || []),
-  );
-  const isOfAnother = ({ namespace, syncedBy = [] }: Member): boolean =>
-    syncedBy.some((name) => otherReleases.has(path({ namespace, name })));
-  return members
-    .filter((it) => isDeleteHook(it.helm?.hooks) && namespaces.has(it.namespace) && !isOfAnother(it))
-    .map((hook) => [hook, doubtAboutHook(hook)]);
-}
-
 export const doubtAboutHook = (hook: Member): Going =>
   asUncertain(
     `${nameOf(hook)} is a Helm hook, an object that Helm creates again during an uninstall, ` +
@@ -78,34 +101,37 @@ export const doubtAboutHook = (hook: Member): Going =>
  * name, so an uninstall also deletes a PVC that someone has since recreated by hand, or moved to another release.
  */
 export class UnmarkedClaims {
-  readonly #release: Named;
+  readonly #releases: ReadonlySet<string | undefined>;
   readonly #clusterIndex: ClusterIndex;
   readonly #removal: Removal;
   readonly #possible = new Set<Member>();
 
-  constructor(release: Named, clusterIndex: ClusterIndex, removal: Removal) {
-    this.#release = release;
+  constructor(clusterIndex: ClusterIndex, removal: Removal) {
+    this.#releases = new Set(removal.selection.estimatedReleases.map(path));
     this.#clusterIndex = clusterIndex;
     this.#removal = removal;
     for (const claim of clusterIndex.inventory.claims) {
-      const member = removal.reaches(claim.namespace) ? removal.find(CLAIM, claim) : undefined;
+      const member = removal.estimatedIn(claim.namespace).length > 0 ? removal.find(CLAIM, claim) : undefined;
       if (!member) continue;
       const isControllers = claim.creators?.length
         ? isStatefulSetClaim(claim)
         : isStatefulSetClaim(claim) && clusterIndex.memberships(claim).length > 0;
       const isExplained = member.owners.length === 0 && (isControllers || findKnownOperator(claim));
-      if (!isExplained && this.#isUnmarked(member, new Set())) this.#possible.add(member);
+      if (!isExplained && this.#isUnmarked(member)) this.#possible.add(member);
     }
   }
 
   /** Says that a PVC may be deleted, if the PVC lacks the release's Helm annotations but a removed workload uses it. */
   doubtAbout(member: Member): Going | undefined {
-    if (member.helm?.release === path(this.#release)) return undefined;
+    if (this.#releases.has(member.helm?.release)) return undefined;
     const user = this.#clusterIndex
       .workloadsNaming(member)
       .map((workload) => this.#removal.find(workload.kind, workload))
       .find(
-        (workload) => this.#removal.going(workload) && (this.#removal.isNamed(workload) || this.#possible.has(member)),
+        (workload) =>
+          this.#removal.going(workload) &&
+          ((this.#removal.isNamed(workload) && this.#releases.has(workload?.helm?.release)) ||
+            this.#possible.has(member)),
       );
     return (
       user &&
@@ -133,15 +159,18 @@ export class UnmarkedClaims {
    * Whether an object's origin is unknown, meaning that neither the object nor any of its owners is marked as part of a
    * Helm release or of another application.
    */
-  #isUnmarked(member: Member, seen: Set<Member>): boolean {
-    const { helm, syncedBy = [] } = member;
-    const isOfAnotherApp = syncedBy.length > 0 && !syncedBy.some((name) => name.includes(this.#release.name));
-    if (seen.has(member) || helm?.release || isOfAnotherApp) return false;
-    seen.add(member);
-    // A PVC that a pod owns is an ephemeral volume, whose data ends with that pod anyway.
-    if (kindKey(member) === "Pod") return false;
-    const owners = this.#removal.ownersOf(member);
-    if (owners.length < member.owners.length) return false;
-    return owners.every((owner) => this.#isUnmarked(owner, seen));
+  #isUnmarked(claim: Member): boolean {
+    const releases = this.#removal.estimatedIn(claim.namespace);
+    const lineage = new Set([claim]);
+    for (const member of lineage) {
+      const apps = appNamesOf(member);
+      const isOfAnotherApp = apps.length > 0 && !apps.some((app) => releases.some(({ name }) => app.includes(name)));
+      const owners = this.#removal.ownersOf(member);
+      // A PVC that a pod owns is an ephemeral volume, whose data ends with that pod anyway.
+      if (member.helm?.release || isOfAnotherApp || kindKey(member) === "Pod" || owners.length < member.owners.length)
+        return false;
+      for (const owner of owners) lineage.add(owner);
+    }
+    return true;
   }
 }

@@ -1,25 +1,13 @@
 import { type ClusterIndex, isWanted } from "../audit/join/cluster-index.ts";
 import { isClusterScoped } from "../kubernetes/objects/kinds.ts";
 import type { Graph, Member, Named } from "../model/inventory.ts";
-import { kindKey, path, resourceName } from "../model/names.ts";
+import { kindKey, path, resourceName, splitPath } from "../model/names.ts";
 import { ByName, Multimap } from "../util/multimap.ts";
+import { clip } from "../util/text.ts";
 import type { Target } from "./forecast.ts";
-
-/** Says that an object is deleted or, if `sure` is false, that it may be. `why` is a clause that gives the reason. */
-export interface Going {
-  sure: boolean;
-  why: string;
-}
-
-/**
- * The objects that a removal targets directly, each mapped to whether and why it is deleted. An object that Helm keeps
- * maps to undefined.
- */
-export type Selection = ReadonlyMap<Member, Going | undefined>;
+import { type Going, isGoing, nameOf, type Selection } from "./selection.ts";
 
 type OwnerReference = Member["owners"][number];
-
-export const nameOf = (member: Pick<Member, "kind" | "namespace" | "name">): string => `${member.kind} ${path(member)}`;
 
 const CLAIM = "PersistentVolumeClaim";
 /** For each built-in kind, the only kind that its objects own. An empty string means that they own nothing. */
@@ -43,10 +31,8 @@ export const operatorFinalizers = ({ finalizers }: Member): string[] =>
       name.includes("x-k8s"),
   );
 
-const isSyncer = (member: Member): boolean =>
-  member.isCustom &&
-  /^(argoproj\.io|\w+\.toolkit\.fluxcd\.io)$/.test(member.group) &&
-  operatorFinalizers(member).length > 0;
+/** A long chain of owners would otherwise repeat every link in each reason. */
+const LONGEST_REASON = 1000;
 
 /**
  * Works out which objects a removal, such as a Helm uninstall, would delete. It follows the rules of Helm, the
@@ -55,6 +41,7 @@ const isSyncer = (member: Member): boolean =>
 export class Removal {
   /** Messages about owner objects that were not read, and whose deletion could delete storage. */
   readonly gaps = new Set<string>();
+  readonly selection: Selection;
   readonly #target: Target;
   readonly #graph: Graph;
   readonly #clusterIndex: ClusterIndex;
@@ -65,16 +52,19 @@ export class Removal {
   readonly #byUid = new Map<string, Member>();
   readonly #byName = new ByName<Member>();
   readonly #listed: Set<string>;
-  readonly #named: Selection;
-  /** The namespaces of the objects that the removal targets directly. */
+  /** The namespaces of the objects that are deleted, kept or changed directly. */
   readonly #touched: ReadonlySet<string>;
+  /** The namespaces of the objects that are deleted directly. An empty string stands for the cluster scope. */
+  readonly #deletesIn: ReadonlySet<string>;
   /** The API groups of the CustomResourceDefinitions that the removal deletes directly. */
   readonly #groupsLosingKinds: ReadonlySet<string>;
-  readonly #syncers: Multimap<Member>;
+  readonly #estimatedByNamespace = new Multimap<Named>();
   readonly #known = new Map<Member, Going | undefined>();
 
   constructor(target: Target, selection: Selection, graph: Graph, clusterIndex: ClusterIndex) {
-    const named = [...selection.keys()];
+    const named = [...selection.effects.keys()];
+    const deleted = named.filter((member) => isGoing(selection.effects.get(member)));
+    this.selection = selection;
     this.#target = target;
     this.#graph = graph;
     this.#clusterIndex = clusterIndex;
@@ -87,14 +77,18 @@ export class Removal {
     }
     this.#byUid.delete("");
     this.#listed = new Set(graph.listed.map(kindKey));
-    this.#named = selection;
-    this.#touched = new Set(named.map(({ namespace }) => namespace));
+    const changed = [...selection.droppedMounts.keys(), ...[...selection.resized.keys()].map(splitPath)];
+    this.#touched = new Set([...named, ...changed].map(({ namespace }) => namespace));
+    this.#deletesIn = new Set(deleted.map(({ namespace }) => namespace));
     this.#groupsLosingKinds = new Set(
-      named
-        .filter((member) => member.kind === "CustomResourceDefinition" && selection.get(member))
+      deleted
+        .filter(({ kind }) => kind === "CustomResourceDefinition")
         .map(({ name }) => name.slice(name.indexOf(".") + 1)),
     );
-    this.#syncers = Multimap.of(graph.members, (member) => (isSyncer(member) ? member.name : undefined));
+    const byRelease = Multimap.of(named, ({ helm }) => helm?.release);
+    for (const release of selection.estimatedReleases)
+      for (const namespace of new Set(byRelease.get(path(release)).map(({ namespace }) => namespace)))
+        this.#estimatedByNamespace.add(namespace, release);
   }
 
   find(kind: string, named: Named, group?: string): Member | undefined {
@@ -108,7 +102,18 @@ export class Removal {
 
   /** Whether the removal's target names this object, whether or not the object is then deleted. */
   isNamed(member: Member | undefined): boolean {
-    return member !== undefined && this.#target.type !== "scale" && this.#named.has(member);
+    return member !== undefined && this.selection.effects.has(member);
+  }
+
+  /** Why a tool leaves an object that it would otherwise delete. Undefined if no tool does so. */
+  whyKept(member: Member | undefined): string | undefined {
+    const effect = member && this.selection.effects.get(member);
+    return isGoing(effect) ? undefined : effect?.why;
+  }
+
+  /** The uninstalled Helm releases that have objects in a namespace, and whose manifests were not read. */
+  estimatedIn(namespace: string): readonly Named[] {
+    return this.#estimatedByNamespace.get(namespace);
   }
 
   /** Whether the removal targets an object in the given namespace, or deletes the namespace itself. */
@@ -126,8 +131,7 @@ export class Removal {
     // be missed only if it is forbidden, or if the cluster's custom kinds were not discovered, as with a dump.
     const { customKinds, forbidden = [] } = this.#clusterIndex.inventory;
     const mayExist = !customKinds || forbidden.some((resource) => kinds.includes(resourceName(resource)));
-    const isEstimate = this.#target.type === "release" && !this.#target.manifest;
-    return isEstimate && this.#touched.has(namespace) && !isListed && mayExist;
+    return this.estimatedIn(namespace).length > 0 && !isListed && mayExist;
   }
 
   namespaceGoing(name: string): Going | undefined {
@@ -136,7 +140,7 @@ export class Removal {
       going && {
         sure: going.sure,
         why:
-          this.#target.type === "namespace"
+          this.#target.type === "namespace" && this.#target.name === name
             ? `namespace ${name} is deleted`
             : `its namespace is deleted, because ${going.why}`,
       }
@@ -158,20 +162,60 @@ export class Removal {
 
   going(member: Member | undefined): Going | undefined {
     if (!member || this.#standsAlone(member)) return undefined;
-    if (!this.#known.has(member)) {
-      // Storing a result before recursing prevents an endless loop when ownerReferences form a cycle. The result is
-      // "not deleted", because the garbage collector leaves objects that own each other.
-      this.#known.set(member, undefined);
-      const ways = [
-        this.#byTarget(member),
-        this.namespaceGoing(member.namespace),
-        this.#byDefinition(member),
-        this.#byOwners(member),
-        this.#bySyncer(member),
-      ];
-      this.#known.set(member, ways.find((way) => way?.sure) ?? ways.find(Boolean));
-    }
+    if (!this.#known.has(member)) for (const each of this.#ownersFirst(member)) this.#judge(each);
     return this.#known.get(member);
+  }
+
+  /**
+   * Lists an object and all its owners that have not been judged yet, each after its own owners. Judging them in this
+   * order keeps a long chain of owners from overflowing the stack.
+   */
+  #ownersFirst(member: Member): Member[] {
+    const ordered: Member[] = [];
+    const seen = new Set([member]);
+    const open = [{ member, owners: this.ownersOf(member) }];
+    for (let last = open.at(-1); last; last = open.at(-1)) {
+      const owner = last.owners.pop();
+      if (!owner) {
+        ordered.push(last.member);
+        open.pop();
+      } else if (!seen.has(owner) && !this.#known.has(owner)) {
+        seen.add(owner);
+        open.push({ member: owner, owners: this.ownersOf(owner) });
+      }
+    }
+    return ordered;
+  }
+
+  #judge(member: Member): void {
+    if (this.#known.has(member)) return;
+    // Storing a result first prevents an endless loop when ownerReferences form a cycle. The result is "not deleted",
+    // because the garbage collector leaves objects that own each other.
+    this.#known.set(member, undefined);
+    const effect = this.selection.effects.get(member);
+    const ways = [
+      isGoing(effect) ? effect : undefined,
+      this.#byScaling(member),
+      this.namespaceGoing(member.namespace),
+      this.#byDefinition(member),
+      this.#byOwners(member),
+    ].filter((way) => way !== undefined);
+    const going = ways.find(({ sure }) => sure) ?? ways[0];
+    // Advice that stops one way of deleting the object does not save the object from another way.
+    this.#known.set(member, going && ways.length > 1 ? { ...going, advice: undefined } : going);
+  }
+
+  /** Whether a pod or workload stops using a PVC, because it is deleted or because it no longer mounts that PVC. */
+  leaving(member: Member | undefined, claim: Named): Going | undefined {
+    const going = this.going(member);
+    if (going || !member || this.selection.droppedMounts.size === 0) return going;
+    const lineage = new Set([member]);
+    for (const workload of lineage) {
+      if (this.selection.droppedMounts.get(workload)?.has(claim.name))
+        return { sure: true, why: `${nameOf(workload)} no longer mounts the PVC` };
+      for (const owner of this.ownersOf(workload)) lineage.add(owner);
+    }
+    return undefined;
   }
 
   /**
@@ -179,45 +223,40 @@ export class Removal {
    * cluster, so they skip the slower checks.
    */
   #standsAlone(member: Member): boolean {
-    const { owners, isCustom, syncedBy, namespace } = member;
-    if (owners.length > 0 || isCustom || syncedBy?.length || this.#named.has(member)) return false;
+    const { owners, isCustom, namespace } = member;
+    if (owners.length > 0 || isCustom || this.isNamed(member)) return false;
     // A StatefulSet's PVC may have no ownerReference only because the controller has not written one yet.
     return namespace === "" || (!this.reaches(namespace) && !this.#clusterIndex.memberships(member).length);
   }
 
-  /**
-   * Whether the scale-down removes the replica numbered `ordinal`, in a StatefulSet whose ordinals begin at `start`.
-   */
-  isScaledAway(set: Named, ordinal: number, start: number): boolean {
-    const target = this.#target;
-    return target.type === "scale" && path(set) === path(target) && ordinal >= start + target.replicas;
+  /** Says why a StatefulSet's replica is removed, if a scale-down removes it. */
+  scaledAway(set: Named, ordinal: number): Going | undefined {
+    const resize = this.selection.resized.get(path(set));
+    return resize && (ordinal < resize.start || ordinal >= resize.start + resize.count)
+      ? { sure: true, why: `replica ${ordinal} is removed by the scale-down` }
+      : undefined;
   }
 
-  #byTarget(member: Member): Going | undefined {
-    const target = this.#target;
-    return target.type === "scale" ? this.#byScaling(member, target) : this.#named.get(member);
-  }
-
-  #byScaling(member: Member, target: Extract<Target, { type: "scale" }>): Going | undefined {
-    if (member.namespace !== target.namespace) return undefined;
+  #byScaling(member: Member): Going | undefined {
+    if (this.selection.resized.size === 0) return undefined;
     if (member.kind === "Pod") {
-      if (!member.owners.some(({ kind, name }) => kind === "StatefulSet" && name === target.name)) return undefined;
-      const set = this.#clusterIndex.inventory.workloads.find((it) => it.set && path(it) === path(target))?.set;
-      const ordinal = Number(member.name.slice(target.name.length + 1));
-      return this.isScaledAway(target, ordinal, set?.start ?? 0)
-        ? { sure: true, why: `replica ${ordinal} is removed by the scale-down` }
-        : undefined;
+      const set = member.owners.find(({ kind }) => kind === "StatefulSet");
+      const ordinal = Number(member.name.slice(member.name.lastIndexOf("-") + 1));
+      return set && this.scaledAway({ namespace: member.namespace, name: set.name }, ordinal);
     }
+    if (member.kind !== CLAIM) return undefined;
     const replica = this.#clusterIndex
       .memberships(member)
-      .find((it) => isWanted(it) && this.isScaledAway(it.workload, it.ordinal, it.set.start));
-    if (member.kind !== CLAIM || !replica?.set.deletesWhenScaled) return undefined;
+      .find((it) => isWanted(it) && this.scaledAway(it.workload, it.ordinal));
+    if (!replica || !this.selection.resized.get(path(replica.workload))?.deletesWhenScaled) return undefined;
     // On a scale-down, the controller makes the departing pod the PVC's owner. A PVC with any other owner is kept.
-    const others = member.owners.filter(({ kind, name }) => !(kind === "StatefulSet" && name === target.name));
+    const others = member.owners.filter(
+      ({ kind, name }) => !(kind === "StatefulSet" && name === replica.workload.name),
+    );
     return others.every((owner) => !owner.controller && this.#isDangling(owner))
       ? {
           sure: true,
-          why: `StatefulSet ${path(target)} deletes the PVCs of removed replicas (whenScaled: Delete), and replica ${replica.ordinal} is removed by the scale-down`,
+          why: `StatefulSet ${path(replica.workload)} deletes the PVCs of removed replicas (whenScaled: Delete), and replica ${replica.ordinal} is removed by the scale-down`,
         }
       : undefined;
   }
@@ -249,7 +288,10 @@ export class Removal {
         member.kind === CLAIM || !member.namespace
           ? `, and ${owner && this.isNamed(owner) ? "that" : `that also deletes ${reference.kind} ${reference.name}, which`} owns ${nameOf(member)}${policy}`
           : "";
-      ways.push(owner ? { sure: going.sure, why: going.why + link } : going);
+      const doubt = going.orphans ? " (though the delete is set to leave dependents behind)" : "";
+      ways.push(
+        owner ? { sure: going.sure && !going.orphans, why: clip(going.why + doubt, LONGEST_REASON) + link } : going,
+      );
     }
     return ways.find(({ sure }) => !sure) ?? ways[0];
   }
@@ -294,30 +336,16 @@ export class Removal {
    */
   #reachOfUnread(owner: OwnerReference, member: Member): "near" | "far" | "none" {
     const target = this.#target;
-    if (target.type !== "release" && target.type !== "object") return "none";
+    if (target.type === "namespace" && this.selection.effects.size === 1) return "none";
     // A Node owns its static pods, and nothing that is removed owns a Node.
     if (kindKey(owner) === "Node") return "none";
-    const only = target.type === "object" ? OWNS_ONLY[[...this.#named.keys()][0]?.kind ?? ""] : undefined;
+    const only =
+      target.type === "object" ? OWNS_ONLY[this.selection.effects.keys().next().value?.kind ?? ""] : undefined;
     if ((only ?? owner.kind) !== owner.kind) return "none";
 
-    const removesClusterScoped = this.#touched.has("") || (target.type === "release" && !target.manifest);
+    const removesClusterScoped = this.#deletesIn.has("") || this.selection.estimatedReleases.length > 0;
     if (member.namespace === "" || isClusterScoped(owner)) return removesClusterScoped ? "near" : "none";
-    if (this.#touched.has(member.namespace) || this.#groupsLosingKinds.has(owner.group)) return "near";
+    if (this.#deletesIn.has(member.namespace) || this.#groupsLosingKinds.has(owner.group)) return "near";
     return removesClusterScoped ? "far" : "none";
-  }
-
-  #bySyncer(member: Member): Going | undefined {
-    if (member.owners.length > 0) return undefined;
-    const syncer = member.syncedBy
-      ?.flatMap((name) => this.#syncers.get(name))
-      .find((it) => it !== member && this.going(it));
-    return (
-      syncer && {
-        sure: false,
-        why:
-          `${nameOf(syncer)} deployed ${nameOf(member)}. ` +
-          `Deleting the ${syncer.kind} may also delete everything that it deployed, including this ${member.kind}`,
-      }
-    );
   }
 }

@@ -1,12 +1,11 @@
 import { shortName } from "../model/names.ts";
-import { markdownProse, markdownTable, markdownText } from "../report/markdown.ts";
 import { paint, type Screen, type Style, withCommands, wrapIndented } from "../report/terminal.ts";
 import { formatDollars, monthly, size } from "../report/text.ts";
 import { formatList } from "../util/lists.ts";
 import { capitalise, plural, printable } from "../util/text.ts";
 import { FATES, type Fate, type Forecast, type Outcome, type SnapshotOutcome } from "./forecast.ts";
 
-const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> = {
+export const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> = {
   destroyed: { heading: "Destroyed", meaning: "the data is deleted or wiped", style: ["bold", "red"] },
   unknown: {
     heading: "Unknown",
@@ -20,14 +19,15 @@ const LABELS: Record<Fate, { heading: string; meaning: string; style: Style }> =
   },
 };
 
-interface Row extends Pick<Outcome, "why" | "advice"> {
+export interface Row extends Pick<Outcome, "why" | "advice"> {
   title: string;
+  replacedBy?: string | null;
   size: string;
   /** The key fact in a forecast's row: the snapshots of destroyed storage, or the cost of storage left behind. */
   stake: string;
 }
 
-function rowsOf({ outcomes, snapshots, cluster }: Forecast, fate: Fate): Row[] {
+export function rowsOf({ outcomes, snapshots, cluster }: Forecast, fate: Fate): Row[] {
   const ofVolume = (outcome: Outcome): Row => ({
     ...outcome,
     title: `${outcome.claim ?? outcome.volume}${outcome.cluster === cluster ? "" : ` in ${outcome.cluster}`}`,
@@ -53,7 +53,13 @@ function snapshotsText({ snapshots }: Outcome): string {
   return snapshots.length === 0 ? "NO SNAPSHOT" : `snapshot ${formatList(snapshots.map(shortName))}`;
 }
 
-function summaryOf({ totals: { destroyed, unknown, left }, snapshots, coverage }: Forecast): string {
+export function summaryOf({
+  totals: { destroyed, unknown, left },
+  snapshots,
+  coverage,
+  notes,
+  touchesStorage,
+}: Forecast): string {
   const lost = snapshots.filter(({ fate }) => fate === "destroyed").length;
   const parts = [
     destroyed.count > 0 && `${plural(destroyed.count, "PV")} destroyed (${size(destroyed.sizeGiB)})`,
@@ -64,17 +70,23 @@ function summaryOf({ totals: { destroyed, unknown, left }, snapshots, coverage }
         `${left.monthlyCost > 0 ? `, ${formatDollars(left.monthlyCost)} a month` : ""})`,
   ].filter(Boolean);
   if (parts.length > 0) return `${parts.join(", ")}.`;
-  return (
-    "No PV would be destroyed or left behind unused" +
-    `${coverage.complete ? "" : ', but the items under "Not seen" could not be checked'}.`
-  );
+  if (!coverage.complete)
+    return 'No PV is known to be destroyed or left behind unused, but the items under "Not seen" could not be checked.';
+  return touchesStorage && notes.length > 0
+    ? "No PV is known to be destroyed or left behind unused, but read the notes."
+    : "No PV would be destroyed or left behind unused.";
 }
 
-const titleOf = ({ removal, cluster }: Forecast): string =>
-  `${capitalise(removal)}${removal.endsWith(`cluster ${cluster}`) ? "" : `, in ${cluster}`}`;
+export const titleOf = ({ removal, cluster }: Forecast): string =>
+  `${capitalise(removal)}${removal.endsWith(`cluster ${cluster}`) ? "" : cluster ? `, in ${cluster}` : ", from its manifests alone"}`;
+
+/** The whole forecast of a change that touches no storage. */
+export const quietLine = ({ cluster }: Forecast): string =>
+  `This change removes and replaces no storage${cluster ? "" : ", judging by its manifests alone"}.`;
 
 export function forecastTable(forecast: Forecast, screen: Screen): string {
-  const { notes, coverage } = forecast;
+  const { notes, coverage, touchesStorage } = forecast;
+  if (touchesStorage === false) return `${quietLine(forecast)}\n`;
   const list = (heading: string, items: readonly string[]): string[] =>
     items.length > 0
       ? ["", paint(screen, "bold", heading), ...items.flatMap((item) => wrapIndented(screen, "  - ", item))]
@@ -97,34 +109,6 @@ export function forecastTable(forecast: Forecast, screen: Screen): string {
     ...list("NOT SEEN", coverage.gaps),
     "",
     ...wrapIndented(screen, "", `${summaryOf(forecast)} This is a forecast: nothing was changed.`),
-    "",
-  ].join("\n");
-}
-
-export function forecastMarkdown(forecast: Forecast): string {
-  const list = (heading: string, items: readonly string[]): string[] =>
-    items.length > 0 ? ["", `### ${heading}`, "", ...items.map((item) => `- ${markdownText(item)}`)] : [];
-  const sections = FATES.flatMap((fate) => {
-    const rows = rowsOf(forecast, fate).map((row) => [
-      ...[row.title, row.size, row.stake, row.why].map(markdownText),
-      markdownProse(row.advice),
-    ]);
-    const headings = [
-      "what",
-      ">size",
-      { destroyed: "snapshots", unknown: "snapshots and cost", left: "cost" }[fate],
-      "why",
-      "advice",
-    ];
-    return rows.length > 0 ? ["", `### ${LABELS[fate].heading}`, "", ...markdownTable(headings, rows)] : [];
-  });
-  return [
-    `## ${markdownText(titleOf(forecast))}`,
-    "",
-    markdownText(summaryOf(forecast)),
-    ...sections,
-    ...list("Notes", forecast.notes),
-    ...list("Not seen", forecast.coverage.gaps),
     "",
   ].join("\n");
 }

@@ -2,7 +2,8 @@ import { EXTERNAL_DRIVERS } from "../audit/knowledge/drivers.ts";
 import type { Graph, Member, Volume } from "../model/inventory.ts";
 import { describeBacking } from "../model/names.ts";
 import type { Prediction } from "./forecast.ts";
-import { nameOf, type Removal } from "./removal.ts";
+import type { Removal } from "./removal.ts";
+import { nameOf } from "./selection.ts";
 
 const SERVING_KINDS = ["Deployment", "DaemonSet", "StatefulSet", "Node"];
 const PLAIN_WORDS = /^(driver|storage|disks?|file|block|local|kubernetes|cloud)$/;

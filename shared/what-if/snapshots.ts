@@ -21,7 +21,8 @@ export class Snapshots {
   constructor(graph: StorageGraph, own: ClusterIndex, { cloud }: Inventory, removal: Removal | undefined) {
     this.#wereRead = {
       inCloud: Boolean(cloud && !cloud.withoutSnapshots && !cloud.unread.some(({ list }) => list === "snapshots")),
-      inCluster: !own.inventory.unread.some(({ list }) => list === "snapshotContents"),
+      inCluster:
+        !own.inventory.graph?.isAssumed && !own.inventory.unread.some(({ list }) => list === "snapshotContents"),
     };
     const bound = new Set(graph.chains.map(({ volumeSnapshot }) => volumeSnapshot));
     for (const object of own.inventory.volumeSnapshots ?? []) {

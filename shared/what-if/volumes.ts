@@ -11,7 +11,7 @@ import { command } from "../util/shell.ts";
 import { sentence } from "../util/text.ts";
 import type { ClaimFate } from "./claims.ts";
 import type { Prediction } from "./forecast.ts";
-import type { Going } from "./removal.ts";
+import type { Going } from "./selection.ts";
 
 export type VolumeChain = Chain & { volume: Volume };
 
@@ -89,7 +89,9 @@ export function fateOfVolume(
   const { volume } = chain;
   const { destroys, clause } = reclaim(volume, source);
   const honoursPolicy = volume.finalizers.some((name) => RECLAIM_FINALIZERS.includes(name));
-  const ifInDoubt = destroys === false ? `Either way the data stays. ${AUDIT_AFTERWARDS}` : adviseProtecting(volume);
+  // A mark that keeps the PVC is no help if the PV itself is deleted.
+  const howToKeep = (!going && claim && "advice" in claim && claim.advice) || adviseProtecting(volume);
+  const ifInDoubt = destroys === false ? `Either way the data stays. ${AUDIT_AFTERWARDS}` : howToKeep;
 
   if (claim?.state === "unknown" && claim.isUnusedIfKept && destroys === false)
     return {

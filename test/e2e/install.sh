@@ -16,7 +16,7 @@ if [[ ! -e $tools/.complete-3 ]]; then
 fi
 
 missing=()
-for program in chromium openssl unzip curl; do command -v "$program" >/dev/null || missing+=("$program"); done
+for program in chromium git openssl unzip curl; do command -v "$program" >/dev/null || missing+=("$program"); done
 if ((${#missing[@]} > 0)); then
   [[ $(id -u) == 0 ]] || {
     echo "Install these first: sudo apt-get install ${missing[*]}" >&2

@@ -70,7 +70,7 @@ test("a pod that comes back on day 13 of a quarantine gets an alert, holds the q
   expect((await plane.get(volume)).spec.persistentVolumeReclaimPolicy).toBe("Retain");
   const deletion = await onDay17.browser.open(linkIn(alertAbout("Deleted storage is wanted again"), "Restore"));
   const restore = await deletion.submit("Approve: restore");
-  await soon(() => textOf(restore)).toContain("Done");
+  await soon(() => textOf(restore)).toContain("PVC shop/ledger is Bound");
 
   expect(await plane.get(claim)).toMatchObject({ spec: { volumeName: name }, status: { phase: "Bound" } });
   expect(readFileSync(join((await plane.get(volume)).spec.hostPath.path, "entries"), "utf8")).toBe("paid");

@@ -1,6 +1,6 @@
 import { mkdirSync, mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
-import { join } from "node:path";
+import { join, resolve } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
 import { loadAll } from "js-yaml";
 import pMap from "p-map";
@@ -8,18 +8,20 @@ import { afterAll, beforeAll, describe, expect, test } from "vitest";
 import { groupOf } from "../../shared/kubernetes/objects/metadata.ts";
 import { readCluster } from "../../shared/kubernetes/read.ts";
 import { whatIf } from "../../shared/what-if/what-if.ts";
+import { rendered } from "../support/change.ts";
 import { CLI, run, workspace } from "../support/run.ts";
 import {
   COMMON,
+  fatesSeen,
   manifestsOf,
   object,
   operate,
   playCluster,
   podSpec,
   randomApps,
-  storageOf,
   workloadSpec,
 } from "./support/apps.ts";
+import { randomChanges } from "./support/changes.ts";
 import { startControlPlane } from "./support/control-plane.ts";
 import { eventually, tool } from "./support/tools.ts";
 
@@ -28,19 +30,14 @@ const destroyed = new Set();
 const chart = mkdtempSync(join(tmpdir(), "chart-"));
 let plane;
 
-async function install(namespace, objects) {
+function upgrade(namespace, objects) {
   const values = join(chart, `${namespace}.json`);
   writeFileSync(values, JSON.stringify({ objects }));
-  const result = await plane.helm(
-    "upgrade",
-    "--install",
-    "app",
-    join(chart, "app"),
-    "--namespace",
-    namespace,
-    "--values",
-    values,
-  );
+  return plane.helm("upgrade", "--install", "app", join(chart, "app"), "--namespace", namespace, "--values", values);
+}
+
+async function install(namespace, objects) {
+  const result = await upgrade(namespace, objects);
   expect(result, result.stderr).toMatchObject({ status: 0 });
 }
 
@@ -64,22 +61,6 @@ const settled = (isReady = () => true) =>
     const isBound = now.claims.every(({ status }) => status.phase === "Bound");
     return isBound && isReady(now, claims) && now;
   }, 120);
-
-/** The fates that an onlooker would allow each volume. One that was unused before and after may or may not be counted. */
-function fatesSeen(before, after) {
-  const isUsed = ({ podsOf }, { namespace, name }) => podsOf.get(`${namespace}/${name}`).length > 0;
-  const claims = new Set(after.claims.map(({ metadata }) => metadata.uid));
-  return before.volumes.map((volume) => {
-    const { metadata, spec, status } = volume;
-    const allow = (...fates) => ({ volume: metadata.name, claim: spec.claimRef?.name, fates });
-    if (destroyed.has(storageOf(volume)))
-      return before.destroyed.has(storageOf(volume)) ? allow(undefined, "left", "destroyed") : allow("destroyed");
-    if (status.phase !== "Bound") return allow(undefined);
-    if (!claims.has(spec.claimRef.uid)) return allow("left");
-    if (isUsed(after, spec.claimRef)) return allow(undefined);
-    return isUsed(before, spec.claimRef) ? allow("left") : allow(undefined, "left");
-  });
-}
 
 describe("over 30 random apps, what-if predicts no wrong fate for", () => {
   beforeAll(async () => {
@@ -175,7 +156,7 @@ describe("over 30 random apps, what-if predicts no wrong fate for", () => {
               )
               .catch(() => {});
           }
-      return fatesSeen(before, after)
+      return fatesSeen(before, after, destroyed)
         .filter(({ volume, fates }) => !fates.includes(predicted.get(volume)?.fate))
         .map((seen) => ({ ...seen, predicted: predicted.get(seen.volume) }));
     }
@@ -195,6 +176,68 @@ describe("over 30 random apps, what-if predicts no wrong fate for", () => {
       ].sort(),
     ).toEqual([...stopped].sort());
     console.log(`${name}: ${outcomes.length} fates of ${before.volumes.length} PVs`);
+  });
+});
+
+describe.each(["helm", "kubectl"])("over random changes to a chart that %s applies", (via) => {
+  const changes = randomChanges(via, Number(process.env.SEED ?? 30) + via.length);
+  const namespaces = new Set(changes.map(({ namespace }) => namespace));
+  const isOurs = ({ metadata }) => namespaces.has(metadata.namespace);
+
+  function apply(namespace, objects) {
+    if (via === "helm") return upgrade(namespace, objects);
+    const file = join(chart, `${namespace}.json`);
+    writeFileSync(file, JSON.stringify({ apiVersion: "v1", kind: "List", items: objects }));
+    return run(tool("kubectl"), ["apply", "-n", namespace, "--prune", "-l", "chart=app", "-f", file], {
+      env: { KUBECONFIG: plane.kubeconfig("admin"), HOME: plane.folder },
+    });
+  }
+
+  test("what-if predicts every fate, every replacement and every rejection", async () => {
+    await plane.create(...[...namespaces].map((name) => object("v1", "Namespace", undefined, name)));
+    const installs = await pMap(changes, ({ namespace, from }) => apply(namespace, from), { concurrency: 2 });
+    expect(installs.filter(({ status }) => status !== 0)).toEqual([]);
+    const replicasOf = (some) => some.reduce((count, { set }) => count + set.replicas, 0);
+    const ready = await settled(
+      ({ pods, claims }) =>
+        pods.filter(isOurs).length === changes.length + replicasOf(changes) &&
+        claims.filter((claim) => isOurs(claim) && claim.metadata.ownerReferences).length ===
+          replicasOf(changes.filter(({ set }) => set.whenDeleted === "Delete")),
+    );
+    const volumes = ready.volumes.filter(({ spec }) => namespaces.has(spec.claimRef?.namespace));
+    const before = { ...ready, volumes, destroyed: new Set(destroyed) };
+
+    const clusters = [await readCluster("lab", plane.as("admin"), { customKinds: "always", graph: {} })];
+    const forecasts = changes.map(({ from, to }) => {
+      // Helm's annotations name the tool. Nothing on an object says that kubectl is run with --prune.
+      const target = { type: "change", from: rendered(from), to: rendered(to), via: via === "helm" ? undefined : via };
+      return whatIf({ clusters }, target, { asOf: new Date() });
+    });
+    const results = await pMap(changes, ({ namespace, to }) => apply(namespace, to), { concurrency: 2 });
+    const rejected = changes.filter((_, at) => results[at].status !== 0).map(({ namespace }) => namespace);
+    const foretold = changes.filter((_, at) => forecasts[at].notes.join().includes("will be rejected"));
+    expect(foretold.map(({ namespace }) => namespace)).toEqual(rejected);
+
+    const outcomes = forecasts.flatMap((forecast) => forecast.outcomes);
+    const predicted = new Map(outcomes.map((outcome) => [outcome.volume, outcome]));
+    // What a rejected apply would have pruned is `unknown`, since it goes as soon as someone mends the manifest.
+    const isHeldUp = (outcome) => outcome?.fate === "unknown" && rejected.includes(outcome.claim.split("/")[0]);
+    const wrongFates = async () =>
+      fatesSeen(before, await playCluster(plane, destroyed), destroyed)
+        .map((seen) => ({ ...seen, predicted: predicted.get(seen.volume) }))
+        .filter(({ fates, predicted }) => !fates.includes(predicted?.fate) && !isHeldUp(predicted));
+    await expect.poll(wrongFates, { timeout: 120_000, interval: 500 }).toEqual([]);
+    await sleep(2000);
+    await wrongFates();
+    expect(await wrongFates()).toEqual([]);
+
+    const { podsOf } = await playCluster(plane, destroyed);
+    const replacements = outcomes.flatMap(({ replacedBy }) => replacedBy ?? []);
+    expect(replacements.filter((claim) => podsOf.get(claim).length === 0)).toEqual([]);
+    expect(replacements.length).toBeGreaterThan(2);
+    expect(rejected.length).toBeGreaterThan(0);
+    expect(outcomes.map(({ fate }) => fate)).toEqual(expect.arrayContaining(["destroyed", "left"]));
+    console.log(`${via}: ${outcomes.length} fates of ${volumes.length} PVs, and ${rejected.length} rejected applies`);
   });
 });
 
@@ -340,24 +383,63 @@ test.each(Object.keys(SHAPES))("%s: the marks never say safe wrongly, and the ma
   expect(metadata?.uid !== uid || metadata.deletionTimestamp !== undefined).toBe(isDestroyed);
 });
 
-test("the pull-request check fails a chart that would wipe an export, and passes this project's own", async () => {
+test("the safe upgrade stops at a renamed PVC, and goes on once the advised command has been run", async () => {
   const { inPipeline, write } = await shell();
-  const volume = object("v1", "PersistentVolume", undefined, "export", {
-    spec: { persistentVolumeReclaimPolicy: "Recycle" },
-  });
-  const check = (...args) => inPipeline("examples/pull-request-check.sh", args);
+  const claim = (name) => object("v1", "PersistentVolumeClaim", "upgraded", name, CLAIM);
+  await plane.create(object("v1", "Namespace", undefined, "upgraded"));
+  await install("upgraded", [claim("old")]);
+  await settled((_, claims) => claims.has("upgraded/old"));
+  const upgrade = (...flags) =>
+    inPipeline("examples/safe-upgrade.sh", ["upgraded", "app", join(chart, "app"), ...flags]);
+  const renamed = ["--values", write("values.json", { objects: [claim("new")] })];
 
-  expect(await check(join(chart, "app"), "--values", write("values.json", { objects: [volume] }))).toMatchObject({
-    status: 1,
-    stdout: expect.stringMatching(
-      /^::error title=recycle-policy::PersistentVolume export, from app\/templates\/all.yaml/,
-    ),
-  });
-  expect(await check("infra/helm/pv-auditor", "--set", "image.repository=a")).toMatchObject({
+  expect(await upgrade("--reuse-values")).toMatchObject({ status: 0, stdout: expect.stringContaining("no storage") });
+  expect((await upgrade("--set", "objects=null")).status).toBe(2);
+  const stopped = await upgrade(...renamed);
+  expect(stopped).toMatchObject({ status: 1, stdout: expect.stringContaining("1 PV destroyed") });
+  expect(await plane.get(claim("new"))).toBeUndefined();
+  expect(await inPipeline("sh", ["-c", stopped.stdout.match(/kubectl annotate.*=keep/)[0]])).toMatchObject({
     status: 0,
-    stdout: expect.stringContaining("No problems"),
   });
-  expect((await check("no-such-chart")).status).not.toBe(0);
+  expect(await upgrade(...renamed)).toMatchObject({ status: 0, stdout: expect.stringMatching(/LEFT.*upgraded/s) });
+  expect((await plane.get(claim("old"))).metadata.deletionTimestamp).toBeUndefined();
+});
+
+test("the pull-request check compares a chart, and an overlay, with their merge base", async () => {
+  const { inPipeline, write, folder } = await shell();
+  const inRepository = (line, env) => inPipeline("sh", ["-c", `cd "${folder}/repository" && ${line}`], env);
+  const commit = "git add -A && git -c user.name=test -c user.email=test@example.com commit -qm change";
+  const claim = (name) => object("v1", "PersistentVolumeClaim", undefined, name, CLAIM);
+  for (const path of ["chart/templates", "overlay"]) mkdirSync(`${folder}/repository/${path}`, { recursive: true });
+  write("repository/chart/Chart.yaml", "{ apiVersion: v2, name: app, version: 1.0.0 }");
+  write("repository/chart/templates/claim.yaml", claim("files"));
+  write("repository/overlay/claim.yaml", claim("uploads"));
+  write("repository/overlay/kustomization.yaml", "resources: [claim.yaml]");
+  await plane.create(object("v1", "Namespace", undefined, "review"));
+  const setUp = await inRepository(
+    `git init -qb main && ${commit} && helm install app chart -n review && kubectl apply -n review -k overlay && git branch change`,
+  );
+  expect(setUp, setUp.stderr).toMatchObject({ status: 0 });
+  await settled((_, claims) => claims.has("review/files") && claims.has("review/uploads"));
+  write("repository/chart/templates/later.yaml", claim("merged-by-someone-else"));
+  await inRepository(`${commit} && git checkout -q change`);
+  const check = (words, env) => inRepository(`${resolve("examples/pull-request-check.sh")} main review ${words}`, env);
+  const destroys = (name) => ({ status: 1, stdout: expect.stringMatching(`^## 1 PV destroyed[^]*review/${name}`) });
+
+  expect(await check("helm app chart")).toMatchObject({
+    status: 0,
+    stdout: "This change removes and replaces no storage.\n",
+  });
+  write("repository/chart/templates/claim.yaml", claim("renamed"));
+  write("repository/overlay/kustomization.yaml", "{ resources: [claim.yaml], namePrefix: prod- }");
+  expect(await check("helm app chart")).toMatchObject(destroys("files"));
+  expect(await check("kustomize overlay", { WHAT_IF_FLAGS: "--via kubectl" })).toMatchObject(destroys("uploads"));
+  expect(await check("helm app no-such-chart")).toMatchObject({ status: 2, stdout: "" });
+
+  const recycled = { spec: { persistentVolumeReclaimPolicy: "Recycle" } };
+  write("repository/chart/templates/claim.yaml", claim("files"));
+  write("repository/chart/templates/export.yaml", object("v1", "PersistentVolume", undefined, "export", recycled));
+  expect(await check("helm app chart")).toMatchObject({ status: 1, stderr: expect.stringContaining("recycle-policy") });
 });
 
 test("the guard warns, or denies, and never holds up a PV that has Recycle already", async () => {

@@ -85,7 +85,7 @@ test("a cancelled batch says that it was put back, and its old button restores n
   await stack.press(await draft(stack), /^Approve/, BOTH_TICKED);
   expect((await oldDraft.submit(/^Approve/)).status).toBe(409);
   const late = await oldPage.submit("Review putting those back");
-  expect(late.text).toMatch(/nothing to restore.*2 deleted again later/);
+  expect(late.text).toMatch(/2 deleted again later.*nothing to restore/);
   expect(stack.ec2.volumes.size).toBe(1);
 });
 

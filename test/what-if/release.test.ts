@@ -144,7 +144,7 @@ test("--from reads a keep as Helm does, and refuses a manifest that proves nothi
     ["# nothing\n---\n", undefined, "holds no Kubernetes objects"],
     [`---\n${web}`, ["--release", "shop/ap"], "belong to the Helm release shop/app"],
     [`---\n${web}`, ["--release", "shpo/app"], "Check the namespace and the cluster"],
-    [`---\n${web}`, ["--namespace", "shop"], "needs --release"],
+    [`---\n${web}`, ["--namespace", "shop"], "--from needs --to"],
   ])
     expect(await gate(input, target), why).toMatchObject({ status: 2, stderr: expect.stringContaining(why) });
 });

@@ -2,7 +2,7 @@ import { expect, test } from "vitest";
 import { localPath } from "../../sandbox/scene.ts";
 import { IN_AZURE, IN_GOOGLE } from "../../sandbox/sites.ts";
 import { failure } from "../../sandbox/stand-ins/kubernetes.ts";
-import { forecastMarkdown } from "../../shared/what-if/render.ts";
+import { forecastMarkdown } from "../../shared/what-if/markdown.ts";
 import { ALIASES, byHand, provisioned } from "../support/aliases.ts";
 import { forecastOf, OF_RELEASE, ownedBy, RELEASE } from "../support/forecast.ts";
 import { workspace } from "../support/run.ts";
@@ -148,7 +148,7 @@ test("an owner that was not read, and a GitOps tool's finalizer, give unknown an
       claim: { annotations: { "argocd.argoproj.io/tracking-id": "shop:/PersistentVolumeClaim:shop/data" } },
     });
   });
-  expect(synced).toEqual({ "shop/data": "unknown" });
+  expect(synced).toEqual({ "shop/data": "destroyed" });
 });
 
 test("a pod that its controller makes again leaves nothing", () => {

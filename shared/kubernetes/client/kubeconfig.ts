@@ -76,13 +76,24 @@ export function readKubeconfig(file: string): Entries {
   return parseKubeconfig(legacyHookDecode(bytes, "utf-8"), file, dirname(file));
 }
 
+function kubeconfigPaths(): string[] {
+  const wanted = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
+  return wanted.length > 0 ? wanted : [join(homedir(), ".kube", "config")];
+}
+
+/**
+ * Whether a kubeconfig names a current context. A pod's own ServiceAccount does not count, because the cluster that a
+ * pipeline's job runs in is seldom the one that it deploys to.
+ */
+export const hasKubeconfig = (): boolean =>
+  kubeconfigPaths().some(existsSync) && localKubeconfig().currentContext !== "";
+
 /**
  * Merges the local kubeconfig files as kubectl does: the first file to define a name wins. The loader in
  * @kubernetes/client-node is not used, because it falls back to localhost when it finds no kubeconfig.
  */
 export function localKubeconfig(): Entries {
-  const wanted = process.env.KUBECONFIG?.split(delimiter).filter(Boolean) ?? [];
-  const paths = wanted.length > 0 ? wanted : [join(homedir(), ".kube", "config")];
+  const paths = kubeconfigPaths();
   const configs = paths.filter(existsSync).map(readKubeconfig);
   if (configs.length === 0 && process.env.KUBERNETES_SERVICE_HOST) {
     const inCluster = new KubeConfig();

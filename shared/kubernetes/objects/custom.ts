@@ -1,7 +1,7 @@
-import { isArgoApplication, isFluxObject } from "../../audit/evidence/gitops.ts";
 import { BACKUP_RECORDS, isUnrelatedKind } from "../../audit/knowledge/other-tools.ts";
 import type { CustomObject } from "../../model/inventory.ts";
 import { path } from "../../model/names.ts";
+import { isDeployerKind, listedIn, type RawDeployer } from "./deployers.ts";
 import { type Manifest, nameOf } from "./metadata.ts";
 import { endOfRun } from "./runs.ts";
 
@@ -38,24 +38,9 @@ export function specWordsOf({ spec }: RawCustom, kind: string, group: string): s
 
 const STORAGE_KINDS = ["PersistentVolumeClaim", "PersistentVolume", "StatefulSet"];
 
-interface GitOpsStatus {
-  /** Flux writes each id as `namespace_name_group_Kind`. */
-  inventory?: { entries?: { id?: string }[] };
-  resources?: { kind?: string; namespace?: string; name?: string; requiresPruning?: boolean }[];
-}
-
 function appliedBy(object: RawCustom, kind: string, group: string): string[] | undefined {
-  const { inventory, resources }: GitOpsStatus = object.status ?? {};
-  let applied: GitOpsStatus["resources"];
-  if (isFluxObject({ kind, group }) && Array.isArray(inventory?.entries))
-    applied = inventory.entries.map((entry) => {
-      const [namespace, name, , ownKind] = String(entry?.id).split("_");
-      return { kind: ownKind, namespace, name };
-    });
-  // Argo CD still lists an object that was removed from Git, and marks it with `requiresPruning`.
-  else if (isArgoApplication({ kind, group }) && Array.isArray(resources))
-    applied = resources.filter((resource) => resource && !resource.requiresPruning);
-  return applied
-    ?.filter((resource) => STORAGE_KINDS.includes(resource.kind ?? ""))
-    .map(({ kind, namespace = "", name = "" }) => `${kind} ${path({ namespace, name })}`);
+  if (!isDeployerKind({ kind, group })) return undefined;
+  return listedIn(object as RawDeployer)
+    ?.filter((applied) => STORAGE_KINDS.includes(applied.kind) && !applied.requiresPruning)
+    .map((applied) => `${applied.kind} ${path(applied)}`);
 }

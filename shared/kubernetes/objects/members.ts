@@ -1,15 +1,11 @@
+import { toolMarksOf } from "../../audit/knowledge/deploy-tools.ts";
 import type { Graph, Member, Resource } from "../../model/inventory.ts";
+import { toDeployer, trackingOf } from "./deployers.ts";
 import { helmMarksOf } from "./helm.ts";
 import { isCustomGroup } from "./kinds.ts";
 import { groupOf, type Manifest, NOTHING } from "./metadata.ts";
 
 const SOURCES = ["nfs", "hostPath", "csi"];
-const SYNC_LABELS = [
-  "argocd.argoproj.io/instance",
-  "kustomize.toolkit.fluxcd.io/name",
-  "helm.toolkit.fluxcd.io/name",
-  "app.kubernetes.io/instance",
-];
 
 export const emptyGraph = (): Graph => ({ members: [], listed: [], unlisted: {} });
 
@@ -18,13 +14,13 @@ export function toMember(
   { group, kind }: Pick<Resource, "group" | "kind">,
 ): Member {
   const { namespace = "", name, uid = "", labels, annotations, ownerReferences, finalizers } = object.metadata ?? {};
-  // An Argo CD tracking id has the form `[namespace_]application:group/Kind:namespace/name`.
-  const tracked = annotations?.["argocd.argoproj.io/tracking-id"]?.split(":")[0]?.split("_").at(-1);
+  const objectName = { group, kind, namespace: String(namespace), name: String(name) };
+  const marks = (labels || annotations) && toolMarksOf(labels ?? undefined, annotations ?? undefined);
   return {
     group,
     kind,
-    namespace: String(namespace),
-    name: String(name),
+    namespace: objectName.namespace,
+    name: objectName.name,
     uid,
     owners:
       ownerReferences?.map(({ apiVersion, kind, name, uid, controller }) => ({
@@ -37,7 +33,9 @@ export function toMember(
     finalizers: finalizers ?? NOTHING,
     isCustom: group !== "" && isCustomGroup(group),
     helm: helmMarksOf(object, kind),
-    syncedBy: tracked ? [tracked] : labels && SYNC_LABELS.flatMap((key) => labels[key] ?? []),
+    tracking: trackingOf(object, objectName),
+    marks: marks?.length ? marks : undefined,
+    deployer: toDeployer(object, objectName),
     source: kind === "PersistentVolume" ? SOURCES.find((field) => field in (object.spec ?? {})) : undefined,
   };
 }

@@ -203,3 +203,19 @@ export async function playCluster(plane, destroyed) {
   await Promise.allSettled(work);
   return { volumes, claims, pods, podsOf };
 }
+
+/** The fates that an onlooker would allow each volume. One that was unused before and after may or may not be counted. */
+export function fatesSeen(before, after, destroyed) {
+  const isUsed = ({ podsOf }, { namespace, name }) => podsOf.get(`${namespace}/${name}`).length > 0;
+  const claims = new Set(after.claims.map(({ metadata }) => metadata.uid));
+  return before.volumes.map((volume) => {
+    const { metadata, spec, status } = volume;
+    const allow = (...fates) => ({ volume: metadata.name, claim: spec.claimRef?.name, fates });
+    if (destroyed.has(storageOf(volume)))
+      return before.destroyed.has(storageOf(volume)) ? allow(undefined, "left", "destroyed") : allow("destroyed");
+    if (status.phase !== "Bound") return allow(undefined);
+    if (!claims.has(spec.claimRef.uid)) return allow("left");
+    if (isUsed(after, spec.claimRef)) return allow(undefined);
+    return isUsed(before, spec.claimRef) ? allow("left") : allow(undefined, "left");
+  });
+}

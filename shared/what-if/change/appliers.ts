@@ -1,0 +1,210 @@
+import {
+  KUBECTL_PRUNES,
+  MARK,
+  REMOVALS,
+  type RemovalRule,
+  toolMarksOf,
+  withDefaultMarks,
+} from "../../audit/knowledge/deploy-tools.ts";
+import { HELM_HOOK, hookEvents } from "../../audit/knowledge/marks.ts";
+import { toDeployer } from "../../kubernetes/objects/deployers.ts";
+import type { Deployer, Tool } from "../../model/deployers.ts";
+import type { Member } from "../../model/inventory.ts";
+import { kindKey } from "../../model/names.ts";
+import type { Deployers } from "../deployers.ts";
+import { type Effect, type Going, isGoing, nameOf } from "../selection.ts";
+import { combine, judgeRemoval } from "../tool-rules.ts";
+import type { Side, SideObject } from "./side.ts";
+
+/** One tool that may be the one that applies an object, with the settings that it would do that under. */
+interface Applier {
+  /** Undefined if nothing says which tool applies the object. */
+  tool?: Tool;
+  /** Undefined if the tool has no Application or Kustomization, or if that was not read. */
+  deployer?: Deployer;
+  /** True if the object has no tool's marks, and the tool is only that of the other objects in its manifests. */
+  isOfOthers: boolean;
+}
+
+const DROPPED = ", which the change drops";
+const ADVICE_TO_NAME_TOOL =
+  "Run what-if again with --via, to say whether helm, argocd, flux or kubectl applies the change.";
+
+/** Whether a manifest is a Helm or Argo CD hook. A hook is not among the objects that those tools prune. */
+export const isHook = ({ annotations }: SideObject): boolean =>
+  HELM_HOOK in annotations || "argocd.argoproj.io/hook" in annotations;
+
+/** Works out which tool applies each object of a change, and what that tool does to the object. */
+export class Appliers {
+  readonly #deployers: Deployers;
+  readonly #after: Side;
+  readonly #via?: Tool;
+  readonly #toolsOfOthers: Tool[];
+
+  /** `members` are the live objects that the old manifests name. */
+  constructor(deployers: Deployers, members: readonly Member[], after: Side, via: Tool | undefined) {
+    this.#deployers = deployers;
+    this.#after = after;
+    this.#via = via;
+    this.#toolsOfOthers = [...new Set(members.flatMap((member) => this.#toolsMarkedOn(member)))];
+  }
+
+  #toolsMarkedOn(member: Member): Tool[] {
+    const { helm, tracking = {} } = member;
+    const { application, applicationLabel, kustomization, helmRelease, kubectl } = tracking;
+    const tools: (Tool | false)[] = [
+      (application ? !application.isCopy : Boolean(applicationLabel) || this.#deployers.isListedByArgo(member)) &&
+        "argocd",
+      kustomization !== undefined && "flux",
+      (helmRelease !== undefined || (helm?.release !== undefined && !helm.isCopy)) && "helm",
+    ];
+    const found = tools.filter((tool) => tool !== false);
+    // Argo CD writes kubectl's last-applied annotation too, so that annotation counts only where it stands alone.
+    return found.length === 0 && kubectl ? ["kubectl"] : found;
+  }
+
+  #of(member: Member): [Applier, ...Applier[]] {
+    const own = this.#toolsMarkedOn(member);
+    // Flux applies the objects of a HelmRelease's chart with Helm.
+    const via = this.#via === "flux" && member.tracking?.helmRelease ? "helm" : this.#via;
+    const tools = via ? [via] : own.length > 0 ? own : this.#toolsOfOthers;
+    const isOfOthers = !via && own.length === 0;
+    const [first = { isOfOthers }, ...others] = tools.flatMap((tool): Applier[] => {
+      const settings = this.#settingsFor(member, tool);
+      return settings.length > 0
+        ? settings.map((deployer) => ({ tool, deployer, isOfOthers }))
+        : [{ tool, isOfOthers }];
+    });
+    return [first, ...others];
+  }
+
+  /** A change may also edit the Application or Kustomization that applies it, and either version may then be in force. */
+  #settingsFor(member: Member, tool: Tool): Deployer[] {
+    if (tool !== "argocd" && tool !== "flux") return [];
+    return this.#deployers.applying(member, tool === "argocd" ? "Application" : "Kustomization").flatMap((owner) => {
+      const next = this.#after.find(owner);
+      return [owner.deployer, next && toDeployer(next.body, next)].filter((deployer) => deployer !== undefined);
+    });
+  }
+
+  /** Whether the tool applies all the new manifests before it prunes, and prunes nothing if any of them is refused. */
+  prunesLast(member: Member): boolean {
+    return this.#of(member).every(({ tool }) => tool !== undefined && tool !== "argocd");
+  }
+
+  /** What happens to an object that the new manifests no longer have. `doubt` says why that may not happen. */
+  prune(member: Member, before: SideObject | undefined, doubt?: string): Effect {
+    const [first, ...others] = this.#of(member);
+    const judge = (applier: Applier): Effect =>
+      before && isHook(before) && (applier.tool === "helm" || applier.tool === "argocd")
+        ? { kept: true, why: `${nameOf(member)} is a hook, so it is not deleted when the change drops it` }
+        : this.#pruneBy(applier, member, doubt);
+    return combine([judge(first), ...others.map(judge)]);
+  }
+
+  #pruneBy({ tool, deployer, isOfOthers }: Applier, member: Member, otherDoubt: string | undefined): Effect {
+    if (!tool)
+      return {
+        sure: false,
+        why: `the change drops ${nameOf(member)}, and nothing says which tool applies the change, so it may be deleted`,
+        advice: ADVICE_TO_NAME_TOOL,
+      };
+    // Helm deletes by name. The other tools delete only what has their marks.
+    if (tool === "helm") return judgeRemoval(REMOVALS.helmUpgrade, member, { cause: DROPPED, doubt: otherDoubt });
+    const doubt = isOfOthers && !member.isUnread ? "it lacks that tool's marks now, but may get them back" : otherDoubt;
+    if (tool === "kubectl")
+      return judgeRemoval(REMOVALS.kubectlPrune, member, {
+        cause: DROPPED,
+        doubt: this.#doubtOfKubectl(member) ?? doubt,
+      });
+    const kept = (reason: string): Effect => ({
+      kept: true,
+      why: `${nameOf(member)} is not pruned, because ${reason}`,
+    });
+    if (tool === "argocd" && member.tracking?.application?.isCopy)
+      return kept("its Argo CD tracking id names another object");
+    if (tool === "flux" && deployer?.prunes === false) return kept("its Flux Kustomization has prune: false");
+    const rule = tool === "argocd" ? REMOVALS.argoPrune : REMOVALS.fluxPrune;
+    return judgeRemoval(rule, member, {
+      cause: DROPPED,
+      deployer,
+      doubt: this.#doubtOfGitOps(tool, deployer) ?? doubt,
+    });
+  }
+
+  #doubtOfKubectl(member: Member): string | undefined {
+    if (member.tracking?.kubectl === "prunes") return undefined;
+    if (!this.#via) return "it is not known whether the apply is run with --prune (pass --via kubectl if it is)";
+    return KUBECTL_PRUNES.includes(kindKey(member)) ? undefined : "that needs its kind to be in --prune-allowlist";
+  }
+
+  #doubtOfGitOps(tool: Tool, deployer: Deployer | undefined): string | undefined {
+    if (deployer?.isSuspended) return "its Kustomization is suspended, and prunes once it is resumed";
+    if (deployer)
+      return deployer.prunes ? undefined : "its Application does not prune by itself, but a person's sync can";
+    const kind = tool === "argocd" ? "Application" : "Kustomization";
+    return this.#via
+      ? undefined
+      : `its ${kind} was not read, so it is not known whether pruning is on (pass --via ${tool} if it is)`;
+  }
+
+  /**
+   * Whether applying `after` deletes the live object and creates it again. `refused` is the field, if any, whose change
+   * the API server refuses. Returns undefined if the object stays, in which case such a change makes the apply fail.
+   */
+  recreate(member: Member, after: SideObject, refused: string | undefined): Going | undefined {
+    const marks = [...(member.marks ?? []), ...toolMarksOf(after.labels, after.annotations)];
+    const effects = this.#of(member).map((applier) => {
+      const own = withDefaultMarks(marks, applier.deployer?.defaultMarks ?? []);
+      return recreateBy(applier, { ...member, marks: own }, after, refused);
+    });
+    const going = effects.find((effect) => effect !== undefined);
+    return going && { ...going, sure: effects.every((effect) => effect?.sure) };
+  }
+}
+
+function recreateBy(
+  { tool, deployer }: Applier,
+  member: Member,
+  after: SideObject,
+  refused?: string,
+): Going | undefined {
+  const has = (mark: string): boolean => member.marks?.includes(mark) ?? false;
+  const cause = ` and creates it again, because its ${refused} cannot be changed`;
+  const force = (rule: RemovalRule, why: string, doubt?: string): Going | undefined => {
+    const effect = judgeRemoval(rule, member, { cause: why, doubt });
+    const advice = refused ? `To keep the PVC, leave its ${refused} as it is.` : undefined;
+    return isGoing(effect) ? { ...effect, advice } : undefined;
+  };
+  if (tool === "argocd" && has(MARK.argoForce) && has(MARK.argoReplace))
+    return force(REMOVALS.argoForce, " and creates it again at every sync, because of Replace=true and Force=true");
+  if ((tool === "helm" || tool === "argocd") && isRemadeHook(after, tool))
+    return {
+      sure: tool === "helm",
+      why: `${nameOf(member)} is a hook, which is deleted and created again each time that it runs`,
+    };
+  if (!refused) return undefined;
+  if (tool === "argocd") return has(MARK.argoForce) ? force(REMOVALS.argoForce, cause) : undefined;
+  if (tool === "flux" && (has(MARK.fluxForce) || deployer?.forces)) return force(REMOVALS.fluxForce, cause);
+  if (tool === "flux" && !deployer)
+    return force(REMOVALS.fluxForce, cause, "its Kustomization was not read, and may have force: true");
+  if (tool) return undefined;
+  return {
+    sure: false,
+    why:
+      `the change alters the ${refused} of ${nameOf(member)}, which Kubernetes refuses. ` +
+      "A tool that forces the change deletes the object, and creates it again",
+    advice: ADVICE_TO_NAME_TOOL,
+  };
+}
+
+/** Whether an upgrade or a sync runs a hook, and deletes the hook's existing object first, as is the default. */
+function isRemadeHook({ annotations }: SideObject, tool: "helm" | "argocd"): boolean {
+  const events = hookEvents([annotations[HELM_HOOK], annotations["argocd.argoproj.io/hook"]].join()) ?? [];
+  const runs = tool === "helm" ? /^(pre|post)-upgrade$/ : /^((pre|post)-(install|upgrade)|(pre|post)?sync)$/;
+  const policy = annotations["helm.sh/hook-delete-policy"] ?? annotations["argocd.argoproj.io/hook-delete-policy"];
+  return (
+    events.some((event) => runs.test(event)) &&
+    /before-?hook-?creation|hook-?succeeded/i.test(policy ?? "hook-succeeded")
+  );
+}

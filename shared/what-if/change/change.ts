@@ -1,0 +1,243 @@
+import { ClusterIndex } from "../../audit/join/cluster-index.ts";
+import { REMOVALS, toolMarksOf } from "../../audit/knowledge/deploy-tools.ts";
+import { isDeployerKind } from "../../kubernetes/objects/deployers.ts";
+import { isCustomGroup } from "../../kubernetes/objects/kinds.ts";
+import type { Tool } from "../../model/deployers.ts";
+import type { Claim, Cluster, Member, Named, StorageClass, Volume } from "../../model/inventory.ts";
+import { path } from "../../model/names.ts";
+import { InputError } from "../../util/errors.ts";
+import { valueAt } from "../../util/fields.ts";
+import { Multimap } from "../../util/multimap.ts";
+import { excerpt } from "../../util/text.ts";
+import type { Deployers } from "../deployers.ts";
+import { unreadMember } from "../live-objects.ts";
+import { isGoing, nameOf, Selection } from "../selection.ts";
+import { judgeRemoval } from "../tool-rules.ts";
+import { Appliers, isHook } from "./appliers.ts";
+import { selectForEdit } from "./deployer-edits.ts";
+import { findDrift, findImmutableChange } from "./immutable.ts";
+import { findOperatedChange } from "./operators.ts";
+import { findReplacements } from "./replacements.ts";
+import { mayHoldStorage, type Side, type SideObject, specOf } from "./side.ts";
+
+export interface Sides {
+  before: Side;
+  after: Side;
+  via?: Tool;
+}
+
+const CLAIM = "PersistentVolumeClaim";
+
+/** Compares the manifests before and after a change with a cluster, and selects what applying the change deletes. */
+export class Change {
+  readonly selection = new Selection();
+  /** Whether the change removes or alters any object that could hold or own storage. */
+  touchesStorage = false;
+  readonly #before: Side;
+  readonly #after: Side;
+  readonly #live: ClusterIndex;
+  /** True if no cluster was read, and the live objects are only those that the old manifests would have made. */
+  readonly #isAssumed: boolean;
+  readonly #deployers: Deployers;
+  readonly #appliers: Appliers;
+  /** The live object of each old manifest that has one. */
+  readonly #members = new Map<SideObject, Member>();
+  readonly #rendered: ReadonlySet<Member>;
+  /** The new manifests that the API server will refuse. */
+  readonly #refused = new Set<SideObject>();
+  readonly #recreated = new Set<string>();
+  readonly #replacementOf: (claim: Claim) => Named | undefined;
+  #hasLiveObjects?: boolean;
+  #bySet?: Multimap<Claim>;
+
+  constructor({ before, after, via }: Sides, cluster: Cluster, deployers: Deployers) {
+    this.#before = before;
+    this.#after = after;
+    this.#live = new ClusterIndex(cluster);
+    this.#isAssumed = cluster.graph?.isAssumed ?? false;
+    this.#deployers = deployers;
+    for (const object of before.objects) {
+      const member = deployers.live.find(object);
+      // The marks of an object whose kind was not read are taken from its old manifest.
+      if (member?.isUnread) member.marks = toolMarksOf(object.labels, object.annotations);
+      if (member) this.#members.set(object, member);
+    }
+    this.#rendered = new Set(this.#members.values());
+    this.#appliers = new Appliers(deployers, [...this.#rendered], after, via);
+    this.#replacementOf = findReplacements(before, after, this.#live);
+
+    const staying = new Set(after.objects.filter((it) => !isHook(it)).map((it) => deployers.live.find(it)));
+    const dropped: SideObject[] = [];
+    for (const old of before.objects) {
+      const next = after.find(old);
+      // Helm takes an object that becomes a hook out of the release, and so deletes it.
+      if (next && (isHook(old) || !isHook(next))) this.#update(old, next);
+      else if (!this.#members.has(old) || !staying.has(this.#members.get(old))) dropped.push(old);
+    }
+    for (const old of dropped) this.#drop(old);
+    this.selection.newUsersOf = (claim) => after.index.usersOf(claim).map(({ name }) => name);
+  }
+
+  /** Returns the live object of an old manifest that the change matters to. Throws if the wrong place seems to be read. */
+  #require(old: SideObject): Member | undefined {
+    const member = this.#members.get(old);
+    if (!mayHoldStorage(old)) return member;
+    this.touchesStorage = true;
+    if (member?.isUnread && !member.isCustom)
+      this.selection.gaps.add(`${nameOf(old)}, which the change removes or alters, was not read`);
+    if (member) return member;
+    if (old.isNamespaceAssumed)
+      throw new InputError(
+        `${excerpt(`${old.kind} ${old.name}`)} names no namespace, and is not in the namespace default. Give its namespace with -n.`,
+      );
+    this.#hasLiveObjects ??= [...this.#rendered].some(({ isUnread, kind }) => !isUnread && kind !== "Namespace");
+    if (!this.#hasLiveObjects)
+      throw new InputError(
+        `none of the old manifests' workloads or storage, such as ${nameOf(old)}, is in cluster ${this.#live.name}. ` +
+          "Check -n and the cluster, or pass --no-cluster to judge from the manifests alone.",
+      );
+    this.selection.notes.add(`${nameOf(old)}, which the change removes or alters, was not found in the cluster.`);
+    return undefined;
+  }
+
+  #drop(old: SideObject): void {
+    // A PV can show that a PVC exists although the dump lacks that PVC.
+    const member = this.#require(old) ?? (old.kind === CLAIM ? unreadMember(old) : undefined);
+    if (!member) return;
+    const [refused] = this.#refused;
+    const doubt =
+      refused && this.#appliers.prunesLast(member)
+        ? `that happens once the apply succeeds, and now it fails at ${nameOf(refused)}`
+        : undefined;
+    const effect = this.#appliers.prune(member, old, doubt);
+    this.selection.add(member, effect);
+    if (old.workload?.set && isGoing(effect)) this.#doubtLabelledClaims(member);
+  }
+
+  /** An Argo CD that tracks by label takes a pruned StatefulSet's PVCs, which have that label, for objects to prune too. */
+  #doubtLabelledClaims(set: Member): void {
+    const [owner] = set.tracking?.application ? [] : this.#deployers.applying(set, "Application");
+    for (const claim of owner ? this.#claimsBySet().get(path(set)) : []) {
+      const member = this.#deployers.live.find({ ...claim, group: "", kind: CLAIM });
+      if (!member || ![member.tracking?.instance, member.tracking?.applicationLabel].includes(owner?.name)) continue;
+      const doubt = "it has a label by which Argo CD may track the Application's objects";
+      const cause = " with its StatefulSet";
+      this.selection.add(member, judgeRemoval(REMOVALS.argoPrune, member, { cause, doubt, deployer: owner?.deployer }));
+    }
+  }
+
+  #claimsBySet(): Multimap<Claim> {
+    this.#bySet ??= Multimap.of(this.#live.inventory.claims, (claim) => {
+      const [membership] = this.#live.memberships(claim);
+      return membership && path(membership.workload);
+    });
+    return this.#bySet;
+  }
+
+  #update(old: SideObject, next: SideObject): void {
+    const member = this.#members.get(old);
+    if (isDeployerKind(next)) {
+      const context = {
+        before: this.#before,
+        after: this.#after,
+        rendered: this.#rendered,
+        deployers: this.#deployers,
+      };
+      const owner = member ?? unreadMember(old);
+      if (selectForEdit(owner, old, next, { ...context, appliers: this.#appliers, selection: this.selection }))
+        this.#require(old);
+      return;
+    }
+    const operated = isCustomGroup(next.group) && mayHoldStorage(next) && findOperatedChange(old, next);
+    if (operated && this.#require(old))
+      this.selection.gaps.add(
+        `the change alters ${excerpt(operated)} of ${nameOf(next)}, and its operator decides what happens to its PVCs`,
+      );
+
+    const claim = next.kind === CLAIM ? this.#live.claim(next) : undefined;
+    const refused = findImmutableChange(old, next, this.#isAssumed ? undefined : claim);
+    if (refused) this.#require(old);
+    const isStorage = next.kind === CLAIM || next.kind === "PersistentVolume" || old.workload?.set || refused;
+    // A live PVC that someone has grown by hand makes a forced apply fail too, although the manifest has not changed.
+    const going =
+      member &&
+      isStorage &&
+      this.#appliers.recreate(member, next, refused ?? (claim && this.#driftUnderForce(next, claim, member)));
+    if (member && going) {
+      this.touchesStorage = true;
+      this.selection.add(member, going);
+      if (claim) this.#recreated.add(path(claim));
+    } else if (member && refused) this.#refuse(next, refused);
+    else if (old.workload) this.#rework(old, next);
+  }
+
+  #driftUnderForce(next: SideObject, claim: Claim, member: Member): string | undefined {
+    const drift = this.#isAssumed ? undefined : findDrift(next, claim);
+    return drift && this.#appliers.recreate(member, next, drift)?.sure ? drift : undefined;
+  }
+
+  #refuse(next: SideObject, field: string): void {
+    this.touchesStorage = true;
+    this.#refused.add(next);
+    const danger =
+      next.kind === CLAIM
+        ? " Do not force it: kubectl's --force, Argo CD's Force=true and Flux's force all delete the PVC."
+        : next.kind === "StorageClass"
+          ? " A new StorageClass would not change the PVs that exist."
+          : "";
+    this.selection.notes.add(
+      `The apply will be rejected, because Kubernetes does not allow this change to the ${field} of ${nameOf(next)}.${danger}`,
+    );
+  }
+
+  /** Records the PVCs that a workload stops mounting, and the replicas that a StatefulSet loses. */
+  #rework(old: SideObject, next: SideObject): void {
+    const stillMounted = new Set(next.workload?.claims);
+    const unmounted = new Set(old.workload?.claims.filter((name) => !stillMounted.has(name)));
+    const member = unmounted.size > 0 ? this.#require(old) : undefined;
+    if (member) this.selection.droppedMounts.set(member, unmounted);
+
+    const [was, wanted] = [old.workload?.set, next.workload?.set];
+    if (!was || !wanted) return;
+    const live =
+      this.#live
+        .memberships({ ...old, name: `${was.templates[0]?.name}-${old.name}-0` })
+        .find(({ workload }) => workload.name === old.name)?.set ?? was;
+    // An apply sets the count that a manifest states, even over a later scaling. A count that it stops stating becomes 1.
+    const isStated = [old, next].some((it) => (specOf(it).replicas ?? undefined) !== undefined);
+    const count = isStated ? wanted.count : live.count;
+    if (live.count === 0 || (wanted.start <= live.start && wanted.start + count >= live.start + live.count)) return;
+    if (this.#require(old)) this.selection.resized.set(path(old), { ...wanted, count });
+  }
+
+  /** The PV as it will be when its PVC goes, since the same apply may change its reclaim policy. */
+  volumeAfter(volume: Volume): Volume {
+    const name = { group: "", kind: "PersistentVolume", namespace: "", name: volume.name };
+    const next = this.#after.find(name);
+    const policy = next && !this.#refused.has(next) && valueAt(specOf(next), ["persistentVolumeReclaimPolicy"]);
+    if (typeof policy !== "string" || policy === volume.policy) return volume;
+    const member = this.#deployers.live.find(name);
+    if (policy === "Retain") return member && this.#appliers.prunesLast(member) ? { ...volume, policy } : volume;
+    this.touchesStorage = true;
+    this.selection.notes.add(
+      `The apply changes the reclaim policy of PV ${excerpt(volume.name)} from ${volume.policy} to ${excerpt(policy)}, ` +
+        "which destroys its data once it has no PVC.",
+    );
+    return { ...volume, policy, policyComesFrom: "apply" };
+  }
+
+  /** The new, empty PVC that a workload will mount in place of this one. A PVC that is made again replaces itself. */
+  replacementOf(claim: Claim): Named | undefined {
+    return this.#recreated.has(path(claim)) ? claim : this.#replacementOf(claim);
+  }
+
+  /** The StorageClass that the manifests give a PVC, for when no cluster was read. The PV was made from the old class. */
+  classOf(claim: Claim): StorageClass | undefined {
+    const { className, volumeName } = claim;
+    if (!this.#isAssumed || volumeName || className === "") return undefined;
+    const [old, next] = [this.#before.index, this.#after.index];
+    return className
+      ? (old.classes.get(className) ?? next.classes.get(className))
+      : old.inventory.classes.find(({ isDefault }) => isDefault);
+  }
+}

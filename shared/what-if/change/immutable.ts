@@ -1,0 +1,110 @@
+import { isDeepStrictEqual } from "node:util";
+import { quantityInGiB } from "../../kubernetes/decode/quantity.ts";
+import type { Claim } from "../../model/inventory.ts";
+import { kindKey } from "../../model/names.ts";
+import { isRecord } from "../../util/documents.ts";
+import { valueAt } from "../../util/fields.ts";
+import { type SideObject, specOf } from "./side.ts";
+
+// Finds the changes to a manifest that the API server would refuse, because the field cannot change once it is set.
+
+/** Drops what Kubernetes treats as absent: nulls, and empty lists and maps. */
+function withoutBlanks(value: unknown): unknown {
+  if (Array.isArray(value)) return value.length > 0 ? value.map(withoutBlanks) : undefined;
+  if (!isRecord(value)) return value ?? undefined;
+  const entries = Object.entries(value)
+    .map(([key, child]) => [key, withoutBlanks(child)])
+    .filter(([, child]) => child !== undefined);
+  return entries.length > 0 ? Object.fromEntries(entries) : undefined;
+}
+
+export const differs = (a: unknown, b: unknown): boolean => !isDeepStrictEqual(withoutBlanks(a), withoutBlanks(b));
+
+const sizeOf = (spec: unknown): number | undefined =>
+  quantityInGiB(valueAt(spec, ["resources", "requests", "storage"]) as string | undefined) ?? undefined;
+
+type Spec = Record<string, unknown>;
+
+const firstDifference = (
+  before: Spec,
+  after: Spec,
+  fields: readonly string[],
+  defaults: Spec = {},
+): string | undefined =>
+  fields.find((field) => differs(before[field] ?? defaults[field], after[field] ?? defaults[field]));
+
+/** The fields of a live PVC that a manifest's values would fail against, whatever the old manifest said. */
+export function findDrift(after: SideObject, live: Claim): string | undefined {
+  const spec = specOf(after);
+  const { storageClassName, volumeName } = spec;
+  if (typeof storageClassName === "string" && live.className !== undefined && storageClassName !== live.className)
+    return "storageClassName";
+  if (volumeName && live.volumeName && volumeName !== live.volumeName) return "volumeName";
+  return (sizeOf(spec) ?? Number.POSITIVE_INFINITY) < (live.sizeGiB ?? 0) ? "resources.requests.storage" : undefined;
+}
+
+function ofClaim(before: Spec, after: Spec, live?: Claim): string | undefined {
+  // Kubernetes fills in a PVC's class and PV, so a manifest may begin to state the values that the PVC already has.
+  const filledIn = { storageClassName: live?.className, volumeName: live?.volumeName };
+  const stated = (["storageClassName", "volumeName"] as const).find(
+    (field) => differs(before[field], after[field]) && (!after[field] || after[field] !== filledIn[field]),
+  );
+  const [oldSize = 0, newSize = oldSize] = [sizeOf(before), sizeOf(after)];
+  const shrinks = newSize !== oldSize && newSize < (live?.sizeGiB ?? oldSize);
+  return (
+    stated ??
+    firstDifference(before, after, ["accessModes", "volumeMode", "selector", "dataSource", "dataSourceRef"], {
+      volumeMode: "Filesystem",
+    }) ??
+    (shrinks ? "resources.requests.storage" : undefined)
+  );
+}
+
+function ofStatefulSet(before: Spec, after: Spec): string | undefined {
+  const templatesOf = ({ volumeClaimTemplates }: Spec): unknown[] =>
+    [volumeClaimTemplates ?? []].flat().map((template) => ({
+      metadata: valueAt(template, ["metadata"]),
+      spec: {
+        volumeMode: "Filesystem",
+        ...(valueAt(template, ["spec"]) as object),
+        resources: sizeOf(valueAt(template, ["spec"])),
+      },
+    }));
+  if (differs(templatesOf(before), templatesOf(after))) return "volumeClaimTemplates";
+  return firstDifference(before, after, ["selector", "serviceName", "podManagementPolicy"], {
+    serviceName: "",
+    podManagementPolicy: "OrderedReady",
+  });
+}
+
+const MUTABLE_IN_A_VOLUME = /^(capacity|accessModes|claimRef|persistentVolumeReclaimPolicy|\w+ClassName|mountOptions)$/;
+
+/** Names the first field that a change alters although Kubernetes does not allow that. `live` is the live PVC, if any. */
+export function findImmutableChange(before: SideObject, after: SideObject, live?: Claim): string | undefined {
+  const [old, next] = [specOf(before), specOf(after)];
+  switch (kindKey(after)) {
+    case "PersistentVolumeClaim":
+      return ofClaim(old, next, live);
+    case "StatefulSet.apps":
+      return before.workload || after.workload ? ofStatefulSet(old, next) : undefined;
+    case "Deployment.apps":
+    case "DaemonSet.apps":
+      return before.workload && firstDifference(old, next, ["selector"]);
+    case "PersistentVolume": {
+      const fields = Object.keys({ ...old, ...next }).filter((field) => !MUTABLE_IN_A_VOLUME.test(field));
+      return firstDifference(old, next, fields, { volumeMode: "Filesystem" });
+    }
+    case "StorageClass.storage.k8s.io":
+      return firstDifference(
+        before.body,
+        after.body,
+        ["provisioner", "parameters", "reclaimPolicy", "volumeBindingMode"],
+        {
+          reclaimPolicy: "Delete",
+          volumeBindingMode: "Immediate",
+        },
+      );
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,40 @@
+import { belongsToOperator } from "../../audit/evidence/creators.ts";
+import { KNOWN_OPERATORS } from "../../audit/knowledge/operators.ts";
+import { quantityInGiB } from "../../kubernetes/decode/quantity.ts";
+import { isRecord } from "../../util/documents.ts";
+import { type SideObject, specOf } from "./side.ts";
+
+const ABOUT_STORAGE = /storage|volumeClaim|persisten|pvc|deleteClaim/i;
+const COUNT = /(replicas|instances|shards|members|servers|count|size)$/i;
+
+/** Flattens a spec into its values by path. A list's items go by their names, so that reordering changes nothing. */
+function leavesOf(spec: unknown): Map<string, unknown> {
+  const leaves = new Map<string, unknown>();
+  const nodes: [string, unknown][] = [["spec", spec]];
+  for (const [at, node] of nodes)
+    if (typeof node !== "object" || node === null) leaves.set(at, node);
+    else
+      for (const [key, child] of Object.entries(node))
+        nodes.push([`${at}.${Array.isArray(node) && isRecord(child) ? (child.name ?? key) : key}`, child]);
+  return leaves;
+}
+
+/**
+ * Names a field of a custom object whose change could make the object's operator delete or abandon a PVC: a storage
+ * setting that changes, other than a size that grows, or a count of replicas that falls.
+ */
+export function findOperatedChange(before: SideObject, after: SideObject): string | undefined {
+  const [old, next] = [leavesOf(specOf(before)), leavesOf(specOf(after))];
+  const makesClaims =
+    KNOWN_OPERATORS.some((operator) => belongsToOperator(before, operator)) ||
+    [...old.keys()].some((at) => ABOUT_STORAGE.test(at));
+  if (!makesClaims) return undefined;
+  for (const [at, value] of old) {
+    const now = next.get(at);
+    if (now === value) continue;
+    const [was, is] = [value, now].map((amount) => (typeof amount === "number" ? amount : quantityInGiB(amount)));
+    const grows = typeof was === "number" && typeof is === "number" && is >= was;
+    if (!grows && (ABOUT_STORAGE.test(at) || (COUNT.test(at) && typeof value === "number"))) return at;
+  }
+  return undefined;
+}

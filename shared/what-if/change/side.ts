@@ -1,0 +1,107 @@
+import { isDeepStrictEqual } from "node:util";
+import { ClusterIndex } from "../../audit/join/cluster-index.ts";
+import { isUnrelatedKind } from "../../audit/knowledge/other-tools.ts";
+import { isFluxSource } from "../../kubernetes/objects/deployers.ts";
+import { emptyCluster, isClusterScoped, isCustomGroup } from "../../kubernetes/objects/kinds.ts";
+import { toClass } from "../../kubernetes/objects/storage.ts";
+import { toWorkload } from "../../kubernetes/objects/workloads.ts";
+import type { ObjectName } from "../../model/deployers.ts";
+import type { Workload } from "../../model/inventory.ts";
+import { kindKey, path } from "../../model/names.ts";
+import { badFile, isRecord, nameOfFile } from "../../util/documents.ts";
+import { messageOf } from "../../util/errors.ts";
+import { valueAt } from "../../util/fields.ts";
+import type { RenderedObject } from "../forecast.ts";
+import { nameOf } from "../selection.ts";
+
+export const keyOf = (object: ObjectName): string => `${kindKey(object)} ${path(object)}`;
+
+export const specOf = ({ body }: RenderedObject): Record<string, unknown> => (isRecord(body.spec) ? body.spec : {});
+
+export interface SideObject extends RenderedObject {
+  /** True if neither the manifest nor `-n` gave the object a namespace, so that `default` was assumed. */
+  isNamespaceAssumed: boolean;
+  /** Set if the object mounts PVCs, or makes them from templates. */
+  workload?: Workload;
+}
+
+const STORAGE_KINDS = /^(PersistentVolume(Claim)?|Namespace|CustomResourceDefinition|VolumeSnapshot(Content)?)$/;
+
+/** Whether deleting an object could delete storage, or leave storage unused. */
+export const mayHoldStorage = (object: SideObject): boolean =>
+  STORAGE_KINDS.test(object.kind) ||
+  object.workload !== undefined ||
+  (isCustomGroup(object.group) && !isUnrelatedKind(object) && !isFluxSource(object));
+
+/** Runs a reader of Kubernetes objects on a manifest, and names the manifest if the reader cannot make sense of it. */
+export function readManifest<Result>(object: RenderedObject, read: () => Result): Result {
+  try {
+    return read();
+  } catch (error) {
+    throw badFile(object.file, `${nameOf(object)} is not valid: ${messageOf(error)}.`);
+  }
+}
+
+/** The manifests from before a change, or those from after it. */
+export class Side {
+  readonly #byKey = new Map<string, SideObject>();
+  readonly #byWorkload = new Map<Workload, SideObject>();
+  /** The workloads and StorageClasses of the manifests, as if they were a cluster. */
+  readonly index: ClusterIndex;
+
+  constructor(objects: readonly RenderedObject[], defaultNamespace: string | undefined) {
+    for (const object of objects) this.#add(object, defaultNamespace);
+    const classes = this.objects
+      .filter((object) => kindKey(object) === "StorageClass.storage.k8s.io")
+      .map((object) =>
+        readManifest(object, () => toClass({ ...object.body, provisioner: String(object.body.provisioner) })),
+      );
+    this.index = new ClusterIndex({ ...emptyCluster(""), workloads: [...this.#byWorkload.keys()], classes });
+  }
+
+  #add(object: RenderedObject, defaultNamespace: string | undefined): void {
+    // An object with only a `generateName` is created afresh each time, and never replaces or deletes another.
+    if (!valueAt(object.body, ["metadata", "name"])) return;
+    const isNamespaced = !isClusterScoped(object);
+    const namespace = isNamespaced ? object.namespace || defaultNamespace || "default" : "";
+    const body: Record<string, unknown> = {
+      ...object.body,
+      metadata: { ...(object.body.metadata as object), name: object.name, namespace },
+    };
+    const workload = STORAGE_KINDS.test(object.kind)
+      ? undefined
+      : readManifest(object, () => toWorkload(body, object.kind));
+    const own: SideObject = {
+      ...object,
+      namespace,
+      body,
+      isNamespaceAssumed: isNamespaced && !object.namespace && !defaultNamespace,
+      workload: workload && (workload.set || workload.claims.length > 0) ? workload : undefined,
+    };
+    const earlier = this.#byKey.get(keyOf(own));
+    if (
+      earlier &&
+      mayHoldStorage(own) &&
+      !isDeepStrictEqual([earlier.body.spec, earlier.annotations], [body.spec, own.annotations])
+    )
+      throw badFile(
+        object.file,
+        `${nameOf(own)} is also in ${nameOfFile(earlier.file)}, and the two differ. Give the manifests of one cluster, as they are applied.`,
+      );
+    if (earlier) return;
+    this.#byKey.set(keyOf(own), own);
+    if (own.workload) this.#byWorkload.set(own.workload, own);
+  }
+
+  get objects(): SideObject[] {
+    return [...this.#byKey.values()];
+  }
+
+  find(object: ObjectName): SideObject | undefined {
+    return this.#byKey.get(keyOf(object));
+  }
+
+  manifestOf(workload: Workload): SideObject | undefined {
+    return this.#byWorkload.get(workload);
+  }
+}

@@ -1,0 +1,117 @@
+import { CASCADE_FINALIZER, isDeployerKind } from "../kubernetes/objects/deployers.ts";
+import type { Deployer } from "../model/deployers.ts";
+import type { Graph, Member } from "../model/inventory.ts";
+import { path } from "../model/names.ts";
+import { memoize } from "../util/memoize.ts";
+import { Multimap } from "../util/multimap.ts";
+import { LiveObjects } from "./live-objects.ts";
+import { HelmObjects } from "./release.ts";
+
+/** An object that an Argo CD Application or a Flux Kustomization has applied or, if there is a `doubt`, may have. */
+export interface Deployed {
+  member: Member;
+  /** A clause that says why the object may not belong to the Application or Kustomization. */
+  doubt?: string;
+}
+
+/** Whether a finalizer is one with which Argo CD or Flux deletes what it applied, which a forecast follows. */
+export const isCascadeFinalizer = (name: string): boolean =>
+  CASCADE_FINALIZER.test(name) || name === "finalizers.fluxcd.io";
+
+/** Links the Applications, Kustomizations and HelmReleases with the objects that they have applied to one cluster. */
+export class Deployers {
+  readonly live: LiveObjects;
+  readonly helm: HelmObjects;
+  /** The cluster's own Applications, Kustomizations and HelmReleases. */
+  readonly all: readonly Member[];
+  readonly #ownByName: Multimap<Member>;
+  readonly #elsewhereByName: Multimap<Member>;
+  /** The cluster's objects, by the kind and name of the object that their marks say applied them. */
+  readonly #tracked = new Multimap<Member>();
+  /** For each object, the cluster's own Applications that list it. */
+  readonly #listedBy = new Map<Member, Member>();
+
+  /** Argo CD and Flux often run in one cluster and deploy to others, so the `others` are searched for them too. */
+  constructor(graph: Graph, others: readonly Graph[]) {
+    const deployersIn = ({ members }: Graph): Member[] => members.filter(isDeployerKind);
+    this.live = new LiveObjects(graph);
+    this.helm = new HelmObjects(graph);
+    this.all = deployersIn(graph);
+    this.#ownByName = Multimap.of(this.all, ({ name }) => name);
+    this.#elsewhereByName = Multimap.of(others.flatMap(deployersIn), ({ name }) => name);
+    for (const member of graph.members) {
+      const { application, applicationLabel, instance, kustomization, helmRelease } = member.tracking ?? {};
+      for (const name of new Set(application ? [application.name] : [applicationLabel, instance]))
+        if (name) this.#tracked.add(`Application ${name}`, member);
+      if (kustomization) this.#tracked.add(`Kustomization ${path(kustomization)}`, member);
+      if (helmRelease) this.#tracked.add(`HelmRelease ${path(helmRelease)}`, member);
+    }
+    for (const owner of this.all)
+      if (owner.kind === "Application") for (const member of this.listedBy(owner)) this.#listedBy.set(member, owner);
+  }
+
+  /** The live objects that the status of an Application, a Kustomization or a HelmRelease lists. */
+  readonly listedBy = memoize(
+    ({ deployer }: Member): ReadonlySet<Member> =>
+      new Set(deployer?.isRemote ? [] : deployer?.objects?.flatMap((object) => this.live.find(object) ?? [])),
+  );
+
+  isListedByArgo(member: Member): boolean {
+    return this.#listedBy.has(member);
+  }
+
+  /** The Applications, or the Kustomizations, that could be the one that applied an object. Empty if none was read. */
+  applying(member: Member, kind: Deployer["kind"]): Member[] {
+    const { application, applicationLabel, kustomization } = member.tracking ?? {};
+    const lister = kind === "Application" && !application && this.#listedBy.get(member);
+    if (lister) return [lister];
+    const named =
+      kind === "Application" ? (application ?? { name: applicationLabel, namespace: undefined }) : kustomization;
+    const isIt = (it: Member): boolean => it.kind === kind && (named?.namespace ?? it.namespace) === it.namespace;
+    const own = this.#ownByName.get(named?.name).filter(isIt);
+    return own.length > 0
+      ? own
+      : this.#elsewhereByName.get(named?.name).filter((it) => isIt(it) && it.deployer?.isRemote);
+  }
+
+  /** The objects that have the labels of a Flux Kustomization or HelmRelease. */
+  labelledBy(owner: Member): readonly Member[] {
+    return this.#tracked.get(`${owner.kind} ${path(owner)}`);
+  }
+
+  objectsOf(owner: Member): Deployed[] {
+    const found = owner.kind === "Application" ? this.#ofApplication(owner) : this.#ofKustomization(owner);
+    const doubt = owner.deployer?.isRemote ? `the ${owner.kind} may deploy to another cluster` : undefined;
+    return found.filter(({ member }) => member !== owner).map((it) => ({ ...it, doubt: it.doubt ?? doubt }));
+  }
+
+  /** Flux deletes an object only if it is in the Kustomization's inventory, and still has the Kustomization's labels. */
+  #ofKustomization(owner: Member): Deployed[] {
+    if (!owner.deployer?.objects || owner.deployer.isRemote)
+      return this.labelledBy(owner)
+        .filter(({ owners }) => owners.length === 0)
+        .map((member) => ({ member, doubt: "only its labels, which may be copies, tie it to the Kustomization" }));
+    const isLabelled = ({ isUnread, tracking }: Member): boolean =>
+      isUnread || (tracking?.kustomization !== undefined && path(tracking.kustomization) === path(owner));
+    return [...this.listedBy(owner)].filter(isLabelled).map((member) => ({ member }));
+  }
+
+  #ofApplication(owner: Member): Deployed[] {
+    const isOwn = ({ tracking }: Member): boolean => {
+      const { name, namespace = owner.namespace, isCopy } = tracking?.application ?? {};
+      return name === owner.name && namespace === owner.namespace && !isCopy;
+    };
+    const marked = this.#tracked.get(`Application ${owner.name}`);
+    const annotated = marked.filter(isOwn);
+    const listed = [...this.listedBy(owner)].filter(({ tracking }) => !tracking?.application);
+    const certain = new Set([...annotated, ...listed]);
+    // An Argo CD that tracks by label also takes for its own a StatefulSet's PVCs, which inherit the label.
+    const labelled = annotated.length > 0 ? [] : marked.filter((it) => !it.tracking?.application && !certain.has(it));
+    return [
+      ...[...certain].map((member) => ({ member })),
+      ...labelled
+        .filter(({ owners }) => owners.length === 0)
+        .map((member) => ({ member, doubt: "it has a label by which Argo CD may track the Application's objects" })),
+    ];
+  }
+}

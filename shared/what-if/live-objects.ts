@@ -1,0 +1,59 @@
+import { isClusterScoped, isCustomGroup } from "../kubernetes/objects/kinds.ts";
+import type { ObjectName } from "../model/deployers.ts";
+import type { Graph, Member } from "../model/inventory.ts";
+import { kindKey } from "../model/names.ts";
+import { ByName } from "../util/multimap.ts";
+
+/** Finds the live object that a manifest, or the status of an Argo CD or Flux object, names. */
+export class LiveObjects {
+  readonly #read: ReadonlySet<string>;
+  readonly #byName = new ByName<Member>();
+
+  constructor({ members, listed }: Graph) {
+    this.#read = new Set(listed.map(kindKey));
+    for (const member of members) this.#byName.add(member.namespace, member.name, member);
+    // An object whose kind was not read gets its uid from the ownerReferences that point to it.
+    for (const { owners, namespace } of members)
+      for (const owner of owners) if (!this.isRead(owner)) this.#placeholderFor({ ...owner, namespace }, owner.uid);
+  }
+
+  isRead(kind: Pick<ObjectName, "group" | "kind">): boolean {
+    return this.#read.has(kindKey(kind));
+  }
+
+  /**
+   * Returns undefined if the object does not exist. If its kind was not read, the object is taken to exist, and a
+   * placeholder with `isUnread` stands for it.
+   */
+  find(object: ObjectName): Member | undefined {
+    return this.isRead(object) ? this.#lookUp(object) : this.#placeholderFor(object, "");
+  }
+
+  /** A manifest may give a namespace to a cluster-scoped custom object, and Kubernetes then ignores that namespace. */
+  #lookUp({ group, kind, namespace, name }: ObjectName): Member | undefined {
+    const isOfKind = (member: Member): boolean => member.kind === kind && member.group === group;
+    return (
+      this.#byName.get({ namespace, name }).find(isOfKind) ?? this.#byName.get({ namespace: "", name }).find(isOfKind)
+    );
+  }
+
+  #placeholderFor(object: ObjectName, uid: string): Member {
+    const known = this.#lookUp(object);
+    if (known) return known;
+    const placeholder = unreadMember(object, uid);
+    this.#byName.add(placeholder.namespace, placeholder.name, placeholder);
+    return placeholder;
+  }
+}
+
+export const unreadMember = (object: ObjectName, uid = ""): Member => ({
+  group: object.group,
+  kind: object.kind,
+  namespace: isClusterScoped(object) ? "" : object.namespace,
+  name: object.name,
+  uid,
+  owners: [],
+  finalizers: [],
+  isCustom: object.group !== "" && isCustomGroup(object.group),
+  isUnread: true,
+});

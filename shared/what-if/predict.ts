@@ -1,0 +1,106 @@
+import { type Chain, claimPathOf } from "../audit/join/chain.ts";
+import type { ClusterIndex } from "../audit/join/cluster-index.ts";
+import type { StorageGraph } from "../audit/join/storage-graph.ts";
+import type { StorageClass, Volume } from "../model/inventory.ts";
+import { path } from "../model/names.ts";
+import { formatList } from "../util/lists.ts";
+import { excerpt, sentence } from "../util/text.ts";
+import type { Change } from "./change/change.ts";
+import { type ClaimFate, fateOfClaim } from "./claims.ts";
+import type { Prediction } from "./forecast.ts";
+import type { UnmarkedClaims } from "./release.ts";
+import type { Removal } from "./removal.ts";
+import { fateOfVolume, isAtStake } from "./volumes.ts";
+
+export interface Context {
+  own: ClusterIndex;
+  removal: Removal;
+  unmarked?: UnmarkedClaims;
+  change?: Change;
+  /** The PVs whose reclaim policy a change alters. */
+  altered: ReadonlySet<Volume>;
+}
+
+/** Predicts what a removal does to the data of one PVC or PV. Returns undefined if the removal does not affect it. */
+export function predict(
+  chain: Chain,
+  { own, removal, unmarked, change, altered }: Context,
+  graph: StorageGraph,
+  notes: string[],
+): Prediction | undefined {
+  const { volume } = chain;
+  const claim: ClaimFate | undefined =
+    volume?.phase === "Released" && altered.has(volume) && isAtStake(volume)
+      ? {
+          state: "deleted",
+          why: "the PV's PVC is already gone, and the change alters the PV's reclaim policy",
+          heldBy: [],
+        }
+      : chain.claim
+        ? fateOfClaim(chain.claim, own, removal, unmarked)
+        : fateOfUnreadClaim(chain, removal);
+  if (claim?.state === "still-used") notes.push(`PVC ${claimPathOf(chain)} stays in use, by ${formatList(claim.by)}.`);
+  if (!volume) {
+    if (!claim || claim.state === "still-used" || chain.claim?.phase !== "Bound") return undefined;
+    return fateWithoutVolume(claim, change?.classOf(chain.claim), own.inventory.graph?.isAssumed ?? false);
+  }
+  const member = removal.find("PersistentVolume", { namespace: "", name: volume.name });
+  const going = removal.going(member);
+  if (!claim && !going && !removal.isNamed(member)) return undefined;
+  const prediction = fateOfVolume({ ...chain, volume }, { claim, going, source: member?.source }, graph);
+  if (going && volume.phase === "Bound" && !prediction)
+    notes.push(
+      `PV ${volume.name} is not removed (its status stays Terminating) for as long as PVC ` +
+        `${claimPathOf(chain)} exists. After that, its storage is left behind unused.`,
+    );
+  const whyKept = removal.whyKept(member);
+  if (!prediction && volume.phase !== "Bound" && whyKept)
+    return {
+      fate: "left",
+      why: `${sentence(whyKept)} No PVC uses the PV.`,
+      advice: "Run pv-auditor audit to see how to remove the PV.",
+    };
+  return prediction;
+}
+
+/** Predicts what happens to a PVC's data when its PV was not read. `storageClass` is its class in the manifests. */
+function fateWithoutVolume(
+  claim: Exclude<ClaimFate, { state: "still-used" }>,
+  storageClass: StorageClass | undefined,
+  hasNoCluster: boolean,
+): Prediction {
+  const cause = sentence(claim.why);
+  const readAgain = hasNoCluster
+    ? "Run what-if with a cluster, or with a dump in --cluster-file."
+    : "Add pv to the kubectl dump, or get permission to list PVs, and run what-if again.";
+  if (claim.state === "unused") return { fate: "left", why: cause, advice: readAgain };
+  if (!storageClass)
+    return {
+      fate: "unknown",
+      why: `${cause} The PV was not read, so its reclaim policy, which decides whether the data is deleted with the PVC, is not known.`,
+      advice: claim.advice ?? readAgain,
+    };
+  const { name, policy } = storageClass;
+  const why = `${cause} In the manifests, its StorageClass "${excerpt(name)}" has the reclaim policy ${excerpt(policy)}.`;
+  if (policy === "Retain")
+    return {
+      fate: claim.state === "deleted" || claim.isUnusedIfKept ? "left" : "unknown",
+      why: `${why} The data stays, unless the live PV has another policy.`,
+      advice: readAgain,
+    };
+  return {
+    fate: claim.state === "deleted" ? "destroyed" : "unknown",
+    why,
+    advice: claim.advice ?? "To keep the data, first set the reclaim policy of the PVC's PV to Retain.",
+  };
+}
+
+/** Predicts what happens to a Bound PV's PVC when PVCs were not read, using the PVC's name from the PV's claimRef. */
+function fateOfUnreadClaim({ volume }: Chain, removal: Removal): ClaimFate | undefined {
+  const claim = volume?.phase === "Bound" ? volume.claimRef : undefined;
+  if (!claim || !removal.reaches(claim.namespace)) return undefined;
+  const going = removal.namespaceGoing(claim.namespace);
+  return going?.sure
+    ? { state: "deleted", why: going.why, heldBy: [] }
+    : { state: "unknown", why: `PVC ${path(claim)} was not read` };
+}

@@ -1,0 +1,70 @@
+import { KEEP_MARKS, MARK, REMOVALS, type RemovalRule, withDefaultMarks } from "../audit/knowledge/deploy-tools.ts";
+import type { Deployer } from "../model/deployers.ts";
+import type { Member } from "../model/inventory.ts";
+import { command } from "../util/shell.ts";
+import { type Effect, nameOf } from "./selection.ts";
+
+export interface Circumstances {
+  /** The words that follow "Helm deletes X" to say why, such as ", which the change drops". */
+  cause: string;
+  /** A clause that says why the tool may not delete the object after all. */
+  doubt?: string;
+  /** The settings of the Application or Kustomization that does the deleting. */
+  deployer?: Deployer;
+}
+
+/** Applies one row of the table of removals to a live object. */
+export function judgeRemoval(rule: RemovalRule, member: Member, { cause, doubt, deployer }: Circumstances): Effect {
+  const { marks: own = [] } = member;
+  const marks = withDefaultMarks(own, deployer?.defaultMarks ?? []);
+  const object = `${nameOf(member)}${cause}`;
+  const keeper = rule.keptBy.find((mark) => marks.includes(mark));
+  if (keeper) {
+    const version = keeper === MARK.argoNoDelete ? ", which Argo CD obeys from version 3.4" : "";
+    const reason = own.includes(keeper)
+      ? `it is marked ${keeper}`
+      : `its Application has the sync option ${keeper.split(": ")[1]}${version}`;
+    return { kept: true, why: `${rule.tool} does not delete ${object}, because ${reason}` };
+  }
+  const waiter = rule.waitsFor?.find((mark) => marks.includes(mark));
+  const unless = waiter ? `${waiter.split(": ")[1]} makes it wait for a person to approve that` : doubt;
+  const useless = own.find((mark) => KEEP_MARKS.includes(mark));
+  const sentences = [
+    unless ? `${rule.tool} may delete ${object}: ${unless}` : `${rule.tool} deletes ${object}`,
+    useless && `The mark ${useless} does not protect against ${rule.name}`,
+  ];
+  return {
+    sure: !unless,
+    why: sentences.filter(Boolean).join(". "),
+    advice: adviseKeeping(rule, member),
+    orphans: deployer?.orphans && rule === REMOVALS.argoPrune,
+  };
+}
+
+/**
+ * Argo CD and Flux read the mark on the live object, but may undo a mark that is added with kubectl. So for them the
+ * mark must come from Git, in a change of its own.
+ */
+function adviseKeeping(rule: RemovalRule, { namespace, name }: Member): string | undefined {
+  if (rule === REMOVALS.helmUpgrade)
+    return `To keep the PVC, first run ${command`kubectl annotate pvc -n ${namespace} ${name} --overwrite helm.sh/resource-policy=keep`}.`;
+  const [mark] = rule.keptBy;
+  return mark && `To keep the PVC, first give it the annotation ${mark} in Git, and let ${rule.tool} apply that.`;
+}
+
+/**
+ * Combines what several tools, or several settings of one tool, would do to an object when it is not known which of
+ * them applies. The result is certain only if they agree.
+ */
+export function combine([first, ...others]: readonly [Effect, ...Effect[]]): Effect {
+  const all = [first, ...others];
+  const going = all.find((effect) => "sure" in effect);
+  const different = all.find((effect) => !("sure" in effect && effect.sure));
+  if (!going || !different) return first;
+  if (different === going) return going;
+  return {
+    ...going,
+    sure: false,
+    why: `${going.why}. But the object's marks also allow another outcome: ${different.why}`,
+  };
+}
