@@ -38,7 +38,7 @@ export function toOutcome(
       despite +
       (isRenamed ? ` The workload will start with a new, empty PVC, ${excerpt(path(replacement), 400)}.` : ""),
     advice: isRenamed
-      ? `To go on using this data, let the workload keep the PVC ${excerpt(path(claim), 400)}. ${advice}`
+      ? `To go on using this data, keep the old name, ${excerpt(path(claim), 400)}. ${advice}`
       : advice,
   };
 }

@@ -47,9 +47,9 @@ export function judgeRemoval(rule: RemovalRule, member: Member, { cause, doubt, 
  */
 function adviseKeeping(rule: RemovalRule, { namespace, name }: Member): string | undefined {
   if (rule === REMOVALS.helmUpgrade)
-    return `To keep the PVC, first run ${command`kubectl annotate pvc -n ${namespace} ${name} --overwrite helm.sh/resource-policy=keep`}.`;
+    return `To stop the PVC from being deleted, first run ${command`kubectl annotate pvc -n ${namespace} ${name} --overwrite helm.sh/resource-policy=keep`}.`;
   const [mark] = rule.keptBy;
-  return mark && `To keep the PVC, first give it the annotation ${mark} in Git, and let ${rule.tool} apply that.`;
+  return mark && `To stop the PVC from being deleted, first give it the annotation ${mark} in Git, and let ${rule.tool} apply that.`;
 }
 
 /**

@@ -52,6 +52,16 @@ spec:
   storageClassName: main
 `;
 
+const plainClaim = (...annotations) => `apiVersion: v1
+kind: PersistentVolumeClaim
+metadata:
+  name: data
+  annotations:
+    ${annotations.join("\n    ")}
+spec:
+  storageClassName: main
+`;
+
 const clickHouse = (settings) => `apiVersion: clickhouse.altinity.com/v1
 kind: ClickHouseInstallation
 metadata: { name: events }
@@ -119,6 +129,20 @@ test.each([
     "note destroyed-on-uninstall",
     "whenDeleted",
   ],
+  ["Argo CD's Prune=false alone", plainClaim("argocd.argoproj.io/sync-options: Prune=false"), "warning partial-keep", "Prune"],
+  ["Argo CD's Delete=false alone", plainClaim("argocd.argoproj.io/sync-options: Delete=false"), "warning partial-keep", "Delete"],
+  [
+    "Helm's keep under Argo CD",
+    plainClaim("helm.sh/resource-policy: keep", "argocd.argoproj.io/sync-wave: '1'"),
+    "warning partial-keep",
+    "keep",
+  ],
+  [
+    "Flux's prune mark beside force",
+    plainClaim("kustomize.toolkit.fluxcd.io/prune: disabled", "kustomize.toolkit.fluxcd.io/force: enabled"),
+    "warning partial-keep",
+    "prune",
+  ],
   ["a StatefulSet's PVCs", set({}), "note outlives-workload", "volumeClaimTemplates"],
   [
     "Prometheus's PVCs",
@@ -148,6 +172,10 @@ test.each([
     `${set({ spec: GOES, replicas: "null" })}---\nkind: HorizontalPodAutoscaler\nmetadata: { namespace: shop }\nspec: { minReplicas: 2, scaleTargetRef: { name: db } }`,
   ],
   ["two replicas", set({ spec: GOES })],
+  ["both of Argo CD's options", plainClaim("argocd.argoproj.io/sync-options: Prune=false,Delete=false")],
+  ["Prune=false with Helm's keep", plainClaim("argocd.argoproj.io/sync-options: Prune=false", "helm.sh/resource-policy: keep")],
+  ["Flux's prune mark", plainClaim("kustomize.toolkit.fluxcd.io/prune: disabled")],
+  ["half a keep, in a StorageClass that retains", RETAINS + plainClaim("argocd.argoproj.io/sync-options: Prune=false")],
   ["a sole replica in a StorageClass that retains", RETAINS + set({ spec: GOES, replicas: 1 })],
   ["ClickHouse's own Retain", clickHouse("reclaimPolicy: Retain")],
   ["a PVC that Helm keeps", DELETES + claim("{ helm.sh/resource-policy: keep }")],
@@ -283,4 +311,23 @@ test.each([
 ])("the remedy for a PV with %j says what would undo it", (annotations, words) => {
   const [{ remedy }] = findingsOf((s) => s.mounted("shop/a", { policy: "Recycle", volume: { annotations } }));
   expect(remedy).toMatch(words);
+});
+
+test("a StorageClass is missing only if the cluster's were read, and nothing in the manifests provides it", async () => {
+  const rulesIn = async (text, ...names) =>
+    (await problemsIn(text, { classes: names.map((name) => ({ name, policy: "Retain" })) })).map(({ rule }) => rule);
+
+  expect(await rulesIn(plainClaim(), "other")).toEqual(["missing-class"]);
+  expect(await rulesIn(set({ spec: GOES }), "other")).toEqual(["missing-class"]);
+  expect(await rulesIn(plainClaim(), "main")).toEqual([]);
+  expect(await rulesIn(plainClaim())).toEqual([]);
+  expect(await rulesIn(DELETES + plainClaim(), "other")).toEqual([]);
+  expect(await rulesIn(`${volume("")}---\n${plainClaim()}`, "other")).toEqual([]);
+});
+
+test("a database is told that keeping its PVCs is the safe choice, and is not handed whenDeleted: Delete", async () => {
+  const [{ remedy, corrected }] = await problemsIn(set({}));
+
+  expect(remedy).toMatch(/^For a database.*safe choice/);
+  expect(corrected).toBe("pv-auditor/ignore: outlives-workload");
 });
