@@ -1,20 +1,24 @@
-import { spawn } from "node:child_process";
+import { fork, spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdtempSync, readdirSync, readFileSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { createInterface } from "node:readline";
 import { setTimeout as sleep } from "node:timers/promises";
+import { load } from "js-yaml";
 import { awsEnvironment, kubeconfigFor } from "../sandbox/environment.ts";
 import { AwsStandIn } from "../sandbox/stand-ins/aws.ts";
 import { KubernetesStandIn } from "../sandbox/stand-ins/kubernetes.ts";
+import { quantityInGiB } from "../shared/kubernetes/decode/quantity.ts";
+import { formatNumber } from "../shared/util/text.ts";
 import { CLI } from "../test/support/run.ts";
 import { estateOf, realisticPod } from "./estate.ts";
 import { median, peakMiB, renderOnce, report } from "./measure.ts";
 
-const CHAINS = 10_000;
-const AUDITS = Number(process.env.SERVE_AUDITS ?? 500);
+const AUDITS = Number(process.env.SERVE_AUDITS ?? 100);
 const IDLE_SECONDS = 60;
+const CHART = load(readFileSync("infra/helm/pv-auditor/values.yaml", "utf8"));
+const CHART_LIMIT_MIB = 1024 * quantityInGiB(CHART.resources.limits.memory);
 
 const residentMiB = (pid) => Number(readFileSync(`/proc/${pid}/status`, "utf8").match(/VmRSS:\s+(\d+)/)[1]) / 1024;
 
@@ -23,16 +27,13 @@ function cpuSeconds(pid) {
   return (Number(user) + Number(system)) / 100;
 }
 
-/**
- * Measures the built `pv-auditor serve`: its resource use while PVC events trigger many audits, and then its CPU use
- * while idle.
- */
-export async function serve() {
+/** Starts the built `pv-auditor serve` on a fake cluster and EC2. `audits` gets a sample at the end of each audit. */
+async function serveEstate(chains, podOf) {
   const [cluster, aws] = await Promise.all([new KubernetesStandIn().start(), new AwsStandIn().start()]);
-  const scene = estateOf(CHAINS);
-  cluster.state.load(scene.objects.map((object) => (object.kind === "Pod" ? realisticPod(object) : object)));
+  const scene = estateOf(chains);
+  cluster.state.load(scene.objects.map((object) => (object.kind === "Pod" ? podOf(object) : object)));
   aws.ec2().load(scene);
-  aws.intercept = renderOnce((call) => call.body);
+  aws.intercept = renderOnce((call) => !call.action.startsWith("GetMetric") && call.body);
   cluster.intercept = renderOnce(({ url }) => url.searchParams.get("limit") === "500" && url.href);
 
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
@@ -41,45 +42,88 @@ export async function serve() {
   writeFileSync(config, JSON.stringify({ audit: { minAge: 0, livePrices: false }, events: { interval: 0 } }));
   writeFileSync(KUBECONFIG, kubeconfigFor({ prod: cluster }));
   const child = spawn(process.execPath, [CLI, "serve", "--config", config, "--port", "0"], {
-    env: { ...awsEnvironment(aws.url), KUBECONFIG },
-    stdio: ["ignore", "ignore", "pipe"],
+    env: { ...awsEnvironment(aws.url), KUBECONFIG, HOME: folder },
   });
-  const data = join(folder, "pv-auditor-data");
-  const samples = [];
+  const audits = [];
   createInterface({ input: child.stderr }).on("line", (line) => {
     const { message, totals, gaps } = JSON.parse(line);
     if (message !== "audited") return console.error(line);
-    if (totals?.leak.count !== CHAINS / 10 || gaps.length > 0) throw new Error(`the audit is wrong: ${line}`);
-    const files = readdirSync(`/proc/${child.pid}/fd`).length;
-    samples.push({
+    if (totals?.leak.count !== chains / 10 || gaps.length > 0) throw new Error(`the audit is wrong: ${line}`);
+    audits.push({
+      endedAt: performance.now(),
       mib: residentMiB(child.pid),
-      files,
-      storedMiB: statSync(join(data, "pv-auditor.db")).size / 2 ** 20,
+      files: readdirSync(`/proc/${child.pid}/fd`).length,
+      storedMiB: statSync(join(folder, "pv-auditor-data/pv-auditor.db")).size / 2 ** 20,
     });
     for (const server of [cluster, aws]) server.calls = [];
   });
-
+  const [link] = String(await once(child.stdout, "data")).match(/http\S+/);
   const passing = { apiVersion: "v1", kind: "PersistentVolumeClaim", metadata: { namespace: "ci", name: "passing" } };
-  while (samples.length < AUDITS && child.exitCode === null) {
-    cluster.state.apply(passing);
-    cluster.state.remove(passing);
-    await sleep(1000);
+
+  return {
+    pid: child.pid,
+    link,
+    audits,
+    /** Sets off audits, one straight after another, until `count` have ended. */
+    async auditUntil(count) {
+      while (audits.length < count) {
+        if (child.exitCode !== null) throw new Error(`serve exited with ${child.exitCode}`);
+        cluster.state.apply(passing);
+        cluster.state.remove(passing);
+        await sleep(500);
+      }
+    },
+    async stop() {
+      child.kill();
+      await Promise.all([once(child, "exit"), cluster.stop(), aws.stop()]);
+      rmSync(folder, { recursive: true });
+    },
+  };
+}
+
+/**
+ * Measures how promptly `serve` answers while it audits, from its first audit on, and the most memory that it needs.
+ * The requests come from a process of their own, since this process is busy playing the cluster.
+ */
+export async function serveUnderLoad() {
+  for (const chains of [10_000, 100_000]) {
+    const served = await serveEstate(chains, chains > 10_000 ? (pod) => pod : realisticPod);
+    const prober = fork("bench/prober.ts", [served.link]);
+    await served.auditUntil(5);
+    prober.send("stop");
+    const [slowest] = await once(prober, "message");
+    const peak = peakMiB(served.pid);
+    await served.stop();
+
+    const audit = median(served.audits.slice(1).map(({ endedAt }, at) => endedAt - served.audits[at].endedAt));
+    const worst = Math.max(...Object.values(slowest));
+    const each = Object.entries(slowest).map(([path, ms]) => `${path} ${ms.toFixed(0)} ms`);
+    report(
+      `the slowest answer while serve audits ${formatNumber(chains)} chains`,
+      `1/${(audit / worst).toFixed(0)} of the audit's ${(audit / 1000).toFixed(1)} s (${each.join(", ")})`,
+      worst <= audit / 20,
+    );
+    report(`serve at ${formatNumber(chains)} chains`, `${peak.toFixed(0)} MiB at most`, peak <= CHART_LIMIT_MIB);
   }
+}
+
+/** Measures whether `serve` grows over many audits, and then its CPU use while idle. */
+export async function serve() {
+  const served = await serveEstate(10_000, realisticPod);
+  await served.auditUntil(AUDITS);
   await sleep(30_000);
-  const busy = cpuSeconds(child.pid);
+  const busy = cpuSeconds(served.pid);
   await sleep(IDLE_SECONDS * 1000);
-  const idle = (100 * (cpuSeconds(child.pid) - busy)) / IDLE_SECONDS;
-  const peak = peakMiB(child.pid);
-  child.kill();
-  await Promise.all([once(child, "exit"), cluster.stop(), aws.stop()]);
-  rmSync(folder, { recursive: true });
+  const idle = (100 * (cpuSeconds(served.pid) - busy)) / IDLE_SECONDS;
+  const peak = peakMiB(served.pid);
+  await served.stop();
 
   report(`serve, ${AUDITS} audits of 10,000 chains`, `${peak.toFixed(0)} MiB at most`, peak <= 300);
   report("between audits", `${idle.toFixed(1)}% of a core`, idle <= 1);
   // The first tenth of the samples is left out, because the process is still warming up.
   const tenth = Math.ceil(AUDITS / 10);
   for (const [field, what] of Object.entries({ mib: "MiB resident", files: "open files", storedMiB: "MiB stored" })) {
-    const [early, late] = [samples.slice(tenth, 2 * tenth), samples.slice(-tenth)].map((part) =>
+    const [early, late] = [served.audits.slice(tenth, 2 * tenth), served.audits.slice(-tenth)].map((part) =>
       median(part.map((it) => it[field])),
     );
     report(

@@ -1,4 +1,5 @@
 import { existsSync } from "node:fs";
+import { fileURLToPath } from "node:url";
 import { Command, Option } from "commander";
 import manifest from "../package.json" with { type: "json" };
 import { TOOLS } from "../shared/model/deployers.ts";
@@ -6,6 +7,9 @@ import { OFFERS } from "../shared/model/report.ts";
 import { CLOUDS, FLAG_SETTINGS, flagOfSetting } from "../shared/providers/registry.ts";
 import { InputError } from "../shared/util/errors.ts";
 import * as parse from "./flags.ts";
+
+/** The build puts this module in dist/cli. */
+const packageFolder = (): string => fileURLToPath(new URL("../..", import.meta.url));
 
 // Each command's code loads only when it runs, which keeps --help and audits of files quick.
 
@@ -16,7 +20,9 @@ export const program = new Command("pv-auditor")
   .exitOverride()
   .addHelpText(
     "after",
-    `
+    () => `
+The files that messages name, in infra/, examples/ and docs/, are in ${packageFolder()}
+
 Examples:
   pv-auditor audit                                  audit the current context and its disks
   pv-auditor audit --cluster-file prod.json         audit a dump, with no network
@@ -216,7 +222,12 @@ withAuditFlags(
   program.command("serve").description("Keep auditing, with a dashboard, alerts and approvals, in one process."),
   "a config with alert channels and actions (default: none, so it only reports)",
 )
-  .option("--data <folder>", "the folder for pv-auditor's data (default: beside the config, or in ~/.local/state)")
+  .addOption(
+    new Option(
+      "--data <folder>",
+      "the folder for pv-auditor's data (default: beside the config, or in ~/.local/state)",
+    ).env("PV_AUDITOR_DATA"),
+  )
   .option("--host <address>", "the address for the dashboard to listen on", "127.0.0.1")
   .option("--port <port>", "the port to listen on; 0 picks a free one", parse.port, 8080)
   .option("--url <address>", "the dashboard's public URL; required unless --host is loopback", parse.publicUrl)
@@ -336,16 +347,25 @@ withPromptFlags(
   .option("--clean-up", "only remove what earlier drills left")
   .action(async (flags) => (await import("./commands/drill.ts")).drillCommand(flags));
 
-const dataOfServe = (): Option =>
-  new Option("--data <folder>", "the data folder of a running pv-auditor serve, instead of --config").conflicts(
-    "config",
-  );
+/** Adds the flags that say which stack, or which running `serve`, a command is for. */
+const withDeploymentFlags = (command: Command): Command =>
+  command
+    .option("--config <file>", "the deployment's config (default: pv-auditor.yaml, if there is one)")
+    .option(
+      "--context <name>",
+      "the contexts that pv-auditor serve was started with; repeatable",
+      parse.repeatable(String),
+    )
+    .addOption(
+      new Option(
+        "--data <folder>",
+        "the data folder of a running pv-auditor serve (default: the one that serve would use)",
+      )
+        .env("PV_AUDITOR_DATA")
+        .conflicts("config"),
+    );
 
-program
-  .command("link")
-  .description("Print a link to pv-auditor's dashboard.")
-  .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
-  .addOption(dataOfServe())
+withDeploymentFlags(program.command("link").description("Print a link to pv-auditor's dashboard."))
   .option("--viewer", "make a link that can view, and cannot approve")
   .addOption(
     new Option("--expires <duration>", "how long the link works")
@@ -354,19 +374,12 @@ program
   )
   .action(async (flags) => (await import("./commands/link.ts")).linkCommand(flags));
 
-program
-  .command("unsnooze")
-  .description("Resume alerts about findings that were snoozed.")
+withDeploymentFlags(program.command("unsnooze").description("Resume alerts about findings that were snoozed."))
   .argument("<finding...>", "ids, PVCs as namespace/name, PVs or disks")
-  .option("--config <file>", "the deployment's config", "pv-auditor.yaml")
-  .addOption(dataOfServe())
   .action(async (names, flags) => (await import("./commands/unsnooze.ts")).unsnoozeCommand(names, flags));
 
-program
-  .command("backup")
-  .description("Copy the data of a running pv-auditor serve into one file.")
+withDeploymentFlags(program.command("backup").description("Copy the data of a running pv-auditor serve into one file."))
   .argument("<file>", "a new file; - is stdout")
-  .requiredOption("--data <folder>", "the data folder of the running pv-auditor serve")
   .action(async (file, flags) => (await import("./commands/backup.ts")).backupCommand(file, flags));
 
 for (const command of program.commands.filter((it) => ["fix", "drill"].includes(it.name())))
@@ -377,9 +390,7 @@ for (const command of program.commands.filter((it) => ["fix", "drill"].includes(
       parse.setting(setting),
     );
 
-const READ_CLUSTERS = ["audit", "what-if", "lint", "serve", "fix", "restore", "resume", "expire", "drill", "doctor"];
-
-for (const command of program.commands.filter((it) => READ_CLUSTERS.includes(it.name())))
+for (const command of program.commands)
   command.option("--kubeconfig <file>", "the kubeconfig to use, in place of KUBECONFIG").hook("preAction", () => {
     const { kubeconfig } = command.opts();
     if (kubeconfig === undefined) return;

@@ -1,4 +1,5 @@
 import { dirname, resolve } from "node:path";
+import { parseSigningKeys } from "../shared/actions/tokens.ts";
 import type { ClusterConfig } from "../shared/config/accounts.ts";
 import { foreignTo, secretsIn } from "../shared/config/hosts.ts";
 import { type ConfigFile, readConfig, refuseAny } from "../shared/config/load.ts";
@@ -35,12 +36,15 @@ export async function serveConfigOf(flags: LiveFlags & { url?: string }): Promis
     (flags.context && (hasAccounts || config.clusters.length > 0) && "context") || (hasAccounts && ofScope);
   if (needless) throw new InputError(`${flags.config} already sets what to audit, so leave out --${needless}.`);
   if (hasAccounts) return config;
-  const clusters = config.clusters.length > 0 ? config.clusters : clustersOfContexts(flags.context).map(nameOwnCluster);
+  const clusters = config.clusters.length > 0 ? config.clusters : defaultClusters(flags.context);
   return { ...config, clusters, disks: flagged };
 }
 
-const nameOwnCluster = (cluster: ClusterConfig): ClusterConfig =>
-  cluster.name === IN_CLUSTER_CONTEXT ? { name: "in-cluster", inCluster: true } : cluster;
+/** The clusters that `serve` audits when its config lists none: the given contexts, or else the current one. */
+export const defaultClusters = (contexts: string[] | undefined): ClusterConfig[] =>
+  clustersOfContexts(contexts).map((cluster) =>
+    cluster.name === IN_CLUSTER_CONTEXT ? { name: "in-cluster", inCluster: true } : cluster,
+  );
 
 function prepareForServe({ file, config, written }: ConfigFile): Config {
   const faults = [...foreignTo("serve", written)];
@@ -68,6 +72,13 @@ function prepareForServe({ file, config, written }: ConfigFile): Config {
  */
 export async function requireSecretsAndClusters(config: Config): Promise<void> {
   for (const [holder, key] of secretsIn(config)) await localSecrets.read(holder[key] ?? "");
+  if (config.serve.signingKey)
+    await localSecrets
+      .read(config.serve.signingKey)
+      .then(parseSigningKeys)
+      .catch((error) => {
+        throw new InputError(`serve.signingKey: ${messageOf(error)}. Make one with: openssl rand -hex 32`);
+      });
   for (const cluster of config.clusters)
     await Promise.all([openLocalCluster(cluster, "reader"), openLocalCluster(cluster, "actor")]).catch((error) => {
       throw new InputError(`cluster ${cluster.name}: ${messageOf(error)}`);

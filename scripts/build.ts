@@ -72,7 +72,7 @@ await Promise.all([buildCli(), ...(onlyCli ? [] : [buildLibrary(), buildFunction
 async function buildCli(): Promise<void> {
   const { metafile } = await build({
     ...common,
-    entryPoints: { "pv-auditor": "cli/main.ts" },
+    entryPoints: { "pv-auditor": "cli/main.ts", "serve-jobs": "cli/serve-jobs.ts" },
     outdir: "dist/cli",
     splitting: true,
     // Injecting the audit command and the table renderer puts their code in one shared chunk. An audit of a small file

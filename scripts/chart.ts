@@ -30,7 +30,12 @@ const emptyOr = (pattern: string) => text.regex(new RegExp(`^(${pattern})?$`));
 const values = z.strictObject({
   // Helm adds `global` to the values of a chart that is another chart's dependency.
   global: z.looseObject({}).optional(),
-  image: z.strictObject({ repository: text, tag: text, pullSecrets: z.array(z.strictObject({ name: text })) }),
+  image: z.strictObject({
+    repository: text,
+    tag: text,
+    digest: emptyOr("sha256:[0-9a-f]{64}"),
+    pullSecrets: z.array(z.strictObject({ name: text })),
+  }),
   config: shape.omit({ stack: true }),
   clusterName: text.min(1),
   existingSecret: text,
@@ -41,6 +46,8 @@ const values = z.strictObject({
   }),
   storage: z.strictObject({ size: text.regex(/^[0-9]+[MGT]i?$/), className: text }),
   ingress: z.strictObject({ enabled: z.boolean(), className: text, tlsSecret: text, annotations: pairs }),
+  networkPolicy: z.strictObject({ enabled: z.boolean(), from: objects, egress: objects }),
+  serviceMonitor: z.strictObject({ enabled: z.boolean(), interval: text.regex(/^([0-9]+[smh])+$/), labels: pairs }),
   resources: z.looseObject({}),
   podSecurityContext: z.looseObject({}),
   env: objects,

@@ -4,10 +4,11 @@ import { pipeline } from "node:stream/promises";
 import { ask } from "../../shared/hosts/server/control.ts";
 import { InputError, messageOf } from "../../shared/util/errors.ts";
 import { say } from "../output.ts";
+import { type DeploymentFlags, findRunningServe } from "../running-serve.ts";
 
-export async function backupCommand(file: string, { data }: { data: string }): Promise<void> {
+export async function backupCommand(file: string, flags: DeploymentFlags): Promise<void> {
   if (file === "-" && process.stdout.isTTY) throw new InputError("a backup is not text. Send it to a file or a pipe.");
-  const copy = await ask(data, "/backup");
+  const copy = await ask(await findRunningServe(flags), "/backup");
   const draft = `${file}.${process.pid}.part`;
   try {
     if (file === "-") return await pipeline(copy, process.stdout);

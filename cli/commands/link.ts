@@ -1,6 +1,5 @@
 import { json } from "node:stream/consumers";
-import { hostOf } from "../../shared/config/hosts.ts";
-import { loadStackConfig, readConfig } from "../../shared/config/load.ts";
+import { loadStackConfig } from "../../shared/config/load.ts";
 import { webUrlParameter } from "../../shared/config/stack.ts";
 import { openStack } from "../../shared/hosts/lambda/deployment.ts";
 import { ask } from "../../shared/hosts/server/control.ts";
@@ -9,20 +8,22 @@ import { InputError, messageOf } from "../../shared/util/errors.ts";
 import { formatTime } from "../../shared/util/time.ts";
 import { type DashboardLink, dashboardLink, type LinkRequest } from "../../shared/web/auth/dashboard-link.ts";
 import { print, say } from "../output.ts";
+import { DEFAULT_CONFIG, type DeploymentFlags, findRunningServe, isForStack } from "../running-serve.ts";
 import { identifyUser } from "../user.ts";
 
-interface LinkFlags {
-  config: string;
-  data?: string;
+interface LinkFlags extends DeploymentFlags {
   viewer?: boolean;
   expires: number;
 }
 
-export async function linkCommand({ config, data, viewer, expires }: LinkFlags): Promise<void> {
+export async function linkCommand(flags: LinkFlags): Promise<void> {
+  const { config = DEFAULT_CONFIG, viewer, expires } = flags;
   const wanted = { approver: !viewer, expiresAt: Date.now() + expires };
-  const { url, grantsAccess } = data
-    ? ((await json(await ask(data, "/link", { ...wanted, by: identifyUser() }))) as DashboardLink)
-    : await makeStackLink(config, wanted);
+  const { url, grantsAccess } = (await isForStack(flags))
+    ? await makeStackLink(config, wanted)
+    : ((await json(
+        await ask(await findRunningServe(flags), "/link", { ...wanted, by: identifyUser() }),
+      )) as DashboardLink);
   await print(`${url}\n`);
   if (grantsAccess)
     say(
@@ -31,8 +32,6 @@ export async function linkCommand({ config, data, viewer, expires }: LinkFlags):
 }
 
 async function makeStackLink(file: string, wanted: Omit<LinkRequest, "by">): Promise<DashboardLink> {
-  if (hostOf(await readConfig(file)) === "serve")
-    throw new InputError(`${file} is a config for pv-auditor serve, so pass --data with the server's data folder.`);
   const config = await loadStackConfig(file);
   const { region, secrets, tokens } = openStack(config);
   const webUrl = await secrets.read(`ssm:${webUrlParameter(config)}`).catch((error) => {

@@ -1,19 +1,16 @@
-import { homedir } from "node:os";
-import { dirname, join, resolve } from "node:path";
-import { digestOf } from "../../shared/actions/plan.ts";
+import { resolve } from "node:path";
 import { loadConfig } from "../../shared/config/load.ts";
-import type { Config } from "../../shared/config/schema.ts";
 import { scopesOf } from "../../shared/config/scopes.ts";
 import { type Serving, startServing } from "../../shared/hosts/server/server.ts";
-import { openLocalCluster } from "../../shared/inventory/credentials.ts";
 import { describePause } from "../../shared/store/controls.ts";
 import { InputError } from "../../shared/util/errors.ts";
 import { formatList } from "../../shared/util/lists.ts";
-import { isInNetworks } from "../../shared/util/network.ts";
+import { isLoopback } from "../../shared/util/network.ts";
 import { commandOf } from "../../shared/util/shell.ts";
 import { plural, printable } from "../../shared/util/text.ts";
 import { DAY } from "../../shared/util/time.ts";
 import { dashboardLink } from "../../shared/web/auth/dashboard-link.ts";
+import { type DataFolder, findDataFolder } from "../data-folder.ts";
 import { keepHeapSmall } from "../live.ts";
 import { log } from "../log.ts";
 import { complain, EXIT, print } from "../output.ts";
@@ -27,8 +24,6 @@ interface ServeFlags extends LiveFlags {
   port: number;
   url?: string;
 }
-
-const isLoopback = (host: string): boolean => host === "localhost" || isInNetworks(host, ["127.0.0.0/8", "::1/128"]);
 
 export async function serveCommand(flags: ServeFlags): Promise<void> {
   const { host, port } = flags;
@@ -44,7 +39,9 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   // Files are made private, because the data folder holds the key that signs approvals.
   process.umask(0o077);
 
-  const folder = resolve(flags.data ?? (await findDefaultFolder(flags.config, config)));
+  const data: DataFolder = flags.data
+    ? { path: resolve(flags.data), others: [] }
+    : await findDataFolder(flags.config, config.clusters);
   // A write that exceeds the file size limit raises SIGXFSZ, and proper-lockfile ends the process on that signal unless
   // the signal has another listener. With this empty listener, only the write fails and the server keeps running.
   process.on("SIGXFSZ", () => {});
@@ -52,7 +49,9 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   const serving = await startServing({
     config,
     log,
-    folder,
+    // The build puts the jobs' module in the same folder as this one.
+    jobsEntry: new URL("./serve-jobs.js", import.meta.url),
+    folder: data.path,
     host,
     port,
     timeoutMs: flags.timeout || undefined,
@@ -63,7 +62,8 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
     },
   });
   try {
-    await print(await describeStart(serving, folder));
+    data.remember?.();
+    await print(await describeStart(serving, data));
     await stopping;
   } finally {
     await serving.stop();
@@ -72,25 +72,7 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   process.exit();
 }
 
-/**
- * Chooses the default data folder. With a config file, the folder is beside that file. Otherwise it is named after the
- * kubeconfig contexts and their API servers. Each context then has its own data, so that after a switch of context the
- * previous cluster does not seem to have vanished.
- */
-async function findDefaultFolder(file: string | undefined, { clusters }: Config): Promise<string> {
-  if (file) return join(dirname(file), "pv-auditor-data");
-  const names = clusters.map(({ name }) => name).sort();
-  const servers = await Promise.all(
-    clusters.map(async (cluster) => (await openLocalCluster(cluster, "reader")).access.server),
-  );
-  const name = `${names
-    .join("+")
-    .replace(/[^\w+-]+/g, "-")
-    .slice(-40)}-${digestOf(names, servers.sort()).slice(0, 6)}`;
-  return join(process.env.XDG_STATE_HOME || join(homedir(), ".local", "state"), "pv-auditor", name);
-}
-
-async function describeStart({ deployment, address }: Serving, folder: string): Promise<string> {
+async function describeStart({ deployment, address }: Serving, { path: folder, others }: DataFolder): Promise<string> {
   const { config, webUrl, now } = deployment;
   const what =
     config.clusters.length > 0
@@ -110,6 +92,10 @@ async function describeStart({ deployment, address }: Serving, folder: string): 
     `Auditing ${what}. ${config.actions.enabled ? "Actions are on" : "pv-auditor only reports, and changes nothing"}.`,
     ...(pause ? [describePause(pause)] : []),
     `Data is kept in ${folder}`,
+    ...others.map(
+      (other) =>
+        `That folder is new. Earlier history may be in ${other}. To go on with it, stop and pass --data with that folder.`,
+    ),
     ...(isService ? [`Listening on ${address}`] : []),
     `Dashboard: ${isService ? webUrl : link.url}`,
     ...(link.grantsAccess

@@ -118,11 +118,15 @@ export class Tokens {
   }
 
   async #keys(): Promise<Uint8Array[]> {
-    const keys = (await this.#secret()).split(/\s+/);
-    if (keys.some((key) => key.length < SHORTEST_KEY))
-      throw new Error(`every signing key needs ${SHORTEST_KEY} characters or more`);
-    return keys.map((key) => Buffer.from(key));
+    return parseSigningKeys(await this.#secret());
   }
+}
+
+export function parseSigningKeys(secret: string): Uint8Array[] {
+  const keys = secret.split(/\s+/);
+  if (keys.some((key) => key.length < SHORTEST_KEY))
+    throw new Error(`every signing key needs ${SHORTEST_KEY} characters or more`);
+  return keys.map((key) => Buffer.from(key));
 }
 
 // An alert holds about thirty links, and Slack limits a message's length, so a link's token is a shortened JWS. Its

@@ -60,7 +60,8 @@ export async function serveAuditRequest(
 
   const result = await store.controls.withLease(`audit#${scope.id}`, now() + timeLeftMs, async () => {
     const before = await store.scopes.get(scope.id);
-    if (before && before.auditedAt >= request.requestedAt) return "skipped";
+    // An audit that is dated in the future ran under a wrong clock, and does not serve a request that was made since.
+    if (before && before.auditedAt >= request.requestedAt && before.auditedAt <= now()) return "skipped";
     return auditScope(scope, before, deployment, AbortSignal.timeout(Math.floor(timeLeftMs * READING_SHARE)));
   });
   if (result !== "busy") await deliver(deployment);
@@ -176,7 +177,7 @@ async function auditScope(
     scope: scope.id,
     audits: audit,
     auditedAt: now,
-    weeklyAt: type === "news" && before ? before.weeklyAt : now,
+    weeklyAt: type === "news" && before ? Math.min(before.weeklyAt, now) : now,
     clusters: inventory.clusters.map(({ name }) => name).sort(),
     areas: read.cloud?.locations ?? [],
     savings,

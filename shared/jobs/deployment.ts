@@ -63,6 +63,8 @@ export interface Deployment extends Services, ChannelAccess {
    * until they can be saved. Only `serve` sets this.
    */
   unsavedCancels?: Map<string, CancelRequest>;
+  /** Looks up an action or a batch in `unsavedCancels`, for the jobs, which `serve` runs in another thread. */
+  findUnsavedCancel?(id: string): Promise<CancelRequest | undefined>;
 }
 
 export type ConnectedDeployment = Deployment & ScopeAccess;

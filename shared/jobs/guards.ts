@@ -28,8 +28,8 @@ export function guardsOf({
   store,
   tokens,
   now,
-  unsavedCancels,
-}: Pick<Deployment, "config" | "store" | "tokens" | "now" | "unsavedCancels">): Guards {
+  findUnsavedCancel,
+}: Pick<Deployment, "config" | "store" | "tokens" | "now" | "findUnsavedCancel">): Guards {
   const caps = config.actions;
   // The actions in a batch share their reads of the pause switch and of the batch's record. Those reads would otherwise
   // be repeated thousands of times.
@@ -58,7 +58,7 @@ export function guardsOf({
       if (!caps.enabled) throw new Stop({ code: "actions-off" });
       await verifyApproval(action.approval, { id: action.id, digest: planDigest(action.plan) }, tokens);
       const [pause, batch] = await Promise.all([readPause(), action.batch ? batchReaderOf(action.batch)() : undefined]);
-      const unsaved = unsavedCancels?.get(action.id) ?? unsavedCancels?.get(action.batch ?? "");
+      const unsaved = (await findUnsavedCancel?.(action.id)) ?? (await findUnsavedCancel?.(action.batch ?? ""));
       action.cancelledBy ??= batch?.cancelledBy ?? unsaved?.by;
       if (step.needsStandingApproval && !action.cancelledBy) await requireStandingApproval(action);
       return pause && { for: `actions to be resumed (${pause.by} paused them)`, until: now() + PAUSE_RECHECK_MS };

@@ -23,6 +23,8 @@ export async function requestDueAudits(deployment: Deployment): Promise<string[]
   const marks = new Map((await store.scopes.dueMarks()).map((mark) => [mark.scope, mark]));
   const isDue = ({ first, servedAt, isUrgent }: Partial<DueMark> = {}): boolean =>
     servedAt === undefined ||
+    // A time in the future was recorded under a wrong clock, and would hold back every audit until then.
+    servedAt > now ||
     isUrgent ||
     (first !== undefined && first <= now && servedAt + config.events.interval <= now);
   const scopes = scopesOf(config)

@@ -23,7 +23,9 @@ export function scopeTotalsOf(
   const open = records.filter(({ resolvedAt }) => !resolvedAt);
   const findings = open.map(({ finding }) => finding);
   const totals = totalsOf(findings);
-  const trend = Object.entries({ ...before?.trend, [formatDay(now)]: totals.leak.monthlyCost }).slice(-TREND_DAYS);
+  // Days after today were recorded under a wrong clock.
+  const earlier = Object.entries(before?.trend ?? {}).filter(([day]) => day < formatDay(now));
+  const trend = [...earlier, [formatDay(now), totals.leak.monthlyCost] as const].slice(-TREND_DAYS);
   const isPartial = gaps.length > 0 || totals.unknown.count > 0;
   const unknownTrend = trend.flatMap(([date]): [string, number][] => {
     const unknown = date !== formatDay(now) ? before?.unknownTrend?.[date] : isPartial && totals.unknown.monthlyCost;

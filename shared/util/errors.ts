@@ -25,3 +25,5 @@ export class ConflictError extends Error {
 
 /** Thrown when no cluster and no list of disks could be read. */
 export class NothingReadError extends InputError {}
+
+export class NoKubeconfigError extends InputError {}

@@ -43,3 +43,7 @@ export function isPrometheusUrl(text: string): boolean {
   const url = URL.parse(text);
   return url !== null && /^https?:$/.test(url.protocol) && !(url.username || url.password || url.search || url.hash);
 }
+
+/** Whether a host name or an address, which may be in a URL's square brackets, is this machine's own. */
+export const isLoopback = (host: string): boolean =>
+  host === "localhost" || isInNetworks(host.replace(/^\[(.*)\]$/, "$1"), ["127.0.0.0/8", "::1/128"]);

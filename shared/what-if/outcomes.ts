@@ -37,9 +37,7 @@ export function toOutcome(
       why +
       despite +
       (isRenamed ? ` The workload will start with a new, empty PVC, ${excerpt(path(replacement), 400)}.` : ""),
-    advice: isRenamed
-      ? `To go on using this data, keep the old name, ${excerpt(path(claim), 400)}. ${advice}`
-      : advice,
+    advice: isRenamed ? `To go on using this data, keep the old name, ${excerpt(path(claim), 400)}. ${advice}` : advice,
   };
 }
 

@@ -49,7 +49,10 @@ function adviseKeeping(rule: RemovalRule, { namespace, name }: Member): string |
   if (rule === REMOVALS.helmUpgrade)
     return `To stop the PVC from being deleted, first run ${command`kubectl annotate pvc -n ${namespace} ${name} --overwrite helm.sh/resource-policy=keep`}.`;
   const [mark] = rule.keptBy;
-  return mark && `To stop the PVC from being deleted, first give it the annotation ${mark} in Git, and let ${rule.tool} apply that.`;
+  return (
+    mark &&
+    `To stop the PVC from being deleted, first give it the annotation ${mark} in Git, and let ${rule.tool} apply that.`
+  );
 }
 
 /**

@@ -1,6 +1,6 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
-import { mkdirSync } from "node:fs";
+import { existsSync, mkdirSync } from "node:fs";
 import { join, resolve } from "node:path";
 import { expect, onTestFinished, test } from "vitest";
 import manifest from "../../package.json" with { type: "json" };
@@ -56,9 +56,9 @@ test("the tarball holds only what users need, and installs into an empty folder 
   expect(
     files
       .map(({ path }) => path)
-      .filter((path) => !/^(dist\/(cli|lib)|schemas)\//.test(path))
+      .filter((path) => !/^(dist\/(cli|lib)|schemas|docs|examples|infra(?!\/.*\.ts$))\//.test(path))
       .sort(),
-  ).toEqual(["LICENSE", "README.md", "package.json"]);
+  ).toEqual(["CHANGELOG.md", "LICENSE", "README.md", "package.json"]);
   expect(files.map(({ path }) => path)).toEqual(
     expect.arrayContaining(["dist/cli/sbom.cdx.json", "dist/cli/THIRD-PARTY-LICENSES.txt"]),
   );
@@ -82,7 +82,12 @@ test("the tarball holds only what users need, and installs into an empty folder 
     "shop/live",
   );
   expect(await installed("what-if", "-n", "web")).toContain("DESTROYED");
-  expect(await installed("lint", resolve("infra/kubernetes"))).toContain("No problems");
+  const [, shipped] = (await installed("--help")).match(/and docs\/, are in (.*)/);
+  expect(await installed("lint", join(shipped, "infra/kubernetes"))).toContain("No problems");
+  const chart = ["template", join(shipped, "infra/helm/pv-auditor"), "--set", "image.repository=a"];
+  expect(await run(tool("helm"), chart, { env })).toMatchObject({ status: 0 });
+  for (const file of ["infra/aws/reader.json", "infra/member-account.yaml", "examples/safe-upgrade.sh"])
+    expect(existsSync(join(shipped, file)), file).toBe(true);
   const served = await startServe(["--port", "0", "--data", "data"], {
     cwd,
     env,

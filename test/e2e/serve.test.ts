@@ -169,3 +169,41 @@ test.each([
 ])("the values %j are refused", async (values, why) => {
   expect(await helm(["template"], values)).toMatchObject({ status: 1, stderr: expect.stringContaining(why) });
 });
+
+test("the chart takes an image's digest, and can add a NetworkPolicy and a ServiceMonitor", async () => {
+  const digest = `sha256:${"a".repeat(64)}`;
+  const from = [{ namespaceSelector: { matchLabels: { team: "monitoring" } } }];
+  const monitored = {
+    existingSecret: "tokens",
+    config: { readToken: "file:/secrets/read" },
+    serviceMonitor: { enabled: true, labels: { release: "prometheus" } },
+  };
+  const policy = async (networkPolicy) => {
+    const result = await install({
+      image: { repository: "a", digest },
+      networkPolicy: { enabled: true, ...networkPolicy },
+    });
+    expect(result, result.stderr).toMatchObject({ status: 0 });
+    const address = "/apis/networking.k8s.io/v1/namespaces/storage/networkpolicies/pv-auditor";
+    return (await plane.as("admin").call("GET", address)).spec;
+  };
+
+  expect(await policy({})).toEqual({ podSelector: expect.anything(), policyTypes: ["Ingress"] });
+  expect(await policy({ from, egress: [{ ports: [{ port: 443 }] }] })).toMatchObject({
+    ingress: [{ from, ports: [{ port: "http" }] }],
+    policyTypes: ["Ingress", "Egress"],
+  });
+  expect((await installed("apps/v1", "Deployment")).spec.template.spec.containers[0].image).toMatch(`@${digest}`);
+  expect(
+    loadAll((await helm(["template"], monitored)).stdout).find((it) => it?.kind === "ServiceMonitor"),
+  ).toMatchObject({
+    metadata: { labels: { release: "prometheus" } },
+    spec: { endpoints: [{ port: "http", authorization: { credentials: { name: "tokens", key: "read" } } }] },
+  });
+  for (const [values, why] of [
+    [{ serviceMonitor: { enabled: true } }, "needs existingSecret"],
+    [{ ...monitored, networkPolicy: { enabled: true } }, "set networkPolicy.from"],
+    [{ image: { repository: "a", digest: "latest" } }, "digest"],
+  ])
+    expect(await helm(["template"], values)).toMatchObject({ status: 1, stderr: expect.stringContaining(why) });
+});

@@ -129,8 +129,18 @@ test.each([
     "note destroyed-on-uninstall",
     "whenDeleted",
   ],
-  ["Argo CD's Prune=false alone", plainClaim("argocd.argoproj.io/sync-options: Prune=false"), "warning partial-keep", "Prune"],
-  ["Argo CD's Delete=false alone", plainClaim("argocd.argoproj.io/sync-options: Delete=false"), "warning partial-keep", "Delete"],
+  [
+    "Argo CD's Prune=false alone",
+    plainClaim("argocd.argoproj.io/sync-options: Prune=false"),
+    "warning partial-keep",
+    "Prune",
+  ],
+  [
+    "Argo CD's Delete=false alone",
+    plainClaim("argocd.argoproj.io/sync-options: Delete=false"),
+    "warning partial-keep",
+    "Delete",
+  ],
   [
     "Helm's keep under Argo CD",
     plainClaim("helm.sh/resource-policy: keep", "argocd.argoproj.io/sync-wave: '1'"),
@@ -173,7 +183,10 @@ test.each([
   ],
   ["two replicas", set({ spec: GOES })],
   ["both of Argo CD's options", plainClaim("argocd.argoproj.io/sync-options: Prune=false,Delete=false")],
-  ["Prune=false with Helm's keep", plainClaim("argocd.argoproj.io/sync-options: Prune=false", "helm.sh/resource-policy: keep")],
+  [
+    "Prune=false with Helm's keep",
+    plainClaim("argocd.argoproj.io/sync-options: Prune=false", "helm.sh/resource-policy: keep"),
+  ],
   ["Flux's prune mark", plainClaim("kustomize.toolkit.fluxcd.io/prune: disabled")],
   ["half a keep, in a StorageClass that retains", RETAINS + plainClaim("argocd.argoproj.io/sync-options: Prune=false")],
   ["a sole replica in a StorageClass that retains", RETAINS + set({ spec: GOES, replicas: 1 })],

@@ -5,6 +5,8 @@ image:
   repository: ""
   # Default: the chart's appVersion.
   tag: ""
+  # As sha256:…. If it is set, it decides the image, whatever the tag.
+  digest: ""
   pullSecrets: []
 
 # pv-auditor's own config, as in docs/configuration.md. With no clusters, it audits the one that it runs in.
@@ -36,6 +38,20 @@ ingress:
   className: ""
   tlsSecret: ""
   annotations: {}
+
+# Admits only the listed peers to the dashboard. With none, only kubectl port-forward reaches it.
+networkPolicy:
+  enabled: false
+  # As in a NetworkPolicy's ingress[].from, for your ingress controller and your Prometheus.
+  from: []
+  # As in a NetworkPolicy's egress. With no rules, the pod may connect anywhere.
+  egress: []
+
+# Has the Prometheus Operator scrape /metrics. It needs existingSecret, and config.readToken as file:/secrets/KEY.
+serviceMonitor:
+  enabled: false
+  interval: 2m
+  labels: {}
 
 resources:
   requests: { cpu: 100m, memory: 320Mi }

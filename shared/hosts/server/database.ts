@@ -5,6 +5,7 @@ import {
   fsyncSync,
   openSync,
   readdirSync,
+  readSync,
   renameSync,
   rmSync,
   statfsSync,
@@ -126,12 +127,28 @@ function layOut(database: Database): void {
   database.run("INSERT INTO settings VALUES ('signing-key', ?)", randomBytes(32).toString("hex"));
 }
 
+/** Where SQLite's file header has the application id. */
+const APPLICATION_ID_OFFSET = 68;
+
+function isOwnDatabase(file: string): boolean {
+  if (!statSync(file, { throwIfNoEntry: false })?.isFile()) return false;
+  const id = Buffer.alloc(4);
+  const descriptor = openSync(file, "r");
+  readSync(descriptor, id, 0, id.length, APPLICATION_ID_OFFSET);
+  closeSync(descriptor);
+  return id.readUInt32BE() === APPLICATION_ID;
+}
+
 /** Makes the database under a temporary name and then renames it, so an empty or partial file always means damage. */
 function create(file: string): void {
   if (existsSync(`${file}-wal`)) throw new DamagedError("the database file is missing, and only its log is left");
   const draft = `${file}.new`;
   for (const name of readdirSync(dirname(file)).map((it) => `${dirname(file)}/${it}`))
     if (name.startsWith(draft)) rmSync(name, { recursive: true });
+    else if (isOwnDatabase(name))
+      throw new InputError(
+        `${name} holds pv-auditor's data, but serve opens only ${file}. To use that data, rename the file. To start afresh, move it out of the folder.`,
+      );
   useAndClose(new sqlite.Database(draft), (database) => {
     database.exec(`${EXCLUSIVE}; ${DURABLE}`);
     layOut(database);

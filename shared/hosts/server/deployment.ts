@@ -1,12 +1,9 @@
-import type { Database } from "node-sqlite3-wasm";
 import { Tokens } from "../../actions/tokens.ts";
 import type { Config } from "../../config/schema.ts";
 import { localSecrets } from "../../config/secrets.ts";
-import type { AuditQueue, AuditRequest, ConnectedDeployment, Log } from "../../jobs/deployment.ts";
+import type { AuditQueue, AuditRequest, Deployment, Log } from "../../jobs/deployment.ts";
 import { storeIn } from "../../store/store.ts";
-import { serverAccess } from "./credentials.ts";
-import { databaseInMemory, signingKeyIn } from "./database.ts";
-import { SqliteTable } from "./table.ts";
+import type { Table } from "../../store/table.ts";
 
 /**
  * The queue of audit requests for `pv-auditor serve`. It is kept only in memory, because `serve` audits everything
@@ -24,48 +21,36 @@ export class QueueInMemory implements AuditQueue {
   }
 }
 
-export interface LocalDeployment extends ConnectedDeployment {
-  queue: QueueInMemory;
-  table: SqliteTable;
-  failures: Map<string, string>;
-}
-
+/** What each of the two threads of `pv-auditor serve` builds its Deployment from. It is plain data. */
 export interface LocalSettings {
   config: Config;
-  log: Log;
+  webUrl: string;
+  /** The signing key that is kept in the database, which is used unless the config names another. */
+  ownKey: string;
   /** How long a request to a cluster or a cloud API may go without receiving any data. */
   timeoutMs?: number;
 }
 
-/** Builds the Deployment for `pv-auditor serve`, which runs as one process with one SQLite database. */
+/** Builds the part of the Deployment that the web pages and the jobs of `pv-auditor serve` have in common. */
 export function localDeployment(
-  { config, log, timeoutMs }: LocalSettings,
-  { database, file }: { database: Database; file: string },
-  webUrl: string,
-): LocalDeployment {
+  { config, webUrl, ownKey }: LocalSettings,
+  { table, leases }: { table: Table; leases: Table },
+  log: Log,
+): Deployment & { queue: QueueInMemory } {
   const now = (): number => Date.now();
-  const table = new SqliteTable(database, file);
-  const store = storeIn(table, now, new SqliteTable(databaseInMemory(), file));
   const { signingKey } = config.serve;
-  const ownKey = signingKeyIn(database);
   return {
     host: "serve",
     config,
-    table,
-    store,
+    store: storeIn(table, now, leases),
     log,
     webUrl,
     now,
     secrets: localSecrets,
     queue: new QueueInMemory(),
-    failures: new Map(),
-    deletedClaims: new Map(),
-    storeFault: () => table.fault,
-    unsavedCancels: new Map(),
     tokens: new Tokens(async () => (signingKey ? localSecrets.read(signingKey) : ownKey), now),
     // `serve` has no CloudWatch alarms, so metrics are dropped. Nothing is lost, because the jobs also log each failure
     // that they count in a metric.
     metrics: { record() {} },
-    ...serverAccess({ config, store }, timeoutMs),
   };
 }

@@ -12,6 +12,7 @@ import { SECOND } from "../../util/time.ts";
 // suspended, but works only on the same machine. A lock file is visible from any machine, but expires if the first
 // process stops renewing it.
 
+export const DATABASE_FILE = "pv-auditor.db";
 const SOCKET = "control.sock";
 const STALE_MS = 4 * SECOND;
 

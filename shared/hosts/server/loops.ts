@@ -1,16 +1,19 @@
 import { setTimeout as sleep } from "node:timers/promises";
+import type { Remote } from "comlink";
 import { minAgeOf } from "../../config/options.ts";
 import { timesOf } from "../../config/times.ts";
 import { act } from "../../jobs/act.ts";
 import { serveAuditRequest } from "../../jobs/audit.ts";
-import { saveUnsavedCancels } from "../../jobs/cancel.ts";
+import type { ConnectedDeployment } from "../../jobs/deployment.ts";
 import { requestAllAudits, requestDueAudits } from "../../jobs/schedule.ts";
 import { messageOf } from "../../util/errors.ts";
 import { HOUR, MINUTE, SECOND } from "../../util/time.ts";
 import { COMEBACK_POLL_MS, Comebacks } from "./comebacks.ts";
-import type { LocalDeployment } from "./deployment.ts";
-import { recordHeartbeat } from "./stale-data.ts";
+import type { QueueInMemory } from "./deployment.ts";
+import type { JobHost } from "./job-host.ts";
 import { Watches } from "./watches.ts";
+
+type LocalDeployment = ConnectedDeployment & { queue: QueueInMemory };
 
 /** How often the audit loop and the action loop check for work. A check that finds nothing costs one small read. */
 const TICK_MS = SECOND;
@@ -24,14 +27,17 @@ const RETRY_MS = { least: 15 * SECOND, most: HOUR };
  */
 export class Loops {
   readonly #deployment: LocalDeployment;
+  readonly #host: Remote<JobHost>;
   readonly #watches: Watches;
   readonly #stop = new AbortController();
   readonly #nextAfter: (time: number) => number;
   readonly #running: Promise<unknown>;
   #scheduledAt = 0;
+  #checkedAt = 0;
   #actedAt = 0;
 
-  constructor(deployment: LocalDeployment) {
+  constructor(deployment: LocalDeployment, host: Remote<JobHost>) {
+    this.#host = host;
     const comebacks = new Comebacks(deployment);
     this.#watches = new Watches(
       (scope) => this.#markDue(scope),
@@ -51,7 +57,7 @@ export class Loops {
       this.#repeat("audits", () => this.#audit()),
       this.#repeat("actions", () => this.#act()),
       this.#repeat("checks for pending pods", () => comebacks.lookAtPods(this.#watches.clusters), COMEBACK_POLL_MS),
-      this.#repeat("heartbeats", () => recordHeartbeat(deployment.table, deployment.now()), MINUTE),
+      this.#repeat("heartbeats", () => host.recordHeartbeat(), MINUTE),
     ]);
   }
 
@@ -93,7 +99,10 @@ export class Loops {
   async #audit(): Promise<void> {
     const deployment = this.#deployment;
     const { queue, log, now } = deployment;
-    if (now() >= this.#scheduledAt) {
+    // If the clock has been set back, the times that were worked out from it may be far in the future.
+    const wasClockSetBack = now() < this.#checkedAt;
+    this.#checkedAt = now();
+    if (wasClockSetBack || now() >= this.#scheduledAt) {
       await requestAllAudits(deployment);
       this.#scheduledAt = this.#nextAfter(now());
     }
@@ -109,8 +118,7 @@ export class Loops {
       });
       if (result === "busy") continue;
       queue.waiting.delete(scope);
-      if (failure) deployment.failures.set(scope, failure);
-      else deployment.failures.delete(scope);
+      await this.#host.noteAudit(scope, failure);
       // An audit that failed, or that could not read everything, is queued for a retry, because the next scheduled
       // audit may not be until tomorrow.
       if (result !== "skipped" && result.failedReads > 0) {
@@ -126,15 +134,13 @@ export class Loops {
    * minute. Work that is still due after a run, for example while actions are paused, does not trigger an extra run.
    */
   async #act(): Promise<void> {
-    const { table, now } = this.#deployment;
-    await saveUnsavedCancels(this.#deployment);
-    if (now() < this.#actedAt + MINUTE && !table.hasComeDue(this.#actedAt, now())) return;
+    const { now } = this.#deployment;
+    await this.#host.saveUnsavedCancels();
+    const hasActedLately = now() >= this.#actedAt && now() < this.#actedAt + MINUTE;
+    if (hasActedLately && !(await this.#host.hasComeDue(this.#actedAt, now()))) return;
     this.#actedAt = now();
-    // If the last database write failed, write a heartbeat, because only a successful write shows that a full disk has
-    // room again.
-    if (table.fault) await recordHeartbeat(table, now());
-    table.removeExpired(now());
+    await this.#host.prepareToAct();
     await act(this.#deployment, JOB_MS);
-    table.settle();
+    await this.#host.settle();
   }
 }

@@ -6,30 +6,36 @@ import { setTimeout as sleep } from "node:timers/promises";
 import { getRequestListener } from "@hono/node-server";
 import { Hono } from "hono";
 import { bodyLimit } from "hono/body-limit";
+import type { Deployment, Log } from "../../jobs/deployment.ts";
 import { InputError, messageOf } from "../../util/errors.ts";
 import { formatList } from "../../util/lists.ts";
+import { isLoopback } from "../../util/network.ts";
 import { SECOND } from "../../util/time.ts";
 import { app } from "../../web/app.tsx";
 import { controlRoutes } from "./control.ts";
-import { openDatabase, recordFileIdentity } from "./database.ts";
-import { type LocalDeployment, type LocalSettings, localDeployment } from "./deployment.ts";
-import { hold } from "./folder.ts";
-import { Loops } from "./loops.ts";
+import { databaseInMemory, openDatabase, recordFileIdentity, signingKeyIn } from "./database.ts";
+import { type LocalSettings, localDeployment } from "./deployment.ts";
+import { DATABASE_FILE, hold } from "./folder.ts";
+import { JobHost } from "./job-host.ts";
+import { type JobThread, startJobThread } from "./job-thread.ts";
 import { pauseIfDataMayBeStale } from "./stale-data.ts";
 import { SqliteTable } from "./table.ts";
 
-export interface ServeSettings extends LocalSettings {
+export interface ServeSettings extends Pick<LocalSettings, "config" | "timeoutMs"> {
+  log: Log;
+  /** The module that the thread for audits and actions runs. */
+  jobsEntry: URL;
   folder: string;
   host: string;
   port: number;
   /** True if the user named no cluster, so that `serve` audits the current kubeconfig context. */
   followsContext: boolean;
-  /** Called if this process loses its lock on the data folder. The process must then write nothing more. */
+  /** Called if this process loses its lock on the data folder, or its jobs. The process must then end at once. */
   onLost(error: Error): void;
 }
 
 export interface Serving {
-  deployment: LocalDeployment;
+  deployment: Deployment;
   /** The address that the server listens on. People may reach it through a proxy at another address. */
   address: string;
   stop(): Promise<void>;
@@ -43,7 +49,7 @@ const LARGEST_REQUEST = 2 ** 20;
 const STOP_WITHIN_MS = 5 * SECOND;
 
 export async function startServing(settings: ServeSettings): Promise<Serving> {
-  const { config, folder, host, port, onLost } = settings;
+  const { config, timeoutMs, log, jobsEntry, folder, host, port, onLost } = settings;
   const control = createServer();
   const web = createServer();
   const undo: (() => unknown)[] = [await hold(folder, control, onLost)];
@@ -51,21 +57,30 @@ export async function startServing(settings: ServeSettings): Promise<Serving> {
     for (const step of undo.splice(0).reverse()) await step();
   };
   try {
-    const file = join(folder, "pv-auditor.db");
+    const file = join(folder, DATABASE_FILE);
     const { database, isCopy } = openDatabase(file);
     undo.push(() => database.close());
     // Opening a backup changes its journal mode, so the next start could not tell that it is a backup. Actions are
     // therefore paused straight away, before any later startup step can fail.
-    await pauseIfDataMayBeStale(new SqliteTable(database, file), isCopy, Date.now);
+    const table = new SqliteTable(database, file);
+    await pauseIfDataMayBeStale(table, isCopy, Date.now);
     recordFileIdentity(database, file);
     const address = await listen(web, host, port);
     undo.push(() => web.close().closeAllConnections());
 
-    const deployment = localDeployment(settings, { database, file }, config.serve.url ?? address);
+    const local = { config, timeoutMs, webUrl: config.serve.url ?? address, ownKey: signingKeyIn(database) };
+    const tables = { table, leases: new SqliteTable(databaseInMemory(), file) };
+    const failures = new Map<string, string>();
+    const deployment: Deployment = {
+      ...localDeployment(local, tables, log),
+      failures,
+      storeFault: () => table.fault,
+      unsavedCancels: new Map(),
+    };
     if (settings.followsContext) await requireSameClusters(deployment, folder);
-    const loops = new Loops(deployment);
-    undo.push(() => Promise.race([loops.stop(), sleep(STOP_WITHIN_MS, undefined, { ref: false })]));
-    web.on("request", listenerFor(webRoutes(deployment, loops)));
+    const jobs = startJobThread(jobsEntry, local, new JobHost(deployment, tables, failures), onLost);
+    undo.push(jobs.terminate, () => Promise.race([jobs.finish(), sleep(STOP_WITHIN_MS, undefined, { ref: false })]));
+    web.on("request", listenerFor(webRoutes(deployment, jobs)));
     control.on("request", listenerFor(controlRoutes(deployment, database)));
     return { deployment, address, stop };
   } catch (error) {
@@ -74,7 +89,7 @@ export async function startServing(settings: ServeSettings): Promise<Serving> {
   }
 }
 
-async function requireSameClusters({ config, store }: LocalDeployment, folder: string): Promise<void> {
+async function requireSameClusters({ config, store }: Deployment, folder: string): Promise<void> {
   const [earlier] = await store.scopes.all();
   if (earlier && !earlier.clusters.includes(config.clusters[0]?.name ?? ""))
     throw new InputError(
@@ -93,22 +108,37 @@ async function listen(server: Server, host: string, port: number): Promise<strin
   return `http://${isIPv6(host) ? `[${host}]` : host}:${(server.address() as AddressInfo).port}`;
 }
 
-function webRoutes(deployment: LocalDeployment, loops: Loops): Hono {
-  const { config, table, webUrl } = deployment;
+/**
+ * Whether a request came to another name for the dashboard's address, such as `localhost` for `127.0.0.1`. Cookies and
+ * forms work only at the dashboard's own address. A proxy may change the host name of a request for `serve.url`, so
+ * where that is set, only two loopback names with one port count as the same place.
+ */
+function isAtOtherName(requested: URL, { config, webUrl }: Deployment): boolean {
+  const own = new URL(webUrl);
+  if (requested.origin === own.origin) return false;
+  const isPortForward =
+    own.protocol === "http:" &&
+    requested.port === own.port &&
+    [requested, own].every(({ hostname }) => isLoopback(hostname));
+  return !config.serve.url || isPortForward;
+}
+
+function webRoutes(deployment: Deployment, jobs: JobThread): Hono {
   const pages = app(deployment);
   return new Hono()
-    .get("/healthz", (c) => (table.fault ? c.text("data cannot be saved; see the log\n", 503) : c.text("ok\n")))
+    .get("/healthz", (c) =>
+      deployment.storeFault?.() ? c.text("data cannot be saved; see the log\n", 503) : c.text("ok\n"),
+    )
     .get("/livez", (c) => c.text("ok\n"))
     .use(bodyLimit({ maxSize: LARGEST_REQUEST }))
     .all("*", async (c) => {
-      const { origin, pathname, search } = new URL(c.req.url);
+      const requested = new URL(c.req.url);
       const isPost = c.req.method === "POST";
-      // Cookies and forms work only at `webUrl`, so a request for another host name, such as `localhost`, is redirected
-      // there. With `serve.url` set, a proxy may change the host name, so nothing is redirected.
-      if (!config.serve.url && !isPost && origin !== new URL(webUrl).origin)
-        return c.redirect(webUrl + pathname + search);
+      // A program that sends the read token would drop that token at a redirect, and it uses no cookie or form.
+      if (!isPost && !c.req.header("authorization") && isAtOtherName(requested, deployment))
+        return c.redirect(deployment.webUrl + requested.pathname + requested.search);
       const answer = await pages.fetch(c.req.raw);
-      if (isPost && answer.status < 400) loops.nudge();
+      if (isPost && answer.status < 400) jobs.nudge();
       return answer;
     });
 }

@@ -1,3 +1,4 @@
+import { setImmediate } from "node:timers/promises";
 import type { BindValues, Database } from "node-sqlite3-wasm";
 import {
   type Cursor,
@@ -66,6 +67,12 @@ export class SqliteTable extends Table {
     return this.#select("SELECT pk, sk, format, data FROM items WHERE pk = ? ORDER BY sk", [pk]).map(open<Data>);
   }
 
+  /** Returns some of a partition's items, in order, beginning after the sort key `after`. */
+  page<Data>(pk: string, after: string | undefined, limit: number): { sk: string; data: Data }[] {
+    const query = `SELECT pk, sk, format, data FROM items WHERE pk = ? AND sk ${after === undefined ? ">=" : ">"} ? ORDER BY sk LIMIT ?`;
+    return this.#select(query, [pk, after ?? "", limit]).map((item) => ({ sk: item.sk, data: open<Data>(item) }));
+  }
+
   async put(entry: Entry): Promise<void> {
     this.#write(PUT, [valuesOf(entry)]);
   }
@@ -127,6 +134,8 @@ export class SqliteTable extends Table {
       }
       if (page.length < limit) return;
       limit = Math.min(limit * 4, 1000);
+      // SQLite's calls never yield, so a long list would otherwise hold up every other request.
+      await setImmediate();
     }
   }
 

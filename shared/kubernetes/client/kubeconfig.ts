@@ -6,7 +6,7 @@ import { legacyHookDecode } from "@exodus/bytes/encoding-lite.js";
 // @kubernetes/client-node is imported file by file, because its index would load every generated API class.
 import { KubeConfig } from "@kubernetes/client-node/dist/config.js";
 import { newClusters, newContexts, newUsers } from "@kubernetes/client-node/dist/config_types.js";
-import { InputError } from "../../util/errors.ts";
+import { InputError, NoKubeconfigError } from "../../util/errors.ts";
 import { parseYamlDocuments } from "../../util/yaml.ts";
 import { accessTo, firstLine, type ProxySettings, type User } from "./access.ts";
 import type { Access } from "./api.ts";
@@ -101,8 +101,8 @@ export function localKubeconfig(): Entries {
     return inCluster;
   }
   if (configs.length === 0)
-    throw new InputError(
-      `there is no kubeconfig at ${paths.join(" or ")}. Set KUBECONFIG, or audit a dump with --cluster-file.`,
+    throw new NoKubeconfigError(
+      `there is no kubeconfig at ${paths.join(" or ")}. Set KUBECONFIG, or pass --kubeconfig.`,
     );
   return {
     clusters: configs.flatMap(({ clusters }) => clusters),

@@ -17,13 +17,21 @@ const cookieOptions = (c: Web) =>
     prefix: c.var.deployment.webUrl.startsWith("https:") ? "host" : undefined,
   }) as const;
 
-export const cookie = (c: Web, name: string): string | undefined => getCookie(c, name, cookieOptions(c).prefix);
+/** A browser shares cookies among all the ports of a host, so each `serve` on one machine needs names of its own. */
+function cookieName(c: Web, name: string): string {
+  const { host, webUrl } = c.var.deployment;
+  const { port } = new URL(webUrl);
+  return host === "serve" && port ? `${name}-${port}` : name;
+}
+
+export const cookie = (c: Web, name: string): string | undefined =>
+  getCookie(c, cookieName(c, name), cookieOptions(c).prefix);
 
 /** Sets a cookie. With no `keepMs`, the browser drops it when it closes. */
 export const saveCookie = (c: Web, name: string, value: string, keepMs?: number): void =>
-  setCookie(c, name, value, { ...cookieOptions(c), maxAge: keepMs && keepMs / 1000 });
+  setCookie(c, cookieName(c, name), value, { ...cookieOptions(c), maxAge: keepMs && keepMs / 1000 });
 
-export const dropCookie = (c: Web, name: string): void => void deleteCookie(c, name, cookieOptions(c));
+export const dropCookie = (c: Web, name: string): void => void deleteCookie(c, cookieName(c, name), cookieOptions(c));
 
 export const tokenInCookie = <Kind extends keyof Grants>(
   c: Web,
@@ -173,15 +181,16 @@ export const someApproversOnly = createMiddleware<Env>((c, next) => {
  * the pages that an alert's link opens, which have no session and so no CSRF token.
  */
 export const sameOriginPosts = createMiddleware<Env>((c, next) => {
+  const { webUrl } = c.var.deployment;
   const origin = c.req.header("origin");
   const site = c.req.header("sec-fetch-site") ?? "same-origin";
-  const isForeign =
-    site !== "same-origin" || (origin !== undefined && origin !== new URL(c.var.deployment.webUrl).origin);
+  const isForeign = site !== "same-origin" || (origin !== undefined && origin !== new URL(webUrl).origin);
   if (c.req.method === "POST" && isForeign)
     throw new Refusal(
       403,
       "That came from another site",
-      "pv-auditor accepts forms only from its own pages. Nothing was changed.",
+      `pv-auditor accepts forms only from its own pages, which are at ${webUrl}. Nothing was changed.`,
+      { label: `Go to ${webUrl}`, href: `${webUrl}/` },
     );
   return next();
 });

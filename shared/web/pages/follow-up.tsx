@@ -64,7 +64,7 @@ export function RetryCard({ action, history, standing, hrefs, visitor }: ActionP
 function whyNotThisPerson({ actionsOn, visitor, isLinkExpired }: ActionProps): string | undefined {
   if (isLinkExpired)
     return "This link is too old to undo the action. When the action ended, pv-auditor sent an alert with its result: open the link in that alert, or use the dashboard.";
-  if (!actionsOn) return "Actions are off. To approve this, set actions.enabled and deploy again.";
+  if (!actionsOn) return "Actions are off. To approve this, set actions.enabled in pv-auditor's config.";
   if (visitor && !visitor.approver)
     return `Only an approver${visitor.routes ? " for this finding's alert route" : ""} can approve this.`;
   return undefined;

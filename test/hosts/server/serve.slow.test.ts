@@ -214,6 +214,7 @@ test.each([
   [["--host", "0.0.0.0"], "Pass --url"],
   [["--url", "http://storage.example.com"], "an https:// address with no path"],
   [["--context", "nowhere"], "no usable context named nowhere"],
+  [{ serve: { signingKey: "env:AWS_ACCESS_KEY_ID" } }, "serve.signingKey: every signing key needs 32 characters"],
   [{ alerts: { slack: "env:UNSET" } }, "env:UNSET could not be read"],
   [{ clusters: [{ name: "here", inCluster: true }] }, "cluster here: inCluster needs a pod"],
 ])("%j is refused before anything is made", async (given, why) => {

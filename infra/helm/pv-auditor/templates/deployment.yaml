@@ -36,12 +36,13 @@ spec:
         {{- with .Values.podSecurityContext }}{{ toYaml . | nindent 8 }}{{ end }}
       containers:
         - name: pv-auditor
-          image: "{{ required "set image.repository to where you pushed the Dockerfile's image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
+          image: "{{ required "set image.repository to where you pushed the Dockerfile's image" .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}{{ with .Values.image.digest }}@{{ . }}{{ end }}"
           args: [serve, --config, /config/pv-auditor.yaml, --data, /data, --host, 0.0.0.0, --port, "8080"]
-          env: {{ toJson .Values.env }}
+          # The variable lets link and backup find the data when they are run in this pod.
+          env: {{ toJson (prepend .Values.env (dict "name" "PV_AUDITOR_DATA" "value" "/data")) }}
           ports:
             - { name: http, containerPort: 8080 }
-          # The database is checked whole at each start, and judging a large estate holds the process for some seconds.
+          # The database is checked whole at each start, which can take a while.
           # A full disk fails only /healthz, so that the dashboard and backups can still be reached.
           startupProbe:
             httpGet: { path: /livez, port: http }
