@@ -6,8 +6,7 @@ import type { ClusterConfig } from "../shared/config/accounts.ts";
 import { DATABASE_FILE } from "../shared/hosts/server/folder.ts";
 import { openLocalCluster } from "../shared/inventory/credentials.ts";
 import { KubernetesApi } from "../shared/kubernetes/client/api.ts";
-import { ClusterObjects } from "../shared/kubernetes/client/cluster-objects.ts";
-import { IDENTITY_NAMESPACE } from "../shared/kubernetes/objects/storage.ts";
+import { clusterUid, IDENTITY_NAMESPACE, toNamespace } from "../shared/kubernetes/objects/storage.ts";
 import { InputError } from "../shared/util/errors.ts";
 import { formatList } from "../shared/util/lists.ts";
 import { SECOND } from "../shared/util/time.ts";
@@ -62,12 +61,10 @@ async function identify(clusters: readonly ClusterConfig[]): Promise<Identity & 
   );
   const uids = await Promise.all(
     accesses.map((access) =>
-      new ClusterObjects(new KubernetesApi(access, { signal: AbortSignal.timeout(LONGEST_WAIT_MS) }))
-        .namespace(IDENTITY_NAMESPACE)
-        .then(
-          (namespace) => namespace?.uid,
-          () => undefined,
-        ),
+      // The reader's role may list namespaces, but not get one.
+      new KubernetesApi(access, { signal: AbortSignal.timeout(LONGEST_WAIT_MS) })
+        .list("/api/v1/namespaces", toNamespace, { fieldSelector: `metadata.name=${IDENTITY_NAMESPACE}` })
+        .then(clusterUid, () => ""),
     ),
   );
   const addresses = accesses.map(({ server }) => server).sort();

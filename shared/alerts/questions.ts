@@ -89,7 +89,7 @@ export function questionNotice(groups: readonly QuestionGroup[], context: Questi
         : `Do you still need these? The unused storage of ${questions.length} apps, ${total}`,
     lines: [
       "Each link opens a page that shows what would happen, and asks you to confirm. If you do not answer, nothing is deleted.",
-      ...(others > 0 ? [`${plural(others, "more open question")} will follow with the weekly digests.`] : []),
+      ...(others > 0 ? [`${plural(others, "more open question")} will follow in later messages.`] : []),
     ],
     urgent: false,
     questions,

@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import type { Clouds } from "../model/cloud-rules.ts";
 import { describeGaps } from "../model/gaps.ts";
-import type { Inventory, Sighting } from "../model/inventory.ts";
+import type { Inventory, Namespace, Sighting } from "../model/inventory.ts";
 import { describeBacking, shortName } from "../model/names.ts";
 import type { AuditOptions } from "../model/options.ts";
 import type { Finding, Report } from "../model/report.ts";
@@ -167,7 +167,7 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
     region: regionOf(chain) ?? null,
     reclaimPolicy: volume?.policy ?? null,
     storageClass: (volume?.className ?? claim?.className) || null,
-    labels: { ...clusterIndex?.namespaces.get(namespaceOf(chain) ?? "")?.labels, ...volume?.labels, ...claim?.labels },
+    labels: Object.assign({}, ...namespacesOf(chain, graph).map(({ labels }) => labels), volume?.labels, claim?.labels),
     sizeGiB: (disk ?? snapshot ?? volume ?? claim ?? vanished ?? content ?? driverVolume)?.sizeGiB ?? null,
     monthlyCost: monthlyCost(chain, graph.options),
     unusedSince: lastUse ? new Date(lastUse.at).toISOString() : null,
@@ -190,15 +190,19 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
   };
 }
 
+/** The namespace of a PVC or PV. For a disk that has no PV, every cluster's namespace of the name in the disk's tags. */
+const namespacesOf = (chain: Chain, { clusterIndexes }: StorageGraph): Namespace[] =>
+  (chain.clusterIndex ? [chain.clusterIndex] : clusterIndexes).flatMap(
+    ({ namespaces }) => namespaces.get(namespaceOf(chain) ?? "") ?? [],
+  );
+
 /**
  * Finds the owner of a disk that has no PV, from the namespace in the disk's tags. The tags may not say which cluster
  * is meant, so every cluster that has a namespace of that name must give the same owner.
  */
-function ownerOfTaggedNamespace(chain: Chain, { clusterIndexes, options }: StorageGraph): string | undefined {
-  const namespaces = chain.clusterIndex
-    ? []
-    : clusterIndexes.flatMap((it) => it.namespaces.get(namespaceOf(chain) ?? "") ?? []);
-  const owners = new Set(namespaces.map((namespace) => ownerOn(namespace, options.ownerKeys)));
+function ownerOfTaggedNamespace(chain: Chain, graph: StorageGraph): string | undefined {
+  const namespaces = chain.clusterIndex ? [] : namespacesOf(chain, graph);
+  const owners = new Set(namespaces.map((namespace) => ownerOn(namespace, graph.options.ownerKeys)));
   return owners.size === 1 ? [...owners][0] : undefined;
 }
 

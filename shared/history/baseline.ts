@@ -66,6 +66,12 @@ export async function readBaseline(file: string, where: readonly string[]): Prom
       file,
       `it has only the findings that match ${data.where.join(" ")}, so every other finding would look new. Pass the same --where, or use an unfiltered report as the --baseline.`,
     );
+  const needsNewFields = where.find((condition) => /^(class|outlook|label\.|unused)/.test(condition));
+  if (needsNewFields && data.findings.some(({ labels }) => labels === undefined))
+    throw badFile(
+      file,
+      `it is from an earlier release, and lacks the fields for --where ${needsNewFields}. Leave that condition out.`,
+    );
   return data;
 }
 

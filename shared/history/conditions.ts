@@ -86,4 +86,11 @@ export const parseConditions = (line: string): Condition[] =>
     .trim()
     .split(/\s+(?=[\w./-]+(?:!=|[=<>]))/)
     .filter(Boolean)
-    .map(parseCondition);
+    .map((text) => {
+      // A stray word or operator would become part of the value before it, and a `!=` would then exclude nothing.
+      if (/^[^=]*=.*([<>=]|\s(and|or)$)|^[^=]*=["']/is.test(text))
+        throw new InputError(
+          "expected conditions with only spaces between them, no spaces around an operator, and no quotes",
+        );
+      return parseCondition(text);
+    });

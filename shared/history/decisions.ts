@@ -9,6 +9,7 @@ import type { FindingRow } from "./record.ts";
 
 export const DECISIONS = [
   "in-quarantine",
+  "approved",
   "awaits-approval",
   "awaits-owner",
   "kept-until",
@@ -25,6 +26,7 @@ export function decisionOn(row: FindingRow): Decision | undefined {
   if (!isWaste(row.verdict)) return undefined;
   if (row.keptByPerson) return lastDayOfKeep(row) ? "kept-until" : "kept";
   if (row.quarantinedUntil) return "in-quarantine";
+  if (row.isDeleteApproved) return "approved";
   if (row.actions.includes("delete")) return "awaits-approval";
   return row.question?.isOpen && row.question.askedAt ? "awaits-owner" : "undecided";
 }

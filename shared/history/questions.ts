@@ -1,6 +1,6 @@
 import { weightOf } from "../audit/totals.ts";
 import { Multimap } from "../util/multimap.ts";
-import { DAY, formatDay } from "../util/time.ts";
+import { DAY, formatDay, HOUR } from "../util/time.ts";
 import { type FindingRecord, isSnoozed, type Silence } from "./record.ts";
 
 // Decides when to ask the owner of unused storage "Do you still need this?". If the owner does not answer, no action is
@@ -37,6 +37,8 @@ const MOST_QUESTIONS = { atOnce: 5, weekly: 8 };
  * the answer quick, and its form small.
  */
 const MOST_IN_A_QUESTION = 200;
+/** A daily audit may run a little early. */
+const ALMOST_A_DAY = DAY - HOUR;
 
 /** The default date until which storage is kept when its owner answers that it is still needed. */
 export const defaultLastDay = (now: number): string => formatDay(now + 90 * DAY);
@@ -107,7 +109,7 @@ export function openQuestionsByRoute(
 ): Multimap<QuestionGroup> {
   const open = records
     .filter(({ question, resolvedAt, finding }) => question?.isOpen && !resolvedAt && finding.verdict !== "unknown")
-    .filter(({ key }) => !isSnoozed(silence.get(key), now))
+    .filter(({ key, isDeleteApproved }) => !isDeleteApproved && !isSnoozed(silence.get(key), now))
     .sort((a, b) => weightOf(b.finding) - weightOf(a.finding));
   const byApp = Multimap.of(open, ({ key, route, finding: { cluster, namespace, app } }) =>
     JSON.stringify([route, cluster, namespace, app ?? key]),
@@ -131,12 +133,20 @@ export function markAsked(records: readonly FindingRecord[], context: QuestionCo
   const { audit, now, isWeekly } = context;
   const lastAskedIn = (group: QuestionGroup): number =>
     isAskedIn(audit, group) ? -1 : Math.min(...group.map(({ question }) => question?.lastAskedIn ?? 0));
-  const choose = (groups: readonly QuestionGroup[]): QuestionGroup[] =>
-    isWeekly
-      ? groups.toSorted((a, b) => lastAskedIn(a) - lastAskedIn(b)).slice(0, MOST_QUESTIONS.weekly)
-      : groups
-          .filter((group) => group.some(({ question }) => question?.raisedIn === audit))
-          .slice(0, MOST_QUESTIONS.atOnce);
+  const wasAskedWithin = (ms: number, group: QuestionGroup): boolean =>
+    group.some(({ question }) => question?.askedAt && question.lastAskedIn !== audit && now - question.askedAt < ms);
+  const choose = (groups: readonly QuestionGroup[]): QuestionGroup[] => {
+    if (isWeekly) return groups.toSorted((a, b) => lastAskedIn(a) - lastAskedIn(b)).slice(0, MOST_QUESTIONS.weekly);
+    // Storage that was left behind since the first audit may become a leak before its turn in a weekly digest comes. So
+    // any that did not fit in an earlier message is sent on the following days.
+    const isQuietDay = !groups.some((group) => wasAskedWithin(ALMOST_A_DAY, group));
+    const isDue = ({ question }: FindingRecord): boolean =>
+      question?.raisedIn === audit ||
+      (isQuietDay && question?.reason === "left-behind" && question.raisedIn > 1 && !question.askedAt);
+    return groups
+      .filter((group) => isAskedIn(audit, group) || (group.some(isDue) && !wasAskedWithin(7 * DAY, group)))
+      .slice(0, MOST_QUESTIONS.atOnce);
+  };
   const chosen = new Set(
     [...openQuestionsByRoute(records, context).entries()].flatMap(([, groups]) => choose(groups).flat()),
   );

@@ -182,7 +182,11 @@ function recordSeenFinding(
     onlyInMemory: (origin && !origin.isForVolume && !origin.node) || undefined,
     keptByPerson: entry.isKeptByPerson || undefined,
     overrideReview: entry.overrideReview,
-    diskRestoredAt: entry.restoredAt,
+    // A restore from the command line leaves no record here, and its snapshot may expire soon afterwards.
+    lastRestoredAt:
+      earlier?.finding.quarantinedUntil && !finding.quarantinedUntil
+        ? now
+        : (entry.restoredAt ?? earlier?.lastRestoredAt),
     question: open?.question,
     told: earlier?.told,
     news: earlier?.news,

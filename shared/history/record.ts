@@ -68,8 +68,10 @@ export interface FindingRecord {
    * nobody may delete it.
    */
   overrideReview?: OverrideReview;
-  /** When the finding's disk was made from one of pv-auditor's safety snapshots. */
-  diskRestoredAt?: number;
+  /** When the finding's disk was made from one of pv-auditor's safety snapshots, or its PV left quarantine. */
+  lastRestoredAt?: number;
+  /** True if a person has approved the storage's delete, and the delete has not ended. */
+  isDeleteApproved?: true;
   question?: QuestionState;
   /**
    * True if the only evidence that Kubernetes created the disk comes from an earlier audit. A command-line audit has no
@@ -115,7 +117,8 @@ export type FindingRow = Omit<Finding, "evidence" | "signals" | "remedy" | "prev
     FindingRecord,
     | "keptByPerson"
     | "overrideReview"
-    | "diskRestoredAt"
+    | "lastRestoredAt"
+    | "isDeleteApproved"
     | "question"
     | "key"
     | "subject"
@@ -131,7 +134,7 @@ export type FindingRow = Omit<Finding, "evidence" | "signals" | "remedy" | "prev
 
 export function rowOf(record: FindingRecord): FindingRow {
   const { finding, key, subject, firstSeenAt, leakSince, pausedMs, settlesAt, keptByHand, route } = record;
-  const { keptByPerson, overrideReview, diskRestoredAt, question } = record;
+  const { keptByPerson, overrideReview, lastRestoredAt, isDeleteApproved, question } = record;
   const {
     evidence: _evidence,
     signals: _signals,
@@ -152,7 +155,8 @@ export function rowOf(record: FindingRecord): FindingRow {
     route,
     keptByPerson,
     overrideReview,
-    diskRestoredAt,
+    lastRestoredAt,
+    isDeleteApproved,
     question,
   };
 }

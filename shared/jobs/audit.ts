@@ -22,6 +22,7 @@ import { TERMS_VERSION } from "../store/findings.ts";
 import { findRecordsInFormerScopes } from "../store/migrate.ts";
 import type { ScopeState } from "../store/scopes.ts";
 import { DAY, HOUR, SECOND } from "../util/time.ts";
+import { markApprovedDeletes } from "./approved-deletes.ts";
 import { deliver, post } from "./deliver.ts";
 import type { ConnectedDeployment, Services } from "./deployment.ts";
 import { postQuestions } from "./questions.ts";
@@ -130,7 +131,12 @@ async function auditScope(
     lastAuditAt: before?.auditedAt,
   });
   const type = !before ? "summary" : now - before.weeklyAt >= WEEK ? "weekly" : "news";
-  const after = markAsked(reconciled, { audit, now, isWeekly: type === "weekly", silence });
+  const after = markAsked(await markApprovedDeletes(reconciled, deployment), {
+    audit,
+    now,
+    isWeekly: type === "weekly",
+    silence,
+  });
   const upToDate = before?.termsVersion === TERMS_VERSION ? own : [];
   const stored = new Map(upToDate.map((record) => [record.key, JSON.stringify(record)]));
   const unsaved = await store.findings.save(

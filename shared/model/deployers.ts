@@ -26,8 +26,11 @@ export interface Tracking {
 /** The settings of an Argo CD Application, a Flux Kustomization or a HelmRelease that decide what it deletes. */
 export interface Deployer {
   kind: "Application" | "Kustomization" | "HelmRelease";
-  /** The objects that its status says it has applied. Absent if its status has no such list. */
-  objects?: readonly ObjectName[];
+  /**
+   * The objects that its status says it has applied. Absent if its status has no such list. `requiresPruning` marks an
+   * object that has left its source but still exists.
+   */
+  objects?: readonly (ObjectName & { requiresPruning?: boolean })[];
   /** Whether it deletes, with no person's help, an object that has left its source. */
   prunes: boolean;
   /** Whether deleting it also deletes the objects that it applied. */
@@ -41,6 +44,8 @@ export interface Deployer {
   isRemote: boolean;
   /** An Application's sync options, written as the annotations that they are defaults for. */
   defaultMarks: readonly string[];
+  /** The fields that an Application's syncs leave as they are. Each `paths` is the text of one ignoreDifferences entry. */
+  ignored?: readonly { kind: string; name?: string; paths: string }[];
   /** The Helm release that a HelmRelease has installed, or will install. */
   release?: Named;
 }

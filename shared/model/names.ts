@@ -51,6 +51,10 @@ const SHORT_KINDS: Record<string, string> = {
   rs: "replicaset",
   cj: "cronjob",
   crd: "customresourcedefinition",
+  app: "application",
+  appset: "applicationset",
+  hr: "helmrelease",
+  ks: "kustomization",
   chi: "clickhouseinstallation",
   sc: "storageclass",
 };

@@ -35,7 +35,7 @@ export interface Member {
    * Why the plan cannot be approved. `replaced` means that the finding now has a different PVC, PV or disk from the one
    * that its owner was asked about.
    */
-  obstacle?: Obstacle | { code: "resolved" | "replaced" };
+  obstacle?: Obstacle | { code: "resolved" | "kept" | "replaced" };
   wasRestored: boolean;
 }
 
@@ -51,7 +51,8 @@ export async function membersOf(question: StoredQuestion, answer: Answer, deploy
     // Only the answer "delete" requires the same PVC, PV and disk that the owner was asked about. The answer "keep"
     // removes nothing, and must still work after a running delete has removed the PVC.
     const isReplaced = answer === "delete" && digestOf(record.subject.target) !== target;
-    const closed = record.resolvedAt ? "resolved" : isReplaced && "replaced";
+    // An old link must not put its own last day on a keep that a person has given since.
+    const closed = record.resolvedAt ? "resolved" : record.keptByPerson ? "kept" : isReplaced && "replaced";
     return {
       record,
       actions: circumstances.history.on(record.subject),

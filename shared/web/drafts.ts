@@ -2,10 +2,11 @@ import pMap from "p-map";
 import { type Action, storageKeysOf } from "../actions/action.ts";
 import { type Batch, type Exclusion, MOST_IN_A_BATCH } from "../actions/batch.ts";
 import { type Plan, planDigest, type Subject, withTerms } from "../actions/plan.ts";
-import type { FindingFilter } from "../history/list-filter.ts";
+import { conditionsOfFilter, type FindingFilter } from "../history/list-filter.ts";
 import { deleteOrOverride, type OfferOrOverride, obstacleTo, planFor } from "../history/offers.ts";
 import type { FindingRow } from "../history/record.ts";
 import { StorageHistory, type Undo } from "../history/storage.ts";
+import { findRecentlyTouched } from "../jobs/approved-deletes.ts";
 import type { Services } from "../jobs/deployment.ts";
 import type { Offer } from "../model/report.ts";
 import { formatNumber } from "../util/text.ts";
@@ -27,12 +28,6 @@ interface LeftOut {
 const RESTORED_LATELY_MS = 30 * DAY;
 const AT_ONCE = { concurrency: 16 };
 const NO_HISTORY = new StorageHistory([]);
-/** The longest that a step of an action may go on waiting after the action's approval has expired. */
-const LONGEST_STEP_MS = 2 * DAY;
-
-/** Returns the disks and PVs of every action that may have been running at `time` or later. */
-const findRecentlyTouched = (time: number, { config, store }: Services): Promise<Map<string, string | undefined>> =>
-  store.history.touchedSince(time - config.actions.approvalExpiry - LONGEST_STEP_MS);
 
 /** Loads the history of actions on each plan's storage. Plans whose storage has had no recent action are left out. */
 export async function recentHistoriesOf(
@@ -87,8 +82,8 @@ function selectionOf(judged: readonly (Plan | LeftOut)[]): Selection {
 export async function makeRestoreTest({ store, now }: Services): Promise<(row: FindingRow) => boolean> {
   const since = now() - RESTORED_LATELY_MS;
   const restored = await store.history.restoredSince(since);
-  return ({ subject, diskRestoredAt = 0 }) =>
-    diskRestoredAt > since || storageKeysOf({ plan: subject }).some((key) => restored.has(key));
+  return ({ subject, lastRestoredAt = 0 }) =>
+    lastRestoredAt > since || storageKeysOf({ plan: subject }).some((key) => restored.has(key));
 }
 
 /**
@@ -98,12 +93,25 @@ export async function makeRestoreTest({ store, now }: Services): Promise<(row: F
 const offerOn = (row: FindingRow, kind: OfferOrOverride): OfferOrOverride =>
   kind === "override" ? deleteOrOverride(row) : kind;
 
+/** A misspelt `!=` leaves nothing out, and would put in a batch the very storage that the person meant to spare. */
+async function requireExclusionsMatch(filter: FindingFilter, { store, now }: Services): Promise<void> {
+  for (const { key, operator, value } of conditionsOfFilter(filter)) {
+    if (operator !== "!=" || !(await store.findings.rows({ where: `${key}=${value}` }, now()).next()).done) continue;
+    throw new Refusal(
+      400,
+      "That filter leaves nothing out",
+      `No finding has the ${key} “${value}”, so ${key}!=${value} excludes nothing. Check its spelling, or remove it.`,
+    );
+  }
+}
+
 export async function select(
   filter: FindingFilter,
   kind: OfferOrOverride,
   visitor: Visitor,
   deployment: Services,
 ): Promise<Selection> {
+  await requireExclusionsMatch(filter, deployment);
   const whyLeftOut = await makeExclusionTest(deployment);
   const wasRestored = kind === "delete" || kind === "override" ? await makeRestoreTest(deployment) : undefined;
   const restored = new Set<Plan>();

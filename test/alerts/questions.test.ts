@@ -4,7 +4,7 @@ import { DAY, formatDay } from "../../shared/util/time.ts";
 import { finishedJob, leftYesterday } from "../support/dead-ends.ts";
 import { buttonsOn } from "../support/history.ts";
 import { KEEP_LABEL } from "../support/judge.ts";
-import { ACTIONS_ON, stackWith } from "../support/stack.ts";
+import { ACTIONS_ON, actionsOn, stackWith } from "../support/stack.ts";
 
 const REASON = { reason: "we moved" };
 const questionsIn = (alerts) => alerts.flatMap(({ questions = [] }) => questions);
@@ -70,7 +70,7 @@ test("of 65 apps the first audit asks about the costliest, and the weekly digest
   }, ACTIONS_ON);
   const first = await stack.audit();
   expect(titlesIn(first)).toEqual([0, 1, 2, 3, 4].map((n) => `team-${n}/a in prod`));
-  expect(first[1].lines).toContain("60 more open questions will follow with the weekly digests.");
+  expect(first[1].lines).toContain("60 more open questions will follow in later messages.");
   expect(await stack.auditDaily(1)).toEqual([]);
 
   const titles = titlesIn(first);
@@ -227,4 +227,41 @@ test("a snoozed finding is not asked about", async () => {
   await (await open((await open("/findings")).href("shop/a"))).submit("Snooze", { days: "30" });
 
   expect(questionsIn(await stack.auditDaily(8))).toEqual([]);
+});
+
+test("an old link cannot put an end date on a keep that a person has given since", async () => {
+  const stack = await asked((s) => [finishedJob(s, "shop/run", "a"), s.bound("shop/a")]);
+  const before = await stack.answer("keep");
+  await stack.shell().cli(["fix", "shop/a", "--action", "keep", "--reason", "legal hold", "--yes"]);
+  await stack.audit();
+  const page = await stack.answer("keep");
+
+  expect(page.text).toContain("legal hold");
+  expect(buttonsOn(page)).toEqual([]);
+  expect((await before.submit(/^Approve/)).status).toBe(409);
+});
+
+test("an owner whose delete is on hold has answered, and is not asked again", async () => {
+  const stack = await asked((s) => [finishedJob(s, "shop/run", "a"), s.bound("shop/a")], actionsOn({ hold: "3d" }));
+  await stack.auditDaily(5);
+  await (await stack.answer("delete")).submit(/^Approve/, REASON);
+
+  expect(questionsIn(await stack.auditDaily(2))).toEqual([]);
+  expect((await (await stack.signIn()).open("/")).text).toContain("Approved, and about to be deleted (1) $8.00");
+});
+
+test("twelve apps that are left behind together are all asked about within days, five a day", async () => {
+  const stack = await asked(() => {});
+  await stack.add((s) => Array.from({ length: 12 }, (_, n) => leftBehind(s, `team-${n}/a`)));
+  const counts = [await stack.audit(), await stack.audit(), await stack.auditDaily(1), await stack.auditDaily(2)];
+
+  expect(counts.map((alerts) => questionsIn(alerts).length)).toEqual([5, 0, 5, 2]);
+});
+
+test("a series that keeps growing is asked about once, and then only weekly", async () => {
+  const stack = await asked(series);
+  await stack.add((s) => leftBehind(s, "shop/data-db-9", ofApp("db")));
+
+  expect(questionsIn(await stack.auditDaily(6))).toEqual([]);
+  expect(questionsIn(await stack.auditDaily(1))).toMatchObject([{ count: 4 }]);
 });

@@ -91,7 +91,7 @@ test.each([
   ["namespace!=", "expected a value"],
   ["namespace!=prod,staging", "one name"],
   ["namespace!=prod staging", "one name"],
-  ["namespace==prod", "one name"],
+  ["namespace==prod", "only spaces between them"],
   ["namespace=preview-[0-9]", "only * is a wildcard"],
 ])("%s is refused", (line, hint) => {
   expect(() => parseConditions(line)).toThrow(hint);

@@ -133,7 +133,7 @@ test("only one file uses the HTTP library", () => {
 
 test("every source file is reached from an entry point, and every dependency is used", () => {
   const entries = files.filter(
-    (file) => !/^(shared|cli)\//.test(file) || ["cli/main.ts", "shared/index.ts"].includes(file),
+    (file) => !/^(shared|cli)\//.test(file) || ["cli/main.ts", "cli/serve-jobs.ts", "shared/index.ts"].includes(file),
   );
   const reached = new Set([...entries, ...imports.map(({ target }) => target)]);
   expect(files.filter((file) => !reached.has(file))).toEqual([]);

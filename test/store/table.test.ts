@@ -1,5 +1,7 @@
 import { join } from "node:path";
+import { MessageChannel } from "node:worker_threads";
 import { DynamoDBClient } from "@aws-sdk/client-dynamodb";
+import { expose, wrap } from "comlink";
 import dynalite from "dynalite";
 import { beforeEach, describe, expect, onTestFinished, test } from "vitest";
 import { awsEnvironment, enterEnvironment } from "../../sandbox/environment.ts";
@@ -7,6 +9,7 @@ import { createTable } from "../../sandbox/sandbox.ts";
 import { close, listen } from "../../sandbox/stand-ins/server.ts";
 import { DynamoTable } from "../../shared/hosts/lambda/table.ts";
 import { openDatabase } from "../../shared/hosts/server/database.ts";
+import { RemoteTable, TableCalls } from "../../shared/hosts/server/remote-table.ts";
 import { SqliteTable } from "../../shared/hosts/server/table.ts";
 import { collect } from "../../shared/store/table.ts";
 import { ConflictError } from "../../shared/util/errors.ts";
@@ -27,6 +30,12 @@ const TABLES = {
     const { database } = openDatabase(file);
     onTestFinished(() => database.close());
     return new SqliteTable(database, file);
+  },
+  "SQLite, through a message port"() {
+    const { port1, port2 } = new MessageChannel();
+    onTestFinished(() => port1.close());
+    expose(new TableCalls(TABLES.SQLite()), port1);
+    return new RemoteTable(wrap(port2));
   },
 };
 

@@ -1,6 +1,8 @@
 import { expect, test } from "vitest";
+import { nfsShare } from "../../sandbox/scene.ts";
 import { DAY, formatDay, MINUTE } from "../../shared/util/time.ts";
 import { allDeadEnds, finishedJob, stoppedDeployment } from "../support/dead-ends.ts";
+import { ownedBy } from "../support/forecast.ts";
 import { auditedStack, buttonsOn } from "../support/history.ts";
 import { KEEP_LABEL } from "../support/judge.ts";
 import { QUARANTINE_ON, quarantineStack } from "../support/quarantine.ts";
@@ -177,3 +179,46 @@ test.each(["a page", "the command line"])(
     expect(ticksOf(await draft())).toEqual(["tick-0", "tick-1"]);
   },
 );
+
+test("a batch refuses a filter whose != could leave nothing out, and an orphan has its old namespace's labels", async () => {
+  const stack = await auditedStack((s) => [
+    s.namespace("shop", { labels: { env: "prod", team: "payments" } }),
+    s.orphan("shop/old"),
+    s.bound("ci/a"),
+  ]);
+  const draft = async (where) => (await stack.open("/findings")).submit("Review batch", { kind: "delete", where });
+
+  for (const where of [
+    "namespace!=shpo",
+    "owner!=payments,data",
+    "owner!=payments size > 5",
+    'owner!="payments"',
+    "owner!=payments and size>1",
+  ])
+    expect((await draft(where)).status, where).toBe(400);
+  for (const where of ["owner!=payments size>1", "label.env!=prod"])
+    expect((await draft(where)).text, where).toContain("Delete 1 item");
+});
+
+test("the command that removes a finished run never takes a PVC that the run owns", async () => {
+  const stack = await auditedStack((s) => {
+    const job = finishedJob(s, "shop/import", "a");
+    s.pod("shop/import-x", ["a"], "Succeeded", ownedBy(job));
+    s.bound("shop/a");
+    s.bound("shop/results", { claim: { ...KEEP_LABEL, ...ownedBy(job) } });
+  });
+
+  expect((await stack.finding()).text).toContain("kubectl delete -n shop pod/import-x --cascade=orphan");
+});
+
+test("a PV that the command line restored from quarantine is not ticked", async () => {
+  const stack = await quarantineStack((s) => [stoppedDeployment(s, "shop/web", "a"), s.bound("shop/a", nfsShare("a"))]);
+  const { cli } = stack.shell();
+  await cli(["fix", "shop/a", "--action", "delete", "--override", "--reason", "a test", "--yes"]);
+  await stack.audit();
+  await cli(["restore", "shop/a", "--yes"]);
+  await stack.settle();
+
+  const draft = await (await stack.open("/findings")).submit("Review batch", { kind: "override" });
+  expect(draft.text).toContain("restored this storage in the last 30 days");
+});

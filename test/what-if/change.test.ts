@@ -17,6 +17,7 @@ import {
   TOOLS,
   withoutOwn,
 } from "../support/change.ts";
+import { ownedBy } from "../support/forecast.ts";
 
 const { helm, argo, flux, kubectl, nobody } = TOOLS;
 const WEB = deployment("web");
@@ -362,10 +363,8 @@ describe("a HelmRelease", () => {
 
   test("is quiet if its defaults are only written out, or if its chart was rendered too", () => {
     expect(edit({ releaseName: "app", storageNamespace: "shop", interval: "1h" }).touchesStorage).toBe(false);
-    expect(
-      forecastChange([helmRelease(), pvc("a")], [helmRelease({ values: { a: 1 } }), pvc("a")], flux(), { arrange })
-        .notes,
-    ).toEqual([]);
+    const withChart = (spec) => [helmRelease(spec), pvc("a"), statefulSet("db", 1)];
+    expect(forecastChange(withChart({}), withChart({ values: { a: 1 } }), flux(), { arrange }).notes).toEqual([]);
   });
 });
 
@@ -439,8 +438,111 @@ test("manifests of another namespace or cluster are refused, so that they cannot
   const arrange = (s) => deploy(s, [WEB, pvc("a")], helm());
 
   expect(() => forecastChange([WEB, bare], [WEB], helm(), { arrange })).toThrow("Give its namespace with -n");
-  expect(() => forecastChange([bare], [WEB], helm(), { arrange, namespace: "shpo" })).toThrow(
-    "none of the old manifests'",
-  );
+  expect(() =>
+    forecastChange([storageClass("Delete"), bare], [storageClass("Delete")], helm(), { arrange, namespace: "shpo" }),
+  ).toThrow("none of the old manifests'");
+  expect(() => forecastChange([{ ...bare, metadata: {} }], [WEB], helm(), { arrange })).toThrow("has no name");
   expect(fates([bare], [WEB], helm(), { arrange, namespace: "shop" })).toEqual({ a: "destroyed" });
+});
+
+describe("an edit of what deploys", () => {
+  const ofSet = (generator) =>
+    manifest("argoproj.io/v1alpha1", "ApplicationSet", "argocd/all", {
+      generators: [generator],
+      template: { metadata: { name: "{{ .name }}" } },
+    });
+  const list = (...names) => ofSet({ list: { elements: names.map((name) => ({ name })) } });
+
+  test.each([
+    ["drops its element", list("app", "b"), list("b"), { a: "destroyed" }],
+    ["drops another element", list("app", "b"), list("app"), {}],
+    ["gains an element", list("app"), list("app", "b"), {}],
+    [
+      "changes a generator that cannot be run",
+      ofSet({ git: { revision: "a" } }),
+      ofSet({ git: { revision: "b" } }),
+      { a: "unknown" },
+    ],
+  ])("an ApplicationSet that %s", (_, old, next, expected) => {
+    const arrange = (s) => {
+      const set = s.add(old.apiVersion, old.kind, "argocd/all");
+      const app = application("app");
+      deploy(s, [pvc("a")], { ...argo(), own: () => ({ ...app, metadata: { ...app.metadata, ...ownedBy(set) } }) });
+    };
+    expect(fates([old], [next], argo(), { arrange })).toEqual(expected);
+  });
+
+  test("a Kustomization's new prefix may rename a PVC that is the same in both sets of manifests", () => {
+    const sides = [{}, { namePrefix: "x-" }].map((spec) => [flux(spec).own([]), pvc("a")]);
+    expect(fates(...sides, flux(), { arrange: (s) => deploy(s, [pvc("a")], flux()) })).toEqual({ a: "unknown" });
+  });
+
+  test("one rendered Deployment does not stand for a Kustomization's PVCs", () => {
+    const sides = ["a", "b"].map((path) => [flux({ path }).own([]), WEB]);
+    const { notes } = forecastChange(...sides, flux(), { arrange: (s) => deploy(s, [WEB, pvc("a")], flux()) });
+    expect(notes).toEqual([expect.stringContaining("flux build")]);
+  });
+
+  test("an Application's new release name counts in any of its sources", () => {
+    const sides = ["a", "b"].map((releaseName) => [application("app", { sources: [{}, { helm: { releaseName } }] })]);
+    expect(fates(...sides, argo(), { arrange: (s) => deploy(s, [pvc("a")], argo()) })).toEqual({ a: "unknown" });
+  });
+
+  test("an Application that begins to prune deletes what left its source earlier", () => {
+    const manual = application("app", { syncPolicy: {} });
+    const resources = ["a", "b"].map((name) => ({
+      kind: "PersistentVolumeClaim",
+      namespace: "shop",
+      name,
+      requiresPruning: name === "a",
+    }));
+    const arrange = (s) =>
+      deploy(s, [pvc("a"), pvc("b")], { ...argo(), own: () => ({ ...manual, status: { resources } }) });
+    expect(fates([manual], [application("app")], argo(), { arrange })).toEqual({ a: "destroyed" });
+  });
+
+  test("a Flux source's new tag says what to render", () => {
+    const sides = ["1", "2"].map((tag) => [
+      manifest("source.toolkit.fluxcd.io/v1", "OCIRepository", "shop/db", { ref: { tag } }),
+    ]);
+    expect(forecastChange(...sides, flux()).notes).toEqual([expect.stringContaining("what Flux applies from it")]);
+  });
+});
+
+test("the fields that an Application leaves alone neither shrink a StatefulSet nor hold up its scale-down", () => {
+  const ignoring = (field) =>
+    argo({
+      ...syncOptions("RespectIgnoreDifferences=true"),
+      ignoreDifferences: [{ kind: "StatefulSet", jsonPointers: [`/spec/${field}`] }],
+    });
+  const set = (replicas, claim = {}) => [statefulSet("db", replicas, { whenScaled: "Delete", claim })];
+
+  expect(fates(set(2), set(1), ignoring("replicas"))).toEqual({});
+  expect(fates(set(2), set(1, { storageClassName: "fast" }), ignoring("volumeClaimTemplates"))).toEqual({
+    "data-db-1": "destroyed",
+  });
+});
+
+test("Flux forces a PVC once the new manifest drops IfNotPresent", () => {
+  const sides = [[pvc("a", fluxMark("ssa", "IfNotPresent"))], [pvc("a", {}, { storageClassName: "fast" })]];
+  expect(fates(...sides, flux({ force: true }))).toEqual({ a: "destroyed" });
+});
+
+test("an operator's object that is made again at every sync takes the PVCs that it owns", () => {
+  const database = (annotations) => manifest("example.com/v1", "Database", "shop/db", {}, { annotations });
+  const arrange = (s) => {
+    const live = s.add("example.com/v1", "Database", "shop/db", { metadata: marked(database(), argo()).metadata });
+    s.bound("shop/a", { claim: ownedBy(live) });
+  };
+  expect(fates([database()], [database(argoOptions("Force=true,Replace=true"))], argo(), { arrange })).toEqual({
+    a: "destroyed",
+  });
+});
+
+test("a Rollout that only mounts a PVC may lose replicas", () => {
+  const rollout = (replicas) => [
+    manifest("argoproj.io/v1alpha1", "Rollout", "shop/web", { ...deployment("web", "a").spec, replicas }),
+    pvc("a"),
+  ];
+  expect(forecastChange(rollout(3), rollout(2), argo()).touchesStorage).toBe(false);
 });

@@ -4,6 +4,7 @@ import { path } from "../../model/names.ts";
 import type { Objection, OverrideReview } from "../../model/override.ts";
 import { describeWithheld } from "../../model/withheld.ts";
 import { formatList } from "../../util/lists.ts";
+import { memoize } from "../../util/memoize.ts";
 import { commandOf } from "../../util/shell.ts";
 import { clip, sentence } from "../../util/text.ts";
 import { describeComebacks } from "../evidence/comebacks.ts";
@@ -12,6 +13,7 @@ import { marksOfChain } from "../evidence/keep-marks.ts";
 import { FINISHED_RUNS } from "../evidence/objection-ids.ts";
 import type { Evidence, WeighedSignal } from "../evidence/signals.ts";
 import type { Chain } from "../join/chain.ts";
+import type { ClusterIndex } from "../join/cluster-index.ts";
 import { deleteIfItFrees, obstaclesToDelete, whyNoDelete } from "../rules/removal.ts";
 
 // Decides whether a person may delete idle or kept storage anyway, and lists what they would be overruling.
@@ -107,6 +109,15 @@ function findObjections({ chain, graph, referrers }: Evidence, signals: readonly
   return [...textById].map(([id, clause]) => ({ id, text: clip(sentence(clause), LONGEST_TEXT) }));
 }
 
+const namespacesWithOwnedClaims = memoize(
+  ({ inventory }: ClusterIndex) =>
+    new Set(
+      inventory.claims
+        .filter(({ owners }) => owners.some(({ kind }) => kind !== "StatefulSet"))
+        .map(({ namespace }) => namespace),
+    ),
+);
+
 /**
  * Kubernetes does not finish deleting a PVC while any pod names it, even a pod that has ended. If there are such pods,
  * this says how to remove them.
@@ -114,12 +125,12 @@ function findObjections({ chain, graph, referrers }: Evidence, signals: readonly
 function describeHoldingRuns({ clusterIndex, claim, volume }: Chain): string | undefined {
   const name = claim ?? volume?.claimRef;
   const pods = clusterIndex && name && (claim || !clusterIndex.claim(name)) ? clusterIndex.podsByClaim.get(name) : [];
-  if (!name || pods.length === 0) return undefined;
-  // Deleting an object that owns the PVC would also delete the PVC, and with no snapshot. So only the pods are removed
-  // if the PVC has an owner, and their dependents are left in place.
-  const isOwned = (claim?.owners.length ?? 0) > 0;
+  if (!clusterIndex || !name || pods.length === 0) return undefined;
+  // Deleting a run or a pod that owns a PVC would also delete that PVC, and with no snapshot. So if anything but a
+  // StatefulSet owns a PVC in the namespace, only the pods are removed, and their dependents are left in place.
+  const isOwned = namespacesWithOwnedClaims(clusterIndex).has(name.namespace);
   const runOf = ({ owner, name: podName }: Pod): string =>
-    owner && !isOwned && clusterIndex?.traits.findOwner(name.namespace, owner)?.finished
+    owner && !isOwned && clusterIndex.traits.findOwner(name.namespace, owner)?.finished
       ? `${owner.kind.toLowerCase()}/${owner.name}`
       : `pod/${podName}`;
   const runs = [...new Set(pods.map(runOf))].sort();

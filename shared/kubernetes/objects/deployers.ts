@@ -3,6 +3,7 @@ import { isArgoApplication, isFluxObject } from "../../audit/evidence/gitops.ts"
 import { argoOption } from "../../audit/knowledge/deploy-tools.ts";
 import type { Deployer, ObjectName, Tracking } from "../../model/deployers.ts";
 import type { Labels, Named, Resource } from "../../model/inventory.ts";
+import { isRecord } from "../../util/documents.ts";
 import { LAST_APPLIED, type Manifest, nameOf } from "./metadata.ts";
 import { creatorsOf } from "./storage.ts";
 
@@ -14,6 +15,7 @@ export interface RawDeployer extends Manifest {
   spec?: {
     destination?: { server?: string; name?: string; namespace?: string };
     syncPolicy?: { automated?: { enabled?: boolean; prune?: boolean } | null; syncOptions?: unknown };
+    ignoreDifferences?: unknown;
     prune?: boolean;
     force?: boolean;
     deletionPolicy?: string;
@@ -106,8 +108,20 @@ export function toDeployer(object: RawDeployer, kind: KindInGroup): Deployer | u
     orphans: options.includes("PrunePropagationPolicy=orphan"),
     isRemote: server ? !/^https:\/\/kubernetes\.default\.svc\b/.test(server) : Boolean(name && name !== "in-cluster"),
     defaultMarks: options.map(argoOption),
+    ignored: options.includes("RespectIgnoreDifferences=true") ? ignoredIn(spec.ignoreDifferences) : undefined,
   };
 }
+
+const ignoredIn = (entries: unknown): Deployer["ignored"] =>
+  [entries ?? []]
+    .flat()
+    .filter(isRecord)
+    .map(({ kind, name, jsonPointers, jqPathExpressions, managedFieldsManagers }) => ({
+      kind: String(kind),
+      name: name ? String(name) : undefined,
+      // Field managers are listed so that a sync leaves an autoscaler's count of replicas alone.
+      paths: [jsonPointers, jqPathExpressions, managedFieldsManagers && "replicas"].flat().join(" "),
+    }));
 
 /** Helm's limit on the length of a release's name. Flux shortens a longer name, and ends it with a hash. */
 const LONGEST_RELEASE_NAME = 53;

@@ -12,6 +12,7 @@ import { withQuery } from "../paths.ts";
 
 export const DECISION_LABELS: Record<Decision, string> = {
   "in-quarantine": "Deleted, and still in quarantine",
+  approved: "Approved, and about to be deleted",
   "awaits-approval": "Waiting for approval",
   "awaits-owner": "Waiting for an owner",
   "kept-until": "Kept until a date",
@@ -20,7 +21,7 @@ export const DECISION_LABELS: Record<Decision, string> = {
 };
 
 /** The rows of the dashboard's table of unused storage that are hidden when their count is zero. */
-const RARE: readonly Decision[] = ["in-quarantine", "kept"];
+const RARE: readonly Decision[] = ["in-quarantine", "approved", "kept"];
 
 function describeWait({ askedAt, lastDay }: DecisionTotal, now: number): string {
   if (lastDay) return `, the first until ${lastDay}`;

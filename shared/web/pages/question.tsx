@@ -52,7 +52,7 @@ interface Props extends QuestionView {
 const WORDS: Record<Stage, { heading: string; gist: string; button: string; look: string }> = {
   keep: {
     heading: "Keep it",
-    gist: "Marks the storage as wanted. You will be asked again after the last day to keep it.",
+    gist: "Marks the storage as wanted. If you give a last day, you will be asked again after it.",
     button: "keep the ticked storage",
     look: "primary",
   },
@@ -248,6 +248,8 @@ function whyNotApprovable({
         : "This link has been used. If that answer left out this storage, you will be asked again.";
     case "resolved":
       return actions.length > 0 ? undefined : "This storage is in use again, or is gone.";
+    case "kept":
+      return finding.summary;
     case "replaced":
       return actions.length > 0
         ? undefined

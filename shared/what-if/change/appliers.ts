@@ -92,6 +92,16 @@ export class Appliers {
     return this.#of(member).every(({ tool }) => tool !== undefined && tool !== "argocd");
   }
 
+  /** Whether Argo CD is told to leave a field of an object as it is, whatever the manifest says. */
+  ignores(member: Member | undefined, field: string): boolean {
+    const isIgnoredBy = ({ deployer }: Applier): boolean =>
+      deployer?.ignored?.some(
+        ({ kind, name = member?.name, paths }) =>
+          [member?.kind, "*"].includes(kind) && name === member?.name && paths.includes(field.split(".")[0] ?? field),
+      ) ?? false;
+    return member !== undefined && this.#of(member).every(isIgnoredBy);
+  }
+
   /** What happens to an object that the new manifests no longer have. `doubt` says why that may not happen. */
   prune(member: Member, before: SideObject | undefined, doubt?: string): Effect {
     const [first, ...others] = this.#of(member);
@@ -153,11 +163,10 @@ export class Appliers {
    * the API server refuses. Returns undefined if the object stays, in which case such a change makes the apply fail.
    */
   recreate(member: Member, after: SideObject, refused: string | undefined): Going | undefined {
-    const marks = [...(member.marks ?? []), ...toolMarksOf(after.labels, after.annotations)];
-    const effects = this.#of(member).map((applier) => {
-      const own = withDefaultMarks(marks, applier.deployer?.defaultMarks ?? []);
-      return recreateBy(applier, { ...member, marks: own }, after, refused);
-    });
+    // Flux reads IfNotPresent only from the new manifest, and its other marks from the live object too.
+    const live = (member.marks ?? []).filter((mark) => mark !== MARK.fluxCreateOnly);
+    const marked = { ...member, marks: [...live, ...toolMarksOf(after.labels, after.annotations)] };
+    const effects = this.#of(member).map((applier) => recreateBy(applier, marked, after, refused));
     const going = effects.find((effect) => effect !== undefined);
     return going && { ...going, sure: effects.every((effect) => effect?.sure) };
   }
@@ -169,22 +178,32 @@ function recreateBy(
   after: SideObject,
   refused?: string,
 ): Going | undefined {
-  const has = (mark: string): boolean => member.marks?.includes(mark) ?? false;
+  const marks = withDefaultMarks(member.marks ?? [], deployer?.defaultMarks ?? []);
+  const has = (mark: string): boolean => marks.includes(mark);
+  const doubtOfForce = member.marks?.includes(MARK.argoForce)
+    ? undefined
+    : "Force=true is only among the Application's sync options, where Argo CD may ignore it";
+  // Argo CD updates these two kinds in place even with Replace=true, because deleting one would delete its contents.
+  const isReplaced = has(MARK.argoReplace) && !["Namespace", "CustomResourceDefinition"].includes(member.kind);
   const cause = ` and creates it again, because its ${refused} cannot be changed`;
   const force = (rule: RemovalRule, why: string, doubt?: string): Going | undefined => {
     const effect = judgeRemoval(rule, member, { cause: why, doubt });
     const advice = refused ? `To keep the PVC, leave its ${refused} as it is.` : undefined;
     return isGoing(effect) ? { ...effect, advice } : undefined;
   };
-  if (tool === "argocd" && has(MARK.argoForce) && has(MARK.argoReplace))
-    return force(REMOVALS.argoForce, " and creates it again at every sync, because of Replace=true and Force=true");
+  if (tool === "argocd" && has(MARK.argoForce) && isReplaced)
+    return force(
+      REMOVALS.argoForce,
+      " and creates it again at every sync, because of Replace=true and Force=true",
+      doubtOfForce,
+    );
   if ((tool === "helm" || tool === "argocd") && isRemadeHook(after, tool))
     return {
       sure: tool === "helm",
       why: `${nameOf(member)} is a hook, which is deleted and created again each time that it runs`,
     };
   if (!refused) return undefined;
-  if (tool === "argocd") return has(MARK.argoForce) ? force(REMOVALS.argoForce, cause) : undefined;
+  if (tool === "argocd") return has(MARK.argoForce) ? force(REMOVALS.argoForce, cause, doubtOfForce) : undefined;
   if (tool === "flux" && (has(MARK.fluxForce) || deployer?.forces)) return force(REMOVALS.fluxForce, cause);
   if (tool === "flux" && !deployer)
     return force(REMOVALS.fluxForce, cause, "its Kustomization was not read, and may have force: true");

@@ -1,6 +1,6 @@
 import { ClusterIndex } from "../../audit/join/cluster-index.ts";
 import { REMOVALS, toolMarksOf } from "../../audit/knowledge/deploy-tools.ts";
-import { isDeployerKind } from "../../kubernetes/objects/deployers.ts";
+import { isDeployerKind, isFluxSource } from "../../kubernetes/objects/deployers.ts";
 import { isCustomGroup } from "../../kubernetes/objects/kinds.ts";
 import type { Tool } from "../../model/deployers.ts";
 import type { Claim, Cluster, Member, Named, StorageClass, Volume } from "../../model/inventory.ts";
@@ -13,8 +13,9 @@ import type { Deployers } from "../deployers.ts";
 import { unreadMember } from "../live-objects.ts";
 import { isGoing, nameOf, Selection } from "../selection.ts";
 import { judgeRemoval } from "../tool-rules.ts";
+import { isApplicationSet } from "./application-sets.ts";
 import { Appliers, isHook } from "./appliers.ts";
-import { selectForEdit } from "./deployer-edits.ts";
+import { type EditContext, selectForEdit } from "./deployer-edits.ts";
 import { findDrift, findImmutableChange } from "./immutable.ts";
 import { findOperatedChange } from "./operators.ts";
 import { findReplacements } from "./replacements.ts";
@@ -47,7 +48,8 @@ export class Change {
   readonly #refused = new Set<SideObject>();
   readonly #recreated = new Set<string>();
   readonly #replacementOf: (claim: Claim) => Named | undefined;
-  #hasLiveObjects?: boolean;
+  readonly #editContext: EditContext;
+  #found?: Member[];
   #bySet?: Multimap<Claim>;
 
   constructor({ before, after, via }: Sides, cluster: Cluster, deployers: Deployers) {
@@ -65,6 +67,14 @@ export class Change {
     this.#rendered = new Set(this.#members.values());
     this.#appliers = new Appliers(deployers, [...this.#rendered], after, via);
     this.#replacementOf = findReplacements(before, after, this.#live);
+    this.#editContext = {
+      before,
+      after,
+      rendered: this.#rendered,
+      deployers,
+      appliers: this.#appliers,
+      selection: this.selection,
+    };
 
     const staying = new Set(after.objects.filter((it) => !isHook(it)).map((it) => deployers.live.find(it)));
     const dropped: SideObject[] = [];
@@ -90,8 +100,9 @@ export class Change {
       throw new InputError(
         `${excerpt(`${old.kind} ${old.name}`)} names no namespace, and is not in the namespace default. Give its namespace with -n.`,
       );
-    this.#hasLiveObjects ??= [...this.#rendered].some(({ isUnread, kind }) => !isUnread && kind !== "Namespace");
-    if (!this.#hasLiveObjects)
+    // A StorageClass or a PV is found whatever the namespace, so it does not show that -n is right.
+    this.#found ??= [...this.#rendered].filter(({ isUnread, kind }) => !isUnread && kind !== "Namespace");
+    if (!this.#found.some(({ namespace }) => namespace !== "" || old.namespace === ""))
       throw new InputError(
         `none of the old manifests' workloads or storage, such as ${nameOf(old)}, is in cluster ${this.#live.name}. ` +
           "Check -n and the cluster, or pass --no-cluster to judge from the manifests alone.",
@@ -136,16 +147,8 @@ export class Change {
 
   #update(old: SideObject, next: SideObject): void {
     const member = this.#members.get(old);
-    if (isDeployerKind(next)) {
-      const context = {
-        before: this.#before,
-        after: this.#after,
-        rendered: this.#rendered,
-        deployers: this.#deployers,
-      };
-      const owner = member ?? unreadMember(old);
-      if (selectForEdit(owner, old, next, { ...context, appliers: this.#appliers, selection: this.selection }))
-        this.#require(old);
+    if (isDeployerKind(next) || isApplicationSet(next) || isFluxSource(next)) {
+      if (selectForEdit(member ?? unreadMember(old), old, next, this.#editContext)) this.#require(old);
       return;
     }
     const operated = isCustomGroup(next.group) && mayHoldStorage(next) && findOperatedChange(old, next);
@@ -155,9 +158,12 @@ export class Change {
       );
 
     const claim = next.kind === CLAIM ? this.#live.claim(next) : undefined;
-    const refused = findImmutableChange(old, next, this.#isAssumed ? undefined : claim);
+    const immutable = findImmutableChange(old, next, this.#isAssumed ? undefined : claim);
+    const refused = immutable && !this.#appliers.ignores(member, immutable) ? immutable : undefined;
     if (refused) this.#require(old);
-    const isStorage = next.kind === CLAIM || next.kind === "PersistentVolume" || old.workload?.set || refused;
+    // A Job or a Deployment that is made again mounts the same PVCs as before.
+    const isStorage =
+      refused || (mayHoldStorage(old) && (!old.workload || old.workload.set || isCustomGroup(old.group)));
     // A live PVC that someone has grown by hand makes a forced apply fail too, although the manifest has not changed.
     const going =
       member &&
@@ -205,7 +211,7 @@ export class Change {
         .find(({ workload }) => workload.name === old.name)?.set ?? was;
     // An apply sets the count that a manifest states, even over a later scaling. A count that it stops stating becomes 1.
     const isStated = [old, next].some((it) => (specOf(it).replicas ?? undefined) !== undefined);
-    const count = isStated ? wanted.count : live.count;
+    const count = isStated && !this.#appliers.ignores(this.#members.get(old), "replicas") ? wanted.count : live.count;
     if (live.count === 0 || (wanted.start <= live.start && wanted.start + count >= live.start + live.count)) return;
     if (this.#require(old)) this.selection.resized.set(path(old), { ...wanted, count });
   }

@@ -1,9 +1,12 @@
-import { releaseInSpec, toDeployer } from "../../kubernetes/objects/deployers.ts";
+import { REMOVALS } from "../../audit/knowledge/deploy-tools.ts";
+import { isDeployerKind, releaseInSpec, toDeployer } from "../../kubernetes/objects/deployers.ts";
 import type { Member } from "../../model/inventory.ts";
 import { valueAt } from "../../util/fields.ts";
 import { effectsOfUninstall } from "../cascade.ts";
 import type { Deployers } from "../deployers.ts";
 import { nameOf, type Selection } from "../selection.ts";
+import { judgeRemoval } from "../tool-rules.ts";
+import { findDroppedApplications, isApplicationSet, mayDropApplications } from "./application-sets.ts";
 import type { Appliers } from "./appliers.ts";
 import { differs } from "./immutable.ts";
 import { type Side, type SideObject, specOf } from "./side.ts";
@@ -43,56 +46,75 @@ function whyUninstalled(old: SideObject, next: SideObject): { why: string; doubt
 
 /** Where a HelmRelease gets its chart, apart from the version. The chart's own name is not in the manifests. */
 function chartSourceOf(release: SideObject, side: Side): unknown {
-  const source = referredBy(release, side).find(({ kind }) => kind === "OCIRepository" || kind === "HelmChart");
+  const source = findReferred(release, side, "source.toolkit.fluxcd.io", fieldOf(release, "chartRef"));
   const address = source && (fieldOf(source, "url") ?? fieldOf(source, "chart"));
   const chart = address ?? fieldOf(release, "chart.spec.chart") ?? fieldOf(release, "chartRef.name");
   return String(chart).replace(/\/+$/, "").split("/").at(-1);
 }
 
-/** The manifests from which a HelmRelease takes its chart and its values. */
-function referredBy(release: SideObject, side: Side): SideObject[] {
-  const find = (group: string, reference: unknown): SideObject[] => {
-    const [kind, name, namespace] = ["kind", "name", "namespace"].map((field) => valueAt(reference, [field]));
-    const found = side.find({
-      group,
-      kind: String(kind),
-      name: String(name),
-      namespace: String(namespace ?? release.namespace),
-    });
-    return found ? [found] : [];
-  };
-  return [
-    ...find("source.toolkit.fluxcd.io", fieldOf(release, "chartRef")),
-    ...[fieldOf(release, "valuesFrom") ?? []].flat().flatMap((reference) => find("", reference)),
-  ];
+/** Finds the manifest that one of a HelmRelease's references names. */
+function findReferred(release: SideObject, side: Side, group: string, reference: unknown): SideObject | undefined {
+  const [kind, name, namespace] = ["kind", "name", "namespace"].map((field) => valueAt(reference, [field]));
+  return side.find({
+    group,
+    kind: String(kind),
+    name: String(name),
+    namespace: String(namespace ?? release.namespace),
+  });
 }
 
-/** The fields that decide what is rendered. `moves` are those that put every object under a new name or namespace. */
-const FIELDS: Record<string, { renders: string[]; moves?: string[]; how: string }> = {
+/** The ConfigMaps and Secrets among the manifests from which a HelmRelease takes its values. */
+const valuesOf = (release: SideObject, side: Side): SideObject[] =>
+  [fieldOf(release, "valuesFrom") ?? []]
+    .flat()
+    .flatMap((reference) => findReferred(release, side, "", reference) ?? []);
+
+const STORAGE = /^(PersistentVolumeClaim|StatefulSet)$/;
+
+const SOURCE = {
+  fields: ["url", "ref", "chart", "version", "include", "ignore"],
+  how: "what Flux applies from it, before and after the change",
+};
+
+/** For each kind, the fields that decide what it applies, and how to render that. Any other kind is a Flux source. */
+const RENDERING: Record<string, { fields: string[]; how: string }> = {
   HelmRelease: {
-    renders: ["chart", "chartRef", "values", "valuesFrom", "postRenderers"],
+    fields: ["chart", "chartRef", "values", "valuesFrom", "postRenderers"],
     how: "its chart with helm template, at the old and at the new version and values",
   },
   Application: {
-    renders: ["source", "sources", "sourceHydrator"],
-    moves: [
-      "destination.namespace",
-      "source.helm.releaseName",
-      "source.kustomize.namePrefix",
-      "source.kustomize.nameSuffix",
-    ],
+    fields: ["source", "sources", "sourceHydrator", "syncPolicy.syncOptions"],
     how: "its source before and after the change, with helm template or kubectl kustomize",
   },
+  ApplicationSet: {
+    fields: ["template.spec", "templatePatch"],
+    how: "each of its Applications before and after the change",
+  },
   Kustomization: {
-    renders: ["path", "sourceRef", "patches", "components", "postBuild"],
-    moves: ["targetNamespace", "namePrefix", "nameSuffix"],
+    fields: ["path", "sourceRef", "patches", "components", "postBuild", "force"],
     how: "its path before and after the change, with flux build kustomization",
   },
 };
 
+/** Names a setting whose change may put every object of an Application or Kustomization under a new name or namespace. */
+function findMove(old: SideObject, next: SideObject): string | undefined {
+  if (next.kind === "Kustomization") return firstEdited(old, next, ["targetNamespace", "namePrefix", "nameSuffix"]);
+  if (next.kind !== "Application") return undefined;
+  const inSources = (object: SideObject, field: string): unknown[] =>
+    [fieldOf(object, "sources") ?? fieldOf(object, "source")]
+      .flat()
+      .flatMap((source) => valueAt(source, field.split(".")) ?? []);
+  return (
+    firstEdited(old, next, ["destination.namespace"]) ??
+    ["helm.releaseName", "kustomize.namePrefix", "kustomize.nameSuffix", "kustomize.namespace"].find((field) =>
+      differs(inSources(old, field), inSources(next, field)),
+    )
+  );
+}
+
 /** Adds what the edit deletes to the selection, or a note on what to render. Returns whether the edit could matter. */
 export function selectForEdit(owner: Member, old: SideObject, next: SideObject, context: EditContext): boolean {
-  const { before, after, rendered, deployers, appliers, selection } = context;
+  const { before, after, rendered, deployers, selection } = context;
   const isRelease = next.kind === "HelmRelease";
   const uninstall = isRelease && (whyUninstalled(old, next) ?? whyChartMayDiffer(old, next, context));
   if (uninstall) {
@@ -104,27 +126,84 @@ export function selectForEdit(owner: Member, old: SideObject, next: SideObject, 
       selection.add(member, effect);
     if (!cause.doubt) return true;
   }
+  const moved = findMove(old, next);
+  const deletes = [
+    selectMoved(owner, moved, context),
+    selectOverdue(owner, old, next, context),
+    selectDropped(owner, old, next, context),
+  ];
 
-  const { renders, moves, how } = FIELDS[next.kind] ?? {};
+  const { fields, how } = RENDERING[next.kind] ?? SOURCE;
   const inputsOf = (object: SideObject, side: Side): unknown[] =>
-    isRelease ? referredBy(object, side).map(({ body: { spec, data, stringData } }) => [spec, data, stringData]) : [];
-  const moved = firstEdited(old, next, moves);
+    isRelease ? valuesOf(object, side).map(({ body: { data, stringData } }) => [data, stringData]) : [];
   const edited =
-    moved ??
-    firstEdited(old, next, renders) ??
-    (differs(inputsOf(old, before), inputsOf(next, after)) && "chart or values");
-  if (!edited) return Boolean(uninstall);
-  const objects = isRelease
-    ? objectsOfRelease(owner, deployers)
-    : deployers.objectsOf(owner).map(({ member }) => member);
-  if (objects.some((member) => rendered.has(member))) return true;
-  const doubt = `the change alters the ${moved} of ${nameOf(next)}, which may give it a new name or namespace`;
-  for (const member of moved ? objects.filter(({ namespace }) => namespace !== "") : [])
-    selection.add(member, appliers.prune(member, undefined, doubt));
-  selection.notes.add(
-    `The change alters the ${edited} of ${nameOf(next)}, and what that does to its PVCs was not checked. ` +
-      `Render ${how}, and give the two results to what-if.`,
+    moved ?? firstEdited(old, next, fields) ?? (differs(inputsOf(old, before), inputsOf(next, after)) && "values");
+  if (!edited) return Boolean(uninstall) || deletes.includes(true);
+  const objects = objectsOf(owner, deployers).filter((member) => member.namespace !== "" && !member.isUnread);
+  const isRendered =
+    objects.some((it) => rendered.has(it)) && objects.every((it) => rendered.has(it) || !STORAGE.test(it.kind));
+  if (!isRendered)
+    selection.notes.add(
+      `The change alters the ${edited} of ${nameOf(next)}, and what that does to PVCs was not checked. ` +
+        `Render ${how}, and give the two results to what-if.`,
+    );
+  return true;
+}
+
+/** Argo CD and Flux apply such a setting after rendering, so an object that is in both sets of manifests may move too. */
+function selectMoved(
+  owner: Member,
+  setting: string | undefined,
+  { deployers, appliers, selection }: EditContext,
+): boolean {
+  if (!setting) return false;
+  const doubt = `the change alters the ${setting} of ${nameOf(owner)}, which may give it a new name or namespace`;
+  for (const { member } of deployers.objectsOf(owner))
+    if (member.namespace !== "") selection.add(member, appliers.prune(member, undefined, doubt));
+  return true;
+}
+
+/** An Application that begins to prune also deletes the objects that left its source while it did not. */
+function selectOverdue(
+  owner: Member,
+  old: SideObject,
+  next: SideObject,
+  { deployers, selection }: EditContext,
+): boolean {
+  const deployer = toDeployer(next.body, next);
+  if (deployer?.kind !== "Application" || !deployer.prunes || toDeployer(old.body, old)?.prunes) return false;
+  if (!owner.deployer?.objects || owner.deployer.isRemote)
+    selection.gaps.add(
+      `the change turns on pruning for ${nameOf(next)}, and it is not known which objects await a prune`,
+    );
+  else
+    for (const member of owner.deployer.objects.flatMap((it) => (it.requiresPruning && deployers.live.find(it)) || []))
+      selection.add(
+        member,
+        judgeRemoval(REMOVALS.argoPrune, member, {
+          cause: ", which left its source earlier, once the change turns on pruning",
+          deployer,
+        }),
+      );
+  return true;
+}
+
+function selectDropped(
+  owner: Member,
+  old: SideObject,
+  next: SideObject,
+  { deployers, selection }: EditContext,
+): boolean {
+  if (!isApplicationSet(next) || !mayDropApplications(old, next)) return false;
+  const applications = deployers.all.filter(
+    ({ namespace, owners }) =>
+      namespace === owner.namespace && owners.some(({ kind, name }) => kind === owner.kind && name === owner.name),
   );
+  for (const [application, going] of findDroppedApplications(next, applications)) selection.add(application, going);
+  if (applications.length === 0)
+    selection.gaps.add(
+      `the change may make ${nameOf(next)} delete Applications, and none of its Applications was read`,
+    );
   return true;
 }
 
@@ -139,7 +218,12 @@ function whyChartMayDiffer(
   return { why, doubt: why };
 }
 
-function objectsOfRelease(owner: Member, deployers: Deployers): readonly Member[] {
+function objectsOf(owner: Member, deployers: Deployers): readonly Member[] {
+  if (!isDeployerKind(owner)) return [];
+  if (owner.kind !== "HelmRelease")
+    return deployers
+      .objectsOf(owner)
+      .flatMap(({ member, doubt }) => (doubt && member.kind === "PersistentVolumeClaim" ? [] : member));
   const release = owner.deployer?.release;
   return release ? deployers.helm.markedFor(release) : deployers.labelledBy(owner);
 }

@@ -13,7 +13,8 @@ function leavesOf(spec: unknown): Map<string, unknown> {
   const nodes: [string, unknown][] = [["spec", spec]];
   for (const [at, node] of nodes)
     if (typeof node !== "object" || node === null) leaves.set(at, node);
-    else
+    // A pod's volumes name PVCs that the operator did not make.
+    else if (!/\.volume(Mount)?s$/.test(at) || JSON.stringify(node).includes("volumeClaimTemplate"))
       for (const [key, child] of Object.entries(node))
         nodes.push([`${at}.${Array.isArray(node) && isRecord(child) ? (child.name ?? key) : key}`, child]);
   return leaves;

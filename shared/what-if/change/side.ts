@@ -11,6 +11,7 @@ import { kindKey, path } from "../../model/names.ts";
 import { badFile, isRecord, nameOfFile } from "../../util/documents.ts";
 import { messageOf } from "../../util/errors.ts";
 import { valueAt } from "../../util/fields.ts";
+import { excerpt } from "../../util/text.ts";
 import type { RenderedObject } from "../forecast.ts";
 import { nameOf } from "../selection.ts";
 
@@ -61,7 +62,14 @@ export class Side {
 
   #add(object: RenderedObject, defaultNamespace: string | undefined): void {
     // An object with only a `generateName` is created afresh each time, and never replaces or deletes another.
-    if (!valueAt(object.body, ["metadata", "name"])) return;
+    if (!valueAt(object.body, ["metadata", "name"])) {
+      const isStorage = STORAGE_KINDS.test(object.kind) || object.kind === "StatefulSet";
+      if (!isStorage || valueAt(object.body, ["metadata", "generateName"])) return;
+      throw badFile(
+        object.file,
+        `a ${excerpt(object.kind)} in it has no name. Was a value missing when it was rendered?`,
+      );
+    }
     const isNamespaced = !isClusterScoped(object);
     const namespace = isNamespaced ? object.namespace || defaultNamespace || "default" : "";
     const body: Record<string, unknown> = {
