@@ -6,45 +6,55 @@ import { awsEnvironment } from "../sandbox/environment.ts";
 import { Scene } from "../sandbox/scene.ts";
 import { AwsStandIn } from "../sandbox/stand-ins/aws.ts";
 import { splitPath } from "../shared/model/names.ts";
+import { DAY, HOUR } from "../shared/util/time.ts";
 import { startControlPlane } from "../test/e2e/support/control-plane.ts";
+import { startPrometheus } from "../test/e2e/support/prometheus.ts";
 import { eventually, tool } from "../test/e2e/support/tools.ts";
 import { CLI } from "../test/support/run.ts";
 import { realisticPod } from "./estate.ts";
 import { inTurns, renderOnce, report, timeProcess } from "./measure.ts";
 
 const COUNT = 10_000;
+const ROUNDS = 5;
+
+/** A call to CloudWatch gives the current time, which does not change the fake server's answer. */
+const withoutTimes = ({ body }) => String(body).replace(/"EndTime":[\d.]+/, "");
 
 /**
  * Starts a real Kubernetes control plane with 10,000 each of PVs, PVCs and pods, and a fake AWS server that holds their
- * disks.
+ * disks. One PVC in `unusedEvery` has no pod. `podOf` makes each pod the size that it should be.
  */
-export async function loadedCluster() {
+export async function loadedCluster({ podOf = realisticPod, unusedEvery = 20 } = {}) {
   const [plane, aws] = await Promise.all([
     startControlPlane("bench", { controllers: false }),
     new AwsStandIn().start(),
   ]);
   const scene = new Scene("bench");
+  const unused = [];
   for (let at = 0; at < COUNT; at++) {
     const path = `team-${at % 100}/data-app-${at}`;
-    // One PVC in twenty has no pod. A pod with no storage is added instead, to keep the number of pods at 10,000.
-    if (at % 20 > 0) scene.mounted(path);
-    else if (scene.bound(path)) scene.pod(`${path}-stateless`, []);
+    if (at % unusedEvery > 0) scene.mounted(path);
+    else {
+      unused.push(scene.bound(path));
+      // A pod with no storage keeps the number of pods at 10,000.
+      scene.pod(`${path}-stateless`, []);
+    }
   }
   aws.ec2().load(scene);
-  aws.intercept = renderOnce((call) => call.body);
+  aws.intercept = renderOnce(withoutTimes);
 
   console.error(`Loading ${scene.objects.length} objects…`);
   const many = scene.objects.filter(({ kind }) => /^(Pod|PersistentVolume)/.test(kind));
   await plane.create(...scene.objects.filter(({ kind }) => !/^(Pod|PersistentVolume)/.test(kind)));
   await pMap(
-    many.map((object) => (object.kind === "Pod" ? realisticPod(object) : object)),
+    many.map((object) => (object.kind === "Pod" ? podOf(object) : object)),
     async (object) => {
       await plane.create(object);
       await plane.patch(object, { status: object.status }, "/status");
     },
     { concurrency: 16 },
   );
-  return { plane, aws };
+  return { plane, aws, unused };
 }
 
 /** Adds 200 CRDs to the cluster, in twenty API groups of ten, and five objects of each kind. */
@@ -98,11 +108,10 @@ async function addSuspects(plane, aws) {
     await plane.remove({ apiVersion: "v1", kind: "Pod", metadata: splitPath(`${path}-pod`) });
     await plane.create(realisticPod(scene.pod(`${path}-stateless`, [])));
   }
-  aws.intercept = renderOnce((call) => call.body);
+  aws.intercept = renderOnce(withoutTimes);
 }
 
-export async function live() {
-  const { plane, aws } = await loadedCluster();
+function contendersOn({ plane, aws }) {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const env = {
     ...awsEnvironment(aws.url),
@@ -111,23 +120,36 @@ export async function live() {
     XDG_CACHE_HOME: folder,
   };
   const output = join(folder, "report.json");
-  const kubectl = () => timeProcess(tool("kubectl"), ["get", "pv,pvc,pods", "-A", "-o", "json"], { env });
-  const audit =
-    (leaks, ...flags) =>
-    async () => {
-      const args = [CLI, "audit", "--min-age", "0", "--format", "json", ...flags];
-      const result = await timeProcess(process.execPath, args, { env, output });
-      const { totals, coverage } = JSON.parse(readFileSync(output, "utf8"));
-      if (totals.leak.count !== leaks || !coverage.complete)
-        throw new Error(`the audit is wrong: ${JSON.stringify({ totals, coverage })}`);
-      return result;
-    };
-  const row = (measure, { time, mib }, against, most, mostMiB = 250) => {
-    const ratio = time / against.time;
-    const figures = `${time.toFixed(2)} s, ${ratio.toFixed(3)}× of ${against.time.toFixed(1)} s, ${mib.toFixed(0)} MiB`;
-    report(measure, figures, ratio <= most && mib <= mostMiB);
+  return {
+    folder,
+    kubectl: () => timeProcess(tool("kubectl"), ["get", "pv,pvc,pods", "-A", "-o", "json"], { env }),
+    audit:
+      (leaks, ...flags) =>
+      async () => {
+        const args = [CLI, "audit", "--min-age", "0", "--format", "json", ...flags];
+        const result = await timeProcess(process.execPath, args, { env, output });
+        const { totals, coverage, unseen } = JSON.parse(readFileSync(output, "utf8"));
+        if (totals.leak.count !== leaks || !coverage.complete || unseen.join().includes("could not be read"))
+          throw new Error(`the audit is wrong: ${JSON.stringify({ totals, coverage, unseen })}`);
+        return result;
+      },
+    async stop() {
+      plane.stop();
+      await aws.stop();
+      rmSync(folder, { recursive: true });
+    },
   };
+}
 
+function row(measure, { time, mib }, against, most, mostMiB = 250) {
+  const ratio = time / against.time;
+  const figures = `${time.toFixed(2)} s, ${ratio.toFixed(3)}× of ${against.time.toFixed(1)} s, ${mib.toFixed(0)} MiB`;
+  report(measure, figures, ratio <= most && mib <= mostMiB);
+}
+
+export async function live() {
+  const { plane, aws } = await loadedCluster();
+  const { kubectl, audit, stop } = contendersOn({ plane, aws });
   await audit(COUNT / 20)();
   const [plain, clusterOnly, whole] = await inTurns(3, [kubectl, audit(COUNT / 20, "--no-cloud"), audit(COUNT / 20)]);
   report("kubectl get pv,pvc,pods -A -o json", `${plain.time.toFixed(1)} s, ${plain.mib.toFixed(0)} MiB`);
@@ -138,8 +160,43 @@ export async function live() {
   await addSuspects(plane, aws);
   await audit(COUNT / 10)();
   const [crowded, searched] = await inTurns(3, [kubectl, audit(COUNT / 10)]);
-  row("the same with 200 custom kinds and 1,000 suspect claims", searched, crowded, 0.2);
-  plane.stop();
-  await aws.stop();
-  rmSync(folder, { recursive: true });
+  row("the same with 200 custom kinds and 1,000 unused PVCs", searched, crowded, 0.2);
+  await stop();
+}
+
+/** Gives each unused PVC a month of history in CloudWatch and in a real Prometheus. Its last use was 20 days ago. */
+function monitor(unused, aws, folder) {
+  const now = Date.now();
+  const [from, lastUse] = [now - 30 * DAY, now - 20 * DAY];
+  for (const { id } of unused) aws.cloudWatch.attachments.set(id, [{ from, to: lastUse }]);
+  const series = (metric, to) =>
+    unused.flatMap(({ claim: { metadata }, name }) => {
+      const labels = `namespace="${metadata.namespace}",persistentvolumeclaim="${metadata.name}",volumename="${name}"`;
+      return Array.from(
+        { length: (to - from) / HOUR + 1 },
+        (_, hour) => `${metric}{${labels}} 1 ${(from + hour * HOUR) / 1000}`,
+      );
+    });
+  return startPrometheus(folder, [
+    ...series("kube_persistentvolumeclaim_info", now),
+    ...series("kube_pod_spec_volumes_persistentvolumeclaims_info", lastUse),
+  ]);
+}
+
+/** Small pods are the harder test, because kubectl then has far less to print. */
+export async function liveWithSmallPods() {
+  const { plane, aws, unused } = await loadedCluster({ podOf: (pod) => pod, unusedEvery: 10 });
+  const { kubectl, audit, stop, folder } = contendersOn({ plane, aws });
+  const prometheus = await monitor(unused, aws, folder);
+  const monitored = audit(unused.length, "--prometheus", prometheus.url);
+  await monitored();
+  const [plain, clusterOnly, whole] = await inTurns(ROUNDS, [kubectl, audit(unused.length, "--no-cloud"), monitored]);
+  report(
+    "kubectl get pv,pvc,pods -A -o json, with small pods",
+    `${plain.time.toFixed(1)} s, ${plain.mib.toFixed(0)} MiB`,
+  );
+  row("a live audit of that with --no-cloud, and 1,000 unused PVCs", clusterOnly, plain, 0.13, 160);
+  row("the same with disks, CloudWatch and Prometheus", whole, plain, 0.2);
+  prometheus.stop();
+  await stop();
 }

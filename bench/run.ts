@@ -1,7 +1,7 @@
 import { cpus, totalmem } from "node:os";
 import { lint, whatIf } from "./commands.ts";
 import { handler, scopes } from "./functions.ts";
-import { live } from "./live.ts";
+import { live, liveWithSmallPods } from "./live.ts";
 import { bundles, pure, startup } from "./local.ts";
 import { serve, serveUnderLoad } from "./serve.ts";
 import { shapes } from "./shapes.ts";
@@ -17,6 +17,7 @@ const PARTS = {
   "what-if": whatIf,
   lint,
   live,
+  "small-pods": liveWithSmallPods,
   handler,
   scopes,
   "serve-load": serveUnderLoad,

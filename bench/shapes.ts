@@ -1,6 +1,6 @@
 import { localPath, Scene } from "../sandbox/scene.ts";
 import { inventoryOf } from "../test/support/judge.ts";
-import { median, report } from "./measure.ts";
+import { inTurns, report } from "./measure.ts";
 
 const onDriver = (driver, volumeHandle) => ({ source: { csi: { driver, volumeHandle } } });
 const onEfs = (within = "") => onDriver("efs.csi.aws.com", `fs-0123abcd${within}`);
@@ -80,20 +80,22 @@ const SHAPES = {
 export async function shapes() {
   const { audit } = await import("../dist/lib/index.js");
   for (const [name, { rule, add }] of Object.entries(SHAPES)) {
-    const [small, large] = [2_000, 20_000].map((size) => {
+    const measurerOf = (size) => {
       const scene = new Scene();
       for (let n = 0; n < size; n++) add(scene, n);
       const inventory = inventoryOf(scene);
-      return median(
-        Array.from({ length: 5 }, () => {
-          const before = process.cpuUsage();
-          const { findings } = audit(inventory, { asOf: new Date() });
-          const { user, system } = process.cpuUsage(before);
-          if (!findings.some((finding) => finding.rule === rule)) throw new Error("the audit is wrong");
-          return (user + system) / 1e6;
-        }),
-      );
-    });
+      // A small audit is repeated until it has done as much work as a large one, so that each pays for its garbage.
+      const repeats = 20_000 / size;
+      return async () => {
+        const before = process.cpuUsage();
+        for (let done = 0; done < repeats; done++)
+          if (!audit(inventory, { asOf: new Date() }).findings.some((finding) => finding.rule === rule))
+            throw new Error("the audit is wrong");
+        const { user, system } = process.cpuUsage(before);
+        return { time: (user + system) / 1e6 / repeats, mib: 0 };
+      };
+    };
+    const [{ time: small }, { time: large }] = await inTurns(5, [measurerOf(2_000), measurerOf(20_000)]);
     const ratio = large / small;
     report(`${name}, 20,000`, `${large.toFixed(2)} s of CPU, ${ratio.toFixed(1)}× that of 2,000`, ratio <= 12);
   }

@@ -30,8 +30,8 @@ export interface LiveRead {
 /**
  * Makes V8 collect garbage sooner. By default, on a large machine, V8 lets the heap grow to four times the live data.
  */
-export function keepHeapSmall(): void {
-  setFlagsFromString("--heap-growing-percent=50");
+export function keepHeapSmall(growthPercent = 50): void {
+  setFlagsFromString(`--heap-growing-percent=${growthPercent}`);
   setFlagsFromString("--semi-space-growth-factor=1");
 }
 

@@ -35,7 +35,8 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
         "for its links and cookies. Pass --url, or set serve.url.",
     );
   await requireSecretsAndClusters(config);
-  keepHeapSmall();
+  // A server runs under a memory limit, and nobody waits for its audits.
+  keepHeapSmall(20);
   // Files are made private, because the data folder holds the key that signs approvals.
   process.umask(0o077);
 

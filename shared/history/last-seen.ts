@@ -93,10 +93,10 @@ export function recall(
     if (uid) known.set(entry.key, entry);
   }
 
-  const current = objects.map((entry) => ({
-    ...entry,
-    cluster: renamed.get(entry.cluster) ?? entry.cluster,
-  }));
+  const current = objects.map((entry) => {
+    const cluster = renamed.get(entry.cluster) ?? entry.cluster;
+    return cluster === entry.cluster ? entry : { ...entry, cluster };
+  });
   const uses = recallUses(before, times);
   return {
     lastSeen: [...current, ...known.values(), ...uses],

@@ -18,12 +18,10 @@ export interface AuditTimes {
  * so that an audit which finds nothing new writes nothing. This function gives those entries a time range, because a
  * use that has ended must have ended between the previous audit and the current one.
  */
-export const recallUses = (before: readonly LastSeen[], { lastAuditAt, now }: AuditTimes): LastSeen[] =>
-  before
-    .filter(({ use }) => use)
-    .map((entry) =>
-      entry.use === "ongoing" ? { ...entry, use: { source: "earlier-audit", notBefore: lastAuditAt, at: now } } : entry,
-    );
+export function recallUses(before: readonly LastSeen[], { lastAuditAt, now }: AuditTimes): LastSeen[] {
+  const use: Sighting = { source: "earlier-audit", notBefore: lastAuditAt, at: now };
+  return before.filter((entry) => entry.use).map((entry) => (entry.use === "ongoing" ? { ...entry, use } : entry));
+}
 
 export const sightingsIn = (uses: readonly LastSeen[]): Map<string, Sighting> =>
   new Map(uses.flatMap(({ key, use }) => (typeof use === "object" ? [[key.slice(PREFIX.length), use]] : [])));

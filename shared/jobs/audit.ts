@@ -137,10 +137,9 @@ async function auditScope(
     isWeekly: type === "weekly",
     silence,
   });
-  const upToDate = before?.termsVersion === TERMS_VERSION ? own : [];
-  const stored = new Map(upToDate.map((record) => [record.key, JSON.stringify(record)]));
+  const stored = new Map((before?.termsVersion === TERMS_VERSION ? own : []).map((record) => [record.key, record]));
   const unsaved = await store.findings.save(
-    after.filter((record) => stored.get(record.key) !== JSON.stringify(record)),
+    after.filter((record) => JSON.stringify(stored.get(record.key)) !== JSON.stringify(record)),
   );
   if (unsaved.length > 0) log.warn("findings too large to store", { scope: scope.id, keys: unsaved });
   const look = {

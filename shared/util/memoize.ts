@@ -10,3 +10,18 @@ export function memoize<Key, Value>(compute: (key: Key) => Value): (key: Key) =>
     return results.get(key) as Value;
   };
 }
+
+const MOST_SHARED = 2000;
+const sharedByText = new Map<string, unknown>();
+
+/**
+ * Returns an earlier value that is equal to this one, if there is one, so that many objects can hold one copy. It is for
+ * small values that most objects have in common, such as a PV's zone. Nobody may change the value afterwards.
+ */
+export function shareEqual<Value>(value: Value): Value {
+  const text = JSON.stringify(value);
+  if (sharedByText.has(text)) return sharedByText.get(text) as Value;
+  if (sharedByText.size >= MOST_SHARED) sharedByText.clear();
+  sharedByText.set(text, value);
+  return value;
+}

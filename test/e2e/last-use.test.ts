@@ -2,9 +2,8 @@ import { expect, onTestFinished, test } from "vitest";
 import { Scene } from "../../sandbox/scene.ts";
 import { DAY, HOUR, MINUTE } from "../../shared/util/time.ts";
 import { dumpOf } from "../support/judge.ts";
-import { run, workspace } from "../support/run.ts";
-import { soon } from "../support/serve.ts";
-import { daemon, freePort, tool } from "./support/tools.ts";
+import { workspace } from "../support/run.ts";
+import { startPrometheus } from "./support/prometheus.ts";
 
 // The audit's queries, on a real Prometheus that has been given 20 days of history.
 
@@ -55,26 +54,10 @@ record(NAMED_BY_POD, "made-again", WATCHED_SINCE, NOW - 16 * DAY);
 
 test("Prometheus dates PVCs that were never mounted, mounted briefly, or made again under the same name", async () => {
   const { folder, write, cli } = workspace();
-  const history = write("history.txt", `${[...samples.values()].flat().join("\n")}\n# EOF\n`);
-  const loaded = await run(tool("promtool"), [
-    "tsdb",
-    "create-blocks-from",
-    "openmetrics",
-    "--max-block-duration=500h",
-    history,
-    `${folder}/tsdb`,
-  ]);
-  expect(loaded).toMatchObject({ status: 0 });
-  const address = `127.0.0.1:${await freePort()}`;
-  const flags = [
-    `--web.listen-address=${address}`,
-    `--storage.tsdb.path=${folder}/tsdb`,
-    "--storage.tsdb.retention.time=100d",
-  ];
-  onTestFinished(daemon(folder, "prometheus", [`--config.file=${write("prometheus.yaml", {})}`, ...flags]));
-  await soon(async () => (await fetch(`http://${address}/-/ready`)).status).toBe(200);
+  const { url, stop } = await startPrometheus(folder, [...samples.values()].flat());
+  onTestFinished(stop);
 
-  const prometheus = { url: `http://${address}`, matchers: { prod: { cluster: "prod" } } };
+  const prometheus = { url, matchers: { prod: { cluster: "prod" } } };
   const files = [
     "--cluster-file",
     write("prod.json", dumpOf(scene)),

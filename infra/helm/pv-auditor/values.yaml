@@ -53,9 +53,10 @@ serviceMonitor:
   interval: 2m
   labels: {}
 
+# The request suits 10,000 PVs, and the limit 100,000. docs/performance.md has the figures.
 resources:
   requests: { cpu: 100m, memory: 320Mi }
-  limits: { cpu: "1", memory: 512Mi }
+  limits: { cpu: "1", memory: 1Gi }
 
 # On OpenShift, set runAsUser, runAsGroup and fsGroup to null.
 podSecurityContext:

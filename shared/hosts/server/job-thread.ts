@@ -30,7 +30,9 @@ export interface JobThread {
 export const endpointOf = (port: MessagePort): Endpoint => port as unknown as Endpoint;
 
 /** The memory that the process needs beside the jobs' long-lived objects: its code, the web pages and the database. */
-const OTHER_MIB = 160;
+const OTHER_MIB = 280;
+/** The room for short-lived objects. A worker's default is four times this, and is no quicker. */
+const YOUNG_MIB = 12;
 
 /**
  * In a container, Node would let a heap grow to only half of the memory limit. The jobs need nearly all of it, and
@@ -53,7 +55,7 @@ export function startJobThread(
   const worker = new Worker(entry, {
     workerData,
     transferList: [toHost.port2, toLoops.port2],
-    resourceLimits: { maxOldGenerationSizeMb: heapLimitMiB() },
+    resourceLimits: { maxOldGenerationSizeMb: heapLimitMiB(), maxYoungGenerationSizeMb: YOUNG_MIB },
   });
   worker.on("error", (error: NodeJS.ErrnoException) =>
     onFailure(

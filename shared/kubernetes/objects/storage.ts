@@ -22,6 +22,7 @@ import type {
 } from "../../model/inventory.ts";
 import { askEachCloud, canonicalId, diskOf } from "../../providers/registry.ts";
 import { timeOf } from "../../util/fields.ts";
+import { shareEqual } from "../../util/memoize.ts";
 import { clip, excerpt } from "../../util/text.ts";
 import { quantityInGiB } from "../decode/quantity.ts";
 import { attributesOf, backingOf } from "./backing.ts";
@@ -32,6 +33,7 @@ import {
   labelsOf,
   type Manifest,
   metadataOf,
+  NOTHING,
   nameOf,
   optionalTime,
   retainField,
@@ -62,8 +64,17 @@ export function toVolume(object: V1PersistentVolume): Volume {
   const backing = backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels });
   const releasedFrom =
     !ref?.uid && ref?.fieldPath?.startsWith(RELEASED_FROM) ? ref.fieldPath.slice(RELEASED_FROM.length) : undefined;
-  // Object.assign is used, because V8 stores a spread of this many fields in a slow and large form.
-  return Object.assign(metadata, {
+  // Every field is written out, because V8 stores an object that gains this many fields from a spread or from
+  // Object.assign as a hash table, which takes seven times the memory.
+  return {
+    name: metadata.name,
+    uid: metadata.uid,
+    createdAt: metadata.createdAt,
+    deletedAt: metadata.deletedAt,
+    labels: metadata.labels,
+    annotations: metadata.annotations,
+    finalizers: metadata.finalizers,
+    owners: metadata.owners,
     phase: status?.phase ?? "Pending",
     phaseSince: optionalTime(status?.lastPhaseTransitionTime, "status.lastPhaseTransitionTime"),
     message: status?.message,
@@ -79,8 +90,8 @@ export function toVolume(object: V1PersistentVolume): Volume {
     claimRef: ref?.name ? { namespace: asName(ref.namespace), name: asName(ref.name), uid: ref.uid } : undefined,
     quarantine: findQuarantine(metadata, ref?.uid ?? releasedFrom),
     releasedFrom,
-    affinity,
-  });
+    affinity: affinity.length > 0 ? shareEqual(affinity) : NOTHING,
+  };
 }
 
 /**
@@ -144,7 +155,16 @@ export function toClaim(object: V1PersistentVolumeClaim): Claim {
   const { namespace } = nameOf(object);
   const unused = status?.conditions?.find(({ type, status }) => type === "Unused" && status !== "Unknown");
   const source = spec?.dataSourceRef ?? spec?.dataSource;
-  return Object.assign(metadataOf(object), {
+  const metadata = metadataOf(object);
+  return {
+    name: metadata.name,
+    uid: metadata.uid,
+    createdAt: metadata.createdAt,
+    deletedAt: metadata.deletedAt,
+    labels: metadata.labels,
+    annotations: metadata.annotations,
+    finalizers: metadata.finalizers,
+    owners: metadata.owners,
     namespace,
     phase: status?.phase ?? "Pending",
     volumeName: spec?.volumeName || undefined,
@@ -161,7 +181,7 @@ export function toClaim(object: V1PersistentVolumeClaim): Claim {
         : undefined,
     creators: creatorsOf(object),
     ignoredRetain: retainField(appliedWithRetain(object)),
-  });
+  };
 }
 
 export const creatorsOf = ({ metadata }: Manifest): string[] | undefined =>
