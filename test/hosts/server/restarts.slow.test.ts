@@ -19,6 +19,7 @@ async function auditOnce(estate, ...args) {
 
 test("audits go on once a clock that was a day ahead is corrected, with or without a restart", async () => {
   const estate = await estateWith((s) => ["a", "b"].map((name) => s.bound(`shop/${name}`)));
+  estate.cluster.state.provisioner = ({ spec }) => estate.cloud.store.disks.delete(spec.csi.volumeHandle);
   const clock = `import { existsSync } from "node:fs";
     const { now } = Date;
     Date.now = () => now() + (existsSync("ahead") ? ${DAY} : 0);`;
