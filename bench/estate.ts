@@ -1,4 +1,5 @@
 import { Scene } from "../sandbox/scene.ts";
+import { inventoryOf } from "../test/support/judge.ts";
 
 /**
  * Builds a test cluster with the given number of PVs. A pod mounts 90% of them, 5% are bound to a PVC that no pod uses,
@@ -61,4 +62,10 @@ export function realisticPod({ metadata, spec, ...pod }) {
       })),
     },
   };
+}
+
+/** Converts a scene to the inventory that the library's `audit` takes, which calls the cloud's locations `regions`. */
+export function libraryInventoryOf(scene) {
+  const { clusters, cloud } = inventoryOf(scene);
+  return { clusters, cloud: { ...cloud, regions: cloud.locations } };
 }

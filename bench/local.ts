@@ -6,9 +6,9 @@ import { gzipSync } from "node:zlib";
 import { FUNCTIONS } from "../infra/roles.ts";
 import { Scene } from "../sandbox/scene.ts";
 import { tool } from "../test/e2e/support/tools.ts";
-import { dumpOf, inventoryOf } from "../test/support/judge.ts";
+import { dumpOf } from "../test/support/judge.ts";
 import { CLI } from "../test/support/run.ts";
-import { estateOf } from "./estate.ts";
+import { estateOf, libraryInventoryOf } from "./estate.ts";
 import { inTurns, median, report, seconds, timeProcess } from "./measure.ts";
 
 /**
@@ -25,7 +25,7 @@ export async function pure() {
   }
   const text = JSON.stringify(scene);
   Object.assign(scene, { objects: [], disks: [] });
-  const inventory = inventoryOf(JSON.parse(text));
+  const inventory = libraryInventoryOf(JSON.parse(text));
   const judge = () => {
     if (audit(inventory, { asOf: new Date() }).totals.leak.count !== 10_000) throw new Error("the audit is wrong");
   };

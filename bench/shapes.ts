@@ -1,5 +1,5 @@
 import { localPath, Scene } from "../sandbox/scene.ts";
-import { inventoryOf } from "../test/support/judge.ts";
+import { libraryInventoryOf } from "./estate.ts";
 import { inTurns, report } from "./measure.ts";
 
 const onDriver = (driver, volumeHandle) => ({ source: { csi: { driver, volumeHandle } } });
@@ -83,7 +83,7 @@ export async function shapes() {
     const measurerOf = (size) => {
       const scene = new Scene();
       for (let n = 0; n < size; n++) add(scene, n);
-      const inventory = inventoryOf(scene);
+      const inventory = libraryInventoryOf(scene);
       // A small audit is repeated until it has done as much work as a large one, so that each pays for its garbage.
       const repeats = 20_000 / size;
       return async () => {

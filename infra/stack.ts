@@ -45,6 +45,6 @@ const { status } = spawnSync(process.execPath, [framework, command, ...(values.o
 });
 if (status === 0 && command === "package")
   console.error(
-    `For Terraform or another pipeline, deploy ${writePortable(values.out ?? ".serverless")}/. See docs/estate.md.`,
+    `For Terraform or another pipeline, deploy ${writePortable(values.out ?? ".serverless")}/. See docs/deploy-options.md.`,
   );
 process.exit(status ?? 1);

@@ -30,12 +30,14 @@ const withoutGeneratedClients: Plugin = {
  */
 const READ_SCOPES = ["audit", "act"];
 
+/** Leaves the cloud providers' clients out of a bundle that never connects to a cloud. */
 const withoutCloudClients: Plugin = {
   name: "without-cloud-clients",
   setup(bundler) {
     bundler.onResolve({ filter: /^\.\/connect\.ts$/ }, ({ importer, path }) =>
-      /providers[\\/]\w+[\\/]index\.ts$/.test(importer) ? { path, external: true } : undefined,
+      /providers[\\/]\w+[\\/]index\.ts$/.test(importer) ? { path, namespace: "no-client" } : undefined,
     );
+    bundler.onLoad({ filter: /./, namespace: "no-client" }, () => ({ contents: "export {};" }));
   },
 };
 
@@ -92,6 +94,7 @@ async function buildLibrary(): Promise<void> {
     bundle: true,
     platform: "node",
     format: "esm",
+    plugins: [withoutCloudClients],
     entryPoints: ["shared/index.ts"],
     outfile: "dist/lib/index.js",
   });
