@@ -2,8 +2,8 @@ import { Scene } from "../sandbox/scene.ts";
 import { inventoryOf } from "../test/support/judge.ts";
 
 /**
- * Builds a test cluster with the given number of PVs. A pod mounts 90% of them, 5% are bound to a PVC that no pod uses,
- * and 5% are Released.
+ * Builds a test cluster with the given number of PVs. Of those, 90% are mounted by pods, 5% are bound to PVCs that no
+ * pod uses, and 5% are Released.
  */
 export function estateOf(chains, name = "prod") {
   const scene = new Scene(name);
@@ -64,7 +64,10 @@ export function realisticPod({ metadata, spec, ...pod }) {
   };
 }
 
-/** Converts a scene to the inventory that the library's `audit` takes, which calls the cloud's locations `regions`. */
+/**
+ * Converts a Scene (a test cluster and its disks) to the input of the library's `audit` function. In that input, the
+ * cloud's `locations` field is named `regions`.
+ */
 export function libraryInventoryOf(scene) {
   const { clusters, cloud } = inventoryOf(scene);
   return { clusters, cloud: { ...cloud, regions: cloud.locations } };

@@ -35,7 +35,7 @@ async function auditOf(chains, then = async (_sandbox) => {}) {
   const rewrites = sandbox.aws.calls.filter(({ action }) => action === "BatchWriteItem").length;
   const mib = peakMiB(child.pid);
   child.kill();
-  if (!sandbox.slack.received[0].text.includes(`${(chains / 10).toLocaleString("en-US")} leaks`))
+  if (!sandbox.slack.received[0].text.includes(`${(chains / 10).toLocaleString("en-US")} storage leaks`))
     throw new Error("the alert is wrong");
 
   const figure = `${first.toFixed(1)} s, then ${again.toFixed(1)} s unchanged, ${mib.toFixed(0)} MiB, ${calls} list calls, ${rewrites} findings rewritten`;

@@ -17,12 +17,15 @@ import { inTurns, renderOnce, report, timeProcess } from "./measure.ts";
 const COUNT = 10_000;
 const ROUNDS = 5;
 
-/** A call to CloudWatch gives the current time, which does not change the fake server's answer. */
+/**
+ * Returns the cache key for a request to the fake AWS server. The key leaves out CloudWatch's `EndTime`, because that
+ * field differs in every request and does not affect the answer.
+ */
 const withoutTimes = ({ body }) => String(body).replace(/"EndTime":[\d.]+/, "");
 
 /**
  * Starts a real Kubernetes control plane with 10,000 each of PVs, PVCs and pods, and a fake AWS server that holds their
- * disks. One PVC in `unusedEvery` has no pod. `podOf` makes each pod the size that it should be.
+ * disks. One PVC in every `unusedEvery` is not mounted by any pod. `podOf` sets the size of each pod object.
  */
 export async function loadedCluster({ podOf = realisticPod, unusedEvery = 20 } = {}) {
   const [plane, aws] = await Promise.all([
@@ -36,7 +39,7 @@ export async function loadedCluster({ podOf = realisticPod, unusedEvery = 20 } =
     if (at % unusedEvery > 0) scene.mounted(path);
     else {
       unused.push(scene.bound(path));
-      // A pod with no storage keeps the number of pods at 10,000.
+      // This PVC is left unused, so add a pod that mounts nothing. That keeps the total at 10,000 pods.
       scene.pod(`${path}-stateless`, []);
     }
   }
@@ -97,7 +100,10 @@ async function addCustomKinds(plane) {
     }
 }
 
-/** Removes the pods of a further 5% of the PVCs, so that those PVCs look abandoned. */
+/**
+ * Makes another 5% of the PVCs look abandoned, by deleting their pods. The cluster already has some PVCs that never had
+ * a pod.
+ */
 async function addSuspects(plane, aws) {
   const paths = Array.from({ length: COUNT / 20 }, (_, at) => `team-${(at * 20 + 1) % 100}/data-app-${at * 20 + 1}`);
   const scene = new Scene("bench");
@@ -164,7 +170,10 @@ export async function live() {
   await stop();
 }
 
-/** Gives each unused PVC a month of history in CloudWatch and in a real Prometheus. Its last use was 20 days ago. */
+/**
+ * Loads a month of metrics for each unused PVC into the fake CloudWatch and a real Prometheus. The metrics show that
+ * each PVC was last used 20 days ago.
+ */
 function monitor(unused, aws, folder) {
   const now = Date.now();
   const [from, lastUse] = [now - 30 * DAY, now - 20 * DAY];
@@ -183,7 +192,10 @@ function monitor(unused, aws, folder) {
   ]);
 }
 
-/** Small pods are the harder test, because kubectl then has far less to print. */
+/**
+ * Compares the time of a live audit with the time of `kubectl get`, in a cluster whose pod objects are small. This is
+ * the harder comparison for pv-auditor, because kubectl has far less to print and so finishes sooner.
+ */
 export async function liveWithSmallPods() {
   const { plane, aws, unused } = await loadedCluster({ podOf: (pod) => pod, unusedEvery: 10 });
   const { kubectl, audit, stop, folder } = contendersOn({ plane, aws });

@@ -12,8 +12,9 @@ import { estateOf, libraryInventoryOf } from "./estate.ts";
 import { inTurns, median, report, seconds, timeProcess } from "./measure.ts";
 
 /**
- * Times the in-memory audit relative to `JSON.parse` of the same objects, since a busy machine slows both equally. Each
- * StatefulSet in the input has nine mounted PVCs, and one PVC left behind by a scale-down.
+ * Compares the time of an in-memory audit with the time that `JSON.parse` takes on the same objects. A busy machine
+ * slows both equally, so the ratio stays stable. Each StatefulSet in the input has nine mounted PVCs, and one PVC left
+ * behind by a scale-down.
  */
 export async function pure() {
   const { audit } = await import("../dist/lib/index.js");
@@ -45,8 +46,8 @@ export async function startup() {
   const folder = mkdtempSync(join(tmpdir(), "bench-"));
   const file = join(folder, "prod.json");
   writeFileSync(file, JSON.stringify(dumpOf(estateOf(20))));
-  // Extra CA certificates are turned off. Loading them would add the same time to every process start, and so make the
-  // CLI look closer to bare Node than it is.
+  // Turn off extra CA certificates. Loading them slows the start of both the CLI and bare Node by the same amount,
+  // which would make the ratio of their start-up times look better than it is.
   const env = { NODE_EXTRA_CA_CERTS: undefined };
   const commands = {
     "node -e 0": ["-e", "0"],

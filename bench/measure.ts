@@ -56,8 +56,8 @@ export function report(measure, figure, isMet = true) {
 }
 
 /**
- * Returns an interceptor that makes a fake server cache its responses. A real service would not use this machine's CPU,
- * so the benchmark builds each page of results only once.
+ * Returns an interceptor that makes a fake server cache its responses. Unlike a real service, the fake server shares
+ * this machine's CPU with the program being measured. Building every response afresh would therefore skew the timings.
  */
 export function renderOnce(keyOf) {
   const pages = new Map();

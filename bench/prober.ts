@@ -1,7 +1,7 @@
 import { setTimeout as sleep } from "node:timers/promises";
 
-// A process that keeps asking `serve` for its probe and its pages. When it is sent a message, it answers with the
-// longest wait for each, in milliseconds.
+// A process that keeps requesting the liveness probe and two dashboard pages from `pv-auditor serve`. When the parent
+// process sends it a message, it replies with the slowest response time for each path, in milliseconds.
 
 const link = process.argv[2];
 const signIn = await fetch(link, { redirect: "manual" });

@@ -27,7 +27,10 @@ function cpuSeconds(pid) {
   return (Number(user) + Number(system)) / 100;
 }
 
-/** Starts the built `pv-auditor serve` on a fake cluster and EC2. `audits` gets a sample at the end of each audit. */
+/**
+ * Starts the built `pv-auditor serve` against a fake cluster and a fake EC2. After each audit, the server's memory use,
+ * open file count and database size are appended to the returned `audits` array.
+ */
 async function serveEstate(chains, podOf) {
   const [cluster, aws] = await Promise.all([new KubernetesStandIn().start(), new AwsStandIn().start()]);
   const scene = estateOf(chains);
@@ -64,7 +67,7 @@ async function serveEstate(chains, podOf) {
     pid: child.pid,
     link,
     audits,
-    /** Sets off audits, one straight after another, until `count` have ended. */
+    /** Triggers audits back to back, by creating and deleting a PVC, until `count` audits have finished. */
     async auditUntil(count) {
       while (audits.length < count) {
         if (child.exitCode !== null) throw new Error(`serve exited with ${child.exitCode}`);
@@ -82,8 +85,8 @@ async function serveEstate(chains, podOf) {
 }
 
 /**
- * Measures how promptly `serve` answers while it audits, from its first audit on, and the most memory that it needs.
- * The requests come from a process of their own, since this process is busy playing the cluster.
+ * Measures how quickly `serve` answers HTTP requests while it audits, including during its first audit. Also measures
+ * its peak memory. A separate process sends the requests, because this process is busy running the fake cluster.
  */
 export async function serveUnderLoad() {
   for (const chains of [10_000, 100_000]) {
@@ -107,7 +110,10 @@ export async function serveUnderLoad() {
   }
 }
 
-/** Measures whether `serve` grows over many audits, and then its CPU use while idle. */
+/**
+ * Measures whether the memory, open files and database of `serve` grow over many audits. Also measures its CPU use
+ * while it is idle.
+ */
 export async function serve() {
   const served = await serveEstate(10_000, realisticPod);
   await served.auditUntil(AUDITS);

@@ -84,7 +84,8 @@ export async function shapes() {
       const scene = new Scene();
       for (let n = 0; n < size; n++) add(scene, n);
       const inventory = libraryInventoryOf(scene);
-      // A small audit is repeated until it has done as much work as a large one, so that each pays for its garbage.
+      // Repeat the audit of the small input, so that both input sizes process 20,000 PVs in total. Both timings then
+      // include a fair share of garbage collection.
       const repeats = 20_000 / size;
       return async () => {
         const before = process.cpuUsage();

@@ -24,8 +24,8 @@ export interface ActFlags extends PromptFlags {
 const AT_ONCE = 8;
 
 /**
- * Derives a scope id from a command's clusters, locations and audit settings. The timeout is left out, because it
- * changes neither what is read nor how the storage is judged.
+ * Returns an id for what a command audits, made by hashing its clusters, cloud locations and audit settings. The
+ * timeout is left out, because it changes neither what is read nor how the storage is judged.
  */
 export const scopeId = ({ scope, settings }: Receipt["local"]): string =>
   `local-${digestOf({ scope, settings: { ...settings, timeoutMs: undefined } }).slice(0, 8)}`;
@@ -50,7 +50,8 @@ export async function dropOvertaken(
     }
   }
   const overtaken = interrupted.length - left.length;
-  if (overtaken > 0) say(`Skipping ${plural(overtaken, "interrupted action")} whose storage a later run has deleted.`);
+  if (overtaken > 0)
+    say(`Skipping ${plural(overtaken, "interrupted action")}, because a later run has already deleted the storage.`);
   return left;
 }
 
@@ -70,8 +71,8 @@ export function newReceipt(
 }
 
 /**
- * Reads the receipts (the saved records of actions) in `files`, and calls `work` with them and with all the receipts in
- * the first file's folder. The folder is locked while `work` runs, except in a dry run.
+ * Calls `work` with two sets of receipts (saved records of actions): those in `files`, and all those in the first
+ * file's folder. The folder is locked while `work` runs, except in a dry run.
  */
 export async function withNamedReceipts(
   files: readonly string[],
@@ -91,8 +92,10 @@ export const withReceipts = async (
 ): Promise<void> => (dryRun ? work(await Receipts.read(folder)) : Receipts.using(folder, work));
 
 /**
- * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status. `abandoned` holds extra
- * receipts that are saved only if the user consents. These belong to interrupted deletes, or were rebuilt from a safety
+ * Shows the plans, asks for consent, runs the actions until they end, and sets the exit status.
+ *
+ * Only a restore passes `abandoned`, which holds records of deletes to save once the user consents. A delete is listed
+ * if it was interrupted and is now marked as stopped. It is also listed if its record had to be rebuilt from a safety
  * snapshot or a quarantined PV.
  */
 export async function carryOut(
@@ -112,7 +115,7 @@ export async function carryOut(
   await runReceipts(actions, receipts, flags);
 }
 
-/** Runs actions that the user has agreed to until they end, says how each ended, and sets the exit status. */
+/** Runs the approved actions until they end. Then prints how each action ended, and sets the exit status. */
 export async function runReceipts(actions: readonly Receipt[], receipts: Receipts, flags: ActFlags): Promise<void> {
   const liveScopes = new Map<string, LiveScope>();
   for (const action of actions)
@@ -165,7 +168,8 @@ function withNarration(receipts: Receipts, withTitles: boolean): Journal {
 }
 
 /**
- * Advice for a stopped action: the flag or command that fixes the reason why it stopped. Empty if there is no advice.
+ * Returns advice on what to do after an action has stopped, such as a flag to add or a command to run. Returns an empty
+ * string if there is no advice.
  */
 function nextStep({ stop }: Action, receipts: Receipts): string {
   switch (stop?.code) {
@@ -174,7 +178,7 @@ function nextStep({ stop }: Action, receipts: Receipts): string {
       return "To restore the PVC under another name, add --as NAMESPACE/NAME.";
     case "cluster-not-found":
     case "ends-without-cluster":
-      return "If another context reaches that cluster, name it with --context.";
+      return "If your kubeconfig has another context for that cluster, pass that context with --context.";
     case "locked": {
       const file = receipts.fileOf({ id: stop.action });
       return (

@@ -18,24 +18,24 @@ const isOffered = ({ finding }: Examined, { action, override }: Request): boolea
   finding.actions.includes(action) || Boolean(override && finding.canOverride);
 
 /**
- * Returns the findings that match the filter and offer the requested action. With --override, this also prints each
- * matching idle or kept finding that cannot be deleted, with the reason.
+ * Returns the findings that match the filter and allow the requested action. With --override, also tells the user why
+ * a matching finding is left out, if its storage cannot be deleted even with that flag.
  */
 export function chooseByFilter(where: readonly Condition[], { examined }: Examination, request: Request): Examined[] {
   return examined.filter((entry) => {
     if (!matches(entry.finding, where, Date.now())) return false;
     const { refusal, heldByRun } = (request.override && entry.overrideReview) || {};
     if (refusal ?? heldByRun) complain(`${titleWithCluster(entry.finding)} is left out. ${refusal ?? heldByRun}`);
-    // Finished pods keep Kubernetes from removing this PVC, and the user must delete them first. The exit status shows
-    // that the command has not done all that was asked.
+    // `heldByRun` means that finished pods block the PVC's deletion, and the user must delete those pods first. The
+    // PVC is skipped, so the command exits with a non-zero status.
     if (heldByRun) process.exitCode = EXIT.matchedOrStopped;
     return isOffered(entry, request) && !heldByRun;
   });
 }
 
 /**
- * Returns the finding for each name that the user gave. If any name does not lead to one finding that offers the
- * action, prints the reasons and returns undefined.
+ * Returns the finding for each name that the user gave. Each name must match exactly one finding on which the requested
+ * action can be taken. If any name does not, prints the reasons and returns undefined.
  */
 export function chooseByName(
   names: readonly string[],
@@ -74,11 +74,11 @@ function resolveFinding(
   }
   const [first] = called;
   if (!first && tooYoung.some(({ finding }) => isCalled(finding, name)))
-    return `${name} changed too recently to be judged. Wait, or pass a shorter --min-age.`;
+    return `${name} changed too recently for the audit to report it. Try again later, or pass a shorter --min-age.`;
   if (!first)
     return (
-      `a fresh audit has no finding ${name}. The storage may be fixed or in use again. ` +
-      "Check that you passed the same flags as for the audit that reported it."
+      `the audit now has no finding for ${name}. The problem may be fixed, or the storage may be in use again. ` +
+      "If the problem still exists, run this command with the same flags as the audit that reported it."
     );
   const [chosen] = offering;
   if (!chosen) return whyRefused(name, called.find(({ overrideReview }) => overrideReview) ?? first, request);

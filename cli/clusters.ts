@@ -22,8 +22,8 @@ function contextsOf({ local, servers, plan }: Receipt, chosen: readonly string[]
     kubeconfig.contexts.find(({ cluster }) =>
       kubeconfig.clusters.some((it) => it.name === cluster && it.server === servers?.[name]),
     )?.name;
-  // If a context is missing, a restore tries the current context instead. Unlike other actions, a restore can do part
-  // of its work even if the original cluster is not found.
+  // The context that an action recorded may no longer be in the kubeconfig. A restore then uses the current context,
+  // because it can re-create the disk even without the original cluster. Every other action needs the original cluster.
   const otherwise = (name: string): string[] =>
     plan.kind === "restore" ? [kubeconfig.currentContext].filter(has) : [name];
   return chosen ?? local.scope.contexts.flatMap((name) => (has(name) ? name : (withServer(name) ?? otherwise(name))));

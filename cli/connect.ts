@@ -23,7 +23,7 @@ export function scopeOfFlags(flags: ScopeFlags): Scope {
   return scopeOfClusters({ clusters: clustersOfContexts(flags.context), disks });
 }
 
-/** Connects to a scope's clusters and clouds with the credentials of the person who runs the command. */
+/** Connects to the clusters and clouds that `scope` lists, with the credentials of the person who runs the command. */
 export const connectAsUser = (
   scope: Scope,
   { timeoutMs, ...settings }: Partial<Settings> = {},

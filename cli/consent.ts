@@ -20,8 +20,8 @@ export interface PromptFlags {
 const PLANS_IN_FULL = 5;
 
 /**
- * Prints the plans to stdout, starting with those that cannot be undone. In a long list, the steps are printed only for
- * the first plan that cannot be undone and the first that can. The other plans get only a heading.
+ * Prints the plans to stdout in two groups: the irreversible plans, and then the reversible plans. If there are many
+ * plans, only the first in each group is printed with its steps.
  */
 export function showPlans(
   actions: readonly Pick<Action, "plan" | "step">[],
@@ -76,8 +76,8 @@ export function showPlans(
 }
 
 /**
- * For a delete of idle or kept storage (an override), returns lines that list the warnings, and the overruled evidence
- * that the storage is wanted. These lines are printed for every plan, even in a long list of plans.
+ * --override deletes storage despite evidence that it is still wanted. Returns the lines that show the user that
+ * evidence, and any warnings. These lines are always printed, even in a long list of plans.
  */
 function describeOverride({ override, endsQuarantineOf }: Plan, screen: Screen): string[] {
   if (!override || endsQuarantineOf) return [];

@@ -11,25 +11,41 @@ import { InputError } from "../shared/util/errors.ts";
 import { formatList } from "../shared/util/lists.ts";
 import { SECOND } from "../shared/util/time.ts";
 
-// Chooses the folder in which `pv-auditor serve` keeps its data, when --data does not name one. With a config, that is
-// a folder beside the config. With none, each set of contexts has a folder in the user's state folder, so that after a
-// switch of context the previous cluster does not seem to have vanished.
+// Chooses the folder in which `pv-auditor serve` keeps its data, when --data does not name a folder. If there is a
+// config file, the folder is beside that file. Otherwise each set of kubeconfig contexts gets its own folder, by
+// default under ~/.local/state/pv-auditor. If all contexts shared one folder, switching context would make the previous
+// cluster seem to have vanished.
 
 const LONGEST_WAIT_MS = 5 * SECOND;
 
-/** What tells some clusters from others. It is saved beside each data folder in the state folder, as `FOLDER.json`. */
+/**
+ * A record of which clusters a data folder belongs to. The record for `FOLDER` is saved beside it, as `FOLDER.json`.
+ * Only data folders inside the user's state folder (~/.local/state/pv-auditor by default) have such a record.
+ */
 interface Identity {
-  /** The addresses of the API servers. A local cluster may get another port each time that it starts. */
+  /**
+   * The addresses of the clusters' API servers. These are less reliable than the uids, because a local cluster may get
+   * a different port each time that it starts.
+   */
   servers: string;
-  /** The uids of the kube-system namespaces. Absent if a cluster could not be reached. */
+  /**
+   * The uid of each cluster's kube-system namespace, which identifies the cluster. Absent if any of the clusters could
+   * not be reached.
+   */
   uids?: string;
 }
 
 export interface DataFolder {
   path: string;
-  /** If the folder has no data yet, the other folders that may have the history of the same clusters. */
+  /**
+   * Other data folders that may hold earlier history of the same clusters. They are listed only if the chosen folder
+   * has no data yet.
+   */
   others: string[];
-  /** Records whose data the folder holds, once `serve` has started on it. */
+  /**
+   * Saves the identity of the audited clusters beside the folder, so that a later run can find the folder again. Call
+   * this once `serve` has started.
+   */
   remember?(): void;
 }
 
@@ -61,7 +77,8 @@ async function identify(clusters: readonly ClusterConfig[]): Promise<Identity & 
   );
   const uids = await Promise.all(
     accesses.map((access) =>
-      // The reader's role may list namespaces, but not get one.
+      // The kube-system namespace is read with a filtered list request, because pv-auditor's read-only RBAC role has
+      // the `list` verb on namespaces but not `get`.
       new KubernetesApi(access, { signal: AbortSignal.timeout(LONGEST_WAIT_MS) })
         .list("/api/v1/namespaces", toNamespace, { fieldSelector: `metadata.name=${IDENTITY_NAMESPACE}` })
         .then(clusterUid, () => ""),
@@ -101,8 +118,9 @@ export async function findDataFolder(
     namesakes.find(({ path, identity }) => (identity ? identity.servers === servers : path === byAddress));
   if (!found && !uids && namesakes.length > 0)
     throw new InputError(
-      `${formatList(names)} cannot be reached, so it is not known whether the history in ${formatList(possible)} is its own. ` +
-        "Try again when it answers, or pass --data.",
+      `${formatList(names)} cannot be reached, so pv-auditor cannot check whether the history in ` +
+        `${formatList(possible)} is from the same cluster. Try again when the cluster can be reached, or choose the ` +
+        "data folder yourself with --data.",
     );
   const path = found?.path ?? byAddress;
   return {

@@ -25,9 +25,9 @@ export async function readFiles(
   const { clusterFile = [], volumesFile: volumes = [], snapshotsFile: snapshots = [] } = flags;
   const liveFlag = flags.context ? "context" : locationFlagIn(flags);
   if (liveFlag)
-    throw new InputError(`--${liveFlag} is for a live audit, and with files nothing is read from the network.`);
+    throw new InputError(`--${liveFlag} is for a live audit, but this command reads files. Leave out --${liveFlag}.`);
   if (!flags.cloud && volumes.length + snapshots.length > 0)
-    throw new InputError("--no-cloud contradicts --volumes-file and --snapshots-file. Leave one out.");
+    throw new InputError("--no-cloud cannot be used with --volumes-file or --snapshots-file.");
   const dumps = clusterFile.map(splitNameAndFile);
   if ([...dumps.map(({ file }) => file), ...volumes, ...snapshots].filter((file) => file === "-").length > 1)
     throw new InputError("standard input can be read only once. Save the other inputs to files.");
@@ -40,7 +40,7 @@ export async function readFiles(
         own.map(({ file }) => file),
         kindsWith(workloadKinds),
         (folder, { read, skipped }) =>
-          complain(`${folder}: read ${plural(read, "file")}, and skipped ${skipped} with no Kubernetes objects.`),
+          complain(`${folder}: read ${plural(read, "file")}, and skipped ${skipped} that had no Kubernetes objects.`),
         withGraph,
       ),
     );

@@ -8,6 +8,7 @@ import { NONE } from "../shared/report/breakdown.ts";
 import type { Gone } from "../shared/report/view.ts";
 import { InputError } from "../shared/util/errors.ts";
 import { formatList } from "../shared/util/lists.ts";
+import { Multimap } from "../shared/util/multimap.ts";
 import { didYouMean } from "../shared/util/suggest.ts";
 
 // Refuses a `--where` that names something which the audit never saw. Such a filter is probably misspelt: with `=` it
@@ -41,7 +42,11 @@ export function checkClusterFilter(where: readonly Condition[], { clusters }: In
       );
 }
 
-/** Throws if a condition names something that no finding of this audit could have had. */
+/**
+ * Throws if a --where condition names something that the audit never saw, such as an unknown namespace, StorageClass,
+ * label or owner. Also throws if a condition asks for findings that this audit cannot produce, such as those of a rule
+ * that the config ignores.
+ */
 export function checkFilter(where: readonly Condition[], audited: Audited): void {
   checkConfigAndReads(
     where.filter(({ operator }) => operator === "="),
@@ -65,9 +70,16 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
   for (const condition of where.filter(({ key }) => isLabelKey(key))) {
     const label = condition.key.slice(LABEL_PREFIX.length);
     const known = knownLabels(audited);
-    if (!known.has(label))
+    const values = known.get(label);
+    const keys = [...known.entries()].map(([key]) => key);
+    if (values.length === 0)
       throw new InputError(
-        `no namespace, PVC or PV has the label "${label}", which ${conditionText(condition)} names.${didYouMean(label, known)}`,
+        `no namespace, PVC or PV has the label "${label}", which ${conditionText(condition)} names.${didYouMean(label, keys)}`,
+      );
+    const { value } = condition;
+    if (value !== NONE && !fitsAny(condition, values))
+      throw new InputError(
+        `no namespace, PVC or PV has the value "${value}" for the label "${label}".${didYouMean(value, values)}`,
       );
   }
 
@@ -81,8 +93,8 @@ export function checkFilter(where: readonly Condition[], audited: Audited): void
 }
 
 /**
- * Throws if a --where condition cannot match any finding, because the config ignores that rule or namespace, or because
- * the rule is about cloud disks and no disks were read.
+ * Throws if a --where condition can never match. That happens when it names a rule or namespace that the config
+ * ignores. It also happens when it names a rule about cloud disks, and the audit read no disks.
  */
 function checkConfigAndReads(
   wanted: readonly Condition[],
@@ -92,14 +104,14 @@ function checkConfigAndReads(
   for (const rule of rules)
     if (ignore?.rules?.some((ignored) => ignored === rule))
       throw new InputError(
-        `the config's audit.ignore.rules leaves out ${rule}, so a filter on it cannot match any finding.`,
+        `no finding can match rule=${rule}, because the config lists that rule in audit.ignore.rules.`,
       );
   if (rules.length > 0 && rules.every((rule) => RULES_ABOUT_DISKS.includes(rule)) && (!cloud || cloud.withoutDisks))
     throw new InputError(`no list of disks was read, so the filter rule=${rules[0]} cannot match any finding.`);
   for (const { value: name } of conditionsOn(wanted, "namespace"))
     if (ignore?.namespaces?.includes(name))
       throw new InputError(
-        `the config's audit.ignore.namespaces leaves out ${name}, so a filter on it cannot match any finding.`,
+        `no finding can match namespace=${name}, because the config lists that namespace in audit.ignore.namespaces.`,
       );
 }
 
@@ -110,9 +122,13 @@ const knownClasses = ({ inventory: { clusters }, earlier }: Audited): Set<string
     ...earlier.flatMap(({ storageClass }) => storageClass ?? []),
   ]);
 
-function knownLabels({ inventory: { clusters }, earlier }: Audited): Set<string> {
+/** Maps each label key to the values seen on namespaces, PVCs, PVs and the --baseline report's findings. */
+function knownLabels({ inventory: { clusters }, earlier }: Audited): Multimap<string> {
   const objects = clusters.flatMap(({ namespaces, claims, volumes }) => [...namespaces, ...claims, ...volumes]);
-  return new Set([...objects, ...earlier].flatMap(({ labels = {} }) => Object.keys(labels)));
+  const known = new Multimap<string>();
+  for (const { labels = {} } of [...objects, ...earlier])
+    for (const [key, value] of Object.entries(labels)) known.add(key, value);
+  return known;
 }
 
 /**
@@ -142,8 +158,8 @@ function knownOwners({ inventory: { clusters, cloud }, examination, options, ear
 }
 
 /**
- * Returns the clusters whose Namespace objects were not read, if --where filters by owner. The filter is unreliable in
- * those clusters, because most owners are set on the namespace.
+ * Returns the clusters in which `--where owner=…` may miss findings, because their Namespace objects were not read. The
+ * team that owns a PVC is usually recorded on the PVC's Namespace. Returns an empty list if there is no owner filter.
  */
 export function clustersWithoutNamespaces(where: readonly Condition[], { clusters }: Inventory): string[] {
   if (!where.some(({ key }) => key === "owner")) return [];

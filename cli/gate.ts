@@ -7,14 +7,14 @@ import type { View } from "../shared/report/view.ts";
 import { InputError } from "../shared/util/errors.ts";
 import { formatList } from "../shared/util/lists.ts";
 
-// Checks for `--fail-on`. An audit that read nothing has no findings, and these checks keep that from looking like a
-// clean result.
+// This file implements `--fail-on`. An audit that could read nothing has no findings, so the checks here also make sure
+// that such an audit does not pass as a clean result.
 
 export type Gate = Verdict | "new";
 
 /**
- * Whether any finding matches this `--fail-on` value. A new finding whose verdict is `idle` or `kept` needs no fix, so
- * it does not match `--fail-on new`.
+ * Whether any finding matches this `--fail-on` value. `--fail-on new` ignores findings with the verdict `idle` or
+ * `kept`, because they need no fix.
  */
 export function isMet(gate: Gate, { totals, findings, changes }: View): boolean {
   if (gate !== "new") return totals[gate].count > 0;
@@ -25,24 +25,27 @@ export function isMet(gate: Gate, { totals, findings, changes }: View): boolean 
 export const isStorageUnread = ({ volumes, unread }: Cluster): boolean =>
   volumes.length === 0 && unread.some(({ list }) => list === "volumes");
 
-/** Throws if `--where` hides every verdict that `--fail-on` looks for. */
+/**
+ * Throws if `--fail-on` could never fail, because `--where` filters out every verdict that `--fail-on` names. An
+ * example is `--where verdict=idle --fail-on leak`.
+ */
 export function checkGates(gates: readonly Gate[], where: readonly Condition[]): void {
-  // Only idle and kept findings have an `outlook` (such as `likely-waste`), so a filter that requires an outlook hides
-  // every other verdict.
+  // Only findings with the verdict `idle` or `kept` have an `outlook` field. So a filter such as `outlook=likely-waste`
+  // hides the findings of every other verdict.
   const verdicts = VERDICTS.filter(
     (verdict) =>
       allows(where, "verdict", verdict) && (verdict === "idle" || verdict === "kept" || allows(where, "outlook", null)),
   );
   if (gates.length > 0 && !gates.some((gate) => gate === "new" || verdicts.includes(gate)))
     throw new InputError(
-      `--where shows only the verdict ${formatList(verdicts)}, so --fail-on ${gates} could never fail.`,
+      `--where shows only findings with the verdict ${formatList(verdicts)}, so --fail-on ${gates} could never fail.`,
     );
 }
 
 /**
- * Returns the reasons why `--fail-on` must fail although no finding matched. `--fail-on unknown` fails if any list of
- * Kubernetes objects or cloud resources was not read. The other values fail only if no cluster was read, or if a
- * cluster's PVs could not be read at all.
+ * Describes the missing data that makes `--fail-on` fail even when no finding matches. Every `--fail-on` value fails if
+ * no cluster was read, or if none of a cluster's PVs could be read. `--fail-on unknown` is stricter: it fails if any
+ * list of Kubernetes objects or cloud resources was not read.
  */
 export function whyGatesAreBlind(
   gates: readonly Gate[],

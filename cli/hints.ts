@@ -9,8 +9,9 @@ import { locationsInFlags } from "./scope.ts";
 import type { LiveFlags } from "./settings.ts";
 
 /**
- * The actions to suggest after an audit, each paired with the verdict that it usually fixes. `pv-auditor fix` needs a
- * filter, so if the audit had no --where, the suggested command filters by the paired verdict.
+ * The actions to suggest after an audit, each paired with the verdict of the findings that it usually fixes. A
+ * suggested command needs a --where filter. If the user gave the audit no filter, the suggestion filters by this
+ * verdict, as in `pv-auditor fix --where verdict=leak --action delete`.
  */
 const USUAL: [Offer, Verdict][] = [
   ["protect", "at-risk"],
@@ -26,8 +27,8 @@ export function fixHints({ findings, where }: View, flags: LiveFlags & FileFlags
   const hints = USUAL.flatMap(([action, verdict]) => {
     const { length } = findings.filter((it) => it.actions.includes(action) && (where || it.verdict === verdict));
     const conditions = (where ?? [`verdict=${verdict}`]).flatMap((condition) => ["--where", condition]);
-    // If the audit read dump files, the suggested `fix` command leaves out --all-clusters. The user confirmed that
-    // those files cover every cluster, but `fix` would read only the current context.
+    // After an audit of dump files, do not copy --all-clusters to the suggested `fix` command. The flag promised that
+    // the dump files cover every cluster, but `fix` would read only the current kubeconfig context.
     const scope = repeatScopeFlags({ ...flags, allClusters: isLive && flags.allClusters });
     const fix = commandOf(["pv-auditor", "fix", ...conditions, "--action", action, ...scope]);
     const what = isLive ? `${formatNumber(length)} of these` : "what a live audit finds, which may be more";

@@ -8,13 +8,16 @@ import { CLOUDS, FLAG_SETTINGS, flagOfSetting } from "../shared/providers/regist
 import { InputError } from "../shared/util/errors.ts";
 import * as parse from "./flags.ts";
 
-/** The build puts this module in dist/cli. */
+/**
+ * Returns the root folder of the installed package. That is two levels up, because the build puts this module in
+ * dist/cli.
+ */
 const packageFolder = (): string => fileURLToPath(new URL("../..", import.meta.url));
 
 // Each command's code loads only when it runs, which keeps --help and audits of files quick.
 
 export const program = new Command("pv-auditor")
-  .description("Finds Kubernetes storage that leaks or is about to lose data.")
+  .description("Finds Kubernetes storage that was left behind or is about to lose data.")
   .version(manifest.version)
   .configureHelp({ helpWidth: 100 })
   .exitOverride()
@@ -63,8 +66,8 @@ const withLiveFlags = (
     .option("--timeout <duration>", "how long to wait for a response to each request (default: 20s)", parse.duration);
 
 /**
- * Adds --prometheus to the flags for reading live clusters. `what-if` does not take --prometheus, because it never asks
- * when a PVC was last used.
+ * Adds the flags for reading live clusters, and also --prometheus, which is used to find when a PVC was last used.
+ * `what-if` does not need that time, so it does not take --prometheus.
  */
 const withAuditFlags = (command: Command, ofConfig?: string): Command =>
   withLiveFlags(command, ofConfig).option(
@@ -155,7 +158,7 @@ withFileFlags(
     program
       .command("what-if")
       .description(
-        "Show which PVs a deletion, or a change to manifests, would destroy or leave behind. Changes nothing.",
+        "Show which PVs would be destroyed or left behind by a deletion or a manifest change. Changes nothing.",
       )
       .option(
         "-n, --namespace <name>",
@@ -219,7 +222,7 @@ Examples:
   .action(async (files, flags) => (await import("./commands/lint.ts")).lintCommand(files, flags));
 
 withAuditFlags(
-  program.command("serve").description("Keep auditing, with a dashboard, alerts and approvals, in one process."),
+  program.command("serve").description("Run a server that keeps auditing, with a dashboard, alerts and approvals."),
   "a config with alert channels and actions (default: none, so it only reports)",
 )
   .addOption(
@@ -243,7 +246,7 @@ Examples:
 const RECEIPTS = "pv-auditor-receipts";
 
 withActionFlags(
-  withAuditFlags(program.command("fix").description("Act on findings, after showing the plan and asking.")),
+  withAuditFlags(program.command("fix").description("Fix problems that an audit found. Shows a plan and asks first.")),
 )
   .argument("[finding...]", "ids from a live audit, PVCs as namespace/name, PVs or disks")
   .addOption(new Option("--action <action>", "the action to take").choices(OFFERS).makeOptionMandatory())
@@ -303,7 +306,9 @@ withActionFlags(program.command("resume").description("Finish actions that were 
   .action(async (receipts, flags) => (await import("./commands/resume.ts")).resumeCommand(receipts, flags));
 
 withLocationFlags(
-  withActionFlags(program.command("expire").description("Delete old safety snapshots, and end old quarantines.")),
+  withActionFlags(
+    program.command("expire").description("Remove old snapshots and PVs that were kept in case of a restore."),
+  ),
 )
   .option(
     "--context <name>",
@@ -336,7 +341,7 @@ program
   .action(async (flags) => (await import("./commands/doctor.ts")).doctorCommand(flags));
 
 withPromptFlags(
-  program.command("drill").description("Make a 1 GiB test disk, then delete and restore it, to test every permission."),
+  program.command("drill").description("Test every permission by making, deleting and restoring a 1 GiB test disk."),
 )
   .option("--context <name>", "the cluster to drill in (default: the current context)")
   .option("--zone <zone>", "where to make the disk (default: a node's zone)")
@@ -347,7 +352,10 @@ withPromptFlags(
   .option("--clean-up", "only remove what earlier drills left")
   .action(async (flags) => (await import("./commands/drill.ts")).drillCommand(flags));
 
-/** Adds the flags that say which stack, or which running `serve`, a command is for. */
+/**
+ * Adds the flags that tell a command which deployment of pv-auditor to talk to: a Lambda stack, or a running
+ * `pv-auditor serve`.
+ */
 const withDeploymentFlags = (command: Command): Command =>
   command
     .option("--config <file>", "the deployment's config (default: pv-auditor.yaml, if there is one)")
@@ -360,9 +368,7 @@ const withDeploymentFlags = (command: Command): Command =>
       new Option(
         "--data <folder>",
         "the data folder of a running pv-auditor serve (default: the one that serve would use)",
-      )
-        .env("PV_AUDITOR_DATA")
-        .conflicts("config"),
+      ).env("PV_AUDITOR_DATA"),
     );
 
 withDeploymentFlags(program.command("link").description("Print a link to pv-auditor's dashboard."))
@@ -378,7 +384,7 @@ withDeploymentFlags(program.command("unsnooze").description("Resume alerts about
   .argument("<finding...>", "ids, PVCs as namespace/name, PVs or disks")
   .action(async (names, flags) => (await import("./commands/unsnooze.ts")).unsnoozeCommand(names, flags));
 
-withDeploymentFlags(program.command("backup").description("Copy the data of a running pv-auditor serve into one file."))
+withDeploymentFlags(program.command("backup").description("Back up a running pv-auditor server's data to one file."))
   .argument("<file>", "a new file; - is stdout")
   .action(async (file, flags) => (await import("./commands/backup.ts")).backupCommand(file, flags));
 

@@ -22,8 +22,8 @@ export interface ReceiptScope {
 }
 
 /**
- * A receipt is the file that records one action on the command line. It also holds what a later run needs to find the
- * same clusters and audit them with the same settings.
+ * A receipt is the file in which the CLI records one action, such as a delete. It also holds what a later run needs to
+ * find the same clusters and audit them with the same settings.
  */
 export interface Receipt extends Action {
   local: { scope: ReceiptScope; settings: Settings };
@@ -45,8 +45,9 @@ const isReceipt = (value: unknown): value is Receipt =>
 export async function readReceipt(file: string): Promise<Receipt> {
   const [document] = await readDocuments(file);
   if (isRecord(document) && Number(document.format) > ACTION_FORMAT)
-    throw badFile(file, `it has format ${document.format}, from a later pv-auditor. Upgrade to use it.`);
-  if (!isReceipt(document)) throw badFile(file, "it is not a receipt. Give a .json file that pv-auditor fix saved.");
+    throw badFile(file, `a newer pv-auditor saved this file, in format ${document.format}. Upgrade pv-auditor.`);
+  if (!isReceipt(document))
+    throw badFile(file, "this file is not a receipt. Pass a .json receipt that the pv-auditor fix command saved.");
   return migrateAction(document);
 }
 
@@ -105,7 +106,8 @@ export class Receipts implements Journal {
       receipts = await Receipts.read(folder);
       return await work(receipts);
     } finally {
-      // If another run has taken over the lock, releasing it here would unlock the folder under that run.
+      // If another process has taken over the folder's lock, do not release the lock, because that process still needs
+      // it.
       if (receipts && !receipts.#lockLost) await release();
     }
   }
@@ -136,15 +138,15 @@ export class Receipts implements Journal {
   }
 
   async save(action: Action): Promise<void> {
-    // A process that was suspended may have lost the folder's lock without noticing yet. A newer revision of the
-    // receipt on disk shows that another process has taken over.
+    // If this process was suspended, another process may have taken over the lock on the receipts folder. To detect
+    // that, check whether the action's file on disk has a newer revision than the copy in memory.
     const onDisk = await readFile(this.fileOf(action), "utf8")
       .then(JSON.parse)
       .catch(() => undefined);
     this.#lockLost ||= onDisk?.revision > action.revision;
     if (this.#lockLost)
       throw new InputError(
-        `another run took over ${this.#folder} while this one was suspended, so this one has stopped. ` +
+        `another run took over the folder ${this.#folder} while this command was suspended, so this command stopped. ` +
           "The receipts in that folder record what was done. Run the same command again to finish what is left.",
       );
     action.revision++;
@@ -152,7 +154,7 @@ export class Receipts implements Journal {
     await writeFileAtomic(this.fileOf(action), `${JSON.stringify(action, null, 2)}\n`, { mode: 0o600 }).catch(
       (error) => {
         throw new InputError(
-          `the receipt ${this.fileOf(action)} cannot be saved: ${messageOf(error)}. Fix that, and run this again.`,
+          `the receipt ${this.fileOf(action)} cannot be saved: ${messageOf(error)}. Fix the error and retry.`,
         );
       },
     );

@@ -31,7 +31,7 @@ export async function recoverReceipts(flags: Partial<LiveFlags>): Promise<{ rece
     if (!note || !/^[\w-]+$/.test(note.action) || snapshot.status !== "complete") return [];
     const cluster = findClusterOfNote(note, inventory.clusters);
     const action = recoverFromSnapshot(snapshot, note, { scope: scopeId(local), cluster });
-    const elsewhere = `The snapshot is from cluster ${note.cluster}, which this command did not read, so only the disk is restored. To get a PV and PVC too, add --context.`;
+    const elsewhere = `This command restores only the disk, because it did not read the snapshot's cluster, ${note.cluster}. To restore the PV and PVC too, name that cluster with --context.`;
     return { receipt: receiptOf(action), unknowns: note.volume && !cluster ? elsewhere : describeUnknowns(note) };
   });
   const hasQuarantines = inventory.clusters.some(({ volumes }) => volumes.some(({ quarantine }) => quarantine));
@@ -45,6 +45,6 @@ export async function recoverReceipts(flags: Partial<LiveFlags>): Promise<{ rece
         recoverFromQuarantine(volume, cluster, { scope: scopeId(local), freesNothing: freesNothing.get(volume) }) ?? [],
     ),
   );
-  const unknowns = "The PV does not record its PVC's labels and annotations, so a restored PVC has none.";
+  const unknowns = "The restored PVC will not have its old labels or annotations, because the PV does not record them.";
   return [...ofSnapshots, ...ofVolumes.map((action) => ({ receipt: receiptOf(action), unknowns }))];
 }

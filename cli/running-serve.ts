@@ -17,15 +17,22 @@ export const DEFAULT_CONFIG = "pv-auditor.yaml";
 
 const isRunningIn = async (folder: string): Promise<boolean> => (await dial(folder))?.destroy() !== undefined;
 
-/** Whether `link` and `unsnooze` are meant for the Lambda stack, and not for a `serve` on this machine. */
+/**
+ * Whether the commands `pv-auditor link` and `pv-auditor unsnooze` should talk to the Lambda stack, and not to a
+ * `pv-auditor serve` on this machine.
+ */
 export async function isForStack({ config, context, data }: DeploymentFlags): Promise<boolean> {
   const file = config ?? DEFAULT_CONFIG;
   if (context || data || (!config && !existsSync(file))) return false;
-  // A config that lists only accounts suits both, so a `serve` that is running beside it decides.
+  // A config that lists only AWS accounts could belong to the Lambda stack or to `pv-auditor serve`. Assume that it
+  // belongs to the stack, unless a `serve` process is using the data folder next to the config file.
   return hostOf(await readConfig(file)) === "stack" && !(await isRunningIn(folderBeside(file)));
 }
 
-/** Finds the data folder of the running `serve` that was started with the same flags, or with none. */
+/**
+ * Finds the data folder of a running `pv-auditor serve`, from the --data, --config or --context flag that it was
+ * started with. If none of those flags is given, looks for a `serve` that was started with the defaults.
+ */
 export async function findRunningServe({ config, context, data }: DeploymentFlags): Promise<string> {
   if (data) return data;
   const beside = folderBeside(config ?? DEFAULT_CONFIG);
@@ -40,6 +47,7 @@ export async function findRunningServe({ config, context, data }: DeploymentFlag
   throw new InputError(
     `no pv-auditor serve is running with the data folder ${[beside, ofContext?.path].filter(Boolean).join(" or ")}. ` +
       (running.length > 0 ? `One is running with ${formatList(running)}. ` : "") +
-      "Pass the --data, --config or --context that serve was started with, or the --config of a Lambda stack.",
+      "Pass the same --data, --config or --context that you gave to pv-auditor serve. " +
+      "If pv-auditor is deployed on AWS Lambda, pass that deployment's --config.",
   );
 }

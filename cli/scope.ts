@@ -22,7 +22,10 @@ export interface ScopeFlags extends Partial<Record<LocationFlag, string[]>> {
 const namesGivenFor = (flags: ScopeFlags, { config }: CloudDescriptor): string[] | undefined =>
   flags[config.location.flag as LocationFlag];
 
-/** The name of the first location flag that was given, such as `region` for --region. */
+/**
+ * Returns the name of the first flag given that selects a cloud location (a region, project or subscription). For
+ * example, returns `region` for --region.
+ */
 export const locationFlagIn = (flags: ScopeFlags): string | undefined =>
   CLOUDS.all.find((cloud) => namesGivenFor(flags, cloud))?.config.location.flag;
 

@@ -41,7 +41,8 @@ export async function settingsOf(flags: LiveFlags): Promise<Settings> {
   return {
     options: { ...configured, minAgeMs: flags.minAge ?? configured.minAgeMs, allClusters: flags.allClusters ?? false },
     workloadKinds,
-    // The config's Prometheus token is a secret for the config's URL, so it is never sent to another --prometheus URL.
+    // The Prometheus token in the config is meant only for the URL in the config. If --prometheus gives a different
+    // URL, the token is not sent.
     prometheus: flags.prometheus && flags.prometheus !== prometheus?.url ? { url: flags.prometheus } : prometheus,
     livePrices: config?.audit.livePrices ?? true,
     timeoutMs: flags.timeout || undefined,

@@ -5,8 +5,9 @@ import { pipeline } from "node:stream/promises";
 import { createGzip } from "node:zlib";
 import type { RelayAnswer, RelayRequest } from "../shared/kubernetes/client/relay.ts";
 
-// The relay, which runs in a private cluster's VPC. `npm run generate` copies it into infra/relay.yaml, so it may
-// import only Node's own modules. It logs nothing and never throws, because every request holds a token.
+// The relay is a Lambda function that runs in a private cluster's VPC and forwards pv-auditor's requests to the
+// cluster's API server. `npm run generate` copies its code into infra/relay.yaml, so it may import only Node's own
+// modules. It logs nothing and never throws, because every request holds a token.
 
 /** The largest response body that the relay passes on. In base64, it just fits Lambda's 6 MB response limit. */
 const MOST_BYTES = 4_400_000;
@@ -34,8 +35,8 @@ async function pass({ url, method, headers, body, tls, timeoutMs }: RelayRequest
       "accept-encoding": "gzip",
       "content-length": Buffer.byteLength(body ?? ""),
     },
-    // The TLS options are copied one by one, so that a caller can neither change the host nor turn off certificate
-    // checks.
+    // Copy only these four of the caller's TLS options. Spreading the whole object would let a caller change the host
+    // or turn off certificate checks.
     ca: tls.ca,
     cert: tls.cert,
     key: tls.key,

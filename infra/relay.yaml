@@ -105,8 +105,8 @@ Resources:
                 "accept-encoding": "gzip",
                 "content-length": Buffer.byteLength(body ?? "")
               },
-              // The TLS options are copied one by one, so that a caller can neither change the host nor turn off certificate
-              // checks.
+              // Copy only these four of the caller's TLS options. Spreading the whole object would let a caller change the host
+              // or turn off certificate checks.
               ca: tls.ca,
               cert: tls.cert,
               key: tls.key,

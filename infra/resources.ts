@@ -24,8 +24,8 @@ function queues({ stack: { name, kmsKey } }: Config): Resources {
       Properties: {
         QueueName: `${name}-audits`,
         ...encryption,
-        // The visibility timeout is only just longer than the audit function's timeout, because it is also how long a
-        // failed audit waits before it is retried.
+        // The visibility timeout must exceed the audit function's timeout. The margin is kept small, because a failed
+        // audit waits for the whole visibility timeout before it is retried.
         VisibilityTimeout: 960,
         RedrivePolicy: { deadLetterTargetArn: attribute("DeadLetters", "Arn"), maxReceiveCount: 5 },
       },
@@ -42,8 +42,8 @@ const topics = (config: Config): Resources => ({
     Type: "AWS::SNS::Topic",
     Properties: { TopicName: alertTopicName(config), KmsMasterKeyId: config.stack.kmsKey ?? "alias/aws/sns" },
   },
-  // The SNS alarm topic is encrypted only when the config names a KMS key, because CloudWatch cannot publish to a topic
-  // that uses the AWS-managed key. Alarms contain no signed links, so they are safe to leave unencrypted.
+  // CloudWatch cannot publish to an SNS topic that is encrypted with the AWS-managed key. So the alarm topic is left
+  // unencrypted unless the config names a KMS key. This is safe, because alarms contain no signed links.
   AlarmTopic: {
     Type: "AWS::SNS::Topic",
     Properties: { TopicName: alarmTopicName(config), KmsMasterKeyId: config.stack.kmsKey },

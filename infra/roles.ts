@@ -152,9 +152,8 @@ export function memberPolicy(name: "ReadPolicy" | "ActPolicy" | "KubernetesDisks
 }
 
 /**
- * The most AWS accounts that a role's policy lists by id, because IAM limits the policy to 10,240 characters. With more
- * accounts, the policy uses `*` as the account id, and only each account's trust policy limits which roles can be
- * assumed.
+ * The maximum number of AWS account ids in a role's policy, which IAM limits to 10,240 characters. With more accounts,
+ * the policy uses `*` as the account id. Access is then restricted only by the trust policy in each account.
  */
 const MOST_ACCOUNTS_NAMED = 80;
 

@@ -29,8 +29,8 @@ try {
   const config = await loadStackConfig(file);
   if (command !== "package") requireHomeAccount(config, (await callerIdentity(stackRegion(config))).account);
   mkdirSync(".build", { recursive: true });
-  // The config is copied without defaults filled in, so that the Lambda functions apply the same defaults and checks
-  // when they load it.
+  // Copy the config as the user wrote it, with no defaults filled in. The Lambda functions validate the config and fill
+  // in the defaults when they load it, just as this script did.
   writeFileSync(".build/config.json", JSON.stringify((await readDocuments(file))[0]));
   writeFileSync(".build/settings.json", JSON.stringify(settingsOf(config), null, 2));
 } catch (error) {

@@ -61,7 +61,7 @@ export function enterEnvironment(variables: Record<string, string> = {}): void {
   Object.assign(
     process.env,
     { KUBECONFIG: devNull },
-    // AWS gets an out-of-range port as its unreachable address, because the AWS SDK would treat port 0 as port 80.
+    // An out-of-range port makes the AWS endpoint unreachable. Port 0 would not: the AWS SDK treats it as port 80.
     awsEnvironment("http://127.0.0.1:65536"),
     googleEnvironment(NOWHERE),
     azureEnvironment(NOWHERE),

@@ -87,7 +87,10 @@ const MISHAPS: Record<number, (estate: Scenes) => void> = {
 const CLEANED_UP_DAYS_AGO = 12;
 const ANSWERED_DAYS_AGO = 2;
 
-/** Approves an action on the finding in a namespace, as a person would have done on its page, and runs the action. */
+/**
+ * Approves and runs an action on the sample's finding in the given namespace, as if a person had approved the action in
+ * the dashboard.
+ */
 async function approveInPast(namespace: string, kind: "delete" | "keep", past: ConnectedDeployment): Promise<void> {
   const record = (await past.store.findings.inScope(SCOPE)).find(({ finding }) => finding.namespace === namespace);
   if (!record) throw new Error(`the sample has no finding in the namespace ${namespace}`);

@@ -179,7 +179,10 @@ export class Sandbox {
     return failed;
   }
 
-  /** Simulates the audit schedule firing, and runs the resulting audit of every scope. */
+  /**
+   * Simulates the audit schedule firing, and runs the audits that it queues, which cover all the configured clusters
+   * and cloud locations.
+   */
   async audit(): Promise<string[]> {
     await this.invoke("schedule", {});
     return this.drainQueue();

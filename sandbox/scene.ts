@@ -217,8 +217,9 @@ export class Scene {
 
   /** Adds a Released PV, which is a PV whose PVC has been deleted. */
   released(path: string, options: ChainOptions = {}): Made {
-    // A PV that is not backed by a cloud disk gets a different StorageClass name. The default StorageClass has the
-    // reclaim policy Delete, so the audit would conclude that someone had set Retain on the PV on purpose.
+    // This PV has the reclaim policy Retain, but the default StorageClass has Delete. If the PV has no cloud disk, the
+    // audit takes that mismatch to mean that someone kept the PV on purpose. To avoid that, such a PV gets a
+    // different class, "retained".
     const className = options.source && "retained";
     const made = this.bound(path, { policy: "Retain", className, ...options });
     this.drop(made.claim);

@@ -65,7 +65,7 @@ const common: BuildOptions = {
   },
 };
 
-// The `--only-cli` flag skips the library and the Lambda functions, which only the end-to-end tests need.
+// `--only-cli` skips building the library and the Lambda functions. Of the tests, only the end-to-end suite needs them.
 const onlyCli = process.argv.includes("--only-cli");
 
 rmSync(onlyCli ? "dist/cli" : "dist", { recursive: true, force: true });
@@ -77,8 +77,8 @@ async function buildCli(): Promise<void> {
     entryPoints: { "pv-auditor": "cli/main.ts", "serve-jobs": "cli/serve-jobs.ts" },
     outdir: "dist/cli",
     splitting: true,
-    // Injecting the audit command and the table renderer puts their code in one shared chunk. An audit of a small file
-    // would otherwise load forty chunks.
+    // esbuild's `inject` option is used here to put the audit command and the table renderer in one shared chunk.
+    // Without it, auditing even a small file would load forty chunks.
     inject: ["cli/commands/audit.ts", "shared/report/table.ts"],
     metafile: true,
   });

@@ -17,7 +17,10 @@ function relayCode(): string {
 const withRelayCode = (template: string): string =>
   template.replace(/(?<=ZipFile: \|\n).*/s, () => relayCode().replace(/^(?=.)/gm, " ".repeat(10)));
 
-/** The committed files that are made from the source, by path. A test fails if one is out of date. */
+/**
+ * Returns the expected content of each generated file that is committed to the repository, keyed by path. A test fails
+ * if a committed file is out of date.
+ */
 export const generatedFiles = (): Record<string, string> => ({
   ...Object.fromEntries(
     Object.entries(SCHEMAS).map(([name, schema]) => [

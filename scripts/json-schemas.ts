@@ -144,8 +144,8 @@ const view = report.extend({
     .optional(),
 }) satisfies z.ZodType<View>;
 
-// The JSON schemas are generated in zod's input mode. In that mode, objects allow fields that a later release adds, and
-// durations are described as strings.
+// The JSON schemas are generated in zod's input mode, which describes durations as strings. That mode also allows
+// unknown fields, so a report still validates if a later release adds a field.
 export const SCHEMAS = {
   report: z.toJSONSchema(view.meta({ title: "pv-auditor report" }), { io: "input" }),
   config: z.toJSONSchema(configSchema.meta({ title: "pv-auditor config" }), { io: "input" }),

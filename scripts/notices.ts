@@ -6,7 +6,7 @@ import satisfies from "spdx-satisfies";
 // therefore comes with its own list of them.
 
 /**
- * The licences allowed in a bundle, which require at most that their notice is kept. A dependency with any other
+ * The licences that a bundled dependency may have. None of them requires more than keeping its notice. Any other
  * licence fails the build.
  */
 const ALLOWED = ["0BSD", "Apache-2.0", "BlueOak-1.0.0", "BSD-2-Clause", "BSD-3-Clause", "ISC", "MIT", "MIT-0"];

@@ -24,8 +24,8 @@ export { RULES, VERDICTS } from "./model/report.ts";
 export type { Withheld } from "./model/withheld.ts";
 
 /**
- * The disks, snapshots and managed clusters that were read from the cloud providers. The `region` and `regions` fields
- * that this interface declares can hold an AWS region, a Google project or an Azure subscription.
+ * The disks, snapshots and managed clusters that were read from the cloud providers. Despite their names, the fields
+ * `region` and `regions` hold Google projects and Azure subscriptions as well as AWS regions.
  */
 export interface Cloud extends Omit<Model.Cloud, "locations" | "otherClusters" | "unread"> {
   regions: string[];

@@ -55,7 +55,7 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
     const doubt =
       "--where owner may miss findings, because an owner is often set on a namespace, and no Namespace objects " +
       `were read for ${formatList(withoutNamespaces)}. Save the output of "kubectl get ns -o json", ` +
-      "and pass it with --cluster-file CLUSTER=FILE, using the same cluster name.";
+      "and add that file with --cluster-file CLUSTER=FILE, where CLUSTER is the name of its cluster.";
     if (withoutNamespaces.length > 0 && failOn.length > 0) throw new InputError(doubt);
     if (withoutNamespaces.length > 0) complain(doubt);
   }
@@ -63,8 +63,8 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   const view = viewOf(examination.report, { where, groupBy, changes });
   await print(await render(view, flags));
 
-  // Report what could not be read on stderr, unless a table on the terminal has just shown it. For CSV output, every
-  // coverage gap is reported and not only failed reads, because the CSV itself has no place for gaps.
+  // Report on stderr what the audit failed to read, unless a table on the terminal has just shown it. With CSV output,
+  // also report everything else that the audit could not check, because a CSV file has no place for such notes.
   const shown = format === "table" && process.stdout.isTTY;
   if (!shown) for (const gap of format === "csv" ? view.coverage.gaps : failures) complain(gap);
   if (format === "csv" || format === "prometheus")
@@ -75,7 +75,7 @@ export async function auditCommand(flags: AuditFlags): Promise<void> {
   else if (failOn.some((gate) => isMet(gate, view))) process.exitCode = EXIT.matchedOrStopped;
   else
     for (const reason of whyGatesAreBlind(failOn, where, view, inventory)) {
-      complain(`--fail-on fails, because the audit could not read what it needed: ${reason}.`);
+      complain(`the --fail-on check counts as failed, because the audit could not read what it needed: ${reason}.`);
       process.exitCode = EXIT.matchedOrStopped;
     }
 }

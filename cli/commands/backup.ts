@@ -7,7 +7,8 @@ import { say } from "../output.ts";
 import { type DeploymentFlags, findRunningServe } from "../running-serve.ts";
 
 export async function backupCommand(file: string, flags: DeploymentFlags): Promise<void> {
-  if (file === "-" && process.stdout.isTTY) throw new InputError("a backup is not text. Send it to a file or a pipe.");
+  if (file === "-" && process.stdout.isTTY)
+    throw new InputError("a backup is binary data, so it is not printed to a terminal. Send it to a file or a pipe.");
   const copy = await ask(await findRunningServe(flags), "/backup");
   const draft = `${file}.${process.pid}.part`;
   try {

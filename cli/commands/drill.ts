@@ -67,14 +67,14 @@ export async function drillCommand(flags: DrillFlags): Promise<void> {
   });
   if (flags.cleanUp && earlier.length === 0)
     return say(`No earlier pv-auditor drill has left anything in cluster ${cluster}.`);
-  // Storage left by an earlier `pv-auditor drill` is cleaned up only with credentials for the same cloud account. With
-  // another account's credentials, the test disks would seem to be gone. The drill's namespace would then be removed,
-  // although it is the only record of those disks.
+  // Cleaning up after an earlier `pv-auditor drill` needs credentials for the cloud account that the drill used. With
+  // other credentials, the clean-up would not see the drill's test disks, and would assume that they were gone. It
+  // would then delete the drill's namespace, which is the only record of those disks.
   for (const { id, account, location } of earlier)
     if ((await (await connections.providerOf(location)).identity(location)).account !== account)
       throw new InputError(
-        `${id} left storage in account ${account}, but your credentials are for another account. ` +
-          "Switch to credentials for the account that holds that storage, and try again. Nothing was changed.",
+        `An earlier drill, ${id}, left its test storage in account ${account}, but your credentials are for another account. ` +
+          `Switch to credentials for account ${account}, and try again. Nothing was changed.`,
       );
   const drill = flags.cleanUp ? undefined : await planDrill(api, connections, flags);
 
@@ -134,7 +134,8 @@ async function planDrill(api: KubernetesApi, connections: ScopeConnections, flag
     .catch(() => ({ items: [] }));
   const node = items.map(toNode).find(({ instanceId }) => instanceId);
   const cloud = cloudOf(node?.location ?? "");
-  // In some clouds, the zone label of a node outside any zone is only a number. The node's region is used then.
+  // In some clouds, a node that is not in an availability zone has a bare number as its zone label. For such a node,
+  // the region is used in place of the zone.
   const zone =
     flags.zone ??
     [node?.labels["topology.kubernetes.io/zone"], node?.location && node.region].find((it) => cloud.regionOfZone(it));

@@ -34,7 +34,9 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
     const mayTakeUnrecorded = !flags.yes || flags.unrecorded;
     if (unrecorded.length > 0 && !mayTakeUnrecorded)
       say(
-        `Leaving ${plural(unrecorded.length, "old delete")} that no receipt file here records. To expire their snapshots and quarantines too, leave out --yes or add --unrecorded.`,
+        `Leaving ${plural(unrecorded.length, "old delete")} alone, because --yes covers only deletes that have a ` +
+          "receipt file here. To also remove the snapshots and PVs that were kept for deletes with no receipt, add " +
+          "--unrecorded, or leave out --yes and confirm at the prompt.",
       );
 
     const historyOf = historiesIn(receipts.all);
@@ -49,13 +51,16 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
         await print(`${printable(`${name}  ${formatDay(receipt.endedAt ?? 0)}  ${receipt.plan.title}${remark}`)}\n`);
       if (names.length > 0) due.push(receipt);
     }
-    if (due.length === 0) return say("No safety snapshot or quarantine is due to expire.");
+    if (due.length === 0) return say("No safety snapshot or quarantined PV is due to be removed.");
     for (const warning of new Set(due.flatMap((receipt) => receipt.plan.freesNothing ?? []))) say(printable(warning));
     const [withoutReceipt] = due.filter((receipt) => hasQuarantined(receipt) && unrecorded.includes(receipt));
     if (withoutReceipt)
       say(
         printable(
-          `No receipt file here records which clusters were audited when a PV was quarantined, so only ${formatList(withoutReceipt.local.scope.contexts)} is checked for other users of that PV's storage. If another cluster shares that storage, add it with --context.`,
+          "Before a PV's data is deleted, pv-auditor checks that nothing else uses the same storage. At least one " +
+            "of these PVs has no receipt file here to say which clusters to check, so only " +
+            `${formatList(withoutReceipt.local.scope.contexts)} is checked. If another cluster shares that storage, ` +
+            "add that cluster with --context.",
         ),
       );
     if (flags.dryRun) return say("This was a dry run: nothing was changed.");
@@ -85,8 +90,8 @@ export function expireCommand(flags: ExpireFlags): Promise<void> {
 }
 
 /**
- * Whether a delete is old enough for its safety snapshot or quarantine to expire. Unless --older-than is given, a
- * quarantine must also be past the last day that is written on its PV.
+ * Whether a delete is old enough for its safety snapshot or quarantine to expire. A quarantined PV is also annotated
+ * with an end date. That date must have passed too, unless the user gave --older-than.
  */
 function isOldEnough({ endedAt, approval, saved }: Receipt, olderThan: number | undefined): boolean {
   if (olderThan === undefined && (saved.quarantinedUntil ?? "") >= formatDay(Date.now())) return false;
@@ -94,8 +99,8 @@ function isOldEnough({ endedAt, approval, saved }: Receipt, olderThan: number | 
 }
 
 /**
- * Returns the deletes that can still be undone, because they have a safety snapshot or a quarantined PV. A delete is
- * left out if an interrupted restore still needs its data.
+ * Returns the delete actions whose safety snapshot or quarantined PV `expire` may remove. A delete is left out if an
+ * interrupted restore still needs its snapshot or PV.
  */
 function findWaysBack({ all }: Receipts): Receipt[] {
   const restoring = new Set(all.filter((it) => !hasEnded(it)).flatMap(({ plan }) => [plan.undoes, plan.fromSnapshot]));
@@ -106,8 +111,9 @@ function findWaysBack({ all }: Receipts): Receipt[] {
 }
 
 /**
- * Searches the clusters and the cloud for deletes that have no receipt file in the receipts folder. If the search fails
- * and --context was not given, the user is told, and the deletes that do have receipts are still expired.
+ * Finds past deletes that have no record in the receipts folder, by searching for their safety snapshots and
+ * quarantined PVs. If the search fails, this prints a warning and returns an empty list. It throws instead if the user
+ * named a cluster with --context.
  */
 async function findUnrecorded(receipts: Receipts, flags: ExpireFlags): Promise<Receipt[]> {
   const known = new Set(receipts.all.map(({ id }) => id));
@@ -128,9 +134,9 @@ function explainInterrupted(file: string): void {
 }
 
 /**
- * Returns the safety snapshots of a delete that may now be removed, and tells the user why any must stay. A snapshot
- * stays if, for example, a pod asks for the deleted PVC. It also stays if the cluster cannot be read to check that,
- * unless --without-cluster is given.
+ * Returns those of a delete's safety snapshots that can now be removed, and prints the reason for keeping the rest.
+ * For example, a snapshot is kept if a pod still refers to the deleted PVC. If the cluster cannot be read, the snapshot
+ * is kept as a precaution, unless the user gave --without-cluster.
  */
 async function findDueSnapshots(receipt: Receipt, wasFollowedUp: boolean, flags: ExpireFlags): Promise<Snapshot[]> {
   let failure = "none of the kubeconfig contexts tried reaches it";

@@ -36,7 +36,7 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
     throw new InputError("when you name findings, -n takes one namespace, with no wildcard.");
   checkTerms(flags);
   if (names.length > 0 === Boolean(where))
-    throw new InputError("either name the findings to fix or choose them with --where, but not both.");
+    throw new InputError("name the findings to fix, or choose them with --where. Do not do both.");
   const settings = await settingsOf(flags);
   const { inventory: read, failures, prices, scope, connections } = await readLive(flags, settings);
   const inventory = await withLastUse(read, connections, Date.now());
@@ -54,8 +54,8 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
 
   await withReceipts(flags.receipts, flags, async (receipts) => {
     const unfinished = receipts.all.filter((receipt) => !hasEnded(receipt) && receipt.plan.kind === kind);
-    // An interrupted action may already have changed the storage, so a fresh audit may no longer report the original
-    // finding. So the user's names or filter are matched against the saved receipts too.
+    // Match the user's names or filter against the receipts of interrupted actions too. An interrupted action may have
+    // changed the storage enough that a fresh audit no longer reports its finding.
     const isAskedFor = (receipt: Receipt): boolean => {
       const isSameScope = scopeId(receipt.local) === scopeId(local);
       if (where) return isSameScope && receipt.selectedBy === keyOfFilter(where);
@@ -78,8 +78,8 @@ export async function fixCommand(given: string[], flags: FixFlags): Promise<void
       return say("Nothing was changed.");
     }
 
-    // Plan only one action for each piece of storage, even if a PV has two findings, or an interrupted action that is
-    // being resumed already covers it.
+    // Plan only one action for each piece of storage. A PV may have two findings, or may already be covered by an
+    // interrupted action that is being resumed.
     const taken = new Set(interrupted.flatMap(({ plan }) => objectsOf(plan)));
     const unfinishedOn = new Map(unfinished.flatMap((receipt) => objectsOf(receipt.plan).map((key) => [key, receipt])));
     const fresh: Receipt[] = [];
@@ -112,17 +112,20 @@ function checkTerms({ action, override, reason, until, confirm }: FixFlags): voi
   if (!override) {
     if ((reason ?? until) !== undefined && action !== "keep")
       throw new InputError(
-        "--reason and --until need --action keep. A delete takes --reason only together with --override.",
+        "--reason and --until are for --action keep. To use --reason with --action delete, add --override.",
       );
     return;
   }
   if (action !== "delete") throw new InputError("--override is for --action delete.");
   if (!reason?.trim())
-    throw new InputError("--override needs a --reason, which is recorded with the objections that you overrule.");
+    throw new InputError(
+      "--override deletes storage that may still be wanted, so you must give a --reason. Your reason is recorded.",
+    );
   if (until) throw new InputError("--until is for --action keep.");
   if (confirm)
     throw new InputError(
-      "--override cannot be used with --confirm, because an override always takes a snapshot or has a quarantine.",
+      "--override cannot be used with --confirm. --confirm is for a delete that cannot be undone, but --override " +
+        "always keeps the data for a time so that the delete can be undone.",
     );
 }
 

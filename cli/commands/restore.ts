@@ -37,8 +37,10 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
   if (names.length === 0) return listRestorable(flags.receipts);
   const saved = names.every(isFile) ? undefined : await Receipts.read(flags.receipts);
   const { files, recovered } = await findSources(names, saved, flags);
-  if (flags.as && names.length > 1) throw new InputError("--as names one PVC, so give it one receipt.");
-  if (flags.as && flags.diskOnly) throw new InputError("--disk-only makes no PVC, so it has no use for --as.");
+  if (flags.as && names.length > 1)
+    throw new InputError("--as can rename only one restored PVC. Pass just one receipt file or name to restore.");
+  if (flags.as && flags.diskOnly)
+    throw new InputError("--as names the restored PVC, but --disk-only does not create a PVC. Leave one of them out.");
   const read = await Promise.all(files.map(async (file) => ({ file, receipt: await readReceipt(file) })));
   await withReceipts(files[0] ? dirname(files[0]) : flags.receipts, flags, async (receipts) => {
     const named = new Set([
@@ -49,14 +51,14 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
     const abandoned: Receipt[] = [];
     const historyOf = historiesIn(receipts.all);
     for (const receipt of named) {
-      // This process holds the lock on the receipts folder, so a delete that has not ended must have been interrupted.
-      // Restoring the storage abandons that delete. Its receipt is cloned before it is marked as stopped, so that the
-      // original stays unchanged if the restore is refused or the user does not consent.
+      // If the delete to undo is unfinished, mark it as stopped. No other process can be running it, because this
+      // process has locked the receipts folder. Mark only a copy of the delete's record for now, because pv-auditor may
+      // still refuse the restore, or the user may decline it.
       const source = hasEnded(receipt) ? receipt : structuredClone(receipt);
       if (source !== receipt) stop(source, { code: "interrupted" }, Date.now());
       const { actions } = historyOf(source.plan);
-      // Other unfinished actions are left out of the storage's history, so that they do not block the restore. They
-      // cannot be running, because this process holds the lock on the receipts folder.
+      // Leave unfinished actions out of the storage's history, so that they do not block the restore. No other process
+      // can be running them, because this process has locked the receipts folder. The delete to undo stays in.
       const history = new StorageHistory([...actions.filter((it) => hasEnded(it) && it.id !== source.id), source]);
       const refusal =
         whyNot(source, flags.as) ??
@@ -77,7 +79,8 @@ export async function restoreCommand(names: string[], flags: RestoreFlags): Prom
       }
       if (source !== receipt || recovered.includes(source)) abandoned.push(source);
       const plan = { ...history.restorePlanOf(source, flags.as), diskOnly: flags.diskOnly };
-      // If one delete stopped half-way and a second finished the job, their two receipts need only one restore.
+      // Two receipts can describe the same storage, if one delete stopped half-way and a second delete finished the
+      // job. That storage is restored only once.
       if (restores.some((it) => it.plan.undoes === plan.undoes)) continue;
       const interrupted = receipts.all.find(
         (it) =>
@@ -102,9 +105,11 @@ const isCalled = ({ plan, saved: { snapshotId } }: Receipt, name: string): boole
   namesOf(plan).includes(name) || (snapshotId !== undefined && [snapshotId, shortName(snapshotId)].includes(name));
 
 /**
- * For each name that the user gave, finds the record of the delete to undo. That is a receipt file if there is one, or
- * else a receipt rebuilt from a safety snapshot or a quarantined PV. If the receipt file has been restored already, the
- * cluster and cloud are searched too, because the storage may since have been deleted again from another machine.
+ * For each name that the user gave, finds the receipt (the saved record) of the delete to undo. A local receipt file
+ * is preferred. If there is none, the receipt is rebuilt from a safety snapshot or a quarantined PV.
+ *
+ * If the local file records a delete that was already undone, the cluster and cloud are searched for a newer delete.
+ * Someone may have deleted the storage again from another machine.
  */
 async function findSources(
   names: readonly string[],
@@ -138,13 +143,13 @@ async function findSources(
     }
     if (!found)
       throw new InputError(
-        `${missing}. pv-auditor found no safety snapshot or quarantined PV with that name either. If your receipts are in another folder, give it with --receipts.`,
+        `${missing}. pv-auditor found no safety snapshot or quarantined PV with that name either. If your receipts are in another folder, pass that folder with --receipts.`,
       );
     const { receipt, unknowns } = found;
     const newest = newestFirst.find((other) => other.receipt.plan.title === receipt.plan.title)?.receipt;
     if (newest?.saved.snapshotId && newest !== receipt && !flags.olderSnapshot)
       throw new InputError(
-        `${receipt.plan.title} was deleted again later, and snapshot ${newest.saved.snapshotId} has its newest data. To restore the older data all the same, add --older-snapshot.`,
+        `${receipt.plan.title} was deleted more than once, and its newest data is in snapshot ${newest.saved.snapshotId}. To restore the older data anyway, add --older-snapshot.`,
       );
     const text = `There is no receipt for the delete of ${name} on ${formatDay(receipt.approval.at)}, so this restore uses the details that were saved on the snapshot or PV. ${unknowns}`;
     say(...wrapIndented(screenOf(process.stderr), "", text), "");
@@ -157,8 +162,8 @@ const isFile = (name: string): boolean =>
   name.endsWith(".json") || Boolean(statSync(name, { throwIfNoEntry: false })?.isFile());
 
 /**
- * Whether this receipt is the one to restore its storage from: the storage has not been restored since, and has not
- * been deleted again.
+ * Whether the action that this receipt records can still be undone. Returns false if the storage has since been
+ * restored or deleted again.
  */
 function isStillToUndo(receipt: Receipt, history: StorageHistory): boolean {
   if (!hasEnded(receipt)) return receipt.plan.kind === "delete" && !history.newerDeleteThan(receipt);
@@ -167,7 +172,8 @@ function isStillToUndo(receipt: Receipt, history: StorageHistory): boolean {
 }
 
 /**
- * Returns a refusal if a later delete of the same storage was interrupted, since that delete must be undone instead.
+ * Checks whether a later delete of the same storage was interrupted. If so, returns a message that refuses this restore
+ * and tells the user to undo the later delete instead.
  */
 function whyOvertaken(source: Receipt, actions: readonly Action[], receipts: Receipts): string | undefined {
   const later = actions.findLast(
@@ -181,7 +187,10 @@ function whyOvertaken(source: Receipt, actions: readonly Action[], receipts: Rec
   );
 }
 
-/** Returns a refusal if the action was already undone, or if a later delete has newer data than this receipt. */
+/**
+ * Returns a message that refuses the restore in two cases: the action has already been undone, or a later delete of the
+ * same storage saved newer data.
+ */
 function whyOutOfDate(
   source: Receipt,
   history: StorageHistory,
@@ -194,7 +203,7 @@ function whyOutOfDate(
   if (!by || status !== "superseded" || (flags.olderSnapshot && hasSnapshot(source))) return undefined;
   const advice = [
     isRestorable(by) && `To restore the newest data, run ${command`pv-auditor restore ${receipts.fileOf(by)}`}.`,
-    hasSnapshot(source) && "To restore the older data all the same, add --older-snapshot.",
+    hasSnapshot(source) && "To restore the older data anyway, add --older-snapshot.",
   ];
   return ["this receipt is out of date.", describeNewerDelete(source, by), ...advice.filter(Boolean)].join(" ");
 }
@@ -231,7 +240,7 @@ async function listRestorable(folder: string): Promise<void> {
     ];
   });
   await print(`${lines.join("\n")}\n`);
-  say("This list comes from the receipt files alone. Each restore first checks that its snapshot still exists.");
+  say("This list is based only on receipt files. A restore will first check that the snapshot still exists.");
 }
 
 /**
@@ -253,8 +262,9 @@ function findReceipt(name: string, receipts: Receipts): { file: string; usedAt?:
 }
 
 /**
- * Throws if the context reaches a different cluster from the one that the storage was deleted from, so that no disk is
- * created with the wrong kubeconfig. A cluster that does not answer is left for the restore to handle.
+ * Throws if the kubeconfig context points to a different cluster from the one that the storage was deleted from. This
+ * keeps a restore with the wrong kubeconfig from creating a disk. If the cluster does not answer, nothing is thrown
+ * here, and the restore's own steps handle the failure.
  */
 async function refuseAnotherCluster(restore: Receipt, contexts: string[] | undefined): Promise<void> {
   const { cluster } = restore.plan.target;
@@ -265,25 +275,27 @@ async function refuseAnotherCluster(restore: Receipt, contexts: string[] | undef
   throw new InputError(
     `context ${contexts?.join(", ") ?? cluster} is not the cluster that this storage was deleted from. Nothing ` +
       "was changed. Switch to that cluster's kubeconfig, or name its context with --context. " +
-      "If that cluster is gone, --disk-only makes just the disk.",
+      "If that cluster no longer exists, add --disk-only to restore only the cloud disk.",
   );
 }
 
 function whyNot(source: Receipt, as: string | undefined): string | undefined {
   const { plan, afterwards, state } = source;
-  if (as && !plan.target.volume) return "this disk had no PV, so there is no PVC to name. Leave out --as.";
-  if (as && plan.kind === "rebind") return "undoing a rebind makes no PVC. Leave out --as.";
+  if (as && !plan.target.volume)
+    return "--as names the restored PVC, but this disk had no PV or PVC, so only the disk is restored. Leave out --as.";
+  if (as && plan.kind === "rebind")
+    return "--as names the restored PVC, but this restore only undoes a rebind and creates no PVC. Leave out --as.";
   if (isRestorable(source)) return undefined;
   if (afterwards?.quarantineOverAt)
-    return "the PV's quarantine (the time for undoing its delete) is over, so the data can no longer be restored.";
-  if (afterwards?.snapshotGoneAt) return "the delete's snapshot has expired, so the data can no longer be restored.";
+    return "the data can no longer be restored, because the PV's quarantine (the time to undo the deletion) has ended.";
+  if (afterwards?.snapshotGoneAt) return "the snapshot has expired, so the deleted data can no longer be restored.";
   if (plan.kind === "restore")
     return (
       "this receipt records a restore, which cannot be undone. To finish an interrupted restore, " +
       `use ${command`pv-auditor resume`}.`
     );
-  if (plan.kind !== "delete") return `a ${plan.kind} removed nothing, so there is nothing to restore.`;
+  if (plan.kind !== "delete") return `this ${plan.kind} action removed nothing, so there is nothing to restore.`;
   return state === "done"
     ? "the data cannot be restored: the storage driver removed it, and there is no snapshot."
-    : "this delete changed nothing, so there is nothing to restore.";
+    : "this delete action changed nothing, so there is nothing to restore.";
 }

@@ -35,7 +35,8 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
         "for its links and cookies. Pass --url, or set serve.url.",
     );
   await requireSecretsAndClusters(config);
-  // A server runs under a memory limit, and nobody waits for its audits.
+  // Use less memory at the cost of slower audits. A server usually runs under a memory limit, and its audits run in the
+  // background, where nobody is waiting for them.
   keepHeapSmall(20);
   // Files are made private, because the data folder holds the key that signs approvals.
   process.umask(0o077);
@@ -50,7 +51,8 @@ export async function serveCommand(flags: ServeFlags): Promise<void> {
   const serving = await startServing({
     config,
     log,
-    // The build puts the jobs' module in the same folder as this one.
+    // serve-jobs.js is the entry point of the thread that runs audits and actions. The build puts it in the same folder
+    // as this module.
     jobsEntry: new URL("./serve-jobs.js", import.meta.url),
     folder: data.path,
     host,
@@ -79,11 +81,11 @@ async function describeStart({ deployment, address }: Serving, { path: folder, o
     config.clusters.length > 0
       ? formatList(config.clusters.map(({ name }) => name))
       : plural(scopesOf(config).length, "scope");
-  // A dashboard link is a credential. When `serve.url` is set, pv-auditor probably runs as a service whose output is
-  // logged, so no such link is printed.
+  // Do not print a dashboard link when `serve.url` is set. The link is a credential, and that setting suggests that
+  // pv-auditor runs as a service whose output is logged.
   const isService = Boolean(config.serve.url);
-  // If stdout is not a terminal, the dashboard link printed below may end up in a log, so that link is made view-only.
-  // This applies even while actions are off, because an approver's link would still be valid after they are turned on.
+  // Print a view-only dashboard link when stdout is not a terminal, because the link may end up in a log. Do so even
+  // if actions are turned off: a leaked link could otherwise approve actions once someone turns them on.
   const approver = Boolean(process.stdout.isTTY);
   const wanted = { by: identifyUser(), approver, expiresAt: now() + DAY };
   const link = await dashboardLink(wanted, deployment);
@@ -95,7 +97,8 @@ async function describeStart({ deployment, address }: Serving, { path: folder, o
     `Data is kept in ${folder}`,
     ...others.map(
       (other) =>
-        `That folder is new. Earlier history may be in ${other}. To go on with it, stop and pass --data with that folder.`,
+        `That data folder is new. Earlier history may be in ${other}. To keep using the earlier history, restart ` +
+        "pv-auditor serve and pass the earlier folder with --data.",
     ),
     ...(isService ? [`Listening on ${address}`] : []),
     `Dashboard: ${isService ? webUrl : link.url}`,

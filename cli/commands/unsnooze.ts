@@ -14,7 +14,8 @@ export async function unsnoozeCommand(names: string[], flags: DeploymentFlags): 
     ? await unsnoozeInStack(names, flags.config ?? DEFAULT_CONFIG)
     : ((await json(await ask(await findRunningServe(flags), "/unsnooze", { names, by: identifyUser() }))) as Unsnoozed);
   for (const title of titles) say(printable(`${title} is no longer snoozed.`));
-  for (const name of unmatched) complain(`no snoozed finding is called ${name}. Give an id, PVC, PV or disk.`);
+  for (const name of unmatched)
+    complain(`no snoozed finding is called ${name}. Give a finding's id, or the name of a PVC, PV or disk.`);
   if (unmatched.length > 0) process.exitCode = EXIT.matchedOrStopped;
 }
 

@@ -41,14 +41,17 @@ export async function whatIfCommand(flags: WhatIfFlags): Promise<void> {
   else if (flags.failOn.some((fate) => isMet(fate, forecast))) process.exitCode = EXIT.matchedOrStopped;
   else if (!cluster || isStorageUnread(cluster)) {
     const remedy = cluster
-      ? "Add pv,pvc to the kubectl get command that made the dump."
+      ? "Add pv,pvc to the kubectl get command that made your --cluster-file, and save the file again."
       : "The change touches storage.";
     complain(`--fail-on fails, because no PV was read. ${remedy}`);
     process.exitCode = EXIT.matchedOrStopped;
   }
 }
 
-/** Reads the clusters and disks. A change can do without them, as in a pipeline that has no credentials. */
+/**
+ * Reads the clusters and disks that the forecast needs. A change to manifests (--from and --to) can be forecast without
+ * reading them, which is useful in a CI pipeline that has no credentials.
+ */
 async function readFor(target: Target, flags: WhatIfFlags, settings: Settings): ReturnType<typeof inventoryFor> {
   const read = (): ReturnType<typeof inventoryFor> =>
     inventoryFor(flags, settings, {
@@ -70,7 +73,8 @@ async function readFor(target: Target, flags: WhatIfFlags, settings: Settings): 
 }
 
 /**
- * Whether the what-if forecast matches a `--fail-on` value. If anything could not be read, the value `unknown` matches.
+ * Whether the what-if forecast matches a `--fail-on` value. `--fail-on unknown` also matches if some of the input could
+ * not be read.
  */
 function isMet(fate: Fate, { outcomes, snapshots, coverage }: Forecast): boolean {
   return [...outcomes, ...snapshots].some((it) => it.fate === fate) || (fate === "unknown" && !coverage.complete);

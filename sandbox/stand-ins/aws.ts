@@ -44,7 +44,10 @@ export function awsFailure(service: string, { code, message, status }: AwsError)
  * signature.
  */
 export class AwsStandIn extends StandIn<AwsCall> {
-  /** By AWS service name, the URL of another local server, such as dynalite or moto, to forward requests to. */
+  /**
+   * Maps an AWS service name to the URL of another local server, such as dynalite or moto. Requests for that service
+   * are forwarded to that server.
+   */
   readonly upstreams = new Map<string, string>();
   /** SSM parameters and Secrets Manager secrets, by name. */
   readonly secrets = new Map<string, string>();

@@ -35,8 +35,8 @@ export class ClusterState {
   provisioner?: (volume: V1PersistentVolume) => void;
   readonly collections = new Map<string, Map<string, Manifest>>();
   /**
-   * Maps each `<group>/<plural>` collection to its Kubernetes kind. API discovery lists a kind once it has an object,
-   * as if its CRD had been installed with that object.
+   * Maps each `<group>/<plural>` collection to its Kubernetes kind. Storing the first object of a kind adds that kind
+   * to API discovery, as if its CRD had just been installed.
    */
   readonly kinds = new Map<string, string>();
   /** The recent object changes, kept so that they can be replayed to a Kubernetes watch that starts from the past. */

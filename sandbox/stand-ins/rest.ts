@@ -28,8 +28,8 @@ export function refuse(status: number, code: string, message?: string): never {
 }
 
 /**
- * A test disk with the CSI driver's tags separated from its other labels, because each cloud records the PV and PVC
- * names in its own way.
+ * A test disk that is not yet in any cloud's format. The names of its PV and PVC are in `names`, and not in `labels`.
+ * Each cloud's CSI driver records those names on a disk differently, so each fake server adds them in its own format.
  */
 export interface SceneDisk extends Volume {
   names?: { volume: string; namespace: string; claim: string };

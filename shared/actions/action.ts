@@ -7,7 +7,10 @@ export const ACTION_FORMAT = 1;
 
 export type ActionState = "holding" | "running" | "done" | "stopped" | "cancelled";
 
-/** The saved record of one approved plan: a table item in Lambda or `serve`, a receipt file on the command line. */
+/**
+ * An action is the saved record of one approved plan, such as a delete, and of its progress. The Lambda stack and
+ * `serve` store it in their database. The command line saves it as a JSON file, called a receipt.
+ */
 export interface Action {
   format: typeof ACTION_FORMAT;
   id: string;
@@ -36,17 +39,17 @@ export interface Action {
   endedAt?: number;
   /** Why the action stopped, or what the person should know now that it is done. */
   outcome?: string;
-  /** Why the action stopped, as a code with fields. */
+  /** Why the action stopped, in machine-readable form: a code such as `timed-out`, and the details for that code. */
   stop?: StopReason;
   afterwards?: FollowUp;
   /**
-   * Whether a later action restored the deleted storage, or superseded this delete by deleting the storage again. The
-   * answer is stored on the action, because a page that lists actions cannot afford to read the history of each disk.
+   * What happened to the storage after this delete: it was `restored`, or a newer delete `superseded` this one. The
+   * value is stored here so that a page which lists many actions need not read the history of each disk.
    */
   laterFate?: "restored" | "superseded";
   /**
-   * The disk ids, PV uid and snapshot id under which the action is already indexed in the table (in Lambda or `serve`).
-   * They are recorded so that the next save does not write the same index entries again.
+   * The Lambda stack and `serve` index each action by its disk ids, PV uid and snapshot id. This field lists the ids
+   * that have been indexed already, so that the next save does not write the same index entries again.
    */
   listedUnder?: string[];
 }
@@ -74,16 +77,16 @@ export interface Saved {
   /** True if a restore could not find the PV's cluster. The restore then creates only the cloud disk. */
   clusterLost?: boolean;
   /**
-   * The ids of the creator marks (labels or annotations showing which software made the PVC) that the delete's own
-   * audit judged harmless. A creator mark that appears later stops the delete.
+   * The ids of the labels, annotations and field managers that linked the PVC or PV to other software, such as an
+   * operator, when the delete began. The delete stops if another appears, because the audit has not assessed it.
    */
   creatorMarks?: string[];
   volume?: LiveVolume["manifest"];
   claim?: LiveClaim["manifest"];
   disk?: DiskRecipe;
   /**
-   * The uid of an unrelated, newer PVC that has the deleted PVC's name but is bound to another PV. It existed when the
-   * action began, so it is not a sign that someone wants this data.
+   * The uid of an unrelated PVC that was already reusing the deleted PVC's name when the action began. That PVC is
+   * bound to a different PV, so it is not a sign that someone wants the old data.
    */
   bystanderUid?: string;
   snapshotId?: string;
@@ -91,11 +94,14 @@ export interface Saved {
   quarantinedUntil?: string;
   /** The temporary disk that was created to test that the snapshot can be restored, and the result of that test. */
   trial?: { diskId: string; madeAt: number; result?: "passed" | "failed" };
-  /** When a delete last confirmed that its disk was detached. This time is recorded from the snapshot step onwards. */
+  /**
+   * The time of the latest check that the disk is not attached. It starts as the time of the snapshot. The delete
+   * stops if the gap between two checks is too long, because someone may have written to the disk during the gap.
+   */
   watchedAt?: number;
   /**
-   * The uid of the deleted PVC that the PV belonged to before a rebind. Undoing the rebind puts this uid back in the
-   * PV's claimRef, which makes the PV Released again.
+   * The uid of the deleted PVC that the PV's claimRef named before a rebind action offered the PV to a new PVC.
+   * Undoing the rebind puts this uid back in the claimRef, which makes the PV Released again.
    */
   formerClaimUid?: string;
   /** True once a PVC has bound to the PV that a rebind reserved for it. The rebind can then no longer be undone. */
@@ -110,15 +116,14 @@ export interface FollowUp {
   warnedAt?: number;
   snapshotGoneAt?: number;
   /**
-   * When pv-auditor found that the PV's quarantine had ended without a restore, because the PV was gone or a new PVC
-   * had bound to it.
+   * The time at which pv-auditor found that the quarantined PV was gone, or was bound to a new PVC. Either event ends
+   * the quarantine without a restore.
    */
   quarantineOverAt?: number;
   /** True once an alert has said that the safety snapshot or the quarantine is still in place after its end date. */
   overdueTold?: boolean;
   /**
-   * True until the result of this action has been applied to the stored finding, and to the totals of the audited
-   * clusters and disks.
+   * True while the stored audit results (the finding and the totals) still need updating to show what this action did.
    */
   findingOpen?: boolean;
 }
@@ -153,27 +158,31 @@ export const storageKeysOf = ({ plan, saved }: { plan: Pick<Plan, "target">; sav
  */
 export function isRestorable(action: Action): boolean {
   const { plan, saved, state, afterwards } = action;
-  // An expired snapshot rules out a restore only for a finished delete. An unfinished delete still has its disk.
+  // If a delete finished and its snapshot has since expired, there is nothing to restore from. A delete that stopped
+  // early can still be undone without its snapshot, because the disk still exists.
   if (!hasEnded(action) || (afterwards?.snapshotGoneAt && state === "done")) return false;
-  // Nothing can be restored once a PV's quarantine is over. The action that ends a quarantine never offers a restore.
-  // If that action stops early, the earlier delete that put the PV in quarantine offers the restore.
+  // A delete that quarantined a PV can be undone only until the quarantine ends. The later action that ends the
+  // quarantine destroys the data, so it is never offered for undo. If that later action stops before it destroys the
+  // data, the user can still undo the original delete.
   if (afterwards?.quarantineOverAt || plan.endsQuarantineOf) return false;
   if (plan.kind === "protect") return saved.volume !== undefined;
   if (plan.kind === "rebind") return !plan.target.successor && !saved.isBound && changesOf(action).length > 0;
-  // A finished delete of a PV with no cloud disk took no snapshot, so nothing can be restored.
+  // Deleting a PV that has no cloud disk takes no snapshot. Once such a delete has finished, it can be undone only if
+  // it put the PV in quarantine, which leaves the data in place.
   return plan.kind === "delete" && changesOf(action).length > 0 && !(isIrreversible(plan) && state === "done");
 }
 
 /**
- * Whether a delete may have taken a snapshot. If the request got no answer, the snapshot may exist without a saved id,
- * and can be found by its action tag.
+ * Whether a delete may have taken a snapshot. If the cloud never answered the snapshot request, a snapshot may exist
+ * even though no id was saved. The snapshot can still be found, because it is tagged with the action's id.
  */
 export const mayHaveSnapshot = ({ plan, saved, step, attempt }: Action): boolean =>
   plan.kind === "delete" && Boolean(saved.snapshotId ?? (step === "snapshot" && attempt));
 
 /**
- * Returns when a delete's safety snapshot expires. That is the date given in the alerts, or a later date if the
- * retention period has been raised since. Returns undefined if there is no snapshot, or if it is marked to be kept.
+ * Returns the time at which a delete's safety snapshot expires. This is normally the date that the alerts announced.
+ * It is later if the retention period has since been made longer. Returns undefined if there is no snapshot, or if the
+ * snapshot is tagged to be kept.
  */
 export function snapshotExpiryOf({ afterwards, endedAt = 0 }: Action, retention: number): number | undefined {
   if (afterwards?.snapshotExpiresAt === undefined || afterwards.snapshotGoneAt) return undefined;
@@ -181,7 +190,7 @@ export function snapshotExpiryOf({ afterwards, endedAt = 0 }: Action, retention:
 }
 
 /**
- * Whether a delete of a PVC left the PV in place, and may have changed the PV's reclaim policy from Delete to Retain.
+ * Whether a delete action may have left its PV behind with the reclaim policy changed from Delete to Retain.
  */
 const wasLeftRetained = ({ plan, state, saved, step }: Action): boolean =>
   plan.kind === "delete" &&

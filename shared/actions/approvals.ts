@@ -11,8 +11,8 @@ export interface Approvable {
 }
 
 /**
- * Makes an approval. Only a delete has a hold (a delay in which to cancel), because the other actions make data safer
- * and may be urgent.
+ * Builds the record of an approval that is given now. A delete starts only after a delay (`hold`), during which a
+ * person can cancel it. Other actions start at once, because they make data safer and may be urgent.
  */
 export function approvalNow(kind: Plan["kind"], by: string, { hold }: Config["actions"], now: number): Approval {
   return { by, at: now, startsAt: now + (kind === "delete" ? hold : 0) };

@@ -31,7 +31,10 @@ export interface Batch {
   hasQuarantines?: boolean;
   /** How many findings matched the filter but were left out of the batch, counted by reason. */
   leftOut?: Partial<Record<Exclusion, number>>;
-  /** The alert routes of the batch's findings, which decide who may approve it. An unknown route is an empty string. */
+  /**
+   * The names of the alert routes that receive the batch's findings. A route sends one team's findings to that team,
+   * so these names also decide who may approve the batch. An empty string stands for a finding whose route is unknown.
+   */
   routes?: string[];
   /**
    * For a batch that is not yet approved: the indexes of the plans whose checkboxes are not ticked. The batch's
@@ -45,14 +48,14 @@ export interface Batch {
   restoredLately?: number[];
   /**
    * Set if the batch was made in answer to a "Do you still need this?" alert. It names the alert route (a set of alert
-   * channels) that was asked, which is then told how the batch ended.
+   * channels) that received the question. The same route is later told how the batch ended.
    */
   answeredBy?: string;
   approval?: Approval;
   cancelledBy?: string;
   /**
-   * `started` is set once an action has been saved for every plan. `cancelPassedOn` is set once the batch's cancel has
-   * been applied to each of those actions.
+   * `started` is set once an action has been saved for every plan in the batch. If the batch is cancelled,
+   * `cancelPassedOn` is set once the cancellation has been passed on to each of those actions.
    */
   started?: boolean;
   cancelPassedOn?: boolean;
@@ -112,7 +115,10 @@ export function draftOf(
   };
 }
 
-/** The id of the batch that a link or form approves, so that a second click finds the same batch. */
+/**
+ * Derives a batch's id from a value that is unique to the link or form that approves the batch. A second click
+ * therefore finds the same batch, and does not create another.
+ */
 export const batchIdFor = (once: string): string => `batch-${digestOf(once).slice(0, 16)}`;
 
 export const itemId = (batch: Batch, index: number): string => `${batch.id}-${String(index).padStart(5, "0")}`;

@@ -38,9 +38,9 @@ export function consequencesOf(plans: readonly Plan[], pricingOptions: PricingOp
     final.length > 0 && `${these(final)} NO SNAPSHOT, and cannot be undone.`,
     ...parentMounts.slice(0, MOST_LISTED).map((mount) => describeParentMount(mount, plans.length > 1)),
     snapshotted.length > 0 &&
-      `${these(snapshotted)} a snapshot, kept ${keptFor}. Once a snapshot expires, its data cannot be restored.`,
+      `${these(snapshotted)} a snapshot, which is kept ${keptFor}. After that, the data cannot be restored.`,
     quarantined.length > 0 &&
-      `${these(quarantined)} a quarantine of ${formatDuration(quarantined[0]?.quarantineMs ?? 0)}, during which the data can be restored. The space is freed only when the quarantine ends.`,
+      `${these(quarantined)} a quarantine of ${formatDuration(quarantined[0]?.quarantineMs ?? 0)}. You can restore the data during that time. The storage space is freed only when the quarantine ends.`,
     ...freesNothing.slice(0, MOST_LISTED),
     deletes.length > 0 && describeCosts(deletes, snapshotted, pricingOptions),
   ].filter((line) => line !== false);
@@ -59,6 +59,6 @@ function describeCosts(deletes: readonly Plan[], snapshotted: readonly Plan[], p
   const cost = totalOf(costs).monthlyCost;
   const noun = snapshotted.length === 1 ? "snapshot" : "snapshots";
   if (costs.some(({ monthlyCost }) => monthlyCost === null))
-    return `${saves}. The ${noun} will cost something too, at a rate that is not known.`;
-  return `${saves}. The ${noun} may cost up to ${formatDollars(cost)} a month while kept${saving > 0 && cost > saving ? ", which is more than the saving" : ""}.`;
+    return `${saves}. Keeping the ${noun} will cost money, but the price is not known.`;
+  return `${saves}. Keeping the ${noun} may cost up to ${formatDollars(cost)} a month${saving > 0 && cost > saving ? ", which is more than the saving" : ""}.`;
 }

@@ -19,8 +19,8 @@ import { Stop, type StopReason } from "./stops.ts";
  */
 export interface Guards {
   /**
-   * Decides whether an action's next step may run. To prevent the step, this method returns something to wait for,
-   * throws Stop, or sets the action's `cancelledBy`.
+   * Decides whether an action's next step may run. This method can delay the step by returning something to wait for.
+   * It can also end the action, by throwing Stop or by setting the action's `cancelledBy`.
    */
   admit(action: Action, step: Step): Promise<Wait | undefined>;
   takeAllowance(plan: Plan): Promise<Wait | undefined>;
@@ -35,8 +35,8 @@ export interface Runner {
   /** A time limit for each step of an action, which overrides the limits that the steps set for themselves. */
   deadlineMs?: number;
   /**
-   * Returns true if the runner is running out of time. The runner asks between steps, and then leaves the remaining
-   * steps to its next run.
+   * Returns true if the process that runs the actions is running out of time. It is called between steps. If it returns
+   * true, the remaining steps are left for a later run.
    */
   shouldYield?(): boolean;
   /**
@@ -56,8 +56,8 @@ const LONGEST_OUTAGE_MS = 5 * MINUTE;
 const POLL_MS = { least: 200, most: 30 * SECOND };
 
 /**
- * Runs one round, in which each due action runs as many steps as it can with one shared read of its clusters and disks.
- * Returns all the actions, updated.
+ * Makes one pass (a round) over the actions. Each action that is due runs as many of its steps as it can, and actions
+ * on the same clusters and disks share one audit of them. Returns all the actions, updated.
  */
 export function runRound(actions: readonly Action[], runner: Runner): Promise<Action[]> {
   const liveScopeOf = memoize(async (scope: string) =>
@@ -85,8 +85,8 @@ export interface RunOptions {
    */
   longestWaitMs?: number;
   /**
-   * Aborting this signal ends the sleep between rounds early. The run then ends if the runner's `shouldYield` returns
-   * true.
+   * Aborting this signal wakes `runActions` early from its sleep between passes over the actions. `runActions` then
+   * stops if the runner's `shouldYield` returns true.
    */
   signal?: AbortSignal;
   afterRound?(actions: readonly Action[]): Promise<void>;
@@ -132,8 +132,9 @@ class Run {
 
     for (const [index, step] of steps.entries()) {
       if (index < from) continue;
-      // A step that reads all the clusters and disks must see the action's earlier writes. The read that this round's
-      // actions share may be older than those writes, so the step waits for the next round.
+      // A step that audits the clusters and disks (`readsScope`) waits for the next call of `runRound`. Each call makes
+      // only one audit, which all actions share. The current audit may therefore be too old to show the changes that
+      // this action's earlier steps have just made.
       if ((step.readsScope && index > from) || this.#runner.shouldYield?.()) return;
       if (!(await this.#complete(step))) return;
       this.#note("step", String(step.describe(this.#action.plan)));
@@ -161,7 +162,8 @@ class Run {
       if (!(error instanceof BusyError)) failures = (this.#action.waiting?.failures ?? 0) + 1;
     }
     if (wait) await this.#wait(step, wait, failures);
-    // The step has confirmed that a write whose response was lost did take effect.
+    // If `attempt` is still set, the response to an earlier write request was lost. The step has now completed, which
+    // confirms that the write took effect.
     else if (this.#action.attempt) this.#confirmAttempt();
     return !wait;
   }
@@ -245,8 +247,8 @@ class Run {
     if (now - since > deadline) return this.#stop(step, { code: "timed-out", ms: deadline, waitingFor });
 
     const pause = failures > 0 ? SECOND * 2 ** (failures - 1) : (now - since) / 4;
-    // Time spent waiting for a delete's start time, or for actions to be unpaused, must not count towards the step's
-    // deadline. So the deadline is measured from the end of any wait whose end time is known.
+    // Some waits have a known end, such as the wait for a delete's start time or for the end of a pause. They must not
+    // count towards the step's deadline. The deadline is measured from `since`, so set `since` to the end of the wait.
     action.waiting = { since: wait.until ?? since, reason: waitingFor, failures, failingSince };
     action.dueAt = wait.until ?? Math.ceil(now + Math.min(Math.max(pause, POLL_MS.least), POLL_MS.most));
     await this.#runner.journal.save(action);

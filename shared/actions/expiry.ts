@@ -29,9 +29,9 @@ export interface Expiry {
 }
 
 /**
- * Decides which of an ended delete's safety snapshots may be deleted. Only snapshots tagged with this action's id are
- * considered. `wasFollowedUp` is true if a later action restored the storage, or deleted it again with a newer
- * snapshot.
+ * For a delete action that has ended, decides which of its safety snapshots may be removed. Only snapshots tagged with
+ * this action's id are considered. `wasFollowedUp` is true if a later action restored the storage, or deleted it again
+ * and took a newer snapshot.
  */
 export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowedUp: boolean): Promise<Expiry> {
   const { disk } = action.plan.target;
@@ -40,7 +40,8 @@ export async function expiryOf(action: Action, liveScope: LiveScope, wasFollowed
   const own = await disks.safetySnapshots(disk.id, action.id, action.saved.snapshotId);
   const [mark] = own.flatMap((snapshot) => marksOn({ namespaces: [], snapshot }, liveScope.options.keepMarks));
   if (mark) return { due: [], spared: mark.clause, kept: true };
-  // The disk was removed by something other than this delete, so its snapshot may be the only copy of the data.
+  // If the delete did not finish but its disk is gone, something else removed the disk. The snapshot must stay, because
+  // it may be the only copy of the data.
   if (own.length > 0 && action.state !== "done" && !wasFollowedUp && !(await disks.disk(disk.id, disk.uid)))
     return {
       due: [],

@@ -51,7 +51,10 @@ export function stop(action: Action, reason: StopReason, now: number, more = "")
   end(action, reason.code === "cancelled" ? "cancelled" : "stopped", sentence(describeStop(reason)) + more, now);
 }
 
-/** Ends the action. `dueAt` is set to now, so that a runner picks the action up once more and announces the result. */
+/**
+ * Ends the action. `dueAt` is set to now, so that the job which runs due actions picks this action up once more and
+ * announces the result.
+ */
 export function end(action: Action, state: ActionState, outcome: string | undefined, now: number): void {
   Object.assign(action, { state, outcome, waiting: undefined, endedAt: now, dueAt: now });
   action.trail.push({ at: now, type: "end", text: describeEnd(action) });
@@ -62,7 +65,7 @@ export const describeSnapshot = (snapshotId: string, isGone: boolean): string =>
 
 const describeQuarantine = ({ target }: Plan, { quarantinedUntil }: Saved, afterwards: FollowUp | undefined): string =>
   afterwards?.quarantineOverAt
-    ? `PV ${target.volume?.name} held the data during its quarantine (the time for undoing the delete), which is over.`
+    ? `The quarantine of PV ${target.volume?.name} has ended, so the deletion can no longer be undone.`
     : `PV ${target.volume?.name} holds the data, in quarantine until ${quarantinedUntil}.`;
 
 /** Returns the outcome message for an action that has completed its last step. */

@@ -39,9 +39,9 @@ export function liveScopeOf(
     return objectsOf(connection.api);
   };
 
-  // A cluster that is configured as `outsideCloud` cannot use cloud disks, so a failure to read that cluster does not
-  // block a delete. The exception is a cluster that an audit has seen using a cloud disk anyway. The delete saves that
-  // cluster's uid, and every later check must be able to read the cluster.
+  // Returns the clusters that may use cloud disks. A delete must be able to read all of them, and saves their uids to
+  // check later that it still can. A cluster that is configured as `outsideCloud` is included only if an audit has seen
+  // it use a cloud disk.
   const needed = ({ clusters, memory }: Inventory): Cluster[] =>
     clusters.filter((it) => mayUseDisks(it, memory, CLOUDS));
   const neededFailures = (inventory: Inventory): string[] => failuresIn({ ...inventory, clusters: needed(inventory) });

@@ -11,7 +11,7 @@ import type { Disks } from "../providers/provider.ts";
 import { memoize } from "../util/memoize.ts";
 import { shareNextRead, shareRecentRead } from "../util/shared-reads.ts";
 
-/** Gives actions live access to the clusters and cloud disks of one scope. */
+/** Gives actions live access to one scope, which is a set of clusters and cloud disks that are audited together. */
 export interface LiveScope {
   clusterNames: readonly string[];
   /** Returns the namespace with the given name from every cluster that has one. */
@@ -54,8 +54,8 @@ export interface Users {
 export interface FreshAudit {
   findings: ReadonlyMap<string, Examined>;
   /**
-   * Looks up a disk id or PV uid. Returns the related pods, PVC, PV and disk (the chain), and the finding that reports
-   * the storage as unused, if there is one.
+   * Looks up storage by disk id or PV uid. `chain` holds the related pods, PVC, PV and disk. `waste` is the finding
+   * that reports the storage as unused, if there is such a finding.
    */
   about(key: string): { chain?: Chain; waste?: Examined };
   failures: readonly string[];
@@ -72,8 +72,8 @@ export interface VolumeSurvey {
 const SURVEY_GOOD_FOR_MS = 30_000;
 
 /**
- * Wraps a LiveScope so that all the actions in one round of steps share a single audit. The actions also share their
- * other cluster reads where that is safe.
+ * Wraps a LiveScope so that all the actions in one call of `runRound` share a single audit. The actions also share the
+ * results of their other requests to the clusters, where that is safe.
  */
 export function shareReadsForOneRound(liveScope: LiveScope, now: () => number): LiveScope {
   let audit: Promise<FreshAudit> | undefined;

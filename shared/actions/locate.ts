@@ -20,8 +20,8 @@ export async function findCluster(liveScope: LiveScope, formerName: string, uid:
 }
 
 /**
- * Finds an action's cluster by uid, because the cluster may have been renamed, or its name given to another. A failure
- * is thrown only when a step calls `cluster()`, so that steps that need only the disk can still run.
+ * Finds an action's cluster by uid, because cluster names can be changed and re-used. If the lookup fails, the error is
+ * not thrown until a step calls `cluster()`. Steps that need only the disk can therefore still run.
  */
 export async function locateCluster(
   action: Action,

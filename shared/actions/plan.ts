@@ -50,8 +50,9 @@ export interface Subject {
   /** True if the disk is encrypted. A delete must then check that the encryption key would allow a restore. */
   encrypted?: boolean;
   /**
-   * How long a delete keeps the PV and its data in quarantine, for storage that is not a cloud disk and so gets no
-   * snapshot. If this is not set, deleting such storage cannot be undone.
+   * Storage that is not a cloud disk gets no snapshot. Instead, a delete leaves the PV and its data in place for this
+   * long (the quarantine), so that the delete can be undone. If this is not set, deleting such storage cannot be
+   * undone.
    */
   quarantineMs?: number;
   /** The reason, if there is one, why the PV's provisioner will not free the space when the PV is deleted. */
@@ -64,8 +65,9 @@ export interface Subject {
   /** The live pods that mount a parent directory of the PV's directory, and so could be using the PV's data. */
   parentMounts?: string[];
   /**
-   * The notes (reason and last day) that the storage's keep labels and tags had at the time of the audit. An action may
-   * replace or remove only these notes, so that it cannot override a later decision to keep the storage.
+   * A "keep" label or tag that pv-auditor adds comes with a note, which gives the reason and the last day to keep the
+   * storage. These are the notes that the audit saw. An action may replace or remove only these notes, so that it
+   * cannot override a later decision to keep the storage.
    */
   keepNotes?: string[];
 }
@@ -76,13 +78,13 @@ interface RestoreTerms {
   /** The `namespace/name` to give the restored PVC, if that differs from the original. */
   as?: string;
   /**
-   * True if the delete being undone left its PV in place, so the restore sets the PV's reclaim policy from Retain back
-   * to Delete.
+   * True if the restore must set the PV's reclaim policy back to Delete. A delete changes the policy to Retain, and the
+   * PV keeps that policy if the delete stops half-way or puts the PV in quarantine.
    */
   resetsPolicy?: true;
   /**
-   * The snapshot to restore from. This is set only if the delete being undone stopped half-way, and a later delete of
-   * the same disk took the snapshot.
+   * The snapshot to restore from. Set only if one delete stopped half-way, and a second delete of the same storage then
+   * took this snapshot.
    */
   fromSnapshot?: string;
   /**
@@ -96,8 +98,8 @@ interface RestoreTerms {
 
 interface DeleteTerms {
   /**
-   * Set if the audit judged the storage to be idle or kept, and the approver chose to delete it despite the evidence
-   * that it is still wanted.
+   * Set if the audit found signs that the storage is still wanted (the verdict `idle` or `kept`), and the approver
+   * chose to delete the storage anyway.
    */
   override?: Override;
   /**
@@ -114,13 +116,16 @@ export interface KeepTerms {
 }
 
 /**
- * A plan of one kind, with that kind's own fields. The other kinds' fields are typed as undefined, so that code can
- * read them on any plan.
+ * Builds the type for one kind of plan, such as a delete plan. The fields of the other kinds are included, typed as
+ * undefined. Code can therefore read a field such as `plan.override` without first checking the plan's kind.
  */
 type PlanOf<Kind, Terms = object> = Subject &
   Terms & { [Key in Exclude<keyof (RestoreTerms & DeleteTerms & KeepTerms), keyof Terms>]?: undefined } & {
     kind: Kind;
-    /** For a plan in a batch, the alert route of the plan's finding. The route decides who may approve the plan. */
+    /**
+     * Set for a plan in a batch. It names the alert route (a set of alert channels) that receives alerts about the
+     * plan's finding. The route decides who may approve the plan.
+     */
     route?: string;
   };
 
@@ -140,8 +145,8 @@ export const planOf = (subject: Subject, kind: Offer, terms: KeepTerms = {}): Pl
   kind === "keep" ? { ...subject, kind, ...terms } : { ...subject, kind };
 
 /**
- * Makes a plan to delete idle or kept storage. The plan overrules all the evidence that the audit found that the
- * storage is still wanted.
+ * Makes a plan to delete storage even though the audit found signs that it is still wanted (the verdict `idle` or
+ * `kept`). The plan records each of those signs as overruled.
  */
 export const planOfOverride = (subject: Subject, { objections, warnings }: OverrideReview, reason = ""): Plan => ({
   ...subject,
@@ -150,8 +155,8 @@ export const planOfOverride = (subject: Subject, { objections, warnings }: Overr
 });
 
 /**
- * Returns the plan with what its approver typed: the reason and last day for keeping the storage, or the reason for
- * deleting storage that the audit judged idle or kept.
+ * Returns a copy of the plan that includes what the approver typed. A plan to keep storage gets a reason and a last
+ * day. A delete plan gets a reason, but only if the approver is overruling signs that the storage is still wanted.
  */
 export function withTerms(plan: Plan, { reason, until }: KeepTerms): Plan {
   if (plan.kind === "keep") return { ...plan, reason, until };
@@ -247,8 +252,8 @@ export const objectsOf = ({ target }: Pick<Plan, "target">): string[] =>
 export const recordKeyOf = (subject: Subject): string => subject.recordKey ?? objectsOf(subject)[0] ?? "";
 
 /**
- * Returns the disk id and PV uid that an action locks while it runs. A keep action takes no lock, so that it can mark
- * the storage while a delete is running, which stops that delete.
+ * Returns the disk id and PV uid that an action locks while it runs. A `keep` action, which labels storage to be kept,
+ * takes no lock. It can therefore add its label while a delete is running, and the label stops that delete.
  */
 export const locksOf = (plan: Plan): string[] => (plan.kind === "keep" ? [] : objectsOf(plan));
 

@@ -91,7 +91,9 @@ function guessVolume({ diskId = "", sizeGiB, region }: Snapshot, note: SafetyNot
 export function describeUnknowns({ volumeMode }: SafetyNote): string {
   const assumed = volumeMode
     ? ""
-    : " This older snapshot does not record the StorageClass or the volume mode either, so the PV has no StorageClass and is taken to hold a file system. Do not mount it if it was a raw block device.";
+    : " This older snapshot does not record the StorageClass or the volume mode either, so the restored PV has no " +
+      "StorageClass and is assumed to hold a file system. If the original PV was a raw block device " +
+      "(volumeMode: Block), do not mount the restored PV.";
   return `The snapshot does not record the labels and annotations of the PVC and PV, their access modes (ReadWriteOnce is assumed) or mount options, or the disk's own tags. Outside AWS, the disk also gets the default encryption key.${assumed}`;
 }
 

@@ -7,7 +7,7 @@ import { formatDuration } from "../util/time.ts";
  * or remove a code.
  */
 const WORDING = {
-  // Reasons to stop an action that concern its approval, the config or another action.
+  // Reasons to stop an action because of a problem with its approval, with the config, or with another action.
   cancelled: ({ by }: { by: string }) => `it was cancelled by ${by}`,
   "actions-off": () => "actions have been turned off in pv-auditor's config (actions.enabled)",
   "approval-expired": () =>
@@ -73,7 +73,7 @@ const WORDING = {
   "velero-restoring": ({ restores }: { restores: string[] }) =>
     `Velero is restoring a backup (${formatList(restores)}), which may need this storage. Try again once it has finished`,
 
-  // Reasons to stop a delete that concern its safety snapshot or its quarantine.
+  // Reasons to stop a delete action because of a problem with its safety snapshot or its quarantine.
   "needs-snapshot": () => "a cloud disk is never deleted without a snapshot",
   "key-unusable": ({ state }: { state: string }) =>
     `the disk's KMS key is ${state}, so its snapshot could not be restored`,

@@ -12,8 +12,8 @@ export interface Identity {
   /** The person's groups at the sign-in provider, limited to the groups that pv-auditor's config names. */
   groups: string[];
   /**
-   * The identity details, such as groups, that the sign-in provider left out and that might have given the person a
-   * role. They are used to explain why access was refused.
+   * The details that the sign-in provider did not supply, such as the person's groups. If pv-auditor refuses the person
+   * access, it names these missing details as a possible reason.
    */
   lacks: ("verified-email" | "groups" | "too-many-groups")[];
 }
@@ -21,8 +21,8 @@ export interface Identity {
 /** The payload of each kind of signed token. A token of one kind is never accepted as another kind. */
 export interface Grants {
   /**
-   * The token in an alert's link. It can be used once, to approve one plan for one finding. A `view` link approves
-   * nothing.
+   * The token in an alert's link. It can be used once, to approve one plan for one finding. A link of kind `view` only
+   * shows the finding, and cannot approve anything.
    */
   link: { scope: string; key: string; kind: Offer | "snooze" | "dismiss" | "view"; plan: string; jti: string };
   /**
@@ -37,14 +37,14 @@ export interface Grants {
   action: { id: string; undoUntil?: number };
   dashboard: { name: string; approver: boolean };
   /**
-   * The token for a browser session. `approver` is set only if the session began from a signed dashboard link.
-   * `provider` is a hash of the sign-in settings.
+   * The token for a browser session. `approver` says whether the user may approve actions, and is set only if the
+   * session began from a signed dashboard link. `provider` is a hash of the sign-in settings.
    */
   session: { name: string; jti: string; approver?: boolean; provider?: string } & Partial<Omit<Identity, "name">>;
   "sign-in": { state: string; nonce: string; verifier: string; asked: boolean };
   /**
-   * A signed approval. The `act` job verifies the signature, so that write access to the table is not enough to approve
-   * an action.
+   * A signed record that a person approved an action. The job that runs actions (`act`) verifies the signature, so that
+   * someone who can write to pv-auditor's database still cannot forge an approval.
    */
   approval: { id: string; plan: string; by: string; startsAt: number };
 }
@@ -104,8 +104,8 @@ export class Tokens {
     const options = { algorithms: ["HS256"], audience: kind, requiredClaims: ["exp"], currentDate: new Date(0) };
     for (const key of await this.#keys()) {
       try {
-        // A shortened link token has two dot-separated parts, as it omits the header. One with three is an ordinary
-        // JWT.
+        // A link's token is normally shortened by leaving out the JWT header, so it has two dot-separated parts. A
+        // token with three parts is an ordinary JWT.
         if (kind === "link" && token.split(".").length === 2)
           return (await verifyShortLink(token, key)) as Verified<Kind>;
         const { payload } = await jwtVerify<Grants[Kind]>(token, key, options);
@@ -129,9 +129,9 @@ export function parseSigningKeys(secret: string): Uint8Array[] {
   return keys.map((key) => Buffer.from(key));
 }
 
-// An alert holds about thirty links, and Slack limits a message's length, so a link's token is a shortened JWS. Its
-// payload holds values without field names, and its header, which is always LINK_HEADER, is left off. No other kind of
-// token uses that header.
+// A link's token must be short, because an alert holds about thirty links and Slack limits a message's length. So the
+// token is a JWS with no field names in its payload, and with its header left off. The header is always LINK_HEADER,
+// which no other kind of token uses.
 const LINK_HEADER = { alg: "HS256", typ: "link" };
 
 async function signShortLink(

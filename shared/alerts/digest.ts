@@ -20,8 +20,8 @@ import { summariseUnanswered } from "./questions.ts";
 const MOST_ITEMS = 20;
 const MOST_GAPS = 10;
 /**
- * Findings about a PVC that was deleted and replaced by an empty one are announced once, and left out of the weekly
- * alert. The owner of an app that restarted with an empty PVC may be happy without the old data.
+ * When a PVC is deleted and replaced by an empty PVC, pv-auditor alerts once and sends no weekly reminders. Reminders
+ * could be a nuisance, because the app has restarted with the empty PVC and its owner may not want the old data.
  */
 const SAID_ONCE: Cause = "Deleted, and replaced by an empty PVC";
 
@@ -34,7 +34,10 @@ export interface NewsContext {
   silence: ReadonlyMap<string, Silence>;
   savings: Savings;
   tooYoung: number;
-  /** The unanswered "Do you still need this?" questions about unused storage, by the alert route that was asked. */
+  /**
+   * The unanswered "Do you still need this?" questions about unused storage, grouped by the alert route (a set of alert
+   * channels) to which they are sent.
+   */
   questions: Multimap<QuestionGroup>;
 }
 
@@ -85,8 +88,8 @@ function digestFor(route: string, records: readonly FindingRecord[], context: Ne
   const count = (kind: News): number => items.filter(({ news }) => news === kind).length;
   const shown = pickMostUrgent(items, MOST_ITEMS);
   return {
-    // The alert's id depends on its content, so that if a retried audit has more to report, its alert is not dropped as
-    // a duplicate.
+    // An alert is dropped as a duplicate if its id has been seen before. The id therefore includes the alert's content,
+    // so that a retried audit that finds more to report can still send its alert.
     id: digestOf(
       scope,
       audit,

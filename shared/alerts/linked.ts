@@ -10,8 +10,8 @@ import { type DigestItem, isDigest, isOver, type Message, type Question } from "
 export interface LinkedItem extends DigestItem {
   links: { restore?: string; review?: string; keep?: string; snooze?: string };
   /**
-   * When the grace period ends and the storage can be deleted. Absent if that time has passed, or if no delete will be
-   * offered.
+   * The time from which the storage can be deleted, which is when its grace period ends. Absent if that time has
+   * passed, or if pv-auditor will not offer to delete this storage.
    */
   deleteOpensAt?: number;
 }
@@ -42,8 +42,8 @@ interface Signer {
 }
 
 /**
- * Returns the hash that ties an alert's link to the plan that the link approves. Snooze, dismiss and view links approve
- * no plan, so their hash covers only the finding's objects and the kind of link.
+ * Returns the hash that ties a link in an alert to the exact plan that the link approves. A link that only snoozes,
+ * dismisses or shows a finding approves no plan. Its hash covers just the finding's objects and the kind of link.
  */
 export const linkDigest = (subject: Subject, kind: LinkKind): string =>
   kind === "snooze" || kind === "dismiss" || kind === "view"
@@ -70,8 +70,8 @@ export async function withLinks(message: Message, signer: Signer): Promise<Linke
 }
 
 /**
- * Returns a link to an action's page. That page is where a delete is restored, so a signed link stays valid for at
- * least as long as the snapshot is kept or the PV is in quarantine.
+ * Returns a link to an action's page. People use that page to undo a deletion. So a signed link stays valid for at
+ * least as long as the deleted data can be restored, from a snapshot or from a PV in quarantine.
  */
 async function linkToAction(id: string, { config, tokens, webUrl, now }: Signer): Promise<string> {
   if (config.access?.mode === "oidc") return `${webUrl}/actions/${id}`;
@@ -91,7 +91,8 @@ async function linkItem(item: DigestItem, messageId: string, signer: Signer): Pr
   const { row, news } = item;
   if (isOver(news)) return { ...item, links: {} };
   const opensAt = deleteOpensAt(row, config.actions);
-  // A link that is sent during the grace period must still work once the finding can be deleted.
+  // An alert may be sent during the grace period, before the storage can be deleted. Its links must still work when
+  // that period ends, so their lifetime is counted from the end of the period.
   const expiresAt = Math.max(now(), opensAt ?? 0) + config.alerts.linkExpiry;
   const link = async (kind: LinkKind): Promise<string> => {
     // A link has the same id in Slack, Teams and every other channel, so that once one copy is used, the other copies
@@ -114,15 +115,16 @@ async function linkItem(item: DigestItem, messageId: string, signer: Signer): Pr
 }
 
 /**
- * The action that a finding's Review link lets its holder approve. For a leak, the action is delete even during the
- * grace period, when the page only shows the date from which the storage can be deleted.
+ * Chooses the action that a finding's "Review" link offers in an alert. For a leak that pv-auditor can delete, the link
+ * offers the delete even during the grace period, when deleting is not yet allowed. Until that period ends, the linked
+ * page only shows the date from which the storage can be deleted.
  */
 export function mainKind(row: FindingRow, policy: Config["actions"]): LinkKind {
   if (row.rule === "backing-data-left") return "dismiss";
   if (deleteOpensAt(row, policy) !== undefined) return "delete";
   if (policy.enabled && row.actions.includes("unkeep") && !row.keptByHand) return "unkeep";
-  // Rebind is never the main action for unused storage, because someone who reviews unused storage seldom wants to
-  // reserve it for a new PVC.
+  // For unused storage, an alert's "Review" link never offers a rebind, which reserves the PV for a new PVC. Someone
+  // who reviews unused storage seldom wants that.
   const fixes = (offer: Offer): boolean => offer === "protect" || (offer === "rebind" && !isWaste(row.verdict));
   return (policy.enabled && row.actions.find(fixes)) || "view";
 }

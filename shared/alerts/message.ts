@@ -25,13 +25,17 @@ export interface DigestItem {
 }
 
 /**
- * An alert that lists a scope's findings. Its type is `summary` after the scope's first audit, `news` when findings
- * have changed, and `weekly` for the weekly list of findings that are still open.
+ * An alert that lists the findings for one scope (a group of clusters that are audited together). Its type is `summary`
+ * after the scope's first audit, `news` when findings have changed, and `weekly` for the weekly list of findings that
+ * are still open.
  */
 export interface Digest extends Common {
   type: "summary" | "news" | "weekly";
   totals: Record<Verdict, Total>;
-  /** How many findings would be leaks, but changed too recently to be judged. */
+  /**
+   * How many findings would be reported as leaks, except that their storage changed too recently for the audit to be
+   * sure.
+   */
   tooYoung?: number;
   news: Record<News, number>;
   /** The most urgent findings, which the alert shows. `omitted` is the number of findings that were left out. */
@@ -40,8 +44,8 @@ export interface Digest extends Common {
   gaps: { opened: string[]; closed: string[]; standing: string[] };
   savings?: Savings;
   /**
-   * In a weekly alert: the totals of the "Do you still need this?" questions that the recipients have not answered, and
-   * the titles of the questions about the costliest storage.
+   * Set only in a weekly alert. Holds the number of unanswered "Do you still need this?" questions, the monthly cost of
+   * the storage that they ask about, and the titles of the questions about the costliest storage.
    */
   unanswered?: Total & { titles: string[] };
 }
@@ -66,8 +70,8 @@ export interface Question {
    */
   monthlyCost: number | null;
   /**
-   * When any of the storage that the owner is asked about was last used. Null if the last use of some of that storage
-   * is not known.
+   * The most recent time at which any of the storage in this "Do you still need this?" question was used. Null if the
+   * time of last use is unknown for any of that storage.
    */
   unusedSince: string | null;
   unusedAtLeast: boolean;
@@ -94,11 +98,12 @@ export type Message = Digest | Notice;
 
 export const isDigest = (message: Message): message is Digest => "items" in message;
 
-/** An alert that is waiting to be sent to one channel, such as Slack or SNS, of its alert route. */
+/** An alert that is waiting to be sent to one channel, such as Slack or SNS. */
 export interface OutboxEntry {
   id: string;
   /**
-   * The channel's name. It can be any string, since a later release may have stored a channel that this release lacks.
+   * The name of the alert channel, such as `slack`. The type is a plain string, because a newer version of pv-auditor
+   * may have stored the name of a channel that this version does not know.
    */
   channel: string;
   message: Message;

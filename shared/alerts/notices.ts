@@ -49,7 +49,7 @@ export function actionNotice(
   const halfDelete = plan.kind === "keep" ? history.halfDeleteOf(plan) : undefined;
   if (halfDelete) lines.push(describeHalfDelete(halfDelete));
   if (plan.kind === "rebind" && isRestorable(action))
-    lines.push("The PV was reserved for the PVC. To undo that, open the action.");
+    lines.push("The PV is now reserved for one PVC. To end the reservation, open this action's page.");
   else if (isRestorable(action))
     lines.push(
       "To put the storage back, open the action and choose Restore" +
@@ -112,7 +112,7 @@ export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: b
     title: `${what} on ${formatDay(expiresAt)}`,
     lines: [
       wasFollowedUp && !batch
-        ? "The storage has since been restored, or deleted again with a newer snapshot. " +
+        ? "After this snapshot was taken, the storage was restored or a newer snapshot was made. " +
           "The expiring snapshot holds only older data."
         : state === "done" || batch
           ? "After that date, the deleted data cannot be restored. If you need the data, restore it before then, " +
@@ -128,8 +128,8 @@ export function expiryNotice(action: Action, expiresAt: number, wasFollowedUp: b
 }
 
 /**
- * Builds an alert about the snapshot or quarantine that allows a delete to be undone. The deletes of a batch share one
- * alert, because a batch may have thousands.
+ * Builds an alert about a delete's safety snapshot or quarantined PV, such as a warning that it will soon expire. The
+ * deletes in a batch share one alert, because a batch may contain thousands of deletes.
  */
 function wayBackNotice(
   action: Action,
@@ -173,7 +173,7 @@ export function lossNotice(action: Action, wasOnlyCopy: boolean, now: number): N
   const { batch, plan, saved } = action;
   const title = `Something else deleted the safety snapshot of ${plan.title}${batch ? ", and perhaps others in its batch" : ""}`;
   const consequence = wasOnlyCopy
-    ? "The deleted storage can no longer be restored by pv-auditor. Look for the snapshot in your cloud's recycle bin, if it has one."
+    ? "pv-auditor can no longer restore the deleted storage. If your cloud has a recycle bin, look for the snapshot there."
     : "No data is lost, because the storage still exists or has a newer snapshot.";
   const lines = [`Snapshot ${saved.snapshotId} was deleted before its expiry date. ${consequence}`];
   return wayBackNotice(action, `loss ${wasOnlyCopy} ${formatDay(now)}`, { title, lines, urgent: wasOnlyCopy }, now);
@@ -193,7 +193,7 @@ export function overdueNotice(action: Action, why: string, now: number): Notice 
     scope: plan.scope,
     title: `The safety ${batch ? `snapshots of batch ${batch}` : `snapshot of ${plan.title}`} could not be deleted on time`,
     lines: [
-      `The retention period has ended, but ${why}. A snapshot costs money until someone deletes it.`,
+      `pv-auditor could not delete the expired ${batch ? "snapshots" : "snapshot"}: ${why}. A snapshot costs money until someone deletes it.`,
       `To find the ${batch ? "snapshots" : "snapshot"}, run ${advice.findSafetySnapshots(actionIds, location)}.`,
     ],
     urgent: true,
@@ -208,6 +208,6 @@ export const testNotice = (route: string, identity: string, now: number): Notice
   route,
   scope: null,
   title: "pv-auditor can reach this channel",
-  lines: [`A test of the alert route ${route}, sent by ${identity}.`],
+  lines: [`${identity} sent this message to test the alert route ${route}.`],
   urgent: false,
 });

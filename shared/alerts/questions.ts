@@ -22,9 +22,9 @@ function titleOfGroup([{ finding }, ...others]: QuestionGroup): string {
 function describeReason(record: FindingRecord): string {
   const { question, finding } = record;
   if (question?.reason === "keep-ended")
-    return `It was marked to be kept until ${lastDayOfKeep(record)}, and is still unused.`;
+    return `Someone marked this storage to be kept until ${lastDayOfKeep(record)}. That date has passed, and the storage is still unused.`;
   if (question?.reason === "left-behind")
-    return `It looks left behind: no pod uses it, and from ${finding.leakOn} it will count as leaked storage.`;
+    return `This storage looks left behind, because no pod uses it. If it is still unused on ${finding.leakOn}, pv-auditor will report it as leaked storage.`;
   const signs = finding.signals.filter(({ toward }) => toward === "waste").map(({ text }) => text);
   return clip(`It is likely waste. ${signs.join(" ")}`, 300);
 }

@@ -89,7 +89,7 @@ export function closingLines(
     ...gaps.closed.map((gap) => `No longer a problem: ${gap}`),
     ...(savings && (savings.disks > 0 || savings.soFar !== 0 || savings.monthly !== 0)
       ? [
-          `Saved so far: ${formatDollars(savings.soFar)}, and ${formatDollars(savings.monthly)} a month from ${plural(savings.disks, "deleted disk")}, after the cost of their snapshots.`,
+          `Saved so far: ${formatDollars(savings.soFar)}. The ongoing saving is ${formatDollars(savings.monthly)} a month from ${plural(savings.disks, "deleted disk")}. The cost of snapshots has been subtracted from both figures.`,
         ]
       : []),
   ];
@@ -100,8 +100,8 @@ function describeUnanswered({ count, monthlyCost, titles }: NonNullable<Digest["
     ...titles,
     ...(count > titles.length ? [`${formatNumber(count - titles.length)} more`] : []),
   ]);
-  const cost = monthlyCost > 0 ? `, at ${monthly(monthlyCost)}` : "";
-  return `Still waiting for an owner to say whether it is needed${cost}: ${names}. The next message has links to answer.`;
+  const cost = monthlyCost > 0 ? ` The storage costs ${monthly(monthlyCost)}.` : "";
+  return `No owner has said yet whether this unused storage is needed: ${names}.${cost} To answer, use the links in the next message.`;
 }
 
 export const answersTo = ({ links }: LinkedQuestion): { label: string; url: string }[] => [

@@ -37,7 +37,7 @@ export interface Examined {
 
 export interface Examination {
   report: Report;
-  /** The report's findings, each with the objects behind it. */
+  /** The report's findings, each with the objects that it is about, such as its PVC, PV and disk. */
   examined: Examined[];
   /** The findings that were left out of the report because they are younger than the minimum age. */
   tooYoung: Examined[];
@@ -59,9 +59,9 @@ export function examineWith(inventory: Inventory, options: AuditOptions, clouds:
   examined.sort((a, b) => byUrgency(a.finding, b.finding));
 
   const findings = examined.map(({ finding }) => finding);
-  // The rules run a second time, to collect the findings that are hidden for being younger than the minimum age. The
-  // list of what the audit could not check (`gaps`) is taken before that run, so that the report leaves out any entry
-  // that affects only a hidden finding.
+  // Read `gaps`, the list of things that the audit could not check, before the audit's rules run a second time. The
+  // second run collects the findings that are too recent to report. It can find more gaps, but those concern only the
+  // unreported findings, and so do not belong in the report.
   const { gaps } = graph.coverage;
   const tooYoung = graph.withNoMinAge(() =>
     young.flatMap(({ chain, shown }) =>
@@ -142,8 +142,9 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
     claim?.uid,
     (volume ?? vanished ?? driverVolume)?.uid,
     volume?.name,
-    // A finding about a PV is identified by the PV's uid. If the cloud can reuse the disk's id, that id is left out of
-    // the hash, as it is in the finding ids that are already stored.
+    // A finding's id is a hash of these values. The disk's id is left out if the finding has a PV and the cloud re-uses
+    // disk ids. The PV's uid is enough to identify such a finding. Do not add the disk's id, because findings that are
+    // already stored would no longer match their new ids.
     volume && graph.clouds.isReusable(diskId) ? undefined : (disk?.uid ?? diskId),
     snapshotIdOf(chain) ?? attachment?.name,
   ];
@@ -190,15 +191,18 @@ function toFinding(diagnosis: Diagnosis, chain: Chain, graph: StorageGraph): Fin
   };
 }
 
-/** The namespace of a PVC or PV. For a disk that has no PV, every cluster's namespace of the name in the disk's tags. */
+/**
+ * Returns the Namespace objects that the storage may belong to. Usually there is one. For a disk that has no PV, the
+ * disk's tags give a namespace name but the cluster is unknown, so every cluster's namespace of that name is returned.
+ */
 const namespacesOf = (chain: Chain, { clusterIndexes }: StorageGraph): Namespace[] =>
   (chain.clusterIndex ? [chain.clusterIndex] : clusterIndexes).flatMap(
     ({ namespaces }) => namespaces.get(namespaceOf(chain) ?? "") ?? [],
   );
 
 /**
- * Finds the owner of a disk that has no PV, from the namespace in the disk's tags. The tags may not say which cluster
- * is meant, so every cluster that has a namespace of that name must give the same owner.
+ * Finds the owner of a disk that has no PV, by looking up the owner of the namespace named in the disk's tags. Several
+ * clusters may have a namespace of that name. Returns undefined unless all of those namespaces have the same owner.
  */
 function ownerOfTaggedNamespace(chain: Chain, graph: StorageGraph): string | undefined {
   const namespaces = chain.clusterIndex ? [] : namespacesOf(chain, graph);
@@ -214,7 +218,7 @@ function describeWhereDataIs({ volume, disk }: Chain, { clouds }: StorageGraph):
   if (volume.backing.type === "disk")
     return [
       clouds.isVague(volume.backing.id)
-        ? `The PV gives only the disk's name, ${shortName(volume.backing.id)}, and the audit could not tell which cloud disk that is.`
+        ? `The PV identifies its disk only by the name ${shortName(volume.backing.id)}. The audit could not tell which cloud disk that name refers to.`
         : `Disk ${volume.backing.id} is not among the cloud disks that this audit saw.`,
     ];
   return [`The data is at ${describeBacking(volume.backing)}.`];

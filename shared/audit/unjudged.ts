@@ -17,8 +17,9 @@ import { totalOf } from "./totals.ts";
 // Lists the storage that an audit did not judge and the evidence that it lacked, so that the report can state both.
 
 /**
- * Totals the storage that the audit does not judge: detached disks and snapshots that Kubernetes did not create, and
- * pv-auditor's safety snapshots. `judged` holds the storage that has a finding.
+ * Totals the storage that the audit does not judge. That storage is pv-auditor's own safety snapshots, plus any
+ * detached disk or snapshot that Kubernetes did not create. The `judged` parameter holds the storage that has a
+ * finding.
  */
 export function totalUnjudged(graph: StorageGraph, judged: ReadonlySet<Chain>): Report["notJudged"] {
   const items: Record<keyof Report["notJudged"], { monthlyCost: number | null }[]> = {

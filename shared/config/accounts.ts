@@ -7,13 +7,13 @@ import { httpsUrl, name, optionalSchemaOf, region, secret, textSchemaOf, url } f
 // provider are built from that provider's `CloudDescriptor`.
 
 const cluster = z.strictObject({
-  name: name.describe("The cluster's name in EKS, GKE or AKS. If kubeconfig is set, any name will do."),
+  name: name.describe("The cluster's name in EKS, GKE or AKS. If you set kubeconfig, you can use any name."),
   kubeconfig: secret.optional().describe("A secret with the kubeconfig of a self-managed cluster."),
   actorKubeconfig: secret
     .optional()
     .describe("A kubeconfig with write permissions, which is used only to carry out approved actions."),
   context: name.optional(),
-  endpoint: httpsUrl.optional().describe("A URL to use instead of the API server's usual address."),
+  endpoint: httpsUrl.optional().describe("A URL at which to reach the cluster, instead of its usual API address."),
   proxy: url(
     (it) => /^(https?|socks5h?):$/.test(it.protocol),
     "expected a proxy URL with no password in it",
@@ -21,34 +21,46 @@ const cluster = z.strictObject({
 });
 
 const clusterInRegion = cluster.extend({
-  region: region.optional().describe("The cluster's region. Required if the account lists several."),
+  region: region.optional().describe("The cluster's region. Required if the account lists more than one region."),
   relay: z
     .string()
     .regex(/^[a-z0-9][a-z0-9-]{0,16}$/, "expected the Name that infra/relay.yaml was deployed with")
     .optional()
     .describe(
-      "The Name of a relay (the Lambda function in infra/relay.yaml) that forwards calls to a private cluster.",
+      "The relay to use for a private cluster. A relay is a Lambda function that forwards calls to the cluster. " +
+        "Give the Name that you deployed infra/relay.yaml with.",
     ),
   outsideAws: z
     .boolean()
     .optional()
-    .describe("The cluster uses none of this account's disks, so a failure to read it does not block their deletion."),
+    .describe(
+      "Set to true if the cluster uses none of this AWS account's disks. " +
+        "pv-auditor can then delete the account's unused disks even when this cluster is unreachable.",
+    ),
 });
 
 export const topLevelCluster = cluster.extend({
   name,
   context: name
     .optional()
-    .describe("The kubeconfig context. Default: the cluster's name or, if kubeconfig is set, its current context."),
-  kubeconfig: secret.optional().describe("A secret with the cluster's kubeconfig. Default: the one kubectl uses."),
-  inCluster: z.boolean().optional().describe("True for the cluster that pv-auditor serve itself runs in."),
+    .describe(
+      "The kubeconfig context to use. Default: the context named after the cluster. " +
+        "If this cluster has its own kubeconfig setting, the default is the current context in that kubeconfig.",
+    ),
+  kubeconfig: secret
+    .optional()
+    .describe("A secret that holds the cluster's kubeconfig. Default: the kubeconfig that kubectl uses."),
+  inCluster: z.boolean().optional().describe("Set to true if pv-auditor serve runs inside this cluster."),
 });
 
 export type ClusterConfig = z.output<typeof clusterInRegion> & z.output<typeof topLevelCluster>;
 
 const coverage = {
-  allClusters: z.boolean().default(false).describe("Set to true if only audited clusters use the disks."),
-  goneClusters: z.array(name).default([]).describe("Clusters that were audited once, and no longer exist."),
+  allClusters: z
+    .boolean()
+    .default(false)
+    .describe("Set to true to confirm that no cluster outside the audit uses these cloud disks."),
+  goneClusters: z.array(name).default([]).describe("The names of previously audited clusters that no longer exist."),
 };
 
 /** An AWS account, a Google project or an Azure subscription. */
@@ -89,7 +101,13 @@ export const accountLists = Object.fromEntries(
 const locationLists = Object.fromEntries(
   CLOUDS.all.map(({ config: { location } }): [string, z.ZodType] => [
     location.key,
-    z.array(textSchemaOf(location)).default([]).describe("Where to list disks. Default: where nodes and PVs are."),
+    z
+      .array(textSchemaOf(location))
+      .default([])
+      .describe(
+        "The AWS regions, Google projects or Azure subscriptions in which to look for cloud disks. " +
+          "By default, pv-auditor looks wherever the clusters have nodes or PVs.",
+      ),
   ]),
 ) as Record<RegisteredCloud["config"]["location"]["key"], z.ZodDefault<z.ZodArray<z.ZodString>>>;
 

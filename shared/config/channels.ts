@@ -12,8 +12,8 @@ interface ChannelKey {
   plain?: TextSetting;
   description?: string;
   /**
-   * For a config key that is not an alert destination, such as `webhookSecret`: the destination key, such as `webhook`,
-   * that must be set along with it.
+   * The alert destination that this config key belongs to. For example, `webhookSecret` belongs to `webhook`, and a
+   * config must set both or neither. Absent if this key is itself a destination.
    */
   goesWith?: string;
 }
@@ -21,11 +21,11 @@ interface ChannelKey {
 const KEYS = {
   slack: {},
   teams: { description: "A secret that holds the URL of a Microsoft Teams Workflows webhook, for alerts." },
-  webhook: { description: "A secret that holds a URL, to which pv-auditor posts each alert as JSON." },
+  webhook: { description: "A secret that holds a webhook URL. Each alert is posted to that URL as JSON." },
   webhookSecret: { description: "A secret with the key (whsec_…) that signs webhook alerts.", goesWith: "webhook" },
   sns: {
     plain: { pattern: /^arn:aws[\w-]*:sns:[\w-]+:\d{12}:[\w-]+$/, hint: "expected the ARN of a standard SNS topic" },
-    description: "The ARN of an SNS topic for alerts. If alerts.sns is unset, pv-auditor on Lambda creates a topic.",
+    description: "The ARN of an SNS topic for alerts. On AWS Lambda, a topic is created if alerts.sns is not set.",
   },
 } satisfies Record<string, ChannelKey>;
 

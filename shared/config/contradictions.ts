@@ -80,8 +80,9 @@ function* checkClustersOf(
 
 function* checkClusters(config: Config): Contradictions {
   const { clusters, disks } = config;
-  // Top-level clusters and cloud accounts would be audited separately. If they shared disks, each audit would report
-  // the other's disks as orphaned.
+  // A config may not have both top-level `clusters` and cloud accounts, because the two sections would be audited
+  // separately. If both audits listed the disks of the same account, each audit would report the disks of the other's
+  // clusters as orphaned.
   if (clusters.length > 0 && scopesOfAccounts(config).length > 0)
     yield [
       ["clusters"],

@@ -32,8 +32,8 @@ const SECRET_KEYS = [
   "signingKey",
 ];
 /**
- * The config sections whose keys the user chooses. They are skipped, so that a user's key, such as a label named
- * `token`, is never mistaken for a setting.
+ * The config sections in which the user chooses the keys, such as label names. Searches for settings skip these
+ * sections, so that a label named `token`, for example, is never mistaken for the `token` setting.
  */
 const FREE_FORM = ["match", "matchers", "classRates"];
 const CALLED: Record<Host, string> = { stack: "the Lambda stack", serve: "pv-auditor serve" };

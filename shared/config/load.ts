@@ -29,11 +29,14 @@ export async function loadStackConfig(file: string): Promise<Config> {
   const { config, written } = await readConfig(file);
   refuseAny(file, [...foreignTo("stack", written), ...findMissingForStack(config)]);
   if (scopesOf(config).length === 0)
-    throw badFile(file, "accounts: expected at least one, or a project or subscription. See examples/minimal.yaml.");
+    throw badFile(
+      file,
+      "accounts: expected at least one AWS account, Google project or Azure subscription. See examples/minimal.yaml.",
+    );
   if (!stackRegion(config))
     throw badFile(
       file,
-      "stack.region: with no AWS account to audit, expected the AWS region to install pv-auditor in.",
+      "stack.region: expected the AWS region to install pv-auditor in. Set it when the config lists no AWS account.",
     );
   return config;
 }

@@ -25,7 +25,9 @@ const serve = z.strictObject({
     .transform((text) => new URL(text).origin)
     .optional()
     .describe("The dashboard's URL, as people open it in a browser. Required unless --host is a loopback address."),
-  signingKey: secret.optional().describe("The key that signs approvals. Default: one made in the data folder."),
+  signingKey: secret
+    .optional()
+    .describe("The key that signs approvals. By default, pv-auditor generates a key and keeps it in the data folder."),
 });
 
 const marks = z.array(z.strictObject({ key: name, value: z.string().optional() })).default([]);
@@ -36,16 +38,23 @@ const prometheus = z.strictObject({
   matchers: z
     .record(name, z.record(z.string().regex(/^[a-zA-Z_]\w*$/, "expected the name of a label"), z.string()))
     .default({})
-    .describe("For each cluster name, the Prometheus labels and values that select that cluster's metrics."),
+    .describe("Maps each cluster's name to the Prometheus labels and values that identify its metrics."),
 });
 
 const audit = z.strictObject({
-  minAge: anyDuration.optional().describe("Storage changed within this time is not reported. Default: 1h."),
+  minAge: anyDuration
+    .optional()
+    .describe("How long to wait after storage changes before reporting that storage. Default: 1h."),
   quietPeriod: anyDuration
     .optional()
-    .describe("Storage made or used within this time is idle, not a leak. Default: minAge if set, or else 14d."),
-  snapshotAge: duration("90d").describe("A snapshot this old is reported, even though its PVC exists."),
-  prometheus: prometheus.optional().describe("A Prometheus server to ask when each PVC was last used."),
+    .describe(
+      "How long storage must go unused before it is reported as a leak. Until then it is reported as idle. " +
+        "Default: the value of minAge if that is set, and otherwise 14d.",
+    ),
+  snapshotAge: duration("90d").describe(
+    "The age at which a snapshot is reported as old, such as 90d. This applies even if the original PVC still exists.",
+  ),
+  prometheus: prometheus.optional().describe("The Prometheus server whose metrics show when each PVC was last used."),
   workloadKinds: z
     .array(z.strictObject({ group: name, kind: name, plural: z.string().regex(/^[a-z0-9-]+$/) }))
     .default([]),
@@ -58,7 +67,8 @@ const audit = z.strictObject({
     .array(name)
     .optional()
     .describe(
-      "The label, annotation or tag keys that name an owner. Default: team and owner. team also matches example.com/team.",
+      "The label, annotation or tag keys that name the owner of a piece of storage. " +
+        'Default: "team" and "owner". A key such as "team" also matches "example.com/team".',
     ),
   ignore: z
     .strictObject({ namespaces: z.array(name).default([]), rules: z.array(z.enum(RULES)).default([]) })
@@ -100,7 +110,7 @@ const route = z
         "expected clusters, namespaces, labels, tags, owners, verdicts or minMonthlyCost",
       ),
     ...addresses,
-    approvers: people.describe("People who may approve actions only on the findings sent to this alert route."),
+    approvers: people.describe("The approvers for this alert route. They may act only on the findings sent to it."),
   })
   .refine((route) => ADDRESS_KEYS.some((key) => route[key]), `expected one of ${ADDRESS_KEYS.join(", ")}`);
 
@@ -116,7 +126,7 @@ const access = z.discriminatedUnion(
       clientAuth: z
         .enum(["client_secret_basic", "client_secret_post"])
         .optional()
-        .describe("How to send the OIDC secret. Default: client_secret_post for Google, else client_secret_basic."),
+        .describe("How to send clientSecret. Default: client_secret_post for Google, otherwise client_secret_basic."),
       scope: name.default("openid email profile"),
       groupsClaim: name.default("groups"),
       viewers: people,
@@ -140,7 +150,7 @@ const api = z.strictObject({
     .strictObject({
       name: z.string().regex(/^([a-z0-9-]+\.)+[a-z]{2,}$/, "expected a name such as storage.example.com"),
       certificate: arn(/^acm:[\w-]+:\d{12}:certificate\/[\w-]+$/, "an ACM certificate"),
-      hostedZoneId: name.optional().describe("The Route 53 zone for the dashboard domain's DNS record."),
+      hostedZoneId: name.optional().describe("The Route 53 hosted zone that holds the dashboard's DNS record."),
     })
     .optional(),
 });
@@ -152,7 +162,9 @@ const stack = z.strictObject({
     .default("pv-auditor"),
   region: region
     .optional()
-    .describe("The AWS region to run pv-auditor in. Default: the first of its account's regions."),
+    .describe(
+      "The AWS region to install pv-auditor in. Default: the first region listed for pv-auditor's own AWS account.",
+    ),
   vpc: z.strictObject({ subnetIds: z.array(name).min(1), securityGroupIds: z.array(name).min(1) }).optional(),
   existingTable: z.boolean().default(false).describe("Re-use the DynamoDB table of an earlier install."),
   memoryMiB: z.int().min(512).max(10_240).default(1024),
@@ -191,7 +203,7 @@ export const shape = z.strictObject({
     .prefault({}),
   events: z.strictObject({ interval: duration("15m"), webhookSecret: secret.optional() }).prefault({}),
   access: access.optional(),
-  readToken: secret.optional().describe("A bearer token that reads /metrics and the findings, and nothing else."),
+  readToken: secret.optional().describe("A bearer token that gives read access to only /metrics and the findings."),
   actions: z
     .strictObject({
       enabled: z.boolean().default(false),
@@ -203,7 +215,9 @@ export const shape = z.strictObject({
         .refine(positive, "expected more than 0")
         .optional()
         .describe(
-          "Allows deleting PVs that are not cloud disks, and keeps their data this long for a restore. Default: off.",
+          "How long a deleted PV's data is kept so that you can restore it, such as 14d. " +
+            "This applies only to PVs that are not cloud disks. " +
+            "Without this setting, pv-auditor does not delete those PVs.",
         ),
       dailyDeletes: z.int().positive().default(500),
       dailyGiB: z.int().positive().default(50_000),
@@ -211,7 +225,10 @@ export const shape = z.strictObject({
       onlyKubernetesDisks: z
         .boolean()
         .default(true)
-        .describe("Delete only disks that a Kubernetes driver tagged. In AWS, the stack's IAM role enforces it too."),
+        .describe(
+          "If true, pv-auditor deletes a disk only if its tags show that a Kubernetes storage driver created it. " +
+            "On AWS Lambda, pv-auditor's IAM role also enforces this setting.",
+        ),
     })
     .prefault({}),
 });

@@ -12,7 +12,7 @@ export interface Scope {
    * Stored records contain this id, so its format must not change.
    */
   id: string;
-  /** The AWS account, Google project or Azure subscription that the config lists the scope under, if any. */
+  /** The AWS account, Google project or Azure subscription to audit. Absent for the config's top-level `clusters`. */
   account?: { cloud: CloudDescriptor; id: string };
   /**
    * The AWS regions, Google projects or Azure subscriptions whose disks are read. There is exactly one if `account` is
@@ -20,12 +20,12 @@ export interface Scope {
    */
   locations: string[];
   /**
-   * Whether to work out from the clusters' nodes and PVs which regions, projects or subscriptions to list disks in.
-   * This applies only to a cloud that has no entry in `locations`.
+   * Whether to use the clusters' nodes and PVs to discover where disks should be listed (which regions, projects or
+   * subscriptions). This applies only to a cloud that has no entry in `locations`.
    */
   findsLocations: boolean;
   clusters: ClusterConfig[];
-  /** Whether to audit the cloud account's EKS, GKE or AKS clusters that the config does not list, too. */
+  /** Whether to also audit the EKS, GKE or AKS clusters that are in the cloud account but not listed in the config. */
   discover: boolean;
   /** True if the user confirms that only the audited clusters use the cloud disks that are read. */
   allClusters: boolean;

@@ -19,9 +19,9 @@ export const alarmTopicName = ({ stack }: Config): string => `${stack.name}-alar
 export const relayFunctionName = ({ stack }: Config, relay: string): string => `${stack.name}-relay-${relay}`;
 
 /**
- * Throws unless `actual` is the AWS account that the config expects the Lambda stack to run in, which is the account
- * with no `externalId`. If the stack ran in another account, it would report that account's disks under the wrong
- * account id.
+ * Throws if the Lambda stack is deployed in the wrong AWS account. The config's account that has no `externalId` is
+ * read with the stack's own credentials, so the stack must be deployed there. A stack that was deployed elsewhere would
+ * read its own account's disks, and report them under the id in the config.
  */
 export function requireHomeAccount({ accounts }: Config, actual: string | undefined): void {
   const home = accounts.find(({ externalId }) => !externalId);

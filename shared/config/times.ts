@@ -19,8 +19,8 @@ export function timesOf(schedule: string): (after: number) => number {
 /** How long after its scheduled time an audit may still be queued or running before it counts as overdue. */
 const LATENESS_ALLOWED_MS = HOUR;
 /**
- * The longest time to expect between audits, for a schedule that the croner library cannot parse. Such schedules use
- * forms like `L-3`, which all name a day of the month.
+ * The longest time to expect between audits, if the croner library cannot parse the schedule. The cron forms that
+ * croner cannot parse, such as `L-3`, all name a day of the month, so the limit is one month.
  */
 const LONGEST_GAP_MS = 31 * DAY;
 

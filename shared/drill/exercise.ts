@@ -28,8 +28,9 @@ export interface Exercise {
 }
 
 /**
- * Returns the finding for the drill's PVC. The drill deletes that storage with no further approval, so this throws
- * unless the same drill created the disk. Otherwise, anyone who can start a drill could use it to delete real data.
+ * Returns the finding for the drill's test PVC. Throws unless this drill created the PVC's disk. The check is needed
+ * because a drill deletes the storage with no further approval, so anyone who can start a drill could otherwise delete
+ * real data.
  */
 async function findLeak(id: string, liveScope: LiveScope): Promise<Examined> {
   if (!isDrillId(id)) throw new Error("the request does not have a valid drill id");

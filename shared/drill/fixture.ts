@@ -115,8 +115,8 @@ export class Fixture {
     const id = await this.#disks.createDrillDisk(this.#names, place);
     this.#diskId = id;
     await until(async () => {
-      // The audit and the clean-up find the test disk by its tags, which may become searchable some time after the disk
-      // is created. So the wait uses a search by tag.
+      // Wait until a search by tag finds the test disk, because that is how the audit and the clean-up look for it. A
+      // new disk's tags may take some time to become searchable.
       this.#original = (await this.#disks.madeByDrill(this.#names.id)).disks[0];
       return this.#original?.status === "detached"
         ? undefined
@@ -128,8 +128,8 @@ export class Fixture {
   async makeVolumeAndClaim(signal: AbortSignal): Promise<string> {
     const { id, volume, namespace, claim } = this.#names;
     const diskId = this.#diskId ?? "";
-    // An admission webhook may add a label that makes the audit judge the PVC `idle` and not a leak. The disposable
-    // label overrides any such label.
+    // The drill needs the audit to report its PVC as a leak, so the PVC is labelled as disposable. Otherwise, a label
+    // added by an admission webhook could make the audit report the PVC as merely `idle`.
     const labels = { [DRILL_LABEL]: id, [DISPOSABLE]: "true" };
     const shared = { accessModes: ["ReadWriteOnce"], storageClassName: "" };
     await this.#api.call("POST", VOLUMES, {
@@ -173,7 +173,7 @@ export class Fixture {
 
   /**
    * Removes everything that is labelled with this drill's id, and nothing else. The namespace is removed last, so that
-   * a later run can find a clean-up that did not finish.
+   * it remains if the clean-up is interrupted. A later run can then find the unfinished clean-up by its namespace.
    */
   async remove(): Promise<string> {
     const { id, namespace } = this.#names;

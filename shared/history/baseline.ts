@@ -64,13 +64,15 @@ export async function readBaseline(file: string, where: readonly string[]): Prom
   if (data.where.length > 0 && String(data.where.toSorted()) !== String(where.toSorted()))
     throw badFile(
       file,
-      `it has only the findings that match ${data.where.join(" ")}, so every other finding would look new. Pass the same --where, or use an unfiltered report as the --baseline.`,
+      `it has only the findings that match ${data.where.join(" ")}, so every other finding would look new. ` +
+        "Pass that filter to --where, or use an unfiltered report as the --baseline.",
     );
   const needsNewFields = where.find((condition) => /^(class|outlook|label\.|unused)/.test(condition));
   if (needsNewFields && data.findings.some(({ labels }) => labels === undefined))
     throw badFile(
       file,
-      `it is from an earlier release, and lacks the fields for --where ${needsNewFields}. Leave that condition out.`,
+      "this baseline is from an earlier release of pv-auditor, and lacks the fields needed for " +
+        `--where ${needsNewFields}. Run the command without that filter.`,
     );
   return data;
 }
@@ -111,7 +113,8 @@ export function changesSince(
     keysOf,
   );
   const among = <Item>(index: Multimap<Item>, keys: string[]): Item[] => keys.flatMap((key) => index.get(key));
-  // A finding also counts as new if its verdict was idle, kept or unknown in the baseline, and now calls for a fix.
+  // A finding also counts as new if it calls for a fix now but did not in the baseline report, where its verdict was
+  // `idle`, `kept` or `unknown`.
   const isNew = (finding: Gone): boolean =>
     !among(before, keysOf(finding)).some(({ verdict }) => needsAPerson(verdict) || !needsAPerson(finding.verdict));
 

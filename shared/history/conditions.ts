@@ -15,8 +15,8 @@ import {
   type TextCondition,
 } from "./filter.ts";
 
-// Reads a filter's conditions from text. Whatever is not understood is refused, because a misread condition would pass
-// a check, or choose storage to delete, by mistake.
+// Parses the conditions of a findings filter, such as `size>100Gi`. Text that is not understood is an error, because a
+// misread condition could make a failing audit pass, or select the wrong storage to delete.
 
 const KEYS_HINT =
   `expected KEY=VALUE or KEY!=VALUE, with one of ${TEXT_KEYS.join(", ")} or label.KEY; ` +
@@ -38,7 +38,8 @@ const plainNumber = (text: string): number | undefined => (/^\d+(\.\d+)?$/.test(
 
 const AMOUNTS: Record<AmountCondition["key"], { parse(text: string): number | null | undefined; example: string }> = {
   size: {
-    // Kubernetes would read a number with no unit as bytes, and `5m` as thousandths of a byte.
+    // A plain number means GiB, and any unit must start with K, M, G or T. Kubernetes' own parsing would read `5` as 5
+    // bytes, and `5m` as 5 thousandths of a byte.
     parse: (text) => plainNumber(text) ?? (/[KMGT]i?B?$/.test(text) ? quantityInGiB(text.replace(/B$/, "")) : null),
     example: "a size such as 100Gi or 2Ti",
   },
@@ -87,7 +88,8 @@ export const parseConditions = (line: string): Condition[] =>
     .split(/\s+(?=[\w./-]+(?:!=|[=<>]))/)
     .filter(Boolean)
     .map((text) => {
-      // A stray word or operator would become part of the value before it, and a `!=` would then exclude nothing.
+      // Reject stray words and operators, because they would be read as part of the previous value. For example,
+      // `namespace!=prod and size>5` would compare with "prod and", and so would exclude nothing.
       if (/^[^=]*=.*([<>=]|\s(and|or)$)|^[^=]*=["']/is.test(text))
         throw new InputError(
           "expected conditions with only spaces between them, no spaces around an operator, and no quotes",

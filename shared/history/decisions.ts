@@ -4,8 +4,8 @@ import { sumOf } from "../report/breakdown.ts";
 import { lastDayOfKeep } from "./questions.ts";
 import type { FindingRow } from "./record.ts";
 
-// Works out which stage the decision to delete or keep each piece of unused storage has reached, such as waiting for
-// its owner's answer or waiting for approval.
+// Unused storage goes through several stages on its way to being deleted or kept, such as waiting for its owner's
+// answer or waiting for approval. This file works out the current stage of each piece of storage.
 
 export const DECISIONS = [
   "in-quarantine",
@@ -19,8 +19,8 @@ export const DECISIONS = [
 export type Decision = (typeof DECISIONS)[number];
 
 /**
- * Returns the stage that the decision to delete or keep a finding's storage has reached. Undefined for a finding that
- * is not about unused storage.
+ * Unused storage goes through several stages on its way to being deleted or kept. Returns a finding's current stage, or
+ * undefined if the finding is not about unused storage.
  */
 export function decisionOn(row: FindingRow): Decision | undefined {
   if (!isWaste(row.verdict)) return undefined;
@@ -32,9 +32,7 @@ export function decisionOn(row: FindingRow): Decision | undefined {
 }
 
 export interface DecisionTotal extends Total {
-  /**
-   * For storage whose owner has not answered "Do you still need this?": when the oldest such question was first sent.
-   */
+  /** When the oldest unanswered "Do you still need this?" question was first sent to an owner. */
   askedAt?: number;
   /** For storage that is kept until a date: the earliest of those dates. */
   lastDay?: string;

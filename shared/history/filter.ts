@@ -1,7 +1,8 @@
 import type { Filterable } from "../model/report.ts";
 import { foldCase, NONE } from "../report/breakdown.ts";
 
-// The one filter of findings, which `--where` and the dashboard share. `conditions.ts` reads it from text.
+// Matches findings against a filter, for both the `--where` flag and the dashboard. `conditions.ts` parses the filter's
+// text.
 
 export const TEXT_KEYS = ["rule", "verdict", "cluster", "namespace", "cause", "owner", "class", "outlook"] as const;
 export const AMOUNT_KEYS = ["size", "cost", "unused"] as const;
@@ -73,8 +74,8 @@ function amountAt(finding: Filterable, { key, operator }: AmountCondition, now: 
 }
 
 /**
- * Whether a finding whose field `key` has the value `text` passes a filter's conditions on that field. If there are
- * several `=` conditions, the value needs to match only one of them.
+ * Whether a value passes a filter's conditions on one field, such as the namespace. If the field has several `=`
+ * conditions, the value needs to match only one of them.
  */
 export function allows(
   where: readonly Condition[],

@@ -47,9 +47,9 @@ export function graceOfLeak(open: Grace | undefined, usedAt: number, gracePeriod
 }
 
 /**
- * Works out when the storage became unused. A delete that stops half-way, or the restore of that delete, changes the
- * dates on the PV and PVC although nobody used them. A date that pv-auditor caused is ignored. It is stored as
- * `ownDate`, so that later audits recognise it without reading the actions again.
+ * Works out when the storage became unused, ignoring dates that pv-auditor itself caused. When pv-auditor partly
+ * deletes or restores storage, the dates on the PV and PVC change although nobody used them. Such a date is saved as
+ * `ownDate`, so that later audits can ignore it without reading the action history again.
  */
 export function unusedSinceOf(
   { unusedSince }: Finding,
@@ -67,8 +67,8 @@ export function unusedSinceOf(
 function explains(action: Action, date: string | null, now: number): boolean {
   const { plan, approval, endedAt = now, stop } = action;
   if (!["delete", "restore", "rebind"].includes(plan.kind) || changesOf(action).length === 0) return false;
-  // While pv-auditor deletes storage, it reserves the PV for the old PVC's name, which erases the PV's date of last
-  // use. So a missing date does not have to mean that someone used the storage.
+  // When a finding loses its "unused since" date, that normally means that the storage is in use again. But a delete
+  // action can also make the date disappear, because the action edits the PV's claimRef.
   if (date === null) return plan.kind === "delete";
   const time = Date.parse(date);
   return !showsUse(stop) && time >= approval.at - CLOCK_SLACK_MS && time <= endedAt + CLOCK_SLACK_MS;

@@ -75,14 +75,15 @@ export function recall(
       if (!clusterUid(same.namespaces)) known.set(entry.key, entry);
       continue;
     }
-    // A cluster that the cloud lists as having failed to start still counts as existing, because an earlier audit read
-    // it, which shows that it once ran.
+    // This cluster counts as existing even if the cloud lists it as having failed to start. An earlier audit read the
+    // cluster, so it must have run at some time.
     const isListed =
       cloud?.otherClusters.some((other) => other.name === name) || cloud?.unstartedClusters?.includes(name);
     const cloudDeletedIt = audited.managed && !unlisted && !isListed;
     const gone = audited.gone || cloudDeletedIt || scope.goneClusters.includes(name);
-    // When cluster discovery fails, the audit already reports that failure. So a managed cluster that is missing is not
-    // also reported as having been dropped from the audit.
+    // If listing the cloud's clusters failed, that failure may be the only reason why an EKS, GKE or AKS cluster is
+    // absent from this audit. The audit already reports the failure, so do not also report that the cluster is no
+    // longer audited.
     if (!gone && !(audited.managed && scope.discover && unlisted)) droppedClusters.add(name);
     if (!gone || named.has(name)) known.set(entry.key, rememberCluster(name, { ...audited, gone }));
   }
@@ -141,7 +142,7 @@ export interface AuditView {
  */
 const LONGEST_BACKING = 2000;
 
-/** Returns the last-seen entries to store after this audit, for the next audit to read. */
+/** Returns the facts that this audit saves for the next one, such as each disk's owner and when it was last used. */
 export function lastSeenAfter(
   before: readonly LastSeen[],
   { chains, examined, complete, settledBefore, ownerKeys }: AuditView,
@@ -168,9 +169,10 @@ export function lastSeenAfter(
       owner: ofClaim ?? ownerOf(chain, ownerKeys) ?? (chain.claim ? undefined : last?.owner),
       isClaims: ofClaim ? true : undefined,
     };
-    // If several PVs share a disk, the disk's owner is taken from the PV that has a PVC. In clouds where a new disk can
-    // re-use a deleted disk's id, a disk is remembered only if its uid is known, so that the two are not confused.
+    // Some clouds let a new disk re-use a deleted disk's id. There, a disk's owner is saved only if the disk's uid is
+    // known, because only the uid tells the two disks apart.
     if (CLOUDS.isReusable(diskId) && !disk?.uid) carry(diskId);
+    // If several PVs share a disk, the disk's owner is taken from the PV that has a PVC.
     else if (diskId && (chain.claim || !next.has(diskId))) next.set(diskId, { key: diskId, uid: disk?.uid, ...owner });
 
     const { uid, name, sizeGiB, backing, policy, phase } = volume;

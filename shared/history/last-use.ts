@@ -14,9 +14,9 @@ export interface AuditTimes {
 }
 
 /**
- * Returns the stored entries that say when storage was last used. Storage in use is stored as `ongoing`, with no time,
- * so that an audit which finds nothing new writes nothing. This function gives those entries a time range, because a
- * use that has ended must have ended between the previous audit and the current one.
+ * Returns the stored entries that say when storage was last used. An entry of `ongoing` means that the previous audit
+ * saw the storage in use, so it is returned as a last use between that audit and now. Storing `ongoing` instead of a
+ * time avoids rewriting the entry at every audit.
  */
 export function recallUses(before: readonly LastSeen[], { lastAuditAt, now }: AuditTimes): LastSeen[] {
   const use: Sighting = { source: "earlier-audit", notBefore: lastAuditAt, at: now };
@@ -49,7 +49,8 @@ export function* usesAfter(
 }
 
 /**
- * Whether evidence of when storage was last used is worth storing. A StatefulSet's status, or monitoring that saw no
- * use, is not, because it gives only a limit on the date of the last use and not the date itself.
+ * Whether to store a piece of evidence about when storage was last used. Only evidence that gives the actual date is
+ * stored. A StatefulSet's status is not stored, and nor is monitoring data that shows no use, because they show only
+ * that the last use was no later than some date.
  */
 const isWorthRemembering = ({ source, sawNoUse }: Sighting): boolean => !sawNoUse && source !== "statefulset-status";

@@ -16,9 +16,10 @@ export interface Link {
 }
 
 /**
- * For each rule, the object that a finding's diagram highlights as the cause. A rule that is not listed highlights the
- * PVC or PV that is being deleted. If there is none, it highlights the last missing object that comes directly before
- * an existing object.
+ * A finding's diagram shows its workload, pod, PVC, PV and disk, and highlights one of them as the cause. This table
+ * says which object to highlight for each rule. For any other rule, the diagram highlights a PVC or PV that is being
+ * deleted. If there is none, it highlights the last object that is gone while the next one still exists, such as the
+ * deleted PVC of a remaining PV.
  */
 const FAULTS: Partial<Record<RuleName, Link["part"]>> = {
   "recycle-policy": "volume",

@@ -8,7 +8,7 @@ import type { Condition } from "./filter.ts";
 export interface FindingFilter extends Partial<Record<Facet, string>> {
   verdict?: Verdict;
   outlook?: Outlook;
-  /** Conditions as `--where` takes them, with spaces between them. */
+  /** Filter conditions in the syntax of the `--where` flag, separated by spaces, such as `size>100Gi unused>30d`. */
   where?: string;
   search?: string;
   snoozed?: "yes" | "no";
@@ -20,7 +20,8 @@ export const conditionsOfFilter = ({ namespace, where = "", ...fields }: Finding
   ...(["verdict", "outlook", "owner", "cluster", "cause"] as const).flatMap((key) =>
     fields[key] ? parseCondition(`${key}=${fields[key]}`) : [],
   ),
-  // An orphaned disk's namespace comes from a tag, so the dashboard may link to a namespace that holds any text.
+  // The namespace is not validated. For an orphaned disk it comes from a cloud tag, which can hold any text, and the
+  // dashboard's links must still be able to filter by it.
   ...(namespace ? [{ key: "namespace", operator: "=", value: namespace } as const] : []),
   ...parseConditions(where),
 ];

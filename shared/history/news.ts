@@ -51,8 +51,8 @@ export interface GapNews {
   closed: string[];
   standing: string[];
   /**
-   * The coverage gaps (things the audit could not read) that people will have been told of once this audit's alert is
-   * sent. The next audit compares its own gaps with this list.
+   * The coverage gaps (things the audit could not read) to save as already announced. The next audit compares its own
+   * gaps with this list.
    */
   told: Gap[];
 }
@@ -60,8 +60,9 @@ export interface GapNews {
 /** Finds which coverage gaps (things the audit could not read) have appeared or ended since the last alert. */
 export function gapNews(known: readonly Gap[], gaps: readonly Gap[]): GapNews {
   const standing = describeGaps(gaps);
-  // Some coverage gaps are worked out from the contents of a cluster or cloud list. While any list cannot be read,
-  // those gaps can be neither confirmed nor ruled out, so the previously known ones are kept.
+  // Some warnings are reliable only if the audit read every list of objects. For example, a disk can seem to be
+  // attached outside the audited clusters just because the nodes could not be listed. So if any list could not be read,
+  // keep those warnings as they were after the previous audit.
   const told = gaps.some(isUnreadList)
     ? [
         ...gaps.filter((gap) => isUnreadList(gap) || isDirect(gap)),
@@ -72,8 +73,8 @@ export function gapNews(known: readonly Gap[], gaps: readonly Gap[]): GapNews {
     const keys = new Set(others.map(keyOfGap));
     return some.filter((gap) => !keys.has(keyOfGap(gap)));
   };
-  // One sentence in an alert may describe the coverage gaps of several lists. That sentence is reported as no longer a
-  // problem only when all of those gaps have closed.
+  // One sentence in an alert may cover several lists of objects that could not be read. Announce that the problem is
+  // fixed only when all of those lists can be read again.
   const stillOpen = describeGaps(known.filter((gap) => onlyIn([gap], told).length === 0));
   return {
     opened: describeGaps(onlyIn(told, known)),

@@ -18,7 +18,8 @@ export const OFFERS_AND_OVERRIDE = [...OFFERS, "override"] as const;
 export type OfferOrOverride = (typeof OFFERS_AND_OVERRIDE)[number];
 
 export const NOT_AUDITED_FOR_DAYS =
-  "No audit has run for days, so the storage could have been used unseen. Its grace period (the time it must stay unused before it can be deleted) starts again at the next audit.";
+  "No audit has run for days, so pv-auditor cannot tell whether the storage was used in that time. " +
+  "Storage must stay unused for a grace period before it can be deleted. That period restarts at the next audit.";
 
 export interface Circumstances {
   history: StorageHistory;
@@ -77,8 +78,8 @@ function obstacleToOverride(
 }
 
 /**
- * Builds the plan of an action on a finding, as it is shown to a person before they enter a reason for the action or a
- * date until which to keep the storage.
+ * Builds the preview of an action's plan. The preview lacks what the person has yet to enter: the reason for the
+ * action, or the date until which to keep the storage.
  */
 export function planFor(
   offer: OfferOrOverride,

@@ -3,8 +3,8 @@ import { Multimap } from "../util/multimap.ts";
 import { DAY, formatDay, HOUR } from "../util/time.ts";
 import { type FindingRecord, isSnoozed, type Silence } from "./record.ts";
 
-// Decides when to ask the owner of unused storage "Do you still need this?". If the owner does not answer, no action is
-// taken because of that.
+// Decides when to ask the owner of unused storage "Do you still need this?". An unanswered question never causes
+// pv-auditor to act on the storage.
 
 export type QuestionReason = "keep-ended" | "left-behind" | "likely-waste";
 
@@ -21,23 +21,29 @@ export interface QuestionState {
   isOpen: boolean;
   /** The sequence number of the audit that found a reason to ask the owner whether the storage is needed. */
   raisedIn: number;
-  /** When the owner was first asked whether the storage is needed. Absent while that waits for a weekly digest. */
+  /**
+   * When the owner was first asked whether the storage is needed. Absent if the question has not been sent yet, for
+   * example because it is waiting for the weekly digest.
+   */
   askedAt?: number;
   /** The sequence number of the audit that last asked the owner whether the storage is needed. */
   lastAskedIn?: number;
 }
 
 /**
- * The most "Do you still need this?" questions in one message to storage owners. Any more wait for the weekly digest,
- * which includes the least recently asked ones first.
+ * The maximum number of "Do you still need this?" questions in one message to storage owners. Questions that do not fit
+ * wait for the weekly digest, which starts with those that have waited longest to be asked.
  */
 const MOST_QUESTIONS = { atOnce: 5, weekly: 8 };
 /**
- * The most findings that one "Do you still need this?" question to an owner covers. The limit keeps the web page for
- * the answer quick, and its form small.
+ * The maximum number of findings in one "Do you still need this?" question. The limit keeps the web form on which the
+ * owner answers small and quick to load.
  */
 const MOST_IN_A_QUESTION = 200;
-/** A daily audit may run a little early. */
+/**
+ * One day less an hour. A daily audit may start slightly less than 24 hours after the previous one, and must still
+ * count as the next day's audit.
+ */
 const ALMOST_A_DAY = DAY - HOUR;
 
 /** The default date until which storage is kept when its owner answers that it is still needed. */
@@ -45,7 +51,10 @@ export const defaultLastDay = (now: number): string => formatDay(now + 90 * DAY)
 
 type Kept = Pick<FindingRecord, "subject" | "keptByHand">;
 
-/** The last day of the keep marks that pv-auditor wrote on the storage. Undefined if there is none, or one has no end. */
+/**
+ * Returns the latest end date among the storage's `pv-auditor/keep` labels, annotations and tags. Returns undefined if
+ * the storage has none. Also returns undefined if any of them was written by hand or has no end date.
+ */
 export function lastDayOfKeep({ subject, keptByHand }: Kept): string | undefined {
   const days = (subject.keepNotes ?? []).map((note) => note.match(/^until[ -](\d{4}-\d\d-\d\d)/)?.[1]);
   return keptByHand || days.includes(undefined) ? undefined : days.sort().at(-1);
@@ -58,8 +67,8 @@ export function hasKeepEnded(record: Kept & Pick<FindingRecord, "keptByPerson">,
 
 function reasonToAsk(record: FindingRecord, now: number): QuestionReason | undefined {
   const { verdict, leakOn, outlook, snapshot, quarantinedUntil } = record.finding;
-  // Owners are not asked whether they need a snapshot, because pv-auditor deletes only its own snapshots. Nor are they
-  // asked about a PV in quarantine, because its deletion has already been decided.
+  // An unused snapshot gets no question, because pv-auditor could not act on the answer "delete". A PV in quarantine
+  // gets none either, because its deletion has already been decided.
   if (snapshot || quarantinedUntil || !["leak", "idle", "kept"].includes(verdict)) return undefined;
   if (hasKeepEnded(record, now)) return "keep-ended";
   if (leakOn) return "left-behind";
@@ -67,8 +76,8 @@ function reasonToAsk(record: FindingRecord, now: number): QuestionReason | undef
 }
 
 /**
- * Opens, closes or drops the "Do you still need this?" question to the storage's owner in a finding's record, to match
- * the latest finding.
+ * Updates a finding's record to show whether the storage's owner should be asked "Do you still need this?". The
+ * question is opened, closed or removed, according to the latest finding.
  */
 export function withQuestion(record: FindingRecord, audit: number, now: number): FindingRecord {
   const { question, keptByPerson, resolvedAt, finding } = record;
@@ -100,8 +109,8 @@ const weightOfGroup = (group: readonly FindingRecord[]): number =>
   group.reduce((sum, { finding }) => sum + weightOf(finding), 0);
 
 /**
- * For each alert route, groups the findings that have an open "Do you still need this?" question by app, the costliest
- * group first. Snoozed findings are left out.
+ * Returns the findings that have an open "Do you still need this?" question, except those that are snoozed. They are
+ * grouped by alert route and then by app, with the costliest app first.
  */
 export function openQuestionsByRoute(
   records: readonly FindingRecord[],
@@ -125,9 +134,9 @@ export const isAskedIn = (audit: number, group: QuestionGroup): boolean =>
   group.some(({ question }) => question?.lastAskedIn === audit);
 
 /**
- * Chooses which "Do you still need this?" questions this audit sends to storage owners, and marks their findings'
- * records as asked. The records are saved before the questions are sent, so an audit that is run again after a crash
- * chooses the same ones.
+ * Chooses which "Do you still need this?" questions this audit sends to storage owners. Each choice is noted in the
+ * finding's record, which is saved before the question is sent. So if the audit crashes and runs again, it chooses the
+ * same questions.
  */
 export function markAsked(records: readonly FindingRecord[], context: QuestionContext): FindingRecord[] {
   const { audit, now, isWeekly } = context;
@@ -137,8 +146,9 @@ export function markAsked(records: readonly FindingRecord[], context: QuestionCo
     group.some(({ question }) => question?.askedAt && question.lastAskedIn !== audit && now - question.askedAt < ms);
   const choose = (groups: readonly QuestionGroup[]): QuestionGroup[] => {
     if (isWeekly) return groups.toSorted((a, b) => lastAskedIn(a) - lastAskedIn(b)).slice(0, MOST_QUESTIONS.weekly);
-    // Storage that was left behind since the first audit may become a leak before its turn in a weekly digest comes. So
-    // any that did not fit in an earlier message is sent on the following days.
+    // A message to storage owners holds a limited number of questions, and the rest normally wait for the weekly
+    // digest. Storage that became unused after pv-auditor's first audit could be declared a leak during that wait.
+    // Questions about such storage are therefore sent sooner, on the next day when no other question has been sent.
     const isQuietDay = !groups.some((group) => wasAskedWithin(ALMOST_A_DAY, group));
     const isDue = ({ question }: FindingRecord): boolean =>
       question?.raisedIn === audit ||

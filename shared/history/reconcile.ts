@@ -28,7 +28,10 @@ export interface AuditRun {
   config: Config;
   inventory: Inventory;
   silence: ReadonlyMap<string, Silence>;
-  /** The actions on the storage of each finding record that `changedRecords` returned, by record key. */
+  /**
+   * The past and current actions on each finding's storage, by the key of the finding's record. They are loaded only
+   * for the records that `changedRecords` returned.
+   */
   actions: ReadonlyMap<string, readonly Action[]>;
   /**
    * For each `deleted-but-wanted` finding, the action that deleted the storage, if this installation of pv-auditor
@@ -56,15 +59,16 @@ function keysAfter(before: readonly FindingRecord[]): (examined: Examined) => st
     if (!isWaste(finding.verdict)) return `${object}.${finding.rule}`;
     const id = diskIdOf(chain) ?? finding.snapshot;
     if (!CLOUDS.isReusable(id)) return id ?? object;
-    // In Google and Azure a new disk can re-use a deleted disk's id, so the id cannot be the record's key. The record
-    // keeps the key that it was first given for as long as its PV or its disk exists.
+    // In Google Cloud and Azure, a new disk can re-use a deleted disk's id, so the id cannot be the key of a finding's
+    // record. The key is built from a uid instead, and stays the same for as long as the finding's PV or disk exists.
     return keyByUid.get(volume?.uid) ?? keyByUid.get(disk?.uid) ?? volume?.uid ?? digestOf(id, disk?.uid);
   };
 }
 
 /**
- * Returns the open finding records that differ from the current audit's findings: leaks that have changed, and any
- * unused storage whose date of last use has changed. One of pv-auditor's own actions may have caused the difference.
+ * Returns the open findings that have changed since the previous audit: leaks that are no longer reported in the same
+ * way, and unused storage with a new date of last use. The caller then loads the storage's action history, to check
+ * whether pv-auditor itself caused the change.
  */
 export function changedRecords(before: readonly FindingRecord[], { examined, tooYoung }: Examination): FindingRecord[] {
   const keyOf = keysAfter(before);
@@ -102,8 +106,9 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
   for (const entry of [...examined, ...young]) {
     const { finding, chain } = entry;
     const key = keyOf(entry);
-    // If the cluster's PVs could not be read, an at-risk or broken finding is skipped, because it would get a different
-    // record key and be announced as new.
+    // The record of an at-risk or broken finding normally has its PV's uid in its key. If the cluster's PVs could not
+    // be read, the uid is unknown, so the finding would get a different key and be announced as new. Skip the finding
+    // in that case.
     if (!isWaste(finding.verdict) && chain.clusterIndex?.inventory.unread.some(({ list }) => list === "volumes"))
       continue;
     // Two findings can have the same key, because a cluster restored from another cluster's backup can share its uids.
@@ -113,8 +118,8 @@ export function reconcile(stored: readonly FindingRecord[], examination: Examina
     const isOurWork =
       isDeleteRunning(unique, run) &&
       (["leak", "unknown"].includes(finding.verdict) || (earlier?.finding.canOverride && finding.canOverride));
-    // Keep the finding's earlier record if pv-auditor is part-way through deleting the storage, or if the audit failed
-    // to read something, because the new finding is then less accurate.
+    // Keep the earlier finding in two cases where the new finding is less accurate: pv-auditor is part-way through
+    // deleting the storage, or this audit failed to read something.
     if (replacesEarlier && (isOurWork || (finding.verdict === "unknown" && isInDoubt(earlier)))) continue;
     seen.set(unique, {
       ...recordSeenFinding(unique, entry, earlier, run),
@@ -153,8 +158,8 @@ function recordSeenFinding(
   const { unusedSince, ownDate } = unusedSinceOf(finding, open, actions.get(key) ?? [], now);
   const graceOf = (): Grace => {
     if (finding.verdict === "unknown") return graceInDoubt(open ?? {}, now);
-    // The grace period (the wait before a delete) starts while storage is still idle, so that it runs at the same time
-    // as the quiet period (the wait before idle storage counts as a leak).
+    // Idle storage counts as a leak only after a quiet period, and a leak can be deleted only after a grace period. The
+    // two periods run at the same time, so the grace period starts while the storage is still idle.
     if (finding.verdict !== "leak" && !finding.leakOn) return {};
     const isNewUse = unusedSince && !finding.unusedAtLeast && unusedSince !== open?.finding.unusedSince;
     const usedAt = isNewUse ? Date.parse(unusedSince) : 0;
@@ -182,7 +187,8 @@ function recordSeenFinding(
     onlyInMemory: (origin && !origin.isForVolume && !origin.node) || undefined,
     keptByPerson: entry.isKeptByPerson || undefined,
     overrideReview: entry.overrideReview,
-    // A restore from the command line leaves no record here, and its snapshot may expire soon afterwards.
+    // Save the time of the last restore, because a later audit may be unable to work it out. A restore that was run
+    // from the command line is known only from its snapshot, which may soon expire.
     lastRestoredAt:
       earlier?.finding.quarantinedUntil && !finding.quarantinedUntil
         ? now
@@ -193,7 +199,10 @@ function recordSeenFinding(
   };
 }
 
-/** Updates an open record whose finding this audit did not see. */
+/**
+ * Updates the stored record of a finding that earlier audits reported and this audit did not. The finding may be
+ * resolved, or the audit may only have failed to see it.
+ */
 function recordMissingFinding(
   record: FindingRecord,
   { status }: Resolution,

@@ -34,48 +34,51 @@ export interface FindingRecord {
   /** The total time for which failed audits have paused the leak's grace period. */
   pausedMs?: number;
   /**
-   * The time until which a delete must wait because the storage changed recently. Before then, the audit that a delete
-   * runs as its check would skip the storage as too new to judge.
+   * The earliest time at which recently changed storage can be deleted. The wait is needed because every delete starts
+   * with a fresh audit, and audits skip storage that has only just changed.
    */
   settlesAt?: number;
   /**
-   * The last-use date that the cluster reports, if that date was caused by pv-auditor's own change to the PV or PVC and
-   * not by real use.
+   * A date of last use that must be ignored. The cluster reports this date, but it comes from pv-auditor's own change
+   * to the PV or PVC, and not from real use.
    */
   ownDate?: string | null;
   /** The finding's verdicts over time. Absent while the finding has had only one. */
   verdicts?: VerdictChange[];
   /** When the finding closed. */
   resolvedAt?: number;
-  /** When the storage that a delete removed was restored, after which the finding no longer counts as resolved. */
+  /** When the deleted storage was restored. From then on, the finding no longer counts as resolved. */
   restoredAt?: number;
   /**
-   * True if the finding closed while its storage still exists, for example because the config ignores it. No alert says
-   * that the finding is resolved.
+   * True if the finding was closed although its storage still exists, for example because the config now ignores the
+   * finding. In that case, no "resolved" alert is sent.
    */
   unreported?: boolean;
   /** The uid of the finding's cluster. An action on the finding works only on that cluster. */
   clusterUid?: string;
   /**
-   * True if a person wrote one of the labels, annotations or tags that mark the storage to be kept. The Lambda
-   * deployment and `pv-auditor serve` may not remove that mark.
+   * True if a `pv-auditor/keep` label, annotation or tag on the storage was written by hand, and not by pv-auditor. The
+   * Lambda deployment and `pv-auditor serve` are not allowed to remove a hand-written one.
    */
   keptByHand?: boolean;
-  /** Whether a person's keep mark, on the storage or its namespace, is in force. */
+  /** Whether a person has marked the storage or its namespace to be kept, and that mark has not expired. */
   keptByPerson?: boolean;
   /**
-   * For idle or kept storage: the signs that it is wanted, which a person must overrule to delete it, or the reason why
-   * nobody may delete it.
+   * Whether a person may delete this storage even though it is idle or kept, and not a leak. If so, this field lists
+   * the signs that the storage is still wanted, which the person must overrule. If not, it gives the reason.
    */
   overrideReview?: OverrideReview;
-  /** When the finding's disk was made from one of pv-auditor's safety snapshots, or its PV left quarantine. */
+  /**
+   * When the storage was last restored, either from one of pv-auditor's safety snapshots or by taking its PV out of
+   * quarantine.
+   */
   lastRestoredAt?: number;
   /** True if a person has approved the storage's delete, and the delete has not ended. */
   isDeleteApproved?: true;
   question?: QuestionState;
   /**
-   * True if the only evidence that Kubernetes created the disk comes from an earlier audit. A command-line audit has no
-   * stored history, so it does not report the disk.
+   * True if only an earlier audit shows that Kubernetes created the disk. An audit that is run from the command line
+   * has no record of earlier audits, so it would not report this disk.
    */
   onlyInMemory?: boolean;
   /** What the last alert said about the finding. */
@@ -88,8 +91,8 @@ export interface FindingRecord {
 }
 
 /**
- * Returns every key under which a finding about the subject's storage may be stored, whether the finding is about data
- * at risk or about unused storage.
+ * Returns every key under which a finding about the given storage may be stored. Findings about data at risk use
+ * different keys from findings about unused storage, so both kinds of key are returned.
  */
 export const keysOf = ({ target: { volume, claim, disk, snapshot }, rule, recordKey }: Subject): string[] =>
   [recordKey, volume && `${volume.uid}.${rule}`, disk?.id, snapshot?.id, (volume ?? claim)?.uid].filter(
@@ -128,7 +131,10 @@ export type FindingRow = Omit<Finding, "evidence" | "signals" | "remedy" | "prev
     | "settlesAt"
     | "keptByHand"
   > & {
-    /** The finding's alert route. It may be absent from a stored row until the next audit. */
+    /**
+     * The name of the alert route, which decides where the finding's alerts go. A stored row may lack this field until
+     * the next audit rewrites the row.
+     */
     route?: string;
   };
 

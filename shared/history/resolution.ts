@@ -25,8 +25,9 @@ export type FormerFinding = Pick<
 export type Resolution = { status: "resolved" } | { status: "unread" | "being-deleted" | "unconfirmed"; why: string };
 
 /**
- * The kind of Kubernetes object that each of these rules must read to detect its problem. If a dump file omitted that
- * kind of object, the problem would wrongly look fixed.
+ * For each of these rules, the kind of Kubernetes object that the rule must read to detect its problem. If a kubectl
+ * dump file omits that kind of object, the rule finds nothing, which must not be taken to mean that the problem is
+ * fixed.
  */
 const SHOWN_BY: Partial<Record<RuleName, { list: "classes" | "workloads" | "attachments"; name: string }>> = {
   "policy-mismatch": { list: "classes", name: "StorageClasses" },
@@ -89,8 +90,9 @@ export class Resolver {
   }
 
   /**
-   * Returns the reason for a failed read that could have hidden the finding from the audit. `known` is the cluster in
-   * which the finding's storage was found, which may have been renamed since the finding was recorded.
+   * If a failed read could have hidden the finding from this audit, returns the reason for the failure. `known` is the
+   * cluster that now holds the storage. When it is given, it is used instead of the cluster name in the finding,
+   * because the cluster may have been renamed.
    */
   whyUnread(finding: FormerFinding, known?: Cluster): string | undefined {
     const { clusters, cloud, memory } = this.#inventory;
@@ -104,16 +106,17 @@ export class Resolver {
     if (cloudFailure) return cloudFailure;
     if (id && this.#isOtherAccount && !this.#listedIds.has(id))
       return "the disks that were read belong to another account, so it may still be there";
-    // The Lambda deployment and `pv-auditor serve` verify which cloud account they read. So if the disk is gone from
-    // that account, its finding is resolved even if a cluster could not be read.
+    // If the disk is gone from the cloud account, its finding is resolved even if a cluster could not be read. Only the
+    // Lambda deployment and `pv-auditor serve` can rely on this rule, because they verify that they are reading the
+    // right account.
     if (memory && isWaste(finding.verdict) && this.#isGoneFromCloud(finding)) return undefined;
     if (finding.cluster === null)
       return finding.disk ? failureIn(clusters.filter((it) => mayUseDisks(it, memory, CLOUDS))) : undefined;
 
     const cluster = known ?? clusters.find(({ name }) => name === finding.cluster);
     if (cluster) return failureIn(finding.rule === "shared-disk" ? clusters : [cluster]);
-    // A cluster that was not read is assumed to still exist. Only the history that the Lambda deployment or `pv-auditor
-    // serve` stores can show that the cluster has been deleted.
+    // A cluster that this audit did not read is assumed to still exist, unless the history of earlier audits shows that
+    // it was deleted. Only the Lambda deployment and `pv-auditor serve` keep such a history.
     const mayExist =
       !memory ||
       failureOf("clusters") ||

@@ -17,8 +17,8 @@ export interface Saving {
   snapshotGoneAt?: number;
   restoredAt?: number;
   /**
-   * The times of the second and later restores from the delete's snapshot. Each restore creates another disk, which
-   * costs as much as the deleted disk did.
+   * A deleted disk's snapshot can be restored more than once. This lists the time of each restore after the first. Each
+   * of those restores creates an extra disk, which costs as much as the deleted disk did.
    */
   copiedAt?: number[];
   /** True if the delete did not finish. An unfinished delete saves no money, but its snapshot still has a cost. */

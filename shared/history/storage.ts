@@ -50,9 +50,10 @@ const sharesObjects = (action: Action, subject: Subject): boolean =>
   storageKeysOf(action).some((key) => storageKeysOf({ plan: subject }).includes(key));
 
 /**
- * Whether the action `restore` re-used the disk that the delete `unfinished` was removing, and so undid that delete
- * too. A restore re-uses a disk when a snapshot is restored a second time while the disk from the first restore is half
- * deleted.
+ * Whether a restore undid an unfinished delete as a side effect, by putting the same disk back into use. For example:
+ * 1. A snapshot is restored to a new disk.
+ * 2. A delete of the new disk stops half-way.
+ * 3. The snapshot is restored again. This restore re-uses the disk from step 1, and so undoes step 2.
  */
 function hasReusedDiskOf(unfinished: Action, restore: Action): boolean {
   const { disk, claim } = unfinished.plan.target;
@@ -99,8 +100,8 @@ export class StorageHistory {
   }
 
   /**
-   * Returns the unfinished action on the given PV or disk. If a keep action is running at the same time as another
-   * action, the other action is returned.
+   * Returns the unfinished action on the given PV or disk. If there are several, a `keep` action has the lowest
+   * priority.
    */
   underWayOn(subject: Subject): Action | undefined {
     const unfinished = this.on(subject).filter((action) => !hasEnded(action));
@@ -127,7 +128,8 @@ export class StorageHistory {
   /** Returns a delete that has changed the given PVC, PV or disk, but has neither finished nor been undone. */
   halfDeleteOf(subject: Subject): Action | undefined {
     if (this.deleteOf(subject)) return undefined;
-    // If a new PVC has bound to the PV that the delete left reserved, the data is back in use and needs no restore.
+    // An unfinished delete may leave the PV behind. If a new PVC has since bound to that PV, the data is back in use
+    // and needs no restore.
     const isRebound = ({ plan }: Action): boolean =>
       subject.target.claim !== undefined && subject.target.claim.uid !== plan.target.claim?.uid;
     return this.on(subject).find((action) => isHalfDelete(action) && !this.restoreOf(action) && !isRebound(action));
@@ -145,8 +147,9 @@ export class StorageHistory {
     const source = this.#own(given);
     const mayHaveUndone = (restore: Action): boolean => {
       if (restore.plan.undoes === source.id || hasReusedDiskOf(source, restore)) return true;
-      // If two delete actions worked on the same objects, undoing the earlier action also undoes the later one. The
-      // reverse is not true, because only the earlier action saved the PVC's manifest.
+      // One delete may remove the PVC and stop, and a second may then remove the PV and the disk. Restoring the first
+      // brings back all three, so both count as undone. Restoring only the second does not undo the first, because only
+      // the first saved the PVC's manifest.
       const undone = this.actions.find(({ id }) => id === restore.plan.undoes);
       if (!undone || !this.#after(undone).includes(source) || !sharesObjects(undone, source.plan)) return false;
       return !isDone(source) || restore.saved.snapshotId === source.saved.snapshotId;
@@ -157,9 +160,9 @@ export class StorageHistory {
   }
 
   /**
-   * The last finished delete of this action's storage, or of a disk restored from it. That delete's snapshot has the
-   * newest data. Two restores of one snapshot are independent copies, so deleting one copy does not supersede a delete
-   * of the other.
+   * Finds the finished delete actions that removed the same data after the given action. Returns the latest of them,
+   * whose snapshot has the newest data. A disk that was restored from the given action's snapshot counts as the same
+   * data. Two disks that were restored from one snapshot do not count as the same data as each other.
    */
   newerDeleteThan(action: Action): Action | undefined {
     const next = this.#nextDeleteAfter(this.#own(action));
@@ -167,8 +170,9 @@ export class StorageHistory {
   }
 
   /**
-   * Returns the first finished delete of the same PV or disk that came after the given action. If there is none,
-   * returns the delete of the earliest restored copy that has been deleted.
+   * Returns the first finished delete action that removed the same PV or disk after the given action. If there is none,
+   * looks at the copies of the disk that were restored from a snapshot, oldest first. Returns the first finished delete
+   * action that removed one of those copies.
    */
   #nextDeleteAfter(action: Action): Action | undefined {
     const later = this.#after(action);
@@ -180,8 +184,8 @@ export class StorageHistory {
   }
 
   /**
-   * Whether a delete's data has since been restored, or has a newer snapshot. If so, this delete's snapshot is not the
-   * only copy.
+   * Whether the data that a delete action removed has since been restored, or has been deleted again by a later action.
+   * In either case, the first action's snapshot is not the only copy of the data.
    */
   wasFollowedUp(action: Action): boolean {
     return Boolean(this.restoreOf(action) ?? this.newerDeleteThan(action));
@@ -197,16 +201,16 @@ export class StorageHistory {
     if (!isUndoable(action)) return { status: "none", lastTry };
     const settled = action.plan.kind === "keep" ? this.#settledKeep(action) : this.#settledRestore(action);
     const rival = this.actions.find((other) => !hasEnded(other) && other.plan.kind !== "keep");
-    // A person may choose to restore a snapshot a second time. So while another action is under way, an action with a
-    // snapshot reports `busy` even if it has already been undone or superseded.
+    // A restore must wait until the other actions on the storage have ended. So even a delete action that was already
+    // undone or superseded is shown as `busy` if it has a snapshot, because that snapshot can still be restored.
     if (rival && (!settled || hasSnapshot(action))) return { status: "busy", by: rival, lastTry };
     return { ...(settled ?? { status: "offered" }), lastTry };
   }
 
   /**
-   * Builds the plan that undoes an action. Sometimes one delete removes the PVC and stops, and a second delete removes
-   * the rest. The first delete then has the PVC's manifest and the second has the newest snapshot, so restoring either
-   * delete uses both.
+   * Builds the plan that undoes an action. Sometimes storage is deleted by two actions: the first removes the PVC and
+   * stops, and the second removes the rest. The plan to undo either action then takes the PVC's manifest from the
+   * first, and the snapshot from the second.
    */
   restorePlanOf(action: Action, as?: string): RestorePlan {
     const source = this.#own(action);
@@ -235,8 +239,8 @@ export class StorageHistory {
   }
 
   /**
-   * The later delete that completed an unfinished delete, provided that the later delete has the newest snapshot and
-   * has not been restored.
+   * Given a delete action that stopped half-way, returns the later delete action that finished the job. Returns
+   * undefined if the later action has since been undone, or if it does not have the newest snapshot of the data.
    */
   #finisherOf(unfinished: Action): Action | undefined {
     const newer = this.newerDeleteThan(unfinished);
@@ -264,7 +268,10 @@ export class StorageHistory {
     return last && { status: last.plan.kind === "unkeep" ? "done" : "superseded", by: last };
   }
 
-  /** Returns this history's own copy of an action, since the caller's copy may have been read at another time. */
+  /**
+   * Returns this history's version of the given action, looked up by id. The caller may have loaded the action at a
+   * different time, when its state was different.
+   */
   #own(action: Action): Action {
     return this.actions.find(({ id }) => id === action.id) ?? action;
   }
@@ -283,14 +290,17 @@ function isUndoable(action: Action): boolean {
 }
 
 /**
- * Returns the warning for a person who keeps or snoozes storage that an unfinished delete action has already changed.
+ * Returns a warning that the storage is partly deleted. It is shown to a person who chooses to keep the storage or to
+ * snooze its alerts.
  */
 export const describeHalfDelete = (action: Action): string =>
-  `A delete ${hasEnded(action) ? "stopped half-way, and has" : "is under way, and has already"} changed this storage: ${changesOf(action).join("; ")}. The data is still there. To put it back, choose Restore on that delete's page${hasEnded(action) ? "" : " once it has stopped"}.`;
+  `A delete ${hasEnded(action) ? "stopped half-way, and has" : "is under way, and has already"} changed ` +
+  `this storage: ${changesOf(action).join("; ")}. The data is still there. To undo these changes, ` +
+  `${hasEnded(action) ? "" : "wait for the delete to stop, then "}choose Restore on the delete's page.`;
 
 /**
- * Returns the time of the data in a delete's snapshot. This is the time at which the delete began, because nothing may
- * use the storage after that.
+ * A delete action takes a snapshot of the storage. Returns the time at which the action began, which tells how recent
+ * the snapshot's data is. The data cannot be any newer, because nothing may use the storage once the action has begun.
  */
 export const snapshotTimeOf = (action: Action): number => action.approval.startsAt;
 
@@ -300,12 +310,16 @@ export const snapshotTimeOf = (action: Action): number => action.approval.starts
  */
 export function describeNewerDelete(source: Action, newer: Action): string {
   if (newer.plan.endsQuarantineOf)
-    return `The quarantine ended on ${formatTime(snapshotTimeOf(newer))}, and the storage driver was allowed to delete the PV's data.`;
+    return (
+      `The time for restoring this PV ended on ${formatTime(snapshotTimeOf(newer))}. ` +
+      "pv-auditor then allowed the storage driver to delete the PV's data."
+    );
   const deletedAgain = `This storage was deleted ${source.plan.kind === "delete" ? "again " : ""}on ${formatTime(snapshotTimeOf(newer))}`;
   const newest = hasSnapshot(newer)
-    ? `${deletedAgain}, and that delete's snapshot ${newer.saved.snapshotId} has the newest data.`
+    ? `${deletedAgain}. Snapshot ${newer.saved.snapshotId} was taken then, and has the newest data.`
     : `${deletedAgain}, and no snapshot from that time is available.`;
   return hasSnapshot(source)
-    ? `${newest} The earlier delete's snapshot ${source.saved.snapshotId} is from ${formatTime(snapshotTimeOf(source))}, and lacks whatever was written after that.`
+    ? `${newest} The older snapshot ${source.saved.snapshotId} is from ${formatTime(snapshotTimeOf(source))}. ` +
+        "It has none of the data written since then."
     : newest;
 }

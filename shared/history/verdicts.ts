@@ -17,8 +17,8 @@ export function verdictsAfter(earlier: FindingRecord, verdict: Verdict, now: num
   const { resolvedAt } = earlier;
   if (!resolvedAt && verdict === earlier.finding.verdict) return earlier.verdicts;
   const before = [...verdictsOf(earlier), ...(resolvedAt ? [{ at: resolvedAt, verdict: "closed" as const }] : [])];
-  // If a failed read made the verdict `unknown` and the earlier verdict then returns, the `unknown` entry is removed
-  // from the finding's history.
+  // A temporary failure to read is left out of the finding's history. For example, the verdicts `leak`, `unknown`,
+  // `leak` are recorded as a single `leak`.
   if (before.at(-1)?.verdict === "unknown" && before.at(-2)?.verdict === verdict) return before.slice(0, -1);
   return [...before, { at: now, verdict }].slice(-MOST_KEPT);
 }

@@ -41,8 +41,8 @@ export interface ScopeConnections {
   /** The locations whose disks are read. Empty when only clusters are audited. */
   readonly locations: readonly string[];
   /**
-   * The clouds whose regions, projects or subscriptions are detected from the clusters' nodes and PVs. Disks are read
-   * in the detected locations as well as in `locations`.
+   * The clouds in which pv-auditor works out where to look for disks. It reads the regions, projects or subscriptions
+   * that the clusters' nodes and PVs use, in addition to those in `locations`.
    */
   readonly findsLocationsIn: readonly CloudDescriptor[];
   readonly clusters: readonly ClusterConnection[];
@@ -50,8 +50,8 @@ export interface ScopeConnections {
   readonly prometheus?: Prometheus;
   providerOf(location: string): Promise<Provider>;
   /**
-   * Lists the EKS, GKE or AKS clusters in a location that the audit does not cover. Any of them could be using a disk
-   * that looks orphaned.
+   * Lists a location's EKS, GKE or AKS clusters that are not being audited. Any of them could be using a disk that
+   * looks orphaned.
    */
   unauditedClustersIn(location: string): Promise<UnauditedClusters>;
 }
@@ -63,8 +63,8 @@ export interface ConnectSettings extends Timeouts {
 
 type OpenedCluster = ClusterConnection & {
   /**
-   * The kubeconfig context that the cluster was opened with. `context` or `openedFrom` is used to match the connection
-   * to an entry in the cloud's list of managed clusters.
+   * The kubeconfig context that the cluster was opened with. This field and `openedFrom` are used to find the cluster
+   * in the cloud's list of managed clusters.
    */
   context?: Context;
   openedFrom?: ManagedCluster;
@@ -179,17 +179,17 @@ async function findUnreached(
   const leadsTo = (cluster: ManagedCluster, { api, context, openedFrom }: OpenedCluster): boolean => {
     if (context?.authority) return cluster === hostCluster;
     if (openedFrom === cluster || (api && isServedAt(cluster, api.server))) return true;
-    // A kubeconfig that goes through a tunnel has a different server address, but still has the full cluster name that
-    // the cloud's CLI wrote, such as an EKS ARN.
+    // If the cluster is reached through a tunnel, the address in the kubeconfig differs from the address that the cloud
+    // lists. So also compare the full cluster name, such as an EKS ARN, which the cloud's CLI puts in the kubeconfig.
     return context !== undefined && context.clusterName === cluster.fullName;
   };
   return started.filter((cluster) => !opened.some((connection) => leadsTo(cluster, connection)));
 }
 
 /**
- * Drops duplicate connections to the same cluster, which would make every disk look shared between two clusters.
- * Connections with the same address are also compared by cluster uid, because one address may be a proxy for several
- * clusters.
+ * Keeps only one connection to each cluster. If a cluster were read twice, its disks would look shared between two
+ * clusters. Two connections are duplicates if they have the same address and the same cluster uid. The address alone is
+ * not enough, because it may belong to a proxy for several clusters.
  */
 async function dropRepeats(opened: readonly OpenedCluster[]): Promise<OpenedCluster[]> {
   const identify = async ({ api, name }: ClusterConnection): Promise<string> => {

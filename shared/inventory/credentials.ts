@@ -15,8 +15,8 @@ import type { Timeouts } from "../util/http.ts";
 import type { ScopeCredentials } from "./connect.ts";
 
 /**
- * Opens the kubeconfig that the config gives for a cluster and role (reader or actor). Returns undefined if the config
- * gives none.
+ * Opens the kubeconfig that pv-auditor's config names for a cluster, or returns undefined if it names no kubeconfig.
+ * The `actor` role, which changes storage, may have a different kubeconfig from the read-only `reader` role.
  */
 export async function openNamedKubeconfig(
   cluster: ClusterConfig,
@@ -34,8 +34,10 @@ export async function openNamedKubeconfig(
 }
 
 /**
- * Opens a cluster that the config does not list under a cloud account. Uses the cluster's configured kubeconfig if it
- * has one, the pod's ServiceAccount if `inCluster` is set, and otherwise a context in kubectl's default kubeconfig.
+ * Opens a cluster that the config does not list under a cloud account. Uses the first of these that applies:
+ * 1. The kubeconfig that is configured for the cluster.
+ * 2. The pod's ServiceAccount, if `inCluster` is set.
+ * 3. A context in kubectl's default kubeconfig.
  */
 export async function openLocalCluster(cluster: ClusterConfig, role: Role): Promise<Context> {
   const { name, context = name, inCluster } = cluster;

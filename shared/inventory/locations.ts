@@ -23,8 +23,9 @@ export async function readScope(
   const connections = await withSampledLocations(given);
   const inventory = await readInventory(connections, progress, options);
   const locations = locationsWith(connections, inventory.clusters);
-  // Disks must be listed before PVs, or a new disk could be seen without its PV and look orphaned. So if the full read
-  // revealed a location that the sample of nodes and PVs missed, everything is read again.
+  // The cloud locations to read were chosen from a sample of nodes and PVs, so the full lists may reveal another
+  // location. If they do, read the disks again, and then the clusters. The clusters are read again because PVs must be
+  // listed after disks, or a new disk could be seen without its PV and look orphaned.
   return locations.length > connections.locations.length
     ? readInventory({ ...connections, locations }, progress, options)
     : inventory;
@@ -77,7 +78,7 @@ function findLocations(clusters: readonly ClusterSample[], cloud: CloudDescripto
   );
   const locations = [...new Set([...ofNodes.filter((location) => cloudOf(location) === cloud), ...ofDisks])].sort();
   const { fallback } = cloud.config.location;
-  // Only AWS has a default location, the region in the environment. In other clouds, if a PV's volume handle names no
-  // project or subscription, the report says that the PV's disk was not read.
+  // If no node or PV shows where the disks are, AWS falls back to the region that is set in the environment. Google
+  // Cloud and Azure have no fallback, so the report says that the disks were not read.
   return locations.length === 0 && disks.length > 0 && fallback ? [fallback()] : locations;
 }

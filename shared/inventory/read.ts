@@ -12,9 +12,9 @@ const CLUSTERS_AT_ONCE = 3;
 export type Progress = (what: string) => void;
 
 /**
- * Reads a scope's cloud disks and clusters. Disks are listed before PVs, so a disk that is created between the two
- * reads is simply missed. In the opposite order, it would be seen without its PV and look orphaned. Pods and workloads
- * take longest, so they are read at the same time as the disks.
+ * Reads a scope's cloud disks and clusters. Disks must be listed before PVs. Otherwise a disk that was created between
+ * the two listings would be seen without its PV, and would look orphaned. Pods and workloads take longest to list, so
+ * they are listed at the same time as the disks.
  */
 export async function readInventory(
   connections: ScopeConnections,
@@ -56,7 +56,7 @@ async function readCloud(connections: ScopeConnections, progress: Progress): Pro
   };
 }
 
-/** Fetches live prices for all the disks that were read. Undefined if any cloud gives none. */
+/** Fetches live prices for all the disks that were read. Returns undefined if any cloud provider gives no prices. */
 export async function pricesFor(
   { cloud }: Inventory,
   connections: Pick<ScopeConnections, "providerOf">,
@@ -81,7 +81,7 @@ export async function pricesFor(
   };
 }
 
-/** Returns the distinct error messages of the cluster and cloud API reads that failed. */
+/** Returns the error message of each failed request to read from a cluster or a cloud, without duplicates. */
 export const failuresIn = ({ clusters, cloud }: Inventory): string[] => [
   ...new Set([
     ...clusters.flatMap(({ name, unread }) =>

@@ -18,7 +18,10 @@ import { afterClosing, followUp } from "./follow-up.ts";
 import { guardsOf } from "./guards.ts";
 import { applyToFindings, saveDerivedFacts } from "./outcomes.ts";
 
-/** An action that must wait longer than this time is left for the next run of the `act` job, a minute later. */
+/**
+ * The longest that the `act` job waits for an action's next step to become due. If the wait would be longer, the action
+ * is left for the job's next run, a minute later.
+ */
 const WORTH_WAITING_MS = 2 * SECOND;
 /**
  * The fraction of a run's time in which the `act` job may start new steps. The rest is left for running steps to
@@ -129,7 +132,10 @@ async function advanceScope(
   });
 }
 
-/** A scope's clusters are discovered again for each round of steps, so that safety checks include any new cluster. */
+/**
+ * Returns a function that connects to a scope (a group of clusters and cloud locations that are audited together). Each
+ * call discovers the scope's clusters again, so that an action's safety checks include any new cluster.
+ */
 function liveScopesOf(deployment: ConnectedDeployment): (scope: string) => Promise<LiveScope> {
   const { config, store, now } = deployment;
   return async (id) => {

@@ -15,8 +15,8 @@ export const findRecentlyTouched = (
   store.history.touchedSince(time - config.actions.approvalExpiry - LONGEST_STEP_MS);
 
 /**
- * Marks the records whose delete is approved but has not ended, as during a hold or a pause. Their owners have
- * answered, and must not be asked again.
+ * Flags the findings whose storage is waiting to be deleted: the delete was approved but has not ended, for example
+ * because actions are paused. The flag stops pv-auditor from asking the owner again whether the storage is needed.
  */
 export async function markApprovedDeletes(
   records: readonly FindingRecord[],

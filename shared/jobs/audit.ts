@@ -30,7 +30,10 @@ import { auditRequest } from "./request.ts";
 import { reconcileSafetySnapshots } from "./safety-snapshots.ts";
 import { scopeTotalsOf } from "./totals.ts";
 
-/** The time between weekly digests. It is under a week, so that a slightly early daily audit still sends one. */
+/**
+ * The minimum time between weekly digest messages. A digest is sent by a daily audit, so this is an hour less than a
+ * week, in case the audit on the seventh day runs slightly early.
+ */
 const WEEK = 7 * DAY - HOUR;
 const LEAST_TIME_MS = 3 * SECOND;
 /**
@@ -61,7 +64,8 @@ export async function serveAuditRequest(
 
   const result = await store.controls.withLease(`audit#${scope.id}`, now() + timeLeftMs, async () => {
     const before = await store.scopes.get(scope.id);
-    // An audit that is dated in the future ran under a wrong clock, and does not serve a request that was made since.
+    // Skip the request if an audit has run since the request was made. Do not trust an audit time that is in the
+    // future, because it came from a wrong clock.
     if (before && before.auditedAt >= request.requestedAt && before.auditedAt <= now()) return "skipped";
     return auditScope(scope, before, deployment, AbortSignal.timeout(Math.floor(timeLeftMs * READING_SHARE)));
   });
@@ -219,8 +223,8 @@ async function findDeletesOfWanted({ examined }: Examination, { store }: Service
 }
 
 /**
- * Removes from the last-seen list any PV whose data was deleted by its provisioner at pv-auditor's request. Otherwise
- * the audit would report that the PV had vanished and left its data behind.
+ * Filters the list of PVs that earlier audits saw. A PV is dropped if pv-auditor has since deleted both the PV and its
+ * data. Otherwise the audit would wrongly report that the PV had vanished and left its data behind.
  */
 async function withoutFreedVolumes(
   lastSeen: readonly LastSeen[],

@@ -45,14 +45,14 @@ const destinationOf = (entry: OutboxEntry, deployment: Services): Destination | 
   destinationsOf(entry.message.route, deployment).find(({ channel }) => channel.name === entry.channel);
 
 /**
- * How long an alert that its channel (such as Slack) rejects stays in the outbox before it is dropped. The delay gives
- * someone time to notice the alarm for undelivered alerts.
+ * If a channel such as Slack rejects an alert, the alert stays in the outbox for this long before it is dropped. That
+ * gives someone time to notice the alarm for undelivered alerts.
  */
 const REJECTED_KEPT_FOR_MS = DAY;
 const LEASE_MS = 2 * MINUTE;
 /**
- * How long one run may keep starting to send alerts. The limit ensures that even a slow last send ends before the run's
- * lock on the alert channel expires.
+ * How long a job may keep sending alerts to one channel. The limit is well below the lifetime of the job's lock on the
+ * channel, so that even a slow last request finishes before the lock expires.
  */
 const SEND_FOR_MS = 45 * SECOND;
 /** How long to wait after an alert channel reports a rate limit. Slack accepts about one message a second. */
@@ -125,7 +125,8 @@ async function sendWithRetry(entry: OutboxEntry, to: Destination, deployment: De
     });
   } catch (error) {
     if (!failedAs(error, "unanswered")) throw error;
-    // A webhook cannot detect duplicates, so a message that may have arrived is sent only once more.
+    // The webhook did not answer, so the alert may or may not have arrived. Each retry could post a duplicate,
+    // which a webhook cannot detect, so the alert is retried only once.
     if (entry.unanswered)
       return deployment.log.error(
         "alert sent twice with no answer from its channel; it may not have arrived, and will not be sent again",

@@ -37,8 +37,8 @@ export interface ScopeAccess {
 }
 
 /**
- * Everything that a host (the Lambda stack or `serve`) provides to the web pages, and to the jobs that need no cluster
- * or cloud disk.
+ * The services that the web pages and background jobs use, provided by the Lambda stack or by `serve`. Access to
+ * clusters and cloud disks is not included.
  */
 export interface Deployment extends Services, ChannelAccess {
   host: Host;
@@ -54,8 +54,9 @@ export interface Deployment extends Services, ChannelAccess {
    */
   storeFault?(): Error | undefined;
   /**
-   * The deleted PVCs that can still be restored, by scope, each written as `cluster namespace/name`. Only `serve` sets
-   * this, because it watches the clusters for those PVCs to be needed again.
+   * The PVCs that pv-auditor deleted and can still restore, keyed by scope id. Each is written as
+   * `cluster namespace/name`. Only `serve` sets this map. It uses the map to notice when a deleted PVC is needed again,
+   * for example by a pod that tries to mount it.
    */
   deletedClaims?: Map<string, Set<string>>;
   /**
@@ -63,7 +64,10 @@ export interface Deployment extends Services, ChannelAccess {
    * until they can be saved. Only `serve` sets this.
    */
   unsavedCancels?: Map<string, CancelRequest>;
-  /** Looks up an action or a batch in `unsavedCancels`, for the jobs, which `serve` runs in another thread. */
+  /**
+   * Returns the cancellation that `unsavedCancels` holds for an action or a batch, if there is one. The background jobs
+   * need this method because `serve` runs them in another thread, where they cannot read that map directly.
+   */
   findUnsavedCancel?(id: string): Promise<CancelRequest | undefined>;
 }
 

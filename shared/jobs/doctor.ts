@@ -30,8 +30,8 @@ export interface DoctorEvent {
 }
 
 /**
- * Checks that a role can reach every cluster, cloud and alert channel that it needs. Nothing is changed or sent, unless
- * `sendTests` asks for a test message to each channel.
+ * Checks that one of pv-auditor's roles (`reader` or `actor`) can reach every cluster, cloud and alert channel that it
+ * needs. Nothing is changed or sent, unless `sendTests` asks for a test message to each channel.
  */
 export async function checkUp(
   deployment: ChannelAccess & ScopeAccess,

@@ -21,8 +21,9 @@ export interface DrillEvent {
 const WORKING_SHARE = 0.8;
 
 /**
- * Runs one role's part of a drill: the reader audits the test disk, and the actor deletes and restores it. Nothing is
- * stored, so a drill causes no alert or trail entry, and does not count towards the daily caps.
+ * Runs one role's part of a drill, which is a test delete and restore. The `reader` role audits the test disk, and the
+ * `actor` role deletes and restores it. Nothing is stored, so a drill causes no alert or audit trail entry, and does
+ * not count towards the daily limits on deletes.
  */
 export async function serveDrill(
   { drill: { id, scope: scopeId } }: DrillEvent,

@@ -11,8 +11,8 @@ export interface EventSource {
 }
 
 /**
- * Schedules an audit of each scope that a cloud or cluster event concerns. The audit is delayed by the configured
- * minimum age, because an earlier audit would ignore a new leak as too recent.
+ * Schedules an audit of each scope that is affected by a cloud or cluster event. Audits ignore storage that changed
+ * more recently than the configured minimum age, so the audit is delayed by that long.
  */
 export async function markScopesDue(source: EventSource, deployment: Services): Promise<string[]> {
   const { config, store, now } = deployment;

@@ -31,8 +31,8 @@ export async function followUp(action: Action, deployment: Deployment, liveScope
 }
 
 /**
- * Returns the history of actions on the action's storage. The history uses the in-memory copy of the given action,
- * which may be newer than the stored copy.
+ * Returns the history of all actions on the disk or PV that the given action works on. The history includes the given
+ * action as it is in memory, because its stored copy may be older.
  */
 async function historyWith(action: Action, { store }: Services): Promise<StorageHistory> {
   const { actions } = await store.history.of(action.plan);
@@ -40,8 +40,8 @@ async function historyWith(action: Action, { store }: Services): Promise<Storage
 }
 
 /**
- * Records that an ended action's finding and its scope's totals have been updated. Also schedules the warning that the
- * action's safety snapshot or quarantine is about to expire.
+ * Called once an ended action's result has been applied to its finding and to the totals. Marks that work as done, and
+ * schedules the warning that is sent before the action's safety snapshot or quarantine expires.
  */
 export async function afterClosing(action: Action, deployment: Services): Promise<void> {
   action.afterwards = { ...action.afterwards, findingOpen: undefined };
@@ -67,8 +67,8 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
 
   const history = await historyWith(action, deployment);
   await saveDerivedFacts(history, deployment, action);
-  // A finished delete resolves its own finding, so the next audit is not urgent. The audit's due time is rounded to the
-  // minute, so that all the deletes in a batch request the same audit.
+  // After a finished delete, request an audit, but not an urgent one, because the delete itself resolves its finding.
+  // The audit's due time is rounded to the minute, so that all the deletes in a batch request the same audit.
   if (isFinishedDelete(action)) await store.scopes.markDue(plan.scope, Math.floor(now / MINUTE) * MINUTE);
   else if (changesOf(action).length > 0 || state === "stopped" || plan.kind === "delete")
     await store.scopes.markUrgent(plan.scope);
@@ -76,8 +76,8 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
   if (plan.kind === "delete" && claimName)
     deployment.deletedClaims?.get(plan.scope)?.add(`${cluster} ${path(claimName)}`);
   if (state === "stopped") await store.controls.noteStop(id);
-  // A warning has already said when a PV's quarantine will end, so the action that ends it sends an alert only if it
-  // fails.
+  // The action that ends a PV's quarantine sends no alert when it succeeds, because an earlier warning has already told
+  // people when the quarantine would end.
   if (!action.batch && !(plan.endsQuarantineOf && state === "done"))
     await post(actionNotice(action, history, snapshotMonthly, now), deployment);
 }
@@ -85,8 +85,8 @@ async function announce(action: Action, deployment: Deployment): Promise<void> {
 const warningOf = ({ config }: Services): number => warningPeriodOf(config.actions.snapshotRetention);
 
 /**
- * Warns that a safety snapshot will expire, and on a later call deletes the snapshot. Returns the time at which to call
- * this function again. If the snapshot cannot be deleted on time, one alert says so.
+ * Handles the expiry of a safety snapshot. One call warns that the snapshot will expire, and a later call deletes it.
+ * If the deletion is overdue, a single alert is sent. Returns the time at which to call this function again.
  */
 async function manageSnapshot(
   action: Action,
@@ -97,7 +97,8 @@ async function manageSnapshot(
   const now = deployment.now();
   const expiresAt = snapshotExpiryOf(action, config.actions.snapshotRetention);
   if (expiresAt !== undefined && expiresAt !== action.afterwards?.snapshotExpiresAt) {
-    // `snapshotRetention` has been raised, so the snapshot's new expiry date needs a new warning.
+    // The `snapshotRetention` setting has been raised, so the snapshot now expires later. Any earlier warning gave the
+    // old date, so people must be warned again before the new date.
     action.afterwards = { announced: true, snapshotExpiresAt: expiresAt };
     if (now < expiresAt - warningOf(deployment)) return firstLookAt(action, deployment);
   }
@@ -133,8 +134,8 @@ async function expire(
   const { due, spared, kept } = await expiryOf(action, liveScope, wasFollowedUp);
   if (spared && !kept) return postpone(spared, LOOK_AGAIN_MS.spared);
   if (spared) {
-    // The snapshot has a keep mark. `warnedAt` is cleared, so that people get a new expiry warning if the mark is ever
-    // removed.
+    // Someone has tagged the snapshot to be kept, so it is not deleted. `warnedAt` is cleared, so that people get a new
+    // expiry warning if the tag is ever removed.
     action.afterwards = { announced: true, overdueTold: true };
     return now + LOOK_AGAIN_MS.spared;
   }

@@ -12,16 +12,19 @@ import type { Deployment } from "./deployment.ts";
 const PAUSE_RECHECK_MS = 30 * SECOND;
 
 /**
- * Returns the time since which audits have continuously found that the storage qualifies for the planned delete. An
- * ordinary delete needs the verdict `leak`. An override (a person's decision to delete idle or kept storage) needs only
- * a finding that has stayed open, which shows that no audit has seen the storage in use.
+ * Returns when the storage last became eligible for deletion. Normally that is when its verdict became `leak`.
+ *
+ * If the plan has an `override`, a person chose to delete storage that is not a leak, so the storage only has to be
+ * unused. The function then returns the time when the finding was opened. No audit has seen the storage in use since
+ * that time, or the finding would have been closed.
  */
 const unusedSinceOf = ({ leakSince, firstSeenAt }: FindingRecord, { override }: Plan): number =>
   override ? firstSeenAt : (leakSince ?? Number.POSITIVE_INFINITY);
 
 /**
  * Builds the checks that the Lambda stack and `serve` run before an action's steps: that the approval is still valid,
- * and that the action is not cancelled or paused. Steps that are marked `watchesOnly` skip these checks.
+ * and that the action is not cancelled or paused. A step skips these checks if it only waits for the result of an
+ * earlier write (`watchesOnly`).
  */
 export function guardsOf({
   config,
@@ -31,14 +34,15 @@ export function guardsOf({
   findUnsavedCancel,
 }: Pick<Deployment, "config" | "store" | "tokens" | "now" | "findUnsavedCancel">): Guards {
   const caps = config.actions;
-  // The actions in a batch share their reads of the pause switch and of the batch's record. Those reads would otherwise
-  // be repeated thousands of times.
+  // Every action in a batch checks whether actions are paused, and loads the batch's record. Actions that do so at the
+  // same time share one database query, which would otherwise be repeated thousands of times.
   const readPause = shareNextRead(() => store.controls.pause());
   const batchReaderOf = memoize((id: string) => shareNextRead(() => store.batches.get(id)));
 
   /**
-   * Cancels the action if its finding was snoozed after the approval. Stops the action if the finding has been
-   * resolved, or has not been a leak the whole time since the approval.
+   * Checks that an action's approval still holds. If someone has snoozed the finding since the approval, the action is
+   * cancelled. If an audit has since resolved the finding, or found that the storage no longer qualified for deletion,
+   * the action stops with an error.
    */
   async function requireStandingApproval(action: Action): Promise<void> {
     const { plan, approval } = action;

@@ -4,7 +4,8 @@ import { DAY, MINUTE } from "../util/time.ts";
 import type { Services } from "./deployment.ts";
 
 /**
- * How long an action may stay due before it counts as stuck. The limit is longer than any single run of the `act` job.
+ * An action counts as stuck once it is overdue by this much. The limit is longer than any single run of the `act` job,
+ * which carries out actions.
  */
 const OVERDUE_MS = 20 * MINUTE;
 

@@ -17,7 +17,10 @@ import { scopeTotalsOf } from "./totals.ts";
 // Updates the stored findings, totals and savings when an action ends, so that the web pages show the result without
 // waiting for the next audit.
 
-/** Whether an ended action changes a finding or the savings in a way that is known without an audit. */
+/**
+ * Whether an ended action calls for an immediate update to its finding or to the savings total, without waiting for the
+ * next audit. For example, a finished delete resolves its finding.
+ */
 export const changesFigures = (action: Action): boolean =>
   isFinishedDelete(action) ||
   mayHaveSnapshot(action) ||
@@ -25,9 +28,10 @@ export const changesFigures = (action: Action): boolean =>
   (action.plan.kind === "restore" && action.saved.restored?.diskId !== undefined);
 
 /**
- * For each delete in a storage's history, stores how much money the delete saves and whether it has been restored or
- * superseded. Lists and totals need these facts, and cannot afford to read every history. The action passed as
- * `unsaved` is updated only in memory, because the caller saves it.
+ * Goes through the history of one disk or PV, and stores two facts about each delete: how much money it saves, and
+ * whether a restore or a newer delete followed it. Recomputing these facts whenever they are shown would be too slow.
+ *
+ * The action passed as `unsaved` is updated only in memory, because the caller saves it.
  */
 export async function saveDerivedFacts(
   history: StorageHistory,
@@ -38,8 +42,8 @@ export async function saveDerivedFacts(
     const { id, plan } = action;
     await store.scopes.changeSaving(plan.scope, id, (stored) => {
       const saving = savingOf(action, history, stored?.snapshotMonthly ?? snapshotCostOf(plan, config.audit) ?? 0);
-      // Keep the dates that are already stored with the delete's saving. Two actions on the same storage can end at the
-      // same time, and then neither action's copy of the history shows that the other has ended.
+      // Keep the dates that the stored savings record already has, such as when the storage was restored. Another
+      // action on the same storage may have saved those dates after `history` was loaded.
       if (saving) saving.snapshotGoneAt ??= stored?.snapshotGoneAt;
       if (saving) saving.restoredAt ??= stored?.restoredAt;
       if (saving) saving.copiedAt ??= stored?.copiedAt;
@@ -91,7 +95,10 @@ export async function applyToFindings(
   return result !== "busy";
 }
 
-/** Returns a finding's record as updated by an ended action, or undefined if the action does not change the record. */
+/**
+ * Applies the result of an ended action to a finding's stored record. Returns the updated record, or undefined if the
+ * action does not change it.
+ */
 function recordAfter(action: Action, record: FindingRecord, auditedAt: number, now: number): FindingRecord | undefined {
   const { plan, state, endedAt = now } = action;
   if (record.resolvedAt) return plan.kind === "restore" ? { ...record, restoredAt: endedAt } : undefined;

@@ -14,8 +14,8 @@ import { DAY, HOUR } from "../util/time.ts";
 import { post } from "./deliver.ts";
 import type { Deployment } from "./deployment.ts";
 
-// Ends a PV's quarantine, during which a delete can still be undone. A warning is sent first. Once the last day has
-// passed, a second action deletes the data.
+// Ends a PV's quarantine, the waiting period before its data is deleted. People are warned shortly before the period
+// ends. Once it has ended, a new action is started to delete the data.
 
 const LOOK_AGAIN_MS = { ending: HOUR, blocked: DAY, stopped: 7 * DAY };
 
@@ -43,8 +43,8 @@ export async function manageQuarantine(
   const postpone = async (why: string): Promise<number> => {
     if (now >= endOf(action) && !afterwards?.overdueTold)
       await post(heldQuarantineNotice(action, why, now), deployment);
-    // The quarantine's end is postponed, so the date in any earlier warning is wrong. `warnedAt` is cleared, so that a
-    // new warning is sent once the quarantine can end.
+    // The deletion of the quarantined PV is postponed, so any earlier warning gave the wrong date. Clear `warnedAt`, so
+    // that people are warned again before the PV is deleted.
     action.afterwards = { announced: true, overdueTold: now >= endOf(action) };
     return now + LOOK_AGAIN_MS.blocked;
   };

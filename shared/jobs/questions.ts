@@ -7,14 +7,14 @@ import { post } from "./deliver.ts";
 import type { Deployment } from "./deployment.ts";
 
 /**
- * How long a "Do you still need this?" question stays stored beyond the lifetime of the links for answering it. The
- * margin is needed because a link's lifetime starts only when its message is delivered.
+ * Owners answer a "Do you still need this?" question through links that expire. The question is stored for the links'
+ * lifetime plus this margin, because the lifetime starts only when the message is delivered, and delivery may be late.
  */
 const KEPT_PAST_LINKS_MS = 30 * DAY;
 
 /**
- * Saves the "Do you still need this?" questions that this audit asks storage owners, and then posts one message to each
- * alert route that has any.
+ * Saves and sends an audit's "Do you still need this?" questions to storage owners. All the questions for one alert
+ * route are sent in a single message.
  */
 export async function postQuestions(
   openByRoute: Multimap<QuestionGroup>,

@@ -17,8 +17,11 @@ import { saveDerivedFacts } from "./outcomes.ts";
 // Compares the safety snapshots that an audit listed with those that pv-auditor has a record of.
 
 /**
- * Detects safety snapshots that were deleted outside pv-auditor. Also adds deletes that were run from the command line,
- * which are known only from their snapshots, to the savings.
+ * pv-auditor takes a safety snapshot before it deletes a disk. This function compares the safety snapshots in the cloud
+ * with those in the database, in order to:
+ * - Notice a snapshot that was deleted outside pv-auditor.
+ * - Add deletes that were run from the command line to the savings total. Those deletes are not in the database, so
+ *   their snapshots are the only sign of them.
  */
 export async function reconcileSafetySnapshots(
   scope: string,

@@ -23,7 +23,8 @@ export async function requestDueAudits(deployment: Deployment): Promise<string[]
   const marks = new Map((await store.scopes.dueMarks()).map((mark) => [mark.scope, mark]));
   const isDue = ({ first, servedAt, isUrgent }: Partial<DueMark> = {}): boolean =>
     servedAt === undefined ||
-    // A time in the future was recorded under a wrong clock, and would hold back every audit until then.
+    // `servedAt` is when the last audit was queued. If that time is in the future, it was saved while the clock was
+    // wrong, so queue an audit now instead of waiting for it.
     servedAt > now ||
     isUrgent ||
     (first !== undefined && first <= now && servedAt + config.events.interval <= now);
@@ -31,8 +32,8 @@ export async function requestDueAudits(deployment: Deployment): Promise<string[]
     .map(({ id }) => id)
     .filter((id) => isDue(marks.get(id)));
 
-  // The audit is queued before the scope's "audit due" record is cleared, because a repeated audit is harmless and a
-  // lost audit is not.
+  // Queue the audits first, and only then clear the records that say the audits are due. A crash in between then
+  // repeats an audit, which is harmless. In the opposite order, a crash would lose the audit.
   await enqueue(scopes, deployment);
   for (const scope of scopes)
     await store.scopes.changeDueMark(scope, ({ last = 0 }) => ({

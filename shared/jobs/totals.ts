@@ -23,7 +23,8 @@ export function scopeTotalsOf(
   const open = records.filter(({ resolvedAt }) => !resolvedAt);
   const findings = open.map(({ finding }) => finding);
   const totals = totalsOf(findings);
-  // Days after today were recorded under a wrong clock.
+  // The cost trend has one entry for each day. Drop today's entry, which is about to be replaced. Also drop any entry
+  // with a future date, which must have been saved while the system clock was wrong.
   const earlier = Object.entries(before?.trend ?? {}).filter(([day]) => day < formatDay(now));
   const trend = [...earlier, [formatDay(now), totals.leak.monthlyCost] as const].slice(-TREND_DAYS);
   const isPartial = gaps.length > 0 || totals.unknown.count > 0;

@@ -21,8 +21,8 @@ export interface CustomSearch {
   /** The Kubernetes kinds that the audit has already listed, which the search of custom objects skips. */
   known: readonly Resource[];
   /**
-   * The namespaces that have an unused PVC. The words in a custom object's spec, which may name a PVC, are kept only
-   * for objects in those namespaces.
+   * The namespaces that have an unused PVC. The audit searches the specs of custom objects for that PVC's name, so it
+   * saves the words in each spec. It does not save them for objects outside these namespaces.
    */
   namespaces: ReadonlySet<string>;
 }
@@ -47,8 +47,8 @@ export async function readCustomObjects(cluster: Cluster, api: KubernetesApi, se
         const workload = toWorkload(raw, kind);
         const isNearby = namespaces.has(object.namespace);
         if (!isNearby) object.specWords = undefined;
-        // Custom objects outside the unused PVCs' namespaces are kept too, because an operator's object may be in a
-        // different namespace from its PVCs, or be cluster-scoped.
+        // Keep a custom object even if its namespace has no unused PVC. An operator's object may be cluster-scoped, or
+        // may manage PVCs in another namespace.
         const isKept = workload || isNearby || !isUnrelatedKind(object);
         return { object: isKept ? object : undefined, workload, member: cluster.graph && toMember(raw, resource) };
       });

@@ -12,7 +12,7 @@ const DEFINITIONS = { group: "apiextensions.k8s.io", kind: "CustomResourceDefini
 
 export interface GraphSearch {
   versions: ReadonlyMap<string, readonly string[]>;
-  /** The kind of object whose deletion is being forecast, spelt as the user typed it. */
+  /** The kind of the object that the user asked `pv-auditor what-if` about, spelt as the user typed it. */
   kind?: string;
 }
 

@@ -17,14 +17,16 @@ import { completeGraph, type GraphSearch } from "./read-graph.ts";
 export interface ReadOptions {
   kinds?: readonly Kind[];
   /**
-   * When to search every other custom kind for references to PVCs. By default, those kinds are searched only if some
-   * PVC looks abandoned.
+   * When to search the custom resources that are not in `kinds` for references to PVCs. By default, they are searched
+   * only if some PVC looks abandoned.
    */
   customKinds?: "always" | "never";
   onObject?: () => void;
-  /** A promise to wait for before listing PVs, PVCs and the other kinds. Only pods and workloads are listed sooner. */
+  /** If set, pods and workloads are listed straight away, but PVs, PVCs and all other kinds wait for this promise. */
   after?: Promise<unknown>;
-  /** If set, the ownerReferences between objects of any kind are read too. */
+  /**
+   * If set, the ownerReferences of objects of every kind are also read, to work out what a deletion would cascade to.
+   */
   graph?: Pick<GraphSearch, "kind">;
 }
 
@@ -69,8 +71,8 @@ export async function readCluster(name: string, api: KubernetesApi, options: Rea
         if (cluster.graph) cluster.graph.unlisted[kindKey(kind)] = whyUnlisted(kind, error);
         const isExcused = kind.optional && hasStatus(error, 403);
         if (isExcused) cluster.forbidden = [...(cluster.forbidden ?? []), { group, kind: kind.kind, plural }];
-        // The volumes of a storage system such as Longhorn cost money, so a report that could not list them must not
-        // claim full coverage.
+        // The audit can go on if RBAC forbids listing the volumes of a storage system such as Longhorn. But some of
+        // those volumes could be wasting money, so the report is marked as incomplete.
         if (isExcused && kind.list === "driverVolumes")
           cluster.unread.push({ list: kind.list, why: "omitted", reason: whyUnlisted(kind, error) });
         if (!isExcused) cluster.unread.push({ list: kind.list, why: "failed", reason: whyUnlisted(kind, error) });

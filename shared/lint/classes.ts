@@ -18,9 +18,16 @@ const keysOf = (name: string, file: string | undefined): string[] =>
 
 /** The StorageClasses that lint knows, from the manifests and the cluster. If both define a name, the manifests win. */
 export class Classes {
-  /** Each class by its name, and by its name with its file or folder. Null where definitions disagree on the policy. */
+  /**
+   * Maps a lookup key to a StorageClass. Each StorageClass is stored under its name. One that comes from a manifest is
+   * also stored under "<name> in file <file>" and "<name> in folder <folder>". The value is null if several
+   * StorageClasses share the key and have different reclaim policies.
+   */
   readonly #byKey = new Map<string, KnownClass | null>();
-  /** The class names that PVs in the manifests have. Such a name needs no StorageClass. */
+  /**
+   * The `storageClassName` values of the PVs in the manifests. A PVC can bind to such a PV by that name, even if no
+   * StorageClass has the name.
+   */
   readonly #ofVolumes: ReadonlySet<unknown>;
   readonly #liveNames: readonly string[];
 
@@ -56,7 +63,10 @@ export class Classes {
     return (key && this.#byKey.get(key)) || undefined;
   }
 
-  /** Whether nothing provides a class of this name. That can be known only if the cluster's classes were read. */
+  /**
+   * True if neither the manifests nor the cluster has a StorageClass with this name, and no PV in the manifests uses
+   * the name. Always false if the cluster's StorageClasses were not read, because the answer is then unknown.
+   */
   isMissing(name: string): boolean {
     return this.#liveNames.length > 0 && !this.#byKey.has(name) && !this.#ofVolumes.has(name);
   }
@@ -78,7 +88,7 @@ export const ofMissingClass: Check = function* (object, { classes }) {
       message:
         `StorageClass "${excerpt(name)}" is neither in the manifests nor in the cluster. ` +
         `The PVC will stay Pending, unless someone has made a PV for it by hand.${classes.suggestFor(name)}`,
-      remedy: "Name a StorageClass that the cluster has, or add this StorageClass to the manifests.",
+      remedy: "Use a StorageClass that exists in the cluster, or add the missing StorageClass to the manifests.",
       corrected: "storageClassName: A-CLASS-THAT-EXISTS",
     };
   }

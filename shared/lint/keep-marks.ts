@@ -4,15 +4,20 @@ import { valueAt } from "../util/fields.ts";
 import type { Written } from "./manifests.ts";
 import type { Check } from "./problem.ts";
 
-// The lint check that finds a PVC which its author meant to keep, but which one of its tool's removals still deletes.
+// The lint check for a PVC that is only partly protected from deletion. For example, the sync option `Prune=false`
+// stops Argo CD from pruning the PVC, but Argo CD still deletes the PVC when its Application is deleted.
 
 const hasKeyIn = (domain: string, { labels, annotations }: Written): boolean =>
   Object.keys({ ...labels, ...annotations }).some((key) => key.startsWith(`${domain}/`));
 
-/** The removals that can happen to a PVC, judged by the tools whose labels and annotations it has. */
+/**
+ * Lists the operations that could delete a PVC, such as `helm uninstall` or an Argo CD prune. The list depends on which
+ * tool deploys the PVC, which is inferred from its labels and annotations and from whether Helm rendered it.
+ */
 function removalsOf(object: Written, marks: readonly string[]): RemovalRule[] {
   if (hasKeyIn("argocd.argoproj.io", object)) return [REMOVALS.argoPrune, REMOVALS.argoDelete];
-  // Flux installs a chart with Helm, which does not read Flux's marks.
+  // If the PVC is in a Helm chart, only a Helm upgrade or uninstall can delete it. That holds even if Flux installs the
+  // chart, because Helm manages the PVC and ignores Flux's labels and annotations.
   if (object.isFromHelm) return [REMOVALS.helmUpgrade, REMOVALS.helmUninstall];
   return marks.includes(MARK.fluxForce) ? [REMOVALS.fluxForce] : [];
 }
@@ -23,7 +28,8 @@ export const ofKeepMarks: Check = function* (object, { classes }) {
   const marks = toolMarksOf(labels, annotations);
   const keeper = marks.find((mark) => KEEP_MARKS.includes(mark));
   if (!keeper || classes.get(valueAt(body, ["spec", "storageClassName"]), file)?.policy === "Retain") return;
-  // An uninstall reads only the annotations of a YAML document's top-level object.
+  // `helm uninstall` reads only the annotations of a YAML document's top-level object, so it ignores the keep
+  // annotation on a PVC that is an item of a `kind: List`.
   const isInList = documentAnnotations[HELM_POLICY] !== annotations[HELM_POLICY];
   const isCovered = (rule: RemovalRule): boolean =>
     [...rule.keptBy, ...(rule.waitsFor ?? [])].some((mark) => marks.includes(mark)) &&
@@ -35,7 +41,9 @@ export const ofKeepMarks: Check = function* (object, { classes }) {
     rule: "partial-keep",
     severity: "warning",
     at: ["metadata", key in annotations ? "annotations" : "labels", key],
-    message: `This PVC is marked ${keeper}, but that does not protect it against ${open.name}, which would delete it.`,
+    message:
+      `This PVC has the setting "${keeper}", which is meant to protect the PVC from deletion. ` +
+      `However, ${open.name} would still delete the PVC.`,
     ...remedyFor(open, marks),
   };
 };
@@ -43,18 +51,21 @@ export const ofKeepMarks: Check = function* (object, { classes }) {
 function remedyFor(open: RemovalRule, marks: readonly string[]): { remedy: string; corrected: string } {
   if (open === REMOVALS.fluxForce)
     return {
-      remedy: "Turn force off for this PVC. With force, Flux deletes the PVC whenever an update to it is refused.",
+      remedy:
+        "Disable Flux's force option on this PVC. While that option is enabled, Flux deletes and recreates the PVC " +
+        "whenever Kubernetes rejects a change to the PVC.",
       corrected: MARK.fluxForce.replace("enabled", "disabled"),
     };
   if (open.tool === "Helm")
     return {
       remedy: marks.includes(MARK.helmKeep)
-        ? "Move the PVC out of the List, into a YAML document of its own."
+        ? "This PVC is inside a List (kind: List), so Helm ignores the PVC's keep annotation. " +
+          "Move the PVC to its own YAML document."
         : `Add the annotation ${MARK.helmKeep} to this PVC in the chart.`,
       corrected: MARK.helmKeep,
     };
   return {
-    remedy: "Give this PVC both of Argo CD's sync options, Prune=false and Delete=false.",
+    remedy: "Set both Prune=false and Delete=false in this PVC's argocd.argoproj.io/sync-options annotation.",
     corrected: `${MARK.argoNoPrune},Delete=false`,
   };
 }

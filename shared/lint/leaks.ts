@@ -13,15 +13,21 @@ import { type ClaimTemplate, claimsIn } from "./templates.ts";
 const isKept = ({ body }: ClaimTemplate): boolean =>
   ["labels", "annotations"].some((marks) => valueAt(body, ["metadata", marks, KEEP]) !== undefined);
 
-/** The PVC templates of an object, except those for ephemeral volumes and those that are marked to be kept. */
+/**
+ * Returns an object's PVC templates, except those for ephemeral volumes and those that have the `pv-auditor/keep` label
+ * or annotation.
+ */
 const findLastingClaims = (object: Written): ClaimTemplate[] =>
   claimsIn(object).filter((claim) => !claim.at.includes("ephemeral") && !isKept(claim));
 
 const preventionFor = ({ group }: Written): string =>
   KNOWN_OPERATORS.find(({ kinds }) => kinds.some((kind) => kind.endsWith(`.${group}`)))?.prevention ??
-  `Set spec.${DELETE_WITH_SET} on this workload, so that its PVCs are deleted with it.`;
+  `Set spec.${DELETE_WITH_SET} on this workload, so that deleting the workload also deletes its PVCs.`;
 
-/** PVCs that outlive their workload are the safe default, so the advice to delete them comes last, with its condition. */
+/**
+ * Builds the advice for PVCs that remain after their workload is deleted. The advice starts with the safe choice, which
+ * is to keep the PVCs. It suggests automatic deletion only for data that can be recreated.
+ */
 const adviseOnLastingClaims = (object: Written): Pick<Fault, "remedy" | "corrected"> => ({
   remedy:
     "For a database, or any data that matters, that is the safe choice: leave it, and annotate this object to silence " +
@@ -39,7 +45,7 @@ const ofSet: Check = function* (object) {
       rule: "outlives-workload",
       severity: "note",
       at: valueAt(body, at) ? at : claim.at.slice(0, kind === "StatefulSet" ? 2 : 3),
-      message: `This workload's PVCs stay, and still cost money, when the ${kind} is deleted.`,
+      message: `Deleting this ${kind} leaves its PVCs behind, and they still cost money.`,
       ...adviseOnLastingClaims(object),
     };
 };
@@ -73,13 +79,13 @@ const ofElasticsearch: Check = function* (object) {
       rule: "outlives-workload",
       severity: "note",
       at,
-      message: "The PVCs stay, and still cost money, when the Elasticsearch cluster is deleted.",
+      message: "Deleting this Elasticsearch cluster leaves its PVCs behind, and they still cost money.",
       ...adviseOnLastingClaims(object),
     };
 };
 
 const FILLS =
-  "so the data of each deleted PVC stays in a folder that takes up space on the node. " +
+  "so a deleted PVC's data stays in a folder on the node and takes up space. " +
   "Deleting the PV by hand does not remove that folder";
 
 const onNodes: Check = function* (object, { classes }) {
@@ -93,22 +99,26 @@ const onNodes: Check = function* (object, { classes }) {
     yield {
       ...fault,
       at: ["reclaimPolicy"],
-      message: `This StorageClass keeps PVs on the nodes' own disks, ${FILLS}.`,
+      message: `This StorageClass stores data on the nodes' own disks and has the reclaim policy Retain, ${FILLS}.`,
       remedy:
-        "Write reclaimPolicy: Delete in this StorageClass, and keep data that matters on storage that outlasts a node.",
+        "Write reclaimPolicy: Delete in this StorageClass. " +
+        "Keep important data on storage that is not tied to one node, such as a cloud disk.",
       corrected: "reclaimPolicy: Delete",
     };
   for (const { at, body: claim } of claimsIn(object)) {
     const known = classes.get(valueAt(claim, ["spec", "storageClassName"]), file);
-    // A node-local Retain StorageClass that is defined in the manifests is reported itself, so the PVCs that use it are
-    // not reported as well.
+    // Report the PVC only if its StorageClass comes from the cluster. If the StorageClass is defined in the manifests,
+    // the check above already reports the StorageClass itself.
     if (known?.policy === "Retain" && !known.file && NODE_LOCAL_PROVISIONERS.test(known.provisioner ?? ""))
       yield {
         ...fault,
         at: [...at, "spec", "storageClassName"],
-        message: `StorageClass "${excerpt(known.name)}" retains PVs on the nodes' own disks, ${FILLS}.`,
+        message:
+          `StorageClass "${excerpt(known.name)}" stores data on the nodes' own disks ` +
+          `and has the reclaim policy Retain, ${FILLS}.`,
         remedy:
-          "In the PVC's spec.storageClassName, name a StorageClass that has reclaimPolicy: Delete, or one whose storage outlasts a node.",
+          "Set the PVC's spec.storageClassName to a StorageClass that has reclaimPolicy: Delete. " +
+          "Or choose a StorageClass that does not store data on the nodes' own disks.",
         corrected: "storageClassName: A-CLASS-THAT-DELETES",
       };
   }

@@ -35,8 +35,8 @@ export class Lines {
           return;
         }
         const node = Object.assign(open.pop() as Node, { end: position, value: result });
-        // js-yaml first tries to read a value as the first key of a mapping, and so can report the same value twice,
-        // one inside the other. The inner copy is dropped.
+        // js-yaml can report one value as two nested nodes, because it first tries to parse the value as a mapping's
+        // key. Drop the inner node.
         const [inner] = node.children;
         if (inner && inner.value === result) node.children = inner.children;
         (open.at(-1)?.children ?? this.#documents).push(node);
@@ -71,10 +71,14 @@ export class Lines {
     return this.#text.slice(this.#lineStarts[line - 1], this.#lineStarts[line]).replace(/^\n|\s+$/g, "");
   }
 
-  /** Where a mapping's key or a list's item starts, and the node of its value. */
+  /**
+   * Finds one key of a YAML mapping, or one item of a YAML list. Returns the offset at which it starts in the text, and
+   * the parser's node for its value.
+   */
   #fieldOf({ value, children }: Node, step: string | number): { start: number; value?: Node } | undefined {
     if (Array.isArray(value)) {
-      // js-yaml reports no node for some empty list items, so an item's node may be at a lower index than the item.
+      // js-yaml leaves some empty list items out of `children`, which shifts the later items. So if the node at the
+      // expected index has the wrong value, search for the node by value.
       const wanted = value[Number(step)];
       const atIndex = children[Number(step)];
       const item = atIndex?.value === wanted ? atIndex : children.find((child) => child.value === wanted);

@@ -51,7 +51,8 @@ export function lint({ objects, skipped }: Manifests, { classes: liveClasses = [
         continue;
       }
       const { line, text, template = null } = object.locate(at);
-      // A file that is all on one line may have secrets on that line, so only a line with a single field is quoted.
+      // The report quotes the manifest's line only if the line holds a single field. A longer line, such as a whole
+      // JSON file written on one line, could include secrets.
       const found = /^[\s-]*"?[\w./-]+"?:\s*[^{[,]*[{[,]?$/.test(text) ? clip(text.trim(), 120) : "";
       const name = excerpt(`${object.kind} ${path(object)}`, 400);
       problems.push({

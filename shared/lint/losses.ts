@@ -72,8 +72,8 @@ const ofClass: Check = function* ({ kind, body }) {
       at: ["reclaimPolicy"],
       rule: "recycle-policy",
       message:
-        "The reclaim policy Recycle wipes a PV's data when its PVC is deleted, " +
-        "and Kubernetes does not allow it in a StorageClass.",
+        "The reclaim policy Recycle wipes a PV's data when its PVC is deleted. " +
+        "Kubernetes does not allow this policy in a StorageClass.",
     };
   if (misplaced)
     yield {
@@ -81,7 +81,8 @@ const ofClass: Check = function* ({ kind, body }) {
       at: misplaced.split("."),
       rule: "misplaced-policy",
       message:
-        `Kubernetes ignores ${excerpt(misplaced)} in a StorageClass, so its PVs get the reclaim policy Delete. ` +
+        `Kubernetes ignores ${excerpt(misplaced)} in a StorageClass. ` +
+        "PVs created from this StorageClass therefore get the reclaim policy Delete. " +
         "Deleting a PVC then destroys its data.",
     };
 };
@@ -99,7 +100,7 @@ const ofClaims: Check = function* (object) {
         severity: "error",
         at: [...at, ...misplaced.split(".")],
         message:
-          `A PVC has no field ${excerpt(misplaced)}, so Kubernetes ignores this Retain. ` +
+          `${excerpt(misplaced)} is not a valid PVC field, so the value Retain has no effect there. ` +
           "The StorageClass's reclaim policy decides whether the data is destroyed when the PVC is deleted.",
         remedy:
           "Remove the reclaim policy field from the PVC, and set its spec.storageClassName to a StorageClass that has reclaimPolicy: Retain.",
@@ -112,8 +113,8 @@ const unlessRetained = (known: KnownClass | undefined): string =>
   known ? "" : ", unless its StorageClass has the reclaim policy Retain";
 
 /**
- * One entry for each of the object's PVCs whose data may be destroyed when the PVC is deleted. The entry is the PVC's
- * StorageClass, or undefined if the StorageClass is not known.
+ * Returns the StorageClasses of the object's PVCs whose data could be destroyed along with the PVC. That is every class
+ * whose reclaim policy is not Retain. An unknown class is included, as undefined, because its policy might be Delete.
  */
 const findClassesThatDelete = (object: Written, classes: Classes): (KnownClass | undefined)[] =>
   claimsIn(object)
@@ -164,7 +165,7 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
         ...fix,
         severity: "warning",
         at: ["spec", "volumeName"],
-        message: `${destroys}, since its PV has the reclaim policy Delete.`,
+        message: `${destroys}, because the PVC's PV has the reclaim policy Delete.`,
       };
     return;
   }
@@ -179,8 +180,8 @@ const ofReleasesClaim: Check = function* (object, { classes, find }) {
 };
 
 /**
- * Reports a Helm release's StatefulSet whose PVCs are deleted at an uninstall. The severity is only `note`, because the
- * chart's author chose `whenDeleted: Delete` explicitly.
+ * Reports a StatefulSet that has `whenDeleted: Delete` in a Helm chart, because `helm uninstall` would delete its PVCs.
+ * The severity is only `note`, because the chart's author chose that setting explicitly.
  */
 const ofReleasesSet: Check = function* (object, { classes }) {
   const at = ["spec", RETENTION, "whenDeleted"];
@@ -201,8 +202,8 @@ const ofReleasesSet: Check = function* (object, { classes }) {
 };
 
 /**
- * Reports a reclaim policy that is misspelt, which Kubernetes would refuse only when the manifest is applied, or that
- * is written as an annotation, which Kubernetes ignores.
+ * Reports a reclaim policy that is misspelt or is written as an annotation. Kubernetes does not catch a misspelling
+ * until the manifest is applied, and it ignores the annotation.
  */
 const ofSpelling: Check = function* ({ kind, body, annotations }) {
   const at = kind === "PersistentVolume" ? ["spec", POLICY] : kind === "StorageClass" ? ["reclaimPolicy"] : undefined;
@@ -214,7 +215,8 @@ const ofSpelling: Check = function* ({ kind, body, annotations }) {
       at,
       message: `${excerpt(String(policy))} is not a reclaim policy.`,
       remedy:
-        "Set the reclaim policy to Retain (keep the data) or Delete (destroy it with the PVC), spelt exactly like that.",
+        "Set the reclaim policy to exactly Retain or Delete. " +
+        "When the PVC is deleted, Retain keeps the data and Delete destroys it.",
       corrected: `${at.at(-1)}: Retain`,
     };
   const key = Object.keys(annotations).find(

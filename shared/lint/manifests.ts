@@ -68,7 +68,10 @@ export interface Manifests {
   objects: Written[];
   /** The Helm charts and templates in a folder that were skipped because they have not been rendered. */
   skipped: Skipped[];
-  /** A Kustomize file in the folder, if it has one. The folder's files are then not what is applied. */
+  /**
+   * The path of a `kustomization.yaml` file, if the folder has one. In that case, what gets applied to the cluster is
+   * Kustomize's output, which may differ from the files in the folder.
+   */
   kustomization?: string;
 }
 
@@ -77,7 +80,7 @@ export async function readManifests(argument: string): Promise<Manifests> {
   if (argument !== "-" && (await isFolder(argument))) return readFolder(argument);
   const { objects, others } = await objectsIn(argument);
   if (objects.length === 0 && others > 0)
-    throw badFile(argument, "it holds no Kubernetes objects, which have an apiVersion and a kind.");
+    throw badFile(argument, "it holds no Kubernetes objects. Each object needs an apiVersion and a kind field.");
   return { objects, skipped: [] };
 }
 
@@ -169,8 +172,8 @@ const marksOf = (object: unknown, field: "labels" | "annotations"): Labels =>
   labelsOf([valueAt(object, ["metadata", field])].find(isRecord));
 
 /**
- * Whether a file is an unrendered template whose placeholders are quoted. Only the fields that decide what happens to
- * data are checked, because elsewhere `{{` may be intended.
+ * Detects an unrendered template that still parses as YAML, because its `{{ ... }}` placeholders are in quotes. Only
+ * fields that affect storage, such as `storageClassName`, are checked. In other fields, `{{` may be literal text.
  */
 function isUnrendered(body: Record<string, unknown>, kind: string, name: unknown): boolean {
   const { volumeClaimTemplates, persistentVolumeClaimRetentionPolicy } = isRecord(body.spec)
@@ -194,7 +197,10 @@ function isUnrendered(body: Record<string, unknown>, kind: string, name: unknown
   return deciding.some((value) => typeof value === "string" && hasPlaceholder(value));
 }
 
-/** A regular expression for this would take quadratic time on a long run of opening braces. */
+/**
+ * Whether the text has a `{{ ... }}` placeholder. A regular expression is not used, because it would take quadratic
+ * time on a long run of opening braces.
+ */
 const hasPlaceholder = (text: string): boolean => text.includes("{{") && text.lastIndexOf("}}") > text.indexOf("{{");
 
 function templateAbove(first: number, lines: Lines): string | undefined {

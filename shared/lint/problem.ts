@@ -3,7 +3,7 @@ import type { Classes } from "./classes.ts";
 import type { FieldPath } from "./lines.ts";
 import type { Written } from "./manifests.ts";
 
-/** The annotation that lists the rules not to report on an object. */
+/** The annotation with which a user silences lint rules on one object. Its value lists the names of the rules. */
 export const IGNORE = "pv-auditor/ignore";
 
 /** The severities of lint problems, from the most to the least serious. */
@@ -21,7 +21,10 @@ export interface Problem {
   object: string;
   message: string;
   remedy: string;
-  /** `found` is the line as it is written. `corrected` is the line to add, or to write in place of `found`. */
+  /**
+   * `found` is the manifest's line that has the problem, or is empty if the line is not safe to quote. `corrected` is
+   * the suggested fix: a line to add, or to write in place of that line.
+   */
   found: string;
   corrected: string;
 }

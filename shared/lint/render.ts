@@ -73,7 +73,7 @@ export function lintForGitHub(report: LintReport): string {
 const uriOf = (file: string): string =>
   file === "-" ? "stdin" : inRepository(file).split("/").map(encodeURIComponent).join("/");
 
-/** Escapes text for a SARIF message, in which brackets would otherwise form links and braces placeholders. */
+/** Escapes text for a SARIF message. SARIF treats `[...]` as a link and `{...}` as a placeholder. */
 const sarifText = (text: string): string => text.replace(/[[\]]/g, "\\$&").replace(/[{}]/g, "$&$&");
 
 export function lintAsSarif({ problems, skipped }: LintReport, version: string): string {

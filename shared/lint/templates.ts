@@ -9,8 +9,8 @@ export interface ClaimTemplate {
 }
 
 /**
- * The kinds that are not searched for PVC templates. A PV has no PVC template. ConfigMaps, Secrets and CRDs hold free
- * text or schemas that may only mention one.
+ * The kinds that are not searched for PVC templates. A PV never has one. ConfigMaps, Secrets and CRDs hold free text or
+ * schemas, which can look like a PVC template but create no PVC.
  */
 const HAS_NO_CLAIMS = ["PersistentVolume", "ConfigMap", "Secret", "CustomResourceDefinition"];
 

@@ -54,8 +54,8 @@ export interface ParsedId {
   /** The Google project or Azure subscription that is named in the disk's or snapshot's id. */
   location?: string;
   /**
-   * The part of a disk's id on which access is granted, such as an Azure resource group. Set only for clouds whose disk
-   * lists silently leave out the disks that the caller may not see.
+   * The group that the disk is in, such as an Azure resource group. Set only for clouds that grant access by group.
+   * When such a cloud lists disks, it silently leaves out the groups that the caller may not read.
    */
   accessGroup?: string;
   /**
@@ -67,8 +67,8 @@ export interface ParsedId {
   /** True if the volume handle refers to several disks, each in a different zone. */
   namesSeveralDisks?: boolean;
   /**
-   * True if the id names a resource, such as an image, that appears in neither the cloud's disk list nor its snapshot
-   * list.
+   * True if the id names something other than a disk or a snapshot, such as an image. Such a resource never appears in
+   * the lists that an audit reads, so its absence from them does not mean that it was deleted.
    */
   isNeverListed?: boolean;
 }
@@ -117,8 +117,8 @@ export interface DiskOrigin {
 }
 
 /**
- * What the snapshot that pv-auditor takes before a delete records about the deleted PV and PVC, so that they can be
- * restored from the snapshot alone.
+ * Facts about a deleted PV and PVC. pv-auditor records them on the snapshot that it takes before the delete, so that
+ * the PV and PVC can be restored from the snapshot alone.
  */
 export interface SafetyNote {
   action: string;
@@ -135,7 +135,7 @@ export interface SafetyNote {
   fsType?: string;
 }
 
-/** What the snapshot that pv-auditor takes before a delete records about the deleted disk. */
+/** Facts about a deleted disk. pv-auditor records them on the snapshot that it takes before deleting the disk. */
 export interface DiskNote {
   zone?: string;
   /** For a disk that is replicated across several zones: the names of those zones, separated by spaces. */
@@ -146,7 +146,9 @@ export interface DiskNote {
 }
 
 export interface SnapshotOrigin {
-  /** The name under which a storage driver took the snapshot. Absent if no driver took it. */
+  /**
+   * The name that a storage driver gave the snapshot when it took it. Absent if no storage driver took the snapshot.
+   */
   takenAs?: string;
   /** Set if pv-auditor took the snapshot before a delete. */
   safetyNote?: SafetyNote & DiskNote;
@@ -154,9 +156,9 @@ export interface SnapshotOrigin {
   veleroBackup?: string;
 }
 
-/** The wording and suggested commands in findings that differ between cloud providers. Commands are in backticks. */
+/** One cloud provider's wording and suggested commands, for use in findings. Commands are in backticks. */
 export interface Advice {
-  /** The name of the cloud service in which a person can look at a disk. */
+  /** The name of the cloud service that holds the disks, as messages show it, such as "EC2" or "Compute Engine". */
   service: string;
   /** The cloud's Kubernetes service, such as "GKE". */
   clusterService: string;
@@ -165,8 +167,8 @@ export interface Advice {
    */
   program: string;
   /**
-   * The cloud's word for the container that is deleted along with a cluster and may hold its storage, such as "resource
-   * group". Set only for clouds that define `goesWithCluster`.
+   * Some clouds delete a whole group of resources, including any disks in it, when a cluster is deleted. This is the
+   * cloud's word for that group, such as "resource group". Set only for clouds that define `goesWithCluster`.
    */
   container?: string;
   /**

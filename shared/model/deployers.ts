@@ -1,6 +1,6 @@
 import type { Named, Resource } from "./inventory.ts";
 
-/** The tools that apply manifests to a cluster, and delete the objects that the manifests no longer have. */
+/** The tools that apply manifests to a cluster, and can delete an object once it is removed from the manifests. */
 export const TOOLS = ["helm", "argocd", "flux", "kubectl"] as const;
 export type Tool = (typeof TOOLS)[number];
 
@@ -9,17 +9,24 @@ export type ObjectName = Named & Pick<Resource, "group" | "kind">;
 /** What an object's labels and annotations say about the Argo CD, Flux or kubectl run that applied the object. */
 export interface Tracking {
   /**
-   * The Application that Argo CD's tracking annotation names. `isCopy` is true if the annotation was written for
-   * another object, and a controller copied it. Argo CD never deletes such an object.
+   * The Argo CD Application that is named in this object's tracking annotation. The annotation also names the object
+   * that Argo CD applied. `isCopy` is true if that is a different object, which means that a controller copied the
+   * annotation here. Argo CD never deletes an object whose annotation is a copy.
    */
   application?: { name: string; namespace?: string; isCopy: boolean };
-  /** The Application that a label names, where the label is known to be Argo CD's. */
+  /**
+   * The name of the Argo CD Application, taken from the `argocd.argoproj.io/instance` label. If that label is absent,
+   * and Argo CD is known to have created the object, the name is taken from the `app.kubernetes.io/instance` label.
+   */
   applicationLabel?: string;
   /** The value of `app.kubernetes.io/instance`, which Helm charts set and Argo CD may use for tracking. */
   instance?: string;
   kustomization?: Named;
   helmRelease?: Named;
-  /** Set if `kubectl apply` wrote the object. It is `prunes` if the object is in an ApplySet, which implies --prune. */
+  /**
+   * Set if `kubectl apply` wrote the object. The value is `prunes` if the object belongs to an ApplySet, which shows
+   * that kubectl was run with `--prune`. Otherwise the value is `applies`.
+   */
   kubectl?: "applies" | "prunes";
 }
 
@@ -27,24 +34,32 @@ export interface Tracking {
 export interface Deployer {
   kind: "Application" | "Kustomization" | "HelmRelease";
   /**
-   * The objects that its status says it has applied. Absent if its status has no such list. `requiresPruning` marks an
-   * object that has left its source but still exists.
+   * The objects that the Argo CD or Flux resource has applied, according to its status. Absent if the status has no
+   * such list. `requiresPruning` is true for an object that was removed from the manifests but is still in the cluster.
    */
   objects?: readonly (ObjectName & { requiresPruning?: boolean })[];
-  /** Whether it deletes, with no person's help, an object that has left its source. */
+  /** Whether Argo CD or Flux automatically deletes an object once the object is removed from the manifests. */
   prunes: boolean;
-  /** Whether deleting it also deletes the objects that it applied. */
+  /** Whether deleting the Application, Kustomization or HelmRelease also deletes the objects that it applied. */
   cascades: boolean;
-  /** Whether it deletes and creates again an object that the API server refuses to update. */
+  /** Whether Flux deletes and recreates an object when the API server rejects an update to it (`spec.force`). */
   forces: boolean;
-  /** Whether its deletes leave the deleted object's dependents in place. */
+  /**
+   * Whether Argo CD or Flux deletes with the propagation policy `orphan`, which leaves an object's dependents in place.
+   */
   orphans: boolean;
   isSuspended: boolean;
-  /** Whether it applies its objects to a cluster that may not be its own. */
+  /** True if Argo CD or Flux runs in this cluster but may be deploying the objects to another cluster. */
   isRemote: boolean;
-  /** An Application's sync options, written as the annotations that they are defaults for. */
+  /**
+   * The Argo CD Application's sync options, in the form `argocd.argoproj.io/sync-options: Prune=false`. They are the
+   * defaults for the Application's objects. An object can override an option with its own annotation.
+   */
   defaultMarks: readonly string[];
-  /** The fields that an Application's syncs leave as they are. Each `paths` is the text of one ignoreDifferences entry. */
+  /**
+   * The fields that Argo CD does not overwrite when it syncs the Application. There is one item for each entry in the
+   * Application's `ignoreDifferences`, and `paths` holds that entry's field paths, joined with spaces.
+   */
   ignored?: readonly { kind: string; name?: string; paths: string }[];
   /** The Helm release that a HelmRelease has installed, or will install. */
   release?: Named;

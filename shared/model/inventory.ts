@@ -23,11 +23,11 @@ export interface Inventory {
 export interface Sighting {
   /** The name that reports show for the source of a last-use time, such as `prometheus`. */
   source: string;
-  /** The latest time at which the storage's last use can have ended. */
+  /** The storage was last used at or before this time. */
   at: number;
   /**
-   * The earliest time at which the storage's last use can have ended. Set if the source knows only the period of the
-   * last use, such as a day, and not the exact time.
+   * The earliest possible time of the storage's last use. Set if the monitoring source knows only the period in which
+   * that use fell, such as a day, and not the exact time.
    */
   notBefore?: number;
   /**
@@ -86,8 +86,8 @@ export interface ClusterLists {
   /** The cluster's VolumeSnapshots. Absent if they were not read, or if the cluster's dump file has none. */
   volumeSnapshots?: VolumeSnapshot[];
   /**
-   * The custom resources that no other list covers. An audit of a live cluster reads them only if some PVC looks
-   * abandoned.
+   * The cluster's custom resources. Kinds that another field already holds, such as those in `workloads`, are left out.
+   * An audit of a live cluster fills this list only if some PVC looks abandoned.
    */
   customObjects?: CustomObject[];
   /** Velero restores that have not finished. */
@@ -123,15 +123,15 @@ export interface Cluster extends ClusterLists {
    * that list, pv-auditor knows that it was deleted.
    */
   managed?: boolean;
-  /** The config says that the cluster runs outside the cloud, and so uses none of its disks. */
+  /** True if the config says that the cluster runs outside the cloud, and so uses no cloud disks. */
   outsideCloud?: boolean;
   /** The ownerReferences between the cluster's objects. They are read only for the `what-if` command. */
   graph?: Graph;
 }
 
 /**
- * Every Kubernetes object that was read, of any kind, with the fields that decide whether deleting another object would
- * delete it too.
+ * The data for working out which other objects a deletion would also remove. It covers every Kubernetes object that was
+ * read, of any kind.
  */
 export interface Graph {
   members: Member[];
@@ -140,9 +140,9 @@ export interface Graph {
    * not in `members`, then the owner has been deleted.
    */
   listed: Resource[];
-  /** For each kind of object that could own storage but was not listed, the reason why. The key is `Kind.group`. */
+  /** The Kubernetes kinds that could own storage but were not listed. Maps `Kind.group` to the reason. */
   unlisted: Record<string, string>;
-  /** True if no cluster was read, and the objects are only those that a set of manifests would make. */
+  /** True if no cluster was read. The objects are then only those that applying the given manifests would create. */
   isAssumed?: boolean;
 }
 
@@ -151,7 +151,10 @@ export interface Member extends Pick<CustomObject, "group" | "kind" | "namespace
   owners: readonly (Owner & { group: string; controller?: boolean })[];
   finalizers: readonly string[];
   isCustom: boolean;
-  /** The object is known only from another object's ownerReference, so its finalizers are not known. */
+  /**
+   * True if the object itself was not read, and is known only from another object's ownerReference. Its finalizers are
+   * then unknown.
+   */
   isUnread?: boolean;
   helm?: HelmMarks;
   tracking?: Tracking;
@@ -159,7 +162,7 @@ export interface Member extends Pick<CustomObject, "group" | "kind" | "namespace
   marks?: readonly string[];
   /** Set if the object is an Argo CD Application, a Flux Kustomization or a HelmRelease. */
   deployer?: Deployer;
-  /** For a PV: the field of its spec that names the storage, if that is `nfs`, `hostPath` or `csi`. */
+  /** If the object is a PV, the type of its volume source: `nfs`, `hostPath` or `csi`. Absent for any other type. */
   source?: string;
 }
 
@@ -175,8 +178,9 @@ export interface HelmMarks {
   /** If the object is a Helm hook, the events at which Helm runs the hook. */
   hooks?: readonly string[];
   /**
-   * Set if the object has the annotation `helm.sh/resource-policy: keep`. The value is `by-hand` if only kubectl wrote
-   * the annotation, and `unverified` otherwise.
+   * Set if the object has the annotation `helm.sh/resource-policy: keep`. Helm obeys the annotation only if it is in
+   * the chart. The value is `by-hand` if the annotation was added with kubectl, and `unverified` if it may have come
+   * from the chart.
    */
   keep?: "by-hand" | "unverified";
   /**
@@ -213,8 +217,8 @@ export interface CustomObject extends Named, Traits {
   kind: string;
   uid?: string;
   /**
-   * For an Argo CD or Flux object that lists what it applies: the PVCs, PVs and StatefulSets in that list, as
-   * `Kind namespace/name`.
+   * The PVCs, PVs and StatefulSets that this Argo CD or Flux object applies, each as `Kind namespace/name`. Set only if
+   * the object keeps a list of what it applies.
    */
   applies?: readonly string[];
 }
@@ -226,7 +230,7 @@ export interface DriverVolume extends Metadata {
   system: string;
   /** The kind of the storage system's volume object, as `plural.group`, such as `volumes.longhorn.io`. */
   resource: string;
-  /** The `volumeHandle` that a PV would use to refer to this storage system volume. */
+  /** The `volumeHandle` that a PV would use to refer to this volume in its storage system, such as Longhorn. */
   handle: string;
   sizeGiB: number | null;
   isAttached: boolean;
@@ -277,7 +281,7 @@ export type Backing =
   | DiskBacking
   | { type: "node-path"; node?: string; path: string }
   | { type: "nfs"; server: string; path: string }
-  /** Storage that is not a cloud disk, a path on a node or an NFS export. Its driver may be CSI or in-tree. */
+  /** A volume of a CSI or in-tree driver. Cloud disks, paths on a node and NFS exports have their own types instead. */
   | { type: "csi"; driver: string; handle: string }
   | { type: "other" };
 
@@ -303,8 +307,8 @@ export interface Volume extends Metadata {
   /** The provisioner that created the PV. Absent if the PV was created by hand. */
   provisioner?: string;
   /**
-   * For a PV whose reclaim policy is not Retain: the operation, such as "kubectl apply", that would restore that policy
-   * after someone changed it to Retain.
+   * If someone changed this PV's reclaim policy to Retain, a later operation such as "kubectl apply" might undo the
+   * change. This field names that operation. It is absent if the policy is already Retain.
    */
   policyComesFrom?: string;
   /**
@@ -312,8 +316,8 @@ export interface Volume extends Metadata {
    */
   retainSetBy?: string;
   /**
-   * Set if the PV's last change of phase was caused by a pv-auditor delete that did not finish. `lastUsedAt` is the
-   * time of the PV's last use, as recorded by that delete.
+   * Set if pv-auditor began to delete the storage and did not finish. The delete changed the PV's phase, so the time of
+   * that change does not show when the PV was last used. `lastUsedAt` is the real time, which the delete saved.
    */
   unfinishedDelete?: { lastUsedAt?: number };
   /**
@@ -323,8 +327,8 @@ export interface Volume extends Metadata {
   quarantine?: { actionId: string; since: number; lastDay: string };
   claimRef?: Named & { uid?: string };
   /**
-   * The uid of the PV's former PVC. It is set only while pv-auditor has cleared that uid from the PV's `claimRef`, as a
-   * delete does to reserve the PV for a new PVC of the same name.
+   * After pv-auditor deletes a PVC, it clears the uid in the PV's `claimRef`, which reserves the PV for a new PVC of
+   * the same name. While that reservation lasts, this field holds the deleted PVC's uid.
    */
   releasedFrom?: string;
   /** The terms of the PV's node affinity. A node can use the PV if it meets every requirement of any one term. */
@@ -344,13 +348,13 @@ export interface Claim extends Metadata {
   /** If the PVC is a clone, the PVC that it is cloned from. */
   source?: Named;
   /**
-   * The field managers of the PVC's `spec.accessModes`. That field is set only once, so its managers show which
-   * software created the PVC.
+   * The field managers of the PVC's `spec.accessModes`. Access modes are set when a PVC is created and never change, so
+   * these managers show which software created the PVC.
    */
   creators?: readonly string[];
   /**
-   * The path of a field in the PVC's last-applied manifest that sets a reclaim policy of Retain. PVCs have no such
-   * field, so Kubernetes dropped it.
+   * Set if the PVC's last-applied manifest tries to set the reclaim policy to Retain. Kubernetes ignores the attempt,
+   * because a PVC has no reclaim policy. The value is the path of the ignored field.
    */
   ignoredRetain?: string;
 }
@@ -369,10 +373,13 @@ export interface Mounter extends Named {
   /** The ids of the cloud disks that the pod spec mounts directly, without a PVC or PV. */
   disks: readonly string[];
   /**
-   * The storage other than cloud disks, such as NFS exports, that the pod spec mounts directly, without a PVC or PV.
+   * The storage that the pod spec mounts without a PVC or PV, such as an NFS export. Cloud disks are listed separately.
    */
   inline?: readonly Backing[];
-  /** The folders within a PVC that the pod spec mounts by `subPath`. Such a folder may hold the data of another PV. */
+  /**
+   * The folders within a PVC that the pod spec mounts by `subPath`. Another PV may point to the same folder, for
+   * example on a shared NFS export, and the pod then uses that PV's data too.
+   */
   subPaths?: readonly { claim: string; path: string }[];
 }
 
@@ -406,7 +413,10 @@ export interface Replicas {
   deletesWhenScaled?: boolean;
   /** Whether the StatefulSet's PVC retention policy has `whenDeleted: Delete`. */
   deletesWithSet?: boolean;
-  /** When the StatefulSet's status last changed. No replica can have been removed later than that. */
+  /**
+   * When the StatefulSet's status last changed. A scale-down changes the status, so any scale-down happened at or
+   * before this time.
+   */
   statusChangedAt?: number;
 }
 
@@ -479,10 +489,10 @@ export interface Cloud {
   /** The AWS regions, Google projects and Azure subscriptions whose disks the audit tried to list. */
   locations: string[];
   disks: Disk[];
-  /** True if only snapshots were asked for, so an empty `disks` does not mean that there are none. */
+  /** True if only snapshots were read from the cloud. The `disks` list is then empty even if disks exist. */
   withoutDisks?: boolean;
   snapshots: Snapshot[];
-  /** True if only disks were asked for, so an empty `snapshots` does not mean that there are none. */
+  /** True if snapshots were not read from every cloud, so a snapshot that is not in `snapshots` may still exist. */
   withoutSnapshots?: boolean;
   /** The EKS, GKE or AKS clusters that the cloud lists, but that the audit does not cover. */
   otherClusters: { name: string; location: string }[];
@@ -519,21 +529,27 @@ export interface Disk {
   uid?: string;
   /** When the disk was last detached, if the cloud provider records it. */
   detachedAt?: number;
-  /** The cloud records that the disk was made empty and has never been attached. */
+  /** True if the cloud's records show that the disk was created empty and has never been attached. */
   isBlank?: boolean;
   /** The id of the snapshot that the disk was made from. */
   sourceSnapshot?: string;
   /** The performance tier that the disk is billed at, if the tier is not decided by the disk's size. */
   tier?: string;
   description?: string;
-  /** A reason to keep the disk that does not come from a tag. The text completes the sentence "The disk …". */
+  /**
+   * Set if something other than a tag, such as an Azure lock, shows that the disk should be kept. The text gives the
+   * reason, and completes the sentence "The disk …".
+   */
   keptBecause?: string;
   /**
-   * Set if pv-auditor could not delete the disk and later restore it. The text gives the reason, and completes a
-   * sentence about the disk in the finding.
+   * Set if pv-auditor must not delete the disk, for example because it could not restore the disk afterwards. The text
+   * gives the reason, and completes the sentence "The disk …".
    */
   undeletable?: string;
-  /** A sentence for the finding's evidence, which warns of something that the cloud's disk list does not show. */
+  /**
+   * A warning to show in any finding about this disk, because some facts about the disk could not be read. For example,
+   * a disk list that was saved to a file does not show whether an Azure disk is locked against deletion.
+   */
   caveat?: string;
   tags: Labels;
 }
@@ -546,10 +562,16 @@ export interface Snapshot {
   sizeGiB: number;
   state: string;
   archived: boolean;
-  /** The snapshot's key in the price table, if that is not `snapshot` or `snapshot-archive`. */
+  /**
+   * The key under which the price table lists this snapshot's price. Absent if the usual key applies, which is
+   * `snapshot`, or `snapshot-archive` for an archived snapshot.
+   */
   type?: string;
   description?: string;
-  /** A reason to keep the snapshot that does not come from a tag. The text completes the sentence "The snapshot …". */
+  /**
+   * Set if something other than a tag, such as an Azure lock, shows that the snapshot should be kept. The text gives
+   * the reason, and completes the sentence "The snapshot …".
+   */
   keptBecause?: string;
   caveat?: string;
   createdAt: number;
@@ -559,7 +581,7 @@ export interface Snapshot {
 export interface Memory {
   /** For each disk id, the cluster and PVC that were last seen using the disk. */
   owners: ReadonlyMap<string, { cluster: string; claim: string | null } & RememberedOwner>;
-  /** The PVs seen in earlier audits whose data would be left behind if the PV object were deleted. */
+  /** PVs that earlier audits saw. A PV is included only if deleting the PV object would leave its data behind. */
   volumes: readonly RememberedVolume[];
   /**
    * The clusters that earlier audits covered and the current audit does not, with no evidence that they were deleted.
@@ -572,7 +594,7 @@ export interface Memory {
 export interface RememberedOwner {
   /** The team or person that owned the storage. */
   owner?: string;
-  /** Whether the owner was named on the PVC itself, and not on its namespace. */
+  /** True if the owning team or person was read from the PVC's own labels or annotations, not from its namespace's. */
   isClaims?: boolean;
 }
 

@@ -7,8 +7,8 @@ export interface Mark {
   key: string | RegExp;
   value?: string | RegExp;
   /**
-   * True if storage drivers may copy this tag from a cluster to each disk that they create. On those disks, the tag
-   * does not show which software manages the disk.
+   * True if a storage driver may copy this tag from a cluster to every disk that the driver creates. For example, a
+   * Terraform tag on such a disk may mean only that Terraform manages the cluster, and not the disk.
    */
   mayBeCopied?: boolean;
 }

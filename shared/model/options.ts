@@ -19,7 +19,7 @@ export interface AuditOptions {
   snapshotAgeMs?: number;
   /** How long the snapshot that pv-auditor takes before a delete is meant to be kept. Default: 30 days. */
   snapshotRetentionMs?: number;
-  /** Set to true to confirm that only the audited clusters use the cloud disks that were read. */
+  /** Set to true to confirm that no cluster outside this audit uses any of the cloud disks that the audit reads. */
   allClusters?: boolean;
   /** Extra labels, annotations or tags that mark storage to be kept, in addition to `pv-auditor/keep`. */
   keepMarks?: readonly { key: string; value?: string }[];
@@ -40,8 +40,8 @@ export interface AuditOptions {
    */
   onlyKubernetesDisks?: boolean;
   /**
-   * If true, a snapshot in progress does not count as a use of its disk. Otherwise nightly backups would make verdicts
-   * change back and forth between scheduled audits.
+   * If true, a disk does not count as in use merely because a snapshot of it is being taken. This stops nightly backups
+   * from flipping the disk's verdict between one scheduled audit and the next.
    */
   ignoreUnfinishedSnapshots?: boolean;
   /**

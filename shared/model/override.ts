@@ -1,33 +1,44 @@
-// An override is a delete of idle or kept storage, in which a person overrules the signs that the storage is wanted.
+// Types for overrides. An override is a person's decision to delete unused storage even though the audit found evidence
+// that the storage is still wanted (the verdict `idle` or `kept`).
 
-/** A sign that unused storage is wanted, which a person may overrule. */
+/** A piece of evidence that unused storage is still wanted. A person may choose to delete the storage anyway. */
 export interface Objection {
   /**
-   * An id for this sign that the storage is wanted, which stays the same from one audit to the next. The plans of
-   * deletes store these ids, so their form must not change.
+   * The id of this piece of evidence that the storage is wanted. The id stays the same from one audit to the next.
+   * Saved delete plans contain these ids, so their format must not change.
    */
   id: string;
   text: string;
 }
 
-/** What a person must know before deleting storage that an audit judged to be idle or kept, and not leaked. */
+/**
+ * The objections and warnings to show to a person who wants to delete unused storage that may still be wanted (the
+ * verdict `idle` or `kept`).
+ */
 export interface OverrideReview {
   objections: Objection[];
-  /** Sentences on what other software will do once the PVC is gone, such as make it again. */
+  /** Warnings about what other software will do after the PVC is deleted, such as create the PVC again. */
   warnings: string[];
   /**
-   * A sentence that says why nobody may delete this idle or kept storage by overruling the signs that it is wanted.
-   * Absent if the finding's `canOverride` is true.
+   * A sentence that explains why this storage may not be deleted, even by a person who chooses to override the audit's
+   * verdict. Absent if the finding's `canOverride` is true.
    */
   refusal?: string;
-  /** Set if finished pods would keep Kubernetes from removing the PVC. The text has the command that removes them. */
+  /**
+   * Set if finished pods still refer to the PVC. Kubernetes will not remove the PVC while those pods exist, so this
+   * message gives the command to delete them.
+   */
   heldByRun?: string;
 }
 
-/** The part of a delete's plan which records that a person overrules the signs that the storage is wanted, and why. */
+/**
+ * Records, in a delete plan, that a person chose to delete storage despite evidence that it is still wanted. It holds
+ * that evidence and the person's reason.
+ */
 export interface Override {
   /**
-   * Why the approver wants the storage deleted. Empty while the plan is on display and no reason has been typed yet.
+   * The reason that the approver typed for deleting the storage. Empty while the approver is still reviewing the delete
+   * plan.
    */
   reason: string;
   overruled: Objection[];
@@ -35,14 +46,15 @@ export interface Override {
 }
 
 /**
- * The suffix on the id of an objection (a sign that storage is wanted) if the objection is about a workload that is
- * scaled to zero or suspended.
+ * An objection is evidence that unused storage is still wanted, such as a workload that refers to the PVC. This suffix
+ * is added to the objection's id if that workload is scaled to zero or suspended.
  */
 export const STOPPED = ":stopped";
 
 /**
- * Whether the person who approved a delete overruled the given objection (a sign that the storage is wanted).
- * Overruling an objection about a workload still counts after that workload is scaled to zero or suspended.
+ * Whether the person who approved a delete chose to disregard an objection, such as "a workload refers to this PVC".
+ * The choice still holds if the workload is later scaled to zero or suspended, although the objection's id then gains
+ * the suffix `:stopped`.
  */
 export const isOverruled = (id: string | undefined, override: Override | undefined): boolean =>
   override?.overruled.some((objection) => objection.id === id || objection.id + STOPPED === id) ?? false;

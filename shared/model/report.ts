@@ -45,7 +45,10 @@ export type ProviderName = string;
 export const OFFERS = ["delete", "rebind", "protect", "keep", "unkeep"] as const;
 export type Offer = (typeof OFFERS)[number];
 
-/** The estimates of whether unused storage is waste, in the order that reports show them. */
+/**
+ * The possible values of a finding's outlook, which estimates whether unused storage is waste. They are listed in the
+ * order that reports show them.
+ */
 export const OUTLOOKS = ["likely-waste", "unclear", "likely-wanted"] as const;
 export type Outlook = (typeof OUTLOOKS)[number];
 
@@ -83,14 +86,20 @@ export interface Finding {
   reclaimPolicy: string | null;
   /** The name of the StorageClass of the finding's PV or PVC. */
   storageClass: string | null;
-  /** The labels of the finding's namespace, PV and PVC together. Where they share a key, the last of those wins. */
+  /**
+   * The merged labels of the finding's namespace, PV and PVC. If they share a key, the PVC's value overrides the PV's,
+   * which overrides the namespace's.
+   */
   labels: Record<string, string>;
   sizeGiB: number | null;
   /** The monthly cost of the storage in US dollars, rounded to the cent. Null if any price that it needs is unknown. */
   monthlyCost: number | null;
   /** The latest time at which any source saw the storage in use. Null if that is not known. */
   unusedSince: string | null;
-  /** The source of `unusedSince`, such as `unused-condition` or `prometheus`. */
+  /**
+   * Where the time in `unusedSince` came from, such as `prometheus` or `unused-condition` (the PVC's status in
+   * Kubernetes).
+   */
   unusedSinceSource: string | null;
   /**
    * True if the monitoring source never saw the storage in use. `unusedSince` is then only the start of that source's
@@ -98,15 +107,18 @@ export interface Finding {
    */
   unusedAtLeast: boolean;
   /**
-   * The day on which the storage would be reported as a leak. Set only if the sole reason that it is idle, and not a
-   * leak, is that it was created or used recently (within the quiet period).
+   * The day on which the verdict will change from `idle` to `leak` if the storage stays unused. Set only if the sole
+   * reason for `idle` is that the storage was created or used recently, within `quietPeriodMs`.
    */
   leakOn: string | null;
-  /** For a PV in quarantine (kept for a time after a delete): the last day on which it is certain to be restorable. */
+  /**
+   * Set if the PV is in quarantine, meaning that pv-auditor keeps its data for a time after a user asked to delete it.
+   * This is the last day on which the data is certain to be restorable.
+   */
   quarantinedUntil: string | null;
   /**
-   * For an `idle` or `kept` finding: whether the evidence suggests that the storage is waste or is still wanted. This
-   * estimate never causes a delete to be offered.
+   * An estimate of whether the storage is waste or is still wanted, given for findings with the verdict `idle` or
+   * `kept`. pv-auditor never offers to delete storage because of this estimate.
    */
   outlook: Outlook | null;
   /** The facts for and against the storage being waste. Empty for an `at-risk` or `broken` finding. */
@@ -118,9 +130,15 @@ export interface Finding {
   remedy: string;
   prevention: string;
   actions: Offer[];
-  /** Whether a person may delete this idle or kept storage anyway, by overruling the signs that it is wanted. */
+  /**
+   * Whether a person may delete this storage despite the evidence that it is still wanted. Applies to findings with the
+   * verdict `idle` or `kept`.
+   */
   canOverride: boolean;
-  /** The reasons why the finding does not offer `delete`, where its verdict alone does not explain that. */
+  /**
+   * The reasons why pv-auditor does not offer to delete this storage, such as a running Velero restore. No reason is
+   * listed if the finding's verdict already rules out deleting.
+   */
   withheld: Withheld[];
 }
 
@@ -149,21 +167,26 @@ export interface Report {
     unpriced: number;
   };
   totals: Record<Verdict, Total>;
-  /** The count and cost of the `idle` and `kept` findings whose outlook is `likely-waste`. */
+  /**
+   * The count and cost of the storage that is probably waste although it is not judged a leak: findings with the
+   * verdict `idle` or `kept` and the outlook `likely-waste`.
+   */
   likelyWaste: Total;
   /**
-   * The count and cost of storage that the audit does not judge: detached disks and snapshots that Kubernetes did not
-   * create, and the snapshots that pv-auditor took before deletes.
+   * The count and cost of storage that gets no verdict:
+   * - `disks`: detached disks that were created outside Kubernetes.
+   * - `snapshots`: snapshots that were created outside Kubernetes.
+   * - `safetySnapshots`: the snapshots that pv-auditor took before it deleted disks.
    */
   notJudged: Record<"disks" | "snapshots" | "safetySnapshots", Total>;
   /**
-   * The snapshots that pv-auditor took before deletes, and that are past their retention period and not marked to be
-   * kept.
+   * The snapshots that pv-auditor took before it deleted disks, and that still exist after their retention period.
+   * Snapshots that are marked to be kept are left out.
    */
   overdueSnapshots: { snapshot: string; claim: string | null; takenOn: string; monthlyCost: number | null }[];
   /**
-   * One sentence for each optional source of evidence that the audit lacked. Unlike a coverage gap, a missing optional
-   * source does not make any verdict `unknown`.
+   * One sentence for each optional source of evidence that was not available to the audit. Because these sources are
+   * optional, their absence never causes the verdict `unknown`.
    */
   unseen: string[];
   /** How many findings were left out because their storage changed too recently (within the minimum age). */
@@ -171,7 +194,10 @@ export interface Report {
   findings: Finding[];
 }
 
-/** The fields of a finding that a filter can read. A stored finding or an old baseline may lack some of them. */
+/**
+ * The fields of a finding that a filter can read. Some are optional, because a finding that an earlier release saved in
+ * the database or in a report file may lack them.
+ */
 export type Filterable = Pick<
   Finding,
   "rule" | "verdict" | "cluster" | "namespace" | "cause" | "owner" | "sizeGiB" | "monthlyCost"

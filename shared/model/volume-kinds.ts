@@ -1,6 +1,6 @@
 import type { Resource } from "./inventory.ts";
 
-/** The kind of object in which a storage system records one of its own volumes. */
+/** A Kubernetes custom resource kind that a storage system, such as Longhorn, uses to record each of its volumes. */
 export interface VolumeKind extends Resource {
   system: "Longhorn" | "OpenEBS ZFS" | "OpenEBS LVM" | "TopoLVM" | "DirectPV";
   /** The name of the CSI driver that the storage system's PVs use. */

@@ -2,7 +2,10 @@ import { formatList } from "../util/lists.ts";
 import { describeGap, type Gap } from "./gaps.ts";
 import type { Finding, Offer } from "./report.ts";
 
-/** A reason why pv-auditor does not offer to delete storage that is, or very nearly is, judged to be a leak. */
+/**
+ * A reason why pv-auditor does not offer to delete storage even though the storage looks leaked. For example, a Velero
+ * restore is running in the cluster.
+ */
 export type Withheld =
   | { code: "velero-restore"; cluster: string; restore: string }
   | { code: "coverage-gap"; gap: Gap }
@@ -53,7 +56,8 @@ export function describeWithheld(why: Withheld): string {
 }
 
 /**
- * The reasons for not offering a delete that are temporary: they end by themselves, or once someone deals with them.
+ * The temporary reasons why pv-auditor may not offer to delete storage. Each reason either ends by itself, as a running
+ * Velero restore does, or ends once someone deals with it.
  */
 const PASSING: readonly Withheld["code"][] = [
   "velero-restore",
@@ -64,7 +68,9 @@ const PASSING: readonly Withheld["code"][] = [
 ];
 
 export const withheldSentence = (reasons: readonly Withheld[]): string =>
-  `${reasons.every(({ code }) => PASSING.includes(code)) ? "Delete is not offered yet" : "pv-auditor will not delete it"}: ${formatList(reasons.map(describeWithheld))}.`;
+  (reasons.every(({ code }) => PASSING.includes(code))
+    ? "pv-auditor cannot delete this storage yet: "
+    : "pv-auditor will not delete this storage: ") + `${formatList(reasons.map(describeWithheld))}.`;
 
 export const whyNotOffered = ({ withheld, summary }: Pick<Finding, "withheld" | "summary">, offer: Offer): string =>
   offer === "delete" && withheld.length > 0 ? withheldSentence(withheld) : summary;

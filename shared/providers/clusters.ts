@@ -3,9 +3,10 @@ import type { ClusterFixes } from "./descriptor.ts";
 import type { ManagedCluster } from "./provider.ts";
 
 /**
- * Makes managed clusters distinguishable. If two clusters share a name, each gets its region, zone or resource group
- * appended, as in `prod.us-central1`. An API server address that two clusters share is dropped from both, because
- * private addresses can repeat across networks.
+ * Ensures that a name or an address identifies only one managed cluster.
+ * - If two clusters have the same name, appends each one's region, zone or resource group, as in `prod.us-central1`.
+ * - If two clusters have the same API server address, removes the address from both. Clusters in different networks
+ *   can have the same private address.
  */
 export function disambiguateNames(
   clusters: readonly (ManagedCluster & { place: string; addresses: string[] })[],
@@ -38,8 +39,8 @@ export async function withAuthority(
 }
 
 /**
- * The advice that `pv-auditor doctor` gives when it cannot use a GKE or AKS cluster. These clusters are outside AWS,
- * where pv-auditor's Lambda stack runs.
+ * The advice that `pv-auditor doctor` gives when it cannot use a GKE or AKS cluster. These clusters are called remote
+ * because pv-auditor's Lambda stack runs in a different cloud, AWS.
  */
 export const REMOTE_CLUSTER_FIXES: ClusterFixes = {
   refused: "give pv-auditor access to this cluster, as docs/clouds.md shows",

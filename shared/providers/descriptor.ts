@@ -19,8 +19,8 @@ export interface CloudDescriptor extends CloudRules, KubernetesNames {
 }
 
 /**
- * Functions that translate between a cloud's disk and machine ids and the forms in which Kubernetes objects and saved
- * CLI output refer to them.
+ * Functions that convert one cloud's disk and machine ids to and from the forms that appear in Kubernetes objects and
+ * in saved output of the cloud's CLI.
  */
 export interface KubernetesNames {
   /** Returns the cloud disk that a PV's or a pod's volume source refers to, in any of the accepted id formats. */
@@ -65,8 +65,8 @@ export interface AccountSetting extends TextSetting {
   /** Set if this account setting is used only when pv-auditor is deployed on AWS Lambda. */
   stackOnly?: { required: "never" | "always" | "with-actions"; expected?: string };
   /**
-   * The help text of the setting's command-line flag. If set, the commands that take snapshots accept the flag, and the
-   * config accepts the setting under `disks`.
+   * The help text for this setting's flag on the `fix` and `drill` commands. A setting without help text has no flag,
+   * and cannot be set in the config's `disks` section either.
    */
   flagHelp?: string;
 }
@@ -115,8 +115,8 @@ export interface ConnectOptions extends Timeouts {
    */
   settings: Readonly<Record<string, string | undefined>>;
   /**
-   * The Lambda stack's details, set only when pv-auditor runs on AWS Lambda and signs in through the stack's IAM roles.
-   * Elsewhere the cloud's default credentials are used.
+   * The details of pv-auditor's CloudFormation stack. Set only when pv-auditor runs on AWS Lambda, where it signs in
+   * through the stack's IAM roles. Elsewhere, pv-auditor uses the cloud's default credentials.
    */
   stack?: { name: string; region: string; accountId: string; role: Role };
 }

@@ -3,7 +3,10 @@ import type { Mark } from "../model/marks.ts";
 
 // Disk and snapshot tags that pv-auditor interprets in the same way in more than one cloud.
 
-/** The tag keys that mark a disk as one to keep, in Google Cloud and Azure, where a key cannot contain a slash. */
+/**
+ * The keys of the tags that tell pv-auditor to keep a disk in Google Cloud and Azure. They use dashes because those
+ * clouds do not allow a slash in a key.
+ */
 export const DASHED_KEEP: KeepTags = { key: "pv-auditor-keep", noteKey: "pv-auditor-keep-note" };
 export const DASHED = { action: "pv-auditor-action", trial: "pv-auditor-trial", drill: "pv-auditor-drill" };
 

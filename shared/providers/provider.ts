@@ -17,8 +17,8 @@ export interface Listing<Item> {
    */
   itemsIn(document: Record<string, unknown>): unknown[] | undefined;
   /**
-   * Returns the reason why a saved list is incomplete, if the page shows one. The text is printed after the file's
-   * name.
+   * Checks one page of a saved list of disks or snapshots. If the page shows that the list is incomplete, returns an
+   * explanation, which is printed after the file's name.
    */
   whyPartial(page: Record<string, unknown>, isLast: boolean): string | undefined;
   /** The name of the field that holds a listed disk's or snapshot's id. */
@@ -32,10 +32,14 @@ export interface Listing<Item> {
  */
 export interface Provider {
   /**
-   * Lists a location's disks and snapshots. It never throws: a list that fails part-way is dropped and marked unread.
+   * Lists the disks and snapshots in a region, project or subscription. It never throws: if listing either kind fails
+   * part-way, the partial results are discarded and the failure is returned in `unread`.
    */
   list(location: string, onObject?: () => void): Promise<Cloud>;
-  /** Lists a location's managed clusters. It never throws: a failure is returned in `unread`. */
+  /**
+   * Lists the managed clusters (EKS, GKE or AKS) in a region, project or subscription. It never throws: a failure is
+   * returned in `unread`.
+   */
   clusters(location: string): Promise<{ found: ManagedCluster[]; unread: Cloud["unread"] }>;
   /** Fetches live disk prices. Returns undefined unless the cloud gave prices for every region. */
   prices(regions: readonly string[], cache: PriceCache): Promise<Prices | undefined>;
@@ -130,8 +134,8 @@ export interface DrillNames {
  */
 export interface Disks {
   /**
-   * Fetches a disk, or returns undefined if it does not exist. If `uid` is given, a newer disk that reuses the id but
-   * has a different uid also gives undefined.
+   * Fetches a disk, or returns undefined if it does not exist. A newer disk can reuse a deleted disk's id, so pass
+   * `uid` to accept only the original disk.
    */
   disk(id: string, uid?: string): Promise<LiveDisk | undefined>;
   snapshot(id: string): Promise<CloudSnapshot | undefined>;
@@ -140,9 +144,9 @@ export interface Disks {
    * snapshots.
    */
   safetySnapshots(diskId: string, actionId?: string, knownId?: string): Promise<CloudSnapshot[]>;
-  /** Lists the disks that `createDisk` restored from this snapshot with these disk settings (`recipe`). */
+  /** Lists the disks that the `createDisk` method has created from the given snapshot with the settings in `recipe`. */
   restoredDisks(snapshotId: string, recipe: DiskRecipe): Promise<LiveDisk[]>;
-  /** Returns the state of the disk's encryption key if that state, such as Disabled, would prevent a restore. */
+  /** If the disk's encryption key would prevent a restore, returns the key's state, such as Disabled. */
   keyProblem(disk: LiveDisk): Promise<string | undefined>;
   /** Whether the disk is encrypted with a customer-managed key, whose access policy could block a restore. */
   hasCustomerKey(recipe: DiskRecipe): Promise<boolean>;
@@ -162,11 +166,14 @@ export interface Disks {
    */
   createTrialDisk(recipe: DiskRecipe, snapshotId: string, actionId: string): Promise<string>;
   /**
-   * Creates a drill's empty 1 GiB test disk, tagged as a CSI driver would tag it and with the drill's id. A second call
-   * for the same drill returns the same disk.
+   * Creates the empty 1 GiB disk for a drill (a test of delete and restore). The disk is tagged with the drill's id,
+   * and with the tags that a CSI driver would add. A second call for the same drill returns the same disk.
    */
   createDrillDisk(drill: DrillNames, place: DrillPlace): Promise<string>;
-  /** Lists what a drill created in the cloud: its test disk, any disks restored from it, and its safety snapshots. */
+  /**
+   * Lists the cloud resources that a drill (a test of delete and restore) created: the test disk, its safety snapshots,
+   * and any disks restored from them.
+   */
   madeByDrill(drillId: string): Promise<{ disks: LiveDisk[]; snapshots: CloudSnapshot[] }>;
   /**
    * Deletes a disk. If `uid` is given, the disk's uid is checked just before the delete, so that a newer disk with the

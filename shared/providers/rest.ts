@@ -112,17 +112,17 @@ export function whyFailed(error: unknown, permission: string): string {
 }
 
 /**
- * Returns a handler that converts an API error for a step of a delete or restore. Throttling becomes a BusyError, and a
- * rejected request becomes a RefusedError. Any other failure becomes a plain Error, because the call may have taken
- * effect.
+ * Returns an error handler for a cloud API call that is made during a delete or restore. The handler throws BusyError
+ * if the call was throttled or conflicted with another write, and RefusedError if the call was rejected. Both mean that
+ * the call had no effect. Any other failure is thrown as a plain Error, because the call may have taken effect.
  */
 export const explainForStep =
   (permission: string) =>
   (cause: unknown): never => {
     if (!(cause instanceof RestError)) throw cause;
     const message = `${permission}: ${whyFailed(cause, permission)}`;
-    // HTTP 412 means that another writer changed the resource first, so the call can be retried. A failure to get
-    // credentials is not treated as a refusal either, because the next attempt may succeed.
+    // A 4xx error is normally permanent. Three kinds are worth retrying: throttling, HTTP 412 (another writer changed
+    // the resource first), and a failure to fetch the credentials.
     if (cause.isThrottled || cause.status === 412) throw new BusyError(message, { cause });
     const isRefused = (cause.status ?? 500) < 500 && cause.reason !== "credentials";
     throw new (isRefused ? RefusedError : Error)(message, { cause });
@@ -138,13 +138,16 @@ export function failedRead(
   error: unknown,
   permission: string,
 ): Cloud["unread"][number] {
-  // Without valid credentials, every list call fails in the same way. The message omits the list's name so that the
-  // identical failures are shown only once.
+  // Without valid credentials, listing disks and listing snapshots both fail for the same reason. Both failures get the
+  // same message, so that the user sees it only once.
   const what = hasStatus(error, 401) ? "the cloud could not be read" : `listing ${list} failed`;
   return { list, location, why: "failed", reason: `${location}: ${what} (${whyFailed(error, permission)})` };
 }
 
-/** Reads a location's disks and snapshots. A list that fails part-way is dropped and marked unread. */
+/**
+ * Reads the disks and snapshots of a Google project or an Azure subscription. If listing either kind fails part-way,
+ * the partial results are discarded and the failure is returned in `unread`.
+ */
 export async function readLocation(
   location: string,
   lists: { [List in "disks" | "snapshots"]: { permission: string; read(): Promise<Cloud[List]> } },
@@ -173,9 +176,10 @@ export async function readLocation(
 export const WATCH_MS = { briefly: 3000, toItsEnd: 60_000 };
 
 /**
- * Polls a cloud operation for up to `forMs`, and returns whether it finished. `poll` returns true when the operation
- * has finished, or a RestError if it failed, which is then thrown. If `poll` itself throws, polling continues, because
- * the operation may still succeed.
+ * Polls a cloud operation for up to `forMs`, and returns whether it finished.
+ * - If `poll` returns true, the operation has finished.
+ * - If `poll` returns a RestError, the operation has failed, and this function throws that error.
+ * - If `poll` throws, only the status check has failed, so polling continues.
  */
 export async function watchOperation(poll: () => Promise<boolean | RestError>, forMs: number): Promise<boolean> {
   const until = performance.now() + forMs;

@@ -30,8 +30,8 @@ const byFacet = (slices: (facet: Facet) => Slice[]): Breakdown =>
 export const foldCase = (key: string, value: string): string => (key === "cluster" ? value : value.toLowerCase());
 
 /**
- * Groups items by name, ignoring case in the same way as filters do. Each group takes the spelling of the name that
- * sorts first.
+ * Groups items by name. Case is ignored, except in cluster names. If a group has several spellings, such as "Shop" and
+ * "shop", it is named after the spelling that sorts first.
  */
 export function groupByName<Item>(
   facet: Facet,
@@ -64,8 +64,8 @@ export const mergeBreakdowns = (breakdowns: readonly Breakdown[]): Breakdown =>
   );
 
 /**
- * Whether the cost breakdowns of several scopes can be merged into exact totals for each owner, cluster, namespace and
- * cause. They cannot if any breakdown has had its smallest entries combined into one (THE_REST).
+ * Whether several audits' cost breakdowns can be merged into exact totals for each owner, cluster, namespace and cause.
+ * They cannot if any breakdown has already lumped its smallest entries together.
  */
 export const canBeMerged = (breakdowns: readonly Breakdown[]): boolean =>
   breakdowns.length < 2 ||
@@ -77,8 +77,8 @@ const SLICES_KEPT = 100;
 export const THE_REST = "…";
 
 /**
- * Combines the smallest entries of a cost breakdown into one, so that the breakdown is small enough to store with its
- * scope. The overall totals do not change.
+ * Shortens a cost breakdown so that it is small enough to store in an audit's summary. The smallest entries are
+ * combined into a single entry, so the overall totals do not change.
  */
 export const abridgeBreakdown = (breakdown: Breakdown): Breakdown =>
   byFacet((facet) => {

@@ -6,15 +6,16 @@ export const PROMETHEUS_TYPE = Registry.PROMETHEUS_CONTENT_TYPE;
 
 export interface ScopeMeasures {
   /**
-   * The id of the audited scope, for the `scope` label. It is undefined when the metrics come from `pv-auditor audit`.
+   * The value of the metrics' `scope` label: the id of a group of clusters and disks that are audited together.
+   * Undefined when the metrics come from `pv-auditor audit`.
    */
   scope?: string;
   series: readonly Series[];
   gapCodes: readonly string[];
   auditedAt?: number;
   /**
-   * The time since the last audit of the scope that these metrics describe. If the scope has never been audited, this
-   * is the time since an audit was requested.
+   * How long ago these clusters and disks were last audited. If they have never been audited, this is the time since an
+   * audit was requested.
    */
   ageMs?: number;
 }
@@ -34,11 +35,11 @@ export function toPrometheus(
   const findings = gauge("findings", "Open findings.", ...ofFindings);
   const cost = gauge(
     "monthly_cost_dollars",
-    "The monthly cost of the open findings' storage, where it has a price.",
+    "The monthly cost of the storage in open findings. Storage whose price is unknown is left out.",
     ...ofFindings,
   );
   const size = gauge("size_gib", "The size of the open findings' storage.", ...ofFindings);
-  const gaps = gauge("coverage_gaps", "What the last audit could not read.", "scope", "code");
+  const gaps = gauge("coverage_gaps", "How many things the last audit could not read, by reason.", "scope", "code");
   const time = gauge("audit_timestamp_seconds", "When the last audit began.", "scope");
   const age = deployment && gauge("audit_age_seconds", "How long ago the last audit began.", "scope");
 
@@ -62,9 +63,10 @@ export function toPrometheus(
     if (ageMs !== undefined) age?.set(where, Math.round(ageMs / 1000));
   }
   if (deployment) {
-    gauge("stuck_actions", "Actions that stopped in the last day and need a person, or are overdue.").set(
-      deployment.stuckActions,
-    );
+    gauge(
+      "stuck_actions",
+      "How many actions, such as deletes, need attention because they are overdue or stopped early in the last day.",
+    ).set(deployment.stuckActions);
     gauge("undelivered_alerts", "Alerts that have not been delivered yet.").set(deployment.undeliveredAlerts);
   }
   return registry.metrics();

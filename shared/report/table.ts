@@ -26,7 +26,7 @@ const COLOURS: Record<Verdict, Style> = {
 };
 
 const INDENT = " ".repeat(18);
-/** A table with more rows than this leaves out each finding's summary, which --details shows. */
+/** If a table has more rows than this, the findings' summaries are shown only with --details. */
 const MOST_ROWS_EXPLAINED = 12;
 
 export interface TableOptions {
@@ -49,8 +49,8 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
   const explains = details || rowsOf(findings).length <= MOST_ROWS_EXPLAINED;
   const layout = { screen, details, explains, rowsOf, showsOwner: groupBy !== "owner" };
   const byGroup = new Map(groupBy && groupedBy(findings, (it) => [it[groupBy]]).map((own) => [own[0][groupBy], own]));
-  // The note about disks and snapshots that the audit did not judge is left out of a filtered report, because they have
-  // no owner or namespace to filter by.
+  // A filtered report omits the note about the disks and snapshots that the audit did not judge. Those resources have
+  // no owner or namespace, so the filter cannot be applied to them.
   const notJudged = where ? "" : notJudgedNote(view.notJudged, view.overdueSnapshots);
   const lines = [
     ...wrapIndented(
@@ -84,7 +84,7 @@ export function toTable(view: View, screen: Screen, { details, hints }: TableOpt
     ...hints.flatMap((hint) => withCommands(screen, "", hint)),
   ];
   if (!details && findings.length > 0)
-    lines.push(paint(screen, "dim", "Add --details for each finding's evidence and remedy, and how to prevent it."));
+    lines.push(paint(screen, "dim", "Add --details to see each finding's evidence, and how to fix and prevent it."));
   return `${lines.join("\n")}\n`;
 }
 

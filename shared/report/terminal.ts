@@ -42,7 +42,10 @@ export function withCommands(screen: Screen, lead: string, text: string): string
   });
 }
 
-/** Wraps a command between shell words only, so that it can be pasted, even if a word is wider than the screen. */
+/**
+ * Breaks a long shell command into lines joined by backslashes, so that it still runs when pasted. A word is never
+ * split, even if it is wider than the screen.
+ */
 function formatForPasting(command: string, width: number): string[] {
   const lines: string[] = [];
   for (const word of command.match(/(?:'[^']*'|\\.|[^\s'\\])+/g) ?? []) {

@@ -50,7 +50,8 @@ export const SIGNAL_HEADINGS: Record<Signal["toward"], string> = {
 };
 
 /**
- * Returns a finding's evidence, without the facts that are already listed as signs that the storage is waste or wanted.
+ * Returns a finding's `evidence` without the sentences that also appear in its `signals`. Reports show both lists, and
+ * would otherwise repeat those sentences.
  */
 export const factsBesideSignals = ({ evidence, signals }: Finding): string[] =>
   evidence.filter((fact) => !signals.some(({ text }) => text === fact));
@@ -78,7 +79,9 @@ export function notJudgedNote(
     count === 0 ? [] : [`${plural(count, noun)} (${monthlyCost > 0 ? bound + monthly(monthlyCost) : "no price"})`];
   const foreign = [...describe(disks, "detached disk"), ...describe(snapshots, "snapshot", "up to ")];
   return [
-    ...(foreign.length > 0 ? [`Not judged, because Kubernetes did not create them: ${foreign.join(" and ")}.`] : []),
+    ...(foreign.length > 0
+      ? [`The audit skipped storage that Kubernetes did not create: ${foreign.join(" and ")}.`]
+      : []),
     ...describe(safetySnapshots, "safety snapshot", "up to ").map((text) => `Earlier deletes have left ${text}.`),
     ...(overdue.length > 0
       ? [

@@ -8,13 +8,13 @@ export type Gone = Filterable & Pick<Finding, "id" | "claim" | "volume" | "disk"
 
 export interface Resolved extends Gone {
   /**
-   * For a resolved finding about unused storage: true if the storage still exists and is in use again, so that no money
-   * was saved.
+   * True if this finding was resolved because its unused storage came back into use. The storage still exists, so no
+   * money was saved. Set only for findings about unused storage.
    */
   isInUse?: boolean;
   /**
-   * The most that the snapshots taken before this finding's disk was deleted may cost a month. Null if that is not
-   * known.
+   * An upper bound on the monthly cost of the safety snapshots that pv-auditor took before it deleted this finding's
+   * disk. Null if the cost is not known.
    */
   snapshotMonthlyCost?: number | null;
 }
@@ -24,14 +24,17 @@ export interface CostChange {
   removed: Total;
   inUseAgain: Total;
   newlyUnused: Total;
-  /** The most that the removed disks' safety snapshots cost a month. Null if that is not known. */
+  /**
+   * An upper bound on the monthly cost of the snapshots that pv-auditor took before deleting the removed disks. Null if
+   * the cost is not known.
+   */
   safetySnapshots: number | null;
   /**
-   * The net monthly saving: the cost of the storage that was removed, minus the cost of its safety snapshots and of the
-   * storage that has newly become unused.
+   * The net monthly saving. It is the cost of the removed storage, minus two new costs: the snapshots that pv-auditor
+   * took before deleting that storage, and the storage that has become unused since the earlier report.
    */
   netSaving: number;
-  /** How many findings about removed or newly unused storage have no price, and so are left out of the cost totals. */
+  /** How many findings the totals for removed and newly unused storage leave out, because their price is unknown. */
   unpriced: number;
 }
 
@@ -40,10 +43,16 @@ export interface Changes {
   since: string;
   /** The ids of the findings that are in the current audit but were not in the baseline report. */
   new: string[];
-  /** The ids of the findings about unused storage that the earlier (baseline) report did not list under any verdict. */
+  /**
+   * The ids of the findings whose storage has newly become unused. Storage that the earlier (baseline) report already
+   * listed, with any verdict, is not included.
+   */
   newlyUnused: string[];
   resolved: Resolved[];
-  /** The baseline's findings that are no longer reported, though nothing shows that they were fixed. */
+  /**
+   * The findings that were in the earlier (baseline) report and are no longer reported, although nothing shows that
+   * they were fixed.
+   */
   unconfirmed: (Gone & { why: string })[];
 }
 

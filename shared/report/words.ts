@@ -37,12 +37,13 @@ export function costChangeNote({ changes, where, coverage }: View): string {
   return [
     `Since ${formatDay(changes.since)}${where ? `, for ${where.join(" ")}` : ""}, unused storage that cost ${describe(removed)} was removed, and storage that costs ${describe(newlyUnused)} fell out of use.`,
     safetySnapshots === null &&
-      "The cost of the safety snapshots of what was removed is not known, and is not counted.",
+      "Snapshots of the removed storage have an unknown cost, so these figures leave them out.",
     safetySnapshots &&
-      `The safety snapshots of what was removed cost up to ${formatDollars(safetySnapshots)} a month until they expire.`,
+      `Snapshots of the removed storage cost up to ${formatDollars(safetySnapshots)} a month until they expire.`,
     `Net, waste ${netSaving === 0 ? "is unchanged" : `is ${netSaving > 0 ? "down" : "up"} by ${formatDollars(Math.abs(netSaving))} a month`}.`,
-    inUseAgain.count > 0 && `Storage that costs ${describe(inUseAgain)} is in use again, which saves nothing.`,
-    unpriced > 0 && `${plural(unpriced, "item")} with no price ${unpriced === 1 ? "is" : "are"} not in these figures.`,
+    inUseAgain.count > 0 &&
+      `Some storage is back in use. It still costs ${describe(inUseAgain)}, so it does not count as a saving.`,
+    unpriced > 0 && `These costs leave out ${plural(unpriced, "item")} for which no price is known.`,
     !coverage.complete && "Not everything could be read, so these figures may be incomplete.",
   ]
     .filter(Boolean)

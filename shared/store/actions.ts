@@ -25,7 +25,7 @@ export interface ActionRow {
   /** When a waiting action will next be checked. Absent if the action is not waiting. */
   waitsUntil?: number;
   restorable: boolean;
-  /** The changes that an action had already made when it ended without finishing. */
+  /** For an action that ended before it completed all its steps, the changes that it had already made. */
   changed?: string[];
   laterFate?: Action["laterFate"];
 }
@@ -70,8 +70,8 @@ function indexingOf(action: Action): Indexing {
 }
 
 /**
- * Stores actions such as deletes and restores. Their records never expire from the database, because a restore needs
- * the delete's record for as long as the snapshot exists.
+ * Stores actions such as deletes and restores. Their records never expire from the database, because restoring a
+ * deleted disk needs the record of its deletion, and a restore is possible for as long as the disk's snapshot exists.
  */
 export class ActionStore implements Journal {
   readonly #table: Table;
@@ -98,7 +98,7 @@ export class ActionStore implements Journal {
     action.revision = data.revision;
   }
 
-  /** Makes a small change to a stored action, which may be running. `edit` returns false to leave it unchanged. */
+  /** Makes a small change to a stored action, even while it runs. Nothing is saved if the callback returns false. */
   edit(id: string, edit: (action: Action) => boolean): Promise<Action | undefined> {
     return this.#table.change<Action>(keyOf(id), async (action) => {
       if (!action || !edit(action)) return undefined;
@@ -109,8 +109,8 @@ export class ActionStore implements Journal {
   }
 
   /**
-   * Adds the action to its storage's history. Call this before saving the action, so that a crash cannot leave a saved
-   * action out of the history.
+   * Adds the action to the history of each disk, PV or snapshot that it affects. Call this before saving the action, so
+   * that a crash cannot leave a saved action out of those histories.
    */
   async #listInHistory(action: Action): Promise<void> {
     const keys = storageKeysOf(action);
@@ -132,8 +132,8 @@ export class ActionStore implements Journal {
   }
 
   /**
-   * Releases locks held by something other than an action, such as snapshot expiry. An action's locks lapse by
-   * themselves when it ends.
+   * Releases the storage locks taken by a job that is not an action, such as the job that deletes expired snapshots. An
+   * action does not need to call this, because its locks are released automatically when it ends.
    */
   async unlock(keys: readonly string[], holder: string): Promise<void> {
     for (const key of keys)

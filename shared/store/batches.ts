@@ -6,8 +6,8 @@ import type { Indexing, Key, Table } from "./table.ts";
 import { trailOrder } from "./trail.ts";
 
 /**
- * How many of a batch's plans are stored in one DynamoDB item, which holds at most 400 KB. A plan that overrules the
- * signs that storage is wanted lists all those signs, and so can reach 15 KB.
+ * How many of a batch's plans are stored in each DynamoDB item. An item holds at most 400 KB. The number is lower for
+ * overrides (forced deletes), because each of their plans lists the evidence against deleting and can reach 15 KB.
  */
 const PLANS_AN_ITEM = { ordinary: 100, withOverrides: 20 };
 
@@ -34,8 +34,8 @@ export class BatchStore {
   }
 
   /**
-   * Saves a batch that is awaiting approval, together with its plans. The stored plans are allowed to expire, because
-   * once the batch starts, each of its actions has a copy of its own plan.
+   * Saves a batch of actions that is awaiting approval, together with the plan for each action. The plans are saved
+   * with an expiry time. Once the batch starts they are not needed, because each action holds a copy of its own plan.
    */
   async freeze(batch: Batch, plans: readonly Plan[], approvalExpiryMs: number): Promise<void> {
     const expiresAt = batch.frozenAt + DRAFT_GOOD_FOR_MS + approvalExpiryMs + DAY;

@@ -21,7 +21,12 @@ export function describePause({ by, at, staleData }: Pause): string {
     cause === "copy"
       ? `pv-auditor was started on a backup or a copy of its data${asOf ? `, from ${formatTime(asOf)}` : ""}`
       : `deletes are waiting, and pv-auditor's data stops at ${formatTime(asOf ?? at)}: it was down, or its own disk was restored`;
-  return `All actions are paused, because ${why}. If anyone cancelled an action, chose to keep storage or snoozed a finding after that data was saved, the record of it is missing, so a cancelled delete could run. Look through the unfinished actions on the Trail page, cancel any that should not run, and then resume actions on the Overview page.`;
+  return (
+    `All actions are paused, because ${why}. ` +
+    "That data may be missing recent decisions to cancel an action, keep storage or snooze a finding. " +
+    "A cancelled delete could therefore still run. " +
+    "On the Trail page, cancel any unfinished action that should not run. Then resume actions on the Overview page."
+  );
 }
 
 /** How many deletes, and how many GiB, have been counted against one day's limits. */
@@ -68,8 +73,10 @@ export class Controls {
   }
 
   /**
-   * Counts a delete against today's limits. Returns false if the delete would exceed them, except that the first delete
-   * of a day is always allowed. A retried delete may be counted twice, which errs towards deleting less.
+   * Counts one delete towards the daily limits on the number of deletes and on GiB deleted. Returns whether the delete
+   * may proceed. The day's first delete always may, whatever its size. Later deletes must fit within both limits.
+   *
+   * A retried delete may be counted twice. The only effect is that the limits are reached sooner.
    */
   takeAllowance(gib: number, caps: { dailyDeletes: number; dailyGiB: number }): Promise<boolean> {
     const counters = { deletes: { add: 1, limit: caps.dailyDeletes }, gib: { add: gib, limit: caps.dailyGiB } };
@@ -131,7 +138,10 @@ export class Controls {
     return all.filter(({ at }) => at + LOST_ALERT_SHOWN_MS > this.#now());
   }
 
-  /** Marks a one-time id as used. Returns true the first time only. */
+  /**
+   * Records that a single-use id, such as the id of a link in an alert, has been used. Returns true only on the first
+   * call for that id.
+   */
   spend(id: string, rememberUntil: number): Promise<boolean> {
     return this.#table.create({
       key: { pk: `spent#${id}`, sk: "spent" },

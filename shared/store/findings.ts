@@ -33,7 +33,8 @@ function toEntry(record: FindingRecord): Entry {
   const entry = { key: { pk: `findings#${subject.scope}`, sk: key }, data: record };
   if (resolvedAt) return { ...entry, expiresAt: resolvedAt + RESOLVED_KEPT_FOR_MS };
   const { id, rule, verdict, cluster, namespace, claim, volume, disk, snapshot, cause, summary, monthlyCost } = finding;
-  // The sort key puts findings in the same order as a report: by verdict, then by outlook, then most expensive first.
+  // The sort key orders findings as a report does: by verdict, then by how likely the storage is to be waste, then by
+  // cost (highest first).
   const cheapness = String(MOST_CENTS - 1 - Math.min(MOST_CENTS - 1, Math.round(weightOf(finding) * 100))).padStart(
     11,
     "0",
@@ -98,7 +99,10 @@ export class FindingStore {
     return [...tooLarge].map(({ key }) => key.slice(0, LONGEST_KEY));
   }
 
-  /** Yields the open findings of every scope that match the filter, in the same order as a report. */
+  /**
+   * Yields the open findings that match the filter, from all audited accounts and clusters, in the order that a report
+   * uses.
+   */
   async *rows(
     filter: FindingFilter,
     now: number,

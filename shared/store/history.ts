@@ -50,9 +50,10 @@ export class HistoryStore {
   }
 
   /**
-   * Returns the keys of the disks and PVs that have an action approved since `time`, so that a large batch needs to
-   * read the history of only those. Storage in an approved batch that has not started is included too, and its key maps
-   * to that batch's id. Every other key maps to undefined.
+   * Finds the disks and PVs with recent or upcoming actions, so that callers need not read the history of any others.
+   * The result is keyed by disk or PV, and has two kinds of entry:
+   * - Storage in an approved batch that has not started yet. The value is the batch's id.
+   * - Any other storage that has had an action approved since `time`. The value is undefined.
    */
   async touchedSince(time: number): Promise<Map<string, string | undefined>> {
     const touched = new Map<string, string | undefined>();
@@ -63,7 +64,10 @@ export class HistoryStore {
     return touched;
   }
 
-  /** Returns the keys of the disks and PVs that a restore approved since `time` has brought back, or tried to. */
+  /**
+   * Returns the keys of the disks and PVs that have had a restore approved since `time`, even if the restore failed.
+   * Undoing a `rebind` action is also recorded as a restore. It is not counted here, because it brings back no data.
+   */
   async restoredSince(time: number): Promise<Set<string>> {
     const keys = new Set<string>();
     const add = async ({ id, isRestore }: ApprovedAction): Promise<void> => {

@@ -2,13 +2,13 @@ import type { Action, Saved } from "../actions/action.ts";
 import { digestOf } from "../actions/plan.ts";
 import type { Key, Table } from "./table.ts";
 
-// A PV or a PVC may have 256 KB of annotations, and a DynamoDB item holds only 400 KB. So the large manifests that an
-// action saves are stored, complete, in items separate from the action.
+// An action saves the manifests of both a PV and its PVC. Each can have 256 KB of annotations, so together they can
+// exceed DynamoDB's limit of 400 KB per item. Large manifests are therefore stored in items separate from the action.
 
 const LARGEST_INLINE = 32_000;
 /**
- * How many characters of a large manifest go in one item. A character takes at most four bytes when the part is stored
- * as JSON, so a part fits in 400 KB.
+ * A large manifest is split into parts of this many characters, and each part is stored in its own DynamoDB item. A
+ * character takes at most four bytes when stored as JSON, so a part fits within the item size limit of 400 KB.
  */
 const PART_LENGTH = 80_000;
 

@@ -5,8 +5,8 @@ import { compare } from "../util/text.ts";
 import type { Table } from "./table.ts";
 
 /**
- * The number of database items that hold what a scope's earlier audits saw of its disks and PVs. 128 items hold about
- * 400,000 entries, and changing an entry rewrites only one item.
+ * Audits record the last known state of each disk and PV. The records for one group of clusters are spread over this
+ * many database items. That gives room for about 400,000 records, and changing a record rewrites only one item.
  */
 const BUCKETS = 128;
 

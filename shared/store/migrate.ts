@@ -19,8 +19,8 @@ import type { Key, Table } from "./table.ts";
 // and the converted form is not written back.
 
 /**
- * Converts a creator mark (a label, annotation or field manager that shows which software created an object) to its id.
- * Up to release 0.2, a delete stored those marks as English phrases.
+ * Converts a phrase such as "the label app=db" to the id `label:app=db`. A delete action records which labels,
+ * annotations and field managers show the software that created an object. Releases up to 0.2 recorded them as phrases.
  */
 function creatorMarkIdOf(phrase: string): string {
   const [, source, value] = phrase.match(/^the (label|annotation|field manager) (.*)$/s) ?? [];
@@ -28,19 +28,20 @@ function creatorMarkIdOf(phrase: string): string {
 }
 
 /**
- * Converts a stored action, or a command-line receipt file, to the current format. The argument is modified in place.
+ * Upgrades a saved action from an earlier release's format to the current format. The argument is modified in place.
+ * The action comes from the database, or from a receipt (the file in which the command line records an action).
  */
 export function migrateAction<Stored extends Action>(action: Stored): Stored {
   const saved: Saved & { signs?: string[] } = action.saved;
   if (saved.signs) saved.creatorMarks ??= saved.signs.map(creatorMarkIdOf);
-  // Release 0.1.0 did not update a delete's outcome text when the delete's snapshot expired.
+  // When the snapshot of a deleted disk expired, release 0.1.0 did not update the action's outcome text to say so.
   if (action.afterwards?.snapshotGoneAt) restateOutcome(action);
   return action;
 }
 
 /**
- * Corrects an action's list row from release 0.1.0, whose outcome text says that a snapshot holds the data even after
- * the snapshot has expired.
+ * Corrects the summary row of an action that release 0.1.0 stored. That release's outcome text went on saying that a
+ * snapshot holds the deleted data, even after the snapshot had expired.
  */
 export const migrateActionRow = (row: ActionRow): ActionRow =>
   row.restorable || !row.outcome
@@ -51,8 +52,8 @@ export const migrateActionRow = (row: ActionRow): ActionRow =>
       };
 
 /**
- * Fills in the fields that a scope's state from release 0.1.0 lacks. That release audited only AWS, did not record who
- * owns storage, and saved coverage gaps only as sentences.
+ * Fills in the fields that are missing from an audit summary stored by release 0.1.0. That release audited only AWS and
+ * did not record who owns storage. It also recorded what an audit could not read only as sentences, without codes.
  */
 export function migrateScopeState(stored: ScopeState): ScopeState {
   const { leaks, pricing } = stored;
@@ -60,16 +61,16 @@ export function migrateScopeState(stored: ScopeState): ScopeState {
     ...stored,
     leaks: { ...leaks, owner: leaks.owner ?? (leaks.cause.length > 0 ? [{ name: "", ...sumOf(leaks.cause) }] : []) },
     pricing: { ...pricing, providers: pricing.providers ?? ["aws"] },
-    // Release 0.1.0 saved coverage gaps only as sentences, which cannot be compared with current gaps. So a gap that is
-    // still open is announced one more time.
+    // `toldGaps` holds the codes of the read failures that have already caused an alert. Release 0.1.0 stored no such
+    // codes, so the list starts empty. A failure that is still happening therefore causes one more alert.
     toldGaps: stored.toldGaps ?? [],
   };
 }
 
 /**
- * In releases whose config had no Google projects or Azure subscriptions, a GKE or AKS cluster was listed under an AWS
- * account. When a scope outside AWS first reads one of those clusters, this function returns the finding records and
- * snoozes that the cluster's PVs have under the AWS account.
+ * In early releases, the config could list a GKE or AKS cluster only under an AWS account. The findings and snoozes for
+ * the cluster's PVs were stored under that account. When the user moves the cluster to Google or Azure in the config,
+ * this function fetches them so that the next audit can carry them over.
  */
 export async function findRecordsInFormerScopes(
   scope: Scope,
@@ -87,8 +88,8 @@ export async function findRecordsInFormerScopes(
     const [theirs, silenceByKey] = await Promise.all([store.findings.inScope(id), store.findings.silencesInScope(id)]);
     for (const record of theirs.filter(({ subject }) => volumes.has(subject.target.volume?.uid ?? ""))) {
       const subject = { ...record.subject, scope: scope.id };
-      // The grace period (the wait before a leaked disk may be deleted) starts again, because no delete of this disk
-      // could be approved while the config listed its GKE or AKS cluster under an AWS account.
+      // A leaked disk may be deleted only after a waiting period. Clear `leakSince` to restart that period, because
+      // pv-auditor could not offer to delete this Google or Azure disk while the config listed its cluster under AWS.
       if (!record.resolvedAt)
         records.push({ ...record, subject, news: undefined, leakSince: undefined, pausedMs: undefined });
       const silence = silenceByKey.get(record.key);
@@ -104,13 +105,16 @@ export interface ApprovedAction {
   isRestore: boolean;
 }
 
-/** The key of a marker item, which exists once every action has been added to the index of actions by disk and PV. */
+/**
+ * The database key of a "migration finished" flag. The flag is written once every action from an earlier release has
+ * been indexed by disk and PV.
+ */
 const ALL_ARE_LISTED: Key = { pk: "history#", sk: "complete" };
 const AT_ONCE = { concurrency: 16 };
 
 /**
- * Finds the actions that releases up to 0.2 saved, which are missing from the index of actions by disk and PV. Until
- * `listAll` has indexed them, they are found by scanning the audit trail.
+ * Finds the actions saved by releases up to 0.2. Those actions are missing from the index that looks up actions by disk
+ * or PV, so they are found by scanning the audit trail until `listAll` has added them to the index.
  */
 export class UnlistedActions {
   readonly #table: Table;
@@ -126,8 +130,8 @@ export class UnlistedActions {
   }
 
   /**
-   * Returns the ids of all actions in the audit trail, grouped by disk, PV or snapshot. Returns undefined once every
-   * action has been indexed, because the scan is then unnecessary.
+   * Scans the audit trail and returns the ids of all actions, grouped by disk, PV or snapshot. If the database's index
+   * already lists every action, skips the scan and returns undefined.
    */
   async idsByKey(): Promise<Multimap<string> | undefined> {
     if (await this.#isFinished()) return undefined;
@@ -139,8 +143,8 @@ export class UnlistedActions {
   }
 
   /**
-   * Adds each action from an earlier release to the index of actions by disk and PV, after passing the action to
-   * `onFound`. The method is safe to run again, and stops early once `shouldYield` returns true.
+   * Indexes the actions from earlier releases by disk and PV. Each action is passed to `onFound` before it is indexed.
+   * The method stops early once `shouldYield` returns true, and is safe to run again.
    */
   async listAll(onFound: (action: Action) => Promise<void>, shouldYield: () => boolean): Promise<void> {
     if (await this.#isFinished()) return;
@@ -162,8 +166,8 @@ export class UnlistedActions {
   async #scanTrail(): Promise<Multimap<string>> {
     const byKey = new Multimap<string>();
     const add = async ({ id, subject, isRestore }: ApprovedAction): Promise<void> => {
-      // A restore is loaded in full, because its row in the audit trail does not name the disk that the restore
-      // created.
+      // For a restore action, the whole record is loaded, because the action's row in the audit trail does not name the
+      // newly created disk.
       const action = isRestore ? await this.#actions.load(id) : undefined;
       for (const key of storageKeysOf(action ?? { plan: subject })) byKey.add(key, id);
     };
@@ -185,8 +189,8 @@ const WITHOUT_EVIDENCE = {
 };
 
 /**
- * Default values for findings stored by releases up to 0.3, which had no `storageClass` or `labels`, and did not let a
- * person delete idle or kept storage (`canOverride`).
+ * Default values for the fields that are missing from findings stored by releases up to 0.3. `canOverride` is false
+ * because those releases did not let a person delete storage that was idle or marked to be kept.
  */
 const WITHOUT_OVERRIDE = { storageClass: null, labels: {}, canOverride: false };
 

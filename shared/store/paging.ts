@@ -1,8 +1,8 @@
 import type { Cursor, Listed } from "./table.ts";
 
 /**
- * Which page to read: the rows after the cursor `after`, the rows before the cursor `before` or, with neither, the
- * first page.
+ * Selects a page of a sorted list. If `after` is set, the page holds the rows that follow that cursor. If `before` is
+ * set, it holds the rows that precede that cursor. If neither is set, the first page is read.
  */
 export interface Position {
   after?: Cursor;

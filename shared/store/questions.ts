@@ -11,8 +11,8 @@ export interface StoredQuestion {
   /** A sentence that says why the owner was asked whether they still need the storage. */
   why: string;
   /**
-   * The findings that the owner was asked about. Each has its key, and a digest of the PVC, PV and disk that it had
-   * when the owner was asked.
+   * The findings that the owner was asked about. `key` identifies the finding. `target` is a hash that identifies the
+   * finding's PVC, PV and disk as they were when the owner was asked.
    */
   members: { key: string; target: string }[];
 }

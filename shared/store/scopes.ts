@@ -9,14 +9,17 @@ import type { Series } from "../report/series.ts";
 import { migrateScopeState } from "./migrate.ts";
 import type { Table } from "./table.ts";
 
-/** The summary of a scope's last audit, which holds everything that the dashboard needs to know about the scope. */
+/**
+ * A summary of the last audit of one scope (a group of clusters and disks that are audited together). It holds
+ * everything that the dashboard needs to know about the scope.
+ */
 export interface ScopeState
   extends Pick<Report, "totals" | "pricing">,
     Partial<Pick<Report, "likelyWaste" | "notJudged" | "unseen">> {
   scope: string;
-  /** How many audits of the scope have finished. */
+  /** How many audits have finished for this scope (a group of clusters and disks that are audited together). */
   audits: number;
-  /** When the scope's last audit started reading. */
+  /** The time at which the last audit started to read the clusters and disks. */
   auditedAt: number;
   weeklyAt: number;
   clusters: string[];
@@ -24,7 +27,8 @@ export interface ScopeState
   areas?: string[];
   gaps: string[];
   /**
-   * The coverage gaps (things an audit could not read) that alerts have already announced, stored as codes with fields.
+   * The read failures that have already caused an alert, such as a failure to reach a cluster. Each failure is stored
+   * as a code with details, instead of as a sentence.
    */
   toldGaps: Gap[];
   leaks: Breakdown;
@@ -32,38 +36,44 @@ export interface ScopeState
   /** The monthly cost of leaked storage in dollars, as it stood on each day. */
   trend: Record<string, number>;
   /**
-   * The monthly cost in dollars of storage that could not be judged and may also be leaked. There is an entry for each
-   * day on which the audit failed to read something.
+   * For each day, the monthly cost in dollars of the storage that may or may not be leaked (verdict `unknown`). A day
+   * has an entry only if its audit failed to read something or could not judge some storage.
    */
   unknownTrend?: Record<string, number>;
   unpricedLeaks?: number;
   /** How many findings would be leaks, but changed too recently to be judged. */
   tooYoung?: number;
   /**
-   * A summary that an earlier release stored may lack `series`, `gapCodes`, `week` and `decisions` until the next
-   * audit.
+   * `series`, `gapCodes`, `week` and `decisions` may be absent if an earlier release stored this audit summary. The
+   * next audit fills them in.
    */
   series?: Series[];
   gapCodes?: string[];
   week?: Week;
   decisions?: DecisionTotals;
-  /** The version of the findings list's format (`TERMS_VERSION`) with which the scope's findings were saved. */
+  /**
+   * The format version of the list rows and search terms that the last audit saved. If it is not the current version
+   * (`TERMS_VERSION`), the next audit saves every finding again in the current format.
+   */
   termsVersion?: number;
 }
 
-/** Records when a scope next needs an audit because of events in its clusters or cloud account. */
+/**
+ * Records when a group of clusters and disks is next due to be audited. Events in those clusters, or in their cloud
+ * account, set the due time.
+ */
 export interface DueMark {
   scope: string;
   /**
-   * The due times of the audits that events have requested and that have not been started. `first` is for the earliest
-   * event, and `last` is for the latest.
+   * `first` and `last` are the due times of the earliest and latest audit requests that are still pending. The requests
+   * come from events in a cluster or cloud account.
    */
   first?: number;
   last?: number;
   servedAt?: number;
   /**
-   * True if an action has changed the scope's storage since the last audit. The next audit then starts without waiting
-   * for `events.interval`.
+   * True if the next audit should start without waiting for `events.interval`. For example, it is set after a restore,
+   * and when a pod needs a PVC that pv-auditor has deleted.
    */
   isUrgent?: boolean;
 }
@@ -88,7 +98,10 @@ export class ScopeStore {
     return this.#table.put({ key: { pk: "scopes", sk: state.scope }, data: state });
   }
 
-  /** Returns the cloud account that was recorded for a scope whose config does not name an account. */
+  /**
+   * Returns the cloud account whose disks were read by earlier audits. If the config names no account, pv-auditor uses
+   * this value to detect and refuse credentials for a different account.
+   */
   account(scope: string): Promise<string | undefined> {
     return this.#table.get({ pk: "accounts", sk: scope });
   }
@@ -109,8 +122,8 @@ export class ScopeStore {
   }
 
   /**
-   * Requests an audit of the scope at the time `at`. Nothing is written if `at` is within the range of times already
-   * requested, so a burst of events causes few database writes.
+   * Requests an audit at the time `at`. The database stores only the earliest and the latest requested times. If `at`
+   * lies between those two times, nothing is written, so a burst of requests causes few writes.
    */
   markDue(scope: string, at: number): Promise<void> {
     return this.changeDueMark(scope, ({ first = Number.POSITIVE_INFINITY, last = 0, ...mark }) =>
@@ -118,7 +131,7 @@ export class ScopeStore {
     );
   }
 
-  /** Asks for an audit within a minute, however recent the last one was. */
+  /** Requests that the next audit start within a minute, even if the previous audit has only just run. */
   markUrgent(scope: string): Promise<void> {
     return this.changeDueMark(scope, (mark) => (mark.isUrgent ? undefined : { ...mark, isUrgent: true }));
   }

@@ -24,8 +24,9 @@ export interface Store {
 }
 
 /**
- * Builds all the stores (findings, actions and so on) on one database table. A host that runs as a single process may
- * pass an in-memory table as `leases`, so that its leases are released when the process exits.
+ * Builds all the stores (findings, actions and so on) on one database table. Leases (locks that expire) can be kept in
+ * a separate table, `leases`. `pv-auditor serve` passes an in-memory table there, so that its leases are released when
+ * the process exits.
  */
 export function storeIn(table: Table, now: () => number, leases = table): Store {
   const controls = new Controls(table, now, leases);

@@ -26,7 +26,9 @@ export interface Key {
 export interface Indexing {
   /** Adds `row` to a named, sorted list, so that dashboard pages can list items without reading each item in full. */
   listed?: { list: string; order: string; row: unknown; terms?: string };
-  /** Puts the item's key in a named queue, so that `due` returns the key from `dueAt` on. */
+  /**
+   * Adds the item's key to a named queue. Once the time `dueAt` is reached, the table's `due` method returns the key.
+   */
   queued?: { queue: string; dueAt: number };
   /** The table deletes the item at some point after this time. */
   expiresAt?: number;
@@ -54,7 +56,7 @@ export interface Listed<Row> {
 
 export interface Stored<Data> {
   data: Data;
-  /** The item's revision, which is 0 if it was written with no condition. */
+  /** The item's revision number. Each `replace` increases it by one. An item written with `put` has revision 0. */
   revision: number;
 }
 
@@ -65,7 +67,7 @@ export const CONTENDED = { retries: 12, minTimeout: 10, maxTimeout: 1000, random
 
 /**
  * The single database table in which pv-auditor keeps its state. Each host (Lambda or `pv-auditor serve`) provides an
- * implementation. Every change of state is a conditional write to a single item.
+ * implementation. Only a write to a single item is guaranteed to be atomic.
  */
 export abstract class Table {
   /** A strongly consistent read, which always sees the latest write. */
@@ -75,8 +77,8 @@ export abstract class Table {
   abstract put(entry: Entry): Promise<void>;
   abstract putAll(entries: readonly Entry[]): Promise<void>;
   /**
-   * Saves the entry only if the stored item still has `revision`, and otherwise throws ConflictError. Revision 0 means
-   * that the item must not exist yet.
+   * Saves the entry only if the stored item's revision number still equals `revision`, and otherwise throws
+   * ConflictError. Pass 0 to require that the item does not exist yet.
    */
   abstract replace(entry: Entry, revision: number): Promise<void>;
   abstract delete(key: Key): Promise<void>;
@@ -111,8 +113,8 @@ export abstract class Table {
   }
 
   /**
-   * Reads, changes and writes an item, and starts again if someone else wrote it in between. `decide` returns undefined
-   * to leave it unchanged.
+   * Reads an item, passes it to `decide`, and saves the result. Starts again if another writer changes the item in the
+   * meantime. If `decide` returns undefined, nothing is saved.
    */
   change<Data>(
     key: Key,

@@ -39,7 +39,7 @@ export async function readSource(
   } catch (error) {
     const type = await (await import("file-type")).fileTypeFromBuffer(bytes);
     if (type && ARCHIVES.includes(type.ext))
-      throw badFile(file, `it is an archive (${type.ext}). Unpack it, and pass the files in it.`);
+      throw badFile(file, `it is an archive (${type.ext}). Unpack it, and pass the unpacked files instead.`);
     throw explain?.(text) ?? error;
   }
 }
@@ -97,7 +97,10 @@ function parseJson(file: string, text: string): unknown[] {
     return (text.includes("\n{") ? text.split(BETWEEN_JSON) : [text]).map((document) => JSON.parse(document));
   } catch (error) {
     if (/^==== START logs/m.test(text))
-      throw badFile(file, "it has logs between its objects. Run kubectl cluster-info dump with --output-directory.");
+      throw badFile(
+        file,
+        "it has container logs mixed in with the Kubernetes objects. Run kubectl cluster-info dump again with --output-directory, which saves the logs in separate files.",
+      );
     const [, position] = messageOf(error).match(/at position (\d+)/) ?? [];
     if (/end of JSON|Unterminated/.test(messageOf(error)) || Number(position) >= text.trimEnd().length)
       throw badFile(file, "it is cut off: the JSON ends before it is complete. Save it again.");
@@ -111,7 +114,7 @@ function parseJson(file: string, text: string): unknown[] {
 
 async function parseYaml(file: string, text: string, allowsRepeats: boolean): Promise<unknown[]> {
   if (text.length > LIMITS.yamlMiB * 2 ** 20)
-    throw badFile(file, `it is over the limit of ${LIMITS.yamlMiB} MiB for YAML. Dump it as JSON.`);
+    throw badFile(file, `it is over the limit of ${LIMITS.yamlMiB} MiB for YAML. Save the objects as JSON instead.`);
   if (/^\s*(NAMESPACE\s+)?NAME {2,}\S|^\s*(-{5,}\r?\n\||(VOLUMES|SNAPSHOTS)\t)/.test(text))
     throw badFile(
       file,
@@ -131,8 +134,9 @@ async function parseYaml(file: string, text: string, allowsRepeats: boolean): Pr
 }
 
 /**
- * Refuses deep nesting, and YAML aliases that expand to a huge size. A file without aliases has fewer values than
- * characters, so the caller bases `mostValues` on the file's length.
+ * Throws if the parsed documents are nested too deeply, or if YAML aliases expand them to more than `mostValues`
+ * values. The caller derives that limit from the file's length, because a file without aliases always has fewer values
+ * than characters.
  */
 function checkShape(file: string, documents: unknown[], mostValues: number): void {
   let values = 0;
@@ -143,10 +147,12 @@ function checkShape(file: string, documents: unknown[], mostValues: number): voi
     if ("[object Object]" in node)
       throw badFile(
         file,
-        "it has a mapping as a key, which Kubernetes refuses. Look for an unrendered placeholder such as {{ name }}.",
+        "it has a YAML key that is a map instead of a string, which Kubernetes rejects. " +
+          "Look for a template placeholder that was not filled in, such as {{ name }}.",
       );
     for (const child of Object.values(node)) {
-      if (++values > mostValues) throw badFile(file, "its YAML aliases expand past the limit. Dump it as JSON.");
+      if (++values > mostValues)
+        throw badFile(file, "its YAML aliases (*name) expand to too much data. Save the objects as JSON instead.");
       if (typeof child === "object" && child !== null) visit(child, depth + 1);
     }
   };

@@ -18,7 +18,8 @@ export function numberOf(value: unknown, field: string): number {
 }
 
 /**
- * Reads an optional number. Some tools omit an empty field and others write null, so both give undefined, as does 0.
+ * Reads an optional number. Returns undefined if the field is missing, null or 0. Null counts as missing because some
+ * tools write null for an empty field, while others omit the field.
  */
 export const optionalNumber = (value: unknown, field: string): number | undefined =>
   value ? numberOf(value, field) : undefined;

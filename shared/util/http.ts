@@ -62,7 +62,7 @@ export class NoResponseError extends HttpError {
   override name = "NoResponseError";
   /** The system error code, such as `ECONNREFUSED`. Unlike the error message, the code never contains the address. */
   readonly code: string;
-  /** Whether the whole request went out, so that the server may have acted on it. */
+  /** Whether the whole request was sent. If it was, the server may have acted on it. */
   readonly wasSent: boolean;
 
   constructor(message: string, code: string, wasSent: boolean) {
@@ -120,8 +120,8 @@ export async function sendRequest(request: HttpRequest): Promise<HttpResponse> {
  */
 export async function openStream(request: HttpRequest): Promise<Omit<HttpResponse, "body"> & { body: Readable }> {
   const body = got.stream(request.url, toGotOptions(request));
-  // The code that reads the stream gets any error. This empty listener is still needed: an error with no listener would
-  // end the process, and print the request's token.
+  // A stream error with no listener would crash the process and print the error, which holds the request's token. This
+  // empty listener prevents the crash. The code that reads the stream still receives the error.
   body.on("error", () => {});
   const [{ statusCode: status, statusMessage: statusText, headers }] = (await once(body, "response")) as [Response];
   return { status, statusText, headers, body };

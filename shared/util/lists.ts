@@ -14,8 +14,8 @@ export const toSortedSet = (items: readonly string[]): ReadonlySet<string> => ne
 const unionOf = memoize((a: ReadonlySet<string>) => memoize((b: ReadonlySet<string>) => toSortedSet([...a, ...b])));
 
 /**
- * Merges sets that `toSortedSet` made into one sorted list, and replaces the items after the first `most` with "N
- * more". The union of large sets is cached, so many calls with the same sets are cheap.
+ * Merges several sets into one sorted list. Only the first `most` items are kept, and "N more" replaces the rest. Each
+ * set must come from `toSortedSet`. The union of large sets is cached, so repeated calls with the same sets are cheap.
  */
 export function truncateSortedSets(sets: readonly ReadonlySet<string>[], most: number): string[] {
   const [first = new Set<string>(), ...others] = sets.toSorted((a, b) => b.size - a.size);

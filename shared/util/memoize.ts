@@ -15,8 +15,8 @@ const MOST_SHARED = 2000;
 const sharedByText = new Map<string, unknown>();
 
 /**
- * Returns an earlier value that is equal to this one, if there is one, so that many objects can hold one copy. It is for
- * small values that most objects have in common, such as a PV's zone. Nobody may change the value afterwards.
+ * Interns a value to save memory: if an equal value was passed in before, that earlier copy is returned. Use it for
+ * small values that many objects have in common, such as a PV's zone. The result is shared, so it must not be mutated.
  */
 export function shareEqual<Value>(value: Value): Value {
   const text = JSON.stringify(value);

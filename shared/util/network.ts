@@ -11,8 +11,8 @@ export const isSafeUrl = ({ protocol, hostname }: URL): boolean =>
   protocol === "https:" || (protocol === "http:" && ["127.0.0.1", "localhost", "[::1]"].includes(hostname));
 
 /**
- * Whether pv-auditor can be served at this URL. The URL must have no path. It must also be HTTPS or on loopback,
- * because links and cookies give the right to approve actions.
+ * Whether pv-auditor can be served at this URL. The URL must have no path, and must use HTTPS or a loopback address.
+ * Over plain HTTP, an eavesdropper could steal a link or a cookie and use it to approve actions.
  */
 export const isPublicUrl = (text: string): boolean =>
   URL.canParse(text) && isSafeUrl(new URL(text)) && new URL(text).href === `${new URL(text).origin}/`;

@@ -14,9 +14,9 @@ export const IDLE_CONNECTION_MS = 15_000;
 export const hasProxy = (): boolean => Boolean(variable("HTTPS_PROXY") || variable("HTTP_PROXY"));
 
 /**
- * Chooses the proxy for an address from HTTPS_PROXY, HTTP_PROXY and NO_PROXY, as kubectl does. The package
- * `proxy-from-env` is not used, because it does not support CIDR ranges or let a domain cover its subdomains. A
- * cluster's NO_PROXY usually relies on both.
+ * Chooses the proxy for an address from HTTPS_PROXY, HTTP_PROXY and NO_PROXY, as kubectl does. In a cluster, NO_PROXY
+ * usually contains CIDR ranges, and domains that are meant to cover their subdomains. The package `proxy-from-env`
+ * supports neither, so it is not used.
  */
 export function proxyFor(address: string): string | undefined {
   if (!URL.canParse(address)) return undefined;
@@ -42,7 +42,7 @@ function exempts(entry: string, host: string, port: string): boolean {
   return domain !== "" && onlyPort === port && (host === name || host.endsWith(`.${domain}`));
 }
 
-/** An agent that follows the environment's proxy settings. Undefined if there are none. */
+/** Returns an HTTP agent that follows the proxy environment variables, or undefined if no proxy is set. */
 export const proxyAgent = (): ProxyAgent | undefined =>
   hasProxy()
     ? new ProxyAgent({ keepAlive: true, timeout: IDLE_CONNECTION_MS, getProxyForUrl: (url) => proxyFor(url) ?? "" })

@@ -1,6 +1,6 @@
 /**
- * Lets concurrent callers share one read, but only a read that starts after they call. Callers who arrive while a read
- * is under way wait for that read to end, and then share the next one.
+ * Wraps an async function so that concurrent callers share one call to it. A caller never joins a call that is already
+ * running, because its result could be stale. The caller waits for that call to end, and shares the next one.
  */
 export function shareNextRead<Result>(read: () => Promise<Result>): () => Promise<Result> {
   let underWay: Promise<unknown> = Promise.resolve();
@@ -11,15 +11,15 @@ export function shareNextRead<Result>(read: () => Promise<Result>): () => Promis
         next = undefined;
         return read();
       });
-      // The callers of a failed read get its error through `next`. `underWay` only makes the following read wait for
-      // its turn, so it ignores the error.
+      // It is safe to ignore an error here, because callers still receive it through the `next` promise. The `underWay`
+      // promise only signals when another call may start.
       underWay = next.catch(() => undefined);
     }
     return next;
   };
 }
 
-/** Lets callers share a read while it is under way, and for `goodForMs` after it ends. */
+/** Wraps an async function so that callers share one result while a call is running, and for `goodForMs` afterwards. */
 export function shareRecentRead<Result>(
   read: () => Promise<Result>,
   goodForMs: number,

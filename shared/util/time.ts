@@ -1,6 +1,6 @@
 /**
- * Formats a time as YYYY-MM-DD. Findings give dates and never ages, so that a finding's text stays the same for as long
- * as the storage does.
+ * Formats a time as YYYY-MM-DD. Findings show a date and never an age such as "3 days ago", so that a finding's text
+ * does not change from one day to the next.
  */
 export const formatDay = (time: number | string): string => new Date(time).toISOString().slice(0, 10);
 

@@ -1,6 +1,6 @@
 import yaml, { type LoadOptions, type Type } from "js-yaml";
 
-// Helm and kubectl read a value whose tag they do not know, such as `!!string`, as if it had none.
+// Accept any YAML tag, because Helm and kubectl ignore an unknown tag such as `!!string` and read the value anyway.
 const ANY_TAG = (["scalar", "sequence", "mapping"] as const).map((kind) => new yaml.Type("", { kind, multi: true }));
 const { merge } = (yaml as unknown as { types: { merge: Type } }).types;
 
@@ -13,9 +13,10 @@ interface YamlOptions extends Pick<LoadOptions, "json" | "listener"> {
 }
 
 /**
- * Parses every document in a YAML text, and gives null for an empty document. js-yaml must stay at version 4, because
- * version 5 refuses under-indented lists and quoted text. Public Helm charts render such YAML, and Helm and kubectl
- * accept it.
+ * Parses every document in a YAML text. An empty document becomes null.
+ *
+ * Keep js-yaml at version 4. Version 5 rejects a list or a quoted string whose lines are not indented far enough.
+ * Public Helm charts render such YAML, and Helm and kubectl accept it.
  */
 export const parseYamlDocuments = (text: string, options: YamlOptions = {}): unknown[] =>
   yaml.loadAll(text, null, { ...options, schema: SCHEMA });

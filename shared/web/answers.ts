@@ -17,13 +17,16 @@ import { tickName } from "./ticks.ts";
 // Turns a storage owner's answer to the message "Do you still need this?" into approved actions.
 
 /**
- * The actions that each answer to "Do you still need this?" can approve. If storage was marked to be kept until a date
- * that has passed, its keep labels and tags must be removed (`unkeep`) before it can be deleted.
+ * Maps each answer to "Do you still need this?" to the actions that it can approve. The answer "delete" may need an
+ * `unkeep` action first, which removes expired keep labels and tags from the storage.
  */
 export const STAGES: Record<Answer, readonly Stage[]> = { keep: ["keep"], delete: ["unkeep", "delete"] };
 export type Stage = "keep" | "unkeep" | "delete";
 
-/** One finding that an owner was asked "Do you still need this?" about, and what their answer would do to it now. */
+/**
+ * One of the findings that a storage owner was asked about ("Do you still need this?"). It includes the plan that would
+ * be carried out if the owner submitted their answer now.
+ */
 export interface Member {
   record: FindingRecord;
   /** The actions on the finding's storage, oldest first. */
@@ -48,10 +51,11 @@ export async function membersOf(question: StoredQuestion, answer: Answer, deploy
     const circumstances = await circumstancesOf(record, deployment);
     const offer =
       answer === "keep" ? "keep" : hasKeepEnded(record, circumstances.now) ? "unkeep" : deleteOrOverride(row);
-    // Only the answer "delete" requires the same PVC, PV and disk that the owner was asked about. The answer "keep"
-    // removes nothing, and must still work after a running delete has removed the PVC.
+    // Refuse the answer "delete" if the finding now has a different PVC, PV or disk than when its owner was asked. Do
+    // not refuse "keep", because the owner must be able to keep a disk even after a delete action has removed its PVC.
     const isReplaced = answer === "delete" && digestOf(record.subject.target) !== target;
-    // An old link must not put its own last day on a keep that a person has given since.
+    // Someone may have chosen to keep this storage after the "Do you still need this?" message was sent. The message's
+    // links must not overwrite the keep-until date that this person chose.
     const closed = record.resolvedAt ? "resolved" : record.keptByPerson ? "kept" : isReplaced && "replaced";
     return {
       record,
@@ -107,8 +111,8 @@ interface Reply {
 }
 
 /**
- * Approves the action for each finding that the owner ticked, and returns the id of the action or batch. Several
- * findings become one batch, so that their alert route gets a single message about the result.
+ * Approves an action for each finding that the owner ticked. Several actions are grouped into a batch, so that their
+ * results are announced in one message. Returns the id of the single action or of the batch.
  */
 export async function approveAnswer(
   { title }: StoredQuestion,

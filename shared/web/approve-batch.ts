@@ -6,7 +6,10 @@ import { ConflictError } from "../util/errors.ts";
 import { cancelForKeep } from "./approve.ts";
 import { recentHistoriesOf } from "./drafts.ts";
 
-/** Saves a batch whose id comes from the link or form that approves it, unless an earlier click has saved it. */
+/**
+ * Saves a batch of actions, unless it is already saved. The batch's id is derived from the link or form that approves
+ * it, so a second click finds the batch that the first click saved.
+ */
 export async function freezeOnce(batch: Batch, plans: readonly Plan[], { config, store }: Deployment): Promise<void> {
   if (await store.batches.get(batch.id)) return;
   await store.batches.freeze(batch, plans, config.actions.approvalExpiry).catch((error) => {

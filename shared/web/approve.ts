@@ -47,7 +47,7 @@ export const changedSince = (): Refusal =>
   new Refusal(
     409,
     "This finding has changed",
-    "The finding is no longer as it was shown to you, so nothing was changed. See the dashboard or the next alert for its current state.",
+    "The finding has changed since you saw it, so pv-auditor did nothing. The dashboard or the next alert will show its current state.",
   );
 
 export function requireActionsOn({ config }: Services): void {
@@ -87,7 +87,7 @@ export async function approve(
   );
   const action = { ...begin(id, plan, approval), route, saved: { clusterUid } };
   await store.actions.save(action).catch((error) => {
-    // ConflictError means that the other request of a double click has already saved this action.
+    // A double click sends two requests. A ConflictError means that the other request has already saved this action.
     if (!(error instanceof ConflictError)) throw error;
   });
   // Lock the storage for this action. The result is ignored, because if another action already holds the lock, the
@@ -144,19 +144,19 @@ function refusalFor(obstacle: Obstacle, { overrideReview }: FindingRecord): Refu
       return new Refusal(
         410,
         "This storage has been deleted",
-        "An earlier delete has already finished. Nothing more was changed.",
+        "An earlier action already deleted this storage. Nothing more was changed.",
       );
     case "kept":
       return new Refusal(
         409,
         "This storage has been kept",
-        `${obstacle.action.approval.by} marked it to be kept, so it cannot be deleted. Nothing was changed.`,
+        `${obstacle.action.approval.by} marked this storage to be kept, so it cannot be deleted. Nothing was changed.`,
       );
     case "grace-period":
       return new Refusal(
         409,
         "This storage is still in its grace period",
-        `Storage must stay unused for a while before a delete is allowed. It can be deleted from ${formatTime(obstacle.opensAt)}. Nothing was changed.`,
+        `This storage has not been unused for long enough. It cannot be deleted until ${formatTime(obstacle.opensAt)}. Nothing was changed.`,
       );
     case "held-by-run":
       return new Refusal(
@@ -176,28 +176,28 @@ function refusalFor(obstacle: Obstacle, { overrideReview }: FindingRecord): Refu
 }
 
 /**
- * Validates what a person typed when approving actions: their reason, and the last day to keep the storage. A reason is
- * required for an override (a delete that overrules the signs that storage is wanted).
+ * Validates what a person typed when approving actions: their reason, and the last day to keep the storage. The person
+ * must give a reason if they are deleting storage despite evidence that it is still wanted.
  */
 export function termsOf(plans: readonly Plan[], { reason, until }: KeepTerms, now: number): KeepTerms {
   if (!reason?.trim() && plans.some(({ override }) => override))
     throw new Refusal(
       400,
       "An override needs a reason",
-      "Say why the storage may be deleted, so that others can see it later. Nothing was changed.",
+      "Give a reason for deleting the storage. Others can read your reason later. Nothing was changed.",
     );
   if (until && !isLastDay(until, now))
     throw new Refusal(
       400,
       "That is not today or a later day",
-      "Write the last day to keep the storage in the form 2027-01-31, or leave it empty. Nothing was changed.",
+      "Enter the last day as a date such as 2027-01-31, or leave that field empty. Nothing was changed.",
     );
   return { reason: reason?.trim().slice(0, LONGEST_REASON) || undefined, until: until || undefined };
 }
 
 /**
- * When someone chooses to keep storage, cancels any Delete or Stop keeping action that is under way on it. Such an
- * action might otherwise finish before the keep label or tag is written.
+ * Cancels any unfinished `delete` or `unkeep` action on storage that someone has just chosen to keep. Those actions
+ * could otherwise finish before the keep label or tag is written.
  */
 export const cancelForKeep = (actions: readonly Action[], by: string, deployment: Deployment): Promise<void> =>
   cancelUnderWay(actions, ["delete", "unkeep"], by, "chose to keep it", deployment);

@@ -111,7 +111,8 @@ async function refresh() {
 }
 setTimeout(refresh, 1000);
 
-// Reload a page that Back restored from the browser's cache: it may show a stale filter, or a signed-out user.
+// Reload the page if the Back button restored it from the browser's cache. The cached page may show an old filter, or a
+// user who has since signed out.
 addEventListener("pageshow", (event) => event.persisted && location.reload());
 `;
 

@@ -8,7 +8,7 @@ import { Refusal } from "./context.ts";
  * Tells a person how to stop a delete when pv-auditor cannot save their request to cancel it. A keep label or tag still
  * works in that case, because a delete reads labels and tags from the cluster and the cloud before each write.
  */
-export const HOW_ELSE_TO_STOP = `A delete also stops if you label its PVC or PV with ${KEEP}=true, or add pv-auditor's keep tag to its cloud disk.`;
+export const HOW_ELSE_TO_STOP = `You can also stop a deletion by labelling the PVC or PV with ${KEEP}=true, or by adding pv-auditor's keep tag to the cloud disk.`;
 
 /**
  * Cancels an action or a batch, and returns false if it had already ended. If the cancellation cannot be saved, throws

@@ -17,8 +17,9 @@ export interface Visitor {
 }
 
 /**
- * Returns the visitor, with `approver` set to true if they are an approver for every one of these alert routes. An
- * undefined route matches none of the visitor's routes.
+ * Returns the visitor, with `approver` set to true if they may approve actions for all the given alert routes. An alert
+ * route is a config entry that sends a team's findings to that team. In `routes`, `undefined` stands for a finding with
+ * no route, which a team's approver may not act on.
  */
 export function restrictToRoutes(visitor: Visitor, routes: readonly (string | undefined)[] = [undefined]): Visitor {
   const isTheirs = Boolean(visitor.routes?.length) && routes.every((route) => visitor.routes?.includes(route ?? ""));
@@ -56,7 +57,7 @@ export class Refusal extends Error {
 
 /** Tells a visitor who has no session how to get a dashboard link. It is used in deployments without OIDC sign-in. */
 export const ASK_FOR_DASHBOARD =
-  "For the dashboard, which has every finding and action, ask whoever runs pv-auditor for a link from `pv-auditor link`.";
+  "The dashboard shows every finding and action. Whoever runs pv-auditor can make you a link with `pv-auditor link`.";
 
 export const notFound = (what: string): Refusal => new Refusal(404, "Not found", `There is no such ${what}.`);
 

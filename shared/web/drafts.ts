@@ -77,7 +77,7 @@ function selectionOf(judged: readonly (Plan | LeftOut)[]): Selection {
 
 /**
  * Returns a function that tells whether a finding's storage was restored in the last 30 days. Someone wanted that data
- * back, so it is never ticked for a delete by default.
+ * back, so in a batch of deletes its checkbox starts unticked.
  */
 export async function makeRestoreTest({ store, now }: Services): Promise<(row: FindingRow) => boolean> {
   const since = now() - RESTORED_LATELY_MS;
@@ -87,20 +87,24 @@ export async function makeRestoreTest({ store, now }: Services): Promise<(row: F
 }
 
 /**
- * Chooses the action for one finding in a batch. A batch of overrides (deletes of idle or kept storage) also includes
- * the leaked storage that matches its filter, which gets an ordinary delete.
+ * Chooses the action for one finding in a batch. This is normally the batch's own kind of action. But an `override`
+ * batch, which force-deletes idle or kept storage, uses an ordinary delete for any leaked storage that it includes.
  */
 const offerOn = (row: FindingRow, kind: OfferOrOverride): OfferOrOverride =>
   kind === "override" ? deleteOrOverride(row) : kind;
 
-/** A misspelt `!=` leaves nothing out, and would put in a batch the very storage that the person meant to spare. */
+/**
+ * Refuses a filter if the value in one of its `!=` conditions matches no finding, as in `namespace!=prodd`. Such a typo
+ * excludes nothing, so the batch would include the storage that the person meant to spare.
+ */
 async function requireExclusionsMatch(filter: FindingFilter, { store, now }: Services): Promise<void> {
   for (const { key, operator, value } of conditionsOfFilter(filter)) {
     if (operator !== "!=" || !(await store.findings.rows({ where: `${key}=${value}` }, now()).next()).done) continue;
     throw new Refusal(
       400,
       "That filter leaves nothing out",
-      `No finding has the ${key} “${value}”, so ${key}!=${value} excludes nothing. Check its spelling, or remove it.`,
+      `No finding has the ${key} “${value}”, so ${key}!=${value} excludes nothing. ` +
+        "Check the spelling, or remove that condition.",
     );
   }
 }
@@ -147,8 +151,8 @@ const EXCLUSION_OF_UNDO: Record<Exclude<Undo["status"], "offered">, Exclusion> =
 };
 
 /**
- * Returns the plan that undoes an action, or the reason why the action cannot be undone. A batch never restores from a
- * snapshot if a later delete of the same storage has newer data.
+ * Returns the plan that undoes an action, or the reason why the action cannot be undone. A batch cannot undo a delete
+ * if a later delete of the same storage saved newer data.
  */
 async function planRestore(
   subject: Subject,
@@ -158,7 +162,7 @@ async function planRestore(
   const history = await store.history.of(subject);
   const source = history.actions.find(isSource);
   if (!source) return { why: "not-offered" };
-  // If the storage was deleted again later, it must be restored from that later delete, which has the newer data.
+  // If the same storage was deleted again later, only the later deletion may be undone, because it saved newer data.
   const newer = history.newerDeleteThan(source);
   const { status, by } = newer ? ({ status: "superseded", by: newer } as const) : history.undoOf(source);
   return status === "offered"
@@ -219,8 +223,8 @@ async function findStaleOffers(kind: Offer, plans: readonly Plan[], deployment: 
   };
   const rows = openFindings(deployment, kind === "delete" && !hasOverrides ? { verdict: "leak" } : {});
   const stale = (await pMap(rows, judge, AT_ONCE)).filter((item) => item !== undefined);
-  // The plans left in `unseen` no longer match an open finding. For the first of them only, look up the last action on
-  // its storage, so that the page can link to an action that may explain the change.
+  // The plans left in `unseen` no longer match an open finding, perhaps because another action changed their storage.
+  // The page links to just one such action as an example, so look up the latest action for the first plan only.
   const [gone] = unseen.values();
   const last = gone && (await deployment.store.history.of(gone)).on(gone).at(-1);
   const ofGone: LeftOut = { why: "changed", rival: last && (last.batch ?? last.id) };

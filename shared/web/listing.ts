@@ -15,7 +15,10 @@ import { collect, type Listed } from "../store/table.ts";
 
 export type ListedFinding = FindingRow & { snoozedUntil?: number; underWay?: Action };
 
-/** Yields the open findings that match the filter. Findings are skipped if their scope is no longer in the config. */
+/**
+ * Yields the open findings that match the filter. A finding is skipped if the account, region or group of clusters that
+ * it was found in (its scope) is no longer in the config.
+ */
 export async function* openFindings(
   { config, store, now }: Services,
   filter: FindingFilter,
@@ -59,8 +62,8 @@ export interface Matches {
 const MOST_COUNTED = 10_000;
 
 /**
- * Counts the findings that match a filter. If the filter is empty or has only a verdict, the totals stored for each
- * scope are used, and no findings are read.
+ * Counts the findings that match a filter. If the filter is empty or selects only by verdict (such as `leak`), the
+ * count comes from the totals that the audits stored, and no findings are read.
  */
 export async function matchesOf(
   deployment: Services,
@@ -78,8 +81,8 @@ export async function matchesOf(
 }
 
 /**
- * Breaks the leaks down by owner, cluster, namespace and cause. The findings are read only if the breakdowns stored for
- * the scopes cannot be merged accurately.
+ * Totals the leaked storage by owner, cluster, namespace and cause. Each audited account or region has its own stored
+ * totals. The individual findings are read only if those stored totals cannot be merged exactly.
  */
 export async function breakdownOf(deployment: Services, states: readonly ScopeState[]): Promise<Breakdown> {
   const stored = states.map(({ leaks }) => leaks);

@@ -34,7 +34,8 @@ function toRefusal(error: Error, c: Web): Refusal {
   return new Refusal(
     500,
     "Something went wrong",
-    `The cause is in ${c.var.deployment.host === "stack" ? "the web function's" : "pv-auditor's"} log. Open the page again to see where things stand.`,
+    `The cause is in ${c.var.deployment.host === "stack" ? "the web function's" : "pv-auditor's"} log. ` +
+      "Open the page again to see its current state.",
   );
 }
 
@@ -49,7 +50,7 @@ function badLink({ kind, expired }: TokenError): Refusal {
     return new Refusal(
       410,
       "This link has expired",
-      "Nothing was changed. A question that has no answer is asked again with the weekly digest, with fresh links.",
+      "Nothing was changed. If nobody answers, pv-auditor asks again, with new links, when it sends the weekly digest.",
     );
   if (kind === "dashboard") return new Refusal(410, "This dashboard link has expired", "Nothing was changed.");
   const instead =

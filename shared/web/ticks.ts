@@ -10,8 +10,8 @@ export const pageIn = (text: string | undefined): number => Math.max(1, Math.flo
 export const tickName = (position: number): string => `tick-${position}`;
 
 /**
- * Returns the positions of a batch's unticked items after its form is submitted. Items on the submitted page are read
- * from the form, and items on every other page from the saved batch.
+ * Returns the indexes of the unticked items in a batch. The list of items has several pages, and a submitted form holds
+ * the checkboxes of only one page. The ticks for the other pages come from the saved batch.
  */
 export function untickedAfter(form: Record<string, string | undefined>, draft: Batch, length: number): number[] {
   const saved = new Set(draft.unticked);

@@ -17,6 +17,6 @@ export async function troublesOf({ store, storeFault }: Pick<Deployment, "store"
     oldest &&
       `Alerts are not being delivered: ${oldest.failure}. ${plural(waiting.length, "alert")} waiting, the oldest since ${formatTime(oldest.message.at)}. Run \`pv-auditor doctor\` to test each channel.`,
     lost[0] &&
-      `${plural(lost.length, "alert")} could not be delivered and had to be given up in the last week: ${lost[0].reason}.`,
+      `In the last week, pv-auditor gave up trying to deliver ${plural(lost.length, "alert")}: ${lost[0].reason}.`,
   ].filter((trouble) => typeof trouble === "string");
 }

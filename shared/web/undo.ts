@@ -32,8 +32,8 @@ export interface RestoreChoice extends UndoChoice {
 }
 
 /**
- * Whether a delete's snapshot can still be restored although a later delete has newer data. The person must then
- * confirm that they want the older data.
+ * True if this Delete action's snapshot can be restored, but a later delete of the same storage saved newer data. The
+ * person must then confirm that they want the older data.
  */
 export const canRestoreOlder = (source: Action, { status }: Undo): boolean =>
   status === "superseded" && hasSnapshot(source);
@@ -60,7 +60,7 @@ export async function approveUnkeep(keep: Action, choice: UndoChoice, deployment
   requireActionsOn(deployment);
   const { status, by } = (await deployment.store.history.of(keep.plan)).undoOf(keep);
   if (keep.plan.kind !== "keep" || status === "none")
-    throw new Refusal(409, "There is nothing to undo", "This action added no label or tag to keep the storage.");
+    throw new Refusal(409, "There is nothing to undo", "This action did not add a keep label or tag to the storage.");
   if (by && status === "busy") throw busyWith(by);
   if (by)
     throw new Refusal(
@@ -86,7 +86,7 @@ export async function approveRestore(source: Action, choice: RestoreChoice, depl
     throw new Refusal(
       409,
       "There is nothing to restore",
-      "Either the action changed nothing, or it has not ended, or its snapshot has expired.",
+      "This action cannot be undone now. It changed nothing, or it is still running, or its snapshot has expired. The action's page says which.",
     );
   if (by && status === "busy") throw busyWith(by);
   if (by && status === "superseded" && !(wantsOlder && canRestoreOlder(source, undo)))
@@ -107,7 +107,8 @@ export async function approveRestore(source: Action, choice: RestoreChoice, depl
     throw new Refusal(
       400,
       "That is not a PVC's name",
-      "Write the PVC's name as the field shows, in lower-case letters, digits and dashes. Nothing was changed.",
+      "Use lower-case letters, digits and dashes in the PVC's name. Clear the field to see the expected format. " +
+        "Nothing was changed.",
     );
   const cluster = { route: source.route, clusterUid: clusterUidOf(source) };
   return approve(id, history.restorePlanOf(source, as || undefined), choice.by, cluster, deployment);

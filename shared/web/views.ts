@@ -31,8 +31,8 @@ function diskFlagsOf({ locations, findsLocations, settings, allClusters }: Scope
 }
 
 /**
- * Builds the `pv-auditor fix` command for a finding. The command names the PV, disk or snapshot, because the finding's
- * id depends on the kubeconfig context's name, which differs between users.
+ * Builds the `pv-auditor fix` command for a finding. The command names the PV, disk or snapshot instead of giving the
+ * finding's id. The id would not work for every user, because it depends on the name of their kubeconfig context.
  */
 export async function fixCommandFor(
   [subject, ...others]: readonly [Subject, ...Subject[]],
@@ -103,11 +103,11 @@ export interface ActionView {
   history: StorageHistory;
   timeline: TimelineEntry[];
   undo: Undo;
-  /** On the page of a Keep action: a delete that changed the same storage and did not finish. */
+  /** Set only for a Keep action: a Delete action that had begun to change the same storage, but did not finish. */
   halfDelete?: Action;
   /**
-   * If the action stopped or was cancelled and its finding is still open: that finding, and the command that tries
-   * again.
+   * The action's finding, and the command that retries the action. Set only if the action stopped or was cancelled,
+   * and the finding is still open.
    */
   standing?: { record: FindingRecord; fixCommand: FixCommand };
   snapshotKeptUntil?: number;
@@ -126,8 +126,8 @@ export async function actionView(id: string, deployment: Services): Promise<Acti
   const { timeline, records } = await pastOf(plan, history, deployment);
   const open = records.find(({ key, resolvedAt }) => !resolvedAt && keysOf(plan).includes(key));
   const isUnfinished = hasEnded(action) && action.state !== "done";
-  // A rebind cannot be undone once a PVC has bound to the PV. Binding resolves the finding, so if the finding is no
-  // longer open, a PVC is assumed to have bound.
+  // A `rebind` action reserves a PV for a PVC, and cannot be undone once the PVC has bound. Binding also closes the
+  // PV's finding, so a closed finding is taken to mean that the PVC has bound.
   const isSpentRebind = plan.kind === "rebind" && !open;
   const wayBack = action.saved.snapshotId ?? plan.target.volume?.uid;
   const alarm = wayBack ? await store.findings.get(plan.scope, `${wayBack}.deleted-but-wanted`) : undefined;
@@ -149,9 +149,9 @@ export async function actionView(id: string, deployment: Services): Promise<Acti
 export interface ScopeView {
   id: string;
   state?: ScopeState;
-  /** Why the scope's last audit could not be finished. */
+  /** Why the last audit of this scope (a group of clusters and their cloud disks) could not be finished. */
   failure?: string;
-  /** True if a scheduled audit of the scope should have run since its last audit, but has not. */
+  /** True if the next scheduled audit of these clusters and disks should have run by now, but has not. */
   isOverdue?: boolean;
 }
 

@@ -7,18 +7,21 @@ import type { Removal } from "./removal.ts";
 import { type Effect, type Going, isGoing, nameOf, type Selection } from "./selection.ts";
 import { judgeRemoval } from "./tool-rules.ts";
 
-// Follows the deletion of an Argo CD Application, a Flux Kustomization or a HelmRelease to the objects that it applied.
+// Works out which objects are deleted along with the Argo CD Application, Flux Kustomization or HelmRelease that
+// applied them.
 
 /**
- * Adds to a selection whatever the deleted Applications, Kustomizations and HelmReleases take with them, to any depth.
- * Returns the removal of the finished selection.
+ * Deleting an Application, Kustomization or HelmRelease can also delete the objects that it applied, which may include
+ * more Applications and so on. This function adds all those objects to `selection`, and returns a `Removal` built from
+ * the completed selection.
  */
 export function followDeployers(selection: Selection, deployers: Deployers, makeRemoval: () => Removal): Removal {
   const followed = new Map<Member, Going>();
   const isNews = (owner: Member, effect: Effect | undefined): effect is Going =>
     isGoing(effect) && (!followed.has(owner) || (effect.sure && !followed.get(owner)?.sure));
   for (;;) {
-    // An Application may also be deleted with its namespace or its ApplicationSet, which only a removal can tell.
+    // Build a new `Removal` on each pass of the loop, to find the Argo CD Applications that are now deleted indirectly.
+    // For example, the previous pass may have deleted an Application's namespace or its ApplicationSet.
     const removal = makeRemoval();
     const waiting = [...new Set([...deployers.all, ...[...selection.effects.keys()].filter(isDeployerKind)])]
       .map((owner) => ({ owner, going: removal.going(owner) }))
@@ -51,7 +54,7 @@ function effectsOfDeleting(
 ): [Member, Effect][] {
   const whyNot = whyNoCascade(owner);
   if (whyNot) {
-    selection.notes.add(`Deleting ${nameOf(owner)} leaves the objects that it applied, because ${whyNot}.`);
+    selection.notes.add(`Deleting ${nameOf(owner)} does not delete the objects that it deployed, because ${whyNot}.`);
     return [];
   }
   if (owner.isUnread) selection.gaps.add(`${nameOf(owner)} was not read, so the objects that go with it are not known`);
@@ -80,8 +83,8 @@ export function effectsOfUninstall(
 ): [Member, Effect][] {
   const { release, objects, orphans, isRemote } = owner.deployer ?? {};
   const effects = new Map<Member, Going>();
-  // Helm deletes by name, so an object in the HelmRelease's inventory goes even if it has lost Helm's annotations.
-  // The inventory also lists the definitions in a chart's crds folder, which Helm never deletes.
+  // The HelmRelease's status lists the release's objects. Helm deletes them by name, even if they have lost Helm's
+  // annotations. Skip CRDs, because a listed CRD may come from the chart's `crds` folder, and Helm never deletes those.
   for (const member of deployers.listedBy(owner))
     if (member.kind !== "CustomResourceDefinition")
       effects.set(member, { sure: !member.marks?.includes(MARK.helmKeep), why: `Helm deletes ${nameOf(member)}` });

@@ -13,7 +13,9 @@ import { type Going, nameOf } from "./selection.ts";
 /** What happens to a PVC that the removal affects. `why` gives the reason, as a clause to put in a sentence. */
 export type ClaimFate =
   | { state: "deleted"; why: string; heldBy: string[]; advice?: string }
-  /** `isUnusedIfKept` is true if nothing would use the PVC in the case that the PVC is not deleted. */
+  /**
+   * The PVC may or may not be deleted. `isUnusedIfKept` is true if nothing would use the PVC after the removal.
+   */
   | { state: "unknown"; why: string; advice?: string; hint?: string; isUnusedIfKept?: boolean }
   | { state: "unused"; why: string }
   | { state: "still-used"; by: string[] };
@@ -27,7 +29,7 @@ interface User {
    * the replica that the PVC belongs to.
    */
   wants: boolean;
-  /** Whether this user is a StatefulSet that made the PVC from its template. */
+  /** Whether this workload is a StatefulSet that created the PVC from one of its volumeClaimTemplates. */
   isReplica?: boolean;
 }
 
@@ -137,8 +139,8 @@ function predictByOperator(claim: Claim, related: readonly Member[], removal: Re
     if (!going || !object.isCustom || isUnrelatedKind(object)) continue;
     const known = findKnownOperator(claim);
     const operator = known && belongsToOperator(object, known.operator) ? known.operator : undefined;
-    // A PVC's labels can mention unrelated objects. So if a known operator's own label says which custom resource the
-    // PVC belongs to, other resources that match only by name are skipped.
+    // Some operators set a specific label on a PVC to say which custom resource it belongs to. If that label names a
+    // different custom resource, skip this one, even if its name appears in another of the PVC's labels.
     if (operator && !above.has(object) && (known?.object ?? object.name) !== object.name) continue;
     const finalizers = object.isUnread ? ["(not read)"] : operatorFinalizers(object);
     const word = operator?.onDelete?.({ labels: claim.labels, isOfStatefulSet: isStatefulSetClaim(claim) }, finalizers);

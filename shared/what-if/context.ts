@@ -3,8 +3,9 @@ import { commandOf } from "../util/shell.ts";
 import type { Forecast } from "./forecast.ts";
 
 /**
- * Adds the kubeconfig contexts that a forecast was made with to each command that it suggests. Without them, a pasted
- * command would go to whichever cluster is the reader's current one. The first context is the one that is forecast.
+ * Adds `--context` flags (`--kube-context` for Helm) to each command that a forecast suggests. Without them, a pasted
+ * command would run against the reader's current cluster, which may be the wrong one. The first of `contexts` is the
+ * cluster that was forecast.
  */
 export function withContexts(forecast: Forecast, contexts: readonly string[]): Forecast {
   const [first] = contexts;

@@ -7,14 +7,17 @@ import { Multimap } from "../util/multimap.ts";
 import { LiveObjects } from "./live-objects.ts";
 import { HelmObjects } from "./release.ts";
 
-/** An object that an Argo CD Application or a Flux Kustomization has applied or, if there is a `doubt`, may have. */
+/** An object that an Argo CD Application or a Flux Kustomization has applied. `doubt` is set if that is uncertain. */
 export interface Deployed {
   member: Member;
   /** A clause that says why the object may not belong to the Application or Kustomization. */
   doubt?: string;
 }
 
-/** Whether a finalizer is one with which Argo CD or Flux deletes what it applied, which a forecast follows. */
+/**
+ * Whether this is the finalizer that makes Argo CD or Flux delete the objects that it applied. Unlike other finalizers,
+ * its effect can be predicted.
+ */
 export const isCascadeFinalizer = (name: string): boolean =>
   CASCADE_FINALIZER.test(name) || name === "finalizers.fluxcd.io";
 
@@ -26,12 +29,18 @@ export class Deployers {
   readonly all: readonly Member[];
   readonly #ownByName: Multimap<Member>;
   readonly #elsewhereByName: Multimap<Member>;
-  /** The cluster's objects, by the kind and name of the object that their marks say applied them. */
+  /**
+   * The cluster's objects, grouped by the Application, Kustomization or HelmRelease that is named in their labels or
+   * annotations. An example key is `Application shop`.
+   */
   readonly #tracked = new Multimap<Member>();
-  /** For each object, the cluster's own Applications that list it. */
+  /** Maps an object to an Argo CD Application in this cluster whose status lists that object. */
   readonly #listedBy = new Map<Member, Member>();
 
-  /** Argo CD and Flux often run in one cluster and deploy to others, so the `others` are searched for them too. */
+  /**
+   * `others` holds the objects of other clusters. They are searched for Applications and Kustomizations too, because
+   * Argo CD and Flux often run in one cluster and deploy to another.
+   */
   constructor(graph: Graph, others: readonly Graph[]) {
     const deployersIn = ({ members }: Graph): Member[] => members.filter(isDeployerKind);
     this.live = new LiveObjects(graph);
@@ -50,7 +59,7 @@ export class Deployers {
       if (owner.kind === "Application") for (const member of this.listedBy(owner)) this.#listedBy.set(member, owner);
   }
 
-  /** The live objects that the status of an Application, a Kustomization or a HelmRelease lists. */
+  /** Returns the live objects that are listed in the status of an Application, a Kustomization or a HelmRelease. */
   readonly listedBy = memoize(
     ({ deployer }: Member): ReadonlySet<Member> =>
       new Set(deployer?.isRemote ? [] : deployer?.objects?.flatMap((object) => this.live.find(object) ?? [])),
@@ -60,7 +69,10 @@ export class Deployers {
     return this.#listedBy.has(member);
   }
 
-  /** The Applications, or the Kustomizations, that could be the one that applied an object. Empty if none was read. */
+  /**
+   * Returns the Argo CD Applications or Flux Kustomizations (as chosen by `kind`) that may have applied an object. The
+   * list is empty if no matching Application or Kustomization was read.
+   */
   applying(member: Member, kind: Deployer["kind"]): Member[] {
     const { application, applicationLabel, kustomization } = member.tracking ?? {};
     const lister = kind === "Application" && !application && this.#listedBy.get(member);
@@ -85,7 +97,7 @@ export class Deployers {
     return found.filter(({ member }) => member !== owner).map((it) => ({ ...it, doubt: it.doubt ?? doubt }));
   }
 
-  /** Flux deletes an object only if it is in the Kustomization's inventory, and still has the Kustomization's labels. */
+  /** Flux deletes an object only if it is in the Kustomization's inventory and still has the Kustomization's labels. */
   #ofKustomization(owner: Member): Deployed[] {
     if (!owner.deployer?.objects || owner.deployer.isRemote)
       return this.labelledBy(owner)
@@ -105,7 +117,8 @@ export class Deployers {
     const annotated = marked.filter(isOwn);
     const listed = [...this.listedBy(owner)].filter(({ tracking }) => !tracking?.application);
     const certain = new Set([...annotated, ...listed]);
-    // An Argo CD that tracks by label also takes for its own a StatefulSet's PVCs, which inherit the label.
+    // If Argo CD tracks objects by label, it also treats a StatefulSet's PVCs as part of the Application, because the
+    // PVCs inherit the label.
     const labelled = annotated.length > 0 ? [] : marked.filter((it) => !it.tracking?.application && !certain.has(it));
     return [
       ...[...certain].map((member) => ({ member })),

@@ -6,13 +6,13 @@ import type { Total } from "../model/report.ts";
 export const FATES = ["destroyed", "unknown", "left"] as const;
 export type Fate = (typeof FATES)[number];
 
-/** An object in what `helm get manifest` or `helm get hooks` prints. */
+/** A Kubernetes object from the output of `helm get manifest` or `helm get hooks`. */
 export interface ManifestObject extends CustomObject {
   /** The annotations of the YAML document's top-level object. Helm reads only those, even for the items of a List. */
   annotations: Labels;
 }
 
-/** An object in one of the two sets of manifests that a change is between. */
+/** A Kubernetes object from the rendered manifests, either before or after the change that is being forecast. */
 export interface RenderedObject extends ObjectName {
   file: string;
   labels: Labels;
@@ -24,9 +24,9 @@ export interface ChangeTarget {
   type: "change";
   from: readonly RenderedObject[];
   to: readonly RenderedObject[];
-  /** The namespace of the objects that name none. */
+  /** The namespace to assume for objects whose manifests do not specify a namespace. */
   namespace?: string;
-  /** The tool that applies the change. By default it is read from the live objects. */
+  /** The deploy tool that applies the change, such as Helm. By default it is detected from the live objects. */
   via?: Tool;
 }
 
@@ -67,14 +67,17 @@ export interface SnapshotOutcome extends Prediction, Pick<Outcome, "sizeGiB" | "
 export interface Forecast {
   schemaVersion: 1;
   asOf: string;
-  /** Empty if a change was forecast from its manifests alone. */
+  /** The cluster's name. Empty if no cluster was read and the forecast is based only on manifests. */
   cluster: string;
   /** The removal in words, such as "deleting namespace shop". */
   removal: string;
-  /** Only for a change. False if the change removes and alters nothing that could hold or own storage. */
+  /**
+   * Set only when a change to manifests is forecast. False if the change neither removes nor alters any object that
+   * could hold or own storage.
+   */
   touchesStorage?: boolean;
   coverage: { complete: boolean; gaps: string[] };
-  /** The totals of `outcomes`. Storage that several PVs name is counted once. */
+  /** The totals of `outcomes`. If several PVs point to the same storage, that storage is counted once. */
   totals: Record<Fate, Total & { sizeGiB: number }>;
   outcomes: Outcome[];
   snapshots: SnapshotOutcome[];

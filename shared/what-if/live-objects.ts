@@ -4,7 +4,7 @@ import type { Graph, Member } from "../model/inventory.ts";
 import { kindKey } from "../model/names.ts";
 import { ByName } from "../util/multimap.ts";
 
-/** Finds the live object that a manifest, or the status of an Argo CD or Flux object, names. */
+/** Looks up objects in the cluster by kind and name, as given in a manifest or in an Argo CD or Flux status. */
 export class LiveObjects {
   readonly #read: ReadonlySet<string>;
   readonly #byName = new ByName<Member>();
@@ -12,7 +12,8 @@ export class LiveObjects {
   constructor({ members, listed }: Graph) {
     this.#read = new Set(listed.map(kindKey));
     for (const member of members) this.#byName.add(member.namespace, member.name, member);
-    // An object whose kind was not read gets its uid from the ownerReferences that point to it.
+    // If an ownerReference points to a kind that was not read, create a placeholder for that owner, with the uid from
+    // the reference.
     for (const { owners, namespace } of members)
       for (const owner of owners) if (!this.isRead(owner)) this.#placeholderFor({ ...owner, namespace }, owner.uid);
   }

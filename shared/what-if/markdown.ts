@@ -8,7 +8,10 @@ const MOST_CHARACTERS = 60_000;
 
 const STAKES: Record<Fate, string> = { destroyed: "snapshots", unknown: "snapshots and cost", left: "cost" };
 
-/** Renders a forecast as a comment on a pull request. What is at stake comes first, and the reasons are folded away. */
+/**
+ * Renders a forecast as a Markdown comment for a pull request. Tables of the affected storage come first, and the
+ * reasons follow in a collapsed section.
+ */
 export function forecastMarkdown(forecast: Forecast): string {
   if (forecast.touchesStorage === false) return `${quietLine(forecast)}\n`;
   for (let most = 50; ; most = Math.floor(most / 2)) {

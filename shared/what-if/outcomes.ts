@@ -20,7 +20,7 @@ export function toOutcome(
   const diskId = diskIdOf(chain);
   const despite =
     fate === "destroyed" && keepMarksOn(chain).length > 0
-      ? " The storage is marked to be kept, but Kubernetes ignores that mark, so it does not protect the data."
+      ? " The storage is marked to be kept, but that does not stop Kubernetes from deleting the data."
       : "";
   const isRenamed = claim && replacement && path(replacement) !== path(claim);
   return {
@@ -44,15 +44,18 @@ export function toOutcome(
 type Weighed = Pick<Outcome, "fate" | "sizeGiB" | "monthlyCost">;
 
 /**
- * Sorts a forecast's rows by fate. Within a fate, storage that is left behind is sorted by cost, and other storage by
- * size, with the largest first.
+ * Sorts a forecast's rows by predicted result: destroyed, then unknown, then left behind. Storage that is left behind
+ * is then sorted by cost, and other storage by size, with the largest first.
  */
 export const byWeight = (a: Weighed, b: Weighed): number =>
   FATES.indexOf(a.fate) - FATES.indexOf(b.fate) ||
   (a.fate === "left" ? (b.monthlyCost ?? 0) - (a.monthlyCost ?? 0) : 0) ||
   (b.sizeGiB ?? 0) - (a.sizeGiB ?? 0);
 
-/** Sums the outcomes. `chains` must be in the same order as `outcomes`. */
+/**
+ * Adds up the count, size and cost of the storage for each predicted result (destroyed, unknown or left behind).
+ * `chains[i]` must hold the PVC, PV and disk that `outcomes[i]` is about.
+ */
 export function totalsOf(outcomes: readonly Outcome[], chains: readonly Chain[]): Forecast["totals"] {
   const storageOf = (at: number): unknown => {
     const backing = chains[at]?.volume?.backing;

@@ -51,7 +51,7 @@ export function predict(
   if (going && volume.phase === "Bound" && !prediction)
     notes.push(
       `PV ${volume.name} is not removed (its status stays Terminating) for as long as PVC ` +
-        `${claimPathOf(chain)} exists. After that, its storage is left behind unused.`,
+        `${claimPathOf(chain)} exists. Once the PVC is deleted, the storage is left behind unused.`,
     );
   const whyKept = removal.whyKept(member);
   if (!prediction && volume.phase !== "Bound" && whyKept)
@@ -71,27 +71,29 @@ function fateWithoutVolume(
 ): Prediction {
   const cause = sentence(claim.why);
   const readAgain = hasNoCluster
-    ? "Run what-if with a cluster, or with a dump in --cluster-file."
-    : "Add pv to the kubectl dump, or get permission to list PVs, and run what-if again.";
+    ? "Run what-if again against a live cluster, or pass saved kubectl output with --cluster-file."
+    : "Add pv to the resources in your kubectl get command, or get permission to list PVs. Then run what-if again.";
   if (claim.state === "unused") return { fate: "left", why: cause, advice: readAgain };
   if (!storageClass)
     return {
       fate: "unknown",
-      why: `${cause} The PV was not read, so its reclaim policy, which decides whether the data is deleted with the PVC, is not known.`,
+      why:
+        `${cause} The PV was not read, so its reclaim policy is not known. ` +
+        "That policy decides whether the data is deleted with the PVC.",
       advice: claim.advice ?? readAgain,
     };
   const { name, policy } = storageClass;
-  const why = `${cause} In the manifests, its StorageClass "${excerpt(name)}" has the reclaim policy ${excerpt(policy)}.`;
+  const why = `${cause} In the manifests, the PVC's StorageClass "${excerpt(name)}" has the reclaim policy ${excerpt(policy)}.`;
   if (policy === "Retain")
     return {
       fate: claim.state === "deleted" || claim.isUnusedIfKept ? "left" : "unknown",
-      why: `${why} The data stays, unless the live PV has another policy.`,
+      why: `${why} The data stays, unless the PV in the cluster has a different reclaim policy.`,
       advice: readAgain,
     };
   return {
     fate: claim.state === "deleted" ? "destroyed" : "unknown",
     why,
-    advice: claim.advice ?? "To keep the data, first set the reclaim policy of the PVC's PV to Retain.",
+    advice: claim.advice ?? "To keep the data, first find the PVC's PV and set its reclaim policy to Retain.",
   };
 }
 

@@ -109,13 +109,13 @@ function checkIsOfRelease(
   const expected = manifest.find((object) => live.isRead(object) && !(HELM_HOOK in object.annotations));
   if (expected && found.length === 0)
     throw new InputError(
-      `none of the manifest's workloads or storage, such as ${excerpt(nameOf(expected))}, is in this cluster for the release ${path(release)}. Check the namespace and the cluster.`,
+      `this cluster has none of the workloads or storage in the manifest of release ${path(release)}. For example, ${excerpt(nameOf(expected))} is missing. Check the namespace and the cluster.`,
     );
 }
 
 /**
- * Lists each Job or Pod that Helm runs as an uninstall hook as something that the forecast could not check, because a
- * manifest does not show what a hook's program deletes.
+ * Returns a warning for each Helm uninstall hook that is a Job or a Pod. The hook's program may delete storage, and the
+ * forecast cannot tell that from the manifest.
  */
 function gapsFromHooks(manifest: readonly ManifestObject[]): string[] {
   return manifest

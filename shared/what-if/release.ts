@@ -24,7 +24,10 @@ export const adviceToGiveManifest = ({ namespace, name }: Named, toCommand: stri
 
 const asUncertain = (why: string): Going => ({ sure: false, why });
 
-/** The names of the releases and GitOps objects that an object's labels and annotations say it belongs to. */
+/**
+ * Returns the names of the Helm releases, Argo CD Applications and Flux objects that this object belongs to, according
+ * to its labels and annotations.
+ */
 const appNamesOf = ({ tracking = {} }: Member): string[] =>
   tracking.application
     ? [tracking.application.name]
@@ -48,7 +51,10 @@ export class HelmObjects {
     return this.#byRelease.get(path(release)).filter(({ helm }) => !helm?.isCopy);
   }
 
-  /** What an uninstall does to each object that carries the release's Helm annotations. Empty if none does. */
+  /**
+   * Predicts what uninstalling a Helm release does to each object that has the release's Helm annotations, and to the
+   * release's possible uninstall hooks. Returns an empty list if no object has those annotations.
+   */
   estimateUninstall(release: Named): [Member, Going][] {
     const marked = this.markedFor(release);
     const hooks = marked.length > 0 ? this.possibleDeleteHooks(release, marked) : [];
@@ -56,9 +62,9 @@ export class HelmObjects {
   }
 
   /**
-   * Finds the uninstall hooks that may belong to the release, in the namespaces of its `objects`. Before Helm runs a
-   * hook, Helm deletes any existing object with the hook's name. A hook has no annotation that names its release, so a
-   * match is never certain.
+   * Finds the objects in the cluster that may be the release's uninstall hooks. An uninstall may delete them, because
+   * Helm deletes a hook's existing object before it runs the hook. A hook does not record which release it belongs to,
+   * so this function guesses by looking in the namespaces that the release uses.
    */
   possibleDeleteHooks(release: Named, objects: readonly Member[]): [Member, Going][] {
     const isOfAnother = (hook: Member): boolean =>
@@ -121,7 +127,10 @@ export class UnmarkedClaims {
     }
   }
 
-  /** Says that a PVC may be deleted, if the PVC lacks the release's Helm annotations but a removed workload uses it. */
+  /**
+   * Checks whether a Helm uninstall may delete a PVC that lacks the release's annotations. If the uninstall deletes a
+   * workload that uses the PVC, the chart may define the PVC as well. The PVC is then reported as possibly deleted.
+   */
   doubtAbout(member: Member): Going | undefined {
     if (this.#releases.has(member.helm?.release)) return undefined;
     const user = this.#clusterIndex
@@ -143,8 +152,8 @@ export class UnmarkedClaims {
   }
 
   /**
-   * Builds one warning that lists the PVCs of unknown origin, any of which could be in the Helm release's manifest.
-   * Only the PVCs in `atStake` are listed, which are those whose deletion would destroy data.
+   * Builds one warning about the PVCs of unknown origin. They could belong to the Helm release, so the uninstall might
+   * delete them. The warning lists a PVC only if it is in `atStake`, the set of PVCs whose deletion would destroy data.
    */
   gaps(atStake: ReadonlySet<string>): string[] {
     const names = [...this.#possible].map(path).filter((name) => atStake.has(name));

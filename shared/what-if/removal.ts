@@ -10,7 +10,11 @@ import { type Going, isGoing, nameOf, type Selection } from "./selection.ts";
 type OwnerReference = Member["owners"][number];
 
 const CLAIM = "PersistentVolumeClaim";
-/** For each built-in kind, the only kind that its objects own. An empty string means that they own nothing. */
+/**
+ * Maps a built-in kind to the kind of workload that it owns, or to an empty string if it owns nothing. For example, a
+ * Deployment owns only ReplicaSets. So deleting a Deployment cannot delete a custom resource, even if that custom
+ * resource was not read from the cluster.
+ */
 const OWNS_ONLY: Record<string, string> = {
   Deployment: "ReplicaSet",
   CronJob: "Job",
@@ -31,7 +35,10 @@ export const operatorFinalizers = ({ finalizers }: Member): string[] =>
       name.includes("x-k8s"),
   );
 
-/** A long chain of owners would otherwise repeat every link in each reason. */
+/**
+ * The length at which the explanation for a deletion is cut off. Each object's explanation includes its owner's, so a
+ * long chain of ownerReferences would otherwise produce very long text.
+ */
 const LONGEST_REASON = 1000;
 
 /**
@@ -46,13 +53,13 @@ export class Removal {
   readonly #graph: Graph;
   readonly #clusterIndex: ClusterIndex;
   /**
-   * The objects that own other objects, keyed by uid. Every StatefulSet is included, because its controller may be
-   * about to make the StatefulSet the owner of a PVC.
+   * The objects that own other objects, keyed by uid. A StatefulSet is included even if it owns nothing yet, because
+   * Kubernetes may be about to make it the owner of its PVCs.
    */
   readonly #byUid = new Map<string, Member>();
   readonly #byName = new ByName<Member>();
   readonly #listed: Set<string>;
-  /** The namespaces of the objects that are deleted, kept or changed directly. */
+  /** The namespaces in which the user's command or a deploy tool directly deletes, spares or changes an object. */
   readonly #touched: ReadonlySet<string>;
   /** The namespaces of the objects that are deleted directly. An empty string stands for the cluster scope. */
   readonly #deletesIn: ReadonlySet<string>;
@@ -100,18 +107,27 @@ export class Removal {
     return this.#byName.get(named).filter(({ isCustom }) => isCustom);
   }
 
-  /** Whether the removal's target names this object, whether or not the object is then deleted. */
+  /**
+   * Whether the user's command or a deploy tool acts on this object directly, either to delete it or to spare it. False
+   * for an object that is deleted only along with its owner or namespace.
+   */
   isNamed(member: Member | undefined): boolean {
     return member !== undefined && this.selection.effects.has(member);
   }
 
-  /** Why a tool leaves an object that it would otherwise delete. Undefined if no tool does so. */
+  /**
+   * Returns the reason why a deploy tool spares this object, such as a Helm keep annotation. Undefined if no deploy
+   * tool spares it.
+   */
   whyKept(member: Member | undefined): string | undefined {
     const effect = member && this.selection.effects.get(member);
     return isGoing(effect) ? undefined : effect?.why;
   }
 
-  /** The uninstalled Helm releases that have objects in a namespace, and whose manifests were not read. */
+  /**
+   * Returns the Helm releases that are being uninstalled and have objects in the given namespace. Only releases whose
+   * manifest was not read are included.
+   */
   estimatedIn(namespace: string): readonly Named[] {
     return this.#estimatedByNamespace.get(namespace);
   }
@@ -122,13 +138,13 @@ export class Removal {
   }
 
   /**
-   * Whether a Helm release could include an object of one of `kinds`, none of which was read. Each kind is written as
-   * `plural.group`.
+   * Whether a Helm uninstall in the namespace could delete an operator's custom resource that pv-auditor did not read.
+   * `kinds` lists the operator's kinds, each as `plural.group`. Returns false if pv-auditor read any of those kinds.
    */
   mayIncludeUnread(kinds: readonly string[], namespace: string): boolean {
     const isListed = this.#graph.listed.some((resource) => kinds.includes(resourceName(resource)));
-    // When a live cluster is read, every custom kind that it serves is listed, unless RBAC forbids that. So a kind can
-    // be missed only if it is forbidden, or if the cluster's custom kinds were not discovered, as with a dump.
+    // pv-auditor tries to read every custom kind in a live cluster. So it can miss a kind in only two cases: RBAC
+    // forbids listing that kind, or the cluster's custom kinds were never discovered (as with a kubectl dump).
     const { customKinds, forbidden = [] } = this.#clusterIndex.inventory;
     const mayExist = !customKinds || forbidden.some((resource) => kinds.includes(resourceName(resource)));
     return this.estimatedIn(namespace).length > 0 && !isListed && mayExist;
@@ -167,8 +183,9 @@ export class Removal {
   }
 
   /**
-   * Lists an object and all its owners that have not been judged yet, each after its own owners. Judging them in this
-   * order keeps a long chain of owners from overflowing the stack.
+   * Lists an object and its direct and indirect owners, with the topmost owners first. An object's prediction depends
+   * on its owners' predictions, so working in this order avoids deep recursion that could overflow the stack. Owners
+   * that already have a prediction are left out.
    */
   #ownersFirst(member: Member): Member[] {
     const ordered: Member[] = [];
@@ -189,8 +206,8 @@ export class Removal {
 
   #judge(member: Member): void {
     if (this.#known.has(member)) return;
-    // Storing a result first prevents an endless loop when ownerReferences form a cycle. The result is "not deleted",
-    // because the garbage collector leaves objects that own each other.
+    // Store a provisional result before visiting the owners, so that a cycle of ownerReferences cannot loop forever.
+    // That result is "not deleted", because the garbage collector does not delete objects that own each other.
     this.#known.set(member, undefined);
     const effect = this.selection.effects.get(member);
     const ways = [
@@ -201,7 +218,8 @@ export class Removal {
       this.#byOwners(member),
     ].filter((way) => way !== undefined);
     const going = ways.find(({ sure }) => sure) ?? ways[0];
-    // Advice that stops one way of deleting the object does not save the object from another way.
+    // If the object is deleted for several reasons, drop the advice on how to keep it. That advice addresses only one
+    // of the reasons, so following it would not save the object.
     this.#known.set(member, going && ways.length > 1 ? { ...going, advice: undefined } : going);
   }
 
@@ -249,7 +267,9 @@ export class Removal {
       .memberships(member)
       .find((it) => isWanted(it) && this.scaledAway(it.workload, it.ordinal));
     if (!replica || !this.selection.resized.get(path(replica.workload))?.deletesWhenScaled) return undefined;
-    // On a scale-down, the controller makes the departing pod the PVC's owner. A PVC with any other owner is kept.
+    // On a scale-down, the StatefulSet controller does not delete the PVC itself. It makes the removed pod the PVC's
+    // owner, and the garbage collector deletes the PVC once all its owners are gone. So the PVC survives if it still
+    // has an owner other than that pod or the StatefulSet.
     const others = member.owners.filter(
       ({ kind, name }) => !(kind === "StatefulSet" && name === replica.workload.name),
     );
@@ -279,7 +299,8 @@ export class Removal {
     const ways: Going[] = [];
     for (const reference of owners) {
       const owner = this.#byUid.get(reference.uid);
-      // The garbage collector cannot look up a namespaced owner of a cluster-scoped object, so it leaves that object.
+      // The garbage collector never deletes a cluster-scoped object whose owner is namespaced, because it cannot look
+      // up that owner.
       if (owner?.namespace && !member.namespace) return undefined;
       const going = owner ? this.going(owner) : this.#unreadOwner(reference, member);
       if (!going) return undefined;
@@ -305,7 +326,10 @@ export class Removal {
       .flatMap((it) => (it.set.deletesWithSet && isWanted(it) && this.find("StatefulSet", it.workload)) || []);
   }
 
-  /** An owner whose kind was not read may be part of the removal, or may be owned by something that is. */
+  /**
+   * Predicts whether the removal deletes an object's owner, when the owner's kind was not read from the cluster. The
+   * removal could delete the owner directly, or could delete something that owns the owner.
+   */
   #unreadOwner(owner: OwnerReference, member: Member): Going | undefined {
     const key = kindKey(owner);
     const reach = this.#reachOfUnread(owner, member);
@@ -330,14 +354,17 @@ export class Removal {
   }
 
   /**
-   * How likely the removal is to delete an owner that was not read. `near`: the owner is in a namespace, or at the
-   * cluster scope, where the removal deletes objects. `far`: the owner is in another namespace, so only the deletion of
-   * a cluster-scoped object could affect it. `none`: the removal cannot affect the owner.
+   * Rates how likely the removal is to delete an object's owner, when that owner was not read from the cluster.
+   * - `near`: plausible. For a namespaced owner, the removal deletes something in the same namespace, or a CRD in the
+   *   same API group. For a cluster-scoped owner, the removal may delete some cluster-scoped object.
+   * - `far`: unlikely. The removal deletes nothing in the owner's namespace. But it may delete a cluster-scoped object,
+   *   and the owner could belong to that object.
+   * - `none`: the removal cannot affect the owner.
    */
   #reachOfUnread(owner: OwnerReference, member: Member): "near" | "far" | "none" {
     const target = this.#target;
     if (target.type === "namespace" && this.selection.effects.size === 1) return "none";
-    // A Node owns its static pods, and nothing that is removed owns a Node.
+    // A static pod's owner is a Node. A Node has no owner of its own, so the removal cannot delete it indirectly.
     if (kindKey(owner) === "Node") return "none";
     const only =
       target.type === "object" ? OWNS_ONLY[this.selection.effects.keys().next().value?.kind ?? ""] : undefined;

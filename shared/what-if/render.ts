@@ -73,16 +73,16 @@ export function summaryOf({
   if (!coverage.complete)
     return 'No PV is known to be destroyed or left behind unused, but the items under "Not seen" could not be checked.';
   return touchesStorage && notes.length > 0
-    ? "No PV is known to be destroyed or left behind unused, but read the notes."
+    ? "No PV was found that would be destroyed or left behind unused. Check the notes before you go ahead."
     : "No PV would be destroyed or left behind unused.";
 }
 
 export const titleOf = ({ removal, cluster }: Forecast): string =>
   `${capitalise(removal)}${removal.endsWith(`cluster ${cluster}`) ? "" : cluster ? `, in ${cluster}` : ", from its manifests alone"}`;
 
-/** The whole forecast of a change that touches no storage. */
+/** The single line that is printed in place of a full forecast when a change affects no storage. */
 export const quietLine = ({ cluster }: Forecast): string =>
-  `This change removes and replaces no storage${cluster ? "" : ", judging by its manifests alone"}.`;
+  `This change does not remove or replace any storage${cluster ? "" : ", judging by its manifests alone"}.`;
 
 export function forecastTable(forecast: Forecast, screen: Screen): string {
   const { notes, coverage, touchesStorage } = forecast;

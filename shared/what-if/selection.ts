@@ -6,13 +6,16 @@ import { excerpt } from "../util/text.ts";
 export interface Going {
   sure: boolean;
   why: string;
-  /** How to keep this very object, where the tool that deletes it has a way. */
+  /** Advice on how to stop this object from being deleted, if the deploy tool that deletes it offers a way. */
   advice?: string;
-  /** True if the delete is told to leave the objects that this one owns. */
+  /** True if the object is deleted with the `Orphan` propagation policy, which leaves the objects that it owns. */
   orphans?: boolean;
 }
 
-/** Says that a tool considers an object for deletion, and leaves it. `why` is a clause that gives the reason. */
+/**
+ * Says that a deploy tool such as Helm spares an object that it would otherwise delete. `why` is a clause that gives
+ * the reason.
+ */
 export interface Kept {
   kept: true;
   why: string;
@@ -27,12 +30,15 @@ export const nameOf = (member: Pick<Member, "kind" | "namespace" | "name">): str
 
 const gravityOf = (effect: Effect | undefined): number => (isGoing(effect) ? 2 + Number(effect.sure) : effect ? 1 : 0);
 
-/** The replicas that a StatefulSet will have, and whether it will delete the PVCs of the others. */
+/**
+ * The range of replicas that a StatefulSet will have after scaling, and whether it deletes the PVCs of the replicas
+ * that are removed.
+ */
 export type Resize = Pick<Replicas, "start" | "count" | "deletesWhenScaled">;
 
 /**
- * What a person or a deploy tool does to objects directly. `Removal` works out what follows from that through
- * namespaces, owners and controllers.
+ * Records what a person or a deploy tool does to objects directly, such as deleting a namespace. The `Removal` class
+ * works out the indirect effects, which spread through namespaces, ownerReferences and controllers.
  */
 export class Selection {
   readonly effects = new Map<Member, Effect>();
@@ -43,16 +49,19 @@ export class Selection {
   /** The Helm releases that are uninstalled, and whose contents are known only from the live objects' annotations. */
   readonly estimatedReleases: Named[] = [];
   readonly notes = new Set<string>();
-  /** What could not be checked, and may delete storage. */
+  /** Warnings about things that could not be checked and that may delete storage, such as a Helm hook's Job. */
   readonly gaps = new Set<string>();
-  /** Names the workloads in a change's new manifests that want a PVC. */
+  /** Returns the names of the workloads that will use the given PVC once the new manifests are applied. */
   newUsersOf: (claim: Named) => string[] = () => [];
 
   constructor(effects: Iterable<readonly [Member, Effect]> = []) {
     for (const [member, effect] of effects) this.add(member, effect);
   }
 
-  /** Records an effect, unless the object already has one that is as grave. Returns whether it was recorded. */
+  /**
+   * Records what happens to an object, unless an equally or more severe effect is already recorded for it. From least
+   * to most severe, the effects are: kept, may be deleted, deleted. Returns whether the effect was recorded.
+   */
   add(member: Member, effect: Effect): boolean {
     const isGraver = gravityOf(effect) > gravityOf(this.effects.get(member));
     if (isGraver) this.effects.set(member, effect);

@@ -9,9 +9,9 @@ const SERVING_KINDS = ["Deployment", "DaemonSet", "StatefulSet", "Node"];
 const PLAIN_WORDS = /^(driver|storage|disks?|file|block|local|kubernetes|cloud)$/;
 
 /**
- * Returns a function that predicts whether a removal deletes the server that holds a PV's data: a node, or a file
- * server or storage system that runs in the cluster. A server is matched to a PV only by name, so the predicted fate is
- * always `unknown`.
+ * Returns a function that predicts whether a removal deletes the server that holds a PV's data. The server can be a
+ * node, or a file server or storage system that runs in the cluster. Matching a server to a PV is a guess based on
+ * names. So when the server is deleted, the data is reported as `unknown` instead of `destroyed`.
  */
 export function findLostServers({ members }: Graph, removal: Removal): (volume: Volume) => Prediction | undefined {
   const going = members.filter((member) => SERVING_KINDS.includes(member.kind) && removal.going(member));

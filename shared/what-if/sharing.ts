@@ -15,9 +15,9 @@ interface Reach {
 }
 
 /**
- * Makes the predictions agree for PVs that point to the same storage. If one PV destroys the data, the others lose the
- * data too, and storage that something else still uses is not reported as left behind. Each piece of storage is
- * processed once, because thousands of PVs may share it.
+ * Makes the predictions agree for PVs that point to the same storage. If removing one PV destroys the data, the
+ * other PVs lose the data too. Storage that something else still uses is never reported as left behind. Each piece of
+ * storage is processed once, because thousands of PVs may share it.
  */
 export function shareFates(
   predictions: Map<Chain, Prediction>,
@@ -56,7 +56,7 @@ export function shareFates(
     const users = usersByKey.get(keyOf(chain)) ?? otherUsersOf(chain);
     usersByKey.set(keyOf(chain), users);
     if (users.length > 0)
-      notes.push(`The data of ${claimPathOf(chain) ?? chain.volume?.name} stays in use, by ${joinWithAnd(users)}.`);
+      notes.push(`${joinWithAnd(users)} will still use the data of ${claimPathOf(chain) ?? chain.volume?.name}.`);
   }
   for (const [chain] of withVolumes)
     if (predictions.get(chain)?.fate === "left" && usersByKey.get(keyOf(chain))?.length) predictions.delete(chain);

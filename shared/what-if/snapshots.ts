@@ -36,9 +36,10 @@ export class Snapshots {
           fate: "unknown",
           why:
             `${sentence(going.why)} The snapshot's data may be deleted too. ` +
-            "That depends on the deletionPolicy of its VolumeSnapshotContent, which was not read.",
+            "The deletionPolicy in the snapshot's VolumeSnapshotContent decides this, but that object was not read.",
           advice:
-            "Add volumesnapshotcontents to the kubectl dump, or get permission to list them, and run what-if again.",
+            "Add volumesnapshotcontents to your kubectl get command, or get permission to list them. " +
+            "Then run what-if again.",
         });
     }
     for (const chain of graph.chains) {
@@ -85,8 +86,8 @@ function predictForRemoval({ content, volumeSnapshot, snapshot }: Chain, removal
       : removal.namespaceGoing(content.snapshotRef?.namespace ?? ""));
   if (!going) return undefined;
   const why =
-    `${sentence(going.why)} The snapshot's VolumeSnapshotContent, ` +
-    `which decides whether the saved data is deleted too, has the deletionPolicy ${content.policy}.`;
+    `${sentence(going.why)} The snapshot's VolumeSnapshotContent has the deletionPolicy ${content.policy}. ` +
+    "That policy decides whether the saved data is deleted too.";
   const setPolicy = (deletionPolicy: string): string =>
     command`kubectl patch volumesnapshotcontent ${content.name} --type merge -p ${JSON.stringify({ spec: { deletionPolicy } })}`;
   if (content.policy === "Delete")
@@ -110,8 +111,8 @@ function predictForTeardown(chain: Chain, own: ClusterIndex, graph: StorageGraph
     return {
       fate: "destroyed",
       why:
-        `${advice.clusterService} deletes the ${advice.container} that holds the cluster's nodes, ` +
-        `and the snapshot is in that ${advice.container}.`,
+        `${advice.clusterService} deletes the ${advice.container} that holds the cluster's nodes. ` +
+        `That ${advice.container} also holds the snapshot.`,
       advice: `To keep the snapshot, first copy it to another ${advice.container}.`,
     };
   if (clusterIndex !== own || !chain.content) return undefined;

@@ -7,13 +7,16 @@ import { type Effect, nameOf } from "./selection.ts";
 export interface Circumstances {
   /** The words that follow "Helm deletes X" to say why, such as ", which the change drops". */
   cause: string;
-  /** A clause that says why the tool may not delete the object after all. */
+  /** Set if the deletion is uncertain: a clause that says why the deploy tool might not delete the object. */
   doubt?: string;
   /** The settings of the Application or Kustomization that does the deleting. */
   deployer?: Deployer;
 }
 
-/** Applies one row of the table of removals to a live object. */
+/**
+ * Predicts whether a deploy tool deletes a live object. `rule` describes one operation, such as an Argo CD prune, and
+ * lists the annotations that protect an object from it.
+ */
 export function judgeRemoval(rule: RemovalRule, member: Member, { cause, doubt, deployer }: Circumstances): Effect {
   const { marks: own = [] } = member;
   const marks = withDefaultMarks(own, deployer?.defaultMarks ?? []);
@@ -42,8 +45,9 @@ export function judgeRemoval(rule: RemovalRule, member: Member, { cause, doubt, 
 }
 
 /**
- * Argo CD and Flux read the mark on the live object, but may undo a mark that is added with kubectl. So for them the
- * mark must come from Git, in a change of its own.
+ * Tells the user which annotation stops a deploy tool from deleting a PVC. For Argo CD and Flux, the advice is to add
+ * the annotation in Git and apply that change first. Those tools obey only an annotation that is already on the live
+ * object, and they may remove an annotation that was added with kubectl.
  */
 function adviseKeeping(rule: RemovalRule, { namespace, name }: Member): string | undefined {
   if (rule === REMOVALS.helmUpgrade)
@@ -51,7 +55,8 @@ function adviseKeeping(rule: RemovalRule, { namespace, name }: Member): string |
   const [mark] = rule.keptBy;
   return (
     mark &&
-    `To stop the PVC from being deleted, first give it the annotation ${mark} in Git, and let ${rule.tool} apply that.`
+    `To stop the PVC from being deleted, first give it the annotation ${mark} in Git. ` +
+      `Then let ${rule.tool} apply the annotation.`
   );
 }
 

@@ -24,15 +24,15 @@ const AUDIT_AFTERWARDS = "Run pv-auditor audit afterwards, to see which storage 
 export const isAtStake = (volume: Volume): boolean => volume.policy !== "Retain";
 
 /**
- * Makes a PV's fate `unknown` when the PV's disk is missing from the cloud's list of disks. Either the disk is gone, or
- * the list is stale, filtered or from another account. If a running pod mounts the PV, the disk must exist, so the
- * prediction is not changed.
+ * Adjusts the prediction for a PV whose disk is missing from the cloud's list of disks. If a running pod mounts the PV,
+ * the disk must exist, so the prediction stands. Otherwise the prediction becomes `unknown`: the disk may be gone, or
+ * the list may be stale, filtered or from another account.
  */
 export function despiteMissingDisk(prediction: Prediction, { volume }: VolumeChain, isMounted: boolean): Prediction {
   if (isMounted) return prediction;
   return {
     fate: "unknown",
-    why: `${prediction.why} But ${describeBacking(volume.backing)} is not in the list of disks, so either it is already gone or that list is out of date.`,
+    why: `${prediction.why} But ${describeBacking(volume.backing)} is not in the cloud's list of disks. Either the disk is already gone, or the list is out of date.`,
     advice: prediction.advice,
   };
 }
@@ -89,7 +89,7 @@ export function fateOfVolume(
   const { volume } = chain;
   const { destroys, clause } = reclaim(volume, source);
   const honoursPolicy = volume.finalizers.some((name) => RECLAIM_FINALIZERS.includes(name));
-  // A mark that keeps the PVC is no help if the PV itself is deleted.
+  // Advice to protect the PVC with an annotation is no help if the PV itself is also deleted.
   const howToKeep = (!going && claim && "advice" in claim && claim.advice) || adviseProtecting(volume);
   const ifInDoubt = destroys === false ? `Either way the data stays. ${AUDIT_AFTERWARDS}` : howToKeep;
 
@@ -110,7 +110,7 @@ export function fateOfVolume(
   if (claim?.state === "deleted") {
     const held =
       claim.heldBy.length > 0
-        ? ` ${formatList(claim.heldBy)} still mounts the PVC, which only delays the deletion until the pod stops.`
+        ? ` ${formatList(claim.heldBy)} still mounts the PVC. The PVC will be deleted once the pod stops.`
         : "";
     const why = `${sentence(claim.why)}${held} ${clause}.`;
     if (destroys === false)
@@ -123,8 +123,8 @@ export function fateOfVolume(
       return {
         fate: "unknown",
         why:
-          `${why} But the PV is deleted too. If the PV goes before the PVC, ` +
-          "the storage is left behind unused instead.",
+          `${why} But the PV is deleted too. If the PV is removed before the PVC, ` +
+          "the storage is not deleted, and is left behind unused.",
         advice: ifInDoubt,
       };
     return { fate: destroys ? "destroyed" : "unknown", why, advice: ifInDoubt };
@@ -135,8 +135,8 @@ export function fateOfVolume(
       fate: "unknown",
       why:
         `${sentence(going.why)} The PV's deletion cannot be cancelled, but it waits, with the status Terminating, ` +
-        `until the PVC is deleted too. ${clause} at that point, ` +
-        "unless Kubernetes removes the PV before it applies the policy.",
+        `until the PVC is deleted too. ${clause} at that point. ` +
+        "But Kubernetes may remove the PV first, and then the policy has no effect.",
       advice: ifInDoubt,
     };
   if (!going.sure) return { fate: "unknown", why: sentence(going.why), advice: ifInDoubt };
@@ -155,11 +155,11 @@ function describeAftermath(
 ): string {
   if (going || policy !== "Retain" || !claimRef) return "";
   const reinstall = provisioner
-    ? " A new PVC of the same name gets a fresh, empty PV."
-    : " The PV stays reserved for the deleted PVC (status Released), " +
-      `so a new PVC ${path(claimRef)} cannot use the data until you rebind the PV (pv-auditor fix --action rebind).`;
+    ? " If you create a PVC with the same name again, it gets a fresh, empty PV."
+    : " The PV stays reserved for the deleted PVC (status Released). " +
+      `A new PVC named ${path(claimRef)} cannot use the data until you run pv-auditor fix --action rebind on the PV.`;
   const owner = owners[0]
-    ? ` The PV names ${owners[0].kind} ${owners[0].name} as its owner, but is not deleted with that owner.`
+    ? ` The PV names ${owners[0].kind} ${owners[0].name} as its owner, but deleting that owner does not delete the PV.`
     : "";
   return (
     `${reinstall}${owner}` +
@@ -189,14 +189,14 @@ function adviseRemovingStorage(chain: VolumeChain, going: Going | undefined, gra
       : `${byHand}, and run ${command`kubectl delete pv ${volume.name}`}`;
   const stranding =
     volume.backing.type === "node-path" && volume.provisioner
-      ? " Deleting the PV with kubectl would leave its folder behind for good."
+      ? " If you delete the PV with kubectl, its folder is never removed from the node."
       : "";
   return `If nobody needs the data, ${remove}.${stranding} To use the data again, run ${fix(volume, "rebind")}.`;
 }
 
 /**
- * What happens to a PV's data when its cluster is torn down. No provisioner runs then, so the reclaim policy is
- * ignored, and only the data's location counts.
+ * Predicts what happens to a PV's data when the whole cluster is deleted. The reclaim policy has no effect, because no
+ * provisioner is left to carry it out. The result depends only on where the data is stored.
  */
 export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Prediction {
   const { volume, clusterIndex } = chain;
@@ -207,8 +207,8 @@ export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Predict
   const left = (): Prediction => ({
     fate: "left",
     why:
-      `Kubernetes does not clean up storage when a whole cluster is deleted, so ${data} stays, ` +
-      "whatever the PV's reclaim policy.",
+      `Kubernetes does not clean up storage when a whole cluster is deleted, so ${data} stays. ` +
+      "The PV's reclaim policy makes no difference.",
     advice: adviseRemovingStorage(chain, { sure: true, why: "" }, graph),
   });
 
@@ -216,19 +216,19 @@ export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Predict
     return nodes.some(({ instanceId }) => instanceId)
       ? {
           fate: "destroyed",
-          why: `The data is at ${data}, and the cloud deletes the nodes and their disks with the cluster.`,
+          why: `The data is at ${data}. Deleting the cluster also deletes its nodes and their disks.`,
           advice: copy,
         }
       : {
           fate: "unknown",
-          why: `The data is at ${data}, and is lost if that machine's disk is deleted or wiped.`,
+          why: `The data is at ${data}. If that machine's disk is deleted or wiped, the data is lost.`,
           advice: copy,
         };
   if (nodes.some(({ labels }) => "kops.k8s.io/instancegroup" in labels) && backing.type === "disk")
     return {
       fate: "unknown",
       why:
-        "This cluster is managed by kops, which deletes every disk that is tagged as the cluster's. " +
+        "This cluster is managed by kops, which deletes every disk tagged as belonging to the cluster. " +
         "That may include this PV's disk.",
       advice: copy,
     };
@@ -242,10 +242,10 @@ export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Predict
       fate: goes ? "destroyed" : "unknown",
       why: goes
         ? `${advice.clusterService} deletes the ${advice.container} that holds the cluster's nodes. ` +
-          `That destroys ${data}, which is in the same ${advice.container}, whatever the PV's reclaim policy.`
+          `That ${advice.container} also holds ${data}, so the data is destroyed. No reclaim policy prevents this.`
         : `${advice.clusterService} deletes the ${advice.container} that holds the cluster's nodes. ` +
-          `It is not known whether ${data} is in that ${advice.container}, and would be destroyed with it.`,
-      advice: `To keep the data, first snapshot it into another ${advice.container}.`,
+          `That ${advice.container} may also hold ${data}. If so, the data is destroyed.`,
+      advice: `To keep the data, first take a snapshot and store it in another ${advice.container}.`,
     };
   }
   const isOutside =
@@ -256,7 +256,7 @@ export function fateAtTeardown(chain: VolumeChain, graph: StorageGraph): Predict
     ? left()
     : {
         fate: "unknown",
-        why: `The data, at ${data}, may be stored on the cluster's own nodes. If so, it is lost with them.`,
+        why: `The data is at ${data}. If that storage is on the cluster's own nodes, deleting them destroys the data.`,
         advice: copy,
       };
 }

@@ -37,7 +37,7 @@ const NO_CLUSTER =
   "no cluster was read, so this forecast rests on the manifests alone. The live PVs may have other reclaim policies, " +
   "and there may be PVCs that the manifests do not show";
 
-/** The cluster that a forecast is for, with what the target does to its objects directly. */
+/** The cluster that is being forecast, and the objects in it that the removal or change acts on directly. */
 interface Setting {
   cluster: Cluster;
   objects: Graph;
@@ -74,9 +74,9 @@ function settingOf({ clusters: [first, ...others] }: Inventory, target: Target):
 }
 
 /**
- * Predicts what a removal or a change does to the storage of the inventory's first cluster. The other clusters are used
- * to find who shares that storage, and where Argo CD or Flux runs. A change can also be forecast with no cluster. This
- * function does no I/O.
+ * Predicts what a removal (such as a Helm uninstall) or a change to manifests does to storage in the first cluster of
+ * `inventory`. Any other clusters are searched for users of the same storage, and for Argo CD or Flux objects that
+ * deploy to the first cluster. A change can also be forecast with no cluster. This function does no I/O.
  */
 export function whatIf(inventory: Inventory, target: Target, options: AuditOptions): Forecast {
   const { cluster, objects, deployers, selection, change, altered } = settingOf(inventory, target);
@@ -166,8 +166,8 @@ function noteOnEstimate(target: Target, { estimatedReleases: [release] }: Select
 const isRunning = (pod: Pod): boolean => isLive(pod) && pod.phase === "Running";
 
 /**
- * The `namespace/name` of each PVC whose deletion would destroy data, and that is not already predicted to be
- * `destroyed` or `unknown`.
+ * Returns the `namespace/name` of each PVC that would lose its data if it were deleted. Skips the PVCs that the
+ * forecast already reports as `destroyed` or `unknown`.
  */
 function untouchedClaimsAtStake(
   graph: StorageGraph,

@@ -34,7 +34,7 @@ test("a quarantine stays in the totals, warns three days ahead, and then frees t
     totals: { leak: { count: 0 }, broken: { count: 0 } },
     savings: { monthly: 10 },
   });
-  expect((await action.reload()).text).toContain("held the data during its quarantine");
+  expect((await action.reload()).text).toContain("has ended, so the deletion can no longer be undone");
   expect(buttonsOn(await action.reload())).toEqual([]);
 });
 

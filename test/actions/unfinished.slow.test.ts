@@ -121,7 +121,7 @@ describe("a delete that stops half-way", () => {
     expect(await stack.audit()).toEqual([]);
 
     const page = await stack.finding();
-    expect(page.text).toContain("began and has not finished");
+    expect(page.text).toContain("began to delete the storage of PVC");
     await page.submit("Approve: snapshot and delete");
     expect(titles(await stack.act())).toEqual(["Deleted shop/a in prod"]);
     expect(stack.ec2.volumes.has(stack.made.id)).toBe(false);

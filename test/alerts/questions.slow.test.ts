@@ -41,7 +41,7 @@ test("one question covers an app's PVCs, with its size, cost, last use and reaso
   for (const text of [mail.message, JSON.stringify(stack.slack.received.at(-1))])
     for (const words of [
       "owner data · 300 GiB · $24.00 a month · last use not known",
-      "It looks left behind",
+      "This storage looks left behind",
       "Keep it",
       "Delete it",
     ])
@@ -168,7 +168,7 @@ test("a link covers no PVC that came after its question, and none that is in use
   const page = await stack.answer("delete");
 
   expect(page.text).not.toContain("data-db-7");
-  expect(page.text).toContain("This storage is in use again, or is gone.");
+  expect(page.text).toContain("This storage is in use again, or no longer exists.");
   await page.submit(/^Approve/, REASON);
   await stack.tick();
   expect(["0", "1", "7"].filter((n) => !stack.cluster.state.claim(`shop/data-db-${n}`))).toEqual(["1"]);

@@ -48,16 +48,13 @@ describe("software that we do not know", () => {
     expect(live(undefined, OF_A_SET, madeBy("kube-controller-manager")).verdict).toBe("leak");
     expect(live(undefined, OF_A_SET, {}, forbidden("cert-manager.io", "Certificate")).verdict).toBe("leak");
     for (const [finding, why] of [
-      [live(undefined, "db/workspace"), "No StatefulSet made the PVC"],
-      [live(undefined, OF_A_SET, madeBy("kubectl-create")), "No StatefulSet made the PVC"],
+      [live(undefined, "db/workspace"), "other than a StatefulSet"],
+      [live(undefined, OF_A_SET, madeBy("kubectl-create")), "other than a StatefulSet"],
       [live((s) => customObject(s, "zebra.io/Herd", "other/main")), "Herd other/main"],
       [live((s) => customObject(s, "zoo.com/ZebraCluster", "other/main")), "ZebraCluster other/main"],
       [live((s) => customObject(s, "zoo.com/Herd", "db/main")), "Herd db/main"],
-      [live(undefined, OF_A_SET, {}, forbidden("zoo.com", "Herd")), "things.zoo.com, which could not be listed"],
-      [
-        live(undefined, OF_A_SET, { annotations: { "zebra.io/reclaimPolicy": "Retain" } }),
-        "asked that the PVC be kept",
-      ],
+      [live(undefined, OF_A_SET, {}, forbidden("zoo.com", "Herd")), "things.zoo.com. The PVC may belong"],
+      [live(undefined, OF_A_SET, { annotations: { "zebra.io/reclaimPolicy": "Retain" } }), "a request to keep the PVC"],
     ]) {
       expect(finding.verdict).toBe("idle");
       expect(textOf(finding)).toContain(why);
@@ -135,7 +132,7 @@ test.each(leavers.KNOWN_OPERATORS)(
 
     expect(beside("db/another")).toMatchObject({ verdict: "leak", cause: `Left by ${by}` });
     expect(beside("db/main")).toMatchObject({ verdict: "idle", summary: expect.stringContaining("db/main, which") });
-    expect(findingOf(OF_A_SET, { labels }, { cluster: { forbidden } }).remedy).toContain(`Allow listing ${kinds[0]}`);
+    expect(findingOf(OF_A_SET, { labels }, { cluster: { forbidden } }).remedy).toContain(`to list ${kinds[0]}`);
     expect(findingOf(OF_A_SET, { labels: { ...labels, "zebra.io/id": "1" } }).verdict).toBe("idle");
   },
 );

@@ -35,7 +35,7 @@ function pendingIn(s, zone) {
 test.each([
   [
     "at-risk recycle-policy",
-    "whatever its StorageClass says",
+    "The StorageClass's policy does not override the PV's",
     ["protect"],
     (s) => [retainClass(s), s.mounted("shop/a", { policy: "Recycle", className: "safe" })],
   ],
@@ -68,7 +68,7 @@ test.each([
   ],
   [
     "at-risk terminating-in-use",
-    "its PVC goes",
+    "the PVC is deleted too",
     ["protect"],
     (s) => s.mounted("shop/a", { volume: deleted(LONG_AGO) }),
   ],
@@ -80,7 +80,7 @@ test.each([
   ],
   [
     "broken stranded-volume",
-    "they run a different storage driver",
+    "The nodes do not run this PV's storage driver",
     [],
     (s) => {
       s.objects[0].metadata.labels["topology.ebs.csi.eks.amazonaws.com/zone"] = "us-east-1a";

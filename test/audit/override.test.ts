@@ -131,7 +131,7 @@ test.each([
   ["Argo CD may make this PVC again", (s) => s.bound("shop/a", tracked)],
   ["If StatefulSet shop/db is scaled up", paused],
   [
-    "The operator of Herd shop/main may make this PVC again",
+    "The software that manages Herd shop/main may make this PVC again",
     (s) => [
       s.add("zoo.example/v1", "Herd", "shop/main"),
       s.bound("shop/a", { claim: { labels: { "zoo.example/herd": "main" } } }),

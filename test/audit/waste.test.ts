@@ -432,7 +432,7 @@ describe("orphans", () => {
     ["Node's disk left", "Karpenter", (s) => s.disk({ tags: { "karpenter.sh/nodepool": "default" } })],
     [
       "Create retried",
-      "is the one in use",
+      "and not this disk",
       (s) => s.orphan("shop/a", { tags: { CSIVolumeName: s.mounted("shop/a").name } }),
     ],
   ])("the cause %s names %s", (cause, words, arrange) => {

@@ -14,7 +14,7 @@ test("nothing changes on a dry run, a no, no answer, a wrong id, an action not o
   for (const [status, words, result] of [
     [1, "Nothing was changed", await fix([], { input: "n\n" })],
     [1, "pass --yes", await fix([])],
-    [1, "no finding 000000000000", await fix(["000000000000", "--yes"])],
+    [1, "no finding for 000000000000", await fix(["000000000000", "--yes"])],
     [1, "does not offer the action rebind", await cli(["fix", id, "--action", "rebind", "--yes"])],
     [2, "unknown option", await fix(["--cluster-file", "x", "--yes"])],
   ])
@@ -34,7 +34,7 @@ test("a yes deletes, leaves one receipt, and expire removes its snapshot only on
   expect(ec2.snapshots.size).toBe(1);
   await cli(["expire", "--yes", "--older-than", "0"]);
   expect(ec2.snapshots.size).toBe(0);
-  expect((await cli(["restore", receipts()[0].file, "--yes"])).stderr).toContain("the delete's snapshot has expired");
+  expect((await cli(["restore", receipts()[0].file, "--yes"])).stderr).toContain("the snapshot has expired");
 });
 
 test("only the PV's own name, given to --confirm, skips its quarantine", async () => {

@@ -113,18 +113,19 @@ test("a request that is incomplete, misspelt or not allowed changes nothing", as
   const stack = await stackWith((s) => [
     paused(s),
     s.bound("shop/held", { claim: KEEP_LABEL }),
-    s.mounted("shop/live"),
+    s.mounted("shop/live", { claim: { labels: { env: "prod" } } }),
   ]);
   const shell = stack.shell();
   const requests = [
-    [2, "needs a --reason", "shop/data-db-0", "--action", "delete", "--override"],
-    [2, "needs a --reason", "shop/data-db-0", "--action", "delete", "--override", "--reason", " "],
+    [2, "give a --reason", "shop/data-db-0", "--action", "delete", "--override"],
+    [2, "give a --reason", "shop/data-db-0", "--action", "delete", "--override", "--reason", " "],
     [2, "is for --action delete", "shop/data-db-0", "--action", "keep", "--override", "--reason", "x"],
     [2, "cannot be used with --confirm", "shop/data-db-0", ...OVERRIDE, "--confirm", stack.made[0].name],
     [2, 'no namespace "shpo"', "--where", "namespace!=shpo", ...OVERRIDE],
     [2, 'the label "tier"', "--where", "label.tier!=prod", ...OVERRIDE],
+    [2, 'the value "prdo" for the label "env"', "--where", "label.env!=prdo", ...OVERRIDE],
     [1, "even with --override. A person marked", "shop/data-db-0", "shop/held", ...OVERRIDE],
-    [1, "has no finding shop/live", "shop/live", ...OVERRIDE],
+    [1, "has no finding for shop/live", "shop/live", ...OVERRIDE],
   ];
 
   for (const [status, words, ...flags] of requests) {

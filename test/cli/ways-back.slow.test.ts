@@ -37,13 +37,13 @@ describe.each([
       },
     ]);
     expect((await cli(DELETE)).status).toBe(1);
-    expect((await cli(["expire", "--yes"])).stderr).toContain("No safety snapshot or quarantine is due");
+    expect((await cli(["expire", "--yes"])).stderr).toContain("No safety snapshot or quarantined PV is due");
     expect(destroyed).toEqual([]);
     expect(await cli(["expire", "--older-than", "0", "--yes"])).toMatchObject({ status: 0 });
     expect(destroyed).toEqual([made.name]);
     expect((await cli(["expire", "--older-than", "0", "--yes"])).stderr).toContain("No safety snapshot or quarantine");
     const { file } = receipts().find(({ saved }) => saved.quarantinedUntil);
-    expect((await cli(["restore", file, "--yes"])).stderr).toContain("undoing its delete) is over");
+    expect((await cli(["restore", file, "--yes"])).stderr).toContain("undo the deletion) has ended");
   });
 
   test("is not freed while a pod asks for it, and its finding's command restores it with no receipt", async () => {

@@ -25,7 +25,7 @@ test("the comment leads with what is destroyed, its commands carry the context, 
   );
   expect(await change(app("a"), "-o", "markdown", ...GATE)).toMatchObject({
     status: 0,
-    stdout: "This change removes and replaces no storage.\n",
+    stdout: "This change does not remove or replace any storage.\n",
   });
   expect(stack.changes()).toEqual([]);
 
@@ -65,7 +65,7 @@ test("a side that is empty, cut off, unrendered or ambiguous is refused", async 
       "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}-x",
     ),
     "kubectl kustomize": `${folder}/overlay`,
-    "the two differ": write("twice.json", [pvc("a"), pvc("a", {}, { storageClassName: "fast" })]),
+    "the two definitions differ": write("twice.json", [pvc("a"), pvc("a", {}, { storageClassName: "fast" })]),
     "cut.json": write("cut.json", JSON.stringify(app("a")).slice(0, -20)),
   };
 

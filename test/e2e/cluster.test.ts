@@ -157,7 +157,7 @@ describe("the five stories", () => {
 
     const { "recycle-policy": finding, ...others } = await findingsIn("files");
     expect(finding.summary).toBe(
-      "Deleting PVC files/share would wipe NFS export nas.example:/tank/share, because the PV's reclaim policy is Recycle, whatever its StorageClass says.",
+      "Deleting PVC files/share would wipe NFS export nas.example:/tank/share, because the PV's reclaim policy is Recycle. The StorageClass's policy does not override the PV's.",
     );
     expect(others).toEqual({});
   });
@@ -370,7 +370,7 @@ describe("beside kubectl and the AWS CLI", () => {
       const { findings } = await shell.report("--cluster-file", cluster, "--volumes-file", volumes, ...flags);
       // Only a dump has to say which operators' objects it does not hold.
       for (const finding of findings)
-        finding.evidence = finding.evidence.filter((it) => !it.startsWith("The cluster dump ("));
+        finding.evidence = finding.evidence.filter((it) => !it.startsWith("The saved files that were audited"));
       expect(findings).toEqual(live.findings);
     }
   });
@@ -428,7 +428,7 @@ test("an unknown operator's suspended database is idle, and a leak once its defi
   expect(asAdmin.verdict).toBe("idle");
   expect(asReader.verdict).toBe("idle");
   expect(textOf(asAdmin)).toContain("Herd zoo/main, which still exists");
-  expect(textOf(asReader)).toContain("herds.zoo.example, which could not be listed");
+  expect(textOf(asReader)).toContain("herds.zoo.example. The PVC may belong");
   expect(await fix(as("admin"), asAdmin, "delete")).toMatchObject({ status: 1 });
 
   // With the operator still installed, only a reader that may list its kind can tell that the object is gone.

@@ -90,8 +90,8 @@ test("someone who approves only for a route signs in by its group, and may appro
 });
 
 test.each([
-  [{ email }, "did not say that your email address is verified"],
-  [{ email, id_token: { xms_edov: false } }, "did not say that your email address is verified"],
+  [{ email }, "did not mark it as verified"],
+  [{ email, id_token: { xms_edov: false } }, "did not mark it as verified"],
   [{ id_token: { email }, userinfo: { email: "other@example.com", email_verified: true } }, "other@example.com is"],
   [{ id_token: { hasgroups: true } }, "too many groups"],
   [{ email: "other@example.com", email_verified: true }, "sent no groups"],

@@ -428,7 +428,7 @@ test("the pull-request check compares a chart, and an overlay, with their merge 
 
   expect(await check("helm app chart")).toMatchObject({
     status: 0,
-    stdout: "This change removes and replaces no storage.\n",
+    stdout: "This change does not remove or replace any storage.\n",
   });
   write("repository/chart/templates/claim.yaml", claim("renamed"));
   write("repository/overlay/kustomization.yaml", "{ resources: [claim.yaml], namePrefix: prod- }");

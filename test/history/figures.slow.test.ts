@@ -126,7 +126,7 @@ test("the dashboard says when audits have stopped", async () => {
 
 test.each([
   [403, "Alerts are not being delivered: Slack answered 403"],
-  [400, "1 alert could not be delivered and had to be given up"],
+  [400, "pv-auditor gave up trying to deliver 1 alert"],
 ])("the dashboard says when Slack answers %i, until it takes alerts again", async (status, words) => {
   const stack = await stackWith((s) => s.bound("shop/a"));
   const { open } = await stack.signIn();

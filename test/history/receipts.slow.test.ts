@@ -78,7 +78,7 @@ test("resume promises no delete that a later run has done", async () => {
   expect(await cli(["resume", write("pv-auditor-receipts/delete-0.json", waiting), "--yes"])).toMatchObject({
     status: 0,
     stdout: "",
-    stderr: expect.stringContaining("whose storage a later run has deleted"),
+    stderr: expect.stringContaining("a later run has already deleted the storage"),
   });
   expect(receipts()[0]).toMatchObject({ id: "delete-0", stop: { code: "done-by-other" } });
 });

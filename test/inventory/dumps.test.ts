@@ -206,7 +206,7 @@ describe("is refused, naming the file and the cause", () => {
     ["cut off", yaml(list).split("\n").slice(0, 60).join("\n")],
     ["not valid JSON near line 2", '{\n"kind": "List",, }'],
     ["a table", "NAME    CAPACITY   STATUS\npvc-1   1Gi        Bound\n"],
-    ["Give it to --volumes-file", volumes],
+    ["Pass this file with --volumes-file", volumes],
     ["an archive \\(gz\\)", gzipSync(pretty(list))],
     ["objects have no kind", rawLists[0].items],
     ["objects have no kind", { items: rawLists[0].items }],
@@ -221,7 +221,7 @@ describe("is refused, naming the file and the cause", () => {
     ["creationTimestamp is not a time", { ...volume, metadata: { name: "a", creationTimestamp: "yesterday" } }],
     ["the wrong type", { ...volume, metadata: { ...volume.metadata, finalizers: 7 } }],
     ["nested deeper than the limit", `${"[".repeat(5000)}${"]".repeat(5000)}`],
-    ["aliases expand past the limit", bomb],
+    ["expand to too much data", bomb],
     ["nested deeper than the limit", "a: &a [*a]"],
   ])("a cluster file: %s", async (cause, content) => {
     await expect(reportOf([content])).rejects.toMatchObject({
@@ -231,8 +231,8 @@ describe("is refused, naming the file and the cause", () => {
   });
 
   test.each([
-    ["Give it to --cluster-file", list],
-    ["Give it to --snapshots-file", { Snapshots: [] }],
+    ["Pass this file with --cluster-file", list],
+    ["Pass this file with --snapshots-file", { Snapshots: [] }],
     ["no list of disks", { Reservations: [] }],
     ["it has no VolumeType", { Volumes: [{ ...volumes.Volumes[0], VolumeType: undefined }] }],
     ["a table", "VOLUMES\tus-east-1a\t2026-01-01\n"],

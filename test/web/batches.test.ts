@@ -36,7 +36,7 @@ test("an approved batch shows the pause, the hold's end and the day's cap", asyn
   const { text } = await (await stack.draft()).submit(/^Approve/);
 
   expect(text).toMatch(
-    /On hold.*has not begun.*paused, by first approver.*period after approval ends at.*today has had 1 delete of 5 GiB/,
+    /On hold.*has not begun.*paused, by first approver.*period after approval ends at.*today: 1 delete and 5 GiB/,
   );
   expect(text).not.toContain("within a minute");
   expect(text).toContain("once PVC ci/a");
@@ -48,7 +48,7 @@ test("the cap is mentioned only while some item has yet to fit in it", async () 
   );
   const batch = await (await stack.draft()).submit(/^Approve/);
   await stack.act();
-  expect((await batch.reload()).text).toMatch(/1 running, 2 done.*today has had 2 deletes/);
+  expect((await batch.reload()).text).toMatch(/1 running, 2 done.*so far today: 2 deletes/);
 
   stack.skip(DAY);
   await stack.act();

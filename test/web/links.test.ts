@@ -173,7 +173,7 @@ test("a link that was sent while actions were off says so once they are on", asy
   const stack = await alerted({});
   await stack.sandbox.configure(ACTIONS_ON);
 
-  expect(await stack.open(stack.review)).toMatchObject(refusal(200, "it was sent while actions were off"));
+  expect(await stack.open(stack.review)).toMatchObject(refusal(200, "It was sent while actions were turned off"));
 });
 
 test("a link that expires during the hold still leads to Cancel, and to nothing once the action has ended", async () => {

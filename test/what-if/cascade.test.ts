@@ -51,7 +51,7 @@ test.each([
   const forecast = forecastOf(deleted, (s) => [deploy(s, [pvc("a", annotations)], tool), s.bound("shop/unrelated")]);
 
   expect(fatesIn(forecast)).toEqual(fate ? { a: fate } : {});
-  if (!fate) expect(forecast.notes).toEqual([expect.stringContaining("leaves the objects that it applied")]);
+  if (!fate) expect(forecast.notes).toEqual([expect.stringContaining("does not delete the objects that it deployed")]);
 });
 
 test("the advice for an Application's deletion is Delete=false, and the reason names the mark that does not help", () => {

@@ -440,7 +440,7 @@ test("manifests of another namespace or cluster are refused, so that they cannot
   expect(() => forecastChange([WEB, bare], [WEB], helm(), { arrange })).toThrow("Give its namespace with -n");
   expect(() =>
     forecastChange([storageClass("Delete"), bare], [storageClass("Delete")], helm(), { arrange, namespace: "shpo" }),
-  ).toThrow("none of the old manifests'");
+  ).toThrow("in the old manifests");
   expect(() => forecastChange([{ ...bare, metadata: {} }], [WEB], helm(), { arrange })).toThrow("has no name");
   expect(fates([bare], [WEB], helm(), { arrange, namespace: "shop" })).toEqual({ a: "destroyed" });
 });

@@ -66,7 +66,7 @@ test("story 1: a bucket's PV stays Released in spite of its owner, and will bloc
 
   expect(outcome).toMatchObject({
     fate: "left",
-    why: expect.stringMatching(/cannot use the data.*not deleted with that owner/),
+    why: expect.stringMatching(/cannot use the data.*owner does not delete the PV/),
     advice: expect.stringContaining("--action rebind"),
   });
 });
@@ -82,7 +82,7 @@ test("stories 2, 4 and 5: Retain on a node, Recycle, and Delete in a StorageClas
   expect(outcomes).toMatchObject([
     { claim: "shop/export", fate: "destroyed", why: expect.stringContaining("wipes NFS export files:/export") },
     { claim: "shop/misled", fate: "destroyed" },
-    { claim: "shop/local", fate: "left", advice: expect.stringContaining("would leave its folder behind for good") },
+    { claim: "shop/local", fate: "left", advice: expect.stringContaining("its folder is never removed") },
   ]);
 });
 
@@ -313,7 +313,7 @@ test("a PV whose disk is not in the list is never dropped from the forecast", ()
 
   expect(outcomes).toMatchObject([
     { claim: "shop/mounted", fate: "destroyed" },
-    { claim: "shop/unused", fate: "unknown", why: expect.stringContaining("not in the list of disks") },
+    { claim: "shop/unused", fate: "unknown", why: expect.stringContaining("not in the cloud's list of disks") },
   ]);
   expect(coverage.gaps).toEqual([expect.stringContaining("the list of disks lacks")]);
 });

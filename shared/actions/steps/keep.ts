@@ -18,8 +18,9 @@ const readCloudObject = async (context: StepContext): Promise<CloudDisk | CloudS
     : readPlannedDisk(context);
 
 /**
- * Reads the plan's PV. A missing PV stops the action only if the plan has no disk, because a disk can still be kept
- * after a partial delete has removed its PV.
+ * Reads the PV that the plan names. If the PV is gone, stops the action, unless the plan also names a disk. In that
+ * case it returns undefined, because the disk can still be tagged to be kept. An unfinished delete can leave a disk
+ * without its PV.
  */
 async function readVolumeIfAny({ target, cluster }: StepContext): Promise<LiveVolume | undefined> {
   const volume = target.volume && (await cluster().volume(target.volume.name));
@@ -35,8 +36,8 @@ function isMarked<Found extends Markable>(object: Found | undefined): object is 
 }
 
 /**
- * Returns the note (reason and last day) that pv-auditor stores with a keep mark. A keep mark added by hand has no
- * note.
+ * When pv-auditor adds a "keep" label or tag to an object, it also stores a note with the reason and the last day to
+ * keep the storage. Returns that note. A label or tag that was added by hand has no note.
  */
 function noteOn(object: Markable): string | undefined {
   const { marks, keep } = marksOf(object);
@@ -44,8 +45,9 @@ function noteOn(object: Markable): string | undefined {
 }
 
 /**
- * Stops the action if the object has a keep note that the approver was not shown. Such a note comes from a later keep,
- * perhaps a legal hold, which must not be overridden.
+ * Stops the action if the object has a "keep" note that the approver did not see. A note gives the reason and the last
+ * day for keeping the storage. A new note means that someone has since decided to keep the storage, perhaps for a legal
+ * hold, and that decision must not be overridden.
  */
 function requireNoteAmong(shown: readonly string[] | undefined, object: Markable): void {
   const note = noteOn(object);
@@ -53,7 +55,8 @@ function requireNoteAmong(shown: readonly string[] | undefined, object: Markable
 }
 
 /**
- * Whether a keep action must write its label or tag to the object. A keep mark that was added by hand is left alone.
+ * Whether the action must write its "keep" label or tag to the object. If a person has already added that label or tag
+ * by hand, it is left alone.
  */
 function needsMark(object: Markable, plan: Plan): boolean {
   const { marks, keep } = marksOf(object);
@@ -73,7 +76,10 @@ export async function markInCloud(context: StepContext): Promise<undefined> {
   const hasRoomForNote = Object.keys({ ...object.tags, [key]: "", [noteKey]: "" }).length <= mostTags;
   await write(`Tagged ${id} with ${key}`, () => disks().markKept(id, hasRoomForNote ? keepNote(plan) : undefined));
   if (!hasRoomForNote)
-    action.outcome = `${id} is tagged to be kept, but has no room for another tag with the reason and last day. So its keep mark has no end date, and stays until a person removes it.`;
+    action.outcome =
+      `${id} is tagged to be kept, but the reason and end date were not saved, because the cloud's limit on tags ` +
+      "leaves no room for another tag. The storage is therefore kept with no end date, until a person removes the " +
+      "tag that marks it to be kept.";
 }
 
 async function markInCluster(context: StepContext, object: LiveClaim | LiveVolume | undefined): Promise<undefined> {
@@ -111,8 +117,9 @@ export const KEEP_STEPS: readonly Step[] = [
 ];
 
 /**
- * Whether the object has a keep label or tag to remove. When one particular keep action is being undone, a mark whose
- * note came from a different keep action is not removed, and the undo stops.
+ * Whether the object has a "keep" label or tag to remove. Each `keep` action stores a note beside the label or tag.
+ * Undoing a `keep` action must not remove the protection that another action added, so the undo stops if it finds a
+ * different action's note.
  */
 async function isToUnmark(object: Markable | undefined, { plan, undone }: StepContext): Promise<boolean> {
   if (!isMarked(object)) return false;

@@ -17,8 +17,8 @@ export const PROTECT_STEPS: readonly Step[] = [
       // disappear.
       if ((volume.deletedAt ?? claim?.deletedAt) !== undefined)
         Object.assign(context.saved, { volume: volume.manifest, claim: claim?.manifest ?? context.saved.claim });
-      // The outcome message warns of anything that would set the reclaim policy back from Retain. The message is built
-      // before the write, because a retry would find Retain already set and could not work out the warning.
+      // Build the outcome message before setting the reclaim policy to Retain, and keep it if this step is retried. The
+      // message warns if something may change the policy back, which can only be judged from the PV before the change.
       context.action.outcome ??= `PV ${volume.name} and its data will be kept if its PVC is deleted.${ifRetainIsUndone(volume)}`;
       return retain(context, volume);
     },
@@ -34,7 +34,7 @@ export const PROTECT_STEPS: readonly Step[] = [
       if (!saved.volume || !target.disk) return undefined;
       saved.disk = (await readPlannedDisk(context))?.recipe;
       action.outcome =
-        "The PVC or PV is already being deleted, but the data will survive. Once they are gone, run a restore on this action to re-create the PVC and PV.";
+        "The PVC or PV is already being deleted, but the data will survive. Once the PVC and PV are gone, open this action and choose Restore to re-create them.";
       return markInCloud(context);
     },
   },

@@ -71,8 +71,8 @@ export const liftQuarantine: Step = {
 };
 
 /**
- * Builds the plan for the action that ends a PV's quarantine, along with the data that this action needs from the
- * delete that began the quarantine.
+ * Builds the plan for the action that ends a PV's quarantine and deletes its data. Also copies the saved values that
+ * the new action needs from the earlier action, which put the PV in quarantine.
  */
 export function endOfQuarantine({ id, plan, saved }: Action): { plan: Plan; saved: Saved } {
   const { clusters, clusterUid, creatorMarks, volume } = saved;

@@ -47,8 +47,9 @@ const recheck: Step = {
     if (objection) throw new Stop(objection);
     const isSame =
       isDeepStrictEqual(asStored(subjectOf(plan.scope, fresh).target), asStored(target)) &&
-      // If the approver overruled evidence that the storage is wanted, the finding's rule may differ from the plan's.
-      // The rule changes when some of that evidence goes away, which is no reason to stop the delete.
+      // The audit rule that reports the storage must not have changed since the delete was approved. The exception is a
+      // delete that was approved despite evidence that the storage is wanted. If that evidence goes away, the rule
+      // changes harmlessly, for example from `idle-claim` to `abandoned-claim`.
       (finding.rule === plan.rule || plan.override !== undefined) &&
       finding.sizeGiB === plan.sizeGiB;
     if (!isSame) throw new Stop({ code: "objects-changed", now: finding.summary });
@@ -71,7 +72,7 @@ function howItChanged(chain: Chain | undefined): string {
   if ((claim?.deletedAt ?? volume?.deletedAt) !== undefined) return "Something else is deleting it.";
   if (disk?.attachedTo.length) return `Its disk is attached to ${disk.attachedTo[0] ?? "something"}.`;
   if (volume?.backing.type === "disk" && !disk) return "Its disk is gone.";
-  return "The storage was used or changed too recently to judge, or pv-auditor's config now ignores it.";
+  return "Either the storage was recently used or changed, or pv-auditor's config now ignores the storage.";
 }
 
 const rehearse: Step = {
@@ -134,8 +135,9 @@ const deleteClaim: Step = {
 
 const reserve: Step = {
   name: "reserve",
-  // A PV that was already Released is not reserved when it goes into quarantine. A new PVC with the old name would not
-  // have received that PV's data before, and a quarantine that lasts for weeks must not change that.
+  // This step reserves the PV, so that a re-created PVC with the old name gets the old data. It is skipped when the
+  // delete quarantines a PV that was already Released. No new PVC could bind to that PV before the delete. A
+  // reservation would change that for the whole quarantine, which can last weeks.
   describe: ({ target, quarantineMs }) =>
     target.volume &&
     target.claimName &&

@@ -23,7 +23,8 @@ import {
  */
 async function runFinalChecks(context: StepContext): Promise<Unwanted> {
   const { plan, liveScope } = context;
-  // A delete with no snapshot cannot be undone, so it never relies on a read that was made for an earlier delete.
+  // A delete that cannot be undone needs the freshest data, so it reads the clusters again. Any other delete may reuse
+  // data that was just read for another delete.
   const freshness = isIrreversible(plan) ? "current" : "recent";
   const [survey, users] = await Promise.all([liveScope.survey(freshness), liveScope.users(freshness)]);
   await requireUnused(context);
@@ -78,8 +79,8 @@ const deleteDisk: Step = {
   needsStandingApproval: true,
   async hasHappened(context) {
     const disk = await readPlannedDisk(context);
-    // Credentials for the wrong account make every disk look deleted, so a missing disk is believed only if its
-    // snapshot is visible.
+    // With credentials for the wrong cloud account, every disk looks deleted. So a missing disk counts as deleted only
+    // if the same credentials can see the disk's safety snapshot.
     if (!disk && !(await readSafetySnapshot(context)))
       throw new Error(
         "neither the disk nor its snapshot can be seen; check that these credentials are for the cloud account that holds the disk",
@@ -128,7 +129,8 @@ export const handOver: Step = {
     const { name, claimRef, releasedFrom } = requireRetained(volume);
     const uid = releasedFrom ?? claimRef?.uid ?? saved.volume?.spec?.claimRef?.uid;
     if (!claimRef || !uid) throw new Stop({ code: "never-claimed", volume: name });
-    // Putting the old PVC's uid back makes the PV Released again, which is the phase that a provisioner acts on.
+    // A provisioner deletes a PV's data only when the PV is Released. An earlier step may have cleared the uid in the
+    // PV's claimRef, so put the deleted PVC's uid back to make the PV Released again.
     await context.write(`Set the reclaim policy of PV ${name} to Delete`, () =>
       context.cluster().changeVolume(requireRetained(volume), { policy: "Delete", claimRef: { ...claimRef, uid } }),
     );

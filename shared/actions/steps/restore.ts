@@ -63,8 +63,8 @@ const findRemains: Step = {
     const snapshotId = plan.fromSnapshot ?? undone.saved.snapshotId;
     Object.assign(saved, { volume, claim, disk, snapshotId, clusterLost: isClusterLost(context) || undefined });
     const wanted = nameFor(plan);
-    // If the user gave a new name for the PVC and its namespace does not exist, the name is probably a typo. The
-    // restore stops before it creates anything.
+    // The user can give the restored PVC a new `namespace/name`. If that namespace does not exist, it is probably a
+    // typo, so the restore stops before it creates anything.
     if (plan.as && wanted && !saved.clusterLost && !(await hasNamespace(context, wanted.namespace)))
       throw new Stop({ code: "no-namespace", namespace: wanted.namespace });
     saved.restored = target.disk
@@ -73,8 +73,9 @@ const findRemains: Step = {
     if (saved.clusterLost) return undefined;
 
     const reusable = await findReusableVolume(context);
-    // With no cloud disk, a restore needs the original PV. The exception is a PV that was protected and has since gone:
-    // its data was retained, so the PV can be re-created.
+    // Storage that is not a cloud disk has no snapshot, so it can be restored only if its original PV still exists. The
+    // exception is a restore that follows a protect action. That action set the reclaim policy to Retain, so the data
+    // outlives the PV, and the restore can re-create the PV.
     if (!target.disk && reusable?.uid !== target.volume?.uid && (reusable || undone.plan.kind === "delete"))
       throw new Stop({ code: "no-snapshot", object: "the PV" });
     if (!wanted || !target.volume) return undefined;
@@ -117,7 +118,8 @@ async function findReusableDisk(context: StepContext, oldId: string): Promise<No
 
 async function findRestoredDisks({ target, saved, disks }: StepContext, oldId: string): Promise<LiveDisk[]> {
   if (!saved.snapshotId || !(await disks().snapshot(saved.snapshotId))) {
-    // The delete being undone has no snapshot, but a later delete of the same disk may have taken one.
+    // The delete that is being undone either took no snapshot, or its snapshot is gone. A later attempt to delete the
+    // same disk may have taken a snapshot, so look for the disk's newest safety snapshot.
     const others = (await disks().safetySnapshots(oldId)).filter(
       (it) => it.status === "complete" && isOfPlannedDisk(it, target),
     );
@@ -202,7 +204,8 @@ const createVolume: Step = {
     } else if (diskId && !CLOUDS.mayBeSameDisk(reusable.backing, { type: "disk", id: diskId })) {
       throw new Stop({ code: "volume-replaced", volume: reusable.name });
     } else if (wanted && (await needsReserving(context, reusable, wanted))) {
-      // A PV must stay in quarantine until a PVC has bound to it, so that a restore that stops half-way can be retried.
+      // If the PV is in quarantine, keep it there until the restored PVC has bound to it. The restore can then be
+      // retried if it stops half-way.
       const releasedFrom = reusable.quarantine && (reusable.releasedFrom ?? reusable.claimRef?.uid);
       await write(`Reserved PV ${reusable.name} for PVC ${path(wanted)}`, () =>
         cluster().changeVolume(reusable, { policy: "Retain", claimRef: { ...wanted, uid: null }, releasedFrom }),
@@ -213,14 +216,17 @@ const createVolume: Step = {
   },
 };
 
-/** Makes a PV Released again, by removing the reservation for a PVC name that an unfinished delete put on the PV. */
+/**
+ * Makes a PV Released again. A delete action that stopped half-way may have reserved the PV for a new PVC with the old
+ * PVC's name, and this function removes that reservation.
+ */
 async function releaseAgain({ action, cluster, write }: StepContext, volume: LiveVolume): Promise<undefined> {
   const { name, claimRef, releasedFrom } = volume;
   if (claimRef && releasedFrom)
     await write(`Ended the reservation of PV ${name}`, () =>
       cluster().changeVolume(volume, { policy: "Retain", claimRef: { ...claimRef, uid: releasedFrom } }),
     );
-  action.outcome = `The data is on PV ${name}, ${volume.phase === "Bound" ? "which is bound again" : "with no PVC, as it was before"}. Its reclaim policy is Retain.`;
+  action.outcome = `The data is on PV ${name}. ${volume.phase === "Bound" ? "The PV is bound to a PVC again" : "As before, the PV has no PVC"}. The PV's reclaim policy is Retain.`;
 }
 
 /**
@@ -242,8 +248,8 @@ async function nameVolume(
 }
 
 /**
- * Whether the PV must be reserved for the PVC `wanted`. The PVC in the PV's claimRef is read directly, because the PV's
- * phase can be out of date.
+ * Whether the restore still has to reserve the PV for the PVC that is being restored. A PV's phase can be out of date,
+ * so this function finds out whether the PV is bound by fetching the PVC named in its claimRef.
  */
 async function needsReserving(
   { cluster }: StepContext,
@@ -280,7 +286,7 @@ const awaitBound: Step = {
     if (claim.volumeName && claim.volumeName !== saved.restored?.volumeName)
       throw new Stop({ code: "name-taken", claim: path(wanted) });
     if (claim.phase !== "Bound") return { for: `PVC ${path(wanted)} to be Bound` };
-    action.outcome = `PVC ${path(wanted)} is Bound to PV ${claim.volumeName}, with the reclaim policy Retain.`;
+    action.outcome = `PVC ${path(wanted)} is Bound to PV ${claim.volumeName}. The PV's reclaim policy is Retain.`;
     return undefined;
   },
 };
@@ -294,10 +300,10 @@ const resetPolicy: Step = {
     const { action, plan, target, cluster, write } = context;
     const [volume, claim] = await Promise.all([findReusableVolume(context), cluster().claim(planned(nameFor(plan)))]);
     if (!volume || volume.uid !== target.volume?.uid || !claim) return undefined;
-    const asBefore = `PVC ${path(claim)} is Bound to PV ${volume.name}, with the reclaim policy Delete, as it was before.`;
+    const asBefore = `PVC ${path(claim)} is Bound to PV ${volume.name}. The PV's reclaim policy is Delete again.`;
     if (volume.policy === "Delete") action.outcome = asBefore;
-    // The reclaim policy is not set back to Delete while the PVC is being deleted, because the PV would then lose its
-    // data at once.
+    // Leave the reclaim policy as Retain if the PVC is being deleted. With the policy Delete, the PV's data would be
+    // destroyed as soon as the PVC was gone.
     const isSafe = claim.deletedAt === undefined && volume.claimRef?.uid === claim.uid && !(KEEP in volume.labels);
     if (volume.policy !== "Retain" || volume.annotations[POLICY_WAS] !== "Delete" || !isSafe) return undefined;
     if (volume.phase !== "Bound") return { for: `PV ${volume.name} to be Bound` };
@@ -308,7 +314,7 @@ const resetPolicy: Step = {
       action.outcome = asBefore;
     } catch (error) {
       if (!(error instanceof RefusedError)) throw error;
-      action.outcome += ` The reclaim policy used to be Delete, but the cluster does not let pv-auditor set it back. To set it yourself, run ${setPolicy(volume.name, "Delete")}.`;
+      action.outcome += ` The cluster did not let pv-auditor change the PV's reclaim policy back to Delete. To make that change yourself, run ${setPolicy(volume.name, "Delete")}.`;
     }
     return undefined;
   },

@@ -91,8 +91,8 @@ const trialRestore: Step = {
     encrypted &&
     "If the disk is encrypted with a key that you manage, restore the snapshot as a trial, and delete that copy",
   changes: "trial restores made",
-  // The trial restore writes to the cloud, but is marked `watchesOnly` so that a cancel cannot interrupt it and leave
-  // the temporary disk behind.
+  // `watchesOnly` lets a step finish even if the action is cancelled, and is meant for steps that write nothing. This
+  // step does create a temporary disk, but sets the flag so that a cancellation cannot leave that disk behind.
   watchesOnly: true,
   async run({ action, saved, disks, write, now }) {
     if (!saved.trial) {

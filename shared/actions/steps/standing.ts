@@ -22,16 +22,17 @@ export function whyNotDeletable({ finding, overrideReview }: Examined, override?
 }
 
 /**
- * Says why a PV's quarantine may not end, or returns undefined if it may. If the approver of the delete overruled
- * evidence that the PV is wanted, that same evidence does not stop the quarantine from ending.
+ * Returns the reason why a PV must stay in quarantine, or undefined if its data can now be deleted. Evidence that the
+ * PV is still wanted is ignored if the person who approved the delete has already overruled that evidence.
  */
 export function whyQuarantineMustLast(waste: Examined | undefined, override?: Override): string | undefined {
   if (!waste) return "pv-auditor's config now ignores the PV.";
   const { finding, chain, overrideReview } = waste;
   if (finding.verdict === "leak") return undefined;
   const { claimRef, quarantine } = chain.volume ?? {};
-  // `objections` is the evidence against deleting that a person may overrule. It is empty if the storage may be in use,
-  // or if a person has marked it to be kept, so an empty list means that the quarantine must go on.
+  // The audit has found a reason to keep the PV. `objections` lists the reasons only if a person may overrule them. So
+  // an empty list means that overruling is forbidden, and the PV must stay in quarantine. This happens when the storage
+  // may be in use, or when a person has marked it to be kept.
   const { objections = [] } = overrideReview ?? {};
   if (objections.length === 0 || !objections.every(({ id }) => isOverruled(id, override))) return finding.summary;
   const isUnclaimed = claimRef && quarantine && !chain.clusterIndex?.claim(claimRef);

@@ -18,7 +18,10 @@ export interface Wait {
 export interface StepContext {
   action: Action;
   plan: Plan;
-  /** The PVC, PV and disk that the plan names, with the cluster under its current name in case it has been renamed. */
+  /**
+   * The PVC, PV and disk that the action's plan names. If their cluster has been renamed since the plan was made, this
+   * holds the cluster's new name.
+   */
   target: Target;
   saved: Saved;
   liveScope: LiveScope;
@@ -32,7 +35,7 @@ export interface StepContext {
    * the write.
    */
   write<Result>(change: string, perform: () => Promise<Result>): Promise<Result>;
-  /** The action that a restore undoes. */
+  /** Returns the earlier action, such as a deletion, that this restore action is undoing. */
   undone(): Promise<Action | undefined>;
   takeAllowance(): Promise<Wait | undefined>;
   /** Locks more disks or PVs for this action. If another action holds one of the locks, returns that action's id. */
@@ -51,8 +54,8 @@ export interface Step {
   run(context: StepContext): Promise<Wait | undefined>;
   deadlineMs?: number;
   /**
-   * True if the step reads all the clusters and disks in the scope. An action waits for the next round before such a
-   * step, so that all the actions in a batch can share one read.
+   * True if the step reads every cluster and disk that the audit covers. The engine fetches that data only once in each
+   * pass over the actions. An action that reaches this step therefore waits for the next pass, to get fresh data.
    */
   readsScope?: boolean;
   /**
@@ -61,13 +64,13 @@ export interface Step {
    */
   watchesOnly?: boolean;
   /**
-   * A label for counting the step's writes, such as "PVCs deleted". A step that has this label and wrote nothing is
-   * shown as "not needed".
+   * The words shown beside a count of this step's writes, such as "PVCs deleted" in "25 PVCs deleted". If this field is
+   * set and the step wrote nothing, the step is shown as "not needed".
    */
   changes?: string;
   /**
-   * Checks whether a write that got no response took effect. If it did, the step completes even after a cancel or a
-   * pause, because the write cannot be taken back.
+   * Called if the step's write request got no response. Returns whether the write took effect. If it did, the step
+   * counts as complete even if the action has since been cancelled or paused, because the write cannot be taken back.
    */
   hasHappened?(context: StepContext): Promise<boolean>;
   /**

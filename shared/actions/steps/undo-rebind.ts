@@ -3,8 +3,8 @@ import { Stop } from "../stops.ts";
 import { readPlannedVolume, type Step } from "./step.ts";
 
 /**
- * Undoes a rebind by making the PV Released again. The reclaim policy stays Retain, because Delete on a Released PV
- * would destroy its data.
+ * Undoes a rebind (which reserved a Released PV for a new PVC) by making the PV Released again. The reclaim policy
+ * stays Retain, because a Released PV with the policy Delete would lose its data.
  */
 const endReservation: Step = {
   name: "end-reservation",
@@ -20,14 +20,14 @@ const endReservation: Step = {
     const claim = await cluster().claim(claimRef);
     if (claim && (claimRef.uid === claim.uid || !claim.volumeName || claim.volumeName === name))
       throw new Stop({ code: "data-in-use", by: `PVC ${path(claim)}` });
-    // A PV becomes Released when its claimRef has a uid that matches no PVC. So if the old PVC's uid was not saved, the
-    // PV's own uid works as well.
+    // A PV becomes Released when the uid in its claimRef matches no PVC. Any such uid will do, so the PV's own uid is
+    // used if the old PVC's uid was not saved.
     const uid = (await context.undone())?.saved.formerClaimUid ?? volume.uid;
     if (!claimRef.uid)
       await write(`Ended the reservation of PV ${name}`, () =>
         cluster().changeVolume(volume, { policy: "Retain", claimRef: { ...claimRef, uid } }),
       );
-    action.outcome = `PV ${name} is Released again, with the reclaim policy Retain.`;
+    action.outcome = `PV ${name} is Released again, so no PVC can use it. The PV's reclaim policy is Retain.`;
     return undefined;
   },
 };

@@ -20,8 +20,9 @@ import { planned, readPlannedDisk, type StepContext } from "./step.ts";
 // Before each of its writes, a delete runs these checks to confirm that nothing uses or needs the storage.
 
 /**
- * A delete stops if, after the snapshot, more than this time passes between two checks of its disk. The disk could have
- * been attached and written to between the checks, and not every cloud would show that.
+ * Once a disk's safety snapshot has been started, the delete must check the disk at least this often, or it stops.
+ * During a longer gap, someone could attach the disk and write data that is not in the snapshot. Some clouds would show
+ * no trace of that use.
  */
 const LONGEST_UNWATCHED_MS = 2 * HOUR;
 
@@ -55,9 +56,9 @@ export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
     ({ objectionId }) => !isOverruled(objectionId, plan.override),
   );
   if (mark) throw new Stop({ code: "marked", mark: mark.clause });
-  // Some labels and annotations (creator marks) show that an operator or other software created the storage and may
-  // still need it. A PVC that is marked disposable overrides them. They are not checked after the PVC has been deleted,
-  // because its disposable mark can then no longer be seen.
+  // Stop if a new label or annotation on the PVC or PV shows that other software, such as an operator, may need the
+  // storage. This rule does not apply to storage that a person has marked as disposable. Skip the check once the PVC
+  // has been deleted, because there is then no way to tell whether the PVC was marked as disposable.
   const sign = (claim || !target.claim ? findCreatorAndGitOpsMarks(claim, volume, liveScope.options) : []).find(
     ({ id }) => saved.creatorMarks && !saved.creatorMarks.includes(id),
   );
@@ -71,8 +72,8 @@ export async function requireUnwanted(context: StepContext): Promise<Unwanted> {
 }
 
 /**
- * Returns the labels and annotations which show that an operator, a GitOps tool or other software manages the PVC or
- * PV. Returns none if the PVC or the PV is marked disposable.
+ * Returns the labels, annotations and field managers which show that an operator, a GitOps tool or other software
+ * manages the PVC or PV. Returns an empty list if a person has marked the PVC or the PV as disposable.
  */
 export function findCreatorAndGitOpsMarks(
   claim: Claim | undefined,
@@ -119,8 +120,8 @@ function requireNoUsers(claim: Named, users: readonly ClaimUser[], { override }:
 }
 
 /**
- * Stops the action if a cluster that its audit covered is missing from the current clusters, `uids`. Clusters are
- * compared by uid, so renaming a cluster does not stop the action.
+ * Stops the action if a cluster that was audited for this action can no longer be found. `uids` maps the name of each
+ * current cluster to its uid. Clusters are compared by uid, so renaming a cluster does not stop the action.
  */
 export function requireSameClusters({ clusters = {} }: Saved, uids: Record<string, string>): void {
   for (const [cluster, uid] of Object.entries(clusters))
@@ -161,8 +162,8 @@ export function requireUnmounted({ plan, target, saved }: StepContext, scope: Us
 }
 
 /**
- * Stops the action if a hand-made PV, an inline volume or a subPath mentions a value that identifies this PV's data,
- * because it may be another way to reach that data.
+ * Stops the action if another volume may point to this PV's data. The check looks for a value that identifies the data,
+ * such as its folder name or UUID, in hand-made PVs, inline volumes and subPaths.
  */
 export function requireUnaliased({ target }: StepContext, { clusterIndexes, direct, aliases }: Users): void {
   const clusterIndex = clusterIndexes.find(({ name }) => name === target.cluster);

@@ -17,8 +17,8 @@ export interface Channel {
    */
   send(linked: Linked, address: string, context: { secrets: Secrets; mayRepeat?: boolean }): Promise<void>;
   /**
-   * How `pv-auditor doctor` tests the alert channel. If several channels share an address, only one of them has a
-   * check.
+   * How `pv-auditor doctor` tests the alert channel. If several channels send to the same address, as the two SNS
+   * channels do, only one of them defines this test.
    */
   check?: {
     label: string;
@@ -33,11 +33,14 @@ export interface Channel {
 export interface ProbeContext {
   secrets: Secrets;
   /**
-   * Whether alerts depend on this address. False for the stack's default SNS topic when alerts also go to another
-   * channel, since that topic then needs no subscriber.
+   * Whether people depend on this address to receive alerts. If true, an SNS topic with no subscriber fails its check.
+   * False for the SNS topic that pv-auditor's own deployment creates, if alerts also go to another channel.
    */
   isReliedOn: boolean;
-  /** Whether to test the channel's encryption key. There is no need to if the channel has accepted a test message. */
+  /**
+   * Whether to test the alert channel's encryption key. The test is not needed if the channel has just accepted a test
+   * message.
+   */
   testsKey: boolean;
 }
 

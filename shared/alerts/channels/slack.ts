@@ -27,8 +27,8 @@ interface Size {
 }
 
 /**
- * The sizes of Slack message to try, from largest to smallest. Ten findings, of three blocks each, stay within Slack's
- * limit of 50 blocks.
+ * The Slack message sizes to try, from largest to smallest. The largest lists ten findings. Each finding takes three
+ * Slack blocks, so the message stays within Slack's limit of 50 blocks.
  */
 const SIZES: readonly Size[] = [
   ...[10, 9, 8, 7, 6, 5, 4, 3, 2, 1].map((items) => ({ items, text: 3000 })),

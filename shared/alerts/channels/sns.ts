@@ -11,8 +11,8 @@ import { probeTopic } from "./sns-probe.ts";
 const SUBJECT_LIMIT = 99;
 
 /**
- * Each alert is published to SNS twice, as text and as JSON, and the `format` attribute tells the two apart. One
- * message with a body for each protocol would be neater, but SNS drops the attributes of that kind of message.
+ * Each alert is published to SNS twice, as text and as JSON, and the `format` attribute tells the two apart. SNS can
+ * carry several bodies in a single message, but it then drops the message's attributes, so that feature is not used.
  */
 export function toSns(linked: Linked, format: "text" | "json"): Omit<PublishInput, "TopicArn"> {
   const { message } = linked;

@@ -9,7 +9,10 @@ import { liveObjectsNamedBy } from "./creators.ts";
 import { findGitOpsState } from "./gitops.ts";
 import { helmReleaseOf, isStatefulSetClaim } from "./origins.ts";
 
-/** Says, in sentences, which software would make the PVC again after a delete, and which would fail without it. */
+/**
+ * Returns warnings about what would happen after the PVC is deleted: which software would create the PVC again, and
+ * which workloads could not start without it.
+ */
 export function describeComebacks({ clusterIndex, claim, volume }: Chain, graph: StorageGraph): string[] {
   const name = claim ?? volume?.claimRef;
   if (!clusterIndex || !name) return [];
@@ -19,7 +22,7 @@ export function describeComebacks({ clusterIndex, claim, volume }: Chain, graph:
     ...(claim ? describeMakers(claim, clusterIndex, graph) : []),
     ...(active.length > 0
       ? [
-          `${formatList(active)} cannot start a pod without this PVC. pv-auditor will send an urgent alert about that, unless you first remove or stop the workload.`,
+          `${formatList(active)} cannot start a pod without this PVC. Stop or remove the workload before you delete the PVC. Otherwise pv-auditor will send an urgent alert.`,
         ]
       : []),
   ];
@@ -35,15 +38,16 @@ function* describeMakers(claim: Claim, clusterIndex: ClusterIndex, graph: Storag
     .filter((owner) => !clusterIndex.traits.findOwner(claim.namespace, owner)?.finished)
     .map((owner) => nameOf({ ...owner, namespace: claim.namespace }));
   const makers = [...new Set([...owners, ...liveObjectsNamedBy(claim, clusterIndex).map(nameOf)])];
-  if (makers.length > 0) yield `The operator of ${formatList(makers)} may make this PVC again, without the old data.`;
+  if (makers.length > 0)
+    yield `The software that manages ${formatList(makers)} may make this PVC again, without the old data.`;
 
-  // A StatefulSet's PVC only inherits the labels and annotations of Helm, Argo CD or Flux. None of those tools applies
-  // the PVC itself, so none would re-create it.
+  // Helm, Argo CD and Flux would not re-create a StatefulSet's PVC, because they apply only the StatefulSet. The PVC
+  // may carry their labels and annotations, but it has only inherited them.
   if (isStatefulSetClaim(claim)) return;
   const gitOps = findGitOpsState(claim, clusterIndex, graph);
   const release = helmReleaseOf(claim);
   if (gitOps && gitOps.isListed !== false)
-    yield `${gitOps.owner.creator} ${gitOps.found.length > 0 ? "would" : "may"} make this PVC again, without the old data. If the PVC is still in Git, remove it there first.`;
+    yield `${gitOps.owner.creator} ${gitOps.found.length > 0 ? "would" : "may"} make this PVC again, without the old data. If the PVC is still defined in Git, remove it from Git first.`;
   else if (!gitOps && release)
     yield `If Helm release ${excerpt(release)} is still installed, its next upgrade will make this PVC again, without the old data.`;
 }

@@ -14,13 +14,22 @@ import { isController, isStatefulSetClaim } from "./origins.ts";
 
 /** A label, annotation or field manager which shows that software created a PVC, and so may use the PVC again. */
 export interface CreatorMark {
-  /** Identifies the creator mark as `SOURCE:VALUE`. A delete action stores this id, so its format must not change. */
+  /**
+   * Identifies the label, annotation or field manager, in a form such as `label:a.io/b=c`. Delete actions store this
+   * id, so its format must not change.
+   */
   id: string;
   /** The software that created the PVC, given as a program's name or as the domain of a label or annotation. */
   creator: string;
-  /** A description of the creator mark for use in a sentence, such as "the label a.io/b=c". */
+  /**
+   * A phrase that names the label, annotation or field manager that shows who created the PVC. It is written to fit in
+   * a sentence, such as "the label a.io/b=c".
+   */
   text: string;
-  /** Whether the mark asks for the PVC to be kept. Such a mark counts even when the software that wrote it is gone. */
+  /**
+   * Whether this label or annotation asks for the PVC to be kept, as `…policy=keep` does. Such a request is honoured
+   * even after the software that wrote it is gone.
+   */
   asksToStay?: boolean;
 }
 
@@ -44,8 +53,9 @@ function domainOf(key: string): string | undefined {
 }
 
 /**
- * Returns the labels, annotations and field managers that show which software created the PVC, clearest first. Keys in
- * `ownKeys` are skipped: namespaces have those keys too, so they come from the organisation and not from an operator.
+ * Returns the labels, annotations and field managers that show which software created the PVC, with the clearest
+ * evidence first. `ownKeys` holds the label and annotation keys that also appear on namespaces. Those keys are skipped,
+ * because they come from the user's organisation and not from an operator.
  */
 export function findCreatorMarks(
   claim: Claim,
@@ -103,8 +113,9 @@ export function couldBelongTo({ creator }: CreatorMark, { group, kind }: Pick<Re
 }
 
 /**
- * Whether a custom resource kind certainly belongs to the software that created a PVC. It does if its API group has the
- * creator's domain, or if the group or the kind is named after the whole program.
+ * Whether a custom resource kind certainly belongs to the software that created a PVC. If the software is known by a
+ * domain, the kind's API group must have that domain. If it is known by a program name, the API group or the kind must
+ * be named after the program, as `TidbCluster` is named after `tidb-operator`.
  */
 export function surelyBelongsTo({ creator }: CreatorMark, { group, kind }: Pick<Resource, "group" | "kind">): boolean {
   const program = wordsOf(creator).join("");
@@ -113,8 +124,8 @@ export function surelyBelongsTo({ creator }: CreatorMark, { group, kind }: Pick<
 }
 
 /**
- * Finds the label or annotation with which a person marked the storage as disposable. `pv-auditor/disposable=false` is
- * ignored, whereas `pv-auditor/keep` counts whatever its value is.
+ * Finds the label or annotation with which a person marked the storage as disposable. The value matters, so
+ * `pv-auditor/disposable=false` does not count. This differs from `pv-auditor/keep`, which applies with any value.
  */
 export function disposableMarkOn(
   objects: readonly (Metadata | undefined)[],

@@ -19,14 +19,18 @@ import {
 } from "./creator-marks.ts";
 import { findKnownOperator, isStatefulSetClaim, setNamesIn } from "./origins.ts";
 
-// A PVC that nothing refers to is a leak only if the software that created the PVC cannot still need it.
+// The software that created a PVC may still need it, even when nothing refers to the PVC. An unused PVC is reported as
+// a leak only after this possibility has been ruled out.
 
 export interface CreatorVerdict {
-  /** The text of an `idle` finding. Set if the software that created the PVC may still need it. */
+  /**
+   * The text for a finding that reports the PVC as `idle` (unused, but perhaps still wanted) instead of as a leak. Set
+   * only if the software that created the PVC may still need the PVC.
+   */
   idle?: Pick<Diagnosis, "cause" | "summary" | "remedy" | "prevention">;
   /**
-   * A clause that says why the PVC's creator seems to have abandoned the PVC. If `idle` is set too, the abandonment is
-   * not proven.
+   * Text for the finding, which says why the software that created the PVC seems to have abandoned it. If the audit
+   * suspects this but cannot prove it, the `idle` field is set as well.
    */
   abandonment?: string;
   evidence: string[];
@@ -40,8 +44,8 @@ export const markDisposable = (object: Claim | Volume): string =>
     : command`kubectl label pv ${object.name} --overwrite ${`${DISPOSABLE}=true`}`;
 
 /**
- * Decides whether the software that created a PVC may still want it. The PVC must be Bound, and belong to no existing
- * StatefulSet.
+ * Decides whether the software that created a PVC may still want it. Call this only for a Bound PVC that does not
+ * belong to an existing StatefulSet.
  */
 export function judgeByCreator(
   { claim, volume }: Chain & { claim: Claim },
@@ -69,7 +73,7 @@ export const belongsToOperator = ({ group }: CustomObject, { kinds }: KnownOpera
 function caveatIfNotDumped(operator: KnownOperator, { inventory: cluster }: ClusterIndex): string[] {
   if (cluster.customKinds || cluster.customObjects?.some((object) => belongsToOperator(object, operator))) return [];
   return [
-    `The cluster dump (the saved files that were audited) has no ${formatList(operator.kinds)}, so this finding assumes that the cluster has none. Audit the live cluster to check.`,
+    `The saved files that were audited contain no ${formatList(operator.kinds)}. This finding assumes that the cluster has no such objects either. Audit the live cluster to check.`,
   ];
 }
 
@@ -80,8 +84,8 @@ function objectsNamedBy(claim: Claim, clusterIndex: ClusterIndex, names: Iterabl
 }
 
 /**
- * Returns the object names that a PVC's label values could refer to. A value may end in a role, so `main-leader` also
- * gives `main`.
+ * Returns the names of the objects that a PVC's label values could refer to. A value may be an object's name plus a
+ * suffix, so the value `main-leader` gives both `main` and `main-leader`.
  */
 export const namesInLabels = ({ labels }: Claim): string[] =>
   Object.values(labels).flatMap((value) => value.split("-").map((_, at, parts) => parts.slice(0, at + 1).join("-")));
@@ -101,13 +105,11 @@ function judgeByKnownOperator(
   return {
     idle: {
       cause: "Its maker may want it",
-      summary: `PVC ${path(claim)} is unused, but the ${by} made it, and the app that it was made for may still exist.`,
-      remedy: `Allow listing ${formatList(unread)}, as infra/kubernetes/reader.yaml does, and audit again.`,
+      summary: `PVC ${path(claim)} is unused, but the ${by} made it for an app that may still exist.`,
+      remedy: `Give pv-auditor permission to list ${formatList(unread)}, and audit again. The role in infra/kubernetes/reader.yaml grants that permission.`,
       prevention: "",
     },
-    evidence: [
-      `The cluster has the resource type ${formatList(unread)}, but pv-auditor was forbidden to list its objects.`,
-    ],
+    evidence: [`The cluster may have ${formatList(unread)} objects, but pv-auditor has no permission to list them.`],
   };
 }
 
@@ -115,13 +117,16 @@ const heldBy = (claim: Claim, owners: readonly CustomObject[], by: string): Crea
   idle: {
     cause: "Its maker may want it",
     summary: `PVC ${path(claim)} is unused, but its labels say that it belongs to ${formatList(owners.map(nameOf))}, which still exists.`,
-    remedy: `Leave the PVC while ${formatList(owners.map(nameOf))} exists: a suspended or scaled-in app comes back for its data. If the PVC should stay for good, give it the label ${KEEP}.`,
+    remedy: `Keep the PVC while ${formatList(owners.map(nameOf))} exists. A suspended or scaled-down app will need its data when it starts again. To keep the PVC permanently, give it the label ${KEEP}.`,
     prevention: "",
   },
   evidence: [`The PVC has the labels that the ${by} puts on its PVCs.`],
 });
 
-/** Some operators write only plain labels, but name their PVCs or StatefulSets after their own objects. */
+/**
+ * Looks for a custom object that the PVC seems to be named after. Some operators put no label of their own on a PVC,
+ * but do name their PVCs or StatefulSets after their custom objects.
+ */
 function judgeByNamesake(claim: Claim, clusterIndex: ClusterIndex): CreatorVerdict | undefined {
   const names = [claim.name, ...setNamesIn(claim), ...namesInLabels(claim)].filter((name) =>
     `-${claim.name}-`.includes(`-${name}-`),
@@ -132,7 +137,7 @@ function judgeByNamesake(claim: Claim, clusterIndex: ClusterIndex): CreatorVerdi
     idle: {
       cause: "Its maker may want it",
       summary: `PVC ${path(claim)} is unused, but seems to be named after ${owners}, which still exists.`,
-      remedy: `If the object with the matching name made the PVC, leave the PVC: a suspended app comes back for its data. If the names only happen to match and the data may be deleted, run ${markDisposable(claim)}.`,
+      remedy: `If ${owners} made this PVC, keep the PVC. A suspended app will need its data when it starts again. If the similar name is a coincidence and the data may be deleted, run ${markDisposable(claim)}.`,
       prevention: "",
     },
     evidence: [],
@@ -145,7 +150,7 @@ function judgeByUnknownCreator(
   creatorMarks: readonly CreatorMark[],
 ): CreatorVerdict {
   const creator = creatorMarks[0]?.creator;
-  const shownBy = `The PVC seems to have been made by ${creator}, going by ${formatList(creatorMarks.map(({ text }) => text))}.`;
+  const shownBy = `The PVC has ${formatList(creatorMarks.map(({ text }) => text))}. This suggests that ${creator} made the PVC.`;
   const { doubt, abandonment } = lookForCreator(claim, clusterIndex, creatorMarks);
   if (!doubt) return { abandonment, evidence: [shownBy] };
   const isByDomain = creatorMarks.every(({ creator, asksToStay }) => creator.includes(".") && !asksToStay);
@@ -153,9 +158,9 @@ function judgeByUnknownCreator(
     idle: {
       cause: "Its maker may want it",
       summary: `PVC ${path(claim)} is unused, but ${creator} made it, and may use it again.`,
-      remedy: `Software often stops a workload and keeps its PVC, so ask whoever runs ${creator}. If the data may be deleted, run ${markDisposable(claim)}.`,
+      remedy: `Ask whoever runs ${creator} whether this PVC is still needed. Software often stops an app but keeps the app's PVC. If the data may be deleted, run ${markDisposable(claim)}.`,
       prevention: isByDomain
-        ? `If ${creator} is your organisation's own domain, add it to audit.ownDomains in pv-auditor's config, so that pv-auditor does not take labels with that domain as a sign that other software made the PVC.`
+        ? `pv-auditor treats labels with the domain ${creator} as a sign that other software made the PVC. If your organisation owns that domain, add the domain to audit.ownDomains in pv-auditor's config.`
         : "",
     },
     abandonment,
@@ -164,8 +169,8 @@ function judgeByUnknownCreator(
 }
 
 /**
- * Checks whether the software that created a PVC may still need it. The returned `doubt` says why it may. `doubt` is
- * absent only if what the audit read proves that the software cannot need the PVC.
+ * Checks whether the software that created a PVC may still need the PVC. If so, the result's `doubt` field is a
+ * sentence that says why. `doubt` is absent only if the audit has proof that the software cannot need the PVC.
  */
 function lookForCreator(
   claim: Claim,
@@ -177,11 +182,11 @@ function lookForCreator(
   if (owners.length > 0)
     return { doubt: `The PVC's labels name ${formatList(owners.map(nameOf))}, which still exists.` };
   const wish = creatorMarks.find(({ asksToStay }) => asksToStay);
-  if (wish) return { doubt: `Someone asked that the PVC be kept, with ${wish.text}.` };
+  if (wish) return { doubt: `The PVC has ${wish.text}, which is a request to keep the PVC.` };
   if (!isStatefulSetClaim(claim))
     return {
       doubt:
-        "No StatefulSet made the PVC. Software that makes PVCs itself may run outside the cluster, so an audit cannot show that it is gone.",
+        "The PVC was made by software other than a StatefulSet. That software may run outside the cluster, so an audit cannot tell whether the software still exists.",
     };
 
   const installed = installedKindsIn(clusterIndex);
@@ -192,24 +197,25 @@ function lookForCreator(
   if (theirs.length > 0)
     return { doubt: `The PVC seems to belong to ${formatList(theirs.map(nameOf))}, which still exists.` };
 
-  // If a PVC's creator mark only resembles an installed API group, that group is searched for the PVC's owner. Finding
-  // no owner there proves nothing, because the mark could belong to other software.
+  // No custom object that owns the PVC was found. But the search covered only API groups with names like that of the
+  // software that created the PVC, and a similar name can be a coincidence. So the owner may still exist in another
+  // group, unless one of the searched groups certainly belongs to that software.
   const isEveryMarkKnown = creatorMarks.every((mark) => installed.some((kind) => surelyBelongsTo(mark, kind)));
   if (!isEveryMarkKnown && groups.size > 0)
     return {
-      doubt: `The cluster still has resource types from ${formatList([...groups])}, so the software that made the PVC may still be installed.`,
+      doubt: `The software that made the PVC may still be installed, because the cluster still has ${formatList([...groups])} resource types.`,
     };
   if (!isEveryMarkKnown && !customKinds)
     return {
       doubt:
-        "Saved files cannot show whether the software that made the PVC is gone. Only a live audit of the cluster can.",
+        "This audit read saved files, which cannot show whether the software that made the PVC is still installed. Audit the live cluster to check.",
     };
   const unread = forbidden.filter(
     (kind) => groups.has(kind.group) || (!isEveryMarkKnown && kind.group && !isUnrelatedKind(kind)),
   );
   if (unread.length > 0)
     return {
-      doubt: `The software that made the PVC may still have an object among the cluster's ${formatList(unread.map(resourceName))}, which could not be listed.`,
+      doubt: `pv-auditor could not list the cluster's ${formatList(unread.map(resourceName))}. The PVC may belong to one of those objects, and may still be needed.`,
     };
   if (groups.size === 0)
     return {
@@ -221,7 +227,7 @@ function lookForCreator(
   if (undumped.length === 0) return { abandonment };
   return {
     abandonment,
-    doubt: `The cluster dump (the saved files that were audited) has no object of a resource type from ${formatList(undumped)}, but such objects may exist in the cluster. Audit the live cluster to check.`,
+    doubt: `The saved files that were audited contain no ${formatList(undumped)} objects, but the cluster may have some. Audit the live cluster to check.`,
   };
 }
 
@@ -248,8 +254,8 @@ function objectsMeantBy(claim: Claim, clusterIndex: ClusterIndex): CustomObject[
   ]);
   const { namespace } = claim;
   const elsewhere = [...words, ...namesInLabels(claim)].flatMap((word) => clusterIndex.traits.withoutOwnClaims(word));
-  // Parts of a name are looked up only in the PVC's own namespace and among cluster-scoped objects. A short part is too
-  // common to identify an object in another namespace.
+  // A fragment of a name, such as `db` from `data-db-0`, is too common to identify an object in another namespace. So
+  // fragments are looked up only in the PVC's own namespace and among cluster-scoped objects.
   const nearby = words
     .flatMap(runsOfParts)
     .flatMap((name) =>
@@ -258,15 +264,18 @@ function objectsMeantBy(claim: Claim, clusterIndex: ClusterIndex): CustomObject[
   return [...new Set([...elsewhere, ...nearby])];
 }
 
-/** Every run of a name's dash-separated parts: `a-b-c` gives `a`, `a-b`, `a-b-c`, `b`, `b-c` and `c`. */
+/**
+ * Returns every sequence of adjacent parts of a dash-separated name. For example, `a-b-c` gives `a`, `a-b`, `a-b-c`,
+ * `b`, `b-c` and `c`.
+ */
 function runsOfParts(name: string): string[] {
   const parts = name.split("-");
   return parts.flatMap((_, from) => parts.slice(from).map((_, more) => parts.slice(from, from + more + 1).join("-")));
 }
 
 /**
- * Returns the custom objects in the PVC's namespace that the PVC's labels name. Objects that have finished running,
- * such as a completed pipeline run, are left out.
+ * Returns the custom objects whose names appear in the PVC's labels. Only the PVC's namespace is searched. Objects that
+ * have finished running, such as a completed pipeline run, are left out.
  */
 export const liveObjectsNamedBy = (claim: Claim, clusterIndex: ClusterIndex): CustomObject[] =>
   objectsNamedBy(claim, clusterIndex, namesInLabels(claim)).filter(({ finished }) => !finished);

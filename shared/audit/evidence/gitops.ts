@@ -10,8 +10,8 @@ import { setNamesIn } from "./origins.ts";
 
 export interface GitOpsOwner extends CreatorMark {
   /**
-   * The Argo CD Application, Flux Kustomization or HelmRelease that applied the PVC or PV. Argo CD's tracking labels
-   * and annotations do not always give the Application's namespace.
+   * The GitOps object that applied the PVC or PV: an Argo CD Application, a Flux Kustomization or a Flux HelmRelease.
+   * `namespace` may be absent, because Argo CD's tracking labels and annotations do not always give it.
    */
   object: { kind: string; name: string; namespace?: string };
 }
@@ -59,8 +59,8 @@ export interface GitOpsState {
    */
   found: string[];
   /**
-   * Whether an Argo CD or Flux object still lists the PVC or PV among the resources that it applies. Undefined if no
-   * such object was found, or if one of them keeps no such list.
+   * Whether the Argo CD or Flux object that manages the PVC or PV still has it in its list of applied resources.
+   * Undefined if the audit found no matching Argo CD or Flux object, or if any matching object lacks such a list.
    */
   isListed?: boolean;
 }
@@ -76,8 +76,8 @@ export function findGitOpsState(
   const anywhere = graph.gitOpsObjects
     .get(name)
     .filter((other) => other.kind === kind && (namespace ?? other.namespace) === other.namespace);
-  // Several clusters often have an Argo CD or Flux object of the same name. If the cluster of the PVC or PV has one,
-  // only that object can be the owner.
+  // Several clusters often have an Argo CD or Flux object of the same name. If one of those objects is in the same
+  // cluster as the PVC or PV, it is taken to be the owner and the others are ignored.
   const own = anywhere.filter((other) => clusterIndex.customObjects.get(other).includes(other));
   const objects = own.length > 0 ? own : anywhere;
   const keepLists = objects.length > 0 && objects.every(({ applies }) => applies);
@@ -92,8 +92,8 @@ export function findGitOpsState(
 const appliedBy = memoize(({ applies }: CustomObject) => new Set(applies));
 
 /**
- * Returns the entries under which a GitOps tool's resource list could record a PVC or PV. A StatefulSet's PVC is never
- * listed itself, so the StatefulSet's entry counts instead.
+ * Argo CD and Flux each keep a list of the resources that they apply. Returns the entries that could stand for this PVC
+ * or PV in such a list. A StatefulSet's PVC is never listed itself, so the entry for its StatefulSet counts too.
  */
 function entriesFor(object: Claim | Volume): string[] {
   if (!("namespace" in object)) return [`PersistentVolume ${object.name}`];

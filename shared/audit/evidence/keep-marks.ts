@@ -28,13 +28,16 @@ export interface Markable {
   volumeSnapshot?: Annotated & { namespace: string; name: string };
   driverVolume?: Annotated & { system: string; name: string };
   /**
-   * The backup software, such as Velero, that has no record of this snapshot. That software's tags on the snapshot do
-   * not count as keep marks.
+   * The name of the backup tool, such as Velero, that made this snapshot. Set only if the tool no longer has a record
+   * of the snapshot. In that case, the tool's tags no longer protect the snapshot from deletion.
    */
   forgottenBy?: string;
 }
 
-/** The text of the note that is written beside a keep mark. `until` is the mark's last day, such as `2027-01-31`. */
+/**
+ * Returns the text of the note that pv-auditor writes beside `pv-auditor/keep`, which says how long the storage must be
+ * kept and why. `until` is the last day on which to keep the storage, such as `2027-01-31`.
+ */
 export const keepNote = ({ until, reason }: { until?: string; reason?: string }): string =>
   `${until ? `until ${until}` : "with no end date"}${reason ? `: ${reason}` : ""}`;
 
@@ -43,8 +46,9 @@ const BY_THE_CLOUD = "the cloud";
 const IN_KUBERNETES: KeepTags = { key: KEEP, noteKey: KEEP_NOTE };
 
 /**
- * Returns an object's labels and annotations, or its cloud tags, along with the keys that the keep mark and its note
- * use there. The keys differ between Kubernetes and each cloud.
+ * Returns an object's labels and annotations, or its cloud tags. Also returns the two keys that pv-auditor writes on
+ * such an object: the key that forbids deletion, and the key of the note that explains why. Those keys differ between
+ * Kubernetes and each cloud.
  */
 export const marksOf = (object: Annotated | CloudDisk | CloudSnapshot): { marks: Labels; keep: KeepTags } =>
   "tags" in object
@@ -52,8 +56,8 @@ export const marksOf = (object: Annotated | CloudDisk | CloudSnapshot): { marks:
     : { marks: { ...object.labels, ...object.annotations }, keep: IN_KUBERNETES };
 
 /**
- * Returns a keep mark's note in the form that is stored on an object. A Google Cloud label has room for the end date
- * but not for the reason.
+ * Returns the note that says until when and why storage must be kept, in the form in which it is stored in an
+ * annotation or tag. A Google Cloud label has room for the end date but not for the reason.
  */
 export const storedNoteOf = (terms: { until?: string; reason?: string }, keep: KeepTags = IN_KUBERNETES): string =>
   keep.storedNote?.(keepNote(terms)) ?? keepNote(terms);
@@ -67,8 +71,8 @@ export function keepNotesOn({ claim, volume, disk, snapshot }: Omit<Markable, "n
 }
 
 /**
- * One entry for each of the PVC, PV, disk and snapshot that has pv-auditor's keep mark. `byHand` is true if the
- * mark has no note, and so was not written by pv-auditor.
+ * Returns one entry for each of the given objects (PVC, PV, disk and snapshot) that has the `pv-auditor/keep` label,
+ * annotation or tag. pv-auditor always writes a note beside that key, so `byHand` is true if the note is missing.
  */
 export function keepMarksOn({ claim, volume, disk, snapshot }: Omit<Markable, "namespaces">): { byHand: boolean }[] {
   return [claim, volume, disk, snapshot]
@@ -79,21 +83,23 @@ export function keepMarksOn({ claim, volume, disk, snapshot }: Omit<Markable, "n
 
 export interface KeepMark {
   /**
-   * The id that a delete's plan records when a person chooses to delete the storage despite this keep mark. Only a mark
-   * that other software wrote can be overruled, so only such a mark has an id.
+   * The id of this keep mark (a label, annotation or tag that forbids deletion). If a person chooses to delete the
+   * storage anyway, the delete's plan records this id. Set only if other software wrote the mark, because other keep
+   * marks cannot be overruled.
    */
   objectionId?: string;
   clause: string;
   /**
-   * The software that wrote the keep mark. Empty if a person set the mark, as is the case for `pv-auditor/keep` and for
-   * the marks listed in the config.
+   * The software that wrote this protective label, annotation or tag. Empty if a person wrote it. `pv-auditor/keep` and
+   * the keys listed in the config always count as written by a person.
    */
   by: string;
 }
 
 /**
- * Finds every label, annotation or tag that protects the given objects from deletion. If `asOf` is omitted, keep marks
- * past their end date count too. Actions omit it when they check before each write.
+ * Finds every label, annotation or tag that protects the given objects from deletion. If `asOf` is given, protection
+ * that expired before that date is ignored. An action that is about to change storage does not pass `asOf`, so even
+ * expired protection stops the action.
  */
 export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = [], asOf?: Date): KeepMark[] {
   const { namespaces, claim, volume, disk, snapshot, content, volumeSnapshot, driverVolume, forgottenBy } = objects;
@@ -141,8 +147,9 @@ export function marksOn(objects: Markable, extra: AuditOptions["keepMarks"] = []
 }
 
 /**
- * Returns the tags by which other software can protect this disk from deletion. For a disk made for a PV, tags that the
- * storage driver may have copied from the cluster are left out.
+ * Returns the tags that would show that other software, such as Terraform, manages this disk. Such a tag protects the
+ * disk from deletion. If the disk was made for a PV, tags that the storage driver may have copied from the cluster are
+ * left out, because they may show only that the software manages the cluster.
  */
 function holdersOf(disk: CloudDisk): readonly Mark[] {
   const { heldBy } = disk.cloud;
@@ -156,8 +163,8 @@ export interface MarksOfData {
 }
 
 /**
- * Collects the keep marks (labels, annotations and tags that forbid deletion) of all the storage that shares, or may
- * share, this storage's data. A keep mark on one PV protects the data for all the PVs that share it.
+ * Collects the labels, annotations and tags that forbid deleting this storage's data. Several PVs can point to the same
+ * data, and protecting one of them protects the data. So all storage that may share the data is searched.
  */
 export function keepMarksOfData(chain: Chain, graph: StorageGraph): MarksOfData {
   const groups = [graph.sameData(chain), ...graph.perhapsSameData(chain)].map(marksAmong(graph));

@@ -8,8 +8,8 @@ import { belongsToOperator } from "./creators.ts";
 import { findKnownOperator, helmReleaseOf } from "./origins.ts";
 
 /**
- * If a Helm release or an operator's custom object asked for a PVC to be kept and has since been deleted, returns a
- * clause that says so.
+ * A Helm release or an operator's custom object can ask for a PVC to be kept. If that release or object has since been
+ * deleted, returns a clause that says so, for use in the finding's text. Otherwise returns undefined.
  */
 export function findVanishedKeeper(claim: Claim, clusterIndex: ClusterIndex): string | undefined {
   const keeper = findMark(PARKED_BY, claim.labels, claim.annotations)?.mark.by;
@@ -39,8 +39,9 @@ const namespacesWithWorkloads = memoize(
 );
 
 /**
- * Whether a namespace may still have pods or workloads that mount storage. Helm records its releases in Secrets, which
- * an audit is not allowed to read. So an empty namespace is the only sign that a release was uninstalled.
+ * Whether a namespace may still have pods or workloads that mount storage. If it has none, a Helm release in that
+ * namespace has probably been uninstalled. The audit cannot check the release directly, because Helm records releases
+ * in Secrets, which the audit is not allowed to read.
  */
 function hasWorkloads(namespace: string, clusterIndex: ClusterIndex): boolean {
   const isUnread = clusterIndex.inventory.unread.some(({ list }) => list === "pods" || list === "workloads");

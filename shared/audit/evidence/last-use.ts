@@ -13,8 +13,8 @@ export interface LastUse extends Sighting {
    */
   text: string;
   /**
-   * Whether the storage was watched throughout the quiet period (the wait before unused storage is called a leak), so
-   * that any later use would have been noticed.
+   * Whether the storage was monitored for the whole quiet period, so that any use in that period would have been seen.
+   * The quiet period is how long storage must be unused before it is called a leak.
    */
   isWatched?: boolean;
 }
@@ -43,12 +43,12 @@ const phaseChange: Source = ({ chain: { volume } }) => {
     ? seenAt(
         "earlier-audit",
         volume.unfinishedDelete.lastUsedAt,
-        (day) => `Before pv-auditor began to delete the storage, it had been unused since ${day}.`,
+        (day) => `When pv-auditor began the deletion, this storage had been unused since ${day}.`,
       )
     : seenAt(
         "phase-change",
         volume.phaseSince,
-        (day) => `The storage has been unused since at least ${day}, when its PV's status last changed.`,
+        (day) => `The storage has been unused since at least ${day}. The PV's status last changed on that date.`,
       );
 };
 
@@ -63,7 +63,7 @@ const storageSystem: Source = ({ chain: { driverVolume } }) =>
   seenAt(
     "longhorn",
     driverVolume?.lastPodAt,
-    (day) => `${driverVolume?.system} records that its last pod ended on ${day}.`,
+    (day) => `According to ${driverVolume?.system}, the last pod that used this storage ended on ${day}.`,
   );
 
 const MONITOR_NAMES: Record<string, string> = { cloudwatch: "CloudWatch", prometheus: "Prometheus" };
@@ -90,7 +90,7 @@ const finishedRun: Source = ({ referrers }) => {
   return seenAt(
     "finished-run",
     at || undefined,
-    (day) => `The last pod or run that names the PVC was active on ${day}.`,
+    (day) => `The pods and jobs that refer to the PVC were last active on ${day}.`,
   );
 };
 
@@ -104,14 +104,17 @@ const earlierAudit: Source = ({ chain, graph }) => {
   );
 };
 
-/** Any change updates a StatefulSet's status time, so that time is only an upper bound on when the replica stopped. */
+/**
+ * Estimates a PVC's last use from the time when its StatefulSet's status last changed. Any change to the StatefulSet
+ * updates that time, so the PVC's replica may have stopped earlier.
+ */
 const statefulSetStatus: Source = ({ chain: { clusterIndex, claim } }) => {
   const members = (claim && clusterIndex?.memberships(claim)) ?? [];
   const at = Math.max(0, ...members.map(({ set }) => set.statusChangedAt ?? 0));
   return seenAt(
     "statefulset-status",
     at || undefined,
-    (day) => `The StatefulSet last changed on ${day}, so this PVC's replica may have run until then.`,
+    (day) => `The pod that used this PVC may have run until ${day}, when the StatefulSet last changed.`,
   );
 };
 
@@ -126,15 +129,17 @@ export function findLastUse(unused: Unused): LastUse | undefined {
   const isWatched = watched.some((sighting) => !sighting.isGlimpse && coversQuietPeriod(sighting, unused.graph));
   const all = [...watched, ...ask(GLIMPSING_SOURCES), ...(isWatched ? [] : ask([statefulSetStatus]))];
   const uses = all.filter(({ sawNoUse }) => !sawNoUse);
-  // If one source dates the last use only to a day or an hour, and another has an exact time within it, use that time.
+  // Some sources give the time of last use only to the nearest day or hour. If another source gives an exact time
+  // within that day or hour, the exact time is used.
   const earliest = Math.max(...uses.map(({ at, notBefore = at }) => notBefore));
   const [last = all[0]] = uses.filter(({ at }) => at >= earliest).sort((a, b) => a.at - b.at);
   return last && { ...last, isWatched, at: Math.min(last.at, unused.graph.options.asOf.getTime()) };
 }
 
 /**
- * Whether a last-use record covers the whole quiet period. It does not if a monitoring system saw no use but began to
- * watch during that period, because the storage may have been used just before.
+ * Whether a source of last-use times has watched the storage for long enough. Storage must be unused for a whole "quiet
+ * period" before it is called a leak. If monitoring began part-way through that period, seeing no use is not enough,
+ * because the storage may have been used just before the monitoring began.
  */
 const coversQuietPeriod = ({ at, sawNoUse }: Sighting, { options, quietPeriodMs }: StorageGraph): boolean =>
   !sawNoUse || options.asOf.getTime() - at >= quietPeriodMs;

@@ -25,7 +25,10 @@ export const isController = (manager: string): boolean => CONTROLLER_MANAGERS.so
 export const isStatefulSetClaim = ({ name, creators = [] }: Claim): boolean =>
   /^.+-.+-(0|[1-9]\d*)$/.test(name) && (creators.length === 0 || creators.some(isController));
 
-/** The names that the PVC's StatefulSet could have. Template names may hold dashes too, so several can fit. */
+/**
+ * Returns the possible names of the StatefulSet that created a PVC named `<template>-<set>-<ordinal>`. The template's
+ * name may contain dashes too, so `data-my-db-0` gives both `my-db` and `db`.
+ */
 export function setNamesIn(claim: Claim): string[] {
   const stem = isStatefulSetClaim(claim) ? claim.name.split("-").slice(1, -1) : [];
   return stem.map((_, at) => stem.slice(at).join("-"));
@@ -45,8 +48,8 @@ export function findKnownOperator({
   if (!mark) return undefined;
   const { operator, key } = mark;
   const named = operator.nameKeys.map((nameKey) => both[nameKey]).find(Boolean);
-  // A Helm chart can set the same `part-of` label as the operator for the same software, so that label does not
-  // identify an operator on a PVC that Helm manages.
+  // An app's Helm chart can set the same `part-of` label as the app's operator does. So if Helm manages the PVC, that
+  // label does not show that the operator created the PVC.
   if (key === PART_OF && both[MANAGED_BY] === "Helm") return undefined;
   if (!named && typeof key === "string" && !key.includes("/")) return undefined;
   return { operator, object: operator.suffix ? named?.replace(operator.suffix, "") : named };
@@ -75,14 +78,14 @@ export function originOf(claim: Claim): Origin {
     return {
       cause: "StatefulSet deleted",
       story: `the PVC's name suggests that it belonged to a StatefulSet${app ? ` of the Helm release or app ${excerpt(app)}` : ""}, and deleting a StatefulSet does not delete its PVCs`,
-      prevention: `Set spec.${DELETE_WITH_SET} on StatefulSets whose data need not outlive them.`,
+      prevention: `Set spec.${DELETE_WITH_SET} on a StatefulSet if its PVCs should be deleted when the StatefulSet is deleted.`,
     };
   }
   return {
     cause: "Workload deleted",
     story: "the workload that used the PVC was probably deleted",
     prevention:
-      "Keep the PVC in the same manifest or release as its workload, or use a generic ephemeral volume for scratch data.",
+      "Define the PVC in the same manifest or Helm release as its workload, so that they are deleted together. For temporary data, use a generic ephemeral volume, which is deleted with its pod.",
   };
 }
 
@@ -98,6 +101,6 @@ function explainHelmLeftover(claim: Claim, release: string): Origin {
     cause,
     story: `${release} made the PVC, and has no workload that uses it`,
     prevention:
-      "If the release still exists, take the PVC out of its chart or values, or its next upgrade makes the PVC again.",
+      "If the Helm release still exists, remove the PVC from the release's chart or values. Otherwise the next helm upgrade will make the PVC again.",
   };
 }

@@ -8,16 +8,16 @@ import { findKnownOperator } from "./origins.ts";
 export const DEFAULT_OWNER_KEYS: readonly string[] = ["team", "owner"];
 
 /**
- * An owner's name is cut to this length, because the name is stored with every disk that audits remember and is used as
- * a metric label.
+ * The maximum length of a storage owner's name. Longer names are cut, because the name is used as a metric label and is
+ * saved for every disk between audits.
  */
 const LONGEST = 100;
 
 type Marked = { labels?: Labels; annotations?: Labels; tags?: Labels } | undefined;
 
 /**
- * The owner that an object's labels, annotations or tags name. A key without a prefix matches under any prefix, so
- * `team` matches `example.com/team` and `cost:Team`.
+ * Returns the team or person that an object's labels, annotations or tags name as its owner. An entry in `keys` also
+ * matches when it follows a prefix, so `team` matches `example.com/team` and `cost:Team`.
  */
 export function ownerOn(object: Marked, keys = DEFAULT_OWNER_KEYS): string | undefined {
   if (!object) return undefined;
@@ -28,7 +28,8 @@ export function ownerOn(object: Marked, keys = DEFAULT_OWNER_KEYS): string | und
         const at = key.length - wanted.length;
         const fits = at === 0 || (at > 0 && "/:".includes(key.charAt(at - 1)));
         if (!fits || key.slice(at).toLowerCase() !== wanted.toLowerCase() || !marks[key]?.trim()) continue;
-        // The shortest matching key wins, so that the order of the labels does not matter.
+        // If several keys match, the shortest key is used, so that the result does not depend on the order of the
+        // labels.
         if (best === undefined || key.length < best.length || (key.length === best.length && key < best)) best = key;
       }
       if (best !== undefined) return clip(marks?.[best]?.trim() ?? "", LONGEST);
@@ -58,7 +59,8 @@ export const stemOf = (name: string): string =>
   name.replace(/(?<=-)(\d+|(?=[a-z]*\d)[a-z\d]{5,})(?=-|$)/g, "*").replace(/\*(-\*)+/g, "*");
 
 /**
- * The app that the storage was for: its operator's object, its Helm release or, failing those, its PVC's name pattern.
+ * Returns the name of the app that the storage was for. This is the name of the operator's custom object or of the Helm
+ * release. If neither is known, it is the PVC's name with its numbers and hashes replaced, such as `data-db-*`.
  */
 export function appOf(chain: Chain): string | undefined {
   const { claim, disk } = chain;

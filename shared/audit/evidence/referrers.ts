@@ -22,34 +22,38 @@ const SNAPSHOT_SOURCE_FINALIZER = "snapshot.storage.kubernetes.io/pvc-as-source-
 export interface Referrer {
   clause: string;
   /**
-   * The id that a delete's plan records when a person chooses to delete the storage although this object refers to it.
-   * Absent if nobody may choose that, as when the object is an attachment or another PV.
+   * The id of this reference to the storage. If a person chooses to delete the storage despite the reference, the
+   * delete's plan records this id. Absent if the reference cannot be overruled, as when it comes from an attachment or
+   * from another PV.
    */
   objectionId?: string;
   /**
-   * Advice that is specific to this object, which refers to the unused storage. It replaces the default advice, which
-   * is to leave the storage while another object refers to it.
+   * What to advise the user to do about this object, which refers to the unused storage. If it is absent, the default
+   * advice is to leave the storage alone while any object refers to it.
    */
   remedy?: string;
   /** Whether the object that refers to the storage is using the data at this moment. */
   live?: boolean;
-  /** Whether the object that refers to the storage is only a snapshot in progress, which will end by itself. */
+  /**
+   * True if what refers to the storage is an unfinished snapshot of it. Such a reference goes away by itself when the
+   * snapshot finishes.
+   */
   passing?: boolean;
-  /** Set if the object that refers to the storage is a pod or a run, such as a Job, that has finished. */
+  /** Set if the object that refers to the storage has finished running, as a completed pod or Job has. */
   finished?: Traits["finished"];
   lastRunAt?: number;
   /**
-   * Whether this reference to the storage is only the tracking label or annotation of a GitOps tool that has stopped
-   * applying the PVC or PV.
+   * True if this reference to the storage is just a leftover Argo CD or Flux tracking label or annotation: the tool no
+   * longer applies the PVC or PV.
    */
   hasLeftGit?: boolean;
-  /** Set if this entry stands for several objects that refer to the storage. The set holds a description of each. */
+  /** If this entry stands for several objects that refer to the storage, this holds a description of each object. */
   group?: ReadonlySet<string>;
 }
 
 /**
- * Sorts the objects that refer to some storage. Those that are using the data come first, and those that have their own
- * advice come last.
+ * Compares two objects that refer to the same storage, for sorting. Objects that are using the data right now come
+ * first. Among the rest, objects that have their own advice for the user (`remedy`) come last.
  */
 export const strongestFirst = (a: Referrer, b: Referrer): number =>
   Number(b.live ?? false) - Number(a.live ?? false) ||
@@ -126,8 +130,8 @@ function* findVolumeReferrers(volume: Volume, clusterIndex: ClusterIndex): Found
         clause: `${user.name} still wants a PVC named ${path(volume.claimRef)}`,
         objectionId: idOfUser(user),
         remedy: volume.quarantine
-          ? `To give ${user.name} this data, restore the PV from its quarantine. If ${user.name} is obsolete, remove it.`
-          : `To give ${user.name} this data, use the action "rebind", which frees the PV for a new PVC of the old name, and make that PVC again. If ${user.name} is obsolete, remove it.`,
+          ? `If ${user.name} needs this data, run pv-auditor restore to undo the PV's deletion. If ${user.name} is obsolete, remove it.`
+          : `If ${user.name} needs this data, run pv-auditor's "rebind" action. Then create a PVC with the same name as the deleted PVC. The action reserves the PV for that name. If ${user.name} is obsolete, remove it.`,
       };
   const nodesKnown = !clusterIndex.inventory.unread.some(({ list }) => list === "nodes");
   for (const { name, node, attached } of clusterIndex.attachmentsByVolume.get(volume.name))
@@ -180,8 +184,8 @@ function* findGitOpsReferrers({ clusterIndex, claim, volume }: Chain, graph: Sto
     yield {
       clause: describeGitOps(state, object === claim && isStatefulSetClaim(claim)),
       remedy: hasLeftGit
-        ? `If the PVC or PV was removed from Git on purpose and its data may be deleted, run ${markDisposable(object)}.`
-        : `If the PVC or PV is still declared in Git, remove it there. If ${creator} no longer syncs it and its data may be deleted, run ${markDisposable(object)}.`,
+        ? `If the PVC or PV was removed from Git on purpose and nobody needs the data, run ${markDisposable(object)}.`
+        : `If the PVC or PV is still declared in Git, remove it from Git. If ${creator} no longer syncs the object and nobody needs the data, run ${markDisposable(object)}.`,
       hasLeftGit,
       objectionId: state.owner.id,
     };
@@ -239,7 +243,7 @@ function* findStorageReferrers(chain: Chain, graph: StorageGraph): Found {
   for (const instance of disk?.attachedTo ?? [])
     yield {
       clause: `its disk is attached to ${instance ?? "a managed resource"}`,
-      remedy: `Find out what ${instance ?? "that resource"} does with the disk, which cannot be deleted until it is detached.`,
+      remedy: `Find out what ${instance ?? "that resource"} does with the disk. The disk cannot be deleted until it is detached.`,
     };
   if (disk?.status === "attached" && disk.attachedTo.length === 0) yield "its disk is attached";
   for (const { id, status } of chain.candidates ?? [])
@@ -248,8 +252,8 @@ function* findStorageReferrers(chain: Chain, graph: StorageGraph): Found {
 }
 
 /**
- * Finds the Pending PVC that a disk was created for. A provisioner that has created the disk but not yet its PV will
- * still use the disk.
+ * Finds the Pending PVC that a disk was created for. A provisioner creates the disk before the PV, so a disk with no PV
+ * is still needed while its PVC is Pending.
  */
 function* awaitedBy({ claimNamespace = "", claimName = "", volumeName }: DiskOrigin, graph: StorageGraph): Found {
   for (const clusterIndex of graph.clusterIndexes) {

@@ -33,11 +33,13 @@ export interface Evidence {
 
 export interface WeighedSignal extends Signal {
   /**
-   * Set if this evidence that the storage is wanted is enough by itself to change the verdict from `leak` to `idle`.
+   * Set if this signal (a piece of evidence that the storage is wanted) is enough by itself to have the storage
+   * reported as `idle` instead of as a `leak`.
    */
   hold?: { clause: string; remedy: string };
   /**
-   * Set if this evidence that the storage is waste is strong enough to mark an idle or kept finding as `likely-waste`.
+   * True if this evidence alone is strong enough to label idle or kept storage as `likely-waste`. Storage that is
+   * already reported as a leak never gets that label.
    */
   isDecisive?: boolean;
 }
@@ -87,34 +89,35 @@ const retainWasSet: SignalRule = (evidence) => {
   const clause = volume.retainSetBy
     ? `"${volume.retainSetBy}" changed this PV's reclaim policy to Retain (keep the data) after the PV was made`
     : `someone set this PV's reclaim policy to Retain (keep the data), although its StorageClass "${volume.className}" says Delete`;
-  // A cloud reports whether a disk is attached anywhere. For other storage, nothing shows that another site is not
-  // using the data, so a Retain that was set later stops the PV from being called a leak.
+  // A failover tool may set a PV's reclaim policy to Retain because another site is using the data. So a PV whose
+  // policy was changed to Retain is not reported as a leak. A PV on a cloud disk is the exception, because the cloud
+  // would show the disk as attached if another site were using it.
   return volume.backing.type === "disk"
     ? wanted("retain-set", clause)
     : holding(
         "retain-set",
         clause,
-        "Find out why the PV was set to Retain: failover and migration tools do that while another site uses the data.",
+        "Find out why the PV's reclaim policy was changed to Retain (keep the data). A failover or migration tool may have changed the policy because another site is using the data.",
         evidence,
       );
 };
 
 const shareOfUnknownUse: SignalRule = (evidence) => {
   const { chain, lastUse } = evidence;
-  // A ReadWriteMany share is used without being attached, so only a source that watches the PVC continuously could have
-  // noticed a use.
+  // A pod can use a ReadWriteMany volume without a VolumeAttachment, so the use may leave no trace. The audit can tell
+  // when such a volume was last used only if a monitoring system, such as Prometheus, watched the PVC continuously.
   if (!chain.claim?.isShare || lastUse?.isWatched) return undefined;
   const clause =
     "it is a shared volume (ReadWriteMany), which can be in use without Kubernetes showing it, and its last use is not known";
   return holding(
     "share",
     clause,
-    "Ask the PVC's owner whether it is used, or give the audit a Prometheus server (audit.prometheus in the config), whose metrics show the last use.",
+    "Ask the PVC's owner whether the PVC is still used. Or set audit.prometheus in pv-auditor's config, so that the audit can read the time of last use from your Prometheus server.",
     evidence,
   );
 };
 
-/** Matches a Kubernetes object in JSON or YAML. */
+/** Whether the text looks like a Kubernetes object's manifest, in JSON or YAML. */
 const isSavedObject = (text: string): boolean =>
   (/\bapiVersion\W*:/.test(text) && /\bkind\W*:/.test(text)) || /^\s*\{.*"spec"\s*:\s*\{/s.test(text);
 
@@ -128,7 +131,7 @@ const savedCopy: SignalRule = (evidence) => {
   return holding(
     "saved-copy",
     clause,
-    "Some operators save an app's manifest in a PVC's annotation when they suspend the app, to bring it back later on the same data.",
+    "Check whether the PVC's app is only suspended. Some tools suspend an app by saving its definition in an annotation on the PVC. They can then restart the app later with the same data.",
     evidence,
   );
 };
@@ -142,8 +145,9 @@ const markedDisposable: SignalRule = ({ disposable }) =>
   disposable ? waste("disposable", `a person marked it ${disposable}`) : undefined;
 
 /**
- * Signals that the PVC's creator has abandoned the PVC. The signal is not decisive if an annotation on the PVC holds a
- * saved manifest, because some operators suspend an app by saving its object there and then deleting the object.
+ * Finds evidence that the software that created a PVC has abandoned it. Such evidence is normally enough to call the
+ * PVC likely waste. It is not enough if the PVC has a manifest saved in an annotation, because the app may only be
+ * suspended. Some operators suspend an app by saving its custom object in an annotation and then deleting the object.
  */
 const creatorHasNoUse: SignalRule = (evidence) => {
   const { abandonment } = evidence.creator;
@@ -152,8 +156,9 @@ const creatorHasNoUse: SignalRule = (evidence) => {
 
 const leftGit: SignalRule = ({ chain: { claim }, graph, referrers }) => {
   if (!referrers.some(({ hasLeftGit }) => hasLeftGit)) return undefined;
-  // An operator copies its own object's labels, including GitOps tracking labels, to the PVCs that it creates. The
-  // GitOps tool never applied those PVCs, so their absence from its list of objects does not prove that they are waste.
+  // A PVC that has a GitOps tracking label but is not on the GitOps tool's list of applied objects may still be wanted.
+  // An operator may have created the PVC and copied the label from its own custom object. In that case, the GitOps tool
+  // never managed the PVC.
   const hasOtherCreator = (claim ? findCreatorMarks(claim, graph.options.ownDomains) : []).some(
     ({ creator }) => !/(argoproj|fluxcd)\.io$/.test(creator),
   );
@@ -173,8 +178,8 @@ const neverAttached: SignalRule = ({ chain: { disk } }) =>
 
 const longUnused: SignalRule = ({ lastUse, graph, marks, suspicion, referrers }) => {
   if (!lastUse || graph.options.asOf.getTime() - lastUse.at < LONG_UNUSED_MS) return undefined;
-  // If the storage is not watched continuously, a workload that still refers to it may have used it after the last
-  // recorded use.
+  // A workload that still refers to the storage may have used it since the last recorded use. Unless the storage is
+  // monitored continuously, the audit would not have seen that newer use.
   const isCertain = lastUse.isWatched || lastUse.source === "statefulset-status";
   if (!isCertain && !referrers.every(({ finished }) => finished)) return undefined;
   const isKept = suspicion.verdict === "kept" || marks.clauses.some(({ size }) => size > 0);
@@ -182,8 +187,8 @@ const longUnused: SignalRule = ({ lastUse, graph, marks, suspicion, referrers })
 };
 
 /**
- * Signals that the Helm release or operator's object that asked to keep a PVC is gone. The signal is never decisive,
- * because the purpose of such a keep mark is to let the PVC outlive the release or object.
+ * Detects that a Helm release or custom object asked for a PVC to be kept, and has since been deleted. The deletion is
+ * only weak evidence that the PVC is waste, because the PVC was meant to outlive the release or object.
  */
 const keeperIsGone: SignalRule = ({ chain: { clusterIndex, claim }, referrers }) => {
   const keeper = claim && clusterIndex && referrers.length === 0 && findVanishedKeeper(claim, clusterIndex);

@@ -12,8 +12,9 @@ export const isOldSnapshot = (takenAt: number, { options }: StorageGraph): boole
   options.asOf.getTime() - takenAt >= (options.snapshotAgeMs ?? DEFAULT_SNAPSHOT_AGE_MS);
 
 /**
- * Whether the storage is an old Velero snapshot whose Backup object is in no audited cluster. No audited cluster will
- * ever expire such a snapshot, but another cluster or bucket may still hold the Backup.
+ * Whether the storage is an old Velero snapshot whose Backup object is not in any audited cluster. Velero deletes a
+ * snapshot when its Backup expires, so no audited cluster will ever delete this snapshot. The Backup may still exist in
+ * another cluster or in a bucket.
  */
 export function isForgottenByVelero({ snapshot, content }: Chain, graph: StorageGraph): boolean {
   const backup = snapshot?.cloud.snapshotOrigin(snapshot).veleroBackup;

@@ -16,8 +16,8 @@ export interface VolumeInCluster {
 }
 
 /**
- * Limits how many PVs are taken from each list of PVs that may share a PV's storage. One such PV is enough to stop a
- * delete, and listing thousands for each PV would take quadratic time.
+ * Limits each list of matches in a search for PVs that might share a PV's storage. One match is enough to stop a
+ * deletion, and listing thousands of matches for every PV would take quadratic time.
  */
 const MOST_POSSIBLE_ALIASES = 50;
 
@@ -41,8 +41,8 @@ export class Aliases<Entry extends VolumeInCluster> {
   readonly #possiblyIdentified = new Multimap<Entry>();
   readonly #withinFolder = new Multimap<Entry>();
   /**
-   * Caches each group of PVs under the index keys that they share, so that all the PVs on one piece of storage get the
-   * same array.
+   * Caches each group of PVs that share the same data, so that the look-up for any PV in a group returns the same
+   * array. The cache key is made from the identifying values, such as a folder name, that the PVs have in common.
    */
   readonly #groups = new Map<string, readonly Entry[]>();
 
@@ -83,7 +83,10 @@ export class Aliases<Entry extends VolumeInCluster> {
     return group;
   }
 
-  /** Returns some of the other PVs that may share this PV's data, or may use a folder inside it. */
+  /**
+   * Returns the other PVs that may share this PV's data, or may use a folder inside it. If there are very many such
+   * PVs, only some of them are returned.
+   */
   possibleOf({ volume, clusterIndex }: VolumeInCluster): Entry[] {
     if (this.#keysMentioned.size === 0) return [];
     const mentioned = this.#keysMentioned.get(volume);

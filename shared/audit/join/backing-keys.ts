@@ -4,7 +4,10 @@ import { ANY_FOLDER, foldersOf, type Identity, identityOf, isBehindAccessPoint }
 // Builds the index keys that backings.ts uses for storage other than cloud disks, such as NFS exports and node paths.
 // The keys are designed so that a look-up alone finds shared storage, with no further comparison.
 
-/** The cluster whose PV or pod refers to some storage. A path on a node has a meaning only within its own cluster. */
+/**
+ * The cluster that holds the PV or pod whose storage is being indexed. It is needed because the same node name and path
+ * mean different storage in different clusters.
+ */
 export interface ClusterContext {
   name: string;
   nodes?: ReadonlyMap<string, Node>;
@@ -15,13 +18,17 @@ export interface Keys {
   storedUnder: string[];
   /** The keys to look up to find everything that deleting this storage would destroy. */
   certain: string[];
-  /** The index keys to look up to find storage that may be the same data, but is named too imprecisely to be sure. */
+  /**
+   * The keys to look up in the index to find other storage that might hold the same data. Such a match is uncertain, as
+   * when one PV names a file server by its IP address and another PV uses a host name.
+   */
   possible: string[];
 }
 
 /**
- * The host names used to index storage on a server or node. The storage is indexed under `filed`. The names in `same`
- * are treated as the same host, and those in `perhaps` may be the same host.
+ * The host names under which storage on a file server or node is indexed and looked up. `filed` lists the names to
+ * index the storage under. `same` lists the names to look up that certainly mean this host, and `perhaps` lists the
+ * names that might mean it.
  */
 interface Hosts {
   filed: string[];
@@ -33,7 +40,10 @@ const UNPINNED = "";
 const ANY_NAME = "any name";
 const ANY_ADDRESS = "any address";
 
-/** A path and all its parents, since removing any of them removes the path: `/a/b` gives the root, `a` and `a/b`. */
+/**
+ * Returns a path and all its parent folders, because deleting any of them deletes the path's data. For example, `/a/b`
+ * gives `""` (the root), `a` and `a/b`.
+ */
 const withParents = (path: readonly string[]): string[] => [
   "",
   ...path.map((_, depth) => path.slice(0, depth + 1).join("/")),
@@ -42,15 +52,18 @@ const withParents = (path: readonly string[]): string[] => [
 const vagueParents = (path: readonly string[]): string[] =>
   path.map((_, depth) => [...path.slice(0, depth), ANY_FOLDER].join("/"));
 
-/** A node's short host name. Pods give a node's name and PVs its host name, each with or without the domain. */
+/**
+ * Returns a node's host name without its domain, so that pods and PVs on the same node match. A pod gives the node's
+ * name, while a PV gives the node's host name, and either may include the domain.
+ */
 function hostOf(node: string, { nodes }: ClusterContext): string {
   const host = (nodes?.get(node)?.labels["kubernetes.io/hostname"] ?? node).toLowerCase();
   return /^[\d.]+$/.test(host) ? host : host.replace(/\..*/, "");
 }
 
 /**
- * Returns the host names used to index storage that is on one node or in one storage account. Storage that names no
- * node or account matches all of them.
+ * Returns the host names under which to index and look up storage that belongs to one node or one storage account.
+ * `host` is the name of the node or account. If the name is unknown, the storage matches any node or account.
  */
 const pinnedTo = (host: string | undefined): Hosts =>
   host ? { filed: [host, ANY_NAME], same: [host, UNPINNED] } : { filed: [UNPINNED, ANY_NAME], same: [ANY_NAME] };
@@ -63,8 +76,8 @@ export const shorterNames = (server: string): string[] =>
   [...server.matchAll(/\./g)].map(({ index }) => server.slice(0, index));
 
 /**
- * Returns the host names used to index storage on a file server. Only DNS could tell whether an IP address and a name,
- * or a short name and a long one, are the same server, so those pairs count as possible matches.
+ * Returns the host names used to index storage on a file server. The audit does not query DNS, so an IP address counts
+ * as a possible match for any host name. Likewise, `nfs` is a possible match for `nfs.example.com`.
  */
 function onServer(server: string, longerNames: readonly string[]): Hosts {
   if (!server) return { filed: [UNPINNED], same: [UNPINNED, ANY_NAME, ANY_ADDRESS] };
@@ -84,8 +97,8 @@ function keysIn(store: string, { filed, same, perhaps = [] }: Hosts, path: reado
 }
 
 /**
- * An EFS access point could lead to any folder of its file system, so access points and folders of the same file system
- * are indexed as possible matches.
+ * An EFS access point leads to a folder of its file system, but the audit cannot tell which folder. So every access
+ * point is indexed as a possible match for every folder of the same file system.
  */
 function withAccessPoints(keys: Keys, identity: Identity): Keys {
   const { server, path } = identity;

@@ -6,15 +6,15 @@ import { type ClusterContext, keysOf, shorterNames } from "./backing-keys.ts";
 import { identityOf } from "./identity.ts";
 
 /**
- * An index of objects that refer to storage, such as PVs and pods. A look-up finds the objects that reach the same
- * data, even if they name it differently.
+ * Indexes objects such as PVs and pods by the storage that they refer to. A look-up finds the objects that reach the
+ * same data, even if they write its address differently.
  */
 export class Backings<Value> {
   readonly #clouds: Clouds;
   readonly #byDisk = new Multimap<Value>();
   /**
-   * Indexes disks by name, which is the last part of their id. A vague volume handle omits the disk's project or zone,
-   * so it can be matched only by name.
+   * Indexes disks by name, which is the last part of their id. Some volume handles omit the disk's project or zone, and
+   * such a handle can be matched to a disk only by name.
    */
   readonly #byName = new Multimap<{ value: Value; backing: Backing }>();
   readonly #vagueByName = new Multimap<{ value: Value; backing: Backing }>();
@@ -63,9 +63,9 @@ export class Backings<Value> {
   }
 
   /**
-   * Returns the groups of indexed values that may reach the same data as `backing`, but name it too imprecisely to be
-   * sure. Thousands of look-ups can match one group. They all get the same array, so that work on the group can be
-   * memoised.
+   * Returns groups of objects that might reach the same data as `backing`, but describe their storage too vaguely to be
+   * sure. A group is always the same array instance, so that callers can memoise their work on it across thousands of
+   * look-ups.
    */
   perhapsSharing(backing: Backing, cluster: ClusterContext): (readonly Value[])[] {
     if (backing.type === "disk") return [];

@@ -30,7 +30,10 @@ export interface Chain {
    * that the disk belongs to the PV.
    */
   isGuess?: boolean;
-  /** The disks that the PV's incomplete volume handle could refer to. Set only if no single disk could be chosen. */
+  /**
+   * The disks that the PV could be using, when its volume handle is incomplete (for example, it omits the zone). Set
+   * only if the audit could not narrow them down to one disk.
+   */
   candidates?: readonly CloudDisk[];
   snapshot?: CloudSnapshot;
   content?: SnapshotContent;
@@ -38,8 +41,8 @@ export interface Chain {
   /** The storage system's own object for the data, such as a Longhorn Volume. */
   driverVolume?: DriverVolume;
   /**
-   * The name of the deleted PVC that can be restored from `snapshot`, a safety snapshot that pv-auditor took. Set only
-   * on the newest safety snapshot of that PVC. The PVC was in the cluster `clusterIndex`.
+   * The name of a PVC that pv-auditor deleted and can restore from `snapshot`. Set only for the PVC's newest safety
+   * snapshot. `clusterIndex` is then the cluster that held the PVC.
    */
   deletedClaim?: Named;
   /** A PV that an earlier audit saw and the current audit does not. */
@@ -54,8 +57,9 @@ export const isInUse = ({ pods, disk, driverVolume }: Chain): boolean =>
   pods.some(isLive) || disk?.status === "attached" || Boolean(driverVolume?.isAttached);
 
 /**
- * Returns a key that identifies some storage, taken from its disk, or else its storage system's volume, or else its PV.
- * A key taken from a disk or a storage system's volume stays the same after the PVC and PV are deleted.
+ * Returns a key that identifies a piece of storage. The key comes from the first of these that exists: the cloud disk,
+ * the storage system's own object (such as a Longhorn Volume), or the PV. In the first two cases, the key stays the
+ * same after the PVC and PV are deleted.
  */
 export const storageKeyOf = ({ disk, driverVolume, volume }: Chain): string | undefined =>
   disk?.uid ?? disk?.id ?? (driverVolume ?? volume)?.uid;

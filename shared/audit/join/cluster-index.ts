@@ -26,8 +26,8 @@ export interface Membership {
 }
 
 /**
- * A pod or workload that wants a PVC. With neither `pod` nor `workload`, it is a StatefulSet that needs the PVC for one
- * of its current replicas.
+ * A pod or workload that needs a PVC. If neither the `pod` field nor the `workload` field is set, the entry stands for
+ * a StatefulSet that needs the PVC for one of its current replicas.
  */
 export interface ClaimUser {
   /** The kind and name of the pod or workload that wants the PVC, such as `Deployment shop/web`. */
@@ -59,7 +59,10 @@ export class ClusterIndex {
   readonly podsByClaim = new ByName<Pod>();
   readonly clonesByClaim = new ByName<Claim>();
   readonly customObjects = new ByName<CustomObject>();
-  /** The PVCs that name a PV without being bound to it, by PV name. `StorageGraph` fills this as it builds chains. */
+  /**
+   * The PVCs that name a PV in `spec.volumeName` but are not bound to it, indexed by that PV's name. `StorageGraph`
+   * fills this index while it links PVCs to PVs.
+   */
   readonly unjoinedClaims = new Multimap<Claim>();
   readonly attachmentsByVolume: Multimap<Attachment>;
   /** The region of the cluster's nodes, if they all agree on one. */
@@ -123,7 +126,7 @@ export class ClusterIndex {
     return this.#volumes;
   }
 
-  /** The label and annotation keys that any namespace carries. */
+  /** Every label key and annotation key that appears on at least one of the cluster's namespaces. */
   get namespaceKeys(): ReadonlySet<string> {
     this.#namespaceKeys ??= new Set(
       this.inventory.namespaces.flatMap(({ labels, annotations }) => Object.keys({ ...labels, ...annotations })),
@@ -173,8 +176,8 @@ export class ClusterIndex {
 
   /**
    * Returns the names of the pods and workloads that still need a PVC which pv-auditor deleted. Finished pods and jobs
-   * are left out. So is a stopped workload that is older than the delete, because whoever approved the delete chose to
-   * ignore that workload.
+   * do not count. Nor do stopped workloads that existed before the deletion, because whoever approved the deletion
+   * chose to ignore them.
    */
   whoAsksFor(claim: Named, deletedAt: number): string[] {
     const asks = ({ pod, workload }: ClaimUser): boolean =>
@@ -200,8 +203,9 @@ export class ClusterIndex {
   }
 
   /**
-   * Returns the PVCs that may be waiting for a PV. They include any PVC that names the PV without being bound to it.
-   * They also include the PVC named in the PV's `claimRef`, if that PVC is Pending and names no PV.
+   * Returns the PVCs that may be waiting to bind to this PV:
+   * - any PVC that asks for this PV in `spec.volumeName` but is not bound to it
+   * - the PVC in this PV's `claimRef`, if that PVC is Pending and has no `spec.volumeName`
    */
   claimsFor(volume: Volume): Claim[] {
     const namesake = this.namesake(volume);

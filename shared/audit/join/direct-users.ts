@@ -24,8 +24,8 @@ export interface DirectUser {
 export class DirectUsers {
   readonly #mounts: Backings<DirectUser>;
   /**
-   * The pods and workloads that have an inline volume or a subPath, indexed by the keys (from identifiers.ts) of the
-   * data that they may name.
+   * The pods and workloads that have an inline volume or a subPath. Each is indexed under the values in those mounts
+   * that could identify a PV's data, such as a folder name or UUID. identifiers.ts builds the keys.
    */
   readonly #byMention = new Multimap<DirectUser>();
   readonly #volumesByHandle = new Multimap<DirectUser>();
@@ -62,8 +62,8 @@ export class DirectUsers {
   }
 
   /**
-   * Returns the objects that mount, or may mount, the storage or a path beneath it. Mounts through the PVC `claim` are
-   * left out.
+   * Returns the objects that mount, or may mount, the storage or a folder inside it. Objects that mount the storage
+   * through its own PVC (the `claim` parameter) are left out.
    */
   mounting(backing: Backing, clusterIndex: ClusterIndex | undefined, claim?: Named): DirectUser[] {
     return [
@@ -78,14 +78,18 @@ export class DirectUsers {
     return this.#mounts.surelySharing(backing, clusterIndex ?? { name: "" }).filter((user) => !isOwn(user));
   }
 
-  /** Returns, in groups, the pods and workloads that may mount the storage but name it too imprecisely to be sure. */
+  /**
+   * Returns the pods and workloads that might mount the storage, in one group for each way of matching it. The match is
+   * uncertain, as when a pod names a file server by its IP address and the PV uses a host name.
+   */
   perhapsMounting(backing: Backing, clusterIndex: ClusterIndex | undefined): (readonly DirectUser[])[] {
     return this.#mounts.perhapsSharing(backing, clusterIndex ?? { name: "" });
   }
 
   /**
-   * Returns, in groups, the pods and workloads whose inline volume or subPath repeats a value that identifies a
-   * provisioned PV's data, such as its folder or UUID.
+   * Returns the pods and workloads that may reach a provisioned PV's data through an inline volume or a subPath. A pod
+   * or workload matches if its mount contains one of the PV's identifying values, such as a folder name or UUID. The
+   * matches are grouped by that value.
    */
   mentioning(volume: Volume, clusterIndex: ClusterIndex): (readonly DirectUser[])[] {
     if (volume.backing.type === "disk" || identifiersIn(clusterIndex).handMade.has(volume)) return [];

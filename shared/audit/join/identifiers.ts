@@ -21,7 +21,10 @@ export interface Identifiers {
    * The index keys that certainly identify a PV's data. Any volume that has one of these keys reaches the same data.
    */
   certain: readonly string[];
-  /** The index keys that may identify a PV's data, but may instead come from settings that other storage has too. */
+  /**
+   * The index keys that might identify a PV's data. They are uncertain because they come from values, such as a folder
+   * name, that unrelated PVs may also have.
+   */
   possible: readonly string[];
 }
 
@@ -41,8 +44,9 @@ const isUuidKey = (key: string): boolean => key.startsWith("uuid ");
 const looksLikeId = (part: string): boolean => part.length >= 6 && /\d/.test(part) && !/^[\d.]*\.[\d.]*$/.test(part);
 
 /**
- * Returns the index key for a name in a PV's handle or attributes. A long name with digits is taken to identify the
- * same data under any driver. Any other name identifies data only within one storage system.
+ * Turns a name from a PV's volume handle or attributes into a key for finding other volumes that use the same name. A
+ * long name that contains digits is assumed to be unique, so its key matches under any driver. The key for any other
+ * name matches only within the same storage system.
  */
 function keysOfName(system: string, name: string): string[] {
   if (/^(\d{0,3}|true|false)$/i.test(name)) return [];
@@ -50,8 +54,8 @@ function keysOfName(system: string, name: string): string[] {
 }
 
 /**
- * Returns the index keys by which a PV's handle, path or attribute may identify its data. Parent folders get no key,
- * because they hold other data too.
+ * Returns index keys (strings used to match volumes that share data) for the parts of a PV's handle, path or attribute
+ * that may identify the PV's data. Parent folders get no key, because they hold other data too.
  */
 function keysOfValue(system: string, value: string): string[] {
   const lastParts = value.split(SEPARATORS).flatMap((part) => foldersOf(part).at(-1) ?? []);
@@ -60,8 +64,8 @@ function keysOfValue(system: string, value: string): string[] {
 }
 
 /**
- * Returns the index keys of all the data that a volume's handle, path or attribute could name, including its parent
- * folders.
+ * Returns index keys (strings used to match volumes that share data) for everything that a volume's handle, path or
+ * attribute could refer to. If the value is a path, its parent folders get keys too.
  */
 function keysMentionedIn(system: string, value: string): string[] {
   const folders = foldersOf(value);
@@ -77,8 +81,8 @@ const isSetting = (attribute: string): boolean =>
   PLACE_ATTRIBUTES.test(attribute) || SETTING_ATTRIBUTES.test(attribute);
 
 /**
- * Whether the `Backings` index recognises every way of naming this storage, as it does for NFS, SMB, EFS and node
- * paths.
+ * Whether the `Backings` index can already tell when two PVs point at this storage, however each PV writes its address.
+ * That is true for NFS, SMB, EFS and node paths.
  */
 function hasKnownSpellings(backing: Backing): boolean {
   if (backing.type !== "csi") return backing.type !== "other";
@@ -89,19 +93,28 @@ function hasKnownSpellings(backing: Backing): boolean {
 const handleOrPathOf = (backing: Backing): string[] =>
   backing.type === "csi" ? [backing.handle] : "path" in backing ? [backing.path] : [];
 
-/** A PV's handle or path, and those of its attributes that could name its data. */
+/**
+ * Returns the values that could identify a PV's data: its volume handle or path, and every volume attribute that is not
+ * just a setting.
+ */
 const valuesOf = ({ backing, attributes = {} }: Pick<Volume, "backing" | "attributes">): string[] => [
   ...handleOrPathOf(backing),
   ...Object.entries(attributes).flatMap(([attribute, value]) => (isSetting(attribute) ? [] : value)),
 ];
 
-/** Returns the index keys of all the data that a hand-made PV, or a pod's inline volume, may refer to. */
+/**
+ * Returns index keys (strings used to match volumes that share data) for everything that a hand-made PV, or a pod's
+ * inline volume, may refer to.
+ */
 export function keysMentionedBy(source: Pick<Volume, "backing" | "attributes">): string[] {
   const system = storageSystemOf(source.backing);
   return [...new Set(valuesOf(source).flatMap((value) => keysMentionedIn(system, value)))];
 }
 
-/** Returns the index keys of the data that a pod reaches by mounting `subPath` of this PV. */
+/**
+ * Returns the index keys (strings used to match volumes that share data) for the folder that a pod reaches when it
+ * mounts this PV with the given `subPath`.
+ */
 export const keysMentionedBySubPath = (volume: Volume, subPath: string): string[] =>
   keysMentionedIn(storageSystemOf(volume.backing), [...(folderOf(volume) ?? []), subPath].join("/"));
 
@@ -165,21 +178,22 @@ class ClusterIdentifiers {
     const keys = ownKeysOf(volume).filter((key) => ofName.has(key) || !settings.has(key));
     const holdersOf = (key: string): number => this.#counts.get(key) ?? 1;
     const unique = keys.filter((key) => holdersOf(key) === 1);
-    // For storage such as NFS and node paths, a matching UUID is only a possible match: a folder of the same name on
-    // another server or node may be a copy of the data.
+    // Two NFS or node paths that contain the same UUID do not always share data. One folder may be a copy of the other,
+    // on a different server or node.
     if (hasKnownSpellings(backing)) return { certain: [], possible: unique.filter(isUuidKey) };
 
     const named = keysOfAll(Object.entries(attributes).flatMap(([key, value]) => (isNameOrFolder(key) ? value : [])));
     const classSize = this.#byClass.get(classKeyOf(volume)).length;
     if (classSize > 1) {
-      // A cloned PV's attributes may name its source, so a name that appears on two PVs can still identify the data of
-      // one of them.
+      // A volume name may identify this PV's data even if another PV's attributes contain the same name. For example,
+      // the other PV may be a clone that records the name of its source volume.
       const mayIdentify = (key: string): boolean =>
         holdersOf(key) > 1 && (isUuidKey(key) || holdersOf(key) < classSize);
       return { certain: unique, possible: keys.filter((key) => named.has(key) && mayIdentify(key)) };
     }
-    // The only PV of a StorageClass cannot be compared with others, so an unknown attribute might name a pool instead
-    // of the PV's own data.
+    // This PV is the only one in its StorageClass, so it cannot be compared with others to learn which values are
+    // shared. An unrecognised attribute could identify the PV's data, or could name something shared, such as a pool.
+    // Such an attribute therefore counts only as a possible identifier.
     const known = new Set([...ofName, ...named, ...keysOfAll(handleOrPathOf(backing))]);
     return { certain: unique.filter((key) => known.has(key)), possible: unique.filter((key) => !known.has(key)) };
   }
@@ -225,10 +239,11 @@ function ownKeysOf(volume: Volume): string[] {
 }
 
 /**
- * Returns those PVs of one StorageClass that a provisioner really created. The provisioner's annotation is not proof,
- * because people copy it along with a PV's YAML. A PV is treated as a hand-made copy if it has no StorageClass, if
- * other PVs of its StorageClass have generated names and it does not, or if it repeats an older PV's generated folder
- * or image name.
+ * Returns the PVs that a provisioner really created. The provisioner's annotation is not proof, because people copy it
+ * along with a PV's YAML. An annotated PV still counts as hand-made in any of these cases:
+ * - It has no StorageClass, or is marked `staticVolume`.
+ * - Its name does not look generated, although other names in its StorageClass do.
+ * - It repeats the generated folder or image name of an older PV.
  */
 function provisionedAmong(members: readonly Volume[]): Volume[] {
   const annotated = members.filter(
@@ -251,8 +266,8 @@ function provisionedAmong(members: readonly Volume[]): Volume[] {
 }
 
 /**
- * People choose the handle and attributes of a hand-made PV, so two PVs with the same value may still be different
- * storage. Such values are therefore only possible identifiers.
+ * Returns the values that might identify a hand-made PV's data. They are never certain, because a person chose the PV's
+ * handle and attributes, and may have used the same values for different storage.
  */
 function identifiersOfHandMade(volume: Volume): Identifiers {
   const { backing, attributes = {} } = volume;

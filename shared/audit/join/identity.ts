@@ -29,12 +29,15 @@ const MIGRATED_TO: Record<string, string> = {
  */
 const ACCESS_POINT = "\0access point";
 
-/** A placeholder that ends a path whose last part is known only when a pod runs. It matches any folder there. */
+/**
+ * A placeholder for a folder name that is known only when a pod runs, as in a `subPathExpr` with a variable. It is
+ * always the last part of a path, and matches any folder in that position.
+ */
 export const ANY_FOLDER = "\0any folder";
 
 /**
- * Whether a CSI volume handle names a local device on whichever node mounts the PV. Two PVs with the same such handle
- * do not share data.
+ * Whether a CSI volume handle names a local device on whichever node mounts the PV. If so, two PVs can have the same
+ * handle without sharing any data.
  */
 export const isNodeLocal = (handle: string): boolean => /^local-\w+:\/\//.test(handle);
 
@@ -86,8 +89,8 @@ function cloudFileSystem(handle: string): Identity | undefined {
 export const isBehindAccessPoint = ({ path }: Identity): boolean => path[0] === ACCESS_POINT;
 
 /**
- * Returns a `Backing` that refers to a folder inside the given storage. Undefined unless the storage is a file share or
- * a node path, since only there could another PV name that folder.
+ * Returns a description (a `Backing`) of a folder inside the given storage. Works only for NFS, SMB, EFS and node
+ * paths, where another PV could point at that folder. Returns undefined for any other storage.
  */
 export function descendInto(backing: Backing, folder: string): Backing | undefined {
   if (backing.type === "nfs" || backing.type === "node-path") return { ...backing, path: `${backing.path}/${folder}` };

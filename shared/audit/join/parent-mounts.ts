@@ -8,9 +8,9 @@ import { type Chain, livePods } from "./chain.ts";
 import { areInDifferentPlaces, folderMountedBy, folderOf, identifiersIn } from "./identifiers.ts";
 
 /**
- * Finds the live pods that mount a parent folder of a PV's data through another PVC. Such a mount does not change the
- * verdict, because provisioners routinely mount their whole share. It is reported so that whoever approves a delete
- * knows of it.
+ * Finds the live pods that mount a parent folder of a PV's data through a different PVC. These pods are shown to
+ * whoever approves deleting the PV. They do not stop the PV from being a leak, because provisioners routinely mount
+ * their whole file share.
  */
 export class ParentMounts {
   readonly #byFolder = new Multimap<{ chain: Chain; description: string }>();
@@ -47,4 +47,4 @@ function keysOfMountedFolder({ volume, clusterIndex }: Chain): string[] {
 }
 
 export const describeParentMount = (mount: string, isOfSeveral = false): string =>
-  `A folder above ${isOfSeveral ? "some of " : ""}this data is mounted by ${mount}. That pod may use the data, or may only be the storage driver that created it.`;
+  `A folder that contains ${isOfSeveral ? "some of " : ""}this data is mounted by ${mount}. That pod may be using the data. Or the pod may just be the storage driver that created the data's folder.`;

@@ -40,22 +40,22 @@ export class NodeIndex {
     return this.#labelKeys.has(key);
   }
 
-  /** Whether any node meets the PV's affinity, which must not be empty. */
+  /** Whether any node satisfies the PV's node affinity. Call this only for a PV that has a node affinity. */
   canReach(volume: Volume): boolean {
     return volume.affinity.some((term) =>
       this.#candidates(term).some((group) => group.some((node) => fits(node, volume, this.#zoneKeys))),
     );
   }
 
-  /** The nodes that meet the PV's affinity, which must not be empty. */
+  /** Returns the nodes that satisfy the PV's node affinity. Call this only for a PV that has a node affinity. */
   findReaching(volume: Volume): Node[] {
     const candidates = new Set(volume.affinity.flatMap((term) => this.#candidates(term).flat()));
     return [...candidates].filter((node) => fits(node, volume, this.#zoneKeys));
   }
 
   /**
-   * Returns the nodes that match the most selective `In` requirement of a node affinity term, in one group for each
-   * value of that requirement.
+   * Narrows down the nodes that could satisfy a node affinity term. Picks the term's `In` requirement that matches the
+   * fewest nodes, and returns those nodes, grouped by label value.
    */
   #candidates(term: readonly NodeRequirement[]): (readonly Node[])[] {
     const count = (groups: (readonly Node[])[]): number => groups.reduce((sum, { length }) => sum + length, 0);

@@ -22,10 +22,13 @@ import { ParentMounts } from "./parent-mounts.ts";
 import { NodeIndex, zoneKeysOf } from "./placement.ts";
 import { joinSafetySnapshots } from "./ways-back.ts";
 
-/** The PV and cluster names in the tags of the disks that belong to a PV. */
+/** The PV names and cluster names that appear in cloud disks' tags. Only disks that still have a PV are included. */
 interface TagsInUse {
   disksByVolumeName: Multimap<CloudDisk>;
-  /** The cluster names in the tags of the disks that belong to a PV, and the names of the audited clusters. */
+  /**
+   * The cluster names that are known to be in use: the name of each audited cluster, and any cluster name in the tags
+   * of a disk that has a PV.
+   */
   clusters: ReadonlySet<string>;
 }
 
@@ -60,8 +63,8 @@ export class StorageGraph {
   /** The snapshots that are still being taken, by the disk id or volume handle of their source. */
   readonly unfinishedSnapshots = new Multimap<string>();
   /**
-   * Counts the times that `isSettled` has found something to be newer than the minimum age. The audit uses the count to
-   * tell which storage may have a finding that is hidden only because it is too recent.
+   * Counts the times that `isSettled` found an object too recently changed to judge. The audit reads this count before
+   * and after it examines each piece of storage, to learn whether a finding may have been held back for that reason.
    */
   timesTooYoung = 0;
   #minAgeMs: number;
@@ -104,8 +107,8 @@ export class StorageGraph {
   }
 
   /**
-   * Whether at least the minimum age has passed since `time`, so that an operation that began then should have
-   * finished.
+   * Whether `time` is long enough ago that an operation which began then should have finished. The threshold is the
+   * audit's minimum age, which is one hour by default.
    */
   isSettled(time: number): boolean {
     const settled = this.options.asOf.getTime() - time >= this.#minAgeMs;
@@ -171,8 +174,8 @@ export class StorageGraph {
   }
 
   /**
-   * Returns, in groups, the other chains (each a linked PVC, PV and disk) whose PVs might refer to the same data as the
-   * given chain's PV.
+   * Returns the other PVs that might refer to the same data as the given PV. Each PV is given as a chain, which links
+   * it to its PVC and disk. The result has one group of chains for each way in which the PVs match.
    */
   perhapsSameData(chain: Chain): (readonly Chain[])[] {
     if (!isVolumeInCluster(chain)) return [];
@@ -216,8 +219,8 @@ export class StorageGraph {
   }
 
   /**
-   * Works out where a PV's disk would be, when the PV's volume handle matches no disk's id. If the handle is incomplete
-   * and exactly one disk fits it, that disk is returned too.
+   * Called when a PV's volume handle is not the id of any listed disk. If the handle is incomplete and fits exactly one
+   * disk, returns that disk. Otherwise returns the region, project or subscription where the disk should be.
    */
   #locate(named: DiskBacking, clusterIndex: ClusterIndex): Partial<Chain> {
     const cloud = this.clouds.of(named.id);

@@ -33,15 +33,15 @@ export class TraitIndex {
     return this.#byName.get({ namespace, name }).find((holder) => holder.kind === kind);
   }
 
-  /** The custom objects in the PVC's namespace that have its name somewhere in their spec. */
+  /** Returns the custom objects in the PVC's namespace whose spec contains the PVC's name. */
   mentioning(claim: Named): readonly Holder[] {
     return this.#bySpecWord.get(claim);
   }
 
   /**
-   * Returns the custom objects with this name or uid that could own a PVC in any namespace. If PVCs in an object's own
-   * namespace are labelled with its name, the object is assumed to keep all its PVCs there. Such an object is found
-   * only by its uid.
+   * Finds, by name or uid, the custom objects that could own a PVC in another namespace. A search by name skips an
+   * object if a PVC in the object's own namespace is labelled with its name. Such an object seems to keep its PVCs
+   * beside it, so it is unlikely to own one elsewhere. A search by uid skips nothing.
    */
   withoutOwnClaims(nameOrUid: string): readonly CustomObject[] {
     return this.#customByNameOrUid.get(nameOrUid);

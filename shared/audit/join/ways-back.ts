@@ -12,8 +12,8 @@ export const safetyNoteOf = ({ snapshot }: Pick<Chain, "snapshot">): SnapshotOri
   snapshot?.cloud.snapshotOrigin(snapshot).safetyNote;
 
 /**
- * Finds the audited cluster in which the delete that took a safety snapshot ran. Clusters are matched by the uid of
- * their kube-system namespace, and by name only if that uid is not available.
+ * A safety snapshot records which cluster the deleted storage came from. Finds that cluster among the audited ones, by
+ * the uid of its kube-system namespace. Falls back to the cluster's name if the uid is not available.
  */
 export const findClusterOfNote = <Found extends Pick<Cluster, "name" | "namespaces">>(
   { cluster, clusterUid: uid }: SafetyNote,
@@ -25,8 +25,8 @@ export const findClusterOfNote = <Found extends Pick<Cluster, "name" | "namespac
   });
 
 /**
- * Finds the newest snapshot that pv-auditor took before it deleted each PVC, and records on that snapshot the name and
- * cluster of the PVC that it can restore.
+ * For each PVC that pv-auditor deleted, finds the newest safety snapshot (the snapshot taken so that the deletion can
+ * be undone). Records the PVC's name and cluster on that snapshot's entry in `chains`.
  */
 export function joinSafetySnapshots(
   chains: readonly Chain[],
@@ -54,7 +54,10 @@ export function joinSafetySnapshots(
   for (const { chain, joined } of newest.values()) Object.assign(chain, joined);
 }
 
-/** The disk that a snapshot was taken of, if that disk still exists, as it does after a delete that did not finish. */
+/**
+ * Returns the disk from which a snapshot was taken, if that disk still exists. For example, the disk still exists if a
+ * delete action stopped after it took the snapshot.
+ */
 export function findSourceDisk({ diskId = "", diskUid }: Snapshot, disks: ReadonlyMap<string, Disk>): Disk | undefined {
   const disk = disks.get(diskId);
   return disk && (diskUid ?? disk.uid) === disk.uid ? disk : undefined;

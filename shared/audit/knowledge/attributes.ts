@@ -6,8 +6,9 @@ export const PLACE_ATTRIBUTES =
   /(pool|cluster|^fs|^filesystem|server|monitor|portal|endpoint|host|node|zone|region|group|^vg|backend|array)s?[-_]?(name|id|uuid|ip|address)?$/i;
 
 /**
- * Matches the volume attributes that say how a PV is created or mounted. If the pattern misses such an attribute, the
- * audit errs towards treating PVs as sharing storage.
+ * Matches the volume attributes that are only settings for creating or mounting a PV. It is safe for this pattern to be
+ * incomplete. At worst, the audit mistakes an unmatched setting for an identifier, and thinks that two PVs with the
+ * same value share storage.
  */
 export const SETTING_ATTRIBUTES =
   /^(csi\.)?storage\.(k8s|kubernetes)\.io\/|secret|(type|size|capacity|iops|throughput|replicas|protocol|options|features|format|mounter|policy|timeout|namespace)$/i;

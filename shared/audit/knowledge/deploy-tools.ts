@@ -1,8 +1,9 @@
 import type { Labels } from "../../model/inventory.ts";
 import { HELM_POLICY } from "./marks.ts";
 
-// The ways in which Helm, Argo CD, Flux and kubectl delete an object, and the marks that protect against each. A mark
-// is written as its annotation's line in a manifest. Each row names the function in the tool's source that it follows.
+// The ways in which Helm, Argo CD, Flux and kubectl delete an object, and the annotations that prevent each kind of
+// deletion. This file calls such an annotation a mark, and writes it as a `key: value` line, as in a manifest. The
+// comment on each rule names the function in the tool's source code on which the rule is based.
 
 const ARGO_OPTIONS = "argocd.argoproj.io/sync-options";
 const FLUX = "kustomize.toolkit.fluxcd.io";
@@ -26,51 +27,66 @@ export const MARK = {
 
 export interface RemovalRule {
   tool: string;
-  /** The removal, as it is named after "protects against". */
+  /**
+   * The name of this kind of deletion, such as "helm upgrade". It must fit at the end of a message such as "The mark X
+   * does not protect against …".
+   */
   name: string;
-  /** The marks that make the tool leave the object. The first is the one to advise. */
+  /**
+   * The annotations that stop this deployment tool from deleting the annotated object. When pv-auditor tells a user how
+   * to protect a PVC, it recommends the first annotation in this list.
+   */
   keptBy: readonly string[];
-  /** The marks that make the tool wait for a person's approval before it deletes the object. */
+  /**
+   * The annotations, such as Argo CD's `Prune=confirm` sync option, that make the deployment tool wait for a person's
+   * approval before it deletes the annotated object.
+   */
   waitsFor?: readonly string[];
 }
 
 const FLUX_EXCLUSIONS = [MARK.fluxNoPrune, MARK.fluxNoReconcile, MARK.fluxIgnore];
 
 export const REMOVALS = {
-  // `Client.update` in Helm's pkg/kube reads the annotation on the live object.
+  // An upgrade reads `helm.sh/resource-policy` from the live object. See `Client.update` in Helm's pkg/kube.
   helmUpgrade: { tool: "Helm", name: "helm upgrade", keptBy: [MARK.helmKeep] },
-  // `filterManifestsToKeep` in Helm's pkg/action reads the annotation in the release's stored manifest.
+  // An uninstall reads `helm.sh/resource-policy` from the release's stored manifest, not from the live object. See
+  // `filterManifestsToKeep` in Helm's pkg/action.
   helmUninstall: { tool: "Helm", name: "helm uninstall", keptBy: [MARK.helmKeep] },
-  // `pruneObject` in Argo CD's gitops-engine.
+  // This rule is based on the function `pruneObject` in Argo CD's gitops-engine.
   argoPrune: {
     tool: "Argo CD",
     name: "Argo CD's prune",
     keptBy: [MARK.argoNoPrune],
     waitsFor: [MARK.argoConfirmPrune],
   },
-  // `shouldBeDeleted` and `isObjRequiresDeletionConfirmation` in Argo CD's controller.
+  // This rule is based on the functions `shouldBeDeleted` and `isObjRequiresDeletionConfirmation` in Argo CD's
+  // controller.
   argoDelete: {
     tool: "Argo CD",
     name: "the deletion of its Argo CD Application",
     keptBy: [MARK.argoNoDelete, MARK.helmKeep],
     waitsFor: [MARK.argoConfirmDelete, MARK.argoConfirmPrune],
   },
-  // `applyObject` in Argo CD's gitops-engine.
+  // This rule is based on the function `applyObject` in Argo CD's gitops-engine.
   argoForce: { tool: "Argo CD", name: "Argo CD's Force=true", keptBy: [] },
-  // `deleteObjects` in Flux's kustomize-controller does both of these removals.
+  // The two rules below, for Flux's prune and for the deletion of a Kustomization, are based on the function
+  // `deleteObjects` in Flux's kustomize-controller.
   fluxPrune: { tool: "Flux", name: "Flux's prune", keptBy: FLUX_EXCLUSIONS },
   fluxDelete: { tool: "Flux", name: "the deletion of its Flux Kustomization", keptBy: FLUX_EXCLUSIONS },
-  // `shouldSkipApply` and `shouldForceApply` in Flux's pkg/ssa.
+  // This rule is based on the functions `shouldSkipApply` and `shouldForceApply` in Flux's pkg/ssa.
   fluxForce: {
     tool: "Flux",
     name: "Flux's force",
     keptBy: [MARK.fluxNoReconcile, MARK.fluxIgnore, MARK.fluxCreateOnly],
   },
-  // `pruner.prune` in kubectl's pkg/cmd/apply.
+  // This rule is based on the function `pruner.prune` in kubectl's pkg/cmd/apply.
   kubectlPrune: { tool: "kubectl apply --prune", name: "kubectl apply --prune", keptBy: [] },
 } satisfies Record<string, RemovalRule>;
 
-/** The marks that people write to keep an object, and may wrongly expect to protect it against every removal. */
+/**
+ * The annotations that people add to stop Helm, Argo CD or Flux from deleting an object. Each one prevents only some
+ * kinds of deletion, although people may expect it to prevent them all.
+ */
 export const KEEP_MARKS: readonly string[] = [MARK.helmKeep, MARK.argoNoPrune, MARK.argoNoDelete, MARK.fluxNoPrune];
 
 /** The kinds that `kubectl apply --prune` deletes when it is given no --prune-allowlist. */
@@ -86,8 +102,9 @@ const FLUX_MARKS = [...FLUX_EXCLUSIONS, MARK.fluxCreateOnly, MARK.fluxForce].map
 });
 
 /**
- * Lists an object's marks that a deploy tool obeys. Helm and Argo CD read only annotations, spelt exactly. Flux reads
- * labels too, in any case.
+ * Returns an object's labels and annotations that change how Helm, Argo CD or Flux treats the object, each as a
+ * `key: value` line. Helm and Argo CD read only annotations, and their values are case-sensitive. Flux also reads
+ * labels, and ignores the case of the values.
  */
 export function toolMarksOf(labels: Labels = {}, annotations: Labels = {}): string[] {
   const options = annotations[ARGO_OPTIONS] ? String(annotations[ARGO_OPTIONS]).split(",") : [];
@@ -101,7 +118,11 @@ export function toolMarksOf(labels: Labels = {}, annotations: Labels = {}): stri
   ];
 }
 
-/** Adds an Application's sync options to an object's marks. Where both set an option, the object's value wins. */
+/**
+ * Adds an Argo CD Application's sync options, such as `Prune=false`, to the annotations of an object that the
+ * Application manages. The Application's options are only defaults, so an option that the object sets itself is not
+ * replaced.
+ */
 export function withDefaultMarks(marks: readonly string[], defaults: readonly string[]): string[] {
   const optionOf = (mark: string): string | undefined => mark.split("=")[0];
   return [...marks, ...defaults.filter((it) => !marks.some((mark) => optionOf(mark) === optionOf(it)))];

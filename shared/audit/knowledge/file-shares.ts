@@ -10,7 +10,10 @@ export const SMB = "smb.csi.k8s.io";
 const EFS_HANDLE = /^(?:\w+:)?((?:[\w-]+\.)?fs-[0-9a-f]+[\w.-]*)(?::([^:]*)(?::(fsap-\w+)?)?)?$/;
 const EFS_HOST = /^(?:[\w-]+\.)?(fs-[0-9a-f]+)(?:\.efs|$)/;
 
-/** The id of the file system that an NFS server's host name stands for, or else the host name itself. */
+/**
+ * If an NFS server's host name is an Amazon EFS address, returns the id of the EFS file system. Otherwise returns the
+ * host name unchanged.
+ */
 export const canonicalServer = (host: string): string => host.match(EFS_HOST)?.[1] ?? host;
 
 export function parseFileSystemHandle(

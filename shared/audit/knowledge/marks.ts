@@ -4,8 +4,9 @@ import { markText } from "../../model/names.ts";
 
 export const KEEP = "pv-auditor/keep";
 /**
- * The key of the note that pv-auditor writes beside its own keep marks. The note holds an end date and a reason. The
- * IAM role that runs pv-auditor's actions may remove only keep marks that have a note.
+ * The key of a note that gives the end date and the reason for keeping storage. pv-auditor adds this note whenever it
+ * sets `pv-auditor/keep` on an object. In AWS, pv-auditor's IAM role for actions may remove the `pv-auditor/keep` tag
+ * only from a resource that also has this note.
  */
 export const KEEP_NOTE = "pv-auditor/keep-note";
 export const DISPOSABLE = "pv-auditor/disposable";
@@ -21,7 +22,10 @@ export const isHelmKeep = (policy = ""): boolean => HELM_KEEP.test(policy);
 export const hookEvents = (annotation: string | undefined): string[] | undefined =>
   annotation?.split(",").map((word) => word.trim().toLowerCase());
 
-/** The labels and annotations of software that deliberately keeps a PVC or PV while no pod uses it. */
+/**
+ * The labels and annotations which show that some software, such as JupyterHub, deliberately keeps a PVC or PV while no
+ * pod uses it.
+ */
 export const PARKED_BY: readonly Mark[] = [
   { by: "CloudNativePG", key: /^cnpg\.io\/(cluster|pvcRole|instanceName)$/ },
   { by: "Strimzi", key: "strimzi.io/delete-claim", value: "false" },
@@ -41,8 +45,8 @@ const matches = (text: string, pattern: string | RegExp): boolean =>
   typeof pattern === "string" ? text === pattern : pattern.test(text);
 
 /**
- * Finds the first of `marks` that appears in the given labels, annotations or tags, and returns it with the matching
- * `key=value` text.
+ * Searches the given labels, annotations or tags for each of the patterns in `marks`, in order. Returns the first
+ * pattern that matches, along with the `key=value` text that it matched.
  */
 export function findMark<Kind extends Mark>(
   marks: readonly Kind[],

@@ -26,8 +26,8 @@ export interface KnownOperator {
   story: (name: string) => string;
   prevention: string;
   /**
-   * Says what the operator does with a PVC when the operator's custom object is deleted, apart from garbage collection
-   * through ownerReferences. Absent if that behaviour is not known.
+   * Says whether the operator itself deletes a PVC when the operator's custom object is deleted. Kubernetes' garbage
+   * collection through ownerReferences does not count. Absent if the operator's behaviour is not known.
    */
   onDelete?(
     claim: { labels: Labels; isOfStatefulSet: boolean },
@@ -43,7 +43,7 @@ const INSTANCE = "app.kubernetes.io/instance";
 const COMPONENT = "app.kubernetes.io/component";
 const NAME = "app.kubernetes.io/name";
 
-const PRUNE_TEKTON = "Prune finished Tekton runs (spec.pruner in TektonConfig), and their PVCs go with them.";
+const PRUNE_TEKTON = "Set spec.pruner in TektonConfig, so that Tekton deletes finished runs along with their PVCs.";
 export const DELETE_WITH_SET = "persistentVolumeClaimRetentionPolicy.whenDeleted: Delete";
 
 /**
@@ -88,7 +88,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
       return isOfStatefulSet ? "either" : "deletes";
     },
     prevention:
-      "In the ClickHouse installation, set spec.defaults.storageManagement.provisioner: Operator beside reclaimPolicy: Delete, so that the operator makes and removes the PVCs instead of its StatefulSets. Keep the operator running until an uninstall ends.",
+      "In the ClickHouse installation, set both spec.defaults.storageManagement.provisioner: Operator and reclaimPolicy: Delete. The PVCs are then created and deleted by the ClickHouse operator, and not by StatefulSets. When you uninstall ClickHouse, keep the operator running until the uninstall has finished.",
   },
   {
     by: "Prometheus operator",
@@ -125,7 +125,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     story: (name) =>
       `the PVC outlived the Kafka cluster ${name}, although Strimzi was told to delete it (deleteClaim: true)`,
     prevention:
-      "Strimzi's deleteClaim works only while the PVC's metadata.ownerReferences names its KafkaNodePool. Delete the KafkaNodePools along with the Kafka object, without --cascade=orphan. After restoring PVCs from a backup, name the KafkaNodePool in their metadata.ownerReferences again.",
+      "Strimzi's deleteClaim setting works only on a PVC whose metadata.ownerReferences lists the KafkaNodePool. When you delete the Kafka object, delete its KafkaNodePools too, and do not pass --cascade=orphan. If you restore PVCs from a backup, add the KafkaNodePool to each PVC's metadata.ownerReferences again.",
   },
   {
     // Only the labels of a PipelineRun or TaskRun identify a Tekton PVC. Other tekton.dev labels also appear on PVCs
@@ -148,7 +148,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     story: (name) => `the PVC has lost the owner reference that would have removed it with the RabbitmqCluster ${name}`,
     onDelete: KEEPS,
     prevention:
-      "Delete a RabbitmqCluster without --cascade=orphan, so that its PVCs are deleted too. After restoring its PVCs from a backup, name the RabbitmqCluster in their metadata.ownerReferences again.",
+      "When you delete a RabbitmqCluster, do not pass --cascade=orphan, which leaves its PVCs behind. If you restore its PVCs from a backup, add the RabbitmqCluster to each PVC's metadata.ownerReferences again, so that the PVCs are deleted with it.",
   },
   {
     // Source of this entry: zalando/postgres-operator, pkg/cluster/util.go and its default configuration
@@ -162,7 +162,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     // would show the choice.
     onDelete: () => "either",
     prevention:
-      "In the Zalando Postgres operator's configuration, leave enable_persistent_volume_claim_deletion on, and delete a postgresql object while its operator still runs.",
+      "In the Zalando Postgres operator's configuration, leave enable_persistent_volume_claim_deletion on. Delete each postgresql object before you uninstall the operator, so that the operator can delete the object's PVCs.",
   },
   // Source of these labels and finalizers: pkg/naming/ in the repository of each Percona operator.
   percona("XtraDB", /^percona-xtradb-cluster(-operator)?$/, "perconaxtradbclusters.pxc.percona.com", "delete-pxc-pvc"),
@@ -181,11 +181,11 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     nameKeys: ["v1.min.io/tenant"],
     kinds: ["tenants.minio.min.io"],
     story: (name) => `MinIO's operator kept the PVC when the tenant ${name} was deleted`,
-    // Only MinIO operator versions from 5.0.11 until 6 delete PVCs that have the label `reclaimStorage=true`, and a PVC
-    // does not show the operator's version.
+    // The MinIO operator deletes PVCs labelled `reclaimStorage=true`, but only from version 5.0.11 and before version
+    // 6. A PVC does not show the operator's version, so such a PVC may be either deleted or kept.
     onDelete: ({ labels }) => (labels.reclaimStorage === "true" ? "either" : "keeps"),
     prevention:
-      "Since version 6, the MinIO operator never deletes PVCs. After you delete a MinIO Tenant, delete the PVCs whose label v1.min.io/tenant has its name.",
+      "Since version 6, the MinIO operator never deletes PVCs. After you delete a MinIO Tenant, delete the PVCs labelled v1.min.io/tenant=NAME, where NAME is the Tenant's name.",
   },
   {
     // Source of this entry: OT-CONTAINER-KIT/redis-operator, internal/k8sutils/labels.go and finalizer.go
@@ -197,7 +197,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     kinds: ["redis", "redisclusters", "redisreplications"].map((plural) => `${plural}.redis.redis.opstreelabs.in`),
     story: (name) => `the Redis operator did not remove the PVC when ${name} was deleted`,
     prevention:
-      "In the Redis object, leave spec.storage.keepAfterDelete off. The operator deletes only the PVCs of current replicas, so after a scale-down, delete the removed replicas' PVCs yourself.",
+      "In the Redis object, leave spec.storage.keepAfterDelete off. After a scale-down, delete the removed replicas' PVCs yourself, because the Redis operator will not delete them.",
   },
   {
     // Source of this entry: spotahome/redis-operator, operator/redisfailover/service/generator.go
@@ -211,7 +211,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
       "In the RedisFailover object, leave spec.redis.storage.keepAfterDeletion off, unless the data must outlive that object.",
   },
   {
-    // Source of this entry: VictoriaMetrics/operator, each kind's SelectorLabels
+    // Source of this entry: the `SelectorLabels` function of each custom resource kind in VictoriaMetrics/operator
     by: "VictoriaMetrics operator",
     marks: [{ key: "managed-by", value: "vm-operator" }],
     writes: /(^|\.)victoriametrics\.com$|^vm-operator$/,
@@ -250,7 +250,7 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     nameKeys: ["opster.io/opensearch-cluster", "opensearch.org/opensearch-cluster"],
     kinds: ["opensearchclusters.opensearch.opster.io", "opensearchclusters.opensearch.org"],
     story: (name) => `the OpenSearch operator kept the PVC when the cluster ${name} was deleted`,
-    prevention: `After you delete an OpenSearchCluster object, delete its PVCs too. To have that done for you, set spec.general.${DELETE_WITH_SET} on the OpenSearchCluster, if your version of the operator has that field.`,
+    prevention: `After you delete an OpenSearchCluster object, delete its PVCs too. Some versions of the OpenSearch operator can delete the PVCs for you: set spec.general.${DELETE_WITH_SET} on the OpenSearchCluster.`,
   },
   {
     // Source of this entry: grafana/loki, operator/internal/manifests/var.go
@@ -261,11 +261,15 @@ export const KNOWN_OPERATORS: readonly KnownOperator[] = [
     kinds: ["lokistacks.loki.grafana.com"],
     story: (name) => `the Loki operator kept the PVC when the LokiStack ${name} was deleted`,
     onDelete: KEEPS,
-    prevention: "After you delete a LokiStack, delete the PVCs whose label app.kubernetes.io/instance has its name.",
+    prevention:
+      "After you delete a LokiStack, delete the PVCs labelled app.kubernetes.io/instance=NAME, where NAME is the LokiStack's name.",
   },
 ];
 
-/** Advice on how to stop finished runs and their PVCs from piling up, for each kind of object that can own a PVC. */
+/**
+ * Advice on how to clean up finished jobs and pipeline runs, so that their PVCs do not pile up. The key is the kind of
+ * the object that owns the PVC.
+ */
 export const PRUNING: ReadonlyMap<string, string> = new Map([
   ["PipelineRun", PRUNE_TEKTON],
   ["TaskRun", PRUNE_TEKTON],

@@ -1,7 +1,8 @@
 import type { Resource } from "../../model/inventory.ts";
 
-// Software that labels or touches PVCs without having created them. If such a tool is missing from these lists, the
-// audit assumes that it created the PVC and may still want it. A leaked PVC is then reported as idle, which is safe.
+// This file lists software that labels or edits PVCs but does not create them. If such a tool is not listed, the audit
+// assumes that the tool created the PVC and may still want it. That mistake is safe, because it only causes a leaked
+// PVC to be reported as idle.
 
 /**
  * Values of the `managed-by` and `created-by` labels that name deployment tools. These tools only install what a person
@@ -13,13 +14,16 @@ export const DEPLOY_TOOLS: readonly RegExp[] = [
 ];
 
 /**
- * Terraform, OpenTofu and Pulumi count as a PVC's creator. They delete whatever is removed from their configuration, so
- * a PVC that they manage is still wanted. The exception is a StatefulSet's PVC, which only inherits their label and is
- * not tracked by them.
+ * Terraform, OpenTofu and Pulumi count as a PVC's creator. They delete a PVC once it is removed from their config, so a
+ * PVC that they manage is still wanted. A StatefulSet's PVC is the exception: it only inherits the tool's label from
+ * its template, and the tool does not track it.
  */
 export const STATE_TOOLS: readonly RegExp[] = [/^(terraform|opentofu|pulumi)$/i];
 
-/** The field managers of Kubernetes' own controllers, which small distributions build into one program. */
+/**
+ * The field manager names that Kubernetes' own controllers use. Small distributions, such as k3s, run all the
+ * controllers in one program, so the field manager there has that program's name.
+ */
 export const CONTROLLER_MANAGERS: readonly RegExp[] = [/^(kube-controller-manager|k3s|kubelite)$/];
 
 /**
@@ -31,7 +35,10 @@ export const TOOL_MANAGERS: readonly RegExp[] = [
   /^(argocd(-application)?-controller|kustomize-controller|helm-controller|velero(-server)?|pv-auditor)$/,
 ];
 
-/** The label domains of backup, storage, deploy and monitoring tools. Each entry covers its subdomains too. */
+/**
+ * The label and annotation domains of backup, storage, deployment and monitoring tools, which do not count as a PVC's
+ * creator. Each entry covers its subdomains too.
+ */
 export const UNRELATED_DOMAINS: readonly string[] = [
   "velero.io",
   "kasten.io",
@@ -73,15 +80,19 @@ export const UNRELATED_DOMAINS: readonly string[] = [
 ];
 
 /**
- * Label and annotation keys that do not identify a PVC's creator. They are listed by key and not by domain, because
- * other keys in the same domains do show that a PVC is wanted.
+ * Label and annotation keys that say nothing about who created a PVC, such as `helm.sh/chart`. Single keys are listed
+ * instead of a whole domain such as `helm.sh`, because other keys in the domain do matter. For example,
+ * `helm.sh/resource-policy` shows that a PVC is wanted.
  */
 export const UNRELATED_KEYS: readonly RegExp[] = [
   /^helm\.sh\/(chart|hook.*)$/,
   /^argocd\.argoproj\.io\/(sync-options|sync-wave|compare-options)$/,
 ];
 
-/** Matches, as `Kind.group`, the kinds whose objects often share an app's name but never make a PVC. */
+/**
+ * Matches the kinds of custom object that never create a PVC, although such an object often has the same name as an
+ * app. Each pattern is tested against the string `Kind.group`.
+ */
 export const UNRELATED_KINDS: readonly RegExp[] = [
   /^(ServiceMonitor|PodMonitor|PrometheusRule|Probe|ScrapeConfig|AlertmanagerConfig)\.monitoring\.coreos\.com$/,
   /^VM(\w*Scrape\w*|Rule|Probe|User)\.operator\.victoriametrics\.com$/,

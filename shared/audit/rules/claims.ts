@@ -25,7 +25,8 @@ function findUnusedClaim(
   if (!clusterIndex || claim?.phase !== "Bound") return undefined;
   const unusedSince = claim.usage?.unused ? claim.usage.since : undefined;
   if (!graph.isSettled(Math.max(unusedSince ?? claim.createdAt, volume ? changedAt(volume) : 0))) return undefined;
-  // PVs and PVCs are listed a moment apart, so a PV that is missing from a complete list proves nothing.
+  // If the list of PVs was read but does not include this Bound PVC's PV, report nothing. PVs and PVCs are listed a
+  // moment apart, so the PV may have been created or deleted between the two lists.
   if (!volume && !graph.coverage.lacks(clusterIndex, "volumes")) return undefined;
 
   const usage = graph.coverage.lacks(clusterIndex, "pods", claim.namespace) ? "" : " No live pod mounts it.";
@@ -76,13 +77,13 @@ export const scaledDownClaim: WasteRule = (chain, graph) => {
     cause: "StatefulSet scaled down",
     summary: returning
       ? `PVC ${path(claim)} is unused, but may be wanted again: ${name} ${returning}.`
-      : `PVC ${path(claim)} was left when ${name} scaled down to ${plural(set.count, "replica")}.`,
+      : `PVC ${path(claim)} was left behind when ${name} scaled down to ${plural(set.count, "replica")}.`,
     evidence: [
       ...unused.evidence,
       `${name} has ${plural(set.count, "replica")} numbered from ${set.start}. This PVC belongs to replica number ${ordinal}.`,
     ],
     remedy: returning
-      ? `${reuse} Leave the PVC, unless you are sure that pod ${workload.name}-${ordinal} will not be needed again.`
+      ? `${reuse} Keep the PVC, unless you are sure that pod ${workload.name}-${ordinal} will not be needed again.`
       : `${reuse} If the pod does not need its old data, ${howToRemove(chain, graph)}.`,
     prevention: returning ? "" : howToCleanUpAfter(member, name) + retainCaveat(chain),
     doubts: [...unused.doubts, ...graph.coverage.inCluster(clusterIndex, ["autoscalers"])],
@@ -91,16 +92,22 @@ export const scaledDownClaim: WasteRule = (chain, graph) => {
 
 /** Returns a warning if the PV's reclaim policy is Retain, because deleting the PVC would then free no storage. */
 const retainCaveat = ({ volume }: Chain): string =>
-  volume?.policy === "Retain" ? " The PV's reclaim policy is Retain, so it would still outlive the PVC." : "";
+  volume?.policy === "Retain"
+    ? " The PV's reclaim policy is Retain (keep the data), so deleting the PVC would not remove the PV or its data."
+    : "";
 
 function howToCleanUpAfter({ set }: Membership, name: string): string {
   const setting = "persistentVolumeClaimRetentionPolicy.whenScaled: Delete";
-  if (set.deletesWhenScaled) return `${name} already has ${setting}, which acts only on scale-downs after it was set.`;
+  if (set.deletesWhenScaled)
+    return `${name} already has ${setting}. That setting does not remove PVCs left by a scale-down that happened before the setting was added.`;
   const where = set.owner ? `through ${set.owner.kind} ${set.owner.name}, which owns ${name}` : `on ${name}`;
-  return `Set ${setting} ${where}, if its replicas can rebuild their data.`;
+  return `If a replica can rebuild its data from scratch, set ${setting} ${where}. Kubernetes will then delete a replica's PVC when a scale-down removes the replica.`;
 }
 
-/** Says why the StatefulSet may run this replica again without anyone deciding to scale up. */
+/**
+ * Returns a reason why a scaled-down StatefulSet may run this replica again, such as an autoscaler that can scale it
+ * up. Returns undefined if the replica would return only if a person decided to scale up.
+ */
 function mayReturn(member: Membership, clusterIndex: ClusterIndex): string | undefined {
   const { set, ordinal } = member;
   if (set.count === 0) return "is scaled to zero replicas";
@@ -124,7 +131,7 @@ export const claimLeftOut: WasteRule = ({ clusterIndex, claim, volume, disk }, g
     cause: "Not read",
     summary: `PV ${volume.name} is Bound, but ${unread}.`,
     evidence: [`PV ${volume.name} is Bound, but ${unread}.`],
-    remedy: "Audit again with the PVCs of every namespace (kubectl get pvc -A).",
+    remedy: "Run the audit again, and include the PVCs of every namespace (kubectl get pvc -A).",
     prevention: "",
     actions: [],
     doubts: graph.coverage.inCluster(clusterIndex, COULD_REFER),

@@ -26,9 +26,11 @@ export const deletedButWanted: Rule = (chain, graph) => {
     rule: "deleted-but-wanted" as const,
     verdict: "broken" as const,
     evidence: [
-      volume ? `PV ${name} is in quarantine, and still has the data.` : `Safety snapshot ${name} has the data.`,
+      volume
+        ? `PV ${name} still has the data. The PV is in quarantine, the waiting period before its data is deleted.`
+        : `Safety snapshot ${name} has the data.`,
     ],
-    prevention: `Add the label ${KEEP} to any PVC that is used only now and then.`,
+    prevention: `If a PVC is used only now and then, give it the label ${KEEP}, so that pv-auditor does not delete it.`,
     actions: [],
   };
 
@@ -36,7 +38,8 @@ export const deletedButWanted: Rule = (chain, graph) => {
   if (!namesake) {
     const users = clusterIndex.whoAsksFor(claim, deletedAt);
     if (users.length === 0) return undefined;
-    // If the PV had no PVC when it went into quarantine, a restore makes a PVC only when --as gives it a name.
+    // Add `--as NAME` if the PV had no PVC when pv-auditor began to delete it. For such a PV, `pv-auditor restore`
+    // needs that flag in order to create a PVC.
     const restore = commandOf([
       "pv-auditor",
       "restore",
@@ -47,11 +50,11 @@ export const deletedButWanted: Rule = (chain, graph) => {
       ...common,
       cause: "Deleted, and asked for again",
       summary: `${formatList(users)} now asks for a PVC that is gone: ${deleted}. The data can still be restored.`,
-      remedy: `Run ${restore}. The data is kept for as long as a pod asks for it.`,
+      remedy: `Run ${restore}. pv-auditor keeps the data for as long as a pod still refers to the deleted PVC.`,
     };
   }
-  // If pv-auditor reserved the old PV for the PVC's name while deleting the PVC, a new PVC with that name and no PV yet
-  // is about to bind to the old PV, and so will get the old data.
+  // When pv-auditor deletes a PVC, it may reserve the PV for any new PVC of the same name. Such a new PVC counts as
+  // having the old data even before it is bound, because it will soon bind to the reserved PV.
   const hasTheData = volume
     ? volume.releasedFrom !== undefined && (namesake.volumeName ?? name) === name
     : restoredSnapshotsIn(graph).has(name);

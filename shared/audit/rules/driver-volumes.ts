@@ -15,7 +15,7 @@ export const orphanedVolume: WasteRule = (chain, graph) => {
   const common = {
     rule: "orphaned-volume" as const,
     evidence: [
-      `${system} made the volume on ${formatDay(createdAt)}. It is not attached, and no audited PV refers to it.`,
+      `${system} made the volume on ${formatDay(createdAt)}. The volume is not attached to a node, and no audited PV refers to it.`,
     ],
     actions: [],
     doubts: graph.coverage
@@ -38,7 +38,7 @@ export const orphanedVolume: WasteRule = (chain, graph) => {
     cause: "Storage system's volume left",
     summary: `${system} volume ${name}${formerClaim ? `, which once held PVC ${path(formerClaim)},` : ""} still takes space, but its PV is gone.`,
     remedy: `If the data is not needed, ${remove}.`,
-    prevention: `To remove an unused PV together with its data, set its spec.persistentVolumeReclaimPolicy to Delete. Deleting a PV that has the policy Retain leaves its volume in ${system}.`,
+    prevention: `To remove an unused PV together with its data, set its spec.persistentVolumeReclaimPolicy to Delete. If you delete a PV whose policy is Retain, the data stays in ${system}.`,
   };
 };
 
@@ -48,8 +48,9 @@ const pendingVolumeNames = memoize(
 );
 
 /**
- * A provisioner creates the storage system's volume before the PV, and names the volume after the uid of the Pending
- * PVC.
+ * Whether a volume in a storage system such as Longhorn is still being provisioned. The provisioner creates the volume
+ * before the PV, and names it `pvc-<uid of the PVC>`. So the volume is still being provisioned if the PVC with that uid
+ * is Pending.
  */
 const isBeingProvisioned = ({ name }: DriverVolume, clusterIndex: ClusterIndex): boolean =>
   pendingVolumeNames(clusterIndex).has(name);

@@ -36,15 +36,15 @@ export const replaceableNode: Rule = (chain, graph) => {
     rule: "replaceable-node",
     verdict: "at-risk",
     cause: "Only copy is on a replaceable node",
-    summary: `The only copy of PVC ${path(claim)}'s data is on node ${node.name}'s own disk, and is destroyed when that node is replaced.`,
+    summary: `The only copy of PVC ${path(claim)}'s data is on node ${node.name}'s own disk. Replacing that node would destroy the data.`,
     evidence: [
       `${user} has no replica that keeps a copy of the data on another node.`,
-      `The node has the label ${markText(poolLabel, node.labels[poolLabel] ?? "")}, so an upgrade, a repair or a scale-in may replace it.`,
+      `The node has the label ${markText(poolLabel, node.labels[poolLabel] ?? "")}, so it belongs to a node pool. The node may be replaced when the pool is upgraded, repaired or scaled down.`,
     ],
     remedy:
-      "Back the data up now, and move it to a network disk or run more replicas. The reclaim policy Retain does not help, since the disk goes with the node.",
+      "Back up the data now. Then move the data to a network disk, or run more replicas. The reclaim policy Retain does not help, because a node's own disk is destroyed with the node.",
     prevention:
-      "Nodes in a node pool are replaced automatically, so store PVCs on their local disks only for data that is replicated or can be made again.",
+      "Nodes in a node pool are replaced automatically. Use a node's local disk only for data that is replicated or can be rebuilt.",
     actions: [],
   };
 };
@@ -54,14 +54,15 @@ const setsByOwner = memoize(({ inventory }: ClusterIndex) =>
 );
 
 /**
- * Names the workload whose only copy of its data is in this PVC. Undefined if the workload may have other replicas, or
- * if the PVC may hold only scratch data.
+ * If this PVC holds the only copy of a workload's data, returns the workload's name. Returns undefined if the workload
+ * may have other replicas, or if the PVC may hold only scratch data.
  */
 function findOnlyReplica({ pods }: Chain, claim: Claim, clusterIndex: ClusterIndex): string | undefined {
   const member = clusterIndex.memberships(claim).find(isWanted);
   if (member) {
     const { workload, set } = member;
-    // Some operators make one StatefulSet for each replica.
+    // Some operators make a separate StatefulSet for each replica. So if this StatefulSet's owner has other
+    // StatefulSets, assume that they hold other copies of the data.
     const isAlone = set.count === 1 && setsByOwner(clusterIndex).get(set.owner?.uid).length < 2;
     return isAlone ? `${workload.kind} ${path(workload)}` : undefined;
   }

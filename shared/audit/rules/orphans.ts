@@ -73,7 +73,8 @@ function* describeProvenance(disk: CloudDisk, graph: StorageGraph): Generator<st
   ];
   yield `The disk's tags name ${tagged.filter(Boolean).join(" and ")}.`;
   const twins = twinsOf(disk, graph);
-  if (twins.length > 0) yield `Another disk, ${formatList(twins)}, was made for the same PV, and is the one in use.`;
+  if (twins.length > 0)
+    yield `More than one disk was made for the same PV. The PV uses ${formatList(twins)}, and not this disk.`;
 }
 
 function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
@@ -83,7 +84,7 @@ function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
     return {
       cause: "Create retried",
       story: `the request to create the disk was retried or a backup was restored, and the PV uses a duplicate, ${formatList(twins)}`,
-      prevention: `${advice.preventRetriedCreate} After restoring a backup, delete the old disks that the restored ones replaced.`,
+      prevention: `${advice.preventRetriedCreate} After restoring a backup, delete the old disks that are no longer used.`,
     };
 
   const { node: creator, clusters: tagged } = originOfDisk(disk);
@@ -101,7 +102,7 @@ function whyOrphaned(disk: CloudDisk, graph: StorageGraph): Origin {
       cause: "Cluster deleted",
       story: `its cluster ${formatList(clusters)} seems to have been deleted before its PVCs were`,
       prevention:
-        "Before a cluster is torn down, delete its PVCs and wait for the PVs to go: once the driver is gone, nothing deletes the disks.",
+        "Before you tear down a cluster, delete its PVCs and wait until the PVs are gone. Once the cluster's storage driver is gone, nothing deletes the disks.",
     };
   return {
     cause: "Volume object deleted",

@@ -42,7 +42,8 @@ export function obstaclesToDelete(chain: Chain, graph: StorageGraph): Withheld[]
       restores.map((restore) => ({ code: "velero-restore", cluster, restore: path(restore) }) as const),
     ),
     ...gaps.sort(byGap).map((gap) => ({ code: "coverage-gap", gap }) as const),
-    // IAM and the admission policy refuse to delete anything with a keep mark, even one past its end date.
+    // A `pv-auditor/keep` label, annotation or tag blocks a delete even after its end date has passed. The IAM policy
+    // and the Kubernetes admission policy both refuse to let pv-auditor delete storage that has one.
     ...(keepMarksOn(chain).length > 0 ? [{ code: "keep-mark-left" } as const] : []),
     ...(chain.disk?.undeletable ? [{ code: "undeletable", detail: chain.disk.undeletable } as const] : []),
     ...(isAmbiguous(chain) ? [{ code: "vague-handle" } as const] : []),

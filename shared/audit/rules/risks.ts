@@ -31,13 +31,13 @@ export const recyclePolicy: Rule = (chain) => {
   return atRisk(volume, {
     rule: "recycle-policy",
     cause: "Recycle policy",
-    summary: `${describeDeletingClaim(chain)} would ${canRecycle ? "wipe" : "have Kubernetes try to wipe"} ${describeBacking(volume.backing)}, because the PV's reclaim policy is Recycle${misleads ? ", whatever its StorageClass says" : ""}.`,
+    summary: `${describeDeletingClaim(chain)} would ${canRecycle ? "wipe" : "have Kubernetes try to wipe"} ${describeBacking(volume.backing)}, because the PV's reclaim policy is Recycle.${misleads ? " The StorageClass's policy does not override the PV's." : ""}`,
     evidence: [
-      "The reclaim policy Recycle removes every file on the PV and then offers it to the next PVC.",
+      "With the reclaim policy Recycle, Kubernetes removes every file on the PV, and then lets another PVC use the PV.",
       ...(canRecycle
         ? []
         : [
-            "Kubernetes can recycle only NFS and host paths. Any other PV keeps its data, and its status becomes Failed.",
+            "The reclaim policy Recycle works only on NFS and hostPath PVs. On any other PV, the data is not wiped, and the PV's status becomes Failed.",
           ]),
       ...(misleads
         ? [`StorageClass "${storageClass.name}" has the reclaim policy Retain, but only the PV's own policy counts.`]
@@ -55,13 +55,13 @@ export const policyMismatch: Rule = (chain) => {
   return atRisk(volume, {
     rule: "policy-mismatch",
     cause: "Class says Retain, volume says Delete",
-    summary: `${describeDeletingClaim(chain)} would destroy its data: StorageClass "${storageClass.name}" has the reclaim policy Retain, but its PV has Delete, and only the PV's policy counts.`,
+    summary: `${describeDeletingClaim(chain)} would destroy its data, because the PV's reclaim policy is Delete. StorageClass "${storageClass.name}" has the policy Retain, but only the PV's policy counts.`,
     evidence: [
-      `A StorageClass's reclaim policy is copied to a PV only when the PV is made. Either ${volume.provisioner ?? "the PV's author"} ignored that policy, or the StorageClass was replaced later.`,
+      `The PV's reclaim policy differs from its StorageClass's. A PV copies that policy only when it is made, so either ${volume.provisioner ?? "the PV's author"} ignored that policy, or the StorageClass was replaced later.`,
     ],
     prevention: !volume.provisioner
-      ? "Write spec.persistentVolumeReclaimPolicy: Retain in the PV's manifest: a PV that is made by hand does not inherit its StorageClass's reclaim policy."
-      : `Make a test PVC in StorageClass "${storageClass.name}" and check its PV's persistentVolumeReclaimPolicy. If that is Delete, upgrade or replace the provisioner; if not, only the older PVs need to be set to Retain.`,
+      ? "Write spec.persistentVolumeReclaimPolicy: Retain in the PV's manifest. A PV that is made by hand does not inherit its StorageClass's reclaim policy."
+      : `Make a test PVC in StorageClass "${storageClass.name}", and check the new PV's persistentVolumeReclaimPolicy. If that policy is Delete, the storage driver ignores the StorageClass's policy, so upgrade or replace the driver. Otherwise, you only need to set the policy Retain on the existing PVs.`,
   });
 };
 
@@ -80,12 +80,12 @@ export const misplacedPolicy: Rule = (chain) => {
   return atRisk(volume, {
     rule: "misplaced-policy",
     cause: "Retain written where it is ignored",
-    summary: `${describeDeletingClaim(chain)} would destroy its data: Retain was written on the PVC or its template, where Kubernetes ignores it.`,
+    summary: `${describeDeletingClaim(chain)} would destroy its data. The PVC or its template sets the reclaim policy Retain (keep the data), but Kubernetes ignores that setting on a PVC.`,
     evidence: [
-      `The applied manifest sets Retain at ${formatList(places)}. PVCs have no such field, so it was dropped.`,
+      `The applied manifest sets the reclaim policy Retain at ${formatList(places)}. PVCs have no such field, so Kubernetes discarded the setting.`,
     ],
     prevention:
-      "Remove the reclaim policy field from the PVC or its template, and set spec.storageClassName there to a StorageClass with reclaimPolicy: Retain. Apply with --validate=strict, which refuses unknown fields.",
+      "Remove the reclaim policy field from the PVC or its template. Instead, set spec.storageClassName to a StorageClass that has reclaimPolicy: Retain. To catch unknown fields, run kubectl apply with --validate=strict.",
   });
 };
 
@@ -118,26 +118,26 @@ export const terminatingInUse: Rule = (chain, graph) => {
     !volume
   )
     return undefined;
-  // A PVC or PV that is deleted together with its pods is part of an ordinary teardown. Terminating pods therefore
-  // count as users only once the deletion has lasted longer than the minimum age.
+  // In an ordinary teardown, a PVC or PV is deleted together with its pods, so terminating pods do not count as using
+  // the storage. They do count if they are still there when the deletion is older than the `minAge` setting.
   const users = livePods(chain).filter((pod) => pod.deletedAt === undefined || graph.isSettled(deletedAt));
   if (users.length === 0) return undefined;
   const what = claim.deletedAt === undefined ? `PV ${volume.name}` : `PVC ${path(claim)}`;
   const isRetained = volume.policy === "Retain";
-  const loss = isRetained ? "the workload loses its storage" : "the data is destroyed";
-  const when = claim.deletedAt === undefined ? "its PVC goes" : "that pod stops";
+  const loss = isRetained ? "the workload will lose its storage" : "the data will be destroyed";
+  const when = claim.deletedAt === undefined ? "the PVC is deleted too" : "that pod stops";
   return atRisk(volume, {
     rule: "terminating-in-use",
     cause: "Deleted while in use",
-    summary: `${what} was deleted while a pod uses it, and ${loss} as soon as ${when}.`,
+    summary: `${what} was deleted, but a pod still uses it. As soon as ${when}, ${loss}.`,
     evidence: [
       `The deleted PVC or PV still exists only because it is used by ${formatList(users.map((pod) => `Pod ${path(pod)}`))}.`,
       ...(clusterIndex.namespaces.get(claim.namespace)?.deletedAt
         ? [`Namespace ${claim.namespace} is being deleted too.`]
         : []),
     ],
-    remedy: `Use the action "protect" before any pod restarts: it ${isRetained ? "" : "sets Retain and "}saves the manifests${chain.disk ? ", and marks the disk" : ""}. Kubernetes cannot undo a delete, so once the object has gone, put it back with Restore on the protect action's page, or with pv-auditor restore.`,
-    prevention: `${isRetained ? "Keep" : "Use a StorageClass with reclaimPolicy: Retain for data that matters, and keep"} Helm or Argo CD from deleting the PVC, by annotating it with helm.sh/resource-policy: keep or argocd.argoproj.io/sync-options: Delete=false.`,
+    remedy: `Use the action "protect" before any pod restarts. The action ${isRetained ? "" : "sets the PV to keep its data (Retain) and "}saves the manifests of the PVC and PV.${chain.disk ? " It also tags the disk to be kept." : ""} Kubernetes cannot cancel a deletion, so wait until the deleted PVC or PV has gone. Then, to re-create that object, run pv-auditor restore or click Restore on the action's web page.`,
+    prevention: `${isRetained ? "" : "For data that matters, use a StorageClass with reclaimPolicy: Retain. "}To stop Helm from deleting the PVC, add the annotation helm.sh/resource-policy: keep. For Argo CD, add argocd.argoproj.io/sync-options: Delete=false.`,
   });
 };
 
@@ -151,7 +151,8 @@ const sortedNamesOf = memoize((sharers: readonly Chain[]) => [...new Set(sharers
 export const sharedDisk: Rule = (chain, graph) => {
   const { volume } = chain;
   if (volume?.policy !== "Delete") return undefined;
-  // A PV that was made by hand for a path has no provisioner, so nothing would destroy its data.
+  // A hand-written PV that points at a folder, such as an NFS or host path, has no provisioner. So even with the
+  // reclaim policy Delete, nothing would destroy its data.
   if (!volume.provisioner && volume.backing.type !== "disk" && volume.backing.type !== "csi") return undefined;
   const sharers = graph.sameData(chain);
   if (sharers.length < 2) return undefined;
@@ -168,6 +169,6 @@ export const sharedDisk: Rule = (chain, graph) => {
     summary: `${describeDeletingClaim(chain)} would destroy ${describeBacking(volume.backing)}, which another PV names too.`,
     evidence: [`The same storage is also named by ${shown.join(", ")}${more > 0 ? `, ${more} more` : ""}.`],
     prevention:
-      "Before you point a second PV at a disk, as in an import or a migration, set spec.persistentVolumeReclaimPolicy: Retain on both PVs, and remove the old PV afterwards.",
+      "If an import or a migration needs two PVs for one disk, first set spec.persistentVolumeReclaimPolicy: Retain on both PVs. Remove the old PV when you have finished.",
   });
 };

@@ -28,27 +28,32 @@ export type Diagnosis = Pick<
   isKeptByPerson?: boolean;
   overrideReview?: OverrideReview;
   withheld?: Finding["withheld"];
-  /** The live pods that mount a folder above the storage. */
+  /** The live pods that mount a parent folder of this PV's data, such as the root of its NFS share. */
   parentMounts?: string[];
 };
 
 export type Rule = (chain: Chain, graph: StorageGraph) => Diagnosis | undefined;
 
 /**
- * A waste rule's provisional result. Keep marks, objects that refer to the storage, and coverage gaps may still change
- * its verdict.
+ * The provisional result of a rule that looks for unused storage. The verdict may still change if the storage is marked
+ * to be kept, if another object refers to it, or if the audit failed to read something.
  */
 export type Suspicion = Diagnosis & {
-  /** The coverage gaps that would turn the verdict from `leak` into `unknown`. */
+  /**
+   * The things that the audit could not read and that this rule depends on. If there are any, a verdict of `leak`
+   * becomes `unknown`.
+   */
   doubts: Gap[];
   /**
-   * A warning that is shown before the finding's advice. It is shown whatever the final verdict is, because a keep mark
-   * or a reference to the storage does not remove the danger.
+   * A warning to show before the finding's advice, for example that Kubernetes may remove the data at any moment. It is
+   * shown whatever the final verdict is, because the danger remains even if the storage is marked to be kept or another
+   * object refers to it.
    */
   warning?: string;
   /**
-   * Storage that was created or used recently is normally not called a leak until the quiet period has passed. `always`
-   * skips that wait. `unless-used` skips the wait after creation, but not the wait after a use.
+   * Whether to skip the quiet period, which is the time that the audit waits after storage is created or last used
+   * before calling it a leak. `always` skips the wait in every case. `unless-used` skips it unless the storage was used
+   * recently.
    */
   skipsQuietPeriod?: "always" | "unless-used";
 };

@@ -13,7 +13,7 @@ import type { WasteRule } from "./rule.ts";
 
 const describePricing = ({ snapshot }: Chain): string =>
   snapshot
-    ? "The snapshot is priced on its full size, which is an upper bound on its real cost."
+    ? "The cost estimate uses the snapshot's full size, so the real cost may be lower."
     : "The snapshot itself was not read.";
 
 const findVeleroGaps = (clusterIndexes: readonly ClusterIndex[]): Gap[] =>
@@ -31,14 +31,14 @@ export const orphanedSnapshot: WasteRule = (chain, graph) => {
     rule: "orphaned-snapshot",
     verdict: "leak",
     cause: "Snapshot object deleted",
-    summary: `Snapshot ${snapshot.id} has no VolumeSnapshotContent, the Kubernetes object that stood for it. That object was deleted with the deletionPolicy Retain, or along with its cluster.`,
+    summary: `Snapshot ${snapshot.id} still exists in the cloud, but its Kubernetes object (a VolumeSnapshotContent) is gone. Either the object was deleted with deletionPolicy Retain (keep the snapshot), or the whole cluster was deleted.`,
     evidence: [
       `The storage driver took the snapshot on ${formatDay(snapshot.createdAt)}, under the name ${excerpt(madeFor)}.`,
       describePricing(chain),
     ],
     remedy: `If nobody needs the snapshot as a backup, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
     prevention:
-      "Set deletionPolicy: Delete on the VolumeSnapshotClass, and delete VolumeSnapshots before their cluster.",
+      "Set deletionPolicy: Delete on the VolumeSnapshotClass, and delete a cluster's VolumeSnapshots before you delete the cluster.",
     actions: [],
     doubts: [
       ...coverage.inAnyCluster(chain, [...COULD_NAME_A_DISK, "snapshotContents", "restores"]),
@@ -51,8 +51,10 @@ export const orphanedSnapshot: WasteRule = (chain, graph) => {
 };
 
 /**
- * Whether the audit knows enough to judge a VolumeSnapshotContent. Its snapshot must be finished, at least the minimum
- * age, and not known to be gone, and the cluster's VolumeSnapshots must all have been read.
+ * Whether the audit knows enough to judge a VolumeSnapshotContent. All of these must be true:
+ * - The audit read all the cluster's VolumeSnapshots.
+ * - The snapshot is finished, and is older than the `minAge` setting.
+ * - Nothing shows that the snapshot has been deleted from the cloud.
  */
 function isJudgeable(chain: Chain, graph: StorageGraph): boolean {
   const { clusterIndex, content } = chain;
@@ -80,12 +82,12 @@ export const orphanedContent: WasteRule = (chain, graph) => {
     evidence: [`VolumeSnapshotContent ${content.name} has deletionPolicy Retain.`, describePricing(chain)],
     remedy: `If nobody needs the snapshot as a backup, run ${setDelete}, then ${command`kubectl delete volumesnapshotcontent ${content.name}`}. That cannot be undone.`,
     prevention:
-      "Use a VolumeSnapshotClass with deletionPolicy: Delete for snapshots that should be deleted along with their VolumeSnapshot.",
+      "If deleting a VolumeSnapshot should also delete its saved data, use a VolumeSnapshotClass with deletionPolicy: Delete.",
     actions: [],
     doubts: [
       ...coverage.inCluster(clusterIndex, ["volumeSnapshots", "snapshotContents", "restores"]),
       ...coverage.failuresInAnyCluster(chain, ["snapshotContents"]),
-      // The cloud's snapshots must have been read, because the snapshot's tags may include a keep mark.
+      // Calling this snapshot a leak requires the cloud's snapshot list, because a tag there may say to keep it.
       ...coverage.inCloud(locationOfChain(chain), ["snapshots"]),
       ...findVeleroGaps([clusterIndex]),
     ],
@@ -102,9 +104,9 @@ export const unusedSnapshot: WasteRule = (chain, graph) => {
     rule: "unused-snapshot",
     verdict: "idle",
     cause: "Snapshot outlived its claim",
-    summary: `VolumeSnapshot ${path(volumeSnapshot)} was taken of PVC ${source}, which is gone, so the snapshot may be the only copy of the data.`,
+    summary: `VolumeSnapshot ${path(volumeSnapshot)} is a snapshot of PVC ${source}. That PVC is gone, so the snapshot may be the only copy of the data.`,
     evidence: [
-      `The snapshot was taken on ${formatDay(createdAt)}. Its deletionPolicy, which says what happens to the saved data when the VolumeSnapshot is deleted, is ${content.policy}.`,
+      `The snapshot was taken on ${formatDay(createdAt)}. Its deletionPolicy is ${content.policy}. That policy decides whether deleting the VolumeSnapshot also deletes the saved data.`,
       describePricing(chain),
     ],
     remedy: howToRemoveSnapshot(volumeSnapshot, content),
@@ -125,14 +127,14 @@ export const oldSnapshot: WasteRule = (chain, graph) => {
     rule: "old-snapshot",
     verdict: "idle",
     cause: "Old snapshot",
-    summary: `VolumeSnapshot ${path(volumeSnapshot)} of PVC ${source} was taken on ${formatDay(createdAt)}, and nothing has removed it.`,
+    summary: `VolumeSnapshot ${path(volumeSnapshot)} of PVC ${source} was taken on ${formatDay(createdAt)}, and still exists.`,
     evidence: [
       `The snapshot's PVC still exists, and the snapshot's deletionPolicy is ${content.policy}.`,
       describePricing(chain),
     ],
     remedy: howToRemoveSnapshot(volumeSnapshot, content),
     prevention:
-      "Set a retention period in the backup tool or job that takes these snapshots, so that old ones are deleted. To keep them longer without a finding, raise audit.snapshotAge in pv-auditor's config.",
+      "Set a retention period in the backup tool or job that takes these snapshots, so that old ones are deleted. To have pv-auditor wait longer before it reports a snapshot, raise audit.snapshotAge in pv-auditor's config.",
     actions: [],
     doubts: [],
   };
@@ -146,14 +148,14 @@ export const oldVeleroSnapshot: WasteRule = (chain, graph) => {
     rule: "old-snapshot",
     verdict: "idle",
     cause: "Old snapshot",
-    summary: `Velero took snapshot ${snapshot.id} on ${formatDay(snapshot.createdAt)} for the Backup "${backup}", which no audited cluster has.`,
+    summary: `Velero took snapshot ${snapshot.id} on ${formatDay(snapshot.createdAt)} for the Backup "${backup}". That Backup is not in any audited cluster.`,
     evidence: [
-      "Velero removes a snapshot only when its Backup expires. Another cluster or bucket may still hold that Backup.",
+      "Velero removes a snapshot only when the snapshot's Backup expires. This snapshot's Backup may still exist in another cluster or in a storage bucket.",
       describePricing(chain),
     ],
-    remedy: `If no Velero installation still has the Backup that this snapshot was taken for, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
+    remedy: `Check whether any Velero installation still has this snapshot's Backup. If the Backup is gone, run ${snapshot.cloud.advice.deleteSnapshot(snapshot)}. That cannot be undone.`,
     prevention:
-      "Remove Velero backups with velero backup delete, which deletes their snapshots too. Do so before you delete their cluster or bucket.",
+      "Before you delete a cluster or a backup bucket, run velero backup delete for each of its Velero backups. That command deletes the backup's snapshots too.",
     actions: [],
     doubts: [],
   };
@@ -162,7 +164,7 @@ export const oldVeleroSnapshot: WasteRule = (chain, graph) => {
 function howToRemoveSnapshot({ namespace, name }: VolumeSnapshot, content: SnapshotContent): string {
   const afterwards =
     content.policy === "Retain"
-      ? `With the deletionPolicy Retain, the snapshot then stays until you set deletionPolicy: Delete on VolumeSnapshotContent ${content.name}, and delete that object too.`
+      ? `The saved data will remain, because the snapshot's deletionPolicy is Retain. To remove the data too, set deletionPolicy: Delete on VolumeSnapshotContent ${content.name}, and then delete that object.`
       : "That cannot be undone.";
   return `If nobody will restore from the snapshot, run ${command`kubectl delete volumesnapshot -n ${namespace} ${name}`}. ${afterwards}`;
 }

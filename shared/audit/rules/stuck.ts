@@ -16,8 +16,8 @@ const broken = (diagnosis: Omit<Diagnosis, "verdict" | "actions"> & Partial<Diag
 });
 
 /**
- * Returns a PV's ownerReferences, except any to a node that still exists. Local PV provisioners make the node the owner
- * on purpose.
+ * Returns a PV's stale ownerReferences. Every reference counts as stale except one to a node that still exists, because
+ * local PV provisioners deliberately make the node the PV's owner.
  */
 const staleOwners = (volume: Volume, clusterIndex: ClusterIndex): Owner[] =>
   volume.owners.filter(({ kind, name }) => kind !== "Node" || !clusterIndex.nodes.has(name));
@@ -33,14 +33,14 @@ export const staleOwner: Rule = ({ clusterIndex, volume }, graph) => {
   return broken({
     rule: "stale-owner",
     cause: "Stale owner reference",
-    summary: `PV ${volume.name} still lists ${names} as its owner, and is still tied to the deleted PVC ${claim}. So a reinstall cannot use it.`,
+    summary: `PV ${volume.name} still lists ${names} as its owner, and is still tied to the deleted PVC ${claim}. A reinstalled app therefore cannot use this PV.`,
     evidence: [
       `The PV is Released (its PVC was deleted), and it lists ${names} as its owner (in metadata.ownerReferences).`,
-      "The PV still records the deleted PVC's unique id (in spec.claimRef.uid). A new PVC gets a new id, even with the same name, so it cannot bind to this PV and reach the data.",
+      "The PV still records the deleted PVC's unique id (in spec.claimRef.uid). A new PVC with the same name would have a different id, so it could not bind to this PV.",
     ],
-    remedy: `Rebind the PV with the action "rebind": that removes its links to the old owner and the deleted PVC, keeps the data, and reserves the PV for ${claim}. Then install the app again.`,
+    remedy: `Use the action "rebind", and then install the app again. The action unlinks the PV from its old owner and from the deleted PVC, and reserves the PV for ${claim}. The data is kept.`,
     prevention:
-      "Manage the PV separately from the app, and give it no owner (in metadata.ownerReferences). A PV belongs to no namespace, so Kubernetes does not delete it along with an owner that is in one.",
+      "Manage the PV separately from the app, and leave the PV's metadata.ownerReferences empty. Otherwise an uninstall leaves a PV that still names its old owner, and the next install cannot use that PV.",
     actions: ["rebind"],
   });
 };
@@ -64,7 +64,7 @@ export const blockedRebind: Rule = ({ clusterIndex, volume }, graph) => {
       ? 'Rebind the PV with the action "rebind": that removes its link to the deleted PVC, so the waiting PVC binds to it and gets the old data.'
       : `The data belonged to ${old}, a different PVC from the one that is waiting, so pv-auditor does not offer to reconnect (rebind) the PV. If the waiting PVC should get that data, put its namespace and name in the PV's spec.claimRef, and remove the uid there: ${command`kubectl edit pv ${volume.name}`}.`,
     prevention:
-      "Keep the PVC across reinstalls (annotate it with helm.sh/resource-policy: keep), so that it stays bound to its PV.",
+      "Annotate the PVC with helm.sh/resource-policy: keep. The PVC then survives a reinstall, and stays bound to its PV.",
     actions: sameName ? ["rebind"] : [],
   });
 };
@@ -78,8 +78,10 @@ export const missingDisk: Rule = (chain, graph) => {
   return broken({
     rule: "missing-disk",
     cause: "Disk deleted outside Kubernetes",
-    summary: `PV ${volume.name} names disk ${disk}, which no longer exists, so no pod can mount it.`,
-    evidence: [`The PV is ${volume.phase}, and the full list of disks in ${region} does not have ${disk}.`],
+    summary: `PV ${volume.name} refers to disk ${disk}, which no longer exists. No pod can mount this PV.`,
+    evidence: [
+      `The PV's status is ${volume.phase}. The audit listed every disk in ${region}, and did not find ${disk}.`,
+    ],
     remedy: `${advice.findDeletedDisk(disk, region)} If you find no copy, the data is gone: delete ${chain.claim ? "the PVC and " : ""}the PV.`,
     prevention: advice.preventDeletedDisk,
   });
@@ -101,7 +103,7 @@ export const strandedVolume: Rule = ({ clusterIndex, volume, pods }, graph) => {
     rule: "stranded-volume",
     cause: "No node fits the volume",
     summary: `${names} cannot be scheduled, because no node can reach PV ${volume.name}.`,
-    evidence: [`The PV needs a node with ${excerpt(needs, 500)}, and there is none.`],
+    evidence: [`No node has the labels that the PV needs: ${excerpt(needs, 500)}.`],
     ...howToReach(volume, clusterIndex, nodes),
   });
 };
@@ -115,8 +117,9 @@ function howToReach(
   const otherKey = Object.keys(clusterIndex.inventory.nodes[0]?.labels ?? {}).find(isDriverZoneKey);
   if (driverKey && otherKey)
     return {
-      remedy: `The nodes have the label ${otherKey} and not ${driverKey}, so they run a different storage driver from the one that this PV needs. Add a node that runs this PV's driver, or move the data to a PV that uses the nodes' driver.`,
-      prevention: "Move PVs to the new driver before the last node that runs the old one is removed.",
+      remedy: `The nodes do not run this PV's storage driver: they have the label ${otherKey}, and the PV needs ${driverKey}. Add a node that runs the PV's driver, or move the data to a PV that uses the nodes' driver.`,
+      prevention:
+        "When you switch storage drivers, keep a node that runs the old driver until every PV has moved to the new driver.",
     };
   if (volume.backing.type === "node-path")
     return {
@@ -126,7 +129,7 @@ function howToReach(
   const bindsAtOnce = clusterIndex.classes.get(volume.className ?? "")?.bindingMode === "Immediate";
   return {
     remedy:
-      "Add a node with the labels that the PV needs (usually a node in the PV's zone), or copy the data to a PV that the existing nodes can reach and bind the PVC to that copy.",
+      "Add a node with the labels that the PV needs. That usually means a node in the PV's zone. Or copy the data to a new PV that the existing nodes can reach, and bind the PVC to the new PV.",
     prevention: `Keep a node group in every zone that has PVs${bindsAtOnce ? ", and use a StorageClass with volumeBindingMode: WaitForFirstConsumer" : ""}.`,
   };
 }
@@ -141,13 +144,13 @@ export const staleAttachment: Rule = ({ clusterIndex, volume, attachment }, grap
   return broken({
     rule: "stale-attachment",
     cause: "Attached to a node that is gone",
-    summary: `PV ${stale[0]?.volumeName ?? stale[0]?.diskId ?? first} is still attached to ${formatList(stale.map(({ node }) => node))}, a node that is gone, so it can be neither mounted elsewhere nor deleted.`,
+    summary: `PV ${stale[0]?.volumeName ?? stale[0]?.diskId ?? first} is still attached to ${formatList(stale.map(({ node }) => node))}, a node that is gone. Until the PV is detached, it cannot be mounted elsewhere or deleted.`,
     evidence: stale
       .map(({ name, node }) => `VolumeAttachment ${name} attaches the storage to node ${node}, which is gone.`)
       .sort(),
     remedy: `Make sure that the machine is really off, then run ${command`kubectl delete volumeattachment ${first}`}. If the command hangs, look for the cause in the log of the storage driver's csi-attacher container. Do not force it by removing the VolumeAttachment's finalizer.`,
     prevention:
-      "Drain nodes before they are terminated, and keep the storage driver's pod (the CSI node plugin) running on each node until its PVs are detached.",
+      "Drain each node before it is terminated. Keep the storage driver's pod (the CSI node plugin) running until the node's PVs are detached.",
   });
 };
 
@@ -167,13 +170,13 @@ export const stuckTerminating: Rule = (chain, graph) => {
   const holder =
     held === claim
       ? finishedPods(pods)
-      : claim && `PVC ${path(claim)} is still bound to the PV, so the PV cannot go until that PVC is deleted.`;
+      : claim && `PVC ${path(claim)} is still bound to the PV, so the PV cannot be removed until that PVC is deleted.`;
   return broken({
     rule: "stuck-terminating",
     cause: "Held by a finalizer",
-    summary: `${what} was deleted on ${formatDay(held.deletedAt)}, but still exists, because it waits for a clean-up (the finalizer ${formatList(held.finalizers)}) that has not finished.`,
+    summary: `${what} was deleted on ${formatDay(held.deletedAt)}, but still exists, because a clean-up step has not finished: the finalizer ${formatList(held.finalizers)}.`,
     evidence: [
-      `The object's finalizers (clean-up steps that must finish before it is removed) are ${held.finalizers.join(", ")}.`,
+      `The object cannot be removed until these clean-up steps (finalizers) finish: ${held.finalizers.join(", ")}.`,
       ...(holder ? [holder] : []),
     ],
     remedy: `${holder || "Find the controller that added the finalizer, and fix the error that its log shows."} ${NO_CLEARING}`,
@@ -187,9 +190,9 @@ export const stuckTerminating: Rule = (chain, graph) => {
 };
 
 const NO_CLEARING =
-  "Clearing a finalizer (a pending clean-up step) by hand skips that step and can leave the data behind for good.";
+  "A finalizer is a pending clean-up step. If you remove a finalizer by hand, the clean-up is skipped, and the data may never be deleted.";
 const REMOVE_LAST =
-  "Uninstall storage drivers and operators last, after the PVCs and PVs that they must clean up have gone.";
+  "Storage drivers and operators clean up deleted PVCs and PVs. Wait until those PVCs and PVs are gone before you uninstall a driver or an operator.";
 
 const finishedPods = (pods: readonly Pod[]): string | undefined =>
   pods.length > 0
@@ -202,10 +205,10 @@ function stuckWithNamespace(claim: Claim, namespace: Namespace, pods: readonly P
   return broken({
     rule: "stuck-terminating",
     cause: "Its namespace is stuck",
-    summary: `PVC ${path(claim)} has not gone, and its namespace ${name} has been stuck terminating since ${formatDay(deletedAt)}.`,
+    summary: `PVC ${path(claim)} still exists, and its namespace ${name} has been stuck terminating since ${formatDay(deletedAt)}.`,
     evidence: [
       finalizers.length > 0
-        ? `The PVC's finalizers (clean-up steps that must finish before it is removed) are ${finalizers.join(", ")}.`
+        ? `The PVC cannot be removed until these clean-up steps (finalizers) finish: ${finalizers.join(", ")}.`
         : "The PVC itself has not been deleted yet.",
       ...[finishedPods(pods) ?? []].flat(),
       ...obstacles.map((obstacle) => `The namespace's status says: ${excerpt(obstacle, 500)}`),
@@ -225,10 +228,10 @@ export const backingDataLeft: Rule = ({ clusterIndex, vanished }, graph) => {
     summary: `PV ${vanished.name} has vanished, and its data is probably still at ${where}.`,
     evidence: [
       `When an earlier audit saw the PV, it had the reclaim policy Retain or had already lost its PVC, so deleting the PV probably did not remove the data${vanished.claim ? `. It belonged to PVC ${vanished.claim}` : ""}.`,
-      "No PV names that storage now. pv-auditor cannot look at the storage itself.",
+      "The PV was deleted, and no other PV refers to its storage. pv-auditor cannot look inside that storage to see whether the data is still there.",
     ],
-    remedy: `Check ${where}, remove what nobody needs, and dismiss this finding.`,
+    remedy: `Look at the data in ${where}, and remove whatever is not needed. Then dismiss this finding.`,
     prevention:
-      "To remove an unused PV, set its reclaim policy to Delete instead of deleting it. Its provisioner (the storage driver) then removes both the data and the PV.",
+      "Do not delete an unused PV directly. Instead, set its reclaim policy to Delete. The storage driver then removes both the data and the PV.",
   });
 };

@@ -15,8 +15,8 @@ function findUnboundVolume(
 ): { clusterIndex: ClusterIndex; volume: Volume; evidence: string[] } | undefined {
   const { clusterIndex, volume, claim } = chain;
   if (!clusterIndex || !volume || claim || volume.phase === "Bound") return undefined;
-  // The minimum age does not apply to a PV that a pv-auditor delete has reserved or put in quarantine, because the PV
-  // was already a leak when the delete began.
+  // Skip a PV that changed less than `minAge` ago, because it is too soon to judge it. Do not skip a PV that pv-auditor
+  // has begun to delete (a reserved or quarantined PV), because it has already been judged a leak.
   if (!volume.releasedFrom && !volume.quarantine && !graph.isSettled(changedAt(volume))) return undefined;
   const since = volume.phaseSince ? ` since ${formatDay(volume.phaseSince)}` : "";
   const evidence = [`PV ${volume.name} has been ${volume.phase}${since}, with reclaim policy ${volume.policy}.`];
@@ -24,7 +24,7 @@ function findUnboundVolume(
   const successor = clusterIndex.successor(volume);
   if (successor)
     evidence.push(
-      `PVC ${formerClaim(volume)} was made again, on the new PV ${successor.name}. This old PV may hold the only copy of the data.`,
+      `PVC ${formerClaim(volume)} was made again, and now uses the new PV ${successor.name}. The old PV may hold the only copy of the data.`,
     );
   return { clusterIndex, volume, evidence };
 }
@@ -43,7 +43,7 @@ export const releasedVolume: WasteRule = (chain, graph) => {
     verdict: "leak",
     cause: successor ? "Reinstalled on a fresh volume" : "Retained after its claim",
     summary: successor
-      ? `PVC ${claim} was made again, on a new PV. The old PV has the reclaim policy Retain, so it is still there, and may hold the only copy of the data.`
+      ? `PVC ${claim} was made again, and now uses a new PV. The old PV still exists, because its reclaim policy is Retain. The old PV may hold the only copy of the data.`
       : `PVC ${claim} was deleted. Its PV has the reclaim policy Retain, so the data is still at ${describeBacking(volume.backing)}.`,
     evidence,
     remedy: `${howToReuse(volume, clusterIndex)} If nobody needs the data, ${howToRemove(chain, graph)}.`,
@@ -52,13 +52,14 @@ export const releasedVolume: WasteRule = (chain, graph) => {
     doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
     ...(volume.releasedFrom && {
       cause: "Delete not finished",
-      summary: `A delete of ${claim} began and has not finished: the PVC is gone, and the data is still at ${describeBacking(volume.backing)}.`,
-      remedy: `To get the PVC back, use Restore on the web page of the unfinished delete, or run pv-auditor restore. To finish deleting, ${howToRemove(chain, graph)}.`,
-      prevention: "When a delete stops half-way, either run it again or restore it.",
+      summary: `pv-auditor began to delete the storage of PVC ${claim}, and has not finished. The PVC is gone, but the data is still at ${describeBacking(volume.backing)}.`,
+      remedy: `To get the PVC back, run pv-auditor restore, or click Restore on the delete action's web page. To finish deleting, ${howToRemove(chain, graph)}.`,
+      prevention:
+        "If pv-auditor stops half-way through deleting storage, either run the delete again to finish, or run pv-auditor restore to undo the deletion.",
     }),
     ...(volume.quarantine && {
       cause: "In quarantine",
-      summary: `The storage of PVC ${claim} was deleted, and is in quarantine until ${volume.quarantine.lastDay}. It takes space until the quarantine ends.`,
+      summary: `The storage of PVC ${claim} is in quarantine until ${volume.quarantine.lastDay}. Quarantine is the waiting period before a deletion becomes final. The data still exists and takes space.`,
       remedy: `To get the data back, run ${command`pv-auditor restore ${volume.name}`}. If not, a delete that was approved in the web dashboard finishes by itself. To finish one that was started on the command line, run ${command`pv-auditor expire`}.`,
       actions: [],
     }),
@@ -67,9 +68,9 @@ export const releasedVolume: WasteRule = (chain, graph) => {
 
 function howToReuse(volume: Volume, clusterIndex: ClusterIndex): string {
   const { claimRef } = volume;
-  if (!claimRef) return "To use the data again, make a PVC whose volumeName is this PV.";
+  if (!claimRef) return "To use the data again, make a PVC and set its spec.volumeName to this PV's name.";
   if (clusterIndex.successor(volume))
-    return `To use the data again, use the action "rebind". It sets the new PV to keep its data (Retain), and shows how to switch the PVC back to the old PV.`;
+    return `The PVC now uses a new PV. To go back to the old data, use the action "rebind". The action sets the new PV to keep its data (Retain), and shows how to switch the PVC back to the old PV.`;
   const isGone = clusterIndex.namespaces.size > 0 && !clusterIndex.namespaces.has(claimRef.namespace);
   return `To use the data again, ${isGone ? `make namespace ${claimRef.namespace} again, and ` : ""}use the action "rebind", which lets a new PVC named ${path(claimRef)} bind to this PV.`;
 }
@@ -79,10 +80,10 @@ function howNotToRetain({ provisioner, className }: Volume, clusterIndex: Cluste
   if (!provisioner || !className)
     return 'When you delete a PVC for good, delete its PV and the data too. If the app will be installed again, use pv-auditor\'s action "rebind", which lets a new PVC of the same name bind to the old PV.';
   if (policy === "Retain")
-    return `Use a StorageClass with reclaimPolicy: Delete for data that need not outlive its PVC, and use "${className}" only for data that must. A StorageClass's policy cannot be edited, so make a new one.`;
+    return `Use StorageClass "${className}" only for data that must be kept after its PVC is deleted. For other data, use a StorageClass with reclaimPolicy: Delete. Make a new StorageClass if needed, because an existing one's policy cannot be edited.`;
   if (policy)
-    return `StorageClass "${className}" has the reclaim policy ${policy}, so this PV was set to Retain later, by a person or an operator, or the StorageClass was replaced. Whoever sets Retain must also remove the PV.`;
-  return "Use a StorageClass with reclaimPolicy: Delete for data that need not outlive its PVC.";
+    return `StorageClass "${className}" has the reclaim policy ${policy}, but this PV has Retain. Either the PV's policy was changed, or the StorageClass was replaced. Kubernetes never removes a PV that has the policy Retain. Whoever sets that policy must remove the PV when it is no longer needed.`;
+  return "If data should be deleted along with its PVC, use a StorageClass with reclaimPolicy: Delete.";
 }
 
 export const failedReclaim: WasteRule = (chain, graph) => {
@@ -95,7 +96,7 @@ export const failedReclaim: WasteRule = (chain, graph) => {
   const why =
     phase === "Failed"
       ? "no storage driver could delete or wipe the PV's data"
-      : `${provisioner ?? "its driver"} is not running, or could not delete it`;
+      : `${provisioner ?? "the storage driver"} is not running, or could not delete the data`;
   const driverWill = provisioner && policy === "Delete" && !chain.disk;
   return {
     rule: "failed-reclaim",
@@ -103,22 +104,22 @@ export const failedReclaim: WasteRule = (chain, graph) => {
     cause: "Reclaim failed",
     summary: isRetained
       ? `PVC ${formerClaim(volume)} was deleted, and Kubernetes failed to remove its data. The PV's reclaim policy has since been set to Retain, so the data stays.`
-      : `PVC ${formerClaim(volume)} was deleted, but its PV's reclaim policy ${policy} was never carried out: ${why}.`,
+      : `PVC ${formerClaim(volume)} was deleted, and its PV's reclaim policy is ${policy}. But the data has not been removed, because ${why}.`,
     evidence,
-    // The reclaim policy Delete shows that the PVC's owner has already given up the data, so there is no need to wait
-    // before calling the PV a leak.
+    // If the PV's reclaim policy is Delete, whoever deleted its PVC has already given up the data. So there is no need
+    // to wait before calling the PV a leak.
     skipsQuietPeriod: policy === "Delete" ? "always" : undefined,
     warning: isRetained
       ? undefined
       : "Kubernetes may still remove this PV's data at any moment. If the data matters, protect the PV first, by setting its reclaim policy to Retain.",
     remedy: `See ${command`kubectl describe pv ${volume.name}`} for the reason. ${
       driverWill
-        ? `Fix ${provisioner}, and it will remove the data.`
+        ? `Fix the storage driver ${provisioner}. The driver will then remove the data.`
         : `If nobody needs the data, ${howToRemove(chain, graph)}.`
     }`,
     prevention: provisioner
       ? `Keep the storage driver ${provisioner} running, with permission to delete storage, until the last PVC is gone.`
-      : "Set spec.persistentVolumeReclaimPolicy: Retain on PVs that you make by hand, since no driver may be able to delete their data.",
+      : "Set spec.persistentVolumeReclaimPolicy: Retain on PVs that you make by hand, because there may be no storage driver that can delete their data.",
     actions: [...(chain.disk ? deleteIfItFrees(chain) : []), ...(isRetained ? [] : ["protect" as const])],
     doubts: graph.coverage.inCluster(clusterIndex, ["claims"]),
   };
@@ -134,11 +135,11 @@ export const unclaimedVolume: WasteRule = (chain, graph) => {
     verdict: reservedFor ? "kept" : "idle",
     cause: reservedFor ? "Reserved for a claim" : "Never claimed",
     summary: reservedFor
-      ? `PV ${volume.name} is reserved for PVC ${reservedFor}, which has not bound it yet.`
+      ? `PV ${volume.name} is reserved for PVC ${reservedFor}, but no such PVC is using the PV yet.`
       : `PV ${volume.name} is not used by any PVC (its status is Available), and any matching PVC may take it.`,
     evidence,
-    remedy: `Create the PVC that this PV is meant for. If no PVC will use it, remove the PV and the data at ${describeBacking(volume.backing)}.`,
-    prevention: "Make PVs together with their PVCs, or let a StorageClass make them on demand.",
+    remedy: `Create the PVC that this PV is meant for. If no PVC will use the PV, remove the PV and the data at ${describeBacking(volume.backing)}.`,
+    prevention: "Create a PV only when you also create its PVC, or let a StorageClass create PVs on demand.",
     actions: [],
     doubts: [],
   };

@@ -49,8 +49,8 @@ const GENERAL_CAUSES = [
 ] as const;
 
 /**
- * The cause of a finding. Rules must use this type, so that `CAUSES`, the list that filters are validated against,
- * includes every cause that a rule can give.
+ * The cause of a finding. Rules must use this type, so that they can give only causes that are in the `CAUSES` list.
+ * Users' filters are validated against that list, so a cause outside it could not be filtered on.
  */
 export type Cause = (typeof GENERAL_CAUSES)[number] | `Left by ${string}`;
 

@@ -50,13 +50,13 @@ export class Coverage {
   readonly #memory?: Memory;
   readonly #gaps = new Map<string, Gap>();
   /**
-   * For each location, the coverage gap that reports Kubernetes disks attached to machines outside every audited
-   * cluster.
+   * Disks that Kubernetes created but that are attached to machines outside the audited clusters. Such disks suggest
+   * that there is a cluster that the audit does not know about. The map's key is the region, project or subscription.
    */
   readonly #unauditedAttachments = new Map<string, Gap>();
   /**
-   * The coverage gap for each cluster whose pods mount only disks that are missing from the cloud's disk list. The list
-   * may then be from the wrong account or location.
+   * The clusters whose pods mount cloud disks, none of which is in the list of disks read from the cloud. Such a
+   * mismatch suggests that the list came from the wrong account or location. The map's key is the cluster's name.
    */
   readonly #mismatches = new Map<string, { rules: CloudRules; gap: Gap }>();
   /**
@@ -99,7 +99,10 @@ export class Coverage {
     for (const gap of gaps) this.#gaps.set(`${keyOfGap(gap)} ${"detail" in gap && gap.detail}`, gap);
   }
 
-  /** Whether a list that a rule needs was not read. If so, the gap is also added to the report. */
+  /**
+   * Whether the audit could not read one list of a cluster's objects, such as its pods. If so, this method also adds
+   * the unread list to the report.
+   */
   lacks(clusterIndex: ClusterIndex, list: ClusterList, namespace?: string): boolean {
     const gaps = this.inCluster(clusterIndex, [list], namespace);
     this.note(gaps);
@@ -119,8 +122,8 @@ export class Coverage {
   }
 
   /**
-   * Returns a cluster's coverage gaps that come from failed or partial reads. Kinds of object that a dump left out are
-   * not included.
+   * Returns the coverage gaps (things the audit could not read) where reading a cluster failed or was incomplete. A
+   * kind of object that was simply left out of a kubectl dump file does not count.
    */
   failures(clusterIndex: ClusterIndex, lists: readonly ClusterList[], namespace?: string): Gap[] {
     return failuresOf(clusterIndex.inventory, lists, namespace);
@@ -156,8 +159,9 @@ export class Coverage {
   }
 
   /**
-   * Returns a coverage gap for each cluster that was removed from the audit and might be using this disk. If an earlier
-   * audit saw which cluster had the disk, only that cluster counts.
+   * Returns a coverage gap (something that the audit could not read) for each cluster that is no longer audited and
+   * might still be using this disk. If an earlier audit saw which cluster the disk belonged to, only that cluster is
+   * considered.
    */
   droppedClusterGaps(diskId: string | undefined): Gap[] {
     const owner = this.#memory?.owners.get(diskId ?? "")?.cluster;
@@ -193,8 +197,8 @@ export class Coverage {
   }
 
   /**
-   * Whether the snapshot that a VolumeSnapshotContent names is known to be gone: its location's snapshot list was read
-   * in full, and does not have it.
+   * Whether a VolumeSnapshotContent's cloud snapshot is known to be gone. That is so if the audit listed all the
+   * snapshots in the region, project or subscription, and this snapshot was not among them.
    */
   isSnapshotMissing(chain: Chain): boolean {
     const { locations = [], withoutSnapshots } = this.#cloud ?? {};
@@ -212,8 +216,9 @@ export class Coverage {
   }
 
   /**
-   * Whether a complete list of a location's disks or snapshots would include this id, if the resource existed. It would
-   * not if the id is incomplete, names an image, or is in a group that the credentials may be unable to see.
+   * Whether this disk or snapshot, if it exists, is sure to appear in the list that was read from the cloud. False if
+   * the id is incomplete, or is the id of an image. Also false if the audit's credentials may have no access to the
+   * group that holds the disk or snapshot, such as an Azure resource group.
    */
   #wouldBeListed(id: string): boolean {
     const { isVague, isNeverListed, accessGroup } = this.#clouds.parse(id);
@@ -251,7 +256,8 @@ export class Coverage {
     const locations = this.#cloud?.locations ?? [];
     for (const rules of this.#clouds.all) {
       const own = locations.filter((location) => this.#clouds.of(location) === rules);
-      // An inventory has no locations if its disk list was an empty file. Such a file could be from any cloud.
+      // An empty disk-list file names no region, project or subscription, so there is no way to tell which cloud it
+      // came from. It is therefore treated as the disk list of every cloud.
       const wasAsked = own.length > 0 || locations.length === 0;
       const wasRead = (own.length > 0 ? own : [undefined]).every(
         (location) => this.inCloud(location, ["disks"]).length === 0,
@@ -263,8 +269,8 @@ export class Coverage {
   }
 
   /**
-   * Returns the clusters whose pods mount disks of this cloud, where none of those disks is in the disk list that was
-   * read.
+   * Returns the clusters for which the cloud's disk list looks wrong: their pods mount disks of this cloud, but none of
+   * those disks is in the list.
    */
   #unmatchedClusters(rules: CloudRules, chains: readonly Chain[], disks: ReadonlyMap<string, Disk>): string[] {
     const matched = new Set<string>();
@@ -281,8 +287,9 @@ export class Coverage {
     for (const { name, pods } of this.#clusters)
       for (const pod of pods) for (const id of pod.disks) if (isLive(pod) && isOwn(id)) mounts(name, disks.has(id));
 
-    // If the cloud's disk list includes the disks of at least one cluster, another cluster's missing disks may simply
-    // be in a region, project or subscription that the audit was not asked to read.
+    // A cluster's disks may be absent from the cloud's disk list just because they are in a region, project or
+    // subscription that the audit was not asked to read. Accept this excuse only if the list includes a disk that
+    // another cluster mounts. If it includes none, the list itself is probably the wrong one.
     const wasExpected = (location: string | undefined): boolean =>
       matched.size === 0 || !location || Boolean(this.#cloud?.locations.includes(location));
     return [...locationsOfUnmatched.entries()].flatMap(([name, locations]) =>

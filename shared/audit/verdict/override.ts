@@ -19,8 +19,8 @@ import { deleteIfItFrees, obstaclesToDelete, whyNoDelete } from "../rules/remova
 // Decides whether a person may delete idle or kept storage anyway, and lists what they would be overruling.
 
 /**
- * The most objections (signs that storage is still wanted) that a person may overrule to delete the storage. The
- * delete's plan must list them all, and a person would not read a longer list.
+ * A person may delete storage despite signs that it is still wanted, but only up to this many signs. The plan that the
+ * person approves must list every sign, and nobody would read a longer list.
  */
 const MOST_OBJECTIONS = 25;
 const LONGEST_TEXT = 400;
@@ -46,8 +46,8 @@ export function reviewOverride(
   const objections = findObjections(evidence, signals);
   if (objections.length > MOST_OBJECTIONS)
     return refuse(`more than ${MOST_OBJECTIONS} objects refer to the storage; remove the obsolete ones first`);
-  // A PV in quarantine (the waiting period before its data is deleted) cannot be deleted again. The signs that it is
-  // wanted are still returned, because they decide whether the quarantine may end.
+  // A PV in quarantine is already waiting for its data to be deleted, so a second delete is refused. The result still
+  // lists the signs that the PV is wanted, because pv-auditor checks them before it finishes the first delete.
   if (chain.volume?.quarantine) return { ...refuse(describeWithheld(whyNoDelete(chain))), objections };
   const obstacles = canBeFreed(evidence) ? obstaclesToDelete(chain, graph) : [whyNoDelete(chain)];
   if (obstacles.length > 0) return refuse(formatList(obstacles.map(describeWithheld)));
@@ -59,8 +59,8 @@ export function reviewOverride(
 }
 
 /**
- * Looks for evidence that the storage is in use or must stay, of a kind that no person may overrule to delete the
- * storage. Returns the evidence as part of a sentence.
+ * Looks for a reason to keep the storage that nobody may overrule, such as an object that may be using it now. Returns
+ * the reason as part of a sentence.
  */
 function findSignOfUse({ chain, graph, marks, referrers }: Evidence): string | undefined {
   if (marks.isKeptByPerson) return "a person marked the storage to be kept, and that mark must be removed first";
@@ -73,8 +73,9 @@ const findUnread = (doubts: readonly Gap[]): string | undefined =>
   doubts.length > 0 ? `something that could use the storage was not read: ${describeGaps(doubts)[0]}` : undefined;
 
 /**
- * Whether deleting the storage would free it. A PV that was never bound to a PVC can be freed only if it has a cloud
- * disk, because a provisioner deletes the data only of a Released PV.
+ * Whether deleting the storage would free its space. A provisioner will not delete the data of a PV that was never
+ * bound to a PVC. Such a PV's space can be freed only if the data is on a cloud disk, which pv-auditor can delete
+ * itself.
  */
 const canBeFreed = ({ chain, suspicion }: Evidence): boolean =>
   suspicion.actions.includes("delete") ||
@@ -99,8 +100,8 @@ function findObjections({ chain, graph, referrers }: Evidence, signals: readonly
       objectionId: `object:${object.kind} ${path(object)}`,
       clause: `its labels name ${object.kind} ${path(object)}, which still exists`,
     })),
-    // A finding's signals include only the first few keep marks and the first few objects that refer to the storage.
-    // Those signals are skipped, because the full lists of both are added above.
+    // Skip the keep labels and tags, and the objects that refer to the storage. The code above has already added them
+    // in full, while `signals` holds only the first few.
     ...signals
       .filter(({ toward, code }) => toward === "wanted" && code !== "keep-mark" && code !== "referrer")
       .map(({ code, text }) => ({ objectionId: code, clause: text })),
@@ -126,8 +127,9 @@ function describeHoldingRuns({ clusterIndex, claim, volume }: Chain): string | u
   const name = claim ?? volume?.claimRef;
   const pods = clusterIndex && name && (claim || !clusterIndex.claim(name)) ? clusterIndex.podsByClaim.get(name) : [];
   if (!clusterIndex || !name || pods.length === 0) return undefined;
-  // Deleting a run or a pod that owns a PVC would also delete that PVC, and with no snapshot. So if anything but a
-  // StatefulSet owns a PVC in the namespace, only the pods are removed, and their dependents are left in place.
+  // The suggested `kubectl delete` command must not delete a PVC by accident. If a Job or pod owns a PVC, deleting the
+  // owner also deletes the PVC, with no snapshot. So if any PVC in the namespace has an owner other than a StatefulSet,
+  // the command deletes only pods and uses `--cascade=orphan`.
   const isOwned = namespacesWithOwnedClaims(clusterIndex).has(name.namespace);
   const runOf = ({ owner, name: podName }: Pod): string =>
     owner && !isOwned && clusterIndex.traits.findOwner(name.namespace, owner)?.finished

@@ -37,20 +37,21 @@ import { reviewOverride } from "./override.ts";
 import { findQuietPeriod } from "./quiet-period.ts";
 
 /**
- * Storage is called a leak only if the PVs, namespaces and VolumeAttachments were all read, because any of them can
- * hold a keep mark or refer to the storage.
+ * Storage is called a leak only if the audit read all the PVs, namespaces and VolumeAttachments. Any of those objects
+ * could refer to the storage, or have a label or annotation that says to keep it.
  */
 const ALWAYS_NEEDED: readonly ClusterList[] = ["volumes", "namespaces", "attachments"];
 /**
- * Pods, workloads and VolumeSnapshotContents seldom refer to a PV that has no PVC, so a dump may leave them out. A
- * failed attempt to read them is still a coverage gap.
+ * If the audit tries to list one of these kinds of object and fails, it does not call the storage a leak. If a kubectl
+ * dump file simply omits them, the storage can still be a leak, because these objects seldom refer to a PV that has no
+ * PVC.
  */
 const NEEDED_UNLESS_OMITTED: readonly ClusterList[] = ["pods", "workloads", "snapshotContents"];
 const MOST_REFERRERS_SHOWN = 50;
 
 /**
- * Returns the finding that the given storage is unused, if there is one. Several PVs that refer to the same data get
- * only one finding between them.
+ * If the given storage is unused, returns a finding that says so. When several PVs refer to the same data, only one of
+ * them gets a finding.
  */
 export function wasteIn(chain: Chain, graph: StorageGraph): Diagnosis | undefined {
   const suspicion = suspect(chain, graph);
@@ -68,8 +69,9 @@ const predecessorsIn = memoize((sharers: readonly Chain[]): Map<Chain, Chain | u
 });
 
 /**
- * Whether another PV or snapshot that refers to the same data, and sorts earlier by name, already has the finding that
- * the data is unused. The search goes backwards from the nearest one, which keeps the total work linear.
+ * Whether this storage's finding would be a duplicate. If several unused PVs or snapshots refer to the same data, only
+ * the one whose name sorts first is reported. The search goes backwards through the sorted names and stops at the first
+ * unused PV or snapshot that it meets, which keeps the total work linear.
  */
 function followsAnotherSuspect(chain: Chain, graph: StorageGraph): boolean {
   const sharers = graph.sameData(chain);
@@ -124,9 +126,9 @@ function weigh(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnos
   const isOverruled = disposable && isIdleOrKept;
   const facts = [
     ...diagnosis.evidence,
-    // The signs that the storage is waste or wanted are copied into `evidence`, so that a program that reads only that
-    // field sees every reason. Keep marks and objects that refer to the storage are skipped, because `evidence` already
-    // lists them.
+    // Copy the reasons for and against keeping the storage into `evidence`, so that a program that reads only that
+    // field sees them all. Skip the two kinds that `evidence` already has: labels or tags that say to keep the storage,
+    // and objects that refer to it.
     ...signals.flatMap(({ code, text }) =>
       code === "keep-mark" || code === "referrer" || text === diagnosis.summary ? [] : text,
     ),
@@ -190,7 +192,8 @@ function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): D
         summary: `${subject} ${chief.live ? "looks unused" : "is unused now"}, but ${chief.clause}.`,
         remedy:
           chief.remedy ??
-          `Leave the storage while another object refers to it. If that object is obsolete, remove the object. If the data should stay for good, add the label ${KEEP}.`,
+          "Do not delete this storage while another object refers to it. " +
+            `Remove that object if it is no longer needed. To keep the data permanently, add the label ${KEEP}.`,
         prevention: claim?.owners.map(({ kind }) => PRUNING.get(kind)).find(Boolean) ?? "",
         withheld: referrers.every(({ passing }) => passing) ? [{ code: "snapshot-unfinished" }] : [],
       },
@@ -236,8 +239,12 @@ function settleVerdict(evidence: Evidence, signals: readonly WeighedSignal[]): D
         verdict: "idle",
         cause: quiet.cause,
         leakAt: quiet.endsAt,
-        summary: `${suspicion.summary} It is not called a leak before ${formatDay(quiet.endsAt)}, because ${quiet.clause}.`,
-        remedy: `If the data is wanted, use it again, or mark it with the action "keep". If not, it can be deleted from ${formatDay(quiet.endsAt)}${sooner}.`,
+        summary:
+          `${suspicion.summary} The storage is not a leak yet, because ${quiet.clause}. ` +
+          `If it stays unused, it becomes a leak on ${formatDay(quiet.endsAt)}.`,
+        remedy:
+          'If you need the data, use the storage again or choose the action "keep". ' +
+          `Otherwise, the storage can be deleted from ${formatDay(quiet.endsAt)}${sooner}.`,
       },
       creator.evidence,
     );
@@ -252,8 +259,8 @@ function howToUnkeep(chain: Chain): string {
 }
 
 /**
- * Returns the "keep" and "unkeep" actions that a finding can offer. They need a PVC, a PV, or a disk or snapshot that
- * the audit read, because a keep mark cannot be written to anything else.
+ * Returns which of the actions `keep` and `unkeep` a finding can offer. These actions add or remove a label, annotation
+ * or tag, so they are offered only if the audit read a PVC, PV, disk or snapshot that can carry it.
  */
 function keepIfMarkable(chain: Chain): Offer[] {
   if (!(chain.claim ?? chain.volume ?? chain.disk ?? chain.snapshot)) return [];
@@ -267,8 +274,8 @@ function doubtsOfAnyLeak(chain: Chain, { coverage }: StorageGraph): Gap[] {
       ? [
           ...coverage.inCluster(clusterIndex, ALWAYS_NEEDED),
           ...coverage.failures(clusterIndex, NEEDED_UNLESS_OMITTED, namespaceOf(chain)),
-          // If the disk's location is unknown, a failure to list nodes is a coverage gap. The nodes would have given
-          // the region, and so shown whether the disk exists at all.
+          // The audit needs a disk's location to check that the disk exists, and can learn the location from the
+          // cluster's nodes. So if the location is unknown, a failure to list the nodes counts as missing evidence.
           ...(diskIdOf(chain) && !locationOfChain(chain) ? coverage.failures(clusterIndex, ["nodes"]) : []),
         ]
       : [
@@ -280,8 +287,8 @@ function doubtsOfAnyLeak(chain: Chain, { coverage }: StorageGraph): Gap[] {
 }
 
 /**
- * Completes the diagnosis of a leak. Storage that has a PV is called a leak even if other clusters could not be read,
- * and the finding's evidence then says what was not read.
+ * Completes the diagnosis of a leak. If the storage has a PV, a failure to read other clusters does not change the
+ * verdict. The failure is only noted in the finding's evidence.
  */
 function confirmLeak(suspicion: Suspicion, chain: Chain, graph: StorageGraph): Diagnosis {
   const { clusterIndex, claim, volume, content } = chain;
@@ -303,11 +310,12 @@ function confirmLeak(suspicion: Suspicion, chain: Chain, graph: StorageGraph): D
       ...suspicion.evidence,
       ...parentMounts.map((mount) => describeParentMount(mount)),
       ...truncateSorted(describeGaps(caveats), 10).map(
-        (gap) => `This verdict rests only on what was read. Not read: ${gap}.`,
+        (gap) => `The audit reached this verdict with incomplete information. Not read: ${gap}.`,
       ),
       ...(forbidden.length > 0
         ? [
-            `These kinds of object may refer to the PVC, but were not searched, because pv-auditor has no permission to list them: ${formatList(forbidden)}.`,
+            "Some kinds of object were not checked for references to this PVC. " +
+              `pv-auditor has no permission to list them: ${formatList(forbidden)}.`,
           ]
         : []),
       ...(obstacles.length > 0 ? [withheldSentence(obstacles)] : []),

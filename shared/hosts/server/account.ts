@@ -48,8 +48,8 @@ export const restrictToAccount = (provider: Provider, wanted: string): Provider 
   });
 
 /**
- * Wraps a cloud provider client for a config that names no AWS account. The wrapper accepts credentials only for the
- * account in which earlier audits read the disks.
+ * Wraps a cloud provider client so that it refuses credentials for any AWS account other than the one that earlier
+ * audits read. The wrapper is used when the config does not say which account to audit.
  */
 export const restrictToSameAccount = (provider: Provider, scope: string, { scopes }: Store): Provider =>
   withCheck(provider, async (location) => {

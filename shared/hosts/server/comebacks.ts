@@ -14,7 +14,7 @@ export const COMEBACK_POLL_MS = 15 * SECOND;
 /** Requests an early audit when a pod mounts a PVC that pv-auditor deleted, or a new PVC is created with its name. */
 export class Comebacks {
   readonly #deployment: Deployment;
-  /** The pods that have already caused an audit, so that each causes only one. */
+  /** The Pending pods that have already triggered an early audit. They are remembered so that no pod triggers two. */
   #noticed = new Set<string>();
 
   constructor(deployment: Deployment) {

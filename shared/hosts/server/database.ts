@@ -37,8 +37,9 @@ const LAYOUT = `
 `;
 
 /**
- * This build of SQLite cannot recover from a rollback journal after a crash, because it mistakes its own lock for a
- * live writer's. It can recover from a write-ahead log, but supports that log only in exclusive locking mode.
+ * The database must use a write-ahead log, and this build of SQLite supports one only in exclusive locking mode. A
+ * rollback journal would not be safe: after a crash, this build mistakes its own leftover lock for that of a running
+ * writer, and so never rolls the journal back.
  */
 const EXCLUSIVE = "PRAGMA locking_mode = EXCLUSIVE";
 const DURABLE = "PRAGMA journal_mode = WAL; PRAGMA synchronous = FULL; PRAGMA journal_size_limit = 8388608";
@@ -55,7 +56,7 @@ class DamagedError extends Error {
 
 export interface OpenedDatabase {
   database: Database;
-  /** True if the database file is a backup or a copy, and not the file whose inode `recordFileIdentity` last stored. */
+  /** True if the database file is a backup or a copy, rather than the file that `serve` last had open. */
   isCopy: boolean;
 }
 
@@ -97,7 +98,8 @@ interface FileIdentity {
 
 function identityOf(file: string): FileIdentity {
   const { ino, birthtimeMs, birthtimeNs, ctimeNs } = statSync(file, { bigint: true });
-  // If the file system does not record creation times, Node reports zero or the last change time, so both are ignored.
+  // Ignore a creation time that is zero or equals the file's last change time. Node reports those values when the file
+  // system does not record creation times.
   return { inode: String(ino), createdAt: birthtimeNs > 0 && birthtimeNs < ctimeNs ? Number(birthtimeMs) : undefined };
 }
 
@@ -127,7 +129,7 @@ function layOut(database: Database): void {
   database.run("INSERT INTO settings VALUES ('signing-key', ?)", randomBytes(32).toString("hex"));
 }
 
-/** Where SQLite's file header has the application id. */
+/** The byte offset of the application id in the header of an SQLite file. */
 const APPLICATION_ID_OFFSET = 68;
 
 function isOwnDatabase(file: string): boolean {
@@ -139,7 +141,10 @@ function isOwnDatabase(file: string): boolean {
   return id.readUInt32BE() === APPLICATION_ID;
 }
 
-/** Makes the database under a temporary name and then renames it, so an empty or partial file always means damage. */
+/**
+ * Creates the database under a temporary name, and renames it once it is complete. An interrupted creation therefore
+ * never leaves an empty or partial file under the real name, so any such file can be treated as damaged.
+ */
 function create(file: string): void {
   if (existsSync(`${file}-wal`)) throw new DamagedError("the database file is missing, and only its log is left");
   const draft = `${file}.new`;
@@ -147,7 +152,8 @@ function create(file: string): void {
     if (name.startsWith(draft)) rmSync(name, { recursive: true });
     else if (isOwnDatabase(name))
       throw new InputError(
-        `${name} holds pv-auditor's data, but serve opens only ${file}. To use that data, rename the file. To start afresh, move it out of the folder.`,
+        `${name} holds pv-auditor's data, but the data file must be named ${file}. ` +
+          `To use that data, rename ${name} to ${file}. To start with no data, move ${name} out of the folder.`,
       );
   useAndClose(new sqlite.Database(draft), (database) => {
     database.exec(`${EXCLUSIVE}; ${DURABLE}`);
@@ -173,11 +179,12 @@ function inspect(database: Database, file: string): void {
   database.exec(EXCLUSIVE);
   const pragma = (name: string): unknown => Object.values(database.get(`PRAGMA ${name}`) ?? {})[0];
   if (pragma("application_id") !== APPLICATION_ID)
-    throw new InputError(`${file} is not pv-auditor's, and was left as it is. Give --data another folder.`);
+    throw new InputError(`${file} is not pv-auditor's database, and was not changed. Set --data to another folder.`);
   const version = Number(pragma("user_version"));
   if (version > LAYOUT_VERSION)
     throw new InputError(
-      `${file} has format ${version}, from a later pv-auditor, and was left as it is. Upgrade pv-auditor to open it.`,
+      `${file} was written by a newer pv-auditor, in format ${version}. ` +
+        "Upgrade pv-auditor to open it. The file was not changed.",
     );
   if (pragma("integrity_check(1)") !== "ok") throw new DamagedError("the database fails SQLite's integrity check");
   if (database.get("SELECT 1 FROM items WHERE NOT json_valid(data) OR NOT json_valid(list_row)"))
@@ -211,7 +218,9 @@ export function storageError(error: unknown, file: string): InputError {
   const why = messageOf(error);
   if (error instanceof DamagedError)
     return new InputError(
-      `${file} is damaged (${why}), and was left as it is. It holds the records needed to restore deleted storage, so do not delete it. Move the whole folder aside, and put a backup in an empty folder, as docs/serve.md shows.`,
+      `${file} is damaged (${why}). pv-auditor has not changed the file. ` +
+        "Do not delete the file: it holds the records needed to restore deleted storage. " +
+        "Move the whole data folder aside, then put a backup in a new, empty data folder. See docs/serve.md.",
     );
   const cause = isDiskFull(file) ? "its disk is full" : `${why}; check its disk, quota and permissions`;
   return new InputError(`${file} cannot be used: ${cause}. The data already in that file is safe.`);

@@ -21,7 +21,11 @@ export class QueueInMemory implements AuditQueue {
   }
 }
 
-/** What each of the two threads of `pv-auditor serve` builds its Deployment from. It is plain data. */
+/**
+ * The settings shared by the two threads of `pv-auditor serve`: the web server and the worker that runs audits and
+ * actions. Each thread builds its own `Deployment` object from them, so they must be plain data that can be copied
+ * between threads.
+ */
 export interface LocalSettings {
   config: Config;
   webUrl: string;
@@ -31,7 +35,10 @@ export interface LocalSettings {
   timeoutMs?: number;
 }
 
-/** Builds the part of the Deployment that the web pages and the jobs of `pv-auditor serve` have in common. */
+/**
+ * Builds the services, such as the store and the log, that both threads of `pv-auditor serve` need: the web server, and
+ * the worker that runs audits and actions.
+ */
 export function localDeployment(
   { config, webUrl, ownKey }: LocalSettings,
   { table, leases }: { table: Table; leases: Table },

@@ -54,7 +54,9 @@ export async function hold(
   control: Server,
   onLost: (error: Error) => void,
 ): Promise<() => Promise<void>> {
-  const inUse = new InputError(`another pv-auditor serve is using ${folder}. Stop it, or give --data another folder.`);
+  const inUse = new InputError(
+    `another pv-auditor serve is using ${folder}. Stop that process, or set --data to a different folder.`,
+  );
   const refuseIfAnswered = async (): Promise<void> => {
     if ((await dial(folder))?.destroy()) throw inUse;
   };
@@ -66,7 +68,10 @@ export async function hold(
       lockfilePath: join(folder, "serve.lock"),
       stale: STALE_MS,
       retries: { retries: 24, factor: 1, minTimeout: STALE_MS / 16 },
-      onCompromised: () => onLost(new InputError(`the lock on ${folder} was removed or taken, so this process stops.`)),
+      onCompromised: () =>
+        onLost(
+          new InputError(`pv-auditor is stopping: its lock on ${folder} was removed or taken by another process.`),
+        ),
     });
     await refuseIfAnswered();
     rmSync(join(folder, SOCKET), { force: true });

@@ -5,7 +5,10 @@ import { TableCalls } from "./remote-table.ts";
 import { recordHeartbeat } from "./stale-data.ts";
 import type { SqliteTable } from "./table.ts";
 
-/** What the jobs' thread may ask of the thread that has the database, the log and the web pages. */
+/**
+ * The methods that the worker thread, which runs audits and actions, can call on the main thread. The main thread owns
+ * the database and the log, and serves the web pages.
+ */
 export class JobHost {
   readonly table: TableCalls & ProxyMarked;
   readonly leases: TableCalls & ProxyMarked;
@@ -48,8 +51,8 @@ export class JobHost {
   }
 
   async prepareToAct(): Promise<void> {
-    // If the last database write failed, write a heartbeat, because only a successful write shows that a full disk has
-    // room again.
+    // If the last database write failed, for example on a full disk, write a heartbeat as a test. Only a successful
+    // write shows that the database works again.
     if (this.#table.fault) await this.recordHeartbeat();
     this.#table.removeExpired(this.#deployment.now());
   }

@@ -6,21 +6,21 @@ import type { LocalSettings } from "./deployment.ts";
 import type { JobHost } from "./job-host.ts";
 import type { Loops } from "./loops.ts";
 
-// Audits and actions run in a thread of their own. Judging a large cluster takes seconds with no pause, and would
-// otherwise hold up the web pages, the liveness probe and the renewal of the data folder's lock.
+// Audits and actions run in a worker thread. Auditing a large cluster blocks the event loop for seconds. On the main
+// thread, that would delay the web pages, the liveness probe and the renewal of the data folder's lock.
 
 export interface JobThreadData {
   settings: LocalSettings;
-  /** The port on which the jobs' thread calls the JobHost. */
+  /** The message port that the worker thread uses to call the main thread's `JobHost` object. */
   hostPort: MessagePort;
-  /** The port on which the jobs' thread is told to look for work, or to stop. */
+  /** The message port that the main thread uses to tell the worker thread to look for work, or to stop. */
   loopsPort: MessagePort;
 }
 
 export interface JobThread {
-  /** Makes the jobs look for approved actions now. */
+  /** Tells the worker thread to check now for approved actions to carry out. */
   nudge(): void;
-  /** Resolves once the jobs that are running have ended. */
+  /** Tells the worker thread to stop, and resolves once its running audits and actions have ended. */
   finish(): Promise<void>;
   /** Ends the thread at once. */
   terminate(): Promise<unknown>;
@@ -29,21 +29,31 @@ export interface JobThread {
 /** Node's MessagePort has the methods that Comlink needs, but not the browser's types. */
 export const endpointOf = (port: MessagePort): Endpoint => port as unknown as Endpoint;
 
-/** The memory that the process needs beside the jobs' long-lived objects: its code, the web pages and the database. */
+/**
+ * The memory, in MiB, to set aside for the process's code, the web server and the database. It must cover everything
+ * except the worker thread's main (old-generation) heap.
+ */
 const OTHER_MIB = 280;
-/** The room for short-lived objects. A worker's default is four times this, and is no quicker. */
+/**
+ * The size, in MiB, of the worker thread's young-generation heap, where V8 keeps short-lived objects. Node's default is
+ * four times as large, but does not make audits faster.
+ */
 const YOUNG_MIB = 12;
 
 /**
- * In a container, Node would let a heap grow to only half of the memory limit. The jobs need nearly all of it, and
- * must collect their garbage before the kernel kills the process.
+ * Returns the heap limit for the worker thread that runs audits. By default, Node limits the heap to half of a
+ * container's memory limit, but audits need nearly all of that memory. The heap limit stays below the container's, so
+ * that garbage is collected before the kernel kills the process.
  */
 function heapLimitMiB(): number | undefined {
   const limit = process.constrainedMemory() ?? 0;
   return limit > 0 && limit < totalmem() ? Math.max(limit / 2 ** 20 - OTHER_MIB, limit / 2 ** 21) : undefined;
 }
 
-/** Starts the jobs. `onFailure` is called if their thread dies, after which nothing is audited or acted on. */
+/**
+ * Starts the worker thread that runs audits and actions. If the thread dies, `onFailure` is called, and no more audits
+ * or actions run.
+ */
 export function startJobThread(
   entry: URL,
   settings: LocalSettings,
@@ -61,7 +71,8 @@ export function startJobThread(
     onFailure(
       new InputError(
         error.code === "ERR_WORKER_OUT_OF_MEMORY"
-          ? "an audit ran out of memory, so this process stops. Raise its memory limit, which is resources.limits.memory in the Helm chart."
+          ? "an audit ran out of memory, so pv-auditor is stopping. " +
+              "Raise the memory limit (resources.limits.memory in the Helm chart)."
           : `the audits and actions failed unexpectedly, so this process stops: ${messageOf(error)}`,
       ),
     ),

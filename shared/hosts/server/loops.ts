@@ -99,7 +99,8 @@ export class Loops {
   async #audit(): Promise<void> {
     const deployment = this.#deployment;
     const { queue, log, now } = deployment;
-    // If the clock has been set back, the times that were worked out from it may be far in the future.
+    // If the system clock has been set back, the planned time of the next audit may now be far in the future. In that
+    // case, audit now and plan the next audit again.
     const wasClockSetBack = now() < this.#checkedAt;
     this.#checkedAt = now();
     if (wasClockSetBack || now() >= this.#scheduledAt) {
@@ -130,8 +131,8 @@ export class Loops {
   }
 
   /**
-   * Runs the `act` job, which carries out approved actions, as soon as new work becomes due, and otherwise once a
-   * minute. Work that is still due after a run, for example while actions are paused, does not trigger an extra run.
+   * Runs the `act` job, which carries out approved actions. The job runs once a minute, or sooner if new work becomes
+   * due. Work that the previous run left undone, for example because actions are paused, does not cause an early run.
    */
   async #act(): Promise<void> {
     const { now } = this.#deployment;

@@ -12,15 +12,19 @@ import { ConflictError } from "../../util/errors.ts";
 import { inBatches } from "../../util/lists.ts";
 import type { SqliteTable } from "./table.ts";
 
-// Only the thread that serves the web pages may open the database, so the jobs' thread reads and writes through it.
-// Large reads and writes go in small pieces, so that the web pages are answered in between.
+// Only the main thread, which serves the web pages, may open the database. The thread that runs audits and actions
+// therefore sends its queries to the main thread. Large queries are split into small pieces, so that the main thread
+// can answer web requests in between.
 
 const ITEMS_AT_ONCE = 40;
 const ROWS_AT_ONCE = 200;
 
 type Counters = Parameters<Table["addWithin"]>[1];
 
-/** The calls that the jobs' thread may make on a table. Entries come as JSON text, which is how they are stored. */
+/**
+ * The database table's methods that the worker thread may call. Entries are passed as JSON text, which is how they are
+ * stored.
+ */
 export class TableCalls {
   readonly #table: SqliteTable;
 
@@ -63,7 +67,7 @@ export class TableCalls {
   }
 }
 
-/** A table that another thread holds. */
+/** A database table whose calls are forwarded to the thread that has the database open. */
 export class RemoteTable extends Table {
   readonly #calls: Remote<TableCalls>;
 
@@ -96,7 +100,8 @@ export class RemoteTable extends Table {
 
   async replace(entry: Entry, revision: number): Promise<void> {
     await this.#calls.replace(JSON.stringify(entry), revision).catch((error: Error) => {
-      // An error keeps its name as it passes between threads, but not its class.
+      // An error that comes from another thread keeps its `name` but loses its class, so a ConflictError is created
+      // again.
       throw error.name === "ConflictError" ? new ConflictError(error.message) : error;
     });
   }

@@ -23,14 +23,17 @@ import { SqliteTable } from "./table.ts";
 
 export interface ServeSettings extends Pick<LocalSettings, "config" | "timeoutMs"> {
   log: Log;
-  /** The module that the thread for audits and actions runs. */
+  /** The entry module of the worker thread that runs audits and actions. */
   jobsEntry: URL;
   folder: string;
   host: string;
   port: number;
   /** True if the user named no cluster, so that `serve` audits the current kubeconfig context. */
   followsContext: boolean;
-  /** Called if this process loses its lock on the data folder, or its jobs. The process must then end at once. */
+  /**
+   * Called if this process loses its lock on the data folder, or if the thread that runs audits and actions dies. The
+   * process must then end at once.
+   */
   onLost(error: Error): void;
 }
 
@@ -60,8 +63,9 @@ export async function startServing(settings: ServeSettings): Promise<Serving> {
     const file = join(folder, DATABASE_FILE);
     const { database, isCopy } = openDatabase(file);
     undo.push(() => database.close());
-    // Opening a backup changes its journal mode, so the next start could not tell that it is a backup. Actions are
-    // therefore paused straight away, before any later startup step can fail.
+    // If the database is a backup, pause actions now, before any later startup step can fail. The next startup could
+    // not tell that the file is a backup: a backup is recognised by its SQLite journal mode, and opening the file has
+    // just changed that mode.
     const table = new SqliteTable(database, file);
     await pauseIfDataMayBeStale(table, isCopy, Date.now);
     recordFileIdentity(database, file);
@@ -93,7 +97,9 @@ async function requireSameClusters({ config, store }: Deployment, folder: string
   const [earlier] = await store.scopes.all();
   if (earlier && !earlier.clusters.includes(config.clusters[0]?.name ?? ""))
     throw new InputError(
-      `${folder} has the history of ${formatList(earlier.clusters)}, which is not the current context. Name the clusters, with --context or in the config, or give --data another folder.`,
+      `${folder} holds earlier audits of ${formatList(earlier.clusters)}, but your current kubeconfig context ` +
+        "is a different cluster. Choose the clusters to audit with --context or in the config, " +
+        "or pass a different folder with --data.",
     );
 }
 
@@ -109,9 +115,12 @@ async function listen(server: Server, host: string, port: number): Promise<strin
 }
 
 /**
- * Whether a request came to another name for the dashboard's address, such as `localhost` for `127.0.0.1`. Cookies and
- * forms work only at the dashboard's own address. A proxy may change the host name of a request for `serve.url`, so
- * where that is set, only two loopback names with one port count as the same place.
+ * Whether to redirect a request that used another name for the dashboard, such as `localhost` in place of `127.0.0.1`.
+ * Cookies and forms work only at the dashboard's own address.
+ *
+ * If `serve.url` is set, the browser may have used the right name, and a proxy may have rewritten it. So with that
+ * setting, a request is redirected only if it seems to come through `kubectl port-forward`: the request and `serve.url`
+ * both have a loopback host name, and they have the same port.
  */
 function isAtOtherName(requested: URL, { config, webUrl }: Deployment): boolean {
   const own = new URL(webUrl);
@@ -134,7 +143,8 @@ function webRoutes(deployment: Deployment, jobs: JobThread): Hono {
     .all("*", async (c) => {
       const requested = new URL(c.req.url);
       const isPost = c.req.method === "POST";
-      // A program that sends the read token would drop that token at a redirect, and it uses no cookie or form.
+      // Redirect browsers to the dashboard's own address, because cookies and forms work only there. Do not redirect
+      // API clients, because they would drop the Authorization header that holds their read-only token.
       if (!isPost && !c.req.header("authorization") && isAtOtherName(requested, deployment))
         return c.redirect(deployment.webUrl + requested.pathname + requested.search);
       const answer = await pages.fetch(c.req.raw);

@@ -24,8 +24,9 @@ export const recordHeartbeat = (table: Table, now: number): Promise<void> => tab
 export async function pauseIfDataMayBeStale(table: Table, isCopy: boolean, now: () => number): Promise<void> {
   const store = storeIn(table, now);
   const asOf = await table.get<number>(HEARTBEAT);
-  // A database restored from a snapshot of the whole disk keeps its inode, so only an old heartbeat reveals that it is
-  // a copy.
+  // A restored database is usually detected by its new inode. But a database that is restored from a snapshot of the
+  // whole disk keeps its inode. The only sign is then that the heartbeat, a timestamp that `serve` writes every minute,
+  // is old.
   const isOld = asOf !== undefined && now() - asOf > LONGEST_RESTART_MS;
   if (!isCopy && (await store.controls.pause())?.staleData) return;
   if (!isCopy && !(isOld && (await hasUnfinishedDeletes(store)))) return;

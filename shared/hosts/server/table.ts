@@ -134,7 +134,8 @@ export class SqliteTable extends Table {
       }
       if (page.length < limit) return;
       limit = Math.min(limit * 4, 1000);
-      // SQLite's calls never yield, so a long list would otherwise hold up every other request.
+      // Yield to the event loop between pages. SQLite's calls are synchronous, so reading a long list would otherwise
+      // block every other request.
       await setImmediate();
     }
   }

@@ -42,8 +42,8 @@ export class Watches {
   }
 
   /**
-   * Starts and stops the PV and PVC watches of one audit scope to match its current clusters, and gives the remaining
-   * watches the latest credentials.
+   * Updates the PV and PVC watches to match an audit scope's current clusters. Starts watching new clusters, stops
+   * watching removed clusters, and refreshes the credentials for the rest.
    */
   follow(scope: string, clusters: readonly ClusterConnection[]): void {
     const earlier = [...this.#watched].filter((watched) => watched.scope === scope);
@@ -123,8 +123,8 @@ export class Watches {
 }
 
 /**
- * Whether a watch event may mean that storage was left behind. Events hold only metadata and no phase, so any write to
- * a PV's status is treated as if the PV had become Released.
+ * Whether a watch event may mean that storage was left behind. The watch receives only an object's metadata, so it
+ * cannot see a PV's phase. Any write to a PV's status is therefore treated as if the PV had become Released.
  */
 function mayLeaveStorage({ type, object: { metadata = {} } }: WatchEvent, plural: string): boolean {
   if (type === "DELETED" || metadata.deletionTimestamp) return true;

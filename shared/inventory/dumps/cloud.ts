@@ -47,8 +47,8 @@ export async function readCloudFiles(
   const [only] = all.size === 1 ? all : [];
   for (const snapshot of snapshots) snapshot.region ??= regionOfDisk.get(snapshot.diskId ?? "") ?? only;
 
-  // If the files have disks from several clouds but no snapshots from one of them, snapshots are treated as not read,
-  // so that the missing ones are not assumed to be deleted.
+  // The files may be incomplete: for example, they may list AWS and Azure disks, but only AWS snapshots. All snapshots
+  // are then treated as not read, so that the audit does not assume that the Azure snapshots were deleted.
   const cloudsWithSnapshots = new Set(snapshots.map(({ id }) => cloudOf(id)));
   const withoutSnapshots =
     files.snapshots.length === 0 ||
@@ -103,9 +103,9 @@ function recognise(
       if (raws) return { listing, page, raws };
     }
     const other = listingIn(page);
-    if (other) throw badFile(file, `it is the output of ${other.command}. Give it to ${other.flag}.`);
+    if (other) throw badFile(file, `it is the output of ${other.command}. Pass this file with ${other.flag} instead.`);
     if ("apiVersion" in page || "metadata" in page || page.kind === "List")
-      throw badFile(file, "it is a Kubernetes dump. Give it to --cluster-file.");
+      throw badFile(file, "it is a Kubernetes dump. Pass this file with --cluster-file instead.");
   }
   const commands = listingsOf(list).map(({ command }) => command);
   throw badFile(

@@ -24,7 +24,9 @@ export class Distinct {
     const earlier = this.#seen.get(label);
     if (earlier && !isDeepStrictEqual(earlier.item, item))
       throw new InputError(
-        `${label} differs between ${nameOfFile(earlier.file)} and ${nameOfFile(file)}. Use dumps from one moment, and give each cluster its own name, with --cluster-file NAME=FILE.`,
+        `${label} differs between ${nameOfFile(earlier.file)} and ${nameOfFile(file)}. ` +
+          "Use files that were saved at the same time. " +
+          "If they come from different clusters, name each cluster with --cluster-file NAME=FILE.",
       );
     this.#seen.set(label, { file, item });
     return earlier ? undefined : item;

@@ -93,7 +93,7 @@ export class Dump {
     if (object.kind === "Config" && "contexts" in document)
       throw badFile(
         file,
-        "it is a kubeconfig. To audit that cluster live, set KUBECONFIG and leave out --cluster-file.",
+        "it is a kubeconfig. To audit the live cluster, set KUBECONFIG to this file and leave out --cluster-file.",
       );
     if (object.kind.endsWith("List") && "items" in document) this.#addList(file, object, document);
     else this.#addObject(file, object);
@@ -103,7 +103,8 @@ export class Dump {
     const implied = kind === "List" ? {} : { kind: kind.slice(0, -"List".length), apiVersion };
     this.add(file, list.items ?? [], implied);
     const known = this.#kindOf(implied);
-    // An empty list of PVs proves that there are none. An empty list of pods may cover just one namespace.
+    // PVs have no namespace, so an empty list of PVs proves that the cluster has no PVs. An empty list of pods proves
+    // less, because it may cover just one namespace.
     if (known?.list === "volumes") this.#present.add(known);
     if (!isRecord(list.metadata) || !list.metadata.continue) return;
     const reason = `${nameOfFile(file)} is one page of a longer list (it has a continue token); dump the whole list`;
@@ -150,8 +151,8 @@ export class Dump {
   }
 
   /**
-   * Adds an object to the cluster's object graph. Once a dump has one object of a kind, that kind is assumed to have
-   * been listed.
+   * Adds an object to the cluster's object graph. Also records the object's kind as listed, because a dump that has one
+   * object of a kind is assumed to have all of them.
    */
   #addMember(
     { members, listed }: Graph,
@@ -174,7 +175,8 @@ export class Dump {
   }
 
   /**
-   * Records what an object reveals about the rest of the cluster, so that kinds left out of the dump can be noticed.
+   * Records what an object shows about the rest of the cluster, so that the audit can tell which kinds the dump left
+   * out. For example, a pod that a ReplicaSet owns shows that the cluster has ReplicaSets.
    */
   #noteWhatItImplies(kind: Kind, object: Manifest): void {
     const { namespace = "", ownerReferences } = object.metadata ?? {};
@@ -207,12 +209,12 @@ export class Dump {
 
 function whyNoKind(document: Record<string, unknown>): string {
   const listing = listingIn(document);
-  if (listing) return `it is a list of ${listing.of}. Give it to ${listing.flag}.`;
+  if (listing) return `it is a list of ${listing.of}. Pass this file with ${listing.flag} instead.`;
   const [first = document] = Array.isArray(document.items) ? document.items : [];
   if (isRecord(first) && wasApplied(first) && !first.kind && !first.apiVersion)
     return `its objects have no kind, as when a client library or an older support bundle saves them. Make it with: ${WHOLE_DUMP}`;
   // kubectl writes a list's `kind` field after its `items`, so a list with no `kind` has been truncated.
   if ("items" in document || "apiVersion" in document)
-    return "it is cut off: a list or object has no kind. Save it again.";
+    return 'it seems to be cut off, because a list or object in it has no "kind" field. Save the whole output again.';
   return `it does not hold Kubernetes objects. Make it with: ${WHOLE_DUMP}`;
 }

@@ -35,7 +35,10 @@ export async function addFolder(dump: Dump, folder: string): Promise<FileCounts>
   return { read, skipped: files.length - read };
 }
 
-/** CustomResourceDefinitions are skipped: a support bundle saves them without their kind, and none names storage. */
+/**
+ * Matches the files that hold CustomResourceDefinitions. These files are skipped, because a support bundle saves the
+ * definitions without their `kind` field, and because a definition never refers to any storage.
+ */
 const DEFINITIONS = /custom-?resource-?definitions\.\w+$/;
 const LOG = /\.log$|(^|[\\/])logs\.txt$/;
 const BEGINS_AS_OBJECT = /^[\s[{-]*"?(apiVersion|kind|items|metadata)"?\s*:/;
@@ -66,8 +69,9 @@ function listNamedBy(file: string, dump: Dump): ReturnType<Dump["listCalled"]> {
 }
 
 /**
- * Handles a file that is named after a Kubernetes list but has no objects, such as `pods-errors.json`. Marks the list
- * as unread if the file reports errors or has unexpected content. An empty list is not a failure.
+ * Looks for signs that the dump tool failed, in a file that holds no Kubernetes objects. For example, the cluster's
+ * pods are recorded as not read if `pods-errors.json` reports errors, or if `pods.json` has unexpected content. An
+ * empty list is not a failure.
  */
 async function noteIfFailed(file: string, dump: Dump): Promise<void> {
   const list = listNamedBy(file, dump);
@@ -96,7 +100,7 @@ export async function filesIn(folder: string, skips?: RegExp): Promise<string[]>
       if (skips?.test(entry.name)) continue;
       if (entry.isDirectory()) await walk(path);
       else if (files.push(path) > MOST_FILES)
-        throw badFile(folder, `it has more than the limit of ${MOST_FILES} files. Give a smaller folder.`);
+        throw badFile(folder, `it has too many files (the limit is ${MOST_FILES}). Pass a folder with fewer files.`);
     }
   };
   await walk(folder);

@@ -19,8 +19,9 @@ export interface Contents {
 }
 
 /**
- * Finds the Kubernetes kinds that a dump left out. A dump with no pods, nodes or VolumeSnapshotContents is assumed to
- * have omitted them. Any other absent kind counts as an empty list, unless other objects show that it was left out.
+ * Finds the Kubernetes kinds that a cluster dump left out. Pods, nodes and VolumeSnapshotContents count as left out
+ * whenever they are absent. Any other kind counts as left out only if there is evidence in the dump, such as pods that
+ * mount PVCs when the dump has no PVs or PVCs.
  */
 export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Unread<ClusterList>> {
   const { kinds, present, owning, namespacesOf } = contents;
@@ -78,8 +79,8 @@ export function* omissionsIn(cluster: Cluster, contents: Contents): Generator<Un
       "the dump has a storage driver's own volume objects but no PVs; add pv to the kubectl get command",
     );
 
-  // A dump with no PVs or PVCs produces no findings on which a warning about missing data could appear. So both lists
-  // are marked `partial`, which the report always shows.
+  // A dump that left out PVs and PVCs produces no findings. A list that is marked `omitted` causes a warning only on
+  // the findings that it affects, so nobody would be warned. Mark both lists `partial`, which always causes a warning.
   const reason = volumes.size === 0 && whyStorageIsLeftOut(cluster, claims, contents);
   if (reason) for (const list of ["volumes", "claims"] as const) yield { list, why: "partial", reason };
 }

@@ -13,8 +13,8 @@ import { HOUR, SECOND } from "../../util/time.ts";
 export interface UnusedClaim {
   claim: Claim;
   /**
-   * Whether a finished pod still refers to the PVC. kube-state-metrics reports a finished pod's PVCs just as it does a
-   * running pod's, so its metric does not show real use in that case.
+   * Whether a finished pod still refers to the PVC. If so, kube-state-metrics cannot show when the PVC was last used,
+   * because it goes on reporting a pod's PVCs after the pod has finished.
    */
   hasFinishedPod: boolean;
 }
@@ -27,8 +27,8 @@ const NAMED_BY_POD = "kube_pod_spec_volumes_persistentvolumeclaims_info";
  */
 const MOUNTED = "kubelet_volume_stats_used_bytes";
 /**
- * The kube-state-metrics metric that exists while the PVC exists. It shows when Prometheus was monitoring the PVC, and
- * so would have seen any pod that used it.
+ * The kube-state-metrics metric that every PVC has, whether or not it is used. Its samples show the periods in which
+ * Prometheus was monitoring the PVC. In those periods, Prometheus would have seen any pod that used the PVC.
  */
 const EXISTS = "kube_persistentvolumeclaim_info";
 
@@ -49,7 +49,7 @@ const answer = z.object({
   data: z.object({
     result: z.array(z.object({ metric: z.record(z.string(), z.string()), value: z.tuple([z.number(), z.string()]) })),
   }),
-  /** Thanos and Mimir warn when they answer from only some of their stores. */
+  /** Warnings about the query result. Thanos and Mimir send one when only some of their data stores answered. */
   warnings: z.array(z.string()).default([]),
 });
 
@@ -138,8 +138,8 @@ export async function readClaimUse(
   const query = await openQuery(prometheus, now, signal);
   const ofCluster = matchersOf(prometheus, cluster);
   const sightings = new Map<string, Sighting>();
-  // A metric allow-list can drop the metric that links pods to PVCs. Every PVC would then look unused, so this query
-  // checks that the metric exists at all.
+  // Prometheus may be configured to keep only certain metrics, and so to drop the metric that links pods to PVCs. Every
+  // PVC would then look unused, so this query checks that the metric exists at all.
   const reportsPods = (await query(`count(${NAMED_BY_POD}{${ofCluster.join(",")}})`)).size > 0;
 
   async function readBatch(batch: readonly UnusedClaim[]): Promise<void> {

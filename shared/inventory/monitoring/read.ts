@@ -30,7 +30,7 @@ export async function withLastUse(inventory: Inventory, monitors: Monitors, now:
     try {
       for (const [key, sighting] of (await read()) ?? []) sightings.set(key, sighting);
     } catch (error) {
-      failures.push(`The last use of ${what} may be missing: ${messageOf(error)}.`);
+      failures.push(`The report may not show when ${what} were last used: ${messageOf(error)}.`);
     }
   };
 

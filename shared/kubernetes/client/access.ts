@@ -12,7 +12,10 @@ import type { Credentials } from "./transport.ts";
 type Cluster = KubeConfig["clusters"][number];
 export type User = KubeConfig["users"][number] & { tokenFile?: string };
 
-/** How to reach the API server, if not at the address that the cluster advertises. */
+/**
+ * Optional settings for reaching the API server indirectly: at an address other than the one that the cluster
+ * advertises, or through a proxy.
+ */
 export interface ProxySettings {
   endpoint?: string;
   proxy?: string;
@@ -36,8 +39,8 @@ const RENEW_AFTER_MS = 5 * 60_000;
 export function accessTo(cluster: Cluster, { endpoint, proxy }: ProxySettings, user: () => Promise<User>): Access {
   const server = endpoint ?? cluster.server;
   const advertised = URL.canParse(cluster.server) ? new URL(cluster.server).hostname : "";
-  // When the API server is reached at another endpoint, its certificate still names the host that the cluster
-  // advertises, so TLS must expect that name. An advertised IP address is not used as a server name.
+  // `endpoint` overrides the API server's usual address, but the server's certificate still has the usual host name.
+  // So tell TLS to expect that host name. If the usual address is an IP address, there is no host name to give.
   const tlsServerName = cluster.tlsServerName ?? (endpoint && /[a-z]/i.test(advertised) ? advertised : undefined);
   const reached = { ...cluster, server, tlsServerName, proxyUrl: proxy ?? cluster.proxyUrl ?? proxyFor(server) };
 
@@ -65,7 +68,8 @@ export function accessTo(cluster: Cluster, { endpoint, proxy }: ProxySettings, u
   return {
     server,
     credentials(refused) {
-      // Several requests may be refused at once, and only the first needs to renew the credentials.
+      // The API server may reject the same credentials on several requests at once. Only the first rejection renews
+      // them, and the other requests use the renewed credentials.
       const wasRefused = refused !== undefined && refused === current?.issued;
       if (!current || wasRefused || Date.now() - current.since > RENEW_AFTER_MS) {
         const renewal: NonNullable<typeof current> = {
@@ -80,8 +84,8 @@ export function accessTo(cluster: Cluster, { endpoint, proxy }: ProxySettings, u
 }
 
 /**
- * Reads the user's token file, or runs their credential plugin. @kubernetes/client-node ignores `tokenFile`, and hides
- * a plugin's prompts.
+ * Reads a kubeconfig user's token file, or runs the user's credential plugin. This is not left to
+ * @kubernetes/client-node, because that library ignores `tokenFile` and hides a plugin's prompts.
  */
 async function withOwnCredentials(user: User, cluster: Cluster, wasRefused: boolean): Promise<User> {
   if (user.tokenFile) return { ...user, token: (await readFile(user.tokenFile, "utf8")).trim() };

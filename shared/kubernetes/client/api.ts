@@ -124,7 +124,8 @@ export class KubernetesApi {
       const selector = fieldSelector ? `&fieldSelector=${encodeURIComponent(fieldSelector)}` : "";
       const query = `limit=${limit}${selector}${token && `&continue=${encodeURIComponent(token)}`}`;
       const page = this.call<Page<Raw>>("GET", `${path}?${query}`, undefined, form);
-      // The prefetched page may fail before it is awaited, which must not be an unhandled rejection.
+      // The next page is requested ahead of time, so the request may fail before anything awaits it. This empty handler
+      // stops Node from treating that failure as an unhandled rejection.
       page.catch(() => {});
       return page;
     };
@@ -135,7 +136,8 @@ export class KubernetesApi {
         if (next && next === token)
           throw new KubernetesError("the list's pages do not advance: the API server keeps returning the same page");
         if (next) {
-          // Yield so that the request goes out, and the server prepares the next page while this one is processed.
+          // Request the next page, and yield to the event loop so that the request is sent now. The server then
+          // prepares the next page while the current page is processed.
           coming = ask(next);
           await setImmediate();
         }

@@ -29,9 +29,12 @@ export interface VolumeChange {
   policy?: "Retain" | "Delete";
   /** The PV's new claimRef. With a null uid, the PV is reserved for any PVC that has that namespace and name. */
   claimRef?: Named & { uid: string | null };
-  /** The uid of the PVC that a delete removed, recorded in `claimRef` when the delete reserves the PV. */
+  /**
+   * The uid of the PV's former PVC, which a delete action removed. Reserving the PV for a new PVC clears
+   * `claimRef.uid`, so the old uid is saved in `claimRef.fieldPath`.
+   */
   releasedFrom?: string;
-  /** When the storage was last used before the delete action, if known. It is saved only if `releasedFrom` is set. */
+  /** When the storage was last used, if known. The time is written to the PV only if `releasedFrom` is also set. */
   lastUsedAt?: string;
   /**
    * The reclaim policy to record in the PV's `policy-was` annotation, so that a restore can set that policy again. Null
@@ -86,8 +89,9 @@ export class ClusterObjects {
 
   runningRestores(): Promise<Named[]> {
     return this.#api.list("/apis/velero.io/v1/restores", toRunningRestore).catch((error) => {
-      // A cluster without Velero may answer 403 instead of 404, so both mean that no restore is running. If Velero is
-      // installed and RBAC forbids this list, the preceding audit has already found that out.
+      // A cluster without Velero answers 403 or 404, so either status is taken to mean that no Velero restore is
+      // running. A 403 could also mean that Velero is installed and RBAC forbids listing its restores. An audit runs
+      // before this call, and detects that case.
       if (hasStatus(error, 403, 404)) return [];
       throw error;
     });

@@ -19,8 +19,9 @@ export interface Context {
   clusterName: string;
   access: Access;
   /**
-   * The cluster's CA certificate. A pod reaches its own cluster at an address that the cloud does not list, so the
-   * certificate identifies the cluster instead.
+   * The cluster's CA certificate. When pv-auditor runs in a pod, it uses the certificate to find its own cluster in the
+   * cloud provider's list of clusters. It cannot match by address, because a pod reaches the API server at an internal
+   * address that the provider does not list.
    */
   authority?: string;
 }
@@ -45,8 +46,9 @@ export function parseKubeconfig(text: string, source: string, folder = "."): Ent
     const document = (parseYamlDocuments(text, { json: true })[0] ?? {}) as Document;
     if (typeof document !== "object") throw new Error("it is plain text");
     const users = (document?.users ?? []).flatMap((entry) => {
-      // A user's `tokenFile` is not passed to @kubernetes/client-node. That library knows only the spelling
-      // `token-file`, and would read every user's token file while it parses the kubeconfig.
+      // Keep the path of a user's token file away from @kubernetes/client-node, which mishandles both spellings of the
+      // field. The library ignores `tokenFile`. Given `token-file`, it reads the file at once, even for a user that is
+      // never needed.
       const { "token-file": misspelt, tokenFile = misspelt, ...user } = entry?.user ?? {};
       return newUsers([{ ...entry, user }], LENIENT).map((found) => ({ ...found, tokenFile: at(tokenFile) }));
     });
@@ -82,8 +84,9 @@ function kubeconfigPaths(): string[] {
 }
 
 /**
- * Whether a kubeconfig names a current context. A pod's own ServiceAccount does not count, because the cluster that a
- * pipeline's job runs in is seldom the one that it deploys to.
+ * Whether a local kubeconfig file exists and has a current context. `what-if` uses this to decide whether it can
+ * compare manifests with a live cluster. A pod's ServiceAccount is ignored on purpose, because the cluster that runs a
+ * CI job is seldom the cluster that the job deploys to.
  */
 export const hasKubeconfig = (): boolean =>
   kubeconfigPaths().some(existsSync) && localKubeconfig().currentContext !== "";

@@ -15,7 +15,10 @@ const TO_ACT: readonly Permission[] = [
   ...["namespaces", "nodes"].map((resource) => ({ verb: "get", group: "", resource })),
 ];
 
-/** The RBAC permission that the admission policy requires of an identity before letting it end a PV's quarantine. */
+/**
+ * The RBAC permission that a user or ServiceAccount needs in order to end a PV's quarantine (the waiting period before
+ * its data is deleted). pv-auditor's Kubernetes admission policy checks for this permission.
+ */
 export const TO_END_QUARANTINE: Permission = { verb: "end", group: "pv-auditor", resource: "quarantine" };
 
 /**

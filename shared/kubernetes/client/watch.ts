@@ -76,7 +76,7 @@ async function* answerTo(
       timeoutMs: seconds * 1000,
     });
     body = response.body;
-    // Passing the refused credentials makes `access` renew them for the next try.
+    // The API server rejected these credentials. Passing them to `access.credentials` renews them for the next attempt.
     if (response.status === 401) await access.credentials(credentials);
     if (response.status !== 200) throw failureIn({ ...response, body: await buffer(body) });
     yield* body.setEncoding("utf8");

@@ -52,7 +52,10 @@ const metadata = field("metadata", message(METADATA));
 const manager = message({ 1: field("manager", text), 2: field("operation", text), 7: field("fieldsV1", json) });
 const metadataWithManagers = field("metadata", message({ ...METADATA, 17: repeated("managedFields", manager) }));
 
-/** The volume sources that PVs and pods have in common. Each has a different field number in the two. */
+/**
+ * The volume source types, such as `nfs`, that both PVs and pods can have. The protobuf field number of each type
+ * differs between a PV and a pod.
+ */
 const SOURCE = {
   awsElasticBlockStore: texts({ 1: "volumeID" }),
   azureDisk: texts({ 2: "diskURI" }),

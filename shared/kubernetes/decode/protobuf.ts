@@ -57,9 +57,9 @@ export function map(name: string, type: Type): Field {
 }
 
 /**
- * Reads a nested protobuf message that holds one of several alternatives, such as a volume source, into the parent
- * object, where JSON has those fields. An unknown field is an error, because skipping it would make the volume seem to
- * have no source.
+ * Reads a nested protobuf message in which exactly one of several fields is set, such as a volume source. Kubernetes'
+ * JSON has no such nesting, so the decoded field is put directly on the parent object. An unknown field is an error,
+ * because skipping it would make the volume seem to have no source.
  */
 export const oneOf =
   (fields: Fields): Field =>
@@ -71,7 +71,10 @@ export const message =
   (reader: Reader): Decoded =>
     readFields(reader, endOfMessage(reader), fields, {});
 
-/** Reads a protobuf message that JSON shows as only the value of its first field, such as a quantity or a time. */
+/**
+ * Reads a protobuf message that is only a wrapper around one value (field 1), such as a quantity or a time. Returns the
+ * value without the wrapper, to match Kubernetes' JSON.
+ */
 function wrapMessage(type: Type): Type {
   const read = message({ 1: field("value", type) });
   return (reader) => read(reader).value;

@@ -25,8 +25,8 @@ export function backingOf(
   };
 
   const disk = diskOf(spec);
-  // If the PV allows several zones, they are joined with `__`, as in an in-tree PV's zone label. Taking only the first
-  // zone could match a volume handle that has no zone of its own to the wrong disk.
+  // If the volume handle names no zone, the disk may be in any zone that the PV allows. Record all of those zones,
+  // because picking just one could match the wrong disk. They are joined with `__`, as in an in-tree PV's zone label.
   if (disk) return { type: "disk", id: disk.id, zone: disk.zone ?? (choices(ZONE_KEYS).join("__") || undefined) };
   const directory = spec.hostPath ?? spec.local;
   if (directory)
@@ -49,7 +49,8 @@ function ofDriver(
     Object.entries(volumeAttributes ?? {}).map(([key, value]) => [key.toLowerCase(), String(value)]),
   );
   if (server && share)
-    // The path is cut off at a placeholder such as ${pvc.metadata.name}, which could stand for any folder.
+    // `subdir` may contain a placeholder such as ${pvc.metadata.name}, which could stand for any folder. Only the
+    // folders before the placeholder are kept in the path.
     return { type: "nfs", server, path: [share, subdir?.replace(/[^/]*\$\{.*/, "")].filter(Boolean).join("/") };
   if (driver === "filestore.csi.storage.gke.io" && ip && volume) return { type: "nfs", server: ip, path: `/${volume}` };
   if (driver === SMB && source)
@@ -82,7 +83,7 @@ export function attributesOf(spec: V1PersistentVolumeSpec): Labels | undefined {
   if (spec.flexVolume) return labelsOf(spec.flexVolume.options);
   if (!spec.csi) return inTreeSourceOf(spec)?.fields;
   const attributes = labelsOf(spec.csi.volumeAttributes);
-  // JuiceFS looks for its subPath within the folder that the mount option subdir gives.
+  // The JuiceFS driver resolves the `subPath` attribute relative to the `subdir` mount option, so the two are joined.
   const subdir = mountOption(spec.mountOptions, "subdir");
   return subdir ? { ...attributes, subPath: `${subdir}/${attributes.subPath ?? ""}` } : attributes;
 }

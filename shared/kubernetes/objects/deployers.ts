@@ -7,7 +7,8 @@ import { isRecord } from "../../util/documents.ts";
 import { LAST_APPLIED, type Manifest, nameOf } from "./metadata.ts";
 import { creatorsOf } from "./storage.ts";
 
-// Reads Argo CD's Applications, Flux's Kustomizations and HelmReleases, and the marks that they leave on objects.
+// Reads Argo CD's Applications and Flux's Kustomizations and HelmReleases. Also reads the tracking labels and
+// annotations that those tools put on the objects that they apply.
 
 type KindInGroup = Pick<Resource, "group" | "kind">;
 
@@ -37,12 +38,15 @@ export const CASCADE_FINALIZER = /^resources-finalizer\.argocd\.argoproj\.io(\/(
 
 export const isDeployerKind = (kind: KindInGroup): boolean => isArgoApplication(kind) || isFluxObject(kind);
 
-/** Flux's sources, such as a GitRepository, have a finalizer that removes only Flux's own cache. */
+/**
+ * Whether the kind is a Flux source, such as a GitRepository. A source's finalizer removes only Flux's own cache, and
+ * deletes no other object.
+ */
 export const isFluxSource = ({ group }: KindInGroup): boolean => group === "source.toolkit.fluxcd.io";
 
 /**
- * Lists the objects that the status of an Argo CD or Flux object says it has applied. `requiresPruning` marks an object
- * that has left Argo CD's source but still exists.
+ * Lists the objects that an Argo CD or Flux resource has applied, according to its status. Argo CD sets
+ * `requiresPruning` on an object that was removed from the manifests but is still in the cluster.
  */
 export function listedIn({ status }: RawDeployer): (ObjectName & { requiresPruning?: boolean })[] | undefined {
   const { inventory, resources } = status ?? {};
@@ -119,14 +123,15 @@ const ignoredIn = (entries: unknown): Deployer["ignored"] =>
     .map(({ kind, name, jsonPointers, jqPathExpressions, managedFieldsManagers }) => ({
       kind: String(kind),
       name: name ? String(name) : undefined,
-      // Field managers are listed so that a sync leaves an autoscaler's count of replicas alone.
+      // `managedFieldsManagers` tells Argo CD to ignore the fields that certain managers own, without naming the
+      // fields. Assume that `replicas` is one of them, because the setting is usually there for an autoscaler.
       paths: [jsonPointers, jqPathExpressions, managedFieldsManagers && "replicas"].flat().join(" "),
     }));
 
 /** Helm's limit on the length of a release's name. Flux shortens a longer name, and ends it with a hash. */
 const LONGEST_RELEASE_NAME = 53;
 
-/** The Helm release that a HelmRelease's spec asks for. */
+/** Works out the name and namespace of the Helm release that Flux installs for a HelmRelease object. */
 export function releaseInSpec(object: RawDeployer): Named {
   const own = nameOf(object);
   const { releaseName, targetNamespace } = object.spec ?? {};
@@ -159,7 +164,7 @@ export function trackingOf(object: Manifest, name: ObjectName): Tracking | undef
   const { labels, annotations } = object.metadata ?? {};
   const id = annotations?.["argocd.argoproj.io/tracking-id"];
   const instance = labels?.["app.kubernetes.io/instance"];
-  // `managedFields` is read only on PVCs and PVs. On other kinds it makes up most of the object's size.
+  // Only PVCs and PVs have their `managedFields` read. It is skipped for other kinds, where it is most of the object.
   const creators = (name.kind.startsWith("PersistentVolume") && creatorsOf(object)) || [];
   const isApplied = annotations?.[LAST_APPLIED] !== undefined || creators.includes("kubectl");
   const tracking: Tracking = {

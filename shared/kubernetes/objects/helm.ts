@@ -20,13 +20,14 @@ export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefin
   const hooks = hookEvents(annotations?.[HELM_HOOK]);
   if (!release) return hooks && { hooks };
 
-  // `managedFields` is read only on PVCs and PVs. On other kinds it makes up most of the object's size.
+  // Only PVCs and PVs have their `managedFields` read. It is skipped for other kinds, where it is most of the object.
   const managed = kind.startsWith("PersistentVolume") ? object : {};
   const writers = writersOf(managed, HELM_RELEASE);
   const creators = creatorsOf(managed) ?? [];
   const conflict = writers.some(isHelm) ? undefined : conflictOf(object, kind, creators);
-  // Helm's annotations count as copied from another object only if a known controller both created this object and
-  // wrote them. An unknown field manager may be a program that embeds Helm, such as Pulumi.
+  // Check whether Helm's annotations were merely copied onto this object by the controller that created it. Only
+  // well-known controllers are considered. An unfamiliar program that wrote the annotations may really have installed
+  // the release, as Pulumi does with its embedded Helm.
   const isWrittenByCreator =
     writers.length > 0 && writers.every((it) => creators.includes(it) && isKnownController(it));
   const keepers = writersOf(managed, HELM_POLICY);
@@ -41,9 +42,9 @@ export function helmMarksOf(object: Manifest, kind: string): HelmMarks | undefin
 }
 
 /**
- * Gives a reason to doubt that an object with Helm's annotations is in the Helm release. Controllers and operators copy
- * those annotations onto objects that they create. That is only a doubt, because a chart can also adopt an object that
- * a controller created.
+ * Returns evidence that a controller or an operator created the object, such as "a controller owns it". Controllers
+ * copy Helm's annotations onto the objects that they create, so the object may not belong to the Helm release that its
+ * annotations name. The evidence is not proof, because a chart can adopt an existing object.
  */
 function conflictOf({ metadata }: Manifest, kind: string, creators: readonly string[]): string | undefined {
   const { labels = {}, annotations = {}, ownerReferences = [] } = metadata ?? {};

@@ -19,8 +19,8 @@ import { toAutoscaler, toPod, toRunningRestore, toWorkload } from "./workloads.t
 export interface Kind extends Resource {
   list: ClusterList;
   /**
-   * The kind's API version. It is absent for a custom resource, because the cluster is asked which versions it serves,
-   * and the resource may not be installed.
+   * The kind's API version. Absent for a custom resource. For those, pv-auditor asks the cluster whether the resource
+   * is installed, and at which versions.
    */
   version?: string;
   /**
@@ -163,7 +163,7 @@ const CLUSTER_SCOPED = new Set([
 ]);
 
 /**
- * Whether a built-in kind is cluster-scoped. A fixed table is needed, because an ownerReference never has a namespace,
- * and a manifest may omit one.
+ * Whether a built-in kind is cluster-scoped. The answer comes from a fixed table, because the lack of a namespace
+ * proves nothing: an ownerReference never has a namespace, and a namespaced object's manifest may leave it out.
  */
 export const isClusterScoped = (kind: Pick<Resource, "group" | "kind">): boolean => CLUSTER_SCOPED.has(kindKey(kind));

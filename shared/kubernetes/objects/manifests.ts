@@ -5,15 +5,17 @@ import { quantityInGiB } from "../decode/quantity.ts";
 import { LAST_APPLIED, type Manifest } from "./metadata.ts";
 
 /**
- * An annotation that records a PV's reclaim policy when a delete action changes the policy to Retain. The admission
- * policy lets pv-auditor change the reclaim policy back only to the value in this annotation.
+ * An annotation that records a PV's original reclaim policy when a delete action changes it to Retain. pv-auditor's
+ * Kubernetes admission policy lets pv-auditor change the reclaim policy back only to the value in this annotation.
  */
 export const POLICY_WAS = "pv-auditor/policy-was";
 
 /**
- * An annotation that a delete action writes on a PV when it reserves the PV. The value is the uid of the PV's former
- * PVC and, if known, the time when the storage was last used. The time is saved because the action changes the PV's
- * phase, and a later audit would mistake the date of that change for the last use.
+ * The annotation that marks a PV which pv-auditor has begun to delete. Its value is the deleted PVC's uid and, if
+ * known, the time when the storage was last used.
+ *
+ * The annotation is written when the delete reserves the PV for a new PVC with the deleted PVC's name. Reserving the PV
+ * changes its phase. An audit normally takes a PV's last phase change as its last use, so the real time must be saved.
  */
 export const DELETE_BEGUN = "pv-auditor/delete-begun";
 
@@ -22,7 +24,10 @@ export const DELETE_BEGUN = "pv-auditor/delete-begun";
  * PV's former PVC, the id of the delete action, and the time when the quarantine began.
  */
 export const QUARANTINE = "pv-auditor/quarantine";
-/** The annotation that gives the last day of a PV's quarantine. The admission policy also reads this annotation. */
+/**
+ * The annotation that gives the last day of a PV's quarantine, the waiting period before its deletion. pv-auditor's
+ * Kubernetes admission policy also reads this annotation.
+ */
 export const QUARANTINE_UNTIL = "pv-auditor/quarantine-until";
 
 const OWN_ANNOTATIONS = [POLICY_WAS, DELETE_BEGUN, QUARANTINE, QUARANTINE_UNTIL];
@@ -71,9 +76,12 @@ export function restoredVolume(
 }
 
 /**
- * Builds the manifest of a restored PVC. A PVC that is restored under its old name gets its whole spec back, because a
- * PVC's spec is immutable and its owner's manifest must still apply. A PVC that is restored under a new name gets no
- * labels or annotations, so that the old PVC's operator does not start to manage it.
+ * Builds the manifest of a restored PVC.
+ *
+ * Under its old name, the PVC gets its whole spec back. A PVC's spec is immutable, so with a different spec, applying
+ * the PVC's original manifest again would fail.
+ *
+ * Under a new name, the PVC gets no labels or annotations, so that the old PVC's operator does not start to manage it.
  */
 export function restoredClaim(
   old: V1PersistentVolumeClaim | undefined,
@@ -84,7 +92,8 @@ export function restoredClaim(
   const spec = same ? old.spec : undefined;
   const requested = old?.spec?.resources?.requests?.storage;
   const capacity = volume.spec?.capacity?.storage ?? "";
-  // If a resize never finished, the old PVC requests more than the PV holds. The PV's capacity is then requested.
+  // If a resize never finished, the old PVC requests more storage than the PV has. In that case, the restored PVC
+  // requests only the PV's capacity.
   const storage =
     requested && Number(quantityInGiB(requested)) <= Number(quantityInGiB(capacity)) ? requested : capacity;
   return {
@@ -98,8 +107,8 @@ export function restoredClaim(
       ...spec,
       accessModes: old?.spec?.accessModes ?? volume.spec?.accessModes,
       resources: { ...spec?.resources, requests: { ...spec?.resources?.requests, storage } },
-      // Setting `volumeName` stops the PVC from being filled from its data source again, because provisioners and
-      // volume populators act only on a PVC that names no PV.
+      // The restored PVC may still have a `dataSource`, which must not be copied again. Setting `volumeName` prevents
+      // the copy, because provisioners and volume populators act only on a PVC that names no PV.
       volumeName: volume.metadata?.name,
     },
   };

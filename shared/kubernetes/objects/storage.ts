@@ -42,9 +42,9 @@ import {
 const BETA_CLASS = "volume.beta.kubernetes.io/storage-class";
 
 /**
- * When a delete action reserves a PV, it writes this prefix and the former PVC's uid in the PV's otherwise unused
- * `claimRef.fieldPath`. Unlike an annotation, that field cannot go stale, because Kubernetes replaces the whole
- * claimRef when a PVC binds to the PV.
+ * After pv-auditor deletes a PVC, it reserves the PV for a new PVC of the same name. It marks the reservation by
+ * writing this prefix and the deleted PVC's uid in the PV's `claimRef.fieldPath`, which is otherwise unused. Unlike an
+ * annotation, that field cannot go stale, because Kubernetes replaces the whole claimRef when a PVC binds to the PV.
  */
 export const RELEASED_FROM = "pv-auditor/released-from=";
 
@@ -64,8 +64,8 @@ export function toVolume(object: V1PersistentVolume): Volume {
   const backing = backingOf(spec, affinity, { ...metadata.annotations, ...metadata.labels });
   const releasedFrom =
     !ref?.uid && ref?.fieldPath?.startsWith(RELEASED_FROM) ? ref.fieldPath.slice(RELEASED_FROM.length) : undefined;
-  // Every field is written out, because V8 stores an object that gains this many fields from a spread or from
-  // Object.assign as a hash table, which takes seven times the memory.
+  // The fields are listed one by one to save memory. If this many fields came from a spread or Object.assign, V8 would
+  // store the object as a hash table, which is seven times as large.
   return {
     name: metadata.name,
     uid: metadata.uid,
@@ -95,8 +95,11 @@ export function toVolume(object: V1PersistentVolume): Volume {
 }
 
 /**
- * Names the tool, such as Helm or Argo CD, that would undo a change of the PV's reclaim policy to Retain. Retain is the
- * default, so if a PV that such a tool applied has any other policy, that policy comes from the PV's manifest.
+ * If someone changed this PV's reclaim policy to Retain, an operation such as a Helm upgrade or an Argo CD sync could
+ * change it back. Returns the name of that operation.
+ *
+ * The PV's manifest is not needed for this. The default policy is Retain, so if a tool deployed the PV with the policy
+ * Delete, the tool's manifest is assumed to specify Delete.
  */
 function policySourceOf({ metadata: raw, spec }: V1PersistentVolume, metadata: Metadata): string | undefined {
   if ((spec?.persistentVolumeReclaimPolicy ?? "Retain") === "Retain") return undefined;
@@ -122,8 +125,8 @@ function findWhoSetRetain(object: V1PersistentVolume): string | undefined {
 }
 
 /**
- * Detects a PV on which a delete action began but did not finish. The `delete-begun` annotation counts only while the
- * PV still refers to the PVC that the action removed, so an annotation on a reused PV is ignored.
+ * Detects a PV that pv-auditor began to delete but did not finish deleting. The PV's `delete-begun` annotation records
+ * which PVC was deleted. If another PVC has since bound to the PV, the annotation is out of date and is ignored.
  */
 function findUnfinishedDelete(
   { annotations }: Metadata,

@@ -34,7 +34,8 @@ export async function readLastUse(
   // CloudWatch aligns periods to a query's start time, so starting at midnight UTC gives every audit the same dates.
   const midnight = now - (now % DAY);
   const byDay = await findLastPeriods(diskIds, { ...search, from: midnight - RETENTION_MS + DAY, periodMs: DAY });
-  // Today's whole-day data point is incomplete, so dating a disk that was used today needs shorter periods.
+  // For the disks that were used today, run a second query with five-minute periods. A one-day period would put their
+  // last use at the end of today, which is in the future.
   const usedToday = [...byDay].flatMap(([id, { at }]) => (at > now ? id : []));
   return new Map([
     ...byDay,
@@ -56,7 +57,10 @@ const queryOf = (diskId: string, index: number, periodMs: number): MetricDataQue
   },
 });
 
-/** The last period in which each disk was attached. A disk with no data is left out. */
+/**
+ * Finds, for each disk, the most recent CloudWatch period in which the disk was attached. A disk for which CloudWatch
+ * has no data is left out.
+ */
 async function findLastPeriods(diskIds: readonly string[], search: Search): Promise<Map<string, Sighting>> {
   const { region, session, from, to, periodMs } = search;
   const client = new CloudWatchClient({ ...clientConfig(region, session), maxAttempts: 2 });

@@ -17,8 +17,8 @@ export async function sessionFor({
   const own = { signal, timeoutMs };
   if (!stack || !externalId) return own;
   const { assumeRole } = await import("./sts.ts");
-  // The role is assumed in the stack's region, not the audited one. STS in an opt-in region rejects an account that has
-  // not opted in, whereas credentials issued in another region still work in the opt-in region.
+  // Call STS in the region where pv-auditor is deployed. The audited region may be an opt-in region, where STS rejects
+  // accounts that have not opted in. The credentials that STS returns still work in the audited region.
   return assumeRole(memberRoleArn(stack), stack.region, externalId, own);
 }
 

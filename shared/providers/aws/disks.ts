@@ -183,8 +183,8 @@ export class EbsDisks implements Disks {
   }
 
   /**
-   * Restores the snapshot to a trial disk. The trial disk keeps the original disk's tags, because the account's
-   * policies may require them, and so that an audit finds it if it is left behind.
+   * Tests a snapshot by restoring it to a temporary disk. That disk gets the original disk's tags, because the
+   * account's policies may require them. The tags also let an audit find the temporary disk if it is left behind.
    */
   async createTrialDisk(recipe: DiskRecipe, snapshotId: string, actionId: string): Promise<string> {
     const own = Object.entries((recipe as EbsRecipe).tags).sort(
@@ -207,8 +207,8 @@ export class EbsDisks implements Disks {
   }
 
   async deleteDisk(id: string, { dryRun }: WriteOptions = {}): Promise<void> {
-    // The SDK must not retry DeleteVolume. The call cannot be made conditional, so the delete step has to check the
-    // disk again before each attempt.
+    // The SDK must not retry DeleteVolume by itself. AWS takes no precondition on that call, so before every attempt,
+    // pv-auditor has to check that the disk is still safe to delete.
     const sent = this.#ec2Once.send(new DeleteVolumeCommand({ VolumeId: id, DryRun: dryRun }));
     await this.#call("ec2:DeleteVolume", sent, "DryRunOperation", "InvalidVolume.NotFound");
   }

@@ -8,7 +8,7 @@ function regionFromEnvironment(): string {
   const region = process.env.AWS_REGION ?? process.env.AWS_DEFAULT_REGION;
   if (region) return region;
   throw new InputError(
-    "the cluster has EBS disks, but none of its nodes or PVs shows an AWS region. Pass --region, or --no-cloud.",
+    "the cluster has EBS disks, but its nodes and PVs do not show which AWS region the disks are in. Pass --region to name the region, or --no-cloud to read only the cluster.",
   );
 }
 
@@ -24,7 +24,7 @@ export const AWS = {
         pattern: /^[\w+=,.@:/-]{2,1224}$/,
         hint: "expected letters, digits and +=,.@:/-",
         description:
-          "The external id with which pv-auditor assumes its IAM roles in this account. Set it on every account except the one that pv-auditor is installed in.",
+          "The external id (sts:ExternalId) that pv-auditor sends when it assumes its IAM roles in this AWS account. Set it for every account except the account where pv-auditor is installed.",
         stackOnly: { required: "never" },
       },
     },

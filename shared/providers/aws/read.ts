@@ -19,7 +19,10 @@ export function failedRead(list: CloudList, region: string, error: unknown): Clo
   return { list, location: region, why: "failed", reason: `${region}: ${what} (${why})` };
 }
 
-/** Reads a region's disks and snapshots. It never throws: a list that fails part-way is dropped and marked unread. */
+/**
+ * Reads an AWS region's EBS disks and snapshots. It never throws: if listing either kind fails part-way, the partial
+ * results are discarded and the failure is returned in `unread`.
+ */
 export async function readRegion(region: string, session: AwsSession, onObject?: () => void): Promise<Cloud> {
   const client = new EC2Client(clientConfig(region, session));
   const call = { abortSignal: session.signal };

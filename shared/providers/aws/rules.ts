@@ -42,9 +42,10 @@ const advice: Advice = {
   findSafetySnapshots: (actionIds, region) =>
     command`aws ec2 describe-snapshots --region ${region} --filters ${`Name=tag:${ACTION_TAG},Values=${actionIds}`}`,
   preventDeletedDisk:
-    "Make clean-up scripts skip disks tagged ebs.csi.aws.com/cluster: a detached disk may still belong to a PVC.",
+    "A detached disk may still belong to a PVC. In your clean-up scripts, skip disks tagged ebs.csi.aws.com/cluster.",
   preventRetriedCreate:
-    "Upgrade the EBS CSI driver and raise its provisioner's --timeout, so that the driver does not retry a slow request and create a second disk.",
+    "Upgrade the EBS CSI driver, and raise --timeout on its csi-provisioner container. " +
+    "If the timeout is too short, the driver can retry a slow request and create a second disk.",
   preventUnnamedCluster:
     "Run the EBS driver with --k8s-tag-cluster-id, so that each new disk is tagged with its cluster's name.",
 };

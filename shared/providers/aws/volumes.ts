@@ -24,9 +24,10 @@ export function parseDiskId(text: string | undefined): { id: string; zone?: stri
 type Source = Pick<V1PersistentVolumeSpec, "awsElasticBlockStore" | "csi">;
 
 /**
- * Returns the EBS disk that a volume source refers to. A handle that looks like an EBS volume id matches under any
- * driver, and any handle matches under the EBS driver. Matching is broad because a missed disk would look orphaned, and
- * deleting its PV would destroy it without a snapshot.
+ * Returns the EBS disk that a volume source refers to. A source counts as EBS if it uses an EBS driver, or if its
+ * handle looks like an EBS volume id. The test is broad on purpose, because failing to recognise a PV's disk is
+ * dangerous in two ways. The disk would look orphaned. And pv-auditor, which snapshots only the disks that it
+ * recognises, could delete the PV and its data without a snapshot.
  */
 export function diskOf({ awsElasticBlockStore: inTree, csi }: Source): ReturnType<typeof parseDiskId> {
   const handle = String(inTree?.volumeID ?? csi?.volumeHandle ?? "").toLowerCase();

@@ -79,8 +79,8 @@ export class Manager {
     return watchOperation(async () => {
       const { status, error } = (await this.#follow<Operation>(String(operation))).body;
       if (status !== "Failed" && status !== "Canceled") return status === "Succeeded";
-      // An internal Azure error is reported as status 500 and not as a refusal, because part of the write may have
-      // taken effect.
+      // Give an internal Azure error the status 500, because part of the write may have taken effect. Status 400 would
+      // tell the caller that Azure refused the write and changed nothing.
       return new RestError(
         error?.message ?? `the operation ended as ${status}`,
         /internal/i.test(error?.code ?? "") ? 500 : 400,

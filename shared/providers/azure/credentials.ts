@@ -10,8 +10,8 @@ export function usualCredentials(): RestSession {
     name: "the default Azure credentials",
     token: cachedTokens(async (scope) => {
       const { token, expiresOnTimestamp } = await credential.getToken(scope).catch((error) => {
-        // When no credential source is available, the Azure SDK's error has an uninformative first line and then one
-        // line for each source. In that case the message tells the user how to see the details.
+        // Normally, quote the first line of the Azure SDK's error. If every way of signing in was unavailable, that
+        // line says nothing useful, so tell the user how to see the details instead.
         const why = error.errors ? "AZURE_LOG_LEVEL=info shows what was tried" : messageOf(error).split("\n")[0];
         throw new Error(`no Azure credentials work; run az login, or pass --no-cloud (${why})`);
       });

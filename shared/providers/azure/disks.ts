@@ -87,8 +87,8 @@ export class AzureDisks implements Disks {
   }
 
   async safetySnapshots(diskId: string, actionId?: string, knownId?: string): Promise<CloudSnapshot[]> {
-    // The snapshot id that the action saved is preferred to a computed one, because the configured resource group for
-    // snapshots may have changed since the action ran.
+    // If the action saved its snapshot's id (`knownId`), that id is used. An id computed now could be wrong, because
+    // the configured resource group for snapshots may have changed since the action ran.
     const found = actionId
       ? [await this.snapshot(knownId ?? this.#snapshotId(actionId))]
       : (await this.#list("snapshots")).map(liveSnapshot);
@@ -125,8 +125,9 @@ export class AzureDisks implements Disks {
   }
 
   /**
-   * Throws unless the resource group for safety snapshots exists, and allows taking and restoring snapshots. A group
-   * that a cluster or another resource manages is refused, because the snapshots would be deleted with that resource.
+   * Checks the resource group that holds pv-auditor's snapshots, and throws if it is unusable. The group must exist and
+   * must allow snapshots to be taken and restored. It must not be managed by another resource, such as a cluster,
+   * because deleting that resource would delete the snapshots.
    */
   async requireSnapshotGroup(): Promise<void> {
     const name = shortName(this.#snapshotGroup);
@@ -139,8 +140,8 @@ export class AzureDisks implements Disks {
       throw new RefusedError(
         `resource group ${name} belongs to ${shortName(group.managedBy)}, and its snapshots would be deleted along with that resource; name another resource group as the snapshot group`,
       );
-    // Only a ReadOnly lock on the snapshots' resource group is rejected. A CanNotDelete lock is allowed, because its
-    // only effect is that deleting an expired snapshot fails later, with a clear error.
+    // Refuse a resource group that has a ReadOnly lock, because no snapshot can be taken in it. A CanNotDelete lock is
+    // accepted. It only blocks the later removal of expired snapshots, which then fails with a clear error.
     const lock = lockOver(
       this.#snapshotGroup,
       (await this.#locks()).filter(({ properties }) => properties?.level === "ReadOnly"),
@@ -184,8 +185,8 @@ export class AzureDisks implements Disks {
       location,
       extendedLocation,
       tags: Object.fromEntries(tags),
-      // The snapshot gets the same network restrictions as the disk. It is incremental because Premium SSD v2 and Ultra
-      // disks support no other kind.
+      // The snapshot gets the same network restrictions as the disk. The snapshot is incremental, because Premium SSD
+      // v2 and Ultra disks support only incremental snapshots.
       properties: {
         incremental: true,
         encryption,
@@ -268,8 +269,8 @@ export class AzureDisks implements Disks {
 
   async deleteDisk(id: string, { dryRun, uid }: WriteOptions & { uid?: string } = {}): Promise<void> {
     if (dryRun) return this.#requireDeletable(id);
-    // Azure deletes a disk by name, with no precondition, and an Azure role cannot depend on a disk's tags. So the
-    // disk's uid and its pv-auditor-keep tag are checked just before the delete.
+    // Just before deleting, check that the disk still has the same uid and has no pv-auditor-keep tag. Azure cannot
+    // enforce this for us: its delete call takes no precondition, and its roles cannot depend on a disk's tags.
     const disk = await this.disk(id, uid);
     if (disk && uid && AZURE_RULES.keep.key in disk.tags)
       throw new RefusedError(`disk ${id} is now marked ${AZURE_RULES.keep.key}`);

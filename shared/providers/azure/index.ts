@@ -26,13 +26,16 @@ export const AZURE = {
       clientId: {
         ...GUID,
         description:
-          "The client id of the read-only Azure identity that trusts pv-auditor's audit Lambda. Required on AWS Lambda.",
+          "The client id of the read-only Azure identity that pv-auditor uses for audits. " +
+          "The identity must trust pv-auditor's audit Lambda function. Required when pv-auditor runs on AWS Lambda.",
         stackOnly: { required: "always" },
       },
       actorClientId: {
         ...GUID,
         description:
-          "The client id of the Azure identity that deletes and restores disks, and trusts pv-auditor's act Lambda. Required on AWS Lambda when actions.enabled is true.",
+          "The client id of the Azure identity that pv-auditor uses to delete and restore disks. " +
+          "The identity must trust the Lambda function that runs pv-auditor's actions. " +
+          "Required when pv-auditor runs on AWS Lambda and actions.enabled is true.",
         stackOnly: {
           required: "with-actions",
           expected: "with actions on, expected the client id of the Azure identity that deletes and restores disks",

@@ -60,7 +60,7 @@ export const TO_ACT = [
 async function authorityOf({ id, properties }: AksCluster, api: Manager): Promise<string | undefined> {
   if (properties.powerState?.code === "Stopped")
     throw new Error("the AKS cluster is stopped, so its PVs cannot be read; start it for an audit");
-  // For a cluster without Entra ID, AKS would return a kubeconfig with an administrator's key, so none is fetched.
+  // Do not fetch the kubeconfig of an AKS cluster without Entra ID, because it would hold an administrator's key.
   if (!properties.aadProfile)
     throw new Error(
       "the AKS cluster does not use Entra ID; list it under clusters in pv-auditor's config, with a kubeconfig",
@@ -108,8 +108,8 @@ export function azureProvider(session: RestSession, snapshotGroup: string): Prov
     list(subscription, onObject) {
       const all = (type: string): Promise<AzureResource[]> =>
         api.list(`${subscription}/providers/Microsoft.Compute/${type}`, onObject);
-      // An Azure lock can protect a disk or a snapshot from deletion. If the locks cannot be listed, the disk and
-      // snapshot lists are both treated as unread.
+      // An Azure lock can protect a disk or a snapshot from deletion. Without the list of locks, the audit cannot tell
+      // which are protected. So if listing the locks fails, the disks and snapshots are treated as unread too.
       const locks = api.locks(subscription);
       const listOf = <Item>(type: string, reduce: (raw: AzureResource, locks: Lock[]) => Item) => ({
         permission: `Microsoft.Compute/${type}/read and Microsoft.Authorization/locks/read`,
@@ -119,8 +119,8 @@ export function azureProvider(session: RestSession, snapshotGroup: string): Prov
       return readLocation(subscription, { disks: listOf("disks", toDisk), snapshots: listOf("snapshots", toSnapshot) });
     },
     clusters: (subscription) =>
-      // Azure silently omits the clusters that the caller may not read, and an omitted cluster's disks would look
-      // orphaned. So the permission to read clusters is checked on the whole subscription.
+      // Check that the caller may read every cluster in the subscription. Azure's list silently omits the clusters that
+      // the caller may not read, and an omitted cluster's disks would look orphaned.
       Promise.all([
         listClusters(subscription, api, session),
         api.requirePermissions(subscription, [`${CLUSTERS}/read`]),

@@ -64,8 +64,9 @@ export const lockOver = (id: string, locks: readonly Lock[]): Lock | undefined =
   locks.find((lock) => `${id}/`.startsWith(`${lockedBy(lock)}/`));
 
 /**
- * Returns a reason to keep a disk or snapshot if an Azure lock is set directly on it, which shows that someone wants
- * it. A lock inherited from a resource group or subscription gives no such reason, although it still blocks deletion.
+ * Returns "has the lock NAME" if an Azure lock is set directly on a disk or snapshot, which shows that someone wants to
+ * keep it. Locks inherited from a resource group or subscription are ignored here. They block deletion too, but do not
+ * show that this particular resource is wanted.
  */
 function whyKept(id: string, locks: readonly Lock[]): string | undefined {
   const own = locks.find((lock) => lockedBy(lock) === id);

@@ -23,7 +23,10 @@ import bundledPrices from "./prices.json" with { type: "json" };
 import { type AzureRecipe, hasOwnSpeeds, recipeOf, toDisk, toSnapshot } from "./resources.ts";
 import { diskOf, groupIn, idIn, locationIn, machineOf, regionOfZone, volumeSource, withDisk } from "./volumes.ts";
 
-/** Maps Azure's disk states. Any other state means that the disk is in use: by a machine, an export or an upload. */
+/**
+ * Maps Azure's disk states to pv-auditor's statuses. A state that is not listed here means that a machine, an export or
+ * an upload is using the disk.
+ */
 const DISK_STATUS: Record<string, DiskStatus> = {
   Unattached: "detached",
   Creating: "creating",
@@ -39,7 +42,10 @@ const SNAPSHOT_STATUS: Record<string, SnapshotStatus> = {
   Copying: "in-progress",
 };
 
-/** The resource group for safety snapshots, unless the config or a flag names another. */
+/**
+ * The default Azure resource group for the snapshots that pv-auditor takes before it deletes a disk. The config or a
+ * flag can name a different group.
+ */
 export const DEFAULT_SNAPSHOT_GROUP = "pv-auditor-snapshots";
 
 export const CREATED_FOR = "kubernetes.io-created-for";
@@ -57,8 +63,8 @@ function diskOrigin({ tags }: Disk): DiskOrigin {
 }
 
 /**
- * Reads which tool created an Azure snapshot. Backup tools copy a disk's tags to its snapshots, so only the
- * `source_volume_id` tag shows that the CSI driver took the snapshot.
+ * Works out which tool created an Azure snapshot. The CSI driver's usual tags prove nothing, because backup tools copy
+ * a disk's tags to its snapshots. Only the `source_volume_id` tag shows that the driver took the snapshot.
  */
 const snapshotOrigin = ({ id, tags }: Snapshot): SnapshotOrigin => ({
   takenAs: "source_volume_id" in tags ? shortName(id) : undefined,
@@ -126,9 +132,9 @@ function diskCost(disk: Disk, rates: Rates): number {
 const subscriptionIn = (id: string): string => id.split("/")[2] ?? "";
 
 /**
- * Whether deleting an AKS cluster would also delete a disk, snapshot or file share. AKS deletes the cluster's node
- * resource group with everything in it. That group is found from the nodes' VM ids, and by default its name starts with
- * MC_. Returns undefined if the nodes do not show the answer.
+ * Whether deleting an AKS cluster would also delete a disk, snapshot or file share. AKS deletes everything in the
+ * cluster's node resource group (named `MC_...` by default). This function identifies that group from the nodes' VM
+ * ids, and returns undefined if it cannot.
  */
 function goesWithCluster(storage: Backing | { id: string }, nodes: readonly Node[]): boolean | undefined {
   const group = "id" in storage ? groupIn(storage.id) : groupOfShare(storage, nodes);
@@ -148,7 +154,8 @@ function groupOfShare(backing: Backing, nodes: readonly Node[]): string {
 }
 
 /**
- * Maps each resource group that contains a node to whether any of its nodes has the label that AKS puts on its nodes.
+ * Finds the Azure resource groups that contain the cluster's nodes. Each group maps to true if any of its nodes is
+ * labelled as managed by AKS.
  */
 const nodeGroupsOf = memoize((nodes: readonly Node[]) => {
   const groups = new Map<string, boolean>();
@@ -183,7 +190,7 @@ const advice: Advice = {
   findSafetySnapshots: (actionIds, location) =>
     command`az snapshot list --subscription ${subscriptionIn(location)} --query ${`[?starts_with(name,'pv-auditor-${actionIds.replace("*", "")}')].id`}`,
   preventDeletedDisk:
-    "Make clean-up scripts skip disks tagged k8s-azure-created-by: a detached disk may still belong to a PVC.",
+    "A detached disk may still belong to a PVC. In your clean-up scripts, skip disks tagged k8s-azure-created-by.",
   preventRetriedCreate: "Upgrade the Azure Disk CSI driver.",
   preventUnnamedCluster: "",
 };
@@ -208,7 +215,8 @@ const listing = (noun: "disk" | "snapshot"): Omit<Listing<unknown>, "reduce"> =>
 };
 
 const caveat =
-  "A saved list of disks or snapshots does not show Azure's locks, so this resource may be locked against deletion. A live audit reads the locks.";
+  "This resource may be locked against deletion. The audit used a saved file, which does not show Azure's locks. " +
+  "To check for locks, run the audit directly against Azure.";
 
 export const AZURE_RULES: CloudRules & KubernetesNames & { locationsAreRegions: false } = {
   name: "azure",

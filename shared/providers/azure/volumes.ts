@@ -42,9 +42,10 @@ export function machineOf(providerId: string): { instanceId: string; location?: 
 export const regionOfZone = (zone: string | undefined): string | undefined => zone?.match(/^[a-z]+\d?(?=-\d|$)/)?.[0];
 
 /**
- * Returns the Azure managed disk that a volume source refers to. Any handle of the Azure Disk CSI driver is treated as
- * a disk, even if it cannot be parsed, so that no disk is deleted without a snapshot. An in-tree volume on an unmanaged
- * disk (a blob) gives undefined.
+ * Returns the Azure managed disk that a PV refers to. An in-tree PV on an unmanaged disk (a blob) gives undefined.
+ *
+ * A PV of the Azure Disk CSI driver always counts as a disk, even if its handle cannot be parsed. Only disks are
+ * snapshotted before a delete, so the PV could otherwise be deleted with no snapshot.
  */
 export function diskOf({ azureDisk, csi }: V1PersistentVolumeSpec): { id: string } | undefined {
   const handle = azureDisk?.diskURI ?? csi?.volumeHandle;

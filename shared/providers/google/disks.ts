@@ -114,12 +114,12 @@ export class GoogleDisks implements Disks {
     const body = {
       name: shortName(id),
       sourceDisk: disk.id,
-      // The snapshot stays in the disk's region. By default it would go to a multi-region, which costs more and may
-      // cross a border.
+      // Store the snapshot in the disk's region. By default Google uses a multi-region location such as `eu`, which
+      // costs more and may put the data in another country.
       storageLocations: [disk.region],
       labels: { [DASHED.action]: note.action },
-      // The snapshot's description records enough to restore the disk by hand. The disk's own description is not
-      // copied, so that no other tool mistakes the snapshot for one that it manages.
+      // The snapshot's description records enough to restore the disk by hand. Do not copy the disk's description here.
+      // Other tools recognise their resources by the description, and could mistake the snapshot for their own.
       description: JSON.stringify({
         "pv-auditor": { format: 1, ...note, disk: disk.id, type, iops, throughput, replicaZones },
       }),
@@ -203,8 +203,8 @@ export class GoogleDisks implements Disks {
 
   async deleteDisk(id: string, { dryRun, uid }: WriteOptions & { uid?: string } = {}): Promise<void> {
     if (dryRun) return this.#api.requirePermissions(id, ["compute.disks.delete"]);
-    // Google deletes a disk by name, with no precondition, and IAM conditions cannot test a disk's labels. So the
-    // disk's uid and its pv-auditor-keep label are checked just before the delete.
+    // Just before deleting, check that the disk still has the expected uid and has no pv-auditor-keep label. Google
+    // cannot enforce either check: its delete call takes no precondition, and IAM cannot test a disk's labels.
     const disk = await this.disk(id, uid);
     if (disk && uid && GOOGLE_RULES.keep.key in disk.tags)
       throw new RefusedError(`disk ${id} is now marked ${GOOGLE_RULES.keep.key}`);
@@ -239,8 +239,8 @@ export class GoogleDisks implements Disks {
   }
 
   /**
-   * Changes a disk's or snapshot's labels. Google's setLabels replaces them all, so the current ones are read first.
-   * The fingerprint makes the call fail if they change in between.
+   * Changes a disk's or snapshot's labels. The current labels are read first, because Google's setLabels call
+   * replaces all of them. The call includes their fingerprint, so it fails if someone has changed them since.
    */
   async #relabel(id: string, change: (labels: Labels) => object, { dryRun }: WriteOptions = {}): Promise<void> {
     const permission = `compute.${nounOf(id)}.setLabels`;

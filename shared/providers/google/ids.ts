@@ -37,7 +37,7 @@ export const parseId = (id: string): ParsedId => ({
 function placeOf({ id, zone }: DiskBacking): (string | undefined)[] {
   const [, project, , given] = id.split("/");
   const zoneOrRegion = given === "UNSPECIFIED" ? zone : given;
-  // An in-tree PV writes the two zones of a regional disk as `zoneA__zoneB`, which is not a single exact zone.
+  // An in-tree PV lists a regional disk's two zones as `zoneA__zoneB`. In that case the zone is treated as unknown.
   const ifExact = (part: string | undefined): string | undefined =>
     part && !/^(UNSPECIFIED|multi-zone|\d+)$|__/.test(part) ? part : undefined;
   const region = regionOfGoogleZone(zoneOrRegion);

@@ -20,7 +20,8 @@ export const GOOGLE = {
         pattern: /^projects\/\d+\/locations\/global\/workloadIdentityPools\/[\w-]+\/providers\/[\w-]+$/,
         hint: "expected projects/NUMBER/locations/global/workloadIdentityPools/POOL/providers/NAME",
         description:
-          "The Google workload identity provider that trusts pv-auditor's AWS roles. Required on AWS Lambda.",
+          "The workload identity provider that lets pv-auditor's AWS roles sign in to Google Cloud. " +
+          "Required when pv-auditor runs on AWS Lambda.",
         stackOnly: { required: "always", expected: "expected the identity provider that trusts pv-auditor's roles" },
       },
     },

@@ -89,8 +89,8 @@ export function googleProvider(session: RestSession): Provider {
     },
     async probe(project, withWrites) {
       await api.requirePermissions(project, [...TO_READ, ...(withWrites ? TO_ACT : [])]);
-      // Google reports a permission as granted even if its API is disabled, so the disks and snapshots are really
-      // listed too.
+      // Google reports a permission as granted even if the API that it belongs to is disabled. So this check also makes
+      // real calls to list the disks and snapshots.
       const { unread } = await this.list(project);
       if (unread[0]) throw new Error(unread[0].reason);
       return `may list disks, snapshots and clusters${withWrites ? ", and snapshot, delete, restore and label" : ""}`;

@@ -56,7 +56,10 @@ export interface GoogleSnapshot extends Resource {
 
 export interface Page {
   kind?: string;
-  /** The page's resources: an array, or in an aggregated list an object with an entry for each zone and region. */
+  /**
+   * The disks or snapshots on this page. A plain list returns them as an array. Google's aggregated list returns an
+   * object, with an entry for each zone and region.
+   */
   items?: unknown[] | Record<string, { disks?: unknown[]; snapshots?: unknown[]; warning?: Warning }>;
   warning?: Warning;
   unreachables?: string[];
@@ -140,7 +143,10 @@ export function toDisk(raw: GoogleDisk): Disk {
 const isReplicated = ({ asyncPrimaryDisk, asyncSecondaryDisks }: GoogleDisk): boolean =>
   Boolean(asyncPrimaryDisk) || Object.keys(asyncSecondaryDisks ?? {}).length > 0;
 
-/** The fields that show a disk to have been attached, or to have been made with data on it. */
+/**
+ * The fields whose presence shows that a disk may hold data: either the disk has been attached, or it was created from
+ * a source such as a snapshot.
+ */
 const SIGNS_OF_DATA = [
   "lastAttachTimestamp",
   "lastDetachTimestamp",
@@ -180,7 +186,8 @@ export function recipeOf(raw: GoogleDisk, { id, type }: Pick<Disk, "id" | "type"
   const body: GoogleDisk = {
     ...Object.fromEntries(SETTINGS.map((name) => [name, raw[name]])),
     type: raw.type,
-    // Some disk types report an IOPS or throughput that Google derives, and rejects if it is given on a create.
+    // For some disk types, Google calculates the IOPS or throughput itself. It reports those values, but rejects a
+    // request to create a disk that specifies them.
     provisionedIops: /^(pd-extreme|hyperdisk-(balanced|extreme))/.test(type) ? raw.provisionedIops : undefined,
     provisionedThroughput: /^hyperdisk-(balanced|throughput|ml)/.test(type) ? raw.provisionedThroughput : undefined,
     // An existing disk reports a specific version of its KMS key, but a create request must name the key without a

@@ -74,8 +74,8 @@ function snapshotOrigin({ id, description = "", tags }: Snapshot): SnapshotOrigi
   const takenAs =
     facts[`${CREATED_FOR}/volumesnapshotcontent/name`] ??
     (BY_DRIVER.test(description) && /^snapshot/i.test(description) ? shortName(id) : undefined);
-  // Velero expires its own snapshots. In Google Cloud it identifies them in the description, which the label-based
-  // `heldBy` rules do not read, so Velero's snapshots have to be recognised separately.
+  // Velero deletes its own snapshots when they expire, so pv-auditor must recognise them and leave them alone. In
+  // Google Cloud, Velero identifies its snapshots in their description, whereas other tools use labels.
   const veleroBackup = facts["velero.io/backup"];
   return {
     takenAs: veleroBackup ? undefined : takenAs,
@@ -137,7 +137,7 @@ const advice: Advice = {
   findSafetySnapshots: (actionIds, location) =>
     command`gcloud compute snapshots list --project ${projectIn(location)} --filter ${`labels.${DASHED.action}:${actionIds}`}`,
   preventDeletedDisk:
-    "Make clean-up scripts skip disks whose description names a PVC: a detached disk may still belong to that PVC.",
+    "A detached disk may still belong to a PVC. In your clean-up scripts, skip disks whose description names a PVC.",
   preventRetriedCreate: "Upgrade the Persistent Disk CSI driver.",
   preventUnnamedCluster: "",
 };

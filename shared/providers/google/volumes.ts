@@ -16,8 +16,9 @@ export function machineOf(providerId: string): { instanceId: string; region?: st
 }
 
 /**
- * Returns the Google disk that a volume source refers to. A handle that is a full disk path matches under any driver.
- * Any other handle of Google's own driver is treated as a bare name, which could match a disk in any project or zone.
+ * Returns the Google disk that a PV refers to. A volume handle that is a full disk path is accepted whichever driver
+ * the PV uses. If the PV uses Google's own driver, a bare disk name is accepted too. A bare name could match a disk in
+ * any project or zone.
  */
 export function diskOf({
   gcePersistentDisk: inTree,

@@ -12,7 +12,7 @@ export interface LinkRequest {
 
 export interface DashboardLink {
   url: string;
-  /** False if the deployment uses OIDC sign-in. The link is then only the dashboard's address, and carries no token. */
+  /** Whether the link carries an access token. With OIDC sign-in, the link is just the dashboard's address. */
   grantsAccess: boolean;
 }
 

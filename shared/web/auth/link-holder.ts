@@ -17,9 +17,9 @@ export function requireLinkMode(c: Web): void {
 }
 
 /**
- * Makes a signed URL path to an action's page. The path is valid at least as long as the action's approval, so that the
- * Cancel button keeps working. The path allows an undo only until `linkExpiresAt`, when the original alert link
- * expires.
+ * Makes a signed URL path to an action's page, for someone who followed a link in an alert. The page offers to undo the
+ * action only until that link expires (`linkExpiresAt`). The page itself works at least until the action's approval
+ * expires, so that the action can still be cancelled.
  */
 export async function actionPath(c: Web, { id, approval }: Action, linkExpiresAt: number): Promise<string> {
   const { config, tokens } = c.var.deployment;

@@ -17,7 +17,10 @@ const cookieOptions = (c: Web) =>
     prefix: c.var.deployment.webUrl.startsWith("https:") ? "host" : undefined,
   }) as const;
 
-/** A browser shares cookies among all the ports of a host, so each `serve` on one machine needs names of its own. */
+/**
+ * Adds the port to a cookie's name under `pv-auditor serve`. Browsers share cookies among all the ports of a host, so
+ * two servers on one machine would otherwise overwrite each other's cookies.
+ */
 function cookieName(c: Web, name: string): string {
   const { host, webUrl } = c.var.deployment;
   const { port } = new URL(webUrl);
@@ -104,10 +107,10 @@ export const signInStep = (label: string, next: string | undefined, ask?: "yes")
 
 const LACKS: Record<Identity["lacks"][number], string> = {
   "verified-email":
-    "The sign-in provider did not say that your email address is verified, so the address cannot give you access.",
+    "Your email address cannot give you access, because the sign-in provider did not mark it as verified.",
   groups: "The sign-in provider sent no groups for you, so no group can give you access.",
   "too-many-groups":
-    "You are in too many groups for the sign-in provider to send them, so access must be given to your email address or through an app role.",
+    "You are in too many groups, so the sign-in provider did not send the list. Ask for access by email address or by app role instead.",
 };
 
 const noAccess = ({ name, lacks = [] }: Grants["session"], next: string | undefined): Refusal =>
@@ -117,7 +120,7 @@ const noAccess = ({ name, lacks = [] }: Grants["session"], next: string | undefi
     [
       `${name} is neither a viewer nor an approver here.`,
       ...lacks.map((lack) => LACKS[lack]),
-      "Ask whoever runs pv-auditor to add you, and then sign in again.",
+      "Ask whoever runs pv-auditor to give you access, and then sign in again.",
     ].join(" "),
     signInStep("Sign in again", next),
     signInStep("Sign in as someone else", next, "yes"),

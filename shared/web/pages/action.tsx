@@ -116,7 +116,7 @@ function Status({ action, history, pause, postTo, visitor, actionsOn }: ActionPr
   const text = !actionsOn ? ACTIONS_OFF : pause ? describePause(pause) : underWay;
   return (
     <section class={`notice heading current ${state}`}>
-      <p>{cancelledBy ? `The action will stop before its next step, as ${cancelledBy} asked.` : text}</p>
+      <p>{cancelledBy ? `The action was cancelled by ${cancelledBy}, and will stop before its next step.` : text}</p>
       {!cancelledBy && (visitor?.approver ?? true) && (
         <Form action={`${postTo}/cancel`} visitor={visitor}>
           <button type="submit" id="cancel">

@@ -49,8 +49,8 @@ export const describeItem = ({ rule, scope, target, formerClaim, sizeGiB }: Plan
 /** Describes everything that would delay the batch if it ran now. */
 export function delaysOf({ batch, items, policy, pause, usedToday, now }: BatchProps): string[] {
   const { approval, kind } = batch;
-  // A running delete has already been counted against the daily limit on deletes, unless it was postponed to another
-  // day.
+  // Find the deletes that have yet to be counted against the daily limit: those that have not started, and those that
+  // were postponed to another day.
   const needsShare = ({ state, waitsUntil = 0 }: ActionRow): boolean =>
     state === "holding" || waitsUntil > now + MINUTE;
   const waiting = batch.started ? items.filter(needsShare) : undefined;
@@ -67,7 +67,9 @@ export function delaysOf({ batch, items, policy, pause, usedToday, now }: BatchP
     kind === "delete" &&
       count > 0 &&
       isOverCap &&
-      `The daily limit is ${plural(policy.dailyDeletes, "delete")} or ${size(policy.dailyGiB)}, and today has had ${plural(usedToday.deletes, "delete")} of ${size(usedToday.gib)}. A delete that would exceed the limit waits for the next day (UTC), and stops if the approval expires first.`,
+      `The daily limit is ${plural(policy.dailyDeletes, "delete")} or ${size(policy.dailyGiB)}. ` +
+        `Used so far today: ${plural(usedToday.deletes, "delete")} and ${size(usedToday.gib)}. ` +
+        "Deletions over the limit wait until the next day (UTC). If the approval expires before then, they stop.",
   ].filter((delay) => typeof delay === "string");
 }
 

@@ -42,7 +42,7 @@ export interface ChoiceProps extends FindingView {
 export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: string }> = {
   delete: {
     verb: "Snapshot and delete",
-    gist: "Frees the storage. You can restore it while its snapshot is kept.",
+    gist: "Deletes the storage. You can restore it for as long as its snapshot is kept.",
     look: "danger",
   },
   protect: {
@@ -52,13 +52,13 @@ export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: str
   },
   rebind: {
     verb: "Rebind",
-    gist: "Reserves the PV for a new PVC with the deleted PVC's name, so that the new PVC gets the old data.",
+    gist: "Reserves the PV for a new PVC. A PVC with the same name as the deleted one then gets the old data.",
     look: "",
   },
   keep: { verb: "Keep", gist: "Marks the storage as wanted, so that it is not reported as leaked storage.", look: "" },
   unkeep: {
     verb: "Stop keeping",
-    gist: "Removes the labels and tags that say to keep this storage, so that it can be reported as leaked storage again.",
+    gist: "Removes the keep labels and tags from this storage. The storage can then be reported as leaked again.",
     look: "",
   },
   restore: {
@@ -70,7 +70,7 @@ export const WORDS: Record<Plan["kind"], { verb: string; gist: string; look: str
 
 const QUARANTINE_WORDS = {
   verb: "Quarantine and delete",
-  gist: "Frees the storage after a waiting period (a quarantine), during which you can restore it.",
+  gist: "Deletes the storage after a waiting period (a quarantine). Until then, you can restore the storage.",
   look: "danger",
 };
 
@@ -97,14 +97,14 @@ export function Steps({ plan, policy }: { plan: Plan; policy: Config["actions"] 
 export const OnlyLooking = ({ visitor }: { visitor?: Visitor }): JSX.Element => (
   <p class="notice idle">
     {visitor?.routes
-      ? "You can approve only for storage whose alerts go to your team, so another approver must act here."
+      ? "You can approve actions only on storage whose alerts go to your team. Ask another approver."
       : "You can look, but only an approver can act."}
   </p>
 );
 
 /**
- * The reasons for blocking an action that do not hide its card on the finding's page. The card then explains the block,
- * for example with the date on which the action becomes available or a command to run instead.
+ * If an action is blocked for one of these reasons, the finding's page still shows a card for the action. The card
+ * explains the block, for example with the date on which the action becomes available or a command to run instead.
  */
 const HAS_A_CARD: readonly (Obstacle["code"] | undefined)[] = [
   undefined,
@@ -177,17 +177,17 @@ function wordsFor(offer: OfferOrOverride, hasQuarantine: boolean): { verb: strin
 
 function whyNothingToApprove({ policy, only, record }: ChoiceProps, waitsFor: Obstacle | undefined): string {
   if (!policy.enabled) return "This pv-auditor is set up only to report, so nothing can be approved here.";
-  if (waitsFor?.code === "busy") return "Another action is under way on this storage, so this one must wait.";
+  if (waitsFor?.code === "busy") return "Another action is under way on this storage. Wait for that action to finish.";
   if (waitsFor?.code === "changed")
     return "This storage has changed since the last audit, so it is being audited again. Come back in a minute or two.";
   if (only !== "view") return `The action "${only}" is not available for this finding now.`;
   return mainKind(rowOf(record), policy) === "view"
     ? "There is nothing to approve through this link."
-    : "This link only shows the finding: it was sent while actions were off, or before there was anything to approve.";
+    : "This link is view-only. It was sent while actions were turned off, or before there was anything to approve.";
 }
 
 export const ABOUT_COMMANDS =
-  "A command shows its plan, and asks before it changes anything. It needs credentials for the cloud account that holds the storage. Change each --context to that cluster's name in your own kubeconfig. Add --config with this dashboard's config file to use the same audit settings.";
+  "Each command shows its plan and asks before changing anything. You need credentials for the cloud account that holds the storage. Replace each --context value with the matching context in your own kubeconfig. To use this dashboard's audit settings, pass its config file with --config.";
 
 export const Command = ({ text }: { text: string }): JSX.Element => (
   <div class="command">

@@ -83,9 +83,9 @@ const NotAudited = ({ host, scopes }: Props): JSX.Element => (
 );
 
 /**
- * Combines the scopes' price sources for the note at the foot of the dashboard. The note says that prices were looked
- * up live only if that is true for every scope. It shows the date of the oldest bundled price table in use, or else of
- * the oldest lookup.
+ * Works out where the prices came from, for the note at the foot of the dashboard. If any audited account or region
+ * used a price table bundled with pv-auditor, returns the oldest of those tables. Otherwise all prices were looked up
+ * live, and the oldest lookup is returned.
  */
 function pricingOf(states: readonly ScopeState[]): ScopeState["pricing"] {
   const all = states.map(({ pricing }) => pricing);
@@ -227,7 +227,10 @@ const Top = ({
   </section>
 );
 
-/** Lists the scopes, those with coverage gaps first. A long list is collapsed. */
+/**
+ * Lists each audited account, region or group of clusters. Those whose audit failed, is overdue or could not read
+ * everything come first. The end of a long list is collapsed.
+ */
 function Coverage({ scopes }: { scopes: ScopeView[] }): JSX.Element {
   const trouble = ({ state, failure, isOverdue }: ScopeView): number =>
     state && !failure && !isOverdue ? state.gaps.length : 1;

@@ -20,7 +20,7 @@ export const DECISION_LABELS: Record<Decision, string> = {
   undecided: "Undecided",
 };
 
-/** The rows of the dashboard's table of unused storage that are hidden when their count is zero. */
+/** The dashboard's table of unused storage hides these rows when their count is zero. */
 const RARE: readonly Decision[] = ["in-quarantine", "approved", "kept"];
 
 function describeWait({ askedAt, lastDay }: DecisionTotal, now: number): string {
@@ -33,8 +33,8 @@ function describeWait({ askedAt, lastDay }: DecisionTotal, now: number): string 
 /** Shows the monthly cost of all unused storage, split by status, such as deleted, waiting for approval, or kept. */
 export function Decisions({ states, now }: { states: readonly ScopeState[]; now: number }): JSX.Element | null {
   const known = states.flatMap(({ decisions }) => decisions ?? []);
-  // The totals for each status (waiting, kept and so on) are missing for a scope that an earlier release last audited.
-  // A sum without that scope would be too low, so nothing is shown.
+  // Show nothing unless every account and region has its totals by status (waiting, kept and so on), because a partial
+  // sum would be too low. Audits by older versions of pv-auditor did not store these totals.
   if (known.length < states.length) return null;
   const totals = mergeDecisions(known);
   const { disks, monthly, snapshotsMonthly } = allSavings(states.map(({ savings }) => savings));

@@ -20,8 +20,9 @@ export function FindingPage(props: ChoiceProps): JSX.Element {
   const wayBack = subject.deletedBy ?? history.quarantineOf(subject)?.id;
   const underWay = history.underWayOn(subject);
   const lastKeep = finding.actions.includes("unkeep") ? history.keepOf(subject) : undefined;
-  // The dashboard's last Keep action is shown only if its note is still on the storage. Someone may have replaced the
-  // note by running `pv-auditor fix --action keep`, which the dashboard's history does not record.
+  // A Keep action writes a reason and an end date on the storage. `pv-auditor fix --action keep` can overwrite them
+  // without appearing in the dashboard's history. So show the history's last Keep action only if its reason and end
+  // date are still on the storage.
   const isReplaced = lastKeep && subject.target.volume && !subject.keepNotes?.includes(keepNote(lastKeep.plan));
   const keep = isReplaced ? undefined : lastKeep;
   return (

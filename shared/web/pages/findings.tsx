@@ -134,8 +134,11 @@ const Select = ({
 );
 
 /**
- * The filter and the batch's button share one form, so that a batch uses the filter that is on the screen, even if it
- * has not been applied yet. The CSRF token is that button's value, which keeps the token out of the filter's URL.
+ * One HTML form holds both the filter's fields and the button that creates a batch of actions. The batch therefore uses
+ * the filter on the screen, even if the user has not applied it yet.
+ *
+ * Applying the filter is a GET, which would put a hidden CSRF field in the URL. So the CSRF token is the value of the
+ * batch button instead, and is sent only when that button is clicked.
  */
 const Filter = ({
   visitor,

@@ -63,8 +63,8 @@ export function RetryCard({ action, history, standing, hrefs, visitor }: ActionP
 /** Says why this person cannot approve an undo that is otherwise possible. Undefined if they can. */
 function whyNotThisPerson({ actionsOn, visitor, isLinkExpired }: ActionProps): string | undefined {
   if (isLinkExpired)
-    return "This link is too old to undo the action. When the action ended, pv-auditor sent an alert with its result: open the link in that alert, or use the dashboard.";
-  if (!actionsOn) return "Actions are off. To approve this, set actions.enabled in pv-auditor's config.";
+    return "This link has expired, so it cannot undo the action. Use the dashboard, or the link in the alert that reported the action's result.";
+  if (!actionsOn) return "Actions are off. To allow approvals, set actions.enabled in pv-auditor's config.";
   if (visitor && !visitor.approver)
     return `Only an approver${visitor.routes ? " for this finding's alert route" : ""} can approve this.`;
   return undefined;
@@ -114,7 +114,7 @@ export function RestoreCard(props: ActionProps): JSX.Element {
         {isRebind ? "Undo" : "Restore"}{" "}
         <span class="quiet">
           {isRebind
-            ? "Makes the PV Released again (tied to its deleted PVC), so that no new PVC can use it. The data is kept."
+            ? "Ties the PV to its deleted PVC again (status Released). No new PVC can use the PV. The data is kept."
             : WORDS.restore.gist}
         </span>
       </h2>
@@ -129,7 +129,7 @@ export function RestoreCard(props: ActionProps): JSX.Element {
       {isOpen && undo.status === "done" && (
         <p>
           Restoring again reuses the disk from the first restore if it is unchanged and unused, or else makes a new one.
-          {action.plan.target.volume && " To get a second copy of the data, give the PVC another name."}
+          {action.plan.target.volume && " To get a second copy of the data, restore it under a different PVC name."}
         </p>
       )}
       {isOpen && whyNot && <p class="notice idle">{whyNot}</p>}

@@ -28,8 +28,8 @@ export interface QuestionView {
   answer: Answer;
   members: Member[];
   /**
-   * The `pv-auditor fix` commands to show when this page cannot keep or delete the storage itself, because the config
-   * turns off actions or quarantine (holding a PV for a time so that its delete can be undone).
+   * The `pv-auditor fix` commands that keep or delete the storage from a terminal. They are shown when the config does
+   * not let this page do so, because actions or quarantine are turned off.
    */
   commands: Partial<Record<Stage, string>>;
   policy: Config["actions"];
@@ -43,8 +43,8 @@ interface Props extends QuestionView {
   visitor?: Visitor;
   hrefs: ActionHrefs;
   /**
-   * On a page opened by a link in a "Do you still need this?" message: the id of each action or batch that has already
-   * been approved through that link.
+   * The ids of the actions or batches that have already been approved through the link that opened this page. Set only
+   * if the visitor followed a link in a "Do you still need this?" message.
    */
   approved?: ReadonlyMap<Stage, string>;
 }
@@ -52,19 +52,19 @@ interface Props extends QuestionView {
 const WORDS: Record<Stage, { heading: string; gist: string; button: string; look: string }> = {
   keep: {
     heading: "Keep it",
-    gist: "Marks the storage as wanted. If you give a last day, you will be asked again after it.",
+    gist: "Marks the storage as wanted. If you enter a last day, you will be asked again after that day.",
     button: "keep the ticked storage",
     look: "primary",
   },
   unkeep: {
     heading: "First remove the old keep marks",
-    gist: "These labels and tags have expired, but still block a delete. Once they are gone, this page offers it.",
+    gist: "This storage's keep labels and tags have expired. Remove them first. Then you can delete the storage here.",
     button: "remove the keep marks",
     look: "primary",
   },
   delete: {
     heading: "Delete it",
-    gist: "Frees the storage. You can restore it for a time.",
+    gist: "Deletes the storage. You can restore it for a limited time afterwards.",
     button: "delete the ticked storage",
     look: "danger",
   },
@@ -245,9 +245,9 @@ function whyNotApprovable({
     case undefined:
       return actions.length > 0
         ? undefined
-        : "This link has been used. If that answer left out this storage, you will be asked again.";
+        : "Someone has already answered through this link. Their answer did not include this item, so you will be asked about it again.";
     case "resolved":
-      return actions.length > 0 ? undefined : "This storage is in use again, or is gone.";
+      return actions.length > 0 ? undefined : "This storage is in use again, or no longer exists.";
     case "kept":
       return finding.summary;
     case "replaced":
@@ -255,18 +255,22 @@ function whyNotApprovable({
         ? undefined
         : "This storage has changed since the question was sent, so the question no longer covers it.";
     case "grace-period":
-      return `This storage now counts as leaked, and can be deleted from ${formatTime(obstacle.opensAt)}, when its grace period ends.`;
+      return `This storage now counts as leaked, but cannot be deleted until its grace period ends at ${formatTime(obstacle.opensAt)}.`;
     case "unaudited":
       return NOT_AUDITED_FOR_DAYS;
     case "held-by-run":
       return overrideReview?.heldByRun;
     case "no-snapshot":
-      return "This storage cannot be snapshotted. Unless actions.quarantine is set, only the command line can delete it.";
+      return (
+        "This storage cannot be snapshotted, so you can delete it only from the command line, " +
+        "unless actions.quarantine is set in pv-auditor's config."
+      );
     case "changed":
       return "This storage has changed since the last audit, and is being audited again.";
     case "not-offered":
-      if (finding.quarantinedUntil) return `This storage is in quarantine until ${finding.quarantinedUntil}.`;
-      if (stage !== "delete") return "pv-auditor cannot add or remove the labels and tags that keep this storage.";
+      if (finding.quarantinedUntil)
+        return `This storage is in quarantine until ${finding.quarantinedUntil}, and is waiting to be deleted.`;
+      if (stage !== "delete") return "pv-auditor cannot add or remove keep labels or tags on this storage.";
       return overrideReview?.refusal
         ? `pv-auditor will not delete this storage. ${overrideReview.refusal}`
         : whyNotOffered(finding, "delete");

@@ -10,13 +10,13 @@ const HEADROOM = 4;
 interface Point {
   day: string;
   cost: number;
-  /** The monthly cost of findings that could not be judged. Set only for a day on which something was not read. */
+  /** The monthly cost of storage that may or may not be leaked. Set only for a day on which an audit was incomplete. */
   unknown?: number;
 }
 
 /**
- * Adds up the daily cost of leaked storage over all scopes. If a scope was not audited on a day, its most recent
- * earlier figure is used.
+ * For each day, adds up the monthly cost of leaked storage over all audited accounts and regions. If an account or
+ * region was not audited on a day, its most recent earlier figure is used.
  */
 function sumTrends(states: readonly ScopeState[]): Point[] {
   const days = [...new Set(states.flatMap(({ trend }) => Object.keys(trend)))].sort();

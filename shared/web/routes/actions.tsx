@@ -79,7 +79,7 @@ export const actions = new Hono<Env>()
       throw new Refusal(
         403,
         "That is another namespace",
-        "You can approve only for your own team, so you may restore a PVC only into the namespace that it came from. Nothing was changed.",
+        "You can restore a PVC only into its original namespace, because you are an approver only for your own team. Nothing was changed.",
       );
     const choice = { as: as?.trim(), wantsOlder: older === "yes", mayRepeat: true, once, by: visitor.name, hrefOf };
     const restore = await approveRestore(action, choice, deployment);

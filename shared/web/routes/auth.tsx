@@ -46,7 +46,7 @@ const providerDown = ({ issuer }: OidcAccess, next: string): Refusal =>
   new Refusal(
     502,
     "The sign-in provider is not answering",
-    `${issuer} could not be reached, or did not answer as it should. If that lasts, \`pv-auditor doctor\` says why.`,
+    `${issuer} could not be reached, or sent an invalid reply. If this keeps happening, run \`pv-auditor doctor\`.`,
     signInStep("Try again", next),
   );
 
@@ -61,9 +61,9 @@ const signInFailed = (why: string, next: string): Refusal =>
 
 function whyRefused(code: string): string {
   if (code === "access_denied")
-    return "The provider denied the sign-in: you may have declined, or not be assigned to this app.";
+    return "The provider denied the sign-in. You may have declined it, or your account may lack access to this app.";
   if (code === "invalid_client")
-    return "The provider does not accept pv-auditor's client id or secret. Whoever runs pv-auditor can check with `pv-auditor doctor`.";
+    return "The sign-in provider does not accept pv-auditor's client id or secret. Whoever runs pv-auditor can check them with `pv-auditor doctor`.";
   return `The provider refused${/^[a-z_]{1,40}$/.test(code) ? `, with ${code}` : ""}.`;
 }
 
@@ -119,8 +119,8 @@ export const auth = new Hono<Env>()
       throw signInFailed("The sign-in took more than ten minutes, or was begun in another browser.", next);
     }
     dropCookie(c, attemptCookie(state));
-    // This sign-in began before the person signed out, perhaps in another tab. Start it again, with a prompt for the
-    // account.
+    // The person has signed out since this sign-in began, perhaps in another tab. Restart the sign-in, and make the
+    // provider ask which account to use.
     if (cookie(c, SIGNED_OUT.name) && !attempt.asked) return c.redirect(signInStep("", next).href);
 
     const checks = { expectedState: attempt.state, expectedNonce: attempt.nonce, pkceCodeVerifier: attempt.verifier };

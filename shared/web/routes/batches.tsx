@@ -64,8 +64,8 @@ async function freeze(
 }
 
 /**
- * Returns the plans that are ticked in the approval form of a batch of actions. The reason and the last day to keep the
- * storage, as given in the form, are added to them.
+ * Returns the plans that the person ticked in the form that approves a batch of actions. The form's reason and
+ * keep-until date are copied into the plans.
  */
 async function chosenBy(form: Form, draft: Batch, { store, now }: Services): Promise<Plan[]> {
   const all = await store.batches.plans(draft.id);
@@ -156,8 +156,8 @@ export const batches = new Hono<Env>()
     const { id, kind, about, leftOut, restoredLately, approval } = draft;
     if (approval) return c.redirect(`/batches/${id}`, 303);
     const form = await formOf(c);
-    // The reason for deleting idle or kept storage may still be empty here, because it is required only when the batch
-    // is approved.
+    // Accept an empty reason for now. A person must give a reason for deleting idle or kept storage, but only when they
+    // approve the batch.
     const terms = termsOf([], form, now());
     const plans = (await store.batches.plans(id)).map((plan) => withTerms(plan, terms));
     const unticked = untickedAfter(form, draft, plans.length);
@@ -181,8 +181,8 @@ export const batches = new Hono<Env>()
     if (batch !== draft && (await store.batches.get(id))?.approval) return c.redirect(`/batches/${id}`, 303);
     const stale = await stalenessOf(kind, plans, deployment);
     if (stale.count > 0) throw outOfDate(stale, kind);
-    // Two batches with the same plans could be approved at the same moment, and both pass the check above. Locking the
-    // plans' digest lets only one through.
+    // If two batches with the same plans are approved at the same moment, both pass the staleness check above. So take
+    // a lock that is keyed by a hash of the plans. Only the batch that gets the lock is approved.
     const rival = await store.actions.lock([digest], id, now() + MINUTE);
     if (rival) throw outOfDate({ count, rival }, kind);
     await freezeOnce(batch, plans, deployment);

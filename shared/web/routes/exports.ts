@@ -25,8 +25,8 @@ const digest = (text: string): Buffer => createHash("sha256").update(text).diges
 const mayRead = createMiddleware<Env>(async (c, next) => {
   const { config, secrets } = c.var.deployment;
   const given = c.req.header("authorization")?.match(/^Bearer +(.+)/i)?.[1];
-  // A request without a token needs a session. The exception is a metrics scraper (no cookie), which gets a 401 and not
-  // a redirect to sign in.
+  // Without a bearer token, check for a session, which may redirect to sign-in. But a /metrics request with no cookie
+  // comes from a scraper, which cannot sign in, so it gets a 401 instead.
   if (!given && (c.req.path !== "/metrics" || c.req.header("cookie"))) return signedIn(c, next);
   const token = config.readToken && (await secrets.read(config.readToken));
   if (token && token.length < SHORTEST_TOKEN) throw new Error(`readToken needs ${SHORTEST_TOKEN} characters or more`);

@@ -21,7 +21,7 @@ const PAGE_SIZE = 50;
 async function recordAt(c: Web): Promise<FindingRecord> {
   const record = await c.var.deployment.store.findings.get(c.req.param("scope") ?? "", c.req.param("key") ?? "");
   if (!record)
-    throw new Refusal(404, "Not found", "There is no such finding. One that is resolved is forgotten after 90 days.");
+    throw new Refusal(404, "Not found", "There is no such finding. Resolved findings are removed after 90 days.");
   return record;
 }
 

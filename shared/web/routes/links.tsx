@@ -29,7 +29,7 @@ const tokenAt = <Kind extends "link" | "action">(c: Web, kind: Kind): Promise<Ve
 
 /**
  * If an alert's link has already been used to approve an action, returns the path of that action's page. Throws if the
- * link has expired, unless that action is still under way.
+ * link has expired, unless the action is still under way.
  */
 async function pathOfApproved(c: Web, link: Verified<"link">): Promise<string | undefined> {
   const { store, now } = c.var.deployment;
@@ -42,8 +42,8 @@ async function recordOf(c: Web, link: Verified<"link">): Promise<FindingRecord> 
   const record = await c.var.deployment.store.findings.get(link.scope, link.key);
   if (!record || record.resolvedAt)
     throw new Refusal(410, "This finding is resolved", "There is nothing left to decide, and nothing was changed.");
-  // A link to keep, snooze or view a finding removes nothing. Such a link stays valid even if a running delete has
-  // changed the finding's PVC, PV or disk.
+  // Most links stop working if the finding's PVC, PV or disk changes, as happens part-way through a delete. Links to
+  // keep, snooze or view a finding still work, because they cannot remove anything.
   const isHarmless = link.kind === "keep" || link.kind === "snooze" || link.kind === "view";
   if (!isHarmless && linkDigest(record.subject, link.kind) !== link.plan) throw changedSince();
   return record;
@@ -69,8 +69,8 @@ async function silenceByLink(
   }
   const isFirstUse = await store.controls.spend(link.jti, link.expiresAt);
   if (!isFirstUse && silence && !isSnoozed(silence, now())) throw alreadyUsed();
-  // Guards against a double click. Both requests read the same existing snooze and so derive the same single-use key,
-  // which only one of them can spend.
+  // Make sure that a double click snoozes only once. Both requests see the same existing snooze, so they compute the
+  // same single-use key, and only the first request to use that key succeeds.
   if (await store.controls.spend(digestOf(link.jti, form.days, silence?.at), link.expiresAt))
     return silenceFinding(record, { kind: link.kind, days: form.days, by: HOLDER }, deployment);
   return `${record.subject.title} is ${link.kind === "snooze" ? "snoozed" : "dismissed"}.`;
@@ -117,7 +117,7 @@ export const links = new Hono<Env>()
       throw new Refusal(
         403,
         "This link does not grant that",
-        "Each link in an alert allows only the choice that it was made for. Nothing was changed.",
+        "Each link in an alert allows only one choice, and this link is for a different choice. Nothing was changed.",
       );
     if (kind === "snooze" || kind === "dismiss") {
       const text = `${await silenceByLink(c, link, form)} ${ASK_FOR_DASHBOARD}`;
@@ -134,8 +134,8 @@ export const links = new Hono<Env>()
     if (oidcOf(c)) return c.redirect(`/actions/${(await tokenAt(c, "action")).id}`);
     const { view, expiresAt } = await openAction(c);
     const { action, history, undo, halfDelete } = view;
-    // Sign links only to the few actions that this page refers to, so that one link does not give access to the
-    // storage's whole history.
+    // A signed URL lets its holder open an action's page. Create one only for each action that this page mentions, so
+    // that a link to one action does not give access to every past action on the same storage.
     const undone = history.actions.find(({ id }) => id === action.plan.undoes);
     const related = [undone, undo.lastTry, undo.status === "busy" ? undefined : undo.by, halfDelete];
     const hrefs = new Map<string, string>();

@@ -19,7 +19,7 @@ async function questionCalled(id: string, c: Web): Promise<StoredQuestion> {
   throw new Refusal(
     404,
     "Not found",
-    "There is no such question. A question is forgotten some weeks after it is sent.",
+    "This “Do you still need this?” question was not found. Questions are removed some weeks after they are sent.",
   );
 }
 
@@ -47,8 +47,9 @@ async function viewOf(question: StoredQuestion, answer: Answer, c: Web): Promise
 }
 
 /**
- * Whether to show a `pv-auditor fix` command for a finding because the web page cannot approve its action. That happens
- * if the config turns off actions, or turns off quarantine for storage that cannot be snapshotted.
+ * Whether the page must show a `pv-auditor fix` command instead of offering the finding's action. There are two cases:
+ * - The config turns off actions.
+ * - The delete could not be undone, because the storage cannot be snapshotted and the config turns off quarantine.
  */
 function needsCommand({ record: { finding }, offer, obstacle }: Member, actionsOn: boolean): boolean {
   const isOffered = offer === "override" ? finding.canOverride : finding.actions.includes(offer);
@@ -61,7 +62,7 @@ function stageIn(form: Record<string, string | undefined>, answer: Answer): Stag
   throw new Refusal(
     403,
     "This page does not grant that",
-    "This page accepts only the answer that it was opened for. Nothing was changed.",
+    "A Keep link can only keep storage, and a Delete link can only delete it. Nothing was changed. Open the other link in the alert.",
   );
 }
 

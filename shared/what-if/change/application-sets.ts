@@ -12,7 +12,10 @@ export const isApplicationSet = ({ group, kind }: Pick<Resource, "group" | "kind
 
 const nameTemplateOf = (set: SideObject): unknown => valueAt(specOf(set), ["template", "metadata", "name"]);
 
-/** The names of the Applications that a set makes. Undefined unless plain lists and a plain template decide them. */
+/**
+ * Returns the names of the Applications that an ApplicationSet generates. Returns undefined unless all its generators
+ * are literal lists and its name template uses only simple `{{key}}` placeholders.
+ */
 function namesMadeBy(set: SideObject): Set<string> | undefined {
   const names = new Set<string>();
   for (const generator of [specOf(set).generators ?? []].flat()) {
@@ -36,10 +39,11 @@ export function mayDropApplications(old: SideObject, next: SideObject): boolean 
   return differs(specOf(old).generators, specOf(next).generators) || nameTemplateOf(old) !== nameTemplateOf(next);
 }
 
-/** Says which of a set's live Applications the new manifest deletes, or may. */
+/** Returns the live Applications that will or may be deleted when an ApplicationSet's new manifest is applied. */
 export function findDroppedApplications(next: SideObject, applications: readonly Member[]): [Member, Going][] {
   const names = namesMadeBy(next);
-  // The controller obeys this policy only if it has been started with --enable-policy-override.
+  // The `applicationsSync` policy can forbid deleting Applications. But the ApplicationSet controller obeys that policy
+  // only if the controller was started with --enable-policy-override.
   const mayRefuse = /^create-(only|update)$/.test(String(valueAt(specOf(next), ["syncPolicy", "applicationsSync"])));
   return applications
     .filter(({ name }) => !names?.has(name))

@@ -16,13 +16,19 @@ import { type Effect, type Going, isGoing, nameOf } from "../selection.ts";
 import { combine, judgeRemoval } from "../tool-rules.ts";
 import type { Side, SideObject } from "./side.ts";
 
-/** One tool that may be the one that applies an object, with the settings that it would do that under. */
+/** A deploy tool (Helm, Argo CD, Flux or kubectl) that may apply an object, and the settings that it would use. */
 interface Applier {
-  /** Undefined if nothing says which tool applies the object. */
+  /** The deploy tool. Undefined if neither `--via` nor any label or annotation shows which tool applies the object. */
   tool?: Tool;
-  /** Undefined if the tool has no Application or Kustomization, or if that was not read. */
+  /**
+   * The settings of the Argo CD Application or Flux Kustomization that applies the object. Undefined for other deploy
+   * tools, or if the Application or Kustomization was not read.
+   */
   deployer?: Deployer;
-  /** True if the object has no tool's marks, and the tool is only that of the other objects in its manifests. */
+  /**
+   * True if the object's own labels and annotations name no deploy tool, so the tool was guessed from the other objects
+   * in the same manifests.
+   */
   isOfOthers: boolean;
 }
 
@@ -34,7 +40,10 @@ const ADVICE_TO_NAME_TOOL =
 export const isHook = ({ annotations }: SideObject): boolean =>
   HELM_HOOK in annotations || "argocd.argoproj.io/hook" in annotations;
 
-/** Works out which tool applies each object of a change, and what that tool does to the object. */
+/**
+ * Works out which deploy tool (Helm, Argo CD, Flux or kubectl) applies each object in a change to the manifests, and
+ * whether that tool deletes the object.
+ */
 export class Appliers {
   readonly #deployers: Deployers;
   readonly #after: Side;
@@ -59,13 +68,14 @@ export class Appliers {
       (helmRelease !== undefined || (helm?.release !== undefined && !helm.isCopy)) && "helm",
     ];
     const found = tools.filter((tool) => tool !== false);
-    // Argo CD writes kubectl's last-applied annotation too, so that annotation counts only where it stands alone.
+    // Argo CD also writes kubectl's last-applied annotation. So conclude that kubectl applied the object only if the
+    // object shows no sign of another deploy tool.
     return found.length === 0 && kubectl ? ["kubectl"] : found;
   }
 
   #of(member: Member): [Applier, ...Applier[]] {
     const own = this.#toolsMarkedOn(member);
-    // Flux applies the objects of a HelmRelease's chart with Helm.
+    // Flux uses Helm to install a HelmRelease's chart, so Helm's rules apply to the chart's objects.
     const via = this.#via === "flux" && member.tracking?.helmRelease ? "helm" : this.#via;
     const tools = via ? [via] : own.length > 0 ? own : this.#toolsOfOthers;
     const isOfOthers = !via && own.length === 0;
@@ -78,7 +88,10 @@ export class Appliers {
     return [first, ...others];
   }
 
-  /** A change may also edit the Application or Kustomization that applies it, and either version may then be in force. */
+  /**
+   * Returns the settings of the Argo CD Application or Flux Kustomization that applies an object. If the change also
+   * edits those settings, both the old and the new version are returned, because either may be in force.
+   */
   #settingsFor(member: Member, tool: Tool): Deployer[] {
     if (tool !== "argocd" && tool !== "flux") return [];
     return this.#deployers.applying(member, tool === "argocd" ? "Application" : "Kustomization").flatMap((owner) => {
@@ -102,7 +115,10 @@ export class Appliers {
     return member !== undefined && this.#of(member).every(isIgnoredBy);
   }
 
-  /** What happens to an object that the new manifests no longer have. `doubt` says why that may not happen. */
+  /**
+   * Predicts whether the deploy tool deletes an object that has been removed from the manifests. `doubt`, if given, is
+   * a clause that says why the deletion might not happen.
+   */
   prune(member: Member, before: SideObject | undefined, doubt?: string): Effect {
     const [first, ...others] = this.#of(member);
     const judge = (applier: Applier): Effect =>
@@ -119,7 +135,8 @@ export class Appliers {
         why: `the change drops ${nameOf(member)}, and nothing says which tool applies the change, so it may be deleted`,
         advice: ADVICE_TO_NAME_TOOL,
       };
-    // Helm deletes by name. The other tools delete only what has their marks.
+    // Helm deletes an object by its name alone. Argo CD, Flux and kubectl delete an object only if it has the labels or
+    // annotations by which they track it.
     if (tool === "helm") return judgeRemoval(REMOVALS.helmUpgrade, member, { cause: DROPPED, doubt: otherDoubt });
     const doubt = isOfOthers && !member.isUnread ? "it lacks that tool's marks now, but may get them back" : otherDoubt;
     if (tool === "kubectl")
@@ -159,11 +176,13 @@ export class Appliers {
   }
 
   /**
-   * Whether applying `after` deletes the live object and creates it again. `refused` is the field, if any, whose change
-   * the API server refuses. Returns undefined if the object stays, in which case such a change makes the apply fail.
+   * Predicts whether applying the new manifest deletes the live object and creates it again. Returns undefined if the
+   * object is not deleted. If the manifest changes an immutable field, `refused` is that field's name. Kubernetes
+   * rejects such an update, so the deploy tool must either fail or re-create the object.
    */
   recreate(member: Member, after: SideObject, refused: string | undefined): Going | undefined {
-    // Flux reads IfNotPresent only from the new manifest, and its other marks from the live object too.
+    // Flux obeys the annotation `ssa: IfNotPresent` only if it is in the new manifest. Flux obeys its other annotations
+    // whether they are in the new manifest or on the live object.
     const live = (member.marks ?? []).filter((mark) => mark !== MARK.fluxCreateOnly);
     const marked = { ...member, marks: [...live, ...toolMarksOf(after.labels, after.annotations)] };
     const effects = this.#of(member).map((applier) => recreateBy(applier, marked, after, refused));
@@ -183,12 +202,13 @@ function recreateBy(
   const doubtOfForce = member.marks?.includes(MARK.argoForce)
     ? undefined
     : "Force=true is only among the Application's sync options, where Argo CD may ignore it";
-  // Argo CD updates these two kinds in place even with Replace=true, because deleting one would delete its contents.
+  // Argo CD updates a Namespace or a CRD in place even with Replace=true, because deleting it would also delete all
+  // the objects that belong to it.
   const isReplaced = has(MARK.argoReplace) && !["Namespace", "CustomResourceDefinition"].includes(member.kind);
   const cause = ` and creates it again, because its ${refused} cannot be changed`;
   const force = (rule: RemovalRule, why: string, doubt?: string): Going | undefined => {
     const effect = judgeRemoval(rule, member, { cause: why, doubt });
-    const advice = refused ? `To keep the PVC, leave its ${refused} as it is.` : undefined;
+    const advice = refused ? `To keep the PVC, do not change its ${refused}.` : undefined;
     return isGoing(effect) ? { ...effect, advice } : undefined;
   };
   if (tool === "argocd" && has(MARK.argoForce) && isReplaced)
@@ -211,13 +231,16 @@ function recreateBy(
   return {
     sure: false,
     why:
-      `the change alters the ${refused} of ${nameOf(member)}, which Kubernetes refuses. ` +
+      `the change alters the ${refused} of ${nameOf(member)}, but Kubernetes does not allow that. ` +
       "A tool that forces the change deletes the object, and creates it again",
     advice: ADVICE_TO_NAME_TOOL,
   };
 }
 
-/** Whether an upgrade or a sync runs a hook, and deletes the hook's existing object first, as is the default. */
+/**
+ * Whether the manifest is a hook that every Helm upgrade or Argo CD sync deletes and creates again. This is true if the
+ * hook runs during an upgrade or sync, and its delete policy is `before-hook-creation`, `hook-succeeded` or unset.
+ */
 function isRemadeHook({ annotations }: SideObject, tool: "helm" | "argocd"): boolean {
   const events = hookEvents([annotations[HELM_HOOK], annotations["argocd.argoproj.io/hook"]].join()) ?? [];
   const runs = tool === "helm" ? /^(pre|post)-upgrade$/ : /^((pre|post)-(install|upgrade)|(pre|post)?sync)$/;

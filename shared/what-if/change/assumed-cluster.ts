@@ -19,7 +19,7 @@ function claimsOfSet(object: SideObject): SideObject[] {
   if (count > MOST_REPLICAS)
     throw badFile(
       object.file,
-      `${nameOf(object)} has over ${formatNumber(MOST_REPLICAS)} replicas, which is the limit without a cluster.`,
+      `${nameOf(object)} has over ${formatNumber(MOST_REPLICAS)} replicas, too many to forecast from manifests alone.`,
     );
   const templates = count > 0 ? (specOf(object).volumeClaimTemplates as unknown[]) : [];
   return templates.flatMap((template) =>

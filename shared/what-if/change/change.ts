@@ -41,7 +41,7 @@ export class Change {
   readonly #isAssumed: boolean;
   readonly #deployers: Deployers;
   readonly #appliers: Appliers;
-  /** The live object of each old manifest that has one. */
+  /** Maps each manifest from before the change to its object in the cluster, if that object exists. */
   readonly #members = new Map<SideObject, Member>();
   readonly #rendered: ReadonlySet<Member>;
   /** The new manifests that the API server will refuse. */
@@ -60,7 +60,8 @@ export class Change {
     this.#deployers = deployers;
     for (const object of before.objects) {
       const member = deployers.live.find(object);
-      // The marks of an object whose kind was not read are taken from its old manifest.
+      // If objects of this kind were not read from the cluster, use the old manifest's labels and annotations to tell
+      // how deploy tools treat the object (for example, `helm.sh/resource-policy: keep`).
       if (member?.isUnread) member.marks = toolMarksOf(object.labels, object.annotations);
       if (member) this.#members.set(object, member);
     }
@@ -80,7 +81,8 @@ export class Change {
     const dropped: SideObject[] = [];
     for (const old of before.objects) {
       const next = after.find(old);
-      // Helm takes an object that becomes a hook out of the release, and so deletes it.
+      // If the change turns an ordinary object into a Helm hook, the object is no longer part of the release, so Helm
+      // deletes it.
       if (next && (isHook(old) || !isHook(next))) this.#update(old, next);
       else if (!this.#members.has(old) || !staying.has(this.#members.get(old))) dropped.push(old);
     }
@@ -88,7 +90,10 @@ export class Change {
     this.selection.newUsersOf = (claim) => after.index.usersOf(claim).map(({ name }) => name);
   }
 
-  /** Returns the live object of an old manifest that the change matters to. Throws if the wrong place seems to be read. */
+  /**
+   * Finds an object in the cluster, given its manifest from before the change. If the object could hold storage but is
+   * not in the cluster, the user may have given the wrong namespace or cluster. Throws if that seems likely.
+   */
   #require(old: SideObject): Member | undefined {
     const member = this.#members.get(old);
     if (!mayHoldStorage(old)) return member;
@@ -100,19 +105,21 @@ export class Change {
       throw new InputError(
         `${excerpt(`${old.kind} ${old.name}`)} names no namespace, and is not in the namespace default. Give its namespace with -n.`,
       );
-    // A StorageClass or a PV is found whatever the namespace, so it does not show that -n is right.
+    // StorageClasses and PVs have no namespace, so finding one does not prove that the user gave the right namespace
+    // with -n.
     this.#found ??= [...this.#rendered].filter(({ isUnread, kind }) => !isUnread && kind !== "Namespace");
     if (!this.#found.some(({ namespace }) => namespace !== "" || old.namespace === ""))
       throw new InputError(
-        `none of the old manifests' workloads or storage, such as ${nameOf(old)}, is in cluster ${this.#live.name}. ` +
-          "Check -n and the cluster, or pass --no-cluster to judge from the manifests alone.",
+        `cluster ${this.#live.name} has none of the workloads or storage in the old manifests. ` +
+          `For example, ${nameOf(old)} is missing. ` +
+          "Check the namespace (-n) and the cluster, or pass --no-cluster to forecast from the manifests alone.",
       );
-    this.selection.notes.add(`${nameOf(old)}, which the change removes or alters, was not found in the cluster.`);
+    this.selection.notes.add(`The change removes or alters ${nameOf(old)}, which was not found in the cluster.`);
     return undefined;
   }
 
   #drop(old: SideObject): void {
-    // A PV can show that a PVC exists although the dump lacks that PVC.
+    // Assume that the PVC exists even if it was not among the objects read, because a PV may still be bound to it.
     const member = this.#require(old) ?? (old.kind === CLAIM ? unreadMember(old) : undefined);
     if (!member) return;
     const [refused] = this.#refused;
@@ -125,7 +132,10 @@ export class Change {
     if (old.workload?.set && isGoing(effect)) this.#doubtLabelledClaims(member);
   }
 
-  /** An Argo CD that tracks by label takes a pruned StatefulSet's PVCs, which have that label, for objects to prune too. */
+  /**
+   * Records that Argo CD may delete a StatefulSet's PVCs when it prunes the StatefulSet. Argo CD can be set up to
+   * recognise its objects by a label. The PVCs inherit that label, so Argo CD would treat them as its own.
+   */
   #doubtLabelledClaims(set: Member): void {
     const [owner] = set.tracking?.application ? [] : this.#deployers.applying(set, "Application");
     for (const claim of owner ? this.#claimsBySet().get(path(set)) : []) {
@@ -161,10 +171,11 @@ export class Change {
     const immutable = findImmutableChange(old, next, this.#isAssumed ? undefined : claim);
     const refused = immutable && !this.#appliers.ignores(member, immutable) ? immutable : undefined;
     if (refused) this.#require(old);
-    // A Job or a Deployment that is made again mounts the same PVCs as before.
+    // Deleting and recreating a Job or a Deployment does not affect storage, because it mounts the same PVCs as before.
     const isStorage =
       refused || (mayHoldStorage(old) && (!old.workload || old.workload.set || isCustomGroup(old.group)));
-    // A live PVC that someone has grown by hand makes a forced apply fail too, although the manifest has not changed.
+    // If someone has enlarged the live PVC by hand, Kubernetes refuses the manifest's smaller size even though the
+    // manifest has not changed. A forced apply then deletes the PVC and creates it again.
     const going =
       member &&
       isStorage &&
@@ -187,9 +198,9 @@ export class Change {
     this.#refused.add(next);
     const danger =
       next.kind === CLAIM
-        ? " Do not force it: kubectl's --force, Argo CD's Force=true and Flux's force all delete the PVC."
+        ? " Do not force the change: kubectl's --force, Argo CD's Force=true and Flux's force all delete the PVC."
         : next.kind === "StorageClass"
-          ? " A new StorageClass would not change the PVs that exist."
+          ? " Deleting and recreating the StorageClass would not change any existing PV."
           : "";
     this.selection.notes.add(
       `The apply will be rejected, because Kubernetes does not allow this change to the ${field} of ${nameOf(next)}.${danger}`,
@@ -209,14 +220,18 @@ export class Change {
       this.#live
         .memberships({ ...old, name: `${was.templates[0]?.name}-${old.name}-0` })
         .find(({ workload }) => workload.name === old.name)?.set ?? was;
-    // An apply sets the count that a manifest states, even over a later scaling. A count that it stops stating becomes 1.
+    // If the new manifest sets `replicas`, applying it overrides any scaling done since the last apply. If only the old
+    // manifest sets `replicas`, the apply resets the count to 1.
     const isStated = [old, next].some((it) => (specOf(it).replicas ?? undefined) !== undefined);
     const count = isStated && !this.#appliers.ignores(this.#members.get(old), "replicas") ? wanted.count : live.count;
     if (live.count === 0 || (wanted.start <= live.start && wanted.start + count >= live.start + live.count)) return;
     if (this.#require(old)) this.selection.resized.set(path(old), { ...wanted, count });
   }
 
-  /** The PV as it will be when its PVC goes, since the same apply may change its reclaim policy. */
+  /**
+   * One change to the manifests can both delete a PVC and edit its PV's reclaim policy. Returns the PV, with its policy
+   * set to the value that will be in force when the PVC is deleted.
+   */
   volumeAfter(volume: Volume): Volume {
     const name = { group: "", kind: "PersistentVolume", namespace: "", name: volume.name };
     const next = this.#after.find(name);
@@ -227,17 +242,23 @@ export class Change {
     this.touchesStorage = true;
     this.selection.notes.add(
       `The apply changes the reclaim policy of PV ${excerpt(volume.name)} from ${volume.policy} to ${excerpt(policy)}, ` +
-        "which destroys its data once it has no PVC.",
+        "so the PV's data is destroyed once its PVC is gone.",
     );
     return { ...volume, policy, policyComesFrom: "apply" };
   }
 
-  /** The new, empty PVC that a workload will mount in place of this one. A PVC that is made again replaces itself. */
+  /**
+   * Returns the name of the new, empty PVC that a workload will mount in place of the given PVC. The name is unchanged
+   * if the given PVC will be deleted and then created again.
+   */
   replacementOf(claim: Claim): Named | undefined {
     return this.#recreated.has(path(claim)) ? claim : this.#replacementOf(claim);
   }
 
-  /** The StorageClass that the manifests give a PVC, for when no cluster was read. The PV was made from the old class. */
+  /**
+   * Looks up a PVC's StorageClass in the manifests, for a forecast that has no cluster to read. The old manifests are
+   * searched first, because the PVC's PV was created before the change.
+   */
   classOf(claim: Claim): StorageClass | undefined {
     const { className, volumeName } = claim;
     if (!this.#isAssumed || volumeName || className === "") return undefined;

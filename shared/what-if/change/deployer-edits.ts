@@ -28,7 +28,11 @@ const fieldOf = (object: SideObject, field: string): unknown => valueAt(specOf(o
 const firstEdited = (old: SideObject, next: SideObject, fields: readonly string[] = []): string | undefined =>
   fields.find((field) => differs(fieldOf(old, field), fieldOf(next, field)));
 
-/** Says why Flux uninstalls a HelmRelease's release before it installs the new one, as its `ReleaseTargetChanged` does. */
+/**
+ * Some edits to a HelmRelease, such as a new release name, make Flux uninstall the release and install it again.
+ * Returns the reason for the uninstall, or undefined if this edit causes no uninstall. The rules follow Flux's function
+ * `ReleaseTargetChanged`.
+ */
 function whyUninstalled(old: SideObject, next: SideObject): { why: string; doubt?: string } | undefined {
   const altered = (what: string): string => `the change alters the ${what} of ${nameOf(next)}`;
   const [was, is] = [releaseInSpec(old.body), releaseInSpec(next.body)];
@@ -44,7 +48,10 @@ function whyUninstalled(old: SideObject, next: SideObject): { why: string; doubt
   return undefined;
 }
 
-/** Where a HelmRelease gets its chart, apart from the version. The chart's own name is not in the manifests. */
+/**
+ * Returns the last part of the URL or path from which a HelmRelease gets its chart, ignoring the version. It stands in
+ * for the chart's real name, which the manifests do not contain.
+ */
 function chartSourceOf(release: SideObject, side: Side): unknown {
   const source = findReferred(release, side, "source.toolkit.fluxcd.io", fieldOf(release, "chartRef"));
   const address = source && (fieldOf(source, "url") ?? fieldOf(source, "chart"));
@@ -52,7 +59,7 @@ function chartSourceOf(release: SideObject, side: Side): unknown {
   return String(chart).replace(/\/+$/, "").split("/").at(-1);
 }
 
-/** Finds the manifest that one of a HelmRelease's references names. */
+/** Finds the manifest of an object that a HelmRelease refers to, for example in `chartRef` or `valuesFrom`. */
 function findReferred(release: SideObject, side: Side, group: string, reference: unknown): SideObject | undefined {
   const [kind, name, namespace] = ["kind", "name", "namespace"].map((field) => valueAt(reference, [field]));
   return side.find({
@@ -63,7 +70,7 @@ function findReferred(release: SideObject, side: Side, group: string, reference:
   });
 }
 
-/** The ConfigMaps and Secrets among the manifests from which a HelmRelease takes its values. */
+/** Finds the manifests of the ConfigMaps and Secrets that are listed in a HelmRelease's `valuesFrom`. */
 const valuesOf = (release: SideObject, side: Side): SideObject[] =>
   [fieldOf(release, "valuesFrom") ?? []]
     .flat()
@@ -76,7 +83,10 @@ const SOURCE = {
   how: "what Flux applies from it, before and after the change",
 };
 
-/** For each kind, the fields that decide what it applies, and how to render that. Any other kind is a Flux source. */
+/**
+ * For each Argo CD or Flux kind: the spec fields that decide which objects get deployed (`fields`), and advice for the
+ * user on how to render those objects (`how`). Kinds that are not listed are Flux sources, and use `SOURCE`.
+ */
 const RENDERING: Record<string, { fields: string[]; how: string }> = {
   HelmRelease: {
     fields: ["chart", "chartRef", "values", "valuesFrom", "postRenderers"],
@@ -96,7 +106,10 @@ const RENDERING: Record<string, { fields: string[]; how: string }> = {
   },
 };
 
-/** Names a setting whose change may put every object of an Application or Kustomization under a new name or namespace. */
+/**
+ * Checks whether an edit to an Application or Kustomization may rename its objects or move them to another namespace.
+ * If so, returns the name of the edited setting, such as `targetNamespace`.
+ */
 function findMove(old: SideObject, next: SideObject): string | undefined {
   if (next.kind === "Kustomization") return firstEdited(old, next, ["targetNamespace", "namePrefix", "nameSuffix"]);
   if (next.kind !== "Application") return undefined;
@@ -112,7 +125,11 @@ function findMove(old: SideObject, next: SideObject): string | undefined {
   );
 }
 
-/** Adds what the edit deletes to the selection, or a note on what to render. Returns whether the edit could matter. */
+/**
+ * Handles an edit to an Argo CD or Flux object. Adds the objects that the edit deletes to `context.selection`. If the
+ * edit's effect cannot be checked, adds a note that tells the user which manifests to render. Returns whether the edit
+ * could affect storage.
+ */
 export function selectForEdit(owner: Member, old: SideObject, next: SideObject, context: EditContext): boolean {
   const { before, after, rendered, deployers, selection } = context;
   const isRelease = next.kind === "HelmRelease";
@@ -144,13 +161,17 @@ export function selectForEdit(owner: Member, old: SideObject, next: SideObject, 
     objects.some((it) => rendered.has(it)) && objects.every((it) => rendered.has(it) || !STORAGE.test(it.kind));
   if (!isRendered)
     selection.notes.add(
-      `The change alters the ${edited} of ${nameOf(next)}, and what that does to PVCs was not checked. ` +
-        `Render ${how}, and give the two results to what-if.`,
+      `The change alters the ${edited} of ${nameOf(next)}. The effect on PVCs was not checked. ` +
+        `Render ${how}. Then run what-if on the old and the new output.`,
     );
   return true;
 }
 
-/** Argo CD and Flux apply such a setting after rendering, so an object that is in both sets of manifests may move too. */
+/**
+ * Handles an edit to an Argo CD or Flux setting that renames or moves objects, such as `targetNamespace`. The setting
+ * takes effect after rendering, so an object can look the same in the old and new manifests and still be renamed or
+ * moved. The original object may then be pruned.
+ */
 function selectMoved(
   owner: Member,
   setting: string | undefined,
@@ -163,7 +184,10 @@ function selectMoved(
   return true;
 }
 
-/** An Application that begins to prune also deletes the objects that left its source while it did not. */
+/**
+ * When a change turns on pruning for an Argo CD Application, Argo CD also deletes the objects that were removed from
+ * the Application's source while pruning was off.
+ */
 function selectOverdue(
   owner: Member,
   old: SideObject,

@@ -33,7 +33,10 @@ const firstDifference = (
 ): string | undefined =>
   fields.find((field) => differs(before[field] ?? defaults[field], after[field] ?? defaults[field]));
 
-/** The fields of a live PVC that a manifest's values would fail against, whatever the old manifest said. */
+/**
+ * Compares a manifest with the live PVC, and returns the first field that Kubernetes would refuse to update. Examples
+ * are a smaller size and a different StorageClass. The live PVC may have drifted, so even an unedited field can fail.
+ */
 export function findDrift(after: SideObject, live: Claim): string | undefined {
   const spec = specOf(after);
   const { storageClassName, volumeName } = spec;
@@ -44,7 +47,8 @@ export function findDrift(after: SideObject, live: Claim): string | undefined {
 }
 
 function ofClaim(before: Spec, after: Spec, live?: Claim): string | undefined {
-  // Kubernetes fills in a PVC's class and PV, so a manifest may begin to state the values that the PVC already has.
+  // Kubernetes fills in `storageClassName` and `volumeName` on a live PVC. So adding either field to the manifest is
+  // allowed if the value matches the live PVC's.
   const filledIn = { storageClassName: live?.className, volumeName: live?.volumeName };
   const stated = (["storageClassName", "volumeName"] as const).find(
     (field) => differs(before[field], after[field]) && (!after[field] || after[field] !== filledIn[field]),
@@ -79,7 +83,10 @@ function ofStatefulSet(before: Spec, after: Spec): string | undefined {
 
 const MUTABLE_IN_A_VOLUME = /^(capacity|accessModes|claimRef|persistentVolumeReclaimPolicy|\w+ClassName|mountOptions)$/;
 
-/** Names the first field that a change alters although Kubernetes does not allow that. `live` is the live PVC, if any. */
+/**
+ * Returns the name of the first immutable field that differs between the old and the new manifest. If the manifests
+ * describe a PVC, `live` is that PVC in the cluster.
+ */
 export function findImmutableChange(before: SideObject, after: SideObject, live?: Claim): string | undefined {
   const [old, next] = [specOf(before), specOf(after)];
   switch (kindKey(after)) {

@@ -7,13 +7,17 @@ import { type SideObject, specOf } from "./side.ts";
 const ABOUT_STORAGE = /storage|volumeClaim|persisten|pvc|deleteClaim/i;
 const COUNT = /(replicas|instances|shards|members|servers|count|size)$/i;
 
-/** Flattens a spec into its values by path. A list's items go by their names, so that reordering changes nothing. */
+/**
+ * Flattens a spec into a map from each field's path to its value. A list item that has a `name` is keyed by that name
+ * instead of its index, so that reordering such items does not count as a change.
+ */
 function leavesOf(spec: unknown): Map<string, unknown> {
   const leaves = new Map<string, unknown>();
   const nodes: [string, unknown][] = [["spec", spec]];
   for (const [at, node] of nodes)
     if (typeof node !== "object" || node === null) leaves.set(at, node);
-    // A pod's volumes name PVCs that the operator did not make.
+    // Skip `volumes` and `volumeMounts`, which normally refer to PVCs that the operator did not create. Do not skip
+    // them if they contain a `volumeClaimTemplate`, because that template creates PVCs.
     else if (!/\.volume(Mount)?s$/.test(at) || JSON.stringify(node).includes("volumeClaimTemplate"))
       for (const [key, child] of Object.entries(node))
         nodes.push([`${at}.${Array.isArray(node) && isRecord(child) ? (child.name ?? key) : key}`, child]);
@@ -21,8 +25,9 @@ function leavesOf(spec: unknown): Map<string, unknown> {
 }
 
 /**
- * Names a field of a custom object whose change could make the object's operator delete or abandon a PVC: a storage
- * setting that changes, other than a size that grows, or a count of replicas that falls.
+ * Checks whether an edit to a custom resource could make its operator delete or abandon a PVC. If so, returns the path
+ * of the edited field. Lowering the number of replicas counts. So does any edit to a storage setting, except an
+ * increase in size.
  */
 export function findOperatedChange(before: SideObject, after: SideObject): string | undefined {
   const [old, next] = [leavesOf(specOf(before)), leavesOf(specOf(after))];

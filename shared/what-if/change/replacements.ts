@@ -12,7 +12,7 @@ import { type Side, type SideObject, specOf } from "./side.ts";
 /** A volume of a workload's pods. It is either one named PVC, or a StatefulSet's template with a PVC for each replica. */
 interface Slot {
   name: string;
-  /** The PVC's name or, for a template, that name without the replica's number. */
+  /** The PVC's name. For a StatefulSet's template, it is the prefix before the replica's number, such as `data-db-`. */
   claim: string;
   isTemplate: boolean;
 }
@@ -38,8 +38,9 @@ const slotsOf = memoize((object: SideObject): Slot[] => {
 });
 
 /**
- * Pairs each workload that leaves the manifests with the new one that takes over from it. The tests go from strict to
- * loose, and the workloads that pass a test are paired only if they pair off clearly.
+ * Detects renamed workloads, by pairing each workload that was removed from the manifests with one that was added.
+ * Several matching rules are tried, from the strictest to the loosest. A rule pairs two workloads only if the match is
+ * unambiguous.
  */
 function pairRenamed(gone: readonly SideObject[], added: readonly SideObject[]): Map<SideObject, SideObject> {
   const pairs = new Map<SideObject, SideObject>();
@@ -78,7 +79,10 @@ function slotInPlaceOf(slot: Slot, before: readonly Slot[], after: readonly Slot
   );
 }
 
-/** Returns a function that gives the PVC which takes an old PVC's place, if that PVC does not exist yet and starts empty. */
+/**
+ * Returns a function that finds a PVC's replacement: the new, empty PVC that a workload will mount instead. A PVC does
+ * not count as a replacement if it already exists, or if it may start with data.
+ */
 export function findReplacements(before: Side, after: Side, live: ClusterIndex): (claim: Claim) => Named | undefined {
   const onlyIn = (side: Side, other: Side): SideObject[] => side.objects.filter((it) => it.workload && !other.find(it));
   const renamed = pairRenamed(onlyIn(before, after), onlyIn(after, before));

@@ -34,7 +34,9 @@ export const mayHoldStorage = (object: SideObject): boolean =>
   object.workload !== undefined ||
   (isCustomGroup(object.group) && !isUnrelatedKind(object) && !isFluxSource(object));
 
-/** Runs a reader of Kubernetes objects on a manifest, and names the manifest if the reader cannot make sense of it. */
+/**
+ * Calls `read` to parse a manifest. If `read` throws, the error is rethrown with the name of the object and its file.
+ */
 export function readManifest<Result>(object: RenderedObject, read: () => Result): Result {
   try {
     return read();
@@ -47,7 +49,7 @@ export function readManifest<Result>(object: RenderedObject, read: () => Result)
 export class Side {
   readonly #byKey = new Map<string, SideObject>();
   readonly #byWorkload = new Map<Workload, SideObject>();
-  /** The workloads and StorageClasses of the manifests, as if they were a cluster. */
+  /** An index of the workloads and StorageClasses in these manifests, which can be queried like a live cluster's. */
   readonly index: ClusterIndex;
 
   constructor(objects: readonly RenderedObject[], defaultNamespace: string | undefined) {
@@ -94,7 +96,8 @@ export class Side {
     )
       throw badFile(
         object.file,
-        `${nameOf(own)} is also in ${nameOfFile(earlier.file)}, and the two differ. Give the manifests of one cluster, as they are applied.`,
+        `${nameOf(own)} is also defined in ${nameOfFile(earlier.file)}, and the two definitions differ. ` +
+          "Pass only the final manifests that are applied to one cluster, with one definition of each object.",
       );
     if (earlier) return;
     this.#byKey.set(keyOf(own), own);

@@ -59,7 +59,7 @@ test.each([
   ["of text", () => "not a database, but long enough to have been one\n".repeat(20), "is damaged"],
   ["with a broken item", withSql("UPDATE items SET data = substr(data, 2) WHERE pk = 'scopes'"), "is damaged"],
   ["of another program's", withSql("PRAGMA application_id = 1"), "is not pv-auditor's"],
-  ["from a later release", withSql("PRAGMA user_version = 2"), "has format 2, from a later pv-auditor"],
+  ["from a later release", withSql("PRAGMA user_version = 2"), "written by a newer pv-auditor, in format 2"],
 ])("a file %s is refused, and left as it is", (_, spoil, why) => {
   const { folder, write } = workspace();
   const file = join(folder, "pv-auditor.db");

@@ -53,6 +53,7 @@ test("link, backup and unsnooze find the folder that serve uses, with a config a
     const served = await estate.serve(undefined, flags);
     expect((await served.browser.open((await cli("link")).stdout.trim())).status).toBe(200);
     expect(await cli("backup", `copy-${at}.db`)).toMatchObject({ status: 0 });
+    expect(await cli("link", ...flags, "--data", folderOf(served))).toMatchObject({ status: 0 });
     expect((await cli("unsnooze", "shop/a", ...flags)).stderr).toContain("no snoozed finding");
     await served.stop();
   }

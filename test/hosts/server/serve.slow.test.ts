@@ -254,7 +254,7 @@ test("a folder is not carried over to whichever context has become current", asy
   await first.stop();
   estate.write("kubeconfig", kubeconfigFor({ staging: estate.cluster }));
 
-  await expect(estate.serve(EAGER)).rejects.toThrow("has the history of prod, which is not the current context");
+  await expect(estate.serve(EAGER)).rejects.toThrow("holds earlier audits of prod, but your current kubeconfig");
 });
 
 test("a link that went to a log while actions were off cannot act once they are on", async () => {
