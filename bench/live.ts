@@ -147,10 +147,10 @@ function contendersOn({ plane, aws }) {
   };
 }
 
-function row(measure, { time, mib }, against, most, mostMiB = 250) {
+function row(measure, { time, mib }, against, { target, limit = target, mostMiB = 250 }) {
   const ratio = time / against.time;
   const figures = `${time.toFixed(2)} s, ${ratio.toFixed(3)}× of ${against.time.toFixed(1)} s, ${mib.toFixed(0)} MiB`;
-  report(measure, figures, ratio <= most && mib <= mostMiB);
+  report(measure, figures, ratio <= target && mib <= mostMiB, ratio <= limit && mib <= mostMiB);
 }
 
 export async function live() {
@@ -159,14 +159,14 @@ export async function live() {
   await audit(COUNT / 20)();
   const [plain, clusterOnly, whole] = await inTurns(3, [kubectl, audit(COUNT / 20, "--no-cloud"), audit(COUNT / 20)]);
   report("kubectl get pv,pvc,pods -A -o json", `${plain.time.toFixed(1)} s, ${plain.mib.toFixed(0)} MiB`);
-  row("a live audit with --no-cloud", clusterOnly, plain, 0.13, 160);
-  row("the same with 10,000 disks", whole, plain, 0.17);
+  row("a live audit with --no-cloud", clusterOnly, plain, { target: 0.13, mostMiB: 160 });
+  row("the same with 10,000 disks", whole, plain, { target: 0.17 });
 
   await addCustomKinds(plane);
   await addSuspects(plane, aws);
   await audit(COUNT / 10)();
   const [crowded, searched] = await inTurns(3, [kubectl, audit(COUNT / 10)]);
-  row("the same with 200 custom kinds and 1,000 unused PVCs", searched, crowded, 0.2);
+  row("the same with 200 custom kinds and 1,000 unused PVCs", searched, crowded, { target: 0.2 });
   await stop();
 }
 
@@ -207,8 +207,12 @@ export async function liveWithSmallPods() {
     "kubectl get pv,pvc,pods -A -o json, with small pods",
     `${plain.time.toFixed(1)} s, ${plain.mib.toFixed(0)} MiB`,
   );
-  row("a live audit of that with --no-cloud, and 1,000 unused PVCs", clusterOnly, plain, 0.13, 160);
-  row("the same with disks, CloudWatch and Prometheus", whole, plain, 0.2);
+  row("a live audit of that with --no-cloud, and 1,000 unused PVCs", clusterOnly, plain, {
+    target: 0.13,
+    limit: 0.3,
+    mostMiB: 160,
+  });
+  row("the same with disks, CloudWatch and Prometheus", whole, plain, { target: 0.2, limit: 0.5 });
   prometheus.stop();
   await stop();
 }

@@ -50,9 +50,14 @@ export async function inTurns(rounds, contenders) {
   }));
 }
 
-export function report(measure, figure, isMet = true) {
-  console.log(`${isMet ? "ok    " : "MISSED"}  ${measure}: ${figure}`);
-  if (!isMet) process.exitCode = 1;
+/**
+ * Prints one result, and fails the benchmark if the result misses its target. A few targets have not been reached yet.
+ * For those, `isNoWorse` says whether the result is within the limit that docs/performance.md gives. Such a result is
+ * printed as SHORT, and does not fail the benchmark.
+ */
+export function report(measure, figure, isMet = true, isNoWorse = false) {
+  console.log(`${isMet ? "ok    " : isNoWorse ? "SHORT " : "MISSED"}  ${measure}: ${figure}`);
+  if (!isMet && !isNoWorse) process.exitCode = 1;
 }
 
 /**

@@ -67,10 +67,11 @@ const PASSING: readonly Withheld["code"][] = [
   "disk-not-read",
 ];
 
-export const withheldSentence = (reasons: readonly Withheld[]): string =>
-  (reasons.every(({ code }) => PASSING.includes(code))
-    ? "pv-auditor cannot delete this storage yet: "
-    : "pv-auditor will not delete this storage: ") + `${formatList(reasons.map(describeWithheld))}.`;
+export function withheldSentence(reasons: readonly Withheld[]): string {
+  const isTemporary = reasons.every(({ code }) => PASSING.includes(code));
+  const lead = isTemporary ? "pv-auditor cannot delete this storage yet" : "pv-auditor will not delete this storage";
+  return `${lead}: ${formatList(reasons.map(describeWithheld))}.`;
+}
 
 export const whyNotOffered = ({ withheld, summary }: Pick<Finding, "withheld" | "summary">, offer: Offer): string =>
   offer === "delete" && withheld.length > 0 ? withheldSentence(withheld) : summary;
