@@ -232,7 +232,7 @@ test("a batch that is cancelled half-way says what it changed, and can put that 
   const stack = await stackWith((s) => ["a", "b", "c"].map((name) => s.bound(`ci/${name}`)), ACTIONS_ON);
   await stack.audit();
   const draft = await (await (await stack.signIn()).open("/findings")).submit("Review batch", { kind: "delete" });
-  expect(draft.text).toContain("Deleting saves $24.00 a month. The snapshots may cost up to $15.00");
+  expect(draft.text).toContain("Deleting saves $24.00 a month. Keeping the snapshots may cost up to $15.00");
   const running = await draft.submit(/^Approve/);
   stack.ec2.snapshotMs = HOUR;
   stack.aws.intercept = (call, proceed) => {

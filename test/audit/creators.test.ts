@@ -143,8 +143,8 @@ test("an operator is not blamed for a chart's PVC, and a dump is not said to sho
 
   expect(causeOf({ ...rabbit, "app.kubernetes.io/managed-by": "Helm" })).toBe("Left by Helm release");
   expect(causeOf({ application: "spilo" })).toBe("StatefulSet deleted");
-  expect(textOf(findingOf(OF_A_SET, { labels: rabbit }))).toContain("has no rabbitmqclusters.rabbitmq.com");
-  expect(textOf(findingOf(OF_A_SET, { labels: rabbit }, { live: true }))).not.toContain("The dump");
+  expect(textOf(findingOf(OF_A_SET, { labels: rabbit }))).toContain("contain no rabbitmqclusters.rabbitmq.com");
+  expect(textOf(findingOf(OF_A_SET, { labels: rabbit }, { live: true }))).not.toContain("saved files");
 });
 
 describe("a PVC that was used three hours ago", () => {

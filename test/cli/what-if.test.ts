@@ -59,7 +59,7 @@ test("a side that is empty, cut off, unrendered or ambiguous is refused", async 
   write("overlay/pvc.json", pvc("a"));
   const bad = {
     "holds no Kubernetes objects. Did": write("empty.yaml", "---\n# Source: chart/templates/pvc.yaml\n"),
-    "which have an apiVersion": write("error.yaml", "Error: chart not found"),
+    "needs an apiVersion": write("error.yaml", "Error: chart not found"),
     "has not been rendered": write(
       "template.yaml",
       "apiVersion: v1\nkind: ConfigMap\nmetadata:\n  name: {{ .Release.Name }}-x",
