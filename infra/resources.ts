@@ -55,8 +55,7 @@ const signingKey = (config: Config): Resources => ({
     Type: "AWS::SecretsManager::Secret",
     Properties: {
       Name: signingKeyName(config),
-      Description:
-        "Signs links, sessions and approvals. To rotate, set the value to the new key, a space, then the old key.",
+      Description: "Signs links, sessions and approvals. To rotate, put a new key and a space before the old one.",
       // Any change to `GenerateSecretString` makes Secrets Manager generate a new signing key.
       GenerateSecretString: { PasswordLength: 64, ExcludePunctuation: true },
       KmsKeyId: config.stack.kmsKey,

@@ -103,7 +103,7 @@ function watched(value, decoded, path, fields) {
   return new Proxy(value, {
     get(target, key) {
       const found = target[key];
-      if (typeof key === "symbol" || typeof found === "function" || key === "length") return found;
+      if (typeof key === "symbol" || typeof found === "function" || key === "length" || key === "toJSON") return found;
       const place = Array.isArray(target) ? path : `${path}.${key}`;
       const other = decoded?.[key] instanceof Date ? decoded[key].toISOString().replace(".000", "") : decoded?.[key];
       fields.set(place, fields.get(place) || found !== undefined);

@@ -393,7 +393,10 @@ test("the safe upgrade stops at a renamed PVC, and goes on once the advised comm
     inPipeline("examples/safe-upgrade.sh", ["upgraded", "app", join(chart, "app"), ...flags]);
   const renamed = ["--values", write("values.json", { objects: [claim("new")] })];
 
-  expect(await upgrade("--reuse-values")).toMatchObject({ status: 0, stdout: expect.stringContaining("no storage") });
+  expect(await upgrade("--reuse-values")).toMatchObject({
+    status: 0,
+    stdout: expect.stringContaining("does not remove or replace any storage"),
+  });
   expect((await upgrade("--set", "objects=null")).status).toBe(2);
   const stopped = await upgrade(...renamed);
   expect(stopped).toMatchObject({ status: 1, stdout: expect.stringContaining("1 PV destroyed") });
